@@ -1,0 +1,154 @@
+"""The application's side: commit intents and cursors with its own writes."""
+
+import asyncio
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import Any, TypedDict, Unpack
+
+from outbox.cursors import AsyncCursor, Cursor, current_origin
+from outbox.durations import DurationLike
+from outbox.effects import Effect
+from outbox.errors import InvalidIntent
+from outbox.intents import Intent, OnMismatch, Receipt, encode_intent
+from outbox.keys import Key, KeyPart, check_name
+from outbox.ledger import DatabaseLike, Ledger
+from outbox.store import reading
+from outbox.store.enqueue import enqueue
+from outbox.store.sql import Program
+from outbox.store.transactions import AsyncTransaction, Transaction
+
+_KEEPS = {"raise": False, "keep": True}
+
+
+class EnqueueOptions(TypedDict, total=False):
+    ordering_key: Key | None
+    delay: DurationLike | None
+    at: datetime | None
+    expires: DurationLike | datetime | None
+    headers: Mapping[str, str] | None
+    params: Mapping[str, KeyPart] | None
+    on_mismatch: OnMismatch
+
+
+class _Box:
+    def __init__(
+        self,
+        database: DatabaseLike = None,
+        *,
+        namespace: str | None = None,
+        schema: str | None = None,
+    ) -> None:
+        """`database` is an engine, a URL or Settings; else OUTBOX_DATABASE_URL or outbox.toml."""
+        self.ledger = Ledger(database, namespace, schema)
+
+    def _enqueue(
+        self, destination: str, intents: Iterable[Intent], on_mismatch: OnMismatch = "raise"
+    ) -> Program[list[Receipt]]:
+        check_name(destination, "destination name")
+        namespace, rows, keep = self.ledger.check(), [], []
+        for intent in intents:
+            if not isinstance(intent, Intent):
+                raise InvalidIntent(
+                    f"Item {len(rows)} is a {type(intent).__name__}. Pass Intent(payload, key=...)."
+                )
+            choice = intent.on_mismatch or on_mismatch
+            if choice not in _KEEPS:
+                raise InvalidIntent(f'on_mismatch is {choice!r}. Use "raise" or "keep".')
+            try:
+                rows.append(encode_intent(namespace, destination, intent))
+            except InvalidIntent as error:
+                if rows:
+                    error.add_note(f"This is item {len(rows)} of the batch. Nothing was enqueued.")
+                raise
+            keep.append(_KEEPS[choice])
+        return enqueue(self.ledger.layout, destination, rows, keep, current_origin())
+
+    def _get(self, destination: str, key: Key) -> Effect | None:
+        return self.ledger.run(reading.get(destination, self.ledger.effect_id(destination, key)))
+
+
+class Outbox(_Box):
+    """Safe to share between threads. It never commits the application's transaction."""
+
+    def migrate(self) -> None:
+        """Create or upgrade the tables. Safe to call at every start, from many processes."""
+        self.ledger.migrate()
+
+    def enqueue(
+        self,
+        tx: Transaction,
+        destination: str,
+        payload: Any,
+        *,
+        key: Key,
+        **options: Unpack[EnqueueOptions],
+    ) -> Receipt:
+        """Write an intent in `tx`. `key` names the business operation, which happens once."""
+        return self.enqueue_many(tx, destination, (Intent(payload, key, **options),))[0]
+
+    def enqueue_many(
+        self,
+        tx: Transaction,
+        destination: str,
+        intents: Iterable[Intent],
+        *,
+        on_mismatch: OnMismatch = "raise",
+    ) -> list[Receipt]:
+        """Write all intents in `tx`, in order, or none of them."""
+        return self.ledger.transactions.run(tx, self._enqueue(destination, intents, on_mismatch))
+
+    def get(self, destination: str, key: Key) -> Effect | None:
+        """The effect as it is committed now."""
+        return self._get(destination, key)
+
+    def cursor(
+        self, name: str, *, source: str, schema: str, start: Any = None, partition: str | int = ""
+    ) -> Cursor:
+        """A new run of a job, for a `with` block. `start` is the position of a new cursor."""
+        return Cursor(self.ledger, name, source, schema, start, partition)
+
+    def close(self) -> None:
+        """Close the box's own connections. They reopen on demand."""
+        self.ledger.database.close()
+
+
+class AsyncOutbox(_Box):
+    """`Outbox`, awaited. Its own reads run in threads, so it belongs to no event loop."""
+
+    async def migrate(self) -> None:
+        await asyncio.to_thread(self.ledger.migrate)
+
+    async def enqueue(
+        self,
+        tx: AsyncTransaction,
+        destination: str,
+        payload: Any,
+        *,
+        key: Key,
+        **options: Unpack[EnqueueOptions],
+    ) -> Receipt:
+        return (await self.enqueue_many(tx, destination, (Intent(payload, key, **options),)))[0]
+
+    async def enqueue_many(
+        self,
+        tx: AsyncTransaction,
+        destination: str,
+        intents: Iterable[Intent],
+        *,
+        on_mismatch: OnMismatch = "raise",
+    ) -> list[Receipt]:
+        if not self.ledger.is_checked:
+            await asyncio.to_thread(self.ledger.check)
+        program = self._enqueue(destination, intents, on_mismatch)
+        return await self.ledger.transactions.run_async(tx, program)
+
+    async def get(self, destination: str, key: Key) -> Effect | None:
+        return await asyncio.to_thread(self._get, destination, key)
+
+    def cursor(
+        self, name: str, *, source: str, schema: str, start: Any = None, partition: str | int = ""
+    ) -> AsyncCursor:
+        return AsyncCursor(self.ledger, name, source, schema, start, partition)
+
+    async def close(self) -> None:
+        await asyncio.to_thread(self.ledger.database.close)

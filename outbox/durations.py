@@ -1,0 +1,38 @@
+"""Lengths of time as people write them."""
+
+import re
+from datetime import timedelta
+from reprlib import repr as brief
+from typing import TypeAlias
+
+DurationLike: TypeAlias = str | float | timedelta
+
+_UNITS = {"d": 86400.0, "h": 3600.0, "m": 60.0, "s": 1.0, "ms": 0.001}
+_TERM = re.compile(r"(\d+(?:\.\d+)?) ?(ms|[dhms]) ?")
+_TERMS = re.compile(f"(?:{_TERM.pattern}){{1,5}}")
+_LONGEST = 100 * 365 * 86400.0
+
+
+def parse_duration(value: object) -> float:
+    """Seconds in "1h30m", a timedelta or a number of seconds. Raises ValueError."""
+    seconds: float = -1
+    if isinstance(value, timedelta):
+        seconds = value.total_seconds()
+    elif isinstance(value, int | float) and not isinstance(value, bool):
+        seconds = value
+    elif isinstance(value, str) and len(value) < 100 and _TERMS.fullmatch(value.strip()):
+        seconds = sum(float(count) * _UNITS[unit] for count, unit in _TERM.findall(value))
+    if not 0 <= seconds <= _LONGEST:
+        raise ValueError(
+            f"{brief(value)} is not a duration from 0 to 100 years. Write a number and a unit "
+            '(ms, s, m, h, d), as in "30s" or "1h30m"'
+        )
+    return float(seconds)
+
+
+def describe_duration(seconds: float) -> str:
+    """A short, rounded form for messages."""
+    for unit, size in _UNITS.items():
+        if seconds >= size:
+            return f"{round(seconds / size, 1):g}{unit}"
+    return "0s"

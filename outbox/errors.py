@@ -1,0 +1,82 @@
+"""Every error that Onceward raises or listens for."""
+
+from outbox.durations import DurationLike, parse_duration
+
+
+class OutboxError(Exception):
+    """Base of the errors whose message names a cause and a fix."""
+
+
+class SettingsError(OutboxError, ValueError):
+    """A setting is missing, misspelt or has a wrong value."""
+
+
+class InvalidIntent(OutboxError, ValueError):
+    """An argument can't be stored. Nothing was written."""
+
+
+class InvalidKey(InvalidIntent):
+    """A key would not name the same operation on every run."""
+
+
+class InvalidPayload(InvalidIntent):
+    """A value has no stable JSON form, or is past a limit."""
+
+
+class PayloadMismatch(OutboxError):
+    """The key is taken by an effect with other content. The transaction is still usable."""
+
+
+class NoTransaction(OutboxError):
+    """The connection would commit the write on its own."""
+
+
+class WrongDatabase(OutboxError):
+    """The transaction is on another database than the outbox."""
+
+
+class DatabaseUnavailable(OutboxError):
+    """The database can't be reached, or refused a statement of ours."""
+
+
+class SchemaError(OutboxError):
+    """The tables are missing, or have another version than this code."""
+
+
+class NamespaceMismatch(SchemaError):
+    """The settings and the database disagree about the namespace."""
+
+
+class EffectNotFound(OutboxError, LookupError):
+    """No effect has that destination and key."""
+
+
+class ActionRefused(OutboxError):
+    """An operator's action does not fit the effect as it is now. Nothing changed."""
+
+
+class StaleRun(OutboxError):
+    """The run no longer owns its cursor. Nothing of the transaction commits."""
+
+
+class SourceChanged(OutboxError):
+    """The cursor's position belongs to another source."""
+
+
+class SchemaMismatch(OutboxError):
+    """The cursor's position has another schema."""
+
+
+class NotApplied(Exception):
+    """Raise from a call when nothing happened and a later try may work."""
+
+    retry_after: float | None = None
+
+    def __init__(self, *args: object, retry_after: DurationLike | None = None) -> None:
+        super().__init__(*args)
+        if retry_after is not None:
+            self.retry_after = parse_duration(retry_after)
+
+
+class Rejected(Exception):
+    """Raise from a call when nothing happened and trying again won't help."""

@@ -1,0 +1,74 @@
+"""One installation's database, checked on first use."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING, TypeAlias
+
+from outbox.errors import SettingsError
+from outbox.keys import Key, check_name, effect_id, key_text
+from outbox.settings import Settings
+from outbox.store import schema as stored_schema
+from outbox.store.database import Database
+from outbox.store.sql import Program, T
+from outbox.store.transactions import Transactions
+from outbox.store.urls import DEFAULT_SCHEMA, own_url
+
+if TYPE_CHECKING:
+    from sqlalchemy import URL, Engine
+    from sqlalchemy.ext.asyncio import AsyncEngine
+
+DatabaseLike: TypeAlias = "str | URL | Engine | AsyncEngine | Settings | None"
+
+
+class Ledger:
+    """What `Outbox`, `AsyncOutbox`, the relay and the operator's tools all stand on."""
+
+    def __init__(
+        self, source: DatabaseLike, namespace: str | None = None, schema: str | None = None
+    ) -> None:
+        if source is None:
+            source = Settings.load()
+        if isinstance(source, Settings):
+            namespace, schema = namespace or source.namespace, schema or source.schema
+            source = source.database
+        self._wanted_namespace = None if namespace is None else check_name(namespace, "namespace")
+        self._namespace: str | None = None
+        self.database = Database(source, schema or DEFAULT_SCHEMA)
+        self.layout = self.database.layout
+        self.transactions = Transactions(self.database)
+
+    @property
+    def is_checked(self) -> bool:
+        return self._namespace is not None
+
+    def check(self) -> str:
+        """Return the namespace. The first call reads it, and checks the schema's version."""
+        if self._namespace is None:
+            namespace = stored_schema.check(self.database, self._wanted_namespace)
+            self.transactions.learn_identity()
+            self._namespace = namespace
+        return self._namespace
+
+    def migrate(self) -> bool:
+        changed = stored_schema.migrate(self.database, self._wanted_namespace, self._from_file)
+        self._namespace = None
+        self.check()
+        return changed
+
+    def run(self, program: Program[T]) -> T:
+        self.check()
+        return self.database.run(program)
+
+    def effect_id(self, destination: str, key: Key) -> str:
+        check_name(destination, "destination name")
+        return effect_id(self.check(), destination, key_text(key))
+
+    def _from_file(self) -> str | None:
+        """Code that is given an engine must not store another namespace than `init` wrote."""
+        with suppress(SettingsError):
+            settings = Settings.load()
+            if (own_url(settings.database), settings.schema) == (
+                self.database.url,
+                self.layout.schema,
+            ):
+                return settings.namespace
+        return None

@@ -1,0 +1,124 @@
+"""Turns tables of settings into typed values, with errors that name the setting and the fix."""
+
+import os
+import re
+from collections.abc import Callable, Collection, Mapping
+from difflib import get_close_matches
+from pkgutil import resolve_name
+from typing import Any, Self, TypeVar, get_args
+
+import msgspec
+
+from outbox import secrets
+from outbox.durations import parse_duration
+from outbox.errors import SettingsError
+from outbox.states import FOREVER
+
+
+class Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Base of every table of settings. `__post_init__` may raise ValueError."""
+
+
+class Duration(float):
+    """Seconds, written as "30s"."""
+
+    @classmethod
+    def parse(cls, value: object) -> Self:
+        return cls(parse_duration(value))
+
+
+class Horizon(Duration):
+    """A duration, or "forever"."""
+
+    @classmethod
+    def parse(cls, value: object) -> Self:
+        return cls(FOREVER) if value == "forever" else super().parse(value)
+
+
+class Importable:
+    """A Python object, given as itself or as "package.module:name"."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    @classmethod
+    def parse(cls, value: object) -> Self:
+        return cls(import_object(value) if isinstance(value, str) else value)
+
+
+def import_object(name: str) -> Any:
+    try:
+        return resolve_name(name)
+    except Exception as error:
+        raise ValueError(
+            f"Cannot import {name!r} ({secrets.describe_error(error)}). Write "
+            '"package.module:name"; modules are looked for beside the settings file too'
+        ) from error
+
+
+TableT = TypeVar("TableT", bound=Table)
+_VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\}")
+
+
+def parse_table(kind: type[TableT], table: object, where: str) -> TableT:
+    """Check names, expand ${NAME} and convert. `where` is the table's dotted name."""
+    check_names(kind, table, where)
+    try:
+        return msgspec.convert(expand(table, where), kind, strict=False, dec_hook=_parse_value)
+    except msgspec.ValidationError as error:
+        problem, _, path = str(error).partition(" - at `$")
+        problem = problem.replace("Object missing required field", "Add the missing setting")
+        problem = secrets.safe_detail(problem)
+        raise SettingsError(f"{where}{path.rstrip('`')}: {problem}.") from error.__cause__
+
+
+def _parse_value(kind: Any, value: object) -> object:
+    parse: Callable[[object], object] = kind.parse
+    return parse(value)
+
+
+def check_names(kind: type[Table], table: object, where: str) -> None:
+    """Refuse a misspelt setting, at any depth, without needing any variable or import."""
+    if not isinstance(table, Mapping):
+        raise SettingsError(f"{where} is not a table. Write it as {{ name = value }}.")
+    fields = {field.encode_name: field.type for field in msgspec.structs.fields(kind)}
+    refuse_unknown(table, fields, where)
+    for name, value in table.items():
+        for inner in (fields[name], *get_args(fields[name])):
+            if isinstance(inner, type) and issubclass(inner, Table) and value is not None:
+                check_names(inner, value, f"{where}.{name}")
+
+
+def refuse_unknown(names: Collection[str], known: Collection[str], where: str) -> None:
+    for name in names:
+        if name not in known:
+            raise SettingsError(f"{where} has no setting {name!r:.80}. {suggest(name, known)}")
+
+
+def suggest(name: object, known: Collection[str]) -> str:
+    close = get_close_matches(str(name)[:100].lower(), known, n=1)
+    return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(sorted(known))}."
+
+
+def expand(value: Any, where: str) -> Any:
+    """Replace ${NAME} from the environment, and treat its value as a secret. $${ is a plain ${."""
+
+    def from_environment(match: re.Match[str]) -> str:
+        escaped, name = match.groups()
+        if escaped:
+            return match[0][1:]
+        if not os.environ.get(name):
+            raise SettingsError(
+                f"{where} needs the environment variable {name}, which is not set or is empty. "
+                f"Set it: export {name}=..."
+            )
+        secrets.remember(os.environ[name], match[0])
+        return os.environ[name]
+
+    if isinstance(value, str):
+        return _VARIABLE.sub(from_environment, value)
+    if isinstance(value, Mapping):
+        return {name: expand(member, f"{where}.{name}") for name, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [expand(member, where) for member in value]
+    return value

@@ -1,0 +1,19 @@
+"""Results as they are stored."""
+
+from outbox.errors import InvalidPayload
+from outbox.payloads import encode_json
+from outbox.secrets import describe_error, redact_json
+
+MAX_RESULT_BYTES = 4 * 2**20
+
+
+def stored_result(result: object) -> tuple[str | None, str]:
+    """Return a result's JSON, or else why it is not kept. The effect succeeded either way."""
+    if result is None:
+        return None, ""
+    try:
+        return redact_json(encode_json(result, "result", MAX_RESULT_BYTES)), ""
+    except InvalidPayload as error:
+        return None, f"The result was not kept. {error}"
+    except Exception as error:  # encoding runs the application's own serializers
+        return None, f"The result was not kept. {describe_error(error)}"

@@ -1,0 +1,95 @@
+"""What is known about an effect. `Standing` and its parts are stored as JSON."""
+
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct
+
+FOREVER = 1e18  # seconds; JSON has no infinity
+
+
+class State(StrEnum):
+    PENDING = "pending"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    UNKNOWN = "unknown"
+    CANCELLED = "cancelled"
+    ABANDONED = "abandoned"
+
+
+# These release an ordering key. A failed effect keeps it until an operator decides.
+CLOSED = frozenset({State.SUCCEEDED, State.CANCELLED, State.ABANDONED})
+
+
+class Ending(StrEnum):
+    """How an attempt ended."""
+
+    APPLIED = "applied"
+    NOT_APPLIED = "not_applied"
+    REJECTED = "rejected"
+    UNKNOWN = "unknown"
+    OVERDUE = "overdue"  # past its timeout and still running; a real ending follows
+    GIVEN_BACK = "given_back"  # claimed but never started, so no attempt at all
+
+
+class Outcome(Struct, frozen=True):
+    """What a performer reports about one attempt.
+
+    `result` is anything with a JSON form. `sent=False` says that the provider saw nothing, so
+    its window for dropping repeats has not started.
+    """
+
+    ending: Ending
+    detail: str = ""
+    result: Any = None
+    retry_after: float | None = None
+    sent: bool = True
+
+
+class Stop(StrEnum):
+    """Why an effect is not to be sent again."""
+
+    REJECTED = "rejected"
+    SPENT = "spent"
+    EXPIRED = "expired"
+    CANCELLED = "cancelled"
+
+
+class Terms(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The contract and target that an attempt is made under. Times are seconds."""
+
+    target: str
+    timeout: float
+    dedupes_for: float | None = None
+    settle: float | None = None
+
+
+class Doubt(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """An attempt that may have applied the effect."""
+
+    claim: int | None  # None once the attempt has reported: nothing more will come from it
+    began: float
+    ended: float
+    terms: Terms
+    living: bool = False
+
+
+class Standing(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """An effect's state, apart from being claimed."""
+
+    state: State = State.PENDING
+    attempts: int = 0
+    due_at: float | None = None  # None: as enqueued
+    doubts: tuple[Doubt, ...] = ()
+    stop: Stop | None = None
+    first_sent_at: float | None = None
+    retrying_since: float | None = None
+    attempts_forgiven: int = 0  # made before an operator renewed the retry budget
+    applied_by: int | None = None  # the claim whose attempt reported success
+    duplicated: bool = False
+    error: str = ""  # of the latest attempt
+    lookup_note: str = ""  # why the latest lookup settled nothing
+
+
+NEW = Standing()

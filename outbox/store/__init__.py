@@ -1,0 +1,1 @@
+"""The only place with SQL. Operations are programs (see `sql`) that any connection can run."""

@@ -1,0 +1,248 @@
+"""The one way to change effects by the rules: lock, load, decide in Python, save."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from outbox.rules import Situation, Try, settled_at
+from outbox.secrets import safe_detail
+from outbox.states import CLOSED, NEW, Standing, State, Terms
+from outbox.store import lines
+from outbox.store.locking import begin_locked
+from outbox.store.rows import (
+    CLAIM_COLUMNS,
+    STANDING_JOIN,
+    StoredClaim,
+    member_columns,
+    read_claims,
+    read_standing,
+    to_json,
+)
+from outbox.store.sql import Program, Sql, micros
+
+# An effect that waits for a resend is looked up only if the resend does not settle it first.
+_CHECK_PENDING_AFTER = 30.0
+
+_WANTED = f"{{wanted}} JOIN {{effects}} e ON e.seq = wanted.seq {STANDING_JOIN}"
+_QUEUE_KEYS = f"""SELECT e.ordering_key IS NOT NULL AS ordered,
+    coalesce(s.due_at, e.due_at) AS due_at, e.seq FROM {_WANTED}"""
+_UNQUEUE = Sql(
+    postgresql=f"""DELETE FROM {{queue}} q USING ({_QUEUE_KEYS} OFFSET 0) AS k
+        WHERE q.destination = :destination
+        AND q.ordered = k.ordered AND q.due_at = k.due_at AND q.seq = k.seq""",
+    sqlite=f"""DELETE FROM {{queue}}
+        WHERE destination = :destination AND (ordered, due_at, seq) IN ({_QUEUE_KEYS})""",
+    wanted="seq bigint",
+)
+# Makes the holder report through here too, and waits out a report that is under way.
+_DISTURB = Sql(
+    f"""UPDATE {{claims}} SET disturbed = true
+    WHERE token IN (SELECT token FROM {{touched}}) RETURNING {CLAIM_COLUMNS}""",
+    touched="token bigint",
+)
+_LOAD = Sql(
+    f"""SELECT e.seq, e.ordering_key, e.by_caller, e.due_at, e.expires_at, length(e.payload),
+        s.standing, s.claim, s.check_at
+    FROM {_WANTED} WHERE e.destination = :destination""",
+    wanted="seq bigint",
+)
+SHRINK_CLAIMS = """UPDATE {claims} AS c SET seqs = rest.seqs, ordering_keys = rest.keys
+    FROM {rest} WHERE c.token = rest.token"""
+_SHRINK_CLAIMS = Sql(SHRINK_CLAIMS, rest="token bigint, seqs text, keys text")
+_END_CLAIMS = Sql(
+    "DELETE FROM {claims} WHERE token IN (SELECT token FROM {ended})", ended="token bigint"
+)
+_SAVE_STANDINGS = Sql(
+    """INSERT INTO {standings} AS s
+        (seq, state, due_at, check_at, standing, result, destination, changed_at)
+    SELECT changed.*, :destination, :now FROM {changed} WHERE true
+    ON CONFLICT (destination, seq) DO UPDATE SET
+        changed_at = CASE WHEN s.state = excluded.state AND s.state <> 'pending'
+            THEN s.changed_at ELSE excluded.changed_at END,
+        state = excluded.state, due_at = excluded.due_at, check_at = excluded.check_at,
+        standing = excluded.standing, result = coalesce(s.result, excluded.result)""",
+    changed="seq bigint, state text, due_at bigint, check_at bigint, standing text, result text",
+)
+_SAVE_EVENTS = Sql(
+    """INSERT INTO {events}
+        (seq, began_at, claim, attempt, kind, state_before, state_after, actor, detail, at)
+    SELECT happened.*, :now FROM {happened}""",
+    happened="""seq bigint, began_at bigint, claim bigint, attempt integer, kind text,
+        state_before text, state_after text, actor text, detail text""",
+)
+_QUEUE = Sql(
+    """INSERT INTO {queue} (due_at, seq, size, ordered, tried, destination)
+    SELECT waiting.*, :destination FROM {waiting}""",
+    waiting="due_at bigint, seq bigint, size integer, ordered boolean, tried boolean",
+)
+
+
+class Turns(NamedTuple):
+    """The earliest turns that a change put into the unordered and the ordered queue, in µs."""
+
+    now: int = 0
+    unordered: int | None = None
+    ordered: int | None = None
+
+
+@dataclass(slots=True)
+class Entry:
+    """One effect under change. Assign `standing`, or let `Change.apply` also log the event."""
+
+    seq: int
+    ordering_key: str | None
+    by_caller: bool
+    enqueued_due: int
+    expires_at: float | None
+    size: int
+    loaded: Standing
+    standing: Standing
+    check_at: int | None
+    claim: StoredClaim | None
+    result: str | None = None
+    next_check: float | None = None
+
+    @property
+    def shown_state(self) -> State:
+        running = self.claim is not None and self.standing.state is State.PENDING
+        return State.RUNNING if running else self.standing.state
+
+
+@dataclass(slots=True)
+class Change:
+    destination: str
+    now_micros: int
+    entries: dict[int, Entry]
+    _events: list[tuple[object, ...]] = field(default_factory=list)
+    _shrunk: dict[int, StoredClaim] = field(default_factory=dict)
+
+    @property
+    def now(self) -> float:
+        return self.now_micros / 1e6
+
+    def situation(self, entry: Entry, terms: Terms | None) -> Situation:
+        ordered, claimed = entry.ordering_key is not None, entry.claim is not None
+        return Situation(self.now, terms, entry.expires_at, ordered, claimed)
+
+    def release(self, entry: Entry) -> None:
+        """Take the effect out of its claim."""
+        assert entry.claim is not None
+        del entry.claim.members[entry.seq]
+        self._shrunk[entry.claim.token] = entry.claim
+        entry.claim = None
+
+    def apply(
+        self,
+        entry: Entry,
+        standing: Standing,
+        kind: str,
+        actor: str,
+        detail: str = "",
+        *,
+        attempt: Try | None = None,
+        before: State | None = None,
+    ) -> None:
+        """Give the effect a new standing, and say in its history how it came by it."""
+        before = before or entry.shown_state
+        entry.standing = standing
+        about: tuple[int | None, int | None, int] = (None, None, standing.attempts)
+        if attempt is not None:
+            about = (micros(attempt.began), attempt.claim, attempt.number)
+        words = safe_detail(actor), safe_detail(detail)
+        self._events.append((entry.seq, *about, kind, before, entry.shown_state, *words))
+
+    def save(self) -> Program[Turns]:
+        destination, now = self.destination, self.now_micros
+        rest = [(c.token, *member_columns(c.members)) for c in self._shrunk.values() if c.members]
+        if rest:
+            yield _SHRINK_CLAIMS(rest=rest)
+        if ended := [claim.token for claim in self._shrunk.values() if not claim.members]:
+            yield _END_CLAIMS(ended=ended)
+
+        changed, waiting, left, joining = [], [], [], []
+        for entry in self.entries.values():
+            standing, key, seq = entry.standing, entry.ordering_key, entry.seq
+            due, tried = _due(entry), standing != NEW
+            if standing != entry.loaded or entry.next_check is not None:
+                check_at = self._check_at(entry)
+                changed.append(
+                    (seq, standing.state, due, check_at, to_json(standing), entry.result)
+                )
+            if due is not None and entry.claim is None and not entry.by_caller:
+                waiting.append((due, seq, entry.size, key is not None, tried))
+            if key is not None and standing != entry.loaded:
+                left.append((key, _place_in_line(seq, entry.loaded)))
+                if standing.state not in CLOSED:
+                    joining.append(
+                        (key, _place_in_line(seq, standing), seq, due, entry.size, tried)
+                    )
+        if changed:
+            yield _SAVE_STANDINGS(destination=destination, now=now, changed=changed)
+        if self._events:
+            yield _SAVE_EVENTS(now=now, happened=self._events)
+        if waiting:
+            yield _QUEUE(destination=destination, waiting=waiting)
+        yield from lines.leave(destination, left)
+        yield from lines.join(destination, joining)
+        keys = {e.ordering_key for e in self.entries.values() if e.ordering_key and not e.claim}
+        head_turn = yield from lines.queue_heads(destination, keys)
+
+        ordered_turns = [row[0] for row in waiting if row[3]] + ([head_turn] if head_turn else [])
+        unordered = min((row[0] for row in waiting if not row[3]), default=None)
+        return Turns(now, unordered, min(ordered_turns, default=None))
+
+    def _check_at(self, entry: Entry) -> int | None:
+        standing = entry.standing
+        if not standing.doubts or standing.state in CLOSED:
+            return None
+        if entry.next_check is not None:
+            return micros(entry.next_check)
+        if standing.state is State.UNKNOWN:
+            return self.now_micros
+        return entry.check_at or micros(settled_at(standing, None) + _CHECK_PENDING_AFTER)
+
+
+def begin_change(
+    destination: str, seqs: Collection[int], own_claims: Collection[int] = ()
+) -> Program[Change]:
+    """Load effects so that nothing else changes them. The caller must end with `save`."""
+    now = yield from begin_locked(destination)
+    wanted = sorted(seqs)
+    # Claiming takes no lock, so first take the effects out of its reach.
+    yield _UNQUEUE(destination=destination, wanted=wanted)
+    claims = [
+        c for c in (yield from read_claims(destination)) if not c.members.keys().isdisjoint(wanted)
+    ]
+    if touched := [claim.token for claim in claims if claim.token not in own_claims]:
+        claims = [claim for claim in claims if claim.token in own_claims]
+        claims += map(StoredClaim.from_row, (yield _DISTURB(touched=touched)))
+    holders = {seq: claim for claim in claims for seq in claim.members}
+
+    entries = {}
+    for row in (yield _LOAD(destination=destination, wanted=wanted)):
+        seq, key, by_caller, due_at, expires_at, size, stored, first_claim, check_at = row
+        standing = read_standing(stored, first_claim)
+        expiry = None if expires_at is None else expires_at / 1e6
+        entries[seq] = Entry(
+            seq,
+            key,
+            by_caller,
+            due_at,
+            expiry,
+            size,
+            standing,
+            standing,
+            check_at,
+            holders.get(seq),
+        )
+    return Change(destination, now, entries)
+
+
+def _due(entry: Entry) -> int | None:
+    if entry.standing.state is not State.PENDING:
+        return None
+    return entry.enqueued_due if entry.standing.due_at is None else micros(entry.standing.due_at)
+
+
+def _place_in_line(seq: int, standing: Standing) -> int:
+    return seq + lines.FRONT if standing.attempts else seq

@@ -1,0 +1,130 @@
+"""Scheduling lookups, and recording their answers."""
+
+from collections import Counter
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from outbox import rules
+from outbox.effects import Answer, CantTell, Effect, Found
+from outbox.explain import ABSENCE_NOTES
+from outbox.results import stored_result
+from outbox.secrets import safe_detail
+from outbox.states import CLOSED, Terms
+from outbox.store.changes import Change, Entry, begin_change
+from outbox.store.locking import begin_locked
+from outbox.store.sql import Program, Sql, micros
+
+_LONGEST_PAUSE = 300.0
+_SHORTEST_PAUSE = 1.0
+
+_OPEN = Sql("""SELECT seq FROM {standings}
+    WHERE destination = :destination AND check_at IS NOT NULL ORDER BY seq""")
+# Putting the next check off keeps other relays from asking the same question meanwhile.
+_TAKE_DUE = Sql("""
+    UPDATE {standings} SET check_at = :until WHERE destination = :destination AND seq IN (
+        SELECT seq FROM {standings} WHERE destination = :destination AND check_at <= :now
+        ORDER BY check_at LIMIT :limit
+    ) RETURNING seq
+""")
+_KNOWN_APPLIED = Sql("""
+    SELECT seq FROM {standings}
+    WHERE destination = :destination AND state = 'succeeded' AND changed_at <= :before
+    ORDER BY seq DESC LIMIT :limit
+""")
+
+
+class Finding(StrEnum):
+    APPLIED = "applied"
+    ABSENT = "absent"
+    TOO_EARLY = "too_early"
+    CANT_TELL = "cant_tell"
+
+
+class Checked(NamedTuple):
+    effect: Effect  # as it was when the lookup began
+    answer: Answer
+
+
+class Pass(NamedTuple):
+    """What one round of lookups has in common."""
+
+    terms: Terms
+    began: float
+    trusted: bool
+    actor: str
+
+
+def in_doubt(destination: str) -> Program[list[int]]:
+    return [seq for (seq,) in (yield _OPEN(destination=destination))]
+
+
+def take_due(destination: str, limit: int, hold_for: float) -> Program[list[int]]:
+    now = yield from begin_locked(destination)
+    until = now + micros(hold_for)
+    rows = yield _TAKE_DUE(destination=destination, now=now, until=until, limit=limit)
+    return [seq for (seq,) in rows]
+
+
+def known_applied(destination: str, now: float, settle: float) -> Program[list[int]]:
+    """Recent successes for a lookup to prove itself on, those that must be visible first."""
+    seqs = []
+    for before in (now - settle, now):
+        rows = yield _KNOWN_APPLIED(destination=destination, before=micros(before), limit=3)
+        seqs += [seq for (seq,) in rows]
+    return list(dict.fromkeys(seqs))
+
+
+def judge(checked: Checked, within: Pass) -> tuple[Finding, str]:
+    """What an answer amounts to, and why if it settles nothing."""
+    effect, answer = checked
+    if isinstance(answer, Found):
+        return Finding.APPLIED, ""
+    if isinstance(answer, CantTell):
+        return Finding.CANT_TELL, safe_detail(f"The lookup can't tell: {answer.reason}")
+    block = rules.absence_block(effect.standing, within.terms, within.began, within.trusted)
+    if block is None:
+        return Finding.ABSENT, ""
+    finding = Finding.TOO_EARLY if block is rules.Block.TOO_EARLY else Finding.CANT_TELL
+    return finding, ABSENCE_NOTES[block]
+
+
+def record(destination: str, answers: Sequence[Checked], within: Pass) -> Program[Counter[Finding]]:
+    change = yield from begin_change(destination, [effect.seq for effect, _ in answers])
+    findings = Counter(_apply(change, change.entries[c.effect.seq], c, within) for c in answers)
+    yield from change.save()
+    return findings
+
+
+def _apply(change: Change, entry: Entry, checked: Checked, within: Pass) -> Finding:
+    standing, asked_about = entry.standing, checked.effect.standing
+    finding, note = judge(checked, within)
+    if isinstance(checked.answer, Found):
+        if standing.applied_by is None and standing != (found := rules.after_found(standing)):
+            entry.result, problem = stored_result(checked.answer.result)
+            change.apply(entry, found, "found", within.actor, problem)
+        return finding
+    if standing.state in CLOSED or not standing.doubts:
+        return finding
+
+    # The answer speaks only for the attempts that had ended when the question was asked.
+    moved_on = (standing.attempts, standing.doubts) != (asked_about.attempts, asked_about.doubts)
+    if finding is Finding.ABSENT and (moved_on or entry.claim is not None):
+        finding, note = Finding.TOO_EARLY, ABSENCE_NOTES[rules.Block.TOO_EARLY]
+    if finding is Finding.ABSENT:
+        cleared = rules.after_absence(standing, change.situation(entry, within.terms))
+        change.apply(entry, cleared, "absent", within.actor)
+        return finding
+
+    noted = replace(standing, lookup_note=note)
+    if standing.lookup_note:
+        entry.standing = noted  # one line of history for a run of fruitless lookups
+    else:
+        change.apply(entry, noted, finding, within.actor, note)
+    age = change.now - max(doubt.began for doubt in standing.doubts)
+    entry.next_check = change.now + min(max(age / 2, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+    if within.began <= (settled := rules.settled_at(standing, within.terms)):
+        entry.next_check = min(entry.next_check, settled + 0.01)
+    return finding

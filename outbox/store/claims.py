@@ -1,0 +1,230 @@
+"""Taking effects out of the queue under a lease. One row stands for a whole batch."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+from outbox.effects import Effect
+from outbox.states import Terms
+from outbox.store import lines
+from outbox.store.locking import begin_locked
+from outbox.store.rows import (
+    EFFECT_COLUMNS,
+    STANDING_JOIN,
+    member_columns,
+    new_token,
+    read_standing,
+    to_json,
+)
+from outbox.store.sql import DURABLY, Layout, Program, Rows, Sql, micros
+
+_BURST = 50_000  # µs of unused rate that may be caught up on
+_LATE_COMMITS = 250_000  # µs to look back once the queue is empty
+
+
+@dataclass(eq=False, slots=True)
+class Claim:
+    """A claim as its holder knows it."""
+
+    destination: str
+    holder: str
+    terms: Terms
+    lease: float
+    asked_at: float  # on the holder's clock, before the claim was written
+    token: int = field(default_factory=new_token)
+    claimed_at: float = 0.0  # on the database's clock
+    members: dict[int, str | None] = field(default_factory=dict)  # as last committed
+    unsure: bool = False  # a write went unacknowledged, so `members` may be behind
+    good_until: float = 0.0  # on the holder's clock; 0 once the claim is known to be lost
+    mean_size: int = 0
+
+    def extend(self, asked_at: float) -> None:
+        """The database granted a lease that was asked for then. Clocks drift, so keep a margin."""
+        self.good_until = asked_at + 0.9 * self.lease
+
+    def fill(self, members: dict[int, str | None], effects: list[Effect], now: int) -> None:
+        self.members, self.claimed_at = members, now / 1e6
+        self.mean_size = sum([len(effect.body) for effect in effects]) // len(effects) + 1
+        self.extend(self.asked_at)
+
+
+@dataclass(slots=True)
+class Want:
+    """What to claim. `floor` skips the index entries of rows that are long gone."""
+
+    ordered: bool
+    floor: int
+    limit: int
+    max_bytes: int
+    spread: int = 1
+    run: int = 1
+    per_second: float | None = None
+
+
+@dataclass(slots=True)
+class Taken:
+    effects: list[Effect]
+    floor: int
+    more: bool
+    wait: float = 0.0  # seconds until the rate limit allows more
+
+
+_DUE = """FROM {queue} WHERE destination = :destination AND ordered = false
+    AND due_at BETWEEN :floor AND (SELECT now FROM clock) ORDER BY due_at, seq LIMIT :limit"""
+_INSERT_CLAIM = """INSERT INTO {claims}
+    (token, destination, holder, terms, claimed_at, lease_until, seqs, ordering_keys)"""
+
+# One statement, so that no lock waits for a relay that freezes between two.
+_TAKE_AT_ONCE = Sql(f"""
+    WITH clock AS (SELECT {{now}} AS now, {DURABLY}),
+    locked AS (SELECT ctid, size {_DUE} FOR UPDATE SKIP LOCKED),
+    taken AS (
+        DELETE FROM {{queue}} WHERE ctid = ANY (ARRAY(
+            SELECT ctid FROM (
+                SELECT ctid, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size AS ahead FROM locked
+            ) AS sized WHERE ahead < :max_bytes
+        )) RETURNING due_at, seq, tried
+    ),
+    claim AS (
+        {_INSERT_CLAIM}
+        SELECT :token, :destination, :holder, :terms, now, now + :lease, CAST(seqs AS text), NULL
+        FROM clock, (SELECT array_to_json(array_agg(seq)) AS seqs FROM taken) AS batch
+        WHERE seqs IS NOT NULL
+    )
+    SELECT {EFFECT_COLUMNS}, CASE WHEN t.tried THEN (
+            SELECT standing FROM {{standings}} WHERE destination = :destination AND seq = t.seq
+        ) END, t.due_at, (SELECT now FROM clock)
+    FROM (SELECT * FROM taken ORDER BY due_at, seq) AS t JOIN {{effects}} e ON e.seq = t.seq
+""")
+_DUE_ROWS = Sql(f"WITH clock AS (SELECT :now AS now) SELECT due_at, seq, size {_DUE}")
+_UNQUEUE = Sql(
+    postgresql="""DELETE FROM {queue} q USING {gone} WHERE q.destination = :destination
+        AND q.ordered = :ordered AND q.due_at = gone.due_at AND q.seq = gone.seq""",
+    sqlite="""DELETE FROM {queue} WHERE destination = :destination AND ordered = :ordered
+        AND (due_at, seq) IN (SELECT due_at, seq FROM {gone})""",
+    gone="due_at bigint, seq bigint",
+)
+_CLAIM = Sql(f"""{_INSERT_CLAIM}
+    VALUES (:token, :destination, :holder, :terms, :now, :lease_until, :seqs, :keys)""")
+_EFFECTS = Sql(
+    f"""SELECT {EFFECT_COLUMNS}, s.standing, NULL, NULL
+    FROM {{wanted}} JOIN {{effects}} e ON e.seq = wanted.seq {STANDING_JOIN}""",
+    wanted="seq bigint",
+)
+_NEXT_PERMIT = Sql("SELECT next_permit_at FROM {destinations} WHERE name = :destination")
+_USE_PERMITS = Sql("""
+    INSERT INTO {destinations} (name, next_permit_at) VALUES (:destination, :at)
+    ON CONFLICT (name) DO UPDATE SET next_permit_at = excluded.next_permit_at
+""")
+_RENEW = Sql(
+    """UPDATE {claims} SET lease_until = {now} + :lease
+    WHERE token IN (SELECT token FROM {held}) RETURNING token""",
+    held="token bigint",
+)
+
+
+def take(layout: Layout, claim: Claim, want: Want) -> Program[Taken]:
+    """Fill `claim` with due effects. If there are none, no claim is stored."""
+    if layout.postgresql and not want.ordered and want.per_second is None:
+        return (yield from _take_at_once(claim, want, want.limit))
+    now = yield from begin_locked(claim.destination)
+    if want.per_second is None:
+        return (yield from _take_locked(layout, claim, want, want.limit, now))
+
+    interval = 1e6 / want.per_second
+    stored = yield _NEXT_PERMIT(destination=claim.destination)
+    # A permit further off than one interval is from a slower limit, or a clock that stepped back.
+    next_permit = min(max(stored[0][0] if stored else 0, now - _BURST), now + math.ceil(interval))
+    if next_permit > now:
+        if next_permit < stored[0][0]:
+            yield _USE_PERMITS(destination=claim.destination, at=next_permit)
+        return Taken([], want.floor, True, wait=(next_permit - now) / 1e6)
+    permits = int((now - next_permit) / interval) + 1
+    taken = yield from _take_locked(layout, claim, want, min(want.limit, permits), now)
+    if taken.effects:
+        next_permit += round(len(taken.effects) * interval)
+        yield _USE_PERMITS(destination=claim.destination, at=next_permit)
+        taken.wait = max(0, next_permit - now) / 1e6
+    return taken
+
+
+def renew(tokens: Collection[int], lease: float) -> Program[set[int]]:
+    """Extend leases. Returns the tokens of the claims that still stand."""
+    return {token for (token,) in (yield _RENEW(held=list(tokens), lease=micros(lease)))}
+
+
+def _take_at_once(claim: Claim, want: Want, limit: int) -> Program[Taken]:
+    rows = yield _TAKE_AT_ONCE(
+        **_identity(claim),
+        lease=micros(claim.lease),
+        floor=want.floor,
+        limit=limit,
+        max_bytes=want.max_bytes,
+    )
+    if not rows:
+        return Taken([], want.floor, False)
+    *_, last_due, now = rows[-1]
+    effects = _effects(rows)
+    claim.fill(dict.fromkeys([row[0] for row in rows]), effects, now)
+    more = len(rows) == limit or claim.mean_size * len(rows) >= want.max_bytes
+    return Taken(effects, last_due if more else now - _LATE_COMMITS, more)
+
+
+def _take_locked(layout: Layout, claim: Claim, want: Want, limit: int, now: int) -> Program[Taken]:
+    if want.ordered:
+        choice = yield from lines.choose(
+            claim.destination,
+            now,
+            want.floor,
+            limit=limit,
+            max_bytes=want.max_bytes,
+            spread=want.spread,
+            run=want.run,
+        )
+    elif layout.postgresql:
+        return (yield from _take_at_once(claim, want, limit))
+    else:
+        choice = yield from _choose_unordered(claim.destination, want, limit, now)
+    members = choice.members
+    if choice.spent_rows:
+        gone = sorted(choice.spent_rows)
+        yield _UNQUEUE(destination=claim.destination, ordered=want.ordered, gone=gone)
+    effects = []
+    if members:
+        seqs, keys = member_columns(members)
+        lease_until = now + micros(claim.lease)
+        yield _CLAIM(**_identity(claim), now=now, lease_until=lease_until, seqs=seqs, keys=keys)
+        by_seq = {effect.seq: effect for effect in _effects((yield _EFFECTS(wanted=[*members])))}
+        effects = [by_seq[seq] for seq in members]
+        claim.fill(members, effects, now)
+    floor = choice.floor if choice.more and choice.floor else now - _LATE_COMMITS
+    return Taken(effects, floor, choice.more)
+
+
+def _choose_unordered(destination: str, want: Want, limit: int, now: int) -> Program[lines.Choice]:
+    due = yield _DUE_ROWS(destination=destination, floor=want.floor, now=now, limit=limit)
+    ahead = accumulate((size for _, _, size in due), initial=0)
+    rows = [
+        (row[0], row[1]) for row, size in zip(due, ahead, strict=False) if size < want.max_bytes
+    ]
+    more = len(due) == limit or len(rows) < len(due)
+    members: dict[int, str | None] = {seq: None for _, seq in rows}
+    return lines.Choice(members, set(rows), rows[-1][0] if rows else None, more)
+
+
+def _identity(claim: Claim) -> dict[str, object]:
+    return {
+        "token": claim.token,
+        "destination": claim.destination,
+        "holder": claim.holder,
+        "terms": to_json(claim.terms),
+    }
+
+
+def _effects(rows: Rows) -> list[Effect]:
+    effects = [Effect(*row[:10]) for row in rows]
+    for effect, row in zip(effects, rows, strict=True):
+        if row[10] is not None:
+            effect.standing = read_standing(row[10])
+    return effects

@@ -1,0 +1,104 @@
+"""Our own blocking connections, apart from the application's pool."""
+
+import os
+import sqlite3
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
+
+from outbox.errors import DatabaseUnavailable, SettingsError
+from outbox.secrets import safe_detail
+from outbox.store.sql import Driver, Layout, Program, Rows, Sql, T, committed, run
+from outbox.store.urls import own_url, shown_url, sqlite_file
+
+if TYPE_CHECKING:
+    from sqlalchemy.ext.asyncio import AsyncEngine
+
+Source: TypeAlias = "str | URL | Engine | AsyncEngine"
+
+CONNECT_TIMEOUT = 10
+_SQLITE_BUSY_TIMEOUT_MS = 30_000
+
+
+class Database:
+    def __init__(self, source: Source, schema: str) -> None:
+        url = getattr(source, "url", source)
+        if not isinstance(url, str | URL):
+            raise SettingsError(
+                f"A {type(source).__name__} is not a database. Pass an Engine or a URL."
+            )
+        self.url = own_url(url)
+        self.layout = Layout(self.url.drivername != "sqlite", schema)
+        options: dict[str, Any] = {"isolation_level": "AUTOCOMMIT"}
+        if isinstance(source, Engine) and self.layout.postgresql and not source.dialect.is_async:
+            # A pool of our own that connects as the application's does, hooks included.
+            self._engine = create_engine(source.url, pool=source.pool.recreate(), **options)
+        elif self.layout.postgresql:
+            timeout = self.url.query.get("connect_timeout", CONNECT_TIMEOUT)
+            options["connect_args"] = {"connect_timeout": timeout, "prepare_threshold": None}
+            self._engine = create_engine(self.url, pool_pre_ping=True, **options)
+        else:
+            self._engine = create_engine(self.url, **options)
+            event.listen(self._engine, "connect", _prepare_sqlite)
+        self._pid = os.getpid()
+        weakref.finalize(self, _close_unless_forked, self._engine, self._pid)
+
+    def __str__(self) -> str:
+        return shown_url(self.url)
+
+    @property
+    def is_missing_file(self) -> bool:
+        return not self.layout.postgresql and not sqlite_file(self.url).exists()
+
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
+        if self._pid != os.getpid():
+            self._engine.dispose(close=False)  # the parent process still uses those sockets
+            self._pid = os.getpid()
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except (DBAPIError, PoolTimeout) as error:
+            raise unavailable(self.url, getattr(error, "orig", error)) from None
+
+    def run(self, program: Program[T]) -> T:
+        with self.connect() as connection:
+            return run_on(connection, self.layout, committed(program))
+
+    def close(self) -> None:
+        _close_unless_forked(self._engine, self._pid)
+
+
+def run_on(connection: Connection, layout: Layout, program: Program[T]) -> T:
+    driver = cast(Driver, connection.dialect.driver) if layout.postgresql else "sqlite"
+
+    def execute(sql: Sql, parameters: dict[str, Any]) -> Rows:
+        result = connection.exec_driver_sql(*sql.bind(layout, driver, parameters))
+        return result.fetchall() if result.returns_rows else ()
+
+    return run(program, execute)
+
+
+def unavailable(url: URL, error: BaseException) -> DatabaseUnavailable:
+    cause = safe_detail(" ".join(str(error).split("\n")[0].split()).rstrip("."))
+    if url.drivername != "sqlite":
+        fix = "Check the URL, that the server is running, and this role's rights."
+    elif "locked" in cause:
+        fix = "Another connection holds a write transaction: commit it first."
+    else:
+        fix = "Check that the folder exists and is writable, and that the file is a database."
+    return DatabaseUnavailable(f"Cannot use the database {shown_url(url)}: {cause}. {fix}")
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    connection.execute(f"PRAGMA busy_timeout = {_SQLITE_BUSY_TIMEOUT_MS}")
+    connection.execute("PRAGMA synchronous = FULL")
+
+
+def _close_unless_forked(engine: Engine, pid: int) -> None:
+    engine.dispose(close=pid == os.getpid())

@@ -1,0 +1,123 @@
+"""The whole outbox at a glance: for operators, and for relays deciding what to do next."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
+from datetime import datetime
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from outbox.effects import moment
+from outbox.states import State
+from outbox.store.reading import claimed
+from outbox.store.rows import to_json
+from outbox.store.sql import BEGIN_READ, Program, Sql, micros, read_clock
+
+_FORGET_RELAYS_AFTER = 86400.0
+
+_COUNTS = Sql("""
+    SELECT destination, state, count(*) FROM {standings} GROUP BY destination, state
+    UNION ALL SELECT destination, 'pending', count(*) FROM {queue}
+        WHERE NOT ordered AND NOT tried GROUP BY destination
+    UNION ALL SELECT destination, 'pending', count(*) FROM {lines}
+        WHERE NOT tried GROUP BY destination
+""")
+_OLDEST_DUE = Sql(
+    "SELECT destination, min(due_at) FROM {queue} WHERE due_at <= :now GROUP BY destination"
+)
+_LIVE_RELAYS = Sql(
+    "SELECT name, started_at, destinations FROM {relays} WHERE alive_until > :now ORDER BY name"
+)
+_BEAT = Sql("""
+    INSERT INTO {relays} (name, started_at, alive_until, destinations)
+    VALUES (:name, {now}, {now} + :lease, :destinations)
+    ON CONFLICT (name) DO UPDATE
+    SET alive_until = excluded.alive_until, destinations = excluded.destinations
+""")
+_SIGN_OFF = Sql("DELETE FROM {relays} WHERE name = :name OR alive_until < {now} - :age")
+_NEXT_TURNS = Sql(
+    """SELECT name,
+        (SELECT min(due_at) FROM {queue} WHERE destination = served.name AND ordered = false),
+        (SELECT min(due_at) FROM {queue} WHERE destination = served.name AND ordered = true),
+        (SELECT min(check_at) FROM {standings}
+            WHERE destination = served.name AND check_at IS NOT NULL),
+        {now}
+    FROM {served}""",
+    served="name text",
+)
+_WORK_WAITS = Sql(
+    """SELECT 1 FROM {served} WHERE EXISTS (
+        SELECT 1 FROM {queue} WHERE destination = served.name AND (tried OR due_at <= :now)
+    ) LIMIT 1""",
+    served="name text",
+)
+
+
+class RelayStatus(Struct, frozen=True):
+    name: str
+    started_at: datetime
+    breakers: dict[str, str]  # each destination that it serves: "closed" or "open"
+
+
+class Status(Struct, frozen=True):
+    destinations: dict[str, dict[State, int]]
+    oldest_due: dict[str, float]  # seconds that each destination's oldest due effect has waited
+    relays: list[RelayStatus]
+
+
+class NextTurns(NamedTuple):
+    """When a destination next has something to do, in µs."""
+
+    destination: str
+    unordered: int | None
+    ordered: int | None
+    check: int | None
+    now: int
+
+
+def status(also: Collection[str] = ()) -> Program[Status]:
+    """`also` names destinations to show even if they have no effects."""
+    yield BEGIN_READ()
+    counts: defaultdict[str, Counter[str]] = defaultdict(Counter, {n: Counter() for n in also})
+    for destination, state, count in (yield _COUNTS()):
+        counts[destination][state] += count
+    for effect in (yield from claimed(None)).values():
+        counts[effect.destination][effect.state] += 1
+        if effect.counted_as is not None:
+            counts[effect.destination][effect.counted_as] -= 1
+    now = micros((yield from read_clock()))
+    return Status(
+        {name: {state: counts[name][state] for state in State} for name in sorted(counts)},
+        {name: (now - due_at) / 1e6 for name, due_at in (yield _OLDEST_DUE(now=now))},
+        [
+            RelayStatus(name, moment(started_at / 1e6), msgspec.json.decode(served))
+            for name, started_at, served in (yield _LIVE_RELAYS(now=now))
+        ],
+    )
+
+
+def beat(name: str, breakers: Mapping[str, str], lease: float) -> Program[None]:
+    yield _BEAT(name=name, destinations=to_json(breakers), lease=micros(lease))
+
+
+def sign_off(name: str) -> Program[None]:
+    yield _SIGN_OFF(name=name, age=micros(_FORGET_RELAYS_AFTER))
+
+
+def next_turns(destinations: Collection[str]) -> Program[list[NextTurns]]:
+    return [NextTurns(*row) for row in (yield _NEXT_TURNS(served=list(destinations)))]
+
+
+def work_remains(destinations: Collection[str], with_lookup: Collection[str]) -> Program[bool]:
+    """Whether anything is due, running, waiting for a retry, or due for a lookup."""
+    yield BEGIN_READ()
+    now = micros((yield from read_clock()))
+    if (yield _WORK_WAITS(served=list(destinations), now=now)):
+        return True
+    if any(t.check and t.check <= now for t in (yield from next_turns(with_lookup))):
+        return True
+    return any(
+        effect.destination in destinations and not effect.overdue
+        for effect in (yield from claimed(None)).values()
+    )

@@ -1,0 +1,144 @@
+"""Creating, upgrading and checking the tables."""
+
+import io
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from secrets import token_hex
+from typing import TYPE_CHECKING
+
+from outbox.errors import NamespaceMismatch, SchemaError
+from outbox.store.database import Database, run_on
+from outbox.store.sql import BEGIN, COMMIT, Layout, Program, Sql, Step
+
+if TYPE_CHECKING:
+    from alembic.config import Config
+
+VERSION = "0001"
+
+_HAS_VERSION = Sql(
+    postgresql="""SELECT 1 FROM pg_catalog.pg_tables
+        WHERE schemaname = '{schema}' AND tablename = 'version'""",
+    sqlite="SELECT 1 FROM sqlite_master WHERE name = '{version}'",
+)
+_VERSION = Sql("SELECT version_num FROM {version}")
+_NAMESPACE = Sql("SELECT namespace FROM {installation}")
+_ONE_AT_A_TIME = Sql("SELECT pg_advisory_xact_lock(hashtextextended('{schema} migration', 0))")
+_HAS_SCHEMA = Sql("SELECT 1 FROM pg_catalog.pg_namespace WHERE nspname = '{schema}'")
+_CREATE_SCHEMA = Sql('CREATE SCHEMA "{schema}"')
+_DROP_SCHEMA = Sql('DROP SCHEMA IF EXISTS "{schema}" CASCADE')
+_WAL = Sql("PRAGMA journal_mode = WAL")
+_alembic_in_use = threading.Lock()  # its context is global
+
+
+def random_namespace(prefix: str = "outbox") -> str:
+    return f"{prefix}-{token_hex(4)}"
+
+
+def check(database: Database, namespace: str | None) -> str:
+    """Return the stored namespace, if this code can use the tables as they are."""
+    version = None if database.is_missing_file else database.run(_read_version())
+    if version is None:
+        raise SchemaError(
+            f"{database} has no outbox tables. Run `outbox migrate`, or call box.migrate()."
+        )
+    _refuse_newer(database, version)
+    if version != VERSION:
+        raise SchemaError(
+            f"{database} has schema version {version}, and this code needs {VERSION}. "
+            "Run `outbox migrate`."
+        )
+    return database.run(_check_namespace(database, namespace))
+
+
+def migrate(database: Database, namespace: str | None, suggest: Callable[[], str | None]) -> bool:
+    """Bring the tables to `VERSION`. Returns whether there was anything to do.
+
+    With no `namespace` required, new tables get the suggested one, or else a random one.
+    """
+    layout = database.layout
+    if database.run(_read_version()) == VERSION:
+        check(database, namespace)
+        return False
+    from alembic import command
+
+    with database.connect() as connection:
+        version = run_on(connection, layout, _begin_migration(layout))
+        if version is not None:
+            _refuse_newer(database, version)
+        config = _alembic_config(layout, namespace or suggest())
+        config.attributes["connection"] = connection
+        with _alembic_in_use:
+            command.upgrade(config, VERSION)
+        run_on(connection, layout, _check_namespace(database, namespace))
+        run_on(connection, layout, _only(COMMIT()))
+    return version != VERSION
+
+
+def migration_sql(layout: Layout, namespace: str | None) -> str:
+    """The statements that create the tables, for someone else to run. Needs no connection."""
+    from alembic import command
+
+    config = _alembic_config(layout, namespace)
+    config.output_buffer = output = io.StringIO()
+    with _alembic_in_use:
+        command.upgrade(config, VERSION, sql=True)
+    if layout.postgresql:
+        opening = f'BEGIN;\n\nCREATE SCHEMA IF NOT EXISTS "{layout.schema}";'
+    else:
+        opening = "PRAGMA journal_mode = WAL;\n\nBEGIN;"
+    return f"{opening}\n\n{output.getvalue()}COMMIT;"
+
+
+def drop_schema(database: Database) -> None:
+    """Remove a throw-away PostgreSQL schema and all that is in it."""
+    database.run(_only(_DROP_SCHEMA()))
+
+
+def _alembic_config(layout: Layout, namespace: str | None) -> "Config":
+    from alembic.config import Config
+
+    config = Config(attributes={"layout": layout, "namespace": namespace or random_namespace()})
+    location = str(Path(__file__).with_name("migrations"))
+    config.set_main_option("script_location", location.replace("%", "%%"))
+    return config
+
+
+def _only(step: Step) -> Program[None]:
+    yield step
+
+
+def _begin_migration(layout: Layout) -> Program[str | None]:
+    if not layout.postgresql:
+        yield _WAL()  # so that readers and the writer don't block each other
+    yield BEGIN()
+    if layout.postgresql:
+        yield _ONE_AT_A_TIME()
+        # IF NOT EXISTS would need the right to create schemas even where this one exists.
+        if not (yield _HAS_SCHEMA()):
+            yield _CREATE_SCHEMA()
+    return (yield from _read_version())
+
+
+def _read_version() -> Program[str | None]:
+    rows = (yield _VERSION()) if (yield _HAS_VERSION()) else ()
+    return rows[0][0] if rows else None
+
+
+def _refuse_newer(database: Database, version: str) -> None:
+    if not (version.isdecimal() and int(version) <= int(VERSION)):
+        raise SchemaError(
+            f"{database} has schema version {version}, which is newer than {VERSION}, the latest "
+            "that this code knows. Upgrade onceward."
+        )
+
+
+def _check_namespace(database: Database, wanted: str | None) -> Program[str]:
+    [(stored,)] = yield _NAMESPACE()
+    if wanted is not None and wanted != stored:
+        raise NamespaceMismatch(
+            f"The settings have the namespace {wanted!r}, but {database} was created with "
+            f"{stored!r}. Every idempotency key derives from it, so it can't change. "
+            f'Set namespace = "{stored}", or check that this is the right database.'
+        )
+    return str(stored)

@@ -1,0 +1,170 @@
+"""Statements for both databases, and programs made of them.
+
+A program is a generator that yields statements and is sent their rows. It never waits itself,
+so one program serves sync and async connections of every driver.
+"""
+
+import re
+from collections.abc import Awaitable, Callable, Generator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias, TypeVar
+
+import msgspec
+
+from outbox.errors import SettingsError
+
+T = TypeVar("T")
+Rows: TypeAlias = Sequence[Any]
+Step: TypeAlias = tuple["Sql", dict[str, Any]]
+Program: TypeAlias = Generator[Step, Rows, T]
+Driver: TypeAlias = Literal["sqlite", "psycopg", "psycopg2", "asyncpg"]
+
+_SCHEMA = re.compile(r"[a-z_][a-z0-9_]{0,39}")
+_MACRO = re.compile(r"\{(\w+)\}")
+_RETURNS_ROWS = re.compile(r"\A\s*(SELECT|WITH)\b|\bRETURNING\b")
+_PARAMETER = re.compile(r"(?<![:\w]):(\w+)(?=( AS \w+\[\])?)")
+# Times are stored as microseconds since the epoch, read from the database's clock.
+_POSTGRESQL_NOW = "CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint)"
+_SQLITE_NOW = "(CAST((julianday('now') - 2440587.5) * 86400000 + 0.5 AS integer) * 1000)"
+
+
+def micros(seconds: float) -> int:
+    return round(seconds * 1e6)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the tables are: in a PostgreSQL schema, or behind that prefix on SQLite."""
+
+    postgresql: bool
+    schema: str
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.schema, str) or not _SCHEMA.fullmatch(self.schema):
+            raise SettingsError(
+                f"{self.schema!r:.60} is not a valid schema. Use up to 40 of a-z, 0-9 and _."
+            )
+
+    def table(self, name: str) -> str:
+        return f'"{self.schema}".{name}' if self.postgresql else f"{self.schema}_{name}"
+
+
+class Sql:
+    """One statement, shared or written per database.
+
+    `:name` is a parameter, `{now}` the clock, `{schema}` our schema's name, and any other
+    `{name}` one of our tables. A keyword such as `given="seq bigint, note text"` declares a table
+    `{given}` that is filled from the parameter of that name: a list of tuples, or of plain values
+    for one column.
+    """
+
+    def __init__(self, shared: str = "", *, postgresql: str = "", sqlite: str = "", **given: str):
+        self._texts = {True: postgresql or shared, False: sqlite or shared}
+        self._given = given
+        # Known ahead on PostgreSQL, since a pipelined connection can't tell in time.
+        self.returns_rows = bool(_RETURNS_ROWS.search(self._texts[True]))
+        self._rendered: dict[tuple[str, Driver], tuple[str, list[str]]] = {}
+
+    def __call__(self, **parameters: Any) -> Step:
+        for name in self._given:
+            parameters[name] = msgspec.json.encode(parameters[name]).decode()
+        return self, parameters
+
+    def bind(self, layout: Layout, driver: Driver, parameters: dict[str, Any]) -> tuple[str, Any]:
+        """The text and the parameters in the form that the driver takes."""
+        rendered = self._rendered.get((layout.schema, driver))
+        if rendered is None:
+            rendered = self._rendered[layout.schema, driver] = self._render(layout, driver)
+        text, names = rendered
+        return text, tuple(parameters[n] for n in names) if driver == "asyncpg" else parameters
+
+    def _render(self, layout: Layout, driver: Driver) -> tuple[str, list[str]]:
+        names: list[str] = []
+
+        def macro(match: re.Match[str]) -> str:
+            name = match[1]
+            if name == "now":
+                return _POSTGRESQL_NOW if layout.postgresql else _SQLITE_NOW
+            if name == "schema":
+                return layout.schema
+            if name in self._given:
+                return _given_table(name, self._given[name], layout.postgresql)
+            return layout.table(name)
+
+        def placeholder(match: re.Match[str]) -> str:
+            name, is_array = match.groups()
+            if driver != "asyncpg":
+                return f"%({name}){'b' if is_array and driver == 'psycopg' else 's'}"
+            if name not in names:
+                names.append(name)
+            return f"${names.index(name) + 1}"
+
+        text = _MACRO.sub(macro, self._texts[layout.postgresql])
+        return (text if driver == "sqlite" else _PARAMETER.sub(placeholder, text)), names
+
+
+def _given_table(name: str, declaration: str, postgresql: bool) -> str:
+    columns = [column.split() for column in declaration.split(",")]
+    if not postgresql:
+        values = [f"json_extract(value, '$[{n}]')" for n in range(len(columns))]
+        values, source = values if len(columns) > 1 else ["value"], f"json_each(:{name})"
+    elif len(columns) > 1:
+        values = [f"CAST(value ->> {n} AS {kind})" for n, (_, kind) in enumerate(columns)]
+        source = f"jsonb_array_elements(CAST(:{name} AS jsonb))"
+    else:
+        values = [f"CAST(value AS {columns[0][1]})"]
+        source = f"json_array_elements_text(CAST(:{name} AS json))"
+    selected = ", ".join(f"{v} AS {c}" for v, (c, _) in zip(values, columns, strict=True))
+    return f"(SELECT {selected} FROM {source}) AS {name}"
+
+
+# Our own connections autocommit. A program that yields one of these is committed when it returns.
+BEGIN = Sql(postgresql="BEGIN ISOLATION LEVEL READ COMMITTED", sqlite="BEGIN IMMEDIATE")
+BEGIN_READ = Sql(postgresql="BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", sqlite="BEGIN")
+COMMIT = Sql("COMMIT")
+NOW = Sql("SELECT {now}")
+# A claim that a power cut can erase would let a call be made twice.
+DURABLY = """CASE current_setting('synchronous_commit') WHEN 'off'
+    THEN set_config('synchronous_commit', 'on', true) END"""
+
+
+def committed(program: Program[T]) -> Program[T]:
+    """Add the COMMIT if the program begins a transaction."""
+    began = False
+    try:
+        step = next(program)
+        while True:
+            began = began or step[0] in (BEGIN, BEGIN_READ)
+            step = program.send((yield step))
+    except StopIteration as done:
+        result: T = done.value
+    if began:
+        yield COMMIT()
+    return result
+
+
+def read_clock() -> Program[float]:
+    [(now,)] = yield NOW()
+    return float(now / 1e6)
+
+
+def run(program: Program[T], execute: Callable[[Sql, dict[str, Any]], Rows]) -> T:
+    try:
+        step = next(program)
+        while True:
+            step = program.send(execute(*step))
+    except StopIteration as done:
+        result: T = done.value
+        return result
+
+
+async def run_async(
+    program: Program[T], execute: Callable[[Sql, dict[str, Any]], Awaitable[Rows]]
+) -> T:
+    try:
+        step = next(program)
+        while True:
+            step = program.send(await execute(*step))
+    except StopIteration as done:
+        result: T = done.value
+        return result

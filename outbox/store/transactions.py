@@ -1,0 +1,229 @@
+"""Runs programs inside the application's transaction, after checking that it is a real one."""
+
+import sqlite3
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+from weakref import WeakSet
+
+from sqlalchemy import Connection, Engine, event
+from sqlalchemy.exc import UnboundExecutionError
+
+from outbox.errors import NoTransaction, StaleRun, WrongDatabase
+from outbox.store.database import Database, run_on
+from outbox.store.sql import Program, Rows, Sql, T, run, run_async
+from outbox.store.urls import sqlite_file
+
+if TYPE_CHECKING:
+    import psycopg
+    from sqlalchemy.ext.asyncio import AsyncConnection, AsyncSession, async_scoped_session
+    from sqlalchemy.orm import Session, scoped_session
+
+Transaction: TypeAlias = "Session | scoped_session[Any] | Connection | psycopg.Connection[Any]"
+AsyncTransaction: TypeAlias = (
+    "AsyncSession | async_scoped_session[Any] | AsyncConnection | psycopg.AsyncConnection[Any]"
+)
+
+# Unlike anything stored in it, this tells a database from its copy.
+_IDENTITY = Sql(
+    postgresql="SELECT date_part('epoch', pg_postmaster_start_time()) || current_database()",
+    sqlite="SELECT file FROM pragma_database_list WHERE name = 'main'",
+)
+_DOOM = """ROLLBACK; BEGIN;
+    DO $$ BEGIN RAISE 'this transaction belongs to a fenced cursor run'; END $$"""
+_DRIVERS = frozenset({"psycopg", "psycopg2", "asyncpg", "pysqlite", "aiosqlite"})
+_SAVEPOINT_IS_SAFE = "outbox.savepoint_is_safe"
+_sqlite_files: set[Path] = set()
+
+
+class Transactions:
+    """A StaleRun from a program ends the whole transaction, past any savepoint."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._layout = database.layout
+        self._identity: object = None
+        self._checked: WeakSet[object] = WeakSet()
+        self._mark = f"outbox.on {database.url}"
+        if not self._layout.postgresql:
+            _sqlite_files.add(sqlite_file(database.url))
+            if not event.contains(Engine, "savepoint", _begin_before_savepoint):
+                event.listen(Engine, "savepoint", _begin_before_savepoint)
+
+    def learn_identity(self) -> None:
+        self._identity = self._database.run(self._identify())
+
+    def run(self, tx: Transaction, program: Program[T]) -> T:
+        if isinstance(tx, Connection):
+            return self._on_sqlalchemy(tx, program)
+        if _is_psycopg(tx, "Connection"):
+            return self._on_psycopg(tx, program)
+        if _is_session(tx):
+            return self._on_sqlalchemy(self._connection_of(tx), program)
+        raise _unfit(tx, "Outbox", "AsyncOutbox")
+
+    async def run_async(self, tx: AsyncTransaction, program: Program[T]) -> T:
+        given: Any = tx
+        if _is_psycopg(given, "AsyncConnection"):
+            return await self._on_async_psycopg(given, program)
+        if hasattr(given, "registry") and not _is_session(given):
+            given = given()
+        if not hasattr(given, "run_sync"):
+            raise _unfit(tx, "AsyncOutbox", "Outbox")
+        result: T = await given.run_sync(self.run, program)
+        return result
+
+    def _connection_of(self, session: Any) -> Connection:
+        try:
+            connection: Connection = session.connection()
+        except UnboundExecutionError:
+            raise NoTransaction(
+                "This Session has no default engine, so it is unclear which transaction to join. "
+                "Pass session.connection(bind_arguments={'bind': engine})."
+            ) from None
+        return connection
+
+    def _on_sqlalchemy(self, connection: Connection, program: Program[T]) -> T:
+        info, dialect = connection.info, connection.dialect
+        if self._mark not in info:
+            if dialect.name != self._database.url.get_backend_name():
+                raise self._wrong_database()
+            if dialect.driver not in _DRIVERS:
+                raise NoTransaction(
+                    f"The driver {dialect.driver} is not supported. Use postgresql+psycopg://."
+                )
+            run_on(connection, self._layout, self._check_identity())
+            info[self._mark] = True
+        if self._layout.postgresql:
+            _require_postgresql_transaction(connection)
+        else:
+            _require_sqlite_transaction(connection)
+        try:
+            return run_on(connection, self._layout, program)
+        except StaleRun:
+            connection.invalidate()
+            raise
+
+    def _on_psycopg(self, connection: Any, program: Program[T]) -> T:
+        import psycopg
+
+        cursor = psycopg.Cursor(connection, row_factory=psycopg.rows.tuple_row)
+
+        def execute(sql: Sql, parameters: dict[str, Any]) -> Rows:
+            cursor.execute(*sql.bind(self._layout, "psycopg", parameters))
+            return cursor.fetchall() if sql.returns_rows else ()
+
+        try:
+            return run(self._checked_for_psycopg(connection, program), execute)
+        except StaleRun as stale:
+            try:
+                cursor.execute(_DOOM, prepare=False)
+            finally:
+                raise stale from None
+
+    async def _on_async_psycopg(self, connection: Any, program: Program[T]) -> T:
+        import psycopg
+
+        cursor = psycopg.AsyncCursor(connection, row_factory=psycopg.rows.tuple_row)
+
+        async def execute(sql: Sql, parameters: dict[str, Any]) -> Rows:
+            await cursor.execute(*sql.bind(self._layout, "psycopg", parameters))
+            return await cursor.fetchall() if sql.returns_rows else ()
+
+        try:
+            return await run_async(self._checked_for_psycopg(connection, program), execute)
+        except StaleRun as stale:
+            try:
+                await cursor.execute(_DOOM, prepare=False)
+            finally:
+                raise stale from None
+
+    def _checked_for_psycopg(self, connection: Any, program: Program[T]) -> Program[T]:
+        if connection.autocommit and _is_idle(connection):
+            raise _autocommit("Put your writes inside `with conn.transaction():`.")
+        if connection not in self._checked:
+            if not self._layout.postgresql:
+                raise self._wrong_database()
+            yield from self._check_identity()
+            self._checked.add(connection)
+        return (yield from program)
+
+    def _identify(self) -> Program[object]:
+        [(identity,)] = yield _IDENTITY()
+        return identity if self._layout.postgresql else Path(identity).resolve()
+
+    def _check_identity(self) -> Program[None]:
+        theirs = yield from self._identify()
+        if theirs != self._identity:
+            self.learn_identity()  # the server may have restarted or failed over
+        if theirs != self._identity:
+            raise self._wrong_database()
+
+    def _wrong_database(self) -> WrongDatabase:
+        return WrongDatabase(
+            f"This transaction is on another database than the outbox ({self._database}), so the "
+            "two could not commit together. Build the Outbox on the transaction's database."
+        )
+
+
+def _is_psycopg(tx: object, kind: str) -> bool:
+    # Looked up, not imported: an application on SQLite should not pay for loading psycopg.
+    return isinstance(tx, getattr(sys.modules.get("psycopg"), kind, ()))
+
+
+def _is_session(tx: object) -> bool:
+    orm = sys.modules.get("sqlalchemy.orm")
+    return orm is not None and isinstance(tx, orm.Session | orm.scoped_session)
+
+
+def _is_idle(psycopg_connection: Any) -> bool:
+    return bool(psycopg_connection.pgconn.transaction_status == 0)
+
+
+def _require_postgresql_transaction(connection: Connection) -> None:
+    dbapi_connection: Any = connection.connection.dbapi_connection
+    if connection.dialect.detect_autocommit_setting(dbapi_connection):
+        raise _autocommit("Use an engine without isolation_level='AUTOCOMMIT'.")
+
+
+def _require_sqlite_transaction(connection: Connection) -> None:
+    if connection.in_nested_transaction() and _SAVEPOINT_IS_SAFE not in connection.info:
+        raise NoTransaction(
+            "This savepoint was opened before the Outbox existed, and SQLite's driver may commit "
+            "it on release. Create the Outbox before the transaction starts."
+        )
+    if not connection.in_transaction():
+        connection.begin()  # the application's own hook may issue BEGIN here
+    if not _begin_on_sqlite(connection):
+        raise _autocommit("Use an engine without isolation_level='AUTOCOMMIT'.")
+
+
+def _begin_on_sqlite(connection: Connection) -> bool:
+    """Open the transaction that sqlite3 puts off until the first write. False under autocommit."""
+    driver: sqlite3.Connection | Any = connection.connection.driver_connection
+    if not driver.in_transaction:
+        if driver.isolation_level is None or getattr(driver, "autocommit", None) is True:
+            return False
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+    return True
+
+
+def _begin_before_savepoint(connection: Connection, _name: object) -> None:
+    """sqlite3 omits BEGIN before SAVEPOINT, and RELEASE then commits despite a later rollback."""
+    if connection.dialect.name == "sqlite" and sqlite_file(connection.engine.url) in _sqlite_files:
+        _begin_on_sqlite(connection)
+        connection.info[_SAVEPOINT_IS_SAFE] = True
+
+
+def _autocommit(fix: str) -> NoTransaction:
+    return NoTransaction(
+        "This connection autocommits and has no open transaction, so the write could outlive "
+        f"a failure of the work that it belongs to. {fix}"
+    )
+
+
+def _unfit(tx: object, box: str, other_box: str) -> NoTransaction:
+    return NoTransaction(
+        f"{box} can't join a {type(tx).__name__}. Pass a SQLAlchemy Session or Connection, or a "
+        f"psycopg connection; {'async' if box == 'Outbox' else 'blocking'} ones need {other_box}."
+    )
