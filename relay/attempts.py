@@ -1,0 +1,65 @@
+"""A claimed effect on its way to being sent."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from msgspec import Struct
+
+from outbox import rules
+from outbox.effects import Effect
+from outbox.states import FOREVER, NEW
+from outbox.store.claims import Claim
+
+# Leases run on while a machine is suspended, and time.monotonic does not on Linux.
+clock: Callable[[], float] = (
+    partial(time.clock_gettime, time.CLOCK_BOOTTIME)
+    if hasattr(time, "CLOCK_BOOTTIME")
+    else time.monotonic
+)
+
+
+class Attempt(Struct, gc=False):
+    effect: Effect
+    claim: Claim
+    start_by: float = FOREVER
+    follower: "Attempt | None" = None  # the next of its ordering key, sent only after a success
+    overdue: bool = False
+
+    def may_start(self) -> bool:
+        """False once the lease could have lapsed, or the effect's time to be sent has passed."""
+        now = clock()
+        return now < self.claim.good_until and now < self.start_by
+
+    def with_followers(self) -> Iterator["Attempt"]:
+        attempt: Attempt | None = self
+        while attempt is not None:
+            yield attempt
+            attempt = attempt.follower
+
+
+def plan(claim: Claim, effects: Sequence[Effect]) -> list[Attempt]:
+    """The attempts that may start now."""
+    attempts = [
+        Attempt(effect, claim)
+        if effect.standing is NEW and effect.expiry is None
+        else Attempt(effect, claim, _start_by(effect, claim))
+        for effect in effects
+    ]
+    if effects[0].ordering_key is None:
+        return attempts
+    heads = []
+    last: dict[str | None, Attempt] = {}
+    for attempt in attempts:
+        key = attempt.effect.ordering_key
+        if key in last:
+            last[key].follower = attempt
+        else:
+            heads.append(attempt)
+        last[key] = attempt
+    return heads
+
+
+def _start_by(effect: Effect, claim: Claim) -> float:
+    deadline = rules.start_by(effect.standing, claim.terms, effect.expiry and effect.expiry / 1e6)
+    return deadline + claim.asked_at - claim.claimed_at  # on our clock, early by the round trip

@@ -1,0 +1,170 @@
+"""Runs one destination's attempts, `concurrency` at a time, each under the timeout."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from outbox.durations import describe_duration
+from outbox.secrets import describe_error
+from outbox.states import Ending, Outcome
+from outbox.store.outcomes import GIVEN_BACK
+from relay.attempts import Attempt, clock
+from relay.destinations.base import Destination
+
+# Calls that never suspend would otherwise keep the loop from other destinations and from leases.
+_SLICE = 0.002
+# Claimed effects that wait this long are better off with another relay.
+_LONGEST_WAIT = 1.0
+
+
+@dataclass(slots=True, eq=False)
+class _Worker:
+    task: asyncio.Task[None] | None = None
+    attempt: Attempt | None = None
+    started: float = 0.0
+    timed_out: bool = False
+
+
+class Calls:
+    """Long-lived workers and one watchdog, since a task and a timer per effect cost more."""
+
+    def __init__(self, destination: Destination, report: Callable[[Attempt, Outcome], None]):
+        self._send, self._report = destination.send, report
+        self._concurrency = destination.settings.concurrency
+        self._timeout = destination.settings.timeout
+        self._loop = asyncio.get_running_loop()
+        self._waiting: deque[Attempt] = deque()
+        self._workers: list[_Worker] = []
+        self._idle: list[asyncio.Future[None]] = []
+        self._slice_ends = 0.0
+        self._resuming = self._closed = False
+        self._watchdog: asyncio.TimerHandle | None = None
+
+    @property
+    def is_hungry(self) -> bool:
+        return not self._waiting
+
+    def running(self) -> Iterator[Attempt]:
+        return (worker.attempt for worker in self._workers if worker.attempt is not None)
+
+    def add(self, attempts: Iterable[Attempt]) -> None:
+        self._waiting.extend(attempts)
+        self._resume()
+        if self._watchdog is None:
+            self._watch()
+
+    def give_back(self, claimed_before: float | None = None) -> None:
+        """Report what has not started as given back: all of it, or that of older claims."""
+
+        def is_old(attempt: Attempt) -> bool:
+            return claimed_before is None or attempt.claim.asked_at < claimed_before
+
+        waiting = self._waiting
+        if waiting and (is_old(waiting[0]) or is_old(waiting[-1])):
+            old = [attempt for attempt in waiting if is_old(attempt)]
+            young = [attempt for attempt in waiting if not is_old(attempt)]
+            waiting.clear()
+            waiting.extend(young)
+            for attempt in old:
+                self._give_back(attempt)
+        for attempt in self.running():
+            if is_old(attempt):
+                self._drop_followers(attempt)
+
+    async def close(self) -> None:
+        """Stop the workers. Calls that are still running keep their claims, which will lapse."""
+        self._closed = True
+        if self._watchdog:
+            self._watchdog.cancel()
+        tasks = [worker.task for worker in self._workers if worker.task]
+        for task in tasks:
+            task.cancel()
+        if tasks:
+            await asyncio.wait(tasks, timeout=0.2)
+
+    def _resume(self) -> None:
+        self._resuming = False
+        self._slice_ends = clock() + _SLICE
+        for _ in range(min(len(self._waiting), self._concurrency)):
+            if self._idle:
+                if not (turn := self._idle.pop()).done():
+                    turn.set_result(None)
+            elif len(self._workers) < self._concurrency and not self._closed:
+                self._workers.append(worker := _Worker())
+                worker.task = self._loop.create_task(self._work(worker))
+            else:
+                break
+
+    async def _work(self, worker: _Worker) -> None:
+        waiting, send, report = self._waiting, self._send, self._report
+        while not self._closed:
+            if not waiting or (now := clock()) > self._slice_ends:
+                await self._rest()
+                if not waiting:
+                    continue
+                now = clock()
+            attempt = waiting.popleft()
+            if now >= attempt.claim.good_until or now >= attempt.start_by:
+                self._give_back(attempt)
+                continue
+            worker.attempt, worker.started = attempt, now
+            try:
+                outcome = await send(attempt)
+                applied = outcome.ending is Ending.APPLIED
+            except GeneratorExit:
+                raise
+            except BaseException as error:  # SystemExit too: one effect must not end the relay
+                if not worker.timed_out and worker.task and worker.task.cancelling():
+                    raise
+                cut_off = worker.timed_out and isinstance(error, asyncio.CancelledError)
+                detail = self._no_outcome() if cut_off else describe_error(error)
+                outcome, applied = Outcome(Ending.UNKNOWN, detail), False
+            finally:
+                worker.attempt = None
+            if worker.timed_out and worker.task:
+                worker.timed_out = False
+                worker.task.uncancel()
+            if attempt.follower is not None:
+                if applied:
+                    waiting.appendleft(attempt.follower)
+                else:
+                    self._drop_followers(attempt)
+            report(attempt, outcome)
+
+    def _rest(self) -> asyncio.Future[None]:
+        if self._waiting and not self._resuming:
+            self._resuming = True
+            self._loop.call_soon(self._resume)
+        self._idle.append(turn := self._loop.create_future())
+        return turn
+
+    def _watch(self) -> None:
+        now = clock()
+        self.give_back(claimed_before=now - _LONGEST_WAIT)
+        for worker in self._workers:
+            attempt = worker.attempt
+            if attempt is None or attempt.overdue or now < worker.started + self._timeout:
+                continue
+            if worker.timed_out:  # cancelling did not end it, so it can still act
+                attempt.overdue = True
+                self._drop_followers(attempt)
+                self._report(attempt, Outcome(Ending.OVERDUE, self._no_outcome()))
+            elif worker.task:
+                worker.timed_out = True
+                worker.task.cancel()
+        busy = self._waiting or any(self.running())
+        pause = min(self._timeout / 10, 0.1)
+        self._watchdog = self._loop.call_later(pause, self._watch) if busy else None
+
+    def _no_outcome(self) -> str:
+        return f"no outcome within the timeout of {describe_duration(self._timeout)}"
+
+    def _drop_followers(self, attempt: Attempt) -> None:
+        follower, attempt.follower = attempt.follower, None
+        if follower is not None:
+            self._give_back(follower)
+
+    def _give_back(self, first: Attempt) -> None:
+        for attempt in first.with_followers():
+            self._report(attempt, GIVEN_BACK)

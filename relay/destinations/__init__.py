@@ -1,0 +1,59 @@
+"""From a [destinations.NAME] table to the object that sends."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from outbox.errors import SettingsError
+from outbox.parsing import check_names, import_object, parse_table, suggest
+from outbox.secrets import safe_detail
+from outbox.settings import Settings
+from relay.destinations.base import Destination
+
+_BUILT_IN = {
+    "http": "relay.destinations.http:HttpDestination",
+    "python": "relay.destinations.python:PythonDestination",
+}
+
+
+def build_destinations(settings: Settings, only: Collection[str] = ()) -> dict[str, Destination]:
+    settings.import_modules()
+    for name in only:
+        if name not in settings.destinations:
+            raise SettingsError(
+                f"The settings have no destination {name!r}. {suggest(name, settings.destinations)}"
+            )
+    built = {}
+    for name in only or settings.destinations:
+        where, table = f"destinations.{name}", settings.destinations[name]
+        kind = _kind(table, where)
+        parsed = parse_table(kind.Settings, table, where)
+        try:
+            built[name] = kind(parsed, settings.folder or Path.cwd())
+        except ValueError as error:
+            raise SettingsError(f"{where}: {safe_detail(str(error))}.") from None
+    return built
+
+
+def check_spelling(settings: Settings) -> None:
+    """Find misspelt settings of the built-in types, with no secret set and no module imported."""
+    for name, table in settings.destinations.items():
+        kind, where = table.get("type"), f"destinations.{name}"
+        if not isinstance(kind, str) or ":" not in kind:
+            check_names(_kind(table, where).Settings, table, where)
+
+
+def _kind(table: Mapping[str, Any], where: str) -> type[Destination]:
+    kind = table.get("type")
+    if isinstance(kind, str) and (kind in _BUILT_IN or ":" in kind):
+        try:
+            kind = import_object(_BUILT_IN.get(kind, kind))
+        except ValueError as error:
+            raise SettingsError(f"{where}.type: {error}.") from error
+    if isinstance(kind, type) and issubclass(kind, Destination):
+        return kind
+    problem = "has no `type`" if kind is None else f"has the unknown type {table['type']!r:.80}"
+    raise SettingsError(
+        f"{where} {problem}. {suggest(kind, _BUILT_IN)} "
+        'A subclass of relay.Destination is named as "package.module:Class".'
+    )

@@ -1,0 +1,218 @@
+"""An HTTP client that sends each request at most once, and knows whether it sent it."""
+
+import asyncio
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import certifi
+import pycurl
+
+_MAX_IDLE_CONNECTIONS = 10_000
+
+
+class Reply(NamedTuple):
+    status: int  # 0 if none arrived
+    body: bytes
+    is_whole: bool
+    sent: bool
+    refused: bool = False  # `may_send` said no
+    error: str = ""
+    retry_after: float | None = None
+    content_type: str = ""
+
+
+def trusted_certificates() -> str:
+    """The libcurl in pycurl's wheels has another distribution's path built in."""
+    return os.environ.get("SSL_CERT_FILE") or certifi.where()
+
+
+class _Transfer:
+    """A reusable libcurl handle, and the state of its current request."""
+
+    __slots__ = ("chunks", "curl", "done", "limit", "may_send", "refused", "room", "sends", "url")
+
+    def __init__(self, options: Sequence[tuple[int, Any]], limit: int) -> None:
+        self.curl = pycurl.Curl()
+        for option, value in options:
+            self.curl.setopt(option, value)
+        self.curl.setopt(pycurl.WRITEFUNCTION, self._on_data)
+        self.curl.setopt(pycurl.PREREQFUNCTION, self._before_sending)
+        self.limit = self.room = limit
+        self.url = ""
+        self.sends = 0
+        self.refused = False
+        self.chunks: list[bytes] = []
+        self.may_send: Callable[[], bool] = bool
+        self.done: asyncio.Future[str]
+
+    def _before_sending(self, *_addresses: object) -> int:
+        # libcurl silently repeats a request when a reused connection closes with no answer.
+        if self.sends:
+            self.sends += 1
+            return pycurl.PREREQFUNC_ABORT
+        if not self.may_send():
+            self.refused = True
+            return pycurl.PREREQFUNC_ABORT
+        self.sends = 1
+        return pycurl.PREREQFUNC_OK
+
+    def _on_data(self, data: bytes) -> int | None:
+        self.chunks.append(data[: self.room])
+        self.room -= len(data)
+        return None if self.room >= 0 else 0  # stops a huge or endless answer
+
+    def reply(self, error: str, with_type: bool) -> Reply:
+        sent, curl = self.sends > 0, self.curl
+        status = curl.getinfo(pycurl.RESPONSE_CODE) if sent else 0
+        if self.sends > 1:
+            error = "the connection closed after the request was sent"
+        retry_after = curl.getinfo(pycurl.RETRY_AFTER) or None if status >= 300 else None
+        kind = curl.getinfo_raw(pycurl.CONTENT_TYPE) if with_type and sent else None
+        return Reply(
+            status if status >= 200 else 0,
+            b"".join(self.chunks),
+            not error,
+            sent,
+            self.refused,
+            error,
+            retry_after,
+            kind.decode("latin-1").lower() if kind else "",
+        )
+
+
+class Client:
+    """Drives libcurl from the event loop, doing per loop turn what it need not do per request."""
+
+    def __init__(
+        self, method: str, options: Sequence[tuple[int, Any]], timeout: float, max_body: int
+    ) -> None:
+        self._options = [
+            (pycurl.PROTOCOLS, pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS),
+            # With HTTP/2, one closed connection would put every request on it in doubt.
+            (pycurl.HTTP_VERSION, pycurl.CURL_HTTP_VERSION_1_1),
+            (pycurl.CAINFO, trusted_certificates()),
+            (pycurl.PROXY_CAINFO, trusted_certificates()),
+            (pycurl.NOSIGNAL, 1),
+            (pycurl.USERAGENT, "onceward"),
+            (pycurl.TIMEOUT_MS, min(int(timeout * 1000), 2**31 - 1)),
+            (pycurl.CUSTOMREQUEST, method),
+            *options,
+        ]
+        self._max_body, self._is_lookup = max_body, method == "GET"
+        self._multi: pycurl.CurlMulti | None = None
+        self._spare: list[_Transfer] = []
+        self._active: dict[pycurl.Curl, _Transfer] = {}
+        self._watched: dict[int, int] = {}
+        self._timer: asyncio.Handle | None = None
+        self._kick_is_scheduled = self._collection_is_scheduled = False
+
+    async def request(
+        self, url: str, headers: list[bytes], body: bytes | None, may_send: Callable[[], bool]
+    ) -> Reply:
+        """Cancelling ends the transfer, and returns what is known of it by then."""
+        multi = self._multi or self._open()
+        transfer = self._spare.pop() if self._spare else _Transfer(self._options, self._max_body)
+        curl = transfer.curl
+        if url != transfer.url:
+            curl.setopt(pycurl.URL, url)
+            transfer.url = url
+        curl.setopt(pycurl.HTTPHEADER, headers)
+        if body is not None:
+            curl.setopt(pycurl.POSTFIELDS, body)
+        transfer.may_send, transfer.done = may_send, self._loop.create_future()
+        transfer.sends, transfer.refused, transfer.room = 0, False, transfer.limit
+        self._active[curl] = transfer
+        multi.add_handle(curl)
+        try:
+            error = await transfer.done
+        except asyncio.CancelledError:
+            if self._active.pop(curl, None):
+                multi.remove_handle(curl)
+            if self._is_lookup:
+                raise
+            error = "no answer within the timeout"
+        reply = transfer.reply(error, self._is_lookup)
+        transfer.chunks.clear()
+        self._spare.append(transfer)
+        return reply
+
+    def close(self) -> None:
+        if multi := self._multi:
+            for curl in self._active:
+                multi.remove_handle(curl)
+            self._active.clear()
+            for fd in list(self._watched):
+                self._on_socket(pycurl.POLL_REMOVE, fd, multi, None)
+            self._multi = None
+            multi.close()
+            self._on_timer(-1)
+        for transfer in self._spare:
+            transfer.curl.close()
+        self._spare.clear()
+
+    def _open(self) -> pycurl.CurlMulti:
+        self._loop = asyncio.get_running_loop()
+        self._multi = multi = pycurl.CurlMulti()
+        multi.setopt(pycurl.M_SOCKETFUNCTION, self._on_socket)
+        multi.setopt(pycurl.M_TIMERFUNCTION, self._on_timer)
+        # The default shrinks with the transfers under way, and so closes connections in a lull.
+        multi.setopt(pycurl.M_MAXCONNECTS, _MAX_IDLE_CONNECTIONS)
+        return multi
+
+    def _on_socket(self, wanted: int, fd: int, _multi: object, _data: object) -> None:
+        loop, watched = self._loop, self._watched.pop(fd, 0)
+        if wanted == pycurl.POLL_REMOVE or self._multi is None:
+            wanted = 0
+        else:
+            self._watched[fd] = wanted
+        changed = wanted ^ watched
+        if changed & pycurl.POLL_IN:
+            if wanted & pycurl.POLL_IN:
+                loop.add_reader(fd, self._act, fd, pycurl.CSELECT_IN)
+            else:
+                loop.remove_reader(fd)
+        if changed & pycurl.POLL_OUT:
+            if wanted & pycurl.POLL_OUT:
+                loop.add_writer(fd, self._act, fd, pycurl.CSELECT_OUT)
+            else:
+                loop.remove_writer(fd)
+
+    def _on_timer(self, milliseconds: int) -> None:
+        if milliseconds == 0:
+            if not self._kick_is_scheduled:
+                self._kick_is_scheduled = True
+                self._loop.call_soon(self._kick)
+            return
+        if self._timer:
+            self._timer.cancel()
+        self._timer = None
+        if milliseconds > 0:
+            self._timer = self._loop.call_later(milliseconds / 1000, self._kick)
+
+    def _kick(self) -> None:
+        self._kick_is_scheduled = False
+        self._act(pycurl.SOCKET_TIMEOUT, 0)
+
+    def _act(self, fd: int, event: int) -> None:
+        if self._multi:
+            self._multi.socket_action(fd, event)
+            if not self._collection_is_scheduled:
+                self._collection_is_scheduled = True
+                self._loop.call_soon(self._collect)
+
+    def _collect(self) -> None:
+        self._collection_is_scheduled = False
+        if (multi := self._multi) is None:
+            return
+        _, succeeded, failed = multi.info_read()
+        for curl in succeeded:
+            self._finish(multi, curl, "")
+        for curl, code, message in failed:
+            self._finish(multi, curl, message or f"libcurl error {code}")
+
+    def _finish(self, multi: pycurl.CurlMulti, curl: pycurl.Curl, error: str) -> None:
+        multi.remove_handle(curl)
+        done = self._active.pop(curl).done
+        if not done.done():
+            done.set_result(error)

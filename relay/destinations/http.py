@@ -1,0 +1,213 @@
+"""type = "http": one request per attempt, with the effect's id as the idempotency key."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import unquote, urlsplit
+
+import pycurl
+from msgspec import Meta, field
+
+from outbox import secrets
+from outbox.effects import Answer, CantTell, Effect
+from outbox.intents import CREDENTIAL_HEADERS, check_header
+from outbox.parsing import Table
+from outbox.reconciler import Lookup
+from outbox.states import Ending, Outcome
+from outbox.store.outcomes import GIVEN_BACK
+from relay.attempts import Attempt
+from relay.destinations.base import Destination, DestinationSettings
+from relay.destinations.curl import Client
+from relay.destinations.http_bodies import JSON, BodyKind, request_body, response_body, result_of
+from relay.destinations.http_lookup import HttpLookupSettings, read_answer
+from relay.destinations.templates import Unsendable, UrlTemplate
+
+Statuses = tuple[Annotated[int, Meta(ge=200, le=599)], ...]
+
+_NOT_APPLIED = (401, 403, 407, 408, 425, 429)
+_DEFAULT_ENDINGS = {
+    **dict.fromkeys(range(200, 300), Ending.APPLIED),
+    **dict.fromkeys(range(400, 500), Ending.REJECTED),
+    **dict.fromkeys(_NOT_APPLIED, Ending.NOT_APPLIED),
+    409: Ending.UNKNOWN,
+}
+_MAX_LOOKUP_BYTES = 2**20
+
+
+class TlsSettings(Table, frozen=True):
+    ca: str | None = None
+    cert: str | None = None
+    key: str | None = None
+    password: str | None = None
+
+
+class HttpSettings(DestinationSettings, frozen=True, kw_only=True):
+    url: str
+    method: Literal["POST", "PUT", "PATCH", "DELETE"] = "POST"
+    body: BodyKind = "json"
+    headers: dict[str, str] = field(default_factory=dict)
+    key_header: str | None = None
+    key_field: str | None = None
+    applied: Statuses = ()
+    not_applied: Statuses = ()
+    rejected: Statuses = ()
+    unknown: Statuses = ()
+    max_response_bytes: Annotated[int, Meta(ge=0, le=2**19)] = 2**16
+    proxy: str | None = None
+    tls: TlsSettings = field(default_factory=TlsSettings)
+    health_url: str | None = None
+    lookup: HttpLookupSettings | None = None
+
+
+class HttpDestination(Destination):
+    Settings = HttpSettings
+    settings: HttpSettings
+
+    def __init__(self, settings: HttpSettings, folder: Path) -> None:
+        super().__init__(settings, folder)
+        self._url = UrlTemplate(settings.url, "url")
+        self._endings = _endings(settings)
+        self._key_header = settings.key_header
+        if self._key_header is None and settings.key_field is None:
+            self._key_header = "Idempotency-Key"
+        if self._key_header:
+            check_header(self._key_header, "")
+        self._headers = _checked(settings.headers)
+        if (self._key_header or "").lower() in self._headers:
+            raise ValueError(f"headers sets {self._key_header}, which carries the key. Remove it")
+        self._usual_lines = self._lines(JSON, {})
+        self._key_line = f"{self._key_header}: ".encode()
+
+        options = _connection_options(settings, folder)
+        # A connection that the server has closed meanwhile looks like a crash after applying.
+        fresh = [] if settings.dedupes_for else [(pycurl.MAXAGE_CONN, 1)]
+        timeout = settings.timeout
+        self._sender = Client(
+            settings.method, options + fresh, timeout, settings.max_response_bytes
+        )
+        self._reader = Client("GET", options, timeout, _MAX_LOOKUP_BYTES)
+        if settings.health_url and UrlTemplate(settings.health_url, "health_url").names:
+            raise ValueError("health_url is about no effect, so it can have no {name}")
+        if lookup := settings.lookup:
+            url = UrlTemplate(lookup.url, "lookup.url")
+            if not url.names:
+                raise ValueError("lookup.url is the same for every effect. Put {id} in it")
+            ask = partial(
+                self._ask, url, self._read_lines(lookup.url, lookup.headers), lookup.items
+            )
+            self.lookup = Lookup(ask, lookup, timeout, concurrency=settings.concurrency)
+
+    @property
+    def target(self) -> str:
+        settings, url = self.settings, urlsplit(self.settings.url)
+        place = url._replace(netloc=url.netloc.rpartition("@")[2]).geturl()
+        return f"http {settings.method} {place} {self._key_header} {settings.key_field}"
+
+    async def send(self, attempt: Attempt) -> Outcome:
+        effect, settings = attempt.effect, self.settings
+        try:
+            url = self._url.fill(effect)
+            body, content_type = request_body(effect, settings.body, settings.key_field)
+        except Unsendable as error:
+            return Outcome(Ending.REJECTED, f"Nothing was sent: {error}", sent=False)
+        headers = effect.headers
+        usual = content_type is JSON and not headers
+        lines = self._usual_lines if usual else self._lines(content_type, headers)
+        if self._key_header:
+            lines = [*lines, self._key_line + effect.id_text.encode()]
+
+        reply = await self._sender.request(url, lines, body, attempt.may_start)
+        if reply.refused:
+            return GIVEN_BACK
+        if not reply.sent:
+            return Outcome(Ending.NOT_APPLIED, f"Nothing was sent: {reply.error}", sent=False)
+        if not reply.status:
+            return Outcome(Ending.UNKNOWN, reply.error)
+        ending = self._endings.get(reply.status, Ending.UNKNOWN)
+        if ending is Ending.APPLIED:
+            return Outcome(ending, result=result_of(reply, response_body(reply)))
+        detail = f"HTTP {reply.status} {reply.body.decode(errors='replace')}".strip()
+        return Outcome(ending, detail, retry_after=reply.retry_after)
+
+    async def is_healthy(self) -> bool:
+        if not (url := self.settings.health_url):
+            return True
+        reply = await self._reader.request(url, self._read_lines(url, None), None, _always)
+        return 200 <= reply.status < 300
+
+    async def close(self) -> None:
+        self._sender.close()
+        self._reader.close()
+
+    async def _ask(
+        self, url: UrlTemplate, lines: list[bytes], items: str | None, effects: Sequence[Effect]
+    ) -> list[Answer]:
+        [effect] = effects
+        try:
+            reply = await self._reader.request(url.fill(effect), lines, None, _always)
+        except Unsendable as error:
+            return [CantTell(str(error))]
+        return [read_answer(reply, effect, items)]
+
+    def _lines(self, content_type: str, of_effect: Mapping[str, str]) -> list[bytes]:
+        """An effect's headers outrank the destination's, but can't replace the key."""
+        headers = {"content-type": _line("Content-Type", content_type), **self._headers}
+        headers |= {name.lower(): _line(name, value) for name, value in of_effect.items()}
+        headers.pop((self._key_header or "").lower(), None)
+        return [*headers.values(), b"Expect:"]
+
+    def _read_lines(self, url: str, own: Mapping[str, str] | None) -> list[bytes]:
+        """The destination's headers hold its secrets, so they go to its own origin only."""
+        same_origin = urlsplit(url)[:2] == urlsplit(self.settings.url)[:2]
+        headers = (self._headers if same_origin else {}) | _checked(own or {})
+        headers.pop("content-type", None)
+        # A cached 404 from before the effect landed would license a duplicate.
+        return list(({"cache-control": b"Cache-Control: no-cache"} | headers).values())
+
+
+def _always() -> bool:
+    return True
+
+
+def _line(name: str, value: str) -> bytes:
+    # To libcurl, "Name:" removes a header and "Name;" sends an empty one.
+    return (f"{name}: {value}" if value.strip() else f"{name};").encode()
+
+
+def _checked(headers: Mapping[str, str]) -> dict[str, bytes]:
+    for name, value in headers.items():
+        if name.lower() in CREDENTIAL_HEADERS or name.lower().endswith(("key", "token", "secret")):
+            secrets.remember(value.strip().rpartition(" ")[2])
+        check_header(name, value)
+    return {name.lower(): _line(name, value) for name, value in headers.items()}
+
+
+def _endings(settings: HttpSettings) -> dict[int, Ending]:
+    overrides: dict[int, Ending] = {}
+    for ending in (Ending.APPLIED, Ending.NOT_APPLIED, Ending.REJECTED, Ending.UNKNOWN):
+        for status in getattr(settings, ending):
+            if overrides.setdefault(status, ending) is not ending:
+                raise ValueError(f"{status} is in both {overrides[status]} and {ending}. Keep one")
+    return _DEFAULT_ENDINGS | overrides
+
+
+def _connection_options(settings: HttpSettings, folder: Path) -> list[tuple[int, Any]]:
+    tls = settings.tls
+    options: list[tuple[int, Any]] = []
+    files = {"ca": pycurl.CAINFO, "cert": pycurl.SSLCERT, "key": pycurl.SSLKEY}
+    for name, option in files.items():
+        if path := getattr(tls, name):
+            if not (folder / path).is_file():
+                raise ValueError(
+                    f"tls.{name} is {folder / path}, which is no file. Name a PEM file"
+                )
+            options.append((option, bytes(folder / path)))
+    if tls.password:
+        secrets.remember(tls.password)
+        options.append((pycurl.KEYPASSWD, tls.password.encode()))
+    if settings.proxy is not None:
+        options.append((pycurl.PROXY, settings.proxy.encode()))
+    for url in (settings.url, settings.proxy or ""):
+        secrets.remember(unquote(urlsplit(url).password or ""))
+    return options

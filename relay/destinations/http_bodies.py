@@ -1,0 +1,74 @@
+"""Request bodies from payloads, and results from responses."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, TypeAlias
+from urllib.parse import urlencode
+
+import msgspec
+
+from outbox.effects import Effect
+from relay.destinations.curl import Reply
+from relay.destinations.templates import Unsendable
+
+BodyKind: TypeAlias = Literal["json", "form", "raw"]
+
+JSON = "application/json"
+_FORM = "application/x-www-form-urlencoded"
+_BINARY = "application/octet-stream"
+_read_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_read_exactly = msgspec.json.Decoder(float_hook=str).decode
+
+
+def request_body(effect: Effect, kind: BodyKind, key_field: str | None) -> tuple[bytes, str]:
+    """The bytes and their content type: the same for an effect on every attempt."""
+    body = effect.body
+    if key_field is not None:
+        body = _with_key(effect, key_field)
+    elif not effect.is_json:
+        return body, _FORM if kind == "form" else _BINARY
+    if kind == "form":
+        fields = _read_exactly(body)
+        if not isinstance(fields, dict):
+            raise Unsendable('body = "form" needs a payload with fields. Enqueue a dict.')
+        return urlencode([p for n, v in fields.items() for p in _form_pairs(n, v)]).encode(), _FORM
+    if kind == "raw" and body.startswith(b'"'):
+        return effect.payload.encode(), "text/plain; charset=utf-8"
+    return body, JSON
+
+
+def _with_key(effect: Effect, name: str) -> bytes:
+    try:
+        fields = _read_fields(effect.body)
+    except msgspec.DecodeError:
+        raise Unsendable("key_field needs a payload with fields. Enqueue a dict.") from None
+    if name in fields:
+        raise Unsendable(f"its payload has the field {name!r}, which is for the key. Leave it out.")
+    return msgspec.json.encode({**fields, name: effect.id_text})
+
+
+def _form_pairs(name: str, value: Any) -> Iterator[tuple[str, str]]:
+    """Nested values in brackets, as Stripe, Rails and PHP read them."""
+    if isinstance(value, dict | list):
+        for inner, member in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _form_pairs(f"{name}[{inner}]", member)
+    elif isinstance(value, bool):
+        yield name, "true" if value else "false"
+    else:
+        yield name, "" if value is None else str(value)
+
+
+def response_body(reply: Reply) -> Any:
+    """JSON where it is JSON, else text; None if empty."""
+    if not reply.body:
+        return None
+    if reply.is_whole:
+        try:
+            return msgspec.json.decode(reply.body)
+        except (msgspec.DecodeError, RecursionError, UnicodeDecodeError):
+            pass
+    return reply.body.decode(errors="replace")
+
+
+def result_of(reply: Reply, body: Any) -> dict[str, Any]:
+    result = {"status": reply.status, "body": body}
+    return result if reply.is_whole else result | {"truncated": True}

@@ -1,0 +1,179 @@
+"""One relay's life: start, serve every destination, stop cleanly."""
+
+import asyncio
+from collections.abc import Collection
+from contextlib import AsyncExitStack, suppress
+from functools import partial
+from secrets import token_hex
+from typing import Self
+
+from outbox.errors import DatabaseUnavailable, SettingsError
+from outbox.ledger import Ledger
+from outbox.parsing import parse_table
+from outbox.reconciler import recover_lost_claims
+from outbox.settings import Settings
+from outbox.store import overview
+from outbox.store.async_database import open_async
+from outbox.store.rows import this_process
+from relay.attempts import clock
+from relay.destinations import build_destinations
+from relay.dispatcher import Dispatcher
+from relay.poller import Poller
+from relay.settings import RelaySettings
+from relay.shared import RECONNECT, Shared, log
+
+_MIN_PATIENCE = 15.0
+
+
+class Relay:
+    """`await relay.run()`, or `async with relay:` to run it beside other work.
+
+    Bad settings raise here, before anything is claimed. A relay runs once.
+    """
+
+    def __init__(self, settings: Settings | None = None, *, only: Collection[str] = ()) -> None:
+        settings = settings or Settings.load()
+        self._settings = parse_table(RelaySettings, settings.relay, "relay")
+        self._destinations = build_destinations(settings, only)
+        if not self._destinations and not settings.imports:
+            raise SettingsError("There is nothing to deliver to. Add a [destinations.NAME] table.")
+        self._ledger = Ledger(settings)
+        self._stop = asyncio.Event()
+        self._task: asyncio.Task[None] | None = None
+
+    def stop(self) -> None:
+        """Stop claiming, give back what was not sent, and let calls in flight finish."""
+        self._stop.set()
+
+    async def run(self, *, drain: bool = False) -> None:
+        """Serve until stopped or cancelled; with `drain`, until no work is left."""
+        task = await self._start(drain)
+        try:
+            await asyncio.shield(task)
+        except asyncio.CancelledError:
+            self.stop()
+            await task
+            raise
+
+    async def __aenter__(self) -> Self:
+        await self._start(drain=False)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.stop()
+        if self._task:
+            await self._task
+
+    async def _start(self, drain: bool) -> asyncio.Task[None]:
+        if self._task:
+            raise RuntimeError("A Relay runs once. Create a new one.")
+        await asyncio.to_thread(self._ledger.check)
+        self._task = asyncio.create_task(_Serving(self).serve(drain))
+        self._task.add_done_callback(_log_failure)
+        return self._task
+
+
+def _log_failure(task: asyncio.Task[None]) -> None:
+    if not task.cancelled() and (error := task.exception()):
+        log.error("The relay has stopped: %s", error)
+
+
+class _Serving:
+    def __init__(self, relay: Relay) -> None:
+        self._stop, self._ledger = relay._stop, relay._ledger
+        lease = relay._settings.lease
+        self._poller = Poller(relay._settings.poll)
+        database = open_async(self._ledger.database, max(lease, _MIN_PATIENCE))
+        name = f"{this_process()}:{token_hex(2)}"
+        self._shared = Shared(name, database, self._ledger.layout, lease, self._poller.hurry)
+        self._dispatchers = {
+            name: Dispatcher(self._shared, name, destination)
+            for name, destination in relay._destinations.items()
+        }
+
+    async def serve(self, drain: bool) -> None:
+        shared, dispatchers = self._shared, self._dispatchers.values()
+        chores = [self._poll, self._listen, self._beat, self._recover]
+        if drain:
+            chores.append(self._stop_if_drained)
+        loops = [shared.repeat(chore) for chore in chores]
+        loops += [loop for dispatcher in dispatchers for loop in dispatcher.loops()]
+        tasks = [asyncio.create_task(loop) for loop in loops]
+        for task in tasks:
+            task.add_done_callback(lambda _: self._stop.set())  # they end only by a fault
+        log.info("Relay %s serves %s.", shared.name, ", ".join(self._dispatchers) or "lookups")
+
+        async with AsyncExitStack() as last_first:
+            last_first.callback(self._ledger.database.close)
+            last_first.push_async_callback(shared.database.close)
+            last_first.push_async_callback(self._sign_off)
+            for dispatcher in dispatchers:
+                last_first.push_async_callback(dispatcher.destination.close)
+            last_first.push_async_callback(self._end, tasks)
+            await self._stop.wait()
+            await self._finish_calls()
+
+    async def _finish_calls(self) -> None:
+        dispatchers = self._dispatchers.values()
+        for dispatcher in dispatchers:
+            dispatcher.stop_claiming()
+        longest = max((d.destination.settings.timeout for d in dispatchers), default=0.0)
+        deadline = clock() + longest + max(self._shared.lease, _MIN_PATIENCE)
+        while not all(dispatcher.is_idle for dispatcher in dispatchers):
+            if clock() > deadline:
+                raise DatabaseUnavailable(
+                    "Some outcomes could not be recorded before stopping, so their effects will "
+                    "be in doubt. Check the database, then run `outbox reconcile`."
+                )
+            await asyncio.sleep(0.01)
+
+    async def _end(self, tasks: list[asyncio.Task[None]]) -> None:
+        await asyncio.gather(*(dispatcher.close() for dispatcher in self._dispatchers.values()))
+        for task in tasks:
+            task.cancel()
+        for result in await asyncio.gather(*tasks, return_exceptions=True):
+            if isinstance(result, Exception):
+                raise result
+
+    async def _sign_off(self) -> None:
+        with suppress(DatabaseUnavailable):
+            await self._shared.database.run(overview.sign_off(self._shared.name))
+
+    async def _poll(self) -> None:
+        await self._poller.poll_and_wait(self._shared, self._dispatchers)
+
+    async def _listen(self) -> None:
+        await self._shared.database.watch(partial(self._poller.on_commit, self._dispatchers))
+        await asyncio.sleep(RECONNECT.max_delay * 30)  # it can't watch: polling serves
+
+    async def _beat(self) -> None:
+        shared = self._shared
+        breakers = {
+            name: "open" if dispatcher.breaker.is_open else "closed"
+            for name, dispatcher in self._dispatchers.items()
+        }
+        await shared.database.run(overview.beat(shared.name, breakers, shared.lease))
+        await asyncio.sleep(min(shared.lease / 3, 5))
+
+    async def _recover(self) -> None:
+        shared = self._shared
+        # After an outage, the other relays get a moment to report what they know.
+        calm = clock() > shared.last_outage + min(shared.lease, RECONNECT.max_delay + 1)
+        if calm and (count := await recover_lost_claims(shared.database, self._own_tokens)):
+            log.warning("%d effects are in doubt: their claims were lost.", count)
+            self._poller.hurry()
+        await asyncio.sleep(min(shared.lease / 4, 1))
+
+    def _own_tokens(self) -> set[int]:
+        return {claim.token for d in self._dispatchers.values() for claim in d.recorder.claims}
+
+    async def _stop_if_drained(self) -> None:
+        await asyncio.sleep(0.02)
+        dispatchers = self._dispatchers
+        if not all(dispatcher.is_idle for dispatcher in dispatchers.values()):
+            return
+        with_lookup = [name for name, d in dispatchers.items() if d.destination.lookup]
+        if await self._shared.database.run(overview.work_remains(dispatchers, with_lookup)):
+            await asyncio.sleep(0.05)
+        elif all(dispatcher.is_idle for dispatcher in dispatchers.values()):
+            self._stop.set()

@@ -1,0 +1,48 @@
+"""What the parts of one relay have in common."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from outbox.contracts import Retry
+from outbox.errors import DatabaseUnavailable
+from outbox.parsing import Duration
+from outbox.store.async_database import AsyncDatabase
+from outbox.store.sql import Layout
+from relay.attempts import clock
+
+log = logging.getLogger("outbox.relay")
+
+RECONNECT = Retry(first_delay=Duration(0.05), max_delay=Duration(2))
+_WARN_EVERY = 10.0
+
+
+@dataclass
+class Shared:
+    name: str
+    database: AsyncDatabase
+    layout: Layout
+    lease: float
+    poll_soon: Callable[[], None]
+    last_outage: float = field(default=-1e9, init=False)
+    _last_warning: float = field(default=-1e9, init=False)
+
+    async def wait_out(self, error: DatabaseUnavailable, failures: int) -> None:
+        self.last_outage = now = clock()
+        if now > self._last_warning + _WARN_EVERY:
+            self._last_warning = now
+            log.warning("%s Trying again.", error)
+        await asyncio.sleep(RECONNECT.delay_after(failures))
+
+    async def repeat(self, step: Callable[[], Awaitable[object]]) -> None:
+        """Run `step` again and again, through database outages, until cancelled."""
+        failures = 0
+        while True:
+            try:
+                await step()
+            except DatabaseUnavailable as error:
+                failures += 1
+                await self.wait_out(error, failures)
+            else:
+                failures = 0
