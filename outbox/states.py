@@ -63,6 +63,7 @@ class Terms(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
     timeout: float
     dedupes_for: float | None = None
     settle: float | None = None
+    fence: str = ""  # names the sender at the provider, so that a lookup can shut it out
 
 
 class Doubt(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

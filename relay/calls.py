@@ -2,20 +2,40 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import Protocol, TypeAlias
 
 from outbox.durations import describe_duration
 from outbox.secrets import describe_error
 from outbox.states import Ending, Outcome
 from outbox.store.outcomes import GIVEN_BACK
 from relay.attempts import Attempt, clock
-from relay.destinations.base import Destination
 
 # Calls that never suspend would otherwise keep the loop from other destinations and from leases.
 _SLICE = 0.002
 # Claimed effects that wait this long are better off with another relay.
 _LONGEST_WAIT = 1.0
+
+
+OnOutcome: TypeAlias = Callable[[Attempt, Outcome], None]
+
+
+class Performer(Protocol):
+    """Takes attempts and reports each exactly once, followers too; OVERDUE may come first."""
+
+    @property
+    def is_hungry(self) -> bool:
+        """Nothing waits to be started."""
+
+    def running(self) -> Iterator[Attempt]: ...
+
+    def add(self, attempts: Iterable[Attempt]) -> None: ...
+
+    def give_back(self) -> None:
+        """Report as given back whatever has not started."""
+
+    async def close(self) -> None: ...
 
 
 @dataclass(slots=True, eq=False)
@@ -29,10 +49,15 @@ class _Worker:
 class Calls:
     """Long-lived workers and one watchdog, since a task and a timer per effect cost more."""
 
-    def __init__(self, destination: Destination, report: Callable[[Attempt, Outcome], None]):
-        self._send, self._report = destination.send, report
-        self._concurrency = destination.settings.concurrency
-        self._timeout = destination.settings.timeout
+    def __init__(
+        self,
+        send: Callable[[Attempt], Awaitable[Outcome]],
+        report: OnOutcome,
+        concurrency: int,
+        timeout: float,
+    ) -> None:
+        self._send, self._report = send, report
+        self._concurrency, self._timeout = concurrency, timeout
         self._loop = asyncio.get_running_loop()
         self._waiting: deque[Attempt] = deque()
         self._workers: list[_Worker] = []

@@ -15,7 +15,6 @@ from outbox.store.claims import Claim, Want
 from outbox.store.overview import NextTurns
 from relay.attempts import Attempt, clock, plan
 from relay.breaker import Breaker
-from relay.calls import Calls
 from relay.destinations.base import Destination
 from relay.recorder import Recorder
 from relay.shared import Shared, log
@@ -42,7 +41,7 @@ class Dispatcher:
         self.name, self.destination = name, destination
         self._shared, self._settings, self._terms = shared, destination.settings, destination.terms
         self.breaker = Breaker(self._settings.breaker_after, self._settings.retry)
-        self._calls = Calls(destination, self._on_outcome)
+        self._calls = destination.performer(self._on_outcome)
         self.recorder = Recorder(
             shared,
             name,
@@ -58,8 +57,7 @@ class Dispatcher:
         self._not_before = 0.0
         self._probe: Claim | None = None
         self._claiming = self._checking = self._stopping = False
-        # Claiming ahead is for where a crash that leaves it all in doubt only costs a resend.
-        self._claims_ahead = bool(self._terms.dedupes_for) and self._settings.rate_limit is None
+        self._claims_ahead = destination.doubt_is_cheap and self._settings.rate_limit is None
         self._ahead = self._applied = 0
         self._counting_since = clock()
 

@@ -1,37 +1,17 @@
-"""The `outbox` command."""
+"""The `outbox` command. Each module here adds its commands to `app`."""
 
+import importlib
+import pkgutil
 import sys
 
-import typer
-
 from outbox.errors import OutboxError
-from relay.cli import inspecting, repairing, serving, starting
-from relay.cli.common import complain, remember_config
-
-app = typer.Typer(
-    help="Deliver committed effects, and find out which ones really happened.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,  # they would print local variables, secrets among them
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-app.callback()(remember_config)
-for command in (
-    starting.init,
-    starting.migrate,
-    serving.relay,
-    inspecting.status,
-    inspecting.list_,
-    inspecting.show,
-    repairing.reconcile,
-    repairing.resolve,
-    repairing.retry,
-    repairing.cancel,
-):
-    app.command(command.__name__.rstrip("_"))(command)
+from relay.cli.common import app, complain
 
 
 def main() -> None:
+    for module in pkgutil.iter_modules(__path__):
+        if module.name != "__main__":
+            importlib.import_module(f"{__name__}.{module.name}")
     try:
         app(prog_name="outbox")
     except OutboxError as error:

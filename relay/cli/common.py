@@ -28,7 +28,17 @@ DestinationName = Annotated[str, typer.Argument(metavar="DESTINATION")]
 KeyText = Annotated[str, typer.Argument(metavar="KEY", help="As `outbox list` shows it.")]
 
 
-def remember_config(context: typer.Context, config: Config = None) -> None:
+app = typer.Typer(
+    help="Deliver committed effects, and find out which ones really happened.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they would print local variables, secrets among them
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.callback()
+def _remember_config(context: typer.Context, config: Config = None) -> None:
     """--config may stand before the command as well as after it."""
     context.obj = config
 

@@ -20,6 +20,7 @@ from relay.cli.common import (
     Config,
     DestinationName,
     KeyText,
+    app,
     complain,
     load_settings,
     print_json,
@@ -30,6 +31,7 @@ from relay.cli.common import (
 _LONGEST_VALUE = 500
 
 
+@app.command(rich_help_panel="Inspect")
 def status(context: typer.Context, as_json: AsJson = False, config: Config = None) -> None:
     """Count effects by state. Exits with 3 if anything needs attention."""
     settings = load_settings(context, config)
@@ -58,6 +60,7 @@ def status(context: typer.Context, as_json: AsJson = False, config: Config = Non
     raise typer.Exit(NEEDS_ATTENTION if problems else 0)
 
 
+@app.command("list", rich_help_panel="Inspect")
 def list_(
     context: typer.Context,
     destination: Annotated[str | None, typer.Argument(metavar="[DESTINATION]")] = None,
@@ -82,6 +85,7 @@ def list_(
         complain(f"These are the newest {limit:,}. Raise --limit for more.")
 
 
+@app.command(rich_help_panel="Inspect")
 def show(
     context: typer.Context,
     destination: DestinationName,

@@ -22,6 +22,7 @@ from relay.cli.common import (
     Config,
     DestinationName,
     KeyText,
+    app,
     load_settings,
     print_json,
     print_table,
@@ -38,6 +39,7 @@ AttemptNumber = Annotated[
 ]
 
 
+@app.command(rich_help_panel="Repair")
 def reconcile(
     context: typer.Context,
     destination: Annotated[str | None, typer.Argument(metavar="[DESTINATION]")] = None,
@@ -82,6 +84,7 @@ def reconcile(
     raise typer.Exit(NEEDS_ATTENTION if stuck else 0)
 
 
+@app.command(rich_help_panel="Repair")
 def resolve(
     context: typer.Context,
     destination: DestinationName,
@@ -113,6 +116,7 @@ def resolve(
     _act(load_settings(context, config), action, destination, key, as_json, details)
 
 
+@app.command(rich_help_panel="Repair")
 def retry(
     context: typer.Context,
     destination: DestinationName,
@@ -128,6 +132,7 @@ def retry(
     _act(load_settings(context, config), Action.RETRY, destination, key, as_json, details)
 
 
+@app.command(rich_help_panel="Repair")
 def cancel(
     context: typer.Context,
     destination: DestinationName,

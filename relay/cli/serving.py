@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from outbox.secrets import redact
-from relay.cli.common import Config, load_settings, run_async
+from relay.cli.common import Config, app, load_settings, run_async
 from relay.runner import Relay
 from relay.shared import log
 
@@ -19,6 +19,7 @@ class _RedactingFormatter(logging.Formatter):
         return redact(super().format(record))
 
 
+@app.command(rich_help_panel="Run")
 def relay(
     context: typer.Context,
     drain: Annotated[bool, typer.Option("--drain", help="Exit once the work is done.")] = False,

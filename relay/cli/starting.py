@@ -13,7 +13,7 @@ from outbox.ledger import Ledger
 from outbox.settings import DEFAULT_FILE, URL_VARIABLE
 from outbox.store import schema
 from outbox.store.urls import own_url
-from relay.cli.common import Config, load_settings, say
+from relay.cli.common import Config, app, load_settings, say
 
 _TEMPLATE = """\
 database = {database}
@@ -37,6 +37,7 @@ namespace = "{namespace}"
 """
 
 
+@app.command(rich_help_panel="Set up")
 def init(
     context: typer.Context,
     database: Annotated[
@@ -67,6 +68,7 @@ def init(
     say(f"Wrote {file}. Add a destination, then run `outbox migrate` and `outbox relay`.")
 
 
+@app.command(rich_help_panel="Set up")
 def migrate(
     context: typer.Context,
     sql: Annotated[bool, typer.Option("--sql", help="Print the SQL; change nothing.")] = False,

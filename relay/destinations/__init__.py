@@ -12,6 +12,7 @@ from relay.destinations.base import Destination
 
 _BUILT_IN = {
     "http": "relay.destinations.http:HttpDestination",
+    "kafka": "relay.destinations.kafka:KafkaDestination",
     "python": "relay.destinations.python:PythonDestination",
 }
 

@@ -15,6 +15,7 @@ from outbox.parsing import Duration, Horizon, Table
 from outbox.reconciler import Lookup
 from outbox.states import Outcome, Terms
 from relay.attempts import Attempt
+from relay.calls import Calls, OnOutcome, Performer
 
 
 class Rate(float):
@@ -75,6 +76,15 @@ class Destination(ABC):
 
     async def close(self) -> None:  # noqa: B027 (optional)
         """Release connections."""
+
+    def performer(self, report: OnOutcome) -> Performer:
+        """Calls `send` for each attempt. A type that sends in batches brings its own."""
+        return Calls(self.send, report, self.settings.concurrency, self.settings.timeout)
+
+    @property
+    def doubt_is_cheap(self) -> bool:
+        """Whether a relay may claim ahead, although a crash then puts all of that in doubt."""
+        return bool(self.settings.dedupes_for)
 
     @property
     def terms(self) -> Terms:

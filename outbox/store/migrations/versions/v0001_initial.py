@@ -1,141 +1,15 @@
-"""The ledger, its queues and claims, and cursors. docs/architecture.md explains the tables."""
+"""Creates the tables in v0001/, which docs/architecture.md explains.
+
+In those files {name} is a table, [name] an index, and <name> a type or clause from `_WORDS`.
+"""
 
 import re
-from textwrap import dedent
+from pathlib import Path
 
 from alembic import context, op
 
 revision = "0001"
 down_revision = None
-
-# <name> is a type or clause from _WORDS, {name} a table and [name] an index.
-_TABLES = """
-    CREATE TABLE {installation} (
-        namespace text NOT NULL
-    );
-
-    CREATE TABLE {effects} (
-        seq <serial>,
-        created_at bigint NOT NULL,
-        due_at bigint NOT NULL,
-        expires_at bigint,
-        run bigint,
-        run_step bigint,
-        id <uuid> NOT NULL,
-        is_json boolean NOT NULL,
-        by_caller boolean NOT NULL DEFAULT false,
-        destination <name> NOT NULL,
-        key <name> NOT NULL,
-        ordering_key <name>,
-        fingerprint <bytes> NOT NULL,
-        options text,
-        payload <bytes> NOT NULL,
-        CONSTRAINT [one_effect_per_id] UNIQUE (id)
-    );
-
-    CREATE TABLE {queue} (
-        due_at bigint NOT NULL,
-        seq bigint NOT NULL,
-        size integer NOT NULL,
-        ordered boolean NOT NULL,
-        tried boolean NOT NULL,
-        destination <name> NOT NULL,
-        PRIMARY KEY (destination, ordered, due_at, seq)
-    ) <churning>;
-
-    CREATE TABLE {lines} (
-        place bigint NOT NULL,
-        seq bigint NOT NULL,
-        due_at bigint,
-        size integer NOT NULL,
-        tried boolean NOT NULL,
-        destination <name> NOT NULL,
-        ordering_key <name> NOT NULL,
-        PRIMARY KEY (destination, ordering_key, place)
-    ) <churning>;
-
-    CREATE TABLE {claims} (
-        token bigint PRIMARY KEY,
-        claimed_at bigint NOT NULL,
-        lease_until bigint NOT NULL,
-        disturbed boolean NOT NULL DEFAULT false,
-        destination <name> NOT NULL,
-        holder text NOT NULL,
-        terms text NOT NULL,
-        seqs text NOT NULL,
-        ordering_keys text
-    ) <churning>;
-
-    CREATE TABLE {standings} (
-        seq bigint NOT NULL,
-        changed_at bigint NOT NULL,
-        claim bigint,
-        claimed_at bigint,
-        due_at bigint,
-        check_at bigint,
-        destination <name> NOT NULL,
-        state <name> NOT NULL,
-        holder text,
-        standing text,
-        result text,
-        PRIMARY KEY (destination, seq)
-    );
-    CREATE INDEX [standings_to_check] ON {standings} (destination, check_at)
-        WHERE check_at IS NOT NULL;
-
-    CREATE TABLE {events} (
-        n <serial>,
-        seq bigint NOT NULL,
-        at bigint NOT NULL,
-        began_at bigint,
-        claim bigint,
-        attempt integer NOT NULL,
-        kind text NOT NULL,
-        state_before text NOT NULL,
-        state_after text NOT NULL,
-        actor text NOT NULL,
-        detail text NOT NULL
-    );
-    CREATE INDEX [events_of_effect] ON {events} (seq);
-    CREATE INDEX [events_of_lost_claim] ON {events} (claim) WHERE kind = 'lost';
-
-    CREATE TABLE {destinations} (
-        name <name> PRIMARY KEY,
-        next_permit_at bigint NOT NULL DEFAULT 0
-    ) <churning>;
-
-    CREATE TABLE {relays} (
-        name text PRIMARY KEY,
-        started_at bigint NOT NULL,
-        alive_until bigint NOT NULL,
-        destinations text NOT NULL
-    );
-
-    CREATE TABLE {cursors} (
-        name <name> NOT NULL,
-        part <name> NOT NULL,
-        source text NOT NULL,
-        position_schema text NOT NULL,
-        position text NOT NULL,
-        generation bigint NOT NULL,
-        step bigint NOT NULL,
-        run bigint NOT NULL,
-        committed_run bigint,
-        advanced_at bigint,
-        PRIMARY KEY (name, part)
-    );
-
-    CREATE TABLE {cursor_runs} (
-        run bigint PRIMARY KEY,
-        name <name> NOT NULL,
-        part <name> NOT NULL,
-        generation bigint NOT NULL,
-        holder text NOT NULL,
-        start_position text NOT NULL,
-        started_at bigint NOT NULL,
-        ended_at bigint
-    )
-"""
 
 # PostgreSQL's form, then SQLite's. Truncating a table would lock out the application's writes.
 _WORDS = {
@@ -152,10 +26,12 @@ _WORDS = {
 
 def upgrade() -> None:
     layout = context.config.attributes["layout"]
-    text = re.sub(r"<(\w+)>", lambda m: _WORDS[m[1]][not layout.postgresql], dedent(_TABLES))
+    files = sorted(Path(__file__).with_name("v0001").glob("*.sql"))
+    text = re.sub(r"--.*", "", "\n".join(file.read_text() for file in files))
+    text = re.sub(r"<(\w+)>", lambda m: _WORDS[m[1]][not layout.postgresql], text)
     text = re.sub(r"\{(\w+)\}", lambda m: layout.table(m[1]), text)
     text = re.sub(r"\[(\w+)\]", lambda m: m[1] if layout.postgresql else layout.table(m[1]), text)
-    for statement in text.split(";"):
+    for statement in text.split(";")[:-1]:
         op.execute(statement.strip())
     # `check_name` has left no quote in it; the backslash keeps a colon from naming a parameter.
     namespace = context.config.attributes["namespace"].replace(":", "\\:")

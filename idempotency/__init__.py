@@ -1,0 +1,1 @@
+"""Calls whose answer the application needs now, made at most once."""

@@ -1,0 +1,88 @@
+"""A throw-away PostgreSQL server on loopback."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+from uuid import uuid4
+
+import psycopg
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def programs():
+    """The folder with initdb and pg_ctl: OUTBOX_TEST_PG_BIN, PATH, or Debian's."""
+    on_path = shutil.which("initdb")
+    folders = [
+        os.environ.get("OUTBOX_TEST_PG_BIN"),
+        on_path and Path(on_path).resolve().parent,
+        *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True),
+    ]
+    for folder in filter(None, folders):
+        if (Path(folder) / "initdb").exists():
+            return Path(folder)
+    raise RuntimeError("PostgreSQL's server programs are missing. scripts/test installs them.")
+
+
+class Postgres:
+    def __init__(self, **settings):
+        self.port = free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix="onceward-pg-"))
+        self.data = self.folder / "data"
+        self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
+        if self._user:
+            shutil.chown(self.folder, self._user)
+        self._settings = {
+            "port": self.port,
+            "listen_addresses": "127.0.0.1",
+            "unix_socket_directories": self.folder,
+            "max_connections": 300,
+            **settings,
+        }
+
+    def __enter__(self):
+        self.run("initdb", "-D", self.data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "-N")
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        if (self.data / "postmaster.pid").exists():
+            self.crash()
+        shutil.rmtree(self.folder)
+
+    def start(self):
+        options = " ".join(f"-c {name}={value}" for name, value in self._settings.items())
+        self.run("pg_ctl", "start", "-w", "-D", self.data, "-l", self.folder / "log", "-o", options)
+
+    def crash(self):
+        self.run("pg_ctl", "stop", "-w", "-D", self.data, "-m", "immediate")
+
+    def run(self, program, *arguments):
+        command = [str(programs() / program), *map(str, arguments)]
+        done = subprocess.run(
+            command, user=self._user, cwd=self.folder, capture_output=True, text=True
+        )
+        if done.returncode:
+            raise RuntimeError(f"{program} failed:\n{done.stdout}{done.stderr}")
+
+    def url(self, database="postgres"):
+        return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
+
+    def create_database(self):
+        name = f"test_{uuid4().hex[:12]}"
+        self.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def drop_database(self, url):
+        self.execute(f"DROP DATABASE IF EXISTS {url.rpartition('/')[2]} WITH (FORCE)")
+
+    def execute(self, statement):
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute(statement)
