@@ -9,10 +9,9 @@ import psycopg
 from benchmarks.harness import Bench, Receiver, batches, payload, time_drain
 from outbox import Intent, Outbox
 
-UNFINISHED = """SELECT EXISTS (SELECT FROM outbox.claims)
-    OR (SELECT min(due_at) FROM outbox.queue WHERE destination = 'bench' AND ordered) IS NOT NULL
-    OR (SELECT min(due_at) FROM outbox.queue WHERE destination = 'bench' AND NOT ordered) IS NOT NULL
-"""
+_NEXT = "(SELECT min(due_at) FROM outbox.queue WHERE destination = 'bench' AND ordered = {})"
+UNFINISHED = f"""SELECT EXISTS (SELECT FROM outbox.claims)
+    OR coalesce({_NEXT.format(False)}, {_NEXT.format(True)}) IS NOT NULL"""
 
 
 def intent(number: int, keys: int = 0) -> Intent:
