@@ -28,6 +28,7 @@ CREATE TABLE {queue} (
     ordered boolean NOT NULL,
     tried boolean NOT NULL,
     destination <name> NOT NULL,
+    ordering_key <name>,
     PRIMARY KEY (destination, ordered, due_at, seq)
 ) <churning>;
 
