@@ -1,6 +1,7 @@
 """Every error that Onceward raises or listens for."""
 
 from outbox.durations import DurationLike, parse_duration
+from outbox.effects import Effect
 
 
 class OutboxError(Exception):
@@ -65,6 +66,60 @@ class SourceChanged(OutboxError):
 
 class SchemaMismatch(OutboxError):
     """The cursor's position has another schema."""
+
+
+class CursorBusy(OutboxError):
+    """An earlier run of the cursor is alive, and this one was asked to decline. Nothing changed."""
+
+
+class UnsettledEffects(OutboxError):
+    """Earlier runs of the cursor left unknown or failed effects. Nothing changed."""
+
+
+class CursorNotFound(OutboxError, LookupError):
+    """No cursor has that name and partition."""
+
+
+class NoResult(OutboxError):
+    """A wrapped call was not made now, and has no result to replay. `effect` is its record.
+
+    `retry_after` is the seconds until calling again may get further with no operator's help.
+    """
+
+    def __init__(self, message: str, effect: Effect, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.effect, self.retry_after = effect, retry_after
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (*self.args, self.effect, self.retry_after)
+
+
+class InProgress(NoResult):
+    """Another caller is still making the call."""
+
+
+class OutcomeUnknown(NoResult):
+    """The call may have been applied, and its contract does not allow making it again."""
+
+
+class EffectCancelled(NoResult):
+    """An operator has cancelled the call. It was certainly not applied."""
+
+
+class ResultUnavailable(NoResult):
+    """The call was applied, but its result can't be given as the first caller got it."""
+
+
+class ResultPruned(ResultUnavailable):
+    """The call was applied, and its result has been pruned since."""
+
+
+class StepMismatch(OutboxError):
+    """A job has recorded another step at this place. Nothing ran, and the job is kept."""
+
+
+class TransactionOpen(OutboxError):
+    """The caller holds SQLite's one write lock, so a claim could never commit. Nothing ran."""
 
 
 class NotApplied(Exception):
