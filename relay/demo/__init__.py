@@ -1,0 +1,1 @@
+"""`outbox demo`: real relays, really killed, judged by the providers' own ledgers."""

@@ -1,0 +1,53 @@
+"""The application: a job that pages through orders and enqueues a shipment for each."""
+
+from collections.abc import Generator
+from typing import NamedTuple
+
+from outbox import Cursor, Intent, Outbox
+from relay.demo.providers import Promise, Provider
+
+PAGE_SIZE = 30
+
+
+class Page(NamedTuple):
+    position: int  # the cursor, as committed with this page
+    created: int  # effects that were new
+    is_repeat: bool = False
+
+
+def orders_for(provider: Provider, orders: range) -> list[int]:
+    carriers = list(Promise)
+    return [order for order in orders if carriers[order % len(carriers)] is provider.promise]
+
+
+def ship_orders(
+    box: Outbox, providers: list[Provider], source: range
+) -> Generator[Page, None, None]:
+    """Commits one page a step. Halfway, a second run takes over and reads a page again."""
+    with _open_cursor(box) as cursor:
+        while cursor.position < len(source) // 2:
+            yield _commit_page(box, cursor, providers, source, after=cursor.position)
+    with _open_cursor(box) as cursor:
+        page = _commit_page(box, cursor, providers, source, after=cursor.position - PAGE_SIZE)
+        yield page._replace(is_repeat=True)
+        while cursor.position < len(source):
+            yield _commit_page(box, cursor, providers, source, after=cursor.position)
+
+
+def _open_cursor(box: Outbox) -> Cursor:
+    return box.cursor("ship-orders", source="demo/orders", schema="orders-read/1", start=0)
+
+
+def _commit_page(
+    box: Outbox, cursor: Cursor, providers: list[Provider], source: range, after: int
+) -> Page:
+    orders, created = source[after : after + PAGE_SIZE], 0
+    with box.ledger.database.connect() as tx:
+        # An application brings its own connection. This borrowed one would autocommit.
+        level = "READ COMMITTED" if box.ledger.layout.postgresql else "SERIALIZABLE"
+        with tx.execution_options(isolation_level=level).begin():
+            for provider in providers:
+                intents = [Intent({"order": n}, ("ship", n)) for n in orders_for(provider, orders)]
+                created += sum(r.created for r in box.enqueue_many(tx, provider.name, intents))
+            cursor.advance(tx, after + len(orders))
+    return Page(cursor.position, created)

@@ -1,0 +1,56 @@
+"""What each provider's ledger says, against what the source asked for."""
+
+from collections import Counter
+from collections.abc import Collection, Set
+
+from msgspec import Struct
+
+from relay.demo.providers import Promise, Side
+
+
+class Tally(Struct, frozen=True):
+    shipments: int  # orders in the source
+    applied: int  # orders in the ledger
+    duplicated: int  # ledger entries beyond an order's first
+    lost: int  # not in the ledger, and not held as unknown
+    unknown: int
+    unknown_applied: int  # held as unknown, and in the ledger
+    interrupted: int  # calls in flight at a kill
+
+
+Tallies = dict[Side, dict[Promise, Tally]]
+
+
+class Report(Struct, frozen=True):
+    passed: bool
+    problems: list[str]
+    kills: int
+    enqueued_twice: int
+    seconds: float
+    results: Tallies
+
+
+def tally(orders: Collection[int], ledger: Counter[int], held: Set[int], interrupted: int) -> Tally:
+    return Tally(
+        shipments=len(orders),
+        applied=len(ledger),
+        duplicated=ledger.total() - len(ledger),
+        lost=sum(order not in ledger and order not in held for order in orders),
+        unknown=len(held),
+        unknown_applied=len(held & ledger.keys()),
+        interrupted=interrupted,
+    )
+
+
+def judge(results: Tallies, kills: int, enqueued_twice: int, seconds: float) -> Report:
+    problems = []
+    for promise, ours in results[Side.ONCEWARD].items():
+        faults = {"duplicated": ours.duplicated, "lost silently": ours.lost}
+        if promise is not Promise.NOTHING:
+            faults["left unknown"] = ours.unknown
+        problems += [f"{count} {what} at '{promise}'" for what, count in faults.items() if count]
+    if enqueued_twice:
+        problems.append(f"{enqueued_twice} enqueued twice")
+    if not kills:
+        problems.append("no relay was killed mid-call, so the run shows nothing")
+    return Report(not problems, problems, kills, enqueued_twice, round(seconds, 1), results)

@@ -1,0 +1,61 @@
+"""A folder and an outbox that exist only while the demo runs."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from secrets import token_hex
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_fixed
+
+from outbox import DatabaseUnavailable, Outbox, Settings, SettingsError
+from outbox.store.schema import drop_schema
+from outbox.store.urls import own_url, sqlite_file
+
+
+class Workspace(NamedTuple):
+    folder: Path
+    settings: Settings
+    box: Outbox
+
+    def __str__(self) -> str:
+        database = self.box.ledger.database
+        schema = f", schema {self.settings.schema}" if database.layout.postgresql else ""
+        return f"{database}{schema}"
+
+
+@contextmanager
+def throw_away(url: str | None) -> Iterator[Workspace]:
+    """A new schema on PostgreSQL. For SQLite, a new file beside the one that `url` names."""
+    given = None if url is None else own_url(url)
+    beside = sqlite_file(given).parent if given and given.drivername == "sqlite" else None
+    with ExitStack() as cleanup:
+        try:
+            folder = Path(cleanup.enter_context(TemporaryDirectory("", "outbox-demo-", beside)))
+        except OSError as error:
+            raise SettingsError(
+                f"Cannot create a folder in {beside or 'TMPDIR'}: {error.strerror}. "
+                "Name a folder that exists and is writable."
+            ) from None
+        if url is None or beside:
+            in_folder = own_url("sqlite:///demo.db").set(database=str(folder / "demo.db"))
+            url = in_folder.render_as_string()
+        settings = Settings(url, namespace="demo", schema=f"outbox_demo_{token_hex(6)}")
+        box = Outbox(settings)
+        cleanup.callback(box.close)
+        box.migrate()
+        if box.ledger.layout.postgresql:
+            cleanup.callback(_drop, box)
+        yield Workspace(folder, settings, box)
+
+
+# A killed relay's last statement may still be running, and deadlock with the drop.
+@retry(
+    retry=retry_if_exception_type(DatabaseUnavailable),
+    stop=stop_after_attempt(3),
+    wait=wait_fixed(0.2),
+    reraise=True,
+)
+def _drop(box: Outbox) -> None:
+    drop_schema(box.ledger.database)
