@@ -17,8 +17,6 @@ from outbox.store.enqueue import enqueue
 from outbox.store.sql import Program
 from outbox.store.transactions import AsyncTransaction, Transaction
 
-_KEEPS = {"raise": False, "keep": True}
-
 
 class EnqueueOptions(TypedDict, total=False):
     ordering_key: Key | None
@@ -52,7 +50,7 @@ class _Box:
                     f"Item {len(rows)} is a {type(intent).__name__}. Pass Intent(payload, key=...)."
                 )
             choice = intent.on_mismatch or on_mismatch
-            if choice not in _KEEPS:
+            if choice not in ("raise", "keep"):
                 raise InvalidIntent(f'on_mismatch is {choice!r}. Use "raise" or "keep".')
             try:
                 rows.append(encode_intent(namespace, destination, intent))
@@ -60,7 +58,7 @@ class _Box:
                 if rows:
                     error.add_note(f"This is item {len(rows)} of the batch. Nothing was enqueued.")
                 raise
-            keep.append(_KEEPS[choice])
+            keep.append(choice == "keep")
         return enqueue(self.ledger.layout, destination, rows, keep, current_origin())
 
     def _get(self, destination: str, key: Key) -> Effect | None:

@@ -2,8 +2,9 @@
 
 import re
 from datetime import timedelta
-from reprlib import repr as brief
 from typing import TypeAlias
+
+from outbox.secrets import brief
 
 DurationLike: TypeAlias = str | float | timedelta
 

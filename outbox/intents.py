@@ -1,10 +1,10 @@
 """What an application asks for, checked and encoded before anything is written."""
 
 import re
+import time
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
-from datetime import date, datetime
-from reprlib import repr as brief
+from datetime import datetime
 from typing import Any, Literal, NamedTuple, TypeAlias
 from uuid import UUID
 
@@ -13,8 +13,9 @@ from msgspec import Struct
 from outbox.durations import DurationLike, parse_duration
 from outbox.effects import Options
 from outbox.errors import InvalidIntent
-from outbox.keys import Key, KeyPart, effect_id, key_text
+from outbox.keys import Key, KeyPart, effect_id, key_text, scalar_text
 from outbox.payloads import encode_json, encode_payload, fingerprint
+from outbox.secrets import brief
 from outbox.states import State
 
 OnMismatch: TypeAlias = Literal["raise", "keep"]
@@ -87,7 +88,7 @@ def encode_intent(namespace: str, destination: str, intent: Intent) -> Encoded:
     if intent.params or intent.headers:
         params = _checked_params(intent.params or {})
         given = Options(_checked_headers(intent.headers or {}), params)
-        options = encode_json(given, "headers and params", MAX_OPTIONS_BYTES)
+        options = encode_json(given, "sum of headers and params", MAX_OPTIONS_BYTES)
     untimed = intent.delay is None and intent.at is None and intent.expires is None
     return Encoded(
         effect_id(namespace, destination, key),
@@ -137,11 +138,11 @@ def _checked_params(params: Mapping[str, KeyPart]) -> dict[str, str]:
             raise InvalidIntent(
                 f"The param {name!r} is taken: {{{name}}} is the effect's own. Rename it."
             )
-        if isinstance(value, bool | datetime) or not isinstance(value, str | int | UUID | date):
+        text = scalar_text(value)
+        if text is None:
             raise InvalidIntent(
                 f"The param {name!r} is {brief(value)}. Use text, an int, a UUID or a date."
             )
-        text = str.__str__(value) if isinstance(value, str) else str(value)
         if leaves_segment(text):
             raise InvalidIntent(
                 f"The param {name!r} is {brief(text)}, which would leave its URL segment. "
@@ -170,7 +171,9 @@ def _times(intent: Intent) -> tuple[int | None, int | None, int | None, int | No
         expires_at = _instant(intent.expires, "expires")
     else:
         expires_in = _length(intent.expires, "expires")
-    for due, expires in ((due_in, expires_in), (due_at, expires_at)):
+    # A `delay` past an `expires` datetime is let through: a late replay of a fine intent has it.
+    due_from_now = due_in if due_at is None else due_at - time.time_ns() // 1000
+    for due, expires in ((due_from_now, expires_in), (due_at, expires_at)):
         if due is not None and expires is not None and expires <= due:
             raise InvalidIntent(
                 "The effect would expire before it is due. `expires` counts from now: raise it."

@@ -4,11 +4,11 @@ import re
 from datetime import date, datetime
 from enum import Enum
 from hashlib import sha256
-from reprlib import repr as brief
 from typing import TypeAlias
 from uuid import UUID
 
 from outbox.errors import InvalidIntent, InvalidKey
+from outbox.secrets import brief
 
 KeyPart: TypeAlias = str | int | UUID | date
 Key: TypeAlias = str | tuple[KeyPart, ...]
@@ -18,11 +18,11 @@ _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.:/-]{0,99}")
 _VARIANT_DIGIT = dict(zip("0123456789abcdef", "89ab" * 4, strict=True))
 
 
-def check_name(name: object, what: str) -> str:
+def check_name(name: object, what: str, error: type[Exception] = InvalidIntent) -> str:
     """Return the name of a destination, cursor or namespace, if it is a valid one."""
     if isinstance(name, str) and _NAME.fullmatch(name):
         return name
-    raise InvalidIntent(
+    raise error(
         f"{brief(name)} is not a valid {what}. Use 1 to 100 ASCII letters, digits and _ . : / -, "
         "starting with a letter, a digit or _."
     )
@@ -58,20 +58,25 @@ def key_text(key: Key, what: str = "key") -> str:
     return text
 
 
+def scalar_text(value: object) -> str | None:
+    """The text of a key's part or of a param. None if it might not read the same on every run."""
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, int):
+        fits = not isinstance(value, bool) and value.bit_length() <= MAX_KEY_BYTES * 4
+        return int.__repr__(value) if fits else None
+    if isinstance(value, Enum):
+        return scalar_text(value.value)
+    if isinstance(value, date):
+        return None if isinstance(value, datetime) else date.isoformat(value)
+    return str(value) if isinstance(value, UUID) else None
+
+
 def _part_text(part: object, what: str) -> str:
-    if isinstance(part, str):
-        if part:
-            return part.replace("\\", "\\\\").replace(":", "\\:")
-    elif isinstance(part, Enum):
-        return _part_text(part.value, what)
-    elif isinstance(part, int):
-        if not isinstance(part, bool) and part.bit_length() <= MAX_KEY_BYTES:
-            return str(part)
-    elif isinstance(part, UUID | date) and not isinstance(part, datetime):
-        return str(part)
-    shown = "a huge int" if type(part) is int else brief(part)
+    if text := scalar_text(part):
+        return text.replace("\\", "\\\\").replace(":", "\\:")
     raise InvalidKey(
-        f"The {what} has {shown} as a part. Parts are non-empty text, ints, UUIDs or dates, "
+        f"The {what} has {brief(part)} as a part. Parts are non-empty text, ints, UUIDs or dates, "
         "because these read the same on every run. Is an id not assigned yet?"
     )
 

@@ -30,7 +30,9 @@ class Ledger:
         if isinstance(source, Settings):
             namespace, schema = namespace or source.namespace, schema or source.schema
             source = source.database
-        self._wanted_namespace = None if namespace is None else check_name(namespace, "namespace")
+        if namespace is not None:
+            check_name(namespace, "namespace", SettingsError)
+        self._wanted_namespace = namespace
         self._namespace: str | None = None
         self.database = Database(source, schema or DEFAULT_SCHEMA)
         self.layout = self.database.layout

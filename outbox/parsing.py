@@ -5,9 +5,10 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from difflib import get_close_matches
 from pkgutil import resolve_name
-from typing import Any, Self, TypeVar, get_args
+from typing import Any, Self, TypeVar
 
 import msgspec
+from msgspec import inspect as types
 
 from outbox import secrets
 from outbox.durations import parse_duration
@@ -56,8 +57,17 @@ def import_object(name: str) -> Any:
         ) from error
 
 
+_TOML_TYPES = {
+    "int": "a whole number",
+    "float": "a number",
+    "str": "text",
+    "bool": "true or false",
+    "array": "a list",
+    "object": "a table",
+}
+_TYPE_NAME = re.compile(rf"`({'|'.join(_TOML_TYPES)})(?: \| null)?`")
 TableT = TypeVar("TableT", bound=Table)
-_VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\}")
+_VARIABLE = re.compile(r"\$(\$?)\{(?:([A-Za-z_][A-Za-z0-9_]*)\})?")
 
 
 def parse_table(kind: type[TableT], table: object, where: str) -> TableT:
@@ -68,25 +78,43 @@ def parse_table(kind: type[TableT], table: object, where: str) -> TableT:
     except msgspec.ValidationError as error:
         problem, _, path = str(error).partition(" - at `$")
         problem = problem.replace("Object missing required field", "Add the missing setting")
-        problem = secrets.safe_detail(problem)
-        raise SettingsError(f"{where}{path.rstrip('`')}: {problem}.") from error.__cause__
+        problem = secrets.safe_detail(_TYPE_NAME.sub(lambda m: _TOML_TYPES[m[1]], problem))
+        raise SettingsError(f"{where}{path.rstrip('`')}: {problem}.") from None
 
 
 def _parse_value(kind: Any, value: object) -> object:
     parse: Callable[[object], object] = kind.parse
-    return parse(value)
+    try:
+        return parse(value)
+    except ValueError:
+        if isinstance(value, str) and (masked := secrets.redact(value)) != value:
+            parse(masked)  # the same complaint, without quoting a part of the secret
+        raise
 
 
 def check_names(kind: type[Table], table: object, where: str) -> None:
     """Refuse a misspelt setting, at any depth, without needing any variable or import."""
-    if not isinstance(table, Mapping):
-        raise SettingsError(f"{where} is not a table. Write it as {{ name = value }}.")
-    fields = {field.encode_name: field.type for field in msgspec.structs.fields(kind)}
-    refuse_unknown(table, fields, where)
-    for name, value in table.items():
-        for inner in (fields[name], *get_args(fields[name])):
-            if isinstance(inner, type) and issubclass(inner, Table) and value is not None:
-                check_names(inner, value, f"{where}.{name}")
+    _check_names(types.type_info(kind), table, where)
+
+
+def _check_names(kind: types.Type, value: object, where: str) -> None:
+    if isinstance(kind, types.StructType):
+        if not isinstance(value, Mapping):
+            raise SettingsError(f"{where} is not a table. Write it as {{ name = value }}.")
+        fields = {field.encode_name: field.type for field in kind.fields}
+        refuse_unknown(value, fields, where)
+        for name, member in value.items():
+            _check_names(fields[name], member, f"{where}.{name}")
+    elif isinstance(kind, types.UnionType) and isinstance(value, Mapping | list):
+        for choice in kind.types:
+            if isinstance(choice, types.CollectionType) == isinstance(value, list):
+                _check_names(choice, value, where)
+    elif isinstance(kind, types.DictType) and isinstance(value, Mapping):
+        for name, member in value.items():
+            _check_names(kind.value_type, member, f"{where}.{name}")
+    elif isinstance(kind, types.CollectionType) and isinstance(value, list):
+        for number, member in enumerate(value):
+            _check_names(kind.item_type, member, f"{where}[{number}]")
 
 
 def refuse_unknown(names: Collection[str], known: Collection[str], where: str) -> None:
@@ -100,19 +128,24 @@ def suggest(name: object, known: Collection[str]) -> str:
     return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(sorted(known))}."
 
 
-def expand(value: Any, where: str) -> Any:
+def expand(value: Any, where: str, *, sent_out: bool = True) -> Any:
     """Replace ${NAME} from the environment, and treat its value as a secret. $${ is a plain ${."""
 
     def from_environment(match: re.Match[str]) -> str:
         escaped, name = match.groups()
         if escaped:
             return match[0][1:]
+        if not name:
+            raise SettingsError(
+                f"{where} has a ${{ that does not start a variable. Write ${{NAME}}, with no "
+                "spaces or default; or $${ for a plain ${."
+            )
         if not os.environ.get(name):
             raise SettingsError(
                 f"{where} needs the environment variable {name}, which is not set or is empty. "
                 f"Set it: export {name}=..."
             )
-        secrets.remember(os.environ[name], match[0])
+        secrets.remember(os.environ[name], match[0], sent_out=sent_out)
         return os.environ[name]
 
     if isinstance(value, str):

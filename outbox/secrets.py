@@ -1,7 +1,9 @@
 """Keeps the secrets that settings carry out of tables, logs and output."""
 
+import json
 import re
-from urllib.parse import quote, quote_plus
+import reprlib
+from urllib.parse import quote
 
 import msgspec
 
@@ -10,39 +12,61 @@ _SHORTEST = 6  # masking a port or "true" would garble text and protect nothing
 _URL_PASSWORD = re.compile(r"(://[^\s:/@]*:)[^\s/]+@")
 
 _stand_ins: dict[str, str] = {}
+_sent_out: dict[str, str] = {}  # those of them that a provider could echo
 
 
-def remember(secret: str, stand_in: str = "***") -> None:
-    """From now on, `redact` replaces this value, also where it is URL- or JSON-escaped."""
-    global _stand_ins
-    secret = secret.strip()
-    if len(secret) < _SHORTEST or not secret.isprintable():
-        for line in secret.splitlines() if "\n" in secret else ():
-            remember(line, stand_in)
-        return
-    in_json = msgspec.json.encode(secret).decode()[1:-1]
-    forms = {secret, in_json, in_json.replace("/", "\\/"), quote(secret, ""), quote_plus(secret)}
-    known = dict.fromkeys(forms, stand_in) | _stand_ins
-    # Longest first, since one secret can hold another. Replaced whole, as threads read it.
-    _stand_ins = dict(sorted(known.items(), key=lambda item: -len(item[0])))
+def remember(secret: str, stand_in: str = "***", *, sent_out: bool = True) -> None:
+    """From now on, `redact` replaces this value, also where it is URL- or JSON-escaped.
+
+    A secret that is never `sent_out` is left alone in results, where it can only be a coincidence.
+    """
+    global _stand_ins, _sent_out
+    forms: dict[str, str] = {}
+    for part in map(str.strip, (secret, *secret.splitlines())):
+        if len(part) >= _SHORTEST:
+            in_json = json.dumps(part, ensure_ascii=False)[1:-1]
+            in_url = quote(part, "", errors="surrogateescape")
+            escaped = in_json, in_json.replace("/", "\\/"), in_url, in_url.replace("%20", "+")
+            forms |= dict.fromkeys((part, *escaped), stand_in)
+    # Replaced whole, as threads read them.
+    _stand_ins = _longest_first(forms | _stand_ins)
+    if sent_out:
+        _sent_out = _longest_first(forms | _sent_out)
 
 
-def redact(text: str) -> str:
-    for secret, stand_in in _stand_ins.items():
+def _longest_first(stand_ins: dict[str, str]) -> dict[str, str]:
+    """One secret can hold another."""
+    return dict(sorted(stand_ins.items(), key=lambda item: -len(item[0])))
+
+
+def _replace(text: str, stand_ins: dict[str, str]) -> str:
+    for secret, stand_in in stand_ins.items():
         if secret in text:
             text = text.replace(secret, stand_in)
     return text
 
 
+def redact(text: str) -> str:
+    return _replace(text, _stand_ins)
+
+
 def redact_json(text: str) -> str:
-    """Like `redact`, and still JSON if a secret stood as a number."""
-    clean = redact(text)
+    """A result without the secrets that were sent out, and still JSON if one stood as a number."""
+    clean = _replace(text, _sent_out)
     if clean != text:
         try:
             msgspec.json.decode(clean)
         except msgspec.DecodeError:
             return msgspec.json.encode(clean).decode()
     return clean
+
+
+def brief(value: object) -> str:
+    """A short repr for messages. It is redacted first, since a cut secret would go unnoticed."""
+    try:
+        return reprlib.repr(redact(value) if isinstance(value, str) else value)
+    except ValueError:
+        return "a huge int"
 
 
 def safe_detail(text: str, limit: int = MAX_DETAIL_CHARS) -> str:

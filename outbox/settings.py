@@ -8,9 +8,10 @@ from dataclasses import KW_ONLY, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
 
-from outbox.errors import InvalidIntent, SettingsError
+from outbox.errors import SettingsError
 from outbox.keys import check_name
 from outbox.parsing import expand, import_object, refuse_unknown
+from outbox.store.sql import check_schema
 from outbox.store.urls import DEFAULT_SCHEMA, absolute_url
 
 DEFAULT_FILE = Path("outbox.toml")
@@ -36,44 +37,41 @@ class Settings:
     folder: Path | None = None  # what imports and relative paths start from
 
     def __post_init__(self) -> None:
-        if not isinstance(self.database, str):
-            raise SettingsError('database is not a URL. Write it as "postgresql://user@host/name".')
-        if not isinstance(self.imports, list | tuple):
-            raise SettingsError('imports is not a list. Write it as ["package.module"].')
+        for name in ("database", "namespace", "schema"):
+            if isinstance(value := getattr(self, name), str):
+                object.__setattr__(self, name, expand(value, name, sent_out=False))
+        object.__setattr__(self, "database", absolute_url(self.database, self.folder or Path.cwd()))
+        if not isinstance(self.imports, list | tuple) or not all(
+            isinstance(module, str) for module in self.imports
+        ):
+            raise SettingsError('imports is not a list of names. Write it as ["package.module"].')
+        if not isinstance(self.relay, Mapping):
+            raise SettingsError("relay is not a table. Put its settings under a line [relay].")
         if not isinstance(self.destinations, Mapping) or not all(
             isinstance(table, Mapping) for table in self.destinations.values()
         ):
             raise SettingsError("Each destination needs a table of its own: [destinations.NAME].")
-        try:
-            for name in self.destinations:
-                check_name(name, "destination name")
-            if self.namespace is not None:
-                check_name(self.namespace, "namespace")
-        except InvalidIntent as error:
-            raise SettingsError(str(error)) from None
+        check_schema(self.schema)
+        for name in self.destinations:
+            check_name(name, "destination name", SettingsError)
+        if self.namespace is not None:
+            check_name(self.namespace, "namespace", SettingsError)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] | None = None) -> Self:
         """Read a file, ./outbox.toml by default. OUTBOX_DATABASE_URL outranks its `database`."""
         file = Path(path or DEFAULT_FILE)
         url = os.environ.get(URL_VARIABLE)
-        if url and path is None and not file.exists():
-            return cls(absolute_url(url, Path.cwd()))
-        table = _read(file)
+        table = {} if url and path is None and not file.exists() else _read(file)
         refuse_unknown(table, {f.name for f in fields(cls)} - {"folder"}, str(file))
-        folder = file.resolve().parent
         if url:
-            table["database"] = absolute_url(url, Path.cwd())
-        elif "database" in table:
-            table["database"] = absolute_url(expand(table["database"], "database"), folder)
-        else:
+            table["database"] = absolute_url(url, Path.cwd()).replace("${", "$${")
+        elif "database" not in table:
             raise SettingsError(
                 f'{file} names no database. Add database = "sqlite:///outbox.db" at its top, '
                 f"or set {URL_VARIABLE}."
             )
-        for name in table.keys() & {"namespace", "schema"}:
-            table[name] = expand(table[name], name)
-        return cls(**table, folder=folder)
+        return cls(**table, folder=file.resolve().parent)
 
     def extend_import_path(self) -> None:
         if self.folder and str(self.folder) not in sys.path:

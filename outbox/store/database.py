@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 Source: TypeAlias = "str | URL | Engine | AsyncEngine"
 
 CONNECT_TIMEOUT = 10
-_SQLITE_BUSY_TIMEOUT_MS = 30_000
+SQLITE_LOCK_TIMEOUT = 30
+_sqlite_engines: weakref.WeakSet[Engine] = weakref.WeakSet()
 
 
 class Database:
@@ -45,6 +46,7 @@ class Database:
         else:
             self._engine = create_engine(self.url, **options)
             event.listen(self._engine, "connect", _prepare_sqlite)
+            _sqlite_engines.add(self._engine)
         self._pid = os.getpid()
         weakref.finalize(self, _close_unless_forked, self._engine, self._pid)
 
@@ -62,7 +64,13 @@ class Database:
             self._pid = os.getpid()
         try:
             with self._engine.connect() as connection:
-                yield connection
+                try:
+                    yield connection
+                except BaseException:
+                    # Under autocommit its rollback() does nothing, and a BEGIN would stay open.
+                    if connection.dialect.driver == "psycopg2":
+                        connection.invalidate()
+                    raise
         except (DBAPIError, PoolTimeout) as error:
             raise unavailable(self.url, getattr(error, "orig", error)) from None
 
@@ -96,9 +104,19 @@ def unavailable(url: URL, error: BaseException) -> DatabaseUnavailable:
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
-    connection.execute(f"PRAGMA busy_timeout = {_SQLITE_BUSY_TIMEOUT_MS}")
+    connection.execute(f"PRAGMA busy_timeout = {SQLITE_LOCK_TIMEOUT * 1000}")
     connection.execute("PRAGMA synchronous = FULL")
 
 
 def _close_unless_forked(engine: Engine, pid: int) -> None:
     engine.dispose(close=pid == os.getpid())
+
+
+def _close_sqlite_connections() -> None:
+    """A child that inherits one believes that it holds the file's locks, and it does not."""
+    for engine in list(_sqlite_engines):
+        engine.dispose()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_close_sqlite_connections)

@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 import msgspec
 
 from outbox.errors import SettingsError
+from outbox.secrets import brief
 
 T = TypeVar("T")
 Rows: TypeAlias = Sequence[Any]
@@ -32,6 +33,11 @@ def micros(seconds: float) -> int:
     return round(seconds * 1e6)
 
 
+def check_schema(name: object) -> None:
+    if not isinstance(name, str) or not _SCHEMA.fullmatch(name):
+        raise SettingsError(f"{brief(name)} is not a valid schema. Use up to 40 of a-z, 0-9 and _.")
+
+
 @dataclass(frozen=True)
 class Layout:
     """Where the tables are: in a PostgreSQL schema, or behind that prefix on SQLite."""
@@ -40,10 +46,7 @@ class Layout:
     schema: str
 
     def __post_init__(self) -> None:
-        if not isinstance(self.schema, str) or not _SCHEMA.fullmatch(self.schema):
-            raise SettingsError(
-                f"{self.schema!r:.60} is not a valid schema. Use up to 40 of a-z, 0-9 and _."
-            )
+        check_schema(self.schema)
 
     def table(self, name: str) -> str:
         return f'"{self.schema}".{name}' if self.postgresql else f"{self.schema}_{name}"

@@ -11,7 +11,7 @@ from sqlalchemy.exc import UnboundExecutionError
 
 from outbox.errors import NoTransaction, StaleRun, WrongDatabase
 from outbox.store.database import Database, run_on
-from outbox.store.sql import Program, Rows, Sql, T, run, run_async
+from outbox.store.sql import NOW, Program, Rows, Sql, T, run, run_async
 from outbox.store.urls import sqlite_file
 
 if TYPE_CHECKING:
@@ -26,12 +26,16 @@ AsyncTransaction: TypeAlias = (
 
 # Unlike anything stored in it, this tells a database from its copy.
 _IDENTITY = Sql(
-    postgresql="SELECT date_part('epoch', pg_postmaster_start_time()) || current_database()",
-    sqlite="SELECT file FROM pragma_database_list WHERE name = 'main'",
+    postgresql="""SELECT CAST(date_part('epoch', pg_postmaster_start_time()) * 1e6 AS bigint),
+        CAST(current_database() AS text)""",
+    # A SELECT would begin a read, and SQLite does not wait for the lock to make that a write.
+    sqlite="PRAGMA database_list",
 )
 _DOOM = """ROLLBACK; BEGIN;
     DO $$ BEGIN RAISE 'this transaction belongs to a fenced cursor run'; END $$"""
 _DRIVERS = frozenset({"psycopg", "psycopg2", "asyncpg", "pysqlite", "aiosqlite"})
+_IDLE, _BUSY = 0, 1  # libpq's transaction states
+_IS_ON = "outbox.is_on"
 _SAVEPOINT_IS_SAFE = "outbox.savepoint_is_safe"
 _sqlite_files: set[Path] = set()
 
@@ -44,7 +48,6 @@ class Transactions:
         self._layout = database.layout
         self._identity: object = None
         self._checked: WeakSet[object] = WeakSet()
-        self._mark = f"outbox.on {database.url}"
         if not self._layout.postgresql:
             _sqlite_files.add(sqlite_file(database.url))
             if not event.contains(Engine, "savepoint", _begin_before_savepoint):
@@ -85,7 +88,7 @@ class Transactions:
 
     def _on_sqlalchemy(self, connection: Connection, program: Program[T]) -> T:
         info, dialect = connection.info, connection.dialect
-        if self._mark not in info:
+        if info.get(_IS_ON, "") != self._identity:
             if dialect.name != self._database.url.get_backend_name():
                 raise self._wrong_database()
             if dialect.driver not in _DRIVERS:
@@ -93,7 +96,7 @@ class Transactions:
                     f"The driver {dialect.driver} is not supported. Use postgresql+psycopg://."
                 )
             run_on(connection, self._layout, self._check_identity())
-            info[self._mark] = True
+            info[_IS_ON] = self._identity
         if self._layout.postgresql:
             _require_postgresql_transaction(connection)
         else:
@@ -139,8 +142,11 @@ class Transactions:
                 raise stale from None
 
     def _checked_for_psycopg(self, connection: Any, program: Program[T]) -> Program[T]:
-        if connection.autocommit and _is_idle(connection):
-            raise _autocommit("Put your writes inside `with conn.transaction():`.")
+        if connection.autocommit:
+            if connection.pgconn.transaction_status == _BUSY:
+                yield NOW()  # a pipeline tells its state only once its results are in
+            if connection.pgconn.transaction_status in (_IDLE, _BUSY):
+                raise _autocommit("Put your writes inside `with conn.transaction():`.")
         if connection not in self._checked:
             if not self._layout.postgresql:
                 raise self._wrong_database()
@@ -149,8 +155,8 @@ class Transactions:
         return (yield from program)
 
     def _identify(self) -> Program[object]:
-        [(identity,)] = yield _IDENTITY()
-        return identity if self._layout.postgresql else Path(identity).resolve()
+        main, *_attached = yield _IDENTITY()
+        return tuple(main) if self._layout.postgresql else Path(main[2]).resolve()
 
     def _check_identity(self) -> Program[None]:
         theirs = yield from self._identify()
@@ -174,10 +180,6 @@ def _is_psycopg(tx: object, kind: str) -> bool:
 def _is_session(tx: object) -> bool:
     orm = sys.modules.get("sqlalchemy.orm")
     return orm is not None and isinstance(tx, orm.Session | orm.scoped_session)
-
-
-def _is_idle(psycopg_connection: Any) -> bool:
-    return bool(psycopg_connection.pgconn.transaction_status == 0)
 
 
 def _require_postgresql_transaction(connection: Connection) -> None:

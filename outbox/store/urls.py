@@ -19,12 +19,13 @@ def own_url(given: str | URL) -> URL:
         url = make_url(given.strip() if isinstance(given, str) else given)
     except (ArgumentError, ValueError):
         raise SettingsError(f"The database URL can't be read. Write it as {_EXAMPLES}.") from None
-    if "@" in (url.host or ""):
+    if "@" in (url.host or "") or (url.password and "@" in (url.database or "")):
         raise SettingsError("The database URL has an @ in its password. Write that as %40.")
     backend = url.get_backend_name()
     # A password such as "postgres" is no secret, and masking it would garble every message.
-    if url.password and url.password not in (url.username, url.database, backend):
-        secrets.remember(url.password)
+    for password in (url.password, *url.normalized_query.get("password", ())):
+        if password and password not in (url.username, url.database, backend, "password"):
+            secrets.remember(password, sent_out=False)
     if backend in ("postgresql", "postgres"):
         query = {name: value for name, value in url.query.items() if name not in _ASYNCPG_ONLY}
         if "ssl" in url.query:
