@@ -29,8 +29,9 @@ _ADD_EFFECTS = """
     FROM <given>, (SELECT {now} AS now <once>) AS clock
 """
 _ADD_TO_QUEUE = """
-    INSERT INTO {queue} (due_at, seq, size, ordered, tried, destination)
-    SELECT due_at, seq, size, ordering_key IS NOT NULL, false, :destination FROM <added>
+    INSERT INTO {queue} (due_at, seq, size, ordered, tried, destination, ordering_key)
+    SELECT due_at, seq, size, ordering_key IS NOT NULL, false, :destination, ordering_key
+    FROM <added>
 """
 _ADD_TO_LINES = """
     INSERT INTO {lines} (place, seq, due_at, size, tried, destination, ordering_key)
