@@ -96,6 +96,7 @@ def test_it_ignores_proxies_and_the_project_that_it_is_run_in(demo, tmp_path):
     proxy = f"http://127.0.0.1:{free_port()}"
     variables = dict.fromkeys(("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"), proxy)
     variables |= {"no_proxy": "", "NO_PROXY": "", "OUTBOX_DATABASE_URL": "sqlite:///theirs.db"}
+    variables |= {"COLUMNS": "80"}
 
     output, _ = demo.start("--kills", "2", **variables).finish()
 
@@ -122,9 +123,10 @@ Provider.ship = ship
 """
 
 
-def test_a_duplicate_or_a_silent_loss_in_a_ledger_fails_it_on_a_terminal(demo):
+def test_a_duplicate_or_a_silent_loss_in_a_ledger_fails_it_on_a_narrow_terminal(demo):
     screen, terminal = pty.openpty()
-    demo.start("--kills", "1", patch=DISHONEST_PROVIDERS, stdout=terminal, TERM="xterm")
+    narrow = {"TERM": "xterm", "COLUMNS": "66", "PYTHONIOENCODING": "ascii"}
+    demo.start("--kills", "1", patch=DISHONEST_PROVIDERS, stdout=terminal, **narrow)
     os.close(terminal)
     shown = b""
     with os.fdopen(screen, "rb", buffering=0) as stream, suppress(OSError):  # Linux's end of file

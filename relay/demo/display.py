@@ -8,7 +8,7 @@ from rich import box
 from rich.console import Console, Group
 from rich.live import Live
 from rich.progress_bar import ProgressBar
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from outbox.secrets import printable
@@ -17,9 +17,10 @@ from relay.demo.relays import RELAYS
 from relay.demo.verdict import Report, Tallies
 
 _WIDTH = 80
+_SIDE_BY_SIDE = 76
 _PROMISES = {
     Promise.DEDUPES: "drops repeats of an idempotency key",
-    Promise.LOOKUP: "applies late and drops nothing, but can be asked what it has",
+    Promise.LOOKUP: "applies late, but can be asked what it has",
     Promise.NOTHING: "promises nothing",
 }
 _TITLES = {Side.ONCEWARD: "Onceward", Side.BLIND: "Blind retries"}
@@ -64,7 +65,7 @@ class Display:
         self._console.print(line)
 
     def update(self, progress: Progress) -> None:
-        job = Table.grid(padding=(0, 2))
+        job = Table.grid(*(Column(overflow="fold") for _ in range(3)), padding=(0, 2))
         bar = ProgressBar(progress.orders, progress.position, width=36)
         job.add_row("job   ", bar, f"cursor at {progress.position} of {progress.orders}")
         relays = Text("  ").join(
@@ -72,13 +73,13 @@ class Display:
             for label, up in progress.relays.items()
         )
         job.add_row("relays", relays, f"{progress.kills} killed")
-        view = Group("", job, "", _table(progress.tallies, final=False))
+        view = Group("", job, "", self._tables(progress.tallies, final=False))
         self._live.update(view, refresh=True)
 
     def conclude(self, report: Report) -> None:
         say = self._console.print
         say("\nFrom the providers' own ledgers:\n")
-        say(_table(report.results, final=True))
+        say(self._tables(report.results, final=True))
         say()
         held = report.results[Side.ONCEWARD][Promise.NOTHING]
         if held.unknown:
@@ -98,19 +99,22 @@ class Display:
     def _paragraph(self, text: str) -> None:
         self._console.print(textwrap.fill(text, self._console.width), end="\n\n")
 
+    def _tables(self, tallies: Tallies, *, final: bool) -> Table:
+        """Until the end, a shipment that is missing may just be on its way."""
+        sides = Table.grid(padding=(1, 3))
+        if self._console.width >= _SIDE_BY_SIDE:
+            sides.add_row(*(_table(side, tallies, final, side is Side.ONCEWARD) for side in Side))
+        else:
+            for side in Side:
+                sides.add_row(_table(side, tallies, final, named=True))
+        return sides
 
-def _table(tallies: Tallies, *, final: bool) -> Table:
-    """Until the end, a shipment that is missing may just be on its way."""
-    sides = Table.grid(padding=(0, 3))
-    sides.add_row(*(_side_table(side, tallies, final) for side in Side))
-    return sides
 
-
-def _side_table(side: Side, tallies: Tallies, final: bool) -> Table:
+def _table(side: Side, tallies: Tallies, final: bool, named: bool) -> Table:
     ours = side is Side.ONCEWARD
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1), pad_edge=False)
-    if ours:
-        table.add_column("provider", style="bold cyan")
+    if named:
+        table.add_column("provider", style="bold cyan", overflow="fold")
     table.title, table.title_style = _TITLES[side], "bold"
     for header in ("applied", "duplicated", "lost", *(["unknown"] if ours else [])):
         table.add_column(header, justify="right", overflow="fold")
@@ -120,7 +124,9 @@ def _side_table(side: Side, tallies: Tallies, final: bool) -> Table:
             _count(tally.duplicated, "bold red"),
             _count(tally.lost, "bold red") if final else Text("-", "dim"),
         ]
-        table.add_row(*([promise, *cells, _count(tally.unknown, "yellow")] if ours else cells))
+        if ours:
+            cells.append(_count(tally.unknown, "yellow"))
+        table.add_row(*([promise] if named else []), *cells)
     return table
 
 
