@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +10,12 @@ import certifi
 import pycurl
 
 _MAX_IDLE_CONNECTIONS = 10_000
+_MAX_IDLE_BODY = 2**16
+# In TLS 1.3 a client sends before it learns that the server has refused the handshake.
+_CERTIFICATE_REFUSED = re.compile(
+    r"SSL_read: .* alert "
+    r"(certificate (required|expired|revoked|unknown)|bad certificate|unknown ca)"
+)
 
 
 class Reply(NamedTuple):
@@ -27,6 +34,10 @@ def trusted_certificates() -> str:
     return os.environ.get("SSL_CERT_FILE") or certifi.where()
 
 
+def _always() -> bool:
+    return True
+
+
 class _Transfer:
     """A reusable libcurl handle, and the state of its current request."""
 
@@ -43,7 +54,7 @@ class _Transfer:
         self.sends = 0
         self.refused = False
         self.chunks: list[bytes] = []
-        self.may_send: Callable[[], bool] = bool
+        self.may_send: Callable[[], bool] = _always
         self.done: asyncio.Future[str]
 
     def _before_sending(self, *_addresses: object) -> int:
@@ -67,6 +78,10 @@ class _Transfer:
         status = curl.getinfo(pycurl.RESPONSE_CODE) if sent else 0
         if self.sends > 1:
             error = "the connection closed after the request was sent"
+        elif status < 200 and not error:
+            error = "the connection closed with no final status"
+        elif not status and _CERTIFICATE_REFUSED.search(error):
+            sent = False
         retry_after = curl.getinfo(pycurl.RETRY_AFTER) or None if status >= 300 else None
         kind = curl.getinfo_raw(pycurl.CONTENT_TYPE) if with_type and sent else None
         return Reply(
@@ -108,7 +123,11 @@ class Client:
         self._kick_is_scheduled = self._collection_is_scheduled = False
 
     async def request(
-        self, url: str, headers: list[bytes], body: bytes | None, may_send: Callable[[], bool]
+        self,
+        url: str,
+        headers: list[bytes],
+        body: bytes | None = None,
+        may_send: Callable[[], bool] = _always,
     ) -> Reply:
         """Cancelling ends the transfer, and returns what is known of it by then."""
         multi = self._multi or self._open()
@@ -131,9 +150,13 @@ class Client:
                 multi.remove_handle(curl)
             if self._is_lookup:
                 raise
-            error = "no answer within the timeout"
+            done = transfer.done
+            error = "no answer within the timeout" if done.cancelled() else done.result()
         reply = transfer.reply(error, self._is_lookup)
         transfer.chunks.clear()
+        transfer.may_send = _always  # an idle handle must not keep a payload in memory
+        if body and len(body) > _MAX_IDLE_BODY:
+            curl.setopt(pycurl.POSTFIELDS, b"")
         self._spare.append(transfer)
         return reply
 

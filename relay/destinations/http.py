@@ -1,7 +1,8 @@
 """type = "http": one request per attempt, with the effect's id as the idempotency key."""
 
-from collections.abc import Mapping, Sequence
-from functools import partial
+import re
+from base64 import b64encode
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import unquote, urlsplit
@@ -10,7 +11,6 @@ import pycurl
 from msgspec import Meta, field
 
 from outbox import secrets
-from outbox.effects import Answer, CantTell, Effect
 from outbox.intents import CREDENTIAL_HEADERS, check_header
 from outbox.parsing import Table
 from outbox.reconciler import Lookup
@@ -19,8 +19,15 @@ from outbox.store.outcomes import GIVEN_BACK
 from relay.attempts import Attempt
 from relay.destinations.base import Destination, DestinationSettings
 from relay.destinations.curl import Client
-from relay.destinations.http_bodies import JSON, BodyKind, request_body, response_body, result_of
-from relay.destinations.http_lookup import HttpLookupSettings, read_answer
+from relay.destinations.http_bodies import (
+    JSON,
+    BodyKind,
+    describe_reply,
+    request_body,
+    response_body,
+    result_of,
+)
+from relay.destinations.http_lookup import HttpLookup, HttpLookupSettings
 from relay.destinations.templates import Unsendable, UrlTemplate
 
 Statuses = tuple[Annotated[int, Meta(ge=200, le=599)], ...]
@@ -33,6 +40,7 @@ _DEFAULT_ENDINGS = {
     409: Ending.UNKNOWN,
 }
 _MAX_LOOKUP_BYTES = 2**20
+_TOKEN_IN_URL = re.compile(r"[^/?&=]{20,}")
 
 
 class TlsSettings(Table, frozen=True):
@@ -66,7 +74,10 @@ class HttpDestination(Destination):
 
     def __init__(self, settings: HttpSettings, folder: Path) -> None:
         super().__init__(settings, folder)
+        _remember_url_secrets(settings)
         self._url = UrlTemplate(settings.url, "url")
+        if settings.body == "none" and settings.key_field is not None:
+            raise ValueError('key_field needs a body, but body is "none". Use key_header')
         self._endings = _endings(settings)
         self._key_header = settings.key_header
         if self._key_header is None and settings.key_field is None:
@@ -87,15 +98,14 @@ class HttpDestination(Destination):
             settings.method, options + fresh, timeout, settings.max_response_bytes
         )
         self._reader = Client("GET", options, timeout, _MAX_LOOKUP_BYTES)
-        if settings.health_url and UrlTemplate(settings.health_url, "health_url").names:
-            raise ValueError("health_url is about no effect, so it can have no {name}")
+        self._health_url = None
+        if settings.health_url:
+            url = UrlTemplate(settings.health_url, "health_url")
+            if url.names:
+                raise ValueError("health_url is about no effect, so it can have no {name}")
+            self._health_url = url.format({})
         if lookup := settings.lookup:
-            url = UrlTemplate(lookup.url, "lookup.url")
-            if not url.names:
-                raise ValueError("lookup.url is the same for every effect. Put {id} in it")
-            ask = partial(
-                self._ask, url, self._read_lines(lookup.url, lookup.headers), lookup.items
-            )
+            ask = HttpLookup(lookup, self._reader, self._read_lines(lookup.url, lookup.headers)).ask
             self.lookup = Lookup(ask, lookup, timeout, concurrency=settings.concurrency)
 
     @property
@@ -127,32 +137,21 @@ class HttpDestination(Destination):
         ending = self._endings.get(reply.status, Ending.UNKNOWN)
         if ending is Ending.APPLIED:
             return Outcome(ending, result=result_of(reply, response_body(reply)))
-        detail = f"HTTP {reply.status} {reply.body.decode(errors='replace')}".strip()
-        return Outcome(ending, detail, retry_after=reply.retry_after)
+        return Outcome(ending, describe_reply(reply), retry_after=reply.retry_after)
 
     async def is_healthy(self) -> bool:
-        if not (url := self.settings.health_url):
+        if not (url := self._health_url):
             return True
-        reply = await self._reader.request(url, self._read_lines(url, None), None, _always)
+        reply = await self._reader.request(url, self._read_lines(url, None))
         return 200 <= reply.status < 300
 
     async def close(self) -> None:
         self._sender.close()
         self._reader.close()
 
-    async def _ask(
-        self, url: UrlTemplate, lines: list[bytes], items: str | None, effects: Sequence[Effect]
-    ) -> list[Answer]:
-        [effect] = effects
-        try:
-            reply = await self._reader.request(url.fill(effect), lines, None, _always)
-        except Unsendable as error:
-            return [CantTell(str(error))]
-        return [read_answer(reply, effect, items)]
-
     def _lines(self, content_type: str, of_effect: Mapping[str, str]) -> list[bytes]:
         """An effect's headers outrank the destination's, but can't replace the key."""
-        headers = {"content-type": _line("Content-Type", content_type), **self._headers}
+        headers = {"content-type": f"Content-Type: {content_type}".encode(), **self._headers}
         headers |= {name.lower(): _line(name, value) for name, value in of_effect.items()}
         headers.pop((self._key_header or "").lower(), None)
         return [*headers.values(), b"Expect:"]
@@ -164,10 +163,6 @@ class HttpDestination(Destination):
         headers.pop("content-type", None)
         # A cached 404 from before the effect landed would license a duplicate.
         return list(({"cache-control": b"Cache-Control: no-cache"} | headers).values())
-
-
-def _always() -> bool:
-    return True
 
 
 def _line(name: str, value: str) -> bytes:
@@ -208,6 +203,19 @@ def _connection_options(settings: HttpSettings, folder: Path) -> list[tuple[int,
         options.append((pycurl.KEYPASSWD, tls.password.encode()))
     if settings.proxy is not None:
         options.append((pycurl.PROXY, settings.proxy.encode()))
-    for url in (settings.url, settings.proxy or ""):
-        secrets.remember(unquote(urlsplit(url).password or ""))
     return options
+
+
+def _remember_url_secrets(settings: HttpSettings) -> None:
+    """Providers echo a URL's secrets in other forms than the one that the settings have."""
+    lookup_url = settings.lookup.url if settings.lookup else None
+    for url in filter(None, (settings.url, settings.proxy, settings.health_url, lookup_url)):
+        parts = urlsplit(url if "://" in url else f"//{url}")
+        if parts.username is not None:
+            user, password = unquote(parts.username), unquote(parts.password or "")
+            secrets.remember(password or user)
+            secrets.remember(b64encode(f"{user}:{password}".encode()).decode())
+        as_written = secrets.redact(url)
+        for token in _TOKEN_IN_URL.findall(f"{parts.path}?{parts.query}"):
+            if token not in as_written:  # it came from the environment, as in a webhook's URL
+                secrets.remember(token)

@@ -10,17 +10,21 @@ from outbox.effects import Effect
 from relay.destinations.curl import Reply
 from relay.destinations.templates import Unsendable
 
-BodyKind: TypeAlias = Literal["json", "form", "raw"]
+BodyKind: TypeAlias = Literal["json", "form", "raw", "none"]
 
 JSON = "application/json"
 _FORM = "application/x-www-form-urlencoded"
 _BINARY = "application/octet-stream"
+_NOT_JSON = (msgspec.DecodeError, RecursionError, UnicodeDecodeError)
+_WORD_ENDS = ' \n",<>&'
 _read_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _read_exactly = msgspec.json.Decoder(float_hook=str).decode
 
 
 def request_body(effect: Effect, kind: BodyKind, key_field: str | None) -> tuple[bytes, str]:
     """The bytes and their content type: the same for an effect on every attempt."""
+    if kind == "none":
+        return b"", ""
     body = effect.body
     if key_field is not None:
         body = _with_key(effect, key_field)
@@ -39,7 +43,7 @@ def request_body(effect: Effect, kind: BodyKind, key_field: str | None) -> tuple
 def _with_key(effect: Effect, name: str) -> bytes:
     try:
         fields = _read_fields(effect.body)
-    except msgspec.DecodeError:
+    except _NOT_JSON:
         raise Unsendable("key_field needs a payload with fields. Enqueue a dict.") from None
     if name in fields:
         raise Unsendable(f"its payload has the field {name!r}, which is for the key. Leave it out.")
@@ -61,12 +65,25 @@ def response_body(reply: Reply) -> Any:
     """JSON where it is JSON, else text; None if empty."""
     if not reply.body:
         return None
-    if reply.is_whole:
+    if not reply.is_whole:
+        # Half a secret would not be recognised as one, so the last word goes.
+        text = reply.body.decode(errors="replace")
+        return text[: max(map(text.rfind, _WORD_ENDS)) + 1]
+    try:
+        return msgspec.json.decode(reply.body)
+    except _NOT_JSON:
+        return reply.body.decode(errors="replace")
+
+
+def describe_reply(reply: Reply) -> str:
+    """JSON is written anew, so that a secret in it is escaped in a way that is recognised."""
+    body = response_body(reply)
+    if isinstance(body, dict | list):
         try:
-            return msgspec.json.decode(reply.body)
-        except (msgspec.DecodeError, RecursionError, UnicodeDecodeError):
-            pass
-    return reply.body.decode(errors="replace")
+            body = msgspec.json.encode(body).decode()
+        except RecursionError:
+            body = None
+    return f"HTTP {reply.status} {'' if body is None else body}".strip()
 
 
 def result_of(reply: Reply, body: Any) -> dict[str, Any]:

@@ -1,16 +1,25 @@
-"""Reading an HTTP lookup's answer. Anything doubtful is "can't tell"."""
+"""Asking an HTTP provider about an effect. Anything doubtful is "can't tell"."""
 
+import asyncio
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
-
-import msgspec
+from uuid import uuid4
 
 from outbox.contracts import LookupSettings
 from outbox.effects import ABSENT, Answer, CantTell, Effect, Found
-from relay.destinations.curl import Reply
+from relay.attempts import clock
+from relay.destinations.curl import Client, Reply
 from relay.destinations.http_bodies import response_body, result_of
+from relay.destinations.templates import Unsendable, UrlTemplate
 
-# Taking an empty search result for "found" would lose the effect silently.
-_USUAL_LISTS = ("data", "items", "results", "records", "hits", "value", "content", "entries")
+_ERROR_FIELDS = ("error", "errors")
+# With one of these set, an empty list is not the whole answer.
+_PARTIAL_FIELDS = (
+    *("has_more", "hasMore", "next", "next_page", "next_cursor", "nextPageToken"),
+    *("@odata.nextLink", "incomplete_results", "timed_out"),
+)
+_NO_SUCH_RECORD = (400, 404, 410, 422)
+_CONTROL_LASTS = 5.0
 
 
 class HttpLookupSettings(LookupSettings, frozen=True, kw_only=True):
@@ -19,53 +28,100 @@ class HttpLookupSettings(LookupSettings, frozen=True, kw_only=True):
     headers: dict[str, str] | None = None
 
 
-def read_answer(reply: Reply, effect: Effect, items: str | None) -> Answer:
-    if not reply.status:
-        return CantTell(f"{reply.error}.")
-    if reply.status == 404 and items is None:
-        return ABSENT
-    if reply.status != 200:
-        return CantTell(f"it answered HTTP {reply.status}.")
-    body = response_body(reply)
-    if items is not None:
-        for name in filter(None, items.split(".")):
-            body = body.get(name) if isinstance(body, dict) else None
-        if not isinstance(body, list):
-            return CantTell(f"its answer has no list at {items!r}. Check `items`.")
-    if isinstance(body, list):
-        return _search_answer(reply, effect, body)
-    if effect.id_text.encode() not in reply.body and (doubt := _why_not_found(reply, body)):
-        return CantTell(doubt)
-    if isinstance(body, dict) and (field := _search_list(body)):
-        return CantTell(f'it answered like a search. Set items = "{field}" in the lookup.')
-    return Found(result_of(reply, body))
+class HttpLookup:
+    def __init__(self, settings: HttpLookupSettings, client: Client, headers: list[bytes]) -> None:
+        self._url = UrlTemplate(settings.url, "lookup.url")
+        if not self._url.names:
+            raise ValueError("lookup.url is the same for every effect. Put {id} in it")
+        self._items, self._client, self._headers = settings.items, client, headers
+        own = [name for name in self._url.names if name in ("id", "key")]
+        self._naming = own or self._url.names  # the placeholders that tell effects apart
+        self._controlling = asyncio.Lock()
+        self._controlled_until = 0.0
 
+    async def ask(self, effects: Sequence[Effect]) -> list[Answer]:
+        [effect] = effects
+        try:
+            values = self._url.values(effect)
+        except Unsendable as error:
+            return [CantTell(str(error))]
+        answer = self._read(await self._get(values), effect.id_text, values)
+        if isinstance(answer, Found):
+            return [await self._control(values) or answer]
+        return [answer]
 
-def _search_answer(reply: Reply, effect: Effect, found: list[Any]) -> Answer:
-    if not found:
-        return ABSENT
-    if len(found) > 1:
-        found = [item for item in found if effect.id_text.encode() in msgspec.json.encode(item)]
-    if not found:
-        return CantTell("it listed several records, none with this id. Does it ignore the filter?")
-    return Found(result_of(reply, found[0]))
-
-
-def _why_not_found(reply: Reply, body: Any) -> str | None:
-    if not reply.is_whole:
-        return "its answer was cut off."
-    if "html" in reply.content_type and not isinstance(body, dict):
-        return "it answered with a web page. Check its URL and credentials."
-    if reply.body and not body:
-        return f"it answered 200 with {msgspec.json.encode(body).decode()}."
-    return None
-
-
-def _search_list(body: dict[str, Any]) -> str | None:
-    """The field that makes this an envelope around a list, not a record with an id of its own."""
-    if any(name.lower().endswith("id") and "request" not in name.lower() for name in body):
+    async def _control(self, values: Mapping[str, str]) -> CantTell | None:
+        """A 200 proves nothing from a URL that also finds an effect that never existed."""
+        async with self._controlling:
+            if clock() < self._controlled_until:
+                return None
+            made_up = str(uuid4())
+            values = {**values, **dict.fromkeys(self._naming, made_up)}
+            reply = await self._get(values)
+            if reply.status not in _NO_SUCH_RECORD and (reply.status != 200 or not reply.is_whole):
+                return CantTell(f"asked about a made-up id as a check, {_failure(reply)}")
+            if isinstance(self._read(reply, made_up, values), Found):
+                return CantTell(
+                    "it also finds a made-up id. Check its URL; if it is a search, "
+                    'name its list, as in items = "data".'
+                )
+            self._controlled_until = clock() + _CONTROL_LASTS
         return None
-    lists = [name for name, value in body.items() if isinstance(value, list)]
-    usual = [name for name in lists if name in _USUAL_LISTS]
-    only_lists = all(not isinstance(value, str) for value in body.values())
-    return next(iter(usual or (lists if only_lists else ())), None)
+
+    async def _get(self, values: Mapping[str, str]) -> Reply:
+        return await self._client.request(self._url.format(values), self._headers)
+
+    def _read(self, reply: Reply, effect_id: str, values: Mapping[str, str]) -> Answer:
+        if reply.status == 404 and self._items is None:
+            return ABSENT
+        if reply.status != 200 or not reply.is_whole:
+            return CantTell(_failure(reply))
+        body = found = response_body(reply)
+        if field := _first_set(body, _ERROR_FIELDS):
+            return CantTell(f"its answer has {field!r} set.")
+        if self._items is not None:
+            for name in filter(None, self._items.split(".")):
+                found = found.get(name) if isinstance(found, dict) else None
+            if not isinstance(found, list):
+                return CantTell(f"its answer has no list at {self._items!r}. Check `items`.")
+        if found == []:
+            field = _first_set(body, _PARTIAL_FIELDS)
+            return CantTell(f"its empty answer has {field!r} set.") if field else ABSENT
+        if isinstance(found, list):
+            return self._pick(reply, found, effect_id, values)
+        if isinstance(body, str) and "html" in reply.content_type:
+            return CantTell("it answered with a web page. Check its URL and credentials.")
+        if reply.body and not body:
+            return CantTell(f"it answered 200 with {body!r}.")
+        return Found(result_of(reply, body))
+
+    def _pick(
+        self, reply: Reply, records: list[Any], effect_id: str, values: Mapping[str, str]
+    ) -> Answer:
+        """A search for "order:1" may list "order:10", so the record must name the effect."""
+        asked = {values[name] for name in self._naming}
+        for record in records:
+            texts = set(_scalars(record))
+            if asked <= texts or any(effect_id in text for text in texts):
+                return Found(result_of(reply, record))
+        if len(records) == 1 and "id" in self._naming:
+            return Found(result_of(reply, records[0]))
+        return CantTell("no record in its list names this effect. Does it ignore the filter?")
+
+
+def _failure(reply: Reply) -> str:
+    if reply.status == 200:
+        return "its answer was cut off."
+    return f"it answered HTTP {reply.status}." if reply.status else f"{reply.error}."
+
+
+def _first_set(body: Any, names: Sequence[str]) -> str | None:
+    return next(filter(body.get, names), None) if isinstance(body, dict) else None
+
+
+def _scalars(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from _scalars(member)
+    else:
+        yield str(value)

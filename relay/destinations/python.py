@@ -14,6 +14,7 @@ from outbox.effects import CantTell, Effect
 from outbox.endings import APPLIED, outcome_of_error
 from outbox.parsing import Duration, Importable
 from outbox.reconciler import Lookup
+from outbox.secrets import describe_error
 from outbox.states import Ending, Outcome
 from outbox.store.outcomes import GIVEN_BACK
 from relay.attempts import Attempt
@@ -21,6 +22,7 @@ from relay.destinations.base import Destination, DestinationSettings
 from relay.destinations.threads import Threads
 
 _NOT_STARTED = object()
+_SPARE_LOOKUP_THREADS = 64  # for lookups that hang on after their timeout
 
 
 class PythonLookupSettings(LookupSettings, frozen=True, kw_only=True):
@@ -42,11 +44,11 @@ class PythonDestination(Destination):
     def __init__(self, settings: PythonSettings, folder: Path) -> None:
         super().__init__(settings, folder)
         self._call = _function(settings.call, "call")
-        self._is_async = inspect.iscoroutinefunction(self._call)
+        self._is_async = _is_async(self._call)
         self._not_applied = _error_types(settings.not_applied, "not_applied")
         self._rejected = _error_types(settings.rejected, "rejected")
         self._threads = Threads(settings.concurrency)
-        self._lookup_threads = Threads(settings.concurrency)
+        self._lookup_threads = Threads(settings.concurrency + _SPARE_LOOKUP_THREADS)
         if lookup := settings.lookup:
             ask = partial(self._ask, _function(lookup.call, "lookup.call"), bool(lookup.batch))
             self.lookup = Lookup(
@@ -65,9 +67,13 @@ class PythonDestination(Destination):
                 result = await self._call(attempt.effect)
             elif (result := await self._call_in_thread(attempt)) is _NOT_STARTED:
                 return GIVEN_BACK
-        except Exception as error:
+            if result is None:
+                return APPLIED
+            return Outcome(Ending.APPLIED, result=await _finished(result))
+        except asyncio.CancelledError:
+            raise
+        except BaseException as error:  # SystemExit too: one effect must not end the relay
             return outcome_of_error(error, self._not_applied, self._rejected)
-        return APPLIED if result is None else Outcome(Ending.APPLIED, result=result)
 
     async def close(self) -> None:
         self._threads.close()
@@ -78,35 +84,56 @@ class PythonDestination(Destination):
             lambda: self._call(attempt.effect) if attempt.may_start() else _NOT_STARTED
         )
         try:
-            return await _unwrap(await asyncio.shield(ending))
+            return _unwrap(await asyncio.shield(ending))
         except asyncio.CancelledError:
-            if ending.done() and inspect.isawaitable(ending.result()[0]):
-                raise
             # A timeout does not stop a thread, so the attempt lasts as long as it does.
-            return await _unwrap(await ending)
+            return _unwrap(await ending)
 
     async def _ask(
         self, call: Callable[[Any], Any], batch: bool, effects: Sequence[Effect]
     ) -> Sequence[object]:
-        question = list(effects) if batch else effects[0]
-        if inspect.iscoroutinefunction(call):
-            answer = await call(question)
-        else:
-            answer = await _unwrap(await self._lookup_threads.submit(partial(call, question)))
+        try:
+            answer = await self._call_lookup(call, list(effects) if batch else effects[0])
+        except asyncio.CancelledError:
+            raise
+        except BaseException as error:
+            return [CantTell(describe_error(error))] * len(effects)
         if not batch:
             return [answer]
         if isinstance(answer, Mapping):
             unanswered = CantTell("its answer has no entry for this effect's id.")
             return [answer.get(e.id, answer.get(e.id_text, unanswered)) for e in effects]
-        return list(answer)
+        if isinstance(answer, list | tuple):
+            return answer
+        problem = f"it returned a {type(answer).__name__}, not a list or a dict by id."
+        return [CantTell(problem)] * len(effects)
+
+    async def _call_lookup(self, call: Callable[[Any], Any], question: object) -> Any:
+        if _is_async(call):
+            return await _finished(call(question))
+        if self._lookup_threads.is_full:
+            raise RuntimeError("earlier lookups still hang. Give the lookup's client a timeout.")
+        return await _finished(_unwrap(await self._lookup_threads.submit(partial(call, question))))
 
 
-async def _unwrap(ending: tuple[Any, BaseException | None]) -> Any:
+def _unwrap(ending: tuple[Any, BaseException | None]) -> Any:
     result, error = ending
     if error is not None:
         raise error
-    # A plain function can wrap an async one, and until that is awaited nothing has happened.
-    return await result if inspect.isawaitable(result) else result
+    return result
+
+
+async def _finished(result: Any) -> Any:
+    """A function can return work that it has not done yet, which is no success."""
+    while inspect.isawaitable(result):
+        result = await result
+    if inspect.isgenerator(result) or inspect.isasyncgen(result):
+        raise TypeError("the function returned a generator, whose body has not run. Use `return`.")
+    return result
+
+
+def _is_async(call: Callable[[Any], Any]) -> bool:
+    return inspect.iscoroutinefunction(call) or inspect.iscoroutinefunction(type(call).__call__)
 
 
 def _function(given: Importable, name: str) -> Callable[[Any], Any]:
@@ -114,7 +141,7 @@ def _function(given: Importable, name: str) -> Callable[[Any], Any]:
     if not callable(call) or inspect.isgeneratorfunction(call) or inspect.isasyncgenfunction(call):
         raise ValueError(f"{name} is not a function that runs when called. Name a def or async def")
     try:
-        inspect.signature(call).bind(None)
+        inspect.signature(call, follow_wrapped=False).bind(None)
     except TypeError:
         raise ValueError(f"{name} must take one argument, as in def send(effect)") from None
     except ValueError:  # some built-ins have no signature

@@ -21,15 +21,19 @@ class Threads:
         self._finished: deque[tuple[asyncio.Future[Any], Any]] = deque()
         self._delivery_is_scheduled = False
 
+    @property
+    def is_full(self) -> bool:
+        return self._busy >= self._size
+
     def submit(
         self, function: Callable[[], Any]
     ) -> asyncio.Future[tuple[Any, BaseException | None]]:
         """The future holds what the function returned and what it raised."""
         future = asyncio.get_running_loop().create_future()
-        self._busy += 1
-        if self._started < min(self._busy, self._size):
+        if self._started < min(self._busy + 1, self._size):
             threading.Thread(target=self._work, name="outbox-call", daemon=True).start()
             self._started += 1
+        self._busy += 1
         self._jobs.put((future, function))
         return future
 

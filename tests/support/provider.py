@@ -129,11 +129,21 @@ class _Server(ThreadingHTTPServer):
         provider = self.provider
         with suppress(OSError):  # clients hang up, and refuse certificates
             if provider._tls:
-                connection = provider._tls.wrap_socket(connection, server_side=True)
+                connection = _shake_hands(provider._tls, connection)
             provider._sockets.add(connection)
             with connection:
                 super().finish_request(connection, address)
         provider._sockets.discard(connection)
+
+
+def _shake_hands(context, connection):
+    with connection.dup() as plain:
+        try:
+            return context.wrap_socket(connection, server_side=True)
+        except OSError:
+            while plain.recv(65536):  # closing now would reset the connection, and lose the alert
+                pass
+            raise
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -1,0 +1,24 @@
+import pytest
+
+from outbox import secrets
+from tests.support.provider import Provider
+
+
+@pytest.fixture
+def url(tmp_path):
+    """Destinations never touch the database, so one kind is enough."""
+    return f"sqlite:///{tmp_path}/app.db"
+
+
+@pytest.fixture
+def provider():
+    with Provider() as provider:
+        yield provider
+
+
+@pytest.fixture(autouse=True)
+def _no_outside_proxy_or_secret(monkeypatch):
+    monkeypatch.setattr(secrets, "_stand_ins", {})
+    for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv(name.upper(), raising=False)

@@ -1,0 +1,184 @@
+"""Connections, TLS and proxies: an HTTP destination knows whether it sent a request."""
+
+import asyncio
+import socket
+import ssl
+from base64 import b64encode
+
+import pytest
+import trustme
+
+from relay.destinations.curl import Client
+from tests.destinations.support import ONE_TRY, endings
+from tests.support.provider import HANG_UP, Provider, Response
+from tests.support.proxy import Proxy
+from tests.support.waiting import eventually
+
+
+@pytest.mark.parametrize("method", ["POST", "PUT", "DELETE"])
+async def test_a_request_read_on_a_reused_connection_is_not_repeated(app, provider, method):
+    def apply_and_hang_up(request):
+        provider.apply(request)
+        return HANG_UP if request.json["key"] == "second" else Response()
+
+    provider.script = apply_and_hang_up
+    app.enqueue("ship", "first", ordering_key="one")
+    app.enqueue("ship", "second", ordering_key="one")
+    await app.drain(ship={"url": provider.url, "method": method})
+
+    first, second = provider.ledger
+    assert first.connection == second.connection
+    assert app.state("ship", "second") == "unknown"
+
+
+async def test_a_deduping_provider_gets_the_request_again_after_a_hang_up(app):
+    def lose_the_first_answer(request):
+        provider.apply(request)
+        return HANG_UP if request.attempt == 1 else None
+
+    app.enqueue_many("ship", 20)
+    with Provider(lose_the_first_answer, dedupes=True) as provider:
+        await app.drain(ship={"url": provider.url, "dedupes_for": "1h", "breaker_after": 100})
+
+    assert (len(provider.requests), len(provider.ledger)) == (40, 20)
+    assert app.counts("ship") == {"succeeded": 20}
+
+
+@pytest.mark.parametrize(("contract", "connections"), [({}, 2), ({"dedupes_for": "1h"}, 1)])
+async def test_only_a_deduping_provider_gets_a_connection_idle_for_over_a_second(
+    app, provider, contract, connections
+):
+    async with app.relay(ship={"url": provider.url, **contract}):
+        app.enqueue("ship", "a")
+        await eventually(lambda: app.state("ship", "a") == "succeeded")
+        await asyncio.sleep(1.02)
+        app.enqueue("ship", "b")
+        await eventually(lambda: app.state("ship", "b") == "succeeded")
+
+    assert len({request.connection for request in provider.requests}) == connections
+
+
+async def test_a_refused_connection_and_an_unknown_host_are_not_applied(app):
+    app.enqueue("ship", "refused")
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        await app.drain(ship={"url": f"http://127.0.0.1:{unheard.getsockname()[1]}", **ONE_TRY})
+    app.enqueue("ship", "nameless")
+    # No query leaves the machine: libcurl resolves no .onion, and DNS has no label this long.
+    await app.drain(ship={"url": f"http://{'x' * 70}.onion/", **ONE_TRY})
+
+    assert set(endings(app, "refused", "nameless").values()) == {"not_applied"}
+    assert app.counts("ship") == {"failed": 2}
+
+
+async def test_a_handshake_that_times_out_is_not_applied(app):
+    app.enqueue("ship", "a")
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        url = f"https://127.0.0.1:{mute.getsockname()[1]}"
+        await app.drain(ship={"url": url, "timeout": "300ms", **ONE_TRY})
+
+    assert app.history("ship", "a") == ["not_applied"]
+
+
+async def test_the_lease_is_checked_after_connecting(provider):
+    client = Client("POST", [], 10, 100)
+    reply = await client.request(provider.url, [], b"late", may_send=lambda: False)
+    await client.request(provider.url, [], b"in time")
+    client.close()
+
+    assert (reply.refused, reply.sent) == (True, False)
+    assert [request.body for request in provider.requests] == [b"in time"]
+
+
+async def test_health_url_spares_effects_while_the_breaker_is_open(app, provider):
+    provider.script = lambda request: Response(503)
+    app.enqueue_many("ship", 10)
+    table = {"health_url": provider.origin + "/is up", "concurrency": 1, "breaker_after": 2}
+    async with app.relay(ship={"url": provider.url, **table}):
+        await eventually(lambda: sum(r.path == "/is%20up" for r in provider.requests) >= 3)
+        assert len(provider.writes) == 2
+        provider.script = lambda request: Response()
+        await eventually(lambda: app.counts("ship") == {"unknown": 2, "succeeded": 8})
+
+
+@pytest.fixture
+def authority(app):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(app.folder / "ca.pem")
+    return authority
+
+
+def tls_for(authority, host="127.0.0.1"):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert(host).configure_cert(context)
+    return context
+
+
+@pytest.mark.parametrize(
+    ("host", "tls", "ending"),
+    [
+        ("127.0.0.1", {"ca": "ca.pem"}, "applied"),
+        ("127.0.0.1", {}, "not_applied"),
+        ("other.test", {"ca": "ca.pem"}, "not_applied"),
+    ],
+)
+async def test_the_servers_certificate_is_verified(app, authority, host, tls, ending):
+    app.enqueue("ship", "a")
+    with Provider(tls=tls_for(authority, host)) as provider:
+        await app.drain(ship={"url": provider.url, "tls": tls, **ONE_TRY})
+
+    assert app.history("ship", "a") == [ending]
+    assert len(provider.requests) == (ending == "applied")
+    assert ending == "applied" or "certificate" in app.box.get("ship", "a").error
+
+
+async def test_ssl_cert_file_names_the_trusted_authorities(app, authority, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(app.folder / "ca.pem"))
+    app.enqueue("ship", "a")
+    with Provider(tls=tls_for(authority)) as provider:
+        await app.drain(ship={"url": provider.url, **ONE_TRY})
+
+    assert app.state("ship", "a") == "succeeded"
+
+
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+async def test_a_client_certificate_is_presented(app, authority, version):
+    context = tls_for(authority)
+    context.maximum_version = version
+    context.verify_mode = ssl.CERT_REQUIRED
+    authority.configure_trust(context)
+    identity = authority.issue_cert("relay.test")
+    identity.cert_chain_pems[0].write_to_path(app.folder / "cert.pem")
+    identity.private_key_pem.write_to_path(app.folder / "key.pem")
+    with Provider(tls=context) as provider:
+        for key, own in (("without", {}), ("with", {"cert": "cert.pem", "key": "key.pem"})):
+            app.enqueue("ship", key)
+            await app.drain(ship={"url": provider.url, "tls": {"ca": "ca.pem", **own}, **ONE_TRY})
+
+    assert [request.json["key"] for request in provider.requests] == ["with"]
+    assert endings(app, "with", "without") == {"with": "applied", "without": "not_applied"}
+
+
+@pytest.mark.parametrize("secure", [False, True])
+async def test_requests_go_through_the_proxy(app, authority, secure):
+    app.enqueue("ship", "a")
+    tls = tls_for(authority) if secure else None
+    with Provider(tls=tls) as provider, Proxy(provider.port) as proxy:
+        table = {"proxy": f"http://me:p%40ss@{proxy.address}", "tls": {"ca": "ca.pem"}}
+        await app.drain(ship={"url": provider.url, **table, **ONE_TRY})
+
+    [head] = proxy.heads
+    assert head.startswith(f"CONNECT 127.0.0.1:{provider.port}" if secure else "POST http://")
+    assert f"Proxy-Authorization: Basic {b64encode(b'me:p@ss').decode()}" in head
+    assert (app.state("ship", "a"), len(provider.ledger)) == ("succeeded", 1)
+
+
+async def test_a_tunnel_that_the_environments_proxy_refuses_is_not_applied(
+    app, provider, monkeypatch
+):
+    app.enqueue("ship", "a")
+    with Proxy(provider.port, refuse_with=502) as proxy:
+        monkeypatch.setenv("https_proxy", f"http://{proxy.address}")
+        await app.drain(ship={"url": provider.url.replace("http", "https"), **ONE_TRY})
+
+    assert (app.history("ship", "a"), len(proxy.heads)) == (["not_applied"], 1)
