@@ -90,6 +90,7 @@ def encode_intent(namespace: str, destination: str, intent: Intent) -> Encoded:
         given = Options(_checked_headers(intent.headers or {}), params)
         options = encode_json(given, "sum of headers and params", MAX_OPTIONS_BYTES)
     untimed = intent.delay is None and intent.at is None and intent.expires is None
+    due_in, due_at, expires_in, expires_at = _NO_TIMES if untimed else _times(intent)
     return Encoded(
         effect_id(namespace, destination, key),
         key,
@@ -98,7 +99,10 @@ def encode_intent(namespace: str, destination: str, intent: Intent) -> Encoded:
         canonical is not None,
         ordering_key,
         options,
-        *(_NO_TIMES if untimed else _times(intent)),
+        due_in,
+        due_at,
+        expires_in,
+        expires_at,
     )
 
 

@@ -16,6 +16,7 @@ from outbox.secrets import brief
 MAX_DEPTH = 100
 TOO_DEEP = f"it nests deeper than {MAX_DEPTH} levels, or holds itself. Flatten it."
 
+_ARRAYS = (list, tuple)
 _WORD = 2**64
 _WORTH_REMEMBERING = 32
 
@@ -68,7 +69,7 @@ class Survey(msgspec.Struct):
                 if type(name) is not str:
                     self._check_field_name(name)
                 size += len(name) + 4
-        elif isinstance(value, list | tuple):
+        elif isinstance(value, _ARRAYS):
             members, size = enumerate(value), 1 + 2 * len(value)
         else:
             return self._measure_other(value, depth)
@@ -80,6 +81,8 @@ class Survey(msgspec.Struct):
                 break
             if kind is str:
                 size += len(member)
+            elif kind is float and math.isfinite(member):
+                self.plain = False
             elif not ((kind is int and -_WORD < member < _WORD) or kind is bool or member is None):
                 try:
                     size += self._measure_once(member, depth + 1) - 1

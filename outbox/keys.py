@@ -14,6 +14,7 @@ KeyPart: TypeAlias = str | int | UUID | date
 Key: TypeAlias = str | tuple[KeyPart, ...]
 
 MAX_KEY_BYTES = 1024
+_WORD = 2**64
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.:/-]{0,99}")
 _VARIANT_DIGIT = dict(zip("0123456789abcdef", "89ab" * 4, strict=True))
 
@@ -73,7 +74,9 @@ def scalar_text(value: object) -> str | None:
 
 
 def _part_text(part: object, what: str) -> str:
-    if text := scalar_text(part):
+    if type(part) is int and -_WORD < part < _WORD:
+        return str(part)
+    if text := part if type(part) is str else scalar_text(part):
         return text.replace("\\", "\\\\").replace(":", "\\:")
     raise InvalidKey(
         f"The {what} has {brief(part)} as a part. Parts are non-empty text, ints, UUIDs or dates, "

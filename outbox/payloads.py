@@ -24,6 +24,7 @@ def _canonical_number(text: str) -> msgspec.Raw:
 _as_given = msgspec.json.Encoder(enc_hook=to_builtin).encode
 _in_key_order = msgspec.json.Encoder(order="sorted").encode
 _with_canonical_numbers = msgspec.json.Decoder(float_hook=_canonical_number).decode
+_UNROUTED = _in_key_order((None, {}))
 
 
 def encode_payload(payload: object) -> tuple[bytes, bytes | None]:
@@ -46,7 +47,7 @@ def fingerprint(
 ) -> bytes:
     """A digest that is equal for two intents exactly when their content is."""
     kind, content = (b"bytes", wire) if canonical is None else (b"json", canonical)
-    routing = _in_key_order((ordering_key, params or {}))
+    routing = _in_key_order((ordering_key, params or {})) if ordering_key or params else _UNROUTED
     return sha256(b"\0".join((b"onceward/fingerprint/1", routing, kind, content))).digest()
 
 

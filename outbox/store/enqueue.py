@@ -1,6 +1,8 @@
 """Writing intents, in the application's transaction."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from outbox.errors import PayloadMismatch
@@ -20,75 +22,90 @@ class Origin(NamedTuple):
     run_step: int | None = None
 
 
-_ADD_EFFECTS = """
-    INSERT INTO {effects} (id, destination, key, fingerprint, payload, is_json, ordering_key,
-        options, created_at, due_at, expires_at, run, run_step)
-    SELECT <id>, :destination, key, fingerprint, payload, is_json, ordering_key, options, now,
-        coalesce(due_at, now + coalesce(due_in, 0)), coalesce(expires_at, now + expires_in),
-        CAST(:run AS bigint), CAST(:run_step AS bigint)
-    FROM <given>, (SELECT {now} AS now <once>) AS clock
-"""
+# The columns that most intents leave empty. A statement names only those that its rows use.
+_OPTIONAL = {"ordering_key": "text", "options": "text"} | dict.fromkeys(
+    ("due_in", "due_at", "expires_in", "expires_at"), "bigint"
+)
+_REQUIRED = {
+    "id": "text",
+    "key": "text",
+    "fingerprint": "bytea",
+    "payload": "bytea",
+    "is_json": "boolean",
+}
+
 _ADD_TO_QUEUE = """
     INSERT INTO {queue} (due_at, seq, size, ordered, tried, destination, ordering_key)
-    SELECT due_at, seq, size, ordering_key IS NOT NULL, false, :destination, ordering_key
-    FROM <added>
+    SELECT due_at, seq, size, ordering_key IS NOT NULL, false, destination, ordering_key FROM added
 """
 _ADD_TO_LINES = """
     INSERT INTO {lines} (place, seq, due_at, size, tried, destination, ordering_key)
-    SELECT seq, seq, due_at, size, false, :destination, ordering_key FROM <added>
+    SELECT seq, seq, due_at, size, false, destination, ordering_key FROM added
     WHERE ordering_key IS NOT NULL
 """
-_COLUMN_TYPES = dict(
-    zip(
-        Encoded._fields,
-        ("text", "text", "bytea", "bytea", "boolean", "text", "text", *["bigint"] * 4),
-        strict=True,
-    )
-)
-_ONE_ROW = "(SELECT " + ", ".join(f"CAST(:{c} AS {t}) AS {c}" for c, t in _COLUMN_TYPES.items())
-_ONE_ROW_ON_SQLITE = "(SELECT " + ", ".join(f":{c} AS {c}" for c in _COLUMN_TYPES)
-_ARRAYS = ", ".join(f"CAST(:{c} AS {t}[])" for c, t in _COLUMN_TYPES.items())
-
 # Transactions that notify commit one at a time, so only one of those that began together does.
 # Relays poll again right after a wake-up, for the others.
-_WAKE_RELAYS = """(
-    SELECT count(CASE WHEN pg_try_advisory_xact_lock(hashtextextended(
-        queue, CAST(date_part('epoch', now()) * 10 AS bigint)
-    )) THEN pg_notify('{schema}', queue) END)
-    FROM (
-        SELECT DISTINCT CASE WHEN ordering_key IS NULL THEN 'u' ELSE 'o' END
-            || CAST(:destination AS text) AS queue
-        FROM added WHERE due_at <= created_at
-    ) AS woken
-)"""
+_WAKE_RELAYS = """CASE WHEN <due> THEN CASE WHEN pg_try_advisory_xact_lock(
+    hashtextextended(<queue>, CAST(date_part('epoch', now()) * 10 AS bigint))
+) THEN pg_notify('{schema}', <queue>) END END"""
 
 
-def _on_postgresql(given: str) -> Sql:
-    add_effects = _ADD_EFFECTS.replace("<id>", "CAST(id AS uuid)").replace("<once>", "OFFSET 0")
-    return Sql(
-        f"""WITH added AS (
-            {add_effects.replace("<given>", given)} ON CONFLICT (id) DO NOTHING
-            RETURNING id, seq, created_at, due_at, ordering_key, octet_length(payload) AS size
-        ), queued AS ({_ADD_TO_QUEUE}), lined AS ({_ADD_TO_LINES})
-        SELECT CASE count(*) WHEN CAST(:count AS bigint) THEN 'all'
-            ELSE string_agg(CAST(id AS text), ' ') END, {_WAKE_RELAYS}
-        FROM added""".replace("<added>", "added")
-    )
+def _add_effects(source: str, given: Mapping[str, str]) -> str:
+    """`given` has the SQL for each field of `Encoded` and `Origin` that is in use."""
+    value = defaultdict(lambda: "CAST(NULL AS bigint)", given)
+    columns = {name: sql for name, sql in given.items() if not name.endswith(("_in", "_at"))}
+    columns["created_at"] = "now"
+    columns["due_at"] = f"coalesce({value['due_at']}, now + {value['due_in']}, now)"
+    columns["expires_at"] = f"coalesce({value['expires_at']}, now + {value['expires_in']})"
+    return f"""INSERT INTO {{effects}} (destination, {", ".join(columns)})
+        SELECT CAST(:destination AS text), {", ".join(columns.values())} FROM {source}
+        ON CONFLICT (id) DO NOTHING"""
 
 
-_ADD_ONE = _on_postgresql(_ONE_ROW + ") AS given")
-_ADD_MANY = _on_postgresql(f"unnest({_ARRAYS}) AS given ({', '.join(_COLUMN_TYPES)})")
+@cache
+def _on_postgresql(many: bool, optional: tuple[str, ...], has_origin: bool) -> Sql:
+    """Gives NULL if all effects are new; else the ids of those that are, or no row."""
+    types = _REQUIRED | {name: _OPTIONAL[name] for name in optional}
+    source = "(SELECT {now} AS now OFFSET 0) AS clock"
+    if many:
+        arrays = ", ".join(f"CAST(:{name} AS {kind}[])" for name, kind in types.items())
+        source += f", unnest({arrays}) AS given ({', '.join(types)})"
+        given = {name: name for name in types}
+    else:
+        given = {name: f"CAST(:{name} AS {kind})" for name, kind in types.items()}
+    given["id"] = f"CAST({given['id']} AS uuid)"
+    if has_origin:
+        given |= {name: f"CAST(:{name} AS bigint)" for name in Origin._fields}
+    ordered = "ordering_key" in optional
+    queues = {"u": "NULL", "o": "NOT NULL"} if ordered else {"u": "NULL"}
+    wake = []
+    for queue, key in queues.items():
+        due = f"ordering_key IS {key} AND due_at <= created_at"
+        wake.append(
+            _WAKE_RELAYS.replace("<due>", f"bool_or({due})" if many else due).replace(
+                "<queue>", f"'{queue}' || CAST(:destination AS text)"
+            )
+        )
+    ids = """CASE WHEN count(*) < :count
+        THEN (SELECT coalesce(string_agg(CAST(id AS text), ' '), '') FROM added) END"""
+    return Sql(f"""
+        WITH added AS ({_add_effects(source, given)} RETURNING id, seq, created_at, due_at,
+            destination, ordering_key, octet_length(payload) AS size
+        ), queued AS ({_ADD_TO_QUEUE}){f", lined AS ({_ADD_TO_LINES})" if ordered else ""}
+        SELECT {ids if many else "NULL"}, {", ".join(wake)} FROM added""")
 
-_SQLITE_ADDED = """(SELECT seq, due_at, ordering_key, length(payload) AS size
-    FROM {effects} WHERE seq >= :first)"""
+
 _SQLITE_ADD_EFFECT = Sql(
-    _ADD_EFFECTS.replace("<id>", "id")
-    .replace("<once>", "")
-    .replace("<given>", _ONE_ROW_ON_SQLITE + ")")
-    + "WHERE true ON CONFLICT (id) DO NOTHING RETURNING seq"
+    _add_effects(
+        "(SELECT {now} AS now) WHERE true",  # WHERE tells ON CONFLICT from a join's ON
+        {name: f":{name}" for name in (*Encoded._fields, *Origin._fields)},
+    )
+    + " RETURNING seq"
 )
-_SQLITE_ADD_TO_QUEUE = Sql(_ADD_TO_QUEUE.replace("<added>", _SQLITE_ADDED))
-_SQLITE_ADD_TO_LINES = Sql(_ADD_TO_LINES.replace("<added>", _SQLITE_ADDED))
+_SQLITE_ADDED = """WITH added AS (SELECT seq, due_at, destination, ordering_key,
+    length(payload) AS size FROM {effects} WHERE seq >= :first)"""
+_SQLITE_ADD_TO_QUEUE = Sql(_SQLITE_ADDED + _ADD_TO_QUEUE)
+_SQLITE_ADD_TO_LINES = Sql(_SQLITE_ADDED + _ADD_TO_LINES)
 
 _EXISTING = Sql(
     postgresql="""SELECT CAST(e.id AS text), e.fingerprint, e.seq
@@ -130,18 +147,19 @@ def enqueue(
 def _add_on_postgresql(rows: Sequence[Encoded], common: dict[str, Any]) -> Program[list[str]]:
     added: list[str] = []
     for chunk in _chunks(rows):
-        if len(chunk) == 1:
-            step = _ADD_ONE(count=1, **common, **chunk[0]._asdict())
+        many = len(chunk) > 1
+        given: dict[str, Any]
+        if many:
+            given = {
+                name: list(column)
+                for name, column in zip(Encoded._fields, zip(*chunk, strict=True), strict=True)
+                if name in _REQUIRED or column.count(None) < len(chunk)
+            }
         else:
-            # unnest pads short arrays with NULL, so an unused column need not be sent.
-            columns = (
-                None if column.count(None) == len(chunk) else list(column)
-                for column in zip(*chunk, strict=True)
-            )
-            named = dict(zip(Encoded._fields, columns, strict=True))
-            step = _ADD_MANY(count=len(chunk), **common, **named)
-        [(ids, _)] = yield step
-        added += [row.id for row in chunk] if ids == "all" else (ids or "").split()
+            given = {n: v for n, v in zip(Encoded._fields, chunk[0], strict=True) if v is not None}
+        statement = _on_postgresql(many, (*given,)[len(_REQUIRED) :], common["run"] is not None)
+        for ids, *_ in (yield statement(count=len(chunk), **common, **given)):
+            added += [row.id for row in chunk] if ids is None else ids.split()
     return added
 
 

@@ -69,6 +69,30 @@ def test_a_fresh_connection_with_the_begin_recipe_waits_for_the_write_lock(app):
     engine.dispose()
 
 
+@only_postgresql
+@pytest.mark.parametrize(
+    ("options", "woken"),
+    [
+        ([{}], ["umail"]),
+        ([{"ordering_key": "a"}], ["omail"]),
+        ([{"delay": "1h"}], []),
+        ([{}, {}], ["umail"]),
+        ([{}, {"ordering_key": "a"}], ["omail", "umail"]),
+        ([{"delay": "1h"}, {"ordering_key": "a"}], ["omail"]),
+    ],
+)
+def test_a_commit_wakes_the_queues_that_have_something_due(app, options, woken):
+    intents = [Intent(1, ("k", n), **given) for n, given in enumerate(options)]
+    with psycopg.connect(app.url, autocommit=True) as listener:
+        listener.execute("LISTEN outbox")
+        for _first_and_repeat in range(2):
+            with app.engine.begin() as tx:
+                app.box.enqueue_many(tx, "mail", intents)
+        app.sql("NOTIFY outbox, 'end'")
+        with closing(listener.notifies()) as notes:
+            assert sorted(iter(lambda: next(notes).payload, "end")) == woken
+
+
 async def test_a_repeat_reports_the_state_of_the_first(app):
     calls = []
     app.enqueue("mail", "k")
