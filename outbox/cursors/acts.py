@@ -1,0 +1,190 @@
+"""Operators' acts on a cursor. Each is conditional, fences its run, and joins its lineage."""
+
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from msgspec import Struct, structs
+
+from outbox.cursors.migration import Migration
+from outbox.cursors.positions import brief, fields, precedes
+from outbox.cursors.replay import Replay, everything_from
+from outbox.errors import ActionRefused, CursorNotFound, SchemaMismatch
+from outbox.parsing import suggest
+from outbox.store.cursors import effects, history, rows, upkeep
+from outbox.store.cursors.effects import Made
+from outbox.store.cursors.rows import Act, Address, Image, Kind, Stored, StoredAct, Verdict
+from outbox.store.sql import BEGIN, BEGIN_READ, Program
+
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+class Request(NamedTuple):
+    address: Address
+    by: str
+    reason: str
+    expect_generation: int | None
+    dry_run: bool
+
+
+class Reprocessed(Struct, frozen=True):
+    """The effects that the job made on the stretch that it will go through again."""
+
+    counts: dict[str, int]  # by state
+    effects: list[Made]  # the oldest
+    exact: bool  # False: the history does not place the position, so these may be too many
+
+
+class Plan(NamedTuple):
+    kind: Kind
+    after: Image
+    verdict: Verdict | None = None
+    reprocessed: Reprocessed | None = None
+
+
+class CursorChange(Struct, frozen=True):
+    """`written` is False for a dry run, and for a migration that was made before."""
+
+    kind: Kind
+    written: bool
+    generation: int  # the cursor's, now
+    before: Image
+    after: Image
+    verdict: Verdict | None
+    reprocessed: Reprocessed | None
+
+
+Planner = Callable[[Stored, list[StoredAct]], Program[Plan]]
+
+
+def find(address: Address, *, lock: bool = False) -> Program[Stored]:
+    if cursor := (yield from (rows.lock if lock else rows.read)(address)):
+        return cursor
+    cursors = yield from history.cursors()
+    if parts := [repr(cursor.part) for cursor in cursors if cursor.name == address.name]:
+        hint = f"Name one of its partitions: {', '.join(parts[:20])}."
+    elif cursors:
+        hint = suggest(address.name, {cursor.name for cursor in cursors})
+    else:
+        hint = "A job creates its cursor when it first opens it."
+    raise CursorNotFound(f"There is no cursor {address}. {hint}")
+
+
+def perform(request: Request, planner: Planner) -> Program[CursorChange]:
+    yield BEGIN_READ() if request.dry_run else BEGIN()
+    cursor = yield from find(request.address, lock=not request.dry_run)
+    if request.expect_generation not in (None, cursor.generation):
+        raise ActionRefused(
+            f"The cursor {cursor.address} is at generation {cursor.generation}, not "
+            f"{request.expect_generation!r}: a run or an operator has acted since. Nothing "
+            f"changed. Look at it again with `outbox cursor show {cursor.name}`."
+        )
+    before = cursor.image
+    kind, after, verdict, reprocessed = yield from planner(
+        cursor, (yield from rows.lineage(cursor.id))
+    )
+    written = not request.dry_run and (kind is not Kind.MIGRATION or after != before)
+    if written:
+        counts = reprocessed.counts if reprocessed else None
+        act = Act(kind, request.by, request.reason, before, after, verdict, counts)
+        yield from upkeep.apply(cursor, act)
+    generation = cursor.generation + written
+    return CursorChange(kind, written, generation, before, after, verdict, reprocessed)
+
+
+def rewind(
+    to: Any, skip_ahead: bool, limit: int, cursor: Stored, lineage: list[StoredAct]
+) -> Program[Plan]:
+    now, replay = cursor.image, Replay(to)
+    source_began = _latest(lineage, Kind.SOURCE_CHANGE)
+    schema_began = _latest(lineage, Kind.SOURCE_CHANGE, Kind.MIGRATION, Kind.RESTORE)
+    yield from history.walk(cursor, schema_began, replay.visit)
+    if not replay.visited and now.position is not None and _form(to) != _form(now.position):
+        raise ActionRefused(
+            f"{brief(to)} is {_form(to)}, but the position {brief(now.position)} of the schema "
+            f"{now.schema!r} is {_form(now.position)}. Nothing changed. Give a position of that "
+            "form; another form takes a migration."
+        )
+    is_ordered = replay.visited or not _may_be_opaque(to)
+    if replay.ascends and is_ordered and precedes(now.position, to) and not skip_ahead:
+        raise ActionRefused(
+            f"{brief(to)} is ahead of the position {brief(now.position)}, so the job would never "
+            "see what lies between. Nothing changed. If you mean that, add --skip-ahead."
+        )
+    ranges, exact = replay.ranges(), True
+    if ranges is None or not is_ordered or (replay.starts_above and source_began < schema_began):
+        ranges, exact = everything_from(source_began), False
+    counts, listed = yield from effects.made_from(cursor.id, ranges, limit)
+    after = structs.replace(now, position=to)
+    return Plan(Kind.REWIND, after, reprocessed=Reprocessed(counts, listed, exact))
+
+
+def migrate(migration: Migration, cursor: Stored, lineage: list[StoredAct]) -> Program[Plan]:
+    yield from ()
+    now = cursor.image
+    if now.schema == migration.from_schema:
+        position, verdict = migration.apply(now.position)
+        return Plan(Kind.MIGRATION, Image(now.source, migration.to_schema, position), verdict)
+    for *_, act in _in_force(lineage):
+        made = act.verdict and act.verdict.migration == migration.name
+        if made and act.after.schema == migration.to_schema:
+            return Plan(Kind.MIGRATION, now, act.verdict)
+    if now.schema == migration.to_schema:
+        return Plan(Kind.MIGRATION, now)  # as when the new code created it
+    raise SchemaMismatch(
+        f"The migration {migration.name!r} starts from the schema {migration.from_schema!r}, but "
+        f"the cursor {cursor.address} has {now.schema!r}. Nothing changed. Use a migration that "
+        "starts from there."
+    )
+
+
+def restore(limit: int, cursor: Stored, lineage: list[StoredAct]) -> Program[Plan]:
+    migrations = _in_force(lineage)
+    if not migrations or (before := migrations[-1].act.before) is None:
+        raise ActionRefused(
+            f"The cursor {cursor.address} has had no migration on this source that could be "
+            "taken back. To move its position, use `outbox cursor rewind`."
+        )
+    since = everything_from(migrations[-1].step - 1)
+    counts, listed = yield from effects.made_from(cursor.id, since, limit)
+    return Plan(Kind.RESTORE, before, reprocessed=Reprocessed(counts, listed, exact=True))
+
+
+def change_source(
+    source: str, schema: str | None, start: Any, cursor: Stored, _: list[StoredAct]
+) -> Program[Plan]:
+    yield from ()
+    if source == cursor.source:
+        raise ActionRefused(
+            f"The cursor {cursor.address} is on the source {source!r} already. To move its "
+            "position, use `outbox cursor rewind`."
+        )
+    return Plan(Kind.SOURCE_CHANGE, Image(source, schema or cursor.schema, start))
+
+
+def _latest(lineage: list[StoredAct], *kinds: Kind) -> int:
+    return max((stored.step for stored in lineage if stored.act.kind in kinds), default=0)
+
+
+def _in_force(lineage: list[StoredAct]) -> list[StoredAct]:
+    """The migrations on the present source that were not taken back."""
+    migrations: list[StoredAct] = []
+    for stored in lineage:
+        match stored.act.kind:
+            case Kind.MIGRATION:
+                migrations.append(stored)
+            case Kind.RESTORE:
+                migrations.pop()
+            case Kind.SOURCE_CHANGE:
+                migrations.clear()
+    return migrations
+
+
+def _may_be_opaque(position: Any) -> bool:
+    """Text other than a date may be a token, whose order in a short history is chance."""
+    return any(isinstance(v, str) and not _DATE.match(v) for v in fields(position).values())
+
+
+def _form(position: Any) -> str:
+    forms = {type(None): "null", bool: "a boolean", str: "text", list: "a list", dict: "an object"}
+    return forms.get(type(position), "a number")

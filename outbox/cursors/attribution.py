@@ -1,0 +1,87 @@
+"""Which run, at which step, makes an effect.
+
+An effect belongs to the next advance in its transaction, else to the one before, else to the
+innermost run that is open around the call. Enqueueing writes the best guess, and an advance
+corrects it if it was wrong.
+"""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from weakref import WeakKeyDictionary
+
+from outbox.cursors.progress import Progress
+from outbox.intents import Receipt
+from outbox.ledger import Ledger
+from outbox.store.cursors import runs
+from outbox.store.cursors.journal import Journal, journal_of
+from outbox.store.cursors.runs import RunId, Write
+from outbox.store.enqueue import Origin
+from outbox.store.sql import Program
+
+Enqueue = Callable[[Origin], Program[list[Receipt]]]
+
+_NO_ORIGIN = Origin()
+_NO_RUN = RunId(0, 0)
+_open_in_process: WeakKeyDictionary[Progress, Ledger] = WeakKeyDictionary()
+_open_here: ContextVar[tuple[Progress, ...]] = ContextVar("outbox_open_runs", default=())
+
+
+def enter(progress: Progress, ledger: Ledger) -> None:
+    _open_in_process[progress] = ledger
+    _open_here.set((*(run for run in _open_here.get() if run in _open_in_process), progress))
+
+
+def leave(progress: Progress) -> None:
+    _open_in_process.pop(progress, None)
+
+
+def current_origin(ledger: Ledger | None = None) -> Origin:
+    """The innermost open run on this outbox, for an effect that is in no caller's transaction."""
+    progress = _innermost(ledger) if ledger else None
+    return progress.origin if progress else _NO_ORIGIN
+
+
+def attributed(ledger: Ledger, tx: object, enqueue: Enqueue) -> Program[list[Receipt]]:
+    """`enqueue` with its origin. With no cursor open in the process, this adds no work."""
+    if not _open_in_process:
+        return enqueue(_NO_ORIGIN)
+    return _enqueue(_innermost(ledger), tx, enqueue)
+
+
+def adopt(progress: Progress, write: Write, journal: Journal) -> Program[None]:
+    origin = Origin(progress.run.run, write.base)
+    if strays := journal.note_advance(origin, write):
+        yield from runs.adopt(strays, origin)
+
+
+def _innermost(ledger: Ledger) -> Progress | None:
+    here = ledger.database.url, ledger.layout
+    for progress in reversed(_open_here.get()):
+        its = _open_in_process.get(progress)
+        if its is ledger or (its is not None and (its.database.url, its.layout) == here):
+            return progress
+    return None
+
+
+def _enqueue(progress: Progress | None, tx: object, enqueue: Enqueue) -> Program[list[Receipt]]:
+    journal = journal_of(tx)
+    if not journal.watched:
+        yield from _catch_up(progress, journal)
+    if journal.last_advance and journal.last_advance[1].committed is not False:
+        origin = journal.last_advance[0]
+    else:
+        origin = progress.origin if progress else _NO_ORIGIN
+    receipts = yield from enqueue(origin)
+    journal.note_effects(origin, receipts)
+    return receipts
+
+
+def _catch_up(progress: Progress | None, journal: Journal) -> Program[None]:
+    """On a bare psycopg connection, only the server knows if the last advance is over."""
+    unconfirmed = progress.unconfirmed if progress else None
+    if unconfirmed or journal.last_advance:
+        transaction, step = yield from runs.look_around(progress.run if progress else _NO_RUN)
+        if journal.last_advance and journal.last_advance[1].transaction != transaction:
+            journal.last_advance = None
+        if progress and unconfirmed and step and unconfirmed.transaction != transaction:
+            progress.confirm(step)

@@ -1,0 +1,82 @@
+"""Converting a position to another schema, and judging what that loses."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from outbox.cursors.positions import EMPTY, WHOLE, brief, fields, not_kept, plain, same
+from outbox.errors import ActionRefused, SettingsError
+from outbox.keys import check_name, key_text
+from outbox.secrets import describe_error
+from outbox.store.cursors.rows import Verdict
+from outbox.store.rows import to_json
+
+
+@dataclass(frozen=True)
+class Migration:
+    """`drops` has the paths of the fields that may be lost, such as "etag" or "after.id".
+
+    A field is kept if `back` brings it back. With no `back`, it is kept if its value is still at
+    its path, or has moved to a new one.
+    """
+
+    name: str
+    _: KW_ONLY
+    from_schema: str
+    to_schema: str
+    convert: Callable[[Any], Any]
+    back: Callable[[Any], Any] | None = None
+    drops: Collection[str] = ()
+
+    def __post_init__(self) -> None:
+        check_name(self.name, "migration name")
+        if key_text(self.from_schema, "from_schema") == key_text(self.to_schema, "to_schema"):
+            raise SettingsError(
+                f"The migration {self.name!r} keeps the schema {self.to_schema!r}, so old code "
+                "would go on reading the position. Give the new form a schema name of its own."
+            )
+        if isinstance(self.drops, str):
+            raise SettingsError(f"drops is not a list. Write it as [{self.drops!r}].")
+
+    def apply(self, before: Any) -> tuple[Any, Verdict]:
+        """The new position and the verdict on it. Refuses a loss that was not declared."""
+        after = self._call(self.convert, before)
+        old, new = fields(before), fields(after)
+        altered = not_kept(before, after)
+        moved = _moves(altered, {p: v for p, v in new.items() if not same(v, old.get(p))})
+        if self.back:
+            lost = not_kept(before, self._call(self.back, after))
+        else:
+            lost = {path: value for path, value in altered.items() if path not in moved}
+        if undeclared := [path for path in lost if not self._declares(path)]:
+            raise ActionRefused(
+                f"The migration {self.name!r} turns {brief(before)} into {brief(after)}, which "
+                f"loses {', '.join(map(repr, undeclared[:10]))}. Nothing changed. Keep each field, "
+                "show with `back` that it can be recovered, or list it in `drops` (--drop)."
+            )
+        changed = [path for path in altered if path not in lost and path not in moved]
+        taken = {*old, *moved.values()}
+        added = [path for path, value in new.items() if path not in taken and value not in EMPTY]
+        return after, Verdict(self.name, not lost, lost, moved, changed, added)
+
+    def _call(self, function: Callable[[Any], Any], position: Any) -> Any:
+        try:
+            result = function(plain(position))  # a copy, or it could alter the before-image
+        except Exception as error:
+            raise ActionRefused(
+                f"The migration {self.name!r} failed on the position {brief(position)} "
+                f"({describe_error(error)}). Nothing changed. Make it handle that position."
+            ) from error
+        return plain(result)
+
+    def _declares(self, path: str) -> bool:
+        return any(drop in (path, WHOLE) or path.startswith(drop + ".") for drop in self.drops)
+
+
+def _moves(gone: dict[str, Any], arrived: dict[str, Any]) -> dict[str, str]:
+    """Pair old paths with new ones that hold the same value. A new one accounts for one old."""
+    free = defaultdict(list)
+    for path, value in reversed(arrived.items()):
+        free[to_json(value)].append(path)
+    return {path: places.pop() for path, value in gone.items() if (places := free[to_json(value)])}

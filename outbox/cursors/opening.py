@@ -1,0 +1,127 @@
+"""Whether a new run may start, and the takeover if it may."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypedDict, get_args
+
+from outbox.cursors import positions
+from outbox.durations import DurationLike, describe_duration, parse_duration
+from outbox.errors import CursorBusy, SchemaMismatch, SettingsError, SourceChanged, UnsettledEffects
+from outbox.parsing import refuse_unknown, suggest
+from outbox.states import State
+from outbox.store.cursors import effects, rows, runs
+from outbox.store.cursors.effects import Made
+from outbox.store.cursors.rows import NEVER, Act, Address, Image, Kind, RunState, Stored
+from outbox.store.rows import this_process
+from outbox.store.sql import BEGIN, Program, micros
+
+OnOverlap = Literal["take_over", "decline"]
+OnUnsettled = Literal["report", "refuse"]
+
+_SHORTEST_LEASE = 0.1
+
+
+class CursorOptions(TypedDict, total=False):
+    on_overlap: OnOverlap
+    on_unsettled: OnUnsettled
+    lease: DurationLike  # how long a silent run counts as alive
+    stalled_after: DurationLike | None  # or "never"
+    position_type: Any
+
+
+@dataclass(frozen=True)
+class Policy:
+    declines: bool
+    refuses: bool
+    lease: float
+    stalled_after: int | None
+    position_type: Any
+
+    @classmethod
+    def of(cls, options: CursorOptions) -> "Policy":
+        refuse_unknown(options, CursorOptions.__annotations__, "A cursor")
+        patience = options.get("stalled_after")
+        if patience is not None:
+            patience = NEVER if patience == "never" else micros(_seconds("stalled_after", patience))
+        lease = _seconds("lease", options.get("lease", "30s"))
+        if lease < _SHORTEST_LEASE:
+            raise SettingsError('lease is too short to be renewed in time. Use at least "100ms".')
+        return cls(
+            _choice(options, "on_overlap", OnOverlap) == "decline",
+            _choice(options, "on_unsettled", OnUnsettled) == "refuse",
+            lease,
+            patience,
+            options.get("position_type"),
+        )
+
+
+def _seconds(name: str, value: object) -> float:
+    try:
+        return parse_duration(value)
+    except ValueError as error:
+        raise SettingsError(f"{name}: {error}.") from None
+
+
+def _choice(options: CursorOptions, name: str, kind: object) -> object:
+    choices = get_args(kind)
+    value = options.get(name, choices[0])
+    if value not in choices:
+        raise SettingsError(f"{name} can't be {value!r:.40}. {suggest(value, choices)}")
+    return value
+
+
+def open_run(
+    address: Address, start: Image, run: int, policy: Policy
+) -> Program[tuple[Stored, list[Made]]]:
+    """Returns the cursor as it was found, and its unsettled effects. A refusal fences nobody."""
+    if policy.declines and (unlocked := (yield from rows.read(address))):
+        _decline_if_alive(unlocked)  # without waiting for the live run's transaction
+    yield BEGIN()
+    while (cursor := (yield from rows.lock(address))) is None:
+        yield from runs.create(address, Act(Kind.CREATED, this_process(), "", None, start))
+    yield from _check_identity(cursor, start)
+    positions.decode(cursor.position, policy.position_type)
+    if policy.declines:
+        _decline_if_alive(cursor)
+    unsettled = yield from effects.unsettled(cursor.id)
+    if unsettled and policy.refuses:
+        raise UnsettledEffects(describe_unsettled(address, unsettled))
+    yield from runs.begin(cursor, run, policy.lease, policy.stalled_after)
+    return cursor, unsettled
+
+
+def describe_unsettled(address: Address, unsettled: list[Made]) -> str:
+    unknown, first = sum(made.state is State.UNKNOWN for made in unsettled), unsettled[0]
+    return (
+        f"Earlier runs of the cursor {address} left {unknown:,} unknown and "
+        f"{len(unsettled) - unknown:,} failed effects, the first being {first.destination} "
+        f"{first.key!r}. `outbox cursor show {address.name}` lists them. Settle them with "
+        "`outbox reconcile`, `resolve`, `retry` or `cancel`."
+    )
+
+
+def _check_identity(cursor: Stored, wanted: Image) -> Program[None]:
+    if cursor.source != wanted.source:
+        raise SourceChanged(
+            f"The cursor {cursor.address} holds a position in the source {cursor.source!r}, which "
+            f"means nothing in {wanted.source!r}. If the source was replaced on purpose, say where "
+            "to start in the new one with `outbox cursor change-source`."
+        )
+    lineage = yield from rows.lineage(cursor.id)  # also refuses acts that this code doesn't know
+    if cursor.schema != wanted.schema:
+        fix = "Run code that reads that schema, or convert it with `outbox cursor migrate`."
+        for act in (stored.act for stored in lineage):
+            if act.verdict and act.before and act.before.schema == wanted.schema:
+                fix = f"The migration {act.verdict.migration!r} left that behind: run newer code."
+        raise SchemaMismatch(
+            f"The cursor {cursor.address} holds a position of the schema {cursor.schema!r}, not "
+            f"{wanted.schema!r}. {fix}"
+        )
+
+
+def _decline_if_alive(cursor: Stored) -> None:
+    if cursor.run_state is RunState.RUNNING and cursor.alive_until is not None:
+        left = describe_duration((cursor.alive_until - cursor.now) / 1e6)
+        raise CursorBusy(
+            f"The run {cursor.run} on {cursor.holder} holds the cursor {cursor.address}. Try again "
+            f"when it has ended; if it has died, its lease lapses in {left}."
+        )

@@ -1,0 +1,167 @@
+"""What an operator can ask of cursors and do to them, for the CLI and for Python callers alike."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from functools import partial, wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from outbox.cursors import acts, views
+from outbox.cursors.acts import CursorChange, Planner, Request
+from outbox.cursors.migration import Migration
+from outbox.cursors.positions import address_of, plain
+from outbox.cursors.views import CursorInfo, CursorStory
+from outbox.errors import ActionRefused
+from outbox.keys import Key, check_name, key_text
+from outbox.ledger import Ledger
+from outbox.operations import current_user
+from outbox.secrets import safe_detail
+from outbox.store.cursors import effects, history
+from outbox.store.cursors.effects import Provenance
+from outbox.store.cursors.rows import Address
+from outbox.store.sql import BEGIN_READ, Program
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Cursors:
+    """`box.cursors`. Every change fences the cursor's live run, and none undoes an effect."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+
+    def stalled(self) -> list[CursorInfo]:
+        """The cursors whose jobs seem to have stopped, the overdue ones first."""
+        return sorted((c for c in self.list() if c.stalled), key=lambda c: not c.overdue)
+
+    def list(self, name: str | None = None) -> list[CursorInfo]:
+        """All cursors, or the partitions of one job."""
+        found = history.cursors(None if name is None else check_name(name, "cursor name"))
+        return [views.info(cursor) for cursor in self._ledger.run(found)]
+
+    def show(self, name: str, *, partition: str | int = "", limit: int = 20) -> CursorStory:
+        """One cursor with its whole lineage, and its latest `limit` runs and advances."""
+        return self._ledger.run(_story(address_of(name, partition), limit))
+
+    def origin(self, destination: str, key: Key) -> Provenance | None:
+        """The run and the position that made an effect, if a run did."""
+        return self._ledger.run(effects.provenance(self._ledger.effect_id(destination, key)))
+
+    def rewind(
+        self,
+        name: str,
+        *,
+        to: Any,
+        expect_generation: int | None = None,
+        reason: str = "",
+        partition: str | int = "",
+        by: str | None = None,
+        dry_run: bool = False,
+        skip_ahead: bool = False,
+        limit: int = 100,
+    ) -> CursorChange:
+        """Move back to the position `to`. Only a dry run needs no generation and no reason."""
+        request = _request(name, partition, by, reason, expect_generation, dry_run)
+        return self._perform(request, partial(acts.rewind, plain(to), skip_ahead, limit))
+
+    def migrate(
+        self,
+        name: str,
+        migration: Migration,
+        *,
+        expect_generation: int | None = None,
+        reason: str = "",
+        partition: str | int = "",
+        by: str | None = None,
+        dry_run: bool = False,
+    ) -> CursorChange:
+        """Convert the position. A second call changes nothing, so it can run at every start."""
+        reason = reason or f"{migration.from_schema} to {migration.to_schema}"
+        request = _request(name, partition, by, reason, expect_generation, dry_run)
+        return self._ledger.run(acts.perform(request, partial(acts.migrate, migration)))
+
+    def restore(
+        self,
+        name: str,
+        *,
+        expect_generation: int | None = None,
+        reason: str = "",
+        partition: str | int = "",
+        by: str | None = None,
+        dry_run: bool = False,
+        limit: int = 100,
+    ) -> CursorChange:
+        """Take the latest migration back, to the schema and the position that it found."""
+        request = _request(name, partition, by, reason, expect_generation, dry_run)
+        return self._perform(request, partial(acts.restore, limit))
+
+    def change_source(
+        self,
+        name: str,
+        *,
+        source: str,
+        start: Any,
+        schema: str | None = None,
+        expect_generation: int | None = None,
+        reason: str = "",
+        partition: str | int = "",
+        by: str | None = None,
+        dry_run: bool = False,
+    ) -> CursorChange:
+        """Start over at the position `start` of another source."""
+        request = _request(name, partition, by, reason, expect_generation, dry_run)
+        identity = key_text(source, "source"), schema and key_text(schema, "schema")
+        return self._perform(request, partial(acts.change_source, *identity, plain(start)))
+
+    def _perform(self, request: Request, planner: Planner) -> CursorChange:
+        if request.expect_generation is None and not request.dry_run:
+            raise ActionRefused(
+                "Say which state you decided on: give the generation that `outbox cursor show` "
+                "or a dry run reports as --expect-generation. Nothing changed."
+            )
+        return self._ledger.run(acts.perform(request, planner))
+
+
+def _story(address: Address, limit: int) -> Program[CursorStory]:
+    yield BEGIN_READ()
+    return (yield from views.story((yield from acts.find(address)), limit))
+
+
+def _request(
+    name: str,
+    partition: str | int,
+    by: str | None,
+    reason: str,
+    expect_generation: int | None,
+    dry_run: bool,
+) -> Request:
+    if not reason.strip() and not dry_run:
+        raise ActionRefused("Say why with --reason, for the cursor's history. Nothing changed.")
+    words = safe_detail(by or current_user()), safe_detail(reason)
+    return Request(address_of(name, partition), *words, expect_generation, dry_run)
+
+
+def _awaited(
+    method: Callable[Concatenate[Cursors, P], T],
+) -> Callable[Concatenate["AsyncCursors", P], Coroutine[Any, Any, T]]:
+    @wraps(method)
+    async def in_thread(self: "AsyncCursors", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await asyncio.to_thread(method, self.blocking, *args, **kwargs)
+
+    return in_thread
+
+
+class AsyncCursors:
+    """`Cursors`, awaited."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.blocking = Cursors(ledger)
+
+    stalled = _awaited(Cursors.stalled)
+    list = _awaited(Cursors.list)
+    show = _awaited(Cursors.show)
+    origin = _awaited(Cursors.origin)
+    rewind = _awaited(Cursors.rewind)
+    migrate = _awaited(Cursors.migrate)
+    restore = _awaited(Cursors.restore)
+    change_source = _awaited(Cursors.change_source)

@@ -1,0 +1,102 @@
+"""Positions as values: their stored form, their fields and their order."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from outbox.errors import SchemaMismatch
+from outbox.keys import check_name, key_text
+from outbox.payloads import encode_json
+from outbox.secrets import describe_error, redact_json
+from outbox.store.cursors.rows import Address
+from outbox.store.rows import to_json
+
+MAX_POSITION_BYTES = 2**20
+WHOLE = "."  # the path of a position that has no fields
+EMPTY: tuple[Any, ...] = (None, [], {})
+
+
+def address_of(name: str, partition: str | int) -> Address:
+    whole_number = isinstance(partition, int) and not isinstance(partition, bool)
+    text = str(partition) if whole_number else partition
+    part = "" if text == "" else key_text(text if isinstance(text, str) else (text,), "partition")
+    return Address(check_name(name, "cursor name"), part)
+
+
+def encode(position: Any) -> str:
+    return encode_json(position, "position", MAX_POSITION_BYTES)
+
+
+def plain(position: Any) -> Any:
+    """The position as it reads back."""
+    return msgspec.json.decode(encode(position))
+
+
+def brief(position: Any, limit: int = 60) -> str:
+    text = redact_json(to_json(position))
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def decode(text: str, kind: Any) -> Any:
+    """Read a position as `kind`, which must understand every value and keep every field."""
+    stored = msgspec.json.decode(text)
+    if kind is None or stored is None:
+        return stored
+    try:
+        if hasattr(kind, "model_validate_json"):
+            value = kind.model_validate_json(text, strict=True)
+        else:
+            value = msgspec.json.decode(text, type=kind)
+    except ValueError as error:
+        problem = describe_error(error)
+    else:
+        altered = not_kept(stored, plain(value))
+        if not altered:
+            return value
+        problem = f"it would drop or change {', '.join(altered)}"
+    raise SchemaMismatch(
+        f"The position {brief(stored)} can't be read as {getattr(kind, '__name__', kind)} "
+        f"({problem}). Run code that understands it, or migrate the cursor."
+    )
+
+
+def not_kept(before: Any, after: Any) -> dict[str, Any]:
+    """The fields of `before` that say something, and that `after` lacks or has otherwise."""
+    kept = fields(after)
+    return {
+        path: value
+        for path, value in fields(before).items()
+        if value not in EMPTY and not same(value, kept.get(path))
+    }
+
+
+def fields(position: Any) -> dict[str, Any]:
+    """Each innermost value by its path, as in "after.id" or "seen.0"."""
+    return dict(_fields(position, ()))
+
+
+def _fields(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict | list) and value:
+        for name, member in value.items() if isinstance(value, dict) else enumerate(value):
+            escaped = str(name).replace("\\", "\\\\").replace(".", "\\.")
+            yield from _fields(member, (*path, escaped))
+    else:
+        yield ".".join(path) if path else WHOLE, value
+
+
+def same(one: Any, other: Any) -> bool:
+    """Equal as JSON, where true is not 1."""
+    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
+
+
+def precedes(one: Any, other: Any) -> bool | None:
+    """None if the two have no order. null comes first, and objects compare field by field."""
+    if one is None or other is None:
+        return one is None and other is not None
+    if isinstance(one, dict) and isinstance(other, dict) and one.keys() == other.keys():
+        one, other = list(one.values()), [other[name] for name in one]
+    try:
+        return bool(one < other)
+    except TypeError:
+        return None

@@ -1,0 +1,65 @@
+"""What a run knows about its own advances, to tell a rollback from a restored database."""
+
+from outbox.store.cursors import runs
+from outbox.store.cursors.runs import RunId, Write
+from outbox.store.enqueue import Origin
+from outbox.store.sql import Program
+
+
+class Progress:
+    def __init__(self, run: RunId, step: int) -> None:
+        self.run = run
+        self._seen = step  # the highest step that the database has shown as committed
+        self._writes: list[Write] = []  # those of the latest transaction that advanced
+
+    @property
+    def origin(self) -> Origin:
+        """The run, and the last step that it knows to be committed."""
+        for write in reversed(self._writes):
+            if write.committed is not False:
+                step = write.step if write.committed else write.base
+                return Origin(self.run.run, max(step, self._seen))
+        return Origin(self.run.run, self._seen)
+
+    @property
+    def unconfirmed(self) -> Write | None:
+        """The latest advance, unless the database has shown it as committed."""
+        return next((write for write in self._writes[-1:] if write.step > self._seen), None)
+
+    def confirm(self, step: int) -> None:
+        self._seen = max(self._seen, step)
+
+    def note_missing(self, server: int) -> None:
+        """The application has read a position that lacks the unconfirmed advances."""
+        for write in reversed(self._writes):
+            if write.step > self._seen and (write.committed or write.server != server):
+                write.missed = True
+
+    def accept(self, new: Write) -> Program[bool]:
+        """Whether `new` follows a step that this run wrote or saw, with no commit gone missing."""
+        writes, previous = self._writes, new.step - 1
+        if not self._seen <= previous <= max(self._seen, writes[-1].step if writes else 0):
+            return False
+        while writes and writes[-1].step > previous:
+            if (yield from _was_erased(writes.pop(), new)):
+                return False
+        if writes and writes[-1].transaction == new.transaction:
+            new.base = writes[-1].base
+            writes.append(new)
+        else:
+            new.base = self._seen = previous
+            self._writes = [new]
+        return True
+
+
+def _was_erased(gone: Write, new: Write) -> Program[bool]:
+    """Whether the application may believe in an advance that the database does not have."""
+    if gone.server != new.server:
+        # Another server's account of the old transaction ids proves nothing.
+        return not gone.missed if gone.committed is None else gone.committed
+    if gone.xid is None:
+        return bool(gone.committed)
+    if gone.committed is False or gone.transaction == new.transaction:
+        return False
+    # After a swallowed error, COMMIT rolls back and reports success.
+    return (yield from runs.has_committed(gone.xid)) or (bool(gone.committed) and not gone.missed)

@@ -1,0 +1,65 @@
+"""Which steps of a cursor's history a rewind makes the job go through again."""
+
+from typing import Any
+
+from outbox.cursors.positions import precedes, same
+from outbox.store.cursors.history import Step
+
+_END = 2**62
+
+
+class Replay:
+    """Is shown the steps in order. An effect carries the step that its transaction started from.
+
+    While every advance goes upwards, positions are compared, so the target may lie inside a page.
+    Otherwise the range starts where the cursor first stood at the target.
+    """
+
+    def __init__(self, target: Any) -> None:
+        self._target = target
+        self._last: Step | None = None
+        self._base = 0  # the step that the latest transaction started from
+        self._above: list[range] = []
+        self._first_visit: int | None = None
+        self.ascends = True
+        self.starts_above = False  # the target precedes the first step
+
+    @property
+    def visited(self) -> bool:
+        return self._first_visit is not None
+
+    def visit(self, step: Step) -> None:
+        last, self._last = self._last, step
+        if last is None:
+            self.starts_above = bool(precedes(self._target, step.position))
+        if last is None or step.transaction is None:
+            self._base = step.number
+        else:
+            if step.transaction != last.transaction:
+                self._base = last.number
+            elif self._first_visit == last.number:
+                self._first_visit = self._base
+            if precedes(step.position, last.position) is not False:
+                self.ascends = False
+        if self._first_visit is None and same(step.position, self._target):
+            self._first_visit = step.number
+        below = precedes(step.position, self._target)
+        if below is None:
+            self.ascends = False
+        elif not below and self.ascends:
+            self._include(step.number if same(step.position, self._target) else self._base, step)
+
+    def ranges(self) -> list[range] | None:
+        """None if the history does not place the target."""
+        if self.ascends:
+            return self._above
+        return None if self._first_visit is None else everything_from(self._first_visit)
+
+    def _include(self, first: int, step: Step) -> None:
+        while self._above and self._above[-1].stop >= first:
+            first = min(first, self._above.pop().start)
+        self._above.append(range(first, step.number + 1))
+
+
+def everything_from(step: int) -> list[range]:
+    return [range(step, _END)]

@@ -1,0 +1,215 @@
+"""One run of a job, from opening its cursor to its end."""
+
+import asyncio
+import logging
+import threading
+import weakref
+from contextlib import suppress
+from typing import Any, Self, Unpack
+
+from outbox.cursors import attribution, positions
+from outbox.cursors.opening import CursorOptions, Policy, describe_unsettled, open_run
+from outbox.cursors.progress import Progress
+from outbox.errors import DatabaseUnavailable, OutboxError, StaleRun
+from outbox.keys import key_text
+from outbox.ledger import Ledger
+from outbox.store.cursors import rows, runs
+from outbox.store.cursors.effects import Made
+from outbox.store.cursors.journal import journal_of
+from outbox.store.cursors.rows import Image, RunState
+from outbox.store.rows import new_token
+from outbox.store.sql import Program
+from outbox.store.transactions import AsyncTransaction, Transaction
+
+_log = logging.getLogger("outbox.cursors")
+_WAIT_FOR_SQLITE = 5.0
+_FENCED = "a newer run or an operator took it over, or the database was restored"
+_WENT_BACK = (
+    "the database does not have the position that this run last committed, so it was restored, "
+    "lost a commit, or another process used this run"
+)
+
+
+class _Run:
+    def __init__(
+        self,
+        ledger: Ledger,
+        name: str,
+        source: str,
+        schema: str,
+        start: Any,
+        partition: str | int,
+        **options: Unpack[CursorOptions],
+    ) -> None:
+        self._ledger, self._policy = ledger, Policy.of(options)
+        self._address = positions.address_of(name, partition)
+        self._position = self._encode(start)
+        identity = key_text(source, "source"), key_text(schema, "schema")
+        self._start = Image(*identity, positions.decode(self._position, None))
+        self._token = new_token()
+        self._progress: Progress | None = None
+        self._read_at_step = 0  # the step of `_position`
+        self._written_step = 0  # the highest that an advance may have committed
+        self._stale = ""  # why, once the run is known to be fenced
+        self._closed = threading.Event()
+        self.run_id = str(self._token)
+        self.generation = 0
+        self.unsettled: list[Made] = []  # earlier runs' unknown and failed effects
+
+    @property
+    def position(self) -> Any:
+        """The committed position. After an `advance`, the database is asked whether it was."""
+        progress = self._opened()
+        if self._stale or self._written_step > self._read_at_step:
+            self._ledger.run(self._refresh(progress))
+        return positions.decode(self._position, self._policy.position_type)
+
+    def _refresh(self, progress: Progress) -> Program[None]:
+        known_step = self._read_at_step
+        stored = yield from rows.read(self._address)
+        if stored is None or stored.run != self._token:
+            self._stale = self._stale or _FENCED
+        elif stored.step < known_step:
+            self._stale = _WENT_BACK
+        else:
+            progress.confirm(stored.step)
+            if progress.unconfirmed:
+                progress.note_missing((yield from runs.which_server()))
+        # A position of another source or schema would be misread.
+        if stored and (stored.source, stored.schema) == (self._start.source, self._start.schema):
+            self._position, self._read_at_step = stored.position, stored.step
+
+    def _open(self) -> Progress:
+        if self._progress:
+            raise OutboxError("A cursor run can be opened once. Call box.cursor(...) again.")
+        opening = open_run(self._address, self._start, self._token, self._policy)
+        found, self.unsettled = self._ledger.run(opening)
+        self._position, self._read_at_step = found.position, found.step
+        self.generation = found.generation + 1
+        self._progress = Progress(runs.RunId(found.id, self._token), found.step)
+        if self.unsettled:
+            _log.warning("%s", describe_unsettled(self._address, self.unsettled))
+        heartbeat = weakref.ref(self), self._closed, self._policy.lease
+        threading.Thread(target=_beat, args=heartbeat, name="outbox-cursor", daemon=True).start()
+        return self._progress
+
+    def _renew(self) -> bool:
+        with suppress(DatabaseUnavailable):
+            if not self._ledger.run(runs.renew(self._token, self._policy.lease)):
+                if not self._closed.is_set():
+                    self._stale = self._stale or _FENCED
+                return False
+        return True
+
+    def _close(self, error: BaseException | None) -> None:
+        self._closed.set()
+        clean = error is None or (isinstance(error, SystemExit) and not error.code)
+        state = RunState.FENCED if self._stale else RunState.FINISHED if clean else RunState.FAILED
+        if self._ledger.layout.postgresql:
+            self._end(state)
+            return
+        # The caller's own transaction may outlast the run, and SQLite has one writer.
+        ending = threading.Thread(target=self._end, args=(state,), name="outbox-cursor")
+        ending.start()
+        write = self._opened().unconfirmed
+        if write is None or write.committed is not None:
+            ending.join(_WAIT_FOR_SQLITE)
+
+    def _end(self, state: RunState) -> None:
+        with suppress(DatabaseUnavailable):  # the lease then ends the run
+            self._ledger.run(runs.end(self._token, state))
+
+    def _advance(self, tx: object, position: Any) -> Program[None]:
+        progress = self._opened()
+        if self._closed.is_set():
+            raise StaleRun(
+                f"This run of the cursor {self._address} has ended. The transaction is rolled "
+                "back. Advance inside the `with` block."
+            )
+        if not self._stale:
+            journal = journal_of(tx)
+            write = yield from runs.append(progress.run, self._encode(position), journal.token)
+            if write and (yield from progress.accept(write)):
+                self._written_step = max(self._written_step, write.step)
+                yield from attribution.adopt(progress, write, journal)
+                return
+            self._stale = _WENT_BACK if write else _FENCED
+        raise StaleRun(
+            f"This run no longer owns the cursor {self._address}: {self._stale}. The transaction "
+            "is rolled back. Stop, or open the cursor again."
+        )
+
+    def _is_fenced(self, error: Exception) -> bool:
+        """Above READ COMMITTED, a takeover shows as a database error that a savepoint survives."""
+        if isinstance(error, OutboxError):
+            return False
+        with suppress(DatabaseUnavailable):
+            if not self._ledger.run(runs.owns(self._opened().run)):
+                self._stale = _FENCED
+        return bool(self._stale)
+
+    def _encode(self, position: Any) -> str:
+        text = positions.encode(position)
+        if self._policy.position_type is not None:
+            positions.decode(text, self._policy.position_type)
+        return text
+
+    def _opened(self) -> Progress:
+        if self._progress is None:
+            raise OutboxError(f"The cursor {self._address} is not open. Use it in a `with` block.")
+        return self._progress
+
+
+def _beat(run: "weakref.ref[_Run]", closed: threading.Event, lease: float) -> None:
+    """Holds the run weakly, so that one that was dropped without being closed lapses."""
+    while not closed.wait(lease / 3):
+        if (held := run()) is None or not held._renew():
+            return
+        del held
+
+
+class Cursor(_Run):
+    """One run of a job. Entering it fences every older run."""
+
+    def __enter__(self) -> Self:
+        attribution.enter(self._open(), self._ledger)
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        attribution.leave(self._opened())
+        self._close(error)
+
+    def advance(self, tx: Transaction, position: Any) -> None:
+        """Move to `position` when `tx` commits. For a fenced run, raise StaleRun and doom `tx`."""
+        try:
+            self._ledger.transactions.run(tx, self._advance(tx, position))
+        except Exception as error:
+            if self._is_fenced(error):
+                self._ledger.transactions.run(tx, self._advance(tx, position))
+            raise
+
+
+class AsyncCursor(_Run):
+    """`Cursor` for `async with`."""
+
+    async def __aenter__(self) -> Self:
+        attribution.enter(await asyncio.to_thread(self._open), self._ledger)
+        return self
+
+    async def __aexit__(
+        self, _kind: object, error: BaseException | None, _traceback: object
+    ) -> None:
+        attribution.leave(self._opened())
+        await asyncio.to_thread(self._close, error)
+
+    async def advance(self, tx: AsyncTransaction, position: Any) -> None:
+        try:
+            await self._ledger.transactions.run_async(tx, self._advance(tx, position))
+        except Exception as error:
+            if await asyncio.to_thread(self._is_fenced, error):
+                await self._ledger.transactions.run_async(tx, self._advance(tx, position))
+            raise
+
+    async def read_position(self) -> Any:
+        """`position`, without blocking the event loop while the database is asked."""
+        return await asyncio.to_thread(lambda: self.position)

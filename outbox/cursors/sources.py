@@ -1,0 +1,173 @@
+"""Identities of common sources, and a reader that misses no row of a table."""
+
+import asyncio
+import hashlib
+import logging
+import os
+import time
+from collections.abc import AsyncIterator, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from outbox.durations import DurationLike, parse_duration
+from outbox.errors import SettingsError, SourceChanged
+from outbox.store.cursors import tables
+from outbox.store.cursors.tables import IdSequence, Table
+
+if TYPE_CHECKING:
+    from outbox.store.database import Source
+
+Page = list[dict[str, Any]]
+
+_log = logging.getLogger("outbox.cursors")
+_POLL = 0.02
+
+
+def file_identity(path: str | os.PathLike[str], *, first_lines: int | None = None) -> str:
+    """A file's whole content; or, for one that is appended to, its inode and its first lines."""
+    with Path(path).open("rb") as file:
+        if first_lines is None:
+            return f"file@{hashlib.file_digest(file, 'sha256').hexdigest()[:32]}"
+        if first_lines < 1:
+            raise SettingsError("first_lines is below 1. Count a header and at least one record.")
+        digest = hashlib.sha256()
+        for _ in range(first_lines):
+            line = file.readline()
+            if not line.endswith(b"\n"):
+                raise SettingsError(
+                    f"{path} has fewer than {first_lines} complete lines, so its identity would "
+                    "change as it grows. Wait until they are written."
+                )
+            digest.update(line)
+        return f"file/{os.fstat(file.fileno()).st_ino}@{digest.hexdigest()[:32]}"
+
+
+def table_identity(database: "Source", table: str) -> str:
+    """Changes when a PostgreSQL table is recreated, copied or restarts its ids."""
+    source = tables.open_source(database)
+    try:
+        return source.run(tables.find_table(table)).identity
+    finally:
+        source.close()
+
+
+class TableReader:
+    """Reads a PostgreSQL table by its serial or identity column, and misses no late commit.
+
+    A gap in the ids may be a row that is yet to commit. The reader passes it only when every
+    transaction that had drawn an id by then is over, and waits for that up to `wait`.
+    """
+
+    def __init__(
+        self, database: "Source", table: str, *, column: str = "id", wait: DurationLike = "5s"
+    ) -> None:
+        self._database = tables.open_source(database)
+        self._name, self._column, self._wait = table, column, parse_duration(wait)
+        self._identity: str | None = None
+        self._final = 0  # no row up to this id is yet to commit
+        self._awaited: tuple[int, set[str]] | None = None  # an id, and who may hold lower ones
+
+    def identity(self) -> str:
+        """The `source` for the cursor. The reader refuses to go on once it has changed."""
+        return self._table().identity
+
+    def read(self, after: int, limit: int = 1000) -> Page:
+        """The next rows by id, or none if there are none that are safe to pass yet."""
+        if type(after) is not int or type(limit) is not int or limit < 1:
+            raise SettingsError(
+                f"after is {after!r:.40} and limit is {limit!r:.40}. Pass the last id that was "
+                "read (start the cursor at 0), and a positive number of rows."
+            )
+        table, deadline = self._table(), time.monotonic() + self._wait
+        sequence = self._sequence(table, after)
+        while True:
+            with self._database.connect() as connection:
+                rows = tables.page(connection, table, self._column, after, limit)
+            ids = [row[self._column] for row in rows]
+            safe = self._count_safe(ids, after, sequence)
+            # With rows in hand, there is no need to wait for more.
+            if safe == len(ids) or not self._outwait(ids[-1], sequence, 0 if safe else deadline):
+                self._table()  # the rows must be from the table that was checked
+                return rows[:safe]
+
+    def pages(self, after: int, limit: int = 1000) -> Iterator[Page]:
+        while page := self.read(after, limit):
+            after = page[-1][self._column]
+            yield page
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _count_safe(self, ids: list[int], after: int, sequence: IdSequence) -> int:
+        for count, id in enumerate(ids):
+            if id > max(self._final, after + 1, sequence.lowest):
+                return count
+            after = id
+        return len(ids)
+
+    def _outwait(self, id: int, sequence: IdSequence, deadline: float) -> bool:
+        """Make more ids final. A wait that runs out is taken up again by the next read."""
+        while True:
+            writers = self._database.run(tables.writers(sequence))
+            id, earlier = self._awaited = self._awaited or (id, set(writers))
+            # PREPARE TRANSACTION may rename a transaction, so a prepared one could be any of them.
+            if not any(prepared or name in earlier for name, prepared in writers.items()):
+                self._final, self._awaited = max(self._final, id), None
+                return True
+            if time.monotonic() >= deadline:
+                if deadline:
+                    _log.warning("Rows of %s wait for an open transaction to end.", self._name)
+                return False
+            time.sleep(_POLL)
+
+    def _table(self) -> Table:
+        table = self._database.run(tables.find_table(self._name))
+        self._identity = self._identity or table.identity
+        if table.identity != self._identity:
+            raise SourceChanged(
+                f"The table {self._name} was replaced, or restarted its ids, while it was being "
+                "read. Say where to start in the new one with `outbox cursor change-source`."
+            )
+        return table
+
+    def _sequence(self, table: Table, after: int) -> IdSequence:
+        sequence = self._database.run(tables.find_sequence(table, self._column))
+        if sequence is None or not sequence.hands_out_in_order:
+            raise SettingsError(
+                f"{self._name} has no column {self._column!r} whose ids are drawn in order. Name a "
+                "serial or identity column whose sequence rises, with CACHE 1 and NO CYCLE."
+            )
+        if sequence.on_replica:
+            raise SettingsError(
+                f"{self._database} is a replica, which can't see the transactions that are yet "
+                "to commit. Read from the primary."
+            )
+        if sequence.last_value is not None and after > sequence.last_value:
+            raise SourceChanged(
+                f"{self._name} has drawn ids only up to {sequence.last_value}, so new rows would "
+                f"land behind the position {after}. Was it restored? Use `outbox cursor rewind`."
+            )
+        return sequence
+
+
+class AsyncTableReader:
+    """`TableReader`, awaited."""
+
+    def __init__(
+        self, database: "Source", table: str, *, column: str = "id", wait: DurationLike = "5s"
+    ) -> None:
+        self._reader = TableReader(database, table, column=column, wait=wait)
+
+    async def identity(self) -> str:
+        return await asyncio.to_thread(self._reader.identity)
+
+    async def read(self, after: int, limit: int = 1000) -> Page:
+        return await asyncio.to_thread(self._reader.read, after, limit)
+
+    async def pages(self, after: int, limit: int = 1000) -> AsyncIterator[Page]:
+        pages = self._reader.pages(after, limit)
+        while page := await asyncio.to_thread(lambda: next(pages, None)):
+            yield page
+
+    async def close(self) -> None:
+        await asyncio.to_thread(self._reader.close)

@@ -1,0 +1,1 @@
+"""Cursors, their runs and their history."""

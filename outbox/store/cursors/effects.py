@@ -1,0 +1,117 @@
+"""The effects that a cursor's runs made."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from outbox.states import State
+from outbox.store.cursors.rows import understood
+from outbox.store.reading import claimed
+from outbox.store.rows import STANDING_JOIN
+from outbox.store.sql import Program, Sql
+
+_OF_CURSOR = "(SELECT cursor_id FROM {cursor_runs} WHERE run = e.run) = :id"
+_UNSETTLED = """SELECT e.seq, e.destination, e.key, s.state FROM {standings} s <effect>
+    WHERE s.state NOT IN ('succeeded', 'pending', 'cancelled', 'abandoned')"""
+# Both forms fix the order of the tables, so that the few unsettled standings lead.
+_LEFT_UNSETTLED = Sql(
+    postgresql=_UNSETTLED.replace(
+        "<effect>", ", LATERAL (SELECT * FROM {effects} WHERE seq = s.seq OFFSET 0) e"
+    )
+    + f" AND {_OF_CURSOR}",
+    sqlite=_UNSETTLED.replace("<effect>", "CROSS JOIN {effects} e")
+    + f" AND e.seq = s.seq AND {_OF_CURSOR}",
+)
+_STORED_STATE = "coalesce(s.state, 'pending')"
+_AMONG = Sql(
+    f"""SELECT e.seq, e.destination, e.key, {_STORED_STATE}, e.run_step
+    FROM {{wanted}} JOIN {{effects}} e ON e.seq = wanted.seq {STANDING_JOIN} WHERE {_OF_CURSOR}""",
+    wanted="seq bigint",
+)
+_IN_RANGE = f"""FROM {{cursor_runs}} r JOIN {{effects}} e ON e.run = r.run {STANDING_JOIN}
+    WHERE r.cursor_id = :id AND e.run IS NOT NULL AND e.run_step >= :low AND e.run_step < :high"""
+_COUNT_RANGE = Sql(f"SELECT {_STORED_STATE}, count(*) {_IN_RANGE} GROUP BY 1")
+_LIST_RANGE = Sql(
+    f"SELECT e.seq, e.destination, e.key, {_STORED_STATE} {_IN_RANGE} ORDER BY e.seq LIMIT :limit"
+)
+_ORIGIN = Sql("""
+    SELECT c.name, c.part, r.run, r.holder, p.position FROM {effects} e
+    JOIN {cursor_runs} r ON r.run = e.run JOIN {cursors} c ON c.id = r.cursor_id
+    JOIN {cursor_steps} p ON p.cursor_id = c.id AND p.step = e.run_step
+    WHERE e.id = :id
+""")
+
+
+class Made(Struct, frozen=True):
+    """An effect of a cursor's run. `box.get(destination, key)` has the rest."""
+
+    destination: str
+    key: str
+    state: State
+
+
+class Provenance(Struct, frozen=True):
+    """The run that made an effect, and the position that it was working from."""
+
+    cursor: str
+    partition: str
+    run: str
+    host: str
+    position: Any
+
+
+class _Held(NamedTuple):
+    made: Made
+    stored_state: State
+    step: int
+
+
+def unsettled(cursor_id: int) -> Program[list[Made]]:
+    """The unknown and failed effects, oldest first. Costs nothing per settled effect."""
+    found = {seq: _made(*row) for seq, *row in (yield _LEFT_UNSETTLED(id=cursor_id))}
+    found |= {seq: held.made for seq, held in (yield from _held(cursor_id)).items()}
+    return [
+        made for _, made in sorted(found.items()) if made.state in (State.UNKNOWN, State.FAILED)
+    ]
+
+
+def made_from(
+    cursor_id: int, ranges: Sequence[range], limit: int
+) -> Program[tuple[dict[str, int], list[Made]]]:
+    """The effects made from these steps: their number by state, and the first `limit`."""
+    counts: Counter[State] = Counter()
+    listed: list[Made] = []
+    held = yield from _held(cursor_id)
+    for steps in ranges:
+        bounds = {"id": cursor_id, "low": steps.start, "high": steps.stop}
+        for state, count in (yield _COUNT_RANGE(**bounds)):
+            counts[understood(state, State)] += count
+        for seq, *row in (yield _LIST_RANGE(**bounds, limit=limit - len(listed))):
+            listed.append(held[seq].made if seq in held else _made(*row))
+        for effect in held.values():
+            if effect.step in steps:
+                counts[effect.stored_state] -= 1
+                counts[effect.made.state] += 1
+    return {state.value: counts[state] for state in State if counts[state]}, listed
+
+
+def provenance(effect_id: str) -> Program[Provenance | None]:
+    for name, part, run, holder, position in (yield _ORIGIN(id=effect_id)):
+        return Provenance(name, part, str(run), holder, msgspec.json.decode(position))
+    return None
+
+
+def _held(cursor_id: int) -> Program[dict[int, _Held]]:
+    """Standings don't show claims, and a lapsed claim is unknown before anyone recovers it."""
+    claims = yield from claimed(None)
+    return {
+        seq: _Held(Made(destination, key, claims[seq].state), understood(state, State), step)
+        for seq, destination, key, state, step in (yield _AMONG(id=cursor_id, wanted=list(claims)))
+    }
+
+
+def _made(destination: str, key: str, state: str) -> Made:
+    return Made(destination, key, understood(state, State))

@@ -1,0 +1,88 @@
+"""Cursors as operators read them."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from outbox.effects import moment
+from outbox.store.cursors.rows import SELECT_CURSORS, RunState, Stored, run_state
+from outbox.store.sql import Program, Sql
+
+_PAGE = 1000
+
+_ALL = Sql(f"""{SELECT_CURSORS} WHERE CAST(:name AS text) IS NULL OR c.name = :name
+    ORDER BY c.name, c.part""")
+_RUNS = Sql("""
+    SELECT run, generation, holder, started_at, advanced_at, ended_at, ending, alive_until
+    FROM {cursor_runs} WHERE cursor_id = :id ORDER BY start_step DESC, generation DESC LIMIT :limit
+""")
+_ADVANCES = Sql("""SELECT at, run, position FROM {cursor_steps}
+    WHERE cursor_id = :id AND run IS NOT NULL ORDER BY step DESC LIMIT :limit""")
+_STEPS = Sql("""SELECT step, written_in, position FROM {cursor_steps}
+    WHERE cursor_id = :id AND step > :after ORDER BY step LIMIT :limit""")
+
+
+class Run(Struct, frozen=True):
+    id: str
+    generation: int
+    host: str
+    state: RunState
+    started_at: datetime
+    advanced_at: datetime | None
+    ended_at: datetime | None
+
+
+class Advance(Struct, frozen=True):
+    at: datetime
+    run: str
+    position: Any
+
+
+class Step(NamedTuple):
+    number: int
+    transaction: int | None  # None for an operator's act
+    position: Any
+
+
+def at(micros: int | None) -> datetime | None:
+    return None if micros is None else moment(micros / 1e6)
+
+
+def cursors(name: str | None = None) -> Program[list[Stored]]:
+    return [Stored(*row) for row in (yield _ALL(name=name))]
+
+
+def runs(cursor: Stored, limit: int) -> Program[list[Run]]:
+    """Newest first."""
+    found = yield _RUNS(id=cursor.id, limit=limit)
+    return [
+        Run(
+            str(run),
+            generation,
+            holder,
+            run_state(ending, alive_until, cursor.now),
+            moment(started_at / 1e6),
+            at(cursor.owner_advanced_at if run == cursor.run else advanced_at),
+            at(ended_at),
+        )
+        for run, generation, holder, started_at, advanced_at, ended_at, ending, alive_until in found
+    ]
+
+
+def advances(cursor: Stored, limit: int) -> Program[list[Advance]]:
+    """Newest first."""
+    return [
+        Advance(moment(time / 1e6), str(run), msgspec.json.decode(position))
+        for time, run, position in (yield _ADVANCES(id=cursor.id, limit=limit))
+    ]
+
+
+def walk(cursor: Stored, first: int, visit: Callable[[Step], None]) -> Program[None]:
+    """Visit the steps from `first` on, in order, without holding them all."""
+    after = first - 1
+    while page := (yield _STEPS(id=cursor.id, after=after, limit=_PAGE)):
+        for after, transaction, position in page:
+            visit(Step(after, transaction, msgspec.json.decode(position)))

@@ -1,0 +1,130 @@
+"""Follows an application's transaction: what it enqueued and advanced, and how it ended."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Any
+from weakref import WeakKeyDictionary, WeakSet
+
+from sqlalchemy import Connection, Engine, event
+from sqlalchemy.engine import ExceptionContext
+
+from outbox.intents import Receipt
+from outbox.store.cursors.runs import Write
+from outbox.store.enqueue import Origin
+from outbox.store.rows import new_token
+
+_MOST_UNWATCHED_EFFECTS = 100_000
+
+
+class Journal:
+    """psycopg reports no transaction's end, so there one journal serves the whole connection."""
+
+    def __init__(self, watched: bool) -> None:
+        self.watched = watched
+        self.token = new_token()
+        self.last_advance: tuple[Origin, Write] | None = None
+        self._enqueued: deque[tuple[Origin, Sequence[Receipt]]] = deque()
+        self._enqueued_count = 0
+        self._writes: list[Write] = []
+        self._savepoints: list[int] = []
+
+    def note_effects(self, origin: Origin, receipts: Sequence[Receipt]) -> None:
+        while not self.watched and self._enqueued_count > _MOST_UNWATCHED_EFFECTS:
+            self._enqueued_count -= len(self._enqueued.popleft()[1])
+        self._enqueued.append((origin, tuple(receipts)))
+        self._enqueued_count += len(receipts)
+
+    def note_advance(self, origin: Origin, write: Write) -> list[str]:
+        """Returns the ids of the effects since the last advance that got another origin."""
+        self.last_advance = origin, write
+        if self.watched:
+            self._writes.append(write)
+        strays = [
+            str(receipt.id)
+            for given, receipts in self._enqueued
+            if given != origin
+            for receipt in receipts
+            if receipt.created
+        ]
+        self._enqueued.clear()
+        self._enqueued_count = 0
+        return strays
+
+    def on_commit(self) -> None:
+        for write in self._writes:
+            write.committed = True
+
+    def on_rollback(self, to: int = 0) -> None:
+        while len(self._writes) > to:
+            self._writes.pop().committed = False
+
+    def on_savepoint(self) -> None:
+        self._savepoints.append(len(self._writes))
+
+    def on_release(self) -> int:
+        return self._savepoints.pop() if self._savepoints else 0
+
+    def on_rollback_to_savepoint(self) -> None:
+        self.on_rollback(self.on_release())
+
+
+_journals: WeakKeyDictionary[Any, Journal] = WeakKeyDictionary()
+_watched_engines: WeakSet[Engine] = WeakSet()
+_watching = threading.Lock()
+
+
+def journal_of(tx: Any) -> Journal:
+    """For use inside a program, when `tx` is known to be a transaction and may block."""
+    owner, watched = tx, not hasattr(tx, "pgconn")
+    if watched:
+        connection = _connection_of(tx)
+        if connection.engine not in _watched_engines:
+            _watch(connection.engine)
+        owner = connection.get_transaction() or connection.begin()
+    journal = _journals.get(owner)
+    if journal is None:
+        journal = _journals[owner] = Journal(watched)
+    return journal
+
+
+def _connection_of(tx: Any) -> Connection:
+    if hasattr(tx, "registry"):
+        tx = tx()
+    tx = getattr(tx, "sync_connection", None) or getattr(tx, "sync_session", tx)
+    connection: Connection = tx if isinstance(tx, Connection) else tx.connection()
+    return connection
+
+
+def _tell(method: Callable[[Journal], object]) -> Callable[..., None]:
+    def listener(connection: Connection, *_: object) -> None:
+        transaction = connection.get_transaction()
+        if transaction is not None and (journal := _journals.get(transaction)):
+            method(journal)
+
+    return listener
+
+
+_LISTENERS = {
+    "commit": _tell(Journal.on_commit),
+    "rollback": _tell(Journal.on_rollback),
+    "savepoint": _tell(Journal.on_savepoint),
+    "release_savepoint": _tell(Journal.on_release),
+    "rollback_savepoint": _tell(Journal.on_rollback_to_savepoint),
+}
+
+
+def _on_error(context: ExceptionContext) -> None:
+    """The `commit` event comes before the COMMIT, which can still fail."""
+    if context.connection is not None and context.statement is None:
+        _LISTENERS["rollback"](context.connection)
+
+
+def _watch(engine: Engine) -> None:
+    with _watching:
+        if engine not in _watched_engines:
+            for name, listener in _LISTENERS.items():
+                event.listen(engine, name, listener)
+            if not event.contains(engine.dialect, "handle_error", _on_error):
+                event.listen(engine.dialect, "handle_error", _on_error)
+            _watched_engines.add(engine)

@@ -1,0 +1,91 @@
+"""What operators write: one act on one cursor, a fence for all, and pruning."""
+
+from typing import NamedTuple
+
+from outbox.errors import ActionRefused
+from outbox.store.cursors import history, rows
+from outbox.store.cursors.rows import LAST_STEP, Act, Kind, Stored
+from outbox.store.rows import to_json
+from outbox.store.sql import Program, Sql, micros
+
+_BATCH = 1000
+
+_SET_IDENTITY = Sql(
+    "UPDATE {cursors} SET source = :source, position_schema = :schema WHERE id = :id"
+)
+_NEXT_RUNS = Sql("SELECT 0, run FROM {cursor_runs} WHERE run > :after ORDER BY run LIMIT :limit")
+_PRUNE_RUNS = Sql("""
+    DELETE FROM {cursor_runs} AS r WHERE run > :after AND run <= :last AND ended_at < {now} - :age
+        AND NOT EXISTS (SELECT 1 FROM {effects} e WHERE e.run = r.run)
+        AND NOT EXISTS (
+            SELECT 1 FROM {cursors} c WHERE c.id = r.cursor_id AND r.run IN (c.run, c.committed_run)
+        )
+    RETURNING run
+""")
+_AFTER = "(cursor_id, step) > (:id, :after)"
+_NEXT_STEPS = Sql(f"""SELECT cursor_id, step FROM {{cursor_steps}} WHERE {_AFTER}
+    ORDER BY cursor_id, step LIMIT :limit""")
+# An effect's step was written by its own run, or is the one that its run started from.
+_PRUNE_STEPS = Sql(f"""
+    DELETE FROM {{cursor_steps}} AS s WHERE {_AFTER} AND (cursor_id, step) <= (:last_id, :last)
+        AND run IS NOT NULL AND at < {{now}} - :age
+        AND step < (SELECT {LAST_STEP} FROM {{cursors}} c WHERE c.id = s.cursor_id)
+        AND NOT EXISTS (SELECT 1 FROM {{effects}} e WHERE e.run = s.run AND e.run_step = s.step)
+        AND NOT EXISTS (
+            SELECT 1 FROM {{cursor_runs}} WHERE cursor_id = s.cursor_id AND start_step = s.step
+        )
+    RETURNING step
+""")
+
+
+class Pruning(NamedTuple):
+    """How far a pass has got. Runs go first, since each keeps the step that it started from."""
+
+    runs: int = 0  # deleted so far
+    advances: int = 0
+    at_steps: bool = False
+    after: tuple[int, int] = (0, -1)
+    done: bool = False
+
+
+def apply(cursor: Stored, act: Act) -> Program[None]:
+    """Fence a locked cursor's run, write `act`, and read the result back."""
+    after, step = act.after, cursor.step
+    yield from rows.hand_over(cursor, None, cursor.stalled_after)
+    if act.kind is not Kind.FENCE:
+        step += 1
+        yield _SET_IDENTITY(id=cursor.id, source=after.source, schema=after.schema)
+        yield from rows.add_step(cursor.id, step, after.position)
+    yield from rows.add_act(cursor.id, cursor.generation + 1, step, act)
+    written = yield from rows.read(cursor.address)
+    if written is None or to_json(written.image) != to_json(after):
+        raise ActionRefused(
+            f"The cursor {cursor.address} did not read back as it was written, so nothing was "
+            "changed. Look for a trigger or a rule on the outbox's tables."
+        )
+
+
+def fence_all(by: str, reason: str) -> Program[int]:
+    """Fence every cursor's run, in a transaction that the caller has begun. Counts cursors."""
+    cursors = yield from history.cursors()
+    for listed in cursors:
+        if cursor := (yield from rows.lock(listed.address)):
+            yield from apply(cursor, Act(Kind.FENCE, by, reason, cursor.image, cursor.image))
+    return len(cursors)
+
+
+def prune(older_than: float, so_far: Pruning, batch: int = _BATCH) -> Program[Pruning]:
+    """Delete one batch of old runs or advances. Start with `Pruning()`, and repeat until `done`.
+
+    The lineage and the position stay, and so does all that an effect in the ledger points to.
+    """
+    id, after = so_far.after
+    look, delete = (_NEXT_STEPS, _PRUNE_STEPS) if so_far.at_steps else (_NEXT_RUNS, _PRUNE_RUNS)
+    page = yield look(id=id, after=after, limit=batch)
+    if not page:
+        return Pruning(so_far.runs, so_far.advances, at_steps=True, done=so_far.at_steps)
+    last_id, last = page[-1]
+    gone = yield delete(id=id, after=after, last_id=last_id, last=last, age=micros(older_than))
+    if so_far.at_steps:
+        return so_far._replace(advances=so_far.advances + len(gone), after=(last_id, last))
+    return so_far._replace(runs=so_far.runs + len(gone), after=(last_id, last))
