@@ -2,21 +2,25 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import Protocol
+
+from msgspec.structs import replace
 
 from outbox.contracts import LookupSettings
 from outbox.durations import describe_duration
 from outbox.effects import ABSENT, Answer, CantTell, Effect, Found
 from outbox.secrets import describe_error
-from outbox.states import CLOSED, Terms
+from outbox.states import CLOSED, Standing, Terms
 from outbox.store import checks, outcomes, reading
 from outbox.store.async_database import AsyncDatabase
 from outbox.store.checks import Checked, Finding, Pass
-from outbox.store.sql import read_clock
+from outbox.store.sql import T, read_clock
 
 _ROUND = 500  # effects whose answers are recorded together
+_SCAN = 200_000  # effects that one scan looks for, which bounds its memory
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,28 @@ class Lookup:
     concurrency: int = 8
 
 
+class Scan(Protocol):
+    """One reading of a provider's log, for any number of effects."""
+
+    def want(self, effect: Effect) -> None:
+        """Look for this effect too. Keep little of it."""
+
+    async def run(self, witnesses: Sequence[Effect]) -> None:
+        """Read, under timeouts of its own. `witnesses` were applied before any of the attempts."""
+
+    def answer(self, effect: Effect) -> Answer:
+        """ABSENT is trusted, so it takes having read everywhere that the effect could be."""
+
+
+@dataclass(frozen=True)
+class ScanningLookup:
+    """For a provider where finding many effects costs no more than finding one."""
+
+    new_scan: Callable[[], Scan]
+    settings: LookupSettings
+    timeout: float
+
+
 async def recover_lost_claims(database: AsyncDatabase, skip: Callable[[], set[int]] = set) -> int:
     """Put in doubt what lapsed claims held. `skip` gives the tokens that the caller holds."""
     lapsed = await database.run(outcomes.lapsed_claims())
@@ -39,72 +65,122 @@ async def recover_lost_claims(database: AsyncDatabase, skip: Callable[[], set[in
 
 class Reconciler:
     def __init__(
-        self, database: AsyncDatabase, destination: str, terms: Terms, lookup: Lookup, actor: str
+        self,
+        database: AsyncDatabase,
+        destination: str,
+        terms: Terms,
+        lookup: Lookup | ScanningLookup,
+        actor: str,
     ) -> None:
         self._database, self._destination = database, destination
         self._terms, self._lookup, self._actor = terms, lookup, actor
-        self._round = max(_ROUND, lookup.batch_size)
-        self._slots = asyncio.Semaphore(lookup.concurrency)
+        self._round = self._due_at_once = _SCAN
+        if isinstance(lookup, Lookup):
+            self._round = max(_ROUND, lookup.batch_size)
+            self._due_at_once = min(self._round, 4 * lookup.concurrency * lookup.batch_size)
 
     async def check_all(self, *, dry_run: bool = False) -> Counter[Finding]:
         seqs = await self._database.run(checks.in_doubt(self._destination))
         findings: Counter[Finding] = Counter()
-        for start in range(0, len(seqs), self._round):
-            findings += await self._check(seqs[start : start + self._round], dry_run)
+        for some in _slices(seqs, self._round):
+            findings += await self._check(some, dry_run)
         return findings
 
     async def check_due(self) -> Counter[Finding]:
         """One round of the effects whose turn it is. Empty if there are none."""
-        lookup = self._lookup
-        limit = min(self._round, 4 * lookup.concurrency * lookup.batch_size)
-        take = checks.take_due(self._destination, limit, hold_for=lookup.timeout)
+        take = checks.take_due(self._destination, self._due_at_once, hold_for=self._lookup.timeout)
         seqs = await self._database.run(take)
-        return await self._check(seqs, dry_run=False) if seqs else Counter()
+        return await self.check(seqs) if seqs else Counter()
+
+    async def check(self, seqs: Sequence[int]) -> Counter[Finding]:
+        """Look these effects up now."""
+        return await self._check(seqs, dry_run=False)
 
     async def _check(self, seqs: Sequence[int], dry_run: bool) -> Counter[Finding]:
-        began = await self._database.run(read_clock())
-        effects = [e for e in await self._load(seqs) if e.in_doubt and e.state not in CLOSED]
-        answers = list(map(Checked, effects, await self._ask(effects)))
+        lookup, began = self._lookup, await self._database.run(read_clock())
         within = Pass(self._terms, began, True, self._actor)
+        if isinstance(lookup, ScanningLookup):
+            return await self._check_by_scan(lookup.new_scan(), seqs, within, dry_run)
+        effects = await self._load_in_doubt(seqs)
+        answers = list(map(Checked, effects, await _ask(lookup, effects)))
         if any(checks.judge(checked, within)[0] is Finding.ABSENT for checked in answers):
-            within = within._replace(trusted=await self._proves_itself(answers, began))
+            within = within._replace(trusted=await self._proves_itself(lookup, answers, began))
+        return await self._record(answers, within, dry_run)
+
+    async def _check_by_scan(
+        self, scan: Scan, seqs: Sequence[int], within: Pass, dry_run: bool
+    ) -> Counter[Finding]:
+        """Effects are loaded before and after the scan, since all at once would fill memory."""
+        asked_about: dict[int, Standing] = {}
+        shared: dict[Standing, Standing] = {}  # the effects of one claim stand alike
+        for some in _slices(sorted(seqs), _ROUND):
+            for effect in await self._load_in_doubt(some):
+                asked_about[effect.seq] = shared.setdefault(effect.standing, effect.standing)
+                scan.want(effect)
+        findings: Counter[Finding] = Counter()
+        if not asked_about:
+            return findings
+        earliest = min(doubt.began for standing in shared for doubt in standing.doubts)
+        await scan.run(await self._known_applied(earliest, settle=0.0))
+        for some in _slices(list(asked_about), _ROUND):
+            effects = [replace(e, standing=asked_about[e.seq]) for e in await self._load(some)]
+            answers = [Checked(effect, scan.answer(effect)) for effect in effects]
+            findings += await self._record(answers, within, dry_run)
+        return findings
+
+    async def _record(
+        self, answers: Sequence[Checked], within: Pass, dry_run: bool
+    ) -> Counter[Finding]:
         if dry_run or not answers:
             return Counter(checks.judge(checked, within)[0] for checked in answers)
         return await self._database.run(checks.record(self._destination, answers, within))
 
-    async def _proves_itself(self, answers: Sequence[Checked], now: float) -> bool:
+    async def _proves_itself(self, lookup: Lookup, answers: Sequence[Checked], now: float) -> bool:
         """A wrong URL answers 404 to everything, so a lookup must also find something."""
-        if self._lookup.settings.trust_absent or any(isinstance(a, Found) for _, a in answers):
+        if lookup.settings.trust_absent or any(isinstance(a, Found) for _, a in answers):
             return True
-        settle = self._terms.settle or 0.0
-        seqs = await self._database.run(checks.known_applied(self._destination, now, settle))
-        for effect in await self._load(seqs):
-            if isinstance((await self._ask([effect]))[0], Found):
+        for effect in await self._known_applied(now, self._terms.settle or 0.0):
+            if isinstance((await _ask(lookup, [effect]))[0], Found):
                 return True
         return False
+
+    async def _known_applied(self, now: float, settle: float) -> list[Effect]:
+        seqs = await self._database.run(checks.known_applied(self._destination, now, settle))
+        return await self._load(seqs)
+
+    async def _load_in_doubt(self, seqs: Sequence[int]) -> list[Effect]:
+        return [e for e in await self._load(seqs) if e.in_doubt and e.state not in CLOSED]
 
     async def _load(self, seqs: Sequence[int]) -> list[Effect]:
         return await self._database.run(reading.by_seq(self._destination, seqs))
 
-    async def _ask(self, effects: Sequence[Effect]) -> list[Answer]:
-        size = self._lookup.batch_size
-        batches = (effects[start : start + size] for start in range(0, len(effects), size))
-        return list(chain.from_iterable(await asyncio.gather(*map(self._ask_batch, batches))))
 
-    async def _ask_batch(self, effects: Sequence[Effect]) -> Sequence[Answer]:
-        try:
-            async with self._slots, asyncio.timeout(self._lookup.timeout) as timeout:
-                answers = await self._lookup.ask(effects)
-            if len(answers) == len(effects):
-                return [_understood(answer) for answer in answers]
-            reason = f"it gave {len(answers)} answers for {len(effects)} effects."
-        except (Exception, SystemExit, asyncio.CancelledError) as error:
-            if (task := asyncio.current_task()) and task.cancelling():
-                raise
-            reason = describe_error(error)
-            if timeout.expired():
-                reason = f"no answer within {describe_duration(self._lookup.timeout)}."
-        return [CantTell(reason)] * len(effects)
+def _slices(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+async def _ask(lookup: Lookup, effects: Sequence[Effect]) -> list[Answer]:
+    slots = asyncio.Semaphore(lookup.concurrency)
+    asking = (_ask_batch(lookup, batch, slots) for batch in _slices(effects, lookup.batch_size))
+    return list(chain.from_iterable(await asyncio.gather(*asking)))
+
+
+async def _ask_batch(
+    lookup: Lookup, effects: Sequence[Effect], slots: asyncio.Semaphore
+) -> Sequence[Answer]:
+    try:
+        async with slots, asyncio.timeout(lookup.timeout) as timeout:
+            answers = await lookup.ask(effects)
+        if len(answers) == len(effects):
+            return [_understood(answer) for answer in answers]
+        reason = f"it gave {len(answers)} answers for {len(effects)} effects."
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        reason = describe_error(error)
+        if timeout.expired():
+            reason = f"no answer within {describe_duration(lookup.timeout)}."
+    return [CantTell(reason)] * len(effects)
 
 
 def _understood(answer: object) -> Answer:

@@ -12,7 +12,7 @@ from msgspec import Meta, field
 from outbox.contracts import Retry
 from outbox.durations import parse_duration
 from outbox.parsing import Duration, Horizon, Table
-from outbox.reconciler import Lookup
+from outbox.reconciler import Lookup, ScanningLookup
 from outbox.states import Outcome, Terms
 from relay.attempts import Attempt
 from relay.calls import Calls, OnOutcome, Performer
@@ -28,6 +28,24 @@ class Rate(float):
         if not match or not period:
             raise ValueError(f'{value!r:.40} is not a rate. Write it as "100/s" or "5000/15m"')
         return cls(int(match[1]) / period)
+
+
+class TlsSettings(Table, frozen=True):
+    """PEM files. Without `ca`, the usual authorities are trusted."""
+
+    ca: str | None = None
+    cert: str | None = None
+    key: str | None = None
+    password: str | None = None
+
+    def files(self, folder: Path) -> dict[str, Path]:
+        """Those of `ca`, `cert` and `key` that are set."""
+        named = {"ca": self.ca, "cert": self.cert, "key": self.key}
+        files = {name: folder / path for name, path in named.items() if path}
+        for name, file in files.items():
+            if not file.is_file():
+                raise ValueError(f"tls.{name} is {file}, which is no file. Name a PEM file")
+        return files
 
 
 class DestinationSettings(Table, frozen=True, kw_only=True):
@@ -52,7 +70,7 @@ class Destination(ABC):
     """
 
     Settings: ClassVar[type[DestinationSettings]] = DestinationSettings
-    lookup: Lookup | None = None
+    lookup: Lookup | ScanningLookup | None = None
 
     def __init__(self, settings: Any, folder: Path) -> None:
         """`settings` is an instance of `Settings`; relative paths start from `folder`."""

@@ -1,0 +1,81 @@
+"""type = "kafka": a record for each effect, read back when its fate is unknown."""
+
+import asyncio
+from functools import partial
+from pathlib import Path
+from secrets import token_hex
+
+from msgspec.structs import replace
+
+from outbox.parsing import Duration
+from outbox.reconciler import ScanningLookup
+from outbox.states import FOREVER, Outcome, Terms
+from relay.attempts import Attempt
+from relay.calls import OnOutcome, Performer
+from relay.destinations.base import Destination
+from relay.destinations.kafka.cluster import Cluster
+from relay.destinations.kafka.producer import Producer, TransactionalProducer
+from relay.destinations.kafka.publisher import Publisher
+from relay.destinations.kafka.records import RecordFormat
+from relay.destinations.kafka.scan import TopicScan
+from relay.destinations.kafka.settings import (
+    KafkaSettings,
+    ReadBackSettings,
+    bootstrap_addresses,
+    connection_options,
+)
+
+_SETTLE = 30
+
+
+class KafkaDestination(Destination):
+    Settings = KafkaSettings
+    settings: KafkaSettings
+
+    def __init__(self, settings: KafkaSettings, folder: Path) -> None:
+        super().__init__(settings, folder)
+        self._bootstrap = bootstrap_addresses(settings)
+        options = connection_options(settings, folder)
+        self.new_cluster = partial(Cluster, self._bootstrap, options, settings.timeout)
+        self.records = RecordFormat(settings)
+        # One for each relay, so that fencing a lost one disturbs no other.
+        self._transactional_id = ""
+        if settings.transactional:
+            self._transactional_id = settings.transactional_id_prefix + token_hex(8)
+        if settings.dedupes_for != FOREVER:
+            read_back = settings.lookup or ReadBackSettings()
+            if read_back.settle is None:  # after a fence, nothing can land
+                settle = Duration(0 if settings.transactional else _SETTLE)
+                read_back = replace(read_back, settle=settle)
+            self.lookup = ScanningLookup(
+                lambda: TopicScan(self.new_cluster(), self.records, read_back),
+                read_back,
+                settings.timeout,
+            )
+
+    @property
+    def target(self) -> str:
+        return f"kafka {self._bootstrap} {self.settings.topic}"
+
+    @property
+    def terms(self) -> Terms:
+        return replace(super().terms, fence=self._transactional_id)
+
+    @property
+    def doubt_is_cheap(self) -> bool:
+        return True  # one scan settles any number of effects
+
+    def performer(self, report: OnOutcome) -> Performer:
+        cluster, name = self.new_cluster(), self._transactional_id
+        producer = TransactionalProducer(cluster, name) if name else Producer(cluster)
+        return Publisher(self.settings, self.records, producer, report)
+
+    async def send(self, attempt: Attempt) -> Outcome:
+        """One effect on a producer of its own. Relays use `performer`."""
+        outcome: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
+        publisher = self.performer(lambda _, ended: outcome.set_result(ended))
+        publisher.add([replace(attempt, follower=None)])
+        try:
+            return await outcome
+        finally:
+            await publisher.close()

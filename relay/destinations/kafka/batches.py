@@ -1,0 +1,145 @@
+"""Packs attempts into record batches, one for each partition.
+
+Kafka takes or refuses a batch whole. What a round sends of one ordering key is a single stretch
+of a single batch, so no failure lets an effect land without those in front of it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from random import choice
+from typing import Any
+
+from outbox.states import FOREVER, Ending, Outcome
+from outbox.store.claims import Claim
+from outbox.store.outcomes import GIVEN_BACK
+from relay.attempts import Attempt, clock
+from relay.destinations.kafka.cluster import Topic
+from relay.destinations.kafka.protocol import DefaultRecordBatchBuilder, KafkaProblem
+from relay.destinations.kafka.records import RecordFormat, key_hash
+from relay.destinations.kafka.settings import KafkaSettings
+from relay.destinations.templates import Unsendable
+
+_CODECS = {"none": 0, "gzip": 1, "snappy": 2, "lz4": 3, "zstd": 4}
+
+
+@dataclass(eq=False, slots=True)
+class Batch:
+    topic: str
+    partition: int
+    builder: Any
+    attempts: list[Attempt] = field(default_factory=list)
+    heads: list[Attempt] = field(default_factory=list)  # the first of each stretch
+    cut_after: list[Attempt] = field(default_factory=list)  # their followers wait for a success
+    claims: set[Claim] = field(default_factory=set)
+    start_by: float = FOREVER
+    is_full: bool = False
+    size: int = 0  # before compression
+    data: bytes = b""
+    may_have_landed: bool = False
+    problem: KafkaProblem | None = None  # the latest
+
+    def __str__(self) -> str:
+        return f"{self.topic}/{self.partition}"
+
+    def may_start(self) -> bool:
+        now = clock()
+        return now < self.start_by and all(now < claim.good_until for claim in self.claims)
+
+    def seal(self, producer_id: int, epoch: int, sequence: int) -> None:
+        self.size = self.builder.size()
+        self.builder.set_producer_state(producer_id, epoch, sequence)
+        self.data, self.builder = bytes(self.builder.build()), None
+
+
+def not_sent(problem: object, ending: Ending = Ending.NOT_APPLIED) -> Outcome:
+    return Outcome(ending, f"Nothing was sent: {problem}", sent=False)
+
+
+class Packing:
+    """One round's batches. Each head that is added ends up in one, in `later` or in `stopped`."""
+
+    def __init__(
+        self,
+        settings: KafkaSettings,
+        records: RecordFormat,
+        topics: Mapping[str, Topic],
+        size_limits: Mapping[str, int],
+    ) -> None:
+        self._settings, self._records = settings, records
+        self._topics, self._size_limits = topics, size_limits
+        self._batches: dict[tuple[str, int], Batch] = {}
+        self._keyless: dict[str, Batch] = {}
+        self._now = clock()
+        self.later: list[Attempt] = []
+        self.stopped: list[tuple[Attempt, Outcome]] = []
+
+    @property
+    def batches(self) -> list[Batch]:
+        return [batch for batch in self._batches.values() if batch.attempts]
+
+    def add(self, head: Attempt) -> None:
+        if self._now >= head.claim.good_until or self._now >= head.start_by:
+            self.stopped.append((head, GIVEN_BACK))
+            return
+        try:
+            topic = self._topics.get(self._records.only_topic or self._records.topic(head.effect))
+            batch = topic and self._batch_for(topic, head.effect.ordering_key)
+            if not batch or batch.is_full or not self._append_stretch(batch, head):
+                self.later.append(head)
+        except Unsendable as error:
+            self.stopped.append((head, not_sent(error, Ending.REJECTED)))
+        except KafkaProblem as problem:
+            self.stopped.append((head, not_sent(problem)))
+
+    def _batch_for(self, topic: Topic, key: str | None) -> Batch:
+        if key is not None:
+            return self._batch(topic, key_hash(key) % (len(topic.leaders) or 1))
+        # Like the Java client, stick to one partition that has a leader until its batch is full.
+        batch = self._keyless.get(topic.name)
+        if batch is None or batch.is_full:
+            led = [n for n, leader in enumerate(topic.leaders) if leader]
+            unused = [n for n in led if (topic.name, n) not in self._batches]
+            batch = self._keyless[topic.name] = self._batch(topic, choice(unused or led or [0]))
+        return batch
+
+    def _batch(self, topic: Topic, partition: int) -> Batch:
+        batch = self._batches.get((topic.name, partition))
+        if batch is None:
+            topic.leader(partition)
+            settings = self._settings
+            limit = self._size_limits.get(topic.name, settings.batch_bytes)
+            codec = _CODECS[settings.compression]
+            builder = DefaultRecordBatchBuilder(2, codec, settings.transactional, -1, -1, -1, limit)
+            batch = self._batches[topic.name, partition] = Batch(topic.name, partition, builder)
+        return batch
+
+    def _append_stretch(self, batch: Batch, head: Attempt) -> bool:
+        """Append the head and as many followers as can go with it. False if it does not fit."""
+        claim, records, attempts = head.claim, self._records, batch.attempts
+        # On the database's clock, so that a scan from the claim's time can't miss the record.
+        timestamp = int((claim.claimed_at + self._now - claim.asked_at) * 1000)
+        key = None if head.effect.ordering_key is None else head.effect.ordering_key.encode()
+        append, headers_of, only_topic = batch.builder.append, records.headers, records.only_topic
+        attempt: Attempt | None = head
+        try:
+            while attempt is not None and self._now < attempt.start_by:
+                effect = attempt.effect
+                if not only_topic and records.topic(effect) != batch.topic:
+                    break
+                if append(len(attempts), timestamp, key, effect.body, headers_of(effect)) is None:
+                    batch.is_full = True
+                    break
+                attempts.append(attempt)
+                if attempt.start_by < batch.start_by:
+                    batch.start_by = attempt.start_by
+                attempt = attempt.follower
+        except Unsendable:
+            if attempt is head:
+                raise
+        if attempt is head:
+            return False
+        batch.heads.append(head)
+        batch.claims.add(claim)
+        if attempt is not None:
+            batch.cut_after.append(attempts[-1])
+        return True

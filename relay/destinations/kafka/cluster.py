@@ -1,0 +1,158 @@
+"""Connections to one cluster's brokers. Nothing here sends a request twice."""
+
+import asyncio
+import socket
+import struct
+from base64 import urlsafe_b64encode
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeAlias
+
+from outbox.durations import describe_duration
+from outbox.secrets import describe_error
+from relay.destinations.kafka.protocol import (
+    AIOKafkaConnection,
+    Code,
+    KafkaProblem,
+    MetadataRequest,
+    refusal,
+)
+
+Address: TypeAlias = tuple[str, int]
+
+_IDLE_MS = 4 * 60_000  # before load balancers forget a connection without a word
+_DISCARD_ON_CLOSE = struct.pack("ii", 1, 0)
+
+
+class Topic(NamedTuple):
+    name: str
+    id: str  # as Kafka's own tools print it
+    leaders: list[Address | None]  # by partition
+    problem: KafkaProblem | None
+
+    def leader(self, partition: int) -> Address:
+        if self.problem:
+            raise self.problem.with_traceback(None)
+        if partition >= len(self.leaders) or not (address := self.leaders[partition]):
+            raise refusal(Code.LEADER_NOT_AVAILABLE, f"{self.name}/{partition}")
+        return address
+
+
+def pauses(first: float = 0.02, longest: float = 0.5) -> Iterator[float]:
+    while True:
+        yield first
+        first = min(2 * first, longest)
+
+
+class Link:
+    """One connection. Once it is cut, nothing that waited in its buffers goes out."""
+
+    def __init__(self, address: Address, connection: Any, timeout: float) -> None:
+        self._address, self._connection, self._timeout = address, connection, timeout
+        self._transport: asyncio.WriteTransport | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self._connection.connected())
+
+    async def open(self) -> None:
+        try:
+            _, writer = await self._connection.connect()
+            self._transport = writer.transport
+            plug = writer.get_extra_info("socket")
+            plug.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _DISCARD_ON_CLOSE)
+        except Exception as error:
+            self.cut()
+            fix = "Check that it runs, and `bootstrap_servers`, `tls` and `sasl`."
+            raise KafkaProblem(f"Cannot connect to {self._describe(error)}. {fix}") from error
+
+    async def ask(self, request: object) -> Any:
+        """The request is written before this first suspends."""
+        try:
+            return await self._connection.send(request)
+        except BaseException as error:
+            self.cut()
+            if not isinstance(error, Exception):
+                raise
+            raise KafkaProblem(f"No answer from {self._describe(error)}.") from error
+
+    def cut(self) -> None:
+        if self._transport:
+            with suppress(RuntimeError):  # uvloop's way of saying that it is closed already
+                self._transport.abort()
+        self._connection.close()
+
+    def _describe(self, error: Exception) -> str:
+        why = describe_error(error)
+        if isinstance(error, TimeoutError):
+            why = f"silent for {describe_duration(self._timeout)}"
+        return "the broker at {}:{} ({})".format(*self._address, why)
+
+
+class Cluster:
+    def __init__(
+        self, bootstrap: Sequence[Address], options: Mapping[str, Any], timeout: float
+    ) -> None:
+        self.timeout, self.id = timeout, ""
+        self._options = options
+        self._bootstrap, self._brokers = bootstrap, list[Address]()
+        self._doubted: dict[Address, None] = {}  # those that failed, the latest last
+        self._links: dict[Address, Link] = {}
+        self._connecting: defaultdict[Address, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def link(self, address: Address) -> Link:
+        async with self._connecting[address]:
+            link = self._links.get(address)
+            if link is None or not link.is_open:
+                if link:
+                    link.cut()
+                connection = AIOKafkaConnection(
+                    *address,
+                    request_timeout_ms=self.timeout * 1000,
+                    max_idle_ms=_IDLE_MS,
+                    **self._options,
+                )
+                link = self._links[address] = Link(address, connection, self.timeout)
+                await link.open()
+            return link
+
+    async def ask(self, address: Address, request: object) -> Any:
+        return await (await self.link(address)).ask(request)
+
+    async def ask_any(self, request: object) -> Any:
+        """For requests that change nothing. Brokers that failed lately are asked last."""
+        rank = {address: n for n, address in enumerate(self._doubted)}
+        known = dict.fromkeys([*self._links, *self._brokers, *self._bootstrap])
+        problems = []
+        for address in sorted(known, key=lambda address: rank.get(address, -1)):
+            self._doubted.pop(address, None)
+            self._doubted[address] = None  # until it answers, since the caller may give up first
+            try:
+                response = await self.ask(address, request)
+            except KafkaProblem as problem:
+                problems.append(problem)
+            else:
+                self._doubted.pop(address, None)
+                return response
+        raise problems[0]
+
+    async def describe(self, names: Collection[str], *, create: bool = False) -> dict[str, Topic]:
+        """With `create`, a broker that is set to create missing topics does so."""
+        response = await self.ask_any(MetadataRequest(list(names), create))
+        nodes = {node: (host, port) for node, host, port, _ in response.brokers}
+        self.id, self._brokers = response.cluster_id, list(nodes.values())
+        return {
+            name: Topic(
+                name,
+                urlsafe_b64encode(struct.pack(">qq", *id)).decode().rstrip("="),
+                [nodes.get(row[2]) for row in sorted(partitions, key=lambda row: row[1])],
+                refusal(code, f"the topic {name}") if code else None,
+            )
+            for code, name, id, _, partitions, _ in response.topics
+        }
+
+    def close(self) -> None:
+        for link in self._links.values():
+            link.cut()
+        self._links.clear()

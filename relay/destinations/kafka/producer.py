@@ -1,0 +1,332 @@
+"""An idempotent producer with acks=all that keeps a deadline and knows what may have landed.
+
+It has one batch in flight for each partition, and repeats only those same bytes, which the broker
+drops by their sequence number. At the deadline its connections are cut and its identity is
+dropped, so it is shut down before anything is reported as unknown.
+"""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
+from enum import Enum, auto
+from itertools import islice
+from typing import Any, TypeAlias
+
+from outbox.durations import describe_duration
+from relay.attempts import clock
+from relay.destinations.kafka.batches import Batch
+from relay.destinations.kafka.cluster import Address, Cluster, Topic, pauses
+from relay.destinations.kafka.protocol import (
+    AddPartitionsToTxnRequest,
+    Code,
+    EndTxnRequest,
+    InitProducerIdRequest,
+    KafkaProblem,
+    ProduceRequest,
+    refusal,
+)
+from relay.destinations.kafka.transactions import BUSY, Coordinator
+
+_ALL_REPLICAS = -1
+_METADATA_AGE = 30.0
+_LAST_SEQUENCE = 2**30  # well before it would wrap
+_BEING_CREATED = (Code.UNKNOWN_TOPIC_OR_PARTITION, Code.LEADER_NOT_AVAILABLE)
+_FENCED = (Code.INVALID_PRODUCER_EPOCH, Code.PRODUCER_FENCED)
+_UNFIT = (Code.MESSAGE_TOO_LARGE, Code.RECORD_LIST_TOO_LARGE, Code.INVALID_RECORD)
+_IDENTITY_LOST = (
+    *_FENCED,
+    Code.OUT_OF_ORDER_SEQUENCE_NUMBER,
+    Code.UNKNOWN_PRODUCER_ID,
+    Code.INVALID_PRODUCER_ID_MAPPING,
+    Code.INVALID_TXN_STATE,
+)
+# A broker says these before it appends. NOT_LEADER_OR_FOLLOWER, for one, can come after.
+_REFUSED = (
+    *_UNFIT,
+    *_IDENTITY_LOST,
+    Code.CORRUPT_MESSAGE,
+    Code.INVALID_TOPIC,
+    Code.NOT_ENOUGH_REPLICAS,
+    Code.TOPIC_AUTHORIZATION_FAILED,
+    Code.CLUSTER_AUTHORIZATION_FAILED,
+    Code.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+    Code.INVALID_TIMESTAMP,
+    Code.UNSUPPORTED_COMPRESSION_TYPE,
+)
+# So are these, but they pass: a broker has not heard of a new topic yet.
+_NOT_YET = (Code.UNKNOWN_TOPIC_OR_PARTITION, *BUSY)
+
+
+class Fate(Enum):
+    LANDED = auto()
+    UNSENT = auto()  # through no fault of its own
+    REFUSED = auto()
+    UNFIT = auto()  # refused for its size, or for one of its records
+    UNKNOWN = auto()
+
+
+OnFate: TypeAlias = Callable[[Batch, Fate], None]
+
+
+class Producer:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._identity: tuple[int, int] | None = None
+        self._sequences: dict[tuple[str, int], int] = {}
+        self._topics: dict[str, Topic] = {}
+        self._fresh_until: dict[str, float] = {}
+        self._transactional_id: str | None = None
+        self.fenced_at = 0.0
+
+    async def prepare(self, names: Collection[str]) -> Mapping[str, Topic]:
+        """Do all that comes before writing, so that leases can be checked after it."""
+        try:
+            async with asyncio.timeout(self._cluster.timeout):
+                await self._describe(names)
+                if self._identity is None:
+                    self._identity, self._sequences = await self._new_identity(), {}
+        except TimeoutError:
+            raise self._too_slow() from None
+        return {name: self._topics[name] for name in names}
+
+    async def send(self, batches: list[Batch], on_fate: OnFate) -> None:
+        """Tell each batch's fate once, within the timeout."""
+        await self._write(batches, on_fate, self._deadline())
+
+    def close(self) -> None:
+        self._identity = None
+        self._cluster.close()
+
+    def _deadline(self) -> float:
+        return asyncio.get_running_loop().time() + self._cluster.timeout
+
+    def _too_slow(self) -> KafkaProblem:
+        timeout = describe_duration(self._cluster.timeout)
+        return KafkaProblem(f"Kafka gave no outcome within the timeout of {timeout}.")
+
+    async def _new_identity(self) -> tuple[int, int]:
+        delays = pauses()
+        while (answer := await self._cluster.ask_any(InitProducerIdRequest(None, 0))).error_code:
+            if answer.error_code not in BUSY:
+                raise refusal(answer.error_code, "a producer id")
+            await asyncio.sleep(next(delays))
+        return answer.producer_id, answer.producer_epoch
+
+    async def _describe(self, names: Collection[str]) -> None:
+        now = clock()
+        stale = [name for name in names if self._fresh_until.get(name, 0.0) < now]
+        new = [name for name in stale if name not in self._topics]
+        for pause in islice(pauses(), 7) if stale else ():
+            self._topics |= await self._cluster.describe(stale, create=True)
+            problems = [self._topics[name].problem for name in new]
+            if not any(problem and problem.code in _BEING_CREATED for problem in problems):
+                break
+            await asyncio.sleep(pause)
+        for name in stale:
+            topic = self._topics[name]
+            is_whole = not topic.problem and all(topic.leaders)
+            self._fresh_until[name] = now + (_METADATA_AGE if is_whole else 0.0)
+
+    async def _write(self, batches: list[Batch], on_fate: OnFate, deadline: float) -> None:
+        assert self._identity is not None
+        for batch in batches:
+            batch.seal(*self._identity, self._sequences.get((batch.topic, batch.partition), 0))
+        pending = dict.fromkeys(batches)
+
+        def finish(batch: Batch, fate: Fate) -> None:
+            del pending[batch]
+            if fate is not Fate.LANDED and batch.may_have_landed:
+                fate, self._identity = Fate.UNKNOWN, None
+            on_fate(batch, fate)
+
+        try:
+            async with asyncio.timeout_at(deadline):
+                for pause in pauses():
+                    await self._try_once(list(pending), finish)
+                    if not pending:
+                        return
+                    await asyncio.sleep(pause)
+                    with suppress(KafkaProblem):
+                        await self._describe({batch.topic for batch in pending})
+        except TimeoutError:
+            self.close()
+            self._fresh_until.clear()
+            for batch in list(pending):
+                batch.problem = KafkaProblem(f"{self._too_slow()} {batch.problem or ''}".strip())
+                finish(batch, Fate.REFUSED)
+
+    async def _try_once(self, batches: list[Batch], finish: OnFate) -> None:
+        by_leader = defaultdict(list)
+        for batch in batches:
+            try:
+                by_leader[self._topics[batch.topic].leader(batch.partition)].append(batch)
+            except KafkaProblem as problem:
+                self._unreachable([batch], problem, finish)
+        async with asyncio.TaskGroup() as requests:
+            for leader, led in by_leader.items():
+                requests.create_task(self._request(leader, led, finish))
+
+    async def _request(self, leader: Address, batches: list[Batch], finish: OnFate) -> None:
+        try:
+            link = await self._cluster.link(leader)
+        except KafkaProblem as problem:
+            self._unreachable(batches, problem, finish)
+            return
+        going = {(b.topic, b.partition): b for b in batches if b.may_start()}
+        for batch in batches:
+            if (batch.topic, batch.partition) not in going:
+                finish(batch, Fate.UNSENT)
+        if not going:
+            return
+        in_doubt = {batch for batch in going.values() if batch.may_have_landed}
+        for batch in going.values():
+            batch.may_have_landed = True
+        topics = _by_topic(going.values(), lambda batch: (batch.partition, batch.data))
+        patience = int(self._cluster.timeout * 1000)
+        try:
+            answer = await link.ask(
+                ProduceRequest(self._transactional_id, _ALL_REPLICAS, patience, topics)
+            )
+        except KafkaProblem as problem:
+            self._unreachable(going.values(), problem, finish)
+            return
+        for topic, partitions in answer.topics:
+            for partition, code, *_ in partitions:
+                batch = going[topic, partition]
+                if code in _REFUSED or code in _NOT_YET:
+                    batch.may_have_landed = batch in in_doubt
+                if fate := self._read_answer(batch, code):
+                    finish(batch, fate)
+
+    def _read_answer(self, batch: Batch, code: int) -> Fate | None:
+        """None says to try again."""
+        if code in (0, Code.DUPLICATE_SEQUENCE_NUMBER):
+            place = batch.topic, batch.partition
+            self._sequences[place] = self._sequences.get(place, 0) + len(batch.attempts)
+            if self._sequences[place] > _LAST_SEQUENCE:
+                self._identity = None
+            return Fate.LANDED
+        batch.problem = refusal(code, str(batch))
+        self._note_refusal(code)
+        if code in _REFUSED:
+            return Fate.UNFIT if code in _UNFIT else Fate.REFUSED
+        self._fresh_until.pop(batch.topic, None)
+        return None
+
+    def _note_refusal(self, code: int) -> None:
+        if code in _IDENTITY_LOST:
+            self._identity = None
+        if code in _FENCED:
+            self.fenced_at = clock()
+
+    def _unreachable(self, batches: Iterable[Batch], problem: KafkaProblem, finish: OnFate) -> None:
+        """Only a batch that may have landed is worth waiting for: an answer spares it the doubt."""
+        for batch in batches:
+            batch.problem = problem
+            self._fresh_until.pop(batch.topic, None)
+            if not batch.may_have_landed:
+                finish(batch, Fate.REFUSED)
+
+
+class TransactionalProducer(Producer):
+    """Each round is a transaction. One that is left open is aborted by the next, or times out."""
+
+    def __init__(self, cluster: Cluster, transactional_id: str) -> None:
+        super().__init__(cluster)
+        self._transactional_id = transactional_id
+        self._coordinator = Coordinator(cluster, transactional_id)
+
+    async def send(self, batches: list[Batch], on_fate: OnFate) -> None:
+        assert self._identity is not None
+        identity, deadline = self._identity, self._deadline()
+        fates: dict[Batch, Fate] = {}
+        problem, fate = None, Fate.REFUSED
+        try:
+            async with asyncio.timeout_at(deadline):
+                fates = await self._enlist(batches, identity)
+            enlisted = [batch for batch in batches if batch not in fates]
+            await self._write(enlisted, fates.__setitem__, deadline)
+            if spoilt := [batch for batch in enlisted if fates[batch] is Fate.UNKNOWN]:
+                problem = spoilt[0].problem or self._too_slow()
+            elif enlisted:
+                fate, problem = await self._commit(identity, deadline)
+        except KafkaProblem as error:
+            problem = error
+        except TimeoutError:
+            problem = self._too_slow()
+        if problem:
+            self.close()
+        for batch in batches:
+            if problem and fates.get(batch) in (None, Fate.LANDED, Fate.UNKNOWN):
+                fates[batch], batch.problem = fate, problem
+            if fates[batch] is Fate.REFUSED and batch.problem and batch.problem.code in _FENCED:
+                fates[batch] = Fate.UNSENT
+            on_fate(batch, fates[batch])
+
+    async def _new_identity(self) -> tuple[int, int]:
+        return await self._coordinator.take_over()
+
+    async def _enlist(self, batches: list[Batch], identity: tuple[int, int]) -> dict[Batch, Fate]:
+        """Add the partitions to the transaction. Returns the batches that can't be in it."""
+        refused: dict[Batch, Fate] = {}
+        while rest := {(b.topic, b.partition): b for b in batches if b not in refused}:
+            topics = _by_topic(rest.values(), lambda batch: batch.partition)
+            request = AddPartitionsToTxnRequest(self._transactional_id, *identity, topics)
+            answer = await self._coordinator.ask(request, lambda r: list(_errors(r).values()))
+            if not (errors := _errors(answer)):
+                break
+            for place, code in errors.items():
+                batch = rest[place]
+                batch.problem, refused[batch] = refusal(code, str(batch)), Fate.REFUSED
+                self._note_refusal(code)
+                self._fresh_until.pop(batch.topic, None)
+        return refused
+
+    async def _commit(
+        self, identity: tuple[int, int], deadline: float
+    ) -> tuple[Fate, KafkaProblem | None]:
+        """Unless a broker says that it committed, only being fenced beforehand is certain."""
+        request = EndTxnRequest(self._transactional_id, *identity, True)
+        delays, codes = pauses(), list[int]()
+
+        def noted(answer: Any) -> list[int]:
+            codes.append(answer.error_code)
+            return codes[-1:]
+
+        with suppress(TimeoutError):
+            async with asyncio.timeout_at(deadline):
+                while True:
+                    try:
+                        code = (await self._coordinator.ask(request, noted)).error_code
+                    except KafkaProblem:
+                        # The request may yet arrive, and must not commit the next transaction.
+                        self._identity = None
+                        codes.append(-1)
+                        await asyncio.sleep(next(delays))
+                        continue
+                    if not code:
+                        return Fate.LANDED, None
+                    self._note_refusal(code)
+                    is_certain = len(codes) == 1 and code in _FENCED
+                    fate = Fate.REFUSED if is_certain else Fate.UNKNOWN
+                    return fate, self._coordinator.refusal(code)
+        return Fate.UNKNOWN, self._too_slow()
+
+
+def _errors(answer: Any) -> dict[tuple[str, int], int]:
+    return {
+        (topic, partition): code
+        for topic, partitions in answer.errors
+        for partition, code in partitions
+        if code not in (0, Code.OPERATION_NOT_ATTEMPTED)
+    }
+
+
+def _by_topic(
+    batches: Iterable[Batch], item: Callable[[Batch], object]
+) -> list[tuple[str, list[object]]]:
+    topics = defaultdict(list)
+    for batch in batches:
+        topics[batch.topic].append(item(batch))
+    return list(topics.items())

@@ -1,0 +1,187 @@
+"""What is used of aiokafka below its producer and consumer, and the request that it lacks.
+
+Its producer can't be told to stop retrying, and does not say whether a record was written.
+"""
+
+# mypy: disable-error-code="import-untyped, misc"
+
+from enum import IntEnum
+
+from aiokafka.conn import AIOKafkaConnection, collect_hosts
+from aiokafka.consumer.fetcher import READ_COMMITTED, READ_UNCOMMITTED, PartitionRecords
+from aiokafka.errors import KafkaError, for_code
+from aiokafka.partitioner import murmur2
+from aiokafka.protocol.admin import DescribeConfigsRequest
+from aiokafka.protocol.api import Request, RequestStruct, Response
+from aiokafka.protocol.coordination import FindCoordinatorRequest
+from aiokafka.protocol.fetch import FetchRequest
+from aiokafka.protocol.offset import OffsetRequest
+from aiokafka.protocol.produce import ProduceRequest
+from aiokafka.protocol.transaction import (
+    AddPartitionsToTxnRequest,
+    EndTxnRequest,
+    InitProducerIdRequest,
+)
+from aiokafka.protocol.types import (
+    Boolean,
+    CompactArray,
+    CompactString,
+    Int16,
+    Int32,
+    Int64,
+    Schema,
+)
+from aiokafka.record.default_records import DefaultRecordBatchBuilder
+from aiokafka.record.memory_records import MemoryRecords
+from aiokafka.structs import ConsumerRecord, TopicPartition
+
+__all__ = [
+    "READ_COMMITTED",
+    "READ_UNCOMMITTED",
+    "AIOKafkaConnection",
+    "AddPartitionsToTxnRequest",
+    "Code",
+    "ConsumerRecord",
+    "DefaultRecordBatchBuilder",
+    "DescribeConfigsRequest",
+    "EndTxnRequest",
+    "FetchRequest",
+    "FindCoordinatorRequest",
+    "InitProducerIdRequest",
+    "KafkaError",
+    "KafkaProblem",
+    "MemoryRecords",
+    "MetadataRequest",
+    "OffsetRequest",
+    "PartitionRecords",
+    "ProduceRequest",
+    "TopicPartition",
+    "collect_hosts",
+    "murmur2",
+    "refusal",
+]
+
+
+class Code(IntEnum):
+    """Kafka's error codes, as far as they are told apart."""
+
+    OFFSET_OUT_OF_RANGE = 1
+    CORRUPT_MESSAGE = 2
+    UNKNOWN_TOPIC_OR_PARTITION = 3
+    LEADER_NOT_AVAILABLE = 5
+    NOT_LEADER_OR_FOLLOWER = 6
+    MESSAGE_TOO_LARGE = 10
+    COORDINATOR_LOAD_IN_PROGRESS = 14
+    COORDINATOR_NOT_AVAILABLE = 15
+    NOT_COORDINATOR = 16
+    INVALID_TOPIC = 17
+    RECORD_LIST_TOO_LARGE = 18
+    NOT_ENOUGH_REPLICAS = 19
+    TOPIC_AUTHORIZATION_FAILED = 29
+    CLUSTER_AUTHORIZATION_FAILED = 31
+    INVALID_TIMESTAMP = 32
+    OUT_OF_ORDER_SEQUENCE_NUMBER = 45
+    DUPLICATE_SEQUENCE_NUMBER = 46
+    INVALID_PRODUCER_EPOCH = 47
+    INVALID_TXN_STATE = 48
+    INVALID_PRODUCER_ID_MAPPING = 49
+    CONCURRENT_TRANSACTIONS = 51
+    TRANSACTIONAL_ID_AUTHORIZATION_FAILED = 53
+    OPERATION_NOT_ATTEMPTED = 55
+    UNKNOWN_PRODUCER_ID = 59
+    UNSUPPORTED_COMPRESSION_TYPE = 76
+    INVALID_RECORD = 87
+    PRODUCER_FENCED = 90
+
+
+_NAMES = {code.value: code.name for code in Code}
+_FIXES: dict[int, str] = {
+    Code.UNKNOWN_TOPIC_OR_PARTITION: "Create the topic, or correct its name.",
+    Code.MESSAGE_TOO_LARGE: "Raise the topic's max.message.bytes, or set `compression`.",
+    Code.RECORD_LIST_TOO_LARGE: "Raise the topic's segment.bytes.",
+    Code.NOT_ENOUGH_REPLICAS: "Bring the partition's replicas back in sync.",
+    Code.TOPIC_AUTHORIZATION_FAILED: "Grant this user Write, Read and DescribeConfigs on it.",
+    Code.CLUSTER_AUTHORIZATION_FAILED: "Grant this user Write on the topic.",
+    Code.INVALID_TIMESTAMP: "Set the database's and the broker's clocks right.",
+    Code.TRANSACTIONAL_ID_AUTHORIZATION_FAILED: (
+        "Grant this user Write on transactional ids that start with `transactional_id_prefix`."
+    ),
+    Code.UNSUPPORTED_COMPRESSION_TYPE: "Choose another `compression`.",
+    Code.INVALID_RECORD: "A compacted topic needs an ordering_key on every effect.",
+}
+
+
+class KafkaProblem(Exception):
+    """Its text is for operators. `code` is 0 if no broker answered."""
+
+    def __init__(self, text: str, code: int = 0) -> None:
+        super().__init__(text)
+        self.code = code
+
+
+def refusal(code: int, about: str) -> KafkaProblem:
+    name = _NAMES.get(code) or f"error {code} ({for_code(code).message})"
+    return KafkaProblem(f"Kafka answered {name} for {about}. {_FIXES.get(code, '')}".strip(), code)
+
+
+_TEXT = CompactString("utf-8")
+_TOPIC_ID = Schema(("high", Int64), ("low", Int64))
+_NODES = CompactArray(Int32)
+
+
+class _MetadataResponse(Response):
+    API_KEY, API_VERSION = 3, 10
+    _BROKERS = CompactArray(
+        ("node", Int32), ("host", _TEXT), ("port", Int32), ("rack", _TEXT), tagged_fields=()
+    )
+    _PARTITIONS = CompactArray(
+        ("error_code", Int16),
+        ("partition", Int32),
+        ("leader", Int32),
+        ("leader_epoch", Int32),
+        ("replicas", _NODES),
+        ("in_sync", _NODES),
+        ("offline", _NODES),
+        tagged_fields=(),
+    )
+    _TOPICS = CompactArray(
+        ("error_code", Int16),
+        ("name", _TEXT),
+        ("id", _TOPIC_ID),
+        ("is_internal", Boolean),
+        ("partitions", _PARTITIONS),
+        ("operations", Int32),
+        tagged_fields=(),
+    )
+    SCHEMA = Schema(
+        ("throttle_time_ms", Int32),
+        ("brokers", _BROKERS),
+        ("cluster_id", _TEXT),
+        ("controller_id", Int32),
+        ("topics", _TOPICS),
+        ("operations", Int32),
+        tagged_fields=(),
+    )
+
+
+class _MetadataRequest(RequestStruct):
+    API_KEY, API_VERSION, RESPONSE_TYPE = 3, 10, _MetadataResponse
+    SCHEMA = Schema(
+        ("topics", CompactArray(("id", _TOPIC_ID), ("name", _TEXT), tagged_fields=())),
+        ("allow_auto_topic_creation", Boolean),
+        ("include_cluster_operations", Boolean),
+        ("include_topic_operations", Boolean),
+        tagged_fields=(),
+    )
+
+
+class MetadataRequest(Request[_MetadataRequest]):
+    """Version 10, from Kafka 2.8, is the first to tell a topic from an earlier one of its name."""
+
+    API_KEY = 3
+
+    def __init__(self, names: list[str], create: bool) -> None:
+        self._topics, self._create = [((0, 0), name) for name in names], create
+
+    def build(self, kind: type[_MetadataRequest]) -> _MetadataRequest:
+        return kind(self._topics, self._create, False, False)

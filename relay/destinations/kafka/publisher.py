@@ -1,0 +1,145 @@
+"""Sends all that waits in rounds of batches, and turns each batch's fate into outcomes."""
+
+import asyncio
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from outbox.endings import APPLIED
+from outbox.secrets import describe_error
+from outbox.states import Ending, Outcome
+from outbox.store.outcomes import GIVEN_BACK
+from relay.attempts import Attempt
+from relay.calls import OnOutcome
+from relay.destinations.kafka.batches import Batch, Packing, not_sent
+from relay.destinations.kafka.producer import Fate, Producer
+from relay.destinations.kafka.protocol import KafkaProblem
+from relay.destinations.kafka.records import RecordFormat
+from relay.destinations.kafka.settings import KafkaSettings
+from relay.destinations.templates import Unsendable
+from relay.shared import log
+
+
+class Publisher:
+    def __init__(
+        self, settings: KafkaSettings, records: RecordFormat, producer: Producer, report: OnOutcome
+    ) -> None:
+        self._settings, self._records = settings, records
+        self._producer, self._report = producer, report
+        self._waiting: list[Attempt] = []  # heads
+        self._flying: set[Batch] = set()
+        self._size_limits: dict[str, int] = {}  # of topics that have refused a batch lately
+        self._task: asyncio.Task[None] | None = None
+
+    @property
+    def is_hungry(self) -> bool:
+        return not self._waiting
+
+    def running(self) -> Iterator[Attempt]:
+        return (attempt for batch in list(self._flying) for attempt in batch.attempts)
+
+    def add(self, attempts: Iterable[Attempt]) -> None:
+        self._waiting += attempts
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._run())
+
+    def give_back(self) -> None:
+        for batch in list(self._flying):
+            for last in batch.cut_after:
+                self._drop_followers(last)
+        self._stop_waiting(GIVEN_BACK)
+
+    async def close(self) -> None:
+        """Batches that are still in flight keep their claims, which will lapse."""
+        if self._task:
+            self._task.cancel()
+            await asyncio.wait([self._task])
+        self._producer.close()
+
+    async def _run(self) -> None:
+        while self._waiting:
+            try:
+                await self._round()
+            except KafkaProblem as problem:
+                self._stop_waiting(not_sent(problem))
+            except Exception as error:  # leases are renewed for as long as nothing is reported
+                log.exception("Sending to Kafka failed in a way that was not foreseen.")
+                self._producer.close()
+                for batch in list(self._flying):
+                    batch.problem = KafkaProblem(describe_error(error))
+                    self._on_fate(batch, Fate.UNKNOWN)
+                self._stop_waiting(not_sent(describe_error(error)))
+
+    async def _round(self) -> None:
+        topics = await self._producer.prepare(self._topics_needed())
+        packing = Packing(self._settings, self._records, topics, self._size_limits)
+        fenced_at = self._producer.fenced_at
+        for head in self._waiting:
+            # Whoever fenced us may have taken these for lost, even if our clock slept through it.
+            if head.claim.asked_at < fenced_at:
+                packing.stopped.append((head, GIVEN_BACK))
+            else:
+                packing.add(head)
+        batches = packing.batches
+        self._waiting = packing.later
+        self._flying.update(batches)
+        for head, outcome in packing.stopped:
+            self._stop(head, outcome)
+        if batches:
+            limits = dict(self._size_limits)
+            await self._producer.send(batches, self._on_fate)
+            for topic, limit in limits.items():
+                if self._size_limits.get(topic) == limit:
+                    self._relax_size_limit(topic)
+
+    def _topics_needed(self) -> set[str]:
+        if self._records.only_topic:
+            return {self._records.only_topic}
+        names = set()
+        for head in self._waiting:
+            with suppress(Unsendable):  # packing reports it
+                names.add(self._records.topic(head.effect))
+        return names
+
+    def _on_fate(self, batch: Batch, fate: Fate) -> None:
+        self._flying.remove(batch)
+        if fate is Fate.LANDED:
+            self._waiting += [last.follower for last in batch.cut_after if last.follower]
+            report = self._report
+            for attempt in batch.attempts:
+                report(attempt, APPLIED)
+        elif fate is Fate.UNKNOWN:
+            unknown = Outcome(Ending.UNKNOWN, str(batch.problem))
+            for last in batch.cut_after:
+                self._drop_followers(last)
+            for attempt in batch.attempts:
+                self._report(attempt, unknown)
+        elif fate is Fate.UNSENT:
+            self._waiting[:0] = batch.heads  # packing gives back those whose time is up
+        elif fate is Fate.UNFIT and len(batch.attempts) > 1:
+            # Halve the batches until the record at fault stands alone.
+            limit = self._size_limits.get(batch.topic, batch.size)
+            self._size_limits[batch.topic] = min(limit, batch.size // 2)
+            self._waiting[:0] = batch.heads
+        else:
+            ending = Ending.REJECTED if fate is Fate.UNFIT else Ending.NOT_APPLIED
+            for head in batch.heads:
+                self._stop(head, Outcome(ending, str(batch.problem), sent=False))
+
+    def _relax_size_limit(self, topic: str) -> None:
+        limit = self._size_limits.pop(topic) * 3 // 2 + 1
+        if limit < self._settings.batch_bytes:
+            self._size_limits[topic] = limit
+
+    def _stop_waiting(self, outcome: Outcome) -> None:
+        waiting, self._waiting = self._waiting, []
+        for head in waiting:
+            self._stop(head, outcome)
+
+    def _stop(self, head: Attempt, outcome: Outcome) -> None:
+        self._drop_followers(head)
+        self._report(head, outcome)
+
+    def _drop_followers(self, attempt: Attempt) -> None:
+        follower, attempt.follower = attempt.follower, None
+        for dropped in follower.with_followers() if follower else ():
+            self._report(dropped, GIVEN_BACK)

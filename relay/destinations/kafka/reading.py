@@ -1,0 +1,117 @@
+"""Reads a range of a topic's partitions as a read_committed consumer would, with no group."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator, Collection
+from typing import Any, NamedTuple
+
+from relay.attempts import clock
+from relay.destinations.kafka.cluster import Cluster, Topic, pauses
+from relay.destinations.kafka.protocol import (
+    READ_COMMITTED,
+    READ_UNCOMMITTED,
+    Code,
+    DescribeConfigsRequest,
+    FetchRequest,
+    KafkaProblem,
+    MemoryRecords,
+    OffsetRequest,
+    PartitionRecords,
+    TopicPartition,
+    refusal,
+)
+
+_CONSUMER, _DEBUGGER = -1, -2  # only the second is told of records that are not yet replicated
+_LATEST, _EARLIEST = -1, -2
+_TOPIC_RESOURCE = 2
+_FETCH_BYTES = 2**20
+_STALL = 1.0  # transactions and replication take less than this when all is well
+
+
+class Place(NamedTuple):
+    offset: int
+    timestamp: float  # in seconds
+
+
+class TopicReader:
+    """Every method raises KafkaProblem unless it got the whole answer."""
+
+    def __init__(self, cluster: Cluster, topic: Topic) -> None:
+        self._cluster, self.topic = cluster, topic
+
+    async def starts(self, partitions: Collection[int]) -> dict[int, int]:
+        """The first offsets that are still kept."""
+        return {n: p.offset for n, p in (await self._offsets(partitions, _EARLIEST)).items()}
+
+    async def ends(self, partitions: Collection[int], *, visible: bool = False) -> dict[int, int]:
+        """Past all that was appended, or only past what is replicated and so can be seen."""
+        places = await self._offsets(partitions, _LATEST, _CONSUMER if visible else _DEBUGGER)
+        return {n: place.offset for n, place in places.items()}
+
+    async def first_since(self, partitions: Collection[int], moment: float) -> dict[int, Place]:
+        """The first record stamped then or later, of the partitions that have one."""
+        places = await self._offsets(partitions, max(0, int(moment * 1000)))
+        return {n: place for n, place in places.items() if place.offset >= 0}
+
+    async def config(self) -> dict[str, str]:
+        name = self.topic.name
+        request = DescribeConfigsRequest([(_TOPIC_RESOURCE, name, None)])
+        [(code, _, _, _, entries)] = (await self._cluster.ask_any(request)).resources
+        if code:
+            raise refusal(code, f"the settings of the topic {name}")
+        return {setting: value for setting, value, *_ in entries}
+
+    async def records(self, partition: int, start: int, end: int) -> AsyncIterator[list[Any]]:
+        """The committed records from `start` up to `end`, about a megabyte at a time."""
+        where = TopicPartition(self.topic.name, partition)
+        delays, moved_at = pauses(), clock()
+        while start < end:
+            wanted = [(where.topic, [(partition, start, _FETCH_BYTES)])]
+            request = FetchRequest(0, 1, _FETCH_BYTES, READ_COMMITTED, wanted)
+            answer = await self._cluster.ask(self.topic.leader(partition), request)
+            [(_, [(_, code, replicated, stable, _, aborted, _, data)])] = answer.topics
+            if code == Code.OFFSET_OUT_OF_RANGE:
+                raise KafkaProblem(
+                    f"records of {where.topic}/{partition} were deleted while it was read. "
+                    "Raise the topic's retention."
+                )
+            if code:
+                raise refusal(code, f"reading {where.topic}/{partition}")
+            batches = PartitionRecords(
+                where, MemoryRecords(data or b""), aborted, start, None, None, True, READ_COMMITTED
+            )
+            yield [record for record in batches if record.offset < end]
+            if batches.next_fetch_offset > start:
+                start, delays, moved_at = batches.next_fetch_offset, pauses(), clock()
+            elif clock() < moved_at + _STALL:
+                await asyncio.sleep(next(delays))
+            else:
+                raise _hidden(f"{where.topic}/{partition}", start, stable < replicated)
+
+    async def _offsets(
+        self, partitions: Collection[int], timestamp: int, asker: int = _CONSUMER
+    ) -> dict[int, Place]:
+        by_leader = defaultdict(list)
+        for partition in partitions:
+            by_leader[self.topic.leader(partition)].append((partition, timestamp))
+        places = {}
+        for leader, wanted in by_leader.items():
+            request = OffsetRequest(asker, READ_UNCOMMITTED, [(self.topic.name, wanted)])
+            [(name, rows)] = (await self._cluster.ask(leader, request)).topics
+            for partition, code, stamp, offset in rows:
+                if code:
+                    raise refusal(code, f"the offsets of {name}/{partition}")
+                places[partition] = Place(offset, stamp / 1000)
+        return places
+
+
+def _hidden(where: str, offset: int, by_transaction: bool) -> KafkaProblem:
+    if by_transaction:
+        return KafkaProblem(
+            f"an open transaction hides {where} from offset {offset} on. Wait for it to end or "
+            "time out; kafka-transactions.sh find-hanging finds one that never will."
+        )
+    return KafkaProblem(
+        f"{where} has records from offset {offset} on that are not replicated yet, and may still "
+        "appear. Bring its replicas back in sync."
+    )

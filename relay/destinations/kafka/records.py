@@ -1,0 +1,103 @@
+"""What record an effect becomes, and where it goes."""
+
+import re
+from functools import lru_cache
+from typing import TypeAlias
+
+from outbox.effects import Effect
+from outbox.intents import check_header
+from relay.destinations.kafka.protocol import murmur2
+from relay.destinations.kafka.settings import KafkaSettings
+from relay.destinations.templates import Unsendable
+
+Headers: TypeAlias = list[tuple[str, bytes]]
+
+ID_HEADER = "id"
+_TOPIC = re.compile(r"(?!\.\.?\Z|__)[A-Za-z0-9._-]{1,249}")
+_TOPIC_RULE = 'up to 249 letters, digits, ".", "_" and "-", not starting with "__"'
+_PLACEHOLDER = re.compile(r"\{([^\W\d]\w*)\}")
+
+
+@lru_cache(maxsize=2**14)
+def key_hash(ordering_key: str) -> int:
+    """Modulo the number of partitions, this is the partition that the Java client picks."""
+    return int(murmur2(ordering_key.encode())) & 0x7FFFFFFF
+
+
+def check_topic(name: str) -> None:
+    if not _TOPIC.fullmatch(name):
+        raise ValueError(f"{name!r:.80} is not a topic's name. Use {_TOPIC_RULE}")
+
+
+class Template:
+    """{id} and {key} are the effect's own; other names come from its `params`."""
+
+    def __init__(self, text: str, setting: str) -> None:
+        self._text, self._setting = text, setting
+        self.example, placeholders = _PLACEHOLDER.subn("x", text)
+        self.is_fixed = not placeholders
+        if not text or re.search("[{}]", self.example):
+            raise ValueError(f"{setting} is empty, or has a brace that is no {{name}}. Correct it")
+
+    def fill(self, effect: Effect) -> str:
+        if self.is_fixed:
+            return self._text
+        try:
+            return self._text.format_map({**effect.params, "id": effect.id_text, "key": effect.key})
+        except KeyError as missing:
+            raise Unsendable(
+                f"`{self._setting}` needs the param {missing}, which the effect lacks. "
+                "Pass it in `params`, or correct the setting."
+            ) from None
+
+
+class RecordFormat:
+    """The id in the header `id`, the ordering key as key and the payload as value."""
+
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._topic = Template(settings.topic, "topic")
+        check_topic(self._topic.example)
+        self.only_topic = settings.topic if self._topic.is_fixed else None
+        self._event: dict[str, Template] = {}
+        self._own = {ID_HEADER}
+        if event := settings.cloudevents:
+            given = {"source": event.source, "type": event.type, "subject": event.subject}
+            self._event = {
+                f"ce_{name}": Template(text, f"cloudevents.{name}")
+                for name, text in given.items()
+                if text is not None
+            }
+            self._own |= {"ce_specversion", "ce_id", "ce_time", *self._event}
+        for name, value in settings.headers.items():
+            check_header(name, value)
+            if name in self._own:
+                raise ValueError(f"headers sets {name}, which the relay sets. Remove it")
+        self._headers = settings.headers
+        self._usual = [(name, value.encode()) for name, value in settings.headers.items()]
+
+    def topic(self, effect: Effect) -> str:
+        name = self._topic.fill(effect)
+        if not (self.only_topic or _TOPIC.fullmatch(name)):
+            raise Unsendable(f"its topic would be {name!r:.80}, and a name has {_TOPIC_RULE}.")
+        return name
+
+    def headers(self, effect: Effect) -> Headers:
+        """An effect's headers outrank the destination's, but can't replace the relay's own."""
+        id_header = (ID_HEADER, effect.id_text.encode())
+        of_effect = effect.headers
+        if not of_effect and not self._event:
+            return [id_header, *self._usual]
+        headers = self._headers | of_effect
+        headers.pop(ID_HEADER, None)
+        if self._event:
+            content_type = "application/json" if effect.is_json else "application/octet-stream"
+            for name in [name for name in headers if name.lower() == "content-type"]:
+                content_type = headers.pop(name)
+            headers |= {
+                "content-type": content_type,
+                "ce_specversion": "1.0",
+                "ce_id": effect.id_text,
+                "ce_time": effect.created_at.isoformat().replace("+00:00", "Z"),
+                **{name: template.fill(effect) for name, template in self._event.items()},
+            }
+        return [id_header, *[(name, value.encode()) for name, value in headers.items()]]

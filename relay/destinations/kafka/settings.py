@@ -1,0 +1,152 @@
+"""The settings of type = "kafka", and how to reach a cluster."""
+
+import asyncio
+import ssl
+from collections.abc import Callable
+from inspect import isawaitable
+from pathlib import Path
+from typing import Annotated, Any, Literal, Protocol
+
+from aiokafka.abc import AbstractTokenProvider  # type: ignore[import-untyped]
+from msgspec import Meta, field
+
+from outbox import secrets
+from outbox.contracts import LookupSettings
+from outbox.parsing import Duration, Importable, Table
+from outbox.states import FOREVER
+from relay.destinations.base import DestinationSettings, TlsSettings
+from relay.destinations.kafka.protocol import collect_hosts
+
+Text = Annotated[str, Meta(min_length=1, max_length=200)]
+_LONGEST_TRANSACTION = 15 * 60  # brokers' default transaction.max.timeout.ms
+
+
+class SaslSettings(Table, frozen=True, kw_only=True):
+    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"]
+    username: str | None = None
+    password: str | None = None
+    token: Importable | None = None
+    allow_cleartext: bool = False
+
+    def __post_init__(self) -> None:
+        if self.mechanism != "OAUTHBEARER":
+            if not (self.username and self.password):
+                raise ValueError(f"{self.mechanism} needs `username` and `password`")
+        elif not (self.token and callable(self.token.value)):
+            raise ValueError('OAUTHBEARER needs token = "package.module:function"')
+
+
+class CloudEventsSettings(Table, frozen=True):
+    source: str
+    type: str
+    subject: str | None = None
+
+
+class ReadBackSettings(LookupSettings, frozen=True, kw_only=True):
+    clock_skew: Duration = Duration(60)
+
+
+class KafkaSettings(DestinationSettings, frozen=True, kw_only=True):
+    bootstrap_servers: str | list[str]
+    topic: str
+    concurrency: Annotated[int, Meta(ge=1, le=10_000)] = 256
+    headers: dict[str, str] = field(default_factory=dict)
+    cloudevents: CloudEventsSettings | None = None
+    compression: Literal["none", "gzip", "snappy", "lz4", "zstd"] = "none"
+    batch_bytes: Annotated[int, Meta(ge=1, le=2**24)] = 2**19
+    transactional: bool = False
+    transactional_id_prefix: Text = "onceward-"
+    lookup: ReadBackSettings | None = None
+    client_id: Text = "onceward"
+    tls: TlsSettings | None = None
+    sasl: SaslSettings | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.transactional and self.dedupes_for:
+            raise ValueError(
+                "`transactional` prevents repeats, and `dedupes_for` resends without looking. "
+                "Keep one"
+            )
+        if self.transactional and self.timeout > _LONGEST_TRANSACTION:
+            raise ValueError('With `transactional`, timeout must be "15m" or less')
+        if self.lookup and self.dedupes_for == FOREVER:
+            raise ValueError('With dedupes_for = "forever" nothing is read back. Remove `lookup`')
+
+
+class Access(Protocol):
+    """The settings that a destination and a source have in common."""
+
+    @property
+    def bootstrap_servers(self) -> str | list[str]: ...
+    @property
+    def client_id(self) -> str: ...
+    @property
+    def tls(self) -> TlsSettings | None: ...
+    @property
+    def sasl(self) -> SaslSettings | None: ...
+
+
+def bootstrap_addresses(access: Access) -> list[tuple[str, int]]:
+    servers = access.bootstrap_servers
+    texts = [text.strip() for text in (servers.split(",") if isinstance(servers, str) else servers)]
+    wrong = ValueError('Write bootstrap_servers as "host:9092", or as several with commas between')
+    if not texts or not all(text and not set(text) & set("/@ ") for text in texts):
+        raise wrong
+    try:
+        addresses = {(host, port) for host, port, _ in collect_hosts(texts)}
+    except ValueError:
+        raise wrong from None
+    if not all(host and 0 < port < 2**16 for host, port in addresses):
+        raise wrong
+    return sorted(addresses)
+
+
+def connection_options(access: Access, folder: Path) -> dict[str, Any]:
+    """As aiokafka's connection and its consumer both take them."""
+    tls, sasl = access.tls, access.sasl
+    protocol = ("SASL_" if sasl else "") + ("SSL" if tls else "PLAINTEXT")
+    options: dict[str, Any] = {"client_id": access.client_id, "security_protocol": protocol}
+    if tls:
+        options["ssl_context"] = _tls_context(tls, folder)
+    if sasl:
+        secrets.remember(sasl.password or "")
+        if not (tls or sasl.mechanism.startswith("SCRAM") or sasl.allow_cleartext):
+            raise ValueError(
+                f"{sasl.mechanism} would send its secret unencrypted. Add tls = {{}}, "
+                "or set sasl.allow_cleartext = true"
+            )
+        options |= {
+            "sasl_mechanism": sasl.mechanism,
+            "sasl_plain_username": sasl.username,
+            "sasl_plain_password": sasl.password,
+            "sasl_oauth_token_provider": sasl.token and _Tokens(sasl.token.value),
+        }
+    return options
+
+
+def _tls_context(tls: TlsSettings, folder: Path) -> ssl.SSLContext:
+    files = tls.files(folder)
+    secrets.remember(tls.password or "")
+    if "key" in files and "cert" not in files:
+        raise ValueError("tls.key needs tls.cert")
+    try:
+        context = ssl.create_default_context(cafile=files.get("ca"))
+        if "cert" in files:
+            # With None for a password, OpenSSL would ask at the terminal.
+            context.load_cert_chain(files["cert"], files.get("key"), tls.password or "")
+    except OSError as error:
+        raise ValueError(
+            f"The tls files can't be loaded ({error}). Check that they are PEM, that the key "
+            "belongs to the certificate, and tls.password"
+        ) from None
+    return context
+
+
+class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
+    def __init__(self, fetch: Callable[[], Any]) -> None:
+        self._fetch = fetch
+
+    async def token(self) -> str:
+        token = await asyncio.to_thread(self._fetch)
+        return str(await token if isawaitable(token) else token)

@@ -1,0 +1,93 @@
+"""Stands between clients and one broker on loopback, and loses or holds chosen requests."""
+
+import socket
+import struct
+import threading
+from collections import Counter
+from contextlib import suppress
+
+PRODUCE, FETCH, ADD_PARTITIONS, END_TRANSACTION = 0, 1, 24, 26
+_NAME_BROKERS = (3, 10)  # the answers to Metadata and FindCoordinator
+
+
+class Proxy:
+    """A fault is "lose_request", "lose_answer" (both hang up), "swallow" or "hold".
+
+    A request that is held reaches the broker after `release`, whatever became of its client.
+    """
+
+    def __init__(self, broker):
+        host, _, port = broker.rpartition(":")
+        self._broker = host, int(port)
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self._port = self._listener.getsockname()[1]
+        self.address = f"127.0.0.1:{self._port}"
+        self.seen, self.faults = Counter(), Counter()  # by kind of request
+        self._plans = {}
+        self._lock, self._released = threading.Lock(), threading.Event()
+        self.late_answers = []
+
+    def __enter__(self):
+        threading.Thread(target=self._accept, daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
+        self.release()
+
+    def plan(self, kind, fault, times=10**9, after=0):
+        self._plans[kind] = fault, range(self.seen[kind] + after, self.seen[kind] + after + times)
+
+    def heal(self):
+        self._plans.clear()
+
+    def release(self):
+        self._released.set()
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                client, _ = self._listener.accept()
+                threading.Thread(target=self._serve, args=[client], daemon=True).start()
+
+    def _serve(self, client):
+        with suppress(OSError, EOFError), client, socket.create_connection(self._broker) as broker:
+            while True:
+                request = _read_frame(client)
+                [kind] = struct.unpack_from(">h", request, 4)
+                fault = self._fault_for(kind)
+                if fault == "lose_request":
+                    return
+                if fault == "swallow":
+                    continue
+                if fault == "hold":
+                    self._released.wait()
+                broker.sendall(request)
+                answer = _read_frame(broker)
+                if fault == "hold":
+                    self.late_answers.append(answer)
+                if fault == "lose_answer":
+                    return
+                if kind in _NAME_BROKERS:
+                    ports = (struct.pack(">i", port) for port in (self._broker[1], self._port))
+                    answer = answer[:8] + answer[8:].replace(*ports, 1)
+                client.sendall(answer)
+
+    def _fault_for(self, kind):
+        with self._lock:
+            fault, turns = self._plans.get(kind, (None, ()))
+            self.seen[kind] += 1
+            if self.seen[kind] - 1 not in turns:
+                return None
+            self.faults[kind] += 1
+            return fault
+
+
+def _read_frame(connection):
+    head = connection.recv(4, socket.MSG_WAITALL)
+    if len(head) == 4:
+        size = int.from_bytes(head, "big")
+        if len(body := connection.recv(size, socket.MSG_WAITALL)) == size:
+            return head + body
+    raise EOFError
