@@ -1,0 +1,1 @@
+"""Where effects come from: logs that are consumed into cursors."""
