@@ -3,11 +3,14 @@
 import asyncio
 import os
 import re
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import certifi
 import pycurl
+from msgspec import Struct
+
+from relay.destinations.sockets import Sockets
 
 _MAX_IDLE_CONNECTIONS = 10_000
 _MAX_IDLE_BODY = 2**16
@@ -18,7 +21,7 @@ _CERTIFICATE_REFUSED = re.compile(
 )
 
 
-class Reply(NamedTuple):
+class Reply(Struct, frozen=True, gc=False):
     status: int  # 0 if none arrived
     body: bytes
     is_whole: bool
@@ -118,9 +121,8 @@ class Client:
         self._multi: pycurl.CurlMulti | None = None
         self._spare: list[_Transfer] = []
         self._active: dict[pycurl.Curl, _Transfer] = {}
-        self._watched: dict[int, int] = {}
         self._timer: asyncio.Handle | None = None
-        self._kick_is_scheduled = self._collection_is_scheduled = False
+        self._kick_is_scheduled = False
 
     async def request(
         self,
@@ -165,10 +167,9 @@ class Client:
             for curl in self._active:
                 multi.remove_handle(curl)
             self._active.clear()
-            for fd in list(self._watched):
-                self._on_socket(pycurl.POLL_REMOVE, fd, multi, None)
             self._multi = None
             multi.close()
+            self._sockets.close()
             self._on_timer(-1)
         for transfer in self._spare:
             transfer.curl.close()
@@ -177,29 +178,12 @@ class Client:
     def _open(self) -> pycurl.CurlMulti:
         self._loop = asyncio.get_running_loop()
         self._multi = multi = pycurl.CurlMulti()
-        multi.setopt(pycurl.M_SOCKETFUNCTION, self._on_socket)
+        self._sockets = Sockets(self._act)
+        multi.setopt(pycurl.M_SOCKETFUNCTION, self._sockets.watch)
         multi.setopt(pycurl.M_TIMERFUNCTION, self._on_timer)
         # The default shrinks with the transfers under way, and so closes connections in a lull.
         multi.setopt(pycurl.M_MAXCONNECTS, _MAX_IDLE_CONNECTIONS)
         return multi
-
-    def _on_socket(self, wanted: int, fd: int, _multi: object, _data: object) -> None:
-        loop, watched = self._loop, self._watched.pop(fd, 0)
-        if wanted == pycurl.POLL_REMOVE or self._multi is None:
-            wanted = 0
-        else:
-            self._watched[fd] = wanted
-        changed = wanted ^ watched
-        if changed & pycurl.POLL_IN:
-            if wanted & pycurl.POLL_IN:
-                loop.add_reader(fd, self._act, fd, pycurl.CSELECT_IN)
-            else:
-                loop.remove_reader(fd)
-        if changed & pycurl.POLL_OUT:
-            if wanted & pycurl.POLL_OUT:
-                loop.add_writer(fd, self._act, fd, pycurl.CSELECT_OUT)
-            else:
-                loop.remove_writer(fd)
 
     def _on_timer(self, milliseconds: int) -> None:
         if milliseconds == 0:
@@ -215,19 +199,13 @@ class Client:
 
     def _kick(self) -> None:
         self._kick_is_scheduled = False
-        self._act(pycurl.SOCKET_TIMEOUT, 0)
+        self._act((pycurl.SOCKET_TIMEOUT,))
 
-    def _act(self, fd: int, event: int) -> None:
-        if self._multi:
-            self._multi.socket_action(fd, event)
-            if not self._collection_is_scheduled:
-                self._collection_is_scheduled = True
-                self._loop.call_soon(self._collect)
-
-    def _collect(self) -> None:
-        self._collection_is_scheduled = False
+    def _act(self, ready: Iterable[int]) -> None:
         if (multi := self._multi) is None:
             return
+        for fd in ready:
+            multi.socket_action(fd, 0)  # libcurl finds out by itself what the socket is ready for
         _, succeeded, failed = multi.info_read()
         for curl in succeeded:
             self._finish(multi, curl, "")

@@ -8,6 +8,7 @@ from itertools import chain, repeat
 import pytest
 import uvloop
 
+from relay.destinations import curl, sockets
 from tests.destinations.support import ONE_TRY, endings
 from tests.support.provider import Raw, Response
 from tests.support.waiting import eventually
@@ -80,7 +81,10 @@ async def test_a_response_is_kept_up_to_its_limit(app, provider):
 
 
 @pytest.mark.parametrize("new_loop", [asyncio.SelectorEventLoop, uvloop.new_event_loop])
-def test_no_answer_stalls_or_crashes_a_batch(app, provider, new_loop, caplog):
+@pytest.mark.parametrize("waiting", ["Sockets", "LoopSockets"])  # the second serves off Linux
+def test_no_answer_stalls_or_crashes_a_batch(app, provider, new_loop, waiting, caplog, monkeypatch):
+    monkeypatch.setattr(curl, "Sockets", getattr(sockets, waiting))
+
     def drip(start, drop):
         yield start
         while not provider.closed.wait(0.05):

@@ -4,6 +4,7 @@ import asyncio
 import socket
 import ssl
 from base64 import b64encode
+from pathlib import Path
 
 import pytest
 import trustme
@@ -88,6 +89,31 @@ async def test_the_lease_is_checked_after_connecting(provider):
 
     assert (reply.refused, reply.sent) == (True, False)
     assert [request.body for request in provider.requests] == [b"in time"]
+
+
+async def test_a_client_leaves_no_descriptor_open_after_cancelled_and_closed_connections():
+    def descriptors():
+        return len(list(Path("/dev/fd").iterdir()))
+
+    def script(request):
+        if request.key == "hangs":
+            provider.closed.wait()
+        return Response(headers={"Connection": "close"}) if request.key == "closes" else None
+
+    before = descriptors()
+    with Provider(script) as provider:
+        client = Client("GET", [], 60, 100)
+        keys = ["hangs", "closes", "stays"] * 10
+        tasks = [asyncio.create_task(client.request(f"{provider.url}/{key}", [])) for key in keys]
+        await eventually(
+            lambda: len(provider.requests) == 30 and sum(t.done() for t in tasks) == 20
+        )
+        for task in tasks:
+            task.cancel()
+        assert (await client.request(provider.url, [])).status == 404
+        client.close()
+
+    await eventually(lambda: descriptors() <= before)
 
 
 async def test_health_url_spares_effects_while_the_breaker_is_open(app, provider):
