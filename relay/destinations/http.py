@@ -1,6 +1,7 @@
 """type = "http": one request per attempt, with the effect's id as the idempotency key."""
 
 import re
+import ssl
 from base64 import b64encode
 from collections.abc import Mapping
 from pathlib import Path
@@ -201,9 +202,31 @@ def _connection_options(settings: HttpSettings, folder: Path) -> list[tuple[int,
     if tls.password:
         secrets.remember(tls.password)
         options.append((pycurl.KEYPASSWD, tls.password.encode()))
+    _check_certificates(tls, folder)
     if settings.proxy is not None:
         options.append((pycurl.PROXY, settings.proxy.encode()))
     return options
+
+
+def _check_certificates(tls: TlsSettings, folder: Path) -> None:
+    """Else a bad file fails every attempt, and a missing password is asked for on the terminal."""
+    if tls.key and not tls.cert:
+        raise ValueError("tls.key has no certificate. Set tls.cert too")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        if tls.ca:
+            context.load_verify_locations(folder / tls.ca)
+    except OSError:
+        raise ValueError("tls.ca holds no readable certificate. Name a PEM file") from None
+    try:
+        if tls.cert:
+            key = folder / (tls.key or tls.cert)
+            context.load_cert_chain(folder / tls.cert, key, tls.password or "")
+    except OSError:
+        raise ValueError(
+            "tls.cert and tls.key are not a certificate and its key in PEM, or the key is "
+            "encrypted and tls.password is missing or wrong. Check the three"
+        ) from None
 
 
 def _remember_url_secrets(settings: HttpSettings) -> None:

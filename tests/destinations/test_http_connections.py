@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 import trustme
+from cryptography.hazmat.primitives import serialization
 
+from outbox import SettingsError
 from relay.destinations.curl import Client
 from tests.destinations.support import ONE_TRY, endings
 from tests.support.provider import HANG_UP, Provider, Response
@@ -134,6 +136,20 @@ def authority(app):
     return authority
 
 
+@pytest.fixture
+def identity(app, authority):
+    """The `tls` settings of a client certificate with an encrypted key."""
+    issued = authority.issue_cert("relay.test")
+    issued.cert_chain_pems[0].write_to_path(app.folder / "cert.pem")
+    key = serialization.load_pem_private_key(issued.private_key_pem.bytes(), None).private_bytes(
+        serialization.Encoding.PEM,
+        serialization.PrivateFormat.PKCS8,
+        serialization.BestAvailableEncryption(b"open sesame"),
+    )
+    (app.folder / "key.pem").write_bytes(key)
+    return {"cert": "cert.pem", "key": "key.pem", "password": "open sesame"}
+
+
 def tls_for(authority, host="127.0.0.1"):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert(host).configure_cert(context)
@@ -168,21 +184,32 @@ async def test_ssl_cert_file_names_the_trusted_authorities(app, authority, monke
 
 
 @pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
-async def test_a_client_certificate_is_presented(app, authority, version):
+async def test_a_client_certificate_is_presented(app, authority, identity, version):
     context = tls_for(authority)
     context.maximum_version = version
     context.verify_mode = ssl.CERT_REQUIRED
     authority.configure_trust(context)
-    identity = authority.issue_cert("relay.test")
-    identity.cert_chain_pems[0].write_to_path(app.folder / "cert.pem")
-    identity.private_key_pem.write_to_path(app.folder / "key.pem")
     with Provider(tls=context) as provider:
-        for key, own in (("without", {}), ("with", {"cert": "cert.pem", "key": "key.pem"})):
+        for key, own in (("without", {}), ("with", identity)):
             app.enqueue("ship", key)
             await app.drain(ship={"url": provider.url, "tls": {"ca": "ca.pem", **own}, **ONE_TRY})
 
     assert [request.json["key"] for request in provider.requests] == ["with"]
     assert endings(app, "with", "without") == {"with": "applied", "without": "not_applied"}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"password": None}, "password is missing or wrong"),
+        ({"cert": "ca.pem"}, "not a certificate and its key"),
+        ({"cert": None}, "Set tls.cert"),
+        ({"ca": "key.pem"}, "no readable certificate"),
+    ],
+)
+def test_unusable_certificates_are_refused_at_the_start(app, identity, change, message):
+    with pytest.raises(SettingsError, match=message):
+        app.relay(ship={"url": "https://127.0.0.1/", "tls": identity | change})
 
 
 @pytest.mark.parametrize("secure", [False, True])
