@@ -1,7 +1,15 @@
 """Commit effect intents and cursors in the application's own transaction."""
 
 from outbox.box import AsyncOutbox, Outbox
-from outbox.cursors import AsyncCursor, Cursor
+from outbox.cursors import (
+    AsyncCursor,
+    AsyncTableReader,
+    Cursor,
+    Migration,
+    TableReader,
+    file_identity,
+    table_identity,
+)
 from outbox.effects import ABSENT, CantTell, Effect, Found
 from outbox.errors import (
     ActionRefused,
@@ -43,6 +51,7 @@ __all__ = [
     "ActionRefused",
     "AsyncCursor",
     "AsyncOutbox",
+    "AsyncTableReader",
     "CantTell",
     "Cursor",
     "CursorBusy",
@@ -57,6 +66,7 @@ __all__ = [
     "InvalidIntent",
     "InvalidKey",
     "InvalidPayload",
+    "Migration",
     "NamespaceMismatch",
     "NoResult",
     "NoTransaction",
@@ -77,7 +87,10 @@ __all__ = [
     "StaleRun",
     "State",
     "StepMismatch",
+    "TableReader",
     "TransactionOpen",
     "UnsettledEffects",
     "WrongDatabase",
+    "file_identity",
+    "table_identity",
 ]
