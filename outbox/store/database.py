@@ -1,14 +1,16 @@
 """Our own blocking connections, apart from the application's pool."""
 
 import os
+import selectors
 import sqlite3
+import time
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import DBAPIError, DisconnectionError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from outbox.errors import DatabaseUnavailable, SettingsError
@@ -23,6 +25,7 @@ Source: TypeAlias = "str | URL | Engine | AsyncEngine"
 
 CONNECT_TIMEOUT = 10
 SQLITE_LOCK_TIMEOUT = 30
+_TRUSTED_IDLE = 1.0
 _sqlite_engines: weakref.WeakSet[Engine] = weakref.WeakSet()
 
 
@@ -39,10 +42,13 @@ class Database:
         if isinstance(source, Engine) and self.layout.postgresql and not source.dialect.is_async:
             # A pool of our own that connects as the application's does, hooks included.
             self._engine = create_engine(source.url, pool=source.pool.recreate(), **options)
+            _replace_dead_connections(self._engine)
         elif self.layout.postgresql:
             timeout = self.url.query.get("connect_timeout", CONNECT_TIMEOUT)
             options["connect_args"] = {"connect_timeout": timeout, "prepare_threshold": None}
-            self._engine = create_engine(self.url, pool_pre_ping=True, **options)
+            self._engine = create_engine(self.url, **options)
+            event.listen(self._engine, "connect", _prepare_unless_pooled)
+            _replace_dead_connections(self._engine)
         else:
             self._engine = create_engine(self.url, **options)
             event.listen(self._engine, "connect", _prepare_sqlite)
@@ -101,6 +107,40 @@ def unavailable(url: URL, error: BaseException) -> DatabaseUnavailable:
     else:
         fix = "Check that the folder exists and is writable, and that the file is a database."
     return DatabaseUnavailable(f"Cannot use the database {shown_url(url)}: {cause}. {fix}")
+
+
+def _prepare_unless_pooled(connection: Any, _record: object) -> None:
+    """A pooler announces a process id of its own, and may not keep prepared statements."""
+    backend = connection.execute("SELECT pg_backend_pid()").fetchone()
+    connection.rollback()
+    if backend == (connection.info.backend_pid,):
+        connection.prepare_threshold = 5
+
+
+def _replace_dead_connections(engine: Engine) -> None:
+    """Like `pool_pre_ping`, without its round trip for a connection that has only just worked."""
+    dialect = engine.dialect
+
+    def on_checkin(_connection: object, record: Any) -> None:
+        record.info["outbox.used_at"] = time.monotonic()
+
+    def on_checkout(connection: Any, record: Any, _proxy: object) -> None:
+        now = time.monotonic()
+        try:
+            if now - record.info.get("outbox.used_at", now) > _TRUSTED_IDLE or _spoke(connection):
+                dialect.do_ping(connection)
+        except dialect.loaded_dbapi.Error as error:
+            raise DisconnectionError from error
+
+    event.listen(engine, "checkin", on_checkin)
+    event.listen(engine, "checkout", on_checkout)
+
+
+def _spoke(connection: Any) -> bool:
+    """A server has little to say to an idle connection but goodbye."""
+    with selectors.DefaultSelector() as selector:
+        selector.register(connection.fileno(), selectors.EVENT_READ)
+        return bool(selector.select(0))
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:

@@ -2,7 +2,8 @@
 
 import io
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from secrets import token_hex
 from typing import TYPE_CHECKING
@@ -31,7 +32,7 @@ _HAS_SCHEMA = Sql("SELECT 1 FROM pg_catalog.pg_namespace WHERE nspname = '{schem
 _CREATE_SCHEMA = Sql('CREATE SCHEMA "{schema}"')
 _DROP_SCHEMA = Sql('DROP SCHEMA IF EXISTS "{schema}" CASCADE')
 _WAL = Sql("PRAGMA journal_mode = WAL")
-_alembic_in_use = threading.Lock()  # its context is global
+_alembic_in_use = threading.Lock()
 
 
 def random_namespace(prefix: str = "outbox") -> str:
@@ -73,7 +74,7 @@ def migrate(database: Database, namespace: str | None, suggest: Callable[[], str
             _refuse_newer(database, version)
         config = _alembic_config(layout, namespace or suggest())
         config.attributes["connection"] = connection
-        with _alembic_in_use:
+        with _own_alembic_context():
             command.upgrade(config, VERSION)
         run_on(connection, layout, _check_namespace(database, namespace))
         run_on(connection, layout, _only(COMMIT()))
@@ -86,7 +87,7 @@ def migration_sql(layout: Layout, namespace: str | None) -> str:
 
     config = _alembic_config(layout, namespace)
     config.output_buffer = output = io.StringIO()
-    with _alembic_in_use:
+    with _own_alembic_context():
         command.upgrade(config, VERSION, sql=True)
     if layout.postgresql:
         opening = f'BEGIN;\n\nCREATE SCHEMA IF NOT EXISTS "{layout.schema}";'
@@ -98,6 +99,20 @@ def migration_sql(layout: Layout, namespace: str | None) -> str:
 def drop_schema(database: Database) -> None:
     """Remove a throw-away PostgreSQL schema and all that is in it."""
     database.run(_only(_DROP_SCHEMA()))
+
+
+@contextmanager
+def _own_alembic_context() -> Iterator[None]:
+    """Alembic keeps its state in modules, and our caller may be a migration of the application."""
+    from alembic import context, op
+
+    with _alembic_in_use:
+        theirs = {module: dict(vars(module)) for module in (context, op)}
+        try:
+            yield
+        finally:
+            for module, state in theirs.items():
+                vars(module).update(state)
 
 
 def _alembic_config(layout: Layout, namespace: str | None) -> "Config":

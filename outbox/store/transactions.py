@@ -111,9 +111,10 @@ class Transactions:
         import psycopg
 
         cursor = psycopg.Cursor(connection, row_factory=psycopg.rows.tuple_row)
+        prepare = _may_prepare(connection, psycopg.ClientCursor)
 
         def execute(sql: Sql, parameters: dict[str, Any]) -> Rows:
-            cursor.execute(*sql.bind(self._layout, "psycopg", parameters))
+            cursor.execute(*sql.bind(self._layout, "psycopg", parameters), prepare=prepare)
             return cursor.fetchall() if sql.returns_rows else ()
 
         try:
@@ -128,9 +129,10 @@ class Transactions:
         import psycopg
 
         cursor = psycopg.AsyncCursor(connection, row_factory=psycopg.rows.tuple_row)
+        prepare = _may_prepare(connection, psycopg.AsyncClientCursor)
 
         async def execute(sql: Sql, parameters: dict[str, Any]) -> Rows:
-            await cursor.execute(*sql.bind(self._layout, "psycopg", parameters))
+            await cursor.execute(*sql.bind(self._layout, "psycopg", parameters), prepare=prepare)
             return await cursor.fetchall() if sql.returns_rows else ()
 
         try:
@@ -175,6 +177,11 @@ class Transactions:
 def _is_psycopg(tx: object, kind: str) -> bool:
     # Looked up, not imported: an application on SQLite should not pay for loading psycopg.
     return isinstance(tx, getattr(sys.modules.get("psycopg"), kind, ()))
+
+
+def _may_prepare(connection: Any, client_cursor: type) -> bool | None:
+    """Client-side cursors are one way to keep prepared statements from a pooler. None: as usual."""
+    return False if issubclass(connection.cursor_factory, client_cursor) else None
 
 
 def _is_session(tx: object) -> bool:

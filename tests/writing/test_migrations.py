@@ -7,6 +7,9 @@ from contextlib import closing
 
 import psycopg
 import pytest
+from alembic import op
+from alembic.migration import MigrationContext
+from alembic.operations import Operations
 from sqlalchemy import create_engine, inspect
 
 from outbox import (
@@ -119,6 +122,15 @@ def test_the_namespace_is_stored_once_and_keeps_installations_apart(app):
             ids.append(box.enqueue(tx, "mail", 1, key="k").id)
     assert ids[0] == ids[1]
     assert len(set(ids)) == 3
+
+
+@only_sqlite
+def test_migrate_works_inside_a_migration_of_the_application(empty_app):
+    with empty_app.engine.begin() as tx, Operations.context(MigrationContext.configure(tx)):
+        empty_app.box.migrate()
+        op.execute("CREATE TABLE orders (n integer)")
+    assert empty_app.sql("SELECT * FROM orders") == []
+    assert empty_app.enqueue("mail", "k").created
 
 
 @only_postgresql

@@ -172,6 +172,31 @@ def test_the_boxs_own_work_leaves_the_applications_pool_alone(app, driver):
 
 
 @only_postgresql
+@pytest.mark.parametrize("driver", [None, "psycopg", "psycopg2"])
+def test_the_box_replaces_a_connection_that_the_server_ended(app, driver):
+    app.enqueue("mail", "k")
+    box = Outbox(create_engine(app.url_for(driver, "")) if driver else app.url)
+    for _ in range(2):
+        assert box.get("mail", "k")
+        app.sql("""SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity
+            WHERE datname = current_database() AND pid <> pg_backend_pid()""")
+    assert box.get("mail", "k")
+
+
+@only_postgresql
+def test_connections_that_bind_on_the_client_work_and_prepare_nothing(app):
+    options = {"cursor_factory": psycopg.ClientCursor}
+    engine = create_engine(app.url_for("psycopg", ""), connect_args=options)
+    with engine.begin() as wrapped, psycopg.connect(app.url, **options) as plain:
+        for name, tx in (("wrapped", wrapped), ("plain", plain)):
+            for n in range(8):
+                app.box.enqueue_many(tx, name, [Intent(b"\0'", ("k", n, m)) for m in "ab"])
+        assert plain.execute("SELECT name FROM pg_prepared_statements").fetchall() == []
+    assert app.box.get("wrapped", "k:7:b").body == app.box.get("plain", "k:7:b").body == b"\0'"
+    engine.dispose()
+
+
+@only_postgresql
 def test_a_failed_transaction_stays_failed(app):
     with app.engine.connect() as tx:
         app.box.enqueue(tx, "mail", 1, key="k")
