@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import Iterable, Mapping
 from datetime import datetime
+from functools import partial
 from typing import Any, TypedDict, Unpack
 
-from outbox.cursors import AsyncCursor, Cursor, current_origin
+from outbox.cursors import AsyncCursor, AsyncCursors, Cursor, CursorOptions, Cursors, attributed
 from outbox.durations import DurationLike
 from outbox.effects import Effect
 from outbox.errors import InvalidIntent
@@ -40,7 +41,7 @@ class _Box:
         self.ledger = Ledger(database, namespace, schema)
 
     def _enqueue(
-        self, destination: str, intents: Iterable[Intent], on_mismatch: OnMismatch = "raise"
+        self, tx: object, destination: str, intents: Iterable[Intent], on_mismatch: OnMismatch
     ) -> Program[list[Receipt]]:
         check_name(destination, "destination name")
         namespace, rows, keep = self.ledger.check(), [], []
@@ -59,7 +60,8 @@ class _Box:
                     error.add_note(f"This is item {len(rows)} of the batch. Nothing was enqueued.")
                 raise
             keep.append(choice == "keep")
-        return enqueue(self.ledger.layout, destination, rows, keep, current_origin())
+        write = partial(enqueue, self.ledger.layout, destination, rows, keep)
+        return attributed(self.ledger, tx, write)
 
     def _get(self, destination: str, key: Key) -> Effect | None:
         return self.ledger.run(reading.get(destination, self.ledger.effect_id(destination, key)))
@@ -93,17 +95,31 @@ class Outbox(_Box):
         on_mismatch: OnMismatch = "raise",
     ) -> list[Receipt]:
         """Write all intents in `tx`, in order, or none of them."""
-        return self.ledger.transactions.run(tx, self._enqueue(destination, intents, on_mismatch))
+        return self.ledger.transactions.run(
+            tx, self._enqueue(tx, destination, intents, on_mismatch)
+        )
 
     def get(self, destination: str, key: Key) -> Effect | None:
         """The effect as it is committed now."""
         return self._get(destination, key)
 
     def cursor(
-        self, name: str, *, source: str, schema: str, start: Any = None, partition: str | int = ""
+        self,
+        name: str,
+        *,
+        source: str,
+        schema: str,
+        start: Any = None,
+        partition: str | int = "",
+        **options: Unpack[CursorOptions],
     ) -> Cursor:
         """A new run of a job, for a `with` block. `start` is the position of a new cursor."""
-        return Cursor(self.ledger, name, source, schema, start, partition)
+        return Cursor(self.ledger, name, source, schema, start, partition, **options)
+
+    @property
+    def cursors(self) -> Cursors:
+        """List, rewind and migrate cursors."""
+        return Cursors(self.ledger)
 
     def close(self) -> None:
         """Close the box's own connections. They reopen on demand."""
@@ -137,16 +153,27 @@ class AsyncOutbox(_Box):
     ) -> list[Receipt]:
         if not self.ledger.is_checked:
             await asyncio.to_thread(self.ledger.check)
-        program = self._enqueue(destination, intents, on_mismatch)
+        program = self._enqueue(tx, destination, intents, on_mismatch)
         return await self.ledger.transactions.run_async(tx, program)
 
     async def get(self, destination: str, key: Key) -> Effect | None:
         return await asyncio.to_thread(self._get, destination, key)
 
     def cursor(
-        self, name: str, *, source: str, schema: str, start: Any = None, partition: str | int = ""
+        self,
+        name: str,
+        *,
+        source: str,
+        schema: str,
+        start: Any = None,
+        partition: str | int = "",
+        **options: Unpack[CursorOptions],
     ) -> AsyncCursor:
-        return AsyncCursor(self.ledger, name, source, schema, start, partition)
+        return AsyncCursor(self.ledger, name, source, schema, start, partition, **options)
+
+    @property
+    def cursors(self) -> AsyncCursors:
+        return AsyncCursors(self.ledger)
 
     async def close(self) -> None:
         await asyncio.to_thread(self.ledger.database.close)
