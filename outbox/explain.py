@@ -60,7 +60,7 @@ def explain(story: "Story", terms: Terms | None = None) -> str:
             return f"Certainly not applied: {stop}. {fix}`outbox cancel` closes it."
         case State.PENDING:
             return _why_pending(story)
-    if any(doubt.living for doubt in standing.doubts):
+    if rules.call_lives(standing, story.now):
         return "The call is still running past its timeout. Its outcome is recorded when it ends."
     block = rules.resend_block(standing, terms, story.now)
     why = stop or (_BLOCKS.get(block, _OUTSIDE_WINDOW) if block else _OUTSIDE_WINDOW)

@@ -59,6 +59,11 @@ def attempt_number(standing: Standing, claim: int) -> int:
     return standing.attempts + all(doubt.claim != claim for doubt in standing.doubts)
 
 
+def call_lives(standing: Standing, now: float) -> bool:
+    """Whether a call is known to be running past its timeout or its claim."""
+    return any(doubt.living and doubt.ended > now for doubt in standing.doubts)
+
+
 def window_closes_at(standing: Standing, terms: Terms | None) -> float | None:
     """The last moment to resend on the provider's promise to drop repeats, if it made one."""
     contracts = _contracts(standing, terms)
@@ -113,7 +118,8 @@ def after_report(
 ) -> Standing:
     """An attempt reports, in time or after its claim was taken for lost."""
     ending, now = outcome.ending, situation.now
-    latest = attempt.number >= standing.attempts
+    superseded = situation.claimed and ending is not Ending.OVERDUE
+    latest = attempt.number >= standing.attempts and not superseded
     others = tuple(doubt for doubt in standing.doubts if doubt.claim != attempt.claim)
     if ending is Ending.GIVEN_BACK:
         due = now if others != standing.doubts else standing.due_at
@@ -133,7 +139,7 @@ def after_report(
     if latest:
         standing = replace(standing, error=outcome.detail)
     if ending is Ending.OVERDUE:
-        # A performer that has lost its claim repeats this report to push the end ahead.
+        # The performer repeats this report while the call lives, to push the end ahead.
         doubt = Doubt(attempt.claim, attempt.began, attempt.ends_if_lost, attempt.terms, True)
         return _place(_add_doubt(standing, doubt), situation, standing.due_at)
     if not latest:
@@ -203,7 +209,7 @@ def _place(standing: Standing, situation: Situation, due: float | None) -> Stand
     if standing.state in CLOSED:
         return standing
     if situation.claimed:
-        living = any(doubt.living for doubt in standing.doubts)
+        living = call_lives(standing, situation.now)
         return replace(standing, state=State.UNKNOWN if living else State.PENDING)
 
     stop, expires_at = standing.stop, situation.expires_at

@@ -18,7 +18,7 @@ from outbox.store.outcomes import Report
 from relay.attempts import Attempt, clock
 from relay.shared import Shared
 
-_STILL_RUNNING = Outcome(Ending.OVERDUE, "the call is still running, although its claim was lost")
+_STILL_RUNNING = Outcome(Ending.OVERDUE, "the call is still running, past its timeout or its claim")
 
 
 class Recorder:
@@ -125,7 +125,7 @@ class Recorder:
             else:
                 claim.good_until, claim.unsure = 0.0, True
         for attempt in self._running():
-            if not attempt.claim.good_until:
+            if attempt.overdue or not attempt.claim.good_until:
                 self.report(attempt, _STILL_RUNNING)
 
     async def _write_first_successes(self) -> None:

@@ -71,9 +71,9 @@ _SAVE_EVENTS = Sql(
         state_before text, state_after text, actor text, detail text""",
 )
 _QUEUE = Sql(
-    """INSERT INTO {queue} (due_at, seq, size, ordered, tried, destination)
+    """INSERT INTO {queue} (due_at, seq, size, ordered, tried, ordering_key, destination)
     SELECT waiting.*, :destination FROM {waiting}""",
-    waiting="due_at bigint, seq bigint, size integer, ordered boolean, tried boolean",
+    waiting="due_at bigint, seq bigint, size integer, ordered boolean, tried boolean, key text",
 )
 
 
@@ -169,7 +169,7 @@ class Change:
                     (seq, standing.state, due, check_at, to_json(standing), entry.result)
                 )
             if due is not None and entry.claim is None and not entry.by_caller:
-                waiting.append((due, seq, entry.size, key is not None, tried))
+                waiting.append((due, seq, entry.size, key is not None, tried, key))
             if key is not None and standing != entry.loaded:
                 left.append((key, _place_in_line(seq, entry.loaded)))
                 if standing.state not in CLOSED:

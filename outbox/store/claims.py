@@ -11,13 +11,12 @@ from outbox.store import lines
 from outbox.store.locking import begin_locked
 from outbox.store.rows import (
     EFFECT_COLUMNS,
-    STANDING_JOIN,
     member_columns,
     new_token,
     read_standing,
     to_json,
 )
-from outbox.store.sql import DURABLY, Layout, Program, Rows, Sql, micros
+from outbox.store.sql import DURABLY, Layout, Program, Sql, micros
 
 _BURST = 50_000  # µs of unused rate that may be caught up on
 _LATE_COMMITS = 250_000  # µs to look back once the queue is empty
@@ -97,19 +96,18 @@ _TAKE_AT_ONCE = Sql(f"""
         ) END, t.due_at, (SELECT now FROM clock)
     FROM (SELECT * FROM taken ORDER BY due_at, seq) AS t JOIN {{effects}} e ON e.seq = t.seq
 """)
-_DUE_ROWS = Sql(f"WITH clock AS (SELECT :now AS now) SELECT due_at, seq, size {_DUE}")
-_UNQUEUE = Sql(
-    postgresql="""DELETE FROM {queue} q USING {gone} WHERE q.destination = :destination
-        AND q.ordered = :ordered AND q.due_at = gone.due_at AND q.seq = gone.seq""",
-    sqlite="""DELETE FROM {queue} WHERE destination = :destination AND ordered = :ordered
-        AND (due_at, seq) IN (SELECT due_at, seq FROM {gone})""",
-    gone="due_at bigint, seq bigint",
-)
+_SQLITE_DUE_ROWS = Sql(f"WITH clock AS (SELECT :now AS now) SELECT due_at, seq, size, tried {_DUE}")
+_SQLITE_UNQUEUE = Sql("""DELETE FROM {queue} WHERE destination = :destination AND ordered = false
+    AND due_at >= :floor AND (due_at, seq) <= (:due_at, :seq)""")
 _CLAIM = Sql(f"""{_INSERT_CLAIM}
     VALUES (:token, :destination, :holder, :terms, :now, :lease_until, :seqs, :keys)""")
 _EFFECTS = Sql(
-    f"""SELECT {EFFECT_COLUMNS}, s.standing, NULL, NULL
-    FROM {{wanted}} JOIN {{effects}} e ON e.seq = wanted.seq {STANDING_JOIN}""",
+    f"SELECT {EFFECT_COLUMNS} FROM {{wanted}} JOIN {{effects}} e ON e.seq = wanted.seq",
+    wanted="seq bigint",
+)
+_STANDINGS = Sql(
+    """SELECT s.seq, s.standing FROM {wanted} CROSS JOIN {standings} s
+    WHERE s.destination = :destination AND s.seq = wanted.seq""",
     wanted="seq bigint",
 )
 _NEXT_PERMIT = Sql("SELECT next_permit_at FROM {destinations} WHERE name = :destination")
@@ -165,7 +163,10 @@ def _take_at_once(claim: Claim, want: Want, limit: int) -> Program[Taken]:
     if not rows:
         return Taken([], want.floor, False)
     *_, last_due, now = rows[-1]
-    effects = _effects(rows)
+    effects = [Effect(*row[:10]) for row in rows]
+    for effect, row in zip(effects, rows, strict=True):
+        if row[10] is not None:
+            effect.standing = read_standing(row[10])
     claim.fill(dict.fromkeys([row[0] for row in rows]), effects, now)
     more = len(rows) == limit or claim.mean_size * len(rows) >= want.max_bytes
     return Taken(effects, last_due if more else now - _LATE_COMMITS, more)
@@ -185,32 +186,36 @@ def _take_locked(layout: Layout, claim: Claim, want: Want, limit: int, now: int)
     elif layout.postgresql:
         return (yield from _take_at_once(claim, want, limit))
     else:
-        choice = yield from _choose_unordered(claim.destination, want, limit, now)
+        choice = yield from _choose_on_sqlite(claim.destination, want, limit, now)
     members = choice.members
-    if choice.spent_rows:
-        gone = sorted(choice.spent_rows)
-        yield _UNQUEUE(destination=claim.destination, ordered=want.ordered, gone=gone)
     effects = []
     if members:
         seqs, keys = member_columns(members)
         lease_until = now + micros(claim.lease)
         yield _CLAIM(**_identity(claim), now=now, lease_until=lease_until, seqs=seqs, keys=keys)
-        by_seq = {effect.seq: effect for effect in _effects((yield _EFFECTS(wanted=[*members])))}
+        by_seq = {row[0]: Effect(*row) for row in (yield _EFFECTS(wanted=[*members]))}
+        if choice.tried:
+            for seq, stored in (
+                yield _STANDINGS(destination=claim.destination, wanted=choice.tried)
+            ):
+                by_seq[seq].standing = read_standing(stored)
         effects = [by_seq[seq] for seq in members]
         claim.fill(members, effects, now)
-    floor = choice.floor if choice.more and choice.floor else now - _LATE_COMMITS
+    floor = choice.floor if choice.more else now - _LATE_COMMITS
     return Taken(effects, floor, choice.more)
 
 
-def _choose_unordered(destination: str, want: Want, limit: int, now: int) -> Program[lines.Choice]:
-    due = yield _DUE_ROWS(destination=destination, floor=want.floor, now=now, limit=limit)
-    ahead = accumulate((size for _, _, size in due), initial=0)
-    rows = [
-        (row[0], row[1]) for row, size in zip(due, ahead, strict=False) if size < want.max_bytes
-    ]
-    more = len(due) == limit or len(rows) < len(due)
-    members: dict[int, str | None] = {seq: None for _, seq in rows}
-    return lines.Choice(members, set(rows), rows[-1][0] if rows else None, more)
+def _choose_on_sqlite(destination: str, want: Want, limit: int, now: int) -> Program[lines.Choice]:
+    due = yield _SQLITE_DUE_ROWS(destination=destination, floor=want.floor, now=now, limit=limit)
+    ahead = accumulate((size for _, _, size, _ in due), initial=0)
+    rows = [row for row, size in zip(due, ahead, strict=False) if size < want.max_bytes]
+    if not rows:
+        return lines.Choice({}, [], want.floor, False)
+    due_at, seq, _, _ = rows[-1]
+    yield _SQLITE_UNQUEUE(destination=destination, floor=want.floor, due_at=due_at, seq=seq)
+    members: dict[int, str | None] = {seq: None for _, seq, _, _ in rows}
+    tried = [seq for _, seq, _, was_tried in rows if was_tried]
+    return lines.Choice(members, tried, due_at, len(due) == limit or len(rows) < len(due))
 
 
 def _identity(claim: Claim) -> dict[str, object]:
@@ -220,11 +225,3 @@ def _identity(claim: Claim) -> dict[str, object]:
         "holder": claim.holder,
         "terms": to_json(claim.terms),
     }
-
-
-def _effects(rows: Rows) -> list[Effect]:
-    effects = [Effect(*row[:10]) for row in rows]
-    for effect, row in zip(effects, rows, strict=True):
-        if row[10] is not None:
-            effect.standing = read_standing(row[10])
-    return effects

@@ -1,8 +1,9 @@
 """Ordering keys.
 
 Every open effect with an ordering key stands in that key's line. A key is taken while a claim
-lists it. Queue rows of ordered effects only say which lines are worth a look: the head of every
-free line that has a turn has one. All of this needs the destination's lock.
+lists it. Queue rows of ordered effects only say which lines are worth a look: every free line
+whose head has a turn has one, due no later, and spare ones do no harm.
+All of this needs the destination's lock.
 """
 
 from collections.abc import Collection, Iterable
@@ -16,15 +17,23 @@ from outbox.store.sql import Program, Sql
 
 # An effect that was attempted stays in front, even of a lower seq that commits later.
 FRONT = -(2**62)
+_MOST_POPPED = 20_000
 
 _TAKEN_KEYS = Sql("""SELECT ordering_keys FROM {claims}
     WHERE destination = :destination AND ordering_keys IS NOT NULL""")
-_DUE_ROWS = Sql("""
-    SELECT q.due_at, q.seq, (SELECT ordering_key FROM {effects} e WHERE e.seq = q.seq)
-    FROM {queue} q
-    WHERE destination = :destination AND ordered = true AND due_at BETWEEN :floor AND :now
-    ORDER BY due_at, seq LIMIT :limit
-""")
+_DUE = """FROM {queue} WHERE destination = :destination AND ordered = true
+    AND due_at BETWEEN :floor AND :now ORDER BY due_at, seq LIMIT :limit"""
+_POP_DUE_KEYS = Sql(
+    postgresql=f"""WITH popped AS (
+            DELETE FROM {{queue}} WHERE ctid = ANY (ARRAY(SELECT ctid {_DUE}))
+            RETURNING ordering_key, due_at
+        )
+        SELECT min(due_at), ordering_key, count(*), max(due_at)
+        FROM popped GROUP BY ordering_key""",
+    sqlite=f"""DELETE FROM {{queue}} WHERE destination = :destination AND ordered = true
+        AND (due_at, seq) IN (SELECT due_at, seq {_DUE})
+        RETURNING due_at, ordering_key, 1, due_at""",
+)
 _FRONTS_ON_POSTGRESQL = """{keys} CROSS JOIN LATERAL (
     SELECT * FROM {lines} WHERE destination = :destination AND ordering_key = keys.key
     ORDER BY place LIMIT :length
@@ -44,19 +53,26 @@ def _over_fronts(text: str) -> Sql:
     )
 
 
-_FRONTS = _over_fronts("SELECT l.ordering_key, l.place, l.seq, l.due_at, l.size FROM <fronts>")
+_FRONTS = _over_fronts(
+    "SELECT l.ordering_key, l.place, l.seq, l.due_at, l.size, l.tried FROM <fronts>"
+)
 _QUEUE_HEADS = _over_fronts("""
-    INSERT INTO {queue} (due_at, seq, size, ordered, tried, destination)
-    SELECT l.due_at, l.seq, l.size, true, l.tried, l.destination
+    INSERT INTO {queue} (due_at, seq, size, ordered, tried, destination, ordering_key)
+    SELECT l.due_at, l.seq, l.size, true, l.tried, l.destination, l.ordering_key
     FROM <fronts> AND l.due_at IS NOT NULL
     ON CONFLICT DO NOTHING RETURNING due_at
 """)
+# One range per key is quicker than one probe per effect, but a late commit may lie within it.
 _LEAVE = Sql(
-    postgresql="""DELETE FROM {lines} l USING {gone} WHERE l.destination = :destination
-        AND l.ordering_key = gone.key AND l.place = gone.place""",
-    sqlite="""DELETE FROM {lines} WHERE destination = :destination
-        AND (ordering_key, place) IN (SELECT key, place FROM {gone})""",
-    gone="key text, place bigint",
+    postgresql="""DELETE FROM {lines} l USING {spans} WHERE l.destination = :destination
+        AND l.ordering_key = spans.key AND l.place BETWEEN spans.low AND spans.high
+        AND (l.seq IN (SELECT seq FROM {gone})) IS TRUE""",
+    sqlite="""DELETE FROM {lines} WHERE destination = :destination AND (ordering_key, place) IN (
+        SELECT l.ordering_key, l.place FROM {spans} CROSS JOIN {lines} l
+        WHERE l.destination = :destination AND l.ordering_key = spans.key
+        AND l.place BETWEEN spans.low AND spans.high AND l.seq IN (SELECT seq FROM {gone}))""",
+    spans="key text, low bigint, high bigint",
+    gone="seq bigint",
 )
 _JOIN = Sql(
     """INSERT INTO {lines} (ordering_key, place, seq, due_at, size, tried, destination)
@@ -66,9 +82,11 @@ _JOIN = Sql(
 
 
 class Choice(NamedTuple):
-    members: dict[int, str | None]  # the effects to claim, each key's in order
-    spent_rows: set[tuple[int, int]]  # (due_at, seq) of the queue rows to delete
-    floor: int | None  # the lowest due_at left among the rows that were looked at
+    """Effects whose queue rows are gone, to be claimed in this transaction."""
+
+    members: dict[int, str | None]  # seq to ordering key, each key's in order
+    tried: list[int]  # those that have a standing
+    floor: int  # no row that is due lies below it, apart from late commits
     more: bool
 
 
@@ -76,45 +94,53 @@ def choose(
     destination: str, now: int, floor: int, *, limit: int, max_bytes: int, spread: int, run: int
 ) -> Program[Choice]:
     """Pick effects from the fronts of free lines: `spread` lines or more, `run` at most of each."""
-    look_at = max(2 * limit, 256)
-    due = yield _DUE_ROWS(destination=destination, floor=floor, now=now, limit=look_at)
-    if not due:
-        return Choice({}, set(), None, False)
-    done_with: set[str] = set()
-    for (keys,) in (yield _TAKEN_KEYS(destination=destination)):
-        done_with.update(msgspec.json.decode(keys))
-    free = list(dict.fromkeys(key for _, _, key in due if key not in done_with))
-
     members: dict[int, str | None] = {}
-    spent: set[tuple[int, int]] = set()
-    for keys in (free[:spread], free[spread:]):
+    tried: list[int] = []
+    seen: set[str] = set()
+    for (keys,) in (yield _TAKEN_KEYS(destination=destination)):
+        seen.update(msgspec.json.decode(keys))
+    passed_over: list[str] = []
+    pop = min(spread, limit)
+    while True:
+        rows = sorted(
+            (yield _POP_DUE_KEYS(destination=destination, floor=floor, now=now, limit=pop))
+        )
+        floor = max((last_due for *_, last_due in rows), default=floor)
+        more = sum(count for _, _, count, _ in rows) == pop
+        free = list(dict.fromkeys(key for _, key, _, _ in rows if key not in seen))
+        seen.update(free)
         room = limit - len(members)
-        keys = keys[:room]
-        if not keys or max_bytes <= 0:
-            break
-        length = min(run, room // len(keys))
-        fronts = sorted((yield _FRONTS(destination=destination, keys=keys, length=length)))
-        line_of = {key: list(line) for key, line in groupby(fronts, itemgetter(0))}
+        keys, passed_over = free[:room], free[room:]
+        length = min(run, room // max(len(keys), 1))
+        fronts = (yield _FRONTS(destination=destination, keys=keys, length=length)) if keys else ()
+        line_of = {key: list(line) for key, line in groupby(sorted(fronts), itemgetter(0))}
         for key in keys:
             if max_bytes <= 0:
-                break
-            done_with.add(key)
-            for _, _, seq, due_at, size in line_of.get(key, ()):
+                passed_over.append(key)
+            for _, _, seq, due_at, size, was_tried in line_of.get(key, ()):
                 if due_at is None or due_at > now or max_bytes <= 0:
                     break
                 members[seq] = key
-                spent.add((due_at, seq))
                 max_bytes -= size
-
-    spent.update((due_at, seq) for due_at, seq, key in due if key in done_with)
-    left = next((due_at for due_at, _, key in due if key not in done_with), None)
-    more = left is not None or len(due) == look_at
-    return Choice(members, spent, due[-1][0] if left is None else left, more)
+                if was_tried:
+                    tried.append(seq)
+        room = limit - len(members)
+        if not more or max_bytes <= 0 or room * 4 < limit or pop >= _MOST_POPPED:
+            break
+        # Rows of taken or empty lines lead nowhere, so get past them ever faster.
+        pop = room if 2 * len(line_of) >= pop else min(max(room, 4 * pop), _MOST_POPPED)
+    turn = yield from queue_heads(destination, passed_over)
+    return Choice(members, tried, min(floor, turn or floor), more or bool(passed_over))
 
 
 def leave(destination: str, places: Collection[tuple[str, int]]) -> Program[None]:
-    if places:
-        yield _LEAVE(destination=destination, gone=places)
+    spans = []
+    for (key, _), group in groupby(sorted(places), lambda place: (place[0], place[1] < 0)):
+        of_key = [place for _, place in group]
+        spans.append((key, of_key[0], of_key[-1]))
+    if spans:
+        gone = [place - FRONT if place < 0 else place for _, place in places]
+        yield _LEAVE(destination=destination, spans=spans, gone=gone)
 
 
 def join(destination: str, rows: Collection[tuple[object, ...]]) -> Program[None]:

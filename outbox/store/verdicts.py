@@ -84,7 +84,7 @@ def _decide(change: Change, entry: Entry, verdict: Verdict) -> Standing:
         return rules.after_found(standing)
     if action is Action.ABANDON:
         return rules.after_abandon(standing)
-    if any(d.living and (entry.claim or d.ended > change.now) for d in standing.doubts):
+    if entry.claim or rules.call_lives(standing, change.now):
         raise ActionRefused(
             "The call is still running past its timeout, and could yet apply the effect. "
             "Wait for it, or restart the process that runs it."

@@ -90,7 +90,8 @@ CREATE INDEX [events_of_lost_claim] ON {events} (claim) WHERE kind = 'lost';
 
 CREATE TABLE {destinations} (
     name <name> PRIMARY KEY,
-    next_permit_at bigint NOT NULL DEFAULT 0
+    next_permit_at bigint NOT NULL DEFAULT 0,
+    paused boolean NOT NULL DEFAULT false
 ) <churning>;
 
 CREATE TABLE {relays} (
