@@ -1,0 +1,64 @@
+"""Plays a relay by hand, one store operation at a time, to stage what relays do by accident."""
+
+from outbox.contracts import Retry
+from outbox.parsing import Duration
+from outbox.states import Outcome, Terms
+from outbox.store import checks, claims, outcomes
+from outbox.store.claims import Claim, Want
+from outbox.store.outcomes import Report
+from outbox.store.sql import read_clock
+
+NO_DELAY = Retry(first_delay=Duration(0.0001), max_delay=Duration(0.0001))
+INSTANT = 0.001
+NOTHING = Terms("here", timeout=INSTANT)
+DEDUPES = Terms("here", timeout=INSTANT, dedupes_for=3600)
+LOOKUP = Terms("here", timeout=INSTANT, settle=0.0)
+
+
+class HandRelay:
+    def __init__(self, app, terms, destination="ship"):
+        self.app, self.terms, self.destination = app, terms, destination
+        self.run = app.box.ledger.run
+
+    def take(self, *, ordered=False, limit=100, max_bytes=2**30, run=100, lease=60.0):
+        """Returns the claim and the keys of its effects."""
+        claim = Claim(self.destination, "by-hand", self.terms, lease, asked_at=0.0)
+        want = Want(ordered, 0, limit, max_bytes, spread=4, run=run)
+        taken = self.run(claims.take(self.app.box.ledger.layout, claim, want))
+        return claim, [effect.key for effect in taken.effects]
+
+    def report(self, claim, key, ending, **outcome):
+        reports = [Report(claim, self._effect(key).seq, Outcome(ending, **outcome))]
+        self.run(outcomes.record(self.destination, reports, NO_DELAY, self.terms))
+        claim.members.pop(reports[0].seq, None)
+
+    def finish_quickly(self, claim, *keys):
+        """Report first successes the short way. Returns whether that was accepted."""
+        done = {self._effect(key).seq: None for key in keys}
+        layout = self.app.box.ledger.layout
+        accepted, _ = self.run(
+            outcomes.finish_first_successes(layout, self.destination, {claim: done})
+        )
+        for seq in done if accepted else ():
+            del claim.members[seq]
+        return bool(accepted)
+
+    def lapse(self, claim):
+        statement = "UPDATE outbox.claims SET lease_until = claimed_at - 10000 WHERE token = :token"
+        self.app.sql(statement, token=claim.token)
+
+    def lose(self, claim):
+        self.lapse(claim)
+        for lapsed in self.run(outcomes.lapsed_claims()):
+            self.run(outcomes.recover(lapsed))
+
+    def ask(self, key):
+        """Begin a lookup. Returns the function that records its answer."""
+        within = checks.Pass(self.terms, self.run(read_clock()), True, "by-hand")
+        effect = self._effect(key)
+        return lambda answer: self.run(
+            checks.record(self.destination, [checks.Checked(effect, answer)], within)
+        )
+
+    def _effect(self, key):
+        return self.app.box.get(self.destination, key)
