@@ -31,8 +31,8 @@ _IDENTITY = Sql(
     # A SELECT would begin a read, and SQLite does not wait for the lock to make that a write.
     sqlite="PRAGMA database_list",
 )
-_DOOM = """ROLLBACK; BEGIN;
-    DO $$ BEGIN RAISE 'this transaction belongs to a fenced cursor run'; END $$"""
+# Leaves a failed transaction with no savepoint to return to. A pipeline takes them only singly.
+_DOOM = ("ROLLBACK", "BEGIN", "SELECT CAST('this transaction is of a fenced cursor run' AS int)")
 _DRIVERS = frozenset({"psycopg", "psycopg2", "asyncpg", "pysqlite", "aiosqlite"})
 _IDLE, _BUSY = 0, 1  # libpq's transaction states
 _IS_ON = "outbox.is_on"
@@ -121,7 +121,9 @@ class Transactions:
             return run(self._checked_for_psycopg(connection, program), execute)
         except StaleRun as stale:
             try:
-                cursor.execute(_DOOM, prepare=False)
+                for statement in _DOOM:
+                    cursor.execute(statement, prepare=False)
+                cursor.fetchall()  # a pipeline raises only here
             finally:
                 raise stale from None
 
@@ -139,7 +141,9 @@ class Transactions:
             return await run_async(self._checked_for_psycopg(connection, program), execute)
         except StaleRun as stale:
             try:
-                await cursor.execute(_DOOM, prepare=False)
+                for statement in _DOOM:
+                    await cursor.execute(statement, prepare=False)
+                await cursor.fetchall()
             finally:
                 raise stale from None
 

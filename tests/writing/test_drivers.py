@@ -1,13 +1,15 @@
 """The same promises, on every kind of transaction. Each test is a tour, as set-up is slow."""
 
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import AsyncExitStack, closing, suppress
 from datetime import UTC, datetime, timedelta
 
+import psycopg
 import pytest
+from sqlalchemy.exc import SQLAlchemyError
 
-from outbox import Intent, NoTransaction, PayloadMismatch, State, WrongDatabase
-from tests.writing.conftest import done, every_kind
+from outbox import Intent, NoTransaction, PayloadMismatch, StaleRun, State, WrongDatabase
+from tests.writing.conftest import done, enter, every_kind
 
 AT = datetime(2100, 1, 2, 3, 4, 5, 678901, UTC)
 AWKWARD = 'NULL "a", {b} \\ %s :c $1 é 😀'
@@ -117,3 +119,22 @@ async def test_autocommit_and_a_copy_of_the_database_are_refused(writer, copy_ur
             with pytest.raises(WrongDatabase):
                 await writer.enqueue(tx, "elsewhere")
     assert writer.stored_keys() == (["in a block"] if writer.is_plain else [])
+
+
+@every_kind
+async def test_a_fenced_run_commits_nothing_even_if_a_savepoint_swallows_the_error(writer):
+    identity, refusal = {"source": "crm", "schema": "1", "start": 0}, None
+    writer.app.sql("CREATE TABLE orders (n integer)")
+    async with AsyncExitStack() as stack:
+        cursor = await enter(stack, writer.box.cursor("job", **identity))
+        with writer.app.box.cursor("job", **identity), suppress(psycopg.Error, SQLAlchemyError):
+            async with writer.connect() as tx:
+                await writer.execute(tx, "INSERT INTO orders VALUES (1)")
+                try:
+                    async with writer.savepoint(tx):
+                        await done(cursor.advance(tx, 1))
+                except StaleRun as error:
+                    refusal = error
+                await done(tx.commit())
+    assert refusal
+    assert writer.app.sql("SELECT * FROM orders") == []
