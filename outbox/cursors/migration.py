@@ -9,7 +9,7 @@ from outbox.cursors.positions import EMPTY, WHOLE, brief, fields, not_kept, plai
 from outbox.errors import ActionRefused, SettingsError
 from outbox.keys import check_name, key_text
 from outbox.secrets import describe_error
-from outbox.store.cursors.rows import Verdict
+from outbox.store.cursors.rows import Compatibility, Verdict
 from outbox.store.rows import to_json
 
 
@@ -17,8 +17,8 @@ from outbox.store.rows import to_json
 class Migration:
     """`drops` has the paths of the fields that may be lost, such as "etag" or "after.id".
 
-    A field is kept if `back` brings it back. With no `back`, it is kept if its value is still at
-    its path, or has moved to a new one.
+    A field is kept if `back` brings it back. With no `back`, it is kept if its path still
+    has a value, or its value has moved to another path.
     """
 
     name: str
@@ -48,7 +48,9 @@ class Migration:
         if self.back:
             lost = not_kept(before, self._call(self.back, after))
         else:
-            lost = {path: value for path, value in altered.items() if path not in moved}
+            filled = {path for path, value in new.items() if value not in EMPTY}
+            kept = {*moved, *filled.difference(moved.values())}
+            lost = {path: value for path, value in altered.items() if path not in kept}
         if undeclared := [path for path in lost if not self._declares(path)]:
             raise ActionRefused(
                 f"The migration {self.name!r} turns {brief(before)} into {brief(after)}, which "
@@ -58,7 +60,10 @@ class Migration:
         changed = [path for path in altered if path not in lost and path not in moved]
         taken = {*old, *moved.values()}
         added = [path for path, value in new.items() if path not in taken and value not in EMPTY]
-        return after, Verdict(self.name, not lost, lost, moved, changed, added)
+        compatibility = Compatibility.LOSSLESS
+        if lost or (changed and not self.back):
+            compatibility = Compatibility.LOSSY if lost else Compatibility.CONVERTED
+        return after, Verdict(self.name, compatibility, lost, moved, changed, added)
 
     def _call(self, function: Callable[[Any], Any], position: Any) -> Any:
         try:

@@ -290,8 +290,8 @@ def _image(image: Image, other: Image | None = None) -> str:
 
 
 def _verdict(verdict: Verdict) -> str:
-    outcome = "lossless" if verdict.lossless else f"loses {brief(verdict.lost, _LONGEST_POSITION)}"
-    return f"{verdict.migration}: {outcome}"
+    lost = f", drops {brief(verdict.lost, _LONGEST_POSITION)}" if verdict.lost else ""
+    return f"{verdict.migration}: {verdict.compatibility}{lost}"
 
 
 def _print_change(change: CursorChange, dry_run: bool, as_json: bool) -> None:

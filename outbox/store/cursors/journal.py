@@ -41,7 +41,7 @@ class Journal:
         if self.watched:
             self._writes.append(write)
         strays = [
-            str(receipt.id)
+            receipt.id_text
             for given, receipts in self._enqueued
             if given != origin
             for receipt in receipts

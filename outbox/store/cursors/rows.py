@@ -19,9 +19,10 @@ _OF_LAST_STEP = LAST_STEP.replace("SELECT step", "SELECT <column>")
 _LAST_RUN, _LAST_AT, _LAST_POSITION = (
     _OF_LAST_STEP.replace("<column>", column) for column in ("run", "at", "position")
 )
+COMMITTED_RUN = f"coalesce({_LAST_RUN}, c.committed_run)"
 SELECT_CURSORS = f"""
     SELECT c.id, c.name, c.part, c.source, c.position_schema, {_LAST_POSITION}, {LAST_STEP},
-        c.generation, c.run, coalesce({_LAST_RUN}, c.committed_run),
+        c.generation, c.run, {COMMITTED_RUN},
         CASE WHEN {_LAST_RUN} IS NULL THEN c.advanced_at ELSE {_LAST_AT} END, {_LAST_AT},
         c.stalled_after, r.holder, r.started_at, r.alive_until, r.ending, {{now}}
     FROM {{cursors}} c LEFT JOIN {{cursor_runs}} r ON r.run = c.run
@@ -75,6 +76,12 @@ class Kind(StrEnum):
     FENCE = "fence"
 
 
+class Compatibility(StrEnum):
+    LOSSLESS = "lossless"
+    CONVERTED = "converted"  # every field is kept, but some values may not be recoverable
+    LOSSY = "lossy"
+
+
 class Image(Struct, frozen=True, forbid_unknown_fields=True):
     """A position with all that gives it a meaning."""
 
@@ -87,7 +94,7 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True):
     """What a migration does to a position's fields, named by their paths."""
 
     migration: str
-    lossless: bool
+    compatibility: Compatibility
     lost: dict[str, Any]
     moved: dict[str, str]
     changed: list[str]

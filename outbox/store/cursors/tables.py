@@ -1,5 +1,6 @@
 """Reading the application's own PostgreSQL tables, as sources."""
 
+import re
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, column, literal_column, select, table
@@ -7,6 +8,9 @@ from sqlalchemy import Connection, column, literal_column, select, table
 from outbox.errors import SettingsError
 from outbox.store.database import Database
 from outbox.store.sql import Program, Sql
+
+_IDENTIFIER = r'(?:[\w$]+|"(?:[^"\0]|"")+")'
+_TABLE_NAME = re.compile(rf"(?:{_IDENTIFIER}\.)?{_IDENTIFIER}")
 
 # TRUNCATE ... RESTART IDENTITY gives a sequence a new file. VACUUM FULL does not.
 _TABLE = Sql("""
@@ -62,7 +66,8 @@ def open_source(source: Any) -> Database:
 
 
 def find_table(name: str) -> Program[Table]:
-    for oid, schema, own_name, marks in (yield _TABLE(name=name)):
+    found = (yield _TABLE(name=name)) if _TABLE_NAME.fullmatch(name) else ()
+    for oid, schema, own_name, marks in found:
         return Table(oid, schema, own_name, f"postgresql/{schema}.{own_name}@{marks}")
     raise SettingsError(
         f"There is no table {name!r:.200}. Write its name as in SQL, such as "

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from outbox.errors import ActionRefused
 from outbox.store.cursors import history, rows
-from outbox.store.cursors.rows import LAST_STEP, Act, Kind, Stored
+from outbox.store.cursors.rows import COMMITTED_RUN, LAST_STEP, Act, Kind, Stored
 from outbox.store.rows import to_json
 from outbox.store.sql import Program, Sql, micros
 
@@ -14,11 +14,13 @@ _SET_IDENTITY = Sql(
     "UPDATE {cursors} SET source = :source, position_schema = :schema WHERE id = :id"
 )
 _NEXT_RUNS = Sql("SELECT 0, run FROM {cursor_runs} WHERE run > :after ORDER BY run LIMIT :limit")
-_PRUNE_RUNS = Sql("""
-    DELETE FROM {cursor_runs} AS r WHERE run > :after AND run <= :last AND ended_at < {now} - :age
-        AND NOT EXISTS (SELECT 1 FROM {effects} e WHERE e.run = r.run)
+_PRUNE_RUNS = Sql(f"""
+    DELETE FROM {{cursor_runs}} AS r
+    WHERE run > :after AND run <= :last AND ended_at < {{now}} - :age
+        AND NOT EXISTS (SELECT 1 FROM {{effects}} e WHERE e.run = r.run)
         AND NOT EXISTS (
-            SELECT 1 FROM {cursors} c WHERE c.id = r.cursor_id AND r.run IN (c.run, c.committed_run)
+            SELECT 1 FROM {{cursors}} c
+            WHERE c.id = r.cursor_id AND r.run IN (c.run, {COMMITTED_RUN})
         )
     RETURNING run
 """)
