@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.kafka.doubting import Doubting
 from tests.kafka.proxy import Proxy
 from tests.kafka.topics import Topics
 from tests.support.kafka import Kafka
@@ -35,3 +36,8 @@ async def own_kafka(own_broker):
 def proxy(address):
     with Proxy(address) as proxy:
         yield proxy
+
+
+@pytest.fixture
+def doubting(app, kafka, proxy):
+    return Doubting(app, kafka, proxy)
