@@ -13,12 +13,11 @@ from msgspec import Meta, field
 
 from outbox import secrets
 from outbox.intents import CREDENTIAL_HEADERS, check_header
-from outbox.parsing import Table
 from outbox.reconciler import Lookup
 from outbox.states import Ending, Outcome
 from outbox.store.outcomes import GIVEN_BACK
 from relay.attempts import Attempt
-from relay.destinations.base import Destination, DestinationSettings
+from relay.destinations.base import Destination, DestinationSettings, TlsSettings
 from relay.destinations.curl import Client
 from relay.destinations.http_bodies import (
     JSON,
@@ -42,13 +41,6 @@ _DEFAULT_ENDINGS = {
 }
 _MAX_LOOKUP_BYTES = 2**20
 _TOKEN_IN_URL = re.compile(r"[^/?&=]{20,}")
-
-
-class TlsSettings(Table, frozen=True):
-    ca: str | None = None
-    cert: str | None = None
-    key: str | None = None
-    password: str | None = None
 
 
 class HttpSettings(DestinationSettings, frozen=True, kw_only=True):
@@ -190,15 +182,8 @@ def _endings(settings: HttpSettings) -> dict[int, Ending]:
 
 def _connection_options(settings: HttpSettings, folder: Path) -> list[tuple[int, Any]]:
     tls = settings.tls
-    options: list[tuple[int, Any]] = []
-    files = {"ca": pycurl.CAINFO, "cert": pycurl.SSLCERT, "key": pycurl.SSLKEY}
-    for name, option in files.items():
-        if path := getattr(tls, name):
-            if not (folder / path).is_file():
-                raise ValueError(
-                    f"tls.{name} is {folder / path}, which is no file. Name a PEM file"
-                )
-            options.append((option, bytes(folder / path)))
+    option_for = {"ca": pycurl.CAINFO, "cert": pycurl.SSLCERT, "key": pycurl.SSLKEY}
+    options = [(option_for[name], bytes(file)) for name, file in tls.files(folder).items()]
     if tls.password:
         secrets.remember(tls.password)
         options.append((pycurl.KEYPASSWD, tls.password.encode()))
