@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,7 +22,7 @@ from relay.attempts import Attempt
 from relay.destinations.base import Destination, DestinationSettings
 from relay.destinations.threads import Threads
 
-_NOT_STARTED = object()
+_STILL_RUNNING = Outcome(Ending.OVERDUE, "the call was still running when its relay stopped")
 _SPARE_LOOKUP_THREADS = 64  # for lookups that hang on after their timeout
 
 
@@ -65,8 +66,10 @@ class PythonDestination(Destination):
         try:
             if self._is_async:
                 result = await self._call(attempt.effect)
-            elif (result := await self._call_in_thread(attempt)) is _NOT_STARTED:
-                return GIVEN_BACK
+            else:
+                result = await self._call_in_thread(attempt)
+                if result is GIVEN_BACK or result is _STILL_RUNNING:
+                    return result
             if result is None:
                 return APPLIED
             return Outcome(Ending.APPLIED, result=await _finished(result))
@@ -81,13 +84,16 @@ class PythonDestination(Destination):
 
     async def _call_in_thread(self, attempt: Attempt) -> Any:
         ending = self._threads.submit(
-            lambda: self._call(attempt.effect) if attempt.may_start() else _NOT_STARTED
+            lambda: self._call(attempt.effect) if attempt.may_start() else GIVEN_BACK
         )
+        # A timeout does not stop a thread, so the attempt outlasts the first cancellation.
+        with suppress(asyncio.CancelledError):
+            await asyncio.shield(ending)
         try:
-            return _unwrap(await asyncio.shield(ending))
-        except asyncio.CancelledError:
-            # A timeout does not stop a thread, so the attempt lasts as long as it does.
-            return _unwrap(await ending)
+            await ending
+        except asyncio.CancelledError:  # the relay stops: nobody will see this thread end
+            return _STILL_RUNNING
+        return _unwrap(ending.result())
 
     async def _ask(
         self, call: Callable[[Any], Any], batch: bool, effects: Sequence[Effect]

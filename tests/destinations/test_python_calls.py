@@ -7,6 +7,7 @@ from functools import partial, wraps
 import pytest
 
 from outbox import ABSENT, NotApplied, Rejected, SettingsError
+from relay.calls import Calls
 from tests.destinations.support import ONE_TRY, endings
 from tests.support.waiting import eventually
 
@@ -184,7 +185,12 @@ async def test_a_thread_past_its_timeout_is_unknown_until_it_ends(app, license, 
     assert late in app.history("ship", "a")
 
 
-async def test_stopping_the_relay_does_not_declare_a_living_thread_ended(app):
+async def test_stopping_the_relay_does_not_declare_a_living_thread_ended(app, monkeypatch):
+    async def close_slowly(calls, close=Calls.close):
+        await close(calls)
+        await asyncio.sleep(0.3)  # whatever the worker reported last gets recorded
+
+    monkeypatch.setattr(Calls, "close", close_slowly)
     release = threading.Event()
     app.enqueue("ship", "a")
     async with app.relay(ship={"call": lambda effect: release.wait(60), "timeout": "50ms"}):
