@@ -77,7 +77,7 @@ def perform(request: Request, planner: Planner) -> Program[CursorChange]:
         raise ActionRefused(
             f"The cursor {cursor.address} is at generation {cursor.generation}, not "
             f"{request.expect_generation!r}: a run or an operator has acted since. Nothing "
-            f"changed. Look at it again with `outbox cursor show {cursor.name}`."
+            f"changed. Look at it again with `{cursor.address.show_command}`."
         )
     before = cursor.image
     kind, after, verdict, reprocessed = yield from planner(

@@ -35,9 +35,9 @@ def leave(progress: Progress) -> None:
     _open_in_process.pop(progress, None)
 
 
-def current_origin(ledger: Ledger | None = None) -> Origin:
+def current_origin(ledger: Ledger) -> Origin:
     """The innermost open run on this outbox, for an effect that is in no caller's transaction."""
-    progress = _innermost(ledger) if ledger else None
+    progress = _innermost(ledger)
     return progress.origin if progress else _NO_ORIGIN
 
 

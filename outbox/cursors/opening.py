@@ -94,7 +94,7 @@ def describe_unsettled(address: Address, unsettled: list[Made]) -> str:
     return (
         f"Earlier runs of the cursor {address} left {unknown:,} unknown and "
         f"{len(unsettled) - unknown:,} failed effects, the first being {first.destination} "
-        f"{first.key!r}. `outbox cursor show {address.name}` lists them. Settle them with "
+        f"{first.key!r}. `{address.show_command}` lists them. Settle them with "
         "`outbox reconcile`, `resolve`, `retry` or `cancel`."
     )
 

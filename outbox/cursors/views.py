@@ -14,6 +14,7 @@ from outbox.store.cursors.rows import NEVER, Image, Kind, RunState, Stored, Verd
 from outbox.store.sql import Program
 
 _QUIET_DAY = 86400 * 10**6
+_MOST_LINES = 10
 
 
 class CursorInfo(Struct, frozen=True):
@@ -85,6 +86,14 @@ def story(cursor: Stored, limit: int) -> Program[CursorStory]:
     )
 
 
+def describe_quiet(stalled: list[CursorInfo]) -> list[str]:
+    """Lines for `outbox status` about the stalled cursors that have broken no promise."""
+    lines = [f"Stalled: {cursor.stalled}" for cursor in stalled if not cursor.overdue]
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES:] = [f"{len(lines) - _MOST_LINES:,} more are in `outbox cursor list`."]
+    return lines
+
+
 def _why_stalled(cursor: Stored, quiet: int, overdue: bool) -> str | None:
     if cursor.stalled_after == NEVER:
         return None
@@ -101,7 +110,7 @@ def _why_stalled(cursor: Stored, quiet: int, overdue: bool) -> str | None:
         run = f"its last run, on {cursor.holder}, {verb}"
     return (
         f"The cursor {cursor.address} has not moved for {describe_duration(quiet / 1e6)}; {run}. "
-        f"See `outbox cursor show {cursor.name}`."
+        f"See `{cursor.address.show_command}`."
     )
 
 

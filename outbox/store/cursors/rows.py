@@ -1,5 +1,6 @@
 """A cursor as it is stored, and the writes that runs and operators share."""
 
+import shlex
 from enum import StrEnum
 from typing import Any, NamedTuple, TypeVar
 
@@ -57,6 +58,11 @@ class Address(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.name!r} (partition {self.part!r})" if self.part else repr(self.name)
+
+    @property
+    def show_command(self) -> str:
+        partition = f" --partition={shlex.quote(self.part)}" if self.part else ""
+        return f"outbox cursor show {self.name}{partition}"
 
 
 class RunState(StrEnum):
