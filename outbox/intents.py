@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, TypeAlias
 from uuid import UUID
 
 from msgspec import Struct
@@ -59,7 +59,7 @@ class Receipt(Struct, frozen=True, gc=False):
         return UUID(self.id_text)
 
 
-class Encoded(NamedTuple):
+class Encoded(Struct, gc=False):
     """An intent as the store writes it. Times are microseconds."""
 
     id: str

@@ -1,9 +1,11 @@
 """Writing intents, in the application's transaction."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
+
+from msgspec.structs import asdict, astuple
 
 from outbox.errors import PayloadMismatch
 from outbox.intents import Encoded, Receipt
@@ -11,6 +13,7 @@ from outbox.states import State
 from outbox.store.reading import states_of
 from outbox.store.sql import Layout, Program, Sql
 
+_FIELDS = Encoded.__struct_fields__
 _CHUNK_ROWS = 5000
 _CHUNK_BYTES = 32 * 2**20
 
@@ -98,7 +101,7 @@ def _on_postgresql(many: bool, optional: tuple[str, ...], has_origin: bool) -> S
 _SQLITE_ADD_EFFECT = Sql(
     _add_effects(
         "(SELECT {now} AS now) WHERE true",  # WHERE tells ON CONFLICT from a join's ON
-        {name: f":{name}" for name in (*Encoded._fields, *Origin._fields)},
+        {name: f":{name}" for name in (*_FIELDS, *Origin._fields)},
     )
     + " RETURNING seq"
 )
@@ -148,19 +151,19 @@ def _add_on_postgresql(rows: Sequence[Encoded], common: dict[str, Any]) -> Progr
     added: list[str] = []
     for chunk in _chunks(rows):
         many = len(chunk) > 1
-        given: dict[str, Any]
+        values: Iterable[Any] = astuple(chunk[0])
         if many:
-            given = {
-                name: list(column)
-                for name, column in zip(Encoded._fields, zip(*chunk, strict=True), strict=True)
-                if name in _REQUIRED or column.count(None) < len(chunk)
-            }
-        else:
-            given = {n: v for n, v in zip(Encoded._fields, chunk[0], strict=True) if v is not None}
+            columns = zip(*map(astuple, chunk), strict=True)
+            values = (None if _is_unused(column) else list(column) for column in columns)
+        given = {n: v for n, v in zip(_FIELDS, values, strict=True) if v is not None}
         statement = _on_postgresql(many, (*given,)[len(_REQUIRED) :], common["run"] is not None)
         for ids, *_ in (yield statement(count=len(chunk), **common, **given)):
             added += [row.id for row in chunk] if ids is None else ids.split()
     return added
+
+
+def _is_unused(column: Sequence[object]) -> bool:
+    return column[0] is None and column.count(None) == len(column)
 
 
 def _chunks(rows: Sequence[Encoded]) -> Iterator[Sequence[Encoded]]:
@@ -175,7 +178,7 @@ def _chunks(rows: Sequence[Encoded]) -> Iterator[Sequence[Encoded]]:
 def _add_on_sqlite(rows: Sequence[Encoded], common: dict[str, Any]) -> Program[list[str]]:
     added: dict[str, int] = {}
     for row in rows:
-        for (seq,) in (yield _SQLITE_ADD_EFFECT(**common, **row._asdict())):
+        for (seq,) in (yield _SQLITE_ADD_EFFECT(**common, **asdict(row))):
             added[row.id] = seq
     if added:
         # SQLite has one writer, so every row from our first on is ours.
