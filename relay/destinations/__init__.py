@@ -18,14 +18,19 @@ _BUILT_IN = {
 
 
 def build_destinations(settings: Settings, only: Collection[str] = ()) -> dict[str, Destination]:
-    settings.import_modules()
+    """The settings' destinations, and the wrapped calls with a lookup that `imports` brings."""
+    wrapped = _wrapped_calls(settings)
+    names = [*settings.destinations, *wrapped]
     for name in only:
-        if name not in settings.destinations:
+        if name not in names:
             raise SettingsError(
-                f"The settings have no destination {name!r}. {suggest(name, settings.destinations)}"
+                f"The settings have no destination {name!r}. {suggest(name, names)}"
             )
     built = {}
-    for name in only or settings.destinations:
+    for name in only or names:
+        if name in wrapped:
+            built[name] = wrapped[name]
+            continue
         where, table = f"destinations.{name}", settings.destinations[name]
         kind = _kind(table, where)
         parsed = parse_table(kind.Settings, table, where)
@@ -36,12 +41,29 @@ def build_destinations(settings: Settings, only: Collection[str] = ()) -> dict[s
     return built
 
 
+def buildable_names(settings: Settings) -> set[str]:
+    return {*settings.destinations, *_wrapped_calls(settings)}
+
+
 def check_spelling(settings: Settings) -> None:
     """Find misspelt settings of the built-in types, with no secret set and no module imported."""
     for name, table in settings.destinations.items():
         kind, where = table.get("type"), f"destinations.{name}"
         if not isinstance(kind, str) or ":" not in kind:
             check_names(_kind(table, where).Settings, table, where)
+
+
+def _wrapped_calls(settings: Settings) -> dict[str, Destination]:
+    from relay.destinations.wrapped import wrapped_calls
+
+    settings.import_modules()
+    wrapped = wrapped_calls(settings)
+    for name in wrapped.keys() & settings.destinations.keys():
+        raise SettingsError(
+            f"{name!r} names both a destination and a call that `once` wraps, so it is unclear "
+            "whose lookup applies. Rename the one that has no effects yet."
+        )
+    return wrapped
 
 
 def _kind(table: Mapping[str, Any], where: str) -> type[Destination]:

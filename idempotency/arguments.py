@@ -1,0 +1,122 @@
+"""A function's arguments as an effect's content, however they were passed."""
+
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from inspect import Parameter, Signature
+from typing import Any, NamedTuple
+
+from outbox.errors import InvalidPayload, SettingsError
+from outbox.keys import Key
+from outbox.payloads import encode_payload, fingerprint
+
+_ANY_ARGUMENTS = inspect.signature(lambda *args, **kwargs: None)
+_VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+
+
+class Content(NamedTuple):
+    fingerprint: bytes
+    payload: bytes
+
+
+def content_of(compared: Mapping[str, Any], stored: Mapping[str, Any] | None = None) -> Content:
+    wire, canonical = encode_payload(compared)
+    payload = wire if stored is None else encode_payload(stored)[0]
+    return Content(fingerprint(wire, canonical, None, None), payload)
+
+
+class Parameters:
+    def __init__(self, function: Callable[..., Any], exclude: str | Collection[str]) -> None:
+        if (
+            not callable(function)
+            or inspect.isgeneratorfunction(function)
+            or inspect.isasyncgenfunction(function)
+        ):
+            raise SettingsError(
+                f"{function!r:.80} is not a function that runs when it is called. "
+                "Pass a def or an async def, without calling it."
+            )
+        self._signature = _signature(function)
+        self.names = parameters = self._signature.parameters
+        self._excluded = {exclude} if isinstance(exclude, str) else set(exclude)
+        unknown = self._excluded - parameters.keys() - {"self", "cls"}
+        if unknown and not any(p.kind is Parameter.VAR_KEYWORD for p in parameters.values()):
+            raise SettingsError(
+                f"exclude names {min(unknown)!r}, which is no parameter of the function. "
+                f"It has: {', '.join(parameters)}."
+            )
+        self._excluded |= {"self", "cls"} & set(list(parameters)[:1])
+        self._defaults = {
+            name: parameter.default
+            for name, parameter in parameters.items()
+            if parameter.default is not Parameter.empty and _has_json_form(parameter.default)
+        }
+
+    def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> inspect.BoundArguments:
+        """Raises the TypeError that the call itself would, before anything is claimed."""
+        bound = self._signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        return bound
+
+    def content(self, bound: inspect.BoundArguments, *, skip_objects: bool = False) -> Content:
+        """Defaults are stored but not compared, so that a new parameter disturbs no old key."""
+        stored, compared = {}, {}
+        for name, value in self._by_name(bound).items():
+            if name in self._excluded:
+                continue
+            if name in self._defaults and _equal(value, self._defaults[name]):
+                stored[name] = value
+            elif name not in self.names or value is not self.names[name].default:
+                stored[name] = compared[name] = value
+        try:
+            return content_of(compared, stored if len(stored) > len(compared) else None)
+        except InvalidPayload as error:
+            if not skip_objects:
+                raise InvalidPayload(
+                    f"{error} Arguments are the call's content: name a client or a secret in "
+                    "`exclude`."
+                ) from None
+        stored = {name: value for name, value in stored.items() if _has_json_form(value)}
+        return content_of({name: compared[name] for name in stored if name in compared}, stored)
+
+    def key_maker(self, key: Key | Callable[..., Key]) -> Callable[[inspect.BoundArguments], Key]:
+        """A key function takes the parameters that it names, or else all of them in order."""
+        if not callable(key):
+            return lambda _: key
+        wanted = _signature(key).parameters
+        if wanted.keys() <= self.names.keys() and not any(
+            p.kind in _VARIADIC or p.kind is Parameter.POSITIONAL_ONLY for p in wanted.values()
+        ):
+            return lambda bound: key(**{name: bound.arguments[name] for name in wanted})
+        kinds = {parameter.kind for parameter in wanted.values()}
+        if Parameter.VAR_KEYWORD in kinds and Parameter.VAR_POSITIONAL not in kinds:
+            return lambda bound: key(**self._by_name(bound))
+        return lambda bound: key(*bound.args, **bound.kwargs)
+
+    def _by_name(self, bound: inspect.BoundArguments) -> dict[str, Any]:
+        named = {}
+        for name, value in bound.arguments.items():
+            kind = self.names[name].kind
+            if kind is Parameter.VAR_KEYWORD:
+                named.update(value)
+            elif kind is not Parameter.VAR_POSITIONAL or value:
+                named[name] = value
+        return named
+
+
+def _signature(function: Callable[..., Any]) -> Signature:
+    try:
+        return inspect.signature(function)
+    except ValueError:  # some built-ins have none
+        return _ANY_ARGUMENTS
+
+
+def _has_json_form(value: object) -> bool:
+    try:
+        encode_payload([value])
+    except InvalidPayload:
+        return False
+    return True
+
+
+def _equal(value: object, default: object) -> bool:
+    return value is default or (type(value) is type(default) and value == default)

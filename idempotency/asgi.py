@@ -1,0 +1,177 @@
+"""Idempotency-Key middleware for ASGI applications, such as FastAPI and Starlette."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, MutableMapping
+from contextlib import suppress
+from inspect import isawaitable
+from typing import Any, Unpack
+
+from idempotency.flows import run_async
+from idempotency.holding import Held
+from idempotency.http_keys import PATIENCE_WITHOUT_CLIENT, Caller, Gate, Options, Request
+from idempotency.http_replies import Reply
+from outbox import AsyncOutbox, Outbox
+from outbox.clock import clock
+
+Scope = MutableMapping[str, Any]
+Message = MutableMapping[str, Any]
+Receive = Callable[[], Awaitable[Message]]
+Send = Callable[[Message], Awaitable[None]]
+Application = Callable[[Scope, Receive, Send], Awaitable[None]]
+
+# With these an application could send a body that does not pass through here.
+_HIDDEN_EXTENSIONS = ("http.response.pathsend", "http.response.zerocopysend")
+
+
+class IdempotencyMiddleware:
+    """`caller` is given the scope, and returns who makes the request. It may be async."""
+
+    def __init__(
+        self,
+        app: Application,
+        box: Outbox | AsyncOutbox,
+        *,
+        caller: Callable[[Scope], Caller | Awaitable[Caller]],
+        **options: Unpack[Options],
+    ) -> None:
+        self.app, self._caller, self._gate = app, caller, Gate(box, caller, options)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        key = None
+        if scope["type"] == "http":
+            key = self._gate.key_of(scope["method"], _header(scope, b"idempotency-key"))
+        if key is None:
+            return await self.app(scope, receive, send)
+        if isinstance(key, Reply):
+            return await _answer(send, key)
+        body = await self._read(scope, receive)
+        if not isinstance(body, bytes):
+            return await _answer(send, body) if body else None
+        caller = self._caller(scope)
+        request = Request(
+            await caller if isawaitable(caller) else caller,
+            key,
+            scope["method"],
+            scope["path"],
+            scope.get("query_string", b""),
+            _header(scope, b"content-type") or "",
+            body,
+        )
+        admitted = await run_async(self._gate.admit(request))
+        if isinstance(admitted, Reply):
+            return await _answer(send, admitted)
+        if extensions := scope.get("extensions"):
+            scope["extensions"] = {
+                n: v for n, v in extensions.items() if n not in _HIDDEN_EXTENSIONS
+            }
+        return await _Exchange(self._gate, admitted, body, receive, send).run(self.app, scope)
+
+    async def _read(self, scope: Scope, receive: Receive) -> bytes | Reply | None:
+        """None if the client left before its request was complete."""
+        refusal = self._gate.refuse_size(_header(scope, b"content-length") or 0)
+        body = bytearray()
+        while refusal is None:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                return None
+            body += message.get("body", b"")
+            refusal = self._gate.refuse_size(len(body))
+            if refusal is None and not message.get("more_body"):
+                return bytes(body)
+        return refusal
+
+
+class _Exchange:
+    """The one run of the application for a key. Its reply is saved before its end is sent."""
+
+    def __init__(self, gate: Gate, held: Held, body: bytes, receive: Receive, send: Send) -> None:
+        self._gate, self._held, self._receive, self._send = gate, held, receive, send
+        self._body: bytes | None = body
+        self._recording = gate.recording()
+        self._unsent: list[Message] = []
+        self._is_complete = self._is_recorded = self._was_told_to_stop = False
+        self._needs_no_more = asyncio.Event()
+        self._client_left_at: float | None = None
+
+    async def run(self, app: Application, scope: Scope) -> None:
+        try:
+            with self._held.as_current():
+                await app(scope, self.receive, self.send)
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            await self._record(error)
+            await self._flush()
+            raise
+        await self._record(None if self._is_complete else "the application gave no complete reply")
+        await self._flush()
+
+    async def receive(self) -> Message:
+        if self._body is not None:
+            body, self._body = self._body, None
+            return {"type": "http.request", "body": body, "more_body": False}
+        message = await self._receive()
+        if message["type"] == "http.disconnect":
+            # Told now, the application would stop halfway, and the client's retry learn nothing.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._patience_left()):
+                    await self._needs_no_more.wait()
+            self._was_told_to_stop = not self._is_complete
+        return message
+
+    async def send(self, message: Message) -> None:
+        self._unsent.append(message)
+        if message["type"] == "http.response.start":
+            headers = message["headers"] = list(message.get("headers", ()))
+            decoded = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in headers]
+            self._recording.start(message["status"], decoded)
+            if self._recording.has_all_it_promised:
+                return  # the head is the whole reply
+        elif message["type"] == "http.response.body" and not self._is_complete:
+            self._recording.add(message.get("body", b""))
+            self._is_complete = self._recording.has_all_it_promised or not message.get("more_body")
+            if self._recording.is_too_large:
+                self._needs_no_more.set()
+        if self._is_complete and not self._is_recorded:
+            if self._recording.status == 500:
+                return  # frameworks send this for an exception, and raise that next
+            await self._record(None)
+        await self._flush()
+
+    async def _record(self, failure: BaseException | str | None) -> None:
+        if self._is_recorded:
+            return
+        self._is_recorded = True
+        if failure is None and self._was_told_to_stop:
+            failure = "the client left, and the reply may be cut short"
+        if failure is None:
+            await run_async(self._gate.save(self._held, self._recording))
+        else:
+            await run_async(self._gate.save_failure(self._held, failure))
+        self._needs_no_more.set()
+
+    async def _flush(self) -> None:
+        while self._unsent:
+            try:
+                await self._send(self._unsent.pop(0))
+            except OSError:
+                if self._is_recorded or self._is_complete:
+                    continue
+                if self._recording.is_too_large or self._patience_left() <= 0:
+                    raise
+
+    def _patience_left(self) -> float:
+        """Counts from the first sign that the client has left."""
+        self._client_left_at = self._client_left_at or clock()
+        return self._client_left_at + PATIENCE_WITHOUT_CLIENT - clock()
+
+
+def _header(scope: Scope, name: bytes) -> str | None:
+    found = [value for other, value in scope["headers"] if other.lower() == name]
+    return b",".join(found).decode("latin-1") if found else None
+
+
+async def _answer(send: Send, reply: Reply) -> None:
+    headers = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in reply.headers]
+    await send({"type": "http.response.start", "status": reply.status, "headers": headers})
+    await send({"type": "http.response.body", "body": reply.body})

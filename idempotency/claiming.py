@@ -1,0 +1,225 @@
+"""From "I want this effect" to a claim on it, its saved success, or the reason for neither."""
+
+from functools import partial
+from shlex import quote
+from typing import NamedTuple
+
+from idempotency import rejections
+from idempotency.arguments import Content
+from idempotency.flows import CANCELLATION_POINT, Await, Blocking, Flow, Pause
+from idempotency.holding import Held, keeper_of
+from idempotency.lookups import look_up
+from idempotency.policy import Policy
+from outbox.clock import clock
+from outbox.durations import describe_duration
+from outbox.effects import Effect
+from outbox.errors import (
+    DatabaseUnavailable,
+    EffectCancelled,
+    InProgress,
+    NotApplied,
+    OutcomeUnknown,
+    PayloadMismatch,
+    StepMismatch,
+    TransactionOpen,
+)
+from outbox.keys import effect_id
+from outbox.ledger import Ledger
+from outbox.states import State
+from outbox.store import calls, expiry, jobs
+from outbox.store.calls import Begun, Call, Place, Seen
+from outbox.store.claims import Claim
+from outbox.store.outcomes import GIVEN_BACK
+from outbox.store.rows import this_process
+from outbox.store.writers import holds_write_lock
+
+_FIRST_POLL, _LONGEST_POLL = 0.005, 0.25
+_MOST_GIVE_BACKS = 8
+
+
+class Slot(NamedTuple):
+    """A `Place`, by its job's name and key."""
+
+    job: str
+    key: str
+    number: int
+    is_step: bool = True
+
+
+class Wish(NamedTuple):
+    destination: str
+    key: str
+    content: Content
+    slot: Slot | None = None
+
+
+def begin(ledger: Ledger, wish: Wish, policy: Policy) -> Flow[Held | Effect]:
+    """A claim that may start now, or the effect if it has succeeded."""
+    deadline, poll = clock() + policy.wait, _FIRST_POLL
+    may_look, give_backs = policy.lookup is not None, 0
+    while True:
+        got = yield Blocking(partial(_claim_or_read, ledger, wish, policy))
+        if isinstance(got, Held):
+            if (yield from _may_start(got)):
+                return got
+            if (give_backs := give_backs + 1) == _MOST_GIVE_BACKS:
+                raise DatabaseUnavailable(
+                    f"Claiming {_named(wish)} keeps taking longer than its lease of "
+                    f"{describe_duration(policy.lease)}. Nothing ran. Raise `lease`."
+                )
+            continue
+        seen: Seen = got
+        effect, left = seen.effect, deadline - clock()
+        if effect.state is State.SUCCEEDED:
+            return effect
+        if may_look and effect.in_doubt and effect.state in (State.UNKNOWN, State.PENDING):
+            may_look = False
+            yield Await(partial(look_up, ledger, effect, policy))
+            continue
+        running = effect.state is State.RUNNING
+        if not (left > 0 if running else effect.state is State.PENDING and seen.due_in <= left):
+            raise _why_not(seen, wish, policy)
+        yield Pause(min(poll, left))
+        poll = min(poll * 1.5, _LONGEST_POLL)
+
+
+def refuse_open_transaction(ledger: Ledger, what: str) -> None:
+    if holds_write_lock(ledger.database):
+        raise TransactionOpen(
+            f"{what} must commit on a connection of its own, but this code has a write "
+            "transaction open, and SQLite allows one writer. Nothing ran. Commit first, or use "
+            "box.enqueue to make the call part of the transaction."
+        )
+
+
+def _may_start(held: Held) -> Flow[bool]:
+    may_start = False
+    try:
+        yield CANCELLATION_POINT
+        may_start = held.may_start()
+    finally:
+        if not may_start:
+            yield Blocking(partial(held.finish, GIVEN_BACK))
+    return may_start
+
+
+def _claim_or_read(ledger: Ledger, wish: Wish, policy: Policy) -> Held | Seen:
+    refuse_open_transaction(ledger, f"The claim of {_named(wish)}")
+    call, keeper = _call(ledger.check(), wish), keeper_of(ledger)
+    may_reconnect = True
+    while True:
+        keeper.catch_up()
+        claim = Claim(wish.destination, this_process(), policy.terms, policy.lease, clock())
+        try:
+            seen = _try_to_claim(ledger, call, claim, policy)
+        except DatabaseUnavailable:
+            keeper.put_off(partial(_give_back, ledger, claim))
+            # Failing at once is what a pooled connection does after the server has restarted.
+            if not may_reconnect or clock() > claim.asked_at + 1:
+                raise
+            may_reconnect = False
+            continue
+        if seen is not None:
+            return Held(ledger, claim, seen.effect) if claim.members else seen
+
+
+def _try_to_claim(ledger: Ledger, call: Call, claim: Claim, policy: Policy) -> Seen | None:
+    """None if another's write got in between, and the caller has to read again."""
+    begun = ledger.run(calls.begin(ledger.layout, call, claim))
+    _check_place(ledger, call, begun)
+    seen = begun.seen
+    if seen is None or claim.members:
+        return seen
+    if not seen.by_caller:
+        raise PayloadMismatch(
+            f"{_named(call)} was enqueued for the relay, so no caller may perform it. "
+            "Give the wrapped call a name that no destination has."
+        )
+    if _has_expired(seen, policy) and ledger.run(
+        expiry.forget(call.destination, [seen.effect.seq], policy.ttl or 0.0)
+    ):
+        return None
+    if seen.fingerprint != call.fingerprint and not policy.keeps_first:
+        raise _other_content(call, 'give a new operation a new key, or pass on_mismatch="keep"')
+    if seen.is_lapsed or seen.is_free:
+        seen = ledger.run(calls.take(call, seen.effect.seq, claim))
+        if seen and seen.is_free and seen.fingerprint != call.fingerprint:
+            raise _other_content(call, "it is in doubt, so a resend needs the first arguments")
+    return seen
+
+
+def _call(namespace: str, wish: Wish) -> Call:
+    destination, key, content, slot = wish
+    place = slot and Place(effect_id(namespace, slot.job, slot.key), slot.number, slot.is_step)
+    return Call(effect_id(namespace, destination, key), destination, key, *content, place)
+
+
+def _give_back(ledger: Ledger, claim: Claim) -> None:
+    ledger.run(calls.give_back_unacknowledged(claim))
+
+
+def _check_place(ledger: Ledger, call: Call, begun: Begun) -> None:
+    if call.place is None or begun.holder is None:
+        return
+    if begun.holder != call.destination:
+        if call.place.is_step:
+            ledger.run(jobs.dispute(call.place, call.destination))
+        raise StepMismatch(
+            f"Step {call.place.number} of the job {call.key.rpartition(':')[0]!r} is recorded as "
+            f"{begun.holder}, but this code runs {call.destination} there. Nothing ran, and the "
+            "job is kept. Restore the steps' names and order, and add new steps at the end."
+        )
+    if begun.was_disputed:
+        ledger.run(jobs.dispute(call.place, None))
+
+
+def _has_expired(seen: Seen, policy: Policy) -> bool:
+    settled = seen.lease_until is None and not seen.effect.in_doubt
+    return settled and policy.ttl is not None and seen.changed_at + policy.ttl < seen.now
+
+
+def _other_content(call: Call, fix: str) -> PayloadMismatch:
+    return PayloadMismatch(
+        f"{_named(call)} was first called with other arguments, so nothing ran. "
+        f"Pass the same ones: {fix}."
+    )
+
+
+def _why_not(seen: Seen, wish: Wish, policy: Policy) -> Exception:
+    effect, named = seen.effect, _named(wish)
+    if effect.state is State.FAILED:
+        return rejections.from_stored(seen.rejection, effect, policy.rejected)
+    if effect.state is State.CANCELLED:
+        return EffectCancelled(
+            f"{named} was cancelled by an operator, and was not applied. "
+            "A new operation needs a new key.",
+            effect,
+        )
+    if effect.state is State.RUNNING:
+        return InProgress(
+            f"{named} is still running in another caller after {describe_duration(policy.wait)}. "
+            "Call again later for its result, or raise `wait`.",
+            effect,
+            retry_after=1.0,
+        )
+    later = describe_duration(seen.due_in)
+    if not effect.in_doubt:
+        return NotApplied(
+            f"{named} was not applied, and the provider asked for no new try for another {later}.",
+            retry_after=seen.due_in,
+        )
+    unknown = f"{named} may have been applied ({effect.error or 'no outcome was recorded'})"
+    if effect.state is State.PENDING:
+        message = f"{unknown}. Call again in {later}, when that attempt can no longer act."
+        return OutcomeUnknown(message, effect, seen.due_in)
+    asks_again = policy.lookup is not None and seen.check_at is not None
+    return OutcomeUnknown(
+        f"{unknown}, so it is not made again. {effect.standing.lookup_note} ".replace(".  ", ". ")
+        + f"Check at the provider, then run `outbox resolve {wish.destination} {quote(wish.key)}`.",
+        effect,
+        max(0.0, (seen.check_at or 0.0) - seen.now) if asks_again else None,
+    )
+
+
+def _named(call: Wish | Call) -> str:
+    return f"{call.destination} {call.key!r}"

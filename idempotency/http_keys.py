@@ -1,0 +1,209 @@
+"""The Idempotency-Key protocol, apart from ASGI and WSGI."""
+
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from hashlib import sha256
+from typing import Any, NamedTuple, TypedDict
+
+from idempotency import values
+from idempotency.arguments import content_of
+from idempotency.claiming import Wish, begin
+from idempotency.flows import Blocking, Flow
+from idempotency.holding import Held
+from idempotency.http_replies import Recording, Reply, Stored, problem
+from idempotency.policy import parse_policy, seconds
+from idempotency.wrapping import ledger_of
+from outbox import (
+    AsyncOutbox,
+    DatabaseUnavailable,
+    Effect,
+    EffectCancelled,
+    InProgress,
+    Outbox,
+    OutcomeUnknown,
+    PayloadMismatch,
+    ResultUnavailable,
+    SettingsError,
+)
+from outbox.clock import clock
+from outbox.durations import DurationLike
+from outbox.keys import Key, KeyPart, check_name, key_text
+from outbox.parsing import refuse_unknown
+from outbox.secrets import describe_error
+from outbox.states import Ending, Outcome
+from outbox.store import expiry
+
+Caller = Key | KeyPart | None
+MAX_KEY_CHARS = 255
+LARGEST_RESPONSE = 2 * 2**20  # in base64 it still fits a result
+# How long an application goes on streaming for a client that has left, so that it can be saved.
+PATIENCE_WITHOUT_CLIENT = 60.0
+
+_SWEEP_EVERY = 60.0
+_QUOTED = re.compile(r'"((?:[ !#-\[\]-~]|\\["\\])*)"')
+_BARE = re.compile(r"[!#-+\--~]+( +[!#-+\--~]+)*")  # a comma is two headers, joined by a server
+_BOUNDARY = re.compile(r'multipart/.*\bboundary="?([^";]+)', re.IGNORECASE)
+
+
+class Options(TypedDict, total=False):
+    """docs/middleware.md explains each."""
+
+    name: str
+    methods: Collection[str]
+    required: bool
+    ttl: DurationLike
+    lease: DurationLike
+    not_applied: Collection[int]
+    max_request_bytes: int
+    max_response_bytes: int
+
+
+class Request(NamedTuple):
+    caller: Caller
+    key: str
+    method: str
+    path: str
+    query: bytes
+    content_type: str
+    body: bytes
+
+
+class Gate:
+    def __init__(self, box: Outbox | AsyncOutbox, caller: object, options: Options) -> None:
+        where = "IdempotencyMiddleware"
+        refuse_unknown(options, Options.__optional_keys__, where)
+        if not callable(caller):
+            raise SettingsError(
+                f"{where}: caller is not a function. Pass one that returns who makes a request."
+            )
+        self._ledger = ledger_of(box)
+        self._name = check_name(options.get("name", "requests"), "name for the middleware")
+        methods = options.get("methods", ("POST", "PATCH"))
+        self._methods = {m.upper() for m in ([methods] if isinstance(methods, str) else methods)}
+        self._required = options.get("required", False)
+        self._not_applied = frozenset(options.get("not_applied", (401, 403, 408, 425, 429)))
+        self._ttl = seconds(options.get("ttl", "24h"), f"{where}: ttl")
+        policy = parse_policy({"wait": 0, "lease": options.get("lease", "15s")}, where)
+        self._policy = replace(policy, ttl=self._ttl)
+        self.max_request_bytes = options.get("max_request_bytes", 16 * 2**20)
+        self._max_response_bytes = options.get("max_response_bytes", LARGEST_RESPONSE)
+        if not 0 <= self._max_response_bytes <= LARGEST_RESPONSE:
+            raise SettingsError(f"{where}: max_response_bytes is 0 to {LARGEST_RESPONSE:,}.")
+        self._sweep_at = 0.0
+
+    def key_of(self, method: str, header: str | None) -> str | Reply | None:
+        """The request's key, or a refusal, or None for a request that passes untouched."""
+        if method not in self._methods:
+            return None
+        if header is None:
+            detail = "This operation needs an Idempotency-Key header, such as a UUID."
+            return problem(400, "key_missing", detail) if self._required else None
+        header, key = header.strip(" \t"), ""
+        if len(header) <= 2 * MAX_KEY_CHARS + 2:
+            if quoted := _QUOTED.fullmatch(header):
+                key = re.sub(r"\\(.)", r"\1", quoted[1])
+            elif _BARE.fullmatch(header):
+                key = header
+        if 0 < len(key) <= MAX_KEY_CHARS:
+            return key
+        detail = f"Send one Idempotency-Key of 1 to {MAX_KEY_CHARS} printable ASCII characters."
+        return problem(400, "key_invalid", detail)
+
+    def refuse_size(self, size: int | str) -> Reply | None:
+        """`size` counts what was read so far, or is the Content-Length header."""
+        if isinstance(size, str):
+            size = int(size[:20]) if size.isdecimal() else 0
+        if size <= self.max_request_bytes:
+            return None
+        detail = f"A request with an Idempotency-Key may have {self.max_request_bytes:,} bytes."
+        return problem(413, "request_too_large", detail)
+
+    def admit(self, request: Request) -> Flow[Held | Reply]:
+        """A claim under which to run the application, or the reply to give in its place."""
+        if request.caller is None or request.caller == "":
+            return problem(401, "caller_unknown", "Sign in to use an Idempotency-Key.")
+        try:
+            got = yield from begin(self._ledger, self._wish(request), self._policy)
+        except PayloadMismatch:
+            detail = "This Idempotency-Key was used for another request. Use a new key."
+            return problem(422, "key_reused", detail)
+        except InProgress:
+            detail = "The first request with this Idempotency-Key is still running. Retry later."
+            return problem(409, "in_progress", detail)
+        except OutcomeUnknown as unknown:
+            detail = (
+                "The outcome of the first request with this Idempotency-Key is unknown: it may "
+                "have taken effect, so it is not run again. Check before you use a new key."
+            )
+            return problem(500, "outcome_unknown", detail, id=unknown.effect.id_text)
+        except EffectCancelled:
+            detail = "The request with this Idempotency-Key was cancelled, and took no effect."
+            return problem(410, "cancelled", detail)
+        except DatabaseUnavailable as error:
+            values.log.error("A request was refused. %s", error)
+            return problem(503, "unavailable", "The request was not run. Retry with the same key.")
+        return got if isinstance(got, Held) else _replay(got)
+
+    def recording(self) -> Recording:
+        return Recording(self._max_response_bytes)
+
+    def save(self, held: Held, recording: Recording) -> Flow[None]:
+        """The application has ended its reply."""
+        if not recording.status or recording.is_cut_short:
+            outcome = Outcome(Ending.UNKNOWN, "the application gave no complete reply")
+        elif recording.status in self._not_applied:
+            outcome = Outcome(Ending.NOT_APPLIED, f"HTTP {recording.status}")
+        else:
+            stored = values.to_stored(recording.stored(), Stored, held.effect)
+            outcome = Outcome(Ending.APPLIED, result=stored)
+        yield Blocking(partial(self._finish, held, outcome))
+
+    def save_failure(self, held: Held, cause: BaseException | str) -> Flow[None]:
+        """The application may have done part of its work, so the key is not free."""
+        detail = cause if isinstance(cause, str) else describe_error(cause)
+        yield Blocking(partial(self._finish, held, Outcome(Ending.UNKNOWN, detail)))
+
+    def _finish(self, held: Held, outcome: Outcome) -> None:
+        try:
+            held.finish(outcome)
+        except DatabaseUnavailable as error:  # the client still gets its reply
+            values.log.error("The outcome of %r is not recorded yet. %s", held.effect, error)
+            return
+        if clock() >= self._sweep_at:
+            self._sweep_at = clock() + min(self._ttl, _SWEEP_EVERY)
+            with suppress(DatabaseUnavailable):
+                if self._ledger.run(expiry.sweep(self._name, self._ttl)) > expiry.BATCH // 2:
+                    self._sweep_at = 0.0  # more is waiting
+
+    def _wish(self, request: Request) -> Wish:
+        body = request.body
+        if boundary := _BOUNDARY.match(request.content_type):  # clients draw a new one each time
+            body = body.replace(b"--" + boundary[1].encode("latin-1"), b"--")
+        shown = {"method": request.method, "path": request.path}
+        digests = {"query": sha256(request.query).hexdigest(), "body": sha256(body).hexdigest()}
+        key = f"{_digest(request.caller)}:{request.key}"
+        return Wish(self._name, key, content_of(shown | digests, shown))
+
+
+def _digest(caller: Any) -> str:
+    """A caller may be named by a token, so only this is stored."""
+    if not isinstance(caller, str):
+        caller = key_text(caller if isinstance(caller, tuple) else (caller,), "caller")
+    return sha256(caller.encode(errors="surrogatepass")).hexdigest()[:32]
+
+
+def _replay(effect: Effect) -> Reply:
+    more = {}
+    with suppress(ResultUnavailable):
+        stored: Stored = values.from_stored(effect, Stored)
+        if not stored.too_large:
+            return stored.replay()
+        more["original_status"] = stored.status
+    detail = (
+        "The first request with this Idempotency-Key was completed, but its reply is not kept. "
+        "Do not send it again: read the resource instead."
+    )
+    return problem(410, "reply_not_kept", detail, **more)

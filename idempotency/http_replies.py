@@ -1,0 +1,109 @@
+"""HTTP replies as the middleware records, stores and gives them."""
+
+import base64
+import re
+from collections.abc import Iterable
+from http import HTTPStatus
+from typing import Annotated, NamedTuple
+
+import msgspec
+from msgspec import Meta, Struct
+
+Headers = list[tuple[str, str]]
+
+# Credentials, and what describes one connection or moment and not the answer.
+_NEVER_STORED = re.compile(
+    "cookie|auth|token|secret|session|csrf|xsrf|jwt|credential|password|(api|access)-?key"
+    "|^(connection|keep-alive|transfer-encoding|trailer|upgrade|content-length|date|server)$"
+)
+_NO_BODY = (204, 304)
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: Headers
+    body: bytes
+
+    @property
+    def phrase(self) -> str:
+        return next((known.phrase for known in HTTPStatus if known == self.status), "Unknown")
+
+
+class Stored(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    """A request's result. An operator can write one by hand, for `outbox resolve --result`."""
+
+    status: Annotated[int, Meta(ge=200, le=599)]
+    headers: Headers = []
+    body: str = ""
+    base64: bool = False
+    too_large: bool = False
+
+    def replay(self) -> Reply:
+        body = base64.b64decode(self.body) if self.base64 else self.body.encode()
+        return _reply(self.status, [*self.headers, ("idempotent-replayed", "true")], body)
+
+
+class Recording:
+    """The application's reply, as it passes by."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._chunks: list[bytes] = []
+        self._headers: Headers = []
+        self._size = 0
+        self._length: int | None = None
+        self.status = 0
+
+    def start(self, status: int, headers: Iterable[tuple[str, str]]) -> None:
+        self.status, self._headers = status, [(name.lower(), value) for name, value in headers]
+        length = dict(self._headers).get("content-length", "")
+        self._length = 0 if status in _NO_BODY else int(length) if length.isdecimal() else None
+
+    def add(self, chunk: bytes) -> None:
+        self._size += len(chunk)
+        if self.is_too_large:
+            self._chunks.clear()
+        else:
+            self._chunks.append(bytes(chunk))
+
+    @property
+    def is_too_large(self) -> bool:
+        return self._size > self._limit
+
+    @property
+    def has_all_it_promised(self) -> bool:
+        """A client takes the reply for complete from here, whatever the application still does."""
+        return self._length is not None and self._size >= self._length
+
+    @property
+    def is_cut_short(self) -> bool:
+        return self._length is not None and self._size < self._length
+
+    def stored(self) -> Stored:
+        if self.is_too_large:
+            return Stored(self.status, too_large=True)
+        headers = [header for header in self._headers if not _NEVER_STORED.search(header[0])]
+        body = b"".join(self._chunks)
+        try:
+            text = body.decode()
+            if len(msgspec.json.encode(text)) <= len(body) * 4 / 3 + 100:
+                return Stored(self.status, headers, text)
+        except UnicodeDecodeError:
+            pass
+        return Stored(self.status, headers, base64.b64encode(body).decode(), base64=True)
+
+
+def problem(status: int, code: str, detail: str, **more: object) -> Reply:
+    """RFC 9457 problem details. `code` is what a client's program tells them apart by."""
+    title = HTTPStatus(status).phrase
+    body = {"title": title, "status": status, "code": code, "detail": detail, **more}
+    headers = [("content-type", "application/problem+json"), ("cache-control", "no-store")]
+    if status in (409, 503):
+        headers.append(("retry-after", "1"))
+    return _reply(status, headers, msgspec.json.encode(body))
+
+
+def _reply(status: int, headers: Headers, body: bytes) -> Reply:
+    if status not in _NO_BODY:
+        headers.append(("content-length", str(len(body))))
+    return Reply(status, headers, body)

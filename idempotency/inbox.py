@@ -1,0 +1,91 @@
+"""Dropping repeated messages, inside the transaction that handles them."""
+
+import asyncio
+from collections.abc import Coroutine, Iterable
+from typing import Any, Generic, TypeAlias, overload
+
+from idempotency.policy import seconds
+from idempotency.wrapping import Box, ledger_of
+from outbox import AsyncOutbox, InvalidKey, Outbox
+from outbox.durations import DurationLike
+from outbox.keys import Key, KeyPart, check_name, key_text
+from outbox.store import inbox
+from outbox.store.sql import Program, T
+from outbox.store.transactions import AsyncTransaction, Transaction
+
+MessageId: TypeAlias = Key | KeyPart | bytes
+
+
+class Inbox(Generic[Box]):
+    """What one consumer has handled. With an AsyncOutbox, its methods are awaited."""
+
+    def __init__(self, box: Box, consumer: str) -> None:
+        self._ledger, self._awaited = ledger_of(box), isinstance(box, AsyncOutbox)
+        self.consumer = check_name(consumer, "consumer name")
+
+    @overload
+    def accept(self: "Inbox[Outbox]", tx: Transaction, message_id: MessageId) -> bool: ...
+    @overload
+    def accept(
+        self: "Inbox[AsyncOutbox]", tx: AsyncTransaction, message_id: MessageId
+    ) -> Coroutine[Any, Any, bool]: ...
+    def accept(self, tx: Any, message_id: MessageId) -> Any:
+        """True for a new message, False for a repeat. That commits or rolls back with `tx`."""
+        return self._run(tx, self._accept_one(_text(message_id)))
+
+    @overload
+    def accept_many(
+        self: "Inbox[Outbox]", tx: Transaction, message_ids: Iterable[MessageId]
+    ) -> list[bool]: ...
+    @overload
+    def accept_many(
+        self: "Inbox[AsyncOutbox]", tx: AsyncTransaction, message_ids: Iterable[MessageId]
+    ) -> Coroutine[Any, Any, list[bool]]: ...
+    def accept_many(self, tx: Any, message_ids: Iterable[MessageId]) -> Any:
+        """`accept` for each id, in one statement. A repeat within the batch is False too."""
+        if isinstance(message_ids, str | bytes):
+            raise InvalidKey("accept_many was given one id. Pass a list of ids, or use accept.")
+        return self._run(tx, self._accept([_text(id) for id in message_ids]))
+
+    @overload
+    def forget(self: "Inbox[Outbox]", *, older_than: DurationLike) -> int: ...
+    @overload
+    def forget(
+        self: "Inbox[AsyncOutbox]", *, older_than: DurationLike
+    ) -> Coroutine[Any, Any, int]: ...
+    def forget(self, *, older_than: DurationLike) -> Any:
+        """Delete old ids, and return how many. A repeat of one is then accepted as new."""
+        program = inbox.forget(self.consumer, seconds(older_than, "older_than"))
+        run = self._ledger.run
+        return asyncio.to_thread(run, program) if self._awaited else run(program)
+
+    def _accept(self, messages: list[str]) -> Program[list[bool]]:
+        new = yield from inbox.accept(self.consumer, messages)
+        accepted = []
+        for message in messages:
+            accepted.append(message in new)
+            new.discard(message)
+        return accepted
+
+    def _accept_one(self, message: str) -> Program[bool]:
+        return (yield from self._accept([message]))[0]
+
+    def _run(self, tx: Any, program: Program[T]) -> T | Coroutine[Any, Any, T]:
+        if self._awaited:
+            return self._run_async(tx, program)
+        self._ledger.check()
+        return self._ledger.transactions.run(tx, program)
+
+    async def _run_async(self, tx: AsyncTransaction, program: Program[T]) -> T:
+        if not self._ledger.is_checked:
+            await asyncio.to_thread(self._ledger.check)
+        return await self._ledger.transactions.run_async(tx, program)
+
+
+def _text(id: MessageId) -> str:
+    if isinstance(id, bytes):  # as Kafka's headers come
+        try:
+            id = id.decode()
+        except UnicodeDecodeError:
+            raise InvalidKey("The message id is not UTF-8. Pass its .hex().") from None
+    return key_text(id if isinstance(id, str | tuple) else (id,), "message id")

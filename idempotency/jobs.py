@@ -1,0 +1,231 @@
+"""Jobs of named steps, each saved as it finishes, so that a resumed job goes on where it was."""
+
+import inspect
+import random
+import threading
+from collections.abc import Awaitable, Callable, Collection, Coroutine
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any, Generic, Self, TypeVar, Unpack, cast, overload
+from uuid import UUID, uuid4
+
+from idempotency import flows
+from idempotency.claiming import Slot, Wish, refuse_open_transaction
+from idempotency.flows import Blocking, Flow
+from idempotency.performing import drive, is_async, perform
+from idempotency.policy import OPTION_NAMES, Options, parse_policy, seconds
+from idempotency.wrapping import GUARDED, Box, Wrapped, ledger_of, unpack
+from outbox import AsyncCursor, AsyncOutbox, Cursor, Outbox, OutboxError, SettingsError
+from outbox.durations import DurationLike
+from outbox.keys import Key, check_name, key_text
+from outbox.store import jobs
+
+R = TypeVar("R")
+_Identity = tuple[str, bytes]  # a step's destination and arguments
+_open_steps: ContextVar[tuple[tuple["Job[Any]", Wish], ...]] = ContextVar(
+    "outbox_steps", default=()
+)
+
+
+class Job(Generic[Box]):
+    """One run of a job. Make a new one, with the same name and key, to resume it.
+
+    `options` are those of `once`, as defaults for its steps.
+    """
+
+    def __init__(
+        self,
+        box: Box,
+        name: str,
+        *,
+        key: Key,
+        stalled_after: DurationLike = jobs.STALLED_AFTER,
+        **options: Unpack[Options],
+    ) -> None:
+        self._ledger, self._awaited = ledger_of(box), isinstance(box, AsyncOutbox)
+        self.name, self.key = check_name(name, "job name"), key_text(key)
+        self._stalled_after = seconds(stalled_after, f"The job {name}: stalled_after")
+        self._options = options
+        parse_policy(options, f"The job {name}")
+        self._count = 0
+        self._unreturned: dict[int, tuple[_Identity, Coroutine[Any, Any, Any] | None]] = {}
+        self._numbering = threading.Lock()
+
+    @overload
+    def step(
+        self, name: str, function: Callable[..., Awaitable[R]], /, *args: Any, **kwargs: Any
+    ) -> Coroutine[Any, Any, R]: ...
+    @overload
+    def step(
+        self: "Job[Outbox]", name: str, function: Callable[..., R], /, *args: Any, **kwargs: Any
+    ) -> R: ...
+    @overload
+    def step(
+        self: "Job[AsyncOutbox]",
+        name: str,
+        function: Callable[..., R],
+        /,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Coroutine[Any, Any, R]: ...
+    def step(self, name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """The step's saved result, or else run it. Await this if the function or box is async.
+
+        `repeatable` and the options of `once` are the step's; other keywords are the function's.
+        """
+        destination = self._destination(name)
+        given = {n: kwargs.pop(n) for n in kwargs.keys() & {"repeatable", *OPTION_NAMES}}
+        function, args, kwargs = unpack(function, args, kwargs)
+        # A function that `once` wraps looks after itself, so calling it again is harmless.
+        repeatable = given.pop("repeatable", hasattr(function, GUARDED))
+        options = cast(Options, self._options | given)
+        if repeatable:
+            options["dedupes_for"] = "forever"
+        policy = parse_policy(options, f"The step {destination}")
+        wrapped = Wrapped(function, options)
+        _refuse_ambiguous(destination, given, wrapped, kwargs)
+        bound = wrapped.parameters.bind(args, kwargs)
+        content = wrapped.parameters.content(bound, skip_objects=True)
+        identity = destination, content.payload
+        if repeatable:  # nobody will look it up, and an agent's prompts would fill the table
+            content = content._replace(payload=b"{}")
+        number = self._number(identity)
+        slot = Slot(self.name, self.key, number)
+        wish = Wish(destination, key_text(f"{self.key}:{number}", "step's key"), content, slot)
+        call = partial(function, *args, **kwargs)
+        flow = perform(self._ledger, wish, policy, wrapped.kind, call)
+        flow = self._run(identity, number, wish, flow)
+        if not (self._awaited or is_async(function)):
+            return flows.run(flow)
+        # Noted here, since a coroutine that is cancelled before it starts runs no code at all.
+        coroutine = flows.run_async(flow)
+        self._unreturned[number] = identity, coroutine
+        return coroutine
+
+    @overload
+    def now(self: "Job[Outbox]") -> datetime: ...
+    @overload
+    def now(self: "Job[AsyncOutbox]") -> Coroutine[Any, Any, datetime]: ...
+    def now(self) -> Any:
+        """The time, in UTC, at which the job first got here."""
+        return self._record("now", lambda: datetime.now(UTC), datetime)
+
+    @overload
+    def uuid(self: "Job[Outbox]") -> UUID: ...
+    @overload
+    def uuid(self: "Job[AsyncOutbox]") -> Coroutine[Any, Any, UUID]: ...
+    def uuid(self) -> Any:
+        """A random UUID that is the same on every run."""
+        return self._record("uuid", uuid4, UUID)
+
+    @overload
+    def random(self: "Job[Outbox]") -> float: ...
+    @overload
+    def random(self: "Job[AsyncOutbox]") -> Coroutine[Any, Any, float]: ...
+    def random(self) -> Any:
+        """A random number from 0 to 1 that is the same on every run."""
+        return self._record("random", random.random, float)
+
+    @overload
+    def cursor(self: "Job[Outbox]", *, source: str, schema: str, start: Any = None) -> Cursor: ...
+    @overload
+    def cursor(
+        self: "Job[AsyncOutbox]", *, source: str, schema: str, start: Any = None
+    ) -> AsyncCursor: ...
+    def cursor(self, *, source: str, schema: str, start: Any = None) -> Cursor | AsyncCursor:
+        """The running step's own cursor, so that a rerun of it need not start over."""
+        if (step := self._open_step()) is None:
+            raise OutboxError(
+                f"No step of the job {self.name} is running here. Open the cursor inside a step's "
+                "function, or use box.cursor(...)."
+            )
+        kind = AsyncCursor if self._awaited else Cursor
+        name, partition = step.destination, step.key
+        return kind(self._ledger, name, source, schema, start, partition, stalled_after="never")
+
+    @overload
+    def finish(self: "Job[Outbox]") -> None: ...
+    @overload
+    def finish(self: "Job[AsyncOutbox]") -> Coroutine[Any, Any, None]: ...
+    def finish(self) -> Any:
+        """Say that nothing more is expected of the job, so that it never counts as stalled."""
+        return drive(self._mark(finished=True), awaited=self._awaited)
+
+    def __enter__(self) -> Self:
+        flows.run(self._mark(finished=False))
+        return self
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        if kind is None:
+            flows.run(self._mark(finished=True))
+
+    async def __aenter__(self) -> Self:
+        await flows.run_async(self._mark(finished=False))
+        return self
+
+    async def __aexit__(self, kind: object, *_: object) -> None:
+        if kind is None:
+            await flows.run_async(self._mark(finished=True))
+
+    def _record(self, name: str, source: Callable[[], object], kind: type) -> Any:
+        job: Job[Any] = self
+        return job.step(name, source, repeatable=True, returns=kind, exclude=())
+
+    def _destination(self, name: str) -> str:
+        if "/" in check_name(name, "step name"):
+            raise SettingsError(f"The step name {name!r} holds a /. Use - or _ in its place.")
+        if (outer := self._open_step()) is not None:
+            raise OutboxError(
+                f"The step {name!r} was started inside {outer.destination}. A resumed job skips "
+                "that, and would count its steps differently. Start it outside, or in a new Job."
+            )
+        return check_name(f"{self.name}/{name}", "job and step name")
+
+    def _open_step(self) -> Wish | None:
+        return next((wish for job, wish in _open_steps.get() if job is self), None)
+
+    def _number(self, identity: _Identity) -> int:
+        """A step that is called again after it raised is the same step, not a second effect."""
+        with self._numbering:
+            for number, (other, coroutine) in self._unreturned.copy().items():
+                if other == identity and _has_ended(coroutine):
+                    del self._unreturned[number]
+                    return number
+            self._count += 1
+            return self._count
+
+    def _run(self, identity: _Identity, number: int, wish: Wish, flow: Flow[R]) -> Flow[R]:
+        try:
+            with flows.setting(_open_steps, (*_open_steps.get(), (self, wish))):
+                result = yield from flow
+            yield flows.CANCELLATION_POINT
+        except BaseException:
+            self._unreturned[number] = identity, None
+            raise
+        self._unreturned.pop(number, None)
+        return result
+
+    def _mark(self, *, finished: bool) -> Flow[None]:
+        def write() -> None:
+            ledger, name, key = self._ledger, self.name, self.key
+            refuse_open_transaction(ledger, f"The job {name} {key!r}")
+            id = ledger.effect_id(name, key)
+            ledger.run(jobs.mark(id, name, key, self._stalled_after, finished=finished))
+
+        yield Blocking(write)
+
+
+def _has_ended(coroutine: Coroutine[Any, Any, Any] | None) -> bool:
+    return coroutine is None or inspect.getcoroutinestate(coroutine) == inspect.CORO_CLOSED
+
+
+def _refuse_ambiguous(
+    destination: str, options: Collection[str], wrapped: Wrapped, kwargs: Collection[str]
+) -> None:
+    for name in options:
+        if name in wrapped.parameters.names and name not in kwargs:
+            raise SettingsError(
+                f"The step {destination}: `{name}` is an option of steps and a parameter of the "
+                f"function. Bind the function's with functools.partial(function, {name}=...)."
+            )

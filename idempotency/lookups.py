@@ -1,0 +1,76 @@
+"""The lookups of wrapped calls, for their callers and for the relay."""
+
+import asyncio
+import inspect
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, cast
+
+from idempotency.flows import in_own_thread
+from idempotency.policy import Policy
+from idempotency.values import found_to_stored
+from outbox.contracts import LookupSettings
+from outbox.effects import Effect, Found
+from outbox.ledger import Ledger
+from outbox.parsing import Duration
+from outbox.settings import Settings
+from outbox.store.rows import this_process
+from outbox.store.sql import Program, T
+from outbox.store.urls import own_url
+
+if TYPE_CHECKING:
+    from outbox.reconciler import Lookup
+
+_LEAST_PATIENCE = 10.0
+# Name and schema. The host differs where only the application goes through a pooler.
+_Database = tuple[str | None, str]
+_declared: dict[tuple[_Database, str], Policy] = {}
+
+
+def declare(ledger: Ledger, name: str, policy: Policy) -> None:
+    if policy.lookup is not None:
+        _declared[(ledger.database.url.database, ledger.layout.schema), name] = policy
+
+
+def declared(settings: Settings) -> dict[str, Policy]:
+    """The wrapped calls with a lookup that this process has imported for that database."""
+    wanted = own_url(settings.database).database, settings.schema
+    return {name: policy for (database, name), policy in _declared.items() if database == wanted}
+
+
+def lookup_of(policy: Policy) -> "Lookup":
+    from outbox.reconciler import Lookup
+
+    function, settle = policy.lookup, policy.terms.settle
+    assert function is not None
+
+    async def ask(effects: Sequence[Effect]) -> Sequence[object]:
+        if inspect.iscoroutinefunction(function):
+            answer = function(effects[0])
+        else:
+            answer = await asyncio.wrap_future(in_own_thread(lambda: function(effects[0])))
+        answer = await answer if inspect.isawaitable(answer) else answer
+        return [Found(found_to_stored(answer.result)) if isinstance(answer, Found) else answer]
+
+    settings = LookupSettings(
+        settle=None if settle is None else Duration(settle), trust_absent=policy.trust_absent
+    )
+    return Lookup(ask, settings, max(policy.terms.timeout, _LEAST_PATIENCE))
+
+
+async def look_up(ledger: Ledger, effect: Effect, policy: Policy) -> None:
+    # Imported late, as it loads psycopg, which an application on SQLite may never need.
+    from outbox.reconciler import Reconciler
+    from outbox.store.async_database import AsyncDatabase
+
+    database = cast(AsyncDatabase, _InThreads(ledger))
+    lookup = lookup_of(policy)
+    reconciler = Reconciler(database, effect.destination, policy.terms, lookup, this_process())
+    await reconciler.check([effect.seq])
+
+
+class _InThreads:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+
+    async def run(self, program: Program[T]) -> T:
+        return await asyncio.wrap_future(in_own_thread(lambda: self._ledger.run(program)))

@@ -1,0 +1,102 @@
+"""Claim, commit, call, save."""
+
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from tenacity import RetryAction, RetryCallState
+
+from idempotency import flows, rejections, values
+from idempotency.claiming import Wish, begin
+from idempotency.flows import Blocking, Flow, Invoke, Pause
+from idempotency.holding import Held
+from idempotency.policy import Policy
+from outbox.endings import outcome_of_error
+from outbox.errors import DatabaseUnavailable
+from outbox.ledger import Ledger
+from outbox.results import stored_result
+from outbox.states import Ending, Outcome, State
+from outbox.store.calls import Seen
+
+
+def perform(
+    ledger: Ledger, wish: Wish, policy: Policy, kind: Any, function: Callable[[], Any]
+) -> Flow[Any]:
+    """The effect's result, as a `kind`: the saved one, or else what `function` returns."""
+    tries = policy.retry and RetryCallState(policy.retry, function, (), {})
+    while True:
+        held = yield from begin(ledger, wish, policy)
+        if not isinstance(held, Held):
+            return values.from_stored(held, kind)
+        try:
+            with held.as_current():
+                result = yield Invoke(function)
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            seen = yield from _record_error(held, error, policy)
+            pause = _pause_before_retry(tries, error, seen) if tries and seen else None
+            if pause is None:
+                raise
+            yield Pause(pause)
+        else:
+            return (yield from _record_result(held, result, kind, is_step=wish.slot is not None))
+
+
+def drive(flow: Flow[Any], *, awaited: bool) -> Any:
+    return flows.run_async(flow) if awaited else flows.run(flow)
+
+
+def is_async(function: object) -> bool:
+    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
+        type(function).__call__
+    )
+
+
+def _record_error(held: Held, error: BaseException, policy: Policy) -> Flow[Seen | None]:
+    outcome = outcome_of_error(error, policy.not_applied, policy.rejected)
+    if outcome.ending is Ending.UNKNOWN:
+        outcome = Outcome(Ending.UNKNOWN, outcome.detail)  # only the relay parks what waits
+    rejection = rejections.to_stored(error) if outcome.ending is Ending.REJECTED else None
+    seen: Seen | None = None
+    with suppress(DatabaseUnavailable):  # the call's own exception is the one to raise
+        seen = yield Blocking(partial(held.finish, outcome, rejection))
+    return seen
+
+
+def _record_result(held: Held, result: Any, kind: Any, *, is_step: bool) -> Flow[Any]:
+    if values.is_nothing(kind):
+        result = None
+    stored = None if values.is_nothing(kind) else values.to_stored(result, kind, held.effect)
+    try:
+        seen = yield Blocking(partial(held.finish, Outcome(Ending.APPLIED, result=stored)))
+    except DatabaseUnavailable as error:
+        if is_step:  # later steps must not build on a value that a resumed job might not get
+            raise
+        values.log.warning("%r succeeded, which is not recorded yet. %s", held.effect, error)
+        return result
+    if seen is None or seen.effect._result == stored_result(stored)[0]:
+        return result
+    return values.from_stored(seen.effect, kind)  # another attempt's result was saved first
+
+
+def _pause_before_retry(tries: RetryCallState, error: BaseException, seen: Seen) -> float | None:
+    """Tenacity is asked only about what the rules allow to be sent again."""
+    if seen.effect.state is not State.PENDING or not isinstance(error, Exception):
+        return None
+    retrying = tries.retry_object
+    tries.set_exception((type(error), error, error.__traceback__))
+    if not retrying.retry(tries):
+        return None
+    retrying.after(tries)
+    tries.upcoming_sleep = pause = max(retrying.wait(tries), seen.due_in)
+    if retrying.stop(tries):
+        return None
+    tries.next_action = RetryAction(pause)
+    if retrying.before_sleep:
+        retrying.before_sleep(tries)
+    tries.idle_for += pause
+    tries.prepare_for_next_attempt()
+    return pause

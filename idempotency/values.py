@@ -1,0 +1,175 @@
+"""Results as JSON and back, by their annotated type. A replay gives an equal value or none."""
+
+import inspect
+import logging
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from functools import lru_cache
+from types import NoneType, SimpleNamespace, UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
+
+import msgspec
+
+from outbox.effects import Effect
+from outbox.errors import ResultPruned, ResultUnavailable
+from outbox.results import stored_result
+from outbox.secrets import describe_error, safe_detail
+from outbox.store.rows import to_json
+
+log = logging.getLogger("outbox.once")
+
+# Stored in place of a result, with the reason; and `type` and `value` if only the type is wrong.
+_NO_REPLAY = "$no_replay"
+
+
+class _Unfit(Exception):
+    pass
+
+
+def return_type(function: Callable[..., Any]) -> Any:
+    """Any, if there is no annotation or it can't be evaluated."""
+    function = inspect.unwrap(function)
+    if not inspect.isroutine(function):
+        return function if isinstance(function, type) else return_type(type(function).__call__)
+    hint = getattr(function, "__annotations__", {}).get("return", Any)
+    if not isinstance(hint, type):
+        try:
+            only_return = SimpleNamespace(__annotations__={"return": hint})
+            hint = get_type_hints(only_return, getattr(function, "__globals__", {}))["return"]
+        except Exception:  # names that exist only for type checkers, or only in a function
+            return Any
+    return get_args(hint)[-1] if get_origin(hint) in (Awaitable, Coroutine) else hint
+
+
+def is_nothing(kind: Any) -> bool:
+    return kind is None or kind is NoneType
+
+
+def to_stored(value: Any, kind: Any, effect: Effect) -> Any:
+    """What to store for a call's result. It never raises, since the call has succeeded."""
+    try:
+        plain, text = _as_json(value)
+    except _Unfit as problem:
+        stored = {_NO_REPLAY: str(problem)}
+    else:
+        if _comes_back(text, kind, value):
+            return plain
+        why = (
+            f"Read as {_label(kind)}, its JSON would not equal the {type(value).__name__} that "
+            "was returned. Annotate the function with its exact return type, or pass `returns`."
+        )
+        stored = {_NO_REPLAY: why, "type": repr(kind), "value": plain}
+        if stored_result(stored)[1]:  # these few words took it past the limit
+            stored = {_NO_REPLAY: why}
+    log.warning("%r succeeded, but can't be replayed. %s", effect, stored[_NO_REPLAY])
+    return stored
+
+
+def found_to_stored(value: Any) -> Any:
+    """What to store for a lookup's result, which no caller has seen yet."""
+    try:
+        return _as_json(value)[0]
+    except _Unfit as problem:
+        return {_NO_REPLAY: str(problem)}
+
+
+def from_stored(effect: Effect, kind: Any) -> Any:
+    applied = f"The call {effect.destination} {effect.key!r} was applied, and is not made again"
+    if not effect.key:
+        raise ResultPruned(
+            f"This call of {effect.destination} (id {effect.id_text}) was applied, and is not "
+            "made again. Its result has been pruned: get it from the provider.",
+            effect,
+        )
+    if is_nothing(kind):
+        return None
+    text = effect._result or "null"
+    if text.startswith(f'{{"{_NO_REPLAY}":'):
+        note = effect.result
+        if note.get("type", repr(kind)) == repr(kind):
+            raise ResultUnavailable(
+                f"{applied}, but its result can't be replayed. {note[_NO_REPLAY]} "
+                "If nothing needs the result, pass returns=None.",
+                effect,
+            )
+        text = to_json(note["value"])
+    try:
+        return _decode(text, kind)
+    except Exception as error:  # validators are the application's own code
+        problem = f"its saved result is no {_label(kind)} ({safe_detail(_first_line(error), 200)})"
+        if effect._result is None:
+            problem = "it was settled without a result"
+        raise ResultUnavailable(
+            f"{applied}, but {problem}. Get the result from the provider, or widen the "
+            "function's return type.",
+            effect,
+        ) from None
+
+
+def _as_json(value: Any) -> tuple[Any, str]:
+    try:
+        plain = msgspec.to_builtins(value, str_keys=True, enc_hook=_dump_model)
+    except Exception as error:
+        raise _Unfit(safe_detail(f"It has no JSON form ({describe_error(error)}).")) from None
+    text, problem = stored_result(plain)
+    if problem:
+        raise _Unfit(safe_detail(problem))
+    if text is not None and text != to_json(plain):
+        raise _Unfit("It holds a secret from the settings, and those are never stored.")
+    if isinstance(plain, dict) and _NO_REPLAY in plain:
+        raise _Unfit(f"It has a field {_NO_REPLAY}, a name that is reserved.")
+    return plain, text or "null"
+
+
+def _comes_back(text: str, kind: Any, value: Any) -> bool:
+    try:
+        again = _decode(text, kind)
+        has_equality = any("__eq__" in vars(base) for base in type(value).__mro__[:-1])
+        if type(again) is type(value) and not has_equality:
+            return _as_json(again)[1] == text
+        return bool(again == value)
+    except Exception:
+        return False
+
+
+def _decode(text: str, kind: Any) -> Any:
+    *others, last = _decoders(kind)
+    for decoder in others:
+        with suppress(msgspec.ValidationError):
+            return decoder.decode(text)
+    return last.decode(text)
+
+
+@lru_cache(maxsize=1024)
+def _decoders(kind: Any) -> list[msgspec.json.Decoder[Any]]:
+    try:
+        return [msgspec.json.Decoder(kind, dec_hook=_load_model)]
+    except TypeError:
+        if get_origin(kind) not in (Union, UnionType):
+            raise
+    # msgspec can't tell two classes apart by their fields, so each is tried in turn.
+    return [decoder for member in get_args(kind) for decoder in _decoders(member)]
+
+
+def _dump_model(value: Any) -> Any:
+    if not hasattr(value, "model_dump"):
+        raise TypeError(f"{type(value).__name__} is no JSON value, dataclass or pydantic model")
+    return value.model_dump(mode="json", by_alias=True, round_trip=True)
+
+
+def _load_model(kind: Any, value: Any) -> Any:
+    if kind is object:
+        return value
+    if not hasattr(kind, "model_validate_json"):
+        raise TypeError(f"{_label(kind)} can't be built from JSON")
+    return kind.model_validate_json(to_json(value))
+
+
+def _label(kind: Any) -> str:
+    if kind is Any:
+        return "plain JSON"
+    return kind.__name__ if isinstance(kind, type) else repr(kind)
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0]

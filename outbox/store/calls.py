@@ -1,0 +1,243 @@
+"""Effects that their caller performs. They are never queued: whoever asks for one claims it."""
+
+from typing import Any, NamedTuple
+
+from outbox.effects import Effect
+from outbox.states import FOREVER, Outcome, State
+from outbox.store import outcomes
+from outbox.store.changes import begin_change
+from outbox.store.claims import Claim
+from outbox.store.rows import EFFECT_COLUMNS, STANDING_JOIN, read_standing, to_json
+from outbox.store.sql import BEGIN, DURABLY, Layout, Program, Sql, micros
+
+
+class Place(NamedTuple):
+    """A numbered slot in a job or an agent's turn. The first call to take it keeps it."""
+
+    job: str
+    number: int
+    is_step: bool
+
+
+class Call(NamedTuple):
+    id: str
+    destination: str
+    key: str
+    fingerprint: bytes
+    payload: bytes
+    place: Place | None = None
+
+
+class Seen(NamedTuple):
+    """An effect as one statement saw it. Times are seconds on the database's clock."""
+
+    effect: Effect
+    fingerprint: bytes
+    by_caller: bool
+    changed_at: float
+    check_at: float | None
+    lease_until: float | None
+    rejection: str | None
+    now: float
+
+    @property
+    def is_lapsed(self) -> bool:
+        return self.lease_until is not None and self.lease_until < self.now
+
+    @property
+    def due_in(self) -> float:
+        return max(0.0, (self.effect.standing.due_at or 0.0) - self.now)
+
+    @property
+    def is_free(self) -> bool:
+        return self.effect.state is State.PENDING and not self.due_in
+
+
+class Begun(NamedTuple):
+    """No `seen` and no `holder` means that a racer's write is not visible yet."""
+
+    seen: Seen | None
+    holder: str | None = None  # the destination that the call's place was found to be held by
+    was_disputed: bool = False
+
+
+class _CallersChoice:
+    """The caller decides when to try again, and for how long."""
+
+    def delay_after(self, failures: int) -> float:
+        return 0.0
+
+    def is_spent(self, failures: int, retrying_for: float) -> bool:
+        return False
+
+
+_NO_BUDGET = _CallersChoice()
+
+# A success needs nothing but its own rows, which keeps a replay to two index probes.
+_FOUND = f"""SELECT {EFFECT_COLUMNS}, s.standing, s.claim, s.result, e.fingerprint, e.by_caller,
+        coalesce(s.changed_at, e.created_at), s.check_at,
+        CASE WHEN coalesce(s.state, '') <> 'succeeded' THEN (
+            SELECT max(lease_until) FROM {{claims}}
+            WHERE destination = e.destination AND seqs = '[' || e.seq || ']'
+        ) END,
+        CASE WHEN s.state = 'failed' THEN (SELECT error FROM {{rejections}} WHERE seq = e.seq) END
+    FROM {{effects}} e {STANDING_JOIN} WHERE e.id = :id"""
+_FIND = Sql(f"SELECT {{now}}, found.* FROM ({_FOUND}) AS found")
+_HOLDER = """SELECT destination, mismatch IS NOT NULL AS disputed FROM {places}
+    WHERE job = :job AND number = :number"""
+_ADD_PLACE = "INSERT INTO {places} (job, number, is_step, effect, destination)"
+_ADD_EFFECT = """INSERT INTO {effects}
+    (id, destination, key, fingerprint, payload, is_json, by_caller, created_at, due_at)"""
+_ADD_CLAIM = """INSERT INTO {claims}
+    (token, destination, holder, terms, claimed_at, lease_until, seqs)"""
+
+
+def _at_once(placed: bool) -> Sql:
+    """Reads the effect, and only if there is none adds it with its claim."""
+    is_new = "NOT EXISTS (SELECT FROM found)"
+    place = f"""placed AS (
+        {_ADD_PLACE} SELECT :job, :number, :is_step, :id, :destination WHERE {is_new}
+        ON CONFLICT DO NOTHING RETURNING 1
+    ), holder AS ({_HOLDER})"""
+    no_place = "holder AS (SELECT NULL AS destination, false AS disputed)"
+    return Sql(f"""WITH clock AS (SELECT {{now}} AS now, {DURABLY}), found AS ({_FOUND}),
+        {place if placed else no_place},
+        added AS (
+            {_ADD_EFFECT}
+            SELECT :id, :destination, :key, :fingerprint, :payload, true, true, now, now
+            FROM clock WHERE {"EXISTS (SELECT FROM placed)" if placed else is_new}
+            ON CONFLICT (id) DO NOTHING RETURNING seq
+        ), claimed AS (
+            {_ADD_CLAIM}
+            SELECT :token, :destination, :holder, :terms, now, now + :lease, '[' || seq || ']'
+            FROM added, clock
+        )
+        SELECT (SELECT seq FROM added), holder.*, now, found.*
+        FROM clock LEFT JOIN holder ON true LEFT JOIN found ON true""")
+
+
+_BEGIN_AT_ONCE = {False: _at_once(placed=False), True: _at_once(placed=True)}
+_READ_HOLDER = Sql(_HOLDER)
+_SQLITE_ADD_PLACE = Sql(f"""{_ADD_PLACE} VALUES (:job, :number, :is_step, :id, :destination)
+    ON CONFLICT DO NOTHING RETURNING 1""")
+_SQLITE_ADD_EFFECT = Sql(f"""{_ADD_EFFECT}
+    VALUES (:id, :destination, :key, :fingerprint, :payload, true, true, {{now}}, {{now}})
+    ON CONFLICT (id) DO NOTHING RETURNING seq, created_at""")
+_CLAIM = Sql(f"""{_ADD_CLAIM}
+    VALUES (:token, :destination, :holder, :terms, :now, :lease_until, :seqs)""")
+_REPLACE_CONTENT = Sql(
+    "UPDATE {effects} SET fingerprint = :fingerprint, payload = :payload WHERE seq = :seq"
+)
+_SAVE_REJECTION = Sql("""INSERT INTO {rejections} (seq, error) VALUES (:seq, :error)
+    ON CONFLICT (seq) DO UPDATE SET error = excluded.error""")
+_PRUNE_REJECTIONS = Sql("""DELETE FROM {rejections} AS r
+    WHERE NOT EXISTS (SELECT 1 FROM {effects} WHERE seq = r.seq AND key <> '') RETURNING 1""")
+
+
+def begin(layout: Layout, call: Call, claim: Claim) -> Program[Begun]:
+    """Find the effect. If there is none, add it and fill `claim` with it, in one commit."""
+    given = call._asdict() | (call.place._asdict() if call.place else {})
+    if layout.postgresql:
+        [(seq, holder, disputed, *row)] = yield _BEGIN_AT_ONCE[call.place is not None](
+            **given, **_identity(claim), lease=micros(claim.lease)
+        )
+        if seq is not None:
+            return Begun(_hold_new(call, claim, seq, row[0]))
+        return Begun(None if row[1] is None else _seen(row), holder, bool(disputed))
+
+    seen = yield from find(call.id)
+    holders = (yield _READ_HOLDER(**given)) if call.place else ()
+    if seen or holders:
+        return Begun(seen, *(holders[0] if holders else ()))
+    yield BEGIN()
+    if call.place and not (yield _SQLITE_ADD_PLACE(**given)):
+        return Begun(None)
+    for seq, now in (yield _SQLITE_ADD_EFFECT(**given)):
+        yield from _add_claim(claim, seq, now)
+        return Begun(_hold_new(call, claim, seq, now))
+    return Begun(None)
+
+
+def find(id: str) -> Program[Seen | None]:
+    rows = yield _FIND(id=id)
+    return _seen(rows[0]) if rows else None
+
+
+def take(call: Call, seq: int, claim: Claim | None) -> Program[Seen | None]:
+    """Recover the effect's lapsed claim. Then fill `claim` with it, if it may be performed."""
+    change = yield from begin_change(call.destination, [seq])
+    for entry in change.entries.values():
+        outcomes.recover_entry(change, entry)
+    yield from change.save()
+    seen = yield from find(call.id)
+    if claim is None or seen is None or seen.effect.seq != seq or not seen.is_free:
+        return seen
+    effect = seen.effect
+    if seen.fingerprint != call.fingerprint:
+        if effect.in_doubt and not _repeats_are_harmless(claim):
+            return seen
+        # Lookups and operators must see what is sent, not what an unapplied attempt had.
+        yield _REPLACE_CONTENT(seq=seq, fingerprint=call.fingerprint, payload=call.payload)
+        effect.body = call.payload
+    yield from _add_claim(claim, seq, micros(seen.now))
+    claim.fill({seq: None}, [effect], micros(seen.now))
+    effect.state = State.RUNNING
+    return seen
+
+
+def report(
+    effect: Effect, claim: Claim, outcome: Outcome, rejection: str | None = None
+) -> Program[Seen | None]:
+    """Record an outcome by the rules. Returns the effect as that leaves it."""
+    reports = [outcomes.Report(claim, effect.seq, outcome)]
+    yield from outcomes.record(effect.destination, reports, _NO_BUDGET, claim.terms)
+    if rejection is not None:
+        yield _SAVE_REJECTION(seq=effect.seq, error=rejection)
+    return (yield from find(effect.id_text))
+
+
+def give_back_unacknowledged(claim: Claim) -> Program[None]:
+    yield from outcomes.give_back_unacknowledged(claim, _NO_BUDGET)
+
+
+def prune_rejections() -> Program[int]:
+    """Delete the saved errors of pruned effects. Returns how many there were."""
+    return len((yield _PRUNE_REJECTIONS()))
+
+
+def _repeats_are_harmless(claim: Claim) -> bool:
+    return claim.terms.dedupes_for == FOREVER
+
+
+def _identity(claim: Claim) -> dict[str, object]:
+    return {"token": claim.token, "holder": claim.holder, "terms": to_json(claim.terms)}
+
+
+def _add_claim(claim: Claim, seq: int, now: int) -> Program[None]:
+    yield _CLAIM(
+        **_identity(claim),
+        destination=claim.destination,
+        now=now,
+        lease_until=now + micros(claim.lease),
+        seqs=to_json([seq]),
+    )
+
+
+def _hold_new(call: Call, claim: Claim, seq: int, now: int) -> Seen:
+    effect = Effect(
+        seq, call.id, call.destination, call.key, call.payload, True, None, None, now, None
+    )
+    claim.fill({seq: None}, [effect], now)
+    at = now / 1e6
+    return Seen(effect, call.fingerprint, True, at, None, at + claim.lease, None, at)
+
+
+def _seen(row: Any) -> Seen:
+    now, *columns, stored, first_claim, result = row[:-6]
+    fingerprint, by_caller, changed_at, check_at, lease_until, rejection = row[-6:]
+    effect, standing = Effect(*columns), read_standing(stored, first_claim)
+    effect.body, effect.standing, effect._result = bytes(effect.body), standing, result
+    if lease_until is None or standing.state is not State.PENDING:
+        effect.state = standing.state
+    times = changed_at / 1e6, check_at and check_at / 1e6, lease_until and lease_until / 1e6
+    return Seen(effect, bytes(fingerprint), bool(by_caller), *times, rejection, now / 1e6)

@@ -1,0 +1,55 @@
+"""Forgetting settled requests after their ttl, which frees their keys. Doubt never expires."""
+
+from collections.abc import Collection
+
+from outbox.states import State
+from outbox.store.changes import begin_change
+from outbox.store.sql import Program, Sql, micros
+
+BATCH = 500
+
+# Only the oldest are looked at, so that a sweep that finds nothing is cheap.
+_OLDEST = Sql("""SELECT seq FROM (
+        SELECT seq, changed_at FROM {standings}
+        WHERE destination = :destination AND state NOT IN ('unknown', 'abandoned')
+        ORDER BY seq LIMIT :limit
+    ) AS oldest WHERE changed_at < {now} - :ttl""")
+_EXPIRED = Sql(
+    """SELECT e.seq FROM {wanted} JOIN {effects} e ON e.seq = wanted.seq
+    LEFT JOIN {standings} s ON s.destination = e.destination AND s.seq = e.seq
+    WHERE e.by_caller AND coalesce(s.changed_at, e.created_at) < {now} - :ttl""",
+    wanted="seq bigint",
+)
+_DELETES = [
+    Sql(
+        f"DELETE FROM {{{table}}} WHERE {which} seq IN (SELECT seq FROM {{gone}})",
+        gone="seq bigint",
+    )
+    for table, which in (
+        ("standings", "destination = :destination AND"),
+        ("events", ""),
+        ("effects", ""),
+    )
+]
+
+
+def sweep(destination: str, ttl: float) -> Program[int]:
+    """Forget up to `BATCH` of the oldest. Returns how many."""
+    rows = yield _OLDEST(destination=destination, ttl=micros(ttl), limit=BATCH)
+    return (yield from forget(destination, [seq for (seq,) in rows], ttl)) if rows else 0
+
+
+def forget(destination: str, seqs: Collection[int], ttl: float) -> Program[int]:
+    change = yield from begin_change(destination, seqs)
+    settled = [
+        entry.seq
+        for entry in change.entries.values()
+        if entry.shown_state is not State.RUNNING and not entry.standing.doubts
+    ]
+    gone = [seq for (seq,) in (yield _EXPIRED(wanted=settled, ttl=micros(ttl)))]
+    for seq in gone:
+        del change.entries[seq]
+    yield from change.save()
+    for delete in _DELETES:
+        yield delete(destination=destination, gone=gone)
+    return len(gone)

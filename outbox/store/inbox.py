@@ -1,0 +1,41 @@
+"""The messages that each consumer has accepted."""
+
+from collections.abc import Collection
+
+from outbox.store.sql import Program, Sql, micros
+
+_ADD = "INSERT INTO {inbox} (consumer, message, accepted_at)"
+_ACCEPT_ONE = Sql(
+    f"{_ADD} VALUES (:consumer, :message, {{now}}) ON CONFLICT DO NOTHING RETURNING message"
+)
+_ACCEPT_MANY = Sql(
+    f"""{_ADD} SELECT :consumer, message, (SELECT {{now}}) FROM {{given}} WHERE true
+    ON CONFLICT DO NOTHING RETURNING message""",
+    given="message text",
+)
+_END_OF_PAGE = Sql("""SELECT max(message) FROM (
+    SELECT message FROM {inbox} WHERE consumer = :consumer AND message > :after
+    ORDER BY message LIMIT 10000
+) AS page""")
+_FORGET = Sql("""DELETE FROM {inbox}
+    WHERE consumer = :consumer AND message > :after AND message <= :last
+    AND accepted_at < {now} - :age RETURNING 1""")
+
+
+def accept(consumer: str, messages: Collection[str]) -> Program[set[str]]:
+    """Record messages in the consumer's transaction. Returns those that are new."""
+    ordered = sorted(set(messages))  # overlapping batches then can't deadlock each other
+    if len(ordered) == 1:
+        rows = yield _ACCEPT_ONE(consumer=consumer, message=ordered[0])
+    else:
+        rows = yield _ACCEPT_MANY(consumer=consumer, given=ordered)
+    return {message for (message,) in rows}
+
+
+def forget(consumer: str, older_than: float) -> Program[int]:
+    """Delete old messages, a page to a commit. Returns how many."""
+    count, after = 0, ""
+    while last := (yield _END_OF_PAGE(consumer=consumer, after=after))[0][0]:
+        rows = yield _FORGET(consumer=consumer, after=after, last=last, age=micros(older_than))
+        count, after = count + len(rows), last
+    return count

@@ -1,0 +1,34 @@
+"""Calls that `once` wraps. Their callers perform them, so the relay only looks them up."""
+
+from pathlib import Path
+
+from idempotency import lookups
+from idempotency.policy import Policy
+from outbox.settings import Settings
+from outbox.states import Ending, Outcome, Terms
+from relay.attempts import Attempt
+from relay.destinations.base import Destination, DestinationSettings
+
+
+class WrappedCall(Destination):
+    def __init__(self, policy: Policy) -> None:
+        super().__init__(DestinationSettings(type=WrappedCall), Path())
+        self._terms, self.lookup = policy.terms, lookups.lookup_of(policy)
+
+    @property
+    def target(self) -> str:
+        return self._terms.target
+
+    @property
+    def terms(self) -> Terms:
+        return self._terms
+
+    async def send(self, attempt: Attempt) -> Outcome:
+        """Reached only by what was enqueued under this name, as wrapped calls are never queued."""
+        detail = "this name belongs to a call that `once` wraps, and is no destination"
+        return Outcome(Ending.REJECTED, detail, sent=False)
+
+
+def wrapped_calls(settings: Settings) -> dict[str, Destination]:
+    """Those with a lookup, once the settings' `imports` are imported."""
+    return {name: WrappedCall(policy) for name, policy in lookups.declared(settings).items()}

@@ -1,0 +1,129 @@
+"""A replay gives what the first caller got, or says that it can't."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from enum import Enum
+from typing import Any
+from uuid import UUID
+
+import pydantic
+import pytest
+
+from idempotency import once
+from outbox import ResultUnavailable, State, secrets
+from tests.once.support import Script, resolve
+from tests.support.marks import only_sqlite
+
+
+@dataclass
+class Charge:
+    id: UUID
+    amount: Decimal
+    at: datetime
+
+
+class Receipt(pydantic.BaseModel):
+    number: int = pydantic.Field(alias="no")
+    day: date = date(2027, 1, 1)
+    tags: set[str] = set()
+
+
+class Refund(pydantic.BaseModel):
+    reason: str
+
+
+class Login(pydantic.BaseModel):
+    password: pydantic.SecretStr
+
+
+class Colour(Enum):
+    RED = 1
+
+
+CHARGE = Charge(UUID(int=1), Decimal("19.90"), datetime(2027, 1, 2, tzinfo=UTC))
+FAITHFUL = [
+    (Charge, CHARGE),
+    (list[Charge], [CHARGE]),
+    (Charge | None, None),
+    (Receipt, Receipt(no=1, tags={"a", "b"})),
+    (dict[int, Receipt], {1: Receipt(no=1)}),
+    (Receipt | Refund, Refund(reason="late")),
+    (Decimal, Decimal("0.10")),
+    (None, None),
+    (bytes, b"\x00\xff"),
+    (tuple[int, str], (2**63 + 1, "\0")),
+    (set[int], {1, 2}),
+    (Colour, Colour.RED),
+    (Any, {"a": [1.5, None, True, "é"]}),
+    (Any, False),
+    (str, ""),
+]
+UNFAITHFUL = [
+    (Any, object()),
+    (Any, CHARGE),
+    (Any, (1, 2)),
+    (dict, {"at": CHARGE.at}),
+    (int, "7"),
+    (Charge, None),
+    (float, float("nan")),
+    (str, "x" * 5 * 2**20),
+    (str, "\ud800"),
+    (Login, Login(password="hunter22")),
+    (Any, {"$no_replay": "a result that looks like our own note"}),
+]
+
+
+def test_a_replay_has_the_annotated_type(app):
+    for number, (kind, value) in enumerate(FAITHFUL):
+        script = Script(value)
+
+        def call(script=script):
+            return script()
+
+        call.__annotations__["return"] = kind
+        wrapped = once(app.box, "call", key=("k", number))(call)
+        assert wrapped() is value
+        again = wrapped()
+        assert (again, type(again), script.calls) == (value, type(value), 1)
+
+
+def test_a_result_that_would_come_back_changed_succeeds_and_is_not_replayed(app, caplog):
+    for number, (kind, value) in enumerate(UNFAITHFUL):
+        call = once(app.box, "call", key=("k", number), returns=kind)(Script(value))
+        assert call() is value
+        assert app.state("call", ("k", number)) is State.SUCCEEDED
+        with pytest.raises(ResultUnavailable, match="was applied"):
+            call()
+    assert caplog.text.count("can't be replayed") == len(UNFAITHFUL)
+
+
+@only_sqlite
+def test_an_annotation_added_later_makes_the_result_available(app):
+    def charge() -> "Charge":
+        raise AssertionError
+
+    once(app.box, "charge", key="k").call(lambda: CHARGE)
+    assert once(app.box, "charge", key="k").call(charge) == CHARGE
+    assert once(app.box, "charge", key="k", returns=None).call(charge) is None
+
+
+@only_sqlite
+def test_a_known_secret_is_neither_stored_nor_replayed_masked(app):
+    secrets.remember("sk_live_once_9f2c")
+    call = once(app.box, "call", key="k")(lambda: {"echo": "sk_live_once_9f2c"})
+    assert call() == {"echo": "sk_live_once_9f2c"}
+    with pytest.raises(ResultUnavailable, match="secret"):
+        call()
+    assert "sk_live" not in str(app.sql("SELECT * FROM outbox.standings"))
+
+
+@only_sqlite
+@pytest.mark.parametrize("result, words", [(None, "without a result"), ({"id": 1}, "no Charge")])
+def test_an_operators_result_must_fit_the_type(app, result, words):
+    charge = once(app.box, "charge", key="k", returns=Charge)(Script(OSError()))
+    with pytest.raises(OSError):
+        charge()
+    resolve(app, "charge", "k", result=result)
+    with pytest.raises(ResultUnavailable, match=words):
+        charge()
