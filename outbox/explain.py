@@ -8,6 +8,7 @@ from outbox.rules import Block
 from outbox.states import State, Stop, Terms
 
 if TYPE_CHECKING:
+    from outbox.store.overview import Status
     from outbox.store.reading import Story
 
 ABSENCE_NOTES = {
@@ -80,3 +81,18 @@ def _why_pending(story: "Story") -> str:
     if story.due_at > story.now:
         return f"{what} is due in {describe_duration(story.due_at - story.now)}."
     return f"{what} is due, and waits for a relay."
+
+
+def attention(status: "Status") -> list[str]:
+    """What needs a person, one sentence each."""
+    served = {name for relay in status.relays for name in relay.breakers}
+    problems = []
+    for name, counts in status.destinations.items():
+        for state in (State.UNKNOWN, State.FAILED):
+            if counts[state]:
+                problems.append(
+                    f"{name}: {counts[state]:,} {state}. See `outbox list {name} --state {state}`."
+                )
+        if name in status.oldest_due and name not in served and name not in status.paused:
+            problems.append(f"{name}: effects are due, and no live relay serves it.")
+    return problems

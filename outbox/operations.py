@@ -1,46 +1,171 @@
-"""What an operator can ask and do, for the CLI and for Python callers alike."""
+"""What an operator can ask and do, for the CLI, the dashboard and Python callers alike."""
 
 import getpass
 import socket
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from hashlib import sha256
+from typing import Any, NamedTuple
+from uuid import UUID
 
 from outbox.effects import Effect
-from outbox.errors import ActionRefused, EffectNotFound
-from outbox.keys import Key, key_text
+from outbox.errors import ActionRefused, EffectNotFound, SettingsError
+from outbox.explain import attention, explain
+from outbox.filters import EVERYTHING, Filter, InvalidFilter
+from outbox.keys import Key, check_name, key_text
 from outbox.ledger import DatabaseLike, Ledger
+from outbox.parsing import suggest
 from outbox.payloads import encode_json
 from outbox.results import MAX_RESULT_BYTES
+from outbox.secrets import redact_json
+from outbox.settings import Settings
 from outbox.states import State, Terms
-from outbox.store import overview, reading, verdicts
+from outbox.store import finding, overview, pauses, reading, verdicts
 from outbox.store.overview import Status
-from outbox.store.reading import Story
-from outbox.store.verdicts import Action, Verdict
+from outbox.store.pauses import Pause
+from outbox.store.reading import Story, Summary
+from outbox.store.rows import to_json
+from outbox.store.sql import T
+from outbox.store.verdicts import Action, Skip, Target, Verdict
+
+__all__ = [
+    "Action",
+    "Applied",
+    "Filter",
+    "InvalidFilter",
+    "Operations",
+    "Page",
+    "Pause",
+    "Selection",
+    "Skip",
+    "Status",
+    "Story",
+    "Summary",
+    "attention",
+    "current_user",
+    "explain",
+]
+
+_FOUND_AT_ONCE = 50_000
+_BATCH = 500  # effects that are loaded, or changed under the destination's lock, together
+_SAMPLE = 5
+# The states that an action by filter takes unless told, and those that it can be told.
+_USUAL_STATES = {
+    Action.RETRY: [State.FAILED],
+    Action.CANCEL: [State.RUNNING, State.PENDING, State.UNKNOWN, State.FAILED],
+}
+_OTHER_STATES = {
+    Action.APPLIED: [State.PENDING, State.ABANDONED],
+    Action.NOT_APPLIED: [State.PENDING],
+    Action.ABANDON: [State.PENDING],
+}
+
+
+class Page(NamedTuple):
+    effects: list[Summary]
+    next: int | None  # pass it as `before` for the following page; None on the last
+
+
+@dataclass
+class Selection:
+    """The effects that an action would change, each at the state and attempt that was seen."""
+
+    action: Action
+    force: bool
+    again: bool
+    targets: dict[str, list[Target]] = field(default_factory=dict, repr=False)
+    skipped: Counter[Skip] = field(default_factory=Counter)  # match, but can't be acted on
+    sample: list[Summary] = field(default_factory=list)
+
+    @property
+    def count(self) -> int:
+        return sum(map(len, self.targets.values()))
+
+    @property
+    def counts(self) -> dict[str, dict[State, int]]:
+        return {
+            name: dict(Counter(target.state for target in targets))
+            for name, targets in sorted(self.targets.items())
+        }
+
+    @property
+    def digest(self) -> str:
+        """Equal only for the same action on the same effects, states and attempts."""
+        content = self.action, self.force, self.again, sorted(self.targets.items())
+        return sha256(to_json(content).encode()).hexdigest()
+
+
+class Applied(NamedTuple):
+    changed: int
+    skipped: Counter[Skip]
 
 
 class Operations:
     """`terms` has the destinations' current contracts, where they are known."""
 
-    def __init__(self, database: "DatabaseLike | Ledger", terms: Mapping[str, Terms] = {}) -> None:
+    def __init__(
+        self, database: "DatabaseLike | Ledger" = None, terms: Mapping[str, Terms] = {}
+    ) -> None:
+        database = Settings.load() if database is None else database
         self.ledger = database if isinstance(database, Ledger) else Ledger(database)
         self._terms = terms
+        self._configured = {
+            *terms,
+            *(database.destinations if isinstance(database, Settings) else ()),
+        }
 
     def status(self, also: Collection[str] = ()) -> Status:
-        return self.ledger.run(overview.status(also))
+        """`also` names destinations to show even if they have no effects."""
+        return self.ledger.run(overview.status({*also, *self._configured}))
+
+    def destinations(self) -> list[str]:
+        """Those that have settings, effects, a pause or a live relay."""
+        return sorted({*self._configured, *self.ledger.run(overview.destinations())})
+
+    def check_destination(self, name: str) -> None:
+        """Refuse a misspelt name, on which an action would seem to work."""
+        check_name(name, "destination name", SettingsError)
+        if name not in self._configured and name not in (names := self.destinations()):
+            raise SettingsError(f"There is no destination {name!r}. {suggest(name, names)}")
+
+    def page(
+        self, which: Filter = EVERYTHING, *, limit: int = 100, before: int | None = None
+    ) -> Page:
+        """The newest effects first."""
+        if not 0 < limit <= _FOUND_AT_ONCE:
+            raise InvalidFilter(f"A page has 1 to {_FOUND_AT_ONCE:,} effects. `each` gives more.")
+        start = finding.NEWEST if before is None else min(max(before, 0), finding.NEWEST)
+        found = self.ledger.run(finding.page(which, start, limit + 1))
+        return Page(found[:limit], found[limit - 1].seq if len(found) > limit else None)
+
+    def each(self, which: Filter = EVERYTHING, *, limit: int | None = None) -> Iterator[Summary]:
+        """Every match once, newest first, in little memory and with no transaction kept open."""
+        for batch in self._batches(which, limit):
+            yield from batch
 
     def effects(
         self, destination: str | None = None, state: State | None = None, limit: int = 100
     ) -> list[Effect]:
-        """The newest effects first."""
-        return self.ledger.run(reading.newest(destination, state and State(state), limit))
+        """The newest effects, with their payloads and results."""
+        seqs = self.ledger.run(finding.seqs(Filter(destination, state), finding.NEWEST, limit))
+        return self.ledger.run(reading.by_seq(destination, seqs))
 
     def story(self, destination: str, key: Key) -> Story:
-        story = self.ledger.run(reading.story(destination, self.ledger.effect_id(destination, key)))
+        story = self.ledger.run(reading.story(self.ledger.effect_id(destination, key)))
         if story is None:
             raise EffectNotFound(
                 f"{destination} has no effect with the key {key_text(key)!r}. "
                 "`outbox list` shows the keys."
             )
+        return story
+
+    def story_by_id(self, id: UUID | str) -> Story:
+        """By the id that providers see."""
+        text = str(Filter(id=id).id)
+        story = self.ledger.run(reading.story(text))
+        if story is None:
+            raise EffectNotFound(f"No effect has the id {text}. Is it from another installation?")
         return story
 
     def act(
@@ -56,14 +181,96 @@ class Operations:
         force: bool = False,
     ) -> Story:
         """Resolve, cancel or retry one effect, if it is still at `attempt`."""
-        if not reason.strip():
-            raise ActionRefused("The reason is empty. Say what you checked, for the history.")
-        stored = None if result is None else encode_json(result, "result", MAX_RESULT_BYTES)
+        action, stored = Action(action), None
+        if result is not None:
+            if action is not Action.APPLIED:
+                raise ActionRefused("Only an effect that was applied has a result. Leave it out.")
+            stored = redact_json(encode_json(result, "result", MAX_RESULT_BYTES))
+        terms, named = self._terms.get(destination), attempt is not None
+        verdict = Verdict(action, *_who_and_why(by, reason), stored, force, named, terms)
         effect = self.story(destination, key).effect
-        terms = self._terms.get(destination)
-        verdict = Verdict(action, by or current_user(), reason, attempt, stored, force, terms)
-        self.ledger.run(verdicts.act(destination, effect.seq, effect.attempts, verdict))
+        target = Target(effect.seq, effect.state, effect.attempts if attempt is None else attempt)
+        self.ledger.run(verdicts.act(destination, target, verdict))
         return self.story(destination, key)
+
+    def select(
+        self, action: Action, which: Filter, *, force: bool = False, again: bool = False
+    ) -> Selection:
+        """Count what an action by filter would change. `apply` then does it."""
+        selection = Selection(Action(action), force, again)
+        seen: set[int] = set()  # an effect can move from one state to the next meanwhile
+        for state in _states_for(selection.action, which.state):
+            for batch in self._batches(Filter(**vars(which) | {"state": state}), None):
+                fresh = [effect for effect in batch if effect.seq not in seen]
+                seen.update(effect.seq for effect in fresh)
+                for name in {effect.destination for effect in fresh}:
+                    self._add_to(selection, name, [e for e in fresh if e.destination == name])
+        for targets in selection.targets.values():
+            targets.sort()
+        return selection
+
+    def apply(
+        self,
+        selection: Selection,
+        *,
+        reason: str,
+        by: str | None = None,
+        on_progress: Callable[[int], object] = int,
+    ) -> Applied:
+        """Act on the selected effects that have not changed since, committing batch by batch."""
+        actor, reason = _who_and_why(by, reason)
+        skipped: Counter[Skip] = Counter()
+        for name, targets in selection.targets.items():
+            verdict = self._verdict(selection, name)._replace(actor=actor, reason=reason)
+            # Newest first: closing a line's head would let a relay send those behind it.
+            for batch in slices(targets[::-1], _BATCH):
+                skipped += self.ledger.run(verdicts.act_on_many(name, batch, verdict))
+                on_progress(len(batch))
+        return Applied(selection.count - skipped.total(), skipped)
+
+    def pause(self, destination: str, *, reason: str, by: str | None = None) -> bool:
+        """Stop relays from claiming its effects. False if it was paused already."""
+        return self._set_paused(destination, True, *_who_and_why(by, reason))
+
+    def resume(self, destination: str, *, reason: str, by: str | None = None) -> bool:
+        """False if it was not paused."""
+        return self._set_paused(destination, False, *_who_and_why(by, reason))
+
+    def pauses(self, destination: str) -> list[Pause]:
+        """Every pause and resume, oldest first."""
+        return self.ledger.run(pauses.history(destination))
+
+    def _set_paused(self, destination: str, paused: bool, actor: str, reason: str) -> bool:
+        self.check_destination(destination)
+        return self.ledger.run(pauses.set_paused(destination, paused, actor, reason))
+
+    def _batches(self, which: Filter, limit: int | None) -> Iterator[list[Summary]]:
+        before, left = finding.NEWEST, finding.NEWEST if limit is None else limit
+        while left > 0:
+            wanted = min(left, _FOUND_AT_ONCE)
+            seqs = self.ledger.run(finding.seqs(which, before, wanted))
+            for some in slices(seqs, _BATCH):
+                batch = self.ledger.run(finding.still_matching(which, some))
+                left -= len(batch)
+                yield batch
+            if len(seqs) < wanted:
+                return
+            before = seqs[-1]
+
+    def _verdict(self, selection: Selection, destination: str) -> Verdict:
+        terms = self._terms.get(destination)
+        return Verdict(selection.action, force=selection.force, again=selection.again, terms=terms)
+
+    def _add_to(self, selection: Selection, destination: str, effects: list[Summary]) -> None:
+        refusals = self.ledger.run(verdicts.preview(effects, self._verdict(selection, destination)))
+        for effect, refusal in zip(effects, refusals, strict=True):
+            if refusal:
+                selection.skipped[refusal.why] += 1
+                continue
+            target = Target(effect.seq, effect.state, effect.attempts)
+            selection.targets.setdefault(destination, []).append(target)
+            if len(selection.sample) < _SAMPLE:
+                selection.sample.append(effect)
 
 
 def current_user() -> str:
@@ -74,16 +281,22 @@ def current_user() -> str:
     return f"{user}@{socket.gethostname()}"
 
 
-def attention(status: Status) -> list[str]:
-    """What needs a person, one sentence each."""
-    served = {name for relay in status.relays for name in relay.breakers}
-    problems = []
-    for name, counts in status.destinations.items():
-        for state in (State.UNKNOWN, State.FAILED):
-            if counts[state]:
-                problems.append(
-                    f"{name}: {counts[state]:,} {state}. See `outbox list {name} --state {state}`."
-                )
-        if name in status.oldest_due and name not in served:
-            problems.append(f"{name}: effects are due, and no live relay serves it.")
-    return problems
+def slices(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def _who_and_why(by: str | None, reason: str) -> tuple[str, str]:
+    if not reason.strip():
+        raise ActionRefused("The reason is empty. Say what you checked, for the history.")
+    return (by or "").strip() or current_user(), reason
+
+
+def _states_for(action: Action, named: State | None) -> list[State]:
+    usual = _USUAL_STATES.get(action, [State.UNKNOWN])
+    possible = usual + _OTHER_STATES.get(action, [])
+    if named is not None and named not in possible:
+        raise ActionRefused(
+            f"That can't be done to {named} effects, only to {' or '.join(possible)} ones. "
+            "`outbox show` says what would move an effect."
+        )
+    return usual if named is None else [named]

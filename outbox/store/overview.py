@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from outbox.effects import moment
 from outbox.states import State
+from outbox.store import finding, pauses
 from outbox.store.reading import claimed
 from outbox.store.rows import to_json
 from outbox.store.sql import BEGIN_READ, Program, Sql, micros, read_clock
@@ -27,7 +28,7 @@ _OLDEST_DUE = Sql(
     "SELECT destination, min(due_at) FROM {queue} WHERE due_at <= :now GROUP BY destination"
 )
 _LIVE_RELAYS = Sql(
-    "SELECT name, started_at, destinations FROM {relays} WHERE alive_until > :now ORDER BY name"
+    "SELECT name, started_at, destinations FROM {relays} WHERE alive_until > {now} ORDER BY name"
 )
 _BEAT = Sql("""
     INSERT INTO {relays} (name, started_at, alive_until, destinations)
@@ -36,19 +37,22 @@ _BEAT = Sql("""
     SET alive_until = excluded.alive_until, destinations = excluded.destinations
 """)
 _SIGN_OFF = Sql("DELETE FROM {relays} WHERE name = :name OR alive_until < {now} - :age")
+_UNPAUSED = "served.name NOT IN (SELECT name FROM {destinations} WHERE paused)"
+_FIRST_TURN = f"""CASE WHEN {_UNPAUSED} THEN (
+    SELECT min(due_at) FROM {{queue}} WHERE destination = served.name AND ordered = <ordered>
+) END"""
 _NEXT_TURNS = Sql(
-    """SELECT name,
-        (SELECT min(due_at) FROM {queue} WHERE destination = served.name AND ordered = false),
-        (SELECT min(due_at) FROM {queue} WHERE destination = served.name AND ordered = true),
-        (SELECT min(check_at) FROM {standings}
+    f"""SELECT name,
+        {_FIRST_TURN.replace("<ordered>", "false")}, {_FIRST_TURN.replace("<ordered>", "true")},
+        (SELECT min(check_at) FROM {{standings}}
             WHERE destination = served.name AND check_at IS NOT NULL),
-        {now}
-    FROM {served}""",
+        {{now}}
+    FROM {{served}}""",
     served="name text",
 )
 _WORK_WAITS = Sql(
-    """SELECT 1 FROM {served} WHERE EXISTS (
-        SELECT 1 FROM {queue} WHERE destination = served.name AND (tried OR due_at <= :now)
+    f"""SELECT 1 FROM {{served}} WHERE {_UNPAUSED} AND EXISTS (
+        SELECT 1 FROM {{queue}} WHERE destination = served.name AND (tried OR due_at <= :now)
     ) LIMIT 1""",
     served="name text",
 )
@@ -64,6 +68,7 @@ class Status(Struct, frozen=True):
     destinations: dict[str, dict[State, int]]
     oldest_due: dict[str, float]  # seconds that each destination's oldest due effect has waited
     relays: list[RelayStatus]
+    paused: dict[str, pauses.Pause]
 
 
 class NextTurns(NamedTuple):
@@ -79,7 +84,9 @@ class NextTurns(NamedTuple):
 def status(also: Collection[str] = ()) -> Program[Status]:
     """`also` names destinations to show even if they have no effects."""
     yield BEGIN_READ()
-    counts: defaultdict[str, Counter[str]] = defaultdict(Counter, {n: Counter() for n in also})
+    paused = yield from pauses.current()
+    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    counts.update({name: Counter() for name in [*also, *paused]})
     for destination, state, count in (yield _COUNTS()):
         counts[destination][state] += count
     for effect in (yield from claimed(None)).values():
@@ -90,11 +97,22 @@ def status(also: Collection[str] = ()) -> Program[Status]:
     return Status(
         {name: {state: counts[name][state] for state in State} for name in sorted(counts)},
         {name: (now - due_at) / 1e6 for name, due_at in (yield _OLDEST_DUE(now=now))},
-        [
-            RelayStatus(name, moment(started_at / 1e6), msgspec.json.decode(served))
-            for name, started_at, served in (yield _LIVE_RELAYS(now=now))
-        ],
+        (yield from live_relays()),
+        paused,
     )
+
+
+def live_relays() -> Program[list[RelayStatus]]:
+    return [
+        RelayStatus(name, moment(started_at / 1e6), msgspec.json.decode(served))
+        for name, started_at, served in (yield _LIVE_RELAYS())
+    ]
+
+
+def destinations() -> Program[set[str]]:
+    """Those that have an effect, a pause or a live relay."""
+    served = [name for relay in (yield from live_relays()) for name in relay.breakers]
+    return {*(yield from finding.destinations()), *(yield from pauses.current()), *served}
 
 
 def beat(name: str, breakers: Mapping[str, str], lease: float) -> Program[None]:
@@ -110,7 +128,10 @@ def next_turns(destinations: Collection[str]) -> Program[list[NextTurns]]:
 
 
 def work_remains(destinations: Collection[str], with_lookup: Collection[str]) -> Program[bool]:
-    """Whether anything is due, running, waiting for a retry, or due for a lookup."""
+    """Whether anything is due, running, waiting for a retry, or due for a lookup.
+
+    Effects that wait at a paused destination don't count.
+    """
     yield BEGIN_READ()
     now = micros((yield from read_clock()))
     if (yield _WORK_WAITS(served=list(destinations), now=now)):

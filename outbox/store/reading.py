@@ -8,6 +8,7 @@ from msgspec import Struct
 from outbox import rules
 from outbox.effects import Effect, moment
 from outbox.states import CLOSED, NEW, Standing, State
+from outbox.store import pauses
 from outbox.store.rows import (
     EFFECT_COLUMNS,
     STANDING_JOIN,
@@ -28,14 +29,12 @@ _STANDINGS = Sql(
     FROM {{wanted}} JOIN {{effects}} e ON e.seq = wanted.seq {STANDING_JOIN}""",
     wanted="seq bigint",
 )
-_OF_DESTINATION = "(CAST(:destination AS text) IS NULL OR destination = :destination)"
-_NEWEST = Sql(f"SELECT seq FROM {{effects}} WHERE {_OF_DESTINATION} ORDER BY seq DESC LIMIT :limit")
-_NEWEST_IN_STATE = Sql(f"""
-    SELECT seq FROM {{standings}} WHERE state = :state AND {_OF_DESTINATION}
-    UNION SELECT seq FROM {{queue}} WHERE :state = 'pending' AND NOT ordered AND {_OF_DESTINATION}
-    UNION SELECT seq FROM {{lines}} WHERE :state = 'pending' AND NOT tried AND {_OF_DESTINATION}
-    ORDER BY seq DESC LIMIT :limit
-""")
+_SUMMARIES = Sql(
+    f"""SELECT e.seq, CAST(e.id AS text), e.destination, e.key, e.ordering_key, e.run, e.created_at,
+        s.changed_at, e.expires_at, s.standing, s.claim
+    FROM {{wanted}} JOIN {{effects}} e ON e.seq = wanted.seq {STANDING_JOIN}""",
+    wanted="seq bigint",
+)
 _EVENTS = Sql("""
     SELECT at, kind, attempt, began_at, state_before, state_after, actor, detail
     FROM {events} WHERE seq = :seq ORDER BY n
@@ -44,7 +43,8 @@ _FIRST_SUCCESS = Sql("""
     SELECT changed_at, 'applied', 1, claimed_at, 'running', 'succeeded', holder, ''
     FROM {standings} WHERE destination = :destination AND seq = :seq AND claim IS NOT NULL
 """)
-_DUE = Sql("SELECT due_at FROM {effects} WHERE seq = :seq")
+_FACTS = Sql(f"""SELECT e.due_at, e.by_caller, s.check_at FROM {{effects}} e {STANDING_JOIN}
+    WHERE e.seq = :seq""")
 _HEAD = Sql("""SELECT seq FROM {lines} WHERE destination = :destination AND ordering_key = :key
     ORDER BY place LIMIT 1""")
 
@@ -62,6 +62,42 @@ class Event(Struct, frozen=True):
     detail: str
 
 
+class Summary(Struct, frozen=True, gc=False):
+    """An effect without its content, as lists show it."""
+
+    seq: int
+    id: str
+    destination: str
+    key: str
+    state: State
+    standing: Standing
+    ordering_key: str | None
+    run: str | None  # text, as JavaScript and spreadsheets would round the number
+    created_at: datetime
+    changed_at: datetime
+    expires_at: datetime | None
+
+    @property
+    def attempts(self) -> int:
+        return self.standing.attempts + (self.state is State.RUNNING)
+
+    @property
+    def in_doubt(self) -> bool:
+        return bool(self.standing.doubts)
+
+    @property
+    def error(self) -> str | None:
+        return self.standing.error or None
+
+    @property
+    def duplicated(self) -> bool:
+        return self.standing.duplicated
+
+    @property
+    def pruned(self) -> bool:
+        return not self.key
+
+
 class Story(Struct, frozen=True):
     """An effect with all that is needed to say why it is where it is."""
 
@@ -70,6 +106,10 @@ class Story(Struct, frozen=True):
     now: float
     due_at: float
     held_by: Effect | None  # the head of its line, if that is another effect
+    summary: Summary
+    by_caller: bool  # its caller performs it, and no relay
+    check_at: float | None  # when a lookup is next due
+    pause: pauses.Pause | None
 
 
 class Claimed(Struct, frozen=True):
@@ -79,6 +119,7 @@ class Claimed(Struct, frozen=True):
     state: State
     counted_as: State | None  # what the standings or the lines say of it, if they have it
     overdue: bool  # its call has outlived the timeout
+    error: str
 
 
 def _as_it_stands(
@@ -109,10 +150,10 @@ def claimed(destination: str | None) -> Program[dict[int, Claimed]]:
     found = {}
     for seq, key, expires_at, *stored in (yield _STANDINGS(wanted=list(holders))):
         standing, claim = read_standing(*stored), holders[seq]
-        state, _ = _as_it_stands(standing, claim, _situation(now, key, expires_at))
+        state, shown = _as_it_stands(standing, claim, _situation(now, key, expires_at))
         counted_as = None if standing is NEW and key is None else standing.state
         overdue = any(doubt.claim == claim.token for doubt in standing.doubts)
-        found[seq] = Claimed(claim.destination, state, counted_as, overdue)
+        found[seq] = Claimed(claim.destination, state, counted_as, overdue, shown.error)
     return found
 
 
@@ -123,45 +164,56 @@ def get(destination: str, id: str) -> Program[Effect | None]:
     return effects[0] if effects else None
 
 
-def by_seq(destination: str, seqs: Collection[int]) -> Program[list[Effect]]:
+def by_seq(destination: str | None, seqs: Collection[int]) -> Program[list[Effect]]:
     yield BEGIN_READ()
     return (yield from _by_seq(destination, seqs))
 
 
-def newest(destination: str | None, state: State | None, limit: int) -> Program[list[Effect]]:
-    yield BEGIN_READ()
-    if state is None:
-        seqs = {seq for (seq,) in (yield _NEWEST(destination=destination, limit=limit))}
-    else:
-        held = yield from claimed(destination)
-        rows = yield _NEWEST_IN_STATE(
-            destination=destination, state=state.value, limit=limit + len(held)
-        )
-        seqs = {seq for (seq,) in rows if seq not in held}
-        seqs.update(seq for seq, effect in held.items() if effect.state is state)
-    return (yield from _by_seq(destination, sorted(seqs, reverse=True)[:limit]))
+def summaries(destination: str | None, seqs: Collection[int]) -> Program[list[Summary]]:
+    holders, now = _holders((yield from read_claims(destination))), (yield from read_clock())
+    found = {}
+    for row in (yield _SUMMARIES(wanted=list(seqs))):
+        seq, id, name, key, line, run, created, changed, expires, stored, first_claim = row
+        standing, claim = read_standing(stored, first_claim), holders.get(seq)
+        state, standing = _as_it_stands(standing, claim, _situation(now, line, expires))
+        changed = max((changed or created) / 1e6, claim.claimed_at if claim else 0.0)
+        expiry = None if expires is None else moment(expires / 1e6)
+        times = moment(created / 1e6), moment(changed), expiry
+        run = None if run is None else str(run)
+        found[seq] = Summary(seq, id, name, key, state, standing, line, run, *times)
+    return [found[seq] for seq in seqs if seq in found]
 
 
-def story(destination: str, id: str) -> Program[Story | None]:
+def story(id: str) -> Program[Story | None]:
     yield BEGIN_READ()
     found = yield _BY_ID(id=id)
     if not found:
         return None
-    seq = found[0][0]
+    seq, _, destination, *_ = found[0]
     [effect] = yield from _by_seq(destination, [seq])
-    rows = [*(yield _FIRST_SUCCESS(destination=destination, seq=seq)), *(yield _EVENTS(seq=seq))]
+    [summary] = yield from summaries(destination, [seq])
+    first = () if summary.pruned else (yield _FIRST_SUCCESS(destination=destination, seq=seq))
     history = [
         Event(moment(at / 1e6), kind, n, began and moment(began / 1e6), State(a), State(b), *words)
-        for at, kind, n, began, a, b, *words in rows
+        for at, kind, n, began, a, b, *words in [*first, *(yield _EVENTS(seq=seq))]
     ]
-    [(enqueued_due,)] = yield _DUE(seq=seq)
+    [(enqueued_due, by_caller, check_at)] = yield _FACTS(seq=seq)
     held_by = None
     if effect.ordering_key is not None and effect.state is State.PENDING:
         for (head,) in (yield _HEAD(destination=destination, key=effect.ordering_key)):
             if head != seq:
                 [held_by] = yield from _by_seq(destination, [head])
-    due_at = effect.standing.due_at or enqueued_due / 1e6
-    return Story(effect, history, (yield from read_clock()), due_at, held_by)
+    return Story(
+        effect,
+        history,
+        now=(yield from read_clock()),
+        due_at=effect.standing.due_at or enqueued_due / 1e6,
+        held_by=held_by,
+        summary=summary,
+        by_caller=bool(by_caller),
+        check_at=check_at and check_at / 1e6,
+        pause=(yield from pauses.current()).get(destination),
+    )
 
 
 def _by_seq(destination: str | None, seqs: Collection[int]) -> Program[list[Effect]]:

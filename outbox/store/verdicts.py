@@ -1,5 +1,7 @@
-"""Operators' actions on one effect. Each is conditional, and leaves who, why and what before."""
+"""Operators' actions on effects. Each is conditional, and leaves who, why and what before."""
 
+from collections import Counter
+from collections.abc import Collection, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -9,10 +11,16 @@ from outbox.errors import ActionRefused
 from outbox.states import CLOSED, Standing, State, Stop, Terms
 from outbox.store.changes import Change, Entry, begin_change
 from outbox.store.outcomes import recover_entry
-from outbox.store.sql import Program, Sql
+from outbox.store.reading import Summary
+from outbox.store.sql import Program, Sql, read_clock
 
-_RELEASED_BEFORE = Sql("""SELECT 1 FROM {events}
-    WHERE seq = :seq AND kind IN ('resolved_not_applied', 'retried') LIMIT 1""")
+_RELEASED_BEFORE = Sql(
+    """SELECT seq FROM {wanted} WHERE (
+        SELECT count(*) FROM {events}
+        WHERE seq = wanted.seq AND kind IN ('resolved_not_applied', 'retried')
+    ) > 0""",
+    wanted="seq bigint",
+)
 
 
 class Action(StrEnum):
@@ -25,74 +33,172 @@ class Action(StrEnum):
     RETRY = "retried"
 
 
+class Skip(StrEnum):
+    """Why an action leaves an effect alone."""
+
+    CHANGED = "changed"
+    WRONG_STATE = "wrong_state"
+    EXPIRED = "expired"
+    STILL_RUNNING = "still_running"
+    TOO_EARLY = "too_early"
+    RELEASED_BEFORE = "released_before"
+
+
+class Refusal(NamedTuple):
+    why: Skip
+    message: str
+
+
 class Verdict(NamedTuple):
     action: Action
-    actor: str
-    reason: str
-    attempt: int | None = None  # the attempt that the operator looked at
+    actor: str = ""
+    reason: str = ""
     result: str | None = None
-    force: bool = False
+    force: bool = False  # even if the last attempt may still land
+    again: bool = False  # even if an operator has released the effect before
     terms: Terms | None = None
 
 
-def act(destination: str, seq: int, seen_attempts: int, verdict: Verdict) -> Program[None]:
-    change = yield from begin_change(destination, [seq])
-    entry = change.entries[seq]
-    recover_entry(change, entry)
-    attempts = entry.standing.attempts + (entry.shown_state is State.RUNNING)
-    if attempts != (seen_attempts if verdict.attempt is None else verdict.attempt):
-        raise ActionRefused(
-            f"The effect is at attempt {attempts} now, and {entry.shown_state}. "
-            "Look at it again with `outbox show`."
-        )
-    standing = _decide(change, entry, verdict)
-    releases = verdict.action in (Action.NOT_APPLIED, Action.RETRY)
-    if releases and verdict.attempt is None and (yield _RELEASED_BEFORE(seq=seq)):
-        raise ActionRefused(
-            "An operator has released this effect before, and it was attempted again since. "
-            f"If you mean the new attempt, add --attempt {attempts}."
-        )
-    entry.result = verdict.result
-    change.apply(entry, standing, verdict.action, verdict.actor, verdict.reason)
+class Target(NamedTuple):
+    """An effect as the operator saw it."""
+
+    seq: int
+    state: State
+    attempts: int
+
+
+def preview(effects: Sequence[Summary], verdict: Verdict) -> Program[list[Refusal | None]]:
+    """What `act` would say to each of these, as they stand. Takes no lock."""
+    released = yield from _released_before([effect.seq for effect in effects], verdict)
+    now = yield from read_clock()
+    refusals = []
+    for effect in effects:
+        expiry = effect.expires_at.timestamp() if effect.expires_at else None
+        situation = rules.Situation(now, verdict.terms, expiry)
+        again = effect.seq in released
+        refusals.append(_refusal(effect.state, effect.standing, situation, verdict, again))
+    return refusals
+
+
+def act(destination: str, target: Target, verdict: Verdict) -> Program[None]:
+    for refusal in (yield from _act(destination, [target], verdict)):
+        raise ActionRefused(refusal.message)
+
+
+def act_on_many(
+    destination: str, targets: Sequence[Target], verdict: Verdict
+) -> Program[Counter[Skip]]:
+    """Counts those that it left alone."""
+    return Counter(refusal.why for refusal in (yield from _act(destination, targets, verdict)))
+
+
+def _act(destination: str, targets: Sequence[Target], verdict: Verdict) -> Program[list[Refusal]]:
+    seqs = [target.seq for target in targets]
+    change = yield from begin_change(destination, seqs)
+    released = yield from _released_before(seqs, verdict)
+    refusals = []
+    for target in targets:
+        if (entry := change.entries.get(target.seq)) is None:
+            refusals.append(Refusal(Skip.CHANGED, "The effect's time to live is over."))
+        elif refusal := _act_on(change, entry, target, verdict, target.seq in released):
+            refusals.append(refusal)
     yield from change.save()
+    return refusals
 
 
-def _decide(change: Change, entry: Entry, verdict: Verdict) -> Standing:
-    standing, state, action = entry.standing, entry.shown_state, verdict.action
+def _act_on(
+    change: Change, entry: Entry, target: Target, verdict: Verdict, released: bool
+) -> Refusal | None:
+    recover_entry(change, entry)
+    standing, state = entry.standing, entry.shown_state
+    attempts = standing.attempts + (state is State.RUNNING)
+    if (state, attempts) != (target.state, target.attempts):
+        return Refusal(
+            Skip.CHANGED,
+            f"The effect is at attempt {attempts} now, and {state}. "
+            "Look at it again with `outbox show`.",
+        )
     situation = change.situation(entry, verdict.terms)
-    if action is Action.CANCEL:
-        if state in CLOSED or standing.stop is Stop.CANCELLED:
-            raise ActionRefused(f"The effect is {state}, and will not be sent again as it is.")
-        return rules.after_cancel(standing, situation)
-    if action is Action.RETRY:
-        if state is not State.FAILED:
-            raise ActionRefused(
-                f"The effect is {state}, and only a failed one can be retried. "
-                "One in doubt needs `outbox reconcile` or `outbox resolve`."
-            )
-        if entry.expires_at is not None and entry.expires_at <= change.now:
-            raise ActionRefused("The effect has expired. Cancel it, and enqueue under a new key.")
-        return rules.after_release(standing, situation)
+    if refusal := _refusal(state, standing, situation, verdict, released):
+        return refusal
+    match verdict.action:
+        case Action.APPLIED:
+            entry.result, standing = verdict.result, rules.after_found(standing)
+        case Action.ABANDON:
+            standing = rules.after_abandon(standing)
+        case Action.CANCEL:
+            standing = rules.after_cancel(standing, situation)
+        case Action.RETRY | Action.NOT_APPLIED:
+            standing = rules.after_release(standing, situation)
+    change.apply(entry, standing, verdict.action, verdict.actor, verdict.reason)
+    return None
 
+
+def _released_before(seqs: Collection[int], verdict: Verdict) -> Program[set[int]]:
+    """A command that is run twice must not release the attempt that its first run allowed."""
+    if verdict.again or verdict.action not in (Action.NOT_APPLIED, Action.RETRY):
+        return set()
+    return {seq for (seq,) in (yield _RELEASED_BEFORE(wanted=list(seqs)))}
+
+
+def _refusal(
+    state: State, standing: Standing, situation: rules.Situation, verdict: Verdict, released: bool
+) -> Refusal | None:
+    if verdict.action is Action.CANCEL:
+        if state in CLOSED or standing.stop is Stop.CANCELLED:
+            message = f"The effect is {state}, and will not be sent again as it is."
+            return Refusal(Skip.WRONG_STATE, message)
+        return None
+    if verdict.action is Action.RETRY:
+        refusal = _against_retrying(state, situation)
+    else:
+        refusal = _against_resolving(state, standing, situation, verdict)
+    if released and not refusal:
+        return Refusal(
+            Skip.RELEASED_BEFORE,
+            "An operator has released this effect before, and it was attempted again since. "
+            f"If you mean the new attempt, add --attempt {standing.attempts}.",
+        )
+    return refusal
+
+
+def _against_retrying(state: State, situation: rules.Situation) -> Refusal | None:
+    if state is not State.FAILED:
+        return Refusal(
+            Skip.WRONG_STATE,
+            f"The effect is {state}, and only a failed one can be retried. "
+            "One in doubt needs `outbox reconcile` or `outbox resolve`.",
+        )
+    if situation.expires_at is not None and situation.expires_at <= situation.now:
+        message = "The effect has expired. Cancel it, and enqueue under a new key."
+        return Refusal(Skip.EXPIRED, message)
+    return None
+
+
+def _against_resolving(
+    state: State, standing: Standing, situation: rules.Situation, verdict: Verdict
+) -> Refusal | None:
     if state is State.RUNNING:
-        raise ActionRefused("An attempt is running. Wait for its outcome, then look again.")
-    if not standing.doubts or (state is State.ABANDONED and action is not Action.APPLIED):
-        raise ActionRefused(
-            f"The effect is {state}, so there is no doubt to resolve. `outbox show` says why."
+        message = "An attempt is running. Wait for its outcome, then look again."
+        return Refusal(Skip.STILL_RUNNING, message)
+    if not standing.doubts or (state is State.ABANDONED and verdict.action is not Action.APPLIED):
+        return Refusal(
+            Skip.WRONG_STATE,
+            f"The effect is {state}, so there is no doubt to resolve. `outbox show` says why.",
         )
-    if action is Action.APPLIED:
-        return rules.after_found(standing)
-    if action is Action.ABANDON:
-        return rules.after_abandon(standing)
-    if entry.claim or rules.call_lives(standing, change.now):
-        raise ActionRefused(
+    if verdict.action is not Action.NOT_APPLIED:
+        return None
+    if situation.claimed or rules.call_lives(standing, situation.now):
+        return Refusal(
+            Skip.STILL_RUNNING,
             "The call is still running past its timeout, and could yet apply the effect. "
-            "Wait for it, or restart the process that runs it."
+            "Wait for it, or restart the process that runs it.",
         )
-    wait = rules.settled_at(standing, verdict.terms) - change.now
+    wait = rules.settled_at(standing, verdict.terms) - situation.now
     if wait > 0 and not verdict.force:
-        raise ActionRefused(
+        return Refusal(
+            Skip.TOO_EARLY,
             f"The last attempt may still land for another {describe_duration(wait)}. "
-            "Check again after that, or add --force."
+            "Check again after that, or add --force.",
         )
-    return rules.after_release(standing, situation)
+    return None

@@ -1,0 +1,192 @@
+"""Finding the effects that a filter means, newest first.
+
+The ledger has no index for this, as it would slow every enqueue. State, error and destination
+are found from the narrow tables that say where an effect stands; the rest by reading the ledger.
+"""
+
+import string
+from collections.abc import Collection
+from functools import cache
+from typing import Any
+
+from outbox.filters import Filter
+from outbox.states import State
+from outbox.store.reading import Claimed, Summary, claimed, summaries
+from outbox.store.rows import STANDING_JOIN, to_json
+from outbox.store.sql import BEGIN_READ, Program, Sql, micros
+
+NEWEST = 2**63 - 1
+_MOST_PROBED = 20_000  # with more candidates than this, reading the ledger in order is cheaper
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+
+_IN_LEDGER = {
+    "destination": "e.destination = :destination",
+    "key_prefix": "substr(e.key, 1, length(CAST(:key_prefix AS text))) = :key_prefix",
+    "run": "e.run = :run",
+    "id": "e.id = :id",
+    "since": "e.created_at >= :since",
+    "until": "e.created_at < :until",
+}
+# The first test spares most rows the parsing.
+_ERROR_ON_POSTGRESQL = """CASE WHEN strpos(lower(s.standing COLLATE "C"), :error_as_json) > 0
+    THEN strpos(lower((CAST(s.standing AS json) ->> 'error') COLLATE "C"), :error) > 0 END"""
+_ERROR_ON_SQLITE = "instr(lower(json_extract(s.standing, '$.error')), :error) > 0"
+_NOT_HELD = "NOT IN (SELECT seq FROM {held})"
+
+
+def names_in(table: str) -> str:
+    """A table `names` of the destinations in `table`, found with one index probe each."""
+    return f"""WITH RECURSIVE names (name) AS (
+        SELECT min(destination) FROM {{{table}}}
+        UNION ALL SELECT (SELECT min(destination) FROM {{{table}}} WHERE destination > name)
+        FROM names WHERE name IS NOT NULL
+    )"""
+
+
+_NAMES = [
+    Sql(f"{names_in(table)} SELECT name FROM names WHERE name IS NOT NULL")
+    for table in ("standings", "queue", "lines", "claims")
+]
+
+
+def destinations() -> Program[list[str]]:
+    """Those that have an effect."""
+    names: set[str] = set()
+    for statement in _NAMES:
+        names.update(name for (name,) in (yield statement()))
+    return sorted(names)
+
+
+def seqs(which: Filter, before: int, limit: int) -> Program[list[int]]:
+    yield BEGIN_READ()
+    return (yield from _seqs(which, before, limit))
+
+
+def page(which: Filter, before: int, limit: int) -> Program[list[Summary]]:
+    found = yield from seqs(which, before, limit)
+    return (yield from summaries(which.destination, found))
+
+
+def still_matching(which: Filter, found: Collection[int]) -> Program[list[Summary]]:
+    """Load effects that were found earlier, but for those that have moved on since."""
+    yield BEGIN_READ()
+    return [e for e in (yield from summaries(which.destination, found)) if _stands(which, e)]
+
+
+def _seqs(which: Filter, before: int, limit: int) -> Program[list[int]]:
+    given = _parameters(which)
+    parts = tuple(name for name in _IN_LEDGER if given[name] is not None)
+    by_standing = which.state is not None or which.error is not None
+    by_ledger = bool({*parts} - {"destination"})
+    if not by_standing and (by_ledger or not parts):
+        rows = yield _from_ledger(parts, False, False)(**given, before=before, limit=limit, held=[])
+        return [seq for (seq,) in rows]
+
+    held = yield from claimed(which.destination)
+    if not by_ledger:
+        return (yield from _by_standing(which, held, before, limit))
+    most = max(limit, _MOST_PROBED)
+    candidates = yield from _by_standing(which, held, before, most)
+    found = {seq for (seq,) in (yield _among(parts)(**given, wanted=candidates))}
+    if len(found) < limit and len(candidates) == most:
+        before = candidates[-1]
+        rest = _from_ledger(parts, which.state is not None, which.error is not None)
+        rows = yield rest(**given, before=before, limit=limit - len(found), held=list(held))
+        wanted = _held_matches(which, held, before)
+        found.update(seq for (seq,) in [*rows, *(yield _among(parts)(**given, wanted=wanted))])
+    return sorted(found, reverse=True)[:limit]
+
+
+def _by_standing(
+    which: Filter, held: dict[int, Claimed], before: int, limit: int
+) -> Program[list[int]]:
+    """Goes by destination, state and error alone."""
+    given = _parameters(which) | {"before": before, "limit": limit + len(held)}
+    state, named, by_error = which.state, which.destination is not None, which.error is not None
+    steps = []
+    if state is State.SUCCEEDED and not by_error:
+        for name in [which.destination] if named else (yield from destinations()):
+            steps.append(_from_standings(state, True, False)(**given | {"destination": name}))
+    elif state not in (State.RUNNING, State.SUCCEEDED):
+        steps.append(_from_standings(state, named, by_error)(**given))
+    if state in (None, State.PENDING) and not by_error:
+        steps += [statement(**given) for statement in _untried(named)]
+    found = set(_held_matches(which, held, before))
+    for step in steps:
+        found.update(seq for (seq,) in (yield step) if seq not in held)
+    return sorted(found, reverse=True)[:limit]
+
+
+def _held_matches(which: Filter, held: dict[int, Claimed], before: int) -> list[int]:
+    """No table says how a claimed effect stands."""
+    return [seq for seq, effect in held.items() if seq < before and _stands(which, effect)]
+
+
+def _stands(which: Filter, effect: Claimed | Summary) -> bool:
+    in_error = _lower(which.error or "") in _lower(effect.error or "")
+    return in_error and which.state in (None, effect.state)
+
+
+def _lower(text: str) -> str:
+    return text.translate(_ASCII_LOWER)
+
+
+def _parameters(which: Filter) -> dict[str, Any]:
+    error = _lower(which.error or "")
+    return vars(which) | {
+        "state": which.state and which.state.value,
+        "error": error,
+        "error_as_json": to_json(error)[1:-1],
+        "since": which.since and micros(which.since.timestamp()),
+        "until": which.until and micros(which.until.timestamp()),
+    }
+
+
+def _newest(table: str, conditions: list[str], by_error: bool, **given: str) -> Sql:
+    seq = f"{table.split()[1]}.seq"
+
+    def text(error: str) -> str:
+        where = " AND ".join([f"{seq} < :before", *conditions, *([error] if by_error else [])])
+        return f"SELECT {seq} FROM {table} WHERE {where} ORDER BY {seq} DESC LIMIT :limit"
+
+    return Sql(postgresql=text(_ERROR_ON_POSTGRESQL), sqlite=text(_ERROR_ON_SQLITE), **given)
+
+
+@cache
+def _from_ledger(parts: tuple[str, ...], by_state: bool, by_error: bool) -> Sql:
+    table, conditions = "{effects} e", [_IN_LEDGER[name] for name in parts]
+    if by_state:
+        conditions.append("coalesce(s.state, 'pending') = :state")
+    if by_state or by_error:
+        table += f" {STANDING_JOIN}"
+        conditions.append(f"e.seq {_NOT_HELD}")
+    return _newest(table, conditions, by_error, held="seq bigint")
+
+
+@cache
+def _from_standings(state: State | None, named: bool, by_error: bool) -> Sql:
+    conditions = ["s.destination = :destination"] if named else []
+    if state is not None:
+        conditions.append(f"s.state = '{state}'")
+    if by_error or state not in (None, State.SUCCEEDED):
+        conditions.append("s.state <> 'succeeded'")  # spelt as in the index
+    return _newest("{standings} s", conditions, by_error)
+
+
+@cache
+def _untried(named: bool) -> list[Sql]:
+    conditions = ["NOT tried", *(["destination = :destination"] if named else [])]
+    return [
+        _newest("{queue} q", [*conditions, "ordered = false"], False),
+        _newest("{lines} l", conditions, False),
+    ]
+
+
+@cache
+def _among(parts: tuple[str, ...]) -> Sql:
+    conditions = " AND ".join(_IN_LEDGER[name] for name in parts)
+    return Sql(
+        f"""SELECT e.seq FROM {{wanted}} CROSS JOIN {{effects}} e
+        WHERE e.seq = wanted.seq AND {conditions}""",
+        wanted="seq bigint",
+    )
