@@ -43,6 +43,16 @@ class Try(Struct, frozen=True):
         return self.lease_until + self.terms.timeout
 
 
+class Erased(Struct, frozen=True):
+    """The attempts that a restore may have erased."""
+
+    restore: int
+    since: float | None  # of this very effect
+    replay_since: float | None  # of an erased effect that this one repeats, if a lookup can tell
+    lease_until: float
+    terms: Terms
+
+
 class Block(StrEnum):
     """Why an effect in doubt may not be sent again."""
 
@@ -96,7 +106,8 @@ def absence_block(standing: Standing, terms: Terms, began: float, trusted: bool)
     """What keeps ABSENT, from a lookup that began at `began`, from clearing the doubt."""
     if _target_changed(standing, terms):
         return Block.TARGET_CHANGED
-    if any(contract.settle is None for contract in _contracts(standing, terms)):
+    only_replay = all(doubt.replay for doubt in standing.doubts)  # no attempt of its own
+    if not only_replay and any(c.settle is None for c in _contracts(standing, terms)):
         return Block.NO_PROMISE
     if began <= settled_at(standing, terms):
         return Block.TOO_EARLY
@@ -175,7 +186,8 @@ def after_found(standing: Standing) -> Standing:
 def after_absence(standing: Standing, situation: Situation) -> Standing:
     """No attempt so far applied the effect, by a lookup that `absence_block` lets through."""
     # A rejection may have been the provider's answer to the very attempt that was in doubt.
-    stop = None if standing.stop is Stop.REJECTED else standing.stop
+    was_certain = all(doubt.restore for doubt in standing.doubts)
+    stop = None if standing.stop is Stop.REJECTED and not was_certain else standing.stop
     due = max(situation.now, standing.due_at or 0.0)
     return _place(replace(_without_doubts(standing), stop=stop), situation, due)
 
@@ -191,6 +203,28 @@ def after_release(standing: Standing, situation: Situation) -> Standing:
         attempts_forgiven=standing.attempts,
     )
     return _place(standing, situation, situation.now)
+
+
+def after_restore(standing: Standing, erased: Erased, situation: Situation) -> Standing:
+    """The database went back in time, and any unfinished effect may have been sent since."""
+    if standing.state in CLOSED or any(d.restore == erased.restore for d in standing.doubts):
+        return standing
+    terms, harmless = erased.terms, erased.terms.dedupes_for == FOREVER
+    ended = situation.now if harmless else erased.lease_until + terms.timeout
+    doubts = []
+    if erased.since is not None:
+        doubts.append(Doubt(None, erased.since, ended, terms, restore=erased.restore))
+    if erased.replay_since is not None and not harmless:
+        terms = replace(terms, dedupes_for=None)  # nothing says when that window began
+        doubts.append(Doubt(None, erased.replay_since, ended, terms, False, erased.restore, True))
+    standing = replace(standing, doubts=(*standing.doubts, *doubts), lookup_note="")
+    return _place(standing, situation, standing.due_at)
+
+
+def after_lossless(standing: Standing, restore: int, situation: Situation) -> Standing:
+    """What was taken for a restore erased nothing."""
+    doubts = tuple(doubt for doubt in standing.doubts if doubt.restore != restore)
+    return _place(replace(standing, doubts=doubts, lookup_note=""), situation, standing.due_at)
 
 
 def after_cancel(standing: Standing, situation: Situation) -> Standing:
@@ -264,7 +298,7 @@ def _add_doubt(standing: Standing, new: Doubt) -> Standing:
     """Reported doubts under equal terms become one, so that long retrying stays small."""
     kept = []
     for old in standing.doubts:
-        if old.claim is None and new.claim is None and old.terms == new.terms:
+        if old.claim is None and new.claim is None and not old.restore and old.terms == new.terms:
             new = replace(new, began=min(old.began, new.began), ended=max(old.ended, new.ended))
         else:
             kept.append(old)

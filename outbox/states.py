@@ -74,6 +74,8 @@ class Doubt(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
     ended: float
     terms: Terms
     living: bool = False
+    restore: int = 0  # the restore that may have erased the attempt
+    replay: bool = False  # the erased attempt was of an earlier effect with the same id
 
 
 class Standing(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

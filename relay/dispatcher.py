@@ -5,11 +5,12 @@ from collections.abc import Coroutine
 from dataclasses import dataclass
 from typing import Any
 
+from outbox import restoring
 from outbox.errors import DatabaseUnavailable
 from outbox.reconciler import Reconciler
 from outbox.secrets import printable, safe_detail
-from outbox.states import Ending, Outcome
-from outbox.store import claims
+from outbox.states import FOREVER, NEW, Ending, Outcome
+from outbox.store import claims, restores
 from outbox.store.changes import Turns
 from outbox.store.claims import Claim, Want
 from outbox.store.overview import NextTurns
@@ -58,6 +59,10 @@ class Dispatcher:
         self._probe: Claim | None = None
         self._claiming = self._checking = self._stopping = False
         self._claims_ahead = destination.doubt_is_cheap and self._settings.rate_limit is None
+        self._contract = restores.Contract(
+            name, self._terms, shared.lease, bool(destination.lookup)
+        )
+        self._standpoint: restoring.Standpoint | None = None
         self._ahead = self._applied = 0
         self._counting_since = clock()
 
@@ -94,6 +99,15 @@ class Dispatcher:
                 self.notice(ordered, due_at)
         return [at for at in (turns.unordered, turns.ordered, check) if at and at > turns.now]
 
+    async def catch_up(self, epoch: int, open_restores: list[restores.Restore]) -> None:
+        """Claims succeed only in the epoch that this has last been called with."""
+        standpoint = restoring.standpoint(self._contract, epoch, open_restores)
+        if self._standpoint is None or self._standpoint.epoch != epoch:
+            await restoring.follow_async(restoring.catch_up(self._contract), self._shared.database)
+            self._shared.poll_soon()
+            self._wake.set()
+        self._standpoint = standpoint
+
     def stop_claiming(self) -> None:
         self._stopping = True
         self._calls.give_back()
@@ -120,6 +134,11 @@ class Dispatcher:
         queues = [queue for queue in self._queues if queue.may_have_work]
         if not queues or self._stopping or self.recorder.is_behind:
             return None
+        epoch = None
+        if self._terms.dedupes_for != FOREVER:  # where repeats are harmless, so is a restore
+            if self._standpoint is None:
+                return None
+            epoch = self._standpoint.epoch
         now, concurrency, held = clock(), self._settings.concurrency, self.recorder.held
         wait = max(self._not_before, self.breaker.probe_at if self.breaker.is_open else 0) - now
         if wait > 0:
@@ -144,7 +163,7 @@ class Dispatcher:
         # With no dedupe, effects behind a key's head would be put in doubt for nothing.
         run = MAX_CLAIM if self._claims_ahead else 1
         limit, rate = min(room, MAX_CLAIM), self._settings.rate_limit
-        return Want(queue.ordered, queue.floor, limit, max_bytes, concurrency, run, rate)
+        return Want(queue.ordered, queue.floor, limit, max_bytes, concurrency, run, rate, epoch)
 
     def _how_far_ahead(self, now: float) -> int:
         """About a tenth of a second of work, at the pace at which it is being done."""
@@ -162,8 +181,15 @@ class Dispatcher:
         self._last_was_ordered = want.ordered
         queue.may_have_work, queue.floor = False, _NO_FLOOR  # notices may come meanwhile
         claim = Claim(self.name, shared.name, self._terms, shared.lease, asked_at=clock())
+        replays_of = self._standpoint and self._standpoint.replays_of
         try:
             taken = await shared.database.run(claims.take(shared.layout, claim, want))
+            if replays_of and any(effect.standing is NEW for effect in taken.effects):
+                divert = restores.divert_replays(self._contract, replays_of, claim)
+                for seq in await shared.database.run(divert):
+                    del claim.members[seq]
+                taken.effects = [effect for effect in taken.effects if effect.seq in claim.members]
+                shared.poll_soon()
         except DatabaseUnavailable:
             self.recorder.give_back_unacknowledged(claim)
             self.notice(want.ordered, want.floor)

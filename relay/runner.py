@@ -7,6 +7,7 @@ from functools import partial
 from secrets import token_hex
 from typing import Self
 
+from outbox import restoring
 from outbox.errors import DatabaseUnavailable, SettingsError
 from outbox.ledger import Ledger
 from outbox.parsing import parse_table
@@ -84,6 +85,7 @@ class _Serving:
         lease = relay._settings.lease
         self._poller = Poller(relay._settings.poll)
         database = open_async(self._ledger.database, max(lease, _MIN_PATIENCE))
+        self._epoch, self._has_caught_up = 0, False
         name = f"{this_process()}:{token_hex(2)}"
         self._shared = Shared(name, database, self._ledger.layout, lease, self._poller.hurry)
         self._dispatchers = {
@@ -93,7 +95,7 @@ class _Serving:
 
     async def serve(self, drain: bool) -> None:
         shared, dispatchers = self._shared, self._dispatchers.values()
-        chores = [self._poll, self._listen, self._beat, self._recover]
+        chores = [self._poll, self._listen, self._beat, self._recover, self._follow_restores]
         if drain:
             chores.append(self._stop_if_drained)
         loops = [shared.repeat(chore) for chore in chores]
@@ -164,13 +166,28 @@ class _Serving:
             self._poller.hurry()
         await asyncio.sleep(min(shared.lease / 4, 1))
 
+    async def _follow_restores(self) -> None:
+        shared = self._shared
+        epoch, still_open = await restoring.follow_async(
+            restoring.notice(shared.name), shared.database
+        )
+        if still_open and epoch != self._epoch:
+            log.warning(
+                "The database was restored (%s): see `outbox status`.", still_open[-1].reason
+            )
+        self._epoch = epoch
+        for dispatcher in self._dispatchers.values():
+            await dispatcher.catch_up(epoch, still_open)
+        self._has_caught_up = True
+        await asyncio.sleep(min(shared.lease / 4, 1))
+
     def _own_tokens(self) -> set[int]:
         return {claim.token for d in self._dispatchers.values() for claim in d.recorder.claims}
 
     async def _stop_if_drained(self) -> None:
         await asyncio.sleep(0.02)
         dispatchers = self._dispatchers
-        if not all(dispatcher.is_idle for dispatcher in dispatchers.values()):
+        if not (self._has_caught_up and all(d.is_idle for d in dispatchers.values())):
             return
         with_lookup = [name for name, d in dispatchers.items() if d.destination.lookup]
         if await self._shared.database.run(overview.work_remains(dispatchers, with_lookup)):

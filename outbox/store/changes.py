@@ -42,7 +42,7 @@ _DISTURB = Sql(
 )
 _LOAD = Sql(
     f"""SELECT e.seq, e.ordering_key, e.by_caller, e.due_at, e.expires_at, length(e.payload),
-        s.standing, s.claim, s.check_at
+        s.standing, s.claim, s.check_at, CAST(e.id AS text), e.created_at
     FROM {_WANTED} WHERE e.destination = :destination""",
     wanted="seq bigint",
 )
@@ -99,6 +99,8 @@ class Entry:
     standing: Standing
     check_at: int | None
     claim: StoredClaim | None
+    id: str
+    created_at: float
     result: str | None = None
     next_check: float | None = None
 
@@ -220,7 +222,7 @@ def begin_change(
 
     entries = {}
     for row in (yield _LOAD(destination=destination, wanted=wanted)):
-        seq, key, by_caller, due_at, expires_at, size, stored, first_claim, check_at = row
+        seq, key, by_caller, due_at, expires_at, size, stored, first_claim, check_at, *born = row
         standing = read_standing(stored, first_claim)
         expiry = None if expires_at is None else expires_at / 1e6
         entries[seq] = Entry(
@@ -234,6 +236,8 @@ def begin_change(
             standing,
             check_at,
             holders.get(seq),
+            born[0],
+            born[1] / 1e6,
         )
     return Change(destination, now, entries)
 

@@ -37,6 +37,7 @@ class Claim:
     unsure: bool = False  # a write went unacknowledged, so `members` may be behind
     good_until: float = 0.0  # on the holder's clock; 0 once the claim is known to be lost
     mean_size: int = 0
+    ids: dict[int, str] = field(default_factory=dict)  # after a restore, a seq can be another's
 
     def extend(self, asked_at: float) -> None:
         """The database granted a lease that was asked for then. Clocks drift, so keep a margin."""
@@ -44,6 +45,7 @@ class Claim:
 
     def fill(self, members: dict[int, str | None], effects: list[Effect], now: int) -> None:
         self.members, self.claimed_at = members, now / 1e6
+        self.ids = {effect.seq: effect.id_text for effect in effects}
         self.mean_size = sum([len(effect.body) for effect in effects]) // len(effects) + 1
         self.extend(self.asked_at)
 
@@ -59,6 +61,7 @@ class Want:
     spread: int = 1
     run: int = 1
     per_second: float | None = None
+    epoch: int | None = None  # the one that the claimant has caught up with; None: any will do
 
 
 @dataclass(slots=True)
@@ -69,6 +72,18 @@ class Taken:
     wait: float = 0.0  # seconds until the rate limit allows more
 
 
+# What differs after a restore from a dump, a copy of the database, or a replica's promotion.
+SITE = """concat_ws('/', (SELECT system_identifier FROM pg_control_system()),
+    left(pg_walfile_name(pg_current_wal_lsn()), 8),
+    (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database()),
+    CAST(CAST('{installation}' AS regclass) AS oid))"""
+_IS_OPEN = """NOT EXISTS (SELECT 1 FROM {destinations} WHERE name = :destination AND paused)
+    AND (CAST(:epoch AS bigint) IS NULL
+        OR EXISTS (SELECT 1 FROM {installation} WHERE epoch = :epoch <site>))"""
+_IS_OPEN_ON_POSTGRESQL = _IS_OPEN.replace("<site>", f"AND site = {SITE}")
+_MAY_CLAIM = Sql(
+    postgresql=f"SELECT {_IS_OPEN_ON_POSTGRESQL}", sqlite=f"SELECT {_IS_OPEN.replace('<site>', '')}"
+)
 _DUE = """FROM {queue} WHERE destination = :destination AND ordered = false
     AND due_at BETWEEN :floor AND (SELECT now FROM clock) ORDER BY due_at, seq LIMIT :limit"""
 _INSERT_CLAIM = """INSERT INTO {claims}
@@ -76,7 +91,7 @@ _INSERT_CLAIM = """INSERT INTO {claims}
 
 # One statement, so that no lock waits for a relay that freezes between two.
 _TAKE_AT_ONCE = Sql(f"""
-    WITH clock AS (SELECT {{now}} AS now, {DURABLY}),
+    WITH clock AS (SELECT {{now}} AS now, {DURABLY} WHERE {_IS_OPEN_ON_POSTGRESQL}),
     locked AS (SELECT ctid, size {_DUE} FOR UPDATE SKIP LOCKED),
     taken AS (
         DELETE FROM {{queue}} WHERE ctid = ANY (ARRAY(
@@ -117,7 +132,7 @@ _USE_PERMITS = Sql("""
 """)
 _RENEW = Sql(
     """UPDATE {claims} SET lease_until = {now} + :lease
-    WHERE token IN (SELECT token FROM {held}) RETURNING token""",
+    WHERE token IN (SELECT token FROM {held}) AND lease_until > 0 RETURNING token""",
     held="token bigint",
 )
 
@@ -127,6 +142,9 @@ def take(layout: Layout, claim: Claim, want: Want) -> Program[Taken]:
     if layout.postgresql and not want.ordered and want.per_second is None:
         return (yield from _take_at_once(claim, want, want.limit))
     now = yield from begin_locked(claim.destination)
+    [(may_claim,)] = yield _MAY_CLAIM(destination=claim.destination, epoch=want.epoch)
+    if not may_claim:
+        return Taken([], want.floor, False)
     if want.per_second is None:
         return (yield from _take_locked(layout, claim, want, want.limit, now))
 
@@ -148,7 +166,7 @@ def take(layout: Layout, claim: Claim, want: Want) -> Program[Taken]:
 
 
 def renew(tokens: Collection[int], lease: float) -> Program[set[int]]:
-    """Extend leases. Returns the tokens of the claims that still stand."""
+    """Extend leases. Returns the tokens of the claims that still stand and are not fenced."""
     return {token for (token,) in (yield _RENEW(held=list(tokens), lease=micros(lease)))}
 
 
@@ -157,6 +175,7 @@ def _take_at_once(claim: Claim, want: Want, limit: int) -> Program[Taken]:
         **_identity(claim),
         lease=micros(claim.lease),
         floor=want.floor,
+        epoch=want.epoch,
         limit=limit,
         max_bytes=want.max_bytes,
     )

@@ -141,6 +141,7 @@ def record(
     """Record outcomes by the rules. Repeating a report changes nothing."""
     sure = {report.claim.token for report in reports if not report.claim.unsure}
     change = yield from begin_change(destination, {report.seq for report in reports}, sure)
+    reports = [report for report in reports if _is_still_there(report, change)]
     late = [
         (seq, claim.token) for claim, seq, _ in reports if not _holds(claim, change.entries[seq])
     ]
@@ -154,12 +155,22 @@ def record(
         claim, entry = report.claim, change.entries[report.seq]
         if _holds(claim, entry):
             number = rules.attempt_number(entry.standing, claim.token)
-        elif (entry.seq, claim.token) in reported or (entry.seq, claim.token) not in numbers:
+        elif (entry.seq, claim.token) in reported or entry.standing.applied_by == claim.token:
             continue  # recorded before, by a write whose acknowledgement never came
-        else:
+        elif (entry.seq, claim.token) in numbers:
             number = numbers[entry.seq, claim.token]
+        elif report.outcome.ending is Ending.GIVEN_BACK:
+            continue
+        else:  # a restore has erased the claim
+            number = entry.standing.attempts + (entry.claim is None)
         _apply_report(change, entry, report, number, retry, terms)
     return (yield from change.save())
+
+
+def _is_still_there(report: Report, change: Change) -> bool:
+    """A restore can erase an effect while its call runs, and give its seq to another."""
+    entry = change.entries.get(report.seq)
+    return entry is not None and report.claim.ids.get(report.seq, entry.id) == entry.id
 
 
 def _holds(claim: Claim, entry: Entry) -> bool:

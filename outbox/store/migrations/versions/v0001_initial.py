@@ -8,6 +8,8 @@ from pathlib import Path
 
 from alembic import context, op
 
+from outbox.store.claims import SITE
+
 revision = "0001"
 down_revision = None
 
@@ -35,4 +37,6 @@ def upgrade() -> None:
         op.execute(statement.strip())
     # `check_name` has left no quote in it; the backslash keeps a colon from naming a parameter.
     namespace = context.config.attributes["namespace"].replace(":", "\\:")
-    op.execute(f"INSERT INTO {layout.table('installation')} (namespace) VALUES ('{namespace}')")
+    installation = layout.table("installation")
+    site = SITE.replace("{installation}", installation) if layout.postgresql else "''"
+    op.execute(f"INSERT INTO {installation} (namespace, site) VALUES ('{namespace}', {site})")

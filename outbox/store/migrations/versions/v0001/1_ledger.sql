@@ -1,5 +1,21 @@
 CREATE TABLE {installation} (
-    namespace text NOT NULL
+    namespace text NOT NULL,
+    epoch bigint NOT NULL DEFAULT 0,
+    site text NOT NULL
+);
+
+CREATE TABLE {restores} (
+    n <serial>,
+    at bigint NOT NULL,
+    erased_since bigint NOT NULL,
+    last_seq bigint NOT NULL,
+    is_open boolean NOT NULL,
+    lossless boolean NOT NULL,
+    actor text NOT NULL,
+    reason text NOT NULL,
+    closed_at bigint,
+    closed_by text,
+    closed_because text
 );
 
 CREATE TABLE {effects} (
@@ -91,6 +107,7 @@ CREATE INDEX [events_of_lost_claim] ON {events} (claim) WHERE kind = 'lost';
 CREATE TABLE {destinations} (
     name <name> PRIMARY KEY,
     next_permit_at bigint NOT NULL DEFAULT 0,
+    restores_seen bigint NOT NULL DEFAULT 0,
     paused boolean NOT NULL DEFAULT false
 ) <churning>;
 

@@ -1,0 +1,59 @@
+"""`outbox restored`."""
+
+from typing import Annotated
+
+import typer
+
+from outbox import restoring
+from outbox.errors import SettingsError
+from outbox.ledger import Ledger
+from outbox.operations import current_user
+from outbox.parsing import parse_table
+from outbox.store import restores
+from relay.cli.common import Config, app, load_settings, say
+from relay.destinations import build_destinations
+from relay.settings import RelaySettings
+
+
+@app.command(rich_help_panel="Repair")
+def restored(
+    context: typer.Context,
+    reason: Annotated[str, typer.Option(help="What happened, for the history.")],
+    lossless: Annotated[
+        bool, typer.Option("--lossless", help="It was a planned move that erased nothing.")
+    ] = False,
+    done: Annotated[
+        bool, typer.Option("--done", help="Jobs have caught up: stop looking new effects up.")
+    ] = False,
+    by: Annotated[str | None, typer.Option(help="Who says so.", show_default="user@host")] = None,
+    config: Config = None,
+) -> None:
+    """Say that the database went back in time, so that nothing is sent blindly again."""
+    if lossless and done:
+        raise typer.BadParameter("Give --lossless or --done, not both.")
+    if not reason.strip():
+        raise typer.BadParameter("--reason is empty. Say what happened.")
+    settings, actor = load_settings(context, config), by or current_user()
+    ledger = Ledger(settings)
+    if lossless:
+        lifted = restoring.follow(restoring.accept_lossless(actor, reason), ledger.run)
+        say(f"The move is recorded as lossless. Its doubt is lifted from {lifted:,} effects.")
+        return
+    if done:
+        ledger.run(restores.end_replays(actor, reason))
+        say("New effects are sent without a lookup again.")
+        return
+
+    lease = parse_table(RelaySettings, settings.relay, "relay").lease
+    ledger.run(restores.declare(actor, reason))
+    say("Every claim and cursor run is fenced.")
+    for name in settings.destinations:
+        try:
+            destination = build_destinations(settings, [name])[name]
+        except SettingsError as error:
+            say(f"{name}: left to its relay, which doubts before it sends. {error}")
+            continue
+        contract = restores.Contract(name, destination.terms, lease, bool(destination.lookup))
+        restoring.follow(restoring.catch_up(contract), ledger.run)
+        say(f"{name}: its unfinished effects are in doubt.")
+    say("Where there is a lookup, new effects are looked up first until `outbox restored --done`.")

@@ -1,0 +1,192 @@
+"""A database that went back in time, by real dumps, file copies and a promoted replica."""
+
+import asyncio
+import shutil
+import sqlite3
+import threading
+from contextlib import closing
+
+import pytest
+
+from outbox import StaleRun
+from tests.support.app import App
+from tests.support.marks import only_postgresql
+from tests.support.postgres import Postgres
+from tests.support.provider import Provider, Response
+from tests.support.waiting import eventually, wait_until
+
+
+def contract(provider, kind):
+    ship = {"url": provider.url, "timeout": "1s"}
+    if kind in ("lookup", "lookup without settle"):
+        ship["lookup"] = {"url": provider.lookup_url} | (
+            {"settle": "0s"} if kind == "lookup" else {}
+        )
+    return ship | {"dedupes": {"dedupes_for": "1h"}, "harmless": {"dedupes_for": "forever"}}.get(
+        kind, {}
+    )
+
+
+@pytest.fixture
+def back_up(app, request):
+    """Takes a backup, and returns the function that restores it in place."""
+
+    def on_postgresql():
+        server = request.getfixturevalue("postgres")
+        dump = server.folder / f"{app.engine.url.database}.dump"
+        server.run("pg_dump", "-Fc", "-f", dump, app.url)
+        return lambda: server.run(
+            "pg_restore", "--clean", "--single-transaction", "-d", app.url, dump
+        )
+
+    def on_sqlite():
+        live, copy = app.engine.url.database, app.folder / "backup.db"
+
+        def duplicate(source, target):
+            with closing(sqlite3.connect(source)) as a, closing(sqlite3.connect(target)) as b:
+                a.backup(b)
+
+        duplicate(live, copy)
+
+        def restore():
+            duplicate(copy, live)
+            app.cli("restored", "--reason", "last night's backup")
+
+        return restore
+
+    return on_postgresql if app.on_postgresql else on_sqlite
+
+
+@pytest.mark.parametrize(
+    ("kind", "counts"),
+    [("nothing", {"unknown": 6}), ("dedupes", {"succeeded": 6}), ("lookup", {"succeeded": 6})],
+)
+async def test_effects_that_came_back_as_pending_are_not_applied_twice(app, back_up, kind, counts):
+    with Provider(dedupes=kind == "dedupes") as provider:
+        ship = contract(provider, kind)
+        app.configure(lease="1s", ship=ship)
+        app.enqueue_many("ship", 6, lambda n: "line" if n > 2 else None)
+        restore = back_up()
+        provider.script = lambda r: Response(422) if r.body == b'{"n":0}' else None
+        await app.drain(ship=ship)
+        provider.script = None
+        restore()
+
+        async with app.relay(lease="1s", ship=ship):
+            await eventually(lambda: app.counts("ship") == counts)
+    assert provider.duplicates == []
+    assert len(provider.ledger) == (5 if kind == "nothing" else 6)
+
+
+@pytest.mark.parametrize("kind", ["lookup", "lookup without settle"])
+async def test_replays_of_erased_effects_are_looked_up_until_an_operator_ends_that(
+    app, back_up, kind
+):
+    with Provider() as provider:
+        ship = contract(provider, kind)
+        app.configure(lease="1s", ship=ship)
+        restore = back_up()
+        app.enqueue("ship", "erased", ordering_key="line")
+        await app.drain(ship=ship)
+        restore()
+        await app.drain(lease="1s", ship=ship)
+
+        async with app.relay(lease="1s", ship=ship):
+            app.enqueue("ship", "erased", ordering_key="line")
+            app.enqueue("ship", "new", ordering_key="line")
+            await eventually(lambda: app.counts("ship") == {"succeeded": 2})
+        assert app.history("ship", "erased") == ["maybe_replayed", "found"]
+
+        app.cli("restored", "--done", "--reason", "the job has caught up")
+        app.enqueue("ship", "later")
+        await app.drain(ship=ship)
+    assert [request.json["key"] for request in provider.ledger] == ["erased", "new", "later"]
+    assert app.history("ship", "later") == ["applied"]
+
+
+async def test_harmless_repeats_and_effects_that_were_never_due_go_on(app):
+    with Provider() as provider:
+        settings = {"ship": contract(provider, "harmless"), "mail": contract(provider, "nothing")}
+        app.configure(lease="1h", **settings)
+        app.enqueue_many("ship", 3, lambda n: "line")
+        app.enqueue("mail", "next week", delay="7d")
+        app.cli("restored", "--reason", "backup")
+        await asyncio.wait_for(app.drain(lease="1h", **settings), 30)
+    assert app.counts("ship") == {"succeeded": 3}
+    assert not app.box.get("mail", "next week").in_doubt
+
+
+async def test_a_failed_effect_is_doubted_but_never_resent_by_itself(app):
+    with Provider(lambda r: Response(422) if r.method == "POST" else None) as provider:
+        ship = contract(provider, "lookup")
+        ship["lookup"]["trust_absent"] = True
+        app.configure(lease="200ms", ship=ship)
+        app.enqueue("ship", "a")
+        await app.drain(ship=ship)
+        app.cli("restored", "--reason", "backup")
+        assert app.state("ship", "a") == "unknown"
+        async with app.relay(ship=ship):
+            await eventually(lambda: app.state("ship", "a") == "failed")
+    assert len(provider.writes) == 1
+
+
+def test_cursor_runs_are_fenced(app):
+    app.configure()
+    with app.box.cursor("sync", source="crm", schema="id/1", start=0) as cursor:
+        app.cli("restored", "--reason", "backup")
+        with pytest.raises(StaleRun), app.engine.begin() as tx:
+            cursor.advance(tx, 1)
+
+
+@only_postgresql
+@pytest.mark.parametrize("noticed_first", [False, True])
+async def test_lossless_lifts_the_doubt_after_a_planned_move(app, back_up, noticed_first):
+    with Provider() as provider:
+        ship = contract(provider, "nothing")
+        app.configure(ship=ship)
+        assert "No move" in app.cli("restored", "--lossless", "--reason", "x", expect=1).stderr
+        app.enqueue_many("ship", 1200, lambda n: f"k{n % 50}" if n % 2 else None)
+        back_up()()
+        if noticed_first:
+            await app.drain(ship=ship)
+            assert (app.counts("ship"), provider.requests) == ({"unknown": 1200}, [])
+        app.cli("restored", "--lossless", "--reason", "moved with the application stopped")
+        await app.drain(ship=ship)
+    assert (app.counts("ship"), len(provider.ledger)) == ({"succeeded": 1200}, 1200)
+
+
+def test_a_relay_that_lives_through_a_failover_to_a_stale_replica_repeats_nothing(tmp_path):
+    hanging = threading.Event()
+    with Postgres(fsync="off") as server, Provider() as provider:
+        provider.script = lambda r: b"slow" in r.body and hanging.wait(60) and None
+        app = App(server.url(), tmp_path)
+        try:
+            app.box.migrate()
+            app.configure(lease="1s", ship=contract(provider, "nothing") | {"timeout": "60s"})
+            app.enqueue_many("ship", 5)
+            replica = server.folder / "replica"
+            server.run("pg_basebackup", "-d", server.url(), "-D", replica, "-R", "-c", "fast", "-N")
+            app.spawn("relay")
+            app.enqueue("ship", "slow")
+            wait_until(lambda: len(provider.requests) == 6)
+
+            server.crash()
+            shutil.rmtree(server.data)
+            replica.rename(server.data)
+            server.start()
+            server.run("pg_ctl", "promote", "-w", "-D", server.data)
+            app.engine.dispose()
+            wait_until(lambda: app.counts("ship") == {"unknown": 5})
+
+            # The erased effect's seq goes to a new one, which its late success must not settle.
+            app.sql("SELECT setval(pg_get_serial_sequence('outbox.effects', 'seq'), 5)")
+            app.enqueue("ship", "heir", delay="1h")
+            hanging.set()
+            app.enqueue("ship", "after")
+            wait_until(
+                lambda: len(provider.ledger) == 7 and app.state("ship", "after") == "succeeded"
+            )
+            assert app.state("ship", "heir") == "pending"
+        finally:
+            app.close()
+    assert provider.duplicates == []
