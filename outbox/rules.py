@@ -156,6 +156,16 @@ def after_report(
     if not latest:
         return _place(standing, situation, standing.due_at)
 
+    if outcome.wait is not None:
+        until = None if outcome.retry_after is None else now + outcome.retry_after
+        standing = replace(
+            standing,
+            wait=replace(outcome.wait, until=until),
+            retrying_since=None,
+            attempts_forgiven=standing.attempts_forgiven + 1,
+        )
+        return _place(standing, situation, now)
+
     since = standing.retrying_since or attempt.began
     failures = standing.attempts - standing.attempts_forgiven
     stop = standing.stop
@@ -199,6 +209,7 @@ def after_release(standing: Standing, situation: Situation) -> Standing:
         _without_doubts(standing),
         state=State.PENDING,
         stop=stop,
+        wait=None,
         retrying_since=None,
         attempts_forgiven=standing.attempts,
     )
@@ -225,6 +236,13 @@ def after_lossless(standing: Standing, restore: int, situation: Situation) -> St
     """What was taken for a restore erased nothing."""
     doubts = tuple(doubt for doubt in standing.doubts if doubt.restore != restore)
     return _place(replace(standing, doubts=doubts, lookup_note=""), situation, standing.due_at)
+
+
+def after_wait(standing: Standing, situation: Situation) -> Standing:
+    """What it waited for has moved. Its contract still decides whether it is sent again."""
+    if standing.wait is None or standing.state is not State.PENDING:
+        return replace(standing, wait=None)
+    return _place(replace(standing, wait=None), situation, situation.now)
 
 
 def after_cancel(standing: Standing, situation: Situation) -> Standing:

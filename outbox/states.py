@@ -33,6 +33,14 @@ class Ending(StrEnum):
     GIVEN_BACK = "given_back"  # claimed but never started, so no attempt at all
 
 
+class Wait(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A wrapped call that an attempt could not get past, and its stored state at the time."""
+
+    seq: int
+    state: State
+    until: float | None = None  # when to try again even if that has not changed
+
+
 class Outcome(Struct, frozen=True):
     """What a performer reports about one attempt.
 
@@ -45,6 +53,7 @@ class Outcome(Struct, frozen=True):
     result: Any = None
     retry_after: float | None = None
     sent: bool = True
+    wait: Wait | None = None  # with UNKNOWN: no failure, so it spends no retry budget
 
 
 class Stop(StrEnum):
@@ -92,6 +101,7 @@ class Standing(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     applied_by: int | None = None  # the claim whose attempt reported success
     duplicated: bool = False
     error: str = ""  # of the latest attempt
+    wait: Wait | None = None  # while set, it takes no turn
     lookup_note: str = ""  # why the latest lookup settled nothing
 
 

@@ -213,7 +213,7 @@ class Dispatcher:
             if self.breaker.is_open:
                 log.info("%s answers again: sending resumes.", self.name)
             self.breaker.succeeded()
-        elif outcome.ending is not Ending.GIVEN_BACK:
+        elif outcome.ending is not Ending.GIVEN_BACK and outcome.wait is None:
             self._on_failure(attempt, outcome)
 
     def _on_failure(self, attempt: Attempt, outcome: Outcome) -> None:

@@ -13,7 +13,7 @@ from outbox.ledger import Ledger
 from outbox.parsing import parse_table
 from outbox.reconciler import recover_lost_claims
 from outbox.settings import Settings
-from outbox.store import overview
+from outbox.store import overview, waits
 from outbox.store.async_database import open_async
 from outbox.store.rows import this_process
 from relay.attempts import clock
@@ -159,6 +159,7 @@ class _Serving:
 
     async def _recover(self) -> None:
         shared = self._shared
+        await self._end_waits()
         # After an outage, the other relays get a moment to report what they know.
         calm = clock() > shared.last_outage + min(shared.lease, RECONNECT.max_delay + 1)
         if calm and (count := await recover_lost_claims(shared.database, self._own_tokens)):
@@ -181,6 +182,12 @@ class _Serving:
         self._has_caught_up = True
         await asyncio.sleep(min(shared.lease / 4, 1))
 
+    async def _end_waits(self) -> None:
+        database = self._shared.database
+        for destination, seqs in (await database.run(waits.over())).items():
+            await database.run(waits.wake(destination, seqs))
+            self._poller.hurry()
+
     def _own_tokens(self) -> set[int]:
         return {claim.token for d in self._dispatchers.values() for claim in d.recorder.claims}
 
@@ -189,6 +196,7 @@ class _Serving:
         dispatchers = self._dispatchers
         if not (self._has_caught_up and all(d.is_idle for d in dispatchers.values())):
             return
+        await self._end_waits()
         with_lookup = [name for name, d in dispatchers.items() if d.destination.lookup]
         if await self._shared.database.run(overview.work_remains(dispatchers, with_lookup)):
             await asyncio.sleep(0.05)

@@ -76,6 +76,14 @@ _QUEUE = Sql(
     waiting="due_at bigint, seq bigint, size integer, ordered boolean, tried boolean, key text",
 )
 
+_SAVE_WAITS = Sql(
+    """INSERT INTO {waits} (seq, awaited, awaited_state, until, destination)
+    SELECT parked.*, :destination FROM {parked} WHERE true
+    ON CONFLICT (seq) DO UPDATE SET awaited = excluded.awaited,
+        awaited_state = excluded.awaited_state, until = excluded.until""",
+    parked="seq bigint, awaited bigint, awaited_state text, until bigint",
+)
+
 
 class Turns(NamedTuple):
     """The earliest turns that a change put into the unordered and the ordered queue, in µs."""
@@ -180,6 +188,12 @@ class Change:
                     )
         if changed:
             yield _SAVE_STANDINGS(destination=destination, now=now, changed=changed)
+        if parked := [
+            (entry.seq, wait.seq, wait.state, wait.until and micros(wait.until))
+            for entry in self.entries.values()
+            if (wait := entry.standing.wait) and wait != entry.loaded.wait
+        ]:
+            yield _SAVE_WAITS(destination=destination, parked=parked)
         if self._events:
             yield _SAVE_EVENTS(now=now, happened=self._events)
         if waiting:
@@ -243,7 +257,7 @@ def begin_change(
 
 
 def _due(entry: Entry) -> int | None:
-    if entry.standing.state is not State.PENDING:
+    if entry.standing.state is not State.PENDING or entry.standing.wait:
         return None
     return entry.enqueued_due if entry.standing.due_at is None else micros(entry.standing.due_at)
 
