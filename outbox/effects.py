@@ -74,6 +74,11 @@ class Effect(Struct, gc=False):
         return bool(self.standing.doubts)
 
     @property
+    def pruned(self) -> bool:
+        """Whether only its id and final state are left. Key and payload are then empty."""
+        return not self.key
+
+    @property
     def error(self) -> str | None:
         """What went wrong in the latest attempt."""
         return self.standing.error or None

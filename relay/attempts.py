@@ -1,22 +1,14 @@
 """A claimed effect on its way to being sent."""
 
-import time
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
 from outbox import rules
+from outbox.clock import clock
 from outbox.effects import Effect
 from outbox.states import FOREVER, NEW
 from outbox.store.claims import Claim
-
-# Leases run on while a machine is suspended, and time.monotonic does not on Linux.
-clock: Callable[[], float] = (
-    partial(time.clock_gettime, time.CLOCK_BOOTTIME)
-    if hasattr(time, "CLOCK_BOOTTIME")
-    else time.monotonic
-)
 
 
 class Attempt(Struct, gc=False):

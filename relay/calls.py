@@ -6,11 +6,12 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
+from outbox.clock import clock
 from outbox.durations import describe_duration
 from outbox.secrets import describe_error
 from outbox.states import Ending, Outcome
 from outbox.store.outcomes import GIVEN_BACK
-from relay.attempts import Attempt, clock
+from relay.attempts import Attempt
 
 # Calls that never suspend would otherwise keep the loop from other destinations and from leases.
 _SLICE = 0.002

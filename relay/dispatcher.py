@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from outbox import restoring
+from outbox.clock import clock
 from outbox.errors import DatabaseUnavailable
 from outbox.reconciler import Reconciler
 from outbox.secrets import printable, safe_detail
@@ -14,7 +15,7 @@ from outbox.store import claims, restores
 from outbox.store.changes import Turns
 from outbox.store.claims import Claim, Want
 from outbox.store.overview import NextTurns
-from relay.attempts import Attempt, clock, plan
+from relay.attempts import Attempt, plan
 from relay.breaker import Breaker
 from relay.destinations.base import Destination
 from relay.recorder import Recorder

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
 
+from outbox.clock import clock
 from outbox.store import overview
-from relay.attempts import clock
 from relay.dispatcher import Dispatcher
 from relay.shared import Shared
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import msgspec
 
+from outbox.clock import clock
 from outbox.contracts import Retry
 from outbox.errors import DatabaseUnavailable
 from outbox.results import stored_result
@@ -15,7 +16,7 @@ from outbox.store import claims, outcomes
 from outbox.store.changes import Turns
 from outbox.store.claims import Claim
 from outbox.store.outcomes import Report
-from relay.attempts import Attempt, clock
+from relay.attempts import Attempt
 from relay.shared import Shared
 
 _STILL_RUNNING = Outcome(Ending.OVERDUE, "the call is still running, past its timeout or its claim")

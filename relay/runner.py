@@ -8,6 +8,7 @@ from secrets import token_hex
 from typing import Self
 
 from outbox import restoring
+from outbox.clock import clock
 from outbox.errors import DatabaseUnavailable, SettingsError
 from outbox.ledger import Ledger
 from outbox.parsing import parse_table
@@ -16,7 +17,6 @@ from outbox.settings import Settings
 from outbox.store import overview, waits
 from outbox.store.async_database import open_async
 from outbox.store.rows import this_process
-from relay.attempts import clock
 from relay.destinations import build_destinations
 from relay.dispatcher import Dispatcher
 from relay.poller import Poller

@@ -5,12 +5,12 @@ import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
+from outbox.clock import clock
 from outbox.contracts import Retry
 from outbox.errors import DatabaseUnavailable
 from outbox.parsing import Duration
 from outbox.store.async_database import AsyncDatabase
 from outbox.store.sql import Layout
-from relay.attempts import clock
 
 log = logging.getLogger("outbox.relay")
 

@@ -30,11 +30,9 @@ _TAKE_DUE = Sql("""
     ) RETURNING seq
 """)
 _KNOWN_APPLIED = Sql("""
-    SELECT seq FROM (
-        SELECT seq FROM {standings}
-        WHERE destination = :destination AND state = 'succeeded' AND changed_at <= :before
-        ORDER BY seq DESC LIMIT :limit
-    ) AS s WHERE (SELECT key FROM {effects} e WHERE e.seq = s.seq) <> '' ORDER BY seq DESC
+    SELECT seq FROM {standings}
+    WHERE destination = :destination AND state = 'succeeded' AND changed_at <= :before
+    ORDER BY seq DESC LIMIT :limit
 """)
 
 
@@ -71,7 +69,7 @@ def take_due(destination: str, limit: int, hold_for: float) -> Program[list[int]
 
 
 def known_applied(destination: str, now: float, settle: float) -> Program[list[int]]:
-    """Recent successes for a lookup to prove itself on, those surely visible first. None pruned."""
+    """Recent successes for a lookup to prove itself on, those surely visible first."""
     seqs = []
     for before in (now - settle, now):
         rows = yield _KNOWN_APPLIED(destination=destination, before=micros(before), limit=3)

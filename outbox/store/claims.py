@@ -80,10 +80,9 @@ SITE = """concat_ws('/', (SELECT system_identifier FROM pg_control_system()),
 _IS_OPEN = """NOT EXISTS (SELECT 1 FROM {destinations} WHERE name = :destination AND paused)
     AND (CAST(:epoch AS bigint) IS NULL
         OR EXISTS (SELECT 1 FROM {installation} WHERE epoch = :epoch <site>))"""
-_IS_OPEN_ON_POSTGRESQL = _IS_OPEN.replace("<site>", f"AND site = {SITE}")
-_MAY_CLAIM = Sql(
-    postgresql=f"SELECT {_IS_OPEN_ON_POSTGRESQL}", sqlite=f"SELECT {_IS_OPEN.replace('<site>', '')}"
-)
+IS_OPEN_ON_POSTGRESQL = _IS_OPEN.replace("<site>", f"AND site = {SITE}")
+IS_OPEN_ON_SQLITE = _IS_OPEN.replace("<site>", "")
+_MAY_CLAIM = Sql(postgresql=f"SELECT {IS_OPEN_ON_POSTGRESQL}", sqlite=f"SELECT {IS_OPEN_ON_SQLITE}")
 _DUE = """FROM {queue} WHERE destination = :destination AND ordered = false
     AND due_at BETWEEN :floor AND (SELECT now FROM clock) ORDER BY due_at, seq LIMIT :limit"""
 _INSERT_CLAIM = """INSERT INTO {claims}
@@ -91,7 +90,7 @@ _INSERT_CLAIM = """INSERT INTO {claims}
 
 # One statement, so that no lock waits for a relay that freezes between two.
 _TAKE_AT_ONCE = Sql(f"""
-    WITH clock AS (SELECT {{now}} AS now, {DURABLY} WHERE {_IS_OPEN_ON_POSTGRESQL}),
+    WITH clock AS (SELECT {{now}} AS now, {DURABLY} WHERE {IS_OPEN_ON_POSTGRESQL}),
     locked AS (SELECT ctid, size {_DUE} FOR UPDATE SKIP LOCKED),
     taken AS (
         DELETE FROM {{queue}} WHERE ctid = ANY (ARRAY(
