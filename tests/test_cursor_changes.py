@@ -8,10 +8,14 @@ from typing import Literal
 
 import pydantic
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sqlalchemy import event
 
 from outbox import ActionRefused, CursorNotFound, Migration, SchemaError, SchemaMismatch, StaleRun
+from outbox.cursors.replay import Replay
 from outbox.store.cursors import upkeep
+from outbox.store.cursors.history import Step
 from outbox.store.sql import BEGIN
 from relay.cli import main
 from tests.support.cursors import made_from, open_job, page
@@ -130,6 +134,28 @@ def test_the_range_of_a_rewind_follows_positions_through_earlier_rewinds(app):
     app.box.cursors.migrate("sync", WRAP)
     keys, exact = in_range(app, {"id": 50})
     assert (len(keys), exact) == (9, False)
+
+
+@given(
+    history=st.lists(st.integers(0, 30) | st.lists(st.integers(1, 5), min_size=1, max_size=3)),
+    target=st.integers(0, 40),
+)
+def test_a_range_has_just_the_transactions_that_went_past_the_target(history, target):
+    """A number is a rewind to there, and a list is one transaction's strides."""
+    steps, ends = [Step(0, None, 0)], {}
+    for transaction, entry in enumerate(history):
+        base = steps[-1].number
+        if isinstance(entry, int):
+            steps.append(Step(len(steps), None, entry))
+            continue
+        for stride in entry:
+            steps.append(Step(len(steps), transaction, steps[-1].position + stride))
+        ends[base] = steps[-1].position
+    replay = Replay(target)
+    for step in steps:
+        replay.visit(step)
+    for base, end in ends.items():
+        assert sum(base in steps for steps in replay.ranges()) == (end > target)
 
 
 @only_sqlite

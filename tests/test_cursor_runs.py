@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import psycopg
 import pytest
+from sqlalchemy import create_engine
 
 from outbox import (
     AsyncOutbox,
@@ -19,6 +20,7 @@ from outbox import (
     StaleRun,
     UnsettledEffects,
 )
+from outbox.store.cursors import rows
 from outbox.store.verdicts import Action
 from tests.support.cursors import JOB, backup, made_from, open_job, page
 from tests.support.marks import only_postgresql, only_sqlite
@@ -190,6 +192,32 @@ def test_after_a_server_crash_a_run_goes_on_only_from_the_position_that_it_reads
                     careless.advance(tx, 2)
         assert [cursor.position for cursor in box.cursors.list()] == [1, 0]
         box.close()
+
+
+@only_postgresql
+def test_a_takeover_that_a_frozen_transaction_blocks_says_so(app, monkeypatch):
+    with open_job(app) as old, app.engine.begin() as tx:
+        old.advance(tx, 1)
+        monkeypatch.setattr(rows, "LOCK_PATIENCE", 0.05)
+        with pytest.raises(CursorBusy, match="may yet commit"):
+            open_job(app).__enter__()
+    assert old.position == 1
+
+
+@only_postgresql
+@pytest.mark.parametrize("driver", ["psycopg", "psycopg2"])
+def test_a_refused_opening_leaves_no_transaction_and_no_password_behind(app, driver):
+    engine = create_engine(app.url_for(driver, ""))
+    box = Outbox(engine)
+    with box.cursor("sync", **JOB | {"source": "https://app:hunter22@crm.test/a"}):
+        with pytest.raises(SourceChanged) as refusal:
+            box.cursor("sync", **JOB | {"source": "https://app:hunter22@crm.test/b"}).__enter__()
+        assert app.sql("SELECT source FROM outbox.cursors FOR UPDATE NOWAIT") == [
+            ("https://app:***@crm.test/a",)
+        ]
+    assert "hunter22" not in str(refusal.value)
+    box.close()
+    engine.dispose()
 
 
 def test_a_refused_source_fences_nobody_and_partitions_are_separate(app):

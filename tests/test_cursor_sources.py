@@ -17,6 +17,7 @@ from outbox import (
 )
 from tests.support.cursors import open_job, page
 from tests.support.marks import only_postgresql, only_sqlite
+from tests.support.postgres import Postgres
 
 ORDERS = "CREATE TABLE orders (id bigserial PRIMARY KEY, note text)"
 ORDER = "INSERT INTO orders DEFAULT VALUES"
@@ -147,3 +148,24 @@ def test_a_table_that_cannot_be_read_safely_is_refused(app):
         TableReader(app.engine, "orders").read(None)
     with pytest.raises(SourceChanged, match="only up to 1"):
         TableReader(app.engine, "orders").read(5)
+
+
+def test_the_reader_waits_for_a_prepared_transaction_and_refuses_a_replica():
+    with Postgres(fsync="off", max_prepared_transactions=1) as server:
+        server.execute(ORDERS)
+        reader = TableReader(server.url(), "orders", wait=0)
+        with psycopg.connect(server.url()) as late:
+            late.execute(ORDER)
+            server.execute(ORDER)
+            assert reader.read(0) == []
+            late.execute("PREPARE TRANSACTION 'late'")
+        assert reader.read(0) == []
+        server.execute("COMMIT PREPARED 'late'")
+        assert ids(reader.read(0)) == [1, 2]
+
+        server.crash()
+        (server.data / "standby.signal").touch()
+        server.start()
+        with pytest.raises(SettingsError, match="replica"):
+            reader.read(2)
+        reader.close()

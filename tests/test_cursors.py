@@ -297,6 +297,8 @@ def test_misuse_is_refused_with_nothing_changed(app):
         open_job(app, stalled_after="soon")
     with pytest.raises(InvalidIntent, match="partition"):
         open_job(app, partition=None)
+    with pytest.raises(InvalidIntent, match="file_identity"):
+        open_job(app, source=app.folder)
     with pytest.raises(OutboxError, match="`with` block"):
         _ = open_job(app).position
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from outbox.cursors.positions import EMPTY, WHOLE, brief, fields, not_kept, plain, same
+from outbox.cursors.positions import EMPTY, WHOLE, brief, fields, identity, not_kept, plain, same
 from outbox.errors import ActionRefused, SettingsError
-from outbox.keys import check_name, key_text
+from outbox.keys import check_name
 from outbox.secrets import describe_error
 from outbox.store.cursors.rows import Compatibility, Verdict
 from outbox.store.rows import to_json
@@ -31,7 +31,7 @@ class Migration:
 
     def __post_init__(self) -> None:
         check_name(self.name, "migration name")
-        if key_text(self.from_schema, "from_schema") == key_text(self.to_schema, "to_schema"):
+        if identity(self.from_schema, "from_schema") == identity(self.to_schema, "to_schema"):
             raise SettingsError(
                 f"The migration {self.name!r} keeps the schema {self.to_schema!r}, so old code "
                 "would go on reading the position. Give the new form a schema name of its own."

@@ -1,18 +1,27 @@
 """Whether a new run may start, and the takeover if it may."""
 
+import time
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict, get_args
 
 from outbox.cursors import positions
 from outbox.durations import DurationLike, describe_duration, parse_duration
-from outbox.errors import CursorBusy, SchemaMismatch, SettingsError, SourceChanged, UnsettledEffects
+from outbox.errors import (
+    CursorBusy,
+    DatabaseUnavailable,
+    SchemaMismatch,
+    SettingsError,
+    SourceChanged,
+    UnsettledEffects,
+)
+from outbox.ledger import Ledger
 from outbox.parsing import refuse_unknown, suggest
 from outbox.states import State
 from outbox.store.cursors import effects, rows, runs
 from outbox.store.cursors.effects import Made
 from outbox.store.cursors.rows import NEVER, Act, Address, Image, Kind, RunState, Stored
 from outbox.store.rows import this_process
-from outbox.store.sql import BEGIN, Program, micros
+from outbox.store.sql import BEGIN, Program, T, micros
 
 OnOverlap = Literal["take_over", "decline"]
 OnUnsettled = Literal["report", "refuse"]
@@ -67,6 +76,22 @@ def _choice(options: CursorOptions, name: str, kind: object) -> object:
     if value not in choices:
         raise SettingsError(f"{name} can't be {value!r:.40}. {suggest(value, choices)}")
     return value
+
+
+def run_locking(ledger: Ledger, address: Address, program: Program[T]) -> T:
+    """Run a program that locks the cursor, and name the cause if the lock never came."""
+    began = time.monotonic()
+    try:
+        return ledger.run(program)
+    except DatabaseUnavailable:
+        timed_out = ledger.layout.postgresql and time.monotonic() - began >= rows.LOCK_PATIENCE
+        if not timed_out or (cursor := ledger.run(rows.read(address))) is None:
+            raise
+    raise CursorBusy(
+        f"A transaction has held the cursor {address} for {describe_duration(rows.LOCK_PATIENCE)} "
+        f"and may yet commit an advance. Nothing changed. End it, or the run on {cursor.holder}. "
+        "PostgreSQL's idle_in_transaction_session_timeout does that for a frozen process."
+    )
 
 
 def open_run(

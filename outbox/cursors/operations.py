@@ -8,10 +8,11 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from outbox.cursors import acts, views
 from outbox.cursors.acts import CursorChange, Planner, Request
 from outbox.cursors.migration import Migration
-from outbox.cursors.positions import address_of, plain
+from outbox.cursors.opening import run_locking
+from outbox.cursors.positions import address_of, identity, plain
 from outbox.cursors.views import CursorInfo, CursorStory
 from outbox.errors import ActionRefused
-from outbox.keys import Key, check_name, key_text
+from outbox.keys import Key, check_name
 from outbox.ledger import Ledger
 from outbox.operations import current_user
 from outbox.secrets import safe_detail
@@ -62,7 +63,7 @@ class Cursors:
     ) -> CursorChange:
         """Move back to the position `to`. Only a dry run needs no generation and no reason."""
         request = _request(name, partition, by, reason, expect_generation, dry_run)
-        return self._perform(request, partial(acts.rewind, plain(to), skip_ahead, limit))
+        return self._run_as_seen(request, partial(acts.rewind, plain(to), skip_ahead, limit))
 
     def migrate(
         self,
@@ -78,7 +79,7 @@ class Cursors:
         """Convert the position. A second call changes nothing, so it can run at every start."""
         reason = reason or f"{migration.from_schema} to {migration.to_schema}"
         request = _request(name, partition, by, reason, expect_generation, dry_run)
-        return self._ledger.run(acts.perform(request, partial(acts.migrate, migration)))
+        return self._run(request, partial(acts.migrate, migration))
 
     def restore(
         self,
@@ -93,7 +94,7 @@ class Cursors:
     ) -> CursorChange:
         """Take the latest migration back, to the schema and the position that it found."""
         request = _request(name, partition, by, reason, expect_generation, dry_run)
-        return self._perform(request, partial(acts.restore, limit))
+        return self._run_as_seen(request, partial(acts.restore, limit))
 
     def change_source(
         self,
@@ -110,16 +111,19 @@ class Cursors:
     ) -> CursorChange:
         """Start over at the position `start` of another source."""
         request = _request(name, partition, by, reason, expect_generation, dry_run)
-        identity = key_text(source, "source"), schema and key_text(schema, "schema")
-        return self._perform(request, partial(acts.change_source, *identity, plain(start)))
+        new = identity(source, "source"), schema and identity(schema, "schema")
+        return self._run_as_seen(request, partial(acts.change_source, *new, plain(start)))
 
-    def _perform(self, request: Request, planner: Planner) -> CursorChange:
+    def _run_as_seen(self, request: Request, planner: Planner) -> CursorChange:
         if request.expect_generation is None and not request.dry_run:
             raise ActionRefused(
                 "Say which state you decided on: give the generation that `outbox cursor show` "
                 "or a dry run reports as --expect-generation. Nothing changed."
             )
-        return self._ledger.run(acts.perform(request, planner))
+        return self._run(request, planner)
+
+    def _run(self, request: Request, planner: Planner) -> CursorChange:
+        return run_locking(self._ledger, request.address, acts.perform(request, planner))
 
 
 def _story(address: Address, limit: int) -> Program[CursorStory]:

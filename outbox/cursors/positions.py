@@ -1,11 +1,13 @@
 """Positions as values: their stored form, their fields and their order."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 
-from outbox.errors import SchemaMismatch
+from outbox.errors import InvalidIntent, SchemaMismatch
 from outbox.keys import check_name, key_text
 from outbox.payloads import encode_json
 from outbox.secrets import describe_error, redact_json
@@ -22,6 +24,19 @@ def address_of(name: str, partition: str | int) -> Address:
     text = str(partition) if whole_number else partition
     part = "" if text == "" else key_text(text if isinstance(text, str) else (text,), "partition")
     return Address(check_name(name, "cursor name"), part)
+
+
+def identity(text: str, what: str) -> str:
+    """A source's or a schema's identity as it is stored. A URL's password is no part of it."""
+    if not isinstance(text, str) or not text.strip():
+        raise InvalidIntent(
+            f"The {what} is {text!r:.60}. Give text that changes whenever old positions lose their "
+            'meaning, such as source=file_identity(path) and schema="contact-id/1".'
+        )
+    with suppress(ValueError):
+        if password := urlsplit(text).password:
+            text = text.replace(f":{password}@", ":***@", 1)
+    return key_text(text, what)
 
 
 def encode(position: Any) -> str:

@@ -8,10 +8,9 @@ from contextlib import suppress
 from typing import Any, Self, Unpack
 
 from outbox.cursors import attribution, positions
-from outbox.cursors.opening import CursorOptions, Policy, describe_unsettled, open_run
+from outbox.cursors.opening import CursorOptions, Policy, describe_unsettled, open_run, run_locking
 from outbox.cursors.progress import Progress
 from outbox.errors import DatabaseUnavailable, OutboxError, StaleRun
-from outbox.keys import key_text
 from outbox.ledger import Ledger
 from outbox.store.cursors import rows, runs
 from outbox.store.cursors.effects import Made
@@ -44,7 +43,7 @@ class _Run:
         self._ledger, self._policy = ledger, Policy.of(options)
         self._address = positions.address_of(name, partition)
         self._position = self._encode(start)
-        identity = key_text(source, "source"), key_text(schema, "schema")
+        identity = positions.identity(source, "source"), positions.identity(schema, "schema")
         self._start = Image(*identity, positions.decode(self._position, None))
         self._token = new_token()
         self._progress: Progress | None = None
@@ -83,7 +82,7 @@ class _Run:
         if self._progress:
             raise OutboxError("A cursor run can be opened once. Call box.cursor(...) again.")
         opening = open_run(self._address, self._start, self._token, self._policy)
-        found, self.unsettled = self._ledger.run(opening)
+        found, self.unsettled = run_locking(self._ledger, self._address, opening)
         self._position, self._read_at_step = found.position, found.step
         self.generation = found.generation + 1
         self._progress = Progress(runs.RunId(found.id, self._token), found.step)

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import logging
 import os
+import threading
 import time
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
@@ -64,6 +65,7 @@ class TableReader:
         self._database = tables.open_source(database)
         self._name, self._column, self._wait = table, column, parse_duration(wait)
         self._identity: str | None = None
+        self._one_at_a_time = threading.Lock()
         self._final = 0  # no row up to this id is yet to commit
         self._awaited: tuple[int, set[str]] | None = None  # an id, and who may hold lower ones
 
@@ -78,6 +80,10 @@ class TableReader:
                 f"after is {after!r:.40} and limit is {limit!r:.40}. Pass the last id that was "
                 "read (start the cursor at 0), and a positive number of rows."
             )
+        with self._one_at_a_time:
+            return self._read(after, limit)
+
+    def _read(self, after: int, limit: int) -> Page:
         table, deadline = self._table(), time.monotonic() + self._wait
         sequence = self._sequence(table, after)
         while True:

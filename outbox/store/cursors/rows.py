@@ -12,6 +12,7 @@ from outbox.store.rows import to_json
 from outbox.store.sql import Program, Sql
 
 T = TypeVar("T")
+LOCK_PATIENCE = 30.0  # seconds, as long as SQLite waits for its writer
 NEVER = -1  # as `stalled_after`
 
 LAST_STEP = "(SELECT step FROM {cursor_steps} WHERE cursor_id = c.id ORDER BY step DESC LIMIT 1)"
@@ -29,7 +30,7 @@ SELECT_CURSORS = f"""
     FROM {{cursors}} c LEFT JOIN {{cursor_runs}} r ON r.run = c.run
 """
 _READ = Sql(f"{SELECT_CURSORS} WHERE c.name = :name AND c.part = :part")
-_BE_IMPATIENT = Sql(postgresql="SET LOCAL lock_timeout = '30s'", sqlite="SELECT 1")
+_BE_IMPATIENT = Sql(postgresql="SELECT set_config('lock_timeout', :ms, true)", sqlite="SELECT 1")
 _LOCK = Sql(
     postgresql="SELECT 1 FROM {cursors} WHERE name = :name AND part = :part FOR UPDATE",
     sqlite="SELECT 1",
@@ -190,7 +191,7 @@ def read(address: Address) -> Program[Stored | None]:
 
 def lock(address: Address) -> Program[Stored | None]:
     """Waits for an advance that is written but not yet committed, and then reads."""
-    yield _BE_IMPATIENT()
+    yield _BE_IMPATIENT(ms=str(round(LOCK_PATIENCE * 1000)))
     yield _LOCK(**address._asdict())
     return (yield from read(address))
 
