@@ -1,0 +1,101 @@
+"""How the backlog has fared, worked out from the ledger: no sampler has to have been running."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from outbox.store.sql import BEGIN_READ, Program, Sql, micros, read_clock
+
+SAMPLE_SIZE = 10_000
+
+_OLDEST_PENDING = Sql(
+    """SELECT name,
+        (SELECT min(due_at) FROM {queue} WHERE destination = served.name AND ordered = false),
+        (SELECT min(due_at) FROM {lines} WHERE destination = served.name),
+        (SELECT due_at FROM {effects} WHERE seq = (SELECT min(seq) FROM {queue}
+            WHERE destination = served.name AND ordered = false AND tried)),
+        (SELECT due_at FROM {effects} WHERE seq = (SELECT min(seq) FROM {lines}
+            WHERE destination = served.name AND due_at IS NOT NULL AND tried))
+    FROM {served}""",
+    served="name text",
+)
+
+
+class Life(NamedTuple):
+    """An effect's time in the backlog, in seconds. It stands for `weight` effects."""
+
+    due_at: float
+    closed_at: float | None
+    succeeded: bool
+    weight: float
+
+
+class Past(NamedTuple):
+    now: float
+    lives: list[Life]
+    setbacks: list[tuple[float, float]]  # attempts that did not succeed: when, and the weight
+    is_sampled: bool
+
+
+class _Population:
+    """Rows that are counted, and then read: all of them, or an even share and the oldest."""
+
+    def __init__(self, rows: str, columns: str) -> None:
+        self._count = Sql(f"SELECT count(*), min(n) FROM ({rows}) AS p")
+        # Scrambled, as a plain stride could fall in step with the application's own pattern.
+        self._sample = Sql(f"""SELECT p.n, {columns} FROM ({rows}) AS p
+            WHERE p.n = :oldest OR ((p.n & 2147483647) * 2654435761 & 4294967295) < :share""")
+
+    def read(self, **filters: object) -> Program[tuple[list[tuple[int, ...]], float]]:
+        """The rows, and how many each stands for."""
+        [(count, oldest)] = yield self._count(**filters)
+        if not count:
+            return [], 1.0
+        share = min(2**32, 2**32 * SAMPLE_SIZE // count)
+        rows = yield self._sample(oldest=oldest, share=share, **filters)
+        return [row[1:] for row in rows], count / len(rows)
+
+
+_CHOSEN = "(CAST(:destination AS text) IS NULL OR destination = :destination)"
+_OF_EFFECT = "(SELECT {} FROM {{effects}} e WHERE e.seq = p.n)"
+_CLOSED = _Population(
+    f"""SELECT seq AS n, changed_at, state FROM {{standings}}
+    WHERE changed_at >= :since AND state IN ('succeeded', 'cancelled') AND {_CHOSEN}""",
+    f"{_OF_EFFECT.format('due_at')}, p.changed_at, p.state = 'succeeded'",
+)
+_WAITING = _Population(
+    f"""SELECT seq AS n FROM {{queue}}
+        WHERE NOT ordered AND (tried OR due_at <= :now) AND {_CHOSEN}
+    UNION ALL SELECT seq FROM {{lines}}
+        WHERE due_at IS NOT NULL AND (tried OR due_at <= :now) AND {_CHOSEN}""",
+    _OF_EFFECT.format("due_at"),
+)
+_SETBACKS = _Population(
+    """SELECT n, at FROM {events} v
+    WHERE at >= :since AND kind IN ('not_applied', 'rejected', 'unknown', 'lost')
+        AND (CAST(:destination AS text) IS NULL OR EXISTS (
+            SELECT 1 FROM {standings} s WHERE s.destination = :destination AND s.seq = v.seq))""",
+    "p.at",
+)
+
+
+def oldest_pending(destinations: Collection[str]) -> Program[dict[str, float]]:
+    """Seconds since the oldest pending effect first fell due: a retry does not reset them."""
+    now = micros((yield from read_clock()))
+    ages = {}
+    for name, *times in (yield _OLDEST_PENDING(served=list(destinations))):
+        if due := [at for at in times if at is not None and at <= now]:
+            ages[name] = (now - min(due)) / 1e6
+    return ages
+
+
+def past(destination: str | None, seconds: float) -> Program[Past]:
+    yield BEGIN_READ()
+    now = yield from read_clock()
+    filters = {"destination": destination, "now": micros(now), "since": micros(now - seconds)}
+    closed, per_closed = yield from _CLOSED.read(**filters)
+    waiting, per_waiting = yield from _WAITING.read(**filters)
+    setbacks, per_setback = yield from _SETBACKS.read(**filters)
+    lives = [Life((due or at) / 1e6, at / 1e6, bool(ok), per_closed) for due, at, ok in closed]
+    lives += [Life(due / 1e6, None, False, per_waiting) for (due,) in waiting]
+    is_sampled = max(per_closed, per_waiting, per_setback) > 1
+    return Past(now, lives, [(at / 1e6, per_setback) for (at,) in setbacks], is_sampled)
