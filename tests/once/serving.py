@@ -45,12 +45,12 @@ def request(port, method, path, body=None, headers=()):
 
 
 @contextmanager
-def serve(command, **environment):
+def serve(command, cwd=ROOT, **environment):
     """`command` has {port} for the port, which this gives."""
     port = free_port()
     process = subprocess.Popen(
         [sys.executable, "-m", *command.format(port=port).split()],
-        cwd=ROOT,
+        cwd=cwd,
         env=os.environ | environment,
         start_new_session=True,
     )

@@ -1,0 +1,178 @@
+"""What `once`, job steps, the inbox and the middleware cost one caller."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from typing import Any
+
+import msgspec
+import psycopg
+import uvloop
+
+from benchmarks.harness import Bench, Workload, payload
+from idempotency import Inbox, Job, once
+from idempotency.asgi import IdempotencyMiddleware
+from outbox import Outbox
+
+STEPS = 10
+_WARM_UP = 20
+_OURS, _DBOS, _BY_HAND = "Onceward", "DBOS", "INSERT ON CONFLICT by hand"
+
+# Given a database and the provider, it gives a function that performs operation number n.
+Provider = Callable[[dict[str, Any]], int]
+Opener = Callable[[str, Provider], AbstractContextManager[Callable[[int], object]]]
+
+
+@contextmanager
+def _box(url: str) -> Iterator[Outbox]:
+    box = Outbox(url)
+    box.migrate()
+    yield box
+    box.close()
+
+
+@contextmanager
+def _once(url: str, provider: Provider) -> Iterator[Callable[[int], object]]:
+    with _box(url) as box:
+        call = once(box, "bench", key=lambda event: ("event", event["i"]))(provider)
+        yield lambda number: call(payload(number))
+
+
+@contextmanager
+def _job(url: str, provider: Provider) -> Iterator[Callable[[int], object]]:
+    def run(number: int) -> None:
+        with Job(box, "bench", key=("event", number)) as job:
+            for _ in range(STEPS):
+                job.step("call", provider, payload(number))
+
+    with _box(url) as box:
+        yield run
+
+
+@contextmanager
+def _dbos(steps: int, url: str, provider: Provider) -> Iterator[Callable[[int], object]]:
+    from dbos import DBOS, SetWorkflowID
+
+    DBOS(config={"name": "bench", "system_database_url": url, "log_level": "ERROR"})
+    step = DBOS.step(name="call")(provider)
+
+    @DBOS.workflow(name="effect")
+    def workflow(event: dict[str, Any]) -> int:
+        return [step(event) for _ in range(steps)][-1]
+
+    def run(number: int) -> int:
+        with SetWorkflowID(f"event:{number}"):
+            return workflow(payload(number))
+
+    DBOS.launch()
+    try:
+        yield run
+    finally:
+        DBOS.destroy(destroy_registry=True)
+
+
+@contextmanager
+def _inbox(batch: int, by_hand: bool, url: str, provider: Provider) -> Iterator[Any]:
+    add = "INSERT INTO seen SELECT unnest(%s::text[]) ON CONFLICT DO NOTHING RETURNING id"
+    if batch == 1:
+        add = "INSERT INTO seen VALUES (%s) ON CONFLICT DO NOTHING RETURNING id"
+
+    def consume(number: int) -> None:
+        ids = [f"message:{number}:{n}" for n in range(batch)]
+        with connection.transaction():
+            if by_hand:
+                new = len(connection.execute(add, (ids if batch > 1 else ids[0],)).fetchall())
+            elif batch == 1:
+                new = inbox.accept(connection, ids[0])
+            else:
+                new = sum(inbox.accept_many(connection, ids))
+        for _ in range(new):
+            provider({"i": number})
+
+    with _box(url) as box, psycopg.connect(url, autocommit=True) as connection:
+        inbox = Inbox(box, "bench")
+        connection.execute("CREATE TABLE seen (id text PRIMARY KEY)")
+        yield consume
+
+
+@contextmanager
+def _middleware(url: str, provider: Provider) -> Iterator[Callable[[int], object]]:
+    async def application(scope: Any, receive: Any, send: Any) -> None:
+        body = (await receive())["body"]
+        provider(msgspec.json.decode(body))
+        await send({"type": "http.response.start", "status": 201, "headers": []})
+        await send({"type": "http.response.body", "body": body})
+
+    async def request(number: int) -> None:
+        async def receive() -> dict[str, Any]:
+            return {"type": "http.request", "body": msgspec.json.encode(payload(number))}
+
+        async def send(message: Any) -> None:
+            if message.get("status", 201) != 201:
+                raise RuntimeError(f"the middleware answered {message['status']}")
+
+        headers = [(b"idempotency-key", b"%d" % number)]
+        await guarded(
+            {"type": "http", "method": "POST", "path": "/", "headers": headers}, receive, send
+        )
+
+    loop = uvloop.new_event_loop()
+    with _box(url) as box:
+        guarded = IdempotencyMiddleware(application, box, caller=lambda scope: "bench")
+        yield lambda number: loop.run_until_complete(request(number))
+    loop.close()
+
+
+def _rate(opener: Opener, bench: Bench, url: str, *, each: int = 1, replay: bool = False) -> float:
+    """Calls a second, where an operation is `each` calls. The provider counts what it got."""
+    count, made = max(bench.size(1000) // min(each, STEPS), 1), []
+
+    def provider(event: dict[str, Any]) -> int:
+        made.append(event["i"])
+        return len(made)
+
+    with opener(url, provider) as perform:
+        for _ in range(1 + replay):
+            for number in range(count, count + _WARM_UP):
+                perform(number)
+            began = time.perf_counter()
+            for number in range(count):
+                perform(number)
+            seconds = time.perf_counter() - began
+    if len(made) != (count + _WARM_UP) * each:
+        raise RuntimeError(f"{len(made)} calls were made for {(count + _WARM_UP) * each}")
+    return count * each / seconds
+
+
+def _workload(name: str, what: str, unit: str, openers: dict[str, Opener], **how: Any) -> Workload:
+    contenders = {label: partial(_rate, opener, **how) for label, opener in openers.items()}
+    return Workload(name, what, unit, list(openers)[-1], contenders)
+
+
+_ONE_CALL = {_OURS: _once, _DBOS: partial(_dbos, 1)}
+_REQUESTS = {"ASGI middleware": _middleware, "once": _once}
+
+WORKLOADS = [
+    _workload("once", "first calls, beside a one-step workflow", "calls/s", _ONE_CALL),
+    _workload("replay", "calls that were made before", "calls/s", _ONE_CALL, replay=True),
+    _workload(
+        "steps",
+        f"jobs of {STEPS} steps",
+        "steps/s",
+        {_OURS: _job, _DBOS: partial(_dbos, STEPS)},
+        each=STEPS,
+    ),
+    *(
+        _workload(
+            name,
+            f"accept {batch} a transaction",
+            "messages/s",
+            {_OURS: partial(_inbox, batch, False), _BY_HAND: partial(_inbox, batch, True)},
+            each=batch,
+        )
+        for name, batch in (("inbox", 1), ("inbox-batch", 100))
+    ),
+    _workload("middleware", "first requests, with no server", "requests/s", _REQUESTS),
+    _workload("middleware-replay", "repeated requests", "requests/s", _REQUESTS, replay=True),
+]

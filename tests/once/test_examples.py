@@ -1,0 +1,52 @@
+"""The examples and the manual's code, run as they are written."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.once import serving
+from tests.once.serving import ROOT
+
+
+def run_python(*arguments, cwd):
+    done = subprocess.run([sys.executable, *arguments], cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("page", ["once", "jobs", "inbox", "middleware"])
+def test_the_manuals_code_runs(page, tmp_path):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.S)
+    assert any("assert " in block for block in blocks)
+    run_python("-c", "\n".join(blocks), cwd=tmp_path)
+
+
+def test_the_agent_finishes_although_its_three_workers_are_killed(tmp_path):
+    output = run_python(ROOT / "examples/agent/run.py", cwd=tmp_path)
+    assert len(set(re.findall(r"Killed worker (\d+)", output))) == 3
+    assert "Steps run: extract, extract, summarize, summarize, format, deliver\n" in output
+    assert "Mails sent: 1\n" in output
+
+
+def test_the_payment_api_charges_each_order_once(tmp_path):
+    shutil.copytree(ROOT / "examples/payments", tmp_path, dirs_exist_ok=True)
+    run_python("-m", "relay.cli", "migrate", cwd=tmp_path)
+    with serving.serve("uvicorn api:app --port {port} --log-level error", cwd=tmp_path) as port:
+
+        def pay(order, key, card="good", **more):
+            headers = {"X-Customer": "ann", "Idempotency-Key": key}
+            headers["Content-Type"] = "application/json"
+            body = json.dumps({"card": card, "cents": 1999, **more})
+            return serving.request(port, "POST", f"/orders/{order}/payment", body, headers)
+
+        assert pay(1, "a").json == pay(1, "a").json == pay(1, "second click").json
+        assert pay(1, "b", attempt=2).status == pay(1, "c", cents=5).status == 422
+        assert [pay(2, key, "declined").status for key in "de"] == [402, 402]
+        assert pay(2, "f", attempt=2).status == 201
+        assert [pay(3, "g", "slow").status for _ in range(2)] == [503, 201]
+    charges = (tmp_path / "charges.jsonl").read_text().splitlines()
+    assert len(charges) == len(set(charges)) == 3
