@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from idempotency import rejections
 from idempotency.arguments import Content
+from idempotency.epochs import Epochs
 from idempotency.flows import CANCELLATION_POINT, Await, Blocking, Flow, Pause
 from idempotency.holding import Held, keeper_of
 from idempotency.lookups import look_up
@@ -25,9 +26,9 @@ from outbox.errors import (
 )
 from outbox.keys import effect_id
 from outbox.ledger import Ledger
-from outbox.states import State
+from outbox.states import NEW, State
 from outbox.store import calls, expiry, jobs
-from outbox.store.calls import Begun, Call, Place, Seen
+from outbox.store.calls import Barred, Begun, Call, Place, Seen
 from outbox.store.claims import Claim
 from outbox.store.outcomes import GIVEN_BACK
 from outbox.store.rows import this_process
@@ -105,13 +106,22 @@ def _may_start(held: Held) -> Flow[bool]:
 
 def _claim_or_read(ledger: Ledger, wish: Wish, policy: Policy) -> Held | Seen:
     refuse_open_transaction(ledger, f"The claim of {_named(wish)}")
-    call, keeper = _call(ledger.check(), wish), keeper_of(ledger)
+    keeper, epochs = keeper_of(ledger), Epochs(ledger, wish.destination, policy)
     may_reconnect = True
     while True:
         keeper.catch_up()
+        call = _call(ledger.check(), wish, epochs.current)
         claim = Claim(wish.destination, this_process(), policy.terms, policy.lease, clock())
         try:
             seen = _try_to_claim(ledger, call, claim, policy)
+            if seen and claim.members and seen.effect.standing == NEW and epochs.divert(claim):
+                continue
+        except Barred:
+            if epochs.catch_up():
+                continue
+            raise NotApplied(
+                f"{wish.destination} is paused, so nothing ran. See `outbox resume`."
+            ) from None
         except DatabaseUnavailable:
             keeper.put_off(partial(_give_back, ledger, claim))
             # Failing at once is what a pooled connection does after the server has restarted.
@@ -148,10 +158,10 @@ def _try_to_claim(ledger: Ledger, call: Call, claim: Claim, policy: Policy) -> S
     return seen
 
 
-def _call(namespace: str, wish: Wish) -> Call:
+def _call(namespace: str, wish: Wish, epoch: int | None) -> Call:
     destination, key, content, slot = wish
     place = slot and Place(effect_id(namespace, slot.job, slot.key), slot.number, slot.is_step)
-    return Call(effect_id(namespace, destination, key), destination, key, *content, place)
+    return Call(effect_id(namespace, destination, key), destination, key, *content, place, epoch)
 
 
 def _give_back(ledger: Ledger, claim: Claim) -> None:

@@ -22,6 +22,7 @@ from outbox import (
     Effect,
     EffectCancelled,
     InProgress,
+    NotApplied,
     Outbox,
     OutcomeUnknown,
     PayloadMismatch,
@@ -142,7 +143,7 @@ class Gate:
         except EffectCancelled:
             detail = "The request with this Idempotency-Key was cancelled, and took no effect."
             return problem(410, "cancelled", detail)
-        except DatabaseUnavailable as error:
+        except (DatabaseUnavailable, NotApplied) as error:  # the latter: it is paused
             values.log.error("A request was refused. %s", error)
             return problem(503, "unavailable", "The request was not run. Retry with the same key.")
         return got if isinstance(got, Held) else _replay(got)

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from idempotency.flows import in_own_thread
 from idempotency.policy import Policy
@@ -12,13 +12,12 @@ from outbox.contracts import LookupSettings
 from outbox.effects import Effect, Found
 from outbox.ledger import Ledger
 from outbox.parsing import Duration
+from outbox.reconciler import Lookup, Reconciler
 from outbox.settings import Settings
+from outbox.store.async_database import AsyncDatabase
 from outbox.store.rows import this_process
 from outbox.store.sql import Program, T
 from outbox.store.urls import own_url
-
-if TYPE_CHECKING:
-    from outbox.reconciler import Lookup
 
 _LEAST_PATIENCE = 10.0
 # Name and schema. The host differs where only the application goes through a pooler.
@@ -37,9 +36,7 @@ def declared(settings: Settings) -> dict[str, Policy]:
     return {name: policy for (database, name), policy in _declared.items() if database == wanted}
 
 
-def lookup_of(policy: Policy) -> "Lookup":
-    from outbox.reconciler import Lookup
-
+def lookup_of(policy: Policy) -> Lookup:
     function, settle = policy.lookup, policy.terms.settle
     assert function is not None
 
@@ -58,10 +55,6 @@ def lookup_of(policy: Policy) -> "Lookup":
 
 
 async def look_up(ledger: Ledger, effect: Effect, policy: Policy) -> None:
-    # Imported late, as it loads psycopg, which an application on SQLite may never need.
-    from outbox.reconciler import Reconciler
-    from outbox.store.async_database import AsyncDatabase
-
     database = cast(AsyncDatabase, _InThreads(ledger))
     lookup = lookup_of(policy)
     reconciler = Reconciler(database, effect.destination, policy.terms, lookup, this_process())

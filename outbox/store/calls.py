@@ -6,9 +6,13 @@ from outbox.effects import Effect
 from outbox.states import FOREVER, Outcome, State
 from outbox.store import outcomes
 from outbox.store.changes import begin_change
-from outbox.store.claims import Claim
+from outbox.store.claims import IS_OPEN_ON_POSTGRESQL, IS_OPEN_ON_SQLITE, Claim
 from outbox.store.rows import EFFECT_COLUMNS, STANDING_JOIN, read_standing, to_json
 from outbox.store.sql import BEGIN, DURABLY, Layout, Program, Sql, micros
+
+
+class Barred(Exception):
+    """Nothing was claimed: the destination is paused, or the caller's epoch is over."""
 
 
 class Place(NamedTuple):
@@ -25,7 +29,8 @@ class Call(NamedTuple):
     key: str
     fingerprint: bytes
     payload: bytes
-    place: Place | None = None
+    place: Place | None
+    epoch: int | None  # as in claims.Want
 
 
 class Seen(NamedTuple):
@@ -94,14 +99,17 @@ _ADD_CLAIM = """INSERT INTO {claims}
 
 def _at_once(placed: bool) -> Sql:
     """Reads the effect, and only if there is none adds it with its claim."""
-    is_new = "NOT EXISTS (SELECT FROM found)"
+    is_new = "(SELECT is_open FROM gate)"
     place = f"""placed AS (
         {_ADD_PLACE} SELECT :job, :number, :is_step, :id, :destination WHERE {is_new}
         ON CONFLICT DO NOTHING RETURNING 1
     ), holder AS ({_HOLDER})"""
     no_place = "holder AS (SELECT NULL AS destination, false AS disputed)"
     return Sql(f"""WITH clock AS (SELECT {{now}} AS now, {DURABLY}), found AS ({_FOUND}),
-        {place if placed else no_place},
+        gate AS (
+            SELECT CASE WHEN NOT EXISTS (SELECT FROM found) THEN {IS_OPEN_ON_POSTGRESQL} END
+                AS is_open
+        ), {place if placed else no_place},
         added AS (
             {_ADD_EFFECT}
             SELECT :id, :destination, :key, :fingerprint, :payload, true, true, now, now
@@ -112,11 +120,12 @@ def _at_once(placed: bool) -> Sql:
             SELECT :token, :destination, :holder, :terms, now, now + :lease, '[' || seq || ']'
             FROM added, clock
         )
-        SELECT (SELECT seq FROM added), holder.*, now, found.*
+        SELECT (SELECT seq FROM added), {is_new}, holder.*, now, found.*
         FROM clock LEFT JOIN holder ON true LEFT JOIN found ON true""")
 
 
 _BEGIN_AT_ONCE = {False: _at_once(placed=False), True: _at_once(placed=True)}
+_IS_OPEN = Sql(postgresql=f"SELECT {IS_OPEN_ON_POSTGRESQL}", sqlite=f"SELECT {IS_OPEN_ON_SQLITE}")
 _READ_HOLDER = Sql(_HOLDER)
 _SQLITE_ADD_PLACE = Sql(f"""{_ADD_PLACE} VALUES (:job, :number, :is_step, :id, :destination)
     ON CONFLICT DO NOTHING RETURNING 1""")
@@ -138,9 +147,11 @@ def begin(layout: Layout, call: Call, claim: Claim) -> Program[Begun]:
     """Find the effect. If there is none, add it and fill `claim` with it, in one commit."""
     given = call._asdict() | (call.place._asdict() if call.place else {})
     if layout.postgresql:
-        [(seq, holder, disputed, *row)] = yield _BEGIN_AT_ONCE[call.place is not None](
+        [(seq, is_open, holder, disputed, *row)] = yield _BEGIN_AT_ONCE[call.place is not None](
             **given, **_identity(claim), lease=micros(claim.lease)
         )
+        if is_open is False:
+            raise Barred
         if seq is not None:
             return Begun(_hold_new(call, claim, seq, row[0]))
         return Begun(None if row[1] is None else _seen(row), holder, bool(disputed))
@@ -150,6 +161,7 @@ def begin(layout: Layout, call: Call, claim: Claim) -> Program[Begun]:
     if seen or holders:
         return Begun(seen, *(holders[0] if holders else ()))
     yield BEGIN()
+    yield from _require_open(call)
     if call.place and not (yield _SQLITE_ADD_PLACE(**given)):
         return Begun(None)
     for seq, now in (yield _SQLITE_ADD_EFFECT(**given)):
@@ -163,15 +175,16 @@ def find(id: str) -> Program[Seen | None]:
     return _seen(rows[0]) if rows else None
 
 
-def take(call: Call, seq: int, claim: Claim | None) -> Program[Seen | None]:
+def take(call: Call, seq: int, claim: Claim) -> Program[Seen | None]:
     """Recover the effect's lapsed claim. Then fill `claim` with it, if it may be performed."""
     change = yield from begin_change(call.destination, [seq])
     for entry in change.entries.values():
         outcomes.recover_entry(change, entry)
     yield from change.save()
     seen = yield from find(call.id)
-    if claim is None or seen is None or seen.effect.seq != seq or not seen.is_free:
+    if seen is None or seen.effect.seq != seq or not seen.is_free:
         return seen
+    yield from _require_open(call)
     effect = seen.effect
     if seen.fingerprint != call.fingerprint:
         if effect.in_doubt and not _repeats_are_harmless(claim):
@@ -203,6 +216,11 @@ def give_back_unacknowledged(claim: Claim) -> Program[None]:
 def prune_rejections() -> Program[int]:
     """Delete the saved errors of pruned effects. Returns how many there were."""
     return len((yield _PRUNE_REJECTIONS()))
+
+
+def _require_open(call: Call) -> Program[None]:
+    if not (yield _IS_OPEN(destination=call.destination, epoch=call.epoch))[0][0]:
+        raise Barred
 
 
 def _repeats_are_harmless(claim: Claim) -> bool:

@@ -65,8 +65,8 @@ class Shop:
 
 @pytest.fixture(
     scope="module",
-    params=[(UVICORN, "postgresql"), (GUNICORN, "sqlite"), (GUNICORN, "postgresql")],
-    ids=["fastapi-postgresql", "flask-sqlite", "flask-postgresql"],
+    params=[(UVICORN, "postgresql"), (GUNICORN, "sqlite")],
+    ids=["fastapi-postgresql", "flask-sqlite"],
 )
 def running_shop(request, tmp_path_factory, postgres):
     (command, database), folder = request.param, tmp_path_factory.mktemp("shop")

@@ -104,6 +104,14 @@ async def test_a_server_that_raises_for_a_lost_client_does_not_stop_the_applicat
     assert await call_asgi(middleware) == (201, b"mademade")
 
 
+@only_sqlite
+async def test_a_pause_refuses_new_requests(app):
+    middleware = sending(app.box, START, BODY)
+    await call_asgi(middleware)
+    app.operations.pause("requests", reason="an incident")
+    assert [(await call_asgi(middleware, key))[0] for key in (b"k", b"new")] == [201, 503]
+
+
 async def test_without_a_database_only_requests_with_no_key_run():
     box = Outbox(f"postgresql://nobody@127.0.0.1:{free_port()}/none")
     assert (await call_asgi(sending(box, START, BODY)))[0] == 503

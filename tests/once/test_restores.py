@@ -1,0 +1,62 @@
+"""Callers of `once` on a database that is paused, or has gone back in time."""
+
+from contextlib import suppress
+
+import pytest
+
+from idempotency import current_effect, once
+from outbox import ABSENT, Found, NotApplied, OutcomeUnknown
+from outbox.store import restores
+from tests.once.support import Script
+from tests.support.waiting import wait_until
+from tests.test_restores import back_up  # noqa: F401 (a fixture)
+
+
+def test_a_pause_stops_calls_but_not_replays(app):
+    script = Script("a", NotApplied("busy"), "b", "c")
+    charge = once(app.box, "charge", key=lambda key: key)(lambda key: script())
+    charge("a")
+    with pytest.raises(NotApplied, match="busy"):
+        charge("b")
+    app.operations.pause("charge", reason="an incident")
+    for key in "bc":
+        with pytest.raises(NotApplied, match="paused"):
+            charge(key)
+    assert charge("a") == "a"
+    app.operations.resume("charge", reason="it is over")
+    assert (charge("b"), charge("c")) == ("b", "c")
+
+
+def test_what_a_restore_forgot_is_not_made_again(app, back_up):  # noqa: F811
+    ledger, asked, refusals = [], [], [NotApplied()]
+
+    def make(key):
+        if refusals:
+            raise refusals.pop()
+        ledger.append(current_effect().id)
+        return key
+
+    def find(effect):
+        asked.append(effect.key)
+        return Found(effect.key) if effect.id in ledger else ABSENT
+
+    def when_known(key):
+        with suppress(OutcomeUnknown):
+            return charge(key)
+
+    mail = once(app.box, "mail", key=lambda key: key)(make)
+    quick = {"settle": 0, "timeout": 0, "lease": "1s"}
+    charge = once(app.box, "charge", key=lambda key: key, lookup=find, **quick)(make)
+    app.configure()
+    with pytest.raises(NotApplied):
+        mail("unfinished")
+    restore = back_up()
+    assert (mail("unfinished"), charge("erased")) == ("unfinished", "erased")
+    restore()
+
+    with pytest.raises(OutcomeUnknown):
+        mail("unfinished")
+    assert (charge("erased"), wait_until(lambda: when_known("new"))) == ("erased", "new")
+    app.box.ledger.run(restores.end_replays("test", "all is replayed"))
+    assert (charge("later"), "new" in asked, "later" in asked) == ("later", True, False)
+    assert len(ledger) == len(set(ledger)) == 4
