@@ -6,6 +6,7 @@ import pkgutil
 import sys
 from contextlib import ExitStack
 from statistics import median
+from typing import NamedTuple
 
 from benchmarks import workloads
 from benchmarks.harness import Bench, Workload
@@ -17,28 +18,40 @@ def known_workloads() -> dict[str, Workload]:
     return {workload.name: workload for workload in found}
 
 
-def measure(bench: Bench, workload: Workload, rounds: int) -> dict[str, list[float]]:
-    figures: dict[str, list[float]] = {name: [] for name in workload.contenders}
+class Result(NamedTuple):
+    figure: float
+    notes: dict[str, float]
+
+
+def measure(bench: Bench, workload: Workload, rounds: int) -> dict[str, list[Result]]:
+    results: dict[str, list[Result]] = {name: [] for name in workload.contenders}
     for number in range(rounds):
         # Turn about, so that drift in the machine's speed favours nobody.
-        for name in list(figures)[:: -1 if number % 2 else 1]:
+        for name in list(results)[:: -1 if number % 2 else 1]:
+            bench.notes = {}
+            for tally in bench.folder.glob("*.tally"):
+                tally.unlink()
             with bench.database() as url:
-                figures[name].append(workload.contenders[name](bench, url))
-            print(f"{workload.name} {name}: {figures[name][-1]:,.2f}", file=sys.stderr)
-    return figures
+                results[name].append(Result(workload.contenders[name](bench, url), bench.notes))
+            print(f"{workload.name} {name}: {_short(results[name][-1].figure)}", file=sys.stderr)
+    return results
 
 
-def report(workload: Workload, figures: dict[str, list[float]]) -> str:
-    reference = figures[workload.reference]
+def report(workload: Workload, results: dict[str, list[Result]]) -> str:
     lines = [f"{workload.name}: {workload.what}"]
-    for name, values in figures.items():
-        middle = median(values)
-        line = f"  {name:<42}{middle:>10,.{0 if middle >= 10 else 2}f} {workload.unit}"
+    for name, own in results.items():
+        line = f"  {name:<42}{_short(median(r.figure for r in own)):>10} {workload.unit}"
         if name != workload.reference:
-            ratios = [value / other for value, other in zip(values, reference, strict=True)]
+            pairs = zip(own, results[workload.reference], strict=True)
+            ratios = [result.figure / reference.figure for result, reference in pairs]
             line += f"  {median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})"
-        lines.append(line)
+        notes = [f"{_short(median(r.notes[unit] for r in own))} {unit}" for unit in own[0].notes]
+        lines.append(line + (f"  [{', '.join(notes)}]" if notes else ""))
     return "\n".join(lines)
+
+
+def _short(value: float) -> str:
+    return f"{value:,.0f}" if value >= 10 else f"{value:.2f}"
 
 
 def main() -> None:

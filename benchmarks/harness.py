@@ -8,7 +8,9 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from random import Random
 from typing import Any, Protocol, TypeVar
 
 import psycopg
@@ -43,6 +45,7 @@ class Bench:
     def __init__(self, services: ExitStack, scale: float) -> None:
         self._services, self._scale = services, scale
         self._started: dict[object, Any] = {}
+        self.notes: dict[str, float] = {}  # side figures of the contender that is running
         self.folder = Path(services.enter_context(tempfile.TemporaryDirectory()))
 
     def size(self, usual: int) -> int:
@@ -74,19 +77,52 @@ class Bench:
             finally:
                 process.kill()
 
+    def wait_for(
+        self,
+        process: subprocess.Popen[bytes],
+        condition: Callable[[], object],
+        pause: float = 0.005,
+    ) -> float:
+        """Returns the time at which the condition was seen to hold."""
+        deadline = time.monotonic() + _PATIENCE
+        while not condition():
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"{process.args} exited or stalled")
+            time.sleep(pause)
+        return time.monotonic()
+
 
 def payload(number: int, size: int = 256) -> dict[str, Any]:
     """An event of `size` bytes as json.dumps writes it."""
-    padding = "x" * (size - 78 - len(str(number)))
+    length = size - 78 - len(str(number))
+    # PostgreSQL compresses large values, and would make short work of one repeated letter.
+    padding = "x" * length if size < 2000 else Random(number).randbytes(length // 2).hex()
     return {"i": number, "type": "order.created", "amount": 1999, "currency": "EUR", "pad": padding}
 
 
-def batches(count: int) -> Iterator[range]:
-    return (range(at, min(at + BULK_ROWS, count)) for at in range(0, count, BULK_ROWS))
+def batches(count: int, rows: int = BULK_ROWS) -> Iterator[range]:
+    return (range(at, min(at + rows, count)) for at in range(0, count, rows))
+
+
+def peak_megabytes(pid: int) -> float:
+    """Of a process and its children."""
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    own = int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+    return own + sum(peak_megabytes(int(child)) for child in children)
+
+
+def cpu_seconds(pid: int) -> float:
+    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
 
 
 def time_drain(
-    bench: Bench, url: str, worker: list[str], receiver: Receiver, count: int, unfinished: str
+    bench: Bench,
+    url: str,
+    worker: list[str],
+    receiver: Receiver,
+    count: int,
+    unfinished: str,
 ) -> float:
     """Effects a second, from the first delivery until the database has every outcome."""
     with psycopg.connect(url, autocommit=True) as connection:
@@ -94,18 +130,11 @@ def time_drain(
         connection.execute("CHECKPOINT")
         before = receiver.count()
         with bench.process(*worker) as process:
-
-            def wait_for(condition: Callable[[], object], pause: float) -> float:
-                deadline = time.monotonic() + _PATIENCE
-                while not condition():
-                    if process.poll() is not None or time.monotonic() > deadline:
-                        raise RuntimeError(f"{worker} exited or stalled")
-                    time.sleep(pause)
-                return time.monotonic()
-
+            wait_for = partial(bench.wait_for, process)
             began = wait_for(lambda: receiver.count() > before, 0.002)
             wait_for(lambda: receiver.count() >= before + count, 0.02)
-            ended = wait_for(lambda: connection.execute(unfinished).fetchone() == (False,), 0.005)
+            ended = wait_for(lambda: connection.execute(unfinished).fetchone() == (False,))
+            bench.notes["MB"] = peak_megabytes(process.pid)
     if (delivered := receiver.count() - before) != count:
         raise RuntimeError(f"{worker} delivered {delivered} of {count}")
     return count / (ended - began)

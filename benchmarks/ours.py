@@ -1,7 +1,7 @@
 """Onceward as a contender: the real `outbox relay`, with default settings but those given."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import psycopg
@@ -9,29 +9,36 @@ import psycopg
 from benchmarks.harness import Bench, Receiver, batches, payload, time_drain
 from outbox import Intent, Outbox
 
-_NEXT = "(SELECT min(due_at) FROM outbox.queue WHERE destination = 'bench' AND ordered = {})"
-UNFINISHED = f"""SELECT EXISTS (SELECT FROM outbox.claims)
-    OR coalesce({_NEXT.format(False)}, {_NEXT.format(True)}) IS NOT NULL"""
+# Asked once every effect has arrived, so only outcomes can be missing.
+UNFINISHED = "SELECT EXISTS (SELECT FROM outbox.claims)"
 
 
-def intent(number: int, keys: int = 0) -> Intent:
+NOOP = {"type": "python", "call": "benchmarks.handlers:noop", "dedupes_for": "24h"}
+
+
+def intent(number: int, keys: int = 0, size: int = 256) -> Intent:
     ordering_key = ("key", number % keys) if keys else None
-    return Intent(payload(number), ("event", number), ordering_key=ordering_key)
+    return Intent(payload(number, size), ("event", number), ordering_key=ordering_key)
 
 
-def seed(url: str, count: int, make: Callable[[int], Intent] = intent) -> None:
+def seed(
+    url: str, count: int, make: Callable[[int], Intent] = intent, destination: str = "bench"
+) -> None:
     box = Outbox(url)
     box.migrate()
     with psycopg.connect(url) as connection:
         for batch in batches(count):
-            box.enqueue_many(connection, "bench", map(make, batch))
+            box.enqueue_many(connection, destination, map(make, batch))
             connection.commit()
     box.close()
 
 
-def relay_command(bench: Bench, url: str, destination: dict[str, Any]) -> list[str]:
+def relay_command(
+    bench: Bench, url: str, destination: dict[str, Any], names: Iterable[str] = ("bench",)
+) -> list[str]:
     lines = [f"{name} = {json.dumps(value)}" for name, value in destination.items()]
-    settings = "\n".join([f'database = "{url}"', "[destinations.bench]", *lines])
+    tables = [line for name in names for line in (f"[destinations.{name}]", *lines)]
+    settings = "\n".join([f'database = "{url}"', *tables])
     (bench.folder / "outbox.toml").write_text(settings)
     return ["-m", "relay.cli", "relay"]
 

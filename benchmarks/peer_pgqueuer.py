@@ -1,5 +1,6 @@
 """PgQueuer as a contender, at its fastest: asyncpg with a pool of 4, uvloop, large batches."""
 
+import asyncio
 import json
 import sys
 from collections.abc import Awaitable, Callable
@@ -8,7 +9,7 @@ import asyncpg
 import uvloop
 from pgqueuer import AsyncpgDriver, AsyncpgPoolDriver, Queries, QueueManager
 
-from benchmarks.harness import IN_FLIGHT, Bench, Receiver, batches, payload, time_drain
+from benchmarks.harness import BULK_ROWS, IN_FLIGHT, Bench, Receiver, batches, payload, time_drain
 
 UNFINISHED = "SELECT EXISTS (SELECT FROM pgqueuer)"
 
@@ -25,16 +26,18 @@ async def enqueue_many(queries: Queries, events: list[dict[str, object]]) -> Non
     await queries.enqueue(["bench"] * len(bodies), bodies, [0] * len(bodies))
 
 
-async def seed(url: str, count: int) -> None:
+async def seed(url: str, count: int, size: int = 256) -> None:
     connection, queries = await connect(url)
-    for batch in batches(count):
-        await enqueue_many(queries, [payload(number) for number in batch])
+    for batch in batches(count, min(BULK_ROWS, 2**24 // size)):
+        await enqueue_many(queries, [payload(number, size) for number in batch])
     await connection.close()
 
 
-def drain(bench: Bench, url: str, receiver: Receiver, count: int, *worker: str) -> float:
+def drain(
+    bench: Bench, url: str, receiver: Receiver, count: int, *worker: str, size: int = 256
+) -> float:
     """`worker` is a module that calls `work`, and its arguments; the database's URL goes last."""
-    uvloop.run(seed(url, count))
+    uvloop.run(seed(url, count, size))
     return time_drain(bench, url, ["-m", *worker, url], receiver, count, UNFINISHED)
 
 
@@ -45,15 +48,25 @@ async def work(url: str, handler: Callable[..., Awaitable[None]], batch: int, ta
     await manager.run(batch_size=batch, max_concurrent_tasks=tasks)
 
 
-async def _call_noop(url: str) -> None:
-    from benchmarks.handlers import noop
+async def _call(handler: str, batch: str, tasks: str, url: str) -> None:
+    from benchmarks import handlers
 
-    await work(url, noop, batch=500, tasks=4000)
+    await work(url, getattr(handlers, handler), int(batch), int(tasks))
+
+
+async def _post_with_our_client(sink: str, url: str) -> None:
+    from benchmarks.bare_http import poster
+
+    slots, post = asyncio.Semaphore(IN_FLIGHT), poster(sink)
+
+    async def handle(job) -> None:
+        async with slots:
+            await post(job.payload)
+
+    await work(url, handle, batch=500, tasks=2000)
 
 
 async def _post(sink: str, url: str) -> None:
-    import asyncio
-
     import aiohttp
 
     slots = asyncio.Semaphore(IN_FLIGHT)
@@ -71,4 +84,5 @@ async def _post(sink: str, url: str) -> None:
 
 
 if __name__ == "__main__":
-    uvloop.run({"noop": _call_noop, "http": _post}[sys.argv[1]](*sys.argv[2:]))
+    workers = {"call": _call, "http": _post, "our-client": _post_with_our_client}
+    uvloop.run(workers[sys.argv[1]](*sys.argv[2:]))

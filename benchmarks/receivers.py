@@ -4,6 +4,7 @@ import http.client
 import mmap
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -30,15 +31,20 @@ http {{
 
 
 class Tally:
-    """A count of calls, in memory that the worker and the harness share."""
+    """Counts calls. Each worker process has a counter that is mapped to a file."""
 
-    def __init__(self, folder: Path | None = None) -> None:
-        with ((folder or Path(os.environ["BENCH_FOLDER"])) / "tally").open("a+b") as file:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    @staticmethod
+    def own_counter() -> memoryview:
+        with Path(os.environ["BENCH_FOLDER"], f"{os.getpid()}.tally").open("a+b") as file:
             file.truncate(8)
-            self.cell = memoryview(mmap.mmap(file.fileno(), 8)).cast("q")
+            return memoryview(mmap.mmap(file.fileno(), 8)).cast("q")
 
     def count(self) -> int:
-        return self.cell[0]
+        files = self._folder.glob("*.tally")
+        return sum(int.from_bytes(file.read_bytes(), sys.byteorder) for file in files)
 
 
 class Nginx:
