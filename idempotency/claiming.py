@@ -12,6 +12,7 @@ from idempotency.holding import Held, keeper_of
 from idempotency.lookups import look_up
 from idempotency.policy import Policy
 from outbox.clock import clock
+from outbox.cursors import current_origin
 from outbox.durations import describe_duration
 from outbox.effects import Effect
 from outbox.errors import (
@@ -135,7 +136,7 @@ def _claim_or_read(ledger: Ledger, wish: Wish, policy: Policy) -> Held | Seen:
 
 def _try_to_claim(ledger: Ledger, call: Call, claim: Claim, policy: Policy) -> Seen | None:
     """None if another's write got in between, and the caller has to read again."""
-    begun = ledger.run(calls.begin(ledger.layout, call, claim))
+    begun = ledger.run(calls.begin(ledger.layout, call, claim, current_origin(ledger)))
     _check_place(ledger, call, begun)
     seen = begun.seen
     if seen is None or claim.members:

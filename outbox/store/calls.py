@@ -7,6 +7,7 @@ from outbox.states import FOREVER, Outcome, State
 from outbox.store import outcomes
 from outbox.store.changes import begin_change
 from outbox.store.claims import IS_OPEN_ON_POSTGRESQL, IS_OPEN_ON_SQLITE, Claim
+from outbox.store.enqueue import Origin
 from outbox.store.rows import EFFECT_COLUMNS, STANDING_JOIN, read_standing, to_json
 from outbox.store.sql import BEGIN, DURABLY, Layout, Program, Sql, micros
 
@@ -92,7 +93,8 @@ _HOLDER = """SELECT destination, mismatch IS NOT NULL AS disputed FROM {places}
     WHERE job = :job AND number = :number"""
 _ADD_PLACE = "INSERT INTO {places} (job, number, is_step, effect, destination)"
 _ADD_EFFECT = """INSERT INTO {effects}
-    (id, destination, key, fingerprint, payload, is_json, by_caller, created_at, due_at)"""
+    (id, destination, key, fingerprint, payload, is_json, by_caller, created_at, due_at,
+        run, run_step)"""
 _ADD_CLAIM = """INSERT INTO {claims}
     (token, destination, holder, terms, claimed_at, lease_until, seqs)"""
 
@@ -112,7 +114,8 @@ def _at_once(placed: bool) -> Sql:
         ), {place if placed else no_place},
         added AS (
             {_ADD_EFFECT}
-            SELECT :id, :destination, :key, :fingerprint, :payload, true, true, now, now
+            SELECT :id, :destination, :key, :fingerprint, :payload, true, true, now, now,
+                CAST(:run AS bigint), CAST(:run_step AS bigint)
             FROM clock WHERE {"EXISTS (SELECT FROM placed)" if placed else is_new}
             ON CONFLICT (id) DO NOTHING RETURNING seq
         ), claimed AS (
@@ -130,7 +133,8 @@ _READ_HOLDER = Sql(_HOLDER)
 _SQLITE_ADD_PLACE = Sql(f"""{_ADD_PLACE} VALUES (:job, :number, :is_step, :id, :destination)
     ON CONFLICT DO NOTHING RETURNING 1""")
 _SQLITE_ADD_EFFECT = Sql(f"""{_ADD_EFFECT}
-    VALUES (:id, :destination, :key, :fingerprint, :payload, true, true, {{now}}, {{now}})
+    VALUES (:id, :destination, :key, :fingerprint, :payload, true, true, {{now}}, {{now}},
+        :run, :run_step)
     ON CONFLICT (id) DO NOTHING RETURNING seq, created_at""")
 _CLAIM = Sql(f"""{_ADD_CLAIM}
     VALUES (:token, :destination, :holder, :terms, :now, :lease_until, :seqs)""")
@@ -143,9 +147,9 @@ _PRUNE_REJECTIONS = Sql("""DELETE FROM {rejections} AS r
     WHERE NOT EXISTS (SELECT 1 FROM {effects} WHERE seq = r.seq AND key <> '') RETURNING 1""")
 
 
-def begin(layout: Layout, call: Call, claim: Claim) -> Program[Begun]:
+def begin(layout: Layout, call: Call, claim: Claim, origin: Origin) -> Program[Begun]:
     """Find the effect. If there is none, add it and fill `claim` with it, in one commit."""
-    given = call._asdict() | (call.place._asdict() if call.place else {})
+    given = call._asdict() | origin._asdict() | (call.place._asdict() if call.place else {})
     if layout.postgresql:
         [(seq, is_open, holder, disputed, *row)] = yield _BEGIN_AT_ONCE[call.place is not None](
             **given, **_identity(claim), lease=micros(claim.lease)
