@@ -141,16 +141,18 @@ class Calls:
             except GeneratorExit:
                 raise
             except BaseException as error:  # SystemExit too: one effect must not end the relay
-                if not worker.timed_out and worker.task and worker.task.cancelling():
+                if self._closed:
                     raise
                 cut_off = worker.timed_out and isinstance(error, asyncio.CancelledError)
                 detail = self._no_outcome() if cut_off else describe_error(error)
                 outcome, applied = Outcome(Ending.UNKNOWN, detail), False
             finally:
                 worker.attempt = None
-            if worker.timed_out and worker.task:
+            if worker.timed_out or not applied:
                 worker.timed_out = False
-                worker.task.uncancel()
+                # Ours at the timeout, or one that a failed TaskGroup left behind on Python 3.11.
+                while worker.task and worker.task.uncancel():
+                    pass
             if attempt.follower is not None:
                 if applied:
                     waiting.appendleft(attempt.follower)

@@ -1,10 +1,11 @@
 """Fencing in the store: every interleaving here is staged by hand."""
 
+import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from outbox import ABSENT, ActionRefused, Found
+from outbox import ABSENT, ActionRefused, DatabaseUnavailable, Found, Intent
 from outbox.states import Ending, Terms
 from outbox.store import claims, outcomes
 from outbox.store.verdicts import Action
@@ -150,7 +151,49 @@ def test_found_outranks_an_abandonment(app):
     assert app.box.get("ship", "a").result == "there"
 
 
+def test_an_answer_does_not_settle_another_effect_that_has_come_by_the_seq(app):
+    app.enqueue("ship", "erased")
+    relay = HandRelay(app, LOOKUP)
+    relay.lose(relay.take()[0])
+    answer = relay.ask("erased")
+    app.sql("UPDATE outbox.effects SET id = '00000000-0000-8000-8000-000000000000'")
+    assert answer(Found()) == {}
+    assert app.counts("ship") == {"unknown": 1}
+
+
+@only_postgresql
+def test_a_claim_that_is_given_back_before_it_commits_never_does(app):
+    app.enqueue("ship", "a")
+    relay = HandRelay(app, NOTHING)
+    claim = claims.Claim("ship", "by-hand", NOTHING, 60, asked_at=0)
+    relay.run(outcomes.give_back_unacknowledged(claim, NO_DELAY))
+    with pytest.raises(DatabaseUnavailable, match="duplicate key"):
+        relay.run(claims.take(app.box.ledger.layout, claim, claims.Want(False, 0, 10, 1000)))
+    assert app.counts("ship") == {"pending": 1}
+
+    relay.lose(claim)
+    assert app.sql("SELECT token FROM outbox.claims") == []
+
+
 class TestOrderingKeys:
+    @pytest.mark.parametrize("seed", range(4))
+    def test_no_free_line_is_ever_forgotten(self, app, seed):
+        chance, relay = random.Random(seed), HandRelay(app, NOTHING)
+        held = {f"k{n}" for n in range(120) if chance.random() < 0.6}
+        with app.engine.begin() as tx:
+            heads = [Intent({}, key, ordering_key=key, delay="1h") for key in sorted(held)]
+            app.box.enqueue_many(tx, "ship", heads)
+        lines = [f"k{chance.randrange(120)}" for _ in range(300)]
+        app.enqueue_many("ship", 300, lines.__getitem__)
+
+        sent = []
+        while app.operations.status().oldest_due:
+            sizes = {"limit": chance.randint(1, 12), "max_bytes": chance.choice([20, 10**6])}
+            claim, keys = relay.take(ordered=True, run=chance.choice([1, 5]), **sizes)
+            assert not keys or relay.finish_quickly(claim, *keys)
+            sent += keys
+        assert sorted(map(int, sent)) == [n for n in range(300) if lines[n] not in held]
+
     @pytest.mark.parametrize(
         ("ending", "action"),
         [

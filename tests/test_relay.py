@@ -191,6 +191,18 @@ async def test_a_lookup_that_misses_what_is_known_to_be_applied_licenses_nothing
     assert provider.keys == ["known", "doubted"]
 
 
+async def test_a_failed_task_group_does_not_take_the_worker_with_it(app):
+    async def send(effect):
+        if effect.key == "1":
+            raise asyncio.CancelledError
+        async with asyncio.TaskGroup() as group:
+            group.create_task(raising(OSError())(effect) if effect.key == "0" else asyncio.sleep(0))
+
+    app.enqueue_many("ship", 3)
+    await asyncio.wait_for(app.drain(ship={"call": send, "concurrency": 1}), 30)
+    assert app.counts("ship") == {"unknown": 2, "succeeded": 1}
+
+
 class TestCircuitBreaker:
     @pytest.mark.parametrize("error", [TimeoutError(), Rejected("no such route"), NotApplied()])
     async def test_an_outage_does_not_eat_the_backlog(self, app, error):

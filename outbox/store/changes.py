@@ -130,6 +130,11 @@ class Change:
     def now(self) -> float:
         return self.now_micros / 1e6
 
+    def find(self, seq: int, id: str | None) -> Entry | None:
+        """The effect that was read earlier. A restore can erase it and give its seq to another."""
+        entry = self.entries.get(seq)
+        return entry if entry is not None and id in (None, entry.id) else None
+
     def situation(self, entry: Entry, terms: Terms | None) -> Situation:
         ordered, claimed = entry.ordering_key is not None, entry.claim is not None
         return Situation(self.now, terms, entry.expires_at, ordered, claimed)

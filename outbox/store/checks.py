@@ -93,7 +93,11 @@ def judge(checked: Checked, within: Pass) -> tuple[Finding, str]:
 
 def record(destination: str, answers: Sequence[Checked], within: Pass) -> Program[Counter[Finding]]:
     change = yield from begin_change(destination, [effect.seq for effect, _ in answers])
-    findings = Counter(_apply(change, change.entries[c.effect.seq], c, within) for c in answers)
+    findings = Counter(
+        _apply(change, entry, checked, within)
+        for checked in answers
+        if (entry := change.find(checked.effect.seq, checked.effect.id_text))
+    )
     yield from change.save()
     return findings
 

@@ -110,7 +110,8 @@ def choose(
         free = list(dict.fromkeys(key for _, key, _, _ in rows if key not in seen))
         seen.update(free)
         room = limit - len(members)
-        keys, passed_over = free[:room], free[room:]
+        keys = free[:room]
+        passed_over += free[room:]
         length = min(run, room // max(len(keys), 1))
         fronts = (yield _FRONTS(destination=destination, keys=keys, length=length)) if keys else ()
         line_of = {key: list(line) for key, line in groupby(sorted(fronts), itemgetter(0))}

@@ -14,7 +14,7 @@ from outbox.store.changes import SHRINK_CLAIMS, Change, Entry, Turns, begin_chan
 from outbox.store.claims import Claim
 from outbox.store.locking import begin_locked
 from outbox.store.rows import member_columns, read_claims, to_json
-from outbox.store.sql import BEGIN, Layout, Program, Sql
+from outbox.store.sql import BEGIN, Layout, Program, Sql, micros
 
 GIVEN_BACK = Outcome(Ending.GIVEN_BACK, sent=False)
 
@@ -67,6 +67,15 @@ _EARLIER_EVENTS = Sql(
     late="seq bigint, claim bigint",
 )
 _LAPSED = Sql("SELECT destination, token FROM {claims} WHERE lease_until < {now}")
+# The server may still be working on the claim. An empty one with its token makes that fail, or
+# else waits for its commit.
+_TAKE_TOKEN = Sql("""
+    INSERT INTO {claims} (token, destination, holder, terms, claimed_at, lease_until, seqs)
+    VALUES (:token, :destination, :holder, :terms, {now}, {now} + :lease, '[]')
+    ON CONFLICT (token) DO NOTHING
+""")
+_KEEP_TOKEN_FOR = 6 * 3600.0
+_END_EMPTY = Sql("DELETE FROM {claims} WHERE token = :token AND seqs = '[]'")
 _LOST_WITH = Sql("SELECT seq FROM {events} WHERE claim = :token AND kind = 'lost'")
 
 
@@ -141,7 +150,7 @@ def record(
     """Record outcomes by the rules. Repeating a report changes nothing."""
     sure = {report.claim.token for report in reports if not report.claim.unsure}
     change = yield from begin_change(destination, {report.seq for report in reports}, sure)
-    reports = [report for report in reports if _is_still_there(report, change)]
+    reports = [r for r in reports if change.find(r.seq, r.claim.ids.get(r.seq))]
     late = [
         (seq, claim.token) for claim, seq, _ in reports if not _holds(claim, change.entries[seq])
     ]
@@ -165,12 +174,6 @@ def record(
             number = entry.standing.attempts + (entry.claim is None)
         _apply_report(change, entry, report, number, retry, terms)
     return (yield from change.save())
-
-
-def _is_still_there(report: Report, change: Change) -> bool:
-    """A restore can erase an effect while its call runs, and give its seq to another."""
-    entry = change.entries.get(report.seq)
-    return entry is not None and report.claim.ids.get(report.seq, entry.id) == entry.id
 
 
 def _holds(claim: Claim, entry: Entry) -> bool:
@@ -216,6 +219,13 @@ def _apply_report(
 
 def give_back_unacknowledged(claim: Claim, retry: rules.RetryPolicy) -> Program[Turns]:
     """Undo a claim that may have committed although its holder never got the effects."""
+    yield _TAKE_TOKEN(
+        token=claim.token,
+        destination=claim.destination,
+        holder=claim.holder,
+        terms=to_json(claim.terms),
+        lease=micros(_KEEP_TOKEN_FOR),
+    )
     seqs = yield from _members(claim.destination, claim.token)
     seqs += [seq for (seq,) in (yield _LOST_WITH(token=claim.token))]
     if not seqs:
@@ -233,6 +243,7 @@ def recover(lapsed: Lapsed) -> Program[int]:
     """Put in doubt what a lapsed claim still holds. Returns how many effects that is."""
     seqs = yield from _members(*lapsed)
     if not seqs:
+        yield _END_EMPTY(token=lapsed.token)
         return 0
     change = yield from begin_change(lapsed.destination, seqs)
     count = sum(recover_entry(change, entry) for entry in change.entries.values())

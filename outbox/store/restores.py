@@ -163,16 +163,15 @@ def divert_replays(contract: Contract, restore: Restore, claim: Claim) -> Progra
     change = yield from begin_change(contract.destination, claim.members, [claim.token])
     diverted, held_keys = set(), set()
     for seq, key in claim.members.items():
-        entry = change.entries[seq]
-        is_ours = entry.claim is not None and entry.claim.token == claim.token
-        if is_ours and entry.standing != NEW and (key is None or key not in held_keys):
-            continue
-        diverted.add(seq)
-        held_keys.add(key)
-        if is_ours:
+        entry = change.entries.get(seq)
+        if entry and entry.claim and entry.claim.token == claim.token:
+            if entry.standing != NEW and (key is None or key not in held_keys):
+                continue
             change.release(entry)
             if entry.standing == NEW:
                 _doubt(change, entry, contract, restore, "maybe_replayed")
+        diverted.add(seq)
+        held_keys.add(key)
     yield from change.save()
     return diverted
 
