@@ -17,6 +17,7 @@ from outbox.store import reading
 from outbox.store.enqueue import enqueue
 from outbox.store.sql import Program
 from outbox.store.transactions import AsyncTransaction, Transaction
+from outbox.tracing import trace_headers
 
 
 class EnqueueOptions(TypedDict, total=False):
@@ -45,6 +46,7 @@ class _Box:
     ) -> Program[list[Receipt]]:
         check_name(destination, "destination name")
         namespace, rows, keep = self.ledger.check(), [], []
+        trace = trace_headers()
         for intent in intents:
             if not isinstance(intent, Intent):
                 raise InvalidIntent(
@@ -54,7 +56,7 @@ class _Box:
             if choice not in ("raise", "keep"):
                 raise InvalidIntent(f'on_mismatch is {choice!r}. Use "raise" or "keep".')
             try:
-                rows.append(encode_intent(namespace, destination, intent))
+                rows.append(encode_intent(namespace, destination, intent, trace))
             except InvalidIntent as error:
                 if rows:
                     error.add_note(f"This is item {len(rows)} of the batch. Nothing was enqueued.")

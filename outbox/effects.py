@@ -91,6 +91,10 @@ class Effect(Struct, gc=False):
     def expires_at(self) -> datetime | None:
         return None if self.expiry is None else moment(self.expiry / 1e6)
 
+    def with_headers(self, headers: dict[str, str]) -> "Effect":
+        options = msgspec.json.encode(Options(headers, self.params)).decode()
+        return msgspec.structs.replace(self, _options=options)
+
     def __repr__(self) -> str:
         return f"<Effect {self.destination} {self.key!r} {self.state}>"
 

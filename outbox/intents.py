@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any, Literal, TypeAlias
 from uuid import UUID
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from outbox.durations import DurationLike, parse_duration
 from outbox.effects import Options
@@ -17,6 +17,7 @@ from outbox.keys import Key, KeyPart, effect_id, key_text, scalar_text
 from outbox.payloads import encode_json, encode_payload, fingerprint
 from outbox.secrets import brief
 from outbox.states import State
+from outbox.tracing import with_trace
 
 OnMismatch: TypeAlias = Literal["raise", "keep"]
 
@@ -78,7 +79,9 @@ class Encoded(Struct, gc=False):
 _NO_TIMES = (None, None, None, None)
 
 
-def encode_intent(namespace: str, destination: str, intent: Intent) -> Encoded:
+def encode_intent(
+    namespace: str, destination: str, intent: Intent, trace: dict[str, str] | None = None
+) -> Encoded:
     key = key_text(intent.key)
     ordering_key = intent.ordering_key
     if ordering_key is not None:
@@ -89,6 +92,9 @@ def encode_intent(namespace: str, destination: str, intent: Intent) -> Encoded:
         params = _checked_params(intent.params or {})
         given = Options(_checked_headers(intent.headers or {}), params)
         options = encode_json(given, "sum of headers and params", MAX_OPTIONS_BYTES)
+    if trace:  # after the limit, so that tracing never makes an enqueue fail
+        traced = Options(with_trace(dict(intent.headers or {}), trace), params or {})
+        options = json.encode(traced).decode()
     untimed = intent.delay is None and intent.at is None and intent.expires is None
     due_in, due_at, expires_in, expires_at = _NO_TIMES if untimed else _times(intent)
     return Encoded(

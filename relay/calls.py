@@ -12,6 +12,7 @@ from outbox.secrets import describe_error
 from outbox.states import Ending, Outcome
 from outbox.store.outcomes import GIVEN_BACK
 from relay.attempts import Attempt
+from relay.observing.tracing import send_in_trace
 
 # Calls that never suspend would otherwise keep the loop from other destinations and from leases.
 _SLICE = 0.002
@@ -136,7 +137,8 @@ class Calls:
                 continue
             worker.attempt, worker.started = attempt, now
             try:
-                outcome = await send(attempt)
+                plain = attempt.effect._options is None  # so it carries no trace
+                outcome = await (send(attempt) if plain else send_in_trace(send, attempt))
                 applied = outcome.ending is Ending.APPLIED
             except GeneratorExit:
                 raise

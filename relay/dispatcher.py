@@ -18,6 +18,7 @@ from outbox.store.overview import NextTurns
 from relay.attempts import Attempt, plan
 from relay.breaker import Breaker
 from relay.destinations.base import Destination
+from relay.observing.logs import about
 from relay.recorder import Recorder
 from relay.shared import Shared, log
 
@@ -43,6 +44,7 @@ class Dispatcher:
         self.name, self.destination = name, destination
         self._shared, self._settings, self._terms = shared, destination.settings, destination.terms
         self.breaker = Breaker(self._settings.breaker_after, self._settings.retry)
+        self.endings = dict.fromkeys(Ending, 0)
         self._calls = destination.performer(self._on_outcome)
         self.recorder = Recorder(
             shared,
@@ -209,6 +211,7 @@ class Dispatcher:
 
     def _on_outcome(self, attempt: Attempt, outcome: Outcome) -> None:
         self.recorder.report(attempt, outcome)
+        self.endings[outcome.ending] += 1
         if outcome.ending is Ending.APPLIED:
             self._applied += 1
             if self.breaker.is_open:
@@ -220,7 +223,8 @@ class Dispatcher:
     def _on_failure(self, attempt: Attempt, outcome: Outcome) -> None:
         effect, was_open = attempt.effect, self.breaker.is_open
         detail = safe_detail(outcome.detail, 200)
-        log.warning("%s %s: %s (%s)", self.name, printable(effect.key), outcome.ending, detail)
+        words = self.name, printable(effect.key), outcome.ending, detail
+        log.warning("%s %s: %s (%s)", *words, extra=about(effect, outcome.ending))
         self.breaker.failed(effect.seq, clock(), outcome.retry_after, attempt.claim is self._probe)
         if self.breaker.is_open and not was_open:
             log.warning("%s keeps failing: sending only probes until one succeeds.", self.name)

@@ -19,6 +19,7 @@ from outbox.store.async_database import open_async
 from outbox.store.rows import this_process
 from relay.destinations import build_destinations
 from relay.dispatcher import Dispatcher
+from relay.observing.monitor import Monitor
 from relay.poller import Poller
 from relay.settings import RelaySettings
 from relay.shared import RECONNECT, Shared, log
@@ -41,6 +42,7 @@ class Relay:
         self._ledger = Ledger(settings)
         self._stop = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
+        self.monitor = Monitor(self._ledger, self._destinations, self._stop)
 
     def stop(self) -> None:
         """Stop claiming, give back what was not sent, and let calls in flight finish."""
@@ -92,6 +94,8 @@ class _Serving:
             name: Dispatcher(self._shared, name, destination)
             for name, destination in relay._destinations.items()
         }
+        self._monitor = relay.monitor
+        self._monitor.start(self._shared, self._dispatchers, relay._settings.listen)
 
     async def serve(self, drain: bool) -> None:
         shared, dispatchers = self._shared, self._dispatchers.values()
@@ -108,6 +112,7 @@ class _Serving:
         async with AsyncExitStack() as last_first:
             last_first.callback(self._ledger.database.close)
             last_first.push_async_callback(shared.database.close)
+            last_first.push_async_callback(self._monitor.close)
             last_first.push_async_callback(self._sign_off)
             for dispatcher in dispatchers:
                 last_first.push_async_callback(dispatcher.destination.close)

@@ -5,6 +5,8 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import copy_context
+from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
@@ -34,7 +36,7 @@ class Threads:
             threading.Thread(target=self._work, name="outbox-call", daemon=True).start()
             self._started += 1
         self._busy += 1
-        self._jobs.put((future, function))
+        self._jobs.put((future, partial(copy_context().run, function)))  # with the active span
         return future
 
     def close(self) -> None:

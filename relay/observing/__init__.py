@@ -1,0 +1,1 @@
+"""What a relay tells monitoring systems: metrics, health, logs and traces."""

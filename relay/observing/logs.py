@@ -1,0 +1,58 @@
+"""The relay's log, as lines for people or as JSON for collectors. Neither shows a secret."""
+
+import json
+import logging
+from enum import StrEnum
+
+from outbox.effects import Effect, moment
+from outbox.secrets import redact
+from outbox.states import Ending
+from outbox.tracing import PARENT_HEADER
+
+_FIELDS = ("destination", "key", "effect_id", "attempt", "ending", "trace_id")
+
+
+class LogFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+def about(effect: Effect, ending: Ending) -> dict[str, object]:
+    """The `extra` of a record about an attempt."""
+    parent = effect.headers.get(PARENT_HEADER, "").split("-")
+    trace_id = parent[1] if len(parent) > 1 else None
+    values = effect.destination, effect.key, effect.id_text, effect.attempts, ending, trace_id
+    return dict(zip(_FIELDS, values, strict=True))
+
+
+class TextFormatter(logging.Formatter):
+    def __init__(self) -> None:
+        super().__init__("%(asctime)s %(levelname)s %(message)s")
+
+    def format(self, record: logging.LogRecord) -> str:
+        return redact(super().format(record))
+
+
+class JsonFormatter(logging.Formatter):
+    """One object a line, in ASCII."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        entry: dict[str, object] = {
+            "time": moment(record.created).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": redact(record.getMessage()),
+        }
+        for name in _FIELDS:
+            if (value := getattr(record, name, None)) is not None:
+                entry[name] = value if isinstance(value, int) else redact(str(value))
+        if record.exc_info:
+            entry["exception"] = redact(self.formatException(record.exc_info))
+        return json.dumps(entry)
+
+
+def log_to_stderr(form: LogFormat) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonFormatter() if form is LogFormat.JSON else TextFormatter())
+    logging.basicConfig(handlers=[handler])
+    logging.captureWarnings(True)
