@@ -106,7 +106,9 @@ class Dispatcher:
         """Claims succeed only in the epoch that this has last been called with."""
         standpoint = restoring.standpoint(self._contract, epoch, open_restores)
         if self._standpoint is None or self._standpoint.epoch != epoch:
-            await restoring.follow_async(restoring.catch_up(self._contract), self._shared.database)
+            if epoch != restores.FIRST_EPOCH:
+                catch_up = restoring.catch_up(self._contract)
+                await restoring.follow_async(catch_up, self._shared.database)
             self._shared.poll_soon()
             self._wake.set()
         self._standpoint = standpoint

@@ -1,6 +1,5 @@
 """Taking effects out of the queue under a lease. One row stands for a whole batch."""
 
-import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import accumulate
@@ -9,6 +8,7 @@ from outbox.effects import Effect
 from outbox.states import Terms
 from outbox.store import lines
 from outbox.store.locking import begin_locked
+from outbox.store.permits import Permits
 from outbox.store.rows import (
     EFFECT_COLUMNS,
     member_columns,
@@ -16,9 +16,8 @@ from outbox.store.rows import (
     read_standing,
     to_json,
 )
-from outbox.store.sql import DURABLY, Layout, Program, Sql, micros
+from outbox.store.sql import COMMIT, DURABLY, Layout, Program, Sql, micros
 
-_BURST = 50_000  # µs of unused rate that may be caught up on
 _LATE_COMMITS = 250_000  # µs to look back once the queue is empty
 
 
@@ -124,11 +123,6 @@ _STANDINGS = Sql(
     WHERE s.destination = :destination AND s.seq = wanted.seq""",
     wanted="seq bigint",
 )
-_NEXT_PERMIT = Sql("SELECT next_permit_at FROM {destinations} WHERE name = :destination")
-_USE_PERMITS = Sql("""
-    INSERT INTO {destinations} (name, next_permit_at) VALUES (:destination, :at)
-    ON CONFLICT (name) DO UPDATE SET next_permit_at = excluded.next_permit_at
-""")
 _RENEW = Sql(
     """UPDATE {claims} SET lease_until = {now} + :lease
     WHERE token IN (SELECT token FROM {held}) AND lease_until > 0 RETURNING token""",
@@ -138,30 +132,26 @@ _RENEW = Sql(
 
 def take(layout: Layout, claim: Claim, want: Want) -> Program[Taken]:
     """Fill `claim` with due effects. If there are none, no claim is stored."""
-    if layout.postgresql and not want.ordered and want.per_second is None:
+    at_once = layout.postgresql and not want.ordered
+    if at_once and want.per_second is None:
         return (yield from _take_at_once(claim, want, want.limit))
     now = yield from begin_locked(claim.destination)
     [(may_claim,)] = yield _MAY_CLAIM(destination=claim.destination, epoch=want.epoch)
     if not may_claim:
         return Taken([], want.floor, False)
-    if want.per_second is None:
-        return (yield from _take_locked(layout, claim, want, want.limit, now))
+    permits = yield from Permits.read(claim.destination, want.per_second, now)
+    limit = permits.allow(want.limit)
+    if not limit:
+        return Taken([], want.floor, True, (yield from permits.use(0)))
+    if at_once:
+        taken = yield from _take_at_once(claim, want, limit)
+        taken.wait = yield from permits.use(len(taken.effects))
+        return taken
 
-    interval = 1e6 / want.per_second
-    stored = yield _NEXT_PERMIT(destination=claim.destination)
-    # A permit further off than one interval is from a slower limit, or a clock that stepped back.
-    next_permit = min(max(stored[0][0] if stored else 0, now - _BURST), now + math.ceil(interval))
-    if next_permit > now:
-        if next_permit < stored[0][0]:
-            yield _USE_PERMITS(destination=claim.destination, at=next_permit)
-        return Taken([], want.floor, True, wait=(next_permit - now) / 1e6)
-    permits = int((now - next_permit) / interval) + 1
-    taken = yield from _take_locked(layout, claim, want, min(want.limit, permits), now)
-    if taken.effects:
-        next_permit += round(len(taken.effects) * interval)
-        yield _USE_PERMITS(destination=claim.destination, at=next_permit)
-        taken.wait = max(0, next_permit - now) / 1e6
-    return taken
+    choice = yield from _choose(claim.destination, want, limit, now)
+    wait = yield from permits.use(len(choice.members))
+    effects = (yield from _take_chosen(claim, choice, now)) if choice.members else []
+    return Taken(effects, choice.floor if choice.more else now - _LATE_COMMITS, choice.more, wait)
 
 
 def renew(tokens: Collection[int], lease: float) -> Program[set[int]]:
@@ -190,37 +180,25 @@ def _take_at_once(claim: Claim, want: Want, limit: int) -> Program[Taken]:
     return Taken(effects, last_due if more else now - _LATE_COMMITS, more)
 
 
-def _take_locked(layout: Layout, claim: Claim, want: Want, limit: int, now: int) -> Program[Taken]:
-    if want.ordered:
-        choice = yield from lines.choose(
-            claim.destination,
-            now,
-            want.floor,
-            limit=limit,
-            max_bytes=want.max_bytes,
-            spread=want.spread,
-            run=want.run,
-        )
-    elif layout.postgresql:
-        return (yield from _take_at_once(claim, want, limit))
-    else:
-        choice = yield from _choose_on_sqlite(claim.destination, want, limit, now)
-    members = choice.members
-    effects = []
-    if members:
-        seqs, keys = member_columns(members)
-        lease_until = now + micros(claim.lease)
-        yield _CLAIM(**_identity(claim), now=now, lease_until=lease_until, seqs=seqs, keys=keys)
-        by_seq = {row[0]: Effect(*row) for row in (yield _EFFECTS(wanted=[*members]))}
-        if choice.tried:
-            for seq, stored in (
-                yield _STANDINGS(destination=claim.destination, wanted=choice.tried)
-            ):
-                by_seq[seq].standing = read_standing(stored)
-        effects = [by_seq[seq] for seq in members]
-        claim.fill(members, effects, now)
-    floor = choice.floor if choice.more else now - _LATE_COMMITS
-    return Taken(effects, floor, choice.more)
+def _take_chosen(claim: Claim, choice: lines.Choice, now: int) -> Program[list[Effect]]:
+    seqs, keys = member_columns(choice.members)
+    lease_until = now + micros(claim.lease)
+    yield _CLAIM(**_identity(claim), now=now, lease_until=lease_until, seqs=seqs, keys=keys)
+    yield COMMIT()  # reading payloads takes the longest, and needs no lock
+    by_seq = {row[0]: Effect(*row) for row in (yield _EFFECTS(wanted=[*choice.members]))}
+    if choice.tried:
+        for seq, stored in (yield _STANDINGS(destination=claim.destination, wanted=choice.tried)):
+            by_seq[seq].standing = read_standing(stored)
+    effects = [by_seq[seq] for seq in choice.members]
+    claim.fill(choice.members, effects, now)
+    return effects
+
+
+def _choose(destination: str, want: Want, limit: int, now: int) -> Program[lines.Choice]:
+    if not want.ordered:
+        return _choose_on_sqlite(destination, want, limit, now)
+    sizes = {"max_bytes": want.max_bytes, "spread": want.spread, "run": want.run}
+    return lines.choose(destination, now, want.floor, limit=limit, **sizes)
 
 
 def _choose_on_sqlite(destination: str, want: Want, limit: int, now: int) -> Program[lines.Choice]:

@@ -19,6 +19,7 @@ from outbox.store.rows import STANDING_JOIN, new_token
 from outbox.store.sql import BEGIN, Program, Sql
 
 BATCH = 1000
+FIRST_EPOCH = 0  # of a database that was never restored
 NOTICED = "the database's system identifier, timeline or tables are not the ones it last ran on"
 
 _EPOCH = Sql(

@@ -132,12 +132,12 @@ DURABLY = """CASE current_setting('synchronous_commit') WHEN 'off'
 
 
 def committed(program: Program[T]) -> Program[T]:
-    """Add the COMMIT if the program begins a transaction."""
+    """Add the COMMIT if the program leaves a transaction open."""
     began = False
     try:
         step = next(program)
         while True:
-            began = began or step[0] in (BEGIN, BEGIN_READ)
+            began = step[0] in (BEGIN, BEGIN_READ) or (began and step[0] is not COMMIT)
             step = program.send((yield step))
     except StopIteration as done:
         result: T = done.value
