@@ -1,15 +1,19 @@
 """Why an effect is where it is, and what would move it, in words."""
 
+from shlex import quote
 from typing import TYPE_CHECKING
 
 from outbox import rules
 from outbox.durations import describe_duration
+from outbox.effects import moment
 from outbox.rules import Block
 from outbox.states import State, Stop, Terms
 
 if TYPE_CHECKING:
     from outbox.store.overview import Status
+    from outbox.store.pauses import Pause
     from outbox.store.reading import Story
+    from outbox.store.restores import Restore
 
 ABSENCE_NOTES = {
     Block.TARGET_CHANGED: "The lookup did not find it, but it was sent to another target.",
@@ -24,13 +28,26 @@ ABSENCE_NOTES = {
         "success or set trust_absent = true."
     ),
 }
+MOVED = (
+    "The database has moved or was restored, so relays will put unfinished effects in doubt. "
+    "After a planned move, run `outbox restored --lossless`."
+)
+# By the values of `Skip`. Each follows a number.
+SKIPS = {
+    "changed": "changed after they were counted. Run it again to count them anew.",
+    "wrong_state": "with nothing to resolve, or cancelled already.",
+    "expired": "expired. Cancel them, and enqueue under new keys.",
+    "still_running": "whose call is still running. Wait for its outcome.",
+    "too_early": "whose last attempt may still land. Check again later, or add --force.",
+    "released_before": "released before and attempted since. If you mean those, add --again.",
+}
 _STOPS = {
     Stop.REJECTED: "an attempt was rejected",
     Stop.SPENT: "the retry budget is spent",
     Stop.EXPIRED: "it expired",
     Stop.CANCELLED: "it was cancelled",
 }
-_BLOCKS = {
+_BLOCKS: dict[Block | None, str] = {
     Block.TARGET_CHANGED: "the destination's target has changed since",
     Block.NO_PROMISE: "no promise to drop repeats (`dedupes_for`) covers it",
 }
@@ -39,9 +56,16 @@ _OUTSIDE_WINDOW = (
 )
 
 
-def explain(story: "Story", terms: Terms | None = None) -> str:
+def explain(story: "Story", terms: Terms | None = None, has_lookup: bool | None = None) -> str:
+    """`terms` and `has_lookup` are the destination's of today, where they are known."""
+    why = _why(story, terms, has_lookup)
+    if story.effect.pruned:
+        return f"{why} Its content, result and history have been pruned; its key stays taken."
+    return why
+
+
+def _why(story: "Story", terms: Terms | None, has_lookup: bool | None) -> str:
     effect, standing = story.effect, story.effect.standing
-    stop = _STOPS[standing.stop] if standing.stop else ""
     match effect.state:
         case State.SUCCEEDED if standing.duplicated:
             return (
@@ -53,46 +77,115 @@ def explain(story: "Story", terms: Terms | None = None) -> str:
         case State.CANCELLED:
             return "Cancelled, and certainly not applied."
         case State.ABANDONED:
-            return "Given up while unknown. It may have been applied."
+            return (
+                "Given up while unknown. It may have been applied; if that turns out so, "
+                "`outbox resolve --applied` records it."
+            )
         case State.RUNNING:
-            return f"Attempt {effect.attempts} is under way."
+            last = " It was cancelled, so none follows." if standing.stop is Stop.CANCELLED else ""
+            return f"Attempt {effect.attempts} is under way.{last}"
         case State.FAILED:
-            fix = "" if standing.stop is Stop.EXPIRED else "`outbox retry` sends it again; "
-            return f"Certainly not applied: {stop}. {fix}`outbox cancel` closes it."
+            return _why_failed(story) + _holds_its_line(story)
         case State.PENDING:
             return _why_pending(story)
-    if rules.call_lives(standing, story.now):
-        return "The call is still running past its timeout. Its outcome is recorded when it ends."
-    block = rules.resend_block(standing, terms, story.now)
-    why = stop or (_BLOCKS.get(block, _OUTSIDE_WINDOW) if block else _OUTSIDE_WINDOW)
-    lookup = standing.lookup_note or "A lookup, if the destination has one, can settle it."
+    return _why_unknown(story, terms, has_lookup) + _holds_its_line(story)
+
+
+def describe_pause(pause: "Pause") -> str:
     return (
-        f"It may have been applied, and is not sent again because {why}. {lookup} "
-        "Otherwise check at the provider and run `outbox resolve`."
+        f"{pause.destination} was paused at {pause.at:%Y-%m-%d %H:%M:%S} UTC by {pause.by} "
+        f"({pause.reason}). `outbox resume {pause.destination}` ends that."
     )
 
 
-def _why_pending(story: "Story") -> str:
-    if head := story.held_by:
-        return f"Held behind {head.key!r}, which has the same ordering key and is {head.state}."
-    what = "Its next attempt" if story.effect.attempts else "It"
-    if story.effect.in_doubt:
-        what = "It may have been applied. A resend, which the provider would drop as a repeat,"
-    if story.due_at > story.now:
-        return f"{what} is due in {describe_duration(story.due_at - story.now)}."
-    return f"{what} is due, and waits for a relay."
+def describe_restore(restore: "Restore") -> str:
+    return (
+        f"A restore was recorded at {moment(restore.at):%Y-%m-%d %H:%M:%S} UTC by {restore.actor} "
+        f"({restore.reason}). New effects are looked up first until `outbox restored --done`."
+    )
 
 
 def attention(status: "Status") -> list[str]:
     """What needs a person, one sentence each."""
-    served = {name for relay in status.relays for name in relay.breakers}
-    problems = []
+    problems = [MOVED] if status.has_moved else []
+    attended = status.served | status.paused.keys()
     for name, counts in status.destinations.items():
         for state in (State.UNKNOWN, State.FAILED):
             if counts[state]:
                 problems.append(
                     f"{name}: {counts[state]:,} {state}. See `outbox list {name} --state {state}`."
                 )
-        if name in status.oldest_due and name not in served and name not in status.paused:
+        if name in status.oldest_due and name not in attended:
             problems.append(f"{name}: effects are due, and no live relay serves it.")
-    return problems
+    problems += [c.stalled for c in status.stalled_cursors if c.stalled and c.overdue]
+    return problems + [job.sentence for job in status.stalled_jobs]
+
+
+def _why_failed(story: "Story") -> str:
+    effect, stop = story.effect, story.effect.standing.stop
+    fix = "lets the next call make it again" if story.by_caller else "sends it again"
+    expired = effect.expiry is not None and effect.expiry / 1e6 <= story.now
+    retry = "" if expired else f"`outbox retry` {fix}; "
+    why = f": {_STOPS[stop]}" if stop else ""
+    return f"Certainly not applied{why}. {retry}`outbox cancel` closes it."
+
+
+def _why_unknown(story: "Story", terms: Terms | None, has_lookup: bool | None) -> str:
+    standing = story.effect.standing
+    if rules.call_lives(standing, story.now):
+        return "The call is still running past its timeout. Its outcome is recorded when it ends."
+    block = rules.resend_block(standing, terms, story.now)
+    why = _STOPS[standing.stop] if standing.stop else _BLOCKS.get(block, _OUTSIDE_WINDOW)
+    said = f"It may have been applied, and is not sent again because {why}."
+    if all(doubt.replay for doubt in standing.doubts):
+        said = (
+            "It may repeat an effect that a restore erased, so it is looked up before it is sent."
+        )
+    elif any(doubt.restore for doubt in standing.doubts):
+        said = f"A restore may have erased an attempt. {said}"
+    by_hand = "check at the provider and run `outbox resolve`."
+    if has_lookup is False:
+        return f"{said} The destination has no lookup, so {by_hand}"
+    lookup = standing.lookup_note or "A lookup, if the destination has one, can settle it."
+    if has_lookup:
+        wait = (story.check_at or 0.0) - story.now
+        when = f"in {describe_duration(wait)}" if wait > 0 else "next"
+        ask = f"A relay looks it up {when}; `outbox reconcile` does now."
+        lookup = f"{standing.lookup_note} {ask}".lstrip()
+    return f"{said} {lookup} Otherwise {by_hand}"
+
+
+def _holds_its_line(story: "Story") -> str:
+    key = story.effect.ordering_key
+    return f" Until then, later effects with the ordering key {key!r} wait." if key else ""
+
+
+def _why_pending(story: "Story") -> str:
+    effect = story.effect
+    if effect.standing.wait:
+        return (
+            "It waits for a call that is unknown or still running, and goes on when that is "
+            f"settled: {effect.standing.error}"
+        )
+    if story.by_caller and effect.in_doubt:
+        return (
+            "It may have been applied. The next call with its key resends it, which the provider "
+            "would drop as a repeat."
+        )
+    if story.by_caller:
+        return "It was not applied. The next call with its key makes it; no relay does."
+    paused = f" {describe_pause(story.pause)}" if story.pause else ""
+    if head := story.held_by:
+        return (
+            f"Held behind {head.key!r}, which has the same ordering key and is {head.state}. It "
+            "goes on when that succeeds, is cancelled or is abandoned: see "
+            f"`outbox show {head.destination} {quote(head.key)}`.{paused}"
+        )
+    what = "Its next attempt" if effect.attempts else "It"
+    if effect.in_doubt:
+        what = "It may have been applied. A resend, which the provider would drop as a repeat,"
+    if story.due_at > story.now:
+        return f"{what} is due in {describe_duration(story.due_at - story.now)}.{paused}"
+    if paused:
+        return f"{what} is due, but is not taken.{paused}"
+    return f"{what} is due, and waits for a relay. `outbox status` shows whether one serves it."

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
-from typing import TypeAlias
+from typing import Any, TypeAlias
 from uuid import UUID
 
 from outbox.durations import parse_duration
@@ -62,6 +62,9 @@ class Filter:
         )
         if self.since and self.until and self.since >= self.until:
             raise InvalidFilter("`since` is not before `until`, so nothing can match. Swap them.")
+
+    def narrowed(self, **parts: Any) -> "Filter":
+        return Filter(**vars(self) | parts)
 
 
 EVERYTHING = Filter()

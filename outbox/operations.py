@@ -3,12 +3,17 @@
 import getpass
 import socket
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any, NamedTuple
 from uuid import UUID
 
+from msgspec.structs import replace
+
+from outbox import doctor
+from outbox.batches import sharing_the_lock, slices
+from outbox.durations import DurationLike, parse_duration
 from outbox.effects import Effect
 from outbox.errors import ActionRefused, EffectNotFound, SettingsError
 from outbox.explain import attention, explain
@@ -18,15 +23,16 @@ from outbox.ledger import DatabaseLike, Ledger
 from outbox.parsing import suggest
 from outbox.payloads import encode_json
 from outbox.results import MAX_RESULT_BYTES
+from outbox.retention import Pruned, PruningPass
 from outbox.secrets import redact_json
 from outbox.settings import Settings
 from outbox.states import State, Terms
-from outbox.store import finding, overview, pauses, reading, verdicts
+from outbox.store import finding, health, jobs, overview, pauses, reading, restores, verdicts
+from outbox.store.cursors.effects import provenance
 from outbox.store.overview import Status
 from outbox.store.pauses import Pause
 from outbox.store.reading import Story, Summary
 from outbox.store.rows import to_json
-from outbox.store.sql import T
 from outbox.store.verdicts import Action, Skip, Target, Verdict
 
 __all__ = [
@@ -37,6 +43,7 @@ __all__ = [
     "Operations",
     "Page",
     "Pause",
+    "Pruned",
     "Selection",
     "Skip",
     "Status",
@@ -102,22 +109,38 @@ class Applied(NamedTuple):
 
 
 class Operations:
-    """`terms` has the destinations' current contracts, where they are known."""
+    """`terms` has the destinations' current contracts, where they are known.
+
+    `also` names destinations that may have no effects yet, besides those of the settings.
+    """
 
     def __init__(
-        self, database: "DatabaseLike | Ledger" = None, terms: Mapping[str, Terms] = {}
+        self,
+        database: "DatabaseLike | Ledger" = None,
+        terms: Mapping[str, Terms] = {},
+        *,
+        also: Collection[str] = (),
     ) -> None:
         database = Settings.load() if database is None else database
         self.ledger = database if isinstance(database, Ledger) else Ledger(database)
-        self._terms = terms
-        self._configured = {
-            *terms,
-            *(database.destinations if isinstance(database, Settings) else ()),
-        }
+        self._terms, self._configured = terms, {*terms, *also}
+        if isinstance(database, Settings):
+            self._configured.update(database.destinations)
 
     def status(self, also: Collection[str] = ()) -> Status:
         """`also` names destinations to show even if they have no effects."""
-        return self.ledger.run(overview.status({*also, *self._configured}))
+        from outbox.cursors import Cursors  # which imports this module
+
+        return replace(
+            self.ledger.run(overview.status({*also, *self._configured})),
+            stalled_cursors=Cursors(self.ledger).stalled(),
+            stalled_jobs=self.ledger.run(jobs.stalled()),
+            has_moved=self.ledger.run(health.has_moved()),
+            open_restores=[r for r in self.ledger.run(restores.history()) if r.is_open],
+        )
+
+    def doctor(self, *, old_after: DurationLike = doctor.OLD_TRANSACTION) -> list[doctor.Check]:
+        return doctor.examine(self.ledger, self._configured, parse_duration(old_after), self.status)
 
     def destinations(self) -> list[str]:
         """Those that have settings, effects, a pause or a live relay."""
@@ -152,7 +175,7 @@ class Operations:
         return self.ledger.run(reading.by_seq(destination, seqs))
 
     def story(self, destination: str, key: Key) -> Story:
-        story = self.ledger.run(reading.story(self.ledger.effect_id(destination, key)))
+        story = self._story(self.ledger.effect_id(destination, key))
         if story is None:
             raise EffectNotFound(
                 f"{destination} has no effect with the key {key_text(key)!r}. "
@@ -163,7 +186,7 @@ class Operations:
     def story_by_id(self, id: UUID | str) -> Story:
         """By the id that providers see."""
         text = str(Filter(id=id).id)
-        story = self.ledger.run(reading.story(text))
+        story = self._story(text)
         if story is None:
             raise EffectNotFound(f"No effect has the id {text}. Is it from another installation?")
         return story
@@ -187,9 +210,14 @@ class Operations:
                 raise ActionRefused("Only an effect that was applied has a result. Leave it out.")
             stored = redact_json(encode_json(result, "result", MAX_RESULT_BYTES))
         terms, named = self._terms.get(destination), attempt is not None
-        verdict = Verdict(action, *_who_and_why(by, reason), stored, force, named, terms)
+        verdict = Verdict(action, *who_and_why(by, reason), stored, force, named, terms)
         effect = self.story(destination, key).effect
-        target = Target(effect.seq, effect.state, effect.attempts if attempt is None else attempt)
+        target = Target(
+            effect.seq,
+            effect.id_text,
+            effect.state,
+            effect.attempts if attempt is None else attempt,
+        )
         self.ledger.run(verdicts.act(destination, target, verdict))
         return self.story(destination, key)
 
@@ -200,7 +228,7 @@ class Operations:
         selection = Selection(Action(action), force, again)
         seen: set[int] = set()  # an effect can move from one state to the next meanwhile
         for state in _states_for(selection.action, which.state):
-            for batch in self._batches(Filter(**vars(which) | {"state": state}), None):
+            for batch in self._batches(which.narrowed(state=state), None):
                 fresh = [effect for effect in batch if effect.seq not in seen]
                 seen.update(effect.seq for effect in fresh)
                 for name in {effect.destination for effect in fresh}:
@@ -209,36 +237,53 @@ class Operations:
             targets.sort()
         return selection
 
-    def apply(
-        self,
-        selection: Selection,
-        *,
-        reason: str,
-        by: str | None = None,
-        on_progress: Callable[[int], object] = int,
-    ) -> Applied:
+    def apply(self, selection: Selection, *, reason: str, by: str | None = None) -> Applied:
         """Act on the selected effects that have not changed since, committing batch by batch."""
-        actor, reason = _who_and_why(by, reason)
-        skipped: Counter[Skip] = Counter()
+        *_, done = self.apply_in_steps(selection, reason=reason, by=by)
+        return done
+
+    def apply_in_steps(
+        self, selection: Selection, *, reason: str, by: str | None = None
+    ) -> Iterator[Applied]:
+        """`apply`, giving the totals so far at the start and after each batch."""
+        actor, reason = who_and_why(by, reason)
+        done = Applied(0, Counter())
+        yield done
         for name, targets in selection.targets.items():
             verdict = self._verdict(selection, name)._replace(actor=actor, reason=reason)
-            # Newest first: closing a line's head would let a relay send those behind it.
-            for batch in slices(targets[::-1], _BATCH):
-                skipped += self.ledger.run(verdicts.act_on_many(name, batch, verdict))
-                on_progress(len(batch))
-        return Applied(selection.count - skipped.total(), skipped)
+            batches = slices(_in_safe_order(selection.action, targets), _BATCH)
+            for batch in sharing_the_lock(batches, self.ledger.layout.postgresql):
+                skipped = self.ledger.run(verdicts.act_on_many(name, batch, verdict))
+                done = Applied(done.changed + len(batch) - skipped.total(), done.skipped + skipped)
+                yield done
+
+    def prune(self, older_than: DurationLike, *, dry_run: bool = False) -> Pruned:
+        """Empty the succeeded and cancelled effects that settled at least that long ago."""
+        pruning = self.prune_in_steps(older_than, dry_run=dry_run)
+        for _ in pruning:
+            pass
+        return pruning.pruned
+
+    def prune_in_steps(self, older_than: DurationLike, *, dry_run: bool = False) -> PruningPass:
+        return PruningPass(self.ledger, parse_duration(older_than), dry_run=dry_run)
 
     def pause(self, destination: str, *, reason: str, by: str | None = None) -> bool:
         """Stop relays from claiming its effects. False if it was paused already."""
-        return self._set_paused(destination, True, *_who_and_why(by, reason))
+        return self._set_paused(destination, True, *who_and_why(by, reason))
 
     def resume(self, destination: str, *, reason: str, by: str | None = None) -> bool:
         """False if it was not paused."""
-        return self._set_paused(destination, False, *_who_and_why(by, reason))
+        return self._set_paused(destination, False, *who_and_why(by, reason))
 
     def pauses(self, destination: str) -> list[Pause]:
         """Every pause and resume, oldest first."""
         return self.ledger.run(pauses.history(destination))
+
+    def _story(self, id: str) -> Story | None:
+        story = self.ledger.run(reading.story(id))
+        if story and story.summary.run:
+            return replace(story, made_by=self.ledger.run(provenance(id)))
+        return story
 
     def _set_paused(self, destination: str, paused: bool, actor: str, reason: str) -> bool:
         self.check_destination(destination)
@@ -267,7 +312,7 @@ class Operations:
             if refusal:
                 selection.skipped[refusal.why] += 1
                 continue
-            target = Target(effect.seq, effect.state, effect.attempts)
+            target = Target(effect.seq, effect.id, effect.state, effect.attempts)
             selection.targets.setdefault(destination, []).append(target)
             if len(selection.sample) < _SAMPLE:
                 selection.sample.append(effect)
@@ -281,14 +326,15 @@ def current_user() -> str:
     return f"{user}@{socket.gethostname()}"
 
 
-def slices(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
-    return (items[start : start + size] for start in range(0, len(items), size))
-
-
-def _who_and_why(by: str | None, reason: str) -> tuple[str, str]:
+def who_and_why(by: str | None, reason: str) -> tuple[str, str]:
     if not reason.strip():
         raise ActionRefused("The reason is empty. Say what you checked, for the history.")
     return (by or "").strip() or current_user(), reason
+
+
+def _in_safe_order(action: Action, targets: list[Target]) -> list[Target]:
+    """Cancel from the back: closing a line's head would let a relay send those behind it."""
+    return targets[::-1] if action is Action.CANCEL else targets
 
 
 def _states_for(action: Action, named: State | None) -> list[State]:

@@ -1,29 +1,172 @@
-"""Looking up every effect in doubt now, with no relay running."""
+"""Looking up effects in doubt now, as a job. It needs no relay, and is safe beside any."""
 
+import asyncio
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
 
-from outbox.ledger import Ledger
-from outbox.reconciler import Reconciler, recover_lost_claims
-from outbox.store.async_database import open_async
+from outbox import restoring
+from outbox.batches import slices
+from outbox.effects import Effect
+from outbox.filters import EVERYTHING, Filter
+from outbox.operations import Operations, current_user
+from outbox.parsing import parse_table
+from outbox.reconciler import Lookup, Reconciler, recover_lost_claims
+from outbox.settings import Settings
+from outbox.store import finding, restores
+from outbox.store.async_database import AsyncDatabase, open_async
 from outbox.store.checks import Finding
-from relay.destinations.base import Destination
+from relay.attempts import clock
+from relay.destinations import build_destinations, buildable_names
+from relay.destinations.base import Destination, Rate
+from relay.settings import RelaySettings
+
+OnProgress: TypeAlias = Callable[[str, int, int], object]  # destination, asked, total
+
+_SECONDS_A_ROUND = 10  # under a rate limit: about what an interruption loses
 
 
-async def reconcile(
-    ledger: Ledger, destinations: Mapping[str, Destination], actor: str, *, dry_run: bool
-) -> dict[str, Counter[Finding]]:
-    """The findings of each destination that has a lookup."""
-    findings = {}
-    async with AsyncExitStack() as stack:
-        database = open_async(ledger.database)
-        stack.push_async_callback(database.close)
-        if not dry_run:
-            await recover_lost_claims(database)
-        for name, destination in destinations.items():
-            stack.push_async_callback(destination.close)
-            if lookup := destination.lookup:
-                reconciler = Reconciler(database, name, destination.terms, lookup, actor)
-                findings[name] = await reconciler.check_all(dry_run=dry_run)
-    return findings
+@dataclass
+class Report:
+    """What the lookups at one destination have found so far."""
+
+    in_doubt: int = 0  # matched the filter at the start
+    has_lookup: bool = False
+    findings: Counter[Finding] = field(default_factory=Counter)
+    unknown: int = 0  # match the filter and are still unknown
+
+
+class Reconciliation:
+    """`await Reconciliation(settings).run()`. Once cancelled, `reports` has what was done.
+
+    `rate` limits requests at each destination, as in "10/s"; the default is its `rate_limit`.
+    """
+
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        which: Filter = EVERYTHING,
+        *,
+        dry_run: bool = False,
+        rate: str | None = None,
+        by: str | None = None,
+    ) -> None:
+        self._settings, self._which = settings or Settings.load(), which
+        self._dry_run, self._actor = dry_run, by or current_user()
+        self._rate = None if rate is None else Rate.parse(rate)
+        self.reports: dict[str, Report] = {}
+
+    async def run(self, on_progress: OnProgress = lambda *_: None) -> dict[str, Report]:
+        buildable = buildable_names(self._settings)
+        operations = Operations(self._settings, also=buildable)
+        async with AsyncExitStack() as stack:
+            stack.callback(operations.ledger.database.close)
+            names = await asyncio.to_thread(self._names, operations)
+            database = open_async(operations.ledger.database)
+            stack.push_async_callback(database.close)
+            built: dict[str, Destination] = {}
+
+            def build(name: str) -> Destination:
+                """Only when needed: a destination with nothing to ask needs no secrets here."""
+                if name not in built:
+                    built.update(build_destinations(self._settings, [name]))
+                    stack.push_async_callback(built[name].close)
+                return built[name]
+
+            if not self._dry_run:
+                await self._catch_up(database, [n for n in names if n in buildable], build)
+            doubted = {n: await database.run(finding.in_doubt(n, self._which)) for n in names}
+            for name, seqs in doubted.items():
+                has_lookup = bool(seqs and name in buildable and build(name).lookup)
+                self.reports[name] = Report(len(seqs), has_lookup)
+            try:
+                for name, destination in built.items():
+                    await self._check(database, name, destination, doubted[name], on_progress)
+            finally:
+                for name, report in self.reports.items():
+                    report.unknown = await database.run(finding.count_unknown(name, self._which))
+        return self.reports
+
+    def _names(self, operations: Operations) -> list[str]:
+        operations.ledger.check()
+        if self._which.destination is None:
+            return operations.destinations()
+        operations.check_destination(self._which.destination)
+        return [self._which.destination]
+
+    async def _catch_up(
+        self, database: AsyncDatabase, names: list[str], build: Callable[[str], Destination]
+    ) -> None:
+        """Record the doubt that a relay would have recorded by now."""
+        await restoring.follow_async(restoring.notice(self._actor), database)
+        await recover_lost_claims(database)
+        for name in names:
+            if await database.run(restores.unseen(name)):
+                lease = parse_table(RelaySettings, self._settings.relay, "relay").lease
+                terms, has_lookup = build(name).terms, bool(build(name).lookup)
+                contract = restores.Contract(name, terms, lease, has_lookup)
+                await restoring.follow_async(restoring.catch_up(contract), database)
+
+    async def _check(
+        self,
+        database: AsyncDatabase,
+        name: str,
+        destination: Destination,
+        seqs: list[int],
+        on_progress: OnProgress,
+    ) -> None:
+        if (lookup := destination.lookup) is None or not seqs:
+            return
+        unasked, size = set(seqs), len(seqs)
+
+        def asked(some: Sequence[int]) -> None:
+            unasked.difference_update(some)
+            on_progress(name, len(seqs) - len(unasked), len(seqs))
+
+        if isinstance(lookup, Lookup):
+            lookup = _watched(lookup, asked)
+            if rate := self._rate or destination.settings.rate_limit:
+                lookup = _paced(lookup, rate)
+                size = max(1, round(rate * _SECONDS_A_ROUND)) * lookup.batch_size
+        reconciler = Reconciler(database, name, destination.terms, lookup, self._actor)
+        report, unproven = self.reports[name], []
+        asked(())
+        for some in slices(seqs, min(size, reconciler._round)):
+            found = await reconciler._check(some, self._dry_run)
+            report.findings += found
+            asked(some)
+            if found[Finding.CANT_TELL] and not (found[Finding.ABSENT] or _any_applied(report)):
+                unproven.append((some, found))
+        # Its first find may be all that the lookup lacked for its earlier ABSENTs to count.
+        for some, found in unproven if _any_applied(report) and not self._dry_run else ():
+            report.findings = report.findings - found + await reconciler.check(some)
+
+
+def _paced(lookup: Lookup, per_second: float) -> Lookup:
+    next_turn = 0.0
+
+    async def ask(effects: Sequence[Effect]) -> Sequence[object]:
+        nonlocal next_turn
+        turn = max(next_turn, clock())
+        next_turn = turn + 1 / per_second
+        await asyncio.sleep(turn - clock())
+        return await asyncio.wait_for(lookup.ask(effects), lookup.timeout)
+
+    # Waiting for a turn must not use up the timeout.
+    return replace(lookup, ask=ask, timeout=lookup.timeout + lookup.concurrency / per_second)
+
+
+def _watched(lookup: Lookup, asked: Callable[[Sequence[int]], None]) -> Lookup:
+    async def ask(effects: Sequence[Effect]) -> Sequence[object]:
+        try:
+            return await lookup.ask(effects)
+        finally:
+            asked([effect.seq for effect in effects])
+
+    return replace(lookup, ask=ask)
+
+
+def _any_applied(report: Report) -> bool:
+    return report.findings[Finding.APPLIED] > 0

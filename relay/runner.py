@@ -21,6 +21,7 @@ from relay.destinations import build_destinations
 from relay.dispatcher import Dispatcher
 from relay.observing.monitor import Monitor
 from relay.poller import Poller
+from relay.retention import prune_and_wait
 from relay.settings import RelaySettings
 from relay.shared import RECONNECT, Shared, log
 
@@ -84,7 +85,7 @@ def _log_failure(task: asyncio.Task[None]) -> None:
 class _Serving:
     def __init__(self, relay: Relay) -> None:
         self._stop, self._ledger = relay._stop, relay._ledger
-        lease = relay._settings.lease
+        lease, self._retention = relay._settings.lease, relay._settings.retention
         self._poller = Poller(relay._settings.poll)
         database = open_async(self._ledger.database, max(lease, _MIN_PATIENCE))
         self._epoch, self._has_caught_up = 0, False
@@ -100,6 +101,8 @@ class _Serving:
     async def serve(self, drain: bool) -> None:
         shared, dispatchers = self._shared, self._dispatchers.values()
         chores = [self._poll, self._listen, self._beat, self._recover, self._follow_restores]
+        if self._retention:
+            chores.append(partial(prune_and_wait, self._ledger, self._retention))
         if drain:
             chores.append(self._stop_if_drained)
         loops = [shared.repeat(chore) for chore in chores]

@@ -9,13 +9,15 @@ from collections.abc import Collection
 from functools import cache
 from typing import Any
 
+from outbox.batches import slices
 from outbox.filters import Filter
 from outbox.states import State
+from outbox.store import checks
 from outbox.store.reading import Claimed, Summary, claimed, summaries
 from outbox.store.rows import STANDING_JOIN, to_json
 from outbox.store.sql import BEGIN_READ, Program, Sql, micros
 
-NEWEST = 2**63 - 1
+NEWEST = 2**62
 _MOST_PROBED = 20_000  # with more candidates than this, reading the ledger in order is cheaper
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
@@ -73,9 +75,30 @@ def still_matching(which: Filter, found: Collection[int]) -> Program[list[Summar
     return [e for e in (yield from summaries(which.destination, found)) if _stands(which, e)]
 
 
+def in_doubt(destination: str, which: Filter) -> Program[list[int]]:
+    """Those that a lookup could settle, oldest first."""
+    yield BEGIN_READ()
+    found = {*(yield from checks.in_doubt(destination))}
+    held = yield from claimed(destination)
+    found.update(seq for seq, effect in held.items() if effect.state is State.UNKNOWN)
+    given = _parameters(which)
+    if parts := tuple(name for name in _parts(given) if name != "destination"):
+        found = {seq for (seq,) in (yield _among(parts)(**given, wanted=list(found)))}
+    for some in slices(list(found), _MOST_PROBED) if which.state or which.error else ():
+        found -= {e.seq for e in (yield from summaries(destination, some)) if not _stands(which, e)}
+    return sorted(found)
+
+
+def count_unknown(destination: str, which: Filter) -> Program[int]:
+    if which.state not in (None, State.UNKNOWN):
+        return 0
+    narrowed = which.narrowed(destination=destination, state=State.UNKNOWN)
+    return len((yield from seqs(narrowed, NEWEST, NEWEST)))
+
+
 def _seqs(which: Filter, before: int, limit: int) -> Program[list[int]]:
     given = _parameters(which)
-    parts = tuple(name for name in _IN_LEDGER if given[name] is not None)
+    parts = _parts(given)
     by_standing = which.state is not None or which.error is not None
     by_ledger = bool({*parts} - {"destination"})
     if not by_standing and (by_ledger or not parts):
@@ -140,6 +163,10 @@ def _parameters(which: Filter) -> dict[str, Any]:
         "since": which.since and micros(which.since.timestamp()),
         "until": which.until and micros(which.until.timestamp()),
     }
+
+
+def _parts(given: dict[str, Any]) -> tuple[str, ...]:
+    return tuple(name for name in _IN_LEDGER if given[name] is not None)
 
 
 def _newest(table: str, conditions: list[str], by_error: bool, **given: str) -> Sql:

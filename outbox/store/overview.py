@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from datetime import datetime
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -14,6 +14,11 @@ from outbox.store import finding, pauses
 from outbox.store.reading import claimed
 from outbox.store.rows import to_json
 from outbox.store.sql import BEGIN_READ, Program, Sql, micros, read_clock
+
+if TYPE_CHECKING:
+    from outbox.cursors.views import CursorInfo
+    from outbox.store.jobs import StalledJob
+    from outbox.store.restores import Restore
 
 _FORGET_RELAYS_AFTER = 86400.0
 
@@ -69,6 +74,14 @@ class Status(Struct, frozen=True):
     oldest_due: dict[str, float]  # seconds that each destination's oldest due effect has waited
     relays: list[RelayStatus]
     paused: dict[str, pauses.Pause]
+    stalled_cursors: "list[CursorInfo]" = []
+    stalled_jobs: "list[StalledJob]" = []
+    has_moved: bool = False  # to another server or timeline, and no relay has noticed yet
+    open_restores: "list[Restore]" = []
+
+    @property
+    def served(self) -> set[str]:
+        return {name for relay in self.relays for name in relay.breakers}
 
 
 class NextTurns(NamedTuple):

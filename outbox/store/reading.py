@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -17,6 +18,9 @@ from outbox.store.rows import (
     read_standing,
 )
 from outbox.store.sql import BEGIN_READ, Program, Rows, Sql, read_clock
+
+if TYPE_CHECKING:
+    from outbox.store.cursors.effects import Provenance
 
 _SELECT = f"SELECT {EFFECT_COLUMNS}, s.standing, s.claim, s.result"
 _BY_ID = Sql(f"{_SELECT} FROM {{effects}} e {STANDING_JOIN} WHERE e.id = :id")
@@ -110,6 +114,8 @@ class Story(Struct, frozen=True):
     by_caller: bool  # its caller performs it, and no relay
     check_at: float | None  # when a lookup is next due
     pause: pauses.Pause | None
+    running: tuple[datetime, str] | None  # since when, and by whom
+    made_by: "Provenance | None" = None
 
 
 class Claimed(Struct, frozen=True):
@@ -203,6 +209,7 @@ def story(id: str) -> Program[Story | None]:
         for (head,) in (yield _HEAD(destination=destination, key=effect.ordering_key)):
             if head != seq:
                 [held_by] = yield from _by_seq(destination, [head])
+    claim = _holders((yield from read_claims(destination))).get(seq)
     return Story(
         effect,
         history,
@@ -213,6 +220,9 @@ def story(id: str) -> Program[Story | None]:
         by_caller=bool(by_caller),
         check_at=check_at and check_at / 1e6,
         pause=(yield from pauses.current()).get(destination),
+        running=(moment(claim.claimed_at), claim.holder)
+        if claim and effect.state is State.RUNNING
+        else None,
     )
 
 

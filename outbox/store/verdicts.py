@@ -63,6 +63,7 @@ class Target(NamedTuple):
     """An effect as the operator saw it."""
 
     seq: int
+    id: str
     state: State
     attempts: int
 
@@ -98,8 +99,10 @@ def _act(destination: str, targets: Sequence[Target], verdict: Verdict) -> Progr
     released = yield from _released_before(seqs, verdict)
     refusals = []
     for target in targets:
-        if (entry := change.entries.get(target.seq)) is None:
-            refusals.append(Refusal(Skip.CHANGED, "The effect's time to live is over."))
+        if (entry := change.find(target.seq, target.id)) is None:
+            refusals.append(
+                Refusal(Skip.CHANGED, "The effect is gone, by its ttl or by a restore.")
+            )
         elif refusal := _act_on(change, entry, target, verdict, target.seq in released):
             refusals.append(refusal)
     yield from change.save()

@@ -3,21 +3,28 @@
 import asyncio
 import json
 import sys
-from collections.abc import Coroutine, Iterable, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import msgspec
 import typer
 
+from outbox.durations import parse_duration
+from outbox.errors import SettingsError
 from outbox.parsing import check_names
 from outbox.secrets import printable, safe_detail
 from outbox.settings import Settings
-from relay.destinations import check_spelling
+from relay.destinations import build_destinations, check_spelling
+from relay.destinations.base import Destination
 from relay.settings import RelaySettings
 
 T = TypeVar("T")
 NEEDS_ATTENTION = 3
+INTERRUPTED = 130
+_ROWS_MEASURED = 1000  # a longer table streams, and its columns only ever widen
 
 Config = Annotated[
     Path | None,
@@ -26,6 +33,9 @@ Config = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 DestinationName = Annotated[str, typer.Argument(metavar="DESTINATION")]
 KeyText = Annotated[str, typer.Argument(metavar="KEY", help="As `outbox list` shows it.")]
+Reason = Annotated[str, typer.Option(help="Why, for the history.", show_default=False)]
+By = Annotated[str | None, typer.Option(help="Who decides.", show_default="user@host")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Report, but change nothing.")]
 
 
 app = typer.Typer(
@@ -48,6 +58,43 @@ def load_settings(context: typer.Context, config: Path | None) -> Settings:
     check_names(RelaySettings, settings.relay, "relay")
     check_spelling(settings)
     return settings
+
+
+def destination_if_usable(settings: Settings, name: str) -> Destination | None:
+    """None if it has no settings, or its secrets or modules are not at hand."""
+    with suppress(SettingsError):
+        return build_destinations(settings, [name])[name]
+    return None
+
+
+def duration_option(help: str, show_default: str | bool = True) -> Any:
+    def parse(text: str) -> float:
+        try:
+            return parse_duration(text)
+        except ValueError as error:
+            raise typer.BadParameter(f"{error}.") from None
+
+    return typer.Option(parser=parse, metavar="DURATION", help=help, show_default=show_default)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Callable[[str, int, int | None], None]]:
+    """Gives a function of name, done and total. Bars show on a terminal's standard error only."""
+    if not sys.stderr.isatty():
+        yield lambda *_: None
+        return
+    from rich import console, progress
+
+    columns = [*progress.Progress.get_default_columns(), progress.MofNCompleteColumn()]
+    tasks: dict[str, progress.TaskID] = {}
+    with progress.Progress(*columns, console=console.Console(stderr=True, emoji=False)) as bars:
+
+        def show(name: str, done: int, total: int | None) -> None:
+            if name not in tasks:
+                tasks[name] = bars.add_task(name, total=total)
+            bars.update(tasks[name], completed=done)
+
+        yield show
 
 
 def run_async(main: Coroutine[Any, Any, T]) -> T:
@@ -75,16 +122,21 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     """Plain columns that are never cut, so that a key can be copied or found with grep."""
     from rich.cells import cell_len
 
-    rows = list(rows)
-    numeric = [all(isinstance(row[n], int) for row in rows) for n in range(len(headers))]
-    cells = [headers, *([_cell(value) for value in row] for row in rows)]
-    widths = [max(cell_len(row[n]) for row in cells) for n in range(len(headers))]
-    for row in cells:
-        padded = []
-        for text, width, right in zip(row, widths, numeric, strict=True):
-            padding = " " * (width - cell_len(text))
-            padded.append(padding + text if right else text + padding)
-        print("  ".join(padded).rstrip())
+    rest = iter(rows)
+    some = list(islice(rest, _ROWS_MEASURED))
+    numeric = [all(isinstance(row[n], int) for row in some) for n in range(len(headers))]
+    widths = [0] * len(headers)
+    some.insert(0, headers)
+    while some:
+        cells = [[_cell(value) for value in row] for row in some]
+        widths = [max(old, *(cell_len(row[n]) for row in cells)) for n, old in enumerate(widths)]
+        for row in cells:
+            padded = []
+            for text, width, right in zip(row, widths, numeric, strict=True):
+                padding = " " * (width - cell_len(text))
+                padded.append(padding + text if right else text + padding)
+            print("  ".join(padded).rstrip())
+        some = list(islice(rest, _ROWS_MEASURED))
 
 
 def _cell(value: object) -> str:

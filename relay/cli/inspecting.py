@@ -1,41 +1,46 @@
-"""`outbox status`, `list` and `show`."""
+"""`outbox status`, `show` and `doctor`."""
 
 import base64
-from datetime import datetime
 from typing import Annotated, Any
 
 import typer
 
+from outbox.cursors.views import describe_quiet
+from outbox.doctor import OLD_TRANSACTION, Check, Level
 from outbox.durations import describe_duration
-from outbox.effects import Effect
-from outbox.explain import explain
-from outbox.operations import Operations, attention
+from outbox.errors import SettingsError
+from outbox.explain import attention, describe_pause, describe_restore, explain
+from outbox.operations import Operations, Status, Story
 from outbox.secrets import redact_json
-from outbox.states import State
-from outbox.store.reading import Story
+from outbox.settings import Settings
+from outbox.states import State, Terms
 from outbox.store.rows import to_json
 from relay.cli.common import (
     NEEDS_ATTENTION,
     AsJson,
     Config,
-    DestinationName,
-    KeyText,
     app,
-    complain,
+    destination_if_usable,
+    duration_option,
     load_settings,
     print_json,
     print_table,
     say,
 )
+from relay.cli.filtering import AnyDestination, EffectId, filter_of
+from relay.cli.listing import fields_of, shown_key, shown_state, shown_time
+from relay.destinations import build_destinations
+
+AnyKey = Annotated[str | None, typer.Argument(metavar="[KEY]", help="As `outbox list` shows it.")]
 
 _LONGEST_VALUE = 500
+_MOST_PROBLEMS = 30
 
 
 @app.command(rich_help_panel="Inspect")
 def status(context: typer.Context, as_json: AsJson = False, config: Config = None) -> None:
     """Count effects by state. Exits with 3 if anything needs attention."""
-    settings = load_settings(context, config)
-    found = Operations(settings).status(also=settings.destinations)
+    found = Operations(load_settings(context, config)).status()
     problems = attention(found)
     if as_json:
         print_json(
@@ -43,105 +48,144 @@ def status(context: typer.Context, as_json: AsJson = False, config: Config = Non
                 "destinations": found.destinations,
                 "oldest_due_seconds": found.oldest_due,
                 "relays": found.relays,
+                "paused": found.paused,
+                "stalled_cursors": found.stalled_cursors,
+                "stalled_jobs": found.stalled_jobs,
+                "open_restores": [describe_restore(r) for r in found.open_restores],
                 "attention": problems,
             }
         )
     else:
-        waits = {name: describe_duration(age) for name, age in found.oldest_due.items()}
-        rows = [(n, *c.values(), waits.get(n, "-")) for n, c in found.destinations.items()]
-        print_table(["destination", *State, "oldest due"], rows)
-        say()
-        say(f"Live relays: {len(found.relays)}")
-        for relay in found.relays:
-            tripped = ", ".join(name for name, state in relay.breakers.items() if state == "open")
-            say(f"  {relay.name}" + (f"  (circuit breaker open: {tripped})" if tripped else ""))
-        for problem in problems:
-            say(f"Needs attention: {problem}")
+        _print_status(found, problems)
     raise typer.Exit(NEEDS_ATTENTION if problems else 0)
 
 
-@app.command("list", rich_help_panel="Inspect")
-def list_(
-    context: typer.Context,
-    destination: Annotated[str | None, typer.Argument(metavar="[DESTINATION]")] = None,
-    of: Annotated[str | None, typer.Option("--destination", help="As the argument.")] = None,
-    state: Annotated[State | None, typer.Option(case_sensitive=False)] = None,
-    limit: Annotated[int, typer.Option(min=1, max=10**9)] = 100,
-    as_json: AsJson = False,
-    config: Config = None,
-) -> None:
-    """List effects, newest first."""
-    operations = Operations(load_settings(context, config))
-    effects = operations.effects(destination or of, state, limit + 1)
-    if as_json:
-        print_json([summary(effect) for effect in effects[:limit]])
-    else:
-        rows = [
-            (e.destination, e.key, _state(e), e.attempts, _time(e.created_at), (e.error or "")[:80])
-            for e in effects[:limit]
-        ]
-        print_table(["destination", "key", "state", "attempts", "created (UTC)", "error"], rows)
-    if len(effects) > limit:
-        complain(f"These are the newest {limit:,}. Raise --limit for more.")
+def _print_status(found: Status, problems: list[str]) -> None:
+    waits = {name: describe_duration(age) for name, age in found.oldest_due.items()}
+    rows = [(n, *c.values(), waits.get(n, "-")) for n, c in found.destinations.items()]
+    print_table(["destination", *State, "oldest due"], rows)
+    say()
+    say(f"Live relays: {len(found.relays)}")
+    for relay in found.relays:
+        tripped = ", ".join(name for name, state in relay.breakers.items() if state == "open")
+        say(f"  {relay.name}" + (f"  (circuit breaker open: {tripped})" if tripped else ""))
+    for line in [
+        *map(describe_restore, found.open_restores),
+        *map(describe_pause, found.paused.values()),
+        *describe_quiet(found.stalled_cursors),
+    ]:
+        say(line)
+    for problem in problems[:_MOST_PROBLEMS]:
+        say(f"Needs attention: {problem}")
+    if len(problems) > _MOST_PROBLEMS:
+        say(f"{len(problems) - _MOST_PROBLEMS:,} more are in `outbox status --json`.")
 
 
 @app.command(rich_help_panel="Inspect")
 def show(
     context: typer.Context,
-    destination: DestinationName,
-    key: KeyText,
+    destination: AnyDestination = None,
+    key: AnyKey = None,
+    id: EffectId = None,
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
-    """Show one effect, its history, and why it is where it is."""
-    print_story(Operations(load_settings(context, config)).story(destination, key), as_json)
+    """Show one effect, its history, why it is where it is, and what would move it."""
+    if (key is None) == (id is None):
+        raise typer.BadParameter("Give DESTINATION and KEY, or --id.")
+    wanted = filter_of(context, None).id
+    settings = load_settings(context, config)
+    operations = Operations(settings)
+    story = (
+        operations.story_by_id(wanted) if wanted else operations.story(destination or "", key or "")
+    )
+    print_story(story, why(story, settings), as_json)
 
 
-def print_story(story: Story, as_json: bool) -> None:
-    effect = story.effect
-    content = {"payload": effect.payload} if effect.is_json else {}
-    if not effect.is_json:
-        content["payload_base64"] = base64.b64encode(effect.body).decode()
+def why(story: Story, settings: Settings) -> str:
+    """Today's contract matters only to an effect in doubt, and reading it may import user code."""
+    terms: Terms | None = None
+    has_lookup = None
+    if story.effect.in_doubt and (
+        found := destination_if_usable(settings, story.effect.destination)
+    ):
+        terms, has_lookup = found.terms, found.lookup is not None
+    return explain(story, terms, has_lookup)
+
+
+def print_story(story: Story, why: str, as_json: bool) -> None:
+    effect, summary = story.effect, story.summary
+    content: dict[str, Any] = {"payload": effect.payload if effect.is_json else None}
+    if not effect.is_json and not summary.pruned:
+        content = {"payload_base64": base64.b64encode(effect.body).decode()}
     content |= {"params": effect.params, "headers": effect.headers, "result": effect.result}
+    content["made_by"] = story.made_by
     if as_json:
-        print_json(summary(effect) | content | {"why": explain(story), "history": story.history})
+        print_json(fields_of(summary) | content | {"why": why, "history": story.history})
         return
     facts = {
-        "effect": f"{effect.destination} {effect.key}",
-        "id": effect.id_text,
-        "state": _state(effect),
-        "why": explain(story),
+        "effect": f"{effect.destination} {shown_key(summary)}",
+        "id": summary.id,
+        "state": shown_state(summary),
+        "why": why,
         "ordering key": effect.ordering_key,
-        "created": _time(effect.created_at) + " UTC",
-        "expires": effect.expires_at and _time(effect.expires_at) + " UTC",
+        "created": shown_time(effect.created_at) + " UTC",
+        "expires": effect.expires_at and shown_time(effect.expires_at) + " UTC",
         **{name: _brief(value) for name, value in content.items() if value not in (None, {})},
     }
     for name, value in facts.items():
         if value:
-            say(f"{name + ':':<14}{value}")
-    if story.history:
+            say(f"{name.replace('_', ' ') + ':':<16}{value}")
+    if story.history or not summary.pruned:
         say()
-        rows = [
-            (_time(e.at), e.attempt, e.kind.replace("_", " "), e.state_after, e.actor, e.detail)
-            for e in story.history
-        ]
-        print_table(["time (UTC)", "attempt", "event", "state after", "by", "detail"], rows)
+        headers = ["time (UTC)", "attempt", "event", "took", "state after", "by", "detail"]
+        print_table(headers, _timeline(story))
 
 
-def summary(effect: Effect) -> dict[str, Any]:
-    names = "id destination key state in_doubt attempts ordering_key created_at expires_at error"
-    return {name: getattr(effect, name) for name in names.split()}
-
-
-def _state(effect: Effect) -> str:
-    doubted = effect.in_doubt and effect.state in (State.PENDING, State.RUNNING)
-    return f"{effect.state} (in doubt)" if doubted else effect.state
-
-
-def _time(moment: datetime) -> str:
-    return f"{moment:%Y-%m-%d %H:%M:%S}"
+def _timeline(story: Story) -> list[tuple[object, ...]]:
+    first = "called" if story.by_caller else "enqueued"
+    lines: list[tuple[object, ...]] = [
+        (shown_time(story.effect.created_at), 0, first, "", State.PENDING, "", "")
+    ]
+    for event in story.history:
+        took = (
+            describe_duration((event.at - event.began_at).total_seconds()) if event.began_at else ""
+        )
+        what = event.attempt, event.kind.replace("_", " "), took, event.state_after
+        lines.append((shown_time(event.at), *what, event.actor, event.detail))
+    if story.running:
+        began, holder = story.running
+        lines.append((shown_time(began), story.effect.attempts, "began", "", "running", holder, ""))
+    return lines
 
 
 def _brief(value: object) -> str:
     text = redact_json(to_json(value))
     return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}… (--json has it all)"
+
+
+@app.command(rich_help_panel="Inspect")
+def doctor(
+    context: typer.Context,
+    old_after: Annotated[
+        float, duration_option("When a transaction counts as old.")
+    ] = describe_duration(OLD_TRANSACTION),  # type: ignore[assignment]  # parsed as the option is
+    as_json: AsJson = False,
+    config: Config = None,
+) -> None:
+    """Check the settings, schema, durability and relays. Exits with 3 if there is a problem."""
+    settings = load_settings(context, config)
+    checks = [_check_settings(settings), *Operations(settings).doctor(old_after=old_after)]
+    if as_json:
+        print_json({"checks": checks})
+    else:
+        print_table(["check", "result", ""], [(c.name, c.level, c.message) for c in checks])
+    raise typer.Exit(NEEDS_ATTENTION if any(c.level is Level.PROBLEM for c in checks) else 0)
+
+
+def _check_settings(settings: Settings) -> Check:
+    try:
+        build_destinations(settings)
+    except SettingsError as error:
+        return Check("settings", Level.WARNING, f"A relay would not start here. {error}")
+    return Check("settings", Level.OK, "Every destination can be built.")

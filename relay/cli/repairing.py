@@ -1,95 +1,61 @@
-"""`outbox reconcile`, `resolve`, `retry` and `cancel`."""
+"""`outbox resolve`, `retry` and `cancel`, on one effect or on all that a filter means."""
 
+import sys
 from collections import Counter
-from contextlib import suppress
+from contextlib import redirect_stdout
 from typing import Annotated, Any
 
 import msgspec
 import typer
 
-from outbox.errors import SettingsError
-from outbox.explain import explain
-from outbox.operations import Operations, current_user
-from outbox.parsing import suggest
+from outbox.explain import SKIPS
+from outbox.operations import Action, Applied, Operations, Selection, Skip, who_and_why
 from outbox.settings import Settings
-from outbox.states import State
-from outbox.store.checks import Finding
-from outbox.store.verdicts import Action
-from relay import reconciling
+from relay.cli import filtering
 from relay.cli.common import (
+    INTERRUPTED,
     NEEDS_ATTENTION,
     AsJson,
+    By,
     Config,
     DestinationName,
-    KeyText,
+    DryRun,
+    Reason,
     app,
+    complain,
+    destination_if_usable,
     load_settings,
     print_json,
-    print_table,
-    run_async,
+    progress_bars,
     say,
 )
-from relay.cli.inspecting import print_story
-from relay.destinations import build_destinations
+from relay.cli.inspecting import AnyKey, print_story, why
+from relay.cli.listing import print_effects
 
-Reason = Annotated[str, typer.Option(help="Why, for the effect's history.")]
-By = Annotated[str | None, typer.Option(help="Who decides.", show_default="user@host")]
 AttemptNumber = Annotated[
-    int | None, typer.Option(min=0, help="Act only if this is still the latest attempt.")
+    int | None, typer.Option(min=0, help="With KEY: act only if this is the latest attempt.")
+]
+All = Annotated[bool, typer.Option("--all", help="All of the destination's effects that fit.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Without KEY: don't ask first.")]
+Again = Annotated[
+    bool, typer.Option("--again", help="Without KEY: also those released by an operator before.")
 ]
 
-
-@app.command(rich_help_panel="Repair")
-def reconcile(
-    context: typer.Context,
-    destination: Annotated[str | None, typer.Argument(metavar="[DESTINATION]")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Ask, but record nothing.")] = False,
-    as_json: AsJson = False,
-    config: Config = None,
-) -> None:
-    """Look up every unknown effect now. Exits with 3 if any remains unknown."""
-    settings = load_settings(context, config)
-    operations = Operations(settings)
-    names = list(operations.status(also=settings.destinations).destinations)
-    if destination is not None:
-        if destination not in names:
-            raise SettingsError(
-                f"There is no destination {destination!r}. {suggest(destination, names)}"
-            )
-        names = [destination]
-    configured = [name for name in names if name in settings.destinations]
-    built = build_destinations(settings, configured) if configured else {}
-    found = run_async(
-        reconciling.reconcile(operations.ledger, built, current_user(), dry_run=dry_run)
-    )
-    counts = operations.status(also=names).destinations
-    report = {
-        name: {
-            **{finding.value: found.get(name, Counter())[finding] for finding in Finding},
-            "unknown": counts[name][State.UNKNOWN],
-        }
-        for name in names
-    }
-    stuck = [name for name in names if report[name]["unknown"]]
-    if as_json:
-        print_json({"dry_run": dry_run, "destinations": report})
-    else:
-        headers = ["destination", "applied", "absent", "too early", "can't tell", "still unknown"]
-        print_table(headers, [(name, *row.values()) for name, row in report.items()])
-        if dry_run:
-            say("Dry run: nothing was recorded.")
-        for name in stuck:
-            why = "`outbox show` says why" if name in found else "it has no lookup"
-            say(f"{name}: {why}. See `outbox list {name} --state unknown` and `outbox resolve`.")
-    raise typer.Exit(NEEDS_ATTENTION if stuck else 0)
+_PLANS = {
+    Action.APPLIED: "recorded as applied",
+    Action.NOT_APPLIED: "recorded as not applied, and may then be performed again",
+    Action.ABANDON: "abandoned",
+    Action.CANCEL: "cancelled; any in doubt stay unknown until that is settled",
+    Action.RETRY: "sent again",
+}
 
 
 @app.command(rich_help_panel="Repair")
 def resolve(
     context: typer.Context,
-    destination: DestinationName,
-    key: KeyText,
     reason: Reason,
+    destination: DestinationName,
+    key: AnyKey = None,
     applied: Annotated[bool, typer.Option("--applied", help="It happened.")] = False,
     not_applied: Annotated[
         bool, typer.Option("--not-applied", help="It did not, and may be performed again.")
@@ -98,71 +64,169 @@ def resolve(
     result: Annotated[str | None, typer.Option(metavar="JSON", help="With --applied.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Even before `settle` is over.")] = False,
     attempt: AttemptNumber = None,
+    state: filtering.InState = None,
+    key_prefix: filtering.KeyPrefix = None,
+    error: filtering.ErrorText = None,
+    run: filtering.RunId = None,
+    id: filtering.EffectId = None,
+    since: filtering.Since = None,
+    until: filtering.Until = None,
+    everything: All = False,
+    again: Again = False,
+    yes: Yes = False,
+    dry_run: DryRun = False,
     by: By = None,
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
-    """Give a person's verdict on an effect in doubt."""
+    """Give a person's verdict on effects in doubt."""
     if applied + not_applied + abandon != 1:
         raise typer.BadParameter("Give exactly one of --applied, --not-applied and --abandon.")
-    if result is not None and not applied:
-        raise typer.BadParameter("--result goes with --applied.")
+    if result is not None and not (applied and key is not None):
+        raise typer.BadParameter("--result goes with --applied and one KEY.")
     try:
         value = None if result is None else msgspec.json.decode(result)
-    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
-        raise typer.BadParameter(f"--result is not JSON ({error}). Text needs quotes.") from None
+    except (msgspec.DecodeError, RecursionError, UnicodeError) as problem:
+        raise typer.BadParameter(f"--result is not JSON ({problem}). Text needs quotes.") from None
     action = Action.APPLIED if applied else Action.ABANDON if abandon else Action.NOT_APPLIED
-    details = {"reason": reason, "by": by, "attempt": attempt, "result": value, "force": force}
-    _act(load_settings(context, config), action, destination, key, as_json, details)
+    _act(context, load_settings(context, config), action, result=value, force=force)
 
 
 @app.command(rich_help_panel="Repair")
 def retry(
     context: typer.Context,
-    destination: DestinationName,
-    key: KeyText,
     reason: Reason,
+    destination: DestinationName,
+    key: AnyKey = None,
     attempt: AttemptNumber = None,
+    state: filtering.InState = None,
+    key_prefix: filtering.KeyPrefix = None,
+    error: filtering.ErrorText = None,
+    run: filtering.RunId = None,
+    id: filtering.EffectId = None,
+    since: filtering.Since = None,
+    until: filtering.Until = None,
+    everything: All = False,
+    again: Again = False,
+    yes: Yes = False,
+    dry_run: DryRun = False,
     by: By = None,
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
-    """Send a failed effect again. One in doubt is refused."""
-    details = {"reason": reason, "by": by, "attempt": attempt}
-    _act(load_settings(context, config), Action.RETRY, destination, key, as_json, details)
+    """Send failed effects again. Those in doubt are refused."""
+    _act(context, load_settings(context, config), Action.RETRY)
 
 
 @app.command(rich_help_panel="Repair")
 def cancel(
     context: typer.Context,
-    destination: DestinationName,
-    key: KeyText,
     reason: Reason,
+    destination: DestinationName,
+    key: AnyKey = None,
     attempt: AttemptNumber = None,
+    state: filtering.InState = None,
+    key_prefix: filtering.KeyPrefix = None,
+    error: filtering.ErrorText = None,
+    run: filtering.RunId = None,
+    id: filtering.EffectId = None,
+    since: filtering.Since = None,
+    until: filtering.Until = None,
+    everything: All = False,
+    yes: Yes = False,
+    dry_run: DryRun = False,
     by: By = None,
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
-    """Never send an effect again. One in doubt stays unknown until that is settled."""
-    details = {"reason": reason, "by": by, "attempt": attempt}
-    _act(load_settings(context, config), Action.CANCEL, destination, key, as_json, details)
+    """Never send effects again. Those in doubt stay unknown until that is settled."""
+    _act(context, load_settings(context, config), Action.CANCEL)
 
 
 def _act(
+    context: typer.Context,
     settings: Settings,
     action: Action,
-    destination: str,
-    key: str,
-    as_json: bool,
-    details: dict[str, Any],
+    result: Any = None,
+    force: bool = False,
 ) -> None:
-    terms = {}
-    if action is Action.NOT_APPLIED:
-        # Without the provider's secrets at hand, the contract stored with the attempt decides.
-        with suppress(SettingsError):
-            terms[destination] = build_destinations(settings, [destination])[destination].terms
-    story = Operations(settings, terms).act(action, destination, key, **details)
-    if as_json:
-        print_story(story, as_json=True)
+    given = context.params
+    destination, key = given["destination"], given["key"]
+    by_filter = filtering.has_filters(context) or given["everything"]
+    if by_filter == (key is not None):
+        raise typer.BadParameter("Give either one KEY, or filters or --all for many effects.")
+    if by_filter and given["attempt"] is not None:
+        raise typer.BadParameter("--attempt goes with one KEY. With filters, see --again.")
+    if not by_filter and (given["dry_run"] or given.get("again")):
+        raise typer.BadParameter("--dry-run and --again go with filters or --all, not with KEY.")
+    by, reason = who_and_why(given["by"], given["reason"])
+    # Without the provider's secrets at hand, the contract stored with the attempt decides.
+    built = action is Action.NOT_APPLIED and destination_if_usable(settings, destination)
+    operations = Operations(settings, {destination: built.terms} if built else {})
+    if by_filter:
+        which = filtering.filter_of(context, destination)
+        operations.check_destination(destination)
+        selection = operations.select(action, which, force=force, again=given.get("again", False))
+        _act_on_many(operations, selection, by, reason, given)
+        return
+    details = {"attempt": given["attempt"], "result": result, "force": force}
+    story = operations.act(action, destination, key, reason=reason, by=by, **details)
+    if given["as_json"]:
+        print_story(story, why(story, settings), as_json=True)
     else:
-        say(f"{destination} {key} is {story.effect.state}. {explain(story)}")
+        say(f"{destination} {key} is {story.effect.state}. {why(story, settings)}")
+
+
+def _act_on_many(
+    operations: Operations, selection: Selection, by: str, reason: str, given: dict[str, Any]
+) -> None:
+    with redirect_stdout(sys.stderr if given["as_json"] else sys.stdout):
+        _print_plan(selection)
+    done, interrupted = Applied(0, Counter()), False
+    if selection.count and not given["dry_run"]:
+        if not given["yes"]:
+            _confirm()
+        try:
+            with progress_bars() as show_progress:
+                for done in operations.apply_in_steps(selection, reason=reason, by=by):
+                    reached = done.changed + done.skipped.total()
+                    show_progress(given["destination"], reached, selection.count)
+        except KeyboardInterrupt:
+            interrupted = True
+            complain("Interrupted. At least those counted here were changed.")
+    skipped = selection.skipped + done.skipped
+    if given["as_json"]:
+        counts = {"selected": selection.count, "changed": done.changed, "skipped": dict(skipped)}
+        print_json({"dry_run": given["dry_run"], **counts})
+    else:
+        say("Dry run: nothing was changed." if given["dry_run"] else f"Changed: {done.changed:,}.")
+        _print_skipped(done.skipped)
+    raise typer.Exit(INTERRUPTED if interrupted else NEEDS_ATTENTION if skipped else 0)
+
+
+def _print_plan(selection: Selection) -> None:
+    if selection.count:
+        print_effects(selection.sample)
+        if more := selection.count - len(selection.sample):
+            say(f"… and {more:,} more.")
+    for name, counts in selection.counts.items():
+        states = ", ".join(f"{count:,} {state}" for state, count in counts.items())
+        say(f"{name}: {states} will be {_PLANS[selection.action]}.")
+    if not selection.count:
+        say("No effect fits.")
+    _print_skipped(selection.skipped)
+
+
+def _print_skipped(skipped: Counter[Skip]) -> None:
+    for skip, count in skipped.items():
+        say(f"Left alone: {count:,} {SKIPS[skip]}")
+
+
+def _confirm() -> None:
+    if not (sys.stdin and sys.stdin.isatty()):
+        raise typer.BadParameter("There is no terminal to ask at, so nothing changed. Add --yes.")
+    sys.stdout.flush()
+    print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        complain("Nothing was changed.")
+        raise typer.Exit(1)

@@ -12,7 +12,7 @@ CREATE TABLE {pauses} (
     reason text NOT NULL
 );
 
--- Every effect up to this one is pruned, kept for good, or in passed_over.
+-- Every effect up to this one is pruned, or in passed_over.
 CREATE TABLE {prune_mark} (
     seq bigint NOT NULL,
     created_at bigint NOT NULL
@@ -23,4 +23,4 @@ CREATE TABLE {passed_over} (
     seq bigint PRIMARY KEY,
     open_at bigint NOT NULL
 );
-CREATE INDEX [passed_over_by_age] ON {passed_over} (open_at);
+CREATE INDEX [passed_over_by_age] ON {passed_over} (open_at, seq);

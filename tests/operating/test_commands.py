@@ -1,7 +1,5 @@
 """The commands that an operator uses on effects."""
 
-import json
-
 import pytest
 
 from tests.support.marks import only_sqlite
@@ -20,37 +18,35 @@ def provider():
         yield provider
 
 
-def as_json(app, *arguments, expect=0):
-    return json.loads(app.cli(*arguments, "--json", expect=expect).stdout)
+def as_json(cli, *arguments, expect=0):
+    return cli(*arguments, "--json", expect=expect).json
 
 
-def test_from_enqueue_to_a_verdict(app, provider):
+def test_from_enqueue_to_a_verdict(app, cli, provider):
     app.configure(ship={"url": provider.url})
-    assert app.cli("status").stdout.splitlines()[1].split()[:2] == ["ship", "0"]
+    assert cli("status").out.splitlines()[1].split()[:2] == ["ship", "0"]
     for key in ("fine", "bad", "broken"):
         app.enqueue("ship", key)
-    assert "no live relay" in app.cli("status", expect=3).stdout
+    assert "no live relay" in cli("status", expect=3).out
 
     app.cli("relay", "--drain")
-    counts = as_json(app, "status", expect=3)["destinations"]["ship"]
+    counts = as_json(cli, "status", expect=3)["destinations"]["ship"]
     assert {s: n for s, n in counts.items() if n} == {"succeeded": 1, "failed": 1, "unknown": 1}
-    assert [e["key"] for e in as_json(app, "list")] == ["broken", "bad", "fine"]
-    assert [e["error"] for e in as_json(app, "list", "ship", "--state", "failed")] == ["HTTP 422"]
-    assert "may have been applied" in app.cli("show", "ship", "broken").stdout
-    assert "no lookup" in app.cli("reconcile", expect=3).stdout
+    assert [e["key"] for e in as_json(cli, "list")] == ["broken", "bad", "fine"]
+    assert [e["error"] for e in as_json(cli, "list", "ship", "--state", "failed")] == ["HTTP 422"]
+    assert "may have been applied" in cli("show", "ship", "broken").out
+    assert "no lookup" in cli("reconcile", expect=3).out
 
-    assert (
-        "only a failed one" in app.cli("retry", "ship", "broken", "--reason", "x", expect=1).stderr
-    )
-    app.cli("resolve", "ship", "broken", "--applied", "--result", '{"n": 1}', "--reason", "seen")
-    app.cli("cancel", "ship", "bad", "--reason", "wrong address")
-    shown = as_json(app, "show", "ship", "broken")
+    assert "only a failed one" in cli("retry", "ship", "broken", "--reason", "x", expect=1).err
+    cli("resolve", "ship", "broken", "--applied", "--result", '{"n": 1}', "--reason", "seen")
+    cli("cancel", "ship", "bad", "--reason", "wrong address")
+    shown = as_json(cli, "show", "ship", "broken")
     assert (shown["state"], shown["result"]) == ("succeeded", {"n": 1})
     assert [event["kind"] for event in shown["history"]] == ["unknown", "resolved_applied"]
-    app.cli("status")
+    cli("status")
 
 
-def test_reconcile_settles_what_it_can_and_a_dry_run_changes_nothing(app, provider):
+def test_reconcile_settles_what_it_can_and_a_dry_run_changes_nothing(app, cli, provider):
     def lose_the_answer(request):
         if request.method != "GET" and request.attempt == 1:
             if request.json["key"] == "landed":
@@ -65,26 +61,26 @@ def test_reconcile_settles_what_it_can_and_a_dry_run_changes_nothing(app, provid
     app.enqueue("ship", "landed")
     app.enqueue("ship", "dropped")
     app.cli("relay", "--drain")
-    assert as_json(app, "reconcile", expect=3)["destinations"]["ship"]["cant_tell"] == 2
+    assert as_json(cli, "reconcile", expect=3)["destinations"]["ship"]["cant_tell"] == 2
 
     lookups_work = True
-    dry = as_json(app, "reconcile", "ship", "--dry-run", expect=3)["destinations"]["ship"]
+    dry = as_json(cli, "reconcile", "ship", "--dry-run", expect=3)["destinations"]["ship"]
     assert (dry["applied"], dry["absent"], app.counts("ship")) == (1, 1, {"unknown": 2})
-    app.cli("reconcile")
+    cli("reconcile")
     assert app.counts("ship") == {"succeeded": 1, "pending": 1}
     app.cli("relay", "--drain")
     assert sorted(request.json["key"] for request in provider.ledger) == ["dropped", "landed"]
 
 
 @only_sqlite
-def test_keys_stay_text_in_the_terminal(app, provider):
+def test_keys_stay_text_in_the_terminal(app, cli, provider):
     app.configure(ship={"url": provider.url})
     key = "[bold]\x1b[2J\n'; DROP TABLE--"
     app.enqueue("ship", key)
-    for output in (app.cli("list").stdout, app.cli("show", "ship", key).stdout):
+    for output in (cli("list").out, cli("show", "ship", key).out):
         assert "[bold]\\x1b[2J\\n'; DROP TABLE--" in output
         assert "\x1b" not in output
-    assert as_json(app, "list")[0]["key"] == key
+    assert as_json(cli, "list")[0]["key"] == key
 
 
 @only_sqlite
@@ -98,6 +94,6 @@ def test_keys_stay_text_in_the_terminal(app, provider):
         ("resolve ship a --applied --result nope --reason x", 2, "not JSON"),
     ],
 )
-def test_mistakes_get_a_message_and_an_exit_code(app, provider, arguments, code, message):
+def test_mistakes_get_a_message_and_an_exit_code(app, cli, provider, arguments, code, message):
     app.configure(ship={"url": provider.url})
-    assert message in app.cli(*arguments.split(), expect=code).stderr
+    assert message in cli(arguments, expect=code).err

@@ -1,0 +1,86 @@
+"""`outbox reconcile`."""
+
+from typing import Annotated
+
+import typer
+
+from outbox.store.checks import Finding
+from relay.cli import filtering as by
+from relay.cli.common import (
+    INTERRUPTED,
+    NEEDS_ATTENTION,
+    AsJson,
+    Config,
+    DryRun,
+    app,
+    complain,
+    load_settings,
+    print_json,
+    print_table,
+    progress_bars,
+    run_async,
+    say,
+)
+from relay.reconciling import Reconciliation, Report
+
+
+@app.command(rich_help_panel="Repair")
+def reconcile(
+    context: typer.Context,
+    destination: by.AnyDestination = None,
+    state: by.InState = None,
+    key_prefix: by.KeyPrefix = None,
+    error: by.ErrorText = None,
+    run: by.RunId = None,
+    id: by.EffectId = None,
+    since: by.Since = None,
+    until: by.Until = None,
+    rate: Annotated[
+        str | None,
+        typer.Option(help='Most requests, as in "10/s".', show_default="its rate_limit"),
+    ] = None,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+    config: Config = None,
+) -> None:
+    """Look up every effect in doubt now. Exits with 3 if any remains unknown."""
+    which, settings = by.filter_of(context, destination), load_settings(context, config)
+    try:
+        job = Reconciliation(settings, which, dry_run=dry_run, rate=rate)
+    except ValueError as problem:
+        raise typer.BadParameter(f"{problem}.", param_hint="--rate") from None
+    interrupted = False
+    try:
+        with progress_bars() as show_progress:
+            run_async(job.run(show_progress))
+    except KeyboardInterrupt:
+        interrupted = True
+        complain("Interrupted. What is counted here stands; run it again for the rest.")
+    counts = {
+        name: {finding.value: report.findings[finding] for finding in Finding}
+        | {"unknown": report.unknown}
+        for name, report in job.reports.items()
+    }
+    stuck = {name: report for name, report in job.reports.items() if report.unknown}
+    if as_json:
+        print_json({"dry_run": dry_run, "interrupted": interrupted, "destinations": counts})
+    else:
+        headers = ["destination", "applied", "absent", "too early", "can't tell", "still unknown"]
+        print_table(headers, [(name, *row.values()) for name, row in counts.items()])
+        if dry_run:
+            say("Dry run: nothing was recorded.")
+        for name, report in stuck.items():
+            if advice := _advice(name, report):
+                say(f"{name}: {advice}")
+    raise typer.Exit(INTERRUPTED if interrupted else NEEDS_ATTENTION if stuck else 0)
+
+
+def _advice(name: str, report: Report) -> str:
+    see = f"See `outbox list {name} --state unknown` and `outbox resolve`."
+    if not report.has_lookup:
+        return f"it has no lookup. {see}"
+    if report.findings[Finding.CANT_TELL]:
+        return f"`outbox show` says why the lookup can't tell. {see}"
+    if report.findings[Finding.TOO_EARLY]:
+        return "attempts may still land. Run this again when `settle` has passed."
+    return ""

@@ -1,0 +1,62 @@
+"""A large ledger, written by SQL as enqueue and a relay would have left it."""
+
+import json
+import time
+
+from outbox.store.sql import Sql
+
+_NUMBERS = {
+    "postgresql": "WITH numbers AS (SELECT generate_series(CAST(:first AS bigint), :last) AS n)",
+    "sqlite": """WITH RECURSIVE numbers (n) AS (
+        SELECT :first UNION ALL SELECT n + 1 FROM numbers WHERE n < :last)""",
+}
+_ID = {
+    "postgresql": "CAST(md5(CAST(n AS text)) AS uuid)",
+    "sqlite": "printf('00000000-0000-8000-8000-%012d', n)",
+}
+_TERMS = {"target": "here", "timeout": 10.0}
+_STANDINGS = {
+    "unknown": {"doubts": [{"claim": None, "began": 1.7e9, "ended": 1.7e9, "terms": _TERMS}]},
+    "failed": {"stop": "rejected"},
+}
+_LAST = Sql("SELECT coalesce(max(seq), 0) FROM {effects}")
+_ADD_EFFECTS = Sql(
+    **{
+        kind: f"""INSERT INTO {{effects}}
+            (seq, created_at, due_at, id, is_json, destination, key, fingerprint, payload)
+        {numbers} SELECT n, :at + n, :at + n, {_ID[kind]}, true, CAST(:destination AS text),
+            'order:' || n, :fingerprint, :payload FROM numbers"""
+        for kind, numbers in _NUMBERS.items()
+    }
+)
+_NEW = "FROM {effects} WHERE seq >= :first"
+_QUEUE = Sql(f"""INSERT INTO {{queue}} (due_at, seq, size, ordered, tried, destination)
+    SELECT due_at, seq, 256, false, false, destination {_NEW}""")
+_SUCCEED = Sql(f"""
+    INSERT INTO {{standings}} (seq, changed_at, claim, claimed_at, destination, state, holder)
+    SELECT seq, due_at, seq / 500, due_at, destination, 'succeeded', 'host:1234:ab12' {_NEW}""")
+_STICK = Sql(f"""INSERT INTO {{standings}} (seq, changed_at, check_at, destination, state, standing)
+    SELECT seq, due_at, CASE WHEN :doubted THEN due_at END, destination, CAST(:state AS text),
+        CAST(:standing AS text) {_NEW}""")
+_ALIGN = Sql("SELECT setval(pg_get_serial_sequence('{effects}', 'seq'), :last)")
+
+
+def add_many(ledger, destination, state, count, *, days_ago=0.0):
+    """Append effects with 256-byte payloads and the keys "order:<seq>". Ids don't match keys."""
+
+    def program():
+        [(last,)] = yield _LAST()
+        rows = {"first": last + 1, "last": last + count}
+        at = round((time.time() - 60 - days_ago * 86400) * 1e6)
+        content = {"fingerprint": bytes(16), "payload": json.dumps("x" * 254).encode()}
+        yield _ADD_EFFECTS(**rows, **content, at=at, destination=destination)
+        if state in _STANDINGS:
+            standing = {"state": state, "attempts": 1, "error": "HTTP 502"} | _STANDINGS[state]
+            stored = json.dumps(standing, separators=(",", ":"))
+            yield _STICK(**rows, state=state, standing=stored, doubted=state == "unknown")
+        else:
+            yield {"pending": _QUEUE, "succeeded": _SUCCEED}[state](**rows)
+        if ledger.layout.postgresql:
+            yield _ALIGN(**rows)
+
+    ledger.run(program())
