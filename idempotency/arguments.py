@@ -25,7 +25,10 @@ def content_of(compared: Mapping[str, Any], stored: Mapping[str, Any] | None = N
 
 
 class Parameters:
-    def __init__(self, function: Callable[..., Any], exclude: str | Collection[str]) -> None:
+    def __init__(
+        self, function: Callable[..., Any], exclude: str | Collection[str], exclude_is_shared: bool
+    ) -> None:
+        """A shared `exclude`, such as a job's, may name what this function does not have."""
         if (
             not callable(function)
             or inspect.isgeneratorfunction(function)
@@ -39,7 +42,8 @@ class Parameters:
         self.names = parameters = self._signature.parameters
         self._excluded = {exclude} if isinstance(exclude, str) else set(exclude)
         unknown = self._excluded - parameters.keys() - {"self", "cls"}
-        if unknown and not any(p.kind is Parameter.VAR_KEYWORD for p in parameters.values()):
+        takes_any = any(p.kind is Parameter.VAR_KEYWORD for p in parameters.values())
+        if unknown and not (takes_any or exclude_is_shared):
             raise SettingsError(
                 f"exclude names {min(unknown)!r}, which is no parameter of the function. "
                 f"It has: {', '.join(parameters)}."

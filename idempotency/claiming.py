@@ -110,7 +110,7 @@ def _claim_or_read(ledger: Ledger, wish: Wish, policy: Policy) -> Held | Seen:
     keeper, epochs = keeper_of(ledger), Epochs(ledger, wish.destination, policy)
     may_reconnect = True
     while True:
-        keeper.catch_up()
+        was_up = keeper.catch_up()
         call = _call(ledger.check(), wish, epochs.current)
         claim = Claim(wish.destination, this_process(), policy.terms, policy.lease, clock())
         try:
@@ -124,9 +124,10 @@ def _claim_or_read(ledger: Ledger, wish: Wish, policy: Policy) -> Held | Seen:
                 f"{wish.destination} is paused, so nothing ran. See `outbox resume`."
             ) from None
         except DatabaseUnavailable:
-            keeper.put_off(partial(_give_back, ledger, claim))
+            if was_up:  # or a long outage would pile these up
+                keeper.put_off(partial(_give_back, ledger, claim))
             # Failing at once is what a pooled connection does after the server has restarted.
-            if not may_reconnect or clock() > claim.asked_at + 1:
+            if not (was_up and may_reconnect) or clock() > claim.asked_at + 1:
                 raise
             may_reconnect = False
             continue

@@ -75,15 +75,15 @@ class Held:
             self._keeper.put_off(write)
             return None
         deadline = clock() + self.claim.lease
-        for failures in count(1):
+        failures = count(1)
+        while True:
             try:
                 return write()
             except DatabaseUnavailable:
                 if clock() > deadline:
                     self._keeper.put_off(write)
                     raise
-            time.sleep(_RECONNECT.delay_after(failures))
-        raise AssertionError
+            time.sleep(_RECONNECT.delay_after(next(failures)))
 
     def say_it_lives(self) -> None:
         """Keeps a resend from starting beside a call that has outlived its claim."""
@@ -119,7 +119,7 @@ class Keeper:
         self._ledger = ref(ledger)
         self._held: WeakSet[Held] = WeakSet()
         self._put_off: deque[Callable[[], object]] = deque()
-        self._changed, self._writing = threading.Condition(), threading.Lock()
+        self._changed = threading.Condition()
         self._wakes_at: float | None = None  # None while there is no thread
 
     def hold(self, held: Held) -> None:
@@ -136,13 +136,18 @@ class Keeper:
             self._put_off.append(write)
             self._wake_by(clock())
 
-    def catch_up(self) -> None:
-        """Make the writes that were put off, or raise DatabaseUnavailable."""
-        while self._put_off:
-            with self._writing:
-                if self._put_off:
-                    _unless_faulty(self._put_off[0])
-                    self._put_off.popleft()
+    def catch_up(self) -> bool:
+        """Make the writes that were put off. False if the database does not take one."""
+        for write in list(self._put_off):
+            try:
+                _unless_faulty(write)  # harmless if another thread is making it too
+            except DatabaseUnavailable:
+                with self._changed:  # one that is always refused must not block the rest
+                    self._put_off.rotate(-1)
+                return False
+            with self._changed, suppress(ValueError):
+                self._put_off.remove(write)
+        return True
 
     def _wake_by(self, moment: float) -> None:
         if self._wakes_at is None:
@@ -155,13 +160,13 @@ class Keeper:
     def _serve(self) -> None:
         failures = 0
         while self._wait_for_work():
-            try:
+            with suppress(DatabaseUnavailable):
                 self._renew()
-                self.catch_up()
-                failures = 0
-            except DatabaseUnavailable:
-                failures += 1
-                time.sleep(_RECONNECT.delay_after(failures))
+                if self.catch_up():
+                    failures = 0
+                    continue
+            failures += 1
+            time.sleep(_RECONNECT.delay_after(failures))
 
     def _wait_for_work(self) -> bool:
         leave_at = clock() + _LINGER
@@ -213,8 +218,7 @@ def keeper_of(ledger: Ledger) -> Keeper:
 @atexit.register
 def _catch_up_at_exit() -> None:
     for keeper in list(_keepers.values()):
-        with suppress(DatabaseUnavailable):
-            keeper.catch_up()
+        keeper.catch_up()
 
 
 if hasattr(os, "register_at_fork"):

@@ -83,7 +83,7 @@ class Job(Generic[Box]):
         if repeatable:
             options["dedupes_for"] = "forever"
         policy = parse_policy(options, f"The step {destination}")
-        wrapped = Wrapped(function, options)
+        wrapped = Wrapped(function, options, exclude_is_shared="exclude" not in given)
         _refuse_ambiguous(destination, given, wrapped, kwargs)
         bound = wrapped.parameters.bind(args, kwargs)
         content = wrapped.parameters.content(bound, skip_objects=True)
@@ -170,7 +170,7 @@ class Job(Generic[Box]):
 
     def _record(self, name: str, source: Callable[[], object], kind: type) -> Any:
         job: Job[Any] = self
-        return job.step(name, source, repeatable=True, returns=kind, exclude=())
+        return job.step(name, source, repeatable=True, returns=kind)
 
     def _destination(self, name: str) -> str:
         if "/" in check_name(name, "step name"):

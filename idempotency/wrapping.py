@@ -37,9 +37,11 @@ def declare(ledger: Ledger, name: str, options: Options) -> Policy:
 class Wrapped:
     """A function with what is known of it before any call."""
 
-    def __init__(self, function: Callable[..., Any], options: Options) -> None:
+    def __init__(
+        self, function: Callable[..., Any], options: Options, *, exclude_is_shared: bool = False
+    ) -> None:
         self.function, self._options = function, options
-        self.parameters = Parameters(function, options.get("exclude", ()))
+        self.parameters = Parameters(function, options.get("exclude", ()), exclude_is_shared)
 
     @cached_property
     def kind(self) -> Any:

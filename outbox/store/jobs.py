@@ -115,7 +115,7 @@ def _reasons(job: _Job, idle: float) -> Iterator[str]:
         if step.mismatch:
             yield (
                 f"the code now runs {step.mismatch} where {step.destination} is recorded. "
-                "Run it with the code that began it."
+                "Run it with the code that began it, or close it with job.finish()."
             )
         if step.state is State.UNKNOWN:
             yield f"a step is unknown. {show}"
@@ -124,4 +124,7 @@ def _reasons(job: _Job, idle: float) -> Iterator[str]:
     states = {step.state for step in job.steps}
     unfinished = job.name or State.PENDING in states
     if unfinished and State.RUNNING not in states and idle > job.stalled_after:
-        yield f"it is unfinished, and nothing has run for {describe_duration(idle)}. Run it again."
+        yield (
+            f"it is unfinished, and nothing has run for {describe_duration(idle)}. "
+            "Run it again, or close it with job.finish()."
+        )

@@ -116,6 +116,14 @@ def test_arguments_are_compared_but_clients_are_left_out(app):
 
 
 @only_sqlite
+def test_a_job_can_leave_a_secret_out_of_all_its_steps(app):
+    job = new_job(app, exclude="token")
+    assert job.step("count", lambda text: len(text), "abc") == 3
+    job.step("send", lambda token, text: None, "sk_live_1", "abc")
+    assert app.box.get("report/send", "document:7:2").payload == {"text": "abc"}
+
+
+@only_sqlite
 def test_a_step_that_is_called_again_after_an_error_is_the_same_effect(app):
     script, job = Script(NotApplied(), OSError(), "other"), new_job(app)
     for expected in (NotApplied, OSError, OutcomeUnknown):
