@@ -1,7 +1,7 @@
 """Runs a handler and a cursor's advance in one transaction, for sync and async applications."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from contextvars import copy_context
@@ -24,7 +24,7 @@ class Run(NamedTuple):
 class Transacting(Protocol):
     """One transaction at a time, so that many partitions need no more than one connection."""
 
-    def open(self, name: str, **identity: Any) -> AbstractAsyncContextManager[Run]: ...
+    def open(self, name: str, **options: Any) -> AbstractAsyncContextManager[Run]: ...
 
     def close(self) -> None: ...
 
@@ -33,13 +33,27 @@ def transacting(box: Outbox | AsyncOutbox, begin: Callable[[], Any]) -> Transact
     return _Awaiting(box, begin) if isinstance(box, AsyncOutbox) else _InThread(box, begin)
 
 
+@asynccontextmanager
+async def _ending(leave: Callable[..., Awaitable[None]]) -> AsyncIterator[None]:
+    """Being cancelled is how a consumer's run usually ends, and is no failure."""
+    failure = None
+    try:
+        yield
+    except Exception as error:
+        failure = error
+        raise
+    finally:
+        await leave(None, failure, None)
+
+
 class _Awaiting:
     def __init__(self, box: AsyncOutbox, begin: Callable[[], Any]) -> None:
         self._box, self._begin, self._turn = box, begin, asyncio.Lock()
 
     @asynccontextmanager
-    async def open(self, name: str, **identity: Any) -> AsyncIterator[Run]:
-        async with self._box.cursor(name, **identity) as cursor:
+    async def open(self, name: str, **options: Any) -> AsyncIterator[Run]:
+        cursor = await self._box.cursor(name, **options).__aenter__()
+        async with _ending(cursor.__aexit__):
             yield Run(cursor.position, partial(self._commit, cursor))
 
     def close(self) -> None:
@@ -59,17 +73,15 @@ class _InThread:
         self._thread = ThreadPoolExecutor(1, "outbox-source")
 
     @asynccontextmanager
-    async def open(self, name: str, **identity: Any) -> AsyncIterator[Run]:
+    async def open(self, name: str, **options: Any) -> AsyncIterator[Run]:
         # New effects are attributed to the cursor that is open in their context.
         loop, context = asyncio.get_running_loop(), copy_context()
         in_context: Callable[..., Any] = context.run
         call = partial(loop.run_in_executor, self._thread, in_context)
-        cursor = self._box.cursor(name, **identity)
+        cursor = self._box.cursor(name, **options)
         await call(cursor.__enter__)
-        try:
+        async with _ending(partial(call, cursor.__exit__)):  # queues behind a running transaction
             yield Run(cursor.position, partial(call, self._commit, cursor))
-        finally:
-            await call(cursor.__exit__, None, None, None)  # queues behind a running transaction
 
     def close(self) -> None:
         self._thread.shutdown(wait=False)

@@ -200,7 +200,8 @@ async def test_a_topic_that_was_created_again_proves_no_absence(app, kafka, doub
     assert await doubting.reconcile(topic) == {Finding.ABSENT: 1}
     await app.drain(events=doubting.table(topic, timeout="20s"))
     await doubting.send(topic, "lose_answer", ["a"])
-    await kafka.recreate(topic, 1)
+    await kafka.delete(topic)
+    await kafka.create(1, topic)
 
     assert await doubting.reconcile(topic) == {Finding.CANT_TELL: 1}
     assert "deleted and created again" in doubting.note("a")

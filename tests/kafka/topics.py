@@ -11,6 +11,7 @@ from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, NewTopic, Records
 from aiokafka.protocol.admin import CreateAclsRequest
 
 from relay.destinations.kafka.cluster import Cluster
+from relay.destinations.kafka.reading import TopicReader
 
 one_broker = pytest.mark.xdist_group("kafka")
 
@@ -46,10 +47,9 @@ class Topics:
         await self._admin.create_partitions({topic: NewPartitions(partitions)})
         await self._wait_for(topic, partitions)
 
-    async def recreate(self, topic, partitions):
+    async def delete(self, topic):
         await self._admin.delete_topics([topic])
         await self._wait_for(topic, 0)
-        await self.create(partitions, topic)
 
     async def delete_before(self, topic, offset, partition=0):
         """Move the start of the log, as retention does."""
@@ -87,6 +87,11 @@ class Topics:
                 for batch in (await consumer.getmany(timeout_ms=50)).values():
                     records += batch
         return records
+
+    async def count_offsets(self, topic):
+        described = (await self._cluster.describe([topic]))[topic]
+        partitions = range(len(described.leaders))
+        return sum((await TopicReader(self._cluster, described).ends(partitions)).values())
 
     async def numbers(self, topic, isolation="read_committed"):
         return [number(record) for record in await self.read(topic, isolation)]
