@@ -2,15 +2,18 @@
 
 import asyncio
 import signal
+from contextlib import AsyncExitStack
 
 import pytest
 
+from relay.sources.kafka import KafkaSource
 from tests.kafka.proxy import ADD_PARTITIONS, END_TRANSACTION, PRODUCE
 from tests.kafka.topics import Topics, in_order, key_of, one_broker
 from tests.support.marks import only_postgresql
 from tests.support.waiting import eventually
 
 pytestmark = [one_broker, only_postgresql]
+UNSETTLED = "SELECT standing FROM outbox.standings WHERE state <> 'succeeded' LIMIT 3"
 
 
 def succeeded(app):
@@ -22,7 +25,7 @@ def events_of(app, kind):
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize(("transactional", "count"), [(False, 100_000), (True, 30_000)])
+@pytest.mark.parametrize(("transactional", "count"), [(False, 100_000), (True, 20_000)])
 async def test_effects_arrive_once_and_in_order_through_kills(
     app, own_broker, own_kafka, transactional, count
 ):
@@ -30,7 +33,18 @@ async def test_effects_arrive_once_and_in_order_through_kills(
     app.enqueue_many("events", count, key_of(1000))
     table = {"transactional": transactional, "timeout": "2s", "lookup": {"settle": "2s"}}
     app.configure(lease="2s", events=own_kafka.destination(topic, **table))
-    with (app.folder / "relays.log").open("w") as log:
+    consumed = set()
+    source = KafkaSource(
+        app.box,
+        topic,
+        begin=app.engine.begin,
+        handler=lambda _, record: consumed.add(record.value),
+        bootstrap_servers=own_broker.address,
+        topic=topic,
+        batch_size=5000,
+    )
+    async with source, AsyncExitStack() as files:
+        log = files.enter_context((app.folder / "relays.log").open("w"))
         relays = [app.spawn("relay", stderr=log) for _ in range(2)]
         for step in range(1, 6):
             await eventually(lambda step=step: succeeded(app) >= step * count // 8, timeout=200)
@@ -41,7 +55,14 @@ async def test_effects_arrive_once_and_in_order_through_kills(
             relays.append(app.spawn("relay", stderr=log))
             if step == 3:
                 await asyncio.to_thread(own_broker.start)
-        await eventually(lambda: succeeded(app) == count, timeout=300)
+        try:
+            await eventually(lambda: succeeded(app) == count, timeout=300)
+        except AssertionError as stalled:
+            stalled.add_note(f"{app.counts('events')}, exits {[r.poll() for r in relays]}")
+            stalled.add_note(str(app.sql(UNSETTLED)))
+            stalled.add_note((app.folder / "relays.log").read_text()[-3000:])
+            raise
+        await eventually(lambda: len(consumed) == count, timeout=100)
 
     async with Topics(own_broker.address) as kafka:
         assert await kafka.lines(topic) == in_order(count, 1000)

@@ -11,7 +11,7 @@ from outbox.store.checks import Finding
 from relay.sources.kafka import KafkaSource, SourceUnavailable
 from tests.kafka.doubting import Doubting
 from tests.kafka.proxy import Proxy
-from tests.kafka.topics import number, one_broker
+from tests.kafka.topics import GROUP, TOPIC, number, one_broker
 from tests.support.kafka import PASSWORD, USER
 from tests.support.marks import only_sqlite
 from tests.support.waiting import eventually
@@ -139,10 +139,11 @@ async def test_a_scan_without_permission_cant_tell(
     assert app.counts("events") == {"succeeded": 1, "pending": 1}
 
 
-async def test_a_source_without_permission_says_so(app, own_kafka, access):
+@pytest.mark.parametrize("kind", [TOPIC, GROUP])
+async def test_a_source_without_permission_says_so(app, own_kafka, access, kind):
     topic = await own_kafka.create(1)
-    await own_kafka.allow(USER, topic, "Write")
+    await own_kafka.allow(USER, topic, "Write", kind=kind)
     await own_kafka.write(topic, [1])
-    settings = access("SASL_PLAINTEXT", [], SCRAM)
+    settings = access("SASL_PLAINTEXT", [], SCRAM) | {"group": topic}
     with pytest.raises(SourceUnavailable, match="may Read the topic"):
         await KafkaSource(app.box, topic, begin=None, handler=None, topic=topic, **settings).run()

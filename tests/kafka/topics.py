@@ -13,6 +13,7 @@ from aiokafka.protocol.admin import CreateAclsRequest
 from relay.destinations.kafka.cluster import Cluster
 from relay.destinations.kafka.reading import TopicReader
 
+TOPIC, GROUP = 2, 3
 one_broker = pytest.mark.xdist_group("kafka")
 
 
@@ -34,11 +35,14 @@ class Topics:
     def destination(self, topic, **settings):
         return {"type": "kafka", "bootstrap_servers": self.address, "topic": topic} | settings
 
-    async def create(self, partitions=3, name=None, **config):
-        """Settings are written with _ for the dots."""
+    async def create(self, partitions=3, name=None, replicas=None, **config):
+        """Settings are written with _ for the dots. `replicas` are node ids, the leader first."""
         name = name or f"test-{uuid4().hex[:10]}"
         config = {setting.replace("_", "."): str(value) for setting, value in config.items()}
-        answer = await self._admin.create_topics([NewTopic(name, partitions, 1, None, config)])
+        layout = (partitions, 1, None)
+        if replicas:
+            layout = (-1, -1, dict.fromkeys(range(partitions), replicas))
+        answer = await self._admin.create_topics([NewTopic(name, *layout, config)])
         assert not answer.topic_errors[0][1], answer
         await self._wait_for(name, partitions)
         return name
@@ -56,10 +60,10 @@ class Topics:
         where = TopicPartition(topic, partition)
         await self._admin.delete_records({where: RecordsToDelete(offset)})
 
-    async def allow(self, user, topic, *operations):
+    async def allow(self, user, name, *operations, kind=TOPIC):
         codes = {"Read": 3, "Write": 4, "DescribeConfigs": 10}
         for operation in operations:
-            request = CreateAclsRequest(2, topic, 3, f"User:{user}", "*", codes[operation], 3)
+            request = CreateAclsRequest(kind, name, 3, f"User:{user}", "*", codes[operation], 3)
             answer = await self._cluster.ask_any(request)
             assert not answer.creation_responses[0][0], answer
 

@@ -1,6 +1,5 @@
 """A throw-away Apache Kafka broker in KRaft mode on loopback."""
 
-import base64
 import os
 import shutil
 import signal
@@ -65,10 +64,13 @@ def _run(command, **options):
 class Kafka:
     """`address` is open to all. `addresses` also has MTLS, SASL_SSL and SASL_PLAINTEXT.
 
-    There `USER` may do anything to a topic, until the topic gets its first ACL.
+    There `USER` may do anything to a topic, until the topic gets its first ACL. A broker that
+    `joins` another is a second one of that cluster.
     """
 
-    def __init__(self, port=None, jvm=QUICK_JVM):
+    def __init__(self, port=None, jvm=QUICK_JVM, joins=None):
+        self._joins = joins
+        self.cluster_id = joins.cluster_id if joins else f"{uuid4().hex[:21]}A"
         self.folder = Path(tempfile.mkdtemp(prefix="onceward-kafka-"))
         names = ("PLAINTEXT", "MTLS", "SASL_SSL", "SASL_PLAINTEXT", "CONTROLLER")
         ports = {port} if port else set()
@@ -85,9 +87,8 @@ class Kafka:
     def __enter__(self):
         try:
             self._settings.write_text("".join(f"{k}={v}\n" for k, v in self._properties().items()))
-            cluster = base64.b32encode(uuid4().bytes).decode()[:21] + "A"
             scram = f"SCRAM-SHA-512=[name={USER},password={PASSWORD}]"
-            options = ["-t", cluster, "-c", self._settings, "--add-scram", scram]
+            options = ["-t", self.cluster_id, "-c", self._settings, "--add-scram", scram]
             run_tool("kafka.tools.StorageTool", "format", *options)
             self.start()
         except BaseException:
@@ -117,6 +118,9 @@ class Kafka:
 
     def _properties(self):
         listeners = [f"{name}://{address}" for name, address in self.addresses.items()]
+        controller = (self._joins or self).addresses["CONTROLLER"]
+        if self._joins:
+            listeners.pop()  # the controller's
         protocols = {name: name for name in self.addresses} | {
             "MTLS": "SSL",
             "CONTROLLER": "PLAINTEXT",
@@ -137,9 +141,9 @@ class Kafka:
             'unsecuredLoginStringClaim_sub="broker"',
         }
         return {
-            "process.roles": "broker,controller",
-            "node.id": 1,
-            "controller.quorum.voters": f"1@{self.addresses['CONTROLLER']}",
+            "process.roles": "broker" if self._joins else "broker,controller",
+            "node.id": 2 if self._joins else 1,
+            "controller.quorum.voters": f"1@{controller}",
             "controller.listener.names": "CONTROLLER",
             "listeners": ",".join(listeners),
             "listener.security.protocol.map": ",".join(f"{n}:{p}" for n, p in protocols.items()),
