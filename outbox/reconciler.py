@@ -32,6 +32,7 @@ class Lookup:
     timeout: float
     batch_size: int = 1
     concurrency: int = 8
+    pace: Callable[[], Awaitable[None]] | None = None  # awaited before each request
 
 
 class Scan(Protocol):
@@ -74,17 +75,10 @@ class Reconciler:
     ) -> None:
         self._database, self._destination = database, destination
         self._terms, self._lookup, self._actor = terms, lookup, actor
-        self._round = self._due_at_once = _SCAN
+        self.round_size = self._due_at_once = _SCAN
         if isinstance(lookup, Lookup):
-            self._round = max(_ROUND, lookup.batch_size)
-            self._due_at_once = min(self._round, 4 * lookup.concurrency * lookup.batch_size)
-
-    async def check_all(self, *, dry_run: bool = False) -> Counter[Finding]:
-        seqs = await self._database.run(checks.in_doubt(self._destination))
-        findings: Counter[Finding] = Counter()
-        for some in _slices(seqs, self._round):
-            findings += await self._check(some, dry_run)
-        return findings
+            self.round_size = max(_ROUND, lookup.batch_size)
+            self._due_at_once = min(self.round_size, 4 * lookup.concurrency * lookup.batch_size)
 
     async def check_due(self) -> Counter[Finding]:
         """One round of the effects whose turn it is. Empty if there are none."""
@@ -92,11 +86,8 @@ class Reconciler:
         seqs = await self._database.run(take)
         return await self.check(seqs) if seqs else Counter()
 
-    async def check(self, seqs: Sequence[int]) -> Counter[Finding]:
-        """Look these effects up now."""
-        return await self._check(seqs, dry_run=False)
-
-    async def _check(self, seqs: Sequence[int], dry_run: bool) -> Counter[Finding]:
+    async def check(self, seqs: Sequence[int], *, dry_run: bool = False) -> Counter[Finding]:
+        """Look these effects up now: `round_size` of them at most."""
         lookup, began = self._lookup, await self._database.run(read_clock())
         within = Pass(self._terms, began, True, self._actor)
         if isinstance(lookup, ScanningLookup):
@@ -107,15 +98,23 @@ class Reconciler:
             within = within._replace(trusted=await self._proves_itself(lookup, answers, began))
         return await self._record(answers, within, dry_run)
 
+    async def _check(self, seqs: Sequence[int], dry_run: bool) -> Counter[Finding]:
+        return await self.check(seqs, dry_run=dry_run)
+
+    @property
+    def _round(self) -> int:
+        return self.round_size
+
     async def _check_by_scan(
         self, scan: Scan, seqs: Sequence[int], within: Pass, dry_run: bool
     ) -> Counter[Finding]:
         """Effects are loaded before and after the scan, since all at once would fill memory."""
-        asked_about: dict[int, Standing] = {}
+        asked_about: dict[int, tuple[str, Standing]] = {}
         shared: dict[Standing, Standing] = {}  # the effects of one claim stand alike
         for some in _slices(sorted(seqs), _ROUND):
             for effect in await self._load_in_doubt(some):
-                asked_about[effect.seq] = shared.setdefault(effect.standing, effect.standing)
+                standing = shared.setdefault(effect.standing, effect.standing)
+                asked_about[effect.seq] = effect.id_text, standing
                 scan.want(effect)
         findings: Counter[Finding] = Counter()
         if not asked_about:
@@ -123,7 +122,12 @@ class Reconciler:
         earliest = min(doubt.began for standing in shared for doubt in standing.doubts)
         await scan.run(await self._known_applied(earliest, settle=0.0))
         for some in _slices(list(asked_about), _ROUND):
-            effects = [replace(e, standing=asked_about[e.seq]) for e in await self._load(some)]
+            effects = [
+                replace(effect, standing=asked_about[effect.seq][1])
+                for effect in await self._load(some)
+                # After a restore, a seq can be another effect's.
+                if effect.id_text == asked_about[effect.seq][0]
+            ]
             answers = [Checked(effect, scan.answer(effect)) for effect in effects]
             findings += await self._record(answers, within, dry_run)
         return findings
@@ -140,7 +144,8 @@ class Reconciler:
         if lookup.settings.trust_absent or any(isinstance(a, Found) for _, a in answers):
             return True
         for effect in await self._known_applied(now, self._terms.settle or 0.0):
-            if isinstance((await _ask(lookup, [effect]))[0], Found):
+            # A pruned effect has no key or payload to ask with.
+            if effect.key and isinstance((await _ask(lookup, [effect]))[0], Found):
                 return True
         return False
 
@@ -168,17 +173,23 @@ async def _ask(lookup: Lookup, effects: Sequence[Effect]) -> list[Answer]:
 async def _ask_batch(
     lookup: Lookup, effects: Sequence[Effect], slots: asyncio.Semaphore
 ) -> Sequence[Answer]:
+    timeout = None
     try:
-        async with slots, asyncio.timeout(lookup.timeout) as timeout:
-            answers = await lookup.ask(effects)
+        async with slots:
+            if lookup.pace:
+                await lookup.pace()
+            async with asyncio.timeout(lookup.timeout) as timeout:
+                answers = await lookup.ask(effects)
         if len(answers) == len(effects):
             return [_understood(answer) for answer in answers]
         reason = f"it gave {len(answers)} answers for {len(effects)} effects."
     except (Exception, SystemExit, asyncio.CancelledError) as error:
-        if (task := asyncio.current_task()) and task.cancelling():
+        # On Python 3.11, a TaskGroup that failed inside the lookup leaves the task `cancelling`.
+        task = asyncio.current_task()
+        if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
             raise
         reason = describe_error(error)
-        if timeout.expired():
+        if timeout and timeout.expired():
             reason = f"no answer within {describe_duration(lookup.timeout)}."
     return [CantTell(reason)] * len(effects)
 

@@ -8,8 +8,9 @@ from uuid import uuid4
 import pytest
 
 from outbox import Intent, SettingsError
+from outbox.clock import clock
 from outbox.store.claims import Claim
-from relay.attempts import Attempt, clock
+from relay.attempts import Attempt
 from relay.destinations import build_destinations
 from tests.kafka.proxy import PRODUCE
 from tests.kafka.topics import in_order, key_of, number, one_broker

@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 from random import choice
 from typing import Any
 
+from outbox.clock import clock
 from outbox.states import FOREVER, Ending, Outcome
 from outbox.store.claims import Claim
 from outbox.store.outcomes import GIVEN_BACK
-from relay.attempts import Attempt, clock
+from relay.attempts import Attempt
 from relay.destinations.kafka.cluster import Topic
 from relay.destinations.kafka.protocol import DefaultRecordBatchBuilder, KafkaProblem
 from relay.destinations.kafka.records import RecordFormat, key_hash

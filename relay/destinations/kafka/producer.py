@@ -13,8 +13,8 @@ from enum import Enum, auto
 from itertools import islice
 from typing import Any, TypeAlias
 
+from outbox.clock import clock
 from outbox.durations import describe_duration
-from relay.attempts import clock
 from relay.destinations.kafka.batches import Batch
 from relay.destinations.kafka.cluster import Address, Cluster, Topic, pauses
 from relay.destinations.kafka.protocol import (

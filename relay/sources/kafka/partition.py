@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 from aiokafka.errors import NoOffsetForPartitionError, OffsetOutOfRangeError
 
+from outbox.clock import clock
 from outbox.errors import DatabaseUnavailable, OutboxError, StaleRun
 from outbox.secrets import describe_error, safe_detail
-from relay.attempts import clock
 from relay.destinations.kafka.protocol import (
     KafkaProblem,
 )
