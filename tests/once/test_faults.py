@@ -134,7 +134,7 @@ def test_sigkill_at_every_point_between_claim_and_save_repeats_nothing(app, prov
     assert applied_before.isdisjoint(map(str, script.ids))
 
 
-@pytest.mark.parametrize("command", ["relay"])
+@pytest.mark.parametrize("command", ["reconcile", "relay"])
 def test_the_relay_looks_a_killed_call_up_and_never_runs_it(app, provider, command):
     app.write("outbox.toml", f'database = "{app.url}"\nimports = ["shop"]\n')
     app.write(

@@ -3,12 +3,14 @@ import time
 from functools import partial
 
 import pytest
+from sqlalchemy import create_engine
 
 from idempotency import Job, once
 from outbox import (
     AsyncOutbox,
     Found,
     NotApplied,
+    Outbox,
     OutboxError,
     OutcomeUnknown,
     PayloadMismatch,
@@ -19,7 +21,7 @@ from outbox import (
 )
 from outbox.store import jobs
 from tests.once.support import CLIENT, Script, lapse_leases, prune, resolve
-from tests.support.marks import only_sqlite
+from tests.support.marks import only_postgresql, only_sqlite
 
 
 def new_job(app, **options):
@@ -228,3 +230,27 @@ def test_an_open_job_stalls_when_nothing_runs_and_is_pruned_when_finished(app):
     assert app.box.ledger.run(jobs.prune()) == 1
     with pytest.raises(ResultPruned):
         new_job(app).step("slow", Script())
+
+
+@only_sqlite
+def test_an_operator_finds_a_stalled_job_and_sets_it_going(app):
+    app.configure()
+    with pytest.raises(OSError):
+        new_job(app).step("deliver", Script(OSError()))
+    assert "The job report 'document:7' has stalled" in app.cli("status", expect=3).stdout
+    step = "report/deliver", "document:7:1"
+    released = app.cli("resolve", *step, "--not-applied", "--force", "--reason", "no such mail")
+    assert "next call" in released.stdout
+    assert new_job(app).step("deliver", Script("sent")) == "sent"
+    assert app.box.ledger.run(jobs.stalled()) == []
+
+
+@only_postgresql
+def test_steps_run_on_the_applications_psycopg2_engine(app):
+    box, script = Outbox(create_engine(app.url_for("psycopg2", ""))), Script(NotApplied(), "100%")
+    with pytest.raises(NotApplied):
+        Job(box, "report", key="k").step("deliver", script, "%s")
+    for _ in range(2):
+        with Job(box, "report", key="k") as job:
+            assert job.step("deliver", script, "%s") == "100%"
+    box.close()
