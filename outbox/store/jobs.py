@@ -20,10 +20,12 @@ _MARK = Sql("""
         stalled_after = excluded.stalled_after, finished = j.finished OR excluded.finished
 """)
 _DISPUTE = Sql("UPDATE {places} SET mismatch = :mismatch WHERE job = :job AND number = :number")
+# The first term picks the partial index of standings, and only a step's destination needs a slash.
 _STEPS_OF_SUSPECTS = Sql(
     """WITH suspects AS (
         SELECT p.job FROM (
-            SELECT seq FROM {standings} WHERE state NOT IN ('succeeded', 'cancelled')
+            SELECT seq FROM {standings} WHERE state <> 'succeeded' AND state <> 'cancelled'
+                AND replace(destination, '/', '') <> destination AND EXISTS (SELECT 1 FROM {places})
             UNION SELECT seq FROM {held}
         ) AS unsettled JOIN {effects} e ON e.seq = unsettled.seq
         JOIN {places} p ON p.effect = e.id WHERE p.is_step
