@@ -6,14 +6,14 @@ import sqlite3
 import time
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event
 from sqlalchemy.exc import DBAPIError, DisconnectionError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from outbox.errors import DatabaseUnavailable, SettingsError
+from outbox.errors import DatabaseUnavailable, OutboxError, SettingsError
 from outbox.secrets import safe_detail
 from outbox.store.sql import Driver, Layout, Program, Rows, Sql, T, committed, run
 from outbox.store.urls import own_url, shown_url, sqlite_file
@@ -65,9 +65,7 @@ class Database:
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
-        if self._pid != os.getpid():
-            self._engine.dispose(close=False)  # the parent process still uses those sockets
-            self._pid = os.getpid()
+        self._leave_parents_connections()
         try:
             with self._engine.connect() as connection:
                 try:
@@ -81,11 +79,35 @@ class Database:
             raise unavailable(self.url, getattr(error, "orig", error)) from None
 
     def run(self, program: Program[T]) -> T:
-        with self.connect() as connection:
-            return run_on(connection, self.layout, committed(program))
+        """On the driver's own cursor: SQLAlchemy's results would double what a `once` costs."""
+        self._leave_parents_connections()
+        layout, dialect = self.layout, self._engine.dialect
+        driver = cast(Driver, dialect.driver) if layout.postgresql else "sqlite"
+
+        def execute(sql: Sql, parameters: dict[str, Any]) -> Rows:
+            cursor.execute(*sql.bind(layout, driver, parameters))
+            return cursor.fetchall() if sql.returns_rows or driver == "sqlite" else ()
+
+        try:
+            with closing(self._engine.raw_connection()) as connection:
+                try:
+                    cursor = connection.cursor()
+                    return run(committed(program), execute)
+                except BaseException as error:
+                    # Only a program's own refusal leaves a connection that rollback() can reset.
+                    if driver == "psycopg2" or not isinstance(error, OutboxError):
+                        connection.invalidate()
+                    raise
+        except (dialect.loaded_dbapi.Error, DBAPIError, PoolTimeout) as error:
+            raise unavailable(self.url, getattr(error, "orig", error)) from None
 
     def close(self) -> None:
         _close_unless_forked(self._engine, self._pid)
+
+    def _leave_parents_connections(self) -> None:
+        if self._pid != os.getpid():
+            self._engine.dispose(close=False)  # the parent process still uses those sockets
+            self._pid = os.getpid()
 
 
 def run_on(connection: Connection, layout: Layout, program: Program[T]) -> T:
