@@ -16,6 +16,7 @@ from relay.observing.tracing import send_in_trace
 
 # Calls that never suspend would otherwise keep the loop from other destinations and from leases.
 _SLICE = 0.002
+_FRESH_SLICE = -1.0  # it starts when the first worker does
 # Claimed effects that wait this long are better off with another relay.
 _LONGEST_WAIT = 1.0
 
@@ -112,7 +113,7 @@ class Calls:
 
     def _resume(self) -> None:
         self._resuming = False
-        self._slice_ends = clock() + _SLICE
+        self._slice_ends = _FRESH_SLICE
         for _ in range(min(len(self._waiting), self._concurrency)):
             if self._idle:
                 if not (turn := self._idle.pop()).done():
@@ -127,10 +128,11 @@ class Calls:
         waiting, send, report = self._waiting, self._send, self._report
         while not self._closed:
             if not waiting or (now := clock()) > self._slice_ends:
-                await self._rest()
-                if not waiting:
+                if waiting and self._slice_ends == _FRESH_SLICE:
+                    self._slice_ends = now + _SLICE
+                else:
+                    await self._rest()
                     continue
-                now = clock()
             attempt = waiting.popleft()
             if now >= attempt.claim.good_until or now >= attempt.start_by:
                 self._give_back(attempt)

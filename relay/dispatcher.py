@@ -127,7 +127,7 @@ class Dispatcher:
         self._wake.clear()
         while (want := self._want()) is not None:
             if self.breaker.is_open and not await self._is_healthy():
-                self.breaker.wait_longer(clock())
+                self.breaker.wait(clock(), longer=True)
                 continue
             self._claiming = True
             try:
@@ -168,7 +168,9 @@ class Dispatcher:
         # With no dedupe, effects behind a key's head would be put in doubt for nothing.
         run = MAX_CLAIM if self._claims_ahead else 1
         limit, rate = min(room, MAX_CLAIM), self._settings.rate_limit
-        return Want(queue.ordered, queue.floor, limit, max_bytes, concurrency, run, rate, epoch)
+        want = Want(queue.ordered, queue.floor, limit, max_bytes, concurrency, run, rate, epoch)
+        want.newest = self.breaker.probes_newest
+        return want
 
     def _how_far_ahead(self, now: float) -> int:
         """About a tenth of a second of work, at the pace at which it is being done."""
@@ -199,6 +201,8 @@ class Dispatcher:
             self.recorder.give_back_unacknowledged(claim)
             self.notice(want.ordered, want.floor)
             raise
+        if want.newest and taken.effects:
+            self.notice(want.ordered, want.floor)
         queue.may_have_work |= taken.more
         queue.floor = min(queue.floor, taken.floor)
         self._not_before = clock() + taken.wait

@@ -88,6 +88,7 @@ class _Serving:
         lease, self._retention = relay._settings.lease, relay._settings.retention
         self._poller = Poller(relay._settings.poll)
         database = open_async(self._ledger.database, max(lease, _MIN_PATIENCE))
+        self._recover_from = 0.0
         self._epoch, self._has_caught_up = 0, False
         name = f"{this_process()}:{token_hex(2)}"
         self._shared = Shared(name, database, self._ledger.layout, lease, self._poller.hurry)
@@ -167,10 +168,15 @@ class _Serving:
 
     async def _recover(self) -> None:
         shared = self._shared
-        await self._end_waits()
-        # After an outage, the other relays get a moment to report what they know.
-        calm = clock() > shared.last_outage + min(shared.lease, RECONNECT.max_delay + 1)
-        if calm and (count := await recover_lost_claims(shared.database, self._own_tokens)):
+        try:
+            await self._end_waits()
+        except DatabaseUnavailable:
+            # After an outage, the other relays get a moment to report what they know.
+            self._recover_from = clock() + min(shared.lease, RECONNECT.max_delay + 1)
+            raise
+        if clock() > self._recover_from and (
+            count := await recover_lost_claims(shared.database, self._own_tokens)
+        ):
             log.warning("%d effects are in doubt: their claims were lost.", count)
             self._poller.hurry()
         await asyncio.sleep(min(shared.lease / 4, 1))

@@ -25,11 +25,10 @@ class Shared:
     layout: Layout
     lease: float
     poll_soon: Callable[[], None]
-    last_outage: float = field(default=-1e9, init=False)
     _last_warning: float = field(default=-1e9, init=False)
 
     async def wait_out(self, error: DatabaseUnavailable, failures: int) -> None:
-        self.last_outage = now = clock()
+        now = clock()
         if now > self._last_warning + _WARN_EVERY:
             self._last_warning = now
             log.warning("%s Trying again.", error)

@@ -12,7 +12,7 @@ import pytest
 from outbox import ABSENT, Found, NotApplied, Rejected
 from outbox.explain import explain
 from relay import Relay
-from tests.support.marks import only_postgresql
+from tests.support.marks import only_postgresql, only_sqlite
 from tests.support.waiting import eventually
 
 
@@ -160,6 +160,56 @@ async def test_no_resend_starts_beside_a_thread_that_lives(app):
     assert app.box.get("ship", "a").attempts == 1
 
 
+async def test_a_hung_thread_whose_effect_is_found_stays_one_attempt(app):
+    release = threading.Event()
+    ship = {
+        "call": lambda _: release.wait(30),
+        "timeout": "1s",
+        "lookup": {"call": lambda _: Found()},
+    }
+    app.enqueue("ship", "a")
+    async with app.relay(lease="1s", ship=ship):
+        await eventually(lambda: app.state("ship", "a") == "succeeded")
+        await asyncio.sleep(0.8)
+        release.set()
+        await eventually(lambda: not app.sql("SELECT 1 FROM outbox.claims"))
+    assert app.box.get("ship", "a").attempts == 1
+    assert app.history("ship", "a") == ["overdue", "found", "applied"]
+
+
+async def test_calls_that_block_the_loop_take_turns_with_other_work(app):
+    turns = []
+
+    async def block(_effect):
+        turns.append("call")
+        asyncio.get_running_loop().call_soon(turns.append, "other")
+        time.sleep(0.01)
+
+    app.enqueue_many("ship", 10)
+    await app.drain(ship={"call": block})
+    assert turns == ["call", "other"] * 10
+
+
+@only_sqlite
+async def test_a_busy_writer_does_not_starve_the_relay(app):
+    stop = threading.Event()
+
+    def write_back_to_back():
+        while not stop.wait(0.001):
+            with app.engine.begin() as tx:
+                app.box.enqueue(tx, "other", {}, key=str(time.time()))
+                time.sleep(0.1)
+
+    app.enqueue_many("ship", 100)
+    writer = asyncio.create_task(asyncio.to_thread(write_back_to_back))
+    try:
+        await asyncio.wait_for(app.drain(ship={"call": Recording().send}), 30)
+    finally:
+        stop.set()
+        await writer
+    assert app.counts("ship") == {"succeeded": 100}
+
+
 async def test_absence_is_believed_only_from_a_lookup_that_finds_something(app):
     ledger, calls = set(), []
 
@@ -217,7 +267,7 @@ class TestCircuitBreaker:
     async def test_probes_back_off_and_one_success_resumes_sending(self, app):
         async def recover_at_the_fourth_probe(_effect):
             if len(provider.keys) <= 5:
-                raise NotApplied
+                raise Rejected
 
         provider = Recording(recover_at_the_fourth_probe)
         app.enqueue_many("ship", 50)
@@ -227,7 +277,18 @@ class TestCircuitBreaker:
         )
         gaps = [b - a for a, b in pairwise(provider.times[1:6])]
         assert all(gap >= least for gap, least in zip(gaps, (0.05, 0.1, 0.2, 0.4), strict=True))
-        assert app.counts("ship") == {"succeeded": 50}
+        assert app.counts("ship") == {"succeeded": 45, "failed": 5}
+
+    @pytest.mark.parametrize("ordered", [False, True])
+    async def test_a_run_of_bad_effects_does_not_hold_up_a_good_one(self, app, ordered):
+        provider = Recording(
+            lambda e: asyncio.sleep(0) if e.key == "99" else raising(Rejected())(e)
+        )
+        app.enqueue_many("ship", 100, lambda n: f"k{n}" if ordered else None)
+        ship = {"call": provider.send, "concurrency": 1, "retry": {"first_delay": "100ms"}}
+        async with app.relay(ship=ship):
+            await eventually(lambda: "99" in provider.keys)
+        assert provider.keys.index("99") == 6
 
     async def test_an_effect_that_keeps_failing_does_not_open_it(self, app):
         provider = Recording(raising(NotApplied()))

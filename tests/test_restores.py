@@ -151,6 +151,7 @@ async def test_lossless_lifts_the_doubt_after_a_planned_move(app, back_up, notic
             await app.drain(ship=ship)
             assert (app.counts("ship"), provider.requests) == ({"unknown": 1200}, [])
         app.cli("restored", "--lossless", "--reason", "moved with the application stopped")
+        assert app.counts("ship") == {"pending": 1200}
         await app.drain(ship=ship)
     assert (app.counts("ship"), len(provider.ledger)) == ({"succeeded": 1200}, 1200)
 

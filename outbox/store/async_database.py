@@ -12,8 +12,7 @@ from typing import Any, Protocol
 import psycopg
 from psycopg.pq import TransactionStatus
 
-from outbox.errors import DatabaseUnavailable
-from outbox.store.database import CONNECT_TIMEOUT, Database, run_on, unavailable
+from outbox.store.database import CONNECT_TIMEOUT, Database, unavailable
 from outbox.store.sql import Program, Rows, Sql, T, committed, run_async
 
 Connection = psycopg.AsyncConnection[Any]
@@ -144,12 +143,8 @@ class _SQLite:
                     seen = version
                     loop.call_soon_threadsafe(on_commit, None)
 
-        def follow() -> None:
-            with suppress(DatabaseUnavailable), self._database.connect() as connection:
-                run_on(connection, self._database.layout, changes())
-
         try:
-            await asyncio.to_thread(follow)
+            await asyncio.to_thread(self._database.run, changes())
         finally:
             stopped.set()
 

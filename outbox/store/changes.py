@@ -42,7 +42,7 @@ _DISTURB = Sql(
 )
 _LOAD = Sql(
     f"""SELECT e.seq, e.ordering_key, e.by_caller, e.due_at, e.expires_at, length(e.payload),
-        s.standing, s.claim, s.check_at, CAST(e.id AS text), e.created_at
+        s.standing, s.claim, s.check_at, CAST(e.id AS text), e.created_at, e.key = ''
     FROM {_WANTED} WHERE e.destination = :destination""",
     wanted="seq bigint",
 )
@@ -109,6 +109,7 @@ class Entry:
     claim: StoredClaim | None
     id: str
     created_at: float
+    pruned: bool
     result: str | None = None
     next_check: float | None = None
 
@@ -177,12 +178,10 @@ class Change:
         changed, waiting, left, joining = [], [], [], []
         for entry in self.entries.values():
             standing, key, seq = entry.standing, entry.ordering_key, entry.seq
-            due, tried = _due(entry), standing != NEW
+            due, tried = _due(entry), entry.loaded is not NEW or standing != NEW
             if standing != entry.loaded or entry.next_check is not None:
-                check_at = self._check_at(entry)
-                changed.append(
-                    (seq, standing.state, due, check_at, to_json(standing), entry.result)
-                )
+                check_at, result = self._check_at(entry), None if entry.pruned else entry.result
+                changed.append((seq, standing.state, due, check_at, to_json(standing), result))
             if due is not None and entry.claim is None and not entry.by_caller:
                 waiting.append((due, seq, entry.size, key is not None, tried, key))
             if key is not None and standing != entry.loaded:
@@ -257,6 +256,7 @@ def begin_change(
             holders.get(seq),
             born[0],
             born[1] / 1e6,
+            bool(born[2]),
         )
     return Change(destination, now, entries)
 

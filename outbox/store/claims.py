@@ -1,7 +1,7 @@
 """Taking effects out of the queue under a lease. One row stands for a whole batch."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 
 from outbox.effects import Effect
@@ -61,6 +61,8 @@ class Want:
     run: int = 1
     per_second: float | None = None
     epoch: int | None = None  # the one that the claimant has caught up with; None: any will do
+    newest: bool = False  # start at the effect that came due last
+    floor_seq: int = 0
 
 
 @dataclass(slots=True)
@@ -83,7 +85,11 @@ IS_OPEN_ON_POSTGRESQL = _IS_OPEN.replace("<site>", f"AND site = {SITE}")
 IS_OPEN_ON_SQLITE = _IS_OPEN.replace("<site>", "")
 _MAY_CLAIM = Sql(postgresql=f"SELECT {IS_OPEN_ON_POSTGRESQL}", sqlite=f"SELECT {IS_OPEN_ON_SQLITE}")
 _DUE = """FROM {queue} WHERE destination = :destination AND ordered = false
-    AND due_at BETWEEN :floor AND (SELECT now FROM clock) ORDER BY due_at, seq LIMIT :limit"""
+    AND (due_at, seq) >= (:floor, :floor_seq) AND due_at <= (SELECT now FROM clock)
+    ORDER BY due_at, seq LIMIT :limit"""
+_NEWEST = Sql("""SELECT due_at, seq FROM {queue}
+    WHERE destination = :destination AND ordered = :ordered AND due_at <= (SELECT {now})
+    ORDER BY due_at DESC, seq DESC LIMIT 1""")
 _INSERT_CLAIM = """INSERT INTO {claims}
     (token, destination, holder, terms, claimed_at, lease_until, seqs, ordering_keys)"""
 
@@ -111,7 +117,7 @@ _TAKE_AT_ONCE = Sql(f"""
 """)
 _SQLITE_DUE_ROWS = Sql(f"WITH clock AS (SELECT :now AS now) SELECT due_at, seq, size, tried {_DUE}")
 _SQLITE_UNQUEUE = Sql("""DELETE FROM {queue} WHERE destination = :destination AND ordered = false
-    AND due_at >= :floor AND (due_at, seq) <= (:due_at, :seq)""")
+    AND (due_at, seq) >= (:floor, :floor_seq) AND (due_at, seq) <= (:due_at, :seq)""")
 _CLAIM = Sql(f"""{_INSERT_CLAIM}
     VALUES (:token, :destination, :holder, :terms, :now, :lease_until, :seqs, :keys)""")
 _EFFECTS = Sql(
@@ -132,6 +138,9 @@ _RENEW = Sql(
 
 def take(layout: Layout, claim: Claim, want: Want) -> Program[Taken]:
     """Fill `claim` with due effects. If there are none, no claim is stored."""
+    if want.newest:
+        for due_at, seq in (yield _NEWEST(destination=claim.destination, ordered=want.ordered)):
+            want = replace(want, floor=due_at, floor_seq=seq)
     at_once = layout.postgresql and not want.ordered
     if at_once and want.per_second is None:
         return (yield from _take_at_once(claim, want, want.limit))
@@ -164,6 +173,7 @@ def _take_at_once(claim: Claim, want: Want, limit: int) -> Program[Taken]:
         **_identity(claim),
         lease=micros(claim.lease),
         floor=want.floor,
+        floor_seq=want.floor_seq,
         epoch=want.epoch,
         limit=limit,
         max_bytes=want.max_bytes,
@@ -198,17 +208,18 @@ def _choose(destination: str, want: Want, limit: int, now: int) -> Program[lines
     if not want.ordered:
         return _choose_on_sqlite(destination, want, limit, now)
     sizes = {"max_bytes": want.max_bytes, "spread": want.spread, "run": want.run}
-    return lines.choose(destination, now, want.floor, limit=limit, **sizes)
+    return lines.choose(destination, now, (want.floor, want.floor_seq), limit=limit, **sizes)
 
 
 def _choose_on_sqlite(destination: str, want: Want, limit: int, now: int) -> Program[lines.Choice]:
-    due = yield _SQLITE_DUE_ROWS(destination=destination, floor=want.floor, now=now, limit=limit)
+    start = {"destination": destination, "floor": want.floor, "floor_seq": want.floor_seq}
+    due = yield _SQLITE_DUE_ROWS(**start, now=now, limit=limit)
     ahead = accumulate((size for _, _, size, _ in due), initial=0)
     rows = [row for row, size in zip(due, ahead, strict=False) if size < want.max_bytes]
     if not rows:
         return lines.Choice({}, [], want.floor, False)
     due_at, seq, _, _ = rows[-1]
-    yield _SQLITE_UNQUEUE(destination=destination, floor=want.floor, due_at=due_at, seq=seq)
+    yield _SQLITE_UNQUEUE(**start, due_at=due_at, seq=seq)
     members: dict[int, str | None] = {seq: None for _, seq, _, _ in rows}
     tried = [seq for _, seq, _, was_tried in rows if was_tried]
     return lines.Choice(members, tried, due_at, len(due) == limit or len(rows) < len(due))

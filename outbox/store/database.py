@@ -1,6 +1,7 @@
 """Our own blocking connections, apart from the application's pool."""
 
 import os
+import random
 import selectors
 import sqlite3
 import time
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 Source: TypeAlias = "str | URL | Engine | AsyncEngine"
 
 CONNECT_TIMEOUT = 10
-SQLITE_LOCK_TIMEOUT = 30
+_SQLITE_LOCK_TIMEOUT = 30
 _TRUSTED_IDLE = 1.0
 _sqlite_engines: weakref.WeakSet[Engine] = weakref.WeakSet()
 
@@ -68,6 +69,9 @@ class Database:
         self._leave_parents_connections()
         try:
             with self._engine.connect() as connection:
+                if not self.layout.postgresql:
+                    connection.detach()  # so that its patience does not go back to the pool
+                    connection.exec_driver_sql(f"PRAGMA busy_timeout = {_SQLITE_LOCK_TIMEOUT}000")
                 try:
                     yield connection
                 except BaseException:
@@ -88,11 +92,24 @@ class Database:
             cursor.execute(*sql.bind(layout, driver, parameters))
             return cursor.fetchall() if sql.returns_rows or driver == "sqlite" else ()
 
+        def execute_when_free(sql: Sql, parameters: dict[str, Any]) -> Rows:
+            """SQLite's own waiting slows to ten tries a second, which a busy writer starves."""
+            deadline = time.monotonic() + _SQLITE_LOCK_TIMEOUT
+            while True:
+                try:
+                    return execute(sql, parameters)
+                except sqlite3.OperationalError as error:
+                    if "database is locked" not in str(error) or time.monotonic() > deadline:
+                        raise
+                time.sleep(random.uniform(0, 0.001))
+
         try:
             with closing(self._engine.raw_connection()) as connection:
                 try:
                     cursor = connection.cursor()
-                    return run(committed(program), execute)
+                    return run(
+                        committed(program), execute if layout.postgresql else execute_when_free
+                    )
                 except BaseException as error:
                     # Only a program's own refusal leaves a connection that rollback() can reset.
                     if driver == "psycopg2" or not isinstance(error, OutboxError):
@@ -166,8 +183,8 @@ def _spoke(connection: Any) -> bool:
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
-    connection.execute(f"PRAGMA busy_timeout = {SQLITE_LOCK_TIMEOUT * 1000}")
     connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA busy_timeout = 0")  # `Database.run` does the waiting
 
 
 def _close_unless_forked(engine: Engine, pid: int) -> None:

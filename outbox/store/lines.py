@@ -22,7 +22,8 @@ _MOST_POPPED = 20_000
 _TAKEN_KEYS = Sql("""SELECT ordering_keys FROM {claims}
     WHERE destination = :destination AND ordering_keys IS NOT NULL""")
 _DUE = """FROM {queue} WHERE destination = :destination AND ordered = true
-    AND due_at BETWEEN :floor AND :now ORDER BY due_at, seq LIMIT :limit"""
+    AND (due_at, seq) >= (:floor, :floor_seq) AND due_at <= :now
+    ORDER BY due_at, seq LIMIT :limit"""
 _POP_DUE_KEYS = Sql(
     postgresql=f"""WITH popped AS (
             DELETE FROM {{queue}} WHERE ctid = ANY (ARRAY(SELECT ctid {_DUE}))
@@ -91,7 +92,14 @@ class Choice(NamedTuple):
 
 
 def choose(
-    destination: str, now: int, floor: int, *, limit: int, max_bytes: int, spread: int, run: int
+    destination: str,
+    now: int,
+    start: tuple[int, int],
+    *,
+    limit: int,
+    max_bytes: int,
+    spread: int,
+    run: int,
 ) -> Program[Choice]:
     """Pick effects from the fronts of free lines: `spread` lines or more, `run` at most of each."""
     members: dict[int, str | None] = {}
@@ -101,11 +109,16 @@ def choose(
         seen.update(msgspec.json.decode(keys))
     passed_over: list[str] = []
     pop = min(spread, limit)
+    floor, floor_seq = start
     while True:
         rows = sorted(
-            (yield _POP_DUE_KEYS(destination=destination, floor=floor, now=now, limit=pop))
+            (
+                yield _POP_DUE_KEYS(
+                    destination=destination, floor=floor, floor_seq=floor_seq, now=now, limit=pop
+                )
+            )
         )
-        floor = max((last_due for *_, last_due in rows), default=floor)
+        floor, floor_seq = max((last_due for *_, last_due in rows), default=floor), 0
         more = sum(count for _, _, count, _ in rows) == pop
         free = list(dict.fromkeys(key for _, key, _, _ in rows if key not in seen))
         seen.update(free)

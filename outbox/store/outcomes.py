@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from outbox import rules
 from outbox.results import stored_result
 from outbox.secrets import safe_detail
-from outbox.states import Ending, Outcome, State, Terms
+from outbox.states import CLOSED, Ending, Outcome, State, Terms
 from outbox.store import lines
 from outbox.store.changes import SHRINK_CLAIMS, Change, Entry, Turns, begin_change
 from outbox.store.claims import Claim
@@ -152,7 +152,9 @@ def record(
     change = yield from begin_change(destination, {report.seq for report in reports}, sure)
     reports = [r for r in reports if change.find(r.seq, r.claim.ids.get(r.seq))]
     late = [
-        (seq, claim.token) for claim, seq, _ in reports if not _holds(claim, change.entries[seq])
+        (seq, claim.token)
+        for claim, seq, _ in reports
+        if not _holds(claim, entry := change.entries[seq]) or entry.standing.state in CLOSED
     ]
     numbers, reported = {}, set()
     for seq, token, number, kind in (yield _EARLIER_EVENTS(late=late)) if late else ():
@@ -162,8 +164,11 @@ def record(
 
     for report in reports:
         claim, entry = report.claim, change.entries[report.seq]
+        if report.outcome.ending is Ending.OVERDUE and entry.standing.state is State.SUCCEEDED:
+            continue
         if _holds(claim, entry):
-            number = rules.attempt_number(entry.standing, claim.token)
+            counted = numbers.get((entry.seq, claim.token))
+            number = counted or rules.attempt_number(entry.standing, claim.token)
         elif (entry.seq, claim.token) in reported or entry.standing.applied_by == claim.token:
             continue  # recorded before, by a write whose acknowledgement never came
         elif (entry.seq, claim.token) in numbers:

@@ -124,7 +124,7 @@ class Claimed(Struct, frozen=True):
     destination: str
     state: State
     counted_as: State | None  # what the standings or the lines say of it, if they have it
-    overdue: bool  # its call has outlived the timeout
+    overdue: bool  # its call has outlived the timeout, or the effect is settled without it
     error: str
 
 
@@ -158,7 +158,7 @@ def claimed(destination: str | None) -> Program[dict[int, Claimed]]:
         standing, claim = read_standing(*stored), holders[seq]
         state, shown = _as_it_stands(standing, claim, _situation(now, key, expires_at))
         counted_as = None if standing is NEW and key is None else standing.state
-        overdue = any(doubt.claim == claim.token for doubt in standing.doubts)
+        overdue = standing.state in CLOSED or any(d.claim == claim.token for d in standing.doubts)
         found[seq] = Claimed(claim.destination, state, counted_as, overdue, shown.error)
     return found
 

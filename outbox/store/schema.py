@@ -8,11 +8,8 @@ from pathlib import Path
 from secrets import token_hex
 from typing import TYPE_CHECKING
 
-from sqlalchemy import Connection
-from tenacity import Retrying, retry_if_exception_message, stop_after_delay, wait_random
-
 from outbox.errors import NamespaceMismatch, SchemaError
-from outbox.store.database import SQLITE_LOCK_TIMEOUT, Database, run_on
+from outbox.store.database import Database, run_on
 from outbox.store.sql import BEGIN, COMMIT, Layout, Program, Sql, Step
 
 if TYPE_CHECKING:
@@ -66,9 +63,9 @@ def migrate(database: Database, namespace: str | None, suggest: Callable[[], str
         return False
     from alembic import command
 
+    if not layout.postgresql:
+        database.run(_only(_WAL()))  # so that readers and the writer don't block each other
     with database.connect() as connection:
-        if not layout.postgresql:
-            _switch_to_wal(connection, layout)
         version = run_on(connection, layout, _begin_migration(layout))
         if version is not None:
             _refuse_newer(database, version)
@@ -126,17 +123,6 @@ def _alembic_config(layout: Layout, namespace: str | None) -> "Config":
 
 def _only(step: Step) -> Program[None]:
     yield step
-
-
-def _switch_to_wal(connection: Connection, layout: Layout) -> None:
-    """So that readers and the writer don't block each other. SQLite won't wait for this lock."""
-    retrying = Retrying(
-        retry=retry_if_exception_message(match=".*database is locked"),
-        wait=wait_random(0.005, 0.05),
-        stop=stop_after_delay(SQLITE_LOCK_TIMEOUT),
-        reraise=True,
-    )
-    retrying(lambda: run_on(connection, layout, _only(_WAL())))
 
 
 def _begin_migration(layout: Layout) -> Program[str | None]:
