@@ -4,6 +4,7 @@ The ledger has no index for this, as it would slow every enqueue. State, error a
 are found from the narrow tables that say where an effect stands; the rest by reading the ledger.
 """
 
+import re
 import string
 from collections.abc import Collection
 from functools import cache
@@ -18,21 +19,30 @@ from outbox.store.rows import STANDING_JOIN, to_json
 from outbox.store.sql import BEGIN_READ, Program, Sql, micros
 
 NEWEST = 2**62
-_MOST_PROBED = 20_000  # with more candidates than this, reading the ledger in order is cheaper
+_MOST_PROBED = 10_000  # with more candidates than this, reading the ledger in order is cheaper
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 _IN_LEDGER = {
     "destination": "e.destination = :destination",
-    "key_prefix": "substr(e.key, 1, length(CAST(:key_prefix AS text))) = :key_prefix",
+    "key_prefix": "<has prefix>",
     "run": "e.run = :run",
     "id": "e.id = :id",
     "since": "e.created_at >= :since",
     "until": "e.created_at < :until",
 }
-# The first test spares most rows the parsing.
-_ERROR_ON_POSTGRESQL = """CASE WHEN strpos(lower(s.standing COLLATE "C"), :error_as_json) > 0
-    THEN strpos(lower((CAST(s.standing AS json) ->> 'error') COLLATE "C"), :error) > 0 END"""
-_ERROR_ON_SQLITE = "instr(lower(json_extract(s.standing, '$.error')), :error) > 0"
+_ON_POSTGRESQL = {
+    "<has prefix>": "e.key ^@ CAST(:key_prefix AS text)",
+    # The first test spares most rows the parsing.
+    "<has error>": """CASE WHEN strpos(lower(s.standing COLLATE "C"), :error_as_json) > 0
+        THEN strpos(lower((CAST(s.standing AS json) ->> 'error') COLLATE "C"), :error) > 0 END""",
+    "<backwards>": "",
+}
+_ON_SQLITE = {
+    "<has prefix>": "substr(e.key, 1, length(:key_prefix)) = :key_prefix",
+    "<has error>": "instr(lower(json_extract(s.standing, '$.error')), :error) > 0",
+    # Read in key order, nearly every row would displace one of the newest so far.
+    "<backwards>": "ORDER BY 1 DESC, 2 DESC, 3 DESC LIMIT -1",
+}
 _NOT_HELD = "NOT IN (SELECT seq FROM {held})"
 
 
@@ -125,15 +135,17 @@ def _by_standing(
 ) -> Program[list[int]]:
     """Goes by destination, state and error alone."""
     given = _parameters(which) | {"before": before, "limit": limit + len(held)}
-    state, named, by_error = which.state, which.destination is not None, which.error is not None
-    steps = []
-    if state is State.SUCCEEDED and not by_error:
-        for name in [which.destination] if named else (yield from destinations()):
-            steps.append(_from_standings(state, True, False)(**given | {"destination": name}))
-    elif state not in (State.RUNNING, State.SUCCEEDED):
-        steps.append(_from_standings(state, named, by_error)(**given))
-    if state in (None, State.PENDING) and not by_error:
-        steps += [statement(**given) for statement in _untried(named)]
+    by_error = which.error is not None
+    states = set(State if which.state is None else [which.state]) - {State.RUNNING}
+    statements = [_from_standings(s, by_error) for s in states - {State.SUCCEEDED}]
+    if which.state is None and not by_error:
+        statements = [_from_standings(None, False)]
+    elif which.state is State.SUCCEEDED and not by_error:
+        statements = [_from_standings(State.SUCCEEDED, False)]
+    names = [which.destination] if which.destination else (yield from destinations())
+    steps = [one(**given | {"destination": name}) for one in statements for name in names]
+    if State.PENDING in states and not by_error:
+        steps += [statement(**given) for statement in _untried(which.destination is not None)]
     found = set(_held_matches(which, held, before))
     for step in steps:
         found.update(seq for (seq,) in (yield step) if seq not in held)
@@ -169,14 +181,17 @@ def _parts(given: dict[str, Any]) -> tuple[str, ...]:
     return tuple(name for name in _IN_LEDGER if given[name] is not None)
 
 
-def _newest(table: str, conditions: list[str], by_error: bool, **given: str) -> Sql:
-    seq = f"{table.split()[1]}.seq"
+def _for_both(text: str, **given: str) -> Sql:
+    def filled(words: dict[str, str]) -> str:
+        return re.sub(r"<[a-z ]+>", lambda match: words[match[0]], text)
 
-    def text(error: str) -> str:
-        where = " AND ".join([f"{seq} < :before", *conditions, *([error] if by_error else [])])
-        return f"SELECT {seq} FROM {table} WHERE {where} ORDER BY {seq} DESC LIMIT :limit"
+    return Sql(postgresql=filled(_ON_POSTGRESQL), sqlite=filled(_ON_SQLITE), **given)
 
-    return Sql(postgresql=text(_ERROR_ON_POSTGRESQL), sqlite=text(_ERROR_ON_SQLITE), **given)
+
+def _newest(seq: str, table: str, conditions: list[str], **given: str) -> Sql:
+    where = " AND ".join([f"{seq} < :before", *conditions])
+    text = f"SELECT {seq} FROM {table} WHERE {where} ORDER BY {seq} DESC LIMIT :limit"
+    return _for_both(text, **given)
 
 
 @cache
@@ -184,35 +199,41 @@ def _from_ledger(parts: tuple[str, ...], by_state: bool, by_error: bool) -> Sql:
     table, conditions = "{effects} e", [_IN_LEDGER[name] for name in parts]
     if by_state:
         conditions.append("coalesce(s.state, 'pending') = :state")
+    if by_error:
+        conditions.append("<has error>")
     if by_state or by_error:
         table += f" {STANDING_JOIN}"
         conditions.append(f"e.seq {_NOT_HELD}")
-    return _newest(table, conditions, by_error, held="seq bigint")
+    return _newest("e.seq", table, conditions, held="seq bigint")
 
 
 @cache
-def _from_standings(state: State | None, named: bool, by_error: bool) -> Sql:
-    conditions = ["s.destination = :destination"] if named else []
+def _from_standings(state: State | None, by_error: bool) -> Sql:
+    conditions = ["s.destination = :destination", *(["<has error>"] if by_error else [])]
     if state is not None:
         conditions.append(f"s.state = '{state}'")
-    if by_error or state not in (None, State.SUCCEEDED):
-        conditions.append("s.state <> 'succeeded'")  # spelt as in the index
-    return _newest("{standings} s", conditions, by_error)
+    if state not in (None, State.SUCCEEDED):
+        conditions.append("s.state <> 'succeeded'")  # SQLite needs the index's own words
+    return _newest("s.seq", "{standings} s", conditions)
 
 
 @cache
 def _untried(named: bool) -> list[Sql]:
-    conditions = ["NOT tried", *(["destination = :destination"] if named else [])]
+    untried = "NOT tried AND destination = :destination" if named else "NOT tried"
     return [
-        _newest("{queue} q", [*conditions, "ordered = false"], False),
-        _newest("{lines} l", conditions, False),
+        _newest("seq", f"({rows} <backwards>) AS waiting", [])
+        for rows in (
+            f"""SELECT destination, ordered, due_at, seq FROM {{queue}}
+                WHERE {untried} AND NOT ordered""",
+            f"SELECT destination, ordering_key, place, seq FROM {{lines}} WHERE {untried}",
+        )
     ]
 
 
 @cache
 def _among(parts: tuple[str, ...]) -> Sql:
     conditions = " AND ".join(_IN_LEDGER[name] for name in parts)
-    return Sql(
+    return _for_both(
         f"""SELECT e.seq FROM {{wanted}} CROSS JOIN {{effects}} e
         WHERE e.seq = wanted.seq AND {conditions}""",
         wanted="seq bigint",

@@ -22,16 +22,28 @@ if TYPE_CHECKING:
 
 _FORGET_RELAYS_AFTER = 86400.0
 
-_COUNTS = Sql("""
-    SELECT destination, state, count(*) FROM {standings} GROUP BY destination, state
+_UNTRIED = """
     UNION ALL SELECT destination, 'pending', count(*) FROM {queue}
         WHERE NOT ordered AND NOT tried GROUP BY destination
     UNION ALL SELECT destination, 'pending', count(*) FROM {lines}
-        WHERE NOT tried GROUP BY destination
-""")
-_OLDEST_DUE = Sql(
-    "SELECT destination, min(due_at) FROM {queue} WHERE due_at <= :now GROUP BY destination"
+        WHERE NOT tried GROUP BY destination"""
+# SQLite groups by sorting, unless an index has the order: successes are all less the others.
+_COUNTS = Sql(
+    postgresql=f"SELECT destination, state, count(*) FROM {{standings}} GROUP BY 1, 2 {_UNTRIED}",
+    sqlite=f"""WITH others AS MATERIALIZED (
+            SELECT destination, state, count(*) AS n FROM {{standings}}
+            WHERE state <> 'succeeded' GROUP BY state, destination
+        )
+        SELECT * FROM others UNION ALL SELECT destination, 'succeeded', -n FROM others
+        UNION ALL SELECT destination, 'succeeded', count(*) FROM {{standings}} GROUP BY destination
+        {_UNTRIED}""",
 )
+_OLDEST_DUE = Sql(f"""{finding.names_in("queue")}
+    SELECT name, min(due_at) FROM (
+        SELECT name, (
+            SELECT min(due_at) FROM {{queue}} WHERE destination = name AND ordered = kinds.ordered
+        ) AS due_at FROM names, (SELECT true AS ordered UNION SELECT false) AS kinds
+    ) AS heads WHERE due_at <= :now GROUP BY name""")
 _LIVE_RELAYS = Sql(
     "SELECT name, started_at, destinations FROM {relays} WHERE alive_until > {now} ORDER BY name"
 )

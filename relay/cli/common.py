@@ -1,6 +1,8 @@
 """Options and output that the commands share."""
 
 import asyncio
+import atexit
+import gc
 import json
 import sys
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
@@ -48,9 +50,10 @@ app = typer.Typer(
 
 
 @app.callback()
-def _remember_config(context: typer.Context, config: Config = None) -> None:
+def _start(context: typer.Context, config: Config = None) -> None:
     """--config may stand before the command as well as after it."""
     context.obj = config
+    atexit.register(gc.freeze)  # collecting at exit would take a quarter of a short command's time
 
 
 def load_settings(context: typer.Context, config: Path | None) -> Settings:

@@ -16,6 +16,7 @@ import typer
 from outbox.errors import SettingsError
 from outbox.operations import Operations, Summary
 from outbox.secrets import printable
+from outbox.settings import Settings
 from outbox.states import State
 from relay.cli import filtering as by
 from relay.cli.common import AsJson, Config, app, complain, load_settings, print_table
@@ -63,7 +64,8 @@ def list_(
     if None not in (destination, of) and destination != of:
         raise typer.BadParameter("Name one destination.")
     which = by.filter_of(context, of if destination is None else destination)
-    operations = Operations(load_settings(context, config))
+    # Checking the destinations' spelling would load their libraries, of which none is needed.
+    operations = Operations(Settings.load(config or context.obj))
     operations.ledger.check()
     limit = None if everything else limit or _USUAL_LIMIT
     effects = operations.each(which, limit=limit and limit + 1)

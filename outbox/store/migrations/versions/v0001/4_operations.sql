@@ -1,5 +1,5 @@
 -- A success at the first attempt never enters this index.
-CREATE INDEX [standings_by_state] ON {standings} (state, seq, destination)
+CREATE INDEX [standings_by_state] ON {standings} (state, destination, seq)
     WHERE state <> 'succeeded';
 
 -- Every pause and resume. destinations.paused has the outcome.
