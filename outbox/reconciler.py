@@ -98,13 +98,6 @@ class Reconciler:
             within = within._replace(trusted=await self._proves_itself(lookup, answers, began))
         return await self._record(answers, within, dry_run)
 
-    async def _check(self, seqs: Sequence[int], dry_run: bool) -> Counter[Finding]:
-        return await self.check(seqs, dry_run=dry_run)
-
-    @property
-    def _round(self) -> int:
-        return self.round_size
-
     async def _check_by_scan(
         self, scan: Scan, seqs: Sequence[int], within: Pass, dry_run: bool
     ) -> Counter[Finding]:

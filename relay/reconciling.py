@@ -128,13 +128,13 @@ class Reconciliation:
         if isinstance(lookup, Lookup):
             lookup = _watched(lookup, asked)
             if rate := self._rate or destination.settings.rate_limit:
-                lookup = _paced(lookup, rate)
+                lookup = replace(lookup, pace=_Pacer(rate).wait)
                 size = max(1, round(rate * _SECONDS_A_ROUND)) * lookup.batch_size
         reconciler = Reconciler(database, name, destination.terms, lookup, self._actor)
         report, unproven = self.reports[name], []
         asked(())
-        for some in slices(seqs, min(size, reconciler._round)):
-            found = await reconciler._check(some, self._dry_run)
+        for some in slices(seqs, min(size, reconciler.round_size)):
+            found = await reconciler.check(some, dry_run=self._dry_run)
             report.findings += found
             asked(some)
             if found[Finding.CANT_TELL] and not (found[Finding.ABSENT] or _any_applied(report)):
@@ -144,18 +144,14 @@ class Reconciliation:
             report.findings = report.findings - found + await reconciler.check(some)
 
 
-def _paced(lookup: Lookup, per_second: float) -> Lookup:
-    next_turn = 0.0
+class _Pacer:
+    def __init__(self, per_second: float) -> None:
+        self._interval, self._next_turn = 1 / per_second, 0.0
 
-    async def ask(effects: Sequence[Effect]) -> Sequence[object]:
-        nonlocal next_turn
-        turn = max(next_turn, clock())
-        next_turn = turn + 1 / per_second
+    async def wait(self) -> None:
+        turn = max(self._next_turn, clock())
+        self._next_turn = turn + self._interval
         await asyncio.sleep(turn - clock())
-        return await asyncio.wait_for(lookup.ask(effects), lookup.timeout)
-
-    # Waiting for a turn must not use up the timeout.
-    return replace(lookup, ask=ask, timeout=lookup.timeout + lookup.concurrency / per_second)
 
 
 def _watched(lookup: Lookup, asked: Callable[[Sequence[int]], None]) -> Lookup:

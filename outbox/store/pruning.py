@@ -54,9 +54,11 @@ _EMPTY_EFFECTS = Sql(
         ordering_key = NULL, run = NULL, run_step = NULL WHERE {_GONE}""",
     gone="seq bigint",
 )
-_BARE = "UPDATE {standings} AS s SET standing = bare.standing, result = NULL FROM {bare} WHERE"
+# Without the IN, SQLite would read all of the destination's standings.
 _EMPTY_STANDINGS = Sql(
-    f"{_BARE} s.destination = :destination AND s.seq = bare.seq",
+    """UPDATE {standings} AS s SET standing = bare.standing, result = NULL FROM {bare}
+    WHERE s.destination = :destination AND s.seq = bare.seq
+        AND s.seq IN (SELECT seq FROM {bare})""",
     bare="seq bigint, standing text",
 )
 _DELETE_EVENTS = Sql(f"DELETE FROM {{events}} WHERE {_GONE}", gone="seq bigint")

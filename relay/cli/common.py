@@ -3,6 +3,7 @@
 import asyncio
 import atexit
 import gc
+import io
 import json
 import sys
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
@@ -53,6 +54,8 @@ app = typer.Typer(
 def _start(context: typer.Context, config: Config = None) -> None:
     """--config may stand before the command as well as after it."""
     context.obj = config
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a key need not fit the locale
     atexit.register(gc.freeze)  # collecting at exit would take a quarter of a short command's time
 
 

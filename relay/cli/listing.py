@@ -19,7 +19,7 @@ from outbox.secrets import printable
 from outbox.settings import Settings
 from outbox.states import State
 from relay.cli import filtering as by
-from relay.cli.common import AsJson, Config, app, complain, load_settings, print_table
+from relay.cli.common import AsJson, Config, app, complain, print_table
 
 FIELDS = (
     *("id", "destination", "key", "state", "in_doubt", "attempts", "ordering_key", "run"),

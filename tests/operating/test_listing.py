@@ -2,6 +2,8 @@
 
 import csv
 import io
+import os
+import subprocess
 from datetime import UTC, date, datetime, timedelta
 from itertools import product
 
@@ -187,3 +189,15 @@ def test_show_says_why_and_what_would_move_it(app, mixed, cli):
 )
 def test_usage_errors(app, cli, command, message):
     assert message in words(cli(command, expect=2).err)
+
+
+@only_sqlite
+def test_a_narrow_locale_and_a_reader_that_leaves_early(app):
+    app.configure()
+    app.enqueue_many("ship", 3000)
+    app.enqueue("ship", "größe")
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    process = app.spawn("list", "--all", **pipes, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert rb"gr\xf6\xdfe" in process.stdout.read(200)
+    process.stdout.close()
+    assert process.stderr.read() == b""

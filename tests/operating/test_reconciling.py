@@ -15,7 +15,7 @@ from outbox.operations import Filter
 from outbox.store import restores
 from relay.destinations import build_destinations
 from relay.reconciling import Reconciliation
-from tests.operating.support import stage
+from tests.operating.support import age, stage
 from tests.support.marks import only_sqlite
 from tests.support.provider import Provider, Response
 from tests.support.waiting import eventually, wait_until
@@ -88,6 +88,14 @@ async def test_a_find_in_a_later_round_lets_earlier_absences_count(app, monkeypa
     monkeypatch.setattr(reconciler, "_ROUND", 2)
     settings = doubting(app, "abcde", {"call": lambda e: Found() if e.key == "e" else ABSENT})
     assert await findings(settings) == ({"applied": 1, "absent": 4}, 0)
+
+
+async def test_a_pruned_effect_is_no_proof_that_the_lookup_works(app):
+    stage(app, "succeeded", "pruned")
+    age(app, days=2)
+    app.operations.prune("1d")
+    settings = doubting(app, ["a"], {"call": lambda e: ABSENT if e.key else Found()})
+    assert await findings(settings) == ({"cant_tell": 1}, 1)
 
 
 async def test_after_a_restore_it_doubts_first(app):

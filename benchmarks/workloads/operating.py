@@ -1,0 +1,72 @@
+"""The `outbox` command on a million effects, from its start to its exit."""
+
+import subprocess
+import sys
+import time
+from functools import partial
+
+import psycopg
+
+from benchmarks.harness import Bench, Workload
+from outbox import Outbox
+from tests.support.many import add_many
+
+_COMMANDS = (
+    "status",
+    "list",
+    "list rare",
+    "list --state succeeded",
+    "list --state pending",
+    "list --state unknown",
+    "list --key-prefix nothing",
+    "list --error nothing",
+    "list --run 7",
+    "list --since 1s",
+    "list --state pending --key-prefix nothing",
+)
+_LEDGERS = {
+    "delivered": {"unknown": 500, "failed": 500, "succeeded": 990_000, "pending": 9000},
+    "backlog": {"succeeded": 30_000, "pending": 970_000},
+}
+
+
+def _slowest(shape: str, on_sqlite: bool, bench: Bench, url: str) -> float:
+    file = bench.folder / "operating.db"
+    url = f"sqlite:///{file}" if on_sqlite else url
+    box = Outbox(url)
+    box.migrate()
+    add_many(box.ledger, "rare", "succeeded", 10)
+    for state, count in _LEDGERS[shape].items():
+        add_many(box.ledger, "bench", state, bench.size(count))
+    box.close()
+    if not on_sqlite:
+        with psycopg.connect(url, autocommit=True) as connection:
+            connection.execute("VACUUM ANALYZE")
+    (bench.folder / "outbox.toml").write_text(f'database = "{url}"')
+    bench.notes = {f"ms {command}": _milliseconds(bench, command) for command in _COMMANDS}
+    file.unlink(missing_ok=True)
+    return max(bench.notes.values())
+
+
+def _milliseconds(bench: Bench, command: str) -> float:
+    began = time.monotonic()
+    arguments = [sys.executable, "-m", "relay.cli", *command.split()]
+    done = subprocess.run(arguments, cwd=bench.folder, capture_output=True, text=True)
+    if done.returncode not in (0, 3):
+        raise RuntimeError(f"outbox {command} failed: {done.stderr}")
+    return (time.monotonic() - began) * 1000
+
+
+WORKLOADS = [
+    Workload(
+        "operating",
+        "the slowest of `status` and `list` with each filter, start-up included",
+        "ms",
+        "PostgreSQL, delivered",
+        {
+            f"{name}, {shape}": partial(_slowest, shape, name == "SQLite")
+            for name in ("PostgreSQL", "SQLite")
+            for shape in _LEDGERS
+        },
+    )
+]
