@@ -1,6 +1,7 @@
 """Settles effects in doubt by asking the provider."""
 
 import asyncio
+from array import array
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from outbox.store.checks import Checked, Finding, Pass
 from outbox.store.sql import T, read_clock
 
 _ROUND = 500  # effects whose answers are recorded together
-_SCAN = 200_000  # effects that one scan looks for, which bounds its memory
+_SCAN = 120_000  # effects that one scan looks for, which bounds its memory
 
 
 @dataclass(frozen=True)
@@ -102,24 +103,26 @@ class Reconciler:
         self, scan: Scan, seqs: Sequence[int], within: Pass, dry_run: bool
     ) -> Counter[Finding]:
         """Effects are loaded before and after the scan, since all at once would fill memory."""
-        asked_about: dict[int, tuple[str, Standing]] = {}
+        asked, ids, standings = array("q"), array("q"), list[Standing]()
         shared: dict[Standing, Standing] = {}  # the effects of one claim stand alike
         for some in _slices(sorted(seqs), _ROUND):
             for effect in await self._load_in_doubt(some):
-                standing = shared.setdefault(effect.standing, effect.standing)
-                asked_about[effect.seq] = effect.id_text, standing
+                asked.append(effect.seq)
+                ids.append(hash(effect.id_text))
+                standings.append(shared.setdefault(effect.standing, effect.standing))
                 scan.want(effect)
         findings: Counter[Finding] = Counter()
-        if not asked_about:
+        if not asked:
             return findings
         earliest = min(doubt.began for standing in shared for doubt in standing.doubts)
         await scan.run(await self._known_applied(earliest, settle=0.0))
-        for some in _slices(list(asked_about), _ROUND):
+        for places in _slices(range(len(asked)), _ROUND):
+            place_of = {asked[place]: place for place in places}
             effects = [
-                replace(effect, standing=asked_about[effect.seq][1])
-                for effect in await self._load(some)
+                replace(effect, standing=standings[place_of[effect.seq]])
+                for effect in await self._load(list(place_of))
                 # After a restore, a seq can be another effect's.
-                if effect.id_text == asked_about[effect.seq][0]
+                if hash(effect.id_text) == ids[place_of[effect.seq]]
             ]
             answers = [Checked(effect, scan.answer(effect)) for effect in effects]
             findings += await self._record(answers, within, dry_run)

@@ -5,8 +5,7 @@ from collections import Counter
 from unittest import mock
 
 from outbox.reconciler import Reconciler
-from relay.destinations import build_destinations
-from relay.reconciling import reconcile
+from relay.reconciling import Reconciliation
 from tests.kafka.proxy import PRODUCE
 from tests.support.waiting import eventually
 
@@ -41,8 +40,7 @@ class Doubting:
 
     async def reconcile(self, topic, **settings):
         table = self.table(topic, timeout="20s", **settings)
-        destinations = build_destinations(self.app.settings(events=table))
-        return (await reconcile(self.app.box.ledger, destinations, "test", dry_run=False))["events"]
+        return (await Reconciliation(self.app.settings(events=table)).run())["events"].findings
 
     def note(self, key):
         return self.app.box.get("events", key).standing.lookup_note
