@@ -1,7 +1,11 @@
 """The commands that an operator uses on effects."""
 
+import re
+from pathlib import Path
+
 import pytest
 
+from tests.operating.support import stage
 from tests.support.marks import only_sqlite
 from tests.support.provider import Provider, Response
 
@@ -97,3 +101,13 @@ def test_keys_stay_text_in_the_terminal(app, cli, provider):
 def test_mistakes_get_a_message_and_an_exit_code(app, cli, provider, arguments, code, message):
     app.configure(ship={"url": provider.url})
     assert message in cli(arguments, expect=code).err
+
+
+@only_sqlite
+def test_the_examples_in_the_manual(app, cli):
+    stage(app, "failed", "order:3", destination="shipping", error="address not found")
+    stage(app, "unknown", "order:5", destination="shipping")
+    page = (Path(__file__).parents[2] / "docs/operations.md").read_text()
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
+    assert app.counts("shipping") == {"pending": 1, "succeeded": 1}
+    assert app.box.get("shipping", "order:5").result == {"tracking": "1Z999"}

@@ -11,7 +11,7 @@ _NUMBERS = {
         SELECT :first UNION ALL SELECT n + 1 FROM numbers WHERE n < :last)""",
 }
 _ID = {
-    "postgresql": "CAST(md5(CAST(n AS text)) AS uuid)",
+    "postgresql": "CAST(overlay(md5(CAST(n AS text)) placing '8' from 13) AS uuid)",
     "sqlite": "printf('00000000-0000-8000-8000-%012d', n)",
 }
 _TERMS = {"target": "here", "timeout": 10.0}
