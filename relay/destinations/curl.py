@@ -3,7 +3,8 @@
 import asyncio
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
 import certifi
@@ -30,6 +31,7 @@ class Reply(Struct, frozen=True, gc=False):
     error: str = ""
     retry_after: float | None = None
     content_type: str = ""
+    headers: Mapping[str, str] = MappingProxyType({})  # those asked for, by lower-case name
 
 
 def trusted_certificates() -> str:
@@ -44,14 +46,23 @@ def _always() -> bool:
 class _Transfer:
     """A reusable libcurl handle, and the state of its current request."""
 
-    __slots__ = ("chunks", "curl", "done", "limit", "may_send", "refused", "room", "sends", "url")
+    __slots__ = (
+        *("chunks", "curl", "done", "headers", "limit", "may_send"),
+        *("refused", "room", "sends", "url", "wanted"),
+    )
 
-    def __init__(self, options: Sequence[tuple[int, Any]], limit: int) -> None:
+    def __init__(
+        self, options: Sequence[tuple[int, Any]], limit: int, wanted: Sequence[str]
+    ) -> None:
         self.curl = pycurl.Curl()
         for option, value in options:
             self.curl.setopt(option, value)
         self.curl.setopt(pycurl.WRITEFUNCTION, self._on_data)
         self.curl.setopt(pycurl.PREREQFUNCTION, self._before_sending)
+        if wanted:  # a callback for each line of each answer is not free
+            self.curl.setopt(pycurl.HEADERFUNCTION, self._on_header)
+        self.wanted = wanted
+        self.headers: dict[str, str] = {}
         self.limit = self.room = limit
         self.url = ""
         self.sends = 0
@@ -70,6 +81,11 @@ class _Transfer:
             return pycurl.PREREQFUNC_ABORT
         self.sends = 1
         return pycurl.PREREQFUNC_OK
+
+    def _on_header(self, line: bytes) -> None:
+        name, _, value = line.decode("latin-1").partition(":")
+        if (name := name.lower()) in self.wanted:
+            self.headers[name] = ", ".join(filter(None, (self.headers.get(name), value.strip())))
 
     def _on_data(self, data: bytes) -> int | None:
         self.chunks.append(data[: self.room])
@@ -96,6 +112,7 @@ class _Transfer:
             error,
             retry_after,
             kind.decode("latin-1").lower() if kind else "",
+            self.headers,
         )
 
 
@@ -103,8 +120,14 @@ class Client:
     """Drives libcurl from the event loop, doing per loop turn what it need not do per request."""
 
     def __init__(
-        self, method: str, options: Sequence[tuple[int, Any]], timeout: float, max_body: int
+        self,
+        method: str,
+        options: Sequence[tuple[int, Any]],
+        timeout: float,
+        max_body: int,
+        reply_headers: Sequence[str] = (),
     ) -> None:
+        self._reply_headers = reply_headers
         self._options = [
             (pycurl.PROTOCOLS, pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS),
             # With HTTP/2, one closed connection would put every request on it in doubt.
@@ -133,7 +156,12 @@ class Client:
     ) -> Reply:
         """Cancelling ends the transfer, and returns what is known of it by then."""
         multi = self._multi or self._open()
-        transfer = self._spare.pop() if self._spare else _Transfer(self._options, self._max_body)
+        if self._spare:
+            transfer = self._spare.pop()
+        else:
+            transfer = _Transfer(self._options, self._max_body, self._reply_headers)
+        if self._reply_headers:
+            transfer.headers = {}
         curl = transfer.curl
         if url != transfer.url:
             curl.setopt(pycurl.URL, url)

@@ -5,20 +5,22 @@ import ssl
 from base64 import b64encode
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 from urllib.parse import unquote, urlsplit
 
 import pycurl
 from msgspec import Meta, field
 
 from outbox import secrets
+from outbox.effects import Effect
 from outbox.intents import CREDENTIAL_HEADERS, check_header
+from outbox.listings import Listing
 from outbox.reconciler import Lookup
 from outbox.states import Ending, Outcome
 from outbox.store.outcomes import GIVEN_BACK
 from relay.attempts import Attempt
 from relay.destinations.base import Destination, DestinationSettings, TlsSettings
-from relay.destinations.curl import Client
+from relay.destinations.curl import Client, Reply
 from relay.destinations.http_bodies import (
     JSON,
     BodyKind,
@@ -27,6 +29,7 @@ from relay.destinations.http_bodies import (
     response_body,
     result_of,
 )
+from relay.destinations.http_listing import HttpListingSettings, Pager
 from relay.destinations.http_lookup import HttpLookup, HttpLookupSettings
 from relay.destinations.templates import Unsendable, UrlTemplate
 
@@ -40,30 +43,39 @@ _DEFAULT_ENDINGS = {
     409: Ending.UNKNOWN,
 }
 _MAX_LOOKUP_BYTES = 2**20
+_MAX_PAGE_BYTES = 2**26
 _TOKEN_IN_URL = re.compile(r"[^/?&=]{20,}")
 
 
-class HttpSettings(DestinationSettings, frozen=True, kw_only=True):
+class ConnectionSettings(DestinationSettings, frozen=True, kw_only=True):
+    """What the presets leave to their users too."""
+
+    headers: dict[str, str] = field(default_factory=dict)
+    max_response_bytes: Annotated[int, Meta(ge=0, le=2**19)] = 2**16
+    proxy: str | None = None
+    tls: TlsSettings = field(default_factory=TlsSettings)
+    health_url: str | None = None
+
+
+class HttpSettings(ConnectionSettings, frozen=True, kw_only=True):
     url: str
     method: Literal["POST", "PUT", "PATCH", "DELETE"] = "POST"
     body: BodyKind = "json"
-    headers: dict[str, str] = field(default_factory=dict)
     key_header: str | None = None
     key_field: str | None = None
     applied: Statuses = ()
     not_applied: Statuses = ()
     rejected: Statuses = ()
     unknown: Statuses = ()
-    max_response_bytes: Annotated[int, Meta(ge=0, le=2**19)] = 2**16
-    proxy: str | None = None
-    tls: TlsSettings = field(default_factory=TlsSettings)
-    health_url: str | None = None
     lookup: HttpLookupSettings | None = None
+    listing: HttpListingSettings | None = None
 
 
 class HttpDestination(Destination):
-    Settings = HttpSettings
+    Settings: ClassVar[type[DestinationSettings]] = HttpSettings
     settings: HttpSettings
+    listing: Listing | None = None
+    reply_headers: ClassVar[tuple[str, ...]] = ()  # those that `_failure` reads
 
     def __init__(self, settings: HttpSettings, folder: Path) -> None:
         super().__init__(settings, folder)
@@ -88,9 +100,14 @@ class HttpDestination(Destination):
         fresh = [] if settings.dedupes_for else [(pycurl.MAXAGE_CONN, 1)]
         timeout = settings.timeout
         self._sender = Client(
-            settings.method, options + fresh, timeout, settings.max_response_bytes
+            settings.method,
+            options + fresh,
+            timeout,
+            settings.max_response_bytes,
+            self.reply_headers,
         )
         self._reader = Client("GET", options, timeout, _MAX_LOOKUP_BYTES)
+        self._lister = Client("GET", options, timeout, _MAX_PAGE_BYTES, ["link"])
         self._health_url = None
         if settings.health_url:
             url = UrlTemplate(settings.health_url, "health_url")
@@ -100,6 +117,8 @@ class HttpDestination(Destination):
         if lookup := settings.lookup:
             ask = HttpLookup(lookup, self._reader, self._read_lines(lookup.url, lookup.headers)).ask
             self.lookup = Lookup(ask, lookup, timeout, concurrency=settings.concurrency)
+        if listing := settings.listing:
+            self.listing = self._pager(listing).records
 
     @property
     def target(self) -> str:
@@ -108,13 +127,13 @@ class HttpDestination(Destination):
         return f"http {settings.method} {place} {self._key_header} {settings.key_field}"
 
     async def send(self, attempt: Attempt) -> Outcome:
-        effect, settings = attempt.effect, self.settings
+        effect = attempt.effect
         try:
             url = self._url.fill(effect)
-            body, content_type = request_body(effect, settings.body, settings.key_field)
+            body, content_type = self._body(effect)
         except Unsendable as error:
             return Outcome(Ending.REJECTED, f"Nothing was sent: {error}", sent=False)
-        headers = effect.headers
+        headers = self._own_headers(effect, body)
         usual = content_type is JSON and not headers
         lines = self._usual_lines if usual else self._lines(content_type, headers)
         if self._key_header:
@@ -130,7 +149,7 @@ class HttpDestination(Destination):
         ending = self._endings.get(reply.status, Ending.UNKNOWN)
         if ending is Ending.APPLIED:
             return Outcome(ending, result=result_of(reply, response_body(reply)))
-        return Outcome(ending, describe_reply(reply), retry_after=reply.retry_after)
+        return self._failure(ending, reply)
 
     async def is_healthy(self) -> bool:
         if not (url := self._health_url):
@@ -141,6 +160,19 @@ class HttpDestination(Destination):
     async def close(self) -> None:
         self._sender.close()
         self._reader.close()
+        self._lister.close()
+
+    def _body(self, effect: Effect) -> tuple[bytes, str]:
+        return request_body(effect, self.settings.body, self.settings.key_field)
+
+    def _own_headers(self, effect: Effect, body: bytes) -> Mapping[str, str]:
+        return effect.headers
+
+    def _failure(self, ending: Ending, reply: Reply) -> Outcome:
+        return Outcome(ending, describe_reply(reply), retry_after=reply.retry_after)
+
+    def _pager(self, listing: HttpListingSettings) -> Pager:
+        return Pager(listing, self._lister, self._read_lines(listing.url, listing.headers))
 
     def _lines(self, content_type: str, of_effect: Mapping[str, str]) -> list[bytes]:
         """An effect's headers outrank the destination's, but can't replace the key."""
@@ -216,8 +248,8 @@ def _check_certificates(tls: TlsSettings, folder: Path) -> None:
 
 def _remember_url_secrets(settings: HttpSettings) -> None:
     """Providers echo a URL's secrets in other forms than the one that the settings have."""
-    lookup_url = settings.lookup.url if settings.lookup else None
-    for url in filter(None, (settings.url, settings.proxy, settings.health_url, lookup_url)):
+    read_urls = [table.url for table in (settings.lookup, settings.listing) if table]
+    for url in filter(None, (settings.url, settings.proxy, settings.health_url, *read_urls)):
         parts = urlsplit(url if "://" in url else f"//{url}")
         if parts.username is not None:
             user, password = unquote(parts.username), unquote(parts.password or "")

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from uuid import uuid4
 
+from outbox.clock import clock
 from outbox.contracts import LookupSettings
 from outbox.effects import ABSENT, Answer, CantTell, Effect, Found
-from relay.attempts import clock
 from relay.destinations.curl import Client, Reply
 from relay.destinations.http_bodies import response_body, result_of
 from relay.destinations.templates import Unsendable, UrlTemplate
 
-_ERROR_FIELDS = ("error", "errors")
+ERROR_FIELDS = ("error", "errors")
 # With one of these set, an empty list is not the whole answer.
-_PARTIAL_FIELDS = (
+PARTIAL_FIELDS = (
     *("has_more", "hasMore", "next", "next_page", "next_cursor", "nextPageToken"),
     *("@odata.nextLink", "incomplete_results", "timed_out"),
 )
@@ -59,7 +59,7 @@ class HttpLookup:
             values = {**values, **dict.fromkeys(self._naming, made_up)}
             reply = await self._get(values)
             if reply.status not in _NO_SUCH_RECORD and (reply.status != 200 or not reply.is_whole):
-                return CantTell(f"asked about a made-up id as a check, {_failure(reply)}")
+                return CantTell(f"asked about a made-up id as a check, {describe_failure(reply)}")
             if isinstance(self._read(reply, made_up, values), Found):
                 return CantTell(
                     "it also finds a made-up id. Check its URL; if it is a search, "
@@ -75,9 +75,9 @@ class HttpLookup:
         if reply.status == 404 and self._items is None:
             return ABSENT
         if reply.status != 200 or not reply.is_whole:
-            return CantTell(_failure(reply))
+            return CantTell(describe_failure(reply))
         body = found = response_body(reply)
-        if field := _first_set(body, _ERROR_FIELDS):
+        if field := first_set(body, ERROR_FIELDS):
             return CantTell(f"its answer has {field!r} set.")
         if self._items is not None:
             for name in filter(None, self._items.split(".")):
@@ -85,7 +85,7 @@ class HttpLookup:
             if not isinstance(found, list):
                 return CantTell(f"its answer has no list at {self._items!r}. Check `items`.")
         if found == []:
-            field = _first_set(body, _PARTIAL_FIELDS)
+            field = first_set(body, PARTIAL_FIELDS)
             return CantTell(f"its empty answer has {field!r} set.") if field else ABSENT
         if isinstance(found, list):
             return self._pick(reply, found, effect_id, values)
@@ -109,13 +109,13 @@ class HttpLookup:
         return CantTell("no record in its list names this effect. Does it ignore the filter?")
 
 
-def _failure(reply: Reply) -> str:
+def describe_failure(reply: Reply) -> str:
     if reply.status == 200:
         return "its answer was cut off."
     return f"it answered HTTP {reply.status}." if reply.status else f"{reply.error}."
 
 
-def _first_set(body: Any, names: Sequence[str]) -> str | None:
+def first_set(body: Any, names: Sequence[str]) -> str | None:
     return next(filter(body.get, names), None) if isinstance(body, dict) else None
 
 

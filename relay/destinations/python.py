@@ -13,6 +13,7 @@ from msgspec import Meta
 from outbox.contracts import LookupSettings
 from outbox.effects import CantTell, Effect
 from outbox.endings import APPLIED, outcome_of_error
+from outbox.listings import Listing
 from outbox.parsing import Duration, Importable
 from outbox.reconciler import Lookup
 from outbox.secrets import describe_error
@@ -37,6 +38,7 @@ class PythonSettings(DestinationSettings, frozen=True, kw_only=True):
     not_applied: tuple[Importable, ...] = ()
     rejected: tuple[Importable, ...] = ()
     lookup: PythonLookupSettings | None = None
+    listing: Importable | None = None
 
 
 class PythonDestination(Destination):
@@ -55,6 +57,9 @@ class PythonDestination(Destination):
             self.lookup = Lookup(
                 ask, lookup, settings.timeout, lookup.batch or 1, settings.concurrency
             )
+        self.listing: Listing | None = settings.listing.value if settings.listing else None
+        if settings.listing and not callable(self.listing):
+            raise ValueError("listing is not a function. Name one such as def list_all(since)")
 
     @property
     def target(self) -> str:

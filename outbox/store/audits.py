@@ -1,0 +1,60 @@
+"""What an audit reads from the ledger, and what it settles there."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from outbox import rules
+from outbox.states import State
+from outbox.store.changes import begin_change
+from outbox.store.outcomes import recover_entry
+from outbox.store.rows import STANDING_JOIN
+from outbox.store.sql import Program, Sql
+
+_BY_IDS = Sql(
+    f"""SELECT CAST(e.id AS text), e.seq, e.destination, e.key,
+        coalesce(s.state, '') = 'succeeded'
+    FROM {{wanted}} JOIN {{effects}} e ON e.id = wanted.id {STANDING_JOIN}""",
+    wanted="id uuid",
+)
+_SUCCESSES = Sql("""
+    SELECT seq, changed_at, (SELECT created_at FROM {effects} e WHERE e.seq = s.seq)
+    FROM {standings} s WHERE destination = :destination AND seq > :after AND state = 'succeeded'
+    ORDER BY seq LIMIT :limit
+""")
+
+
+class Known(NamedTuple):
+    seq: int
+    destination: str
+    key: str
+    has_succeeded: bool
+
+
+class Success(NamedTuple):
+    seq: int
+    at: float
+    created_at: float
+
+
+def by_ids(ids: Collection[str]) -> Program[dict[str, Known]]:
+    return {id: Known(*rest) for id, *rest in (yield _BY_IDS(wanted=list(ids)))}
+
+
+def successes(destination: str, after: int, limit: int) -> Program[list[Success]]:
+    rows = yield _SUCCESSES(destination=destination, after=after, limit=limit)
+    return [Success(seq, at / 1e6, created_at / 1e6) for seq, at, created_at in rows]
+
+
+def settle(
+    destination: str, evidence: Mapping[int, str], states: Collection[State], actor: str
+) -> Program[set[int]]:
+    """Record as applied those that are in one of `states`. `evidence` is by seq."""
+    change = yield from begin_change(destination, evidence)
+    settled = set()
+    for seq, entry in change.entries.items():
+        recover_entry(change, entry)
+        if entry.shown_state in states:
+            change.apply(entry, rules.after_found(entry.standing), "audited", actor, evidence[seq])
+            settled.add(seq)
+    yield from change.save()
+    return settled

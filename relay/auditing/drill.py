@@ -1,0 +1,270 @@
+"""Tries a destination's declared promises on a provider's sandbox. The ledger is not touched."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from datetime import timedelta
+from enum import StrEnum
+from secrets import token_hex
+from time import time
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from outbox.clock import clock
+from outbox.durations import describe_duration
+from outbox.effects import ABSENT, Answer, CantTell, Effect, Found, Options, moment
+from outbox.keys import effect_id
+from outbox.listings import Listed, Record, canonical_id
+from outbox.reconciler import Lookup
+from outbox.secrets import describe_error, safe_detail
+from outbox.states import FOREVER, Doubt, Ending, Outcome, Standing, State
+from outbox.store.claims import Claim
+from outbox.store.rows import this_process
+from outbox.store.sql import micros
+from relay.attempts import Attempt
+from relay.auditing import feed, listing_of
+from relay.destinations.base import Destination
+from relay.destinations.record_fields import value_at
+
+_LONGEST_POLL = 2.0
+_LISTED_SINCE = timedelta(minutes=10)
+
+
+class Result(StrEnum):
+    HELD = "held"
+    BROKEN = "broken"
+    UNPROVEN = "unproven"
+    NOT_DECLARED = "not declared"
+
+
+class Check(Struct, frozen=True):
+    promise: str
+    result: Result
+    seen: str
+
+
+class Drilled(Struct):
+    ids: list[str]  # of what was sent, for cleaning up
+    checks: list[Check]
+    visibility_lag: float | None = None
+
+    @property
+    def all_held(self) -> bool:
+        return all(check.result in (Result.HELD, Result.NOT_DECLARED) for check in self.checks)
+
+
+class Drill:
+    """Makes two effects. The first is repeated, and the second's answer is thrown away."""
+
+    def __init__(
+        self,
+        name: str,
+        destination: Destination,
+        payload: bytes,
+        params: Mapping[str, str],
+        *,
+        wait: float,
+        repeat_after: float,
+        on_check: Callable[[Check], object],
+    ) -> None:
+        self._name, self._destination, self._payload = name, destination, payload
+        self._options = msgspec.json.encode(Options(params=dict(params))).decode()
+        self._wait, self._repeat_after, self._on_check = wait, repeat_after, on_check
+        self._terms = replace(destination.terms, fence="")
+        self._began = time()
+        self._report = Drilled([], [])
+
+    async def run(self) -> Drilled:
+        try:
+            await self._steps()
+        finally:
+            await self._destination.close()
+        return self._report
+
+    async def _steps(self) -> None:
+        first, second = self._new_effect(), self._new_effect()
+        sent_at, outcome = clock(), await self._send(first)
+        if outcome.ending is not Ending.APPLIED:
+            fix = "Check --payload and the settings."
+            self._note("accepts the payload", Result.BROKEN, f"{_ended(outcome)}. {fix}")
+            return
+        self._note("accepts the payload", Result.HELD, "applied")
+        await self._check_lookup(first)
+        dropped = await self._send(second)
+        await self._check_recovery(second, dropped)
+        await asyncio.sleep(max(0.0, sent_at + self._repeat_after - clock()))
+        age = clock() - sent_at
+        result, seen = await self._judge_repeat(first, outcome, (second, dropped))
+        window = self._terms.dedupes_for
+        if window == FOREVER and result is not Result.HELD:
+            result, seen = Result.NOT_DECLARED, f"{seen}; only you can say that this is harmless"
+        elif not window or age > window:
+            result = Result.NOT_DECLARED
+        self._note("drops a repeat", result, f"after {describe_duration(age)}, {seen}")
+
+    async def _check_lookup(self, effect: Effect) -> None:
+        finds, misses, settles = "finds a known id", "misses a made-up id", "visible within settle"
+        if not self._destination.lookup:
+            for promise in (finds, misses, settles):
+                self._note(promise, Result.NOT_DECLARED, "no lookup")
+            return
+        answer, absent_until, found_by = await self._wait_until_found(effect)
+        settle = self._terms.settle
+        is_late = settle is not None and absent_until > settle
+        if isinstance(answer, Found):
+            self._report.visibility_lag = found_by
+            self._note(finds, Result.HELD, "found")
+        else:
+            result = Result.BROKEN if is_late or answer is not ABSENT else Result.UNPROVEN
+            self._note(finds, result, f"{_said(answer)} after {describe_duration(found_by)}")
+
+        made_up = await self._ask(self._new_effect())
+        self._note(misses, Result.HELD if made_up is ABSENT else Result.BROKEN, _said(made_up))
+
+        seen = f"{_said(answer)} after {describe_duration(found_by)}"
+        if settle is None:
+            self._note(settles, Result.NOT_DECLARED, seen)
+        elif is_late:
+            seen = f"still absent after {describe_duration(absent_until)}; raise `settle`"
+            self._note(settles, Result.BROKEN, seen)
+        else:
+            self._note(settles, Result.HELD if isinstance(answer, Found) else Result.UNPROVEN, seen)
+
+    async def _check_recovery(self, effect: Effect, dropped: Outcome) -> None:
+        """Do as a relay that never saw the answer: look it up, or else resend."""
+        promise = "recovers a dropped answer"
+        if dropped.ending is not Ending.APPLIED:
+            self._note(promise, Result.UNPROVEN, f"the second effect was {_ended(dropped)}")
+        elif self._destination.lookup:
+            answer, absent_until, _ = await self._wait_until_found(effect)
+            if self._terms.settle is not None and absent_until > self._terms.settle:
+                seen = "absent after `settle`, so a relay would have sent it again"
+                self._note(promise, Result.BROKEN, seen)
+            else:
+                result = Result.HELD if isinstance(answer, Found) else Result.UNPROVEN
+                self._note(promise, result, f"the lookup says {_said(answer)}")
+        elif self._terms.dedupes_for:
+            again = await self._send(effect)
+            result = Result.HELD if again.ending is Ending.APPLIED else Result.BROKEN
+            self._note(promise, result, f"the resend counts as {_ended(again)}")
+        else:
+            self._note(promise, Result.NOT_DECLARED, "it would stay unknown until a person decides")
+
+    async def _judge_repeat(
+        self, effect: Effect, first: Outcome, other: tuple[Effect, Outcome]
+    ) -> tuple[Result, str]:
+        again = await self._send(effect)
+        await asyncio.sleep(self._report.visibility_lag or 0.0)
+        count = await self._count_listed(effect)
+        if count > 1:
+            return Result.BROKEN, f"the listing has {count} records of it"
+        if again.ending is not Ending.APPLIED:
+            result = Result.HELD if count else Result.UNPROVEN
+            return result, f"the repeat counts as {_ended(again)}"
+        ids = [_own_id(outcome.result) for outcome in (first, again)]
+        if None not in ids and ids[0] != ids[1]:
+            return Result.BROKEN, f"the repeat made {ids[1]} beside {ids[0]}"
+        if count:
+            return Result.HELD, "the listing has one record of it"
+        # An answer proves something only if it differs between effects by more than their ids.
+        answers = _answer(effect, first), _answer(effect, again), _answer(*other)
+        if answers[0] == answers[1] != answers[2] and other[1].ending is Ending.APPLIED:
+            return Result.HELD, "it got the first answer again"
+        return Result.UNPROVEN, "the answers don't show how many records there are; add a `listing`"
+
+    async def _count_listed(self, effect: Effect) -> int:
+        """0 if there is no listing, or it does not show the effect."""
+        refs: list[str] = []
+
+        def add(listed: Listed) -> None:
+            for each in listed if isinstance(listed, list) else [listed]:
+                record = each if isinstance(each, Record) else Record(each)
+                is_it = canonical_id(str(record.id)) == effect.id_text or record.key == effect.key
+                if is_it and record.conclusive and not (record.ref and record.ref in refs):
+                    refs.append(record.ref)
+
+        try:
+            if listing := listing_of(self._destination):
+                await feed(listing(moment(self._began) - _LISTED_SINCE), add)
+        except Exception:  # part of a listing can show a duplicate, but not that there is none
+            return len(refs) if len(refs) > 1 else 0
+        return len(refs)
+
+    async def _wait_until_found(self, effect: Effect) -> tuple[Answer, float, float]:
+        """The last answer, the age at which it was last asked about in vain, and the age now."""
+        start, absent_until = clock(), -1.0
+        while True:
+            asked_at = clock() - start
+            answer = await self._ask(effect)
+            if answer is ABSENT:
+                absent_until = asked_at
+            if isinstance(answer, Found) or asked_at >= self._wait:
+                return answer, absent_until, clock() - start
+            await asyncio.sleep(min(max(asked_at / 4, 0.05), _LONGEST_POLL))
+
+    async def _ask(self, effect: Effect) -> Answer:
+        lookup = self._destination.lookup
+        assert lookup is not None
+        doubts = (Doubt(None, self._began, time(), self._terms),)
+        effect = replace(
+            effect, state=State.UNKNOWN, standing=Standing(State.UNKNOWN, 1, None, doubts)
+        )
+        try:
+            if isinstance(lookup, Lookup):
+                [answer] = await asyncio.wait_for(lookup.ask([effect]), lookup.timeout)
+                if answer is ABSENT or isinstance(answer, Found | CantTell):
+                    return answer
+                return CantTell(f"it returned a {type(answer).__name__}.")
+            scan = lookup.new_scan()
+            scan.want(effect)
+            await scan.run(())
+            return scan.answer(effect)
+        except Exception as error:
+            return CantTell(describe_error(error))
+
+    async def _send(self, effect: Effect) -> Outcome:
+        if effect.id_text not in self._report.ids:
+            self._report.ids.append(effect.id_text)
+        claim = Claim(self._name, this_process(), self._terms, FOREVER, clock())
+        claim.claimed_at, claim.good_until = time(), FOREVER
+        outcomes: asyncio.Queue[Outcome] = asyncio.Queue()
+        performer = self._destination.performer(lambda _, outcome: outcomes.put_nowait(outcome))
+        performer.add([Attempt(effect, claim)])
+        try:
+            return await outcomes.get()
+        finally:
+            await performer.close()
+
+    def _new_effect(self) -> Effect:
+        key = f"drill:{token_hex(8)}"
+        id = effect_id("drill", self._name, key)
+        created = micros(time())
+        return Effect(
+            0, id, self._name, key, self._payload, True, None, self._options, created, None
+        )
+
+    def _note(self, promise: str, result: Result, seen: str) -> None:
+        self._report.checks.append(check := Check(promise, result, safe_detail(seen)))
+        self._on_check(check)
+
+
+def _ended(outcome: Outcome) -> str:
+    ending = outcome.ending.replace("_", " ")
+    return f"{ending} ({outcome.detail})" if outcome.detail else ending
+
+
+def _said(answer: Answer) -> str:
+    if isinstance(answer, CantTell):
+        return f"can't tell ({answer.reason.rstrip('.')})"
+    return "absent" if answer is ABSENT else "found"
+
+
+def _own_id(result: Any) -> Any:
+    return value_at(result, "body.id") or value_at(result, "id")
+
+
+def _answer(effect: Effect, outcome: Outcome) -> str:
+    body = value_at(outcome.result, "body") or outcome.result  # a repeat may get 200 for 201
+    return repr(body).replace(effect.id_text, "").replace(effect.key, "")

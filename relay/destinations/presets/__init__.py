@@ -1,0 +1,1 @@
+"""HTTP destinations that carry a provider's contract. docs/presets.md is their manual."""

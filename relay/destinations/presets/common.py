@@ -1,0 +1,97 @@
+"""What the presets share."""
+
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import aclosing
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from outbox import secrets
+from outbox.effects import ABSENT, Answer, CantTell, Effect, Found, moment
+from outbox.listings import Listed, PartialListing, Record
+from outbox.secrets import describe_error
+from outbox.states import FOREVER
+from relay.destinations.http import ConnectionSettings, HttpSettings
+from relay.destinations.http_listing import Pager
+from relay.destinations.templates import Unsendable
+
+_CLOCK_SKEW = 600.0
+_MOST_PAGES = 100  # a lookup is repeated, and must not use up the account's rate limit
+_read_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+def http_settings(settings: ConnectionSettings, **contract: Any) -> HttpSettings:
+    common = {name: getattr(settings, name) for name in ConnectionSettings.__struct_fields__}
+    return HttpSettings(**common | contract)
+
+
+def bearer(token: str, setting: str) -> dict[str, str]:
+    secrets.remember(token)
+    if not token.strip():
+        raise ValueError(f'{setting} is empty. Write {setting} = "${{NAME}}"')
+    return {"Authorization": f"Bearer {token.strip()}"}
+
+
+def fields_of(effect: Effect) -> dict[str, Any]:
+    """The payload's fields, each still encoded, so that numbers stay as they were written."""
+    try:
+        return _read_fields(effect.body)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        raise Unsendable("this provider needs a payload with fields. Enqueue a dict.") from None
+
+
+class MarkedList:
+    """A provider's list of objects, of which ours carry their effect's id."""
+
+    def __init__(self, pager: Pager, read: Callable[[dict[str, Any]], Record | None]) -> None:
+        self._pager, self._read = pager, read
+
+    async def records(self, since: datetime | None) -> AsyncIterator[Listed]:
+        async for page in self._pager.pages(since):
+            yield [record for item in page if (record := self._read(item))]
+
+    async def find(self, missing: set[str], since: float, found: dict[str, Answer]) -> None:
+        """Moves ids from `missing` to `found`. Raises PartialListing unless the rest is absent."""
+        pages: Any = self._pager.pages(moment(max(since - _CLOCK_SKEW, 0.0)))
+        async with aclosing(pages):
+            for _ in range(_MOST_PAGES):
+                if not missing or (page := await anext(pages, None)) is None:
+                    return
+                for item in page:
+                    if (record := self._read(item)) and (id := str(record.id)) in missing:
+                        found[id] = answer_of(record, item)
+                        if record.conclusive:
+                            missing.remove(id)
+        raise PartialListing(f"it is not in the newest {_MOST_PAGES} pages. Run `outbox audit`.")
+
+
+def answer_of(record: Record, item: dict[str, Any]) -> Answer:
+    if record.conclusive:
+        return Found({"status": 200, "body": item})
+    return CantTell(f"{record.ref} carries its id, but does not show that it was applied.")
+
+
+class ListScan:
+    """One reading of the list for all effects in doubt."""
+
+    def __init__(self, marked: MarkedList) -> None:
+        self._marked, self._since = marked, FOREVER
+        self._missing: set[str] = set()
+        self._found: dict[str, Answer] = {}
+        self._otherwise: Answer = ABSENT
+
+    def want(self, effect: Effect) -> None:
+        self._missing.add(effect.id_text)
+        self._since = min(self._since, *(doubt.began for doubt in effect.standing.doubts))
+
+    async def run(self, witnesses: Sequence[Effect]) -> None:
+        try:
+            await self._marked.find(self._missing, self._since, self._found)
+        except PartialListing as problem:
+            self._otherwise = CantTell(str(problem))
+        except Exception as error:
+            self._otherwise = CantTell(describe_error(error))
+
+    def answer(self, effect: Effect) -> Answer:
+        return self._found.get(effect.id_text, self._otherwise)

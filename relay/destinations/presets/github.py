@@ -1,0 +1,99 @@
+"""type = "github-issues": opens an issue, marked so that it can be found again."""
+
+import re
+from pathlib import Path
+from time import time
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, field
+from msgspec.structs import replace
+
+from outbox.contracts import LookupSettings
+from outbox.effects import Effect
+from outbox.listings import EFFECT_ID, Record
+from outbox.parsing import Duration
+from outbox.reconciler import ScanningLookup
+from outbox.states import Ending, Outcome
+from relay.destinations.base import Rate
+from relay.destinations.curl import Reply
+from relay.destinations.http import ConnectionSettings, HttpDestination
+from relay.destinations.http_bodies import JSON, describe_reply
+from relay.destinations.http_listing import HttpListingSettings
+from relay.destinations.presets.common import ListScan, MarkedList, bearer, fields_of, http_settings
+from relay.destinations.record_fields import value_at
+from relay.destinations.templates import Unsendable
+
+_REPOSITORY = re.compile(r"[\w-]+/(?!\.\.?\Z)[\w.-]+", re.ASCII)
+# Ours comes first, so one in the payload's own text is never taken for it.
+_MARKER = re.compile(rf"<!-- onceward:({EFFECT_ID.pattern}) -->")
+# The repository has moved, is hidden from the token, or has issues switched off.
+_UNTIL_SET_RIGHT = (301, 307, 404, 410)
+_THROTTLED_FOR = 60.0
+_LONGEST_WAIT = 3600.0
+
+
+class GitHubSettings(ConnectionSettings, frozen=True, kw_only=True):
+    token: str
+    repository: str
+    author: str | None = None  # the login that the token acts as
+    base_url: str = "https://api.github.com"
+    lookup: LookupSettings = field(default_factory=LookupSettings)
+    timeout: Duration = Duration(30)
+    concurrency: Annotated[int, Meta(ge=1, le=100)] = 1
+    rate_limit: Rate | None = Rate(500 / 3600)
+
+
+class GitHubIssues(HttpDestination):
+    Settings = GitHubSettings
+    reply_headers = ("x-ratelimit-remaining", "x-ratelimit-reset")
+
+    def __init__(self, settings: GitHubSettings, folder: Path) -> None:
+        if not _REPOSITORY.fullmatch(settings.repository):
+            raise ValueError('repository must be written as "owner/name"')
+        if settings.dedupes_for:
+            raise ValueError("GitHub drops no repeats. Leave dedupes_for out")
+        url = f"{settings.base_url.rstrip('/')}/repos/{settings.repository}/issues"
+        headers = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
+        headers |= settings.headers | bearer(settings.token, "token")
+        contract = http_settings(
+            settings, url=url, headers=headers, key_header="", not_applied=_UNTIL_SET_RIGHT
+        )
+        super().__init__(contract, folder)
+        self._author = settings.author
+        # Newest first: an issue opened meanwhile repeats an entry on the next page, and hides none.
+        query = "state=all&sort=created&direction=desc&per_page=100&since={since}"
+        listing = HttpListingSettings(url=f"{url}?{query}", paging="link")
+        marked = MarkedList(self._pager(listing), self._record)
+        self.listing = marked.records
+        self.lookup = ScanningLookup(lambda: ListScan(marked), settings.lookup, settings.timeout)
+
+    def _body(self, effect: Effect) -> tuple[bytes, str]:
+        fields = fields_of(effect)
+        text = msgspec.json.decode(fields.get("body", b"null")) or ""
+        if not isinstance(text, str):
+            raise Unsendable("its body is not text. Enqueue a string as the issue's body.")
+        fields["body"] = f"<!-- onceward:{effect.id_text} -->\n\n{text}"
+        return msgspec.json.encode(fields), JSON
+
+    def _failure(self, ending: Ending, reply: Reply) -> Outcome:
+        outcome = super()._failure(ending, reply)
+        if reply.status not in (403, 429) or outcome.retry_after:
+            return outcome
+        remaining, reset = (reply.headers.get(name, "") for name in self.reply_headers)
+        if remaining == "0" and reset.isdecimal():
+            return replace(outcome, retry_after=min(max(int(reset) - time(), 1.0), _LONGEST_WAIT))
+        if reply.status == 429 or "rate limit" in describe_reply(reply).lower():
+            return replace(outcome, retry_after=_THROTTLED_FOR)
+        return outcome
+
+    def _record(self, issue: dict[str, Any]) -> Record | None:
+        if "pull_request" in issue:
+            return None
+        login = str(value_at(issue, "user.login")).lower()
+        marker = _MARKER.search(issue.get("body") or "")
+        if not marker:
+            return Record()
+        # Anyone can copy a marker. One under another name proves nothing, and disproves absence.
+        is_ours = self._author is None or login == self._author.lower()
+        return Record(marker[1], ref=f"#{issue['number']}", conclusive=is_ours)

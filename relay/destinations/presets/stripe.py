@@ -1,0 +1,174 @@
+"""type = "stripe": a POST to Stripe's v1 API."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import quote
+
+import msgspec
+from msgspec import Meta
+from msgspec.structs import replace
+
+from outbox.contracts import LookupSettings
+from outbox.effects import ABSENT, Answer, CantTell, Effect
+from outbox.listings import Record
+from outbox.parsing import Duration, Horizon
+from outbox.reconciler import Lookup, ScanningLookup
+from outbox.states import Ending, Outcome
+from relay.attempts import Attempt
+from relay.destinations.curl import Reply
+from relay.destinations.http import ConnectionSettings, HttpDestination
+from relay.destinations.http_bodies import response_body
+from relay.destinations.http_listing import HttpListingSettings
+from relay.destinations.http_lookup import describe_failure
+from relay.destinations.presets.common import (
+    ListScan,
+    MarkedList,
+    answer_of,
+    bearer,
+    fields_of,
+    http_settings,
+)
+from relay.destinations.record_fields import value_at
+from relay.destinations.templates import Unsendable
+
+METADATA_KEY = "onceward_id"
+_KEYS_LAST = 24 * 3600
+_SEARCHABLE = (
+    *("charges", "customers", "invoices", "payment_intents"),
+    *("prices", "products", "subscriptions"),
+)
+_LISTABLE = (
+    *_SEARCHABLE,
+    *("checkout/sessions", "invoiceitems", "payouts", "refunds", "setup_intents", "transfers"),
+)
+# A declined payment leaves an object behind too.
+_DOUBTFUL_STATUSES = (
+    *("failed", "canceled", "requires_confirmation"),
+    *("incomplete", "incomplete_expired"),
+)
+_FAILURE_FIELDS = ("last_payment_error", "last_setup_error")
+_FINAL = "Stripe will not answer this key otherwise"
+_SEARCHES_AT_ONCE = 2  # an account gets 20 a second
+
+
+class StripeSettings(ConnectionSettings, frozen=True, kw_only=True):
+    api_key: str
+    path: str
+    account: str | None = None
+    api_version: str | None = None
+    base_url: str = "https://api.stripe.com"
+    lookup: Literal["search", "list", "none"] | None = None
+    timeout: Duration = Duration(80)
+    concurrency: Annotated[int, Meta(ge=1, le=10_000)] = 8
+    dedupes_for: Horizon | None = Horizon(_KEYS_LAST)
+
+
+class Stripe(HttpDestination):
+    Settings = StripeSettings
+    reply_headers = ("stripe-should-retry",)
+
+    def __init__(self, settings: StripeSettings, folder: Path) -> None:
+        if not settings.path.startswith("/v1/") or "?" in settings.path:
+            raise ValueError('path must be one of the v1 API with no query, as in "/v1/refunds"')
+        if (settings.dedupes_for or 0) > _KEYS_LAST:
+            raise ValueError('Stripe may forget a key after 24 hours. Keep dedupes_for to "24h"')
+        url = settings.base_url.rstrip("/") + settings.path.rstrip("/")
+        chosen = {"Stripe-Account": settings.account, "Stripe-Version": settings.api_version}
+        headers = settings.headers | bearer(settings.api_key, "api_key")
+        headers |= {name: value for name, value in chosen.items() if value}
+        contract = http_settings(settings, url=url, headers=headers, body="form", unknown=(424,))
+        super().__init__(contract, folder)
+        self.is_live = not re.match(r"\s*\w+?_test_", settings.api_key)
+        self._account = _account_in(headers)
+
+        # Only where an object is created: an update would overwrite its creator's id.
+        resource = settings.path.removeprefix("/v1/").rstrip("/")
+        self._is_marked = resource in _LISTABLE
+        usual = "search" if resource in _SEARCHABLE else "list" if self._is_marked else "none"
+        how = settings.lookup or usual
+        if how not in (usual, "none") and (how, usual) != ("list", "search"):
+            raise ValueError(f'{settings.path} can\'t be looked up by "{how}". Leave lookup out')
+        # With no `settle`: Stripe may finish a request that ended in a 500 at any later time.
+        if how == "search":
+            at_once = _SEARCHES_AT_ONCE
+            self.lookup = Lookup(self._search, LookupSettings(), settings.timeout, 1, at_once)
+        if self._is_marked:
+            every = "&status=all" if resource == "subscriptions" else ""
+            listing = HttpListingSettings(
+                url=f"{url}?limit=100&created%5Bgte%5D={{since_unix}}{every}",
+                items="data",
+                paging="after",
+                param="starting_after",
+            )
+            marked = MarkedList(self._pager(listing), _record)
+            self.listing = marked.records
+            if how == "list":
+                scan = lambda: _OwnAccountScan(marked)  # noqa: E731
+                self.lookup = ScanningLookup(scan, LookupSettings(), settings.timeout)
+
+    @property
+    def target(self) -> str:
+        """Keys are remembered per account and mode."""
+        return f"{super().target} {self._account} {'live' if self.is_live else 'test'}"
+
+    async def send(self, attempt: Attempt) -> Outcome:
+        effect = attempt.effect
+        if effect.in_doubt and (effect.error or "").startswith(_FINAL):
+            # A resend gets the same answer, until the key expires and it runs a second time.
+            return Outcome(Ending.REJECTED, effect.error or "", sent=False)
+        return await super().send(attempt)
+
+    def _body(self, effect: Effect) -> tuple[bytes, str]:
+        fields = fields_of(effect)
+        if self._is_marked:
+            metadata = msgspec.json.Decoder(float_hook=str).decode(fields.get("metadata", b"null"))
+            if not isinstance(metadata := metadata or {}, dict):
+                raise Unsendable("its metadata is no dict, so its id can't be added. Use a dict.")
+            fields.pop(f"metadata[{METADATA_KEY}]", None)
+            fields["metadata"] = metadata | {METADATA_KEY: effect.id_text}
+        return super()._body(replace(effect, body=msgspec.json.encode(fields), is_json=True))
+
+    def _failure(self, ending: Ending, reply: Reply) -> Outcome:
+        outcome, should_retry = (
+            super()._failure(ending, reply),
+            reply.headers.get(self.reply_headers[0]),
+        )
+        # The key was used before, with other parameters, and that request may have succeeded.
+        was_used = value_at(response_body(reply), "error.type") == "idempotency_error"
+        if (was_used and reply.status == 400) or (reply.status >= 500 and should_retry == "false"):
+            return Outcome(Ending.UNKNOWN, f"{_FINAL}: {outcome.detail}")
+        if ending is Ending.REJECTED and should_retry == "true":
+            return replace(outcome, ending=Ending.NOT_APPLIED)
+        return outcome
+
+    async def _search(self, effects: Sequence[Effect]) -> list[Answer]:
+        [effect] = effects
+        query = quote(f'metadata["{METADATA_KEY}"]:"{effect.id_text}"')
+        url, account = self.settings.url, _account_in(effect.headers)
+        headers = self._read_lines(url, {"Stripe-Account": account} if account else None)
+        reply = await self._reader.request(f"{url}/search?query={query}", headers)
+        if reply.status != 200 or not reply.is_whole:
+            return [CantTell(describe_failure(reply))]
+        items = response_body(reply)["data"]
+        ours = [(r, item) for item in items if (r := _record(item)).id == effect.id_text]
+        if ours:
+            return [answer_of(*max(ours, key=lambda pair: pair[0].conclusive))]
+        return [CantTell("its search gave other objects than this effect's.") if items else ABSENT]
+
+
+class _OwnAccountScan(ListScan):
+    def answer(self, effect: Effect) -> Answer:
+        if _account_in(effect.headers):
+            return CantTell("it went to a connected account, whose objects are not in the list.")
+        return super().answer(effect)
+
+
+def _account_in(headers: dict[str, str]) -> str | None:
+    return next((v for name, v in headers.items() if name.lower() == "stripe-account"), None)
+
+
+def _record(item: dict[str, Any]) -> Record:
+    failed = item.get("status") in _DOUBTFUL_STATUSES or any(map(item.get, _FAILURE_FIELDS))
+    return Record(value_at(item, f"metadata.{METADATA_KEY}"), ref=item["id"], conclusive=not failed)

@@ -1,0 +1,60 @@
+"""type = "standard-webhooks": a POST signed as the Standard Webhooks specification says."""
+
+import hmac
+from base64 import b64decode, b64encode
+from collections.abc import Mapping
+from pathlib import Path
+from time import time
+
+from msgspec.structs import replace
+
+from outbox import secrets
+from outbox.effects import Effect
+from outbox.parsing import Duration
+from relay.destinations.http import HttpDestination, HttpSettings
+
+_ID = "webhook-id"
+_SHORTEST_KEY = 24
+
+
+class WebhookSettings(HttpSettings, frozen=True, kw_only=True):
+    secret: str | list[str]  # several while one replaces another
+    timeout: Duration = Duration(30)
+
+
+class StandardWebhooks(HttpDestination):
+    """No `dedupes_for` by default: the specification does not oblige a receiver to drop repeats."""
+
+    Settings = WebhookSettings
+
+    def __init__(self, settings: WebhookSettings, folder: Path) -> None:
+        given = [settings.secret] if isinstance(settings.secret, str) else settings.secret
+        self._keys = [_key(secret) for secret in given or [""]]
+        if settings.key_header is not None:
+            raise ValueError(f"The id always goes in the header {_ID}. Leave key_header out")
+        super().__init__(replace(settings, key_header=_ID), folder)
+
+    def _own_headers(self, effect: Effect, body: bytes) -> Mapping[str, str]:
+        now = str(int(time()))
+        signed = f"{effect.id_text}.{now}.".encode() + body
+        signatures = [b64encode(hmac.digest(key, signed, "sha256")).decode() for key in self._keys]
+        own = {
+            "webhook-timestamp": now,
+            "webhook-signature": " ".join(f"v1,{s}" for s in signatures),
+        }
+        return {name: v for name, v in effect.headers.items() if name.lower() not in own} | own
+
+
+def _key(secret: str) -> bytes:
+    encoded = secret.strip().removeprefix("whsec_")
+    secrets.remember(encoded)
+    try:
+        key = b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
+    except ValueError:
+        key = b""
+    if len(key) < _SHORTEST_KEY:
+        raise ValueError(
+            f"secret is not whsec_ and the base64 of {_SHORTEST_KEY} or more bytes. Use the "
+            "receiver's, or make one: echo whsec_$(openssl rand -base64 32)"
+        )
+    return key

@@ -1,0 +1,150 @@
+"""From a row of an export, or an object of a listing, to a Record."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from msgspec import field
+
+from outbox.listings import EFFECT_ID, Record, UnreadableRecords
+from outbox.parsing import Table
+from outbox.secrets import brief
+
+_STATUS_FIELDS = ("status", "state", "result", "outcome")
+_FAILURES = frozenset(("failed", "failure", "error", "errored", "declined", "rejected", "denied"))
+_BLANKS = frozenset(("", "null", "none", "n/a", "na", "#n/a", "nan", "-", "\\n"))
+_WRAPPING = " \t\xa0\u200b\ufeff\"'={}"  # what spreadsheets and people put around an id
+_DEEPEST = 8
+
+
+class RecordFields(Table, frozen=True, kw_only=True):
+    """Which fields of a provider's records matter. A nested one is named as "a.b"."""
+
+    id_field: str | None = None  # holds the effect's id; found by itself if there is only one
+    key_field: str | None = None  # holds the effect's key, in place of the id
+    ref_field: str | None = None  # the record's own id: "id" by default, "" for none
+    where: dict[str, str | list[str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.id_field is not None and self.key_field is not None:
+            raise ValueError("Name the field with the id or the field with the key, not both")
+
+    @property
+    def naming(self) -> str | None:
+        return self.id_field or self.key_field
+
+
+@lru_cache(maxsize=1024)
+def fold(name: str) -> str:
+    """People change a heading's case and spacing without meaning another one."""
+    return " ".join(name.strip(_WRAPPING).replace("_", " ").replace("-", " ").lower().split())
+
+
+def value_at(record: object, path: str) -> Any:
+    if not isinstance(record, dict):
+        return None
+    if path in record:
+        return record[path]
+    first, _, rest = path.partition(".")
+    return value_at(record.get(first), rest) if rest else None
+
+
+def is_effect_id(value: object) -> bool:
+    return isinstance(value, str) and bool(EFFECT_ID.fullmatch(value.strip(_WRAPPING).lower()))
+
+
+class RecordReader:
+    """Learns the fields from a sample of the records, and then reads any number."""
+
+    def __init__(self, fields: RecordFields, sample: Sequence[Mapping[str, Any]]) -> None:
+        leaves = [leaf for record in sample for leaf in _leaves(record)]
+        self._names = {fold(name): name for name, _ in leaves}
+        self._by_key = fields.key_field is not None
+        named = fields.naming
+        self._naming = self._names.get(fold(named), named) if named else _id_field(leaves)
+        self._is_seen = False
+        self._ref = self._names.get("id") if fields.ref_field is None else None
+        if fields.ref_field:
+            self._ref = self._find(fields.ref_field)
+        self._where = {
+            self._find(name): {
+                _text(v).lower() for v in ([want] if isinstance(want, str) else want)
+            }
+            for name, want in fields.where.items()
+        }
+        statuses = [self._names[name] for name in _STATUS_FIELDS if name in self._names]
+        self._statuses = [name for name in statuses if name not in self._where]
+
+    def read(self, record: Mapping[str, Any], place: str) -> Record | None:
+        """None if `where` leaves it out."""
+        named = value_at(record, self._naming)
+        self._is_seen = self._is_seen or named is not None
+        for name, wanted in self._where.items():
+            if _text(value_at(record, name)).lower() not in wanted:
+                return None
+        text = _text(named)
+        if not text or (not self._by_key and text.lower() in _BLANKS):
+            return Record()
+        for name in self._statuses:
+            if (status := _text(value_at(record, name))).lower() in _FAILURES:
+                raise UnreadableRecords(
+                    f"In {place}, {name} is {status!r}, so not every record stands for something "
+                    f"that was applied. Name the values that do: --where {name}=VALUE for an "
+                    "export, `where` for a listing."
+                )
+        ref = _text(value_at(record, self._ref)) if self._ref else ""
+        if ref.lower() in _BLANKS or ref.lower() == text.lower():  # that tells no two apart
+            ref = ""
+        if not self._by_key:
+            return Record(text, None, ref, place)
+        if "\ufffd" in text:
+            raise UnreadableRecords(f"The key in {place} is not UTF-8. Save the file as UTF-8.")
+        return Record(None, text, ref, place)
+
+    def check_naming(self) -> None:
+        """At the end, since the first records may all be someone else's."""
+        if not self._is_seen:
+            self._find(self._naming)
+
+    def _find(self, name: str) -> str:
+        if fold(name) not in self._names:
+            known = _some(self._names.values())
+            raise UnreadableRecords(f"The records have no field {brief(name)}. They have: {known}.")
+        return self._names[fold(name)]
+
+
+def _id_field(leaves: Sequence[tuple[str, Any]]) -> str:
+    found = [(name, value) for name, value in leaves if is_effect_id(value)]
+    # With no dashes, one digest in 64 looks like an id.
+    found = [(name, value) for name, value in found if "-" in value] or found
+    holding = list(dict.fromkeys(name for name, _ in found))
+    if len(holding) == 1:
+        return holding[0]
+    problem = f"Several fields hold effects' ids: {_some(holding)}."
+    if not holding:
+        names = _some(dict.fromkeys(name for name, _ in leaves))
+        problem = f"No field of the first records holds an effect's id. They have: {names}."
+    raise UnreadableRecords(
+        f"{problem} Name the one that identifies the effect: --id-field or --key-field for an "
+        "export, `id_field` or `key_field` for a listing."
+    )
+
+
+def _leaves(
+    record: Mapping[str, Any], prefix: str = "", depth: int = 0
+) -> Iterator[tuple[str, Any]]:
+    for name, value in record.items():
+        if isinstance(value, dict) and depth < _DEEPEST:
+            yield from _leaves(value, f"{prefix}{name}.", depth + 1)
+        else:
+            yield prefix + name, value
+
+
+def _text(value: object) -> str:
+    if isinstance(value, str):
+        return value.strip()
+    return "" if value is None else str(value)
+
+
+def _some(names: Iterable[str]) -> str:
+    return ", ".join(names)[:400]
