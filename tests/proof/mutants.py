@@ -1,0 +1,156 @@
+"""Small changes to the source that each remove a rule, and the tests that must then fail."""
+
+import importlib
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from types import CodeType
+
+ROOT = Path(__file__).parents[2]
+
+
+@dataclass(frozen=True)
+class Mutant:
+    rule: int
+    name: str
+    file: str
+    old: str
+    new: str
+    test: str
+    # For those that the state machine must find too: where the change is, and in what weather.
+    function: str = ""
+    weather: str = ""
+
+    def source(self, root=ROOT):
+        text = (root / self.file).read_text()
+        if text.count(self.old) != 1:
+            raise LookupError(
+                f"{self.file} has {self.old!r} {text.count(self.old)} times, not once. "
+                "Bring this mutant up to date in tests/proof/mutants.py."
+            )
+        return text.replace(self.old, self.new)
+
+    def apply_in_memory(self, monkeypatch):
+        module = importlib.import_module(self.file.removesuffix(".py").replace("/", "."))
+        code = compile(self.source(), self.file, "exec")
+        names = self.function.split(".")
+        function = reduce(getattr, names, module)
+        for name in names:
+            [code] = [c for c in code.co_consts if isinstance(c, CodeType) and c.co_name == name]
+        monkeypatch.setattr(function, "__code__", code)
+
+
+_RULES, _CLAIMS = "tests/test_rules.py::", "tests/test_claims.py::"
+_RELAY, _FAULTS = "tests/test_relay.py::", "tests/test_relay_faults.py::"
+_HTTP, _HERE = "tests/destinations/test_http_connections.py::", "tests/proof/test_rule_edges.py::"
+_STICKY = f"{_RULES}TestDoubtIsSticky::"
+_DEDUPE = f"{_RULES}TestResendingOnAPromiseToDedupe::"
+_ABSENCE = f"{_RULES}TestResendingOnAbsence::"
+
+MUTANTS = [
+    Mutant(1, "a call starts after its lease", "relay/attempts.py",
+        "now < self.claim.good_until and ", "",
+        f"{_HERE}test_a_destination_checks_the_lease_at_the_last_moment",
+        "Attempt.may_start", "frozen relays"),
+    Mutant(1, "a worker ignores the lease", "relay/calls.py",
+        "now >= attempt.claim.good_until or ", "",
+        f"{_RELAY}test_no_call_starts_once_its_lease_could_have_lapsed"),
+    Mutant(1, "claims are not durable", "outbox/store/sql.py",
+        "set_config('synchronous_commit', 'on', true)", "'off'",
+        f"{_FAULTS}test_a_claim_is_durable_even_where_commits_are_not_by_default"),
+    Mutant(1, "leases are not renewed", "outbox/store/claims.py",
+        "SET lease_until = {now} + :lease", "SET lease_until = lease_until + 0 * :lease",
+        f"{_RELAY}test_a_long_call_keeps_its_lease_and_holds_up_no_other_outcome"),
+    Mutant(2, "any attempt can end a claim", "outbox/store/outcomes.py",
+        " and entry.claim.token == claim.token", "",
+        f"{_CLAIMS}test_a_stale_attempt_cannot_end_a_newer_one",
+        "_holds", "late outcomes"),
+    Mutant(2, "an old ABSENT speaks for a new attempt", "outbox/store/checks.py",
+        "(moved_on or entry.claim is not None)", "False",
+        f"{_CLAIMS}test_absence_does_not_speak_for_an_attempt_made_after_the_question"),
+    Mutant(2, "late outcomes are dropped", "outbox/store/outcomes.py",
+        "            number = numbers[entry.seq, claim.token]\n", "            continue\n",
+        f"{_CLAIMS}test_a_late_success_settles_an_effect_that_is_queued_for_a_resend"),
+    Mutant(2, "a second success goes unnoticed", "outbox/rules.py",
+        "standing.duplicated or first != attempt.claim", "False",
+        f"{_RULES}test_a_second_success_reveals_a_duplicate"),
+    Mutant(3, "any report clears all doubt", "outbox/rules.py",
+        "attempts=max(standing.attempts, attempt.number), doubts=others)",
+        "attempts=max(standing.attempts, attempt.number), doubts=())",
+        f"{_STICKY}test_a_rejection_ends_in_unknown",
+        "after_report", "retries"),
+    Mutant(3, "a cancel does not block resends", "outbox/rules.py",
+        "    if standing.stop:\n        return Block.STOPPED\n", "",
+        f"{_STICKY}test_a_cancel_or_an_expiry_is_remembered_until_absence_makes_it_final"),
+    Mutant(4, "the window never closes", "outbox/rules.py",
+        "_first_sent_at(standing) + min(windows) - margin", "FOREVER",
+        f"{_DEDUPE}test_a_turn_outside_the_window_is_unknown_at_once",
+        "window_closes_at", "retries"),
+    Mutant(4, "the window has no margin", "outbox/rules.py",
+        "min(windows) - margin", "min(windows)",
+        f"{_DEDUPE}test_the_window_leaves_room_for_the_larger_of_timeout_and_settle"),
+    Mutant(4, "ABSENT counts before settle", "outbox/rules.py",
+        "if began <= settled_at(standing, terms):", "if False:",
+        f"{_ABSENCE}test_the_lookup_must_begin_after_the_attempts_end_plus_settle",
+        "absence_block", "late landings"),
+    Mutant(5, "a lost attempt ends with its lease", "outbox/rules.py",
+        "return self.lease_until + self.terms.timeout", "return self.lease_until",
+        f"{_DEDUPE}test_it_waits_for_a_lost_attempt_to_end_unless_repeats_are_harmless"),
+    Mutant(5, "an overdue call counts as ended", "outbox/store/outcomes.py",
+        "    claim, _, outcome = report\n",
+        "    claim, _, outcome = report\n"
+        "    if outcome.ending is Ending.OVERDUE:\n"
+        "        outcome = Outcome(Ending.UNKNOWN)\n",
+        f"{_RELAY}test_no_resend_starts_beside_a_thread_that_lives",
+        "_apply_report", "threads"),
+    Mutant(6, "every lookup is trusted", "outbox/rules.py",
+        "None if trusted else Block.UNTRUSTED", "None",
+        f"{_RELAY}test_absence_is_believed_only_from_a_lookup_that_finds_something",
+        "absence_block", "wrong lookups"),
+    Mutant(6, "a lookup need not find its witness", "outbox/reconciler.py",
+        "if isinstance((await _ask(lookup, [effect]))[0], Found):", "if effect:",
+        f"{_RELAY}test_a_lookup_that_misses_what_is_known_to_be_applied_licenses_nothing"),
+    Mutant(7, "only today's contract and target count", "outbox/rules.py",
+        "[*stored, terms]", "[terms]",
+        f"{_DEDUPE}test_both_contracts_must_allow_it",
+        "_contracts", "deploys"),
+    Mutant(7, "a new target needs no operator", "outbox/rules.py",
+        "_contracts(standing, terms)}) > 1", "_contracts(standing, terms)}) > 99",
+        f"{_ABSENCE}test_what_it_does_not_prove"),
+    Mutant(8, "a relay always claims ahead", "relay/destinations/base.py",
+        "return bool(self.settings.dedupes_for)", "return True",
+        f"{_RELAY}test_with_no_promise_to_dedupe_no_more_than_concurrency_is_ever_claimed"),
+    Mutant(8, "idle connections are reused", "relay/destinations/http.py",
+        "[(pycurl.MAXAGE_CONN, 1)]", "[]",
+        f"{_HTTP}test_only_a_deduping_provider_gets_a_connection_idle_for_over_a_second"),
+    Mutant(8, "the breaker never opens", "relay/breaker.py",
+        "if len(self._failing) < self._threshold:", "if True:",
+        f"{_RELAY}TestCircuitBreaker::test_probes_back_off_and_one_success_resumes_sending"),
+    Mutant(8, "Retry-After is ignored", "outbox/rules.py",
+        "outcome.retry_after or 0.0", "0.0", f"{_RULES}test_retry_after_outranks_max_delay"),
+    Mutant(9, "SIGTERM does not wait for calls", "relay/runner.py",
+        "            await self._finish_calls()\n", "",
+        f"{_FAULTS}test_sigterm_puts_nothing_in_doubt"),
+    Mutant(9, "a stopping relay sends what it has claimed", "relay/dispatcher.py",
+        "        self._stopping = True\n        self._calls.give_back()\n",
+        "        self._stopping = True\n",
+        f"{_HERE}test_a_stopping_relay_gives_back_what_it_has_not_sent"),
+    Mutant(9, "an unacknowledged claim is left to lapse", "relay/dispatcher.py",
+        "            self.recorder.give_back_unacknowledged(claim)\n", "",
+        f"{_FAULTS}test_a_claim_whose_acknowledgement_is_lost_is_given_back_unsent"),
+    Mutant(9, "a relay claims before it has reported", "relay/dispatcher.py",
+        " or self.recorder.is_behind", "",
+        f"{_HERE}test_nothing_is_claimed_while_an_outcome_cannot_be_recorded"),
+    Mutant(10, "a verdict hits any attempt", "outbox/store/verdicts.py",
+        "if (state, attempts) != (target.state, target.attempts):", "if False:",
+        f"{_HERE}test_a_verdict_on_an_earlier_attempt_is_refused"),
+    Mutant(10, "a repeated command releases the next attempt", "outbox/store/verdicts.py",
+        "if released and not refusal:", "if False:",
+        f"{_HERE}test_a_repeated_verdict_does_not_release_the_next_attempt"),
+    Mutant(10, "not applied needs no force before settle", "outbox/store/verdicts.py",
+        "if wait > 0 and not verdict.force:", "if False:",
+        f"{_HERE}test_not_applied_needs_force_before_settle_and_is_on_record"),
+    Mutant(10, "a verdict leaves no who and why", "outbox/store/verdicts.py",
+        "verdict.action, verdict.actor, verdict.reason)", 'verdict.action, "", "")',
+        f"{_HERE}test_not_applied_needs_force_before_settle_and_is_on_record"),
+]  # fmt: skip

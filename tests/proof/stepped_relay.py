@@ -1,0 +1,152 @@
+"""A relay that moves only when told to. Not telling it is a freeze.
+
+Claims, start checks, the recorder and the reconciler are the product's. This file stands in for
+the loops that schedule them, and for the calls.
+"""
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+
+from outbox.contracts import LookupSettings
+from outbox.effects import ABSENT, Found
+from outbox.errors import DatabaseUnavailable
+from outbox.reconciler import Lookup, Reconciler
+from outbox.states import Ending, Outcome
+from outbox.store import checks, claims
+from outbox.store.claims import Claim, Want
+from outbox.store.outcomes import GIVEN_BACK
+from relay.attempts import Attempt, plan
+from relay.recorder import Recorder
+from relay.shared import Shared
+from tests.proof.provider import Request
+from tests.proof.stage import Link
+
+LEASE = 10
+
+
+class FourTries:
+    def delay_after(self, _failures):
+        return 1.0
+
+    def is_spent(self, failures, _retrying_for):
+        return failures >= 4
+
+
+@dataclass(eq=False)
+class Call:
+    attempt: Attempt
+    request: Request
+    is_thread: bool  # a timeout does not stop it
+
+
+class SteppedRelay:
+    def __init__(self, stage, destination, terms, provider):
+        self._stage, self._destination, self._provider = stage, destination, provider
+        self.terms, self.waiting, self.calls = terms, [], []
+        self._link = Link(stage)
+        self._recorder = Recorder(
+            Shared("stepped", self._link, stage.layout, LEASE, lambda: None),
+            destination,
+            terms,
+            FourTries(),
+            running=lambda: [call.attempt for call in self.calls],
+            recorded=lambda _turns: None,
+        )
+
+    def claim(self, ordered, limit, lost=None):
+        stage = self._stage
+        claim = Claim(self._destination, "stepped", self.terms, LEASE, asked_at=stage.now)
+        want = Want(ordered, 0, limit, 2**20, spread=2, run=3 if self.terms.dedupes_for else 1)
+        self._link.faults = [lost]
+        try:
+            taken = stage.wait_for(self._link.run(claims.take(stage.layout, claim, want)))
+        except DatabaseUnavailable:
+            self._recorder.give_back_unacknowledged(claim)
+            return []
+        if taken.effects:
+            self._recorder.hold(claim)
+            self.waiting += plan(claim, taken.effects)
+        return taken.effects
+
+    def start(self, is_thread=False):
+        """Start the next attempt that waits. Returns its call, unless it was given back."""
+        attempt = self.waiting.pop(0)
+        if not attempt.may_start():
+            self._give_back(attempt)
+            return None
+        request = self._provider.receive(attempt.effect.key, self.terms, self._stage.now)
+        self.calls.append(call := Call(attempt, request, is_thread))
+        self._keep_threads_alive()
+        return call
+
+    def end(self, call, ending, *, lands):
+        """End a call as near to `ending` as the truth allows."""
+        request, provider = call.request, self._provider
+        if request in provider.in_flight and lands:
+            provider.land(request, self._stage.now)
+        if ending in (Ending.NOT_APPLIED, Ending.REJECTED) and request in provider.in_flight:
+            provider.drop(request)
+        if request.landed != (ending is Ending.APPLIED):
+            ending = Ending.UNKNOWN
+        self._stop(call)
+        follower = call.attempt.follower
+        if follower and ending is Ending.APPLIED:
+            self.waiting.insert(0, follower)
+        elif follower:
+            self._give_back(follower)
+        self._recorder.report(call.attempt, Outcome(ending))
+
+    def write(self, faults=()):
+        """One turn of the recorder: renew if it is time, and record what is known."""
+        for call in self.calls:
+            attempt, late = call.attempt, call.request.sent_at + self.terms.timeout
+            if call.is_thread and not attempt.overdue and self._stage.now >= late:
+                attempt.overdue = True
+                if attempt.follower:
+                    self._give_back(attempt.follower)
+                    attempt.follower = None
+                self._recorder.report(attempt, Outcome(Ending.OVERDUE))
+        self._link.faults = list(faults)
+        with suppress(DatabaseUnavailable):
+            self._stage.wait_for(self._recorder._write())
+        self._keep_threads_alive()
+
+    def look_up(self, *, wrong_url=False):
+        """Ask about everything in doubt. Returns the programs that record the answers."""
+        stage, unrecorded = self._stage, []
+
+        async def ask(effects):
+            ledger = () if wrong_url else self._provider.ledger
+            return [Found() if (e.key, self.terms.target) in ledger else ABSENT for e in effects]
+
+        class PuttingOffAnswers:
+            async def run(self, program):
+                if program.gi_code is not checks.record.__code__:
+                    return stage.run(program)
+                unrecorded.append(program)
+                return Counter()
+
+        lookup = Lookup(ask, LookupSettings(), timeout=3600, batch_size=100)
+        reconciler = Reconciler(PuttingOffAnswers(), self._destination, self.terms, lookup, "model")
+        stage.wait_for(reconciler.check_all())
+        return unrecorded
+
+    def crash(self):
+        for call in self.calls[:]:
+            self._stop(call)
+
+    def _stop(self, call):
+        self.calls.remove(call)
+        call.request.acts_until = min(call.request.acts_until, self._stage.now)
+
+    def _keep_threads_alive(self):
+        """A thread that acts long after its lease is beyond what the rules can cover."""
+        for call in self.calls:
+            if call.is_thread and call.request in self._provider.in_flight:
+                covered = call.attempt.claim.good_until + self.terms.timeout
+                call.request.acts_until = max(call.request.acts_until, covered)
+
+    def _give_back(self, first):
+        for attempt in first.with_followers():
+            self._recorder.report(attempt, GIVEN_BACK)
