@@ -53,6 +53,8 @@ def main():
         for name in _COPIED:
             shutil.copytree(ROOT / name, copy / name)
         shutil.copy(ROOT / "pyproject.toml", copy)
+        for mutant in mutants:
+            mutant.source(copy)  # one that is out of date stops the run at once
         unchanged = run_tests(copy, sorted({mutant.test for mutant in mutants}))
         if unchanged.returncode:
             sys.exit(f"The tests fail with no rule removed:\n{unchanged.stdout}{unchanged.stderr}")

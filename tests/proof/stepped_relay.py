@@ -129,7 +129,7 @@ class SteppedRelay:
 
         lookup = Lookup(ask, LookupSettings(), timeout=3600, batch_size=100)
         reconciler = Reconciler(PuttingOffAnswers(), self._destination, self.terms, lookup, "model")
-        stage.wait_for(reconciler.check_all())
+        stage.wait_for(reconciler.check(stage.run(checks.in_doubt(self._destination))))
         return unrecorded
 
     def crash(self):
