@@ -4,16 +4,41 @@ import asyncio
 import gc
 import logging
 import signal
-from dataclasses import replace
-from typing import Annotated
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from outbox.errors import OutboxError
-from relay.cli.common import Config, app, load_settings, run_async
+from outbox.ledger import Ledger
+from outbox.parsing import parse_table
+from outbox.settings import Settings
+from relay.cli.common import Config, app, complain, load_settings, run_async
+from relay.listening import Address
 from relay.observing.logs import LogFormat, log_to_stderr
 from relay.runner import Relay
+from relay.settings import RelaySettings
 from relay.shared import log
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """What a child process is told. It reads the settings itself, to learn their secrets."""
+
+    config: Path | None
+    only: list[str]
+    drain: bool
+    log_format: LogFormat
+    listen: Address | None
 
 
 @app.command(rich_help_panel="Run")
@@ -24,9 +49,15 @@ def relay(
         list[str] | None,
         typer.Option(metavar="DESTINATION", help="Serve just this one. Can be repeated."),
     ] = None,
+    processes: Annotated[
+        int, typer.Option(min=1, max=64, help="Run this many relays, to use more cores.")
+    ] = 1,
     listen: Annotated[
         str | None,
-        typer.Option(metavar="[HOST:]PORT", help="Serve /metrics, /livez and /readyz here."),
+        typer.Option(
+            metavar="[HOST:]PORT",
+            help="Serve /metrics, /livez and /readyz here; further processes on the next ports.",
+        ),
     ] = None,
     log_format: Annotated[
         LogFormat, typer.Option(envvar="OUTBOX_LOG_FORMAT", help="How to write the log.")
@@ -34,25 +65,63 @@ def relay(
     config: Config = None,
 ) -> None:
     """Deliver effects, recover lost claims and reconcile, until SIGTERM or Ctrl-C."""
-    log_to_stderr(log_format)
+    with _logging(log_format):
+        settings = _listening_on(listen, load_settings(context, config))
+        built = Relay(settings, only=only or ())
+        if processes == 1:
+            _run(built, drain)
+            return
+        from relay.processes import supervise
+
+        ledger = Ledger(settings)
+        ledger.check()
+        ledger.database.close()
+        address = parse_table(RelaySettings, settings.relay, "relay").listen
+        plan = _Plan(config or context.obj, only or [], drain, log_format, address)
+        if not supervise(partial(_run_child, plan), processes, may_finish=drain):
+            sys.exit(1)
+
+
+def _run_child(plan: _Plan, index: int, lifeline: "Connection") -> None:
+    with _logging(plan.log_format):
+        first = plan.listen
+        listen = str(Address(first.host, first.port and first.port + index)) if first else None
+        settings = _listening_on(listen, Settings.load(plan.config))
+        _run(Relay(settings, only=plan.only), plan.drain, lifeline)
+
+
+def _listening_on(listen: str | None, settings: Settings) -> Settings:
+    if listen is not None:
+        # Not `replace`, which would expand the variables in the database's URL a second time.
+        settings = copy(settings)
+        vars(settings)["relay"] = {**settings.relay, "listen": listen}
+    return settings
+
+
+@contextmanager
+def _logging(form: LogFormat) -> Iterator[None]:
+    """The error that ends a relay takes the log's form too."""
+    log_to_stderr(form)
     log.setLevel(logging.INFO)
     try:
-        settings = load_settings(context, config)
-        if listen is not None:
-            settings = replace(settings, relay={**settings.relay, "listen": listen})
-        built = Relay(settings, only=only or ())
-        # Batches of rows would trigger collections that walk everything imported so far.
-        gc.freeze()
-        gc.set_threshold(50_000)
-        run_async(_serve(built, drain))
+        yield
     except Exception as error:
-        if log_format is LogFormat.TEXT:
-            raise
-        log.error("%s", error, exc_info=not isinstance(error, OutboxError))
-        raise typer.Exit(1) from None
+        is_ours = isinstance(error, OutboxError)
+        if is_ours and form is LogFormat.TEXT:
+            complain(f"Error: {error}")
+        else:
+            log.error("%s", error, exc_info=not is_ours)
+        sys.exit(1)
 
 
-async def _serve(built: Relay, drain: bool) -> None:
+def _run(built: Relay, drain: bool, lifeline: "Connection | None" = None) -> None:
+    # Batches of rows would trigger collections that walk everything imported so far.
+    gc.freeze()
+    gc.set_threshold(50_000)
+    run_async(_serve(built, drain, lifeline))
+
+
+async def _serve(built: Relay, drain: bool, lifeline: "Connection | None") -> None:
     loop = asyncio.get_running_loop()
 
     def stop() -> None:
@@ -64,6 +133,11 @@ async def _serve(built: Relay, drain: bool) -> None:
             signal.signal(number, signal.SIG_DFL)  # a second Ctrl-C ends it at once
         loop.call_soon_threadsafe(stop)
 
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, on_signal)
+    signal.signal(signal.SIGTERM, on_signal)
+    if lifeline:
+        from relay.processes import when_cut
+
+        when_cut(lifeline, partial(loop.call_soon_threadsafe, stop))
+    else:
+        signal.signal(signal.SIGINT, on_signal)
     await built.run(drain=drain)
