@@ -1,0 +1,54 @@
+"""`outbox dashboard`."""
+
+import os
+import sys
+from contextlib import suppress
+from ipaddress import ip_address
+from secrets import token_urlsafe
+from typing import Annotated
+
+import typer
+
+from relay.cli.common import Config, app, complain, load_settings, run_async, say
+from relay.listening import Address, http_server
+
+TOKEN_VARIABLE = "OUTBOX_DASHBOARD_TOKEN"
+
+
+@app.command(rich_help_panel="Inspect")
+def dashboard(
+    context: typer.Context,
+    listen: Annotated[
+        str, typer.Option(metavar="[HOST:]PORT", help="Where to serve it.")
+    ] = "127.0.0.1:8642",
+    allow_host: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A name that browsers reach it by. Can be repeated."),
+    ] = None,
+    read_only: Annotated[bool, typer.Option("--read-only", help="Offer no action.")] = False,
+    config: Config = None,
+) -> None:
+    """Inspect and repair in a browser. The token is OUTBOX_DASHBOARD_TOKEN, or a new one."""
+    from relay.dashboard import Dashboard
+
+    try:
+        wanted = Address.parse(listen)
+    except ValueError as error:
+        raise typer.BadParameter(f"{error}.", param_hint="--listen") from None
+    given = os.environ.get(TOKEN_VARIABLE)
+    token = given or token_urlsafe(24)
+    hosts = [str(wanted), *(allow_host or ())]
+    settings = load_settings(context, config)
+    site = Dashboard(settings, token=token, allowed_hosts=hosts, read_only=read_only)
+    site.site.ledger.check()
+    listener, address = wanted.listen()
+    bound = ip_address(listener.getsockname()[0])
+    if not bound.is_loopback:
+        complain(f"Warning: {address} is open to the network, unencrypted. Put HTTPS in front.")
+    link = f"http://{Address('localhost', address.port) if bound.is_unspecified else address}/"
+    say(
+        f"Open {link} and sign in with {TOKEN_VARIABLE}." if given else f"Open {link}?token={token}"
+    )
+    sys.stdout.flush()
+    with suppress(KeyboardInterrupt):
+        run_async(http_server(site).serve([listener]))

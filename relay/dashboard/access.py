@@ -1,0 +1,133 @@
+"""Who may look and act: the Host check, signing in, and the defence against forged requests."""
+
+import hmac
+import inspect
+import re
+import time
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
+from secrets import token_hex
+from typing import TypeAlias
+from urllib.parse import quote, urlsplit
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
+
+from outbox.errors import SettingsError
+
+Authenticate: TypeAlias = Callable[[Request], Awaitable[str | None] | str | None]
+
+MIN_TOKEN_CHARS = 16
+SESSION_SECONDS = 12 * 3600
+_LOOPBACK = frozenset({"localhost", "127.0.0.1", "::1"})
+_CSRF_COOKIE = "outbox_csrf"
+_CSRF_VALUE = re.compile("[0-9a-f]{32}")
+_SESSION = re.compile(r"([0-9]{1,12})\.([0-9a-f]{64})")
+
+
+class Access:
+    """Keeps no state, so that any worker of a server can answer any request."""
+
+    def __init__(
+        self, token: str | None, authenticate: Authenticate | None, hosts: Collection[str]
+    ) -> None:
+        if (token is None) == (authenticate is None):
+            raise SettingsError(
+                "The dashboard can resend and cancel effects, so it needs either a `token`, or an "
+                "`authenticate` function that names the signed-in user. Pass one of the two."
+            )
+        if token is not None and len(token.strip()) < MIN_TOKEN_CHARS:
+            raise SettingsError(
+                f"The dashboard's token is under {MIN_TOKEN_CHARS} characters, so it could be "
+                "guessed. Make one with `openssl rand -hex 16`."
+            )
+        self._token, self._authenticate = _bytes(token or ""), authenticate
+        self._hosts = set(_LOOPBACK)
+        for host in [hosts] if isinstance(hosts, str) else hosts:
+            if "/" in host or "*" in host or not (name := _host_name(host)):
+                raise SettingsError(f'{host!r} is no host name. Write one as "ops.example.com".')
+            self._hosts.add(name)
+        # Browsers share cookies between ports, and two dashboards must not sign each other out.
+        self._cookie = f"outbox_session_{self._sign('cookie name')[:8]}"
+
+    @property
+    def uses_token(self) -> bool:
+        return self._authenticate is None
+
+    def knows_host(self, request: Request) -> bool:
+        """Else another site could point its own name at this address, and count as our origin."""
+        return _host_name(request.headers.get("host", "")) in self._hosts
+
+    def is_token(self, given: str) -> bool:
+        return self.uses_token and hmac.compare_digest(_bytes(given), self._token)
+
+    async def user(self, request: Request) -> str | None:
+        """None for a stranger, and "" for the holder of the token, who has no name."""
+        if self._authenticate:
+            name = await run_in_threadpool(self._authenticate, request)
+            name = await name if inspect.isawaitable(name) else name
+            if name and not isinstance(name, str):
+                raise SettingsError("`authenticate` must return the user's name, or None.")
+            return name or None
+        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer" and self.is_token(bearer):
+            return ""
+        session = _SESSION.fullmatch(request.cookies.get(self._cookie, ""))
+        if session and hmac.compare_digest(session[2], self._sign(session[1])):
+            return "" if int(session[1]) > time.time() else None
+        return None
+
+    def sign_in(self, request: Request, response: Response) -> None:
+        ends = str(int(time.time()) + SESSION_SECONDS)
+        _set_cookie(request, response, self._cookie, f"{ends}.{self._sign(ends)}", SESSION_SECONDS)
+
+    def sign_out(self, request: Request, response: Response) -> None:
+        _set_cookie(request, response, self._cookie, "", 0)
+
+    def _sign(self, text: str) -> str:
+        return hmac.new(self._token, text.encode(), "sha256").hexdigest()
+
+
+def csrf_value(request: Request) -> str:
+    known = request.cookies.get(_CSRF_COOKIE, "")
+    return known if _CSRF_VALUE.fullmatch(known) else token_hex(16)
+
+
+def remember_csrf(request: Request, response: Response, value: str) -> None:
+    if request.cookies.get(_CSRF_COOKIE) != value:
+        _set_cookie(request, response, _CSRF_COOKIE, value, None)
+
+
+def is_from_our_page(request: Request, csrf_field: str) -> bool:
+    """The browser's word counts too, as a page on another port of this host can set cookies."""
+    headers = request.headers
+    if "sec-fetch-site" in headers:
+        is_ours = headers["sec-fetch-site"] == "same-origin"
+    else:
+        is_ours = (
+            "origin" not in headers or headers["origin"].partition("://")[2] == headers["host"]
+        )
+    return is_ours and hmac.compare_digest(_bytes(csrf_field), csrf_value(request).encode())
+
+
+def _set_cookie(
+    request: Request, response: Response, name: str, value: str, seconds: int | None
+) -> None:
+    path, secure = root_of(request) or "/", request.scope["scheme"] == "https"
+    response.set_cookie(name, value, seconds, path=path, secure=secure, httponly=True)
+
+
+def root_of(request: Request) -> str:
+    """The prefix that the dashboard is mounted under."""
+    return quote(request.scope.get("root_path", "").rstrip("/"))
+
+
+def _host_name(host: str) -> str | None:
+    with suppress(ValueError):
+        return urlsplit(f"//{host}").hostname
+    return None
+
+
+def _bytes(text: str) -> bytes:
+    return text.strip().encode(errors="replace")

@@ -1,0 +1,214 @@
+"""The ASGI app: its routes, and the one gate that every request for a page passes."""
+
+import asyncio
+from collections.abc import AsyncIterator, Collection
+from functools import partial
+from pathlib import Path
+from urllib.parse import parse_qsl, quote, urlencode
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import (
+    HTMLResponse,
+    PlainTextResponse,
+    RedirectResponse,
+    Response,
+    StreamingResponse,
+)
+from starlette.routing import Route, Router
+from starlette.types import Message, Receive, Scope, Send
+
+from outbox.errors import DatabaseUnavailable, OutboxError, SchemaError
+from outbox.secrets import safe_detail
+from outbox.settings import Settings
+from relay.dashboard import access, actions, pages, rendering
+from relay.dashboard.access import Access, Authenticate
+from relay.dashboard.visits import Page, Redirect, Site, View, Visit, problem
+
+MAX_FORM_BYTES = 4 * 2**20
+PATIENCE = 0.7  # then a slow page starts, and shows its progress
+
+_HEADERS = {
+    "content-security-policy": (
+        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "same-origin",
+    "cache-control": "no-store",
+}
+_ASSETS = {"style.css": "text/css", "live.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_WRONG_HOST = (
+    "The dashboard does not answer to this host name. Start it with --allow-host NAME, or pass "
+    "allowed_hosts where it is mounted.\n"
+)
+
+
+class Dashboard:
+    """Serve it, or mount it under any prefix. It needs either `token` or `authenticate`.
+
+    `authenticate` is given each Starlette request, and returns the user's name or None.
+    `allowed_hosts` are the names that browsers reach it by, besides the loopback ones.
+    """
+
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        *,
+        token: str | None = None,
+        authenticate: Authenticate | None = None,
+        allowed_hosts: Collection[str] = (),
+        read_only: bool = False,
+    ) -> None:
+        self._access = Access(token, authenticate, allowed_hosts)
+        self.site = Site(settings or Settings.load(), read_only)
+        routes = [
+            *(_asset(name, media_type) for name, media_type in _ASSETS.items()),
+            self._route("/", pages.overview),
+            self._route("/charts", pages.charts),
+            self._route("/effects", pages.effects),
+            self._route("/effects/{id}", pages.effect, actions.act_on_one),
+            self._route("/bulk", actions.count, actions.act_on_many, slow=True),
+            self._route("/destination", pages.destination, actions.pause_or_resume),
+            self._route("/reconcile", pages.destination, actions.reconcile, slow=True),
+            self._route("/cursors", pages.cursors),
+            self._route("/cursor", pages.cursor),
+            Route("/sign-out", self._sign_out, methods=["POST"]),
+            self._route("/{anything:path}", _no_such_page),
+        ]
+        self._router = Router(routes, redirect_slashes=False)
+
+    def close(self) -> None:
+        """Close the database connections. They reopen on demand."""
+        self.site.ledger.database.close()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        if scope["type"] == "http" and not self._access.knows_host(Request(scope)):
+            await PlainTextResponse(_WRONG_HOST, 400)(scope, receive, send_with_headers)
+        else:
+            await self._router(scope, receive, send_with_headers)
+
+    def _route(self, path: str, get: Page, post: Page | None = None, slow: bool = False) -> Route:
+        async def endpoint(request: Request) -> Response:
+            visit = self._visit(request)
+            page = post if request.method == "POST" else get
+            response = await self._turn_away(request, visit)
+            if not response:
+                response = await _answer(visit, page or _no_such_page, slow)
+            access.remember_csrf(request, response, visit.csrf)
+            return response
+
+        return Route(path, endpoint, methods=["GET", "POST"])
+
+    def _visit(self, request: Request) -> Visit:
+        query = {**request.query_params, **request.path_params}
+        root, csrf = access.root_of(request), access.csrf_value(request)
+        return Visit(self.site, root, query, csrf, asyncio.get_running_loop())
+
+    async def _turn_away(self, request: Request, visit: Visit) -> Response | None:
+        """The answer to a request that is not to reach its page."""
+        gate, is_post = self._access, request.method == "POST"
+        if is_post and (refusal := await _read_form(request, visit)):
+            return _respond(visit, refusal)
+        token = (visit.form if is_post else visit.query).get("token")
+        if token is not None and gate.is_token(token):
+            response = RedirectResponse(_without_token(request), 303)
+            gate.sign_in(request, response)
+            return response
+        visit.user = await gate.user(request)
+        if visit.user is None and gate.uses_token:
+            values = {"was_wrong": token is not None, "here": _without_token(request)}
+            return _respond(visit, View("sign_in", "Sign in", values, 401))
+        if visit.user is None:
+            message = "Sign in to the application, as a user who may operate the outbox."
+            return _respond(visit, problem(403, "No access", message))
+        if is_post and self.site.read_only:
+            return _respond(visit, problem(403, "Read-only", "This dashboard changes nothing."))
+        return None
+
+    async def _sign_out(self, request: Request) -> Response:
+        visit = self._visit(request)
+        if refusal := await _read_form(request, visit):
+            return _respond(visit, refusal)
+        response = RedirectResponse(visit.url("/"), 303)
+        self._access.sign_out(request, response)
+        return response
+
+
+def _asset(name: str, media_type: str) -> Route:
+    content = (Path(__file__).with_name("static") / name).read_bytes()
+    return Route(f"/static/{name}", Response(content, media_type=media_type))
+
+
+def _no_such_page(_: Visit) -> View:
+    return problem(404, "No such page", "Check the address, or start from the overview.")
+
+
+def _without_token(request: Request) -> str:
+    query = urlencode([pair for pair in request.query_params.multi_items() if pair[0] != "token"])
+    path = "/" + quote(request.scope["path"].lstrip("/"))  # two slashes would name a host
+    return f"{path}?{query}" if query else path
+
+
+async def _read_form(request: Request, visit: Visit) -> View | None:
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_FORM_BYTES:
+                raise ValueError
+        fields = parse_qsl(body.decode(), keep_blank_values=True, max_num_fields=20)
+    except (ValueError, ClientDisconnect):
+        limits = f"UTF-8, with up to 20 fields and {MAX_FORM_BYTES:,} bytes"
+        return problem(400, "Unreadable form", f"A form is {limits}. Nothing changed.")
+    form = dict(fields)
+    if not access.is_from_our_page(request, form.get("csrf", "")):
+        message = "The form did not come from this dashboard's page. Reload it, and try again."
+        return problem(403, "Nothing changed", message)
+    visit.form = form
+    return None
+
+
+async def _answer(visit: Visit, page: Page, slow: bool) -> Response:
+    work = visit.loop.run_in_executor(None, partial(_run, page, visit))
+    await asyncio.wait([work], timeout=PATIENCE if slow else None)
+    if work.done():
+        return _respond(visit, work.result())
+    unbuffered = {"x-accel-buffering": "no"}
+    return StreamingResponse(_with_progress(visit, work), 200, unbuffered, "text/html")
+
+
+async def _with_progress(
+    visit: Visit, work: "asyncio.Future[View | Redirect]"
+) -> AsyncIterator[str]:
+    """The work goes on if the browser leaves. The style sheet shows only the latest line."""
+    yield rendering.top(visit, "Working")
+    while not work.done():
+        yield rendering.part(visit, View("progress", ""))
+        await asyncio.wait([work], timeout=1)
+    view = work.result()
+    assert isinstance(view, View), "it is too late for a slow page to redirect"
+    yield rendering.part(visit, view) + rendering.BOTTOM
+
+
+def _run(page: Page, visit: Visit) -> View | Redirect:
+    try:
+        return page(visit)
+    except (DatabaseUnavailable, SchemaError) as error:
+        return problem(503, "The ledger is out of reach", safe_detail(str(error)))
+    except OutboxError as error:
+        if isinstance(error, LookupError):
+            return problem(404, "Not found", safe_detail(str(error)))
+        return problem(400, "That can't be done", safe_detail(str(error)))
+
+
+def _respond(visit: Visit, answer: View | Redirect) -> Response:
+    if isinstance(answer, Redirect):
+        return RedirectResponse(answer.url, 303)
+    page = rendering.top(visit, answer.title) + rendering.part(visit, answer) + rendering.BOTTOM
+    return HTMLResponse(page, answer.status)

@@ -1,0 +1,87 @@
+"""Templates, and the forms that stored text takes on a page."""
+
+import json
+import re
+from datetime import UTC, datetime
+
+import msgspec
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from outbox.durations import describe_duration
+from outbox.secrets import printable, redact
+from relay.dashboard.visits import View, Visit
+
+BOTTOM = "</main></body></html>\n"
+MAX_SHOWN_CHARS = 20_000
+_COMMAND = re.compile(r"`([^`]+)`")
+
+
+def _visible(value: object) -> object:
+    """Escaping stops markup. This stops a control character from hiding or reordering text."""
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return printable(redact(value))
+    return "" if value is None else value
+
+
+def _prose(text: str) -> Markup:
+    """A message, with what stands in backticks as code."""
+    pieces = _COMMAND.split(str(_visible(text)))
+    code = Markup("<code>{}</code>")
+    return Markup().join(code.format(piece) if n % 2 else piece for n, piece in enumerate(pieces))
+
+
+def _block(content: bytes, is_json: bool = True) -> Markup:
+    """JSON is laid out without being parsed, so that its numbers stay as they were written."""
+    if is_json and len(content) <= MAX_SHOWN_CHARS:
+        content = msgspec.json.format(content, indent=2)
+    text = redact(content[: 8 * MAX_SHOWN_CHARS].decode(errors="backslashreplace"))
+    lines = [printable(line) for line in text[:MAX_SHOWN_CHARS].split("\n")]
+    if len(text) > MAX_SHOWN_CHARS:
+        lines.append("… cut short here. `outbox show --json` prints all of it.")
+    return Markup("\n").join(lines)
+
+
+def _json(value: object) -> str:
+    return json.dumps(msgspec.to_builtins(value), ensure_ascii=False)
+
+
+def _span(seconds: float) -> str:
+    return describe_duration(seconds if seconds >= 60 else round(seconds))
+
+
+def _ago(at: datetime) -> str:
+    seconds = (datetime.now(UTC) - at).total_seconds()
+    if abs(seconds) < 1:
+        return "just now"
+    return f"{_span(seconds)} ago" if seconds > 0 else f"in {_span(-seconds)}"
+
+
+_templates = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    finalize=_visible,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.filters |= {
+    "prose": _prose,
+    "block": _block,
+    "json": _json,
+    "encoded": msgspec.json.encode,
+    "ago": _ago,
+    "span": _span,
+    "number": "{:,}".format,
+    "words": lambda name: str(name).replace("_", " "),
+}
+
+
+def top(visit: Visit, title: str) -> str:
+    return part(visit, View("top", title, {"now": datetime.now(UTC)}))
+
+
+def part(visit: Visit, view: View) -> str:
+    template = _templates.get_template(f"{view.template}.html")
+    return template.render(view.values, title=view.title, visit=visit, url=visit.url)

@@ -1,0 +1,80 @@
+"""What a page's function is given, and what it returns."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+from urllib.parse import urlencode
+
+from outbox.errors import SettingsError
+from outbox.operations import Operations, current_user
+from outbox.settings import Settings
+from relay.destinations import build_destinations, buildable_names
+from relay.destinations.base import Destination
+
+
+class Site:
+    """What all visits share."""
+
+    def __init__(self, settings: Settings, read_only: bool) -> None:
+        self.settings, self.read_only = settings, read_only
+        self.operations = Operations(settings)
+        self.ledger = self.operations.ledger
+
+    @cached_property
+    def destinations(self) -> dict[str, Destination]:
+        """Built on first use, as it imports modules that may themselves mount the dashboard."""
+        built: dict[str, Destination] = {}
+        for name in buildable_names(self.settings):
+            # Without the provider's secrets at hand, the contract stored with the attempt decides.
+            with suppress(SettingsError):
+                built |= build_destinations(self.settings, [name])
+        return built
+
+    @property
+    def repairs(self) -> Operations:
+        return Operations(self.ledger, {name: d.terms for name, d in self.destinations.items()})
+
+
+@dataclass
+class Visit:
+    site: Site
+    root: str
+    query: Mapping[str, str]  # the path's parameters too
+    csrf: str
+    loop: asyncio.AbstractEventLoop
+    form: Mapping[str, str] = field(default_factory=dict)
+    user: str | None = None
+    progress: str = "Working"  # shown while a slow page is awaited
+
+    def url(self, path: str, **query: object) -> str:
+        given = {name: value for name, value in query.items() if value not in (None, "")}
+        return f"{self.root}{path}?{urlencode(given)}" if given else self.root + path
+
+    @property
+    def actor(self) -> str:
+        return f"{self.user or self.form.get('by', '').strip() or current_user()} (dashboard)"
+
+    @property
+    def reason(self) -> str:
+        return self.form.get("reason", "").strip()
+
+
+class View(NamedTuple):
+    template: str
+    title: str
+    values: Mapping[str, Any] = {}
+    status: int = 200
+
+
+class Redirect(NamedTuple):
+    url: str
+
+
+Page: TypeAlias = Callable[[Visit], View | Redirect]
+
+
+def problem(status: int, title: str, message: object) -> View:
+    return View("problem", title, {"message": str(message)}, status)
