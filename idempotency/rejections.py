@@ -36,16 +36,22 @@ def from_stored(
     described = msgspec.json.decode(stored)
     roots: list[type[Exception]] = [Rejected, *declared]
     known: dict[str, Any] = {_name(kind): kind for root in roots for kind in _family(root)}
-    kind: Any = next((known[name] for name in described["classes"] if name in known), Rejected)
-    replayed = _replayed(kind)
-    # Its __init__ may need what was not saved.
-    error = replayed.__new__(replayed)
+    error = _blank(known[name] for name in described["classes"] if name in known)
     error.args = tuple(described["args"] or [described["message"]])
     for name, value in {**described["fields"], "_saved_message": described["message"]}.items():
         with suppress(AttributeError):  # it has become a property since
             setattr(error, name, value)
     error.add_note(f"This is the saved rejection of {effect.destination} {effect.key!r}.")
     return error
+
+
+def _blank(kinds: Iterable[Any]) -> Exception:
+    """Of the first class that can be made without its __init__, which may need what is gone."""
+    for kind in kinds:
+        with suppress(TypeError):  # it is final, or its __new__ takes arguments
+            replayed = _replayed(kind)
+            return replayed.__new__(replayed)
+    return Rejected()
 
 
 class _Replayed:

@@ -4,12 +4,14 @@ import inspect
 import logging
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
+from enum import Enum
 from functools import lru_cache
 from types import NoneType, SimpleNamespace, UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import msgspec
 
+from idempotency import shapes
 from outbox.effects import Effect
 from outbox.errors import ResultPruned, ResultUnavailable
 from outbox.results import stored_result
@@ -20,6 +22,8 @@ log = logging.getLogger("outbox.once")
 
 # Stored in place of a result, with the reason; and `type` and `value` if only the type is wrong.
 _NO_REPLAY = "$no_replay"
+# Stored with `type` and `value` for a result that its annotated type would not bring back.
+_SHAPE = "$shape"
 
 
 class _Unfit(Exception):
@@ -52,8 +56,13 @@ def to_stored(value: Any, kind: Any, effect: Effect) -> Any:
     except _Unfit as problem:
         stored = {_NO_REPLAY: str(problem)}
     else:
-        if _comes_back(text, kind, value):
+        if _comes_back(value, text, lambda: _decode(text, kind)):
             return plain
+        shape = shapes.shape_of(value)
+        shaped = {_SHAPE: shape, "type": repr(kind), "value": plain}
+        fits = not stored_result(shaped)[1]
+        if fits and _comes_back(value, text, lambda: _rebuild(msgspec.json.decode(text), shape)):
+            return shaped
         why = (
             f"Read as {_label(kind)}, its JSON would not equal the {type(value).__name__} that "
             "was returned. Annotate the function with its exact return type, or pass `returns`."
@@ -84,11 +93,17 @@ def from_stored(effect: Effect, kind: Any) -> Any:
     if is_nothing(kind):
         return None
     text = effect._result or "null"
-    if text.startswith(f'{{"{_NO_REPLAY}":'):
+    if text.startswith((f'{{"{_NO_REPLAY}":', f'{{"{_SHAPE}":')):
         note = effect.result
+        why = note.get(_NO_REPLAY)
+        if why is None:
+            try:
+                return _rebuild(note["value"], note[_SHAPE])
+            except Exception as error:
+                why = f"{safe_detail(_first_line(error), 200)}. Annotate its return type."
         if note.get("type", repr(kind)) == repr(kind):
             raise ResultUnavailable(
-                f"{applied}, but its result can't be replayed. {note[_NO_REPLAY]} "
+                f"{applied}, but its result can't be replayed. {why} "
                 "If nothing needs the result, pass returns=None.",
                 effect,
             )
@@ -116,20 +131,26 @@ def _as_json(value: Any) -> tuple[Any, str]:
         raise _Unfit(safe_detail(problem))
     if text is not None and text != to_json(plain):
         raise _Unfit("It holds a secret from the settings, and those are never stored.")
-    if isinstance(plain, dict) and _NO_REPLAY in plain:
-        raise _Unfit(f"It has a field {_NO_REPLAY}, a name that is reserved.")
+    if isinstance(plain, dict) and (_NO_REPLAY in plain or _SHAPE in plain):
+        raise _Unfit(f"It has a field {_NO_REPLAY} or {_SHAPE}, and those names are reserved.")
     return plain, text or "null"
 
 
-def _comes_back(text: str, kind: Any, value: Any) -> bool:
+def _comes_back(value: Any, text: str, read: Callable[[], Any]) -> bool:
     try:
-        again = _decode(text, kind)
-        has_equality = any("__eq__" in vars(base) for base in type(value).__mro__[:-1])
-        if type(again) is type(value) and not has_equality:
+        again = read()
+        kind = type(value)
+        if isinstance(value, Enum) and type(again) is not kind:
+            return False  # it may equal its value, which has no `.name`
+        if type(again) is kind and not any("__eq__" in vars(base) for base in kind.__mro__[:-1]):
             return _as_json(again)[1] == text
         return bool(again == value)
     except Exception:
         return False
+
+
+def _rebuild(plain: Any, shape: shapes.Shape) -> Any:
+    return shapes.rebuild(plain, shape, lambda part, kind: _decode(to_json(part), kind))
 
 
 def _decode(text: str, kind: Any) -> Any:

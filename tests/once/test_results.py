@@ -1,10 +1,12 @@
 """A replay gives what the first caller got, or says that it can't."""
 
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, make_dataclass
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from enum import Enum
-from typing import Any
+from http import HTTPStatus
+from typing import Any, NamedTuple
 from uuid import UUID
 
 import pydantic
@@ -41,6 +43,11 @@ class Colour(Enum):
     RED = 1
 
 
+class Point(NamedTuple):
+    x: int
+    y: int
+
+
 CHARGE = Charge(UUID(int=1), Decimal("19.90"), datetime(2027, 1, 2, tzinfo=UTC))
 FAITHFUL = [
     (Charge, CHARGE),
@@ -58,14 +65,20 @@ FAITHFUL = [
     (Any, {"a": [1.5, None, True, "é"]}),
     (Any, False),
     (str, ""),
+    (Any, CHARGE),
+    (Any, (1, [2.5, (None, "x")], ())),
+    (Any, [Receipt(no=1), Refund(reason="late"), Colour.RED, Point(1, 2)]),
+    (Any, {1: {b"\xff"}, 2: frozenset([Decimal("0.10")]), UUID(int=1): {}}),
+    (Any, HTTPStatus.OK),
+    (Any, Point(1, 2)),
+    (dict, {"at": CHARGE.at, "rows": [(n, "a") for n in range(3)]}),
+    (int, "7"),
+    (Charge, None),
 ]
 UNFAITHFUL = [
     (Any, object()),
-    (Any, CHARGE),
-    (Any, (1, 2)),
-    (dict, {"at": CHARGE.at}),
-    (int, "7"),
-    (Charge, None),
+    (Any, make_dataclass("Local", ["n"])(1)),
+    (Any, {"$shape": "int", "value": 1}),
     (float, float("nan")),
     (str, "x" * 5 * 2**20),
     (str, "\ud800"),
@@ -103,7 +116,8 @@ def test_an_annotation_added_later_makes_the_result_available(app):
     def charge() -> "Charge":
         raise AssertionError
 
-    once(app.box, "charge", key="k").call(lambda: CHARGE)
+    local = make_dataclass("Local", ["id", "amount", "at"])
+    once(app.box, "charge", key="k").call(lambda: local(**vars(CHARGE)))
     assert once(app.box, "charge", key="k").call(charge) == CHARGE
     assert once(app.box, "charge", key="k", returns=None).call(charge) is None
 
@@ -127,3 +141,26 @@ def test_an_operators_result_must_fit_the_type(app, result, words):
     resolve(app, "charge", "k", result=result)
     with pytest.raises(ResultUnavailable, match=words):
         charge()
+
+
+@only_sqlite
+@pytest.mark.parametrize("name", ["pathlib:Path", "this:Zen"])
+def test_a_stored_name_imports_nothing_and_builds_only_data(app, name):
+    call = once(app.box, "call", key="k")(lambda: CHARGE)
+    call()
+    app.sql(
+        "UPDATE outbox.standings SET result = replace(result, :old, :new)",
+        old=f"{__name__}:Charge",
+        new=name,
+    )
+    with pytest.raises(ResultUnavailable, match="no data class"):
+        call()
+    assert "this" not in sys.modules
+
+
+@only_sqlite
+def test_a_rejection_that_cannot_be_subclassed_is_replayed_as_its_base(app):
+    call = once(app.box, "call", key="k", rejected=ValueError)(lambda: Refund())
+    for _ in range(2):
+        with pytest.raises(ValueError, match="Field required"):
+            call()
