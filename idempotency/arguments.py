@@ -3,7 +3,9 @@
 import inspect
 from collections.abc import Callable, Collection, Mapping
 from inspect import Parameter, Signature
+from types import FunctionType
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from outbox.errors import InvalidPayload, SettingsError
 from outbox.keys import Key
@@ -11,6 +13,7 @@ from outbox.payloads import encode_payload, fingerprint
 
 _ANY_ARGUMENTS = inspect.signature(lambda *args, **kwargs: None)
 _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+_signatures: WeakKeyDictionary[FunctionType, Signature] = WeakKeyDictionary()
 
 
 class Content(NamedTuple):
@@ -48,6 +51,7 @@ class Parameters:
                 f"exclude names {min(unknown)!r}, which is no parameter of the function. "
                 f"It has: {', '.join(parameters)}."
             )
+        self._named_in_exclude = set(self._excluded)
         self._excluded |= {"self", "cls"} & set(list(parameters)[:1])
         self._defaults = {
             name: parameter.default
@@ -82,6 +86,15 @@ class Parameters:
         stored = {name: value for name, value in stored.items() if _has_json_form(value)}
         return content_of({name: compared[name] for name in stored if name in compared}, stored)
 
+    def objects(self, bound: inspect.BoundArguments) -> list[object]:
+        """The arguments that `skip_objects` leaves out although `exclude` does not name them."""
+        return [
+            value
+            for name, value in self._by_name(bound).items()
+            if name not in self._named_in_exclude
+            and (name in self._excluded or not _has_json_form(value))
+        ]
+
     def key_maker(self, key: Key | Callable[..., Key]) -> Callable[[inspect.BoundArguments], Key]:
         """A key function takes the parameters that it names, or else all of them in order."""
         if not callable(key):
@@ -108,6 +121,10 @@ class Parameters:
 
 
 def _signature(function: Callable[..., Any]) -> Signature:
+    """Remembered, since a step or a direct call would spend more on it than on its arguments."""
+    if type(function) is FunctionType:
+        known = _signatures.get(function)
+        return known or _signatures.setdefault(function, inspect.signature(function))
     try:
         return inspect.signature(function)
     except ValueError:  # some built-ins have none

@@ -24,7 +24,7 @@ from outbox.parsing import Duration
 from outbox.results import stored_result
 from outbox.secrets import describe_error, safe_detail
 from outbox.states import NEW, Ending, Outcome
-from outbox.store import calls, claims, outcomes
+from outbox.store import calls, claims
 from outbox.store.calls import Seen
 from outbox.store.claims import Claim
 from outbox.store.writers import holds_write_lock
@@ -33,17 +33,25 @@ _RECONNECT = Retry(first_delay=Duration(0.02), max_delay=Duration(1))
 _LINGER = 2.0  # how long the keeper's thread outlives its work
 _STILL_RUNNING = Outcome(Ending.OVERDUE, "the call is still running, although its claim was lost")
 
-_running: ContextVar[Effect | None] = ContextVar("outbox_running_effect", default=None)
+_running: ContextVar[tuple[Effect, list[BaseException]] | None] = ContextVar(
+    "outbox_running_effect", default=None
+)
 
 
 def current_effect() -> Effect:
     """The effect whose call is running. Give its `id` to the provider as the idempotency key."""
-    if (effect := _running.get()) is None:
+    if (running := _running.get()) is None:
         raise OutboxError(
             "No wrapped call is running here. Use current_effect() inside a function that `once` "
             "or a job's step runs; a thread that it starts needs contextvars.copy_context()."
         )
-    return effect
+    return running[0]
+
+
+def note_error(error: BaseException) -> None:
+    """Tell the running call, if there is one, of an error from a part of its work."""
+    if running := _running.get():
+        running[1].append(error)
 
 
 class Held:
@@ -52,6 +60,7 @@ class Held:
     def __init__(self, ledger: Ledger, claim: Claim, effect: Effect) -> None:
         self.claim, self.effect, self._ledger = claim, effect, ledger
         self.renew_at = claim.asked_at + claim.lease / 3
+        self.inner_errors: list[BaseException] = []
         self._has_ended = False
         self._keeper = keeper_of(ledger)
         self._keeper.hold(self)
@@ -62,7 +71,7 @@ class Held:
         return clock() < min(claim.good_until, start_by + claim.asked_at - claim.claimed_at)
 
     def as_current(self) -> AbstractContextManager[None]:
-        return setting(_running, self.effect)
+        return setting(_running, (self.effect, self.inner_errors))
 
     def finish(self, outcome: Outcome, rejection: str | None = None) -> Seen | None:
         """Record the outcome. Returns the effect, unless this is plainly its first success.
@@ -106,9 +115,8 @@ class Held:
         claim, ledger = self.claim, self._ledger
         if outcome.ending is not Ending.APPLIED or self.effect.standing != NEW or claim.unsure:
             return False
-        applied = {claim: {self.effect.seq: stored_result(outcome.result)[0]}}
-        write = outcomes.finish_first_successes(ledger.layout, claim.destination, applied)
-        claim.unsure = not ledger.run(write)[0]
+        result = stored_result(outcome.result)[0]
+        claim.unsure = not ledger.run(calls.succeed(ledger.layout, claim, self.effect.seq, result))
         return not claim.unsure
 
 

@@ -8,7 +8,7 @@ from functools import partial
 from hashlib import sha256
 from typing import Any, NamedTuple, TypedDict
 
-from idempotency import values
+from idempotency import frameworks, values
 from idempotency.arguments import content_of
 from idempotency.claiming import Wish, begin
 from idempotency.flows import Blocking, Flow
@@ -37,7 +37,7 @@ from outbox.secrets import describe_error
 from outbox.states import Ending, Outcome
 from outbox.store import expiry
 
-Caller = Key | KeyPart | None
+Caller = Key | KeyPart | bytes | None
 MAX_KEY_CHARS = 255
 LARGEST_RESPONSE = 2 * 2**20  # in base64 it still fits a result
 # How long an application goes on streaming for a client that has left, so that it can be saved.
@@ -94,6 +94,7 @@ class Gate:
         if not 0 <= self._max_response_bytes <= LARGEST_RESPONSE:
             raise SettingsError(f"{where}: max_response_bytes is 0 to {LARGEST_RESPONSE:,}.")
         self._sweep_at = 0.0
+        frameworks.listen()
 
     def key_of(self, method: str, header: str | None) -> str | Reply | None:
         """The request's key, or a refusal, or None for a request that passes untouched."""
@@ -124,7 +125,7 @@ class Gate:
 
     def admit(self, request: Request) -> Flow[Held | Reply]:
         """A claim under which to run the application, or the reply to give in its place."""
-        if request.caller is None or request.caller == "":
+        if request.caller in (None, "", b""):
             return problem(401, "caller_unknown", "Sign in to use an Idempotency-Key.")
         try:
             got = yield from begin(self._ledger, self._wish(request), self._policy)
@@ -155,6 +156,8 @@ class Gate:
         """The application has ended its reply."""
         if not recording.status or recording.is_cut_short:
             outcome = Outcome(Ending.UNKNOWN, "the application gave no complete reply")
+        elif recording.status >= 500 and (crash := frameworks.crash_in(held)):
+            outcome = Outcome(Ending.UNKNOWN, describe_error(crash))
         elif recording.status in self._not_applied:
             outcome = Outcome(Ending.NOT_APPLIED, f"HTTP {recording.status}")
         else:
@@ -191,7 +194,9 @@ class Gate:
 
 def _digest(caller: Any) -> str:
     """A caller may be named by a token, so only this is stored."""
-    if not isinstance(caller, str):
+    if isinstance(caller, bytes):  # as ASGI's headers come
+        caller = caller.decode("latin-1")
+    elif not isinstance(caller, str):
         caller = key_text(caller if isinstance(caller, tuple) else (caller,), "caller")
     return sha256(caller.encode(errors="surrogatepass")).hexdigest()[:32]
 

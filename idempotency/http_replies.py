@@ -13,7 +13,8 @@ Headers = list[tuple[str, str]]
 
 # Credentials, and what describes one connection or moment and not the answer.
 _NEVER_STORED = re.compile(
-    "cookie|auth|token|secret|session|csrf|xsrf|jwt|credential|password|(api|access)-?key"
+    "^(?!access-control-).*"  # without these a browser hides the replay from its page
+    "(cookie|auth|token|secret|session|csrf|xsrf|jwt|credential|password|(api|access)-?key)"
     "|^(connection|keep-alive|transfer-encoding|trailer|upgrade|content-length|date|server)$"
 )
 _NO_BODY = (204, 304)

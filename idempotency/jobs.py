@@ -1,8 +1,6 @@
 """Jobs of named steps, each saved as it finishes, so that a resumed job goes on where it was."""
 
-import inspect
 import random
-import threading
 from collections.abc import Awaitable, Callable, Collection, Coroutine
 from contextvars import ContextVar
 from datetime import UTC, datetime
@@ -13,16 +11,16 @@ from uuid import UUID, uuid4
 from idempotency import flows
 from idempotency.claiming import Slot, Wish, refuse_open_transaction
 from idempotency.flows import Blocking, Flow
-from idempotency.performing import drive, is_async, perform
+from idempotency.numbering import Numbering, Start
+from idempotency.performing import GUARDED, drive, is_async, perform
 from idempotency.policy import OPTION_NAMES, Options, parse_policy, seconds
-from idempotency.wrapping import GUARDED, Box, Wrapped, ledger_of, unpack
+from idempotency.wrapping import Box, Wrapped, ledger_of, unpack
 from outbox import AsyncCursor, AsyncOutbox, Cursor, Outbox, OutboxError, SettingsError
 from outbox.durations import DurationLike
 from outbox.keys import Key, check_name, key_text
 from outbox.store import jobs
 
 R = TypeVar("R")
-_Identity = tuple[str, bytes]  # a step's destination and arguments
 _open_steps: ContextVar[tuple[tuple["Job[Any]", Wish], ...]] = ContextVar(
     "outbox_steps", default=()
 )
@@ -47,10 +45,8 @@ class Job(Generic[Box]):
         self.name, self.key = check_name(name, "job name"), key_text(key)
         self._stalled_after = seconds(stalled_after, f"The job {name}: stalled_after")
         self._options = options
-        parse_policy(options, f"The job {name}")
-        self._count = 0
-        self._unreturned: dict[int, tuple[_Identity, Coroutine[Any, Any, Any] | None]] = {}
-        self._numbering = threading.Lock()
+        self._policy = parse_policy(options, f"The job {name}")
+        self._numbering = Numbering()
 
     @overload
     def step(
@@ -82,25 +78,26 @@ class Job(Generic[Box]):
         options = cast(Options, self._options | given)
         if repeatable:
             options["dedupes_for"] = "forever"
-        policy = parse_policy(options, f"The step {destination}")
+        is_usual = not (given or repeatable)
+        policy = self._policy if is_usual else parse_policy(options, f"The step {destination}")
         wrapped = Wrapped(function, options, exclude_is_shared="exclude" not in given)
         _refuse_ambiguous(destination, given, wrapped, kwargs)
         bound = wrapped.parameters.bind(args, kwargs)
         content = wrapped.parameters.content(bound, skip_objects=True)
-        identity = destination, content.payload
+        start = Start(destination, content.payload, wrapped, bound)
         if repeatable:  # nobody will look it up, and an agent's prompts would fill the table
             content = content._replace(payload=b"{}")
-        number = self._number(identity)
+        number = self._numbering.take(start)
         slot = Slot(self.name, self.key, number)
         wish = Wish(destination, key_text(f"{self.key}:{number}", "step's key"), content, slot)
         call = partial(function, *args, **kwargs)
         flow = perform(self._ledger, wish, policy, wrapped.kind, call)
-        flow = self._run(identity, number, wish, flow)
+        flow = self._run(start, number, wish, flow)
         if not (self._awaited or is_async(function)):
             return flows.run(flow)
         # Noted here, since a coroutine that is cancelled before it starts runs no code at all.
         coroutine = flows.run_async(flow)
-        self._unreturned[number] = identity, coroutine
+        self._numbering.has_not_returned(number, start, coroutine)
         return coroutine
 
     @overload
@@ -185,25 +182,15 @@ class Job(Generic[Box]):
     def _open_step(self) -> Wish | None:
         return next((wish for job, wish in _open_steps.get() if job is self), None)
 
-    def _number(self, identity: _Identity) -> int:
-        """A step that is called again after it raised is the same step, not a second effect."""
-        with self._numbering:
-            for number, (other, coroutine) in self._unreturned.copy().items():
-                if other == identity and _has_ended(coroutine):
-                    del self._unreturned[number]
-                    return number
-            self._count += 1
-            return self._count
-
-    def _run(self, identity: _Identity, number: int, wish: Wish, flow: Flow[R]) -> Flow[R]:
+    def _run(self, start: Start, number: int, wish: Wish, flow: Flow[R]) -> Flow[R]:
         try:
             with flows.setting(_open_steps, (*_open_steps.get(), (self, wish))):
                 result = yield from flow
             yield flows.CANCELLATION_POINT
         except BaseException:
-            self._unreturned[number] = identity, None
+            self._numbering.has_not_returned(number, start)
             raise
-        self._unreturned.pop(number, None)
+        self._numbering.has_returned(number)
         return result
 
     def _mark(self, *, finished: bool) -> Flow[None]:
@@ -214,10 +201,6 @@ class Job(Generic[Box]):
             ledger.run(jobs.mark(id, name, key, self._stalled_after, finished=finished))
 
         yield Blocking(write)
-
-
-def _has_ended(coroutine: Coroutine[Any, Any, Any] | None) -> bool:
-    return coroutine is None or inspect.getcoroutinestate(coroutine) == inspect.CORO_CLOSED
 
 
 def _refuse_ambiguous(

@@ -1,7 +1,6 @@
 """Claim, commit, call, save."""
 
 import inspect
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -11,20 +10,32 @@ from tenacity import RetryAction, RetryCallState
 from idempotency import flows, rejections, values
 from idempotency.claiming import Wish, begin
 from idempotency.flows import Blocking, Flow, Invoke, Pause
-from idempotency.holding import Held
+from idempotency.holding import Held, note_error
 from idempotency.policy import Policy
 from outbox.endings import outcome_of_error
-from outbox.errors import DatabaseUnavailable
+from outbox.errors import DatabaseUnavailable, NotApplied, Rejected
 from outbox.ledger import Ledger
 from outbox.results import stored_result
-from outbox.states import Ending, Outcome, State
+from outbox.states import FOREVER, Ending, Outcome, State
 from outbox.store.calls import Seen
+
+GUARDED = "__outbox_once__"  # set on the functions that `once` returns
 
 
 def perform(
-    ledger: Ledger, wish: Wish, policy: Policy, kind: Any, function: Callable[[], Any]
+    ledger: Ledger, wish: Wish, policy: Policy, kind: Any, function: partial[Any]
 ) -> Flow[Any]:
     """The effect's result, as a `kind`: the saved one, or else what `function` returns."""
+    try:
+        return (yield from _perform(ledger, wish, policy, kind, function))
+    except (NotApplied, Rejected) as error:
+        note_error(error)
+        raise
+
+
+def _perform(
+    ledger: Ledger, wish: Wish, policy: Policy, kind: Any, function: partial[Any]
+) -> Flow[Any]:
     tries = policy.retry and RetryCallState(policy.retry, function, (), {})
     while True:
         held = yield from begin(ledger, wish, policy)
@@ -36,7 +47,7 @@ def perform(
         except GeneratorExit:
             raise
         except BaseException as error:
-            seen = yield from _record_error(held, error, policy)
+            seen = yield from _record_error(held, error, policy, function.func)
             pause = _pause_before_retry(tries, error, seen) if tries and seen else None
             if pause is None:
                 raise
@@ -55,9 +66,20 @@ def is_async(function: object) -> bool:
     )
 
 
-def _record_error(held: Held, error: BaseException, policy: Policy) -> Flow[Seen | None]:
+def _is_about_a_part(error: BaseException, held: Held, policy: Policy, function: object) -> bool:
+    """That an inner call did nothing does not undo what the function did before it."""
+    return (
+        any(error is inner for inner in held.inner_errors)
+        and not isinstance(error, policy.not_applied + policy.rejected)
+        and not (hasattr(function, GUARDED) or policy.terms.dedupes_for == FOREVER)
+    )
+
+
+def _record_error(
+    held: Held, error: BaseException, policy: Policy, function: object
+) -> Flow[Seen | None]:
     outcome = outcome_of_error(error, policy.not_applied, policy.rejected)
-    if outcome.ending is Ending.UNKNOWN:
+    if outcome.ending is Ending.UNKNOWN or _is_about_a_part(error, held, policy, function):
         outcome = Outcome(Ending.UNKNOWN, outcome.detail)  # only the relay parks what waits
     rejection = rejections.to_stored(error) if outcome.ending is Ending.REJECTED else None
     seen: Seen | None = None

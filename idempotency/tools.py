@@ -87,8 +87,12 @@ class Tool:
                 )
             return drive(self._run(at, wrapped, args, kwargs), awaited=awaited)
 
-        call.__name__, call.__doc__ = getattr(function, "__name__", self._name), function.__doc__
-        return call
+        async def call_async(at: ToolCall, /, *args: Any, **kwargs: Any) -> Any:
+            return await call(at, *args, **kwargs)
+
+        made = call_async if awaited else call
+        made.__name__, made.__doc__ = getattr(function, "__name__", self._name), function.__doc__
+        return made
 
     def _run(
         self, at: ToolCall, wrapped: Wrapped, args: tuple[Any, ...], kwargs: dict[str, Any]

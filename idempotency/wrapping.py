@@ -8,7 +8,7 @@ from idempotency import flows, lookups
 from idempotency.arguments import Parameters
 from idempotency.claiming import Wish
 from idempotency.flows import Flow
-from idempotency.performing import drive, is_async, perform
+from idempotency.performing import GUARDED, drive, is_async, perform
 from idempotency.policy import Options, Policy, parse_policy
 from idempotency.values import return_type
 from outbox import AsyncOutbox, Outbox, SettingsError
@@ -18,7 +18,6 @@ from outbox.ledger import Ledger
 P = ParamSpec("P")
 R = TypeVar("R")
 Box = TypeVar("Box", Outbox, AsyncOutbox)
-GUARDED = "__outbox_once__"  # set on the functions that `once` returns
 
 
 def ledger_of(box: Outbox | AsyncOutbox) -> Ledger:

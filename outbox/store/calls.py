@@ -138,6 +138,13 @@ _SQLITE_ADD_EFFECT = Sql(f"""{_ADD_EFFECT}
     ON CONFLICT (id) DO NOTHING RETURNING seq, created_at""")
 _CLAIM = Sql(f"""{_ADD_CLAIM}
     VALUES (:token, :destination, :holder, :terms, :now, :lease_until, :seqs)""")
+# A claim that is gone or disturbed matches nothing here, and its outcome goes through `report`.
+_SUCCEED_AT_ONCE = Sql("""WITH ended AS (
+        DELETE FROM {claims} WHERE token = :token AND NOT disturbed
+        RETURNING destination, token, claimed_at, holder
+    )
+    INSERT INTO {standings} (seq, state, changed_at, result, destination, claim, claimed_at, holder)
+    SELECT :seq, 'succeeded', {now}, :result, ended.* FROM ended RETURNING 1""")
 _REPLACE_CONTENT = Sql(
     "UPDATE {effects} SET fingerprint = :fingerprint, payload = :payload WHERE seq = :seq"
 )
@@ -200,6 +207,15 @@ def take(call: Call, seq: int, claim: Claim) -> Program[Seen | None]:
     claim.fill({seq: None}, [effect], micros(seen.now))
     effect.state = State.RUNNING
     return seen
+
+
+def succeed(layout: Layout, claim: Claim, seq: int, result: str | None) -> Program[bool]:
+    """The short way for an effect with no standing yet. False if that is closed to it."""
+    if layout.postgresql:
+        return bool((yield _SUCCEED_AT_ONCE(token=claim.token, seq=seq, result=result)))
+    applied = {claim: {seq: result}}
+    accepted, _ = yield from outcomes.finish_first_successes(layout, claim.destination, applied)
+    return bool(accepted)
 
 
 def report(

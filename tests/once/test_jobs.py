@@ -254,3 +254,42 @@ def test_steps_run_on_the_applications_psycopg2_engine(app):
         with Job(box, "report", key="k") as job:
             assert job.step("deliver", script, "%s") == "100%"
     box.close()
+
+
+class Customer:
+    def __init__(self, *endings):
+        self.script = Script(*endings)
+
+    def greet(self):
+        return self.script()
+
+
+@only_sqlite
+@pytest.mark.parametrize(
+    "greet",
+    [
+        lambda job, customer: job.step("greet", Customer.greet, customer),
+        lambda job, customer: job.step("greet", lambda whom: whom.greet(), customer),
+        lambda job, customer: job.step("greet", customer.greet),
+        lambda job, customer: job.step("greet", lambda: customer.greet()),
+    ],
+    ids=["self", "argument", "method", "closure"],
+)
+def test_another_object_does_not_take_the_place_of_a_step_that_raised(app, greet):
+    job, ann, bob = new_job(app), Customer(NotApplied(), "ann"), Customer("bob")
+    with pytest.raises(NotApplied):
+        greet(job, ann)
+    with pytest.raises(OutboxError, match="a retry or a new step"):
+        greet(job, bob)
+    assert [greet(job, ann), greet(job, bob)] == ["ann", "bob"]
+    resumed = new_job(app)
+    assert [greet(resumed, ann), greet(resumed, bob)] == ["ann", "bob"]
+
+
+@only_sqlite
+def test_a_retry_may_bring_a_new_client_that_is_excluded(app):
+    job = new_job(app, exclude="client")
+    with pytest.raises(NotApplied):
+        job.step("greet", lambda client: client.greet(), Customer(NotApplied()))
+    assert job.step("greet", lambda client: client.greet(), Customer("hi")) == "hi"
+    assert app.box.get("report/greet", "document:7:1").result == "hi"

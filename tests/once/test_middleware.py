@@ -151,6 +151,8 @@ def test_a_status_that_says_nothing_happened_frees_the_key(shop):
 
 def test_an_exception_does_not_free_the_key(shop):
     assert (shop.post("/raise").status, shop.post("/raise").status, shop.runs) == (500, 500, 1)
+    assert shop.post("/raise").problem == (500, "outcome_unknown")
+    assert shop.effect.error == "RuntimeError: a bug"
 
 
 @pytest.mark.parametrize("path", ["/die", "/broken"])

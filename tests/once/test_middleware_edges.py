@@ -138,3 +138,14 @@ def test_wsgi_write_is_recorded_and_expired_replies_are_swept_but_no_doubt(app):
     call_wsgi(new_worker(), "new")
     assert sorted(e.key[33:] for e in app.operations.effects("requests")) == ["crash", "new"]
     assert app.counts("requests") == {"succeeded": 1, "unknown": 1}
+
+
+@only_sqlite
+async def test_a_caller_may_be_a_raw_header_and_a_replay_keeps_what_a_browser_needs(app):
+    cors = (b"access-control-allow-credentials", b"true")
+    application = sending(app.box, START | {"headers": [cors]}, BODY).app
+    middleware = asgi.IdempotencyMiddleware(application, app.box, caller=lambda _: b"Bearer \xff")
+    sent = []
+    await call_asgi(middleware)
+    await call_asgi(middleware, on_send=sent.append)
+    assert {cors, (b"idempotent-replayed", b"true")} <= set(sent[0]["headers"])
