@@ -95,6 +95,30 @@ def test_the_reader_stops_before_a_row_that_may_yet_commit(app, ending):
 
 
 @only_postgresql
+def test_the_reader_waits_at_a_gap_among_negative_ids(app):
+    app.sql(f"{ORDERS}; ALTER SEQUENCE orders_id_seq MINVALUE -9 RESTART -9; {ORDER}")
+    with psycopg.connect(app.url) as late:
+        late.execute(ORDER)
+        app.sql(ORDER)
+        assert ids(TableReader(app.engine, "orders", wait=0).read(-10)) == [-9]
+
+
+@only_postgresql
+def test_one_wait_clears_a_backlog_of_gaps_although_some_writer_is_always_open(app):
+    app.sql(f"{ORDERS}; INSERT INTO orders SELECT FROM generate_series(1, 20)")
+    app.sql("DELETE FROM orders WHERE mod(id, 2) = 1")
+    reader = TableReader(app.engine, "orders", wait=0)
+    with psycopg.connect(app.url) as writer:
+        writer.execute(ORDER)
+        assert reader.read(0, limit=2) == []
+        writer.rollback()
+        writer.execute(ORDER)
+        app.sql(ORDER)
+        read = [id for rows in reader.pages(0, limit=2) for id in ids(rows)]
+    assert read == list(range(2, 21, 2))
+
+
+@only_postgresql
 def test_the_reader_misses_nothing_among_concurrent_writers(app):
     def write(seed):
         chance = random.Random(seed)

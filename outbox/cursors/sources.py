@@ -60,13 +60,13 @@ class TableReader:
     """
 
     def __init__(
-        self, database: "Source", table: str, *, column: str = "id", wait: DurationLike = "5s"
+        self, database: "Source", table: str, *, column: str = "id", wait: DurationLike = "30s"
     ) -> None:
         self._database = tables.open_source(database)
         self._name, self._column, self._wait = table, column, parse_duration(wait)
         self._identity: str | None = None
         self._one_at_a_time = threading.Lock()
-        self._final = 0  # no row up to this id is yet to commit
+        self._final = -(2**63)  # no row up to this id is yet to commit
         self._awaited: tuple[int, set[str]] | None = None  # an id, and who may hold lower ones
 
     def identity(self) -> str:
@@ -92,7 +92,7 @@ class TableReader:
             ids = [row[self._column] for row in rows]
             safe = self._count_safe(ids, after, sequence)
             # With rows in hand, there is no need to wait for more.
-            if safe == len(ids) or not self._outwait(ids[-1], sequence, 0 if safe else deadline):
+            if safe == len(ids) or not self._outwait(table, sequence, 0 if safe else deadline):
                 self._table()  # the rows must be from the table that was checked
                 return rows[:safe]
 
@@ -111,11 +111,17 @@ class TableReader:
             after = id
         return len(ids)
 
-    def _outwait(self, id: int, sequence: IdSequence, deadline: float) -> bool:
-        """Make more ids final. A wait that runs out is taken up again by the next read."""
+    def _outwait(self, table: Table, sequence: IdSequence, deadline: float) -> bool:
+        """Make a whole backlog final. A wait that runs out is taken up again by the next read."""
+        if self._awaited:
+            id = self._awaited[0]
+        else:
+            with self._database.connect() as connection:
+                # Read before the writers: whoever draws an id later draws a higher one.
+                id = tables.highest_id(connection, table, self._column, self._final)
         while True:
             writers = self._database.run(tables.writers(sequence))
-            id, earlier = self._awaited = self._awaited or (id, set(writers))
+            _, earlier = self._awaited = self._awaited or (id, set(writers))
             # PREPARE TRANSACTION may rename a transaction, so a prepared one could be any of them.
             if not any(prepared or name in earlier for name, prepared in writers.items()):
                 self._final, self._awaited = max(self._final, id), None
@@ -160,7 +166,7 @@ class AsyncTableReader:
     """`TableReader`, awaited."""
 
     def __init__(
-        self, database: "Source", table: str, *, column: str = "id", wait: DurationLike = "5s"
+        self, database: "Source", table: str, *, column: str = "id", wait: DurationLike = "30s"
     ) -> None:
         self._reader = TableReader(database, table, column=column, wait=wait)
 

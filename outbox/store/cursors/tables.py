@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, column, literal_column, select, table
+from sqlalchemy import Connection, column, func, literal_column, select, table
 
 from outbox.errors import SettingsError
 from outbox.store.database import Database
@@ -83,6 +83,13 @@ def find_sequence(of: Table, id_column: str) -> Program[IdSequence | None]:
 def writers(sequence: IdSequence) -> Program[dict[str, bool]]:
     """The open transactions that have drawn an id, and for each whether it is prepared."""
     return dict((yield _WRITERS(oid=str(sequence.oid))))
+
+
+def highest_id(connection: Connection, of: Table, id_column: str, default: int) -> int:
+    id: Any = column(id_column)
+    query = select(func.max(id)).select_from(table(of.name, id, schema=of.schema))
+    highest: int | None = connection.scalar(query)
+    return default if highest is None else highest
 
 
 def page(
