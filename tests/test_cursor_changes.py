@@ -373,13 +373,30 @@ def test_pruning_keeps_the_lineage_the_position_and_what_effects_point_to(app):
     before = app.box.cursors.show("sync")
 
     assert prune(older_than=3600) == (0, 0)
-    assert prune(older_than=-1) == (2, 7)
+    assert prune(older_than=-1) == (2, 6)
     after = app.box.cursors.show("sync")
-    assert [advance.position for advance in after.advances] == [9, 4, 3]
+    assert [advance.position for advance in after.advances] == [9, 5, 4, 3]
     assert (after.history, after.advanced_at) == (before.history, before.advanced_at)
     assert made_from(app) == {"4": 3, "5": 4}
     run_pages(app, 10, source="crm@2", schema="id/2")
     assert [cursor.position for cursor in app.box.cursors.list()] == [2, 10]
+
+
+def test_a_dry_run_after_pruning_shows_no_more_than_the_range_and_admits_what_is_gone(app, cli):
+    run_pages(app, 10, 20, 30, 40)
+
+    def prune(*keys):
+        for key in keys:
+            app.cli("cancel", "mail", key, "--reason=settled")
+        app.operations.prune("0s")
+        return cli("rewind sync --to 25 --dry-run")
+
+    assert "pruned" not in prune()
+    told = prune("20", "30", "40")
+    assert "were pruned" in told
+    assert "has no effect" not in told
+    assert in_range(app, 25) == ([], True)
+    assert in_range(app, 5) == (["10"], True)
 
 
 def cost_of_an_advance(app, cursor):

@@ -33,6 +33,7 @@ class Reprocessed(Struct, frozen=True):
     counts: dict[str, int]  # by state
     effects: list[Made]  # the oldest
     exact: bool  # False: the history does not place the position, so these may be too many
+    pruned: bool  # True: there may be more, which have settled and were pruned
 
 
 class Plan(NamedTuple):
@@ -114,9 +115,8 @@ def rewind(
     ranges, exact = replay.ranges(), True
     if ranges is None or not is_ordered or (replay.starts_above and source_began < schema_began):
         ranges, exact = everything_from(source_began), False
-    counts, listed = yield from effects.made_from(cursor.id, ranges, limit)
-    after = structs.replace(now, position=to)
-    return Plan(Kind.REWIND, after, reprocessed=Reprocessed(counts, listed, exact))
+    reprocessed = yield from _reprocessed(cursor, ranges, limit, exact=exact)
+    return Plan(Kind.REWIND, structs.replace(now, position=to), reprocessed=reprocessed)
 
 
 def migrate(migration: Migration, cursor: Stored, lineage: list[StoredAct]) -> Program[Plan]:
@@ -146,8 +146,8 @@ def restore(limit: int, cursor: Stored, lineage: list[StoredAct]) -> Program[Pla
             "taken back. To move its position, use `outbox cursor rewind`."
         )
     since = everything_from(migrations[-1].step - 1)
-    counts, listed = yield from effects.made_from(cursor.id, since, limit)
-    return Plan(Kind.RESTORE, before, reprocessed=Reprocessed(counts, listed, exact=True))
+    reprocessed = yield from _reprocessed(cursor, since, limit, exact=True)
+    return Plan(Kind.RESTORE, before, reprocessed=reprocessed)
 
 
 def change_source(
@@ -160,6 +160,14 @@ def change_source(
             "position, use `outbox cursor rewind`."
         )
     return Plan(Kind.SOURCE_CHANGE, Image(source, schema or cursor.schema, start))
+
+
+def _reprocessed(
+    cursor: Stored, ranges: list[range], limit: int, *, exact: bool
+) -> Program[Reprocessed]:
+    counts, listed = yield from effects.made_from(cursor.id, ranges, limit)
+    pruned = bool(ranges) and (yield from effects.pruned_since(cursor.id, ranges[0].start))
+    return Reprocessed(counts, listed, exact, pruned)
 
 
 def _latest(lineage: list[StoredAct], *kinds: Kind) -> int:

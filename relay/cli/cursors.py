@@ -318,9 +318,11 @@ def _print_reprocessed(found: Reprocessed) -> None:
     counts = [(count, state, _FATES[State(state)]) for state, count in found.counts.items()]
     _section(["effects", "state", "meaning"], counts)
     say()
-    if not found.counts:
+    if found.pruned:
+        say("Effects of that time were pruned. They can't be listed, and will not be sent again.")
+    elif not found.counts:
         say("The ledger has no effect of this job in that range.")
-    elif not found.exact:
+    if found.counts and not found.exact:
         say("The history does not place that position, so this is every effect on this source.")
     say("Moving back undoes nothing. To send an effect again on purpose, give it a new key.")
 

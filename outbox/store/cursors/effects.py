@@ -37,6 +37,10 @@ _COUNT_RANGE = Sql(f"SELECT {_STORED_STATE}, count(*) {_IN_RANGE} GROUP BY 1")
 _LIST_RANGE = Sql(
     f"SELECT e.seq, e.destination, e.key, {_STORED_STATE} {_IN_RANGE} ORDER BY e.seq LIMIT :limit"
 )
+_PRUNED_SINCE = Sql("""
+    SELECT (SELECT created_at FROM {effects} WHERE key = '' ORDER BY seq DESC LIMIT 1) >= at
+    FROM {cursor_steps} WHERE cursor_id = :id AND step <= :step ORDER BY step DESC LIMIT 1
+""")
 _ORIGIN = Sql("""
     SELECT c.name, c.part, r.run, r.holder, p.position FROM {effects} e
     JOIN {cursor_runs} r ON r.run = e.run JOIN {cursors} c ON c.id = r.cursor_id
@@ -96,6 +100,11 @@ def made_from(
                 counts[effect.stored_state] -= 1
                 counts[effect.made.state] += 1
     return {state.value: counts[state] for state in State if counts[state]}, listed
+
+
+def pruned_since(cursor_id: int, step: int) -> Program[bool]:
+    """Whether an effect as young as this step was pruned, and so no longer names its run."""
+    return any(pruned for (pruned,) in (yield _PRUNED_SINCE(id=cursor_id, step=step)))
 
 
 def provenance(effect_id: str) -> Program[Provenance | None]:

@@ -27,12 +27,15 @@ _PRUNE_RUNS = Sql(f"""
 _AFTER = "(cursor_id, step) > (:id, :after)"
 _NEXT_STEPS = Sql(f"""SELECT cursor_id, step FROM {{cursor_steps}} WHERE {_AFTER}
     ORDER BY cursor_id, step LIMIT :limit""")
-# An effect's step was written by its own run, or is the one that its run started from.
+# An effect's step was written by its own run, or is the one that its run started from. The
+# next step says how far its transaction went, which a rewind needs.
 _PRUNE_STEPS = Sql(f"""
     DELETE FROM {{cursor_steps}} AS s WHERE {_AFTER} AND (cursor_id, step) <= (:last_id, :last)
         AND run IS NOT NULL AND at < {{now}} - :age
         AND step < (SELECT {LAST_STEP} FROM {{cursors}} c WHERE c.id = s.cursor_id)
-        AND NOT EXISTS (SELECT 1 FROM {{effects}} e WHERE e.run = s.run AND e.run_step = s.step)
+        AND NOT EXISTS (
+            SELECT 1 FROM {{effects}} e WHERE e.run = s.run AND e.run_step IN (s.step - 1, s.step)
+        )
         AND NOT EXISTS (
             SELECT 1 FROM {{cursor_runs}} WHERE cursor_id = s.cursor_id AND start_step = s.step
         )
