@@ -293,7 +293,42 @@ def test_jobs_that_stopped_advancing_are_found(app):
 
     assert stalled_after(hours=0) == {"broken": False}
     assert stalled_after(hours=2) == {"hourly": True, "broken": False}
-    assert stalled_after(hours=24) == {"hourly": True, "broken": False, "daily": False}
+    assert stalled_after(hours=24) == {
+        "hourly": True,
+        "broken": False,
+        "daily": False,
+        "one-off": False,
+    }
+
+
+def pass_minutes(app, minutes):
+    age = minutes * 60 * 10**6
+    app.sql("UPDATE outbox.cursor_steps SET at = at - :age", age=age)
+    shift = "started_at = started_at - :age, ended_at = ended_at - :age"
+    app.sql(f"UPDATE outbox.cursor_runs SET {shift}", age=age)
+    return [cursor.name for cursor in app.box.cursors.stalled()]
+
+
+@pytest.mark.parametrize(("period", "patience"), [(1, 10), (60, 120), (7 * 1440, 14 * 1440)])
+def test_by_default_a_job_is_stalled_once_it_breaks_its_own_rhythm(app, period, patience):
+    for position in (1, 2, 3):
+        pass_minutes(app, period)
+        with open_job(app) as cursor:
+            page(app, cursor, position)
+    assert (pass_minutes(app, patience - 3), pass_minutes(app, 6)) == ([], ["sync"])
+
+
+def test_by_default_a_run_that_hangs_is_stalled_and_one_that_finds_nothing_is_not(app):
+    with open_job(app, "hung"):
+        pass
+    pass_minutes(app, 7 * 1440)
+    with open_job(app, "hung") as hung:
+        page(app, hung, 1)
+        for _ in range(3):
+            with open_job(app, "caught-up"):
+                pass
+            stalled = pass_minutes(app, 5)
+    assert stalled == ["hung"]
 
 
 def test_effects_belong_to_the_cursor_that_their_transaction_advances(app):

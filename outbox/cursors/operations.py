@@ -16,7 +16,7 @@ from outbox.keys import Key, check_name
 from outbox.ledger import Ledger
 from outbox.operations import current_user
 from outbox.secrets import safe_detail
-from outbox.store.cursors import effects, history
+from outbox.store.cursors import effects
 from outbox.store.cursors.effects import Provenance
 from outbox.store.cursors.rows import Address
 from outbox.store.sql import BEGIN_READ, Program
@@ -37,8 +37,8 @@ class Cursors:
 
     def list(self, name: str | None = None) -> list[CursorInfo]:
         """All cursors, or the partitions of one job."""
-        found = history.cursors(None if name is None else check_name(name, "cursor name"))
-        return [views.info(cursor) for cursor in self._ledger.run(found)]
+        checked = None if name is None else check_name(name, "cursor name")
+        return self._ledger.run(views.listing(checked))
 
     def show(self, name: str, *, partition: str | int = "", limit: int = 20) -> CursorStory:
         """One cursor with its whole lineage, and its latest `limit` runs and advances."""

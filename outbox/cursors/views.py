@@ -1,6 +1,7 @@
 """Cursors as operators see them, and which of them have stopped."""
 
 from datetime import datetime
+from itertools import pairwise
 from typing import Any
 
 from msgspec import Struct, structs
@@ -13,7 +14,9 @@ from outbox.store.cursors.history import Advance, Run
 from outbox.store.cursors.rows import NEVER, Image, Kind, RunState, Stored, Verdict
 from outbox.store.sql import Program
 
-_QUIET_DAY = 86400 * 10**6
+_LEAST_PATIENCE = 600.0
+_DAY = 86400.0
+_RUNS_OF_A_RHYTHM = 20
 _MOST_LINES = 10
 
 
@@ -53,9 +56,20 @@ class CursorStory(CursorInfo, frozen=True):
     unsettled: list[Made]
 
 
-def info(cursor: Stored) -> CursorInfo:
-    quiet, allowed = cursor.now - cursor.moved_at, cursor.stalled_after
-    overdue = allowed is not None and allowed != NEVER and quiet > allowed
+def listing(name: str | None) -> Program[list[CursorInfo]]:
+    found = []
+    for cursor in (yield from history.cursors(name)):
+        found.append((yield from _info(cursor)))
+    return found
+
+
+def _info(cursor: Stored) -> Program[CursorInfo]:
+    quiet, allowed = (cursor.now - cursor.moved_at) / 1e6, cursor.stalled_after
+    overdue = allowed is not None and allowed != NEVER and quiet > allowed / 1e6
+    stalled = overdue or (allowed != NEVER and cursor.run_state in (RunState.DIED, RunState.FAILED))
+    if allowed is None and not stalled and quiet > _LEAST_PATIENCE:
+        runs = yield from history.runs(cursor, _RUNS_OF_A_RHYTHM)
+        stalled = _has_lost_its_rhythm(runs, quiet, moment(cursor.now / 1e6))
     return CursorInfo(
         cursor.name,
         cursor.part,
@@ -67,7 +81,7 @@ def info(cursor: Stored) -> CursorInfo:
         cursor.run_state,
         _id(cursor.committed_run),
         history.at(cursor.advanced_at),
-        _why_stalled(cursor, quiet, overdue),
+        _why_stalled(cursor, quiet) if stalled else None,
         overdue,
     )
 
@@ -78,7 +92,7 @@ def story(cursor: Stored, limit: int) -> Program[CursorStory]:
         for generation, _, at, act in (yield from rows.lineage(cursor.id))
     ]
     return CursorStory(
-        **structs.asdict(info(cursor)),
+        **structs.asdict((yield from _info(cursor))),
         history=entries,
         runs=(yield from history.runs(cursor, limit)),
         advances=(yield from history.advances(cursor, limit)),
@@ -94,22 +108,30 @@ def describe_quiet(stalled: list[CursorInfo]) -> list[str]:
     return lines
 
 
-def _why_stalled(cursor: Stored, quiet: int, overdue: bool) -> str | None:
-    if cursor.stalled_after == NEVER:
-        return None
+def _has_lost_its_rhythm(runs: list[Run], quiet: float, now: datetime) -> bool:
+    """For a quiet job that made no promise. `runs` are its latest, newest first."""
+    running = (run for run in runs if run.state is RunState.RUNNING)
+    if any((now - run.started_at).total_seconds() > _LEAST_PATIENCE for run in running):
+        return True
+    pauses = [new.started_at - old.ended_at for new, old in pairwise(runs) if old.ended_at]
+    ends = [run.ended_at for run in runs if run.ended_at and run.state is RunState.FINISHED]
+    # One run does not tell when the next is due.
+    patience = 2 * max(pauses).total_seconds() if pauses else _DAY
+    if not ends or quiet > _DAY:
+        return quiet > patience
+    # A run that finished without moving has probably found nothing new.
+    return min(quiet, (now - ends[0]).total_seconds()) > max(patience, _LEAST_PATIENCE)
+
+
+def _why_stalled(cursor: Stored, quiet: float) -> str:
     state = cursor.run_state
-    # One run that finished is a job that is done, unless it has promised more.
-    recurs = cursor.generation > 1 or state is not RunState.FINISHED
-    silent = cursor.stalled_after is None and recurs and quiet > _QUIET_DAY
-    if not (overdue or silent or state in (RunState.DIED, RunState.FAILED)):
-        return None
     if state is None:
         run = "no run has opened it since an operator changed it"
     else:
         verb = "is still running" if state is RunState.RUNNING else state
         run = f"its last run, on {cursor.holder}, {verb}"
     return (
-        f"The cursor {cursor.address} has not moved for {describe_duration(quiet / 1e6)}; {run}. "
+        f"The cursor {cursor.address} has not moved for {describe_duration(quiet)}; {run}. "
         f"See `{cursor.address.show_command}`."
     )
 
