@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -98,6 +99,7 @@ def _on_postgresql(many: bool, optional: tuple[str, ...], has_origin: bool) -> S
         SELECT {ids if many else "NULL"}, {", ".join(wake)} FROM added""")
 
 
+# The trigger queue_new_effect does the rest, in the same statement.
 _SQLITE_ADD_EFFECT = Sql(
     _add_effects(
         "(SELECT {now} AS now) WHERE true",  # WHERE tells ON CONFLICT from a join's ON
@@ -105,10 +107,6 @@ _SQLITE_ADD_EFFECT = Sql(
     )
     + " RETURNING seq"
 )
-_SQLITE_ADDED = """WITH added AS (SELECT seq, due_at, destination, ordering_key,
-    length(payload) AS size FROM {effects} WHERE seq >= :first)"""
-_SQLITE_ADD_TO_QUEUE = Sql(_SQLITE_ADDED + _ADD_TO_QUEUE)
-_SQLITE_ADD_TO_LINES = Sql(_SQLITE_ADDED + _ADD_TO_LINES)
 
 _EXISTING = Sql(
     postgresql="""SELECT CAST(e.id AS text), e.fingerprint, e.seq
@@ -125,22 +123,24 @@ _RELEASE = Sql("RELEASE SAVEPOINT outbox_enqueue")
 def enqueue(
     layout: Layout, destination: str, rows: Sequence[Encoded], keep: Sequence[bool], origin: Origin
 ) -> Program[list[Receipt]]:
-    """Write all rows or, on a mismatch that is not to be kept, none."""
-    undoable = len(rows) > 1 and not all(keep)
+    """Write all rows or, on an error or a mismatch that is not to be kept, none."""
+    # An error fails a PostgreSQL transaction, but SQLite's goes on and can be committed.
+    undoable = len(rows) > 1 and not (layout.postgresql and all(keep))
     if undoable:
         yield _SAVEPOINT()
     add = _add_on_postgresql if layout.postgresql else _add_on_sqlite
     common = {"destination": destination, "run": origin.run, "run_step": origin.run_step}
-    added = yield from add(rows, common)
     try:
+        added = yield from add(rows, common)
         if len(added) == len(rows):
             receipts = [Receipt(row.id) for row in rows]
         else:
             receipts = yield from _compare(destination, rows, keep, set(added))
-    except PayloadMismatch:
-        if undoable:
-            yield _UNDO()
-            yield _RELEASE()
+    except Exception as error:
+        if undoable and (isinstance(error, PayloadMismatch) or not layout.postgresql):
+            with suppress(Exception):  # a full disk takes the whole transaction, savepoint and all
+                yield _UNDO()
+                yield _RELEASE()
         raise
     if undoable:
         yield _RELEASE()
@@ -176,17 +176,11 @@ def _chunks(rows: Sequence[Encoded]) -> Iterator[Sequence[Encoded]]:
 
 
 def _add_on_sqlite(rows: Sequence[Encoded], common: dict[str, Any]) -> Program[list[str]]:
-    added: dict[str, int] = {}
+    added = []
     for row in rows:
-        for (seq,) in (yield _SQLITE_ADD_EFFECT(**common, **asdict(row))):
-            added[row.id] = seq
-    if added:
-        # SQLite has one writer, so every row from our first on is ours.
-        ours = {"destination": common["destination"], "first": min(added.values())}
-        yield _SQLITE_ADD_TO_QUEUE(**ours)
-        if any(row.ordering_key for row in rows):
-            yield _SQLITE_ADD_TO_LINES(**ours)
-    return list(added)
+        if (yield _SQLITE_ADD_EFFECT(**common, **asdict(row))):
+            added.append(row.id)
+    return added
 
 
 def _compare(

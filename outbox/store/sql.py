@@ -152,10 +152,16 @@ def read_clock() -> Program[float]:
 
 
 def run(program: Program[T], execute: Callable[[Sql, dict[str, Any]], Rows]) -> T:
+    """A statement's error is raised inside the program, which may undo what it has written."""
     try:
         step = next(program)
         while True:
-            step = program.send(execute(*step))
+            try:
+                rows = execute(*step)
+            except Exception as error:
+                step = program.throw(error)
+            else:
+                step = program.send(rows)
     except StopIteration as done:
         result: T = done.value
         return result

@@ -250,3 +250,18 @@ def test_importing_outbox_loads_no_http_kafka_cli_or_web_library():
     unwanted = "pycurl aiohttp httpx http aiokafka typer click rich starlette jinja2 relay alembic"
     assert "sqlalchemy" in loaded
     assert not loaded & set(unwanted.split())
+
+
+@pytest.mark.parametrize("url", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("table", ["queue", "lines"])
+@pytest.mark.parametrize("keys", [["bad"], ["fine", "bad"]])
+def test_a_swallowed_database_error_leaves_nothing_of_the_call(app, table, keys):
+    app.sql(f"""CREATE TRIGGER fault BEFORE INSERT ON outbox.{table} WHEN NEW.ordering_key = 'bad'
+        BEGIN SELECT RAISE(ABORT, 'no room'); END""")
+    intents = [Intent(1, key, ordering_key=key) for key in keys]
+    with app.engine.begin() as tx:
+        app.box.enqueue(tx, "mail", 1, key="before", ordering_key="before")
+        with pytest.raises(Exception, match="no room"):
+            app.box.enqueue_many(tx, "mail", intents, on_mismatch="keep")
+    for written in ("effects", "queue", "lines"):
+        assert app.sql(f"SELECT ordering_key FROM outbox.{written}") == [("before",)]

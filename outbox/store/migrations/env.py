@@ -7,6 +7,7 @@ layout = attributes["layout"]
 context.configure(
     connection=attributes.get("connection"),
     dialect_name="postgresql" if layout.postgresql else "sqlite",
+    dialect_opts={"paramstyle": "named"},  # else printed SQL has each % doubled
     version_table="version" if layout.postgresql else layout.table("version"),
     version_table_schema=layout.schema if layout.postgresql else None,
 )

@@ -1,12 +1,14 @@
 """Creates the tables in v0001/, which docs/architecture.md explains.
 
 In those files {name} is a table, [name] an index, and <name> a type or clause from `_WORDS`.
+Each file in v0001/postgresql/ and v0001/sqlite/ is one statement for that database alone.
 """
 
 import re
 from pathlib import Path
 
 from alembic import context, op
+from sqlalchemy import DDL
 
 from outbox.store.claims import SITE
 
@@ -28,13 +30,18 @@ _WORDS = {
 
 def upgrade() -> None:
     layout = context.config.attributes["layout"]
-    files = sorted(Path(__file__).with_name("v0001").glob("*.sql"))
+    folder = Path(__file__).with_name("v0001")
+    files = sorted(folder.glob("*.sql"))
     text = re.sub(r"--.*", "", "\n".join(file.read_text() for file in files))
     text = re.sub(r"<(\w+)>", lambda m: _WORDS[m[1]][not layout.postgresql], text)
     text = re.sub(r"\{(\w+)\}", lambda m: layout.table(m[1]), text)
     text = re.sub(r"\[(\w+)\]", lambda m: m[1] if layout.postgresql else layout.table(m[1]), text)
     for statement in text.split(";")[:-1]:
         op.execute(statement.strip())
+    for file in sorted(folder.glob("postgresql/*.sql" if layout.postgresql else "sqlite/*.sql")):
+        text = file.read_text().strip().removesuffix(";").replace("{schema}", layout.schema)
+        text = re.sub(r"\{(\w+)\}", lambda m: layout.table(m[1]), text)
+        op.execute(DDL(text.replace("%", "%%")))  # type: ignore[no-untyped-call]
     # `check_name` has left no quote in it; the backslash keeps a colon from naming a parameter.
     namespace = context.config.attributes["namespace"].replace(":", "\\:")
     installation = layout.table("installation")
