@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any, Literal, TypeAlias
 from uuid import UUID
 
-from msgspec import Struct, json
+from msgspec import Struct, json, to_builtins
 
 from outbox.durations import DurationLike, parse_duration
 from outbox.effects import Options
@@ -91,7 +91,7 @@ def encode_intent(
     if intent.params or intent.headers:
         params = _checked_params(intent.params or {})
         given = Options(_checked_headers(intent.headers or {}), params)
-        options = encode_json(given, "sum of headers and params", MAX_OPTIONS_BYTES)
+        options = encode_json(to_builtins(given), "sum of headers and params", MAX_OPTIONS_BYTES)
     if trace:  # after the limit, so that tracing never makes an enqueue fail
         traced = Options(with_trace(dict(intent.headers or {}), trace), params or {})
         options = json.encode(traced).decode()

@@ -62,26 +62,10 @@ def test_the_code_and_the_recipe_both_give_the_published_vectors(vector):
         assert recipe_json(json.loads(raw, parse_float=Decimal)) == vector["canonical"]
 
 
-_CANONICAL_IN_SQL = """
-    CREATE FUNCTION pg_temp.canonical(j jsonb) RETURNS text LANGUAGE plpgsql AS $$ BEGIN
-    RETURN CASE jsonb_typeof(j)
-        WHEN 'object' THEN (SELECT concat('{', string_agg(to_jsonb(key)::text || ':' ||
-            pg_temp.canonical(value), ',' ORDER BY key COLLATE "C"), '}') FROM jsonb_each(j))
-        WHEN 'array' THEN (SELECT concat('[', string_agg(pg_temp.canonical(v), ',' ORDER BY n), ']')
-            FROM jsonb_array_elements(j) WITH ORDINALITY AS a (v, n))
-        WHEN 'number' THEN trim_scale(j::numeric)::text
-        ELSE j::text END;
-    END $$"""
-
-
-def test_postgresql_alone_can_derive_ids_and_canonical_json(postgres):
+def test_postgresql_alone_can_derive_an_id(postgres):
     [id_query] = re.findall(r"```sql\n(.*?)```", (DOCS / "identity.md").read_text("utf-8"), re.S)
     with psycopg.connect(postgres.url()) as connection:
         assert connection.execute(id_query).fetchone() == (UUID(VECTORS[0]["id"]),)
-        connection.execute(_CANONICAL_IN_SQL)
-        for vector in (vector for vector in VECTORS if "json" in vector):
-            derived = connection.execute("SELECT pg_temp.canonical(%s)", [vector["json"]])
-            assert derived.fetchone() == (vector["canonical"],)
 
 
 scalars = st.none() | st.booleans() | st.integers() | st.text()

@@ -170,10 +170,22 @@ def test_the_printed_sql_makes_the_same_tables(empty_app):
             connection.executescript(script)
     by_hand, box = described(app.url), Outbox(app.url, namespace=namespace)
     assert not box.ledger.migrate()
+    if app.on_postgresql:
+        app.sql("SELECT outbox.enqueue('mail', '1', 'k')")
+        with pytest.raises(Exception, match="Part 1 of the key is NULL"):
+            app.sql("SELECT outbox.key('')")
+    else:
+        with app.engine.begin() as tx:
+            box.enqueue(tx, "mail", 1, key="k")
+    assert box.get("mail", "k").payload == 1
+    assert app.sql("SELECT count(*) FROM outbox.queue") == [(1,)]
 
     box.close()
-    for table in by_hand:
-        app.sql(f"DROP TABLE {'outbox.' * app.on_postgresql}{table}")
+    if app.on_postgresql:
+        app.sql("DROP SCHEMA outbox CASCADE")
+    else:
+        for table in by_hand:
+            app.sql(f"DROP TABLE {table}")
     assert box.ledger.migrate()
     assert described(app.url) == by_hand
     assert namespace_of(app) == namespace
