@@ -10,6 +10,7 @@ from typing import Any
 from uuid import UUID
 
 import msgspec
+from sqlalchemy.exc import SQLAlchemyError
 
 from outbox.secrets import brief
 
@@ -152,7 +153,8 @@ def _dump_size(value: Any, sizes: dict[int, int]) -> int:
         members = value.values() if isinstance(value, dict) else value
     elif _is_model(value):
         declared = getattr(type(value), "model_fields", {})
-        members = [v for n, v in vars(value).items() if not (n in declared and declared[n].exclude)]
+        held = _columns(value, declared) if "_sa_instance_state" in vars(value) else vars(value)
+        members = [v for n, v in held.items() if not (n in declared and declared[n].exclude)]
     elif isinstance(value, int):
         return value.bit_length() // 4 + 1
     else:
@@ -161,6 +163,16 @@ def _dump_size(value: Any, sizes: dict[int, int]) -> int:
         sizes[id(value)] = 0
         sizes[id(value)] = 1 + sum(_dump_size(member, sizes) for member in members)
     return sizes[id(value)]
+
+
+def _columns(row: Any, names: Iterable[str]) -> dict[str, Any]:
+    """Loads a SQLModel row. A commit expires its fields, which pydantic would then leave out."""
+    try:
+        return {name: getattr(row, name) for name in names}
+    except SQLAlchemyError:
+        raise Unencodable(
+            f"this {type(row).__name__} is expired, and can't be loaded here. Refresh it first."
+        ) from None
 
 
 def _refuse_unstable(value: Any) -> None:

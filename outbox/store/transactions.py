@@ -2,16 +2,18 @@
 
 import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
-from weakref import WeakSet
+from weakref import WeakKeyDictionary, WeakSet
 
 from sqlalchemy import Connection, Engine, event
 from sqlalchemy.exc import UnboundExecutionError
 
 from outbox.errors import NoTransaction, StaleRun, WrongDatabase
 from outbox.store.database import Database, run_on
-from outbox.store.sql import NOW, Program, Rows, Sql, T, run, run_async
+from outbox.store.django import DjangoConnection, django_connection, require_atomic
+from outbox.store.sql import NOW, Driver, Program, Rows, Sql, T, run, run_async
 from outbox.store.urls import sqlite_file
 
 if TYPE_CHECKING:
@@ -19,7 +21,9 @@ if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncConnection, AsyncSession, async_scoped_session
     from sqlalchemy.orm import Session, scoped_session
 
-Transaction: TypeAlias = "Session | scoped_session[Any] | Connection | psycopg.Connection[Any]"
+Transaction: TypeAlias = (
+    "Session | scoped_session[Any] | Connection | psycopg.Connection[Any] | DjangoConnection"
+)
 AsyncTransaction: TypeAlias = (
     "AsyncSession | async_scoped_session[Any] | AsyncConnection | psycopg.AsyncConnection[Any]"
 )
@@ -48,6 +52,7 @@ class Transactions:
         self._layout = database.layout
         self._identity: object = None
         self._checked: WeakSet[object] = WeakSet()
+        self._checked_for_django: WeakKeyDictionary[object, object] = WeakKeyDictionary()
         if not self._layout.postgresql:
             _sqlite_files.add(sqlite_file(database.url))
             if not event.contains(Engine, "savepoint", _begin_before_savepoint):
@@ -63,6 +68,8 @@ class Transactions:
             return self._on_psycopg(tx, program)
         if _is_session(tx):
             return self._on_sqlalchemy(self._connection_of(tx), program)
+        if (connection := django_connection(tx)) is not None:
+            return self._on_django(connection, program)
         raise _unfit(tx, "Outbox", "AsyncOutbox")
 
     async def run_async(self, tx: AsyncTransaction, program: Program[T]) -> T:
@@ -105,6 +112,30 @@ class Transactions:
             return run_on(connection, self._layout, program)
         except StaleRun:
             connection.invalidate()
+            raise
+
+    def _on_django(self, connection: Any, program: Program[T]) -> T:
+        require_atomic(connection)
+        if connection.vendor != self._database.url.get_backend_name():
+            raise self._wrong_database()
+        raw = connection.connection
+        driver: Driver = "psycopg2" if self._layout.postgresql else "sqlite"
+
+        def execute(sql: Sql, parameters: dict[str, Any]) -> Rows:
+            with closing(raw.cursor()) as cursor:
+                cursor.execute(*sql.bind(self._layout, driver, parameters))
+                return cursor.fetchall() if cursor.description else ()
+
+        try:
+            with connection.wrap_database_errors:
+                if _is_psycopg(raw, "Connection"):
+                    return self._on_psycopg(raw, program)
+                if self._checked_for_django.get(connection) is not raw:
+                    run(self._check_identity(), execute)
+                    self._checked_for_django[connection] = raw
+                return run(program, execute)
+        except StaleRun:
+            connection.close()  # set_rollback() would reach only the innermost atomic block
             raise
 
     def _on_psycopg(self, connection: Any, program: Program[T]) -> T:
@@ -238,5 +269,6 @@ def _autocommit(fix: str) -> NoTransaction:
 def _unfit(tx: object, box: str, other_box: str) -> NoTransaction:
     return NoTransaction(
         f"{box} can't join a {type(tx).__name__}. Pass a SQLAlchemy Session or Connection, or a "
-        f"psycopg connection; {'async' if box == 'Outbox' else 'blocking'} ones need {other_box}."
+        "connection of psycopg or Django; "
+        f"{'async' if box == 'Outbox' else 'blocking'} ones need {other_box}."
     )

@@ -1,0 +1,78 @@
+"""Assertions for an application's tests. `relay.testing` adds draining and crashes to them."""
+
+from typing import Any
+from unittest.mock import ANY
+
+from outbox.box import AsyncOutbox, Outbox
+from outbox.effects import Effect
+from outbox.filters import Filter
+from outbox.keys import Key, key_text
+from outbox.operations import Operations
+from outbox.states import State
+from outbox.store import reading
+
+__all__ = ["ANY", "Enqueued"]
+
+_SHOWN = 20
+
+
+class Enqueued:
+    """Reads what is committed, as a relay would. It blocks, with either kind of box."""
+
+    def __init__(self, box: Outbox | AsyncOutbox) -> None:
+        self.box = box
+
+    def effects(self, destination: str | None = None) -> list[Effect]:
+        """In the order in which they were enqueued."""
+        ledger = self.box.ledger
+        seqs = [found.seq for found in Operations(ledger).each(Filter(destination))]
+        return sorted(ledger.run(reading.by_seq(destination, seqs)), key=lambda effect: effect.seq)
+
+    def assert_enqueued(
+        self,
+        destination: str,
+        payload: Any = ANY,
+        *,
+        key: Key | None = None,
+        state: State | str | None = None,
+    ) -> Effect:
+        """Return the one effect that matches. `ANY` may stand for any part of the payload."""
+        __tracebackhide__ = True
+        [effect] = self._expect(1, destination, payload, key, state)
+        return effect
+
+    def assert_not_enqueued(
+        self, destination: str | None = None, payload: Any = ANY, *, key: Key | None = None
+    ) -> None:
+        __tracebackhide__ = True
+        self._expect(0, destination, payload, key, None)
+
+    def describe(self) -> str:
+        effects = self.effects()
+        lines = [
+            f"  {e.destination} {e.key!r} {e.state} {e.payload!r:.200} {e.error or ''}".rstrip()
+            for e in effects[-_SHOWN:]
+        ]
+        if not lines:
+            return "The outbox is empty. It shows only what is committed."
+        return "\n".join([f"The outbox has {len(effects)}, ending with:", *lines])
+
+    def _expect(
+        self, count: int, destination: str | None, payload: Any, key: Key | None, state: str | None
+    ) -> list[Effect]:
+        __tracebackhide__ = True
+        text = ANY if key is None else key_text(key)
+        wanted = {"key": text, "state": ANY if state is None else State(state).value}
+        wanted["payload"] = payload
+        found = [
+            effect
+            for effect in self.effects(destination)
+            if all(value == getattr(effect, name) for name, value in wanted.items())
+        ]
+        if len(found) != count:
+            asked = "".join(f", {n} {v!r}" for n, v in wanted.items() if v is not ANY)
+            raise AssertionError(
+                f"Expected {count} and found {len(found)} for {destination or 'any destination'}"
+                f"{asked}.\n{self.describe()}"
+            )
+        return found

@@ -1,0 +1,30 @@
+"""Fixtures that pytest finds wherever onceward is installed."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from outbox import AsyncOutbox, Outbox
+from relay.testing import OutboxTester
+
+
+@pytest.fixture
+def outbox_url(tmp_path: Path) -> str:
+    """A throw-away SQLite database. Build the application's engine on it."""
+    return f"sqlite:///{tmp_path / 'outbox.db'}"
+
+
+@pytest.fixture
+def outbox_box(outbox_url: str) -> Iterator[Outbox]:
+    """A box on `outbox_url`. Override this fixture to give the application's own."""
+    box = Outbox(outbox_url)
+    yield box
+    box.close()
+
+
+@pytest.fixture
+def outbox_tester(outbox_box: Outbox | AsyncOutbox) -> OutboxTester:
+    """Asserts on the effects in `outbox_box`, delivers them and injects crashes."""
+    outbox_box.ledger.migrate()
+    return OutboxTester(outbox_box)

@@ -1,0 +1,105 @@
+"""Delivers an application's effects inside its tests, and crashes at the worst moment."""
+
+import asyncio
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any
+from unittest.mock import patch
+
+from idempotency.flows import in_own_thread
+from idempotency.holding import Held
+from outbox import Effect, Settings
+from outbox.durations import DurationLike, parse_duration
+from outbox.keys import Key, key_text
+from outbox.states import Ending, Outcome
+from outbox.testing import Enqueued
+from relay.attempts import Attempt
+from relay.dispatcher import Dispatcher
+from relay.runner import Relay
+
+__all__ = ["OutboxTester", "SimulatedCrash"]
+
+_LOST = Outcome(Ending.UNKNOWN, "a simulated crash lost the outcome")
+
+
+class SimulatedCrash(BaseException):
+    """Ends the caller of a wrapped call. Like a real crash, `except Exception` can't stop it."""
+
+
+class OutboxTester(Enqueued):
+    def drain(
+        self, destinations: Settings | Mapping[str, Any], *, timeout: DurationLike = "30s"
+    ) -> None:
+        """Run a relay on the box's database until its work is done, as `relay --drain` does.
+
+        A destination is its table of settings, or just the function to call.
+        """
+        __tracebackhide__ = True
+        in_own_thread(lambda: asyncio.run(self.drain_async(destinations, timeout=timeout))).result()
+
+    async def drain_async(
+        self, destinations: Settings | Mapping[str, Any], *, timeout: DurationLike = "30s"
+    ) -> None:
+        """`drain` on the running event loop, for destinations that use objects of that loop."""
+        relay = Relay(self._settings(destinations))
+        try:
+            await asyncio.wait_for(relay.run(drain=True), parse_duration(timeout))
+        except TimeoutError:
+            raise AssertionError(f"Work remains after {timeout}.\n{self.describe()}") from None
+
+    @contextmanager
+    def crash_after_applied(self, destination: str, key: Key | None = None) -> Iterator[None]:
+        """Lose the outcome of the next call that succeeds, which leaves its effect in doubt.
+
+        `destination` can be the name of a wrapped call or a job's step. Its caller then gets
+        `SimulatedCrash`, which ends the block.
+        """
+        __tracebackhide__ = True
+        wanted, crashed = None if key is None else key_text(key), list[Effect]()
+        report, finish = Dispatcher._on_outcome, Held.finish
+
+        def strikes(effect: Effect, outcome: Outcome) -> bool:
+            is_meant = effect.destination == destination and wanted in (None, effect.key)
+            if crashed or not is_meant or outcome.ending is not Ending.APPLIED:
+                return False
+            crashed.append(effect)
+            return True
+
+        def in_relay(dispatcher: Dispatcher, attempt: Attempt, outcome: Outcome) -> None:
+            if strikes(attempt.effect, outcome):
+                outcome = _LOST
+                if attempt.follower is not None:  # let go by the success, but not yet started
+                    attempt.follower.start_by = 0.0
+            report(dispatcher, attempt, outcome)
+
+        def in_caller(held: Held, outcome: Outcome, rejection: str | None = None) -> Any:
+            if not strikes(held.effect, outcome):
+                return finish(held, outcome, rejection)
+            finish(held, _LOST)
+            raise SimulatedCrash(f"after {held.effect!r} was applied")
+
+        with (
+            patch.object(Dispatcher, "_on_outcome", in_relay),
+            patch.object(Held, "finish", in_caller),
+            suppress(SimulatedCrash),
+        ):
+            yield
+        if not crashed:
+            raise AssertionError(
+                f"Nothing crashed: no such call to {destination} succeeded inside the block.\n"
+                f"{self.describe()}"
+            )
+
+    def _settings(self, given: Settings | Mapping[str, Any]) -> Settings:
+        ledger = self.box.ledger
+        url = ledger.database.url.render_as_string(hide_password=False)
+        if not isinstance(given, Settings):
+            tables = {
+                name: {"type": "python", "call": table} if callable(table) else table
+                for name, table in given.items()
+            }
+            given = Settings(url, destinations=tables)
+        relay = {name: value for name, value in given.relay.items() if name != "listen"}
+        schema = ledger.layout.schema
+        return replace(given, database=url, namespace=ledger.check(), schema=schema, relay=relay)
