@@ -1,5 +1,6 @@
 """The `outbox` command on a million effects, from its start to its exit."""
 
+import os
 import subprocess
 import sys
 import time
@@ -43,6 +44,7 @@ def _slowest(shape: str, on_sqlite: bool, bench: Bench, url: str) -> float:
         with psycopg.connect(url, autocommit=True) as connection:
             connection.execute("VACUUM ANALYZE")
     (bench.folder / "outbox.toml").write_text(f'database = "{url}"')
+    _milliseconds(bench, "status")  # compiles the modules, as installing them does
     bench.notes = {f"ms {command}": _milliseconds(bench, command) for command in _COMMANDS}
     file.unlink(missing_ok=True)
     return max(bench.notes.values())
@@ -51,7 +53,10 @@ def _slowest(shape: str, on_sqlite: bool, bench: Bench, url: str) -> float:
 def _milliseconds(bench: Bench, command: str) -> float:
     began = time.monotonic()
     arguments = [sys.executable, "-m", "relay.cli", *command.split()]
-    done = subprocess.run(arguments, cwd=bench.folder, capture_output=True, text=True)
+    compiled = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(bench.folder / "pyc")}
+    done = subprocess.run(
+        arguments, cwd=bench.folder, env=os.environ | compiled, capture_output=True, text=True
+    )
     if done.returncode not in (0, 3):
         raise RuntimeError(f"outbox {command} failed: {done.stderr}")
     return (time.monotonic() - began) * 1000
@@ -68,5 +73,5 @@ WORKLOADS = [
             for name in ("PostgreSQL", "SQLite")
             for shape in _LEDGERS
         },
-    )
+    ),
 ]
