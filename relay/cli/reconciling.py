@@ -70,13 +70,18 @@ def reconcile(
         if dry_run:
             say("Dry run: nothing was recorded.")
         for name, report in stuck.items():
-            if advice := _advice(name, report):
+            if advice := _advice(name, report, name in settings.destinations):
                 say(f"{name}: {advice}")
     raise typer.Exit(INTERRUPTED if interrupted else NEEDS_ATTENTION if stuck else 0)
 
 
-def _advice(name: str, report: Report) -> str:
+def _advice(name: str, report: Report, is_configured: bool) -> str:
     see = f"See `outbox list {name} --state unknown` and `outbox resolve`."
+    if not report.has_lookup and not is_configured:
+        return (
+            "neither the settings nor their `imports` declare a lookup for it. If it is a wrapped "
+            f"call that has one, making the call again asks it. {see}"
+        )
     if not report.has_lookup:
         return f"it has no lookup. {see}"
     if report.findings[Finding.CANT_TELL]:

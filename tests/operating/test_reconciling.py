@@ -167,3 +167,9 @@ def test_an_interrupted_job_keeps_its_rounds_and_the_next_finishes(app, cli, sto
         hanging = False
         assert cli("reconcile --json").json["destinations"]["ship"]["applied"] == 5
         assert provider.writes == []
+
+
+@only_sqlite
+def test_a_name_with_no_settings_may_be_a_call_with_a_lookup_of_its_own(app, cli):
+    stage(app, "unknown", "a", destination="charge")
+    assert "making the call again asks it" in cli("reconcile", expect=3).out
