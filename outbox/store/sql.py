@@ -13,6 +13,7 @@ import msgspec
 
 from outbox.errors import SettingsError
 from outbox.secrets import brief
+from outbox.store.probes import expand_probes
 
 T = TypeVar("T")
 Rows: TypeAlias = Sequence[Any]
@@ -102,7 +103,7 @@ class Sql:
                 names.append(name)
             return f"${names.index(name) + 1}"
 
-        text = _MACRO.sub(macro, self._texts[layout.postgresql])
+        text = _MACRO.sub(macro, expand_probes(self._texts[layout.postgresql], layout.postgresql))
         return (text if driver == "sqlite" else _PARAMETER.sub(placeholder, text)), names
 
 
