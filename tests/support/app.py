@@ -15,10 +15,13 @@ QUICK_RETRY = {"first_delay": "20ms", "max_delay": "100ms"}
 
 
 class App:
-    def __init__(self, url, folder):
+    def __init__(self, url, folder, *, pooled=False, owner=None):
+        """`owner` is the App that runs `sql`, if this one's role may not."""
         self.url, self.folder = url, folder
         self.on_postgresql = url.startswith("postgresql")
-        self.engine = create_engine(self.url_for("psycopg", "pysqlite"))
+        options = {"prepare_threshold": None} if pooled and self.on_postgresql else {}
+        self.engine = create_engine(self.url_for("psycopg", "pysqlite"), connect_args=options)
+        self.owner = owner or self
         self.box = Outbox(self.engine, namespace="test")
         self.operations = Operations(self.box.ledger)
         self._processes = []
@@ -52,7 +55,7 @@ class App:
         """Run a statement. `outbox.` before a table's name works on both databases."""
         if not self.on_postgresql:
             statement = statement.replace("outbox.", "outbox_")
-        with self.engine.begin() as tx:
+        with self.owner.engine.begin() as tx:
             result = tx.execute(text(statement), parameters)
             return result.all() if result.returns_rows else None
 

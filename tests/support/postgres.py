@@ -33,14 +33,13 @@ def programs():
 
 class Postgres:
     def __init__(self, **settings):
-        self.port = free_port()
+        self.port = None  # until it first starts
         self.folder = Path(tempfile.mkdtemp(prefix="onceward-pg-"))
         self.data = self.folder / "data"
-        self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
-        if self._user:
-            shutil.chown(self.folder, self._user)
+        self.user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
+        if self.user:
+            shutil.chown(self.folder, self.user)
         self._settings = {
-            "port": self.port,
             "listen_addresses": "127.0.0.1",
             "unix_socket_directories": self.folder,
             "max_connections": 300,
@@ -49,8 +48,15 @@ class Postgres:
 
     def __enter__(self):
         self.run("initdb", "-D", self.data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "-N")
-        self.start()
+        try:
+            self._start_on_a_free_port()
+        except RuntimeError:  # another process can take the port first
+            self._start_on_a_free_port()
         return self
+
+    def _start_on_a_free_port(self):
+        self.port = None
+        self.start()
 
     def __exit__(self, *_):
         if (self.data / "postmaster.pid").exists():
@@ -58,7 +64,9 @@ class Postgres:
         shutil.rmtree(self.folder)
 
     def start(self):
-        options = " ".join(f"-c {name}={value}" for name, value in self._settings.items())
+        self.port = self.port or free_port()
+        settings = {"port": self.port, **self._settings}
+        options = " ".join(f"-c {name}={value}" for name, value in settings.items())
         self.run("pg_ctl", "start", "-w", "-D", self.data, "-l", self.folder / "log", "-o", options)
 
     def crash(self):
@@ -67,10 +75,12 @@ class Postgres:
     def run(self, program, *arguments):
         command = [str(programs() / program), *map(str, arguments)]
         done = subprocess.run(
-            command, user=self._user, cwd=self.folder, capture_output=True, text=True
+            command, user=self.user, cwd=self.folder, capture_output=True, text=True
         )
         if done.returncode:
-            raise RuntimeError(f"{program} failed:\n{done.stdout}{done.stderr}")
+            log = self.folder / "log"
+            tail = log.read_text(errors="replace")[-2000:] if log.exists() else ""
+            raise RuntimeError(f"{program} failed:\n{done.stdout}{done.stderr}{tail}")
 
     def url(self, database="postgres"):
         return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
