@@ -23,13 +23,15 @@ from outbox.store.sql import Program, Sql, micros
 # An effect that waits for a resend is looked up only if the resend does not settle it first.
 _CHECK_PENDING_AFTER = 30.0
 
-_WANTED = f"{{wanted}} JOIN {{effects}} e ON e.seq = wanted.seq {STANDING_JOIN}"
+_WANTED = f"{{wanted}} PROBE {{effects}} e ON (e.seq = wanted.seq) {STANDING_JOIN}"
 _QUEUE_KEYS = f"""SELECT e.ordering_key IS NOT NULL AS ordered,
     coalesce(s.due_at, e.due_at) AS due_at, e.seq FROM {_WANTED}"""
 _UNQUEUE = Sql(
-    postgresql=f"""DELETE FROM {{queue}} q USING ({_QUEUE_KEYS} OFFSET 0) AS k
-        WHERE q.destination = :destination
-        AND q.ordered = k.ordered AND q.due_at = k.due_at AND q.seq = k.seq""",
+    postgresql=f"""DELETE FROM {{queue}} WHERE ctid = ANY (ARRAY(
+        SELECT q.ctid FROM ({_QUEUE_KEYS} OFFSET 0) AS k PROBE {{queue}} q ON (
+            q.destination = :destination
+            AND q.ordered = k.ordered AND q.due_at = k.due_at AND q.seq = k.seq
+        )))""",
     sqlite=f"""DELETE FROM {{queue}}
         WHERE destination = :destination AND (ordered, due_at, seq) IN ({_QUEUE_KEYS})""",
     wanted="seq bigint",

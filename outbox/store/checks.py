@@ -23,12 +23,13 @@ _SHORTEST_PAUSE = 1.0
 _OPEN = Sql("""SELECT seq FROM {standings}
     WHERE destination = :destination AND check_at IS NOT NULL ORDER BY seq""")
 # Putting the next check off keeps other relays from asking the same question meanwhile.
-_TAKE_DUE = Sql("""
-    UPDATE {standings} SET check_at = :until WHERE destination = :destination AND seq IN (
-        SELECT seq FROM {standings} WHERE destination = :destination AND check_at <= :now
-        ORDER BY check_at LIMIT :limit
-    ) RETURNING seq
-""")
+_PUT_OFF = "UPDATE {standings} SET check_at = :until"
+_DUE = """FROM {standings} WHERE destination = :destination AND check_at <= :now
+    ORDER BY check_at LIMIT :limit"""
+_TAKE_DUE = Sql(
+    postgresql=f"{_PUT_OFF} WHERE ctid = ANY (ARRAY(SELECT ctid {_DUE})) RETURNING seq",
+    sqlite=f"{_PUT_OFF} WHERE rowid IN (SELECT rowid {_DUE}) RETURNING seq",
+)
 _KNOWN_APPLIED = Sql("""
     SELECT seq FROM {standings}
     WHERE destination = :destination AND state = 'succeeded' AND changed_at <= :before

@@ -113,7 +113,7 @@ _TAKE_AT_ONCE = Sql(f"""
     SELECT {EFFECT_COLUMNS}, CASE WHEN t.tried THEN (
             SELECT standing FROM {{standings}} WHERE destination = :destination AND seq = t.seq
         ) END, t.due_at, (SELECT now FROM clock)
-    FROM (SELECT * FROM taken ORDER BY due_at, seq) AS t JOIN {{effects}} e ON e.seq = t.seq
+    FROM (SELECT * FROM taken ORDER BY due_at, seq) AS t PROBE {{effects}} e ON (e.seq = t.seq)
 """)
 _SQLITE_DUE_ROWS = Sql(f"WITH clock AS (SELECT :now AS now) SELECT due_at, seq, size, tried {_DUE}")
 _SQLITE_UNQUEUE = Sql("""DELETE FROM {queue} WHERE destination = :destination AND ordered = false
@@ -121,12 +121,12 @@ _SQLITE_UNQUEUE = Sql("""DELETE FROM {queue} WHERE destination = :destination AN
 _CLAIM = Sql(f"""{_INSERT_CLAIM}
     VALUES (:token, :destination, :holder, :terms, :now, :lease_until, :seqs, :keys)""")
 _EFFECTS = Sql(
-    f"SELECT {EFFECT_COLUMNS} FROM {{wanted}} JOIN {{effects}} e ON e.seq = wanted.seq",
+    f"SELECT {EFFECT_COLUMNS} FROM {{wanted}} PROBE {{effects}} e ON (e.seq = wanted.seq)",
     wanted="seq bigint",
 )
 _STANDINGS = Sql(
-    """SELECT s.seq, s.standing FROM {wanted} CROSS JOIN {standings} s
-    WHERE s.destination = :destination AND s.seq = wanted.seq""",
+    """SELECT s.seq, s.standing FROM {wanted}
+    PROBE {standings} s ON (s.destination = :destination AND s.seq = wanted.seq)""",
     wanted="seq bigint",
 )
 _RENEW = Sql(

@@ -64,14 +64,13 @@ _QUEUE_HEADS = _over_fronts("""
     ON CONFLICT DO NOTHING RETURNING due_at
 """)
 # One range per key is quicker than one probe per effect, but a late commit may lie within it.
+_IN_SPANS = """FROM {spans} PROBE {lines} l ON (l.destination = :destination
+        AND l.ordering_key = spans.key AND l.place BETWEEN spans.low AND spans.high)
+    WHERE (l.seq IN (SELECT seq FROM {gone})) IS TRUE"""
 _LEAVE = Sql(
-    postgresql="""DELETE FROM {lines} l USING {spans} WHERE l.destination = :destination
-        AND l.ordering_key = spans.key AND l.place BETWEEN spans.low AND spans.high
-        AND (l.seq IN (SELECT seq FROM {gone})) IS TRUE""",
-    sqlite="""DELETE FROM {lines} WHERE destination = :destination AND (ordering_key, place) IN (
-        SELECT l.ordering_key, l.place FROM {spans} CROSS JOIN {lines} l
-        WHERE l.destination = :destination AND l.ordering_key = spans.key
-        AND l.place BETWEEN spans.low AND spans.high AND l.seq IN (SELECT seq FROM {gone}))""",
+    postgresql=f"DELETE FROM {{lines}} WHERE ctid = ANY (ARRAY(SELECT l.ctid {_IN_SPANS}))",
+    sqlite=f"""DELETE FROM {{lines}} WHERE destination = :destination
+        AND (ordering_key, place) IN (SELECT l.ordering_key, l.place {_IN_SPANS})""",
     spans="key text, low bigint, high bigint",
     gone="seq bigint",
 )

@@ -62,7 +62,8 @@ _SQLITE_SUCCEED = Sql(
     applied="seq bigint, result text",
 )
 _EARLIER_EVENTS = Sql(
-    """SELECT v.seq, v.claim, v.attempt, v.kind FROM {late} JOIN {events} v ON v.seq = late.seq
+    """SELECT v.seq, v.claim, v.attempt, v.kind FROM {late}
+    PROBE {events} v ON (v.seq = late.seq)
     WHERE v.claim = late.claim""",
     late="seq bigint, claim bigint",
 )

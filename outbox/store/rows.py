@@ -16,7 +16,7 @@ from outbox.store.sql import Program, Sql
 # The leading fields of `Effect`, from a table named e.
 EFFECT_COLUMNS = """e.seq, CAST(e.id AS text), e.destination, e.key, e.payload, e.is_json,
     e.ordering_key, e.options, e.created_at, e.expires_at"""
-STANDING_JOIN = "LEFT JOIN {standings} s ON s.destination = e.destination AND s.seq = e.seq"
+STANDING_JOIN = "LEFT PROBE {standings} s ON (s.destination = e.destination AND s.seq = e.seq)"
 CLAIM_COLUMNS = "token, destination, holder, terms, claimed_at, lease_until, seqs, ordering_keys"
 
 _read_standing = msgspec.json.Decoder(Standing).decode
