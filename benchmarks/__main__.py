@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import pkgutil
+import signal
 import sys
 from contextlib import ExitStack
 from statistics import median
@@ -63,6 +64,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(known):
         parser.error(f"no workload {unknown.pop()!r}; choose from {', '.join(known)}")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the services are stopped
     with ExitStack() as services:
         bench = Bench(services, arguments.scale)
         for name in arguments.names or known:

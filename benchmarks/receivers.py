@@ -24,6 +24,7 @@ http {{
     server {{
         listen 127.0.0.1:{port};
         location / {{ return 200; }}
+        location ~ ^/found/.+-.+-4.+-.+- {{ return 404; }}  # a lookup's made-up id is a UUID 4
         location /count {{ stub_status; }}
     }}
 }}

@@ -34,9 +34,9 @@ def back_up(app, request):
     def on_postgresql():
         server = request.getfixturevalue("postgres")
         dump = server.folder / f"{app.engine.url.database}.dump"
-        server.run("pg_dump", "-Fc", "-f", dump, app.url)
+        server.run("pg_dump", "-Fc", "-f", dump, app.owner.url)
         return lambda: server.run(
-            "pg_restore", "--clean", "--single-transaction", "-d", app.url, dump
+            "pg_restore", "--clean", "--single-transaction", "-d", app.owner.url, dump
         )
 
     def on_sqlite():

@@ -5,11 +5,16 @@ import subprocess
 import sys
 import time
 from functools import partial
+from typing import Any
 
 import psycopg
 
-from benchmarks.harness import Bench, Workload
-from outbox import Outbox
+from benchmarks import ours
+from benchmarks.harness import IN_FLIGHT, Bench, Workload
+from benchmarks.receivers import Nginx
+from outbox import Outbox, Settings
+from relay.cli.common import run_async
+from relay.reconciling import Reconciliation
 from tests.support.many import add_many
 
 _COMMANDS = (
@@ -62,7 +67,36 @@ def _milliseconds(bench: Bench, command: str) -> float:
     return (time.monotonic() - began) * 1000
 
 
+def _http(bench: Bench) -> dict[str, Any]:
+    return {"type": "http", "url": bench.service(Nginx).url, "concurrency": IN_FLIGHT}
+
+
+def _drain(bench: Bench, url: str) -> float:
+    sink, count = bench.service(Nginx), bench.size(100_000)
+    return ours.drain(bench, url, sink, count, **_http(bench), dedupes_for="24h")
+
+
+def _reconcile(bench: Bench, url: str) -> float:
+    box, count = Outbox(url), bench.size(100_000)
+    box.migrate()
+    add_many(box.ledger, "bench", "unknown", count)
+    box.close()
+    table = _http(bench) | {"lookup": {"url": bench.service(Nginx).url + "found/{id}"}}
+    job = Reconciliation(Settings(url, destinations={"bench": table}))
+    began = time.monotonic()
+    if (report := run_async(job.run())["bench"]).unknown:
+        raise RuntimeError(f"reconcile left some: {report}")
+    return count / (time.monotonic() - began)
+
+
 WORKLOADS = [
+    Workload(
+        "reconcile",
+        "look up 100,000 unknown effects at nginx, which finds each",
+        "effects/s",
+        "drain to nginx",
+        {"reconcile": _reconcile, "drain to nginx": _drain},
+    ),
     Workload(
         "operating",
         "the slowest of `status` and `list` with each filter, start-up included",

@@ -25,18 +25,18 @@ if TYPE_CHECKING:
 _SELECT = f"SELECT {EFFECT_COLUMNS}, s.standing, s.claim, s.result"
 _BY_ID = Sql(f"{_SELECT} FROM {{effects}} e {STANDING_JOIN} WHERE e.id = :id")
 _BY_SEQ = Sql(
-    f"{_SELECT} FROM {{wanted}} JOIN {{effects}} e ON e.seq = wanted.seq {STANDING_JOIN}",
+    f"{_SELECT} FROM {{wanted}} PROBE {{effects}} e ON (e.seq = wanted.seq) {STANDING_JOIN}",
     wanted="seq bigint",
 )
 _STANDINGS = Sql(
     f"""SELECT e.seq, e.ordering_key, e.expires_at, s.standing, s.claim
-    FROM {{wanted}} JOIN {{effects}} e ON e.seq = wanted.seq {STANDING_JOIN}""",
+    FROM {{wanted}} PROBE {{effects}} e ON (e.seq = wanted.seq) {STANDING_JOIN}""",
     wanted="seq bigint",
 )
 _SUMMARIES = Sql(
     f"""SELECT e.seq, CAST(e.id AS text), e.destination, e.key, e.ordering_key, e.run, e.created_at,
         s.changed_at, e.expires_at, s.standing, s.claim
-    FROM {{wanted}} JOIN {{effects}} e ON e.seq = wanted.seq {STANDING_JOIN}""",
+    FROM {{wanted}} PROBE {{effects}} e ON (e.seq = wanted.seq) {STANDING_JOIN}""",
     wanted="seq bigint",
 )
 _EVENTS = Sql("""

@@ -32,6 +32,7 @@ _ADD_EFFECTS = Sql(
 _NEW = "FROM {effects} WHERE seq >= :first"
 _QUEUE = Sql(f"""INSERT INTO {{queue}} (due_at, seq, size, ordered, tried, destination)
     SELECT due_at, seq, 256, false, false, destination {_NEW}""")
+_UNQUEUE = Sql("DELETE FROM {queue} WHERE seq >= :first")
 _SUCCEED = Sql(f"""
     INSERT INTO {{standings}} (seq, changed_at, claim, claimed_at, destination, state, holder)
     SELECT seq, due_at, seq / 500, due_at, destination, 'succeeded', 'host:1234:ab12' {_NEW}""")
@@ -50,6 +51,8 @@ def add_many(ledger, destination, state, count, *, days_ago=0.0):
         at = round((time.time() - 60 - days_ago * 86400) * 1e6)
         content = {"fingerprint": bytes(16), "payload": json.dumps("x" * 254).encode()}
         yield _ADD_EFFECTS(**rows, **content, at=at, destination=destination)
+        if not ledger.layout.postgresql:
+            yield _UNQUEUE(**rows)  # what SQLite's trigger queued
         if state in _STANDINGS:
             standing = {"state": state, "attempts": 1, "error": "HTTP 502"} | _STANDINGS[state]
             stored = json.dumps(standing, separators=(",", ":"))
