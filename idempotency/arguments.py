@@ -13,7 +13,6 @@ from outbox.payloads import encode_payload, fingerprint
 
 _ANY_ARGUMENTS = inspect.signature(lambda *args, **kwargs: None)
 _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
-_signatures: WeakKeyDictionary[FunctionType, Signature] = WeakKeyDictionary()
 
 
 class Content(NamedTuple):
@@ -120,11 +119,19 @@ class Parameters:
         return named
 
 
+_known: WeakKeyDictionary[FunctionType, Parameters] = WeakKeyDictionary()
+
+
+def parameters_of(
+    function: Callable[..., Any], exclude: str | Collection[str], exclude_is_shared: bool
+) -> Parameters:
+    """Remembered, since a step or a direct call would spend more on this than on its arguments."""
+    if exclude or type(function) is not FunctionType:
+        return Parameters(function, exclude, exclude_is_shared)
+    return _known.get(function) or _known.setdefault(function, Parameters(function, (), False))
+
+
 def _signature(function: Callable[..., Any]) -> Signature:
-    """Remembered, since a step or a direct call would spend more on it than on its arguments."""
-    if type(function) is FunctionType:
-        known = _signatures.get(function)
-        return known or _signatures.setdefault(function, inspect.signature(function))
     try:
         return inspect.signature(function)
     except ValueError:  # some built-ins have none

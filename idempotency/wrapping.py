@@ -5,7 +5,7 @@ from functools import cached_property, partial, wraps
 from typing import Any, Generic, ParamSpec, TypeVar, Unpack, cast, overload
 
 from idempotency import flows, lookups
-from idempotency.arguments import Parameters
+from idempotency.arguments import parameters_of
 from idempotency.claiming import Wish
 from idempotency.flows import Flow
 from idempotency.performing import GUARDED, drive, is_async, perform
@@ -40,7 +40,7 @@ class Wrapped:
         self, function: Callable[..., Any], options: Options, *, exclude_is_shared: bool = False
     ) -> None:
         self.function, self._options = function, options
-        self.parameters = Parameters(function, options.get("exclude", ()), exclude_is_shared)
+        self.parameters = parameters_of(function, options.get("exclude", ()), exclude_is_shared)
 
     @cached_property
     def kind(self) -> Any:

@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from sqlalchemy import Pool, event
+from sqlalchemy.dialects.sqlite.base import SQLiteDialect
 from sqlalchemy.pool import ConnectionPoolEntry
 
 from outbox.store.database import Database
@@ -39,6 +40,19 @@ def _is_in_transaction(loan: list[Any]) -> bool:
 def _lend(_connection: object, entry: ConnectionPoolEntry, _proxy: object) -> None:
     if hasattr(type(driver := entry.driver_connection), "in_transaction"):
         entry.info[_LOAN] = loan = [driver]
+        _note(loan)
+
+
+@event.listens_for(SQLiteDialect, "do_execute")
+@event.listens_for(SQLiteDialect, "do_executemany")
+def _borrow(_cursor: object, _statement: str, _parameters: object, context: Any) -> None:
+    """A connection may be opened in one context, such as a dependency's, and used in another."""
+    if context is not None and (loan := context.root_connection.info.get(_LOAN)):
+        _note(loan)
+
+
+def _note(loan: list[Any]) -> None:
+    if not any(loan is other for other in _loans.get()):
         _loans.set((*filter(None, _loans.get()), loan))
 
 

@@ -1,5 +1,6 @@
 """Races, kills, forks and outages, judged by the provider's ledger."""
 
+import contextvars
 import json
 import signal
 import subprocess
@@ -310,3 +311,12 @@ def test_a_call_that_leaves_a_write_transaction_open_is_saved_after_it(app):
         insert = text("INSERT INTO orders VALUES (1)")
         assert once(app.box, "charge", key="k").call(lambda: tx.execute(insert).rowcount) == 1
     assert once(app.box, "charge", key="k").call(Script()) == 1
+
+
+@only_sqlite
+def test_a_write_transaction_is_seen_on_a_connection_from_another_context(app):
+    """FastAPI runs a dependency and its endpoint in separate contexts."""
+    with contextvars.copy_context().run(app.engine.connect) as connection:
+        connection.exec_driver_sql("DELETE FROM outbox_inbox")
+        with pytest.raises(TransactionOpen):
+            once(app.box, "call", key="k").call(Script("done"))
