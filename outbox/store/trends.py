@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from outbox.store.sql import BEGIN_READ, Program, Sql, micros, read_clock
 
-SAMPLE_SIZE = 10_000
+SAMPLE_SIZE = 5000
 
+# The planner can't know how few rows a sample keeps, and would spend longer compiling than reading.
+_NO_JIT = Sql(postgresql="SET LOCAL jit = off", sqlite="SELECT 1")
 _OLDEST_PENDING = Sql(
     """SELECT name,
         (SELECT min(due_at) FROM {queue} WHERE destination = served.name AND ordered = false),
@@ -90,6 +92,7 @@ def oldest_pending(destinations: Collection[str]) -> Program[dict[str, float]]:
 
 def past(destination: str | None, seconds: float) -> Program[Past]:
     yield BEGIN_READ()
+    yield _NO_JIT()
     now = yield from read_clock()
     filters = {"destination": destination, "now": micros(now), "since": micros(now - seconds)}
     closed, per_closed = yield from _CLOSED.read(**filters)
