@@ -87,6 +87,15 @@ def test_stopping_the_parent_puts_nothing_in_doubt(app, held, start, send, numbe
 
 
 @only_sqlite
+def test_a_second_ctrl_c_waits_for_no_call(app, start):
+    parent, _ = start()
+    os.killpg(parent.pid, signal.SIGINT)
+    await_stopping(parent, 2)
+    os.killpg(parent.pid, signal.SIGINT)
+    assert parent.wait(30) == 1
+
+
+@only_sqlite
 def test_when_one_dies_the_other_stops_cleanly_and_the_parent_fails(app, held, start):
     parent, children = start()
     os.kill(children[0], signal.SIGKILL)

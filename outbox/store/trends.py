@@ -58,18 +58,22 @@ class _Population:
 
 
 _CHOSEN = "(CAST(:destination AS text) IS NULL OR destination = :destination)"
-_OF_EFFECT = "(SELECT {} FROM {{effects}} e WHERE e.seq = p.n)"
-_CLOSED = _Population(
-    f"""SELECT seq AS n, changed_at, state FROM {{standings}}
-    WHERE changed_at >= :since AND state IN ('succeeded', 'cancelled') AND {_CHOSEN}""",
-    f"{_OF_EFFECT.format('due_at')}, p.changed_at, p.state = 'succeeded'",
+_DUE_AT = "(SELECT due_at FROM {effects} e WHERE e.seq = p.n)"
+_SUCCEEDED, _CANCELLED = (
+    _Population(
+        f"""SELECT seq AS n, changed_at FROM {{standings}}
+        WHERE changed_at >= :since AND {state} AND {_CHOSEN}""",
+        f"{_DUE_AT}, p.changed_at",
+    )
+    # The second is spelt so that it can use the index.
+    for state in ("state = 'succeeded'", "state = 'cancelled' AND state <> 'succeeded'")
 )
 _WAITING = _Population(
     f"""SELECT seq AS n FROM {{queue}}
         WHERE NOT ordered AND (tried OR due_at <= :now) AND {_CHOSEN}
     UNION ALL SELECT seq FROM {{lines}}
         WHERE due_at IS NOT NULL AND (tried OR due_at <= :now) AND {_CHOSEN}""",
-    _OF_EFFECT.format("due_at"),
+    _DUE_AT,
 )
 _SETBACKS = _Population(
     """SELECT n, at FROM {events} v
@@ -95,10 +99,13 @@ def past(destination: str | None, seconds: float) -> Program[Past]:
     yield _NO_JIT()
     now = yield from read_clock()
     filters = {"destination": destination, "now": micros(now), "since": micros(now - seconds)}
-    closed, per_closed = yield from _CLOSED.read(**filters)
     waiting, per_waiting = yield from _WAITING.read(**filters)
+    lives = [Life(due / 1e6, None, False, per_waiting) for (due,) in waiting]
+    for closed in (_SUCCEEDED, _CANCELLED):
+        rows, weight = yield from closed.read(**filters)
+        lives += [
+            Life((due or at) / 1e6, at / 1e6, closed is _SUCCEEDED, weight) for due, at in rows
+        ]
     setbacks, per_setback = yield from _SETBACKS.read(**filters)
-    lives = [Life((due or at) / 1e6, at / 1e6, bool(ok), per_closed) for due, at, ok in closed]
-    lives += [Life(due / 1e6, None, False, per_waiting) for (due,) in waiting]
-    is_sampled = max(per_closed, per_waiting, per_setback) > 1
+    is_sampled = per_setback > 1 or any(life.weight > 1 for life in lives)
     return Past(now, lives, [(at / 1e6, per_setback) for (at,) in setbacks], is_sampled)

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Collection
-from functools import partial
 from pathlib import Path
 from urllib.parse import parse_qsl, quote, urlencode
 
@@ -175,7 +174,7 @@ async def _read_form(request: Request, visit: Visit) -> View | None:
 
 
 async def _answer(visit: Visit, page: Page, slow: bool) -> Response:
-    work = visit.loop.run_in_executor(None, partial(_run, page, visit))
+    work = visit.loop.run_in_executor(visit.site.threads, _run, page, visit)
     await asyncio.wait([work], timeout=PATIENCE if slow else None)
     if work.done():
         return _respond(visit, work.result())

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from outbox.durations import describe_duration
 from outbox.secrets import printable, redact
@@ -83,5 +83,9 @@ def top(visit: Visit, title: str) -> str:
 
 
 def part(visit: Visit, view: View) -> str:
+    def url(path: str, **query: object) -> Markup:
+        """Not masked: a weak secret such as "outbox" would break every link."""
+        return escape(visit.url(path, **query))
+
     template = _templates.get_template(f"{view.template}.html")
-    return template.render(view.values, title=view.title, visit=visit, url=visit.url)
+    return template.render(view.values, title=view.title, visit=visit, url=url)

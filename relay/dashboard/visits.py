@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -22,6 +23,8 @@ class Site:
         self.settings, self.read_only = settings, read_only
         self.operations = Operations(settings)
         self.ledger = self.operations.ledger
+        # Not the loop's own, which the application and a reconciliation that we wait for need.
+        self.threads = ThreadPoolExecutor(12, "outbox-dashboard")
 
     @cached_property
     def destinations(self) -> dict[str, Destination]:

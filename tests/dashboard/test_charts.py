@@ -38,6 +38,8 @@ async def test_a_sample_keeps_the_totals_and_the_oldest(app, monkeypatch):
     await app.drain(ship=SHIP)
     app.enqueue_many("mail", 400, ordering_key=lambda n: f"line{n % 3}" if n % 2 else None)
     app.enqueue("mail", "scheduled", delay="1h")
+    app.enqueue("mail", "withdrawn")
+    app.operations.act("cancelled", "mail", "withdrawn", reason="not needed")
     app.sql("UPDATE outbox.effects SET due_at = due_at - 7200000000 WHERE key = '0'")
     app.sql("UPDATE outbox.standings SET changed_at = changed_at - 7200000000 WHERE seq % 2 = 0")
     monkeypatch.setattr(trends, "SAMPLE_SIZE", 50)

@@ -5,6 +5,8 @@ from uuid import uuid4
 
 import pytest
 
+from idempotency import once
+from outbox import secrets
 from relay.dashboard import pages
 from tests.dashboard.support import SHIP, leave
 from tests.support.marks import only_postgresql, only_sqlite
@@ -75,6 +77,26 @@ async def test_an_effect_is_offered_what_can_be_done_to_it(app, client):
         "pending": ["Cancel"],
     }
     assert r"\x00\xff" in client.get(path_of(app, "pending")).text
+
+
+async def test_wrapped_calls_and_pruned_effects_have_pages(app, client):
+    once(app.box, "charge", key=lambda order: order)(lambda order: {"id": "ch_7"})("order:7")
+    await leave(app, fine="a")
+    paths = f"/effects/{app.box.get('charge', 'order:7').id}", path_of(app, "a")
+    assert '"id": "ch_7"' in client.get(paths[0]).text
+    app.operations.prune(0)
+    assert "its key stays taken" in client.get(paths[1]).text
+    assert "(pruned)" in keys_on(client.get("/effects"))
+    assert "Throughput 2 succeeded" in client.get("/charts").text
+    assert "Oldest pending 0s" in client.get("/charts").text
+
+
+@only_sqlite
+def test_a_secret_is_masked_in_text_but_breaks_no_link(app, client, monkeypatch):
+    app.enqueue("ship", "a", {"password": "effects"})
+    monkeypatch.setattr(secrets, "_stand_ins", {"effects": "${PASSWORD}"})
+    assert keys_on(client.get("/effects")) == ["a"]
+    assert '"password": "${PASSWORD}"' in client.get(path_of(app, "a")).text
 
 
 async def test_an_action_needs_a_reason_and_the_attempt_that_was_shown(app, client):

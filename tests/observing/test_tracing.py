@@ -1,5 +1,6 @@
 """A trace goes from the enqueue to the provider, and changes nothing else."""
 
+import json
 import subprocess
 import sys
 
@@ -129,6 +130,28 @@ async def test_an_async_enqueue_carries_its_span(app):
     await box.close()
     await engine.dispose()
     assert app.box.get("ship", "a").headers == {"traceparent": header(span)}
+
+
+@only_sqlite
+def test_the_command_takes_its_sdk_from_an_imported_module(app):
+    app.write(
+        "telemetry.py",
+        """
+        from opentelemetry import trace
+        from opentelemetry.sdk.trace import TracerProvider, export
+
+        provider = TracerProvider()
+        provider.add_span_processor(export.BatchSpanProcessor(export.ConsoleSpanExporter()))
+        trace.set_tracer_provider(provider)
+        """,
+    )
+    app.configure(mail={"call": "builtins:repr"})
+    app.write("outbox.toml", (app.folder / "outbox.toml").read_text() + 'imports = ["telemetry"]')
+    with application.start_as_current_span("checkout") as parent:
+        app.enqueue("mail", "a")
+    span = json.loads(app.cli("relay", "--drain").stdout)
+    assert span["name"] == "send mail"
+    assert int(span["parent_id"], 16) == parent.get_span_context().span_id
 
 
 def test_those_who_do_not_trace_or_scrape_load_nothing_for_it():
