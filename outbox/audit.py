@@ -17,7 +17,7 @@ from outbox.secrets import brief, safe_detail
 from outbox.states import State
 from outbox.store import audits, reading
 from outbox.store.audits import Known
-from outbox.store.tally import Sighting, Tally
+from outbox.store.tally import Row, Sighting, Tally
 
 _BATCH = 2000
 _LONGEST_NAME = 200
@@ -95,7 +95,7 @@ class Audit:
         self._limit, self._on_finding = limit, on_finding
         self._report = Report(destination)
         self._tally = Tally()
-        self._rows: list[tuple[str, str, str, str, bool]] = []
+        self._rows: list[Row] = []
 
     def add(self, listed: Listed) -> None:
         if isinstance(listed, list):
@@ -113,7 +113,7 @@ class Audit:
             self._report.without_id += 1
             return
         ref = "" if record.ref is None else _storable(str(record.ref))
-        self._rows.append((id, key, ref, record.place, record.conclusive))
+        self._rows.append((id, key, ref, record.digest, record.place, record.conclusive))
         if len(self._rows) >= _BATCH:
             self._flush()
 

@@ -26,6 +26,7 @@ class Record(Struct, frozen=True, gc=False):
     ref: str = ""  # the provider's own name for it: records that share one are the same
     place: str = ""  # where it was read, as "line 7"
     conclusive: bool = True  # False for one that may stand for a failure
+    digest: int = 0  # tells records apart where `ref` is only a guess
 
 
 # A listing may give single records or whole pages, and an effect's id in place of a record.

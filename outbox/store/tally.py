@@ -4,9 +4,11 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, islice
 from operator import itemgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import msgspec
+
+Row: TypeAlias = tuple[str, str, str, int, str, bool]  # id, key, ref, digest, place, conclusive
 
 _NAMES_KEPT = 10
 
@@ -27,19 +29,19 @@ class Tally:
         self._file.executescript("""
             PRAGMA journal_mode = OFF;
             PRAGMA temp_store = FILE;
-            CREATE TABLE records (id TEXT, key TEXT, ref TEXT, place TEXT, conclusive INTEGER);
+            CREATE TABLE records (id, key, ref, digest, place, conclusive);
             CREATE TABLE listed (seq INTEGER PRIMARY KEY);
         """)
 
-    def add(self, rows: Iterable[tuple[str, str, str, str, bool]]) -> None:
-        """Each row is id, key, ref, place and whether the record is conclusive."""
-        self._file.executemany("INSERT INTO records VALUES (?, ?, ?, ?, ?)", rows)
+    def add(self, rows: Iterable[Row]) -> None:
+        self._file.executemany("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)", rows)
 
     def sightings(self, at_once: int) -> Iterator[list[Sighting]]:
-        """Rows with one id and one ref are the same record, listed again."""
+        """Rows that agree in id, ref and digest are the same record, listed again."""
         rows = self._file.execute("""
             SELECT id, key, CASE ref WHEN '' THEN place ELSE ref END, max(conclusive) FROM records
-            GROUP BY id, ref, CASE ref WHEN '' THEN rowid END ORDER BY id, ref
+            GROUP BY id, ref, CASE ref WHEN '' THEN rowid ELSE digest END
+            ORDER BY id, ref, CASE ref WHEN '' THEN rowid ELSE digest END
         """)
         each = (_sighting(id, group) for id, group in groupby(rows, itemgetter(0)))
         while batch := list(islice(each, at_once)):

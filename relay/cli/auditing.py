@@ -12,6 +12,7 @@ from outbox.errors import ActionRefused
 from relay.cli.common import (
     NEEDS_ATTENTION,
     AsJson,
+    By,
     Config,
     DestinationName,
     app,
@@ -75,7 +76,7 @@ def audit(
         bool, typer.Option("--overrule", help="With --apply: failed and cancelled ones too.")
     ] = False,
     reason: Annotated[str, typer.Option(help="Why, for the history.")] = "found by an audit",
-    by: Annotated[str | None, typer.Option(help="Who decides.", show_default="user@host")] = None,
+    by: By = None,
     limit: Annotated[int, typer.Option(min=0, help="Findings to show of each kind.")] = 1000,
     as_json: AsJson = False,
     config: Config = None,

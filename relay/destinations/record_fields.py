@@ -64,6 +64,7 @@ class RecordReader:
         self._naming = self._names.get(fold(named), named) if named else _id_field(leaves)
         self._is_seen = False
         self._ref = self._names.get("id") if fields.ref_field is None else None
+        self._ref_is_a_guess = self._ref is not None
         if fields.ref_field:
             self._ref = self._find(fields.ref_field)
         self._where = {
@@ -95,11 +96,13 @@ class RecordReader:
         ref = _text(value_at(record, self._ref)) if self._ref else ""
         if ref.lower() in _BLANKS or ref.lower() == text.lower():  # that tells no two apart
             ref = ""
+        # "id" could be an order's, say, and the same in the two records of a real duplicate.
+        digest = hash(repr(record)) if self._ref_is_a_guess else 0
         if not self._by_key:
-            return Record(text, None, ref, place)
+            return Record(text, None, ref, place, True, digest)
         if "\ufffd" in text:
             raise UnreadableRecords(f"The key in {place} is not UTF-8. Save the file as UTF-8.")
-        return Record(None, text, ref, place)
+        return Record(None, text, ref, place, True, digest)
 
     def check_naming(self) -> None:
         """At the end, since the first records may all be someone else's."""

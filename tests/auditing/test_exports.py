@@ -99,3 +99,11 @@ def test_an_export_speaks_only_for_its_time_and_a_broken_one_settles_nothing(app
     os.utime(file, (1e9, 1e9))
     report = run(app, file, complete=True)
     assert (report.counts["missing"], report.too_recent) == (0, 1)
+
+
+@only_sqlite
+def test_a_column_that_is_merely_called_id_hides_no_duplicate(app, ids):
+    file = app.folder / "export.csv"
+    file.write_text(f"id,reference,parcel\n42,{ids['twice']},p1\n42,{ids['twice']},p2\n")
+    assert found(run(app, file)) == [("applied_twice", "twice")]
+    assert found(run(app, Export(file, ref_field="id"))) == []
