@@ -75,6 +75,10 @@ def parse_table(kind: type[TableT], table: object, where: str) -> TableT:
     check_names(kind, table, where)
     try:
         return msgspec.convert(expand(table, where), kind, strict=False, dec_hook=_parse_value)
+    except UnicodeEncodeError:
+        raise SettingsError(
+            f"{where} holds text that is not UTF-8. Check the environment variables that it uses."
+        ) from None
     except msgspec.ValidationError as error:
         problem, _, path = str(error).partition(" - at `$")
         problem = problem.replace("Object missing required field", "Add the missing setting")

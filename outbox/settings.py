@@ -104,5 +104,5 @@ def _read(file: Path) -> dict[str, Any]:
         raise SettingsError(
             f"{file} is not UTF-8, which TOML requires. Save it as UTF-8."
         ) from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:  # a huge number is no TOMLDecodeError
         raise SettingsError(f"{file} is not valid TOML: {error}. Correct that place.") from None

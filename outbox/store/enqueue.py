@@ -109,10 +109,8 @@ _SQLITE_ADD_EFFECT = Sql(
 )
 
 _EXISTING = Sql(
-    postgresql="""SELECT CAST(e.id AS text), e.fingerprint, e.seq
-        FROM {wanted} JOIN {effects} e ON e.id = wanted.id""",
-    sqlite="""SELECT e.id, e.fingerprint, e.seq
-        FROM {wanted} CROSS JOIN {effects} e ON e.id = wanted.id""",
+    """SELECT CAST(e.id AS text), e.fingerprint, e.seq
+    FROM {wanted} PROBE {effects} e ON (e.id = wanted.id)""",
     wanted="id uuid",
 )
 _SAVEPOINT = Sql("SAVEPOINT outbox_enqueue")

@@ -38,7 +38,10 @@ def own_url(given: str | URL) -> URL:
             "An in-memory SQLite database is not durable, and no relay could see it. "
             'Use a file, as in "sqlite:///outbox.db".'
         )
-    return url.set(drivername="sqlite", database=str(sqlite_file(url)), query={})
+    try:
+        return url.set(drivername="sqlite", database=str(sqlite_file(url)), query={})
+    except (ValueError, OSError, RuntimeError) as error:
+        raise SettingsError(f"The database's path can't be used: {error}. Correct it.") from None
 
 
 def sqlite_file(url: URL) -> Path:
