@@ -228,10 +228,12 @@ class Dispatcher:
 
     def _on_failure(self, attempt: Attempt, outcome: Outcome) -> None:
         effect, was_open = attempt.effect, self.breaker.is_open
-        detail = safe_detail(outcome.detail, 200)
-        words = self.name, printable(effect.key), outcome.ending, detail
-        log.warning("%s %s: %s (%s)", *words, extra=about(effect, outcome.ending))
-        self.breaker.failed(effect.seq, clock(), outcome.retry_after, attempt.claim is self._probe)
+        is_probe = attempt.claim is self._probe
+        if is_probe or not was_open:  # a whole batch can fail at once; history has each effect
+            detail = safe_detail(outcome.detail, 200)
+            words = self.name, printable(effect.key), outcome.ending, detail
+            log.warning("%s %s: %s (%s)", *words, extra=about(effect, outcome.ending))
+        self.breaker.failed(effect.seq, clock(), outcome.retry_after, is_probe)
         if self.breaker.is_open and not was_open:
             log.warning("%s keeps failing: sending only probes until one succeeds.", self.name)
             self._calls.give_back()
