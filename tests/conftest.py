@@ -2,9 +2,10 @@ from contextlib import closing, nullcontext
 
 import pytest
 from hypothesis import settings
+from sqlalchemy import Engine, event
 
 from tests.support.app import App
-from tests.support.pgbouncer import PgBouncer
+from tests.support.pgbouncer import PgBouncer, prepare_nothing
 from tests.support.postgres import Postgres
 from tests.support.roles import url_as
 
@@ -15,6 +16,17 @@ settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption("--pgbouncer", action="store_true", help="reach PostgreSQL through PgBouncer")
     parser.addoption("--least-privilege", action="store_true", help="have only the manual's grants")
+
+
+def pytest_configure(config):
+    if config.option.pgbouncer:
+        event.listen(Engine, "do_connect", prepare_nothing)
+
+
+def pytest_collection_modifyitems(config, items):
+    for item in items if config.option.pgbouncer else ():
+        if "_wakes_" in item.name and "postgresql" in item.name:
+            item.add_marker(pytest.mark.skip(reason="LISTEN needs a session; pooled relays poll"))
 
 
 @pytest.fixture(autouse=True)
@@ -42,8 +54,8 @@ def url(request, tmp_path):
 
 
 @pytest.fixture
-def empty_app(url, tmp_path, pytestconfig):
-    app = App(url, tmp_path, pooled=pytestconfig.option.pgbouncer)
+def empty_app(url, tmp_path):
+    app = App(url, tmp_path)
     yield app
     app.close()
 
@@ -51,10 +63,9 @@ def empty_app(url, tmp_path, pytestconfig):
 @pytest.fixture
 def app(empty_app, pytestconfig):
     empty_app.box.migrate()
-    option = pytestconfig.option
-    if not (option.least_privilege and empty_app.on_postgresql):
+    if not (pytestconfig.option.least_privilege and empty_app.on_postgresql):
         yield empty_app
         return
     url = url_as("app", empty_app.url)
-    with closing(App(url, empty_app.folder, pooled=option.pgbouncer, owner=empty_app)) as limited:
+    with closing(App(url, empty_app.folder, owner=empty_app)) as limited:
         yield limited

@@ -3,14 +3,14 @@
 from contextlib import closing
 
 import pytest
-from sqlalchemy import text
+from sqlalchemy import event, text
 from sqlalchemy.exc import ProgrammingError
 
 from idempotency import Inbox, once
 from outbox import Outbox
 from tests.support.app import App
 from tests.support.marks import only_postgresql
-from tests.support.pgbouncer import PgBouncer
+from tests.support.pgbouncer import PgBouncer, prepare_nothing
 from tests.support.roles import url_as
 
 pytestmark = only_postgresql
@@ -41,7 +41,8 @@ async def test_behind_pgbouncer_nothing_is_left_in_a_session(empty_app, postgres
     with PgBouncer(postgres) as pooler:
         url = pooler.in_front_of(empty_app.url)
         Outbox(url, namespace="test").migrate()
-        with closing(App(url, empty_app.folder, pooled=True)) as app:
+        with closing(App(url, empty_app.folder)) as app:
+            event.listen(app.engine, "do_connect", prepare_nothing)
             await use_everything(app)
             [(servers,)] = empty_app.sql("SELECT count(*) FROM pg_stat_activity")
             left = """SELECT name FROM pg_prepared_statements UNION SELECT pg_listening_channels()

@@ -15,12 +15,11 @@ QUICK_RETRY = {"first_delay": "20ms", "max_delay": "100ms"}
 
 
 class App:
-    def __init__(self, url, folder, *, pooled=False, owner=None):
+    def __init__(self, url, folder, *, owner=None):
         """`owner` is the App that runs `sql`, if this one's role may not."""
         self.url, self.folder = url, folder
         self.on_postgresql = url.startswith("postgresql")
-        options = {"prepare_threshold": None} if pooled and self.on_postgresql else {}
-        self.engine = create_engine(self.url_for("psycopg", "pysqlite"), connect_args=options)
+        self.engine = create_engine(self.url_for("psycopg", "pysqlite"))
         self.owner = owner or self
         self.box = Outbox(self.engine, namespace="test")
         self.operations = Operations(self.box.ledger)

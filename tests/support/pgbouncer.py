@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 import subprocess
+from uuid import uuid4
 
 from tests.support.postgres import free_port
 from tests.support.roles import ROLES
@@ -25,6 +26,15 @@ max_client_conn = 500
 log_connections = 0
 log_disconnections = 0
 """
+
+
+def prepare_nothing(dialect, _record, _arguments, options):
+    """A `do_connect` hook with what docs/deploying.md asks of an application's engines."""
+    if dialect.driver == "psycopg":
+        options["prepare_threshold"] = None
+    elif dialect.driver == "asyncpg":
+        options["statement_cache_size"] = options["prepared_statement_cache_size"] = 0
+        options["prepared_statement_name_func"] = lambda: f"s{uuid4().hex}"
 
 
 class PgBouncer:

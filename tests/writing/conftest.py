@@ -50,7 +50,8 @@ def use_begin_recipe(engine):
 
 
 class Writer:
-    def __init__(self, app, kind):
+    def __init__(self, app, kind, pooled=False):
+        self.prepare_threshold = None if pooled else 0
         self.app, self.words = app, kind.split()
         self.is_async, self.is_plain = "async" in self.words, "plain" in self.words
         self.engines = []
@@ -71,7 +72,11 @@ class Writer:
             if self.is_plain:
                 kind = psycopg.AsyncConnection if self.is_async else psycopg.Connection
                 options = {"autocommit": autocommit, "row_factory": dict_row}
-                tx = await done(kind.connect(url or self.app.url, prepare_threshold=0, **options))
+                tx = await done(
+                    kind.connect(
+                        url or self.app.url, prepare_threshold=self.prepare_threshold, **options
+                    )
+                )
                 stack.push_async_callback(lambda: done(tx.close()))
                 if "pipeline" in self.words:
                     await enter(stack, tx.pipeline())
@@ -118,7 +123,7 @@ class Writer:
 
 @pytest.fixture
 async def writer(request, app):
-    writer = Writer(app, request.param)
+    writer = Writer(app, request.param, request.config.option.pgbouncer)
     yield writer
     await done(writer.box.close())
     for engine in writer.engines:

@@ -152,7 +152,7 @@ def test_flask_sqlalchemy(app):
 
 
 def test_the_applications_autogenerate_sees_only_its_own_tables(app):
-    Outbox(app.url, schema="second").migrate()
+    Outbox(app.owner.url, schema="second").migrate()
     for table in ("outbox_messages", "effects"):
         app.sql(f"CREATE TABLE {table} (n integer)")
     models = MetaData()

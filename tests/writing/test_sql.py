@@ -29,7 +29,7 @@ HOUR = timedelta(hours=1)
 
 @pytest.fixture
 def db(app):
-    with psycopg.connect(app.url, autocommit=True) as connection:
+    with psycopg.connect(app.owner.url, autocommit=True, prepare_threshold=None) as connection:
         yield connection
 
 
@@ -74,7 +74,7 @@ def assert_agrees(db, destination="mail", **given):
 def test_it_gives_the_published_vectors(app, db):
     schemas = {vector["namespace"]: vector["namespace"].replace("-", "_") for vector in VECTORS}
     for namespace, schema in schemas.items():
-        Outbox(app.url, namespace=namespace, schema=schema).migrate()
+        Outbox(app.owner.url, namespace=namespace, schema=schema).migrate()
     for vector in VECTORS:
         schema, key = schemas[vector["namespace"]], vector["key"]
         if isinstance(key, list):

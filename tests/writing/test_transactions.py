@@ -153,7 +153,8 @@ def test_engines_that_share_a_url_are_told_apart(app, postgres):
 
 @only_postgresql
 @pytest.mark.parametrize("driver", ["psycopg", "psycopg2"])
-def test_the_boxs_own_work_leaves_the_applications_pool_alone(app, driver):
+def test_the_boxs_own_work_leaves_the_applications_pool_alone(empty_app, driver):
+    app = empty_app
     engine = create_engine(app.url_for(driver, ""), pool_size=1, max_overflow=0, pool_timeout=1)
     box = Outbox(engine, schema="second")
     box.migrate()
