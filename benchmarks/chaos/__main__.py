@@ -1,7 +1,7 @@
 import argparse
 import sys
 import time
-from functools import partial
+from math import inf
 from statistics import median
 
 from benchmarks.chaos import peers, storm
@@ -17,7 +17,7 @@ def print_table(heading: str, verdicts: dict[str, Verdict]) -> None:
 
 def run_storm(options: argparse.Namespace) -> bool:
     began = time.monotonic()
-    result = storm.run(options.effects, options.faults, options.seed, partial(print, flush=True))
+    result = storm.run(options.effects, options.faults, options.seed, options.minutes)
     print_table("provider", result.verdicts)
     print(f"\n{result.faults.total()} faults in {time.monotonic() - began:.0f} s:")
     for counts in (result.faults, result.events):
@@ -40,6 +40,7 @@ parser = argparse.ArgumentParser("scripts/chaos", description="See docs/proof.md
 parser.add_argument("part", nargs="?", choices=["storm", "peers"], help="both, if none is named")
 parser.add_argument("--effects", type=int, default=100_000, help="of the storm")
 parser.add_argument("--faults", type=int, default=200, help="of the storm")
+parser.add_argument("--minutes", type=float, default=inf, help="after which no round begins")
 parser.add_argument("--kills", type=int, default=10, help="of each worker in the comparison")
 parser.add_argument("--seed", type=int, default=1)
 options = parser.parse_args()

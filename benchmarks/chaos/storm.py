@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
-from math import ceil
+from math import ceil, inf
 from pathlib import Path
 from random import Random
 
@@ -37,14 +37,18 @@ class Result:
     events: Counter[str] = field(default_factory=Counter)  # shows that the faults hit something
 
 
-def run(effects: int, faults: int, seed: int, say: Callable[[str], object] = print) -> Result:
+def run(effects: int, faults: int, seed: int, minutes: float = inf) -> Result:
+    deadline = time.monotonic() + 60 * minutes
     rounds = ceil(faults / len(PARTS_IN_A_ROUND))
     with ExitStack() as stack:
         storm = _Storm(stack, seed)
         for number in range(1, rounds + 1):
             names = storm.round(goal=effects * number // rounds)
-            say(f"{number}/{rounds} {', '.join(names)}: {storm.result.recoveries[-1]:.1f} s")
-        return storm.finish(effects)
+            recovery = storm.result.recoveries[-1]
+            print(f"{number}/{rounds} {', '.join(names)}: {recovery:.1f} s", flush=True)
+            if time.monotonic() > deadline:
+                break
+        return storm.finish()
 
 
 class _Storm:
@@ -105,11 +109,11 @@ class _Storm:
         self.result.faults.update(names)
         return names
 
-    def finish(self, effects: int) -> Result:
+    def finish(self) -> Result:
         app, result = self._app, self.result
         time.sleep(TIMEOUT + SETTLE)  # for whatever may still land
         orders = [n for (n,) in app.sql("SELECT n FROM orders ORDER BY n")]
-        if orders != list(range(effects)):
+        if orders != list(range(self._goal)):
             raise RuntimeError("The writers' cursors skipped some orders.")
         for name, provider in self._providers.items():
             own = [n for n in orders if destination_of(n) == name]
