@@ -56,6 +56,7 @@ class ScanningLookup:
     new_scan: Callable[[], Scan]
     settings: LookupSettings
     timeout: float
+    new_dry_scan: Callable[[], Scan] | None = None  # if `new_scan`'s changes the provider
 
 
 async def recover_lost_claims(database: AsyncDatabase, skip: Callable[[], set[int]] = set) -> int:
@@ -92,7 +93,8 @@ class Reconciler:
         lookup, began = self._lookup, await self._database.run(read_clock())
         within = Pass(self._terms, began, True, self._actor)
         if isinstance(lookup, ScanningLookup):
-            return await self._check_by_scan(lookup.new_scan(), seqs, within, dry_run)
+            new_scan = lookup.new_dry_scan if dry_run and lookup.new_dry_scan else lookup.new_scan
+            return await self._check_by_scan(new_scan(), seqs, within, dry_run)
         effects = await self._load_in_doubt(seqs)
         answers = list(map(Checked, effects, await _ask(lookup, effects)))
         if any(checks.judge(checked, within)[0] is Finding.ABSENT for checked in answers):

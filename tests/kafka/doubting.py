@@ -31,11 +31,11 @@ class Doubting:
             topic, **usual | {"timeout": "1s"} | self._settings | settings
         )
 
-    async def send(self, topic, fault, keys):
+    async def send(self, topic, fault, keys, request=PRODUCE, **settings):
         for key in keys:
             self.app.enqueue("events", key, {"n": 0}, ordering_key=key)
-        self.proxy.plan(PRODUCE, fault)
-        await send_without_looking_up(self.app, self.table(topic), keys)
+        self.proxy.plan(request, fault)
+        await send_without_looking_up(self.app, self.table(topic, **settings), keys)
         self.proxy.heal()
 
     async def reconcile(self, topic, **settings):

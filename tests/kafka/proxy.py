@@ -6,8 +6,9 @@ import threading
 from collections import Counter
 from contextlib import suppress
 
-PRODUCE, FETCH, ADD_PARTITIONS, END_TRANSACTION = 0, 1, 24, 26
-_NAME_BROKERS = (3, 10)  # the answers to Metadata and FindCoordinator
+PRODUCE, FETCH, METADATA, FIND_COORDINATOR = 0, 1, 3, 10
+INIT_PRODUCER, ADD_PARTITIONS, END_TRANSACTION = 22, 24, 26
+_NAME_BROKERS = (METADATA, FIND_COORDINATOR)
 
 
 class Proxy:

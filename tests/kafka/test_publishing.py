@@ -3,6 +3,7 @@
 import asyncio
 import random
 from datetime import datetime
+from unittest import mock
 from uuid import uuid4
 
 import pytest
@@ -127,6 +128,23 @@ async def test_several_relays_keep_each_keys_order(app, kafka, transactional):
     lines = await kafka.lines(topic)
     assert sorted(lines.pop(None)) == list(range(2400, 3000))
     assert lines == in_order(2400, 30)
+
+
+@only_sqlite
+async def test_a_relay_that_was_fenced_while_idle_puts_nothing_in_doubt(app, kafka, caplog):
+    topic, prefix = await kafka.create(1), f"test-{uuid4().hex}-"
+    table = kafka.destination(topic, transactional=True, transactional_id_prefix=prefix)
+    with mock.patch("relay.destinations.kafka.token_hex", return_value="one"):
+        async with app.relay(events=table):
+            for n in range(3):
+                app.enqueue("events", str(n), {"n": n})
+                await eventually(lambda n=n: app.state("events", str(n)) == "succeeded")
+                async with kafka.producer(transactional_id=f"{prefix}one"):
+                    pass  # takes the id over, as a scan does
+
+    assert await kafka.numbers(topic) == [0, 1, 2]
+    assert app.sql("SELECT kind FROM outbox.events WHERE kind = 'unknown'") == []
+    assert "not foreseen" not in caplog.text
 
 
 @only_postgresql

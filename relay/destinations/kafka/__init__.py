@@ -47,11 +47,12 @@ class KafkaDestination(Destination):
             if read_back.settle is None:  # after a fence, nothing can land
                 settle = Duration(0 if settings.transactional else _SETTLE)
                 read_back = replace(read_back, settle=settle)
-            self.lookup = ScanningLookup(
-                lambda: TopicScan(self.new_cluster(), self.records, read_back),
-                read_back,
-                settings.timeout,
-            )
+
+            def new_scan(dry_run: bool = False) -> TopicScan:
+                return TopicScan(self.new_cluster(), self.records, read_back, dry_run)
+
+            dry_scan = partial(new_scan, dry_run=True)
+            self.lookup = ScanningLookup(new_scan, read_back, settings.timeout, dry_scan)
 
     @property
     def target(self) -> str:

@@ -117,8 +117,8 @@ class Packing:
     def _append_stretch(self, batch: Batch, head: Attempt) -> bool:
         """Append the head and as many followers as can go with it. False if it does not fit."""
         claim, records, attempts = head.claim, self._records, batch.attempts
-        # On the database's clock, so that a scan from the claim's time can't miss the record.
-        timestamp = int((claim.claimed_at + self._now - claim.asked_at) * 1000)
+        # A scan compares this with when attempts began, so it must be neither earlier nor later.
+        timestamp = int(claim.claimed_at * 1000)
         key = None if head.effect.ordering_key is None else head.effect.ordering_key.encode()
         append, headers_of, only_topic = batch.builder.append, records.headers, records.only_topic
         attempt: Attempt | None = head

@@ -7,6 +7,7 @@ from base64 import urlsafe_b64encode
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
 from outbox.durations import describe_duration
@@ -23,6 +24,7 @@ Address: TypeAlias = tuple[str, int]
 
 _IDLE_MS = 4 * 60_000  # before load balancers forget a connection without a word
 _DISCARD_ON_CLOSE = struct.pack("ii", 1, 0)
+_BEING_CREATED = (Code.UNKNOWN_TOPIC_OR_PARTITION, Code.LEADER_NOT_AVAILABLE)
 
 
 class Topic(NamedTuple):
@@ -151,6 +153,18 @@ class Cluster:
             )
             for code, name, id, _, partitions, _ in response.topics
         }
+
+    async def create_missing(
+        self, names: Collection[str], wait_for: Collection[str]
+    ) -> dict[str, Topic]:
+        """Describe topics, and give the broker a moment to create those in `wait_for`."""
+        for pause in islice(pauses(), 7):
+            topics = await self.describe(names, create=True)
+            problems = [topics[name].problem for name in wait_for]
+            if not any(problem and problem.code in _BEING_CREATED for problem in problems):
+                break
+            await asyncio.sleep(pause)
+        return topics
 
     def close(self) -> None:
         for link in self._links.values():

@@ -10,7 +10,6 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from enum import Enum, auto
-from itertools import islice
 from typing import Any, TypeAlias
 
 from outbox.clock import clock
@@ -31,7 +30,6 @@ from relay.destinations.kafka.transactions import BUSY, Coordinator
 _ALL_REPLICAS = -1
 _METADATA_AGE = 30.0
 _LAST_SEQUENCE = 2**30  # well before it would wrap
-_BEING_CREATED = (Code.UNKNOWN_TOPIC_OR_PARTITION, Code.LEADER_NOT_AVAILABLE)
 _FENCED = (Code.INVALID_PRODUCER_EPOCH, Code.PRODUCER_FENCED)
 _UNFIT = (Code.MESSAGE_TOO_LARGE, Code.RECORD_LIST_TOO_LARGE, Code.INVALID_RECORD)
 _IDENTITY_LOST = (
@@ -92,7 +90,8 @@ class Producer:
 
     async def send(self, batches: list[Batch], on_fate: OnFate) -> None:
         """Tell each batch's fate once, within the timeout."""
-        await self._write(batches, on_fate, self._deadline())
+        assert self._identity is not None
+        await self._write(batches, self._identity, on_fate, self._deadline())
 
     def close(self) -> None:
         self._identity = None
@@ -116,22 +115,19 @@ class Producer:
     async def _describe(self, names: Collection[str]) -> None:
         now = clock()
         stale = [name for name in names if self._fresh_until.get(name, 0.0) < now]
-        new = [name for name in stale if name not in self._topics]
-        for pause in islice(pauses(), 7) if stale else ():
-            self._topics |= await self._cluster.describe(stale, create=True)
-            problems = [self._topics[name].problem for name in new]
-            if not any(problem and problem.code in _BEING_CREATED for problem in problems):
-                break
-            await asyncio.sleep(pause)
+        if stale:
+            new = [name for name in stale if name not in self._topics]
+            self._topics |= await self._cluster.create_missing(stale, wait_for=new)
         for name in stale:
             topic = self._topics[name]
             is_whole = not topic.problem and all(topic.leaders)
             self._fresh_until[name] = now + (_METADATA_AGE if is_whole else 0.0)
 
-    async def _write(self, batches: list[Batch], on_fate: OnFate, deadline: float) -> None:
-        assert self._identity is not None
+    async def _write(
+        self, batches: list[Batch], identity: tuple[int, int], on_fate: OnFate, deadline: float
+    ) -> None:
         for batch in batches:
-            batch.seal(*self._identity, self._sequences.get((batch.topic, batch.partition), 0))
+            batch.seal(*identity, self._sequences.get((batch.topic, batch.partition), 0))
         pending = dict.fromkeys(batches)
 
         def finish(batch: Batch, fate: Fate) -> None:
@@ -246,7 +242,7 @@ class TransactionalProducer(Producer):
             async with asyncio.timeout_at(deadline):
                 fates = await self._enlist(batches, identity)
             enlisted = [batch for batch in batches if batch not in fates]
-            await self._write(enlisted, fates.__setitem__, deadline)
+            await self._write(enlisted, identity, fates.__setitem__, deadline)
             if spoilt := [batch for batch in enlisted if fates[batch] is Fate.UNKNOWN]:
                 problem = spoilt[0].problem or self._too_slow()
             elif enlisted:

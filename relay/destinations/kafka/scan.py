@@ -47,8 +47,11 @@ class _Search:
 
 
 class TopicScan:
-    def __init__(self, cluster: Cluster, records: RecordFormat, settings: ReadBackSettings) -> None:
+    def __init__(
+        self, cluster: Cluster, records: RecordFormat, settings: ReadBackSettings, dry_run: bool
+    ) -> None:
         self._cluster, self._records, self._settings = cluster, records, settings
+        self._dry_run = dry_run
         self._searches: defaultdict[str, _Search] = defaultdict(_Search)
         self._fences: set[str] = set()
         self._unfenced: dict[str, str] = {}  # with the reason
@@ -64,10 +67,13 @@ class TopicScan:
     async def run(self, witnesses: Sequence[Effect]) -> None:
         written_before = {self._topic(witness) for witness in witnesses}
         with closing(self._cluster):
-            for fence in self._fences:
+            for fence in () if self._dry_run else self._fences:
                 await self._shut_out(fence)
             try:
-                topics = await self._cluster.describe(self._searches)
+                if witnesses or self._dry_run:
+                    topics = await self._cluster.describe(self._searches)
+                else:  # only a send would create the topic, and all of them may be waiting for us
+                    topics = await self._cluster.create_missing(self._searches, self._searches)
             except KafkaProblem as problem:
                 for search in self._searches.values():
                     search.blind.append(_Blind(str(problem)))
@@ -177,8 +183,9 @@ class TopicScan:
             return
         oldest = (await reader.first_since(everywhere, 0)).values()
         reason = (
-            f"{reader.topic.name} lacks what was sent to it earlier, so it was deleted and created "
-            f"again. {_BY_HAND}."
+            f"{reader.topic.name} lacks what this destination sent earlier, so it may have been "
+            f"deleted and created again. {_BY_HAND}. If the destination has only moved to a new "
+            "topic or cluster, set lookup.trust_absent."
         )
         until = min((place.timestamp - skew for place in oldest), default=FOREVER)
         search.blind.append(_Blind(reason, until))
