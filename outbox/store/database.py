@@ -70,8 +70,8 @@ class Database:
         try:
             with self._engine.connect() as connection:
                 if not self.layout.postgresql:
-                    connection.detach()  # so that its patience does not go back to the pool
                     connection.exec_driver_sql(f"PRAGMA busy_timeout = {_SQLITE_LOCK_TIMEOUT}000")
+                    connection.commit()  # ends the transaction object that SQLAlchemy began
                 try:
                     yield connection
                 except BaseException:
@@ -79,6 +79,9 @@ class Database:
                     if connection.dialect.driver == "psycopg2":
                         connection.invalidate()
                     raise
+                finally:
+                    if not self.layout.postgresql:
+                        connection.invalidate()  # so that its patience does not go back to the pool
         except (DBAPIError, PoolTimeout) as error:
             raise unavailable(self.url, getattr(error, "orig", error)) from None
 
