@@ -15,7 +15,7 @@ from outbox.store import health, overview, schema
 OLD_TRANSACTION = 300.0
 _MANY_TRANSACTIONS = 100_000  # stands in for an age that is hidden
 _PINNED_LOG = 16 * 2**20  # four times the size at which SQLite checkpoints
-_CREATED = re.compile(r'CREATE (?:UNIQUE )?(?:TABLE|INDEX) (?:"?\w+"?\.)?(\w+)')
+_CREATED = re.compile(r'CREATE (?:UNIQUE )?(?:TABLE|INDEX|TRIGGER) (?:"?\w+"?\.)?(\w+)')
 
 
 class Level(StrEnum):

@@ -39,6 +39,12 @@ def test_a_missing_index_or_table(app):
     assert "standings_by_state" in found(app.operations, "schema")
 
 
+@only_sqlite
+def test_a_missing_trigger(app):
+    app.sql("DROP TRIGGER outbox.queue_new_effect")
+    assert "queue_new_effect" in found(app.operations, "schema")
+
+
 async def test_destinations_that_no_relay_serves(app):
     for name in ("served", "forgotten"):
         app.enqueue(name, "a")
