@@ -1,12 +1,16 @@
 """Delivers committed effects, recovers lost claims and reconciles what is unknown."""
 
-from outbox.contracts import LookupSettings
-from outbox.parsing import Duration, Table
-from outbox.reconciler import Lookup
-from outbox.states import Ending, Outcome
-from relay.attempts import Attempt
-from relay.destinations.base import Destination, DestinationSettings
-from relay.runner import Relay
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from outbox.contracts import LookupSettings
+    from outbox.parsing import Duration, Table
+    from outbox.reconciler import Lookup
+    from outbox.states import Ending, Outcome
+    from relay.attempts import Attempt
+    from relay.destinations.base import Destination, DestinationSettings
+    from relay.runner import Relay
 
 __all__ = [
     "Attempt",
@@ -20,3 +24,17 @@ __all__ = [
     "Relay",
     "Table",
 ]
+
+_HOMES = (
+    *("outbox.contracts", "outbox.parsing", "outbox.states", "outbox.reconciler"),
+    *("relay.attempts", "relay.destinations.base", "relay.runner"),
+)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        """Loaded on first use: the `outbox` command is in this package, and needs few."""
+        for home in _HOMES if name in __all__ else ():
+            if value := getattr(import_module(home), name, None):
+                return value
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

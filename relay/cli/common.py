@@ -10,7 +10,7 @@ from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import msgspec
 import typer
@@ -20,9 +20,10 @@ from outbox.errors import SettingsError
 from outbox.parsing import check_names
 from outbox.secrets import printable, safe_detail
 from outbox.settings import Settings
-from relay.destinations import build_destinations, check_spelling
-from relay.destinations.base import Destination
 from relay.settings import RelaySettings
+
+if TYPE_CHECKING:
+    from relay.destinations.base import Destination
 
 T = TypeVar("T")
 NEEDS_ATTENTION = 3
@@ -60,14 +61,18 @@ def _start(context: typer.Context, config: Config = None) -> None:
 
 
 def load_settings(context: typer.Context, config: Path | None) -> Settings:
+    from relay.destinations import check_spelling
+
     settings = Settings.load(config or context.obj)
     check_names(RelaySettings, settings.relay, "relay")
     check_spelling(settings)
     return settings
 
 
-def destination_if_usable(settings: Settings, name: str) -> Destination | None:
+def destination_if_usable(settings: Settings, name: str) -> "Destination | None":
     """None if it has no settings, or its secrets or modules are not at hand."""
+    from relay.destinations import build_destinations
+
     with suppress(SettingsError):
         return build_destinations(settings, [name])[name]
     return None

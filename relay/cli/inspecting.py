@@ -29,7 +29,6 @@ from relay.cli.common import (
 )
 from relay.cli.filtering import AnyDestination, EffectId, filter_of
 from relay.cli.listing import fields_of, shown_key, shown_state, shown_time
-from relay.destinations import build_destinations
 
 AnyKey = Annotated[str | None, typer.Argument(metavar="[KEY]", help="As `outbox list` shows it.")]
 
@@ -184,6 +183,8 @@ def doctor(
 
 
 def _check_settings(settings: Settings) -> Check:
+    from relay.destinations import build_destinations
+
     try:
         build_destinations(settings)
     except SettingsError as error:
