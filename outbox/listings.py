@@ -11,6 +11,11 @@ from msgspec import Struct
 from outbox.errors import OutboxError
 from outbox.keys import Key
 
+# What `outbox list` exports. An audit must not take that for a provider's records.
+LIST_FIELDS = (
+    *("id", "destination", "key", "state", "in_doubt", "attempts", "ordering_key", "run"),
+    *("created_at", "changed_at", "expires_at", "error", "duplicated", "pruned"),
+)
 # Effects' ids are of version 8, which tells them from the other UUIDs in a record.
 EFFECT_ID = re.compile(
     r"(?<![0-9a-f])[0-9a-f]{8}-?[0-9a-f]{4}-?8[0-9a-f]{3}"

@@ -14,6 +14,7 @@ import msgspec
 import typer
 
 from outbox.errors import SettingsError
+from outbox.listings import LIST_FIELDS
 from outbox.operations import Operations, Summary
 from outbox.secrets import printable
 from outbox.settings import Settings
@@ -21,10 +22,6 @@ from outbox.states import State
 from relay.cli import filtering as by
 from relay.cli.common import AsJson, Config, app, complain, print_table
 
-FIELDS = (
-    *("id", "destination", "key", "state", "in_doubt", "attempts", "ordering_key", "run"),
-    *("created_at", "changed_at", "expires_at", "error", "duplicated", "pruned"),
-)
 _USUAL_LIMIT = 100
 _LONGEST_ERROR = 80
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
@@ -34,6 +31,8 @@ _NOT_KEPT_AS_TEXT = re.compile(
     | (?![1-9][0-9]{{0,10}}\Z|0\Z) (?=.*\d) ([-+\d\s.,:/%$€£()et]|{_MONTH}|[ap]m)+""",
     re.IGNORECASE | re.VERBOSE,
 )
+# Where the locale's separator is a semicolon, a spreadsheet starts a new cell after one.
+_BEFORE_INNER_FORMULA = re.compile(r';(?=[\s"]*[=+@]|"*-)')
 
 
 @app.command("list", rich_help_panel="Inspect")
@@ -96,7 +95,9 @@ def print_effects(effects: Iterable[Summary]) -> None:
 
 
 def fields_of(effect: Summary) -> dict[str, Any]:
-    fields: dict[str, Any] = msgspec.to_builtins({name: getattr(effect, name) for name in FIELDS})
+    fields: dict[str, Any] = msgspec.to_builtins(
+        {name: getattr(effect, name) for name in LIST_FIELDS}
+    )
     return fields
 
 
@@ -126,8 +127,8 @@ def _print_csv(effects: Iterable[Summary]) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="")
     # Excel reads UTF-8 only after a byte order mark.
-    sys.stdout.write("\ufeff" + ",".join(FIELDS) + "\r\n")
-    rows = ([_cell(getattr(effect, name)) for name in FIELDS] for effect in effects)
+    sys.stdout.write("\ufeff" + ",".join(LIST_FIELDS) + "\r\n")
+    rows = ([_cell(getattr(effect, name)) for name in LIST_FIELDS] for effect in effects)
     csv.writer(sys.stdout, quoting=csv.QUOTE_ALL).writerows(rows)
 
 
@@ -135,6 +136,6 @@ def _cell(value: object) -> object:
     if isinstance(value, datetime):
         return shown_time(value)
     if isinstance(value, str):
-        text = printable(value)
+        text = _BEFORE_INNER_FORMULA.sub(";'", printable(value))
         return f"'{text}" if _NOT_KEPT_AS_TEXT.fullmatch(text) else text
     return str(value).lower() if isinstance(value, bool) else value

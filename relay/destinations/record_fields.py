@@ -6,12 +6,11 @@ from typing import Any
 
 from msgspec import field
 
-from outbox.listings import EFFECT_ID, Record, UnreadableRecords
+from outbox.listings import EFFECT_ID, LIST_FIELDS, Record, UnreadableRecords
 from outbox.parsing import Table
 from outbox.secrets import brief
+from relay.destinations.record_failures import STATUS_NAMES, failure_test
 
-_STATUS_FIELDS = ("status", "state", "result", "outcome")
-_FAILURES = frozenset(("failed", "failure", "error", "errored", "declined", "rejected", "denied"))
 _BLANKS = frozenset(("", "null", "none", "n/a", "na", "#n/a", "nan", "-", "\\n"))
 _WRAPPING = " \t\xa0\u200b\ufeff\"'={}"  # what spreadsheets and people put around an id
 _DEEPEST = 8
@@ -73,8 +72,16 @@ class RecordReader:
             }
             for name, want in fields.where.items()
         }
-        statuses = [self._names[name] for name in _STATUS_FIELDS if name in self._names]
-        self._statuses = [name for name in statuses if name not in self._where]
+        self._unjudged = set(self._where)
+        # Once `where` has said which outcomes count, a card check's status, say, is no matter.
+        self._is_outcome_named = any(map(failure_test, self._where))
+        if {"destination", "in_doubt", "attempts"} <= set(self._names.values()):
+            if self._where.keys() <= set(LIST_FIELDS):
+                raise UnreadableRecords(
+                    "These rows are from `outbox list`, and prove nothing. Give the provider's "
+                    "records, or name a column that the provider added: --where NAME=VALUE."
+                )
+            self._unjudged |= set(LIST_FIELDS)
 
     def read(self, record: Mapping[str, Any], place: str) -> Record | None:
         """None if `where` leaves it out."""
@@ -86,13 +93,7 @@ class RecordReader:
         text = _text(named)
         if not text or (not self._by_key and text.lower() in _BLANKS):
             return Record()
-        for name in self._statuses:
-            if (status := _text(value_at(record, name))).lower() in _FAILURES:
-                raise UnreadableRecords(
-                    f"In {place}, {name} is {status!r}, so not every record stands for something "
-                    f"that was applied. Name the values that do: --where {name}=VALUE for an "
-                    "export, `where` for a listing."
-                )
+        self._refuse_failure(record, place)
         ref = _text(value_at(record, self._ref)) if self._ref else ""
         if ref.lower() in _BLANKS or ref.lower() == text.lower():  # that tells no two apart
             ref = ""
@@ -108,6 +109,19 @@ class RecordReader:
         """At the end, since the first records may all be someone else's."""
         if not self._is_seen:
             self._find(self._naming)
+
+    def _refuse_failure(self, record: Mapping[str, Any], place: str) -> None:
+        for name, value in _leaves(record):
+            if not (is_failure := failure_test(name)) or name in self._unjudged:
+                continue
+            if self._is_outcome_named and fold(name) not in STATUS_NAMES:
+                continue
+            if is_failure(text := _text(value)):
+                raise UnreadableRecords(
+                    f"In {place}, {name} is {brief(text)}, so perhaps not every record stands for "
+                    "something that was applied. Name the values that do: "
+                    f"--where '{name}=VALUE' for an export, `where` for a listing."
+                )
 
     def _find(self, name: str) -> str:
         if fold(name) not in self._names:

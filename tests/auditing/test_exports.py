@@ -49,6 +49,15 @@ REFUSED = {
     "two id columns": (CLEAN.replace("Zoë", B), "Several fields.*reference, name"),
     "no ids": ("order;total\n1;2\n", "No field.*order, total"),
     "failures": (f"ref,Status\n{A},paid\n{B},Failed\n", "line 3, Status is 'Failed'"),
+    "a longer heading": (f"ref,Payment Status\n{A},payment_failed\n", "Payment Status is"),
+    "canceled": (f"ref,status\n{A},Canceled\n", "status is 'Canceled'"),
+    "request log": (f"ref,statusCode\n{A},201\n{B},502\n", "line 3, statusCode is '502'"),
+    "a flag": (json.dumps({"ref": A, "success": False}), "success is 'False'"),
+    "nested": (json.dumps({"ref": A, "data": {"status": "NOT_FOUND"}}), "data.status is"),
+    "a late error": (
+        LINES * 400 + json.dumps({"meta": {"ref": A}, "error": {"code": "no_funds"}}),
+        "line 1201, error.code is 'no_funds'",
+    ),
 }
 
 
@@ -70,6 +79,31 @@ def test_every_form_reads_the_same(tmp_path, form, named):
 def test_an_unclear_export_is_refused_with_its_cause(tmp_path, form):
     with pytest.raises(UnreadableRecords, match=REFUSED[form][1]):
         read(tmp_path, REFUSED[form][0])
+
+
+def test_harmless_values_are_no_failures_and_where_settles_the_question(tmp_path):
+    harmless = f"ref,status,Billing State,error,errors,ok\n{A},in_transit,NE,,0,true\n"
+    assert read(tmp_path, harmless) == [(A, "")]
+    cards = f"ref,Status,CVC Status,error\n{A},Paid,fail,\n{B},Failed,pass,no funds\n"
+    assert read(tmp_path, cards, where={"status": "paid"}) == [(A, "")]
+    assert read(tmp_path, cards, where={"error": ""}) == [(A, "")]
+
+
+@only_sqlite
+@pytest.mark.parametrize("state", ["unknown", "succeeded"])
+def test_the_ledgers_own_list_is_no_evidence(app, ids, state):
+    file = app.folder / "asked.csv"
+    app.configure()
+    header, *lines = app.cli("list", "--state", state, "--csv").stdout.splitlines()
+    file.write_text("\n".join([header, *lines]), encoding="utf-8")
+    for export in (Export(file), Export(file, where={"state": state})):
+        with pytest.raises(UnreadableRecords, match="from `outbox list`"):
+            run(app, export, apply=True)
+    assert app.state("ship", "lost") == "unknown"
+
+    answered = [f"{header},arrived", *(f"{line},yes" for line in lines)]
+    file.write_text("\n".join(answered), encoding="utf-8")
+    assert run(app, Export(file, where={"arrived": "yes"})).matched == len(lines) > 0
 
 
 def test_fields_can_be_named(tmp_path):

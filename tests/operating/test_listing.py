@@ -141,6 +141,13 @@ def test_csv_stays_text_in_a_spreadsheet(app, cli):
 
 
 @only_sqlite
+def test_csv_holds_no_formula_where_cells_end_at_semicolons(app, cli):
+    app.enqueue("ship", 'a;=1+1;@b;"+c;-d; e')
+    [_, row] = csv.reader(io.StringIO(cli("list --csv").out), delimiter=";")
+    assert [cell[:2] for cell in row[1:]] == ["'=", "'@", "'\"", "'-", " e"]
+
+
+@only_sqlite
 def test_a_long_table_keeps_every_row(app, cli):
     app.enqueue_many("ship", 2100)
     lines = cli("list --all").out.splitlines()
