@@ -2,6 +2,7 @@
 
 import base64
 import json
+import logging
 import time
 
 import pytest
@@ -62,7 +63,8 @@ def access(own_broker, tmp_path):
         ("SASL_PLAINTEXT", [], SCRAM),
     ],
 )
-async def test_publishing_and_consuming(app, own_kafka, access, listener, tls, sasl):
+async def test_publishing_and_consuming(app, own_kafka, access, caplog, listener, tls, sasl):
+    caplog.set_level(logging.DEBUG, "aiokafka")
     topic, settings, seen = await own_kafka.create(1), access(listener, tls, sasl), []
     app.enqueue("events", "a", {"n": 1})
     await app.drain(events=own_kafka.destination(topic, **settings))
@@ -74,6 +76,9 @@ async def test_publishing_and_consuming(app, own_kafka, access, listener, tls, s
         app.box, topic, begin=app.engine.begin, handler=handle, topic=topic, **settings
     ):
         assert await eventually(lambda: seen) == [1]
+    assert "ProduceRequest" in caplog.text
+    assert PASSWORD not in caplog.text
+    assert "Bearer" not in caplog.text
 
 
 @pytest.mark.parametrize(

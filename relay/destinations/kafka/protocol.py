@@ -5,13 +5,14 @@ Its producer can't be told to stop retrying, and does not say whether a record w
 
 # mypy: disable-error-code="import-untyped, misc"
 
+import logging
 from enum import IntEnum
 
 from aiokafka.conn import AIOKafkaConnection, collect_hosts
 from aiokafka.consumer.fetcher import READ_COMMITTED, READ_UNCOMMITTED, PartitionRecords
 from aiokafka.errors import KafkaError, for_code
 from aiokafka.partitioner import murmur2
-from aiokafka.protocol.admin import DescribeConfigsRequest
+from aiokafka.protocol.admin import DescribeConfigsRequest, SaslAuthenticateRequest
 from aiokafka.protocol.api import Request, RequestStruct, Response
 from aiokafka.protocol.coordination import FindCoordinatorRequest
 from aiokafka.protocol.fetch import FetchRequest
@@ -57,6 +58,7 @@ __all__ = [
     "ProduceRequest",
     "TopicPartition",
     "collect_hosts",
+    "hide_logins",
     "murmur2",
     "refusal",
 ]
@@ -122,6 +124,16 @@ class KafkaProblem(Exception):
 def refusal(code: int, about: str) -> KafkaProblem:
     name = _NAMES.get(code) or f"error {code} ({for_code(code).message})"
     return KafkaProblem(f"Kafka answered {name} for {about}. {_FIXES.get(code, '')}".strip(), code)
+
+
+def hide_logins() -> None:
+    """At DEBUG, aiokafka logs every request whole: passwords and tokens too."""
+    logging.getLogger("aiokafka.conn").addFilter(_is_no_login)
+
+
+def _is_no_login(record: logging.LogRecord) -> bool:
+    login = SaslAuthenticateRequest.API_KEY
+    return all(getattr(part, "API_KEY", None) != login for part in record.args or ())
 
 
 _TEXT = CompactString("utf-8")

@@ -15,7 +15,7 @@ from outbox.contracts import LookupSettings
 from outbox.parsing import Duration, Importable, Table
 from outbox.states import FOREVER
 from relay.destinations.base import DestinationSettings, TlsSettings
-from relay.destinations.kafka.protocol import collect_hosts
+from relay.destinations.kafka.protocol import collect_hosts, hide_logins
 
 Text = Annotated[str, Meta(min_length=1, max_length=200)]
 _LONGEST_TRANSACTION = 15 * 60  # brokers' default transaction.max.timeout.ms
@@ -111,6 +111,7 @@ def connection_options(access: Access, folder: Path) -> dict[str, Any]:
         options["ssl_context"] = _tls_context(tls, folder)
     if sasl:
         secrets.remember(sasl.password or "")
+        hide_logins()
         if not (tls or sasl.mechanism.startswith("SCRAM") or sasl.allow_cleartext):
             raise ValueError(
                 f"{sasl.mechanism} would send its secret unencrypted. Add tls = {{}}, "
