@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from outbox.store import restores
+from tests.operating.support import age
 from tests.support.app import App
 from tests.support.marks import only_postgresql, only_sqlite
 from tests.support.postgres import Postgres
@@ -90,6 +91,7 @@ def test_provider_outage(app, provider):
         app.configure(shipping=shipping | {"lookup": lookup})
         step("resume")
         step("reconcile", expect=3)  # order:3 was sent under a contract with no `settle`
+        age(app, days=3)  # as when the default retry budget has run out
         assert "1 failed" in step("retry")
         step("retry")
     app.cli("relay", "--drain")
