@@ -26,6 +26,7 @@ class StripeMock(Provider):
     def create(self, fields, **more):
         metadata = {n[9:-1]: value for n, value in fields.items() if n.startswith("metadata[")}
         made = {"id": f"obj_{len(self.objects)}", "status": "succeeded", "metadata": metadata}
+        made["client_secret"] = f"pi_{len(self.objects)}_secret_Xyz123"
         self.objects.append(made | more)
         return self.objects[-1]
 

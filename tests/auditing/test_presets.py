@@ -57,6 +57,7 @@ async def test_stripe_gets_a_marked_form_and_a_lost_answer_is_replayed(app, stri
     ]
     assert (stripe.stored[id][0]["amount"], stripe.stored[id][0]["confirm"]) == (str(2**60), "true")
     assert (len(stripe.writes), app.box.get("ship", "a").result["body"]["id"]) == (2, "obj_0")
+    assert app.box.get("ship", "a").result["body"]["client_secret"] == "pi_0_secret_***"
 
 
 @pytest.mark.parametrize("path", ["/v1/payment_intents", "/v1/refunds"])
@@ -69,6 +70,15 @@ async def test_a_stored_500_is_never_resent_and_is_found_when_stripe_finishes(ap
         stripe.create({})
     await until_succeeded(app, ship, "a")
     assert len(stripe.writes) == 1
+    assert app.box.get("ship", "a").result["body"]["client_secret"] == "pi_0_secret_***"
+
+
+async def test_a_decline_keeps_no_client_secret(app, stripe):
+    error = {"type": "card_error", "payment_intent": {"client_secret": "pi_1_secret_Xyz123"}}
+    stripe.script = lambda request: Response(402, {"error": error})
+    app.enqueue("ship", "a")
+    await app.drain(ship=stripe.destination())
+    assert '"client_secret":"pi_1_secret_***"' in app.box.get("ship", "a").error
 
 
 async def test_a_declined_payment_leaves_an_object_that_is_no_success(app, stripe):

@@ -11,7 +11,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from outbox.contracts import LookupSettings
-from outbox.effects import ABSENT, Answer, CantTell, Effect
+from outbox.effects import ABSENT, Answer, CantTell, Effect, Found
 from outbox.listings import Record
 from outbox.parsing import Duration, Horizon
 from outbox.reconciler import Lookup, ScanningLookup
@@ -50,6 +50,8 @@ _DOUBTFUL_STATUSES = (
 )
 _FAILURE_FIELDS = ("last_payment_error", "last_setup_error")
 _FINAL = "Stripe will not answer this key otherwise"
+# It lets its holder complete the payment, and Stripe says not to store or log it.
+_CLIENT_SECRET = re.compile(r"\b((?:pi|seti|cs|src)_\w+?_secret_)[\w%]+")
 _SEARCHES_AT_ONCE = 2  # an account gets 20 a second
 
 
@@ -118,7 +120,8 @@ class Stripe(HttpDestination):
         if effect.in_doubt and (effect.error or "").startswith(_FINAL):
             # A resend gets the same answer, until the key expires and it runs a second time.
             return Outcome(Ending.REJECTED, effect.error or "", sent=False)
-        return await super().send(attempt)
+        outcome = await super().send(attempt)
+        return replace(outcome, detail=_masked(outcome.detail), result=_masked(outcome.result))
 
     def _body(self, effect: Effect) -> tuple[bytes, str]:
         fields = fields_of(effect)
@@ -154,7 +157,7 @@ class Stripe(HttpDestination):
         items = response_body(reply)["data"]
         ours = [(r, item) for item in items if (r := _record(item)).id == effect.id_text]
         if ours:
-            return [answer_of(*max(ours, key=lambda pair: pair[0].conclusive))]
+            return [_masked(answer_of(*max(ours, key=lambda pair: pair[0].conclusive)))]
         return [CantTell("its search gave other objects than this effect's.") if items else ABSENT]
 
 
@@ -162,7 +165,21 @@ class _OwnAccountScan(ListScan):
     def answer(self, effect: Effect) -> Answer:
         if _account_in(effect.headers):
             return CantTell("it went to a connected account, whose objects are not in the list.")
-        return super().answer(effect)
+        answer: Answer = _masked(super().answer(effect))
+        return answer
+
+
+def _masked(value: Any) -> Any:
+    match value:
+        case str():
+            return _CLIENT_SECRET.sub(r"\1***", value)
+        case list():
+            return [_masked(member) for member in value]
+        case dict():
+            return {name: _masked(member) for name, member in value.items()}
+        case Found():
+            return Found(_masked(value.result))
+    return value
 
 
 def _account_in(headers: dict[str, str]) -> str | None:
