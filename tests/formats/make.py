@@ -1,0 +1,96 @@
+"""Stores a small database of the current format: `python -m tests.formats.make`.
+
+Run it for each new format. Once a format is released, its files never change.
+"""
+
+import re
+import sqlite3
+import tempfile
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from unittest.mock import patch
+
+from idempotency import Inbox, Job, once
+from outbox.operations import Action
+from outbox.states import Ending
+from outbox.store.schema import VERSION
+from tests.support.app import App
+from tests.support.claims import DEDUPES, NOTHING, HandRelay
+from tests.support.postgres import Postgres
+from tests.support.waiting import wait_until
+
+FOLDER = Path(__file__).parent
+CURSOR = {"source": "crm/contacts", "schema": "id/1", "start": 0}
+FAR = datetime(2199, 1, 1, tzinfo=UTC)
+RICH = {"name": "Zoë 😀", "cents": 2**63, "rate": 0.1}
+
+
+def fill(app):
+    app.box.migrate()
+
+    def attempt(key, ending, terms=NOTHING, destination="ship", **outcome):
+        app.enqueue(destination, key)
+        relay = HandRelay(app, terms, destination)
+        claim, _ = relay.take()
+        if ending is Ending.APPLIED and not outcome:
+            relay.finish_quickly(claim, key)
+        elif ending:
+            relay.report(claim, key, ending, **outcome)
+
+    def act(action, key):
+        app.operations.act(action, "ship", key, reason="not wanted", by="operator")
+
+    attempt("pruned", Ending.APPLIED)
+    wait_until(lambda: app.operations.prune(0) and app.box.get("ship", "pruned").pruned, 90)
+    attempt("succeeded", Ending.APPLIED)
+    attempt("with result", Ending.APPLIED, result={"ref": 7})
+    attempt("failed", Ending.REJECTED, detail="HTTP 422")
+    attempt("unknown", Ending.UNKNOWN, detail="HTTP 500")
+    attempt("abandoned", Ending.UNKNOWN)
+    act(Action.ABANDON, "abandoned")
+    app.enqueue("ship", "cancelled")
+    act(Action.CANCEL, "cancelled")
+    attempt("claimed", None)
+    app.sql("UPDATE outbox.claims SET lease_until = claimed_at")  # its relay has died
+    attempt("in doubt", Ending.UNKNOWN, DEDUPES, "refund")
+    app.operations.pause("refund", reason="outage", by="operator")
+    app.enqueue("ship", "scheduled", b"\0\xff", at=FAR, headers={"X-A": "b"}, params={"shop": 1})
+
+    with app.box.cursor("sync", **CURSOR) as cursor, app.engine.begin() as tx:
+        for key in ("first", "second"):
+            app.box.enqueue(tx, "ship", RICH, key=key, ordering_key="order:42")
+        Inbox(app.box, "billing").accept(tx, "message-1")
+        cursor.advance(tx, 42)
+    once(app.box, "charge", key="paid").call(lambda: {"charge": "ch_1"})
+    with suppress(ZeroDivisionError):
+        once(app.box, "charge", key="lost").call(lambda: 1 / 0)
+    Job(app.box, "report", key="r1").step("extract", lambda: "text")
+
+
+@patch("socket.gethostname", lambda: "host")
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder) / "app.db"
+        with closing(App(f"sqlite:///{file}", file.parent)) as app:
+            fill(app)
+        with closing(sqlite3.connect(file)) as connection:
+            store("sqlite", "\n".join(connection.iterdump()))
+    with Postgres(fsync="off") as server:
+        with closing(App(server.create_database(), server.folder)) as app:
+            fill(app)
+        dump = server.folder / "dump.sql"
+        server.run("pg_dump", "--inserts", "--no-owner", "--file", dump, app.url)
+        # Without comments, session settings, and the commands that only psql knows.
+        store(
+            "postgresql",
+            re.sub(r"(?m)^(--.*|\\\w+ .*|SET .*|.*search_path.*|)\n", "", dump.read_text("utf-8")),
+        )
+
+
+def store(kind, script):
+    (FOLDER / f"{VERSION}.{kind}.sql").write_text(script.strip() + "\n", "utf-8")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,93 @@
+"""A database of every stored format opens whole, and goes on where it stopped."""
+
+import sqlite3
+from contextlib import closing
+
+import psycopg
+import pytest
+
+from idempotency import Inbox, Job, once
+from outbox import OutcomeUnknown, PayloadMismatch
+from outbox.store.claims import SITE
+from outbox.store.schema import VERSION
+from tests.formats.make import CURSOR, FOLDER, RICH
+from tests.support.app import App
+from tests.writing.test_migrations import described
+
+STATES = {
+    "succeeded": ["pruned", "succeeded", "with result"],
+    "failed": ["failed"],
+    "unknown": ["unknown", "claimed"],
+    "abandoned": ["abandoned"],
+    "cancelled": ["cancelled"],
+    "pending": ["scheduled", "first", "second"],
+}
+
+
+@pytest.fixture(params=[f"{n:04}" for n in range(1, int(VERSION) + 1)])
+def old(request, empty_app):
+    app = empty_app
+    script = (FOLDER / f"{request.param}.{app.engine.name}.sql").read_text("utf-8")
+    if app.on_postgresql:
+        site = SITE.replace("{installation}", "outbox.installation")
+        with psycopg.connect(app.url) as connection:
+            connection.execute(f"SET LOCAL check_function_bodies = off; {script}")
+            # An upgrade happens in place. Loaded from a dump, it would count as a restore.
+            connection.execute(f"UPDATE outbox.installation SET site = {site}")
+    else:
+        with closing(sqlite3.connect(app.folder / "app.db")) as connection:
+            connection.executescript(f"PRAGMA journal_mode = WAL; {script}")
+    app.box.migrate()
+    return app
+
+
+def never():
+    pytest.fail("A stored call was made again.")
+
+
+async def test_it_opens_whole_and_goes_on(old):
+    box, sent = old.box, []
+    for state, keys in STATES.items():
+        assert [old.state("ship", key) for key in keys] == [state] * len(keys)
+    assert box.get("ship", "with result").result == {"ref": 7}
+    assert box.get("ship", "failed").error == "HTTP 422"
+    assert box.get("refund", "in doubt").in_doubt
+    later = box.get("ship", "scheduled")
+    assert (later.body, later.headers, later.params) == (b"\0\xff", {"X-A": "b"}, {"shop": "1"})
+    assert old.operations.story("ship", "abandoned").history[-1].actor == "operator"
+    assert old.operations.story("ship", "first").made_by is not None
+    assert old.operations.status().paused["refund"].reason == "outage"
+
+    assert not old.enqueue("ship", "pruned").created
+    with pytest.raises(PayloadMismatch):
+        old.enqueue("ship", "pruned", "other content")
+    with box.cursor("sync", **CURSOR) as cursor, old.engine.begin() as tx:
+        assert cursor.position == 42
+        assert not Inbox(box, "billing").accept(tx, "message-1")
+        box.enqueue(tx, "ship", RICH, key="third", ordering_key="order:42")
+        cursor.advance(tx, 43)
+    assert once(box, "charge", key="paid").call(never) == {"charge": "ch_1"}
+    with pytest.raises(OutcomeUnknown):
+        once(box, "charge", key="lost").call(never)
+    assert Job(box, "report", key="r1").step("extract", never) == "text"
+
+    await old.drain(ship={"call": lambda effect: sent.append((effect.key, effect.payload))})
+    assert sent == [("first", RICH), ("second", RICH), ("third", RICH)]
+
+
+def code_in(app):
+    if app.on_postgresql:
+        return app.sql("""SELECT pg_get_function_arguments(oid), replace(prosrc, chr(10), '')
+            FROM pg_proc WHERE pronamespace = CAST('outbox' AS regnamespace) ORDER BY proname""")
+    return app.sql("SELECT sql FROM sqlite_master WHERE type = 'trigger' ORDER BY name")
+
+
+def test_once_migrated_it_has_the_schema_of_a_new_database(old, request):
+    """If this fails before the format's release, run `python -m tests.formats.make`."""
+    url = f"sqlite:///{old.folder}/new.db"
+    if old.on_postgresql:
+        url = request.getfixturevalue("postgres").create_database()
+    with closing(App(url, old.folder)) as new:
+        new.box.migrate()
+        assert described(old.url) == described(url)
+        assert code_in(old) == code_in(new)
