@@ -37,8 +37,8 @@ def backup(app):
     """Take a real backup, and return the function that restores it in place."""
     file = app.folder / "backup"
     if app.on_postgresql:
-        subprocess.run([programs() / "pg_dump", "-Fc", "-f", file, app.url], check=True)
-        restore = [programs() / "pg_restore", "--clean", "-1", "-d", app.url, file]
+        subprocess.run([programs() / "pg_dump", "-Fc", "-f", file, app.owner.url], check=True)
+        restore = [programs() / "pg_restore", "--clean", "-1", "-d", app.owner.url, file]
         return lambda: subprocess.run(restore, check=True)
 
     def copy(source, target):

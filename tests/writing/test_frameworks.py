@@ -21,6 +21,7 @@ from outbox import (
     NoTransaction,
     Outbox,
     PayloadMismatch,
+    StaleRun,
     WrongDatabase,
 )
 from tests.support.marks import only_postgresql
@@ -106,6 +107,29 @@ for batch in ("ab", "cd"):
         transaction.set_rollback(batch == "ab")"""
     assert app.spawn_python("-c", code).wait() == 0
     assert keys(app) == ["c", "d"]
+
+
+def test_a_cursor_advances_in_django_and_a_fenced_run_commits_nothing(app, connection):
+    with app.box.cursor("sync", **JOB) as cursor:
+        for position, fails in [(1, False), (5, True), (2, False)]:
+            with atomic():
+                app.box.enqueue(connection, "mail", 1, key=str(position))
+                cursor.advance(connection, position)
+                with atomic():
+                    cursor.advance(connection, 9)
+                    set_rollback(True)
+                set_rollback(fails)
+        assert cursor.position == 2
+        with app.box.cursor("sync", **JOB) as newer:
+            with atomic():
+                app.box.enqueue(connection, "mail", 1, key="fenced")
+                with pytest.raises(StaleRun), atomic():
+                    cursor.advance(connection, 3)
+            with atomic():
+                newer.advance(connection, 4)
+            assert newer.position == 4
+    assert keys(app) == ["1", "2"]
+    assert app.sql("SELECT run_step FROM outbox.effects ORDER BY seq") == [(0,), (1,)]
 
 
 def commits_only_what_the_session_does(app, box, session):

@@ -3,14 +3,16 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
-from weakref import WeakKeyDictionary, WeakSet
+from weakref import WeakKeyDictionary, WeakSet, proxy
 
 from sqlalchemy import Connection, Engine, event
 from sqlalchemy.engine import ExceptionContext
 
 from outbox.intents import Receipt
 from outbox.store.cursors.runs import Write
+from outbox.store.django import awaits_commit, django_connection
 from outbox.store.enqueue import Origin
 from outbox.store.rows import new_token
 
@@ -69,6 +71,29 @@ class Journal:
         self.on_rollback(self.on_release())
 
 
+class _DjangoJournal(Journal):
+    """Django reports only commits, so a rollback is noticed at the connection's next use."""
+
+    def __init__(self, connection: Any) -> None:
+        super().__init__(watched=True)
+        self._connection, self._on_end = proxy(connection), lambda: None
+        self._hooks: list[Callable[[], None]] = []  # one for each of `_writes`
+        connection.on_commit(self._on_end)
+
+    def note_advance(self, origin: Origin, write: Write) -> list[str]:
+        self._hooks.append(partial(setattr, write, "committed", True))
+        self._connection.on_commit(self._hooks[-1])
+        return super().note_advance(origin, write)
+
+    def catch_up(self) -> bool:
+        """Returns whether its transaction is still open."""
+        while self._hooks and not awaits_commit(self._connection, self._hooks[-1]):
+            self._hooks.pop()
+            write = self._writes.pop()
+            write.committed = bool(write.committed)
+        return awaits_commit(self._connection, self._on_end)
+
+
 _journals: WeakKeyDictionary[Any, Journal] = WeakKeyDictionary()
 _watched_engines: WeakSet[Engine] = WeakSet()
 _watching = threading.Lock()
@@ -76,6 +101,11 @@ _watching = threading.Lock()
 
 def journal_of(tx: Any) -> Journal:
     """For use inside a program, when `tx` is known to be a transaction and may block."""
+    if (django := django_connection(tx)) is not None:
+        last = _journals.get(django)
+        if not (isinstance(last, _DjangoJournal) and last.catch_up()):
+            _journals[django] = _DjangoJournal(django)
+        return _journals[django]
     owner, watched = tx, not hasattr(tx, "pgconn")
     if watched:
         connection = _connection_of(tx)
