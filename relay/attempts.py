@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from outbox import rules
-from outbox.clock import clock as clock
+from outbox.clock import clock
 from outbox.effects import Effect
 from outbox.states import FOREVER, NEW
 from outbox.store.claims import Claim

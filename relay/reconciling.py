@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 from outbox import restoring
 from outbox.batches import slices
+from outbox.clock import clock
 from outbox.effects import Effect
 from outbox.filters import EVERYTHING, Filter
 from outbox.operations import Operations, current_user
@@ -18,7 +19,6 @@ from outbox.settings import Settings
 from outbox.store import finding, restores
 from outbox.store.async_database import AsyncDatabase, open_async
 from outbox.store.checks import Finding
-from relay.attempts import clock
 from relay.destinations import build_destinations, buildable_names
 from relay.destinations.base import Destination, Rate
 from relay.settings import RelaySettings

@@ -27,6 +27,7 @@ Source: TypeAlias = "str | URL | Engine | AsyncEngine"
 CONNECT_TIMEOUT = 10
 _SQLITE_LOCK_TIMEOUT = 30
 _TRUSTED_IDLE = 1.0
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)  # one system call
 _sqlite_engines: weakref.WeakSet[Engine] = weakref.WeakSet()
 
 
@@ -142,7 +143,9 @@ def run_on(connection: Connection, layout: Layout, program: Program[T]) -> T:
 
 def unavailable(url: URL, error: BaseException) -> DatabaseUnavailable:
     cause = safe_detail(" ".join(str(error).split("\n")[0].split()).rstrip("."))
-    if url.drivername != "sqlite":
+    if any(kind.__name__ in ("IntegrityError", "DataError") for kind in type(error).__mro__):
+        fix = "Run `outbox doctor`, and check that nothing else writes to the outbox's tables."
+    elif url.drivername != "sqlite":
         fix = "Check the URL, that the server is running, and this role's rights."
     elif "locked" in cause:
         fix = "Another connection holds a write transaction: commit it first."
@@ -180,7 +183,7 @@ def _replace_dead_connections(engine: Engine) -> None:
 
 def _spoke(connection: Any) -> bool:
     """A server has little to say to an idle connection but goodbye."""
-    with selectors.DefaultSelector() as selector:
+    with _Selector() as selector:
         selector.register(connection.fileno(), selectors.EVENT_READ)
         return bool(selector.select(0))
 

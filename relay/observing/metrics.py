@@ -7,13 +7,13 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from outbox.clock import clock
 from outbox.cursors import Cursors
 from outbox.errors import OutboxError
 from outbox.ledger import Ledger
 from outbox.operations import Operations
 from outbox.states import CLOSED, State
 from outbox.store import trends
-from relay.attempts import clock
 from relay.dispatcher import Dispatcher
 from relay.shared import log
 

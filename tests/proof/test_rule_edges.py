@@ -5,11 +5,12 @@ import asyncio
 import pytest
 from msgspec.structs import replace
 
+from outbox.clock import clock
 from outbox.errors import ActionRefused, DatabaseUnavailable
 from outbox.operations import Action
 from outbox.states import Ending
 from outbox.store import outcomes
-from relay.attempts import Attempt, clock
+from relay.attempts import Attempt
 from relay.destinations import build_destinations
 from tests.support.claims import LOOKUP, NOTHING, HandRelay
 from tests.support.provider import Provider
