@@ -2,7 +2,6 @@
 
 import os
 import random
-import selectors
 import sqlite3
 import time
 import weakref
@@ -11,11 +10,12 @@ from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event
-from sqlalchemy.exc import DBAPIError, DisconnectionError
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from outbox.errors import DatabaseUnavailable, OutboxError, SettingsError
 from outbox.secrets import safe_detail
+from outbox.store.liveness import WarmCursor, replace_dead_connections
 from outbox.store.sql import Driver, Layout, Program, Rows, Sql, T, committed, run
 from outbox.store.urls import own_url, shown_url, sqlite_file
 
@@ -26,8 +26,6 @@ Source: TypeAlias = "str | URL | Engine | AsyncEngine"
 
 CONNECT_TIMEOUT = 10
 _SQLITE_LOCK_TIMEOUT = 30
-_TRUSTED_IDLE = 1.0
-_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)  # one system call
 _sqlite_engines: weakref.WeakSet[Engine] = weakref.WeakSet()
 
 
@@ -44,19 +42,18 @@ class Database:
         if isinstance(source, Engine) and self.layout.postgresql and not source.dialect.is_async:
             # A pool of our own that connects as the application's does, hooks included.
             self._engine = create_engine(source.url, pool=source.pool.recreate(), **options)
-            _replace_dead_connections(self._engine)
+            replace_dead_connections(self._engine)
         elif self.layout.postgresql:
             timeout = self.url.query.get("connect_timeout", CONNECT_TIMEOUT)
             options["connect_args"] = {"connect_timeout": timeout, "prepare_threshold": None}
             self._engine = create_engine(self.url, **options)
             event.listen(self._engine, "connect", _prepare_unless_pooled)
-            _replace_dead_connections(self._engine)
+            replace_dead_connections(self._engine)
         else:
             self._engine = create_engine(self.url, **options)
             event.listen(self._engine, "connect", _prepare_sqlite)
             _sqlite_engines.add(self._engine)
-        self._pid = os.getpid()
-        weakref.finalize(self, _close_unless_forked, self._engine, self._pid)
+        self._start_in_this_process()
 
     def __str__(self) -> str:
         return shown_url(self.url)
@@ -107,28 +104,52 @@ class Database:
                         raise
                 time.sleep(random.uniform(0, 0.001))
 
+        warm = self._warm
+        is_warm = driver == "psycopg" and warm.lock.acquire(blocking=False)
         try:
-            with closing(self._engine.raw_connection()) as connection:
-                try:
-                    cursor = connection.cursor()
-                    return run(
-                        committed(program), execute if layout.postgresql else execute_when_free
-                    )
-                except BaseException as error:
-                    # Only a program's own refusal leaves a connection that rollback() can reset.
-                    if driver == "psycopg2" or not isinstance(error, OutboxError):
-                        connection.invalidate()
-                    raise
+            with _borrow(warm) if is_warm else self._check_out() as cursor:
+                return run(committed(program), execute if layout.postgresql else execute_when_free)
         except (dialect.loaded_dbapi.Error, DBAPIError, PoolTimeout) as error:
             raise unavailable(self.url, getattr(error, "orig", error)) from None
+        finally:
+            if is_warm:
+                warm.lock.release()
 
     def close(self) -> None:
-        _close_unless_forked(self._engine, self._pid)
+        _close_unless_forked(self._engine, self._warm, self._pid)
+
+    @contextmanager
+    def _check_out(self) -> Iterator[Any]:
+        with closing(self._engine.raw_connection()) as connection:
+            try:
+                yield connection.cursor()
+            except BaseException as error:
+                # Only a program's own refusal leaves a connection that rollback() can reset.
+                if self._engine.dialect.driver == "psycopg2" or not isinstance(error, OutboxError):
+                    connection.invalidate()
+                raise
 
     def _leave_parents_connections(self) -> None:
         if self._pid != os.getpid():
             self._engine.dispose(close=False)  # the parent process still uses those sockets
-            self._pid = os.getpid()
+            self._start_in_this_process()
+
+    def _start_in_this_process(self) -> None:
+        self._warm, self._pid = WarmCursor(self._engine), os.getpid()
+        weakref.finalize(self, _close_unless_forked, self._engine, self._warm, self._pid)
+
+
+@contextmanager
+def _borrow(warm: WarmCursor) -> Iterator[Any]:
+    cursor = warm.get()
+    try:
+        yield cursor
+    except BaseException as error:
+        if isinstance(error, OutboxError):
+            cursor.connection.rollback()
+        else:
+            warm.discard()
+        raise
 
 
 def run_on(connection: Connection, layout: Layout, program: Program[T]) -> T:
@@ -162,39 +183,16 @@ def _prepare_unless_pooled(connection: Any, _record: object) -> None:
         connection.prepare_threshold = 5
 
 
-def _replace_dead_connections(engine: Engine) -> None:
-    """Like `pool_pre_ping`, without its round trip for a connection that has only just worked."""
-    dialect = engine.dialect
-
-    def on_checkin(_connection: object, record: Any) -> None:
-        record.info["outbox.used_at"] = time.monotonic()
-
-    def on_checkout(connection: Any, record: Any, _proxy: object) -> None:
-        now = time.monotonic()
-        try:
-            if now - record.info.get("outbox.used_at", now) > _TRUSTED_IDLE or _spoke(connection):
-                dialect.do_ping(connection)
-        except dialect.loaded_dbapi.Error as error:
-            raise DisconnectionError from error
-
-    event.listen(engine, "checkin", on_checkin)
-    event.listen(engine, "checkout", on_checkout)
-
-
-def _spoke(connection: Any) -> bool:
-    """A server has little to say to an idle connection but goodbye."""
-    with _Selector() as selector:
-        selector.register(connection.fileno(), selectors.EVENT_READ)
-        return bool(selector.select(0))
-
-
 def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     connection.execute("PRAGMA synchronous = FULL")
     connection.execute("PRAGMA busy_timeout = 0")  # `Database.run` does the waiting
 
 
-def _close_unless_forked(engine: Engine, pid: int) -> None:
+def _close_unless_forked(engine: Engine, warm: WarmCursor, pid: int) -> None:
     engine.dispose(close=pid == os.getpid())
+    if warm.lock.acquire(blocking=False):
+        warm.discard()
+        warm.lock.release()
 
 
 def _close_sqlite_connections() -> None:
