@@ -1,5 +1,7 @@
 """Plays a relay by hand, one store operation at a time, to stage what relays do by accident."""
 
+import time
+
 from outbox.contracts import Retry
 from outbox.parsing import Duration
 from outbox.states import Outcome, Terms
@@ -22,6 +24,7 @@ class HandRelay:
 
     def take(self, *, ordered=False, limit=100, max_bytes=2**30, run=100, lease=60.0):
         """Returns the claim and the keys of its effects."""
+        time.sleep(0.003)  # SQLite's clock counts milliseconds, and even NO_DELAY must have passed
         claim = Claim(self.destination, "by-hand", self.terms, lease, asked_at=0.0)
         want = Want(ordered, 0, limit, max_bytes, spread=4, run=run)
         taken = self.run(claims.take(self.app.box.ledger.layout, claim, want))
