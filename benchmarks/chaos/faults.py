@@ -24,14 +24,6 @@ from tests.support.postgres import Postgres
 FREEZE = LEASE + 1
 
 
-class LastingProxy(Proxy):
-    """Goes on accepting after the server has refused a connection."""
-
-    def _accept(self) -> None:
-        while self._listener.fileno() != -1:
-            super()._accept()
-
-
 @dataclass
 class Database:
     server: Postgres

@@ -13,7 +13,7 @@ from random import Random
 
 from sqlalchemy.exc import DBAPIError
 
-from benchmarks.chaos.faults import FAULTS, FREEZE, Database, LastingProxy
+from benchmarks.chaos.faults import FAULTS, FREEZE, Database
 from benchmarks.chaos.processes import Supervised
 from benchmarks.chaos.providers import CONTRACTS, LEASE, SETTLE, TIMEOUT, Unreliable
 from benchmarks.chaos.verdict import Verdict, judge
@@ -21,6 +21,7 @@ from benchmarks.chaos.writer import WRITERS, destination_of, line_of
 from outbox import DatabaseUnavailable
 from outbox.operations import Filter
 from tests.support.app import App
+from tests.support.database_proxy import Proxy
 from tests.support.postgres import Postgres
 
 RECOVERY_BOUND = LEASE + TIMEOUT + SETTLE + 5
@@ -58,7 +59,7 @@ class _Storm:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="onceward-chaos-")))
         # The machine stays up, so what the server has written survives its crashes without fsync.
         server = stack.enter_context(Postgres(fsync="off"))
-        self._database = Database(server, proxy := stack.enter_context(LastingProxy(server.port)))
+        self._database = Database(server, proxy := stack.enter_context(Proxy(server.port)))
         self._providers = {
             name: stack.enter_context(Unreliable(contract, f"{seed} {name}"))
             for name, contract in CONTRACTS.items()

@@ -37,8 +37,9 @@ class Proxy:
                     client.close()
                     continue
                 self._sockets += [client, server]
+                for end in (client, server):  # before a pump can close them
+                    end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 for ends in ((client, server, False), (server, client, True)):
-                    ends[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     threading.Thread(target=self._pump, args=ends, daemon=True).start()
 
     def _pump(self, source, sink, is_answer):
