@@ -45,7 +45,8 @@ class Outcome(Struct, frozen=True):
     """What a performer reports about one attempt.
 
     `result` is anything with a JSON form. `sent=False` says that the provider saw nothing, so
-    its window for dropping repeats has not started.
+    its window for dropping repeats has not started. `no_route=True` marks a rejection that any
+    effect might have got, such as a 404 from a wrong URL: a run of those opens the breaker.
     """
 
     ending: Ending
@@ -54,6 +55,7 @@ class Outcome(Struct, frozen=True):
     retry_after: float | None = None
     sent: bool = True
     wait: Wait | None = None  # with UNKNOWN: no failure, so it spends no retry budget
+    no_route: bool = False
 
 
 class Stop(StrEnum):

@@ -54,6 +54,8 @@ class Destination(ABC):
 
     Settings: ClassVar[type[DestinationSettings]] = DestinationSettings
     lookup: Lookup | ScanningLookup | None = None
+    # True if `is_healthy` asks something that nobody declared, which may fail while sending works.
+    health_is_a_guess = False
 
     def __init__(self, settings: Any, folder: Path) -> None:
         """`settings` is an instance of `Settings`; relative paths start from `folder`."""
