@@ -16,7 +16,7 @@ from outbox.store.sql import BEGIN, COMMIT, Layout, Program, Sql, Step
 if TYPE_CHECKING:
     from alembic.config import Config
 
-VERSION = "0001"
+VERSION = "0002"
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
 _HAS_VERSION = Sql(

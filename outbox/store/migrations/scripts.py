@@ -1,0 +1,39 @@
+"""Runs a migration's folder of SQL files. Migration 0001 is frozen with its own copy of this.
+
+The files directly in the folder run on both databases, in order of name, and may hold several
+statements. In them {name} is a table, [name] an index or constraint, and <name> a type or clause
+from `_WORDS`. After them come the files in postgresql/ or sqlite/. Each of those is a single
+statement, which may contain semicolons, and in which only {name} and {schema} are replaced.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from alembic import context, op
+from sqlalchemy import DDL
+
+from outbox.store.migrations.versions.v0001_initial import _WORDS
+from outbox.store.sql import Layout
+
+
+def run_scripts(folder: Path) -> None:
+    for statement in _statements(folder, context.config.attributes["layout"]):
+        # Unlike plain text, DDL does not take a colon for the start of a parameter.
+        op.execute(DDL(statement.replace("%", "%%")))  # type: ignore[no-untyped-call]
+
+
+def _statements(folder: Path, layout: Layout) -> Iterator[str]:
+    def with_tables(text: str) -> str:
+        return re.sub(r"\{(\w+)\}", lambda m: layout.table(m[1]), text)
+
+    for file in sorted(folder.glob("*.sql")):
+        text = with_tables(re.sub(r"--.*", "", file.read_text("utf-8")))
+        text = re.sub(r"<(\w+)>", lambda m: _WORDS[m[1]][not layout.postgresql], text)
+        text = re.sub(
+            r"\[(\w+)\]", lambda m: m[1] if layout.postgresql else layout.table(m[1]), text
+        )
+        yield from filter(None, map(str.strip, text.split(";")))
+    for file in sorted(folder.glob("postgresql/*.sql" if layout.postgresql else "sqlite/*.sql")):
+        text = file.read_text("utf-8").strip().removesuffix(";")
+        yield with_tables(text.replace("{schema}", layout.schema))
