@@ -10,7 +10,7 @@ import psycopg
 from psycopg.pq import TransactionStatus
 
 from outbox.store.borrowing import cut
-from outbox.store.database import CONNECT_TIMEOUT, Database, unavailable
+from outbox.store.database import CONNECT_TIMEOUT, UNENCODABLE, Database, unavailable
 from outbox.store.sql import Program, Rows, Sql, T, committed, run_async
 
 Connection = psycopg.AsyncConnection[Any]
@@ -63,7 +63,10 @@ class _PostgreSQL:
         cursor = connection.cursor(binary=True)
 
         async def execute(sql: Sql, parameters: dict[str, Any]) -> Rows:
-            await cursor.execute(*sql.bind(self._layout, "psycopg", parameters))
+            try:
+                await cursor.execute(*sql.bind(self._layout, "psycopg", parameters))
+            except UNENCODABLE as error:
+                raise unavailable(self._url, error) from None
             return await cursor.fetchall() if sql.returns_rows else ()
 
         timer = asyncio.get_running_loop().call_later(self._patience, cut, connection)

@@ -19,6 +19,7 @@ from outbox.secrets import describe_error, safe_detail
 from outbox.store.borrowing import engine_like
 from outbox.store.liveness import WarmConnection, replace_dead_connections
 from outbox.store.sql import Driver, Layout, Program, Rows, Sql, T, committed, run
+from outbox.store.sql import StatementRefused as StatementRefused
 from outbox.store.urls import own_url, shown_url, sqlite_file
 from outbox.store.writers import thread_holds_write_lock
 
@@ -28,6 +29,9 @@ if TYPE_CHECKING:
 Source: TypeAlias = "str | URL | Engine | AsyncEngine"
 
 CONNECT_TIMEOUT = 10
+# What drivers raise for a lone surrogate, a NUL (psycopg2) or an integer past 64 bits (sqlite3).
+UNENCODABLE = (ValueError, OverflowError)
+_PROGRAM_LIMIT_EXCEEDED = "54"  # a class of SQLSTATE codes
 _SQLITE_LOCK_TIMEOUT = 30
 _SUSPICIOUS_WAIT = 0.5
 _sqlite_engines: weakref.WeakSet[Engine] = weakref.WeakSet()
@@ -103,7 +107,10 @@ class Database:
 
         def execute(sql: Sql, parameters: dict[str, Any]) -> Rows:
             cursor = cursor_for(sql)
-            cursor.execute(*sql.bind(layout, driver, parameters))
+            try:
+                cursor.execute(*sql.bind(layout, driver, parameters))
+            except UNENCODABLE as error:
+                raise unavailable(self.url, error) from None
             return cursor.fetchall() if sql.returns_rows or driver == "sqlite" else ()
 
         def execute_when_free(sql: Sql, parameters: dict[str, Any]) -> Rows:
@@ -179,15 +186,27 @@ def execute_on(
 
 def unavailable(url: URL, error: BaseException) -> DatabaseUnavailable:
     cause = safe_detail(" ".join(str(error).split("\n")[0].split()).rstrip("."))
-    if any(kind.__name__ in ("IntegrityError", "DataError") for kind in type(error).__mro__):
-        fix = "Run `outbox doctor`, and check that nothing else writes to the outbox's tables."
-    elif url.drivername != "sqlite":
+    if _is_about_data(error):
+        return StatementRefused(
+            f"The database {shown_url(url)} refused a statement: {cause}. "
+            "Run `outbox doctor`, and check that nothing else writes to the outbox's tables."
+        )
+    if url.drivername != "sqlite":
         fix = "Check the URL, that the server is running, and this role's rights."
     elif "locked" in cause:
         fix = "Another connection holds a write transaction: commit it first."
     else:
         fix = "Check that the folder exists and is writable, and that the file is a database."
     return DatabaseUnavailable(f"Cannot use the database {shown_url(url)}: {cause}. {fix}")
+
+
+def _is_about_data(error: BaseException) -> bool:
+    sqlstate = getattr(error, "sqlstate", None) or getattr(error, "pgcode", None) or ""
+    return (
+        isinstance(error, UNENCODABLE)
+        or sqlstate.startswith(_PROGRAM_LIMIT_EXCEEDED)
+        or any(kind.__name__ in ("IntegrityError", "DataError") for kind in type(error).__mro__)
+    )
 
 
 def _connected(url: URL, connect: Callable[[], T]) -> T:

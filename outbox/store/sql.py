@@ -11,8 +11,8 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 import msgspec
 
-from outbox.errors import SettingsError
-from outbox.secrets import brief
+from outbox.errors import DatabaseUnavailable, SettingsError
+from outbox.secrets import brief, describe_error
 from outbox.store.probes import expand_probes
 
 T = TypeVar("T")
@@ -28,6 +28,10 @@ _PARAMETER = re.compile(r"(?<![:\w]):(\w+)(?=( AS \w+\[\])?)")
 # Times are stored as microseconds since the epoch, read from the database's clock.
 _POSTGRESQL_NOW = "CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint)"
 _SQLITE_NOW = "(CAST((julianday('now') - 2440587.5) * 86400000 + 0.5 AS integer) * 1000)"
+
+
+class StatementRefused(DatabaseUnavailable):
+    """The database is up, but a statement's data is not acceptable. Repeating it won't help."""
 
 
 def micros(seconds: float) -> int:
@@ -71,7 +75,12 @@ class Sql:
 
     def __call__(self, **parameters: Any) -> Step:
         for name in self._given:
-            parameters[name] = msgspec.json.encode(parameters[name]).decode()
+            try:
+                parameters[name] = msgspec.json.encode(parameters[name]).decode()
+            except (ValueError, OverflowError, TypeError) as error:
+                raise StatementRefused(
+                    f"A value can't be stored: {describe_error(error)}. Correct it."
+                ) from None
         return self, parameters
 
     def bind(self, layout: Layout, driver: Driver, parameters: dict[str, Any]) -> tuple[str, Any]:

@@ -39,6 +39,7 @@ class Postgres:
         self.port = None  # until it first starts
         self.folder = Path(tempfile.mkdtemp(prefix="onceward-pg-"))
         self.data = self.folder / "data"
+        self.environment = dict(os.environ)
         self.user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
         if self.user:
             shutil.chown(self.folder, self.user)
@@ -78,7 +79,12 @@ class Postgres:
     def run(self, program, *arguments):
         command = [str(programs() / program), *map(str, arguments)]
         done = subprocess.run(
-            command, user=self.user, cwd=self.folder, capture_output=True, text=True
+            command,
+            user=self.user,
+            cwd=self.folder,
+            env=self.environment,
+            capture_output=True,
+            text=True,
         )
         if done.returncode:
             log = self.folder / "log"
@@ -88,9 +94,9 @@ class Postgres:
     def url(self, database="postgres"):
         return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
 
-    def create_database(self):
+    def create_database(self, options=""):
         name = f"test_{uuid4().hex[:12]}"
-        self.execute(f"CREATE DATABASE {name}")
+        self.execute(f"CREATE DATABASE {name} {options}")
         return self.url(name)
 
     def direct(self, url):
@@ -119,6 +125,35 @@ class Postgres:
     def execute(self, statement):
         with psycopg.connect(self.url(), autocommit=True) as connection:
             connection.execute(statement)
+
+
+class SteppablePostgres(Postgres):
+    """A server whose wall clock can be stepped while it runs. The machine's clock is untouched."""
+
+    def __init__(self, **settings):
+        super().__init__(**settings)
+        self.clock_offset = 0.0  # seconds ahead of the machine's clock
+        self._offset_file = self.folder / "clock"
+        self.step_clock(0)
+
+    def start(self):
+        library = subprocess.check_output(["faketime", "-f", "+0", "printenv", "LD_PRELOAD"])
+        self.environment |= {
+            "LD_PRELOAD": library.decode().strip(),
+            "FAKETIME_TIMESTAMP_FILE": str(self._offset_file),
+            "FAKETIME_NO_CACHE": "1",  # so that every server process sees a step at once
+            "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+            "NO_FAKE_STAT": "1",
+        }
+        super().start()
+
+    def step_clock(self, seconds):
+        """Move the clock forward, or back if `seconds` is negative. Restarts keep the offset."""
+        self.clock_offset += seconds
+        draft = self._offset_file.with_suffix(".new")
+        draft.write_text(f"{self.clock_offset:+f}\n")
+        draft.chmod(0o644)
+        draft.replace(self._offset_file)
 
 
 def _name(url):
