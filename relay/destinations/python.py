@@ -40,6 +40,7 @@ class PythonSettings(DestinationSettings, frozen=True, kw_only=True):
     rejected: tuple[Importable, ...] = ()
     lookup: PythonLookupSettings | None = None
     listing: Importable | None = None
+    health: Importable | None = None
 
 
 class PythonDestination(Destination):
@@ -48,20 +49,24 @@ class PythonDestination(Destination):
 
     def __init__(self, settings: PythonSettings, folder: Path) -> None:
         super().__init__(settings, folder)
-        self._call = _function(settings.call, "call")
+        self._call = _function(settings.call.value, "call")
         self._is_async = _is_async(self._call)
         self._not_applied = _error_types(settings.not_applied, "not_applied")
         self._rejected = _error_types(settings.rejected, "rejected")
         self._threads = Threads(settings.concurrency)
         self._lookup_threads = Threads(settings.concurrency + _SPARE_LOOKUP_THREADS)
         if lookup := settings.lookup:
-            ask = partial(self._ask, _function(lookup.call, "lookup.call"), bool(lookup.batch))
+            find = _function(lookup.call.value, "lookup.call")
+            ask = partial(self._ask, find, bool(lookup.batch))
             self.lookup = Lookup(
                 ask, lookup, settings.timeout, lookup.batch or 1, settings.concurrency
             )
         if listing := settings.listing:
             self.listing = listing.value
             _check_arguments(listing.value, "listing", "def list_all(since)")
+        self._health = None
+        if health := settings.health:
+            self._health = _function(health.value, "health", "def is_up()", arguments=0)
 
     @property
     def target(self) -> str:
@@ -85,6 +90,16 @@ class PythonDestination(Destination):
         except BaseException as error:  # SystemExit too: one effect must not end the relay
             return outcome_of_error(error, self._not_applied, self._rejected)
 
+    async def is_healthy(self) -> bool:
+        if self._health is None:
+            return True
+        try:
+            answer = await self._call_reader(self._health)
+            # A check such as `client.ping()` returns nothing, and raises if the provider is down.
+            return answer is None or bool(answer)
+        except (Exception, SystemExit):
+            return False
+
     async def close(self) -> None:
         self._threads.close()
         self._lookup_threads.close()
@@ -106,7 +121,7 @@ class PythonDestination(Destination):
         self, call: Callable[[Any], Any], batch: bool, effects: Sequence[Effect]
     ) -> Sequence[object]:
         try:
-            answer = await self._call_lookup(call, list(effects) if batch else effects[0])
+            answer = await self._call_reader(call, list(effects) if batch else effects[0])
         except asyncio.CancelledError:
             raise
         except BaseException as error:
@@ -121,12 +136,13 @@ class PythonDestination(Destination):
         problem = f"it returned a {type(answer).__name__}, not a list or a dict by id."
         return [CantTell(problem)] * len(effects)
 
-    async def _call_lookup(self, call: Callable[[Any], Any], question: object) -> Any:
+    async def _call_reader(self, call: Callable[..., Any], *question: object) -> Any:
+        """Calls a lookup or a health check. They have their own threads, so none delays a send."""
         if _is_async(call):
-            return await _finished(call(question))
+            return await _finished(call(*question))
         if self._lookup_threads.is_full:
             raise RuntimeError("earlier lookups still hang. Give the lookup's client a timeout.")
-        return await _finished(_unwrap(await self._lookup_threads.submit(partial(call, question))))
+        return await _finished(_unwrap(await self._lookup_threads.submit(partial(call, *question))))
 
 
 def _unwrap(ending: tuple[Any, BaseException | None]) -> Any:
@@ -149,20 +165,22 @@ def _is_async(call: Callable[[Any], Any]) -> bool:
     return inspect.iscoroutinefunction(call) or inspect.iscoroutinefunction(type(call).__call__)
 
 
-def _function(given: Importable, name: str) -> Callable[[Any], Any]:
-    call: Callable[[Any], Any] = given.value
+def _function(
+    call: Callable[..., Any], name: str, example: str = "def send(effect)", arguments: int = 1
+) -> Callable[..., Any]:
     if not callable(call) or inspect.isgeneratorfunction(call) or inspect.isasyncgenfunction(call):
         raise ValueError(f"{name} is not a function that runs when called. Name a def or async def")
-    _check_arguments(call, name, "def send(effect)")
+    _check_arguments(call, name, example, arguments)
     return call
 
 
-def _check_arguments(call: Callable[..., Any], name: str, example: str) -> None:
+def _check_arguments(call: Callable[..., Any], name: str, example: str, count: int = 1) -> None:
     """Other decorators than `once` may supply arguments of their own."""
     try:
-        inspect.signature(call, follow_wrapped=hasattr(call, GUARDED)).bind(None)
+        inspect.signature(call, follow_wrapped=hasattr(call, GUARDED)).bind(*[None] * count)
     except TypeError:
-        raise ValueError(f"{name} must take one argument, as in {example}") from None
+        wanted = "one argument" if count else "no argument"
+        raise ValueError(f"{name} must take {wanted}, as in {example}") from None
     except ValueError:  # some built-ins have no signature
         pass
 

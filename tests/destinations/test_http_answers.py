@@ -17,9 +17,9 @@ from tests.support.waiting import eventually
 async def test_statuses_count_as_documented_and_redirects_are_not_followed(app, provider):
     classes = {
         "applied": (200, 201, 202, 204, 299),
-        "not_applied": (401, 403, 407, 408, 425, 429),
-        "rejected": (400, 404, 410, 417, 422, 499),
-        "unknown": (301, 302, 303, 304, 307, 308, 409, 500, 502, 503, 504, 600),
+        "not_applied": (401, 403, 407, 425, 429),
+        "rejected": (400, 404, 410, 417, 422),
+        "unknown": (301, 302, 303, 304, 307, 308, 408, 409, 499, 500, 502, 503, 504, 600),
     }
     expected = {str(status): ending for ending, group in classes.items() for status in group}
     headers = {"Location": provider.origin + "/elsewhere", "WWW-Authenticate": "Basic"}

@@ -16,6 +16,7 @@ from outbox.states import Ending, Outcome
 from outbox.store.outcomes import GIVEN_BACK
 from relay.attempts import Attempt
 from relay.destinations.base import Destination, DestinationSettings
+from relay.destinations.http import health
 from relay.destinations.http.bodies import (
     JSON,
     describe_reply,
@@ -27,6 +28,7 @@ from relay.destinations.http.curl import Client, Reply
 from relay.destinations.http.listing import HttpListingSettings, Pager
 from relay.destinations.http.lookup import HttpLookup
 from relay.destinations.http.settings import (
+    NO_ROUTE_STATUSES,
     HttpSettings,
     connection_options,
     endings_by_status,
@@ -75,7 +77,10 @@ class HttpDestination(Destination):
         )
         self._reader = Client("GET", options, timeout, _MAX_LOOKUP_BYTES)
         self._lister = Client("GET", options, timeout, _MAX_PAGE_BYTES, ["link"])
-        self._health_url = None
+        head = [*options, (pycurl.NOBODY, 1)]
+        self._checker = Client("HEAD", head, min(timeout, health.LONGEST_WAIT), 0)
+        self.health_is_a_guess = not settings.health_url
+        self._health_url = health.url_to_check(settings.url)
         if settings.health_url:
             url = UrlTemplate(settings.health_url, "health_url")
             if url.names:
@@ -119,8 +124,10 @@ class HttpDestination(Destination):
         return self._failure(ending, reply)
 
     async def is_healthy(self) -> bool:
-        if not (url := self._health_url):
-            return True
+        url = self._health_url
+        if self.health_is_a_guess:
+            reply = await self._checker.request(url, [b"Cache-Control: no-cache"])
+            return reply.status not in health.DOWN_STATUSES
         reply = await self._reader.request(url, self._read_lines(url, None))
         return 200 <= reply.status < 300
 
@@ -128,6 +135,7 @@ class HttpDestination(Destination):
         self._sender.close()
         self._reader.close()
         self._lister.close()
+        self._checker.close()
 
     def _body(self, effect: Effect) -> tuple[bytes, str]:
         return request_body(effect, self.settings.body, self.settings.key_field)
@@ -136,7 +144,9 @@ class HttpDestination(Destination):
         return effect.headers
 
     def _failure(self, ending: Ending, reply: Reply) -> Outcome:
-        return Outcome(ending, describe_reply(reply), retry_after=reply.retry_after)
+        no_route = reply.status in NO_ROUTE_STATUSES
+        detail = describe_reply(reply)
+        return Outcome(ending, detail, retry_after=reply.retry_after, no_route=no_route)
 
     def _pager(self, listing: HttpListingSettings) -> Pager:
         return Pager(listing, self._lister, self._read_lines(listing.url, listing.headers))

@@ -140,7 +140,7 @@ class Client:
             (pycurl.CUSTOMREQUEST, method),
             *options,
         ]
-        self._max_body, self._is_lookup = max_body, method == "GET"
+        self._max_body, self._is_lookup = max_body, method in ("GET", "HEAD")
         self._multi: pycurl.CurlMulti | None = None
         self._spare: list[_Transfer] = []
         self._active: dict[pycurl.Curl, _Transfer] = {}

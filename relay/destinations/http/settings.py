@@ -19,12 +19,16 @@ from relay.destinations.tls import TlsSettings
 
 _Statuses = tuple[Annotated[int, Meta(ge=200, le=599)], ...]
 
-_NOT_APPLIED = (401, 403, 407, 408, 425, 429)
+# A wrong URL or method gets these for every effect, so they don't show that the provider works.
+NO_ROUTE_STATUSES = frozenset({301, 302, 303, 307, 308, 404, 405, 410, 421, 501})
+_NOT_APPLIED = (401, 403, 407, 425, 429)
 _DEFAULT_ENDINGS = {
     **dict.fromkeys(range(200, 300), Ending.APPLIED),
     **dict.fromkeys(range(400, 500), Ending.REJECTED),
     **dict.fromkeys(_NOT_APPLIED, Ending.NOT_APPLIED),
-    409: Ending.UNKNOWN,
+    408: Ending.UNKNOWN,  # timeout layers answer this while the handler goes on working
+    409: Ending.UNKNOWN,  # the same key may be in progress
+    499: Ending.UNKNOWN,  # a gateway or a gRPC service gave up on a request that it had begun
 }
 
 
