@@ -29,6 +29,7 @@ class Filter:
 
     destination: str | None
     state: State | None
+    key: str | None  # the whole key
     key_prefix: str | None
     error: str | None  # part of the latest attempt's error; A-Z match either case
     run: int | None  # the cursor run that made it
@@ -41,6 +42,7 @@ class Filter:
         destination: str | None = None,
         state: State | str | None = None,
         *,
+        key: str | None = None,
         key_prefix: str | None = None,
         error: str | None = None,
         run: int | str | None = None,
@@ -53,6 +55,7 @@ class Filter:
         vars(self).update(
             destination=destination,
             state=None if state is None else _state(state),
+            key=None if key is None else _text(key, "key"),
             key_prefix=None if key_prefix is None else _text(key_prefix, "key prefix"),
             error=None if error is None else _text(error, "error text"),
             run=None if run is None else _run(run),

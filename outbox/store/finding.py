@@ -24,6 +24,7 @@ _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 _IN_LEDGER = {
     "destination": "e.destination = :destination",
+    "key": "e.key = :key",
     "key_prefix": "<has prefix>",
     "run": "e.run = :run",
     "id": "e.id = :id",
