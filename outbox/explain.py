@@ -4,6 +4,7 @@ from shlex import quote
 from typing import TYPE_CHECKING
 
 from outbox import rules
+from outbox.controls import COMMANDS, Controls
 from outbox.durations import describe_duration
 from outbox.effects import moment
 from outbox.parsing import suggest
@@ -58,15 +59,20 @@ _OUTSIDE_WINDOW = (
 )
 
 
-def explain(story: "Story", terms: Terms | None = None, has_lookup: bool | None = None) -> str:
+def explain(
+    story: "Story",
+    terms: Terms | None = None,
+    has_lookup: bool | None = None,
+    controls: Controls = COMMANDS,
+) -> str:
     """`terms` and `has_lookup` are the destination's of today, where they are known."""
-    why = _why(story, terms, has_lookup)
+    why = _why(story, terms, has_lookup, controls)
     if story.effect.pruned:
         return f"{why} Its content, result and history have been pruned; its key stays taken."
     return why
 
 
-def _why(story: "Story", terms: Terms | None, has_lookup: bool | None) -> str:
+def _why(story: "Story", terms: Terms | None, has_lookup: bool | None, controls: Controls) -> str:
     effect, standing = story.effect, story.effect.standing
     match effect.state:
         case State.SUCCEEDED if standing.duplicated:
@@ -81,23 +87,24 @@ def _why(story: "Story", terms: Terms | None, has_lookup: bool | None) -> str:
         case State.ABANDONED:
             return (
                 "Given up while unknown. It may have been applied; if that turns out so, "
-                "`outbox resolve --applied` records it."
+                f"{controls.record_applied} records it."
             )
         case State.RUNNING:
             last = " It was cancelled, so none follows." if standing.stop is Stop.CANCELLED else ""
             return f"Attempt {effect.attempts} is under way.{last}"
         case State.FAILED:
-            return _why_failed(story) + _holds_its_line(story)
+            return _why_failed(story, controls) + _holds_its_line(story)
         case State.PENDING:
-            return _why_pending(story)
-    return _why_unknown(story, terms, has_lookup) + _holds_its_line(story)
+            return _why_pending(story, controls)
+    return _why_unknown(story, terms, has_lookup, controls) + _holds_its_line(story)
 
 
-def describe_pause(pause: "Pause") -> str:
-    return (
-        f"{pause.destination} was paused at {pause.at:%Y-%m-%d %H:%M:%S} UTC by {pause.by} "
-        f"({pause.reason}). `outbox resume {pause.destination}` ends that."
+def describe_pause(pause: "Pause", controls: Controls = COMMANDS) -> str:
+    by = ", and ".join(
+        f"at {p.at:%Y-%m-%d %H:%M:%S} UTC by {p.by} ({p.reason})" for p in pause.requests
     )
+    resume = controls.resume.format(destination=pause.destination)
+    return f"{pause.destination} was paused {by}. {resume} ends that."
 
 
 def describe_restore(restore: "Restore") -> str:
@@ -141,16 +148,18 @@ def attention(status: "Status") -> list[str]:
     return problems + [job.sentence for job in status.stalled_jobs]
 
 
-def _why_failed(story: "Story") -> str:
+def _why_failed(story: "Story", controls: Controls) -> str:
     effect, stop = story.effect, story.effect.standing.stop
     fix = "lets the next call make it again" if story.by_caller else "sends it again"
     expired = effect.expiry is not None and effect.expiry / 1e6 <= story.now
-    retry = "" if expired else f"`outbox retry` {fix}; "
+    retry = "" if expired else f"{controls.retry} {fix}; "
     why = f": {_STOPS[stop]}" if stop else ""
-    return f"Certainly not applied{why}. {retry}`outbox cancel` closes it."
+    return f"Certainly not applied{why}. {retry}{controls.cancel} closes it."
 
 
-def _why_unknown(story: "Story", terms: Terms | None, has_lookup: bool | None) -> str:
+def _why_unknown(
+    story: "Story", terms: Terms | None, has_lookup: bool | None, controls: Controls
+) -> str:
     standing = story.effect.standing
     if rules.call_lives(standing, story.now):
         return "The call is still running past its timeout. Its outcome is recorded when it ends."
@@ -163,17 +172,17 @@ def _why_unknown(story: "Story", terms: Terms | None, has_lookup: bool | None) -
         )
     elif any(doubt.restore for doubt in standing.doubts):
         said = f"A restore may have erased an attempt. {said}"
-    by_hand = "check at the provider and run `outbox resolve`."
+    by_hand = f"check at the provider and {controls.resolve}."
     if has_lookup is False:
         return f"{said} The destination has no lookup, so {by_hand}"
     if has_lookup:
         wait = (story.check_at or 0.0) - story.now
         when = f"in {describe_duration(wait)}" if wait > 0 else "next"
-        ask = f"A relay looks it up {when}; `outbox reconcile` does now."
+        ask = f"A relay looks it up {when}; {controls.reconcile} does now."
     elif story.by_caller:
         ask = (
             "If the call or step has a `lookup`, making the call or running the job again asks it. "
-            "Relays and `outbox reconcile` know only the lookups of `once` calls in `imports`."
+            f"Relays and {controls.reconcile} know only the lookups of `once` calls in `imports`."
         )
     else:
         ask = "A lookup, if the destination has one, can settle it."
@@ -185,7 +194,7 @@ def _holds_its_line(story: "Story") -> str:
     return f" Until then, later effects with the ordering key {key!r} wait." if key else ""
 
 
-def _why_pending(story: "Story") -> str:
+def _why_pending(story: "Story", controls: Controls) -> str:
     effect = story.effect
     if effect.standing.wait:
         return (
@@ -199,12 +208,12 @@ def _why_pending(story: "Story") -> str:
         )
     if story.by_caller:
         return "It was not applied. The next call with its key makes it; no relay does."
-    paused = f" {describe_pause(story.pause)}" if story.pause else ""
+    paused = f" {describe_pause(story.pause, controls)}" if story.pause else ""
     if head := story.held_by:
+        see = controls.see_effect.format(destination=head.destination, key=quote(head.key))
         return (
             f"Held behind {head.key!r}, which has the same ordering key and is {head.state}. It "
-            "goes on when that succeeds, is cancelled or is abandoned: see "
-            f"`outbox show {head.destination} {quote(head.key)}`.{paused}"
+            f"goes on when that succeeds, is cancelled or is abandoned{see}.{paused}"
         )
     what = "Its next attempt" if effect.attempts else "It"
     if effect.in_doubt:
@@ -213,4 +222,4 @@ def _why_pending(story: "Story") -> str:
         return f"{what} is due in {describe_duration(story.due_at - story.now)}.{paused}"
     if paused:
         return f"{what} is due, but is not taken.{paused}"
-    return f"{what} is due, and waits for a relay. `outbox status` shows whether one serves it."
+    return f"{what} is due, and waits for a relay. {controls.status} shows whether one serves it."

@@ -224,12 +224,19 @@ class Operations:
         return PruningPass(self.ledger, seconds(older_than, "older_than"), dry_run=dry_run)
 
     def pause(self, destination: str, *, reason: str, by: str | None = None) -> bool:
-        """Stop relays from claiming its effects. False if it was paused already."""
+        """Stop relays from claiming its effects. False if it was paused already.
+
+        The reason is recorded in either case.
+        """
         return self._set_paused(destination, True, who(by), why(reason))
 
     def resume(self, destination: str, *, reason: str, by: str | None = None) -> bool:
         """False if it was not paused."""
         return self._set_paused(destination, False, who(by), why(reason))
+
+    def current_pause(self, destination: str) -> Pause | None:
+        """The pause in force. Its `requests` are everyone who has asked for it."""
+        return self.ledger.run(pauses.current()).get(destination)
 
     def pauses(self, destination: str) -> list[Pause]:
         """Every pause and resume, oldest first."""

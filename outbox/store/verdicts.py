@@ -47,6 +47,15 @@ class Skip(StrEnum):
 class Refusal(NamedTuple):
     why: Skip
     message: str
+    hint: str = ""  # which command or option to use instead
+
+
+class VerdictRefused(ActionRefused):
+    """Its text ends with a hint for the command line. `fact` is the text without that."""
+
+    def __init__(self, fact: str, hint: str = "") -> None:
+        super().__init__(f"{fact} {hint}".rstrip())
+        self.fact = fact
 
 
 class Verdict(NamedTuple):
@@ -83,7 +92,7 @@ def preview(effects: Sequence[Summary], verdict: Verdict) -> Program[list[Refusa
 
 def act(destination: str, target: Target, verdict: Verdict) -> Program[None]:
     for refusal in (yield from _act(destination, [target], verdict)):
-        raise ActionRefused(refusal.message)
+        raise VerdictRefused(refusal.message, refusal.hint)
 
 
 def act_on_many(
@@ -118,7 +127,7 @@ def _act_on(
     if (state, attempts) != (target.state, target.attempts):
         return Refusal(
             Skip.CHANGED,
-            f"The effect is at attempt {attempts} now, and {state}. "
+            f"The effect is at attempt {attempts} now, and {state}.",
             "Look at it again with `outbox show`.",
         )
     situation = change.situation(entry, verdict.terms)
@@ -159,7 +168,7 @@ def _refusal(
     if released and not refusal:
         return Refusal(
             Skip.RELEASED_BEFORE,
-            "An operator has released this effect before, and it was attempted again since. "
+            "An operator has released this effect before, and it was attempted again since.",
             f"If you mean the new attempt, add --attempt {standing.attempts}.",
         )
     return refusal
@@ -169,7 +178,7 @@ def _against_retrying(state: State, situation: rules.Situation) -> Refusal | Non
     if state is not State.FAILED:
         return Refusal(
             Skip.WRONG_STATE,
-            f"The effect is {state}, and only a failed one can be retried. "
+            f"The effect is {state}, and only a failed one can be retried.",
             "One in doubt needs `outbox reconcile` or `outbox resolve`.",
         )
     if situation.expires_at is not None and situation.expires_at <= situation.now:
@@ -187,7 +196,8 @@ def _against_resolving(
     if not standing.doubts or (state is State.ABANDONED and verdict.action is not Action.APPLIED):
         return Refusal(
             Skip.WRONG_STATE,
-            f"The effect is {state}, so there is no doubt to resolve. `outbox show` says why.",
+            f"The effect is {state}, so there is no doubt to resolve.",
+            "`outbox show` says why.",
         )
     if verdict.action is not Action.NOT_APPLIED:
         return None
@@ -201,7 +211,7 @@ def _against_resolving(
     if wait > 0 and not verdict.force:
         return Refusal(
             Skip.TOO_EARLY,
-            f"The last attempt may still land for another {describe_duration(wait)}. "
+            f"The last attempt may still land for another {describe_duration(wait)}.",
             "Check again after that, or add --force.",
         )
     return None

@@ -42,7 +42,9 @@ def pause(
     elif changed:
         say(f"{destination} is paused. What relays have claimed already is still sent.")
     else:
-        say(f"Nothing changed. {describe_pause(history[-1])}")
+        say("It was paused already. Your reason is recorded too.")
+        if pause := operations.current_pause(destination):
+            say(describe_pause(pause))
 
 
 @app.command(rich_help_panel="Repair")
@@ -56,11 +58,14 @@ def resume(
 ) -> None:
     """End a pause."""
     operations = Operations(load_settings(context, config))
+    ended = operations.current_pause(destination)
     changed = operations.resume(destination, reason=reason or "resumed", by=by)
     if as_json:
         print_json({"changed": changed, "paused": False, "history": operations.pauses(destination)})
     else:
         say(f"{destination} is resumed." if changed else f"{destination} was not paused.")
+        for request in ended.requests if changed and ended else ():
+            say(f"That ends the pause by {request.by} ({request.reason}).")
 
 
 @app.command(rich_help_panel="Repair")

@@ -167,7 +167,7 @@ async def test_a_paused_destination_is_neither_served_nor_waited_for(app):
 @only_sqlite
 def test_status_shows_a_pause_with_who_and_why(app, cli):
     cli("pause ship --reason outage --by ops")
-    assert "Nothing changed" in cli("pause ship --reason again").out
+    assert "It was paused already" in cli("pause ship --reason again").out
     app.enqueue("ship", "a")
     assert "by ops (outage). `outbox resume ship`" in cli("status").out
     assert cli("status --json").json["paused"]["ship"]["reason"] == "outage"
