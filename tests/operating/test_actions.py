@@ -169,7 +169,8 @@ def test_status_shows_a_pause_with_who_and_why(app, cli):
     cli("pause ship --reason outage --by ops")
     assert "It was paused already" in cli("pause ship --reason again").out
     app.enqueue("ship", "a")
-    assert "by ops (outage). `outbox resume ship`" in cli("status").out
+    shown = cli("status").out
+    assert "by ops (outage), and at" in shown and "(again). `outbox resume ship`" in shown
     assert cli("status --json").json["paused"]["ship"]["reason"] == "outage"
     assert cli("resume ship --json").json["changed"]
     assert "was not paused" in cli("resume ship").out
