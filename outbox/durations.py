@@ -1,7 +1,9 @@
 """Lengths of time as people write them."""
 
 import re
-from datetime import timedelta
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
 from typing import TypeAlias
 
 from outbox.secrets import brief
@@ -29,6 +31,23 @@ def parse_duration(value: object) -> float:
             '(ms, s, m, h, d), as in "30s" or "1h30m"'
         )
     return float(seconds)
+
+
+def parse_retry_after(value: object) -> float:
+    """Seconds in a duration, or in a Retry-After header's "30" or date. Raises ValueError."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            value = float(value)
+    if isinstance(value, str):
+        with suppress(ValueError, OverflowError):
+            value = parsedate_to_datetime(value)
+    if isinstance(value, datetime):
+        value = value.replace(tzinfo=value.tzinfo or UTC) - datetime.now(UTC)
+    if isinstance(value, timedelta):
+        value = value.total_seconds()
+    if isinstance(value, int | float) and value < 0:  # a moment that has just passed
+        value = 0
+    return parse_duration(value)
 
 
 def describe_duration(seconds: float) -> str:

@@ -1,7 +1,8 @@
 """How the end of a Python call counts."""
 
+from outbox.durations import parse_retry_after
 from outbox.errors import InProgress, NotApplied, OutcomeUnknown, Rejected
-from outbox.secrets import describe_error
+from outbox.secrets import brief, describe_error
 from outbox.states import Ending, Outcome, Wait
 
 APPLIED = Outcome(Ending.APPLIED)
@@ -22,5 +23,23 @@ def outcome_of_error(
             return Outcome(Ending.REJECTED, detail)
         if kind is NotApplied or kind in not_applied:
             retry_after = error.retry_after if isinstance(error, NotApplied) else None
-            return Outcome(Ending.NOT_APPLIED, detail, retry_after=retry_after)
+            detail = ". ".join([detail, *map(str, getattr(error, "__notes__", ()))])
+            return well_formed(Outcome(Ending.NOT_APPLIED, detail, retry_after=retry_after))
     return Outcome(Ending.UNKNOWN, detail)
+
+
+def well_formed(outcome: Outcome) -> Outcome:
+    """An outcome that the application's code has built, with every field in a form we can store."""
+    try:
+        ending = Ending(outcome.ending)
+    except ValueError:
+        return Outcome(Ending.UNKNOWN, f"{brief(outcome.ending)} is not a member of Ending")
+    detail, retry_after = str(outcome.detail or ""), None
+    if outcome.retry_after is not None:
+        try:
+            retry_after = parse_retry_after(outcome.retry_after)
+        except ValueError as error:
+            detail += f". retry_after was ignored: {error}"
+    wait = outcome.wait if isinstance(outcome.wait, Wait) else None
+    sent, no_route = bool(outcome.sent), bool(outcome.no_route)
+    return Outcome(ending, detail, outcome.result, retry_after, sent, wait, no_route)

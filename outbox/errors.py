@@ -1,6 +1,6 @@
 """Every error that Onceward raises or listens for."""
 
-from outbox.durations import DurationLike, parse_duration
+from outbox.durations import DurationLike, parse_retry_after
 from outbox.effects import Effect
 
 
@@ -123,14 +123,20 @@ class TransactionOpen(OutboxError):
 
 
 class NotApplied(Exception):
-    """Raise from a call when nothing happened and a later try may work."""
+    """Raise from a call when nothing happened and a later try may work.
+
+    `retry_after` is the least delay: a duration, or the value of a Retry-After header.
+    """
 
     retry_after: float | None = None
 
     def __init__(self, *args: object, retry_after: DurationLike | None = None) -> None:
         super().__init__(*args)
         if retry_after is not None:
-            self.retry_after = parse_duration(retry_after)
+            try:
+                self.retry_after = parse_retry_after(retry_after)
+            except ValueError as error:  # raising that would turn "not applied" into "unknown"
+                self.add_note(f"retry_after was ignored: {error}")
 
 
 class Rejected(Exception):

@@ -11,6 +11,10 @@ from msgspec.structs import replace
 
 from outbox.states import CLOSED, FOREVER, Doubt, Ending, Outcome, Standing, State, Stop, Terms
 
+# An effect that was in this many lost claims in a row is parked, whatever its retry budget says.
+MOST_LOST_CLAIMS = 10
+_LONGEST_DELAY_AFTER_LOST_CLAIMS = 600.0
+
 
 class RetryPolicy(Protocol):
     def delay_after(self, failures: int) -> float: ...
@@ -26,6 +30,7 @@ class Situation(Struct, frozen=True):
     expires_at: float | None = None
     ordered: bool = False
     claimed: bool = False  # some attempt still holds the effect after this change
+    by_caller: bool = False  # made by a caller of `once`, who decides when to try again
 
 
 class Try(Struct, frozen=True):
@@ -126,6 +131,19 @@ def start_by(standing: Standing, terms: Terms, expires_at: float | None) -> floa
     return min(deadline, window_closes_at(standing, terms) or 0.0)
 
 
+def goes_alone(standing: Standing, retry: RetryPolicy) -> bool:
+    """Whether it was in so many lost claims that it may be what crashes the relay."""
+    return standing.lost_claims >= _losses_in_company(retry)
+
+
+def is_poison(standing: Standing, retry: RetryPolicy, now: float) -> bool:
+    """Whether to park it: it lost a claim that it had to itself, and its budget is spent."""
+    failures = standing.attempts - standing.attempts_forgiven
+    is_spent = retry.is_spent(failures, now - (standing.retrying_since or now))
+    was_alone = failures > 0 and standing.lost_claims > _losses_in_company(retry)
+    return was_alone and (is_spent or standing.lost_claims >= MOST_LOST_CLAIMS)
+
+
 def after_report(
     standing: Standing, attempt: Try, outcome: Outcome, retry: RetryPolicy, situation: Situation
 ) -> Standing:
@@ -135,10 +153,19 @@ def after_report(
     latest = attempt.number >= standing.attempts and not superseded
     others = tuple(doubt for doubt in standing.doubts if doubt.claim != attempt.claim)
     if ending is Ending.GIVEN_BACK:
-        due = now if others != standing.doubts else standing.due_at
-        return _place(replace(standing, doubts=others), situation, due)
+        due = standing.due_at
+        if others != standing.doubts:  # the claim was taken for lost, but its relay is alive
+            standing, due = replace(standing, doubts=others, lost_claims=0), now
+        if outcome.retry_after is not None:
+            due = now + outcome.retry_after
+        if standing.stop is None and is_poison(standing, retry, now):
+            error = "its relay died each time that it was sent, also when it was sent alone"
+            standing = replace(standing, stop=Stop.SPENT, error=error)
+        return _place(standing, situation, due)
 
     standing = replace(standing, attempts=max(standing.attempts, attempt.number), doubts=others)
+    if ending is not Ending.OVERDUE:
+        standing = replace(standing, lost_claims=0)
     if ending is Ending.APPLIED:
         first = attempt.claim if standing.applied_by is None else standing.applied_by
         duplicated = standing.duplicated or first != attempt.claim
@@ -186,8 +213,15 @@ def after_lost_claim(standing: Standing, attempt: Try, situation: Situation) -> 
         return standing
     others = tuple(doubt for doubt in standing.doubts if doubt.claim != attempt.claim)
     doubt = Doubt(attempt.claim, attempt.began, attempt.ends_if_lost, attempt.terms)
-    standing = replace(standing, doubts=others, error="the claim was lost with no outcome")
-    return _place(_add_doubt(standing, doubt), situation, situation.now)
+    # No delay after the first loss, which is how every crash ends; then 1 s, 3 s, 7 s and so on.
+    delay = min(2**standing.lost_claims - 1, _LONGEST_DELAY_AFTER_LOST_CLAIMS)
+    standing = replace(
+        standing,
+        doubts=others,
+        error="the claim was lost with no outcome",
+        lost_claims=standing.lost_claims + (not situation.by_caller),
+    )
+    return _place(_add_doubt(standing, doubt), situation, situation.now + delay)
 
 
 def after_found(standing: Standing) -> Standing:
@@ -214,6 +248,7 @@ def after_release(standing: Standing, situation: Situation) -> Standing:
         wait=None,
         retrying_since=None,
         attempts_forgiven=standing.attempts,
+        lost_claims=min(standing.lost_claims, 2),  # still a suspect, but with a new budget
     )
     return _place(standing, situation, situation.now)
 
@@ -288,6 +323,11 @@ def _quiet_at(standing: Standing, situation: Situation) -> float:
         contract.dedupes_for == FOREVER for contract in _contracts(standing, situation.terms)
     )
     return max((d.ended for d in standing.doubts if d.living or not harmless), default=0.0)
+
+
+def _losses_in_company(retry: RetryPolicy) -> int:
+    """After how many lost claims an effect goes alone: two, unless its budget ends sooner."""
+    return 1 if retry.is_spent(2, 0.0) else 2
 
 
 def _contracts(standing: Standing, terms: Terms | None) -> list[Terms]:

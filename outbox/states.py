@@ -105,6 +105,7 @@ class Standing(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     error: str = ""  # of the latest attempt
     wait: Wait | None = None  # while set, it takes no turn
     lookup_note: str = ""  # why the latest lookup settled nothing
+    lost_claims: int = 0  # the latest attempts in a row that ended with no report, as in a crash
 
 
 NEW = Standing()

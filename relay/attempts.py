@@ -17,6 +17,11 @@ class Attempt(Struct, gc=False):
     start_by: float = FOREVER
     follower: "Attempt | None" = None  # the next of its ordering key, sent only after a success
     overdue: bool = False
+    timed_from: float = 0.0
+
+    def restart_timeout(self) -> None:
+        """For a destination that had to wait for a connection before it could send anything."""
+        self.timed_from = clock()
 
     def may_start(self) -> bool:
         """False once the lease could have lapsed, or the effect's time to be sent has passed."""

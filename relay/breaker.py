@@ -1,38 +1,110 @@
-"""Stops sending after a run of failures, so that an outage does not eat the backlog."""
+"""The circuit breaker: stops sending after a run of failures, so that an outage spares the backlog.
+
+It does no I/O and reads no clock. Times are seconds on the relay's own clock.
+"""
 
 from outbox.contracts import Retry
+from outbox.effects import Effect
+from outbox.states import FOREVER, Ending, Outcome, Terms
+
+_HEALTH_CHECK_INTERVAL = 2.0
+_LONGEST_DELAY_OF_HARMLESS_PROBES = 5.0
+# A Retry-After may be about one effect only, so at first it holds up the others for this long.
+_FIRST_RETRY_AFTER_LIMIT = 5.0
+# A guessed health check may fail for ever at a provider that works, so a probe overrules it after
+# this long, and then after four times as long each time.
+_OVERRULE_GUESS_AFTER = 120.0
 
 
 class Breaker:
-    """While open, one effect at a time is sent as a probe, after `retry`'s delays."""
+    """While it is open, the dispatcher checks the provider's health and sends single probes.
 
-    def __init__(self, threshold: int, retry: Retry) -> None:
-        self._threshold, self._retry = threshold, retry
+    A health check is free, so it is frequent. A probe spends a real effect, so it is sent only
+    when the provider looks healthy, and ever more rarely if its failure leaves work for a person.
+    """
+
+    def __init__(self, threshold: int, retry: Retry, terms: Terms, health_is_a_guess: bool) -> None:
+        self._threshold, self._retry, self._terms = threshold, retry, terms
+        self._health_is_a_guess = health_is_a_guess
+        self._guess_is_wrong = False  # sending has worked while the health check failed
         self._failing: set[int] = set()  # effects, so that one bad one can't open it alone
-        self._failed_probes = 0
         self.is_open = False
-        self.probe_at = 0.0
-        # Every other probe does, so that a run of bad effects can't hold up all behind it.
-        self.probes_newest = False
+        self._opened_at = self._check_at = self._probe_at = self._quiet_until = 0.0
+        self._failed_probes = 0
+        self._looks_down = False
+        self._overrule_at = self._overrule_delay = FOREVER
+
+    @property
+    def next_check(self) -> float:
+        """When to check the provider's health and ask `may_probe`."""
+        return max(self._check_at, self._quiet_until)
+
+    def may_probe(self, is_healthy: bool, now: float) -> bool:
+        """Take in a health check's result, and say whether to send an effect now."""
+        self._check_at = now + min(_HEALTH_CHECK_INTERVAL, self._retry.max_delay)
+        if is_healthy:
+            self._guess_is_wrong = False
+            if self._looks_down:  # the provider has just come back, so old delays mean nothing
+                self._looks_down, self._probe_at = False, now
+        elif not self._guess_is_wrong:
+            self._looks_down = True
+            if not self._health_is_a_guess or now < self._overrule_at:
+                return False
+            self._overrule_delay *= 4
+            self._overrule_at = now + self._overrule_delay
+        self._check_at = min(self._check_at, self._probe_at)
+        return now >= self._probe_at
 
     def succeeded(self) -> None:
+        """The provider has answered for one effect, so it is up."""
         if self._failing:
+            self._guess_is_wrong |= self._health_is_a_guess and self._looks_down
             self._failing.clear()
-            self.is_open = self.probes_newest = False
-            self._failed_probes, self.probe_at = 0, 0.0
+            self.is_open = self._looks_down = False
 
-    def failed(self, seq: int, now: float, retry_after: float | None, was_probe: bool) -> None:
-        is_news = seq not in self._failing
-        self._failing.add(seq)
-        if len(self._failing) < self._threshold:
+    def failed(self, effect: Effect, outcome: Outcome, now: float, was_probe: bool) -> None:
+        if outcome.ending is Ending.REJECTED and not outcome.no_route:
+            if outcome.sent:
+                self.succeeded()
             return
-        if not self.is_open or was_probe:
-            self.is_open = True
-            self.probes_newest = was_probe and not self.probes_newest
-            # An effect that fails again has its own back-off, and must not slow down others.
-            self.wait(now, longer=is_news)
-        self.probe_at = max(self.probe_at, now + (retry_after or 0.0))
+        is_news = not _fails_as_before(effect, outcome)
+        if not self.is_open:
+            if is_news:
+                self._failing.add(effect.seq)
+            if len(self._failing) < self._threshold:
+                return
+            self._open(now)
+        elif was_probe:
+            self._failed_probes += is_news
+        else:
+            return
+        delay = self._retry.delay_after(self._failed_probes + 1)
+        if self._is_harmless(outcome, now):
+            delay = min(delay, max(_LONGEST_DELAY_OF_HARMLESS_PROBES, self._retry.first_delay))
+        self._probe_at = now + delay
+        self._check_at = now + min(delay, _HEALTH_CHECK_INTERVAL)
+        limit = _FIRST_RETRY_AFTER_LIMIT * 2 ** min(self._failed_probes, 32)
+        self._quiet_until = now + min(outcome.retry_after or 0.0, limit)
 
-    def wait(self, now: float, *, longer: bool) -> None:
-        self._failed_probes += longer
-        self.probe_at = now + self._retry.delay_after(self._failed_probes)
+    def _open(self, now: float) -> None:
+        self.is_open, self._opened_at, self._failed_probes = True, now, 0
+        self._overrule_delay = _OVERRULE_GUESS_AFTER
+        self._overrule_at = now + _OVERRULE_GUESS_AFTER
+
+    def _is_harmless(self, outcome: Outcome, now: float) -> bool:
+        """Whether an effect that fails like this will still be delivered with nobody's help."""
+        if outcome.ending in (Ending.UNKNOWN, Ending.OVERDUE):
+            # The longer the outage, the likelier that it outlasts the provider's memory of a key.
+            in_window = now - self._opened_at < (self._terms.dedupes_for or 0.0) / 2
+            return in_window or self._terms.settle is not None
+        return outcome.ending is Ending.NOT_APPLIED
+
+
+def _fails_as_before(effect: Effect, outcome: Outcome) -> bool:
+    """A bad effect that fails again says nothing about the provider, and has its own back-off."""
+    standing = effect.standing
+    if standing.attempts <= standing.attempts_forgiven + standing.lost_claims:
+        return False
+    if outcome.ending is Ending.NOT_APPLIED:
+        return not standing.doubts
+    return outcome.ending is Ending.UNKNOWN and bool(standing.doubts)

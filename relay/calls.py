@@ -8,6 +8,7 @@ from typing import Protocol, TypeAlias
 
 from outbox.clock import clock
 from outbox.durations import describe_duration
+from outbox.endings import well_formed
 from outbox.secrets import describe_error
 from outbox.states import Ending, Outcome
 from outbox.store.outcomes import GIVEN_BACK
@@ -19,6 +20,9 @@ _SLICE = 0.002
 _FRESH_SLICE = -1.0  # it starts when the first worker does
 # Claimed effects that wait this long are better off with another relay.
 _LONGEST_WAIT = 1.0
+# A watchdog that is this late was frozen with its process, and answers may be waiting to be read.
+_FROZEN_AFTER = 0.5
+_TIME_TO_READ_ANSWERS = 2.0
 
 
 OnOutcome: TypeAlias = Callable[[Attempt, Outcome], None]
@@ -47,6 +51,7 @@ class _Worker:
     attempt: Attempt | None = None
     started: float = 0.0
     timed_out: bool = False
+    excused: Attempt | None = None  # has had its extra time after a freeze
 
 
 class Calls:
@@ -143,6 +148,9 @@ class Calls:
                 plain = attempt.effect.options_json is None  # so it carries no trace
                 outcome = await (send(attempt) if plain else send_in_trace(send, attempt))
                 applied = outcome.ending is Ending.APPLIED
+                if not applied:
+                    outcome = self._final(outcome)
+                    applied = outcome.ending is Ending.APPLIED
             except GeneratorExit:
                 raise
             except BaseException as error:  # SystemExit too: one effect must not end the relay
@@ -165,6 +173,13 @@ class Calls:
                     self._drop_followers(attempt)
             report(attempt, outcome)
 
+    def _final(self, outcome: Outcome) -> Outcome:
+        """What `send` returned, such that it can be recorded and ends the attempt."""
+        outcome = well_formed(outcome)
+        if outcome.ending is Ending.OVERDUE and not self._closed:
+            return Outcome(Ending.UNKNOWN, outcome.detail)
+        return outcome
+
     def _rest(self) -> asyncio.Future[None]:
         if self._waiting and not self._resuming:
             self._resuming = True
@@ -172,12 +187,16 @@ class Calls:
         self._idle.append(turn := self._loop.create_future())
         return turn
 
-    def _watch(self) -> None:
+    def _watch(self, expected_at: float | None = None) -> None:
         now = clock()
+        if expected_at is not None and now > expected_at + _FROZEN_AFTER:
+            self._excuse_freeze(now)
         self.give_back(claimed_before=now - _LONGEST_WAIT)
         for worker in self._workers:
             attempt = worker.attempt
-            if attempt is None or attempt.overdue or now < worker.started + self._timeout:
+            if attempt is None or attempt.overdue:
+                continue
+            if now < max(worker.started, attempt.timed_from) + self._timeout:
                 continue
             if worker.timed_out:  # cancelling did not end it, so it can still act
                 attempt.overdue = True
@@ -188,7 +207,15 @@ class Calls:
                 worker.task.cancel()
         busy = self._waiting or any(self.running())
         pause = min(self._timeout / 10, 0.1)
-        self._watchdog = self._loop.call_later(pause, self._watch) if busy else None
+        self._watchdog = self._loop.call_later(pause, self._watch, now + pause) if busy else None
+
+    def _excuse_freeze(self, now: float) -> None:
+        """Give calls a moment to read their answers. Only once each, so that the timeout holds."""
+        extra = min(_TIME_TO_READ_ANSWERS, self._timeout)
+        for worker in self._workers:
+            if worker.attempt is not worker.excused and not worker.timed_out:
+                worker.excused = worker.attempt
+                worker.started = max(worker.started, now + extra - self._timeout)
 
     def _no_outcome(self) -> str:
         return f"no outcome within the timeout of {describe_duration(self._timeout)}"

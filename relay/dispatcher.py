@@ -2,23 +2,26 @@
 
 import asyncio
 from collections.abc import Coroutine
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import cycle
 from typing import Any
 
 from outbox import restoring
 from outbox.bookmarks import Bookmarks
 from outbox.clock import clock
+from outbox.effects import Effect
 from outbox.errors import DatabaseUnavailable
 from outbox.reconciler import Reconciler
 from outbox.secrets import printable, safe_detail
 from outbox.states import FOREVER, NEW, Ending, Outcome
 from outbox.store import claims, restores
 from outbox.store.changes import Turns
-from outbox.store.claims import Claim, Want
+from outbox.store.claims import Claim, Taken, Want
 from outbox.store.turns import NextTurns
 from relay.attempts import Attempt, plan
 from relay.breaker import Breaker
 from relay.destinations.base import Destination
+from relay.doubt_budget import DoubtBudget
 from relay.observing.logs import about
 from relay.recorder import Recorder
 from relay.shared import Shared, log
@@ -29,6 +32,9 @@ _MAX_AHEAD = 6000
 _SECONDS_AHEAD = 0.1
 _LINGER = 0.01
 _NO_FLOOR = 2**62
+# How far down the queue each detour starts: bad effects come in runs, so these are far apart.
+_DETOUR_STARTS = (1 / 2, 1, 1 / 4, 3 / 4, 0, 1 / 8, 1, 5 / 8, 3 / 8, 1, 7 / 8)
+_LONGEST_DETOUR = 10.0
 
 
 @dataclass(slots=True)
@@ -38,13 +44,24 @@ class _Queue:
     ordered: bool
     may_have_work: bool = False
     floor: int = 0
+    # After failures, claims start further down the queue for a while, to get past bad effects.
+    needs_detour: bool = False
+    detour: tuple[int, int] | None = None
+    detour_ends: float = 0.0
 
 
 class Dispatcher:
     def __init__(self, shared: Shared, name: str, destination: Destination) -> None:
         self.name, self.destination = name, destination
         self._shared, self._settings, self._terms = shared, destination.settings, destination.terms
-        self.breaker = Breaker(self._settings.breaker_after, self._settings.retry)
+        settings, terms = self._settings, self._terms
+        guessed = destination.health_is_a_guess
+        self.breaker = Breaker(settings.breaker_after, settings.retry, terms, guessed)
+        self._budget = None  # where the contract settles doubt, none of it needs a person
+        if not terms.dedupes_for and terms.settle is None:
+            self._budget = DoubtBudget(max(settings.concurrency, settings.breaker_after))
+        self._detour_starts = cycle(_DETOUR_STARTS)
+        self._claim_limit = MAX_CLAIM  # smaller while the queue holds effects of lost claims
         self.endings = dict.fromkeys(Ending, 0)
         self._calls = destination.performer(self._on_outcome, Bookmarks(shared.database, name))
         self.recorder = Recorder(
@@ -61,7 +78,7 @@ class Dispatcher:
         self._alarm: asyncio.TimerHandle | None = None
         self._not_before = 0.0
         self._probe: Claim | None = None
-        self._claiming = self._checking = self._stopping = False
+        self._claiming = self._checking = self._stopping = self._is_isolating = False
         self._claims_ahead = destination.doubt_is_cheap and self._settings.rate_limit is None
         self._contract = restores.Contract(
             name, self._terms, shared.lease, bool(destination.lookup)
@@ -83,6 +100,11 @@ class Dispatcher:
         """Nothing is under way, apart from calls that are on record as overdue."""
         busy = self._claiming or self.recorder.held > self._overdue or not self.recorder.is_idle
         return not busy and (self._stopping or not self._checking)
+
+    @property
+    def has_calls(self) -> bool:
+        """Whether a crash now would put effects in doubt, apart from a suspect that waits."""
+        return self.recorder.held > self._overdue + self._is_isolating
 
     def notice(self, ordered: bool, due_at: int | None = None) -> None:
         """Something may be due in a queue, from `due_at` if that is known."""
@@ -133,9 +155,10 @@ class Dispatcher:
         await self._wake.wait()
         self._wake.clear()
         while (want := self._want()) is not None:
-            if self.breaker.is_open and not await self._is_healthy():
-                self.breaker.wait(clock(), longer=True)
-                continue
+            if self.breaker.is_open:
+                is_healthy = await self._is_healthy()
+                if not self.breaker.may_probe(is_healthy, clock()) or self._stopping:
+                    continue
             self._claiming = True
             try:
                 await self._claim(want)
@@ -152,19 +175,24 @@ class Dispatcher:
                 return None
             epoch = self._standpoint.epoch
         now, concurrency, held = clock(), self._settings.concurrency, self.recorder.held
-        wait = max(self._not_before, self.breaker.probe_at if self.breaker.is_open else 0) - now
+        if self._shared.isolation.pause_until > now:
+            self._wake_in(0.02)  # the pause ends early when the suspect's call does
+            return None
+        wait = max(self._not_before, self.breaker.next_check if self.breaker.is_open else 0) - now
         if wait > 0:
-            if self._alarm:
-                self._alarm.cancel()
-            self._alarm = asyncio.get_running_loop().call_later(wait + 0.001, self._wake.set)
+            self._wake_in(wait)
             return None
 
-        ahead = self._how_far_ahead(now)
+        ahead = self._how_far_ahead(now) if self._claim_limit == MAX_CLAIM else 0
         room = concurrency + ahead - held
         if self.breaker.is_open:
             room = int(held == self._overdue < concurrency)
         elif room < ahead // 3 and not self._calls.is_hungry:
             return None  # a larger claim, later, is cheaper
+        if self._budget and (allowed := self._budget.available(now)) < concurrency + ahead:
+            room = min(room, allowed - held + self._overdue)
+            if room <= 0:
+                self._wake_in(self._budget.seconds_to_next_token())
         max_bytes = MAX_HELD_BYTES - sum(
             [c.mean_size * len(c.members) for c in self.recorder.claims]
         )
@@ -173,10 +201,13 @@ class Dispatcher:
         queue = queues[0] if self._last_was_ordered else queues[-1]
         # With no dedupe, effects behind a key's head would be put in doubt for nothing.
         run = MAX_CLAIM if self._claims_ahead else 1
-        limit, rate = min(room, MAX_CLAIM), self._settings.rate_limit
-        want = Want(queue.ordered, queue.floor, limit, max_bytes, concurrency, run, rate, epoch)
-        want.newest = self.breaker.probes_newest
-        return want
+        limit, rate = min(room, self._claim_limit), self._settings.rate_limit
+        return Want(queue.ordered, queue.floor, limit, max_bytes, concurrency, run, rate, epoch)
+
+    def _wake_in(self, seconds: float) -> None:
+        if self._alarm:
+            self._alarm.cancel()
+        self._alarm = asyncio.get_running_loop().call_later(seconds + 0.001, self._wake.set)
 
     def _how_far_ahead(self, now: float) -> int:
         """About a tenth of a second of work, at the pace at which it is being done."""
@@ -196,7 +227,7 @@ class Dispatcher:
         claim = Claim(self.name, shared.name, self._terms, shared.lease, asked_at=clock())
         replays_of = self._standpoint and self._standpoint.replays_of
         try:
-            taken = await shared.database.run(claims.take(shared.layout, claim, want))
+            taken = await self._take(claim, want)
             if replays_of and any(effect.standing is NEW for effect in taken.effects):
                 divert = restores.divert_replays(self._contract, replays_of, claim)
                 for seq in await shared.database.run(divert):
@@ -207,8 +238,6 @@ class Dispatcher:
             self.recorder.give_back_unacknowledged(claim)
             self.notice(want.ordered, want.floor)
             raise
-        if want.newest and taken.effects:
-            self.notice(want.ordered, want.floor)
         queue.may_have_work |= taken.more
         queue.floor = min(queue.floor, taken.floor)
         self._not_before = clock() + taken.wait
@@ -217,20 +246,69 @@ class Dispatcher:
             return
         self._probe = claim if is_probe else None
         self.recorder.hold(claim)
-        self._calls.add(plan(claim, taken.effects))
+        effects, self._claim_limit = taken.effects, MAX_CLAIM
+        if any(effect.standing.lost_claims for effect in effects):
+            effects = await self._screen(claim, effects)
+        if effects:
+            self._calls.add(plan(claim, effects))
         if self._stopping or (self.breaker.is_open and not is_probe):
             self._calls.give_back()
+
+    async def _take(self, claim: Claim, want: Want) -> Taken:
+        """Claim from the queue's detour if it has one, and otherwise from its front."""
+        queue, layout, run = (
+            self._queues[want.ordered],
+            self._shared.layout,
+            self._shared.database.run,
+        )
+        if queue.needs_detour or self.breaker.is_open:
+            start = next(self._detour_starts)
+            queue.detour = await run(claims.untried_position(self.name, want.ordered, start))
+            queue.needs_detour, queue.detour_ends = False, clock() + _LONGEST_DETOUR
+        if queue.detour and clock() < queue.detour_ends:
+            due_at, seq = queue.detour
+            taken = await run(
+                claims.take(layout, claim, replace(want, floor=due_at, floor_seq=seq))
+            )
+            if taken.effects or taken.wait:
+                return replace(taken, floor=want.floor, more=True)
+        queue.detour = None
+        return await run(claims.take(layout, claim, want))
+
+    async def _screen(self, claim: Claim, effects: list[Effect]) -> list[Effect]:
+        """Of a claim with effects from lost claims, keep what may be sent together."""
+        isolation, settings = self._shared.isolation, self._settings
+        screening = isolation.screen(
+            effects, settings.retry, settings.concurrency, claim.claimed_at
+        )
+        self._claim_limit = 1 if screening.alone else min(settings.concurrency, MAX_CLAIM - 1)
+        for effect, outcome in screening.give_back:
+            self.recorder.report(Attempt(effect, claim), outcome)
+        # Until that is committed, another crash would count against them too.
+        await self.recorder.wait_until_recorded(claim, [e.seq for e, _ in screening.give_back])
+        if screening.alone:
+            key = printable(screening.send[0].key)
+            log.warning("%s %s is sent alone: relays have died while they held it.", self.name, key)
+            self._is_isolating = True
+            await isolation.wait_for_other_work()
+            self._is_isolating = False
+        return screening.send
 
     def _on_outcome(self, attempt: Attempt, outcome: Outcome) -> None:
         self.recorder.report(attempt, outcome)
         self.endings[outcome.ending] += 1
+        was_open = self.breaker.is_open
+        if attempt.effect.standing.lost_claims:
+            self._shared.isolation.note_outcome(attempt.effect)
         if outcome.ending is Ending.APPLIED:
             self._applied += 1
-            if self.breaker.is_open:
-                log.info("%s answers again: sending resumes.", self.name)
             self.breaker.succeeded()
+            if self._budget:
+                self._budget.note_success(clock())
         elif outcome.ending is not Ending.GIVEN_BACK and outcome.wait is None:
             self._on_failure(attempt, outcome)
+        if was_open and not self.breaker.is_open:
+            log.info("%s answers again: sending resumes.", self.name)
 
     def _on_failure(self, attempt: Attempt, outcome: Outcome) -> None:
         effect, was_open = attempt.effect, self.breaker.is_open
@@ -239,7 +317,14 @@ class Dispatcher:
             detail = safe_detail(outcome.detail, 200)
             words = self.name, printable(effect.key), outcome.ending, detail
             log.warning("%s %s: %s (%s)", *words, extra=about(effect, outcome.ending))
-        self.breaker.failed(effect.seq, clock(), outcome.retry_after, is_probe)
+        now = clock()
+        self.breaker.failed(effect, outcome, now, is_probe)
+        # An overdue call was charged when it passed its timeout.
+        is_new_doubt = outcome.ending is (Ending.OVERDUE if attempt.overdue else Ending.UNKNOWN)
+        if self._budget and is_new_doubt:
+            self._budget.spend(now)
+            if not self._budget.available(now):
+                self._queues[effect.ordering_key is not None].needs_detour = True
         if self.breaker.is_open and not was_open:
             log.warning("%s keeps failing: sending only probes until one succeeds.", self.name)
             self._calls.give_back()
@@ -253,7 +338,7 @@ class Dispatcher:
     async def _is_healthy(self) -> bool:
         try:
             async with asyncio.timeout(self._settings.timeout):
-                return await self.destination.is_healthy() and not self._stopping
+                return await self.destination.is_healthy()
         except Exception:
             return False
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 
 import msgspec
@@ -16,10 +16,12 @@ from outbox.store import claims, outcomes
 from outbox.store.changes import Turns
 from outbox.store.claims import Claim
 from outbox.store.outcomes import Report
+from outbox.store.sql import StatementRefused
 from relay.attempts import Attempt
-from relay.shared import Shared
+from relay.shared import Shared, log
 
 _STILL_RUNNING = Outcome(Ending.OVERDUE, "the call is still running, past its timeout or its claim")
+_DETAILS_LOST = "Its result and details could not be stored. The relay's log says why."
 
 
 class Recorder:
@@ -77,6 +79,10 @@ class Recorder:
                 self._first_successes[attempt.claim][effect.seq] = result
                 return
         self._reports.append(Report(attempt.claim, effect.seq, outcome))
+
+    async def wait_until_recorded(self, claim: Claim, seqs: Collection[int]) -> None:
+        while not claim.members.keys().isdisjoint(seqs):
+            await asyncio.sleep(0.002)
 
     async def run(self) -> None:
         failures = 0
@@ -139,7 +145,8 @@ class Recorder:
                 write = outcomes.finish_first_successes(
                     self._shared.layout, self._destination, sure
                 )
-                accepted, turns = await self._shared.database.run(write)
+                with suppress(StatementRefused):  # `_write_reports` finds the one at fault
+                    accepted, turns = await self._shared.database.run(write)
         finally:
             for claim, done in applied.items():
                 if claim.token in accepted:
@@ -151,21 +158,41 @@ class Recorder:
             self._recorded(turns)
 
     async def _write_reports(self) -> None:
-        reports = self._reports[:]
-        if not reports:
-            return
+        if self._reports:
+            await self._write_oldest_reports(len(self._reports))
+
+    async def _write_oldest_reports(self, count: int) -> None:
+        """If they can't be stored, halve them until the one at fault is alone."""
+        reports = self._reports[:count]
         try:
-            write = outcomes.record(self._destination, reports, self._retry, self._terms)
-            turns = await self._shared.database.run(write)
-        except DatabaseUnavailable:
-            for report in reports:
-                report.claim.unsure = True
-            raise
-        del self._reports[: len(reports)]
+            turns = await self._record(reports)
+        except Exception as error:
+            if isinstance(error, DatabaseUnavailable) and not isinstance(error, StatementRefused):
+                raise
+            if count > 1:
+                await self._write_oldest_reports(count // 2)
+                await self._write_oldest_reports(count - count // 2)
+                return
+            claim, seq, outcome = reports[0]
+            log.error(
+                "%s: an outcome is recorded without its details: %r", self._destination, error
+            )
+            bare = Outcome(outcome.ending, _DETAILS_LOST, sent=outcome.sent)
+            turns = await self._record([Report(claim, seq, bare)])
+        del self._reports[:count]
         for claim, seq, outcome in reports:
             if outcome.ending is not Ending.OVERDUE:
                 self._let_go(claim, (seq,))
         self._recorded(turns)
+
+    async def _record(self, reports: list[Report]) -> Turns:
+        try:
+            write = outcomes.record(self._destination, reports, self._retry, self._terms)
+            return await self._shared.database.run(write)
+        except DatabaseUnavailable:
+            for report in reports:
+                report.claim.unsure = True
+            raise
 
     def _let_go(self, claim: Claim, seqs: Iterable[int]) -> None:
         members = claim.members

@@ -20,6 +20,7 @@ from outbox.store.rows import this_process
 from outbox.store.turns import work_remains
 from relay.destinations import build_destinations
 from relay.dispatcher import Dispatcher
+from relay.isolation import Isolation
 from relay.observing.monitor import Monitor
 from relay.poller import Poller
 from relay.retention import prune_and_wait
@@ -92,8 +93,10 @@ class _Serving:
         self._recover_from = 0.0
         self._epoch, self._has_caught_up = 0, False
         name = f"{this_process()}:{token_hex(2)}"
-        self._shared = Shared(name, database, self._ledger.layout, lease, self._poller.hurry)
-        self._dispatchers = {
+        isolation = Isolation(lambda: any(d.has_calls for d in self._dispatchers.values()))
+        layout = self._ledger.layout
+        self._shared = Shared(name, database, layout, lease, self._poller.hurry, isolation)
+        self._dispatchers: dict[str, Dispatcher] = {
             name: Dispatcher(self._shared, name, destination)
             for name, destination in relay._destinations.items()
         }

@@ -11,6 +11,7 @@ from outbox.errors import DatabaseUnavailable
 from outbox.parsing import Duration
 from outbox.store.async_database import AsyncDatabase
 from outbox.store.sql import Layout
+from relay.isolation import Isolation
 
 log = logging.getLogger("outbox.relay")
 
@@ -25,6 +26,7 @@ class Shared:
     layout: Layout
     lease: float
     poll_soon: Callable[[], None]
+    isolation: Isolation = field(default_factory=lambda: Isolation(lambda: False))
     _last_warning: float = field(default=-1e9, init=False)
 
     async def wait_out(self, error: DatabaseUnavailable, failures: int) -> None:

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import pytest
 
-from outbox import ABSENT, Found, NotApplied, Rejected
+from outbox import ABSENT, Found, NotApplied
 from outbox.explain import explain
 from relay import Relay
 from tests.support.marks import only_postgresql, only_sqlite
@@ -255,7 +255,7 @@ async def test_a_failed_task_group_does_not_take_the_worker_with_it(app):
 
 
 class TestCircuitBreaker:
-    @pytest.mark.parametrize("error", [TimeoutError(), Rejected("no such route"), NotApplied()])
+    @pytest.mark.parametrize("error", [TimeoutError(), NotApplied()])
     async def test_an_outage_does_not_eat_the_backlog(self, app, error):
         provider = Recording(raising(error))
         app.enqueue_many("ship", 200)
@@ -268,7 +268,7 @@ class TestCircuitBreaker:
     async def test_probes_back_off_and_one_success_resumes_sending(self, app):
         async def recover_at_the_fourth_probe(_effect):
             if len(provider.keys) <= 5:
-                raise Rejected
+                raise TimeoutError
 
         provider = Recording(recover_at_the_fourth_probe)
         app.enqueue_many("ship", 50)
@@ -278,12 +278,12 @@ class TestCircuitBreaker:
         )
         gaps = [b - a for a, b in pairwise(provider.times[1:6])]
         assert all(gap >= least for gap, least in zip(gaps, (0.05, 0.1, 0.2, 0.4), strict=True))
-        assert app.counts("ship") == {"succeeded": 45, "failed": 5}
+        assert app.counts("ship") == {"succeeded": 45, "unknown": 5}
 
     @pytest.mark.parametrize("ordered", [False, True])
     async def test_a_run_of_bad_effects_does_not_hold_up_a_good_one(self, app, ordered):
         provider = Recording(
-            lambda e: asyncio.sleep(0) if e.key == "99" else raising(Rejected())(e)
+            lambda e: asyncio.sleep(0) if e.key == "99" else raising(TimeoutError())(e)
         )
         app.enqueue_many("ship", 100, lambda n: f"k{n}" if ordered else None)
         ship = {"call": provider.send, "concurrency": 1, "retry": {"first_delay": "100ms"}}

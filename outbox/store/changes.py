@@ -145,7 +145,7 @@ class Change:
 
     def situation(self, entry: Entry, terms: Terms | None) -> Situation:
         ordered, claimed = entry.ordering_key is not None, entry.claim is not None
-        return Situation(self.now, terms, entry.expires_at, ordered, claimed)
+        return Situation(self.now, terms, entry.expires_at, ordered, claimed, entry.by_caller)
 
     def release(self, entry: Entry) -> None:
         """Take the effect out of its claim."""

@@ -1,7 +1,7 @@
 """Taking effects out of the queue under a lease. One row stands for a whole batch."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import accumulate
 
 from outbox.effects import Effect
@@ -69,7 +69,6 @@ class Want:
     run: int = 1
     per_second: float | None = None
     epoch: int | None = None  # the one that the claimant has caught up with; None: any will do
-    newest: bool = False  # start at the effect that came due last
     floor_seq: int = 0
 
 
@@ -98,9 +97,14 @@ _MAY_CLAIM = Sql(
 _DUE = """FROM {queue} WHERE destination = :destination AND ordered = false
     AND (due_at, seq) >= (:floor, :floor_seq) AND due_at <= (SELECT now FROM clock)
     ORDER BY due_at, seq LIMIT :limit"""
-_NEWEST = Sql("""SELECT due_at, seq FROM {queue}
+_QUEUE_END = """SELECT * FROM (
+    SELECT due_at, seq, tried FROM {queue}
     WHERE destination = :destination AND ordered = :ordered AND due_at <= (SELECT {now})
-    ORDER BY due_at DESC, seq DESC LIMIT 1""")
+    ORDER BY due_at <direction>, seq <direction> LIMIT 1000
+) AS queue_end"""
+_BOTH_QUEUE_ENDS = Sql(
+    " UNION ".join(_QUEUE_END.replace("<direction>", way) for way in ("ASC", "DESC"))
+)
 _INSERT_CLAIM = """INSERT INTO {claims}
     (token, destination, holder, terms, claimed_at, lease_until, seqs, ordering_keys)"""
 
@@ -149,9 +153,6 @@ _RENEW = Sql(
 
 def take(layout: Layout, claim: Claim, want: Want) -> Program[Taken]:
     """Fill `claim` with due effects. If there are none, no claim is stored."""
-    if want.newest:
-        for due_at, seq in (yield _NEWEST(destination=claim.destination, ordered=want.ordered)):
-            want = replace(want, floor=due_at, floor_seq=seq)
     at_once = layout.postgresql and not want.ordered
     if at_once and want.per_second is None:
         return (yield from _take_at_once(claim, want, want.limit))
@@ -171,6 +172,15 @@ def take(layout: Layout, claim: Claim, want: Want) -> Program[Taken]:
     wait = yield from permits.use(len(choice.members))
     effects = (yield from _take_chosen(claim, choice, now)) if choice.members else []
     return Taken(effects, choice.floor if choice.more else now - _LATE_COMMITS, choice.more, wait)
+
+
+def untried_position(
+    destination: str, ordered: bool, fraction: float
+) -> Program[tuple[int, int] | None]:
+    """The `due_at` and `seq` of an effect that was never tried, about `fraction` down the queue."""
+    rows = yield _BOTH_QUEUE_ENDS(destination=destination, ordered=ordered)
+    untried = sorted((due_at, seq) for due_at, seq, tried in rows if not tried)
+    return untried[round(fraction * (len(untried) - 1))] if untried else None
 
 
 def is_open(destination: str, epoch: int | None) -> Program[bool]:

@@ -6,7 +6,7 @@ import logging
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
@@ -30,6 +30,8 @@ from relay.shared import log
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
+
+_MOST_DESCRIPTORS = 65_536
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,22 @@ def _logging(form: LogFormat) -> Iterator[None]:
         sys.exit(1)
 
 
+def _raise_descriptor_limit() -> None:
+    """Each call in flight needs a socket, and the usual soft limit is 1,024."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = (
+            _MOST_DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, _MOST_DESCRIPTORS)
+        )
+        if 0 <= soft < wanted:
+            with suppress(ValueError, OSError):  # macOS refuses more than the kernel's own limit
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
 def _run(built: Relay, drain: bool, lifeline: "Connection | None" = None) -> None:
+    _raise_descriptor_limit()
     gc.freeze()  # collections need not walk everything imported so far
     run_async(_serve(built, drain, lifeline))
 

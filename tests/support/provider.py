@@ -63,6 +63,7 @@ class Provider:
         """`tls` is a server's SSLContext."""
         self.script, self._dedupes, self._tls = script, dedupes, tls
         self.requests = []
+        self.health_checks, self.root_status = [], 404  # a HEAD gets that status, and no script
         self.ledger = []  # the requests that were applied, in order
         self.closed = threading.Event()  # a script hangs by waiting for it
         self._applied, self._attempts = Counter(), Counter()
@@ -110,6 +111,9 @@ class Provider:
                 connection.shutdown(socket.SHUT_RDWR)
 
     def _answer(self, request):
+        if request.method == "HEAD":
+            self.health_checks.append(request)
+            return Response(self.root_status)
         with self._lock:
             self._attempts[request.method, request.key] += 1
             request.attempt = self._attempts[request.method, request.key]
@@ -172,7 +176,7 @@ class _Handler(BaseHTTPRequestHandler):
         lines = [f"{n}: {v}\r\n" for n, v in ({"Content-Length": len(body)} | headers).items()]
         self.wfile.write(f"HTTP/1.1 {response.status} X\r\n{''.join(lines)}\r\n".encode() + body)
 
-    do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
+    do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
 
     def log_message(self, *_):
         pass

@@ -1,0 +1,42 @@
+"""Limits how fast a provider that fails now and then can turn effects into work for a person.
+
+The breaker closes at every success, so it does not help when one request in three fails.
+"""
+
+_SMALLEST_BUDGET = 32
+_REFILL_PER_SECOND = 0.5
+_REFILL_PER_SUCCESS = 0.01
+_RECOVERED_AFTER = 15.0  # seconds of successes with no new doubt
+
+
+class DoubtBudget:
+    """A token bucket. Each unknown outcome takes a token, and each call in flight reserves one."""
+
+    def __init__(self, size: int) -> None:
+        self._size = max(size, _SMALLEST_BUDGET)
+        self._tokens = float(self._size)
+        self._refilled_at = 0.0
+        self._succeeding_since: float | None = None
+
+    def available(self, now: float) -> int:
+        """How many calls may be in flight."""
+        self._refill((now - self._refilled_at) * _REFILL_PER_SECOND)
+        self._refilled_at = now
+        return int(self._tokens)
+
+    def seconds_to_next_token(self) -> float:
+        return (1 - self._tokens % 1) / _REFILL_PER_SECOND
+
+    def spend(self, now: float) -> None:
+        self.available(now)
+        self._tokens = max(self._tokens - 1, 0.0)
+        self._succeeding_since = None
+
+    def note_success(self, now: float) -> None:
+        if self._tokens < self._size:
+            self._succeeding_since = self._succeeding_since or now
+            has_recovered = now - self._succeeding_since >= _RECOVERED_AFTER
+            self._refill(self._size if has_recovered else _REFILL_PER_SUCCESS)
+
+    def _refill(self, tokens: float) -> None:
+        self._tokens = min(self._tokens + tokens, self._size)
