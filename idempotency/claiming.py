@@ -12,6 +12,7 @@ from idempotency.holding import Held
 from idempotency.keeper import keeper_of
 from idempotency.lookups import look_up
 from idempotency.policy import Policy
+from outbox import rules
 from outbox.clock import clock
 from outbox.cursors import current_origin
 from outbox.durations import describe_duration
@@ -23,13 +24,15 @@ from outbox.errors import (
     NotApplied,
     OutcomeUnknown,
     PayloadMismatch,
+    Rejected,
     StepMismatch,
     TransactionOpen,
 )
 from outbox.keys import effect_id
 from outbox.ledger import Ledger
-from outbox.states import NEW, State
+from outbox.states import NEW, State, Stop
 from outbox.store import calls, expiry, jobs
+from outbox.store.audits import ANY_CONTENT
 from outbox.store.calls import Barred, Begun, Call, Place, Seen
 from outbox.store.claims import Claim
 from outbox.store.outcomes import GIVEN_BACK
@@ -59,7 +62,8 @@ class Wish(NamedTuple):
 def begin(ledger: Ledger, wish: Wish, policy: Policy) -> Flow[Held | Effect]:
     """A claim that may start now, or the effect if it has succeeded."""
     deadline, poll = clock() + policy.wait, _FIRST_POLL
-    may_look, give_backs = policy.lookup is not None, 0
+    looked_at: float | None = None  # on the database's clock
+    give_backs = 0
     while True:
         got = yield Blocking(partial(_claim_or_read, ledger, wish, policy))
         if isinstance(got, Held):
@@ -75,15 +79,38 @@ def begin(ledger: Ledger, wish: Wish, policy: Policy) -> Flow[Held | Effect]:
         effect, left = seen.effect, deadline - clock()
         if effect.state is State.SUCCEEDED:
             return effect
-        if may_look and effect.in_doubt and effect.state in (State.UNKNOWN, State.PENDING):
-            may_look = False
+        look_in = _next_lookup_in(seen, policy, looked_at)
+        if look_in is not None and look_in <= 0:
+            looked_at = seen.now
             yield Await(partial(look_up, ledger, effect, policy))
             continue
-        running = effect.state is State.RUNNING
-        if not (left > 0 if running else effect.state is State.PENDING and seen.due_in <= left):
+        if not _is_worth_waiting(seen, look_in, left):
             raise _why_not(seen, wish, policy)
         yield Pause(min(poll, left))
         poll = min(poll * 1.5, _LONGEST_POLL)
+
+
+def _next_lookup_in(seen: Seen, policy: Policy, looked_at: float | None) -> float | None:
+    """Seconds until a lookup may tell more than this caller's last one. None if it never will."""
+    effect = seen.effect
+    is_open = effect.in_doubt and effect.state in (State.UNKNOWN, State.PENDING)
+    if policy.lookup is None or not is_open:
+        return None
+    if looked_at is None:
+        return 0.0
+    block = rules.absence_block(effect.standing, policy.terms, looked_at, trusted=True)
+    if block is not rules.Block.TOO_EARLY:
+        return None
+    return rules.settled_at(effect.standing, policy.terms) + _FIRST_POLL - seen.now
+
+
+def _is_worth_waiting(seen: Seen, look_in: float | None, left: float) -> bool:
+    """Whether the effect can move on, with no operator's help, in the seconds that are left."""
+    if seen.effect.state is State.RUNNING:
+        return left > 0
+    if look_in is not None and look_in <= left:
+        return True
+    return seen.effect.state is State.PENDING and seen.due_in <= left
 
 
 def refuse_open_transaction(ledger: Ledger, what: str) -> None:
@@ -152,7 +179,7 @@ def _try_to_claim(ledger: Ledger, call: Call, claim: Claim, policy: Policy) -> S
         expiry.forget(call.destination, [seen.effect.seq], policy.ttl or 0.0)
     ):
         return None
-    if seen.fingerprint != call.fingerprint and not policy.keeps_first:
+    if seen.fingerprint not in (call.fingerprint, ANY_CONTENT) and not policy.keeps_first:
         raise _other_content(call, 'give a new operation a new key, or pass on_mismatch="keep"')
     if seen.is_lapsed or seen.is_free:
         seen = ledger.run(calls.take(call, seen.effect.seq, claim))
@@ -202,6 +229,8 @@ def _why_not(seen: Seen, wish: Wish, policy: Policy) -> Exception:
     effect, named = seen.effect, _named(wish)
     if effect.state is State.FAILED:
         return rejections.from_stored(seen.rejection, effect, policy.rejected)
+    if effect.state is State.CANCELLED and effect.standing.stop is Stop.REJECTED:
+        return Rejected(f"{named} was rejected, and is not made again. Its error has been pruned.")
     if effect.state is State.CANCELLED:
         return EffectCancelled(
             f"{named} was cancelled by an operator, and was not applied. "

@@ -1,11 +1,13 @@
 """Tool calls of AI agents. How a call ended is a value, with a sentence for the model."""
 
 from collections.abc import Awaitable, Callable, Coroutine
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Concatenate, Generic, Literal, Unpack, overload
 
-from idempotency.claiming import Slot, Wish
+from idempotency.arguments import Content
+from idempotency.claiming import Slot, Wish, refuse_open_transaction
 from idempotency.flows import Blocking, Flow
 from idempotency.performing import drive, is_async, perform
 from idempotency.policy import Options
@@ -22,9 +24,9 @@ from outbox import (
     StepMismatch,
     TransactionOpen,
 )
-from outbox.keys import KeyPart, key_text
+from outbox.keys import KeyPart, effect_id, key_text
 from outbox.secrets import describe_error, safe_detail
-from outbox.store import calls
+from outbox.store import calls, tool_calls
 
 _TURNS = "agent turns"  # the job that all tools of a turn share; no `Job` can have this name
 _CHECK_FIRST = (
@@ -97,15 +99,44 @@ class Tool:
     def _run(
         self, at: ToolCall, wrapped: Wrapped, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Flow[ToolResult[Any]]:
-        name, turn = self._name, key_text((at.conversation, at.turn))
+        name = self._name
         try:
             content = wrapped.parameters.content(wrapped.parameters.bind(args, kwargs))
         except (TypeError, InvalidPayload) as error:
             return ToolResult("failed", f"{name} was not run: bad arguments ({_brief(error)}).")
-        wish = Wish(name, f"{turn}:{at.call}", content, Slot(_TURNS, turn, at.call, False))
-        call = partial(wrapped.function, *args, **kwargs)
         try:
-            value = yield from perform(self._ledger, wish, self._policy, wrapped.kind, call)
+            first = yield Blocking(partial(self._first_of, at, content))
+        except DatabaseUnavailable:
+            return self._unreadable()
+        call = partial(wrapped.function, *args, **kwargs)
+        result: ToolResult[Any] = yield from self._make(first, content, wrapped.kind, call)
+        if first == at:
+            return result
+        repeats = f"This repeats the equal call of turn {first.turn}, and counts as that call."
+        return replace(result, message=f"{repeats} {result.message}")
+
+    def _first_of(self, at: ToolCall, content: Content) -> ToolCall:
+        """An equal, earlier call whose outcome the model has not learnt, or else `at` itself."""
+        ledger, name, conversation = self._ledger, self._name, key_text((at.conversation,))
+        refuse_open_transaction(ledger, f"The tool {name}")
+        use = tool_calls.ToolUse(
+            ledger.effect_id(name, (at.conversation, at.turn, at.call)),
+            name,
+            conversation,
+            content.fingerprint,
+            effect_id(ledger.check(), name, f"{conversation}:{content.fingerprint.hex()}"),
+            self._place(at),
+            tool_calls.Position(at.turn, at.call),
+        )
+        return ToolCall(at.conversation, *ledger.run(tool_calls.first_of(use)))
+
+    def _make(
+        self, at: ToolCall, content: Content, kind: Any, call: partial[Any]
+    ) -> Flow[ToolResult[Any]]:
+        name, turn = self._name, key_text((at.conversation, at.turn))
+        wish = Wish(name, f"{turn}:{at.call}", content, Slot(_TURNS, turn, at.call, False))
+        try:
+            value = yield from perform(self._ledger, wish, self._policy, kind, call)
         except (PayloadMismatch, StepMismatch):
             return ToolResult(
                 "unknown",
@@ -116,19 +147,22 @@ class Tool:
         except (SchemaError, TransactionOpen):
             raise  # the application's fault, about which a model can do nothing
         except Exception as error:
-            return (yield from self._after(error, wish))
+            return (yield from self._after(error, at, wish))
+        yield Blocking(partial(self._note_answered, at))
         return ToolResult("applied", f"{name} succeeded. Do not repeat it.", value)
 
-    def _after(self, error: Exception, wish: Wish) -> Flow[ToolResult[Any]]:
+    def _after(self, error: Exception, at: ToolCall, wish: Wish) -> Flow[ToolResult[Any]]:
         """The ledger decides, since a rejection does not clear an earlier attempt's doubt."""
         ledger, name = self._ledger, self._name
         try:
             seen = yield Blocking(lambda: ledger.run(calls.find(ledger.effect_id(name, wish.key))))
         except DatabaseUnavailable:
-            return ToolResult("unknown", f"The outcome of {name} can't be read. {_CHECK_FIRST}")
+            return self._unreadable()
         effect = seen and seen.effect
         if effect is None:
             return ToolResult("failed", f"{name} was not run, and nothing changed. Try later.")
+        if effect.state in (State.SUCCEEDED, State.FAILED, State.CANCELLED):
+            yield Blocking(partial(self._note_answered, at))
         if effect.state is State.SUCCEEDED:
             message = f"{name} succeeded, but its result is not available. Do not repeat it."
             return ToolResult("applied", message)
@@ -142,6 +176,19 @@ class Tool:
             "It may work later" if effect.state is State.PENDING else "Do not retry it as it is"
         )
         return ToolResult("failed", f"{name} failed, and nothing changed ({why}). {advice}.")
+
+    def _note_answered(self, at: ToolCall) -> None:
+        # If this write is lost, the next equal call reports this one, which is the safe side.
+        with suppress(DatabaseUnavailable, TransactionOpen):
+            refuse_open_transaction(self._ledger, f"The tool {self._name}")
+            self._ledger.run(tool_calls.answered(self._place(at)))
+
+    def _place(self, at: ToolCall) -> calls.Place:
+        turn = key_text((at.conversation, at.turn))
+        return calls.Place(effect_id(self._ledger.check(), _TURNS, turn), at.call, False)
+
+    def _unreadable(self) -> ToolResult[Any]:
+        return ToolResult("unknown", f"The outcome of {self._name} can't be read. {_CHECK_FIRST}")
 
 
 def _brief(error: Exception) -> str:

@@ -6,10 +6,22 @@ from typing import NamedTuple
 from outbox import rules
 from outbox.states import State
 from outbox.store.changes import begin_change
+from outbox.store.locking import begin_locked
 from outbox.store.outcomes import recover_entry
 from outbox.store.rows import STANDING_JOIN
 from outbox.store.sql import Program, Sql
 
+# The fingerprint of an adopted effect. Nobody knows what it was sent with, so any payload matches.
+ANY_CONTENT = b""
+
+# by_caller keeps it out of the queue.
+_ADOPT = Sql(
+    """INSERT INTO {effects}
+        (id, key, destination, fingerprint, payload, is_json, by_caller, created_at, due_at)
+    SELECT id, key, :destination, :fingerprint, :payload, false, true, {now}, {now}
+    FROM {found} WHERE true ON CONFLICT (id) DO NOTHING RETURNING CAST(id AS text), seq""",
+    found="id uuid, key text",
+)
 _BY_IDS = Sql(
     f"""SELECT CAST(e.id AS text), e.seq, e.destination, e.key,
         coalesce(s.state, '') = 'succeeded'

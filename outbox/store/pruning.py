@@ -7,6 +7,8 @@ with a time at which it had not settled, and is looked at again when that time i
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from outbox.states import Standing, State
 from outbox.store.locking import begin_locked
 from outbox.store.rows import STANDING_JOIN, read_claims, read_standing, to_json
@@ -33,17 +35,22 @@ _NEXT_PASSED_OVER = Sql("""
     SELECT p.open_at, p.seq, (SELECT destination FROM {effects} WHERE seq = p.seq)
     FROM {passed_over} p WHERE p.open_at < :cutoff AND (p.open_at, p.seq) > (:at, :seq)
     ORDER BY p.open_at, p.seq LIMIT :limit""")
-# A job that goes on needs the results of its earlier steps.
+# A job that goes on needs the results of its earlier steps. One that has gone past a rejected
+# step has dealt with the rejection.
 _JOB_GOES_ON = """CASE WHEN e.by_caller THEN (
     SELECT 1 FROM {places} own LEFT JOIN {jobs} j ON j.id = own.job
     WHERE own.effect = e.id AND own.is_step AND (NOT j.finished OR j.id IS NULL AND (
         SELECT count(*) FROM {places} p JOIN {effects} step ON step.id = p.effect
         LEFT JOIN {standings} t ON t.destination = step.destination AND t.seq = step.seq
         WHERE p.job = own.job AND coalesce(t.state, '') NOT IN ('succeeded', 'cancelled')
+            AND NOT (coalesce(t.state, '') = 'failed' AND p.number < (
+                SELECT max(number) FROM {places} WHERE job = own.job
+            ))
     ) > 0)
 ) END"""
 _LOAD = Sql(
-    f"""SELECT e.seq, s.standing, s.claim, s.changed_at, s.result IS NOT NULL, {_JOB_GOES_ON}
+    f"""SELECT e.seq, e.by_caller, s.standing, s.claim, s.changed_at, s.result IS NOT NULL,
+        {_JOB_GOES_ON}
     FROM {{wanted}} CROSS JOIN {{effects}} e {STANDING_JOIN}
     WHERE e.seq = wanted.seq AND e.key <> ''""",
     wanted="seq bigint",
@@ -56,10 +63,11 @@ _EMPTY_EFFECTS = Sql(
 )
 # Without the IN, SQLite would read all of the destination's standings.
 _EMPTY_STANDINGS = Sql(
-    """UPDATE {standings} AS s SET standing = bare.standing, result = NULL FROM {bare}
+    """UPDATE {standings} AS s SET state = bare.state, standing = bare.standing, result = NULL
+    FROM {bare}
     WHERE s.destination = :destination AND s.seq = bare.seq
         AND s.seq IN (SELECT seq FROM {bare})""",
-    bare="seq bigint, standing text",
+    bare="seq bigint, state text, standing text",
 )
 _DELETE_EVENTS = Sql(f"DELETE FROM {{events}} WHERE {_GONE}", gone="seq bigint")
 _DONE_WITH = Sql(f"DELETE FROM {{passed_over}} WHERE {_GONE}", gone="seq bigint")
@@ -116,8 +124,13 @@ def prune(destination: str, seqs: Sequence[int], cutoff: int, dry_run: bool) -> 
     now = 0 if dry_run else (yield from begin_locked(destination))
     held = {seq for claim in (yield from read_claims(destination)) for seq in claim.members}
     gone, bare, later = [], [], {}
-    for seq, stored, claim, changed_at, has_result, job_goes_on in (yield _LOAD(wanted=seqs)):
+    for row in (yield _LOAD(wanted=seqs)):
+        seq, by_caller, stored, claim, changed_at, has_result, job_goes_on = row
         standing = read_standing(stored, claim)
+        if by_caller and standing.state is State.FAILED:
+            # The caller got this rejection. Closing it keeps `retry` and a restore from reopening
+            # an effect that has no key left. Its `stop` still says that it was rejected.
+            standing = replace(standing, state=State.CANCELLED)
         if seq in held or job_goes_on or not _is_settled(standing):
             later[seq] = now
         elif changed_at >= cutoff:
@@ -125,7 +138,7 @@ def prune(destination: str, seqs: Sequence[int], cutoff: int, dry_run: bool) -> 
         else:
             gone.append(seq)
             if stored or has_result:
-                bare.append((seq, stored and to_json(_final(standing))))
+                bare.append((seq, standing.state, stored and to_json(_final(standing))))
     if not dry_run:
         yield _EMPTY_EFFECTS(gone=gone, nothing=b"")
         yield _EMPTY_STANDINGS(destination=destination, bare=bare)

@@ -14,8 +14,9 @@ def mailer(app, script, name="send_mail", **options):
 def test_every_ending_is_a_value_and_the_same_on_replay(app):
     script = Script("id-1", Rejected("no such address"), TimeoutError("slow"), object())
     send = mailer(app, script)
-    first = [send(ToolCall("chat-1", 3, call), "ann") for call in range(4)]
-    again = [send(ToolCall("chat-1", 3, call), to="ann") for call in range(4)]
+    people = list(enumerate(["ann", "ann", "ann", "bob"]))
+    first = [send(ToolCall("chat-1", 3, call), to) for call, to in people]
+    again = [send(ToolCall("chat-1", 3, call), to=to) for call, to in people]
     assert [result.status for result in again] == ["applied", "failed", "unknown", "applied"]
     assert (first[:3], first[0].value, script.calls) == (again[:3], "id-1", 4)
     assert "no such address" in again[1].message
