@@ -6,7 +6,6 @@ from typing import NamedTuple
 from outbox import rules
 from outbox.states import State
 from outbox.store.changes import begin_change
-from outbox.store.locking import begin_locked
 from outbox.store.outcomes import recover_entry
 from outbox.store.rows import STANDING_JOIN
 from outbox.store.sql import Program, Sql
