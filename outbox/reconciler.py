@@ -76,7 +76,10 @@ class Reconciler:
         terms: Terms,
         lookup: Lookup | ScanningLookup,
         actor: str,
+        on_answer: Callable[[int, Finding, str], object] | None = None,
     ) -> None:
+        """`on_answer` is given each effect's seq, its finding, and why if that settles nothing."""
+        self._on_answer = on_answer
         self._database, self._destination = database, destination
         self._terms, self._lookup, self._actor = terms, lookup, actor
         self._asking = asyncio.Lock()  # rounds may overlap, but `concurrency` holds for them all
@@ -141,6 +144,9 @@ class Reconciler:
     async def _record(
         self, answers: Sequence[Checked], within: Pass, dry_run: bool
     ) -> Counter[Finding]:
+        if self._on_answer:
+            for checked in answers:
+                self._on_answer(checked.effect.seq, *checks.judge(checked, within))
         if dry_run or not answers:
             return Counter(checks.judge(checked, within)[0] for checked in answers)
         return await self._database.run(checks.record(self._destination, answers, within))

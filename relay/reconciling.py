@@ -1,6 +1,7 @@
 """Looking up effects in doubt now, as a job. It needs no relay, and is safe beside any."""
 
 import asyncio
+import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
@@ -28,6 +29,7 @@ __all__ = ["Reconciliation"]
 
 OnProgress: TypeAlias = Callable[[str, int, int], object]  # destination, asked, total
 
+_MOST_REASONS = 5  # an error can name its effect, so there may be as many reasons as effects
 _SECONDS_A_ROUND = 10  # under a rate limit: about what an interruption loses
 _ROUNDS_AT_ONCE = 2  # the provider is asked about one while the database works on the other
 
@@ -40,6 +42,21 @@ class Report:
     has_lookup: bool = False
     findings: Counter[Finding] = field(default_factory=Counter)
     unknown: int = 0  # match the filter and are still unknown
+    cant_tell: dict[int, str] = field(default_factory=dict, repr=False)  # the reasons, by seq
+
+    def note_answer(self, seq: int, finding: Finding, reason: str) -> None:
+        """An effect may be asked about twice, and then the later answer counts."""
+        if finding is Finding.CANT_TELL:
+            self.cant_tell[seq] = sys.intern(reason)
+        else:
+            self.cant_tell.pop(seq, None)
+
+    @property
+    def reasons(self) -> list[tuple[str, int]]:
+        """Why the lookup can't tell, and for how many effects. The commonest reasons are first."""
+        common = Counter(self.cant_tell.values()).most_common(_MOST_REASONS)
+        others = len(self.cant_tell) - sum(count for _, count in common)
+        return [*common, ("Other reasons.", others)] if others else common
 
 
 class Reconciliation:
@@ -135,8 +152,10 @@ class Reconciliation:
             if rate := self._rate or destination.settings.rate_limit:
                 lookup = replace(lookup, pace=_Pacer(rate).wait)
                 size = max(1, round(rate * _SECONDS_A_ROUND)) * lookup.batch_size
-        reconciler = Reconciler(database, name, destination.terms, lookup, self._actor)
         report, unproven = self.reports[name], []
+        reconciler = Reconciler(
+            database, name, destination.terms, lookup, self._actor, report.note_answer
+        )
         rounds = iter(slices(seqs, min(size, reconciler.round_size)))
 
         async def check_rounds() -> None:

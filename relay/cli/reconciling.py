@@ -61,12 +61,17 @@ def reconcile(
     }
     stuck = {name: report for name, report in job.reports.items() if report.unknown}
     if as_json:
-        print_json({"dry_run": dry_run, "interrupted": interrupted, "destinations": counts})
+        result = {"dry_run": dry_run, "interrupted": interrupted, "destinations": counts}
+        reasons = {name: dict(r.reasons) for name, r in job.reports.items() if r.reasons}
+        print_json(result | {"reasons": reasons} if reasons else result)
     else:
         headers = ["destination", "applied", "absent", "too early", "can't tell", "still unknown"]
         print_table(headers, [(name, *row.values()) for name, row in counts.items()])
         if dry_run:
             say("Dry run: nothing was recorded.")
+        for name, report in job.reports.items():
+            for reason, count in report.reasons:
+                say(f"{name}: {count:,} not settled. {reason}")
         for name, report in stuck.items():
             if advice := _advice(name, report, name in settings.destinations):
                 say(f"{name}: {advice}")
@@ -83,7 +88,7 @@ def _advice(name: str, report: Report, is_configured: bool) -> str:
     if not report.has_lookup:
         return f"it has no lookup. {see}"
     if report.findings[Finding.CANT_TELL]:
-        return f"`outbox show` says why the lookup can't tell. {see}"
+        return see
     if report.findings[Finding.TOO_EARLY]:
         return "attempts may still land. Run this again when `settle` has passed."
     return ""
