@@ -2,12 +2,17 @@
 
 import inspect
 from collections import OrderedDict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import partial
 from inspect import Parameter, Signature
 from types import FunctionType, MethodType
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
+import msgspec
+
+from idempotency.outlines import outline
+from outbox.decimals import respellings
 from outbox.errors import InvalidPayload, SettingsError
 from outbox.keys import Key
 from outbox.payloads import encode_payload, fingerprint
@@ -20,12 +25,49 @@ _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 class Content(NamedTuple):
     fingerprint: bytes
     payload: bytes
+    # Given a stored payload, the other fingerprints that this same content may be stored under.
+    aliases: Callable[[bytes], Iterable[bytes]] = lambda _: ()
+
+    def repeats(self, first_fingerprint: bytes, first_payload: bytes) -> bool:
+        """Whether an effect with another fingerprint has the same content after all."""
+        return first_fingerprint in self.aliases(first_payload)
 
 
 def content_of(compared: Mapping[str, Any], stored: Mapping[str, Any] | None = None) -> Content:
     wire, canonical = encode_payload(compared)
     payload = wire if stored is None else encode_payload(stored)[0]
-    return Content(fingerprint(wire, canonical, None, None), payload)
+    aliases = partial(_with_other_decimals, compared, wire)
+    return Content(fingerprint(wire, canonical, None, None), payload, aliases)
+
+
+def _with_other_decimals(compared: object, wire: bytes, first: bytes) -> Iterator[bytes]:
+    for arguments in respellings(compared, wire, first):
+        yield fingerprint(*encode_payload(arguments), None, None)
+
+
+def _content_with_objects(compared: dict[str, Any], given: dict[str, Any]) -> Content:
+    """An argument with no JSON form is compared by its outline, and is not stored.
+
+    It may be a client's settings, with a credential among them.
+    """
+    stored = {name: value for name, value in given.items() if _has_json_form(value)}
+    plain = {name: value for name, value in compared.items() if name in stored}
+    outlines = {
+        name: {"$outline": digest}
+        for name, value in compared.items()
+        if name not in stored and (digest := outline(value))
+    }
+    content = content_of(plain | outlines, stored)
+
+    def aliases(first: bytes) -> Iterator[bytes]:
+        yield from content.aliases(first)
+        # Steps that were saved before there were outlines left these arguments out altogether.
+        if outlines.keys().isdisjoint(msgspec.json.decode(first or b"{}")):
+            without = content_of(plain)
+            yield without.fingerprint
+            yield from without.aliases(first)
+
+    return content._replace(aliases=aliases)
 
 
 class Parameters:
@@ -87,11 +129,10 @@ class Parameters:
                     f"{error} Arguments are the call's content: name a client or a secret in "
                     "`exclude`."
                 ) from None
-        stored = {name: value for name, value in stored.items() if _has_json_form(value)}
-        return content_of({name: compared[name] for name in stored if name in compared}, stored)
+        return _content_with_objects(compared, stored)
 
     def objects(self, bound: inspect.BoundArguments) -> list[object]:
-        """The arguments that `skip_objects` leaves out although `exclude` does not name them."""
+        """The arguments that `skip_objects` does not store, other than those in `exclude`."""
         return [
             value
             for name, value in self._by_name(bound).items()

@@ -142,7 +142,7 @@ def _claim_or_read(ledger: Ledger, wish: Wish, policy: Policy) -> Held | Seen:
         call = _call(ledger.check(), wish, epochs.current)
         claim = Claim(wish.destination, this_process(), policy.terms, policy.lease, clock())
         try:
-            seen = _try_to_claim(ledger, call, claim, policy)
+            seen = _try_to_claim(ledger, call, wish.content, claim, policy)
             if seen and claim.members and seen.effect.standing == NEW and epochs.divert(claim):
                 continue
         except Barred:
@@ -163,7 +163,9 @@ def _claim_or_read(ledger: Ledger, wish: Wish, policy: Policy) -> Held | Seen:
             return Held(ledger, claim, seen.effect) if claim.members else seen
 
 
-def _try_to_claim(ledger: Ledger, call: Call, claim: Claim, policy: Policy) -> Seen | None:
+def _try_to_claim(
+    ledger: Ledger, call: Call, content: Content, claim: Claim, policy: Policy
+) -> Seen | None:
     """None if another's write got in between, and the caller has to read again."""
     begun = ledger.run(calls.begin(ledger.layout, call, claim, current_origin(ledger)))
     _check_place(ledger, call, begun)
@@ -175,6 +177,8 @@ def _try_to_claim(ledger: Ledger, call: Call, claim: Claim, policy: Policy) -> S
             f"{_named(call)} was enqueued for the relay, so no caller may perform it. "
             "Give the wrapped call a name that no destination has."
         )
+    if seen.fingerprint != call.fingerprint and content.repeats(seen.fingerprint, seen.effect.body):
+        call = call._replace(fingerprint=seen.fingerprint)
     if _has_expired(seen, policy) and ledger.run(
         expiry.forget(call.destination, [seen.effect.seq], policy.ttl or 0.0)
     ):
@@ -191,7 +195,8 @@ def _try_to_claim(ledger: Ledger, call: Call, claim: Claim, policy: Policy) -> S
 def _call(namespace: str, wish: Wish, epoch: int | None) -> Call:
     destination, key, content, slot = wish
     place = slot and Place(effect_id(namespace, slot.job, slot.key), slot.number, slot.is_step)
-    return Call(effect_id(namespace, destination, key), destination, key, *content, place, epoch)
+    id = effect_id(namespace, destination, key)
+    return Call(id, destination, key, content.fingerprint, content.payload, place, epoch)
 
 
 def _give_back(ledger: Ledger, claim: Claim) -> None:

@@ -85,7 +85,7 @@ class Job(Generic[Box]):
         _refuse_ambiguous(destination, given, wrapped, kwargs)
         bound = wrapped.parameters.bind(args, kwargs)
         content = wrapped.parameters.content(bound, skip_objects=True)
-        start = Start(destination, content.payload, wrapped, bound)
+        start = Start(destination, content, wrapped, bound)
         if repeatable:  # nobody will look it up, and an agent's prompts would fill the table
             content = content._replace(payload=b"{}")
         number = self._numbering.take(start)

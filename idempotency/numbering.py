@@ -6,6 +6,7 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 
+from idempotency.arguments import Content
 from idempotency.wrapping import Wrapped
 from outbox import OutboxError
 
@@ -16,11 +17,20 @@ class Start:
     """One call of `step`."""
 
     def __init__(
-        self, destination: str, arguments: bytes, wrapped: Wrapped, bound: inspect.BoundArguments
+        self, destination: str, content: Content, wrapped: Wrapped, bound: inspect.BoundArguments
     ) -> None:
-        self.destination, self.arguments = destination, arguments
+        self.destination, self._content = destination, content
         self._wrapped, self._bound = wrapped, bound
         self._captured = _captured(wrapped.function)  # now, before a loop moves on
+
+    def looks_like(self, other: "Start") -> bool:
+        """Whether the two have the same name and equal stored arguments."""
+        ours, theirs = self._content, other._content
+        if self.destination != other.destination:
+            return False
+        if ours.fingerprint == theirs.fingerprint or ours.payload == theirs.payload:
+            return ours.payload == theirs.payload
+        return ours.repeats(theirs.fingerprint, theirs.payload)
 
     def works_on_the_same(self, other: "Start") -> bool:
         """Compares what the stored arguments do not show."""
@@ -43,8 +53,7 @@ class Numbering:
             alike = {
                 number: other
                 for number, (other, coroutine) in self._unreturned.copy().items()
-                if (other.destination, other.arguments) == (start.destination, start.arguments)
-                and _has_ended(coroutine)
+                if _has_ended(coroutine) and start.looks_like(other)
             }
             for number, other in alike.items():
                 if start.works_on_the_same(other):

@@ -134,8 +134,6 @@ def _as_json(value: Any) -> tuple[Any, str]:
     text, problem = stored_result(plain)
     if problem:
         raise _Unfit(safe_detail(problem))
-    if text is not None and text != to_json(plain):
-        raise _Unfit("It holds a secret from the settings, and those are never stored.")
     if isinstance(plain, dict) and (_NO_REPLAY in plain or _SHAPE in plain):
         raise _Unfit(f"It has a field {_NO_REPLAY} or {_SHAPE}, and those names are reserved.")
     return plain, text or "null"

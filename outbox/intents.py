@@ -9,6 +9,7 @@ from uuid import UUID
 
 from msgspec import Struct, json, to_builtins
 
+from outbox.decimals import respellings
 from outbox.durations import DurationLike, parse_duration
 from outbox.effects import Options
 from outbox.errors import InvalidIntent
@@ -87,6 +88,7 @@ class Draft(Struct, gc=False):
     canonical: bytes | None
     params: dict[str, str] | None
     keep: bool  # whether a mismatch lets the first stand
+    given: Any  # the payload as the application passed it
 
     def finished(self, namespace: str, destination: str) -> Encoded:
         row = self.row
@@ -96,6 +98,15 @@ class Draft(Struct, gc=False):
             )
             row.id, self.canonical = effect_id(namespace, destination, row.key), None
         return row
+
+    def repeats(self, first_fingerprint: bytes, first_payload: bytes) -> bool:
+        """Whether an effect with another fingerprint differs only in how Decimals are written."""
+        row = self.row
+        return any(
+            fingerprint(*encode_payload(payload), self.params, row.ordering_key)
+            == first_fingerprint
+            for payload in respellings(self.given, row.payload, first_payload)
+        )
 
 
 _NO_TIMES = (None, None, None, None)
@@ -146,7 +157,7 @@ def _draft(intent: Intent, on_mismatch: OnMismatch, trace: dict[str, str] | None
     untimed = intent.delay is None and intent.at is None and intent.expires is None
     times = _NO_TIMES if untimed else _times(intent)
     row = Encoded("", key, b"", wire, canonical is not None, ordering_key, options, *times)
-    return Draft(row, canonical, params, on_mismatch == "keep")
+    return Draft(row, canonical, params, on_mismatch == "keep", intent.payload)
 
 
 def check_header(name: object, value: object) -> None:

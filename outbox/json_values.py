@@ -36,7 +36,7 @@ class TooLarge(Exception):
 
 def to_builtin(value: Any) -> Any:
     """What msgspec is to write for a surveyed value that it does not know."""
-    if _is_model(value):
+    if is_model(value):
         return value.model_dump(mode="json", by_alias=True)
     if isinstance(value, Mapping):
         return dict(value)
@@ -139,7 +139,7 @@ class Survey(msgspec.Struct, gc=False):
             return {name: field for name, field in fields.items() if field is not msgspec.UNSET}
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
             return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        if _is_model(value):
+        if is_model(value):
             if _dump_size(value, {}) > self.limit:
                 raise TooLarge
             _refuse_unstable(value.model_dump())
@@ -151,7 +151,7 @@ class Survey(msgspec.Struct, gc=False):
         )
 
 
-def _is_model(value: object) -> bool:
+def is_model(value: object) -> bool:
     return hasattr(value, "model_dump") and not isinstance(value, type)
 
 
@@ -160,7 +160,7 @@ def _dump_size(value: Any, sizes: dict[int, int]) -> int:
     members: Iterable[Any]
     if isinstance(value, dict | list | tuple):
         members = value.values() if isinstance(value, dict) else value
-    elif _is_model(value):
+    elif is_model(value):
         declared = getattr(type(value), "model_fields", {})
         held = _columns(value, declared) if "_sa_instance_state" in vars(value) else vars(value)
         members = [v for n, v in held.items() if not (n in declared and declared[n].exclude)]

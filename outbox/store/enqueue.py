@@ -23,6 +23,7 @@ _EXISTING = Sql(
     FROM {wanted} PROBE {effects} e ON (e.id = wanted.id)""",
     wanted="id uuid",
 )
+_PAYLOAD = Sql("SELECT payload FROM {effects} WHERE seq = :seq")
 _SAVEPOINT = Sql("SAVEPOINT outbox_enqueue")
 _UNDO = Sql("ROLLBACK TO SAVEPOINT outbox_enqueue")
 _RELEASE = Sql("RELEASE SAVEPOINT outbox_enqueue")
@@ -112,7 +113,7 @@ def _chunks(rows: Sequence[Encoded]) -> Iterator[Sequence[Encoded]]:
 
 
 def _compare(destination: str, drafts: Sequence[Draft], added: set[str]) -> Program[list[Receipt]]:
-    rows, keep = [draft.row for draft in drafts], [draft.keep for draft in drafts]
+    rows = [draft.row for draft in drafts]
     created = []
     for row in rows:
         created.append(row.id in added)
@@ -122,12 +123,14 @@ def _compare(destination: str, drafts: Sequence[Draft], added: set[str]) -> Prog
     existing = {id: (bytes(mark), seq) for id, mark, seq in (yield _EXISTING(wanted=[*repeats]))}
     states = yield from states_of(destination, [seq for _, seq in existing.values()])
     receipts = []
-    for row, new, kept in zip(rows, created, keep, strict=True):
+    for row, new, draft in zip(rows, created, drafts, strict=True):
         if new:
             receipts.append(Receipt(row.id))
             continue
         fingerprint, seq = existing[row.id]
-        if fingerprint != row.fingerprint and not kept:
+        # A record that an audit adopted has no fingerprint, and stands for any payload.
+        differs = fingerprint not in (row.fingerprint, b"") and not draft.keep
+        if differs and not draft.repeats(fingerprint, bytes((yield _PAYLOAD(seq=seq))[0][0])):
             raise PayloadMismatch(
                 f"{destination} already has an effect with the key {row.key!r} and another "
                 "payload, params or ordering_key. Nothing was enqueued. Give a new operation a "

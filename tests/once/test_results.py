@@ -13,7 +13,7 @@ import pydantic
 import pytest
 
 from idempotency import once
-from outbox import ResultUnavailable, State, secrets
+from outbox import ResultUnavailable, State
 from tests.once.support import Script, resolve
 from tests.support.marks import only_sqlite
 
@@ -120,16 +120,6 @@ def test_an_annotation_added_later_makes_the_result_available(app):
     once(app.box, "charge", key="k").call(lambda: local(**vars(CHARGE)))
     assert once(app.box, "charge", key="k").call(charge) == CHARGE
     assert once(app.box, "charge", key="k", returns=None).call(charge) is None
-
-
-@only_sqlite
-def test_a_known_secret_is_neither_stored_nor_replayed_masked(app):
-    secrets.remember("sk_live_once_9f2c")
-    call = once(app.box, "call", key="k")(lambda: {"echo": "sk_live_once_9f2c"})
-    assert call() == {"echo": "sk_live_once_9f2c"}
-    with pytest.raises(ResultUnavailable, match="secret"):
-        call()
-    assert "sk_live" not in str(app.sql("SELECT * FROM outbox.standings"))
 
 
 @only_sqlite

@@ -1,0 +1,104 @@
+"""Recognises a repeat whose Decimals are written with other trailing zeros.
+
+A Decimal is sent and hashed as text, so 19.9 and 19.90 have different fingerprints. Stored
+fingerprints can't change. After a mismatch, we instead write the new payload's Decimals as the
+first payload may have had them, and hash it again.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from decimal import Decimal, InvalidOperation
+from itertools import chain, islice, product
+from typing import Any, NamedTuple
+
+import msgspec
+
+from outbox.json_values import is_model, to_builtin
+
+_MOST_PLACES = 18
+_MOST_GUESSES, _MOST_GUESSED_BYTES = 500, 2**22
+
+
+class _Found(NamedTuple):
+    """Where a Decimal's text is in the decoded payload."""
+
+    holder: Any
+    name: str | int
+    value: Decimal
+    first: Any  # what the first payload has in that place
+
+
+def respellings(payload: object, wire: bytes, first: bytes) -> Iterator[Any]:
+    """Payloads that equal `payload`, which was encoded as `wire`. Each is valid until the next.
+
+    `first` is the stored payload. It is empty after pruning and for a repeatable step, and then
+    the usual numbers of decimal places are tried.
+    """
+    if isinstance(payload, bytes | bytearray | memoryview):
+        return
+    typed = msgspec.to_builtins([payload], builtin_types=[Decimal], enc_hook=_keeping_decimals)
+    plain, stored = [msgspec.json.decode(wire)], None
+    with suppress(msgspec.DecodeError, ValueError, RecursionError):  # it may be any bytes
+        stored = msgspec.json.decode(first)
+    found = list(_find(typed, plain, [stored]))
+    if not found:
+        return
+    if all(_spells(each.first, each.value) for each in found):
+        choices: Any = [[each.first for each in found]]
+    elif stored:
+        return
+    else:
+        choices = _guesses([each.value for each in found], len(wire))
+    for texts in choices:
+        for each, text in zip(found, texts, strict=True):
+            each.holder[each.name] = text
+        yield plain[0]
+
+
+def _find(typed: Any, plain: Any, first: Any) -> Iterator[_Found]:
+    """Walks three forms of a payload together. Only `typed` tells a Decimal from a string."""
+    if not isinstance(plain, dict | list):
+        return
+    for name in plain if isinstance(plain, dict) else range(len(plain)):
+        value, earlier = _member(typed, name), _member(first, name)
+        if not isinstance(value, Decimal):
+            yield from _find(value, plain[name], earlier)
+        elif _spells(plain[name], value):
+            yield _Found(plain, name, value, earlier)
+
+
+def _member(holder: Any, name: str | int) -> Any:
+    try:
+        return holder[name]
+    except (LookupError, TypeError):
+        return None
+
+
+def _spells(text: object, value: Decimal) -> bool:
+    try:
+        return isinstance(text, str) and Decimal(text) == value
+    except InvalidOperation:
+        return False
+
+
+def _guesses(values: list[Decimal], size: int) -> Iterator[tuple[str, ...]]:
+    """First the same number of places for all values, then a limited number of mixtures."""
+    alike = (tuple(_with_places(value, n) for value in values) for n in range(_MOST_PLACES + 1))
+    mixed = product(*(dict.fromkeys(_with_places(value, n) for n in range(7)) for value in values))
+    return chain(alike, islice(mixed, min(_MOST_GUESSES, _MOST_GUESSED_BYTES // size)))
+
+
+def _with_places(value: Decimal, places: int) -> str:
+    """The value as it was given, if it does not fit that many places."""
+    with suppress(InvalidOperation):
+        if (scaled := value.quantize(Decimal(1).scaleb(-places))) == value:
+            return str(scaled)
+    return str(value)
+
+
+def _keeping_decimals(value: Any) -> Any:
+    if is_model(value):
+        return value.model_dump(by_alias=True)
+    with suppress(TypeError):
+        return to_builtin(value)
+    return None  # a type that only its model can write, such as a URL
