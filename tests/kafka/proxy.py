@@ -3,11 +3,11 @@
 import socket
 import struct
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 
-PRODUCE, FETCH, METADATA, FIND_COORDINATOR = 0, 1, 3, 10
-INIT_PRODUCER, ADD_PARTITIONS, END_TRANSACTION = 22, 24, 26
+PRODUCE, FETCH, METADATA, FIND_COORDINATOR, API_VERSIONS = 0, 1, 3, 10, 18
+INIT_PRODUCER, ADD_PARTITIONS, END_TRANSACTION, LOG_IN = 22, 24, 26, 36
 _NAME_BROKERS = (METADATA, FIND_COORDINATOR)
 
 
@@ -24,6 +24,10 @@ class Proxy:
         self._port = self._listener.getsockname()[1]
         self.address = f"127.0.0.1:{self._port}"
         self.seen, self.faults = Counter(), Counter()  # by kind of request
+        self.largest = defaultdict(bytes)  # request, by kind
+        self.newest_versions = {}  # by kind of request: makes the broker look like an older one
+        self.rewrites = {API_VERSIONS: self._with_older_versions}  # of answers, by kind of request
+        self.clients = set()  # the connections that are open
         self._plans = {}
         self._lock, self._released = threading.Lock(), threading.Event()
         self.late_answers = []
@@ -53,10 +57,16 @@ class Proxy:
                 threading.Thread(target=self._serve, args=[client], daemon=True).start()
 
     def _serve(self, client):
+        self.clients.add(client)
+        self._forward(client)
+        self.clients.remove(client)
+
+    def _forward(self, client):
         with suppress(OSError, EOFError), client, socket.create_connection(self._broker) as broker:
             while True:
                 request = _read_frame(client)
                 [kind] = struct.unpack_from(">h", request, 4)
+                self.largest[kind] = max(self.largest[kind], request, key=len)
                 fault = self._fault_for(kind)
                 if fault == "lose_request":
                     return
@@ -73,7 +83,18 @@ class Proxy:
                 if kind in _NAME_BROKERS:
                     ports = (struct.pack(">i", port) for port in (self._broker[1], self._port))
                     answer = answer[:8] + answer[8:].replace(*ports, 1)
+                if rewrite := self.rewrites.get(kind):
+                    answer = rewrite(answer)
                 client.sendall(answer)
+
+    def _with_older_versions(self, answer):
+        """Before version 3, the rows follow a length, a correlation id, a code and a count."""
+        answer = bytearray(answer)
+        for row in range(*struct.unpack_from(">i", answer, 10)):
+            kind, oldest, newest = struct.unpack_from(">hhh", answer, 14 + 6 * row)
+            newest = self.newest_versions.get(kind, newest)
+            struct.pack_into(">hh", answer, 16 + 6 * row, min(oldest, newest), newest)
+        return answer
 
     def _fault_for(self, kind):
         with self._lock:

@@ -8,10 +8,11 @@ import time
 import pytest
 import trustme
 
+from outbox.errors import SettingsError
 from outbox.store.checks import Finding
 from relay.sources.kafka import KafkaSource, SourceUnavailable
 from tests.kafka.doubting import Doubting
-from tests.kafka.proxy import Proxy
+from tests.kafka.proxy import LOG_IN, Proxy
 from tests.kafka.topics import GROUP, TOPIC, number, one_broker
 from tests.support.kafka import PASSWORD, USER
 from tests.support.marks import only_sqlite
@@ -79,6 +80,38 @@ async def test_publishing_and_consuming(app, own_kafka, access, caplog, listener
     assert "ProduceRequest" in caplog.text
     assert PASSWORD not in caplog.text
     assert "Bearer" not in caplog.text
+
+
+async def test_sasl_extensions_go_with_every_login(app, own_broker, own_kafka):
+    topic, seen = await own_kafka.create(1), []
+    extensions = {"logicalCluster": "lkc-123", "identityPoolId": "pool-4"}
+    sasl = {"mechanism": "OAUTHBEARER", "token": unsigned_token, "allow_cleartext": True}
+    ending = b"\x01logicalCluster=lkc-123\x01identityPoolId=pool-4\x01\x01"
+    app.enqueue("events", "a", {"n": 1})
+    with Proxy(own_broker.addresses["SASL_PLAINTEXT"]) as proxy:
+        settings = {"bootstrap_servers": proxy.address, "sasl": sasl | {"extensions": extensions}}
+        await app.drain(events=own_kafka.destination(topic, **settings))
+        assert proxy.largest.pop(LOG_IN).endswith(ending)
+
+        settings |= {"begin": app.engine.begin, "handler": lambda _, r: seen.append(number(r))}
+        async with KafkaSource(app.box, topic, topic=topic, **settings):
+            assert await eventually(lambda: seen) == [1]
+        assert proxy.largest.pop(LOG_IN).endswith(ending)
+
+
+@pytest.mark.parametrize(
+    ("sasl", "message"),
+    [
+        (SCRAM | {"extensions": {"a": "b"}}, "Only OAUTHBEARER"),
+        ({"extensions": {"auth": "b"}}, "can't be sent"),
+        ({"extensions": {"a": "b\x01c=d"}}, "can't be sent"),
+    ],
+)
+def test_extensions_that_cannot_be_sent_are_refused(app, sasl, message):
+    sasl = {"mechanism": "OAUTHBEARER", "token": unsigned_token} | sasl
+    table = {"type": "kafka", "bootstrap_servers": "127.0.0.1:1", "topic": "t", "sasl": sasl}
+    with pytest.raises(SettingsError, match=message):
+        app.relay(events=table)
 
 
 @pytest.mark.parametrize(

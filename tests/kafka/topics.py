@@ -12,6 +12,7 @@ from aiokafka.protocol.admin import CreateAclsRequest
 
 from relay.destinations.kafka.cluster import Cluster
 from relay.destinations.kafka.reading import TopicReader
+from tests.kafka.quotas import SetQuotasRequest
 
 TOPIC, GROUP = 2, 3
 one_broker = pytest.mark.xdist_group("kafka")
@@ -66,6 +67,11 @@ class Topics:
             request = CreateAclsRequest(kind, name, 3, f"User:{user}", "*", codes[operation], 3)
             answer = await self._cluster.ask_any(request)
             assert not answer.creation_responses[0][0], answer
+
+    async def set_quotas(self, client_id, **rates):
+        """In bytes a second; None lifts one. They are in force once a later topic exists."""
+        answer = await self._cluster.ask_any(SetQuotasRequest(client_id, rates))
+        assert not answer.entries[0][0], answer
 
     def producer(self, **options):
         return AIOKafkaProducer(bootstrap_servers=self.address, **options)

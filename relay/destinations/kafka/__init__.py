@@ -1,5 +1,6 @@
 """type = "kafka": a record for each effect, read back when its fate is unknown."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from secrets import token_hex
@@ -16,6 +17,7 @@ from relay.destinations.base import Destination
 from relay.destinations.kafka.bookmarking import Bookmarker
 from relay.destinations.kafka.cluster import Cluster
 from relay.destinations.kafka.producer import Producer
+from relay.destinations.kafka.protocol import KafkaProblem
 from relay.destinations.kafka.publisher import Publisher
 from relay.destinations.kafka.records import RecordFormat
 from relay.destinations.kafka.scan import TopicScan
@@ -39,6 +41,7 @@ class KafkaDestination(Destination):
         self._bootstrap = bootstrap_addresses(settings)
         options = connection_options(settings, folder)
         self.new_cluster = partial(Cluster, self._bootstrap, options, settings.timeout)
+        self._cluster = self.new_cluster()
         self.records = RecordFormat(settings)
         # One for each relay, so that fencing a lost one disturbs no other.
         self._transactional_id = ""
@@ -69,10 +72,29 @@ class KafkaDestination(Destination):
         return True  # one scan settles any number of effects
 
     def performer(self, report: OnOutcome, bookmarks: Bookmarks | None = None) -> Performer:
-        cluster, name = self.new_cluster(), self._transactional_id
+        # Health checks share it, since it knows the brokers to ask when the bootstrap one is down.
+        cluster = self._cluster = self.new_cluster()
+        name = self._transactional_id
         producer = TransactionalProducer(cluster, name) if name else Producer(cluster)
         bookmarker = Bookmarker(cluster, bookmarks) if bookmarks and self.lookup else None
         return Publisher(self.settings, self.records, producer, bookmarker, report)
+
+    async def is_healthy(self) -> bool:
+        """Whether a leader of the topic can be reached, or any broker if the topic varies."""
+        cluster, name = self._cluster, self.records.only_topic
+        try:
+            topics = await cluster.describe([name] if name else [], create=True)
+        except KafkaProblem:
+            return False
+        if not name:
+            return True
+        for leader in filter(None, set(topics[name].leaders)):
+            with suppress(KafkaProblem):
+                return bool(await cluster.link(leader))
+        return False
+
+    async def close(self) -> None:
+        self._cluster.close()
 
     async def send(self, attempt: Attempt) -> Outcome:
         raise NotImplementedError("Records go in batches, through `performer`.")

@@ -14,19 +14,23 @@ from outbox.states import FOREVER, Ending, Outcome
 from outbox.store.claims import Claim
 from outbox.store.outcomes import GIVEN_BACK
 from relay.attempts import Attempt
-from relay.destinations.kafka.cluster import Topic
-from relay.destinations.kafka.protocol import DefaultRecordBatchBuilder, KafkaProblem
+from relay.destinations.kafka.cluster import Address, Topic
+from relay.destinations.kafka.protocol import NO_ROUTE, DefaultRecordBatchBuilder, KafkaProblem
 from relay.destinations.kafka.records import RecordFormat, key_hash
 from relay.destinations.kafka.settings import KafkaSettings
 from relay.destinations.templates import Unsendable
 
 _CODECS = {"none": 0, "gzip": 1, "snappy": 2, "lz4": 3, "zstd": 4}
+# What a round sends to one broker, like the Java client's max.request.size. A quota's wait is
+# in proportion to it, and a slow network must carry it within the timeout.
+_REQUEST_BYTES = 2**20
 
 
 @dataclass(eq=False, slots=True)
 class Batch:
     topic: str
     partition: int
+    leader: Address
     builder: Any
     attempts: list[Attempt] = field(default_factory=list)
     heads: list[Attempt] = field(default_factory=list)  # the first of each stretch
@@ -53,7 +57,12 @@ class Batch:
 
 
 def not_sent(problem: object, ending: Ending = Ending.NOT_APPLIED) -> Outcome:
-    return Outcome(ending, f"Nothing was sent: {problem}", sent=False)
+    return refused(problem, ending, "Nothing was sent: ")
+
+
+def refused(problem: object, ending: Ending, preface: str = "") -> Outcome:
+    no_route = isinstance(problem, KafkaProblem) and problem.code in NO_ROUTE
+    return Outcome(ending, f"{preface}{problem}", sent=False, no_route=no_route)
 
 
 class Packing:
@@ -70,6 +79,8 @@ class Packing:
         self._topics, self._size_limits = topics, size_limits
         self._batches: dict[tuple[str, int], Batch] = {}
         self._keyless: dict[str, Batch] = {}
+        self._request_bytes = max(_REQUEST_BYTES, settings.batch_bytes)
+        self._room: dict[Address, int] = {}  # bytes that each broker's request can still take
         self._now = clock()
         self.later: list[Attempt] = []
         self.stopped: list[tuple[Attempt, Outcome]] = []
@@ -106,12 +117,14 @@ class Packing:
     def _batch(self, topic: Topic, partition: int) -> Batch:
         batch = self._batches.get((topic.name, partition))
         if batch is None:
-            topic.leader(partition)
+            leader = topic.leader(partition)
+            self._room.setdefault(leader, self._request_bytes)
             settings = self._settings
             limit = self._size_limits.get(topic.name, settings.batch_bytes)
             codec = _CODECS[settings.compression]
             builder = DefaultRecordBatchBuilder(2, codec, settings.transactional, -1, -1, -1, limit)
-            batch = self._batches[topic.name, partition] = Batch(topic.name, partition, builder)
+            batch = Batch(topic.name, partition, leader, builder)
+            self._batches[topic.name, partition] = batch
         return batch
 
     def _append_stretch(self, batch: Batch, head: Attempt) -> bool:
@@ -122,14 +135,17 @@ class Packing:
         key = None if head.effect.ordering_key is None else head.effect.ordering_key.encode()
         append, headers_of, only_topic = batch.builder.append, records.headers, records.only_topic
         attempt: Attempt | None = head
+        room = self._room[batch.leader]
         try:
-            while attempt is not None and self._now < attempt.start_by:
+            while attempt is not None and room > 0 and self._now < attempt.start_by:
                 effect = attempt.effect
                 if not only_topic and records.topic(effect) != batch.topic:
                     break
-                if append(len(attempts), timestamp, key, effect.body, headers_of(effect)) is None:
+                record = append(len(attempts), timestamp, key, effect.body, headers_of(effect))
+                if record is None:
                     batch.is_full = True
                     break
+                room -= record.size
                 attempts.append(attempt)
                 if attempt.start_by < batch.start_by:
                     batch.start_by = attempt.start_by
@@ -139,6 +155,7 @@ class Packing:
                 raise
         if attempt is head:
             return False
+        self._room[batch.leader] = room
         batch.heads.append(head)
         batch.claims.add(claim)
         if attempt is not None:

@@ -10,20 +10,27 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
+from outbox.clock import clock
 from outbox.durations import describe_duration
 from outbox.secrets import describe_error
+from relay.destinations.kafka.deadlines import time_limit
 from relay.destinations.kafka.protocol import (
+    TOPIC_IDS_SINCE,
     AIOKafkaConnection,
     Code,
+    IncompatibleBrokerVersion,
     KafkaProblem,
     MetadataRequest,
     refusal,
 )
+from relay.shared import log
 
 Address: TypeAlias = tuple[str, int]
 
-NO_TOPIC_ID = "A" * 22  # all zeros, from a cluster that keeps none
-_IDLE_MS = 4 * 60_000  # before load balancers forget a connection without a word
+NO_TOPIC_ID = "A" * 22  # all zeros, from a cluster that keeps none or does not tell them
+_IDLE_MS = 30_000  # then a connection is closed, so that an idle destination holds none
+_NEVER_MS = 2**40
+_LONG_THROTTLE, _WARN_EVERY = 1.0, 600.0
 _DISCARD_ON_CLOSE = struct.pack("ii", 1, 0)
 _BEING_CREATED = (Code.UNKNOWN_TOPIC_OR_PARTITION, Code.LEADER_NOT_AVAILABLE)
 
@@ -49,11 +56,17 @@ def pauses(first: float = 0.02, longest: float = 0.5) -> Iterator[float]:
 
 
 class Link:
-    """One connection. Once it is cut, nothing that waited in its buffers goes out."""
+    """One connection. Cutting it discards what waits in our buffers, but not in the broker's.
+
+    A broker that enforces a quota answers, and then reads nothing more from the connection for
+    `throttle_time_ms`. A request written meanwhile would survive our timeout in the broker's
+    socket, and be carried out after a read-back had found it absent. So nothing is written then.
+    """
 
     def __init__(self, address: Address, connection: Any, timeout: float) -> None:
         self._address, self._connection, self._timeout = address, connection, timeout
         self._transport: asyncio.WriteTransport | None = None
+        self._throttled_until = self._warn_after = 0.0
 
     @property
     def is_open(self) -> bool:
@@ -61,7 +74,8 @@ class Link:
 
     async def open(self) -> None:
         try:
-            _, writer = await self._connection.connect()
+            async with time_limit(self._timeout):
+                _, writer = await self._connection.connect()
             self._transport = writer.transport
             plug = writer.get_extra_info("socket")
             plug.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _DISCARD_ON_CLOSE)
@@ -73,18 +87,48 @@ class Link:
     async def ask(self, request: object) -> Any:
         """The request is written before this first suspends."""
         try:
-            return await self._connection.send(request)
+            async with time_limit(self._timeout):
+                answer = await self._connection.send(request)
+        except (NotImplementedError, IncompatibleBrokerVersion) as error:  # before it is written
+            raise self._unsupported(request) from error
         except BaseException as error:
             self.cut()
             if not isinstance(error, Exception):
                 raise
             raise KafkaProblem(f"No answer from {self._describe(error)}.") from error
+        if throttle_ms := getattr(answer, "throttle_time_ms", 0):
+            self._note_throttle(throttle_ms / 1000)
+        return answer
+
+    async def wait_out_throttle(self) -> None:
+        while (left := self._throttled_until - clock()) > 0:
+            await asyncio.sleep(left)
 
     def cut(self) -> None:
         if self._transport:
             with suppress(RuntimeError):  # uvloop's way of saying that it is closed already
                 self._transport.abort()
         self._connection.close()
+
+    def _note_throttle(self, seconds: float) -> None:
+        now = clock()
+        self._throttled_until = max(self._throttled_until, now + seconds)
+        if seconds >= _LONG_THROTTLE and now >= self._warn_after:
+            self._warn_after = now + _WARN_EVERY
+            log.warning(
+                "The Kafka broker at %s:%s enforces a quota, and asks for a wait of %.0f s. "
+                "Nothing is lost. To go faster, raise this client's quota.",
+                *self._address,
+                seconds,
+            )
+
+    def _unsupported(self, request: object) -> KafkaProblem:
+        host, port = self._address
+        return KafkaProblem(
+            f"The broker at {host}:{port} has no version of {type(request).__name__} that "
+            "Onceward can use. It needs the protocol of Kafka 1.0 or later.",
+            Code.UNSUPPORTED_VERSION,
+        )
 
     def _describe(self, error: Exception) -> str:
         why = describe_error(error)
@@ -101,24 +145,34 @@ class Cluster:
         self._options = options
         self._bootstrap, self._brokers = bootstrap, list[Address]()
         self._doubted: dict[Address, None] = {}  # those that failed, the latest last
-        self._links: dict[Address, Link] = {}
-        self._connecting: defaultdict[Address, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._links: dict[tuple[Address, bool], Link] = {}
+        self._connecting: defaultdict[object, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def link(self, address: Address) -> Link:
-        async with self._connecting[address]:
-            link = self._links.get(address)
+    async def link(self, address: Address, *, for_records: bool = False) -> Link:
+        """A connection that is open and not throttled.
+
+        Records go over one of their own, so that their quota never delays a transaction's commit.
+        """
+        key = address, for_records
+        async with self._connecting[key]:
+            if link := self._links.get(key):
+                await link.wait_out_throttle()
             if link is None or not link.is_open:
                 if link:
                     link.cut()
                 connection = AIOKafkaConnection(
                     *address,
-                    request_timeout_ms=self.timeout * 1000,
+                    request_timeout_ms=_NEVER_MS,  # the link keeps the time limit itself
                     max_idle_ms=_IDLE_MS,
                     **self._options,
                 )
-                link = self._links[address] = Link(address, connection, self.timeout)
+                link = self._links[key] = Link(address, connection, self.timeout)
                 await link.open()
             return link
+
+    async def wait_out_throttles(self) -> None:
+        for link in list(self._links.values()):
+            await link.wait_out_throttle()
 
     async def ask(self, address: Address, request: object) -> Any:
         return await (await self.link(address)).ask(request)
@@ -126,7 +180,8 @@ class Cluster:
     async def ask_any(self, request: object) -> Any:
         """For requests that change nothing. Brokers that failed lately are asked last."""
         rank = {address: n for n, address in enumerate(self._doubted)}
-        known = dict.fromkeys([*self._links, *self._brokers, *self._bootstrap])
+        linked = [address for address, _ in self._links]
+        known = dict.fromkeys([*linked, *self._brokers, *self._bootstrap])
         problems = []
         for address in sorted(known, key=lambda address: rank.get(address, -1)):
             self._doubted.pop(address, None)
@@ -145,6 +200,9 @@ class Cluster:
         response = await self.ask_any(MetadataRequest(list(names), create))
         nodes = {node: (host, port) for node, host, port, _ in response.brokers}
         self.id, self._brokers = response.cluster_id, list(nodes.values())
+        rows = response.topics
+        if response.API_VERSION < TOPIC_IDS_SINCE:
+            rows = [(code, name, (0, 0), *rest, None) for code, name, *rest in rows]
         return {
             name: Topic(
                 name,
@@ -152,7 +210,7 @@ class Cluster:
                 [nodes.get(row[2]) for row in sorted(partitions, key=lambda row: row[1])],
                 refusal(code, f"the topic {name}") if code else None,
             )
-            for code, name, id, _, partitions, _ in response.topics
+            for code, name, id, _, partitions, _ in rows
         }
 
     async def create_missing(

@@ -16,6 +16,7 @@ from outbox.clock import clock
 from outbox.durations import describe_duration
 from relay.destinations.kafka.batches import Batch
 from relay.destinations.kafka.cluster import Address, Cluster, Topic, pauses
+from relay.destinations.kafka.deadlines import time_limit
 from relay.destinations.kafka.protocol import (
     BUSY,
     FENCED,
@@ -37,7 +38,8 @@ _IDENTITY_LOST = (
     Code.INVALID_PRODUCER_ID_MAPPING,
     Code.INVALID_TXN_STATE,
 )
-# A broker says these before it appends. NOT_LEADER_OR_FOLLOWER, for one, can come after.
+# A broker says these before it appends. Any other code leaves the batch in doubt, since some can
+# come after it: REQUEST_TIMED_OUT, NOT_LEADER_OR_FOLLOWER and storage errors, for example.
 _REFUSED = (
     *_UNFIT,
     *_IDENTITY_LOST,
@@ -77,8 +79,9 @@ class Producer:
 
     async def prepare(self, names: Collection[str]) -> Mapping[str, Topic]:
         """Do all that comes before writing, so that leases can be checked after it."""
+        await self._cluster.wait_out_throttles()  # a quota may ask for longer than any timeout
         try:
-            async with asyncio.timeout(self._cluster.timeout):
+            async with time_limit(self._cluster.timeout):
                 await self._describe(names)
                 if self._identity is None:
                     self._identity, self._sequences = await self._new_identity(), {}
@@ -96,7 +99,7 @@ class Producer:
         self._cluster.close()
 
     def _deadline(self) -> float:
-        return asyncio.get_running_loop().time() + self._cluster.timeout
+        return clock() + self._cluster.timeout
 
     def _too_slow(self) -> KafkaProblem:
         timeout = describe_duration(self._cluster.timeout)
@@ -135,7 +138,7 @@ class Producer:
             on_fate(batch, fate)
 
         try:
-            async with asyncio.timeout_at(deadline):
+            async with time_limit(deadline - clock()):
                 for pause in pauses():
                     await self._try_once(list(pending), finish)
                     if not pending:
@@ -163,7 +166,7 @@ class Producer:
 
     async def _request(self, leader: Address, batches: list[Batch], finish: OnFate) -> None:
         try:
-            link = await self._cluster.link(leader)
+            link = await self._cluster.link(leader, for_records=True)
         except KafkaProblem as problem:
             self._unreachable(batches, problem, finish)
             return
@@ -183,6 +186,9 @@ class Producer:
                 ProduceRequest(self._transactional_id, _ALL_REPLICAS, patience, topics)
             )
         except KafkaProblem as problem:
+            if problem.code == Code.UNSUPPORTED_VERSION:  # so it was never written
+                for batch in going.values():
+                    batch.may_have_landed = batch in in_doubt
             self._unreachable(going.values(), problem, finish)
             return
         for topic, partitions in answer.topics:

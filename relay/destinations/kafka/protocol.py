@@ -10,12 +10,13 @@ from enum import IntEnum
 
 from aiokafka.conn import AIOKafkaConnection, collect_hosts
 from aiokafka.consumer.fetcher import READ_COMMITTED, READ_UNCOMMITTED, PartitionRecords
-from aiokafka.errors import KafkaError, for_code
+from aiokafka.errors import IncompatibleBrokerVersion, KafkaError, for_code
 from aiokafka.partitioner import murmur2
 from aiokafka.protocol.admin import DescribeConfigsRequest, SaslAuthenticateRequest
 from aiokafka.protocol.api import Request, RequestStruct, Response
 from aiokafka.protocol.coordination import FindCoordinatorRequest
 from aiokafka.protocol.fetch import FetchRequest
+from aiokafka.protocol.metadata import MetadataRequest_v4, MetadataRequest_v5
 from aiokafka.protocol.offset import OffsetRequest
 from aiokafka.protocol.produce import ProduceRequest
 from aiokafka.protocol.transaction import (
@@ -40,8 +41,10 @@ __all__ = [
     "BUSY",
     "FENCED",
     "MOVED",
+    "NO_ROUTE",
     "READ_COMMITTED",
     "READ_UNCOMMITTED",
+    "TOPIC_IDS_SINCE",
     "AIOKafkaConnection",
     "AddPartitionsToTxnRequest",
     "Code",
@@ -51,6 +54,7 @@ __all__ = [
     "EndTxnRequest",
     "FetchRequest",
     "FindCoordinatorRequest",
+    "IncompatibleBrokerVersion",
     "InitProducerIdRequest",
     "KafkaError",
     "KafkaProblem",
@@ -85,6 +89,7 @@ class Code(IntEnum):
     TOPIC_AUTHORIZATION_FAILED = 29
     CLUSTER_AUTHORIZATION_FAILED = 31
     INVALID_TIMESTAMP = 32
+    UNSUPPORTED_VERSION = 35
     OUT_OF_ORDER_SEQUENCE_NUMBER = 45
     DUPLICATE_SEQUENCE_NUMBER = 46
     INVALID_PRODUCER_EPOCH = 47
@@ -102,6 +107,15 @@ class Code(IntEnum):
 MOVED = (Code.COORDINATOR_NOT_AVAILABLE, Code.NOT_COORDINATOR)
 BUSY = (*MOVED, Code.COORDINATOR_LOAD_IN_PROGRESS, Code.CONCURRENT_TRANSACTIONS)
 FENCED = (Code.INVALID_PRODUCER_EPOCH, Code.PRODUCER_FENCED)
+# Any effect that is sent to the topic gets these, whatever it holds.
+NO_ROUTE = (
+    Code.UNKNOWN_TOPIC_OR_PARTITION,
+    Code.INVALID_TOPIC,
+    Code.TOPIC_AUTHORIZATION_FAILED,
+    Code.CLUSTER_AUTHORIZATION_FAILED,
+    Code.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+)
+TOPIC_IDS_SINCE = 10  # the version of Metadata, from Kafka 2.8
 _NAMES = {code.value: code.name for code in Code}
 _FIXES: dict[int, str] = {
     Code.UNKNOWN_TOPIC_OR_PARTITION: "Create the topic, or correct its name.",
@@ -193,13 +207,19 @@ class _MetadataRequest(RequestStruct):
     )
 
 
-class MetadataRequest(Request[_MetadataRequest]):
-    """Version 10, from Kafka 2.8, is the first to tell a topic from an earlier one of its name."""
+class MetadataRequest(Request[MetadataRequest_v4 | MetadataRequest_v5 | _MetadataRequest]):
+    """Sent in the newest of these versions that the broker has.
+
+    Version 4 is the first that can leave a missing topic uncreated. Version 10 is the first with
+    topic ids, which tell a topic from an earlier one of its name.
+    """
 
     API_KEY = 3
 
     def __init__(self, names: list[str], create: bool) -> None:
-        self._topics, self._create = [((0, 0), name) for name in names], create
+        self._names, self._create = names, create
 
-    def build(self, kind: type[_MetadataRequest]) -> _MetadataRequest:
-        return kind(self._topics, self._create, False, False)
+    def build(self, kind: type[RequestStruct]) -> RequestStruct:
+        if kind.API_VERSION < TOPIC_IDS_SINCE:
+            return kind(self._names, self._create)
+        return kind([((0, 0), name) for name in self._names], self._create, False, False)

@@ -10,7 +10,7 @@ from outbox.states import Ending, Outcome
 from outbox.store.outcomes import GIVEN_BACK
 from relay.attempts import Attempt
 from relay.calls import OnOutcome
-from relay.destinations.kafka.batches import Batch, Packing, not_sent
+from relay.destinations.kafka.batches import Batch, Packing, not_sent, refused
 from relay.destinations.kafka.bookmarking import Bookmarker
 from relay.destinations.kafka.producer import Fate, Producer
 from relay.destinations.kafka.protocol import KafkaProblem
@@ -76,7 +76,7 @@ class Publisher:
                 self._producer.close()
                 for batch in list(self._flying):
                     batch.problem = KafkaProblem(describe_error(error))
-                    self._on_fate(batch, Fate.UNKNOWN)
+                    self._on_fate(batch, Fate.UNKNOWN if batch.may_have_landed else Fate.REFUSED)
                 self._stop_waiting(not_sent(describe_error(error)))
 
     async def _round(self) -> None:
@@ -137,7 +137,7 @@ class Publisher:
         else:
             ending = Ending.REJECTED if fate is Fate.UNFIT else Ending.NOT_APPLIED
             for head in batch.heads:
-                self._stop(head, Outcome(ending, str(batch.problem), sent=False))
+                self._stop(head, refused(batch.problem, ending))
 
     def _relax_size_limit(self, topic: str) -> None:
         limit = self._size_limits.pop(topic) * 3 // 2 + 1

@@ -26,6 +26,7 @@ _LATEST, _EARLIEST = -1, -2
 _TOPIC_RESOURCE = 2
 _FETCH_BYTES = 2**20
 _STALL = 1.0  # transactions and replication take less than this when all is well
+_LONGEST_THROTTLE = 60.0  # spent waiting for a quota with nothing to show for it
 
 
 class Place(NamedTuple):
@@ -66,10 +67,7 @@ class TopicReader:
         where = TopicPartition(self.topic.name, partition)
         delays, moved_at = pauses(), clock()
         while start < end:
-            wanted = [(where.topic, [(partition, start, _FETCH_BYTES)])]
-            request = FetchRequest(0, 1, _FETCH_BYTES, READ_COMMITTED, wanted)
-            answer = await self._cluster.ask(self.topic.leader(partition), request)
-            [(_, [(_, code, replicated, stable, _, aborted, _, data)])] = answer.topics
+            _, code, replicated, stable, _, aborted, _, data = await self._fetch(partition, start)
             if code == Code.OFFSET_OUT_OF_RANGE:
                 raise KafkaProblem(
                     f"records of {where.topic}/{partition} were deleted while it was read. "
@@ -87,6 +85,21 @@ class TopicReader:
                 await asyncio.sleep(next(delays))
             else:
                 raise _hidden(f"{where.topic}/{partition}", start, stable < replicated)
+
+    async def _fetch(self, partition: int, start: int) -> Any:
+        """A broker gives a consumer that is over its quota an empty answer, and a time to wait."""
+        wanted = [(self.topic.name, [(partition, start, _FETCH_BYTES)])]
+        request = FetchRequest(0, 1, _FETCH_BYTES, READ_COMMITTED, wanted)
+        leader, give_up_at = self.topic.leader(partition), clock() + _LONGEST_THROTTLE
+        while not (answer := await self._cluster.ask(leader, request)).topics:
+            if clock() + answer.throttle_time_ms / 1000 > give_up_at:
+                self._cluster.close()  # or the next request would wait that long
+                raise KafkaProblem(
+                    f"a quota keeps {self.topic.name}/{partition} from being read. "
+                    "Raise this client's consumer_byte_rate."
+                ) from TimeoutError()  # so that callers try no other partition
+        [(_, [row])] = answer.topics
+        return row
 
     async def _offsets(
         self, partitions: Collection[int], timestamp: int, asker: int = _CONSUMER

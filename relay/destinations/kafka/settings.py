@@ -1,6 +1,7 @@
 """The settings of type = "kafka", and how to reach a cluster."""
 
 import asyncio
+import re
 from collections.abc import Callable
 from inspect import isawaitable
 from pathlib import Path
@@ -9,7 +10,6 @@ from typing import Annotated, Any, Literal, Protocol
 from aiokafka.abc import AbstractTokenProvider  # type: ignore[import-untyped]
 from msgspec import Meta, field
 
-from outbox import secrets
 from outbox.contracts import LookupSettings
 from outbox.parsing import Duration, Importable, Table
 from outbox.states import FOREVER
@@ -19,6 +19,7 @@ from relay.destinations.tls import TlsSettings
 
 Text = Annotated[str, Meta(min_length=1, max_length=200)]
 _LONGEST_TRANSACTION = 15 * 60  # brokers' default transaction.max.timeout.ms
+_EXTENSION_NAME, _EXTENSION_VALUE = re.compile(r"(?!auth\Z)[A-Za-z]+"), re.compile(r"[ -~]+")
 
 
 class SaslSettings(Table, frozen=True, kw_only=True):
@@ -26,10 +27,19 @@ class SaslSettings(Table, frozen=True, kw_only=True):
     username: str | None = None
     password: str | None = None
     token: Importable | None = None
+    extensions: dict[str, str] = field(default_factory=dict)
     allow_cleartext: bool = False
 
     def __post_init__(self) -> None:
+        for name, value in self.extensions.items():
+            if not (_EXTENSION_NAME.fullmatch(name) and _EXTENSION_VALUE.fullmatch(value)):
+                raise ValueError(
+                    f"The extension {name!r:.40} can't be sent. Use a name of letters other than "
+                    '"auth", and a value of printable ASCII'
+                )
         if self.mechanism != "OAUTHBEARER":
+            if self.extensions:
+                raise ValueError(f"Only OAUTHBEARER sends `extensions`, not {self.mechanism}")
             if not (self.username and self.password):
                 raise ValueError(f"{self.mechanism} needs `username` and `password`")
         elif not (self.token and callable(self.token.value)):
@@ -110,7 +120,6 @@ def connection_options(access: Access, folder: Path) -> dict[str, Any]:
     if tls:
         options["ssl_context"] = tls.context(folder)
     if sasl:
-        secrets.remember(sasl.password or "")
         hide_logins()
         if not (tls or sasl.mechanism.startswith("SCRAM") or sasl.allow_cleartext):
             raise ValueError(
@@ -121,14 +130,17 @@ def connection_options(access: Access, folder: Path) -> dict[str, Any]:
             "sasl_mechanism": sasl.mechanism,
             "sasl_plain_username": sasl.username,
             "sasl_plain_password": sasl.password,
-            "sasl_oauth_token_provider": sasl.token and _Tokens(sasl.token.value),
+            "sasl_oauth_token_provider": sasl.token and _Tokens(sasl.token.value, sasl.extensions),
         }
     return options
 
 
 class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
-    def __init__(self, fetch: Callable[[], Any]) -> None:
-        self._fetch = fetch
+    def __init__(self, fetch: Callable[[], Any], extensions: dict[str, str]) -> None:
+        self._fetch, self._extensions = fetch, extensions
+
+    def extensions(self) -> dict[str, str]:
+        return self._extensions
 
     async def token(self) -> str:
         token = await asyncio.to_thread(self._fetch)

@@ -5,8 +5,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from outbox.clock import clock
 from relay.destinations.kafka.batches import Batch
 from relay.destinations.kafka.cluster import Address, Cluster, pauses
+from relay.destinations.kafka.deadlines import time_limit
 from relay.destinations.kafka.producer import Fate, OnFate, Producer, by_topic
 from relay.destinations.kafka.protocol import (
     BUSY,
@@ -82,14 +84,14 @@ class TransactionalProducer(Producer):
         fates: dict[Batch, Fate] = {}
         problem, fate = None, Fate.REFUSED
         try:
-            async with asyncio.timeout_at(deadline):
+            async with time_limit(deadline - clock()):
                 fates = await self._enlist(batches, identity)
             enlisted = [batch for batch in batches if batch not in fates]
             await self._write(enlisted, identity, fates.__setitem__, deadline)
             if spoilt := [batch for batch in enlisted if fates[batch] is Fate.UNKNOWN]:
                 problem = spoilt[0].problem or self._too_slow()
             elif enlisted:
-                fate, problem = await self._commit(identity, deadline)
+                fate, problem = await self._commit(identity)
         except KafkaProblem as error:
             problem = error
         except TimeoutError:
@@ -122,10 +124,11 @@ class TransactionalProducer(Producer):
                 self._fresh_until.pop(batch.topic, None)
         return refused
 
-    async def _commit(
-        self, identity: tuple[int, int], deadline: float
-    ) -> tuple[Fate, KafkaProblem | None]:
-        """Unless a broker says that it committed, only being fenced beforehand is certain."""
+    async def _commit(self, identity: tuple[int, int]) -> tuple[Fate, KafkaProblem | None]:
+        """Unless a broker says that it committed, only being fenced beforehand is certain.
+
+        It gets a whole timeout, since one sent with no time left would put the round in doubt.
+        """
         request = EndTxnRequest(self._transactional_id, *identity, True)
         delays, codes = pauses(), list[int]()
 
@@ -134,7 +137,7 @@ class TransactionalProducer(Producer):
             return codes[-1:]
 
         with suppress(TimeoutError):
-            async with asyncio.timeout_at(deadline):
+            async with time_limit(self._cluster.timeout):
                 while True:
                     try:
                         code = (await self._coordinator.ask(request, noted)).error_code
