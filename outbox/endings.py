@@ -1,5 +1,8 @@
 """How the end of a Python call counts."""
 
+import sys
+from operator import attrgetter
+
 from outbox.durations import parse_retry_after
 from outbox.errors import InProgress, NotApplied, OutcomeUnknown, Rejected
 from outbox.secrets import brief, describe_error
@@ -25,7 +28,17 @@ def outcome_of_error(
             retry_after = error.retry_after if isinstance(error, NotApplied) else None
             detail = ". ".join([detail, *map(str, getattr(error, "__notes__", ()))])
             return well_formed(Outcome(Ending.NOT_APPLIED, detail, retry_after=retry_after))
-    return Outcome(Ending.UNKNOWN, detail)
+    return Outcome(Ending.UNKNOWN, detail, raised=import_name(type(error)))
+
+
+def import_name(kind: type) -> str:
+    """How `not_applied` would name this exception class, or "" if it can't be listed there."""
+    try:
+        found = attrgetter(kind.__qualname__)(sys.modules[kind.__module__])
+    except (KeyError, AttributeError):  # it was defined in a function, or made at run time
+        return ""
+    is_listable = found is kind and issubclass(kind, Exception)
+    return f"{kind.__module__}:{kind.__qualname__}" if is_listable else ""
 
 
 def well_formed(outcome: Outcome) -> Outcome:

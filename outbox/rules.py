@@ -177,7 +177,7 @@ def after_report(
     if ending is Ending.UNKNOWN:
         standing = _add_doubt(standing, Doubt(None, attempt.began, now, attempt.terms))
     if latest:
-        standing = replace(standing, error=outcome.detail)
+        standing = replace(standing, error=outcome.detail, raised=outcome.raised)
     if ending is Ending.OVERDUE:
         # The performer repeats this report while the call lives, to push the end ahead.
         doubt = Doubt(attempt.claim, attempt.began, attempt.ends_if_lost, attempt.terms, True)

@@ -56,6 +56,7 @@ class Outcome(Struct, frozen=True):
     sent: bool = True
     wait: Wait | None = None  # with UNKNOWN: no failure, so it spends no retry budget
     no_route: bool = False
+    raised: str = ""  # "module:Class" of the undeclared exception that made it UNKNOWN
 
 
 class Stop(StrEnum):
@@ -102,6 +103,7 @@ class Standing(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     attempts_forgiven: int = 0  # made before an operator renewed the retry budget
     applied_by: int | None = None  # the claim whose attempt reported success
     duplicated: bool = False
+    raised: str = ""  # as in the latest attempt's Outcome
     error: str = ""  # of the latest attempt
     wait: Wait | None = None  # while set, it takes no turn
     lookup_note: str = ""  # why the latest lookup settled nothing
