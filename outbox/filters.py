@@ -36,6 +36,10 @@ class Filter:
     id: str | None
     since: datetime | None  # created at or after
     until: datetime | None  # created before
+    # These three match only unknown and failed effects.
+    cause: str | None  # as an incident names it
+    changed_since: datetime | None  # became unknown or failed at or after
+    changed_until: datetime | None
 
     def __init__(
         self,
@@ -49,6 +53,9 @@ class Filter:
         id: UUID | str | None = None,
         since: When | None = None,
         until: When | None = None,
+        cause: str | None = None,
+        changed_since: When | None = None,
+        changed_until: When | None = None,
     ) -> None:
         if destination is not None:
             check_name(destination, "destination name", InvalidFilter)
@@ -62,9 +69,18 @@ class Filter:
             id=None if id is None else _id(id),
             since=None if since is None else _moment(since),
             until=None if until is None else _moment(until),
+            cause=None if cause is None else _text(cause, "cause"),
+            changed_since=None if changed_since is None else _moment(changed_since),
+            changed_until=None if changed_until is None else _moment(changed_until),
         )
         if self.since and self.until and self.since >= self.until:
             raise InvalidFilter("`since` is not before `until`, so nothing can match. Swap them.")
+        if self.changed_since and self.changed_until and self.changed_since >= self.changed_until:
+            raise InvalidFilter("`changed_since` is not before `changed_until`. Swap them.")
+
+    @property
+    def is_by_incident(self) -> bool:
+        return bool(self.cause or self.changed_since or self.changed_until)
 
     def narrowed(self, **parts: Any) -> "Filter":
         return Filter(**vars(self) | parts)

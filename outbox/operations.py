@@ -10,12 +10,14 @@ from msgspec.structs import replace
 from outbox import doctor
 from outbox.actors import who, why
 from outbox.batches import sharing_the_lock, slices
+from outbox.causes import cause_of
 from outbox.cursors import Cursors
 from outbox.durations import DurationLike
-from outbox.effects import Effect
+from outbox.effects import Effect, moment
 from outbox.errors import ActionRefused, EffectNotFound, SettingsError
 from outbox.explain import attention, explain
 from outbox.filters import EVERYTHING, Filter, InvalidFilter
+from outbox.incidents import Incident, group
 from outbox.keys import Key, check_name, key_text
 from outbox.ledger import DatabaseLike, Ledger
 from outbox.parsing import seconds, suggest
@@ -26,7 +28,17 @@ from outbox.secrets import redact_json
 from outbox.selections import Applied, Selection, in_safe_order, states_for
 from outbox.settings import Settings
 from outbox.states import State, Terms
-from outbox.store import finding, health, jobs, overview, pauses, reading, restores, verdicts
+from outbox.store import (
+    finding,
+    health,
+    incidents,
+    jobs,
+    overview,
+    pauses,
+    reading,
+    restores,
+    verdicts,
+)
 from outbox.store.cursors.effects import provenance
 from outbox.store.overview import Status
 from outbox.store.pauses import Pause
@@ -37,6 +49,7 @@ __all__ = [
     "Action",
     "Applied",
     "Filter",
+    "Incident",
     "InvalidFilter",
     "Operations",
     "Page",
@@ -89,7 +102,17 @@ class Operations:
             stalled_jobs=self.ledger.run(jobs.stalled()),
             has_moved=self.ledger.run(health.has_moved()),
             open_restores=[r for r in self.ledger.run(restores.history()) if r.is_open],
+            incidents=self.incidents(),
         )
+
+    def incidents(self, which: Filter = EVERYTHING) -> list[Incident]:
+        """The unknown and failed effects, grouped by cause and time. The largest group first."""
+        if incidents.can_count(which):
+            counts = self.ledger.run(incidents.counts(which))
+        else:
+            effects = self.each(which.narrowed(changed_since=which.changed_since or moment(0)))
+            counts = [incidents.count_of(effect) for effect in effects]
+        return self.ledger.run(group(counts, which))
 
     def doctor(self, *, old_after: DurationLike = doctor.OLD_TRANSACTION) -> list[doctor.Check]:
         return doctor.examine(self.ledger, seconds(old_after, "old_after"), self.status)
@@ -277,5 +300,7 @@ class Operations:
                 continue
             target = Target(effect.seq, effect.id, effect.state, effect.attempts)
             selection.targets.setdefault(destination, []).append(target)
+            if effect.state in incidents.STATES:
+                selection.causes[cause_of(effect.standing)] += 1
             if len(selection.sample) < _SAMPLE:
                 selection.sample.append(effect)

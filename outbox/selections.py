@@ -32,6 +32,7 @@ class Selection:
     again: bool
     targets: dict[str, list[Target]] = field(default_factory=dict, repr=False)
     skipped: Counter[Skip] = field(default_factory=Counter)  # match, but can't be acted on
+    causes: Counter[str] = field(default_factory=Counter)  # of the unknown and failed targets
     sample: list[Summary] = field(default_factory=list)
 
     @property

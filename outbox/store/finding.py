@@ -13,7 +13,7 @@ from typing import Any
 from outbox.batches import slices
 from outbox.filters import Filter
 from outbox.states import State
-from outbox.store import checks
+from outbox.store import checks, incidents
 from outbox.store.reading import Claimed, Summary, claimed, summaries
 from outbox.store.rows import STANDING_JOIN, to_json
 from outbox.store.sql import BEGIN_READ, Program, Sql, micros
@@ -83,7 +83,7 @@ def page(which: Filter, before: int, limit: int) -> Program[list[Summary]]:
 def still_matching(which: Filter, found: Collection[int]) -> Program[list[Summary]]:
     """Load effects that were found earlier, but for those that have moved on since."""
     yield BEGIN_READ()
-    return [e for e in (yield from summaries(which.destination, found)) if _stands(which, e)]
+    return [e for e in (yield from summaries(which.destination, found)) if _fits(which, e)]
 
 
 def in_doubt(destination: str, which: Filter) -> Program[list[int]]:
@@ -95,8 +95,9 @@ def in_doubt(destination: str, which: Filter) -> Program[list[int]]:
     given = _parameters(which)
     if parts := tuple(name for name in _parts(given) if name != "destination"):
         found = {seq for (seq,) in (yield _among(parts)(**given, wanted=list(found)))}
-    for some in slices(list(found), _MOST_PROBED) if which.state or which.error else ():
-        found -= {e.seq for e in (yield from summaries(destination, some)) if not _stands(which, e)}
+    by_standing = which.state or which.error or which.is_by_incident
+    for some in slices(list(found), _MOST_PROBED) if by_standing else ():
+        found -= {e.seq for e in (yield from summaries(destination, some)) if not _fits(which, e)}
     return sorted(found)
 
 
@@ -108,6 +109,8 @@ def count_unknown(destination: str, which: Filter) -> Program[int]:
 
 
 def _seqs(which: Filter, before: int, limit: int) -> Program[list[int]]:
+    if which.is_by_incident:
+        return (yield from _by_incident(which, before, limit))
     given = _parameters(which)
     parts = _parts(given)
     by_standing = which.state is not None or which.error is not None
@@ -128,6 +131,21 @@ def _seqs(which: Filter, before: int, limit: int) -> Program[list[int]]:
         rows = yield rest(**given, before=before, limit=limit - len(found), held=list(held))
         wanted = _held_matches(which, held, before)
         found.update(seq for (seq,) in [*rows, *(yield _among(parts)(**given, wanted=wanted))])
+    return sorted(found, reverse=True)[:limit]
+
+
+def _by_incident(which: Filter, before: int | None, limit: int) -> Program[list[int]]:
+    given = _parameters(which)
+    parts = tuple(name for name in _parts(given) if name != "destination")
+    found: list[int] = []
+    while before is not None and len(found) < limit:
+        some, before = yield from incidents.seqs(which, before, _MOST_PROBED)
+        if parts:
+            some = [seq for (seq,) in (yield _among(parts)(**given, wanted=some))]
+        if which.error:
+            effects = yield from summaries(which.destination, some)
+            some = [effect.seq for effect in effects if _stands(which, effect)]
+        found += some
     return sorted(found, reverse=True)[:limit]
 
 
@@ -161,6 +179,10 @@ def _held_matches(which: Filter, held: dict[int, Claimed], before: int) -> list[
 def _stands(which: Filter, effect: Claimed | Summary) -> bool:
     in_error = _lower(which.error or "") in _lower(effect.error or "")
     return in_error and which.state in (None, effect.state)
+
+
+def _fits(which: Filter, effect: Summary) -> bool:
+    return _stands(which, effect) and (not which.is_by_incident or incidents.matches(which, effect))
 
 
 def _lower(text: str) -> str:

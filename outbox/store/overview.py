@@ -14,6 +14,7 @@ from outbox.store.sql import BEGIN_READ, Program, Sql, micros, read_clock
 
 if TYPE_CHECKING:
     from outbox.cursors.views import CursorInfo
+    from outbox.incidents import Incident
     from outbox.store.jobs import StalledJob
     from outbox.store.restores import Restore
 
@@ -51,6 +52,7 @@ class Status(Struct, frozen=True):
     stalled_jobs: "list[StalledJob]" = []
     has_moved: bool = False  # to another server or timeline, and no relay has noticed yet
     open_restores: "list[Restore]" = []
+    incidents: "list[Incident]" = []  # the unknown and failed effects
 
     @property
     def served(self) -> set[str]:

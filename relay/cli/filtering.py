@@ -29,6 +29,11 @@ class Filters:
         str | None, _option("TIME", 'Created since: "2h", or a date and time (UTC).')
     ] = None
     until: Annotated[str | None, _option("TIME", "Created before.")] = None
+    cause: Annotated[
+        str | None, _option("TEXT", "Unknown or failed for this cause, as `status` names it.")
+    ] = None
+    changed_since: Annotated[str | None, _option("TIME", "Became unknown or failed since.")] = None
+    changed_until: Annotated[str | None, _option("TIME", "Became unknown or failed before.")] = None
 
     def of(self, destination: str | None) -> Filter:
         try:
