@@ -200,7 +200,7 @@ def _apply_report(
     known_alive = any(d.claim == claim.token and d.living for d in entry.standing.doubts)
     if held and ending is not Ending.OVERDUE:
         change.release(entry)
-    detail = safe_detail(outcome.detail)
+    detail = safe_detail(str(outcome.detail or ""))
     if ending is Ending.APPLIED:
         entry.result, problem = stored_result(outcome.result)
         detail = problem or detail

@@ -78,8 +78,12 @@ class App:
     def configure(self, **settings):
         """Write the outbox.toml that `cli` and `spawn` use."""
         built = self.settings(**settings)
-        names = ("database", "namespace", "relay", "destinations")
-        self.write("outbox.toml", "".join(f"{n} = {_toml(getattr(built, n))}\n" for n in names))
+        self.write_settings(built.destinations, built.relay)
+
+    def write_settings(self, destinations, relay):
+        values = {"database": self.url, "namespace": "test"}
+        values |= {"relay": relay, "destinations": destinations}
+        self.write("outbox.toml", "".join(f"{n} = {_toml(v)}\n" for n, v in values.items()))
 
     def write(self, name, content):
         (self.folder / name).write_text(textwrap.dedent(content))

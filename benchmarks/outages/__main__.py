@@ -1,0 +1,12 @@
+import argparse
+import sys
+
+from benchmarks.outages.suite import SCENARIOS, run_all
+
+known = [scenario.__name__ for scenario in SCENARIOS]
+parser = argparse.ArgumentParser("scripts/chaos outages", description="See docs/proof.md.")
+parser.add_argument("names", nargs="*", help=f"of {', '.join(known)}; all, if none is named")
+names = parser.parse_args().names
+if unknown := set(names) - set(known):
+    parser.error(f"There is no scenario {min(unknown)}. Choose from {', '.join(known)}.")
+sys.exit(not run_all(names))
