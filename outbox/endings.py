@@ -55,4 +55,5 @@ def well_formed(outcome: Outcome) -> Outcome:
             detail += f". retry_after was ignored: {error}"
     wait = outcome.wait if isinstance(outcome.wait, Wait) else None
     sent, no_route = bool(outcome.sent), bool(outcome.no_route)
-    return Outcome(ending, detail, outcome.result, retry_after, sent, wait, no_route)
+    raised = str(outcome.raised)
+    return Outcome(ending, detail, outcome.result, retry_after, sent, wait, no_route, raised)

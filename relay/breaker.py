@@ -80,7 +80,9 @@ class Breaker:
             return
         delay = self._retry.delay_after(self._failed_probes + 1)
         if self._is_harmless(outcome, now):
-            delay = min(delay, max(_LONGEST_DELAY_OF_HARMLESS_PROBES, self._retry.first_delay))
+            # Quick at first, to get past a run of bad effects, and slower as the trouble lasts.
+            by_age = min((now - self._opened_at) / 10, _LONGEST_DELAY_OF_HARMLESS_PROBES)
+            delay = min(delay, max(by_age, self._retry.first_delay / 4))
         self._probe_at = now + delay
         self._check_at = now + min(delay, _HEALTH_CHECK_INTERVAL)
         limit = _FIRST_RETRY_AFTER_LIMIT * 2 ** min(self._failed_probes, 32)
@@ -93,6 +95,8 @@ class Breaker:
 
     def _is_harmless(self, outcome: Outcome, now: float) -> bool:
         """Whether an effect that fails like this will still be delivered with nobody's help."""
+        if self._retry.is_spent(1, 0.0):
+            return False
         if outcome.ending in (Ending.UNKNOWN, Ending.OVERDUE):
             # The longer the outage, the likelier that it outlasts the provider's memory of a key.
             in_window = now - self._opened_at < (self._terms.dedupes_for or 0.0) / 2

@@ -18,6 +18,7 @@ from outbox.store import claims, restores
 from outbox.store.changes import Turns
 from outbox.store.claims import Claim, Taken, Want
 from outbox.store.turns import NextTurns
+from outbox.undeclared import UndeclaredErrors
 from relay.attempts import Attempt, plan
 from relay.breaker import Breaker
 from relay.destinations.base import Destination
@@ -60,6 +61,7 @@ class Dispatcher:
         self._budget = None  # where the contract settles doubt, none of it needs a person
         if not terms.dedupes_for and terms.settle is None:
             self._budget = DoubtBudget(max(settings.concurrency, settings.breaker_after))
+        self._undeclared = UndeclaredErrors(name, settings)
         self._detour_starts = cycle(_DETOUR_STARTS)
         self._claim_limit = MAX_CLAIM  # smaller while the queue holds effects of lost claims
         self.endings = dict.fromkeys(Ending, 0)
@@ -317,6 +319,8 @@ class Dispatcher:
             detail = safe_detail(outcome.detail, 200)
             words = self.name, printable(effect.key), outcome.ending, detail
             log.warning("%s %s: %s (%s)", *words, extra=about(effect, outcome.ending))
+        if advice := self._undeclared.advice_after(outcome):
+            log.warning("%s", advice)
         now = clock()
         self.breaker.failed(effect, outcome, now, is_probe)
         # An overdue call was charged when it passed its timeout.
