@@ -6,7 +6,7 @@ from contextlib import suppress
 from inspect import isawaitable
 from typing import Any, Unpack
 
-from idempotency.flows import run_async
+from idempotency.flows import Flow, run_async
 from idempotency.holding import Held
 from idempotency.http_keys import PATIENCE_WITHOUT_CLIENT, Caller, Gate, Options, Request
 from idempotency.http_replies import Reply
@@ -20,6 +20,10 @@ Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 Application = Callable[[Scope, Receive, Send], Awaitable[None]]
+
+# How many seconds the end of a reply waits for the application to return. That is enough for a
+# commit, whose failure the client should hear of, but no client waits out a background task.
+LONGEST_HOLD = 0.25
 
 # With these an application could send a body that does not pass through here.
 _HIDDEN_EXTENSIONS = ("http.response.pathsend", "http.response.zerocopysend")
@@ -84,16 +88,20 @@ class IdempotencyMiddleware:
 
 
 class _Exchange:
-    """The one run of the application for a key. Its reply is saved before its end is sent."""
+    """The one run of the application for a key. Its outcome is saved when it has returned.
+
+    A complete reply does not mean success yet: FastAPI commits a `yield` dependency after it.
+    """
 
     def __init__(self, gate: Gate, held: Held, body: bytes, receive: Receive, send: Send) -> None:
         self._gate, self._held, self._receive, self._send = gate, held, receive, send
         self._body: bytes | None = body
         self._recording = gate.recording()
         self._unsent: list[Message] = []
-        self._is_complete = self._is_recorded = self._was_told_to_stop = False
+        self._is_complete = self._was_told_to_stop = self._is_late = False
         self._needs_no_more = asyncio.Event()
         self._client_left_at: float | None = None
+        self._late_flush: asyncio.Task[None] | None = None
 
     async def run(self, app: Application, scope: Scope) -> None:
         try:
@@ -102,11 +110,17 @@ class _Exchange:
         except GeneratorExit:
             raise
         except BaseException as error:
-            await self._record(error)
-            await self._flush()
+            if self._recording.status < 500:
+                self._unsent.clear()  # the reply is untrue, and the server will send a 500
+            await self._finish(self._gate.save_failure(self._held, error))
             raise
-        await self._record(None if self._is_complete else "the application gave no complete reply")
-        await self._flush()
+        if self._is_complete and not self._was_told_to_stop:
+            await self._finish(self._gate.save(self._held, self._recording, scope))
+        else:
+            why = "the application gave no complete reply"
+            if self._is_complete:
+                why = "the client left, and the reply may be cut short"
+            await self._finish(self._gate.save_failure(self._held, why))
 
     async def receive(self) -> Message:
         if self._body is not None:
@@ -127,37 +141,41 @@ class _Exchange:
             headers = message["headers"] = list(message.get("headers", ()))
             decoded = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in headers]
             self._recording.start(message["status"], decoded)
-            if self._recording.has_all_it_promised:
-                return  # the head is the whole reply
+            if self._recording.has_length:
+                return  # not a stream, so its head can wait for its body
         elif message["type"] == "http.response.body" and not self._is_complete:
             self._recording.add(message.get("body", b""))
             self._is_complete = self._recording.has_all_it_promised or not message.get("more_body")
             if self._recording.is_too_large:
                 self._needs_no_more.set()
-        if self._is_complete and not self._is_recorded:
-            if self._recording.status == 500:
-                return  # frameworks send this for an exception, and raise that next
-            await self._record(None)
-        await self._flush()
+        if self._is_complete and self._late_flush is None:
+            self._late_flush = asyncio.create_task(self._flush_late())
+        elif self._late_flush is None or self._late_flush.done():
+            await self._flush()
 
-    async def _record(self, failure: BaseException | str | None) -> None:
-        if self._is_recorded:
-            return
-        self._is_recorded = True
-        if failure is None and self._was_told_to_stop:
-            failure = "the client left, and the reply may be cut short"
-        if failure is None:
-            await run_async(self._gate.save(self._held, self._recording))
-        else:
-            await run_async(self._gate.save_failure(self._held, failure))
+    async def _flush_late(self) -> None:
+        """Send the reply's end although the application is still at work."""
+        await asyncio.sleep(LONGEST_HOLD)
+        self._is_late = True
+        await self._flush()
         self._needs_no_more.set()
+
+    async def _finish(self, saving: Flow[None]) -> None:
+        late = self._late_flush
+        if late and not self._is_late:
+            late.cancel()
+        await run_async(saving)
+        self._needs_no_more.set()
+        if late and self._is_late:
+            await late
+        await self._flush()
 
     async def _flush(self) -> None:
         while self._unsent:
             try:
                 await self._send(self._unsent.pop(0))
             except OSError:
-                if self._is_recorded or self._is_complete:
+                if self._is_complete:
                     continue
                 if self._recording.is_too_large or self._patience_left() <= 0:
                     raise

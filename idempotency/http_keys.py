@@ -1,19 +1,28 @@
 """The Idempotency-Key protocol, apart from ASGI and WSGI."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from hashlib import sha256
 from typing import Any, NamedTuple, TypedDict
 
+import msgspec
+
 from idempotency import frameworks, values
-from idempotency.arguments import content_of
+from idempotency.arguments import Content, content_of
 from idempotency.claiming import Wish, begin
 from idempotency.flows import Blocking, Flow
 from idempotency.holding import Held
-from idempotency.http_replies import Recording, Reply, Stored, declared_length, problem
+from idempotency.http_replies import (
+    Recording,
+    Reply,
+    Stored,
+    declared_length,
+    problem,
+    redirect_path,
+)
 from idempotency.policy import parse_policy
 from idempotency.wrapping import ledger_of
 from outbox import (
@@ -43,6 +52,10 @@ LARGEST_RESPONSE = 2 * 2**20  # in base64 it still fits a result
 # How long an application goes on streaming for a client that has left, so that it can be saved.
 PATIENCE_WITHOUT_CLIENT = 60.0
 
+# By their definitions these turn a request away at the door, and ask for it to be sent again.
+# A 408 is not among them, since timeout layers send it while the handler goes on working.
+# Nor is a 403, which a handler can give halfway through its work.
+_NOT_APPLIED = (401, 425, 429)
 _SWEEP_EVERY = 60.0
 _QUOTED = re.compile(r'"((?:[ !#-\[\]-~]|\\["\\])*)"')
 _BARE = re.compile(r"[!#-+\--~]+( +[!#-+\--~]+)*")  # a comma is two headers, joined by a server
@@ -85,7 +98,7 @@ class Gate:
         methods = options.get("methods", ("POST", "PATCH"))
         self._methods = {m.upper() for m in ([methods] if isinstance(methods, str) else methods)}
         self._required = options.get("required", False)
-        self._not_applied = frozenset(options.get("not_applied", (401, 403, 408, 425, 429)))
+        self._not_applied = frozenset(options.get("not_applied", _NOT_APPLIED))
         self._ttl = seconds(options.get("ttl", "24h"), f"{where}: ttl")
         policy = parse_policy({"wait": 0, "lease": options.get("lease", "15s")}, where)
         self._policy = replace(policy, ttl=self._ttl)
@@ -132,8 +145,7 @@ class Gate:
         try:
             got = yield from begin(self._ledger, self._wish(request), self._policy)
         except PayloadMismatch:
-            detail = "This Idempotency-Key was used for another request. Use a new key."
-            return problem(422, "key_reused", detail)
+            return _key_reused()
         except InProgress:
             detail = "The first request with this Idempotency-Key is still running. Retry later."
             return problem(409, "in_progress", detail)
@@ -149,18 +161,20 @@ class Gate:
         except (DatabaseUnavailable, NotApplied) as error:  # the latter: it is paused
             values.log.error("A request was refused. %s", error)
             return problem(503, "unavailable", "The request was not run. Retry with the same key.")
-        return got if isinstance(got, Held) else _replay(got)
+        return got if isinstance(got, Held) else _replay(got, request.path)
 
     def recording(self) -> Recording:
         return Recording(self._max_response_bytes)
 
-    def save(self, held: Held, recording: Recording) -> Flow[None]:
-        """The application has ended its reply."""
+    def save(self, held: Held, recording: Recording, scope: Mapping[str, Any]) -> Flow[None]:
+        """The application has returned. `scope` is its ASGI scope or its WSGI environ."""
         if not recording.status or recording.is_cut_short:
             outcome = Outcome(Ending.UNKNOWN, "the application gave no complete reply")
         elif recording.status >= 500 and (crash := frameworks.crash_in(held)):
             outcome = Outcome(Ending.UNKNOWN, describe_error(crash))
-        elif recording.status in self._not_applied:
+        elif recording.status in self._not_applied or _is_routers_redirect(
+            recording, held.effect.payload["path"], scope
+        ):
             outcome = Outcome(Ending.NOT_APPLIED, f"HTTP {recording.status}")
         else:
             stored = values.to_stored(recording.stored(), Stored, held.effect)
@@ -188,10 +202,40 @@ class Gate:
         body = request.body
         if boundary := _BOUNDARY.match(request.content_type):  # clients draw a new one each time
             body = body.replace(b"--" + boundary[1].encode("latin-1"), b"--")
-        shown = {"method": request.method, "path": request.path}
         digests = {"query": sha256(request.query).hexdigest(), "body": sha256(body).hexdigest()}
         key = f"{_digest(request.caller)}:{request.key}"
-        return Wish(self._name, key, content_of(shown | digests, shown))
+
+        def content_at(path: str) -> Content:
+            shown = {"method": request.method, "path": path}
+            return content_of(shown | digests, shown)
+
+        def aliases(first: bytes) -> Iterator[bytes]:
+            # A client that is redirected from /orders to /orders/ sends its key to both.
+            path = msgspec.json.decode(first or b"{}").get("path", "")
+            if _same_but_for_slash(path, request.path):
+                yield content_at(path).fingerprint
+
+        return Wish(self._name, key, content_at(request.path)._replace(aliases=aliases))
+
+
+def _same_but_for_slash(path: str, other: str) -> bool:
+    return path.rstrip("/") == other.rstrip("/")
+
+
+def _is_routers_redirect(recording: Recording, path: str, scope: Mapping[str, Any]) -> bool:
+    """Whether the framework, and no handler, sent the client on to the path's proper spelling."""
+    if recording.status not in (301, 307, 308) or recording.location is None:
+        return False
+    if not _same_but_for_slash(recording.location, path):
+        return False
+    found = frameworks.found_a_handler(scope)
+    # 307 and 308 ask for the same request again. A 301, which is Django's, could follow real work.
+    return found is False if recording.status == 301 else not found
+
+
+def _key_reused() -> Reply:
+    detail = "This Idempotency-Key was used for another request. Use a new key."
+    return problem(422, "key_reused", detail)
 
 
 def _digest(caller: Any) -> str:
@@ -203,10 +247,12 @@ def _digest(caller: Any) -> str:
     return sha256(caller.encode(errors="surrogatepass")).hexdigest()[:32]
 
 
-def _replay(effect: Effect) -> Reply:
+def _replay(effect: Effect, path: str) -> Reply:
     more = {}
     with suppress(ResultUnavailable):
         stored: Stored = values.from_stored(effect, Stored)
+        if stored.status in (307, 308) and redirect_path(stored.headers) == path:
+            return _key_reused()  # a replay would send the client round in a circle
         if not stored.too_large:
             return stored.replay()
         more["original_status"] = stored.status

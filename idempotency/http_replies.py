@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from http import HTTPStatus
 from typing import Annotated, NamedTuple
+from urllib.parse import unquote
 
 import msgspec
 from msgspec import Meta, Struct
@@ -18,6 +19,7 @@ _NEVER_STORED = re.compile(
     "|^(connection|keep-alive|transfer-encoding|trailer|upgrade|content-length|date|server)$"
 )
 _NO_BODY = (204, 304)
+_PATH_OF_URL = re.compile(r"(?:(?:https?:)?//[^/?#]*)?([^?#]*)")
 
 
 class Reply(NamedTuple):
@@ -56,6 +58,10 @@ class Recording:
         length = dict(self._headers).get("content-length", "")
         self._length = 0 if status in _NO_BODY else declared_length(length)
 
+    @property
+    def location(self) -> str | None:
+        return redirect_path(self._headers)
+
     def add(self, chunk: bytes) -> None:
         self._size += len(chunk)
         if self.is_too_large:
@@ -66,6 +72,10 @@ class Recording:
     @property
     def is_too_large(self) -> bool:
         return self._size > self._limit
+
+    @property
+    def has_length(self) -> bool:
+        return self._length is not None
 
     @property
     def has_all_it_promised(self) -> bool:
@@ -88,6 +98,12 @@ class Recording:
         except UnicodeDecodeError:
             pass
         return Stored(self.status, headers, base64.b64encode(body).decode(), base64=True)
+
+
+def redirect_path(headers: Headers) -> str | None:
+    """The path in the Location header."""
+    url = _PATH_OF_URL.match(dict(headers).get("location", ""))
+    return unquote(url[1]) if url and url[1] else None
 
 
 def declared_length(header: str) -> int | None:

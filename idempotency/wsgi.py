@@ -1,13 +1,13 @@
 """Idempotency-Key middleware for WSGI applications, such as Flask and Django."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from http.client import responses
 from io import BytesIO
 from typing import Any, Unpack
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from idempotency.flows import run
+from idempotency.flows import Flow, run
 from idempotency.holding import Held
 from idempotency.http_keys import PATIENCE_WITHOUT_CLIENT, Caller, Gate, Options, Request
 from idempotency.http_replies import Headers, Reply, declared_length, problem
@@ -38,7 +38,7 @@ class IdempotencyMiddleware:
             return self.app(environ, start_response)
         admitted = key if isinstance(key, Reply) else self._admit(key, environ)
         if isinstance(admitted, Held):
-            return _Exchange(self._gate, admitted, start_response).start(self.app, environ)
+            return _Exchange(self._gate, admitted, environ, start_response).start(self.app)
         start_response(
             f"{admitted.status} {responses.get(admitted.status, 'Unknown')}", admitted.headers
         )
@@ -83,73 +83,90 @@ class IdempotencyMiddleware:
 
 
 class _Exchange:
-    """The one run of the application for a key. Its reply is saved before its end is sent."""
+    """The one run of the application for a key.
 
-    def __init__(self, gate: Gate, held: Held, start_response: StartResponse) -> None:
-        self._gate, self._held, self._start_response = gate, held, start_response
+    The application is not done until its iterable is exhausted and closed, and may commit or fail
+    in either. So the last chunk of a reply is held back until both are over and it is saved.
+    """
+
+    def __init__(
+        self, gate: Gate, held: Held, environ: WSGIEnvironment, start_response: StartResponse
+    ) -> None:
+        self._gate, self._held, self._environ = gate, held, environ
+        self._start_response = start_response
         self._recording = gate.recording()
         self._reply: Iterable[bytes] = ()
         self._chunks: Iterator[bytes] = iter(())
-        self._is_recorded = False
+        self._last_chunk = b""
+        self._has_ended = False
 
-    def start(self, app: WSGIApplication, environ: WSGIEnvironment) -> Iterable[bytes]:
-        try:
-            with self._held.as_current():
-                self._reply = app(environ, self._start)
-                self._chunks = iter(self._reply)
-        except BaseException as error:
-            self._record(error)
-            raise
+    def start(self, app: WSGIApplication) -> Iterable[bytes]:
+        with self._running():
+            self._reply = app(self._environ, self._start)
+            self._chunks = iter(self._reply)
         return self
 
     def __iter__(self) -> Iterator[bytes]:
         return self
 
     def __next__(self) -> bytes:
-        try:
-            with self._held.as_current():
-                chunk = next(self._chunks, None)
-        except BaseException as error:
-            self._record(error)
-            raise
-        if chunk is None:
-            self._record(None)
+        if self._has_ended:
             raise StopIteration
-        self._note(chunk)
-        return chunk
+        with self._running():
+            for chunk in self._chunks:
+                if chunk and self._recording.has_all_it_promised:
+                    break  # more than its Content-Length, which no server would send
+                if self._may_send(chunk):
+                    return chunk
+            self._close_reply()
+        self._end(self._gate.save(self._held, self._recording, self._environ))
+        return self._last_chunk or next(self)
 
     def close(self) -> None:
         """If the client has left, read the rest of the reply, for its retry."""
         deadline = clock() + PATIENCE_WITHOUT_CLIENT
-        try:
-            while not (self._is_recorded or self._recording.is_too_large or clock() > deadline):
-                next(self, None)
-            self._record("the client left, and the reply was cut short")
-        finally:
-            if hasattr(self._reply, "close"):
-                self._reply.close()
+        while not (self._has_ended or self._recording.is_too_large or clock() > deadline):
+            next(self, None)
+        if not self._has_ended:
+            self._fail("the client left, and the reply was cut short")
 
     def _start(self, status: str, headers: Headers, *exc_info: Any) -> Callable[[bytes], None]:
         write_through = self._start_response(status, headers, *exc_info)
         self._recording.start(int(status[:3]), headers)
 
         def write(chunk: bytes) -> None:
-            self._note(chunk)
-            write_through(chunk)
+            if self._may_send(chunk):
+                write_through(chunk)
 
         return write
 
-    def _note(self, chunk: bytes) -> None:
+    def _may_send(self, chunk: bytes) -> bool:
+        """Records the chunk, and keeps it back if it completes the reply."""
         self._recording.add(chunk)
         if self._recording.has_all_it_promised:
-            self._record(None)
+            self._last_chunk += chunk
+        return not self._recording.has_all_it_promised
 
-    def _record(self, failure: BaseException | str | None) -> None:
-        if not self._is_recorded:
-            self._is_recorded = True
-            gate, held = self._gate, self._held
-            run(
-                gate.save(held, self._recording)
-                if failure is None
-                else gate.save_failure(held, failure)
-            )
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        try:
+            with self._held.as_current():
+                yield
+        except BaseException as error:
+            self._fail(error)
+            raise
+
+    def _fail(self, cause: BaseException | str) -> None:
+        try:
+            self._close_reply()
+        finally:
+            self._end(self._gate.save_failure(self._held, cause))
+
+    def _close_reply(self) -> None:
+        reply, self._reply = self._reply, ()
+        if hasattr(reply, "close"):
+            reply.close()
+
+    def _end(self, saving: Flow[None]) -> None:
+        self._has_ended = True
+        run(saving)

@@ -87,7 +87,7 @@ def shop(running_shop):
     return running_shop
 
 
-@pytest.mark.parametrize("path", ["/pay", "/204", "/402", "/500", "/stream"])
+@pytest.mark.parametrize("path", ["/pay", "/204", "/402", "/403", "/408", "/500", "/stream"])
 def test_a_completed_reply_is_replayed_without_its_credentials(shop, path):
     first, again = shop.post(path), shop.post(path, Idempotency_Key=f'"{shop.key}"')
     assert (again.status, again.body, shop.runs) == (first.status, first.body, 1)

@@ -63,16 +63,21 @@ def sending(box, *messages, **options):
 
 
 @only_sqlite
-async def test_the_reply_is_saved_before_its_last_byte_and_outlasts_a_later_error(app):
+async def test_the_reply_is_saved_before_its_last_byte(app):
     sized = START | {"headers": [(b"Content-Length", b"4")]}
-    middleware = sending(
-        app.box, sized, BODY | {"more_body": True}, OSError("in a background task")
-    )
+    middleware = sending(app.box, sized, BODY | {"more_body": True})
     counts = []
-    with pytest.raises(OSError):
-        await call_asgi(middleware, on_send=lambda _: counts.append(app.counts("requests")))
-    assert counts == [{"running": 1}, {"succeeded": 1}]
+    await call_asgi(middleware, on_send=lambda _: counts.append(app.counts("requests")))
+    assert counts == [{"succeeded": 1}] * 2
     assert await call_asgi(middleware) == (201, b"made")
+
+
+@only_sqlite
+async def test_a_reply_is_not_sent_if_the_application_fails_right_after_it(app):
+    sized, sent = START | {"headers": [(b"Content-Length", b"4")]}, []
+    with pytest.raises(OSError):
+        await call_asgi(sending(app.box, sized, BODY, OSError("no commit")), on_send=sent.append)
+    assert (sent, app.counts("requests")) == ([], {"unknown": 1})
 
 
 @only_sqlite
@@ -83,6 +88,7 @@ async def test_the_reply_is_saved_before_its_last_byte_and_outlasts_a_later_erro
         [asyncio.CancelledError()],
         [START | {"status": 500}, BODY, ValueError()],
         [START, BODY | {"more_body": True}],
+        [START, BODY, ValueError()],
         [START | {"headers": [(b"content-length", b"9")]}, BODY],
     ],
 )
