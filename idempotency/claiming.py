@@ -78,6 +78,8 @@ def begin(ledger: Ledger, wish: Wish, policy: Policy) -> Flow[Held | Effect]:
         seen: Seen = got
         effect, left = seen.effect, deadline - clock()
         if effect.state is State.SUCCEEDED:
+            if seen.fingerprint == ANY_CONTENT:
+                effect.key = wish.key  # adopted by its id alone, which would look like pruned
             return effect
         look_in = _next_lookup_in(seen, policy, looked_at)
         if look_in is not None and look_in <= 0:

@@ -1,8 +1,10 @@
 """Holds the ledger against a provider's own records."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from shlex import quote
 from typing import NamedTuple
 from uuid import UUID
 
@@ -16,11 +18,13 @@ from outbox.listings import Listed, PartialListing, Record, UnreadableRecords, c
 from outbox.secrets import brief, safe_detail
 from outbox.states import State
 from outbox.store import audits, reading
-from outbox.store.audits import Known
+from outbox.store.audits import Adoption, Known
 from outbox.store.tally import Row, Sighting, Tally
 
 _BATCH = 2000
 _LONGEST_NAME = 200
+_MOST_VALUES, _LONGEST_VALUE = 20, 60  # that are reported of a status-like field
+_OTHER_VALUES = "(others)"
 _OPEN = (State.UNKNOWN, State.ABANDONED, State.PENDING)
 _DENIED = (State.FAILED, State.CANCELLED)
 _NONE_OF_OURS = (
@@ -59,6 +63,8 @@ class Report:
     partial: str | None = None  # why the listing proves no absence
     can_be_vouched_for: bool = False
     broke_off: bool = False
+    # Status-like fields that no `where` covers, with how many records hold each value.
+    statuses: dict[str, Counter[str]] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)  # the first of each kind
 
     @property
@@ -68,6 +74,22 @@ class Report:
     @property
     def needs_attention(self) -> bool:
         return bool(sum(self.counts.values()) - self.settled or self.unverified or self.broke_off)
+
+    @property
+    def status_question(self) -> str | None:
+        """Asks which records stand for something applied, if a field suggests that not all do."""
+        if not self.statuses:
+            return None
+        fields = "; ".join(
+            f"{name} is " + ", ".join(f"{value!r} ({n:,})" for value, n in values.most_common())
+            for name, values in self.statuses.items()
+        )
+        name = next(iter(self.statuses))
+        return (
+            f"Perhaps not every record stands for something that was applied: {fields}. Name the "
+            f"values that do with --where {quote(f'{name}=VALUE')}, once for each, or with `where` "
+            "in a listing's settings. The value * counts them all."
+        )
 
 
 class Scope(NamedTuple):
@@ -83,6 +105,7 @@ class Settling(NamedTuple):
     actor: str
     reason: str
     overrule: bool  # also what is recorded as certainly not applied
+    adopt: bool  # also what is at the provider only
 
 
 class Audit:
@@ -96,6 +119,7 @@ class Audit:
         self._report = Report(destination)
         self._tally = Tally()
         self._rows: list[Row] = []
+        self._statuses: defaultdict[str, Counter[str]] = defaultdict(Counter)
 
     def add(self, listed: Listed) -> None:
         if isinstance(listed, list):
@@ -112,6 +136,8 @@ class Audit:
         if not id:
             self._report.without_id += 1
             return
+        for name, value in record.statuses:
+            self._count_status(name, value)
         ref = "" if record.ref is None else _storable(str(record.ref))
         self._rows.append((id, key, ref, record.digest, record.place, record.conclusive))
         if len(self._rows) >= _BATCH:
@@ -119,6 +145,13 @@ class Audit:
 
     def compare(self, scope: Scope, settling: Settling | None) -> Report:
         self._flush()
+        self._report.statuses = {
+            safe_detail(name, _LONGEST_NAME): values
+            for name, values in sorted(self._statuses.items(), key=lambda pair: len(pair[0]))
+            if any(values)  # an `error` column that is empty throughout says nothing
+        }
+        if settling and (question := self._report.status_question):
+            raise UnreadableRecords(f"Nothing was changed. {question}")
         for sightings in self._tally.sightings(_BATCH):
             self._compare_listed(sightings, settling)
         self._find_unlisted(scope)
@@ -139,14 +172,29 @@ class Audit:
             raise UnreadableRecords(f"In {record.place or 'the listing'}: {error}") from None
         return effect_id(self._namespace, self._destination, key), key
 
+    def _count_status(self, name: str, value: str) -> None:
+        values, value = self._statuses[name], value[:_LONGEST_VALUE]
+        values[value if value in values or len(values) < _MOST_VALUES else _OTHER_VALUES] += 1
+
     def _flush(self) -> None:
         self._tally.add(self._rows)
         self._rows.clear()
 
     def _compare_listed(self, sightings: list[Sighting], settling: Settling | None) -> None:
         known = self._ledger.run(audits.by_ids([s.id for s in sightings if _is_id(s.id)]))
+        adopted: set[str] = set()
+        if settling and settling.adopt:
+            adoptable = [
+                s for s in sightings if s.id not in known and s.conclusive and _is_id(s.id)
+            ]
+            adopted = self._adopt(adoptable, settling)
+            # An effect that was enqueued in the meantime is settled below, like any other.
+            known |= self._ledger.run(audits.by_ids([s.id for s in adoptable]))
         ours: list[tuple[Sighting, Known]] = []
         for sighting in sightings:
+            if sighting.id in adopted:
+                finding = _finding(Kind.PROVIDER_ONLY, sighting, sighting.key, None)
+                self._note(replace(finding, settled=True))
             if (effect := known.get(sighting.id)) is None:
                 self._note(_finding(Kind.PROVIDER_ONLY, sighting, sighting.key, None))
             elif effect.destination == self._destination:
@@ -171,12 +219,17 @@ class Audit:
             self._note(replace(finding, settled=seq in settled))
 
     def _settle(self, findings: dict[int, Finding], settling: Settling) -> set[int]:
-        evidence = {
-            seq: f"{settling.reason} (listed as {', '.join(finding.refs or [finding.id])})"
-            for seq, finding in findings.items()
-        }
+        evidence = {seq: _evidence(settling, f.refs or [f.id]) for seq, f in findings.items()}
         states = _OPEN + _DENIED if settling.overrule else _OPEN
         return self._ledger.run(audits.settle(self._destination, evidence, states, settling.actor))
+
+    def _adopt(self, sightings: list[Sighting], settling: Settling) -> set[str]:
+        records = [
+            Adoption(s.id, s.key, _evidence(settling, _shown(s.names) or [s.id])) for s in sightings
+        ]
+        adopted = self._ledger.run(audits.adopt(self._destination, records, settling.actor))
+        self._report.settled += len(adopted)
+        return adopted
 
     def _find_unlisted(self, scope: Scope) -> None:
         report, partial = self._report, scope.partial
@@ -216,6 +269,10 @@ class Audit:
 
 def _finding(kind: Kind, sighting: Sighting, key: str, state: State | None) -> Finding:
     return Finding(kind, sighting.id, key, state, sighting.records, _shown(sighting.names))
+
+
+def _evidence(settling: Settling, records: Iterable[str]) -> str:
+    return f"{settling.reason} (listed as {', '.join(records)})"
 
 
 def _shown(names: Iterable[str]) -> list[str]:

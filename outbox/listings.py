@@ -32,6 +32,8 @@ class Record(Struct, frozen=True, gc=False):
     place: str = ""  # where it was read, as "line 7"
     conclusive: bool = True  # False for one that may stand for a failure
     digest: int = 0  # tells records apart where `ref` is only a guess
+    # Fields, with their values, that may mark it as a failure and that no `where` has covered.
+    statuses: tuple[tuple[str, str], ...] = ()
 
 
 # A listing may give single records or whole pages, and an effect's id in place of a record.

@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from outbox import rules
-from outbox.states import State
-from outbox.store.changes import begin_change
+from outbox.states import NEW, State
+from outbox.store.changes import Entry, begin_change
 from outbox.store.outcomes import recover_entry
 from outbox.store.rows import STANDING_JOIN
 from outbox.store.sql import Program, Sql
@@ -47,6 +47,12 @@ class Success(NamedTuple):
     created_at: float
 
 
+class Adoption(NamedTuple):
+    id: str
+    key: str  # empty if the provider keeps only the id
+    evidence: str
+
+
 def by_ids(ids: Collection[str]) -> Program[dict[str, Known]]:
     return {id: Known(*rest) for id, *rest in (yield _BY_IDS(wanted=list(ids)))}
 
@@ -69,3 +75,30 @@ def settle(
             settled.add(seq)
     yield from change.save()
     return settled
+
+
+def adopt(destination: str, records: Collection[Adoption], actor: str) -> Program[set[str]]:
+    """Add these effects as succeeded. Returns their ids, less those that exist by now."""
+    change = yield from begin_change(destination, ())
+    by_id = {record.id: record for record in records}
+    found = [(record.id, record.key) for record in records]
+    added = yield _ADOPT(destination=destination, fingerprint=ANY_CONTENT, payload=b"", found=found)
+    for id, seq in added:
+        entry = change.entries[seq] = Entry(
+            seq=seq,
+            ordering_key=None,
+            by_caller=True,
+            enqueued_due=change.now_micros,
+            expires_at=None,
+            size=0,
+            loaded=NEW,
+            standing=NEW,
+            check_at=None,
+            claim=None,
+            id=id,
+            created_at=change.now,
+            pruned=False,
+        )
+        change.apply(entry, rules.after_found(NEW), "adopted", actor, by_id[id].evidence)
+    yield from change.save()
+    return {id for id, _ in added}

@@ -47,6 +47,7 @@ def audit(
     topics: Sequence[str] = (),
     apply: bool = False,
     overrule: bool = False,
+    adopt: bool = False,
     reason: str = "found by an audit",
     by: str | None = None,
     limit: int = 1000,
@@ -59,7 +60,9 @@ def audit(
     """
     if overrule and not apply:
         raise ActionRefused("Overruling changes effects, so it needs --apply too.")
-    settling = Settling(who(by), why(reason), overrule) if apply else None
+    if adopt and not apply:
+        raise ActionRefused("Adopting adds effects, so it needs --apply too.")
+    settling = Settling(who(by), why(reason), overrule, adopt) if apply else None
     settings, window = settings or Settings.load(), Filter(since=since, until=until)
     operations = Operations(settings)
     with ExitStack() as stack:

@@ -20,6 +20,7 @@ from relay.cli.common import (
 )
 from relay.cli.output import NEEDS_ATTENTION, complain, print_json, print_table, say
 from relay.destinations import build_destinations
+from relay.destinations.record_fields import is_effect_id
 
 if TYPE_CHECKING:
     from outbox.audit import Report
@@ -71,6 +72,10 @@ def audit(
     overrule: Annotated[
         bool, typer.Option("--overrule", help="With --apply: failed and cancelled ones too.")
     ] = False,
+    adopt: Annotated[
+        bool,
+        typer.Option("--adopt", help="With --apply: add what is at the provider only, as done."),
+    ] = False,
     reason: Annotated[str, typer.Option(help="Why, for the history.")] = "found by an audit",
     by: By = None,
     limit: Annotated[int, typer.Option(min=0, help="Findings to show of each kind.")] = 1000,
@@ -106,6 +111,7 @@ def audit(
         topics=topic or (),
         apply=apply,
         overrule=overrule,
+        adopt=adopt,
         reason=f"{reason}, in {file.name}" if file and reason.strip() else reason,
         by=by,
         limit=limit,
@@ -141,6 +147,15 @@ def _print_report(report: "Report") -> None:
         say("--apply records the unknown, abandoned and pending ones as succeeded.")
     if left & {"failed", "cancelled"}:
         say("Don't retry the failed ones. If their records are real, add --apply --overrule.")
+    if any(
+        f.kind == "provider_only" and not f.settled and is_effect_id(f.id) for f in report.findings
+    ):
+        say(
+            "If a restore erased those at the provider only, --apply --adopt records them as "
+            "succeeded, so that they are not sent again."
+        )
+    if report.status_question:
+        say(report.status_question)
     if report.too_recent:
         say(f"{report.too_recent:,} succeeded too recently to be expected in these records.")
     if report.partial is None:
@@ -154,7 +169,7 @@ def _print_report(report: "Report") -> None:
 
 
 def _state(state: str | None, settled: bool) -> str:
-    return f"{state}, now succeeded" if settled else state or ""
+    return f"{state or 'adopted'}, now succeeded" if settled else state or ""
 
 
 @app.command(rich_help_panel="Repair")

@@ -9,11 +9,12 @@ from msgspec import field
 from outbox.listings import EFFECT_ID, LIST_FIELDS, Record, UnreadableRecords
 from outbox.parsing import Table
 from outbox.secrets import brief
-from relay.destinations.record_failures import STATUS_NAMES, failure_test
+from relay.destinations.record_statuses import is_plain_status, may_be_status
 
 _BLANKS = frozenset(("", "null", "none", "n/a", "na", "#n/a", "nan", "-", "\\n"))
 _WRAPPING = " \t\xa0\u200b\ufeff\"'={}"  # what spreadsheets and people put around an id
 _DEEPEST = 8
+_ANY_VALUE = "*"
 
 
 class RecordFields(Table, frozen=True, kw_only=True):
@@ -72,56 +73,51 @@ class RecordReader:
             }
             for name, want in fields.where.items()
         }
-        self._unjudged = set(self._where)
+        self._no_status = {*self._where, self._naming, self._ref}
         # Once `where` has said which outcomes count, a card check's status, say, is no matter.
-        self._is_outcome_named = any(map(failure_test, self._where))
+        self._is_outcome_named = any(map(may_be_status, self._where))
         if {"destination", "in_doubt", "attempts"} <= set(self._names.values()):
             if self._where.keys() <= set(LIST_FIELDS):
                 raise UnreadableRecords(
                     "These rows are from `outbox list`, and prove nothing. Give the provider's "
                     "records, or name a column that the provider added: --where NAME=VALUE."
                 )
-            self._unjudged |= set(LIST_FIELDS)
+            self._no_status |= set(LIST_FIELDS)
 
     def read(self, record: Mapping[str, Any], place: str) -> Record | None:
         """None if `where` leaves it out."""
         named = value_at(record, self._naming)
         self._is_seen = self._is_seen or named is not None
         for name, wanted in self._where.items():
-            if _text(value_at(record, name)).lower() not in wanted:
+            if wanted.isdisjoint((_text(value_at(record, name)).lower(), _ANY_VALUE)):
                 return None
         text = _text(named)
         if not text or (not self._by_key and text.lower() in _BLANKS):
             return Record()
-        self._refuse_failure(record, place)
+        statuses = tuple(self._statuses(record))
         ref = _text(value_at(record, self._ref)) if self._ref else ""
         if ref.lower() in _BLANKS or ref.lower() == text.lower():  # that tells no two apart
             ref = ""
         # "id" could be an order's, say, and the same in the two records of a real duplicate.
         digest = hash(repr(record)) if self._ref_is_a_guess else 0
         if not self._by_key:
-            return Record(text, None, ref, place, True, digest)
+            return Record(text, None, ref, place, True, digest, statuses)
         if "\ufffd" in text:
             raise UnreadableRecords(f"The key in {place} is not UTF-8. Save the file as UTF-8.")
-        return Record(None, text, ref, place, True, digest)
+        return Record(None, text, ref, place, True, digest, statuses)
 
     def check_naming(self) -> None:
         """At the end, since the first records may all be someone else's."""
         if not self._is_seen:
             self._find(self._naming)
 
-    def _refuse_failure(self, record: Mapping[str, Any], place: str) -> None:
+    def _statuses(self, record: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         for name, value in _leaves(record):
-            if not (is_failure := failure_test(name)) or name in self._unjudged:
+            if not may_be_status(name) or name in self._no_status:
                 continue
-            if self._is_outcome_named and fold(name) not in STATUS_NAMES:
+            if self._is_outcome_named and not is_plain_status(name):
                 continue
-            if is_failure(text := _text(value)):
-                raise UnreadableRecords(
-                    f"In {place}, {name} is {brief(text)}, so perhaps not every record stands for "
-                    "something that was applied. Name the values that do: "
-                    f"--where '{name}=VALUE' for an export, `where` for a listing."
-                )
+            yield name, "" if value in ([], {}) else _text(value)
 
     def _find(self, name: str) -> str:
         if fold(name) not in self._names:

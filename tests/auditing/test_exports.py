@@ -48,16 +48,6 @@ REFUSED = {
     "shifted": (CLEAN.replace("s2,", "s,2,"), "Line 3 has 4 cells"),
     "two id columns": (CLEAN.replace("Zoë", B), "Several fields.*reference, name"),
     "no ids": ("order;total\n1;2\n", "No field.*order, total"),
-    "failures": (f"ref,Status\n{A},paid\n{B},Failed\n", "line 3, Status is 'Failed'"),
-    "a longer heading": (f"ref,Payment Status\n{A},payment_failed\n", "Payment Status is"),
-    "canceled": (f"ref,status\n{A},Canceled\n", "status is 'Canceled'"),
-    "request log": (f"ref,statusCode\n{A},201\n{B},502\n", "line 3, statusCode is '502'"),
-    "a flag": (json.dumps({"ref": A, "success": False}), "success is 'False'"),
-    "nested": (json.dumps({"ref": A, "data": {"status": "NOT_FOUND"}}), "data.status is"),
-    "a late error": (
-        LINES * 400 + json.dumps({"meta": {"ref": A}, "error": {"code": "no_funds"}}),
-        "line 1201, error.code is 'no_funds'",
-    ),
 }
 
 
@@ -81,14 +71,6 @@ def test_an_unclear_export_is_refused_with_its_cause(tmp_path, form):
         read(tmp_path, REFUSED[form][0])
 
 
-def test_harmless_values_are_no_failures_and_where_settles_the_question(tmp_path):
-    harmless = f"ref,status,Billing State,error,errors,ok\n{A},in_transit,NE,,0,true\n"
-    assert read(tmp_path, harmless) == [(A, "")]
-    cards = f"ref,Status,CVC Status,error\n{A},Paid,fail,\n{B},Failed,pass,no funds\n"
-    assert read(tmp_path, cards, where={"status": "paid"}) == [(A, "")]
-    assert read(tmp_path, cards, where={"error": ""}) == [(A, "")]
-
-
 @only_sqlite
 @pytest.mark.parametrize("state", ["unknown", "succeeded"])
 def test_the_ledgers_own_list_is_no_evidence(app, ids, state):
@@ -107,7 +89,9 @@ def test_the_ledgers_own_list_is_no_evidence(app, ids, state):
 
 
 def test_fields_can_be_named(tmp_path):
-    assert read(tmp_path, REFUSED["failures"][0], where={"status": "PAID"}) == [(A, "")]
+    assert read(tmp_path, f"ref,Status\n{A},paid\n{B},Failed\n", where={"status": "PAID"}) == [
+        (A, "")
+    ]
     assert read(tmp_path, "Order;n\n#1001;7\n", key_field="order", ref_field="n") == [
         ("#1001", "7")
     ]

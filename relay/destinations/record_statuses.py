@@ -1,0 +1,43 @@
+"""Which fields of a provider's records may say how a call ended. Their values are never judged."""
+
+import re
+from functools import lru_cache
+
+_STATUS_WORDS = frozenset(
+    {"status", "statuscode", "state", "result", "outcome", "disposition", "event"}
+    | {"statut", "état", "résultat", "estado", "resultado", "stato", "esito", "zustand", "ergebnis"}
+)
+_FLAG_WORDS = frozenset(
+    {"success", "successful", "succeeded", "ok", "applied", "found", "accepted", "delivered"}
+    | {"paid", "bounce", "bounced", "dropped", "rejected", "declined", "canceled", "cancelled"}
+)
+_ERROR_WORDS = frozenset(("error", "errors", "failure", "failed", "decline"))
+_ENDINGS = ("status", "response code", "http code")
+# "Status date" and "event_id" tell nothing about the outcome.
+_ABOUT_A_FIELD = frozenset(("id", "at", "on", "date", "time", "timestamp", "url", "utc"))
+_UNNAMED = re.compile(r"\(column \d+\)")
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+
+
+def is_plain_status(field: str) -> bool:
+    """Whether the field is called just "status" or the like, and so is about the whole record."""
+    return " ".join(_words(field)) in _STATUS_WORDS - {"state", "event"}
+
+
+@lru_cache(maxsize=4096)
+def may_be_status(field: str) -> bool:
+    if _UNNAMED.fullmatch(field):  # a column with no heading may be anything
+        return True
+    words = _words(field.rpartition(".")[2]) or _words(field)
+    if not words or words[-1] in _ABOUT_A_FIELD:
+        return False
+    return bool(
+        _STATUS_WORDS.intersection(words)
+        or _ERROR_WORDS.intersection(_words(field))
+        or words[-1] in _FLAG_WORDS
+        or " ".join(words).endswith(_ENDINGS)
+    )
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", _CAMEL_HUMP.sub(" ", text).lower())

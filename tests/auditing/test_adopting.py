@@ -1,0 +1,59 @@
+"""Records that are at the provider only, as after a restore that erased their effects."""
+
+import pytest
+
+from idempotency import Job, once
+from outbox import ActionRefused, ResultUnavailable
+from relay.auditing import Record, audit
+from tests.auditing.support import found, run
+from tests.once.support import Script
+
+
+@pytest.mark.parametrize("by_key", [False, True])
+async def test_a_replay_of_an_adopted_effect_sends_nothing(app, by_key):
+    id = app.box.ledger.effect_id("ship", "erased")
+    records = [Record(key="erased", ref="p1") if by_key else Record(id, ref="p1")]
+    sent = []
+    ship = {"call": sent.append}
+    assert run(app, records, ship, apply=True).needs_attention
+    report = run(app, records, ship, apply=True, adopt=True, by="ann", complete=True)
+    assert ([f.settled for f in report.findings], report.needs_attention) == ([True], False)
+
+    for options in ({"payload": {"n": 1}}, {"payload": b"other", "ordering_key": "a"}):
+        receipt = app.enqueue("ship", "erased", **options)
+        assert (receipt.created, receipt.state) == (False, "succeeded")
+    if app.on_postgresql:
+        assert app.sql("SELECT created FROM outbox.enqueue('ship', '1', 'erased')") == [(False,)]
+    await app.drain(ship=ship)
+    assert (sent, app.counts("ship")) == ([], {"succeeded": 1})
+    [event] = app.operations.story("ship", "erased").history
+    assert (event.kind, event.actor, "p1" in event.detail) == ("adopted", "ann", True)
+    assert found(run(app, records, ship, apply=True, adopt=True, complete=True)) == []
+
+
+@pytest.mark.parametrize("name", ["mail", "signup/mail"])
+def test_a_wrapped_call_or_step_that_was_adopted_is_not_made(app, name):
+    script = Script("earlier")
+    once(app.box, name, key="earlier").call(script)
+    id = app.box.ledger.effect_id(name, "ann:1")
+    assert audit(name, [id], settings=app.settings(), apply=True, adopt=True).settled == 1
+
+    def replay(**options):
+        if name == "mail":
+            return once(app.box, name, key="ann:1", **options).call(script, "any")
+        return Job(app.box, "signup", key="ann", **options).step("mail", script, "any")
+
+    assert replay(returns=None) is None
+    with pytest.raises(ResultUnavailable, match="was applied"):
+        replay(returns=str)
+    assert script.calls == 1
+
+
+def test_only_proof_of_one_of_our_ids_is_adopted(app, ids):
+    doubtful = app.box.ledger.effect_id("ship", "doubtful")
+    records = ["order-7", Record(doubtful, conclusive=False), ids["stranger"], ids["stranger"]]
+    with pytest.raises(ActionRefused, match="--apply"):
+        run(app, records, adopt=True)
+    report = run(app, records, apply=True, adopt=True)
+    assert [f.id for f in report.findings if f.settled] == [ids["stranger"]]
+    assert (report.counts["applied_twice"], app.box.get("ship", "doubtful")) == (1, None)
