@@ -22,7 +22,7 @@ from outbox.states import Ending, Outcome
 from outbox.store.outcomes import GIVEN_BACK
 from relay.attempts import Attempt
 from relay.destinations.base import Destination, DestinationSettings
-from relay.destinations.threads import Threads
+from relay.destinations.threads import NoThread, Threads
 
 _STILL_RUNNING = Outcome(Ending.OVERDUE, "the call was still running when its relay stopped")
 _SPARE_LOOKUP_THREADS = 64  # for lookups that hang on after their timeout
@@ -87,6 +87,8 @@ class PythonDestination(Destination):
             return Outcome(Ending.APPLIED, result=await _finished(result))
         except asyncio.CancelledError:
             raise
+        except NoThread as error:
+            return Outcome(Ending.NOT_APPLIED, f"Nothing was sent: {error}", sent=False)
         except BaseException as error:  # SystemExit too: one effect must not end the relay
             return outcome_of_error(error, self._not_applied, self._rejected)
 

@@ -15,7 +15,9 @@ def endings(app, *keys):
 def attempt_at(app, key):
     """What a relay would hand to `send` for a new effect."""
     app.enqueue("ship", key)
-    return SimpleNamespace(effect=app.box.get("ship", key), may_start=lambda: True)
+    return SimpleNamespace(
+        effect=app.box.get("ship", key), may_start=lambda: True, restart_timeout=lambda: None
+    )
 
 
 async def outcomes(app, keys, **table):

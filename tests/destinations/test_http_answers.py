@@ -8,7 +8,7 @@ from itertools import chain, repeat
 import pytest
 import uvloop
 
-from relay.destinations.http import curl, sockets
+from relay.destinations.http import pool, sockets
 from tests.destinations.support import ONE_TRY, endings
 from tests.support.provider import Raw, Response
 from tests.support.waiting import eventually
@@ -83,7 +83,7 @@ async def test_a_response_is_kept_up_to_its_limit(app, provider):
 @pytest.mark.parametrize("new_loop", [asyncio.SelectorEventLoop, uvloop.new_event_loop])
 @pytest.mark.parametrize("waiting", ["Sockets", "LoopSockets"])  # the second serves off Linux
 def test_no_answer_stalls_or_crashes_a_batch(app, provider, new_loop, waiting, caplog, monkeypatch):
-    monkeypatch.setattr(curl, "Sockets", getattr(sockets, waiting))
+    monkeypatch.setattr(pool, "Sockets", getattr(sockets, waiting))
 
     def drip(start, drop):
         yield start

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import ssl
+import subprocess
 from base64 import b64encode
 from pathlib import Path
 
@@ -11,11 +12,15 @@ import trustme
 from cryptography.hazmat.primitives import serialization
 
 from outbox import SettingsError
+from relay.destinations import build_destinations
+from relay.destinations.http import trust
 from relay.destinations.http.curl import Client
-from tests.destinations.support import ONE_TRY, endings
+from tests.destinations.support import ONE_TRY, attempt_at, endings
 from tests.support.provider import HANG_UP, Provider, Response
 from tests.support.proxy import Proxy
 from tests.support.waiting import eventually
+
+CA_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 
 @pytest.mark.parametrize("method", ["POST", "PUT", "DELETE"])
@@ -174,13 +179,53 @@ async def test_the_servers_certificate_is_verified(app, authority, host, tls, en
     assert ending == "applied" or "certificate" in app.box.get("ship", "a").error
 
 
-async def test_ssl_cert_file_names_the_trusted_authorities(app, authority, monkeypatch):
-    monkeypatch.setenv("SSL_CERT_FILE", str(app.folder / "ca.pem"))
-    app.enqueue("ship", "a")
+@pytest.mark.parametrize("source", ["system", *CA_VARIABLES])
+async def test_the_usual_authorities_are_trusted_unless_ca_is_set(
+    app, authority, monkeypatch, source
+):
+    for name in CA_VARIABLES:
+        monkeypatch.delenv(name, raising=False)
+    if source == "system":
+        monkeypatch.setattr(trust, "SYSTEM_BUNDLES", [app.folder / "no", app.folder / "ca.pem"])
+    elif source == "SSL_CERT_DIR":
+        subprocess.run(["openssl", "rehash", app.folder], check=True)
+        monkeypatch.setenv(source, str(app.folder))
+    else:
+        monkeypatch.setenv(source, str(app.folder / "ca.pem"))
+    trustme.CA().cert_pem.write_to_path(app.folder / "other.pem")
     with Provider(tls=tls_for(authority)) as provider:
-        await app.drain(ship={"url": provider.url, **ONE_TRY})
+        for key, tls in (("usual", {}), ("own", {"ca": "other.pem"})):
+            app.enqueue("ship", key)
+            await app.drain(ship={"url": provider.url, "tls": tls, **ONE_TRY})
 
-    assert app.state("ship", "a") == "succeeded"
+    assert endings(app, "usual", "own") == {"usual": "applied", "own": "not_applied"}
+
+
+async def test_a_connection_is_shared_only_between_equal_tls_and_proxy_settings(
+    app, authority, identity
+):
+    context = tls_for(authority)
+    context.verify_mode = ssl.CERT_REQUIRED
+    authority.configure_trust(context)
+    known = {"tls": {"ca": "ca.pem", **identity}}
+    with Provider(tls=context) as provider, Proxy(provider.port) as proxy:
+        tables = {
+            "first": known,
+            "alike": known,
+            "anonymous": {"tls": {"ca": "ca.pem"}},
+            "distrustful": {"tls": identity},
+            "proxied": known | {"proxy": proxy.address},
+        }
+        common = {"url": provider.url, "dedupes_for": "1h"}
+        built = build_destinations(app.settings(**{n: common | t for n, t in tables.items()}))
+        sent = {name: (await built[name].send(attempt_at(app, name))).sent for name in tables}
+        for destination in built.values():
+            await destination.close()
+
+    assert [name for name in sent if sent[name]] == ["first", "alike", "proxied"]
+    first, alike, proxied = (request.connection for request in provider.requests)
+    assert first == alike != proxied
+    assert len(proxy.heads) == 1
 
 
 @pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
@@ -213,7 +258,8 @@ def test_unusable_certificates_are_refused_at_the_start(app, identity, change, m
 
 
 @pytest.mark.parametrize("secure", [False, True])
-async def test_requests_go_through_the_proxy(app, authority, secure):
+async def test_requests_go_through_the_proxy_despite_no_proxy(app, authority, secure, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
     app.enqueue("ship", "a")
     tls = tls_for(authority) if secure else None
     with Provider(tls=tls) as provider, Proxy(provider.port) as proxy:

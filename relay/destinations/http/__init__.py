@@ -24,7 +24,7 @@ from relay.destinations.http.bodies import (
     response_body,
     result_of,
 )
-from relay.destinations.http.curl import Client, Reply
+from relay.destinations.http.curl import Client
 from relay.destinations.http.listing import HttpListingSettings, Pager
 from relay.destinations.http.lookup import HttpLookup
 from relay.destinations.http.settings import (
@@ -34,6 +34,7 @@ from relay.destinations.http.settings import (
     endings_by_status,
     remember_url_secrets,
 )
+from relay.destinations.http.transfer import Reply
 from relay.destinations.templates import Unsendable, UrlTemplate
 
 _MAX_LOOKUP_BYTES = 2**20
@@ -77,7 +78,8 @@ class HttpDestination(Destination):
         )
         self._reader = Client("GET", options, timeout, _MAX_LOOKUP_BYTES)
         self._lister = Client("GET", options, timeout, _MAX_PAGE_BYTES, ["link"])
-        head = [*options, (pycurl.NOBODY, 1)]
+        # A server that wrongly answers HEAD with a body would garble the connection's next answer.
+        head = [*options, (pycurl.NOBODY, 1), (pycurl.FORBID_REUSE, 1)]
         self._checker = Client("HEAD", head, min(timeout, health.LONGEST_WAIT), 0)
         self.health_is_a_guess = not settings.health_url
         self._health_url = health.url_to_check(settings.url)
@@ -111,7 +113,9 @@ class HttpDestination(Destination):
         if self._key_header:
             lines = [*lines, self._key_line + effect.id_text.encode()]
 
-        reply = await self._sender.request(url, lines, body, attempt.may_start)
+        reply = await self._sender.request(
+            url, lines, body, attempt.may_start, attempt.restart_timeout
+        )
         if reply.refused:
             return GIVEN_BACK
         if not reply.sent:

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 import msgspec
 
 from outbox.effects import Effect
-from relay.destinations.http.curl import Reply
+from relay.destinations.http.transfer import Reply
 from relay.destinations.templates import Unsendable
 
 BodyKind: TypeAlias = Literal["json", "form", "raw", "none"]

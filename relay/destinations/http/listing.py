@@ -9,13 +9,14 @@ from urllib.parse import parse_qsl, quote, urljoin, urlsplit
 
 from outbox.listings import Listed, PartialListing, UnreadableRecords
 from relay.destinations.http.bodies import response_body
-from relay.destinations.http.curl import Client, Reply
+from relay.destinations.http.curl import Client
 from relay.destinations.http.lookup import (
     ERROR_FIELDS,
     PARTIAL_FIELDS,
     describe_failure,
     first_set,
 )
+from relay.destinations.http.transfer import Reply
 from relay.destinations.record_fields import RecordFields, RecordReader, value_at
 from relay.destinations.templates import UrlTemplate
 

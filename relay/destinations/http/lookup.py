@@ -9,7 +9,8 @@ from outbox.clock import clock
 from outbox.contracts import LookupSettings
 from outbox.effects import ABSENT, Answer, CantTell, Effect, Found
 from relay.destinations.http.bodies import response_body, result_of
-from relay.destinations.http.curl import Client, Reply
+from relay.destinations.http.curl import Client
+from relay.destinations.http.transfer import Reply
 from relay.destinations.templates import Unsendable, UrlTemplate
 
 ERROR_FIELDS = ("error", "errors")

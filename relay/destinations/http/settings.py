@@ -15,12 +15,16 @@ from relay.destinations.base import DestinationSettings
 from relay.destinations.http.bodies import BodyKind
 from relay.destinations.http.listing import HttpListingSettings
 from relay.destinations.http.lookup import HttpLookupSettings
+from relay.destinations.http.trust import trust_options
 from relay.destinations.tls import TlsSettings
 
 _Statuses = tuple[Annotated[int, Meta(ge=200, le=599)], ...]
 
-# A wrong URL or method gets these for every effect, so they don't show that the provider works.
-NO_ROUTE_STATUSES = frozenset({301, 302, 303, 307, 308, 404, 405, 410, 421, 501})
+# A wrong URL or method, or an account that is shut out, gets these for every effect. So they
+# don't show that the destination works.
+NO_ROUTE_STATUSES = frozenset(
+    {301, 302, 303, 307, 308, 401, 402, 403, 404, 405, 407, 410, 421, 501}
+)
 _NOT_APPLIED = (401, 403, 407, 425, 429)
 _DEFAULT_ENDINGS = {
     **dict.fromkeys(range(200, 300), Ending.APPLIED),
@@ -69,12 +73,15 @@ def connection_options(settings: HttpSettings, folder: Path) -> list[tuple[int, 
     tls = settings.tls
     if tls != TlsSettings():
         tls.context(folder)  # libcurl would find a bad file only by failing every attempt
-    option_for = {"ca": pycurl.CAINFO, "cert": pycurl.SSLCERT, "key": pycurl.SSLKEY}
-    options = [(option_for[name], bytes(file)) for name, file in tls.files(folder).items()]
+    files = tls.files(folder)
+    options = trust_options(files.pop("ca", None))
+    option_for = {"cert": pycurl.SSLCERT, "key": pycurl.SSLKEY}
+    options += [(option_for[name], bytes(file)) for name, file in files.items()]
     if tls.password:
         options.append((pycurl.KEYPASSWD, tls.password.encode()))
     if settings.proxy is not None:
-        options.append((pycurl.PROXY, settings.proxy.encode()))
+        # Unless NOPROXY is set, libcurl lets the variable no_proxy bypass even an explicit proxy.
+        options += [(pycurl.PROXY, settings.proxy.encode()), (pycurl.NOPROXY, b"")]
     return options
 
 

@@ -18,9 +18,9 @@ from outbox.states import Ending, Outcome
 from relay.destinations.base import Rate
 from relay.destinations.http import HttpDestination
 from relay.destinations.http.bodies import JSON, fields_of
-from relay.destinations.http.curl import Reply
 from relay.destinations.http.listing import HttpListingSettings
 from relay.destinations.http.settings import ConnectionSettings
+from relay.destinations.http.transfer import Reply
 from relay.destinations.presets.common import ListScan, MarkedList, bearer, http_settings
 from relay.destinations.record_fields import value_at
 from relay.destinations.templates import Unsendable

@@ -20,10 +20,10 @@ from outbox.states import Ending, Outcome
 from relay.attempts import Attempt
 from relay.destinations.http import HttpDestination
 from relay.destinations.http.bodies import fields_of, response_body
-from relay.destinations.http.curl import Reply
 from relay.destinations.http.listing import HttpListingSettings
 from relay.destinations.http.lookup import describe_failure
 from relay.destinations.http.settings import ConnectionSettings
+from relay.destinations.http.transfer import Reply
 from relay.destinations.presets.common import (
     ListScan,
     MarkedList,

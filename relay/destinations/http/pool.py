@@ -1,0 +1,152 @@
+"""The HTTP connections of one event loop, which all of its destinations share.
+
+Descriptors then grow with the requests under way, and not with the number of destinations.
+libcurl reuses a connection only for a request with the same host, proxy and TLS settings.
+"""
+
+import asyncio
+import sys
+from collections.abc import Iterable
+from contextlib import ExitStack
+from math import inf
+from weakref import WeakValueDictionary
+
+import pycurl
+
+from outbox.clock import clock
+from relay.destinations.http.sockets import Sockets
+from relay.destinations.http.transfer import Transfer
+
+TIMED_OUT = "no answer within the timeout"
+_MOST_CONNECTIONS = 10_000
+_LAST_READ = 0.05  # seconds for reading an answer that arrived while this process was frozen
+_BETWEEN_EXPIRIES = 0.01  # each expiry looks at every transfer
+
+_pools: WeakValueDictionary[asyncio.AbstractEventLoop, "Pool"] = WeakValueDictionary()
+
+
+def connection_limit() -> int:
+    """Half of the process's descriptors. The database, name lookups and files need the rest."""
+    if sys.platform == "win32":
+        return _MOST_CONNECTIONS
+    import resource
+
+    descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if descriptors == resource.RLIM_INFINITY:
+        return _MOST_CONNECTIONS
+    return min(descriptors // 2, _MOST_CONNECTIONS)
+
+
+class Pool:
+    """Drives one libcurl multi handle from the event loop. It closes when its last user leaves."""
+
+    @staticmethod
+    def join() -> "Pool":
+        loop = asyncio.get_running_loop()
+        pool = _pools.get(loop) or _pools.setdefault(loop, Pool(loop))
+        pool._users += 1
+        return pool
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.loop, self._users = loop, 0
+        limit = connection_limit()
+        # Requests wait here and not inside libcurl, where the wait would count as their timeout.
+        self.room = asyncio.Semaphore(limit)
+        self._active: dict[pycurl.Curl, Transfer] = {}
+        self._timer: asyncio.Handle | None = None
+        self._kick_is_scheduled = False
+        self._expiry: asyncio.Handle | None = None
+        self._expire_at = inf
+        self._multi = multi = pycurl.CurlMulti()
+        with ExitStack() as on_failure:
+            on_failure.callback(multi.close)
+            self._sockets = Sockets(self._act)
+            on_failure.pop_all()
+        multi.setopt(pycurl.M_SOCKETFUNCTION, self._sockets.watch)
+        multi.setopt(pycurl.M_TIMERFUNCTION, self._on_timer)
+        # At the limit, libcurl closes the connection that has been idle longest to open another.
+        multi.setopt(pycurl.M_MAX_TOTAL_CONNECTIONS, limit)
+        # The default shrinks with the transfers under way, and so closes connections in a lull.
+        multi.setopt(pycurl.M_MAXCONNECTS, limit)
+
+    def leave(self) -> None:
+        self._users -= 1
+        if self._users:
+            return
+        del _pools[self.loop]
+        self._multi.close()
+        self._sockets.close()
+        self._on_timer(-1)
+        self._expire_next_at(inf)
+
+    def start(self, transfer: Transfer, timeout: float) -> None:
+        """`transfer.done` gets the error that ends the transfer, or "" if there is none."""
+        transfer.done = self.loop.create_future()
+        transfer.deadline = deadline = clock() + timeout
+        self._multi.add_handle(transfer.curl)
+        self._active[transfer.curl] = transfer
+        if deadline < self._expire_at:
+            self._expire_next_at(deadline)
+
+    def finish(self, curl: pycurl.Curl, error: str) -> None:
+        """Ends a transfer, unless it has ended already."""
+        if transfer := self._active.pop(curl, None):
+            self._multi.remove_handle(curl)
+            if not transfer.done.done():
+                transfer.done.set_result(error)
+
+    def _on_timer(self, milliseconds: int) -> None:
+        if milliseconds == 0:
+            if not self._kick_is_scheduled:
+                self._kick_is_scheduled = True
+                self.loop.call_soon(self._kick)
+            return
+        if self._timer:
+            self._timer.cancel()
+        self._timer = None
+        if milliseconds > 0:
+            self._timer = self.loop.call_later(milliseconds / 1000, self._kick)
+
+    def _kick(self) -> None:
+        self._kick_is_scheduled = False
+        self._act((pycurl.SOCKET_TIMEOUT,))
+
+    def _act(self, ready: Iterable[int]) -> None:
+        if not self._users:
+            return
+        multi = self._multi
+        for fd in ready:
+            if clock() >= self._expire_at:  # after a freeze, sockets may come before timers
+                self._expire()
+            multi.socket_action(fd, 0)  # libcurl finds out by itself what the socket is ready for
+        self._collect()
+
+    def _collect(self) -> None:
+        _, succeeded, failed = self._multi.info_read()
+        for curl in succeeded:
+            self.finish(curl, "")
+        for curl, code, message in failed:
+            self.finish(curl, message or f"libcurl error {code}")
+
+    def _expire(self) -> None:
+        """Times transfers out. libcurl's own timeout would drop an answer that waits to be read."""
+        self._collect()
+        now = clock()
+        for transfer in [t for t in self._active.values() if t.deadline <= now]:
+            if transfer.is_fully_sent:
+                transfer.deadline = inf
+                self.loop.call_later(_LAST_READ, self._give_up, transfer, transfer.done)
+            else:  # the rest must not go out now: another relay may have taken the effect over
+                self.finish(transfer.curl, TIMED_OUT)
+        earliest = min((transfer.deadline for transfer in self._active.values()), default=inf)
+        self._expire_next_at(max(earliest, now + _BETWEEN_EXPIRIES))
+
+    def _give_up(self, transfer: Transfer, done: asyncio.Future[str]) -> None:
+        if transfer.done is done:  # otherwise the handle has gone on to another request
+            self.finish(transfer.curl, TIMED_OUT)
+
+    def _expire_next_at(self, when: float) -> None:
+        if self._expiry:
+            self._expiry.cancel()
+        self._expire_at = when
+        self._expiry = self.loop.call_later(when - clock(), self._expire) if when < inf else None

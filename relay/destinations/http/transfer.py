@@ -1,0 +1,133 @@
+"""One HTTP request on a libcurl handle: sent at most once, and known to be sent or not."""
+
+import asyncio
+import re
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any
+
+import pycurl
+from msgspec import Struct
+
+_MAX_IDLE_BODY = 2**16
+# In TLS 1.3 a client sends before it learns that the server has refused the handshake.
+_CERTIFICATE_REFUSED = re.compile(
+    r"SSL_read: .* alert "
+    r"(certificate (required|expired|revoked|unknown)|bad certificate|unknown ca)"
+)
+
+
+class Reply(Struct, frozen=True, gc=False):
+    status: int  # 0 if none arrived
+    body: bytes
+    is_whole: bool
+    sent: bool
+    refused: bool = False  # `may_send` said no, or no connection became free
+    error: str = ""
+    retry_after: float | None = None
+    content_type: str = ""
+    headers: Mapping[str, str] = MappingProxyType({})  # those asked for, by lower-case name
+
+
+def always() -> bool:
+    return True
+
+
+class Transfer:
+    """A reusable libcurl handle, and the state of its current request."""
+
+    __slots__ = (
+        *("body_size", "chunks", "curl", "deadline", "done", "headers", "limit", "may_send"),
+        *("refused", "room", "sends", "url", "wanted"),
+    )
+
+    def __init__(
+        self, options: Sequence[tuple[int, Any]], limit: int, wanted: Sequence[str]
+    ) -> None:
+        self.curl = pycurl.Curl()
+        for option, value in options:
+            self.curl.setopt(option, value)
+        self.curl.setopt(pycurl.WRITEFUNCTION, self._on_data)
+        self.curl.setopt(pycurl.PREREQFUNCTION, self._before_sending)
+        if wanted:  # a callback for each line of each answer is not free
+            self.curl.setopt(pycurl.HEADERFUNCTION, self._on_header)
+        self.wanted = wanted
+        self.headers: dict[str, str] = {}
+        self.limit = self.room = limit
+        self.url = ""
+        self.sends = self.body_size = 0
+        self.deadline = 0.0
+        self.refused = False
+        self.chunks: list[bytes] = []
+        self.may_send: Callable[[], bool] = always
+        self.done: asyncio.Future[str]
+
+    def prepare(
+        self, url: str, headers: list[bytes], body: bytes | None, may_send: Callable[[], bool]
+    ) -> None:
+        curl = self.curl
+        if url != self.url:
+            curl.setopt(pycurl.URL, url)
+            self.url = url
+        curl.setopt(pycurl.HTTPHEADER, headers)
+        if body is not None:
+            curl.setopt(pycurl.POSTFIELDS, body)
+            self.body_size = len(body)
+        if self.wanted:
+            self.headers = {}
+        self.may_send, self.sends, self.refused, self.room = may_send, 0, False, self.limit
+
+    def forget_request(self) -> None:
+        """An idle handle must not keep a payload in memory."""
+        self.chunks.clear()
+        self.may_send = always
+        if self.body_size > _MAX_IDLE_BODY:
+            self.curl.setopt(pycurl.POSTFIELDS, b"")
+
+    @property
+    def is_fully_sent(self) -> bool:
+        return self.sends > 0 and self.curl.getinfo(pycurl.SIZE_UPLOAD_T) >= self.body_size
+
+    def _before_sending(self, *_addresses: object) -> int:
+        # libcurl silently repeats a request when a reused connection closes with no answer.
+        if self.sends:
+            self.sends += 1
+            return pycurl.PREREQFUNC_ABORT
+        if not self.may_send():
+            self.refused = True
+            return pycurl.PREREQFUNC_ABORT
+        self.sends = 1
+        return pycurl.PREREQFUNC_OK
+
+    def _on_header(self, line: bytes) -> None:
+        name, _, value = line.decode("latin-1").partition(":")
+        if (name := name.lower()) in self.wanted:
+            self.headers[name] = ", ".join(filter(None, (self.headers.get(name), value.strip())))
+
+    def _on_data(self, data: bytes) -> int | None:
+        self.chunks.append(data[: self.room])
+        self.room -= len(data)
+        return None if self.room >= 0 else 0  # stops a huge or endless answer
+
+    def reply(self, error: str, with_type: bool) -> Reply:
+        sent, curl = self.sends > 0, self.curl
+        status = curl.getinfo(pycurl.RESPONSE_CODE) if sent else 0
+        if self.sends > 1:
+            error = "the connection closed after the request was sent"
+        elif status < 200 and not error:
+            error = "the connection closed with no final status"
+        elif not status and _CERTIFICATE_REFUSED.search(error):
+            sent = False
+        retry_after = curl.getinfo(pycurl.RETRY_AFTER) or None if status >= 300 else None
+        kind = curl.getinfo_raw(pycurl.CONTENT_TYPE) if with_type and sent else None
+        return Reply(
+            status if status >= 200 else 0,
+            b"".join(self.chunks),
+            not error,
+            sent,
+            self.refused,
+            error,
+            retry_after,
+            kind.decode("latin-1").lower() if kind else "",
+            self.headers,
+        )
