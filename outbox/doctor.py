@@ -1,7 +1,7 @@
 """Checks of what the guarantees and the speed rest on."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from enum import StrEnum
 
 from msgspec import Struct
@@ -34,7 +34,10 @@ _Findings = Iterator[tuple[Level, str]]
 
 
 def examine(
-    ledger: Ledger, old_after: float, read_status: Callable[[], overview.Status]
+    ledger: Ledger,
+    old_after: float,
+    read_status: Callable[[], overview.Status],
+    advise: Callable[[str], Mapping[str, str]],
 ) -> list[Check]:
     try:
         ledger.check()
@@ -54,6 +57,8 @@ def examine(
         return checks  # the rest reads our tables
     status = read_status()
     checks += _named("restores", _restores(status), "None is open.")
+    advice = ((Level.WARNING, a) for name in status.destinations for a in advise(name).values())
+    checks += _named("exceptions", advice, "None keeps leaving a Python destination in doubt.")
     return checks + _named("relays", _relays(status), "Every destination is served.")
 
 

@@ -1,5 +1,6 @@
 """Why an effect is where it is, and what would move it, in words."""
 
+from collections.abc import Sequence
 from shlex import quote
 from typing import TYPE_CHECKING
 
@@ -8,6 +9,7 @@ from outbox.controls import COMMANDS, Controls
 from outbox.durations import describe_duration
 from outbox.effects import moment
 from outbox.parsing import suggest
+from outbox.remedies import in_one_line
 from outbox.rules import Block
 from outbox.states import State, Stop, Terms
 
@@ -41,6 +43,10 @@ SKIPS = {
     "expired": "expired. Cancel them, and enqueue under new keys.",
     "still_running": "whose call is still running. Wait for its outcome.",
     "too_early": "whose last attempt may still land. Check again later, or add --force.",
+    "unknown": (
+        "unknown, not failed. They may have been applied, so a retry never sends them. Check at "
+        "the provider; `outbox resolve` groups them by cause."
+    ),
     "released_before": "released before and attempted since. If you mean those, add --again.",
 }
 _MOST_CURSORS = 10
@@ -132,18 +138,15 @@ def notes(status: "Status") -> list[str]:
     return [*map(describe_restore, restores), *map(describe_pause, pauses), *quiet]
 
 
-def attention(status: "Status") -> list[str]:
-    """What needs a person, one sentence each."""
+def attention(status: "Status", options: Sequence[str] = ()) -> list[str]:
+    """What needs a person, one line each. `options` are added to the incidents' commands."""
+    return [*other_problems(status), *(in_one_line(each, options) for each in status.incidents)]
+
+
+def other_problems(status: "Status") -> list[str]:
+    """What needs a person, besides the incidents."""
     problems = [MOVED] if status.has_moved else []
-    attended = status.served | status.paused.keys()
-    for name, counts in status.destinations.items():
-        for state in (State.UNKNOWN, State.FAILED):
-            if counts[state]:
-                problems.append(
-                    f"{name}: {counts[state]:,} {state}. See `outbox list {name} --state {state}`."
-                )
-        if name in status.oldest_due and name not in attended:
-            problems.append(describe_unserved(name, status))
+    problems += [describe_unserved(name, status) for name in status.unserved]
     problems += [c.stalled for c in status.stalled_cursors if c.stalled and c.overdue]
     return problems + [job.sentence for job in status.stalled_jobs]
 

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from msgspec.structs import replace
 
-from outbox import doctor
+from outbox import doctor, undeclared
 from outbox.actors import who, why
 from outbox.batches import sharing_the_lock, slices
 from outbox.causes import cause_of
@@ -24,7 +24,6 @@ from outbox.parsing import seconds, suggest
 from outbox.payloads import encode_json
 from outbox.results import MAX_RESULT_BYTES
 from outbox.retention import Pruned, PruningPass
-from outbox.secrets import redact_json
 from outbox.selections import Applied, Selection, in_safe_order, states_for
 from outbox.settings import Settings
 from outbox.states import State, Terms
@@ -43,6 +42,7 @@ from outbox.store.cursors.effects import provenance
 from outbox.store.overview import Status
 from outbox.store.pauses import Pause
 from outbox.store.reading import Story, Summary
+from outbox.store.undeclared import attempts_by_exception
 from outbox.store.verdicts import Action, Skip, Target, Verdict
 
 __all__ = [
@@ -90,8 +90,8 @@ class Operations:
         database = Settings.load() if database is None else database
         self.ledger = database if isinstance(database, Ledger) else Ledger(database)
         self._terms, self._configured = terms, {*terms, *also}
-        if isinstance(database, Settings):
-            self._configured.update(database.destinations)
+        self._tables = database.destinations if isinstance(database, Settings) else {}
+        self._configured.update(self._tables)
 
     def status(self, also: Collection[str] = ()) -> Status:
         """`also` names destinations to show even if they have no effects."""
@@ -115,7 +115,21 @@ class Operations:
         return self.ledger.run(group(counts, which))
 
     def doctor(self, *, old_after: DurationLike = doctor.OLD_TRANSACTION) -> list[doctor.Check]:
-        return doctor.examine(self.ledger, seconds(old_after, "old_after"), self.status)
+        age = seconds(old_after, "old_after")
+        return doctor.examine(self.ledger, age, self.status, self.advice_on_exceptions)
+
+    def advice_on_exceptions(self, destination: str) -> dict[str, str]:
+        """The `not_applied` line for each exception that keeps leaving its effects in doubt."""
+        table = self._tables.get(destination, {})
+        if table.get("type") != "python":
+            return {}
+        declared = table.get("not_applied", ())
+        return {
+            raised: advice
+            for raised, count in self.ledger.run(attempts_by_exception(destination)).most_common()
+            if count >= undeclared.REPEATS
+            and (advice := undeclared.advice(destination, raised, declared))
+        }
 
     def destinations(self) -> list[str]:
         """Those that have settings, effects, a pause or a live relay."""
@@ -187,7 +201,7 @@ class Operations:
         if result is not None:
             if action is not Action.APPLIED:
                 raise ActionRefused("Only an effect that was applied has a result. Leave it out.")
-            stored = redact_json(encode_json(result, "result", MAX_RESULT_BYTES))
+            stored = encode_json(result, "result", MAX_RESULT_BYTES)
         terms, named = self._terms.get(destination), attempt is not None
         verdict = Verdict(action, who(by), why(reason), stored, force, named, terms)
         effect = self.story(destination, key).effect
@@ -214,6 +228,9 @@ class Operations:
                     self._add_to(selection, name, [e for e in fresh if e.destination == name])
         for targets in selection.targets.values():
             targets.sort()
+        if selection.action is Action.RETRY and not (selection.count or selection.skipped):
+            for incident in self.incidents(which.narrowed(state=State.UNKNOWN)):
+                selection.skipped[Skip.UNKNOWN] += incident.count
         return selection
 
     def apply(self, selection: Selection, *, reason: str, by: str | None = None) -> Applied:

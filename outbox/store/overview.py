@@ -58,6 +58,11 @@ class Status(Struct, frozen=True):
     def served(self) -> set[str]:
         return {name for relay in self.relays for name in relay.breakers}
 
+    @property
+    def unserved(self) -> list[str]:
+        """The destinations where effects are due, with no live relay and no pause."""
+        return sorted(self.oldest_due.keys() - self.served - self.paused.keys())
+
 
 def status(also: Collection[str] = ()) -> Program[Status]:
     """`also` names destinations to show even if they have no effects."""

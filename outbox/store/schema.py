@@ -10,6 +10,7 @@ from secrets import token_hex
 from typing import TYPE_CHECKING
 
 from outbox.errors import NamespaceMismatch, SchemaError
+from outbox.secrets import brief
 from outbox.store.database import Database, run_on
 from outbox.store.sql import BEGIN, COMMIT, Layout, Program, Sql, Step
 
@@ -50,7 +51,7 @@ def check(database: Database, namespace: str | None) -> str:
     if version != VERSION:
         raise SchemaError(
             f"{database} has schema version {version}, and this code needs {VERSION}. "
-            "Run `outbox migrate`."
+            f"Run `outbox migrate`. `outbox migrate --sql --from {version}` prints its statements."
         )
     return database.run(_check_namespace(database, namespace))
 
@@ -81,15 +82,27 @@ def migrate(database: Database, namespace: str | None, suggest: Callable[[], str
     return version != VERSION
 
 
-def migration_sql(layout: Layout, namespace: str | None) -> str:
-    """The statements that create the tables, for someone else to run. Needs no connection."""
+def migration_sql(layout: Layout, namespace: str | None, from_version: str | None = None) -> str:
+    """The statements that create the tables or upgrade them, for someone else to run.
+
+    Needs no connection.
+    """
     from alembic import command
 
+    older = [f"{number:04}" for number in range(1, int(VERSION))]
+    if from_version not in (None, *older):
+        raise SchemaError(
+            f"There is no upgrade from {brief(from_version)} to {VERSION}, only from "
+            f"{', '.join(older)}. The table {layout.table('version')} has the database's version."
+        )
     config = _alembic_config(layout, namespace)
     config.output_buffer = output = io.StringIO()
     with _own_alembic_context():
-        command.upgrade(config, VERSION, sql=True)
-    if layout.postgresql:
+        revisions = f"{from_version}:{VERSION}" if from_version else VERSION
+        command.upgrade(config, revisions, sql=True)
+    if from_version:
+        opening = "BEGIN;"
+    elif layout.postgresql:
         opening = f'BEGIN;\n\nCREATE SCHEMA IF NOT EXISTS "{layout.schema}";'
     else:
         opening = "PRAGMA journal_mode = WAL;\n\nBEGIN;"

@@ -42,6 +42,7 @@ class Skip(StrEnum):
     STILL_RUNNING = "still_running"
     TOO_EARLY = "too_early"
     RELEASED_BEFORE = "released_before"
+    UNKNOWN = "unknown"  # counted only when a retry finds nothing else
 
 
 class Refusal(NamedTuple):

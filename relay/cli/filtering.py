@@ -1,6 +1,7 @@
 """The filters that `list`, `reconcile`, `resolve`, `retry` and `cancel` share."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -11,6 +12,12 @@ from outbox.states import State
 
 def _option(metavar: str, help: str) -> Any:
     return typer.Option(metavar=metavar, help=help, rich_help_panel="Filters")
+
+
+def config_option(context: typer.Context, config: Path | None) -> list[str]:
+    """A command that we print must act on the database that this one has read."""
+    file = config or context.obj
+    return ["--config", str(file)] if file else []
 
 
 AnyDestination = Annotated[str | None, typer.Argument(metavar="[DESTINATION]")]

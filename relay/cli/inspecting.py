@@ -8,9 +8,8 @@ import typer
 from outbox.doctor import OLD_TRANSACTION, Check, Level
 from outbox.durations import describe_duration
 from outbox.errors import SettingsError
-from outbox.explain import attention, describe_restore, explain, notes
-from outbox.operations import Operations, Status, Story
-from outbox.secrets import redact_json
+from outbox.explain import attention, describe_restore, explain
+from outbox.operations import Operations, Story
 from outbox.settings import Settings
 from outbox.states import State, Terms
 from outbox.store.rows import to_json
@@ -22,19 +21,27 @@ from relay.cli.common import (
     duration_option,
     load_settings,
 )
-from relay.cli.filtering import AnyDestination, AnyKey, EffectId, Filters
+from relay.cli.filtering import AnyDestination, AnyKey, EffectId, Filters, config_option
 from relay.cli.listing import fields_of, shown_key, shown_state
 from relay.cli.output import NEEDS_ATTENTION, print_json, print_table, say, shown_time
+from relay.cli.status_output import MOST_LINES, incident_fields, print_status
 
 _LONGEST_VALUE = 500
-_MOST_PROBLEMS = 30
 
 
 @app.command(rich_help_panel="Inspect")
-def status(context: typer.Context, as_json: AsJson = False, config: Config = None) -> None:
+def status(
+    context: typer.Context,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Every destination and problem, however many.")
+    ] = False,
+    as_json: AsJson = False,
+    config: Config = None,
+) -> None:
     """Count effects by state. Exits with 3 if anything needs attention."""
     found = Operations(load_settings(context, config)).status()
-    problems = attention(found)
+    options = config_option(context, config)
+    problems = attention(found, options)
     if as_json:
         print_json(
             {
@@ -45,29 +52,13 @@ def status(context: typer.Context, as_json: AsJson = False, config: Config = Non
                 "stalled_cursors": found.stalled_cursors,
                 "stalled_jobs": found.stalled_jobs,
                 "open_restores": [describe_restore(r) for r in found.open_restores],
+                "incidents": [incident_fields(each, options) for each in found.incidents],
                 "attention": problems,
             }
         )
     else:
-        _print_status(found, problems)
+        print_status(found, options, None if everything else MOST_LINES)
     raise typer.Exit(NEEDS_ATTENTION if problems else 0)
-
-
-def _print_status(found: Status, problems: list[str]) -> None:
-    waits = {name: describe_duration(age) for name, age in found.oldest_due.items()}
-    rows = [(n, *c.values(), waits.get(n, "-")) for n, c in found.destinations.items()]
-    print_table(["destination", *State, "oldest due"], rows)
-    say()
-    say(f"Live relays: {len(found.relays)}")
-    for relay in found.relays:
-        tripped = ", ".join(name for name, state in relay.breakers.items() if state == "open")
-        say(f"  {relay.name}" + (f"  (circuit breaker open: {tripped})" if tripped else ""))
-    for line in notes(found):
-        say(line)
-    for problem in problems[:_MOST_PROBLEMS]:
-        say(f"Needs attention: {problem}")
-    if len(problems) > _MOST_PROBLEMS:
-        say(f"{len(problems) - _MOST_PROBLEMS:,} more are in `outbox status --json`.")
 
 
 @app.command(rich_help_panel="Inspect")
@@ -88,7 +79,10 @@ def show(
     story = (
         operations.story_by_id(wanted) if wanted else operations.story(destination or "", key or "")
     )
-    print_story(story, why(story, settings), as_json)
+    advice = None
+    if story.effect.in_doubt and (raised := story.effect.standing.raised):
+        advice = operations.advice_on_exceptions(story.effect.destination).get(raised)
+    print_story(story, why(story, settings), as_json, advice)
 
 
 def why(story: Story, settings: Settings) -> str:
@@ -102,7 +96,7 @@ def why(story: Story, settings: Settings) -> str:
     return explain(story, terms, has_lookup)
 
 
-def print_story(story: Story, why: str, as_json: bool) -> None:
+def print_story(story: Story, why: str, as_json: bool, advice: str | None = None) -> None:
     effect, summary = story.effect, story.summary
     content: dict[str, Any] = {"payload": effect.payload if effect.is_json else None}
     if not effect.is_json and not summary.pruned:
@@ -110,7 +104,7 @@ def print_story(story: Story, why: str, as_json: bool) -> None:
     content |= {"params": effect.params, "headers": effect.headers, "result": effect.result}
     content["made_by"] = story.made_by
     if as_json:
-        course = {"why": why, "history": story.history, "claim": story.claim}
+        course = {"why": why, "advice": advice, "history": story.history, "claim": story.claim}
         print_json(fields_of(summary) | content | course)
         return
     facts = {
@@ -118,6 +112,7 @@ def print_story(story: Story, why: str, as_json: bool) -> None:
         "id": summary.id,
         "state": shown_state(summary),
         "why": why,
+        "advice": advice,
         "ordering key": effect.ordering_key,
         "created": shown_time(effect.created_at) + " UTC",
         "expires": effect.expires_at and shown_time(effect.expires_at) + " UTC",
@@ -151,7 +146,7 @@ def _timeline(story: Story) -> list[tuple[object, ...]]:
 
 
 def _brief(value: object) -> str:
-    text = redact_json(to_json(value))
+    text = to_json(value)
     return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}… (--json has it all)"
 
 

@@ -4,13 +4,14 @@ import sys
 from collections import Counter
 from contextlib import redirect_stdout
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 from outbox import actors
 from outbox.explain import SKIPS
 from outbox.operations import Action, Applied, Operations, Selection, Skip
+from outbox.remedies import in_full
 from relay.cli.common import (
     AsJson,
     By,
@@ -24,7 +25,7 @@ from relay.cli.common import (
     parse_json,
     unbundled,
 )
-from relay.cli.filtering import AnyKey, Filters
+from relay.cli.filtering import AnyKey, Filters, config_option
 from relay.cli.inspecting import print_story, why
 from relay.cli.listing import print_effects
 from relay.cli.output import (
@@ -35,11 +36,13 @@ from relay.cli.output import (
     progress_bars,
     say,
 )
+from relay.cli.status_output import incident_fields
 
 Again = Annotated[
     bool, typer.Option("--again", help="Without KEY: also those released by an operator before.")
 ]
 
+_MOST_CAUSES = 5
 _PLANS = {
     Action.APPLIED: "recorded as applied",
     Action.NOT_APPLIED: "recorded as not applied, and may then be performed again",
@@ -70,6 +73,14 @@ class Order:
     config: Config = None
 
 
+@dataclass
+class ResolveOrder(Order):
+    """`resolve` needs neither of these when it only lists incidents."""
+
+    reason: Reason = ""
+    destination: Annotated[str, typer.Argument(metavar="[DESTINATION]", show_default=False)] = ""
+
+
 @app.command(rich_help_panel="Repair")
 @unbundled
 def resolve(
@@ -82,12 +93,17 @@ def resolve(
     result: Annotated[str | None, typer.Option(metavar="JSON", help="With --applied.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Even before `settle` is over.")] = False,
     again: Again = False,
-    order: Order,
+    order: ResolveOrder,
     filters: Filters,
 ) -> None:
-    """Give a person's verdict on effects in doubt."""
-    if applied + not_applied + abandon != 1:
+    """Give a person's verdict on effects in doubt. With no verdict, list them by cause."""
+    verdicts = applied + not_applied + abandon
+    if not (verdicts or order.reason or order.key is not None or result is not None):
+        _print_incidents(order, filters)
+    if verdicts != 1:
         raise typer.BadParameter("Give exactly one of --applied, --not-applied and --abandon.")
+    if not (order.destination and order.reason):
+        raise typer.BadParameter("A verdict needs a DESTINATION and a --reason.")
     if result is not None and not (applied and order.key is not None):
         raise typer.BadParameter("--result goes with --applied and one KEY.")
     value = None if result is None else parse_json(result, "--result")
@@ -107,6 +123,22 @@ def retry(order: Order, filters: Filters, again: Again = False) -> None:
 def cancel(order: Order, filters: Filters) -> None:
     """Never send effects again. Those in doubt stay unknown until that is settled."""
     _act(Action.CANCEL, order, filters)
+
+
+def _print_incidents(order: Order, filters: Filters) -> NoReturn:
+    operations = Operations(load_settings(order.context, order.config))
+    if order.destination:
+        operations.check_destination(order.destination)
+    incidents = operations.incidents(filters.of(order.destination or None))
+    options = config_option(order.context, order.config)
+    if order.as_json:
+        print_json({"incidents": [incident_fields(each, options) for each in incidents]})
+    else:
+        for incident in incidents:
+            for line in [*in_full(incident, options), ""]:
+                say(line)
+        say("Nothing was changed." if incidents else "No unknown or failed effect fits.")
+    raise typer.Exit(NEEDS_ATTENTION if incidents else 0)
 
 
 def _act(
@@ -176,8 +208,12 @@ def _print_plan(selection: Selection) -> None:
     for name, counts in selection.counts.items():
         states = ", ".join(f"{count:,} {state}" for state, count in counts.items())
         say(f"{name}: {states} will be {_PLANS[selection.action]}.")
+    if len(selection.causes) > 1:
+        commonest = selection.causes.most_common(_MOST_CAUSES)
+        causes = ", ".join(f"{cause} ({count:,})" for cause, count in commonest)
+        say(f"They have {len(selection.causes):,} causes, such as {causes}. --cause takes one.")
     if not selection.count:
-        say("No effect fits.")
+        say("No failed effect fits." if selection.action is Action.RETRY else "No effect fits.")
     _print_skipped(selection.skipped)
 
 

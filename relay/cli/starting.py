@@ -73,13 +73,21 @@ def init(
 def migrate(
     context: typer.Context,
     sql: Annotated[bool, typer.Option("--sql", help="Print the SQL; change nothing.")] = False,
+    from_version: Annotated[
+        str | None,
+        typer.Option(
+            "--from", metavar="VERSION", help="With --sql: upgrade tables of this version."
+        ),
+    ] = None,
     config: Config = None,
 ) -> None:
     """Create or upgrade the tables."""
+    if from_version is not None and not sql:
+        raise typer.BadParameter("--from goes with --sql. Alone, `migrate` reads the version.")
     settings = load_settings(context, config)
     ledger = Ledger(settings)
     if sql:
-        print(schema.migration_sql(ledger.layout, settings.namespace))
+        print(schema.migration_sql(ledger.layout, settings.namespace, from_version))
         return
     now = "is now" if ledger.migrate() else "is already"
     say(f"{ledger.database} {now} at schema version {schema.VERSION}.")

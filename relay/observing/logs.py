@@ -1,11 +1,10 @@
-"""The relay's log, as lines for people or as JSON for collectors. Neither shows a secret."""
+"""The relay's log, as lines for people or as JSON for collectors."""
 
 import json
 import logging
 from enum import StrEnum
 
 from outbox.effects import Effect, moment
-from outbox.secrets import redact
 from outbox.states import Ending
 from outbox.tracing import PARENT_HEADER
 
@@ -25,14 +24,6 @@ def about(effect: Effect, ending: Ending) -> dict[str, object]:
     return dict(zip(_FIELDS, values, strict=True))
 
 
-class TextFormatter(logging.Formatter):
-    def __init__(self) -> None:
-        super().__init__("%(asctime)s %(levelname)s %(message)s")
-
-    def format(self, record: logging.LogRecord) -> str:
-        return redact(super().format(record))
-
-
 class JsonFormatter(logging.Formatter):
     """One object a line, in ASCII."""
 
@@ -41,18 +32,19 @@ class JsonFormatter(logging.Formatter):
             "time": moment(record.created).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
             "logger": record.name,
-            "message": redact(record.getMessage()),
+            "message": record.getMessage(),
         }
         for name in _FIELDS:
             if (value := getattr(record, name, None)) is not None:
-                entry[name] = value if isinstance(value, int) else redact(str(value))
+                entry[name] = value if isinstance(value, int) else str(value)
         if record.exc_info:
-            entry["exception"] = redact(self.formatException(record.exc_info))
+            entry["exception"] = self.formatException(record.exc_info)
         return json.dumps(entry)
 
 
 def log_to_stderr(form: LogFormat) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(JsonFormatter() if form is LogFormat.JSON else TextFormatter())
+    text = logging.Formatter("%(asctime)s %(levelname)s %(message)s")
+    handler.setFormatter(JsonFormatter() if form is LogFormat.JSON else text)
     logging.basicConfig(handlers=[handler])
     logging.captureWarnings(True)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from outbox.errors import DatabaseUnavailable
 from outbox.ledger import Ledger
+from outbox.store import health
 from outbox.store.sql import read_clock
 from relay.dispatcher import Dispatcher
 from relay.listening import Address
@@ -57,27 +58,35 @@ class Monitor:
     async def liveness(self) -> str | None:
         """Whether the relay's loop turns. A restart would not mend a database or a provider."""
         late = "The relay's event loop is blocked."
-        return await self._in_relay(lambda _: asyncio.sleep(0), late)
+        return await self._in_relay(lambda _: asyncio.sleep(0, None), late)
 
     async def readiness(self) -> str | None:
-        """Whether the relay can claim: it is not stopping, and its database answers."""
+        """Whether the relay can claim: it is not stopping, and its database takes writes."""
         if self._stop.is_set():
             return "The relay is stopping."
         late = "The database does not answer, or the relay's event loop is blocked."
         try:
-            return await self._in_relay(lambda shared: shared.database.run(read_clock()), late)
+            return await self._in_relay(_check_writable, late)
         except DatabaseUnavailable:
             return "The database is unavailable. The relay's log says why."
 
     async def _in_relay(
-        self, check: Callable[[Shared], Coroutine[Any, Any, object]], late: str
+        self, check: Callable[[Shared], Coroutine[Any, Any, str | None]], late: str
     ) -> str | None:
         if not (running := self._running):
             return "The relay is not running."
         loop, shared = running
         try:
             async with asyncio.timeout(PATIENCE):
-                await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(check(shared), loop))
+                answer = asyncio.run_coroutine_threadsafe(check(shared), loop)
+                return await asyncio.wrap_future(answer)
         except TimeoutError:
             return late
-        return None
+
+
+async def _check_writable(shared: Shared) -> str | None:
+    if not shared.layout.postgresql:
+        await shared.database.run(read_clock())
+    elif (await shared.database.run(health.settings()))["transaction_read_only"] == "on":
+        return "The database is read-only, as a standby is. Connect the relay to the primary."
+    return None

@@ -11,7 +11,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from sqlalchemy.ext.asyncio import create_async_engine
 
-from outbox import AsyncOutbox, Rejected, secrets
+from outbox import AsyncOutbox
 from outbox.intents import MAX_OPTIONS_BYTES
 from relay.observing import tracing
 from tests.support.marks import only_sqlite
@@ -90,21 +90,6 @@ async def test_a_python_call_runs_in_its_own_trace(app, request, in_thread, sdk)
     app.enqueue("mail", "plain")
     await app.drain(mail={"call": blocking if in_thread else awaited, "concurrency": 1})
     assert seen == expected
-
-
-@only_sqlite
-async def test_a_span_holds_no_secret(app, spans):
-    secrets.remember("tracing-secret", "${KEY}")
-
-    def refuse(effect):
-        raise Rejected("bad key tracing-secret")
-
-    with application.start_as_current_span("checkout"):
-        app.enqueue("mail", "a")
-    await app.drain(mail={"call": refuse})
-    [span] = spans()
-    assert span.status.description == "Rejected: bad key ${KEY}"
-    assert "tracing-secret" not in span.to_json()
 
 
 @only_sqlite

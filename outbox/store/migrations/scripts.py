@@ -16,9 +16,29 @@ from sqlalchemy import DDL
 from outbox.store.migrations.versions.v0001_initial import _WORDS
 from outbox.store.sql import Layout
 
+# Default privileges cover only tables that the same role creates, and a DBA may run the upgrade as
+# another. `events` is the model because a role that may only enqueue has no rights on it.
+_COPY_GRANTS = """DO $$ DECLARE granted record; BEGIN
+    FOR granted IN SELECT privilege_type, grantee
+        FROM pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner)))
+        WHERE oid = CAST('{events}' AS regclass)
+    LOOP
+        EXECUTE format('GRANT %s ON {tables} TO %s', granted.privilege_type,
+            CASE granted.grantee WHEN 0 THEN 'PUBLIC'
+            ELSE CAST(CAST(granted.grantee AS regrole) AS text) END);
+    END LOOP;
+END $$"""
+
 
 def run_scripts(folder: Path) -> None:
-    for statement in _statements(folder, context.config.attributes["layout"]):
+    """On PostgreSQL, roles get the same rights on the new tables as they have on the old ones."""
+    layout = context.config.attributes["layout"]
+    statements = list(_statements(folder, layout))
+    tables = re.findall(r"CREATE TABLE (\S+)", "\n".join(statements))
+    if tables and layout.postgresql:
+        model = layout.table("events")
+        statements.append(_COPY_GRANTS.format(events=model, tables=", ".join(tables)))
+    for statement in statements:
         # Unlike plain text, DDL does not take a colon for the start of a parameter.
         op.execute(DDL(statement.replace("%", "%%")))  # type: ignore[no-untyped-call]
 
