@@ -12,7 +12,7 @@ from outbox.states import Doubt
 from outbox.store import bookmarks, restores
 from outbox.store.async_database import AsyncDatabase
 from outbox.store.bookmarks import Bookmark
-from outbox.store.sql import read_clock
+from outbox.store.sql import micros, read_clock
 
 _COVERS = 60.0  # readers count on this of every writer, so it is part of the stored format
 _KEEP_FOR = 30 * 86400.0
@@ -38,9 +38,11 @@ class Bookmarks:
         self, log: str, doubts: Collection[Doubt]
     ) -> dict[Doubt, Bookmark | NoBookmark]:
         """For each attempt, a bookmark that was taken before it could append anything."""
-        moments = {doubt.began for doubt in doubts}
+        moments = set(map(_earliest_cover, doubts))
         stored = await self._database.run(bookmarks.around(self._destination, log, moments))
-        kept_since = await self._database.run(read_clock()) - _KEEP_FOR
+        # A clock that was far ahead when the newest was stored has had more of them deleted.
+        now = await self._database.run(read_clock())
+        kept_since = max([now, *(at for at, _ in stored)]) - _KEEP_FOR
         restored = [r.at for r in await self._database.run(restores.history()) if not r.lossless]
 
         def may_be_gone(doubt: Doubt) -> bool:
@@ -51,13 +53,22 @@ class Bookmarks:
         return {doubt: _choose(stored, doubt, may_be_gone(doubt)) for doubt in doubts}
 
 
+def _earliest_cover(doubt: Doubt) -> float:
+    """The bookmark that the attempt's sender counted on is stored under this time or later."""
+    return doubt.began - _COVERS
+
+
 def _choose(
     stored: list[tuple[float, Bookmark]], doubt: Doubt, senders_may_be_gone: bool
 ) -> Bookmark | NoBookmark:
-    later = bisect_left(stored, doubt.began, key=lambda pair: pair[0])
-    if later and (senders_may_be_gone or doubt.began <= stored[later - 1][0] + _COVERS):
-        return stored[later - 1][1]
-    if senders_may_be_gone:
-        return NoBookmark.LOST
-    # None covered the claim, so its sender stored one first: this one, or a later one.
-    return stored[later][1] if later < len(stored) else NoBookmark.UNSENT
+    """The oldest one that could have covered the attempt, which is the sender's or an earlier one.
+
+    The one nearest to the attempt's time would not do: if the database's clock has gone back,
+    that one may have been taken after the append.
+    """
+    first = bisect_left(stored, micros(_earliest_cover(doubt)), key=lambda pair: micros(pair[0]))
+    if first < len(stored) and (not senders_may_be_gone or stored[first][0] < doubt.began):
+        return stored[first][1]
+    if not senders_may_be_gone:
+        return NoBookmark.UNSENT
+    return stored[first - 1][1] if first else NoBookmark.LOST

@@ -8,22 +8,28 @@ import msgspec
 from outbox.store.rows import to_json
 from outbox.store.sql import BEGIN, DURABLY, Program, Sql, micros
 
+_OF_DESTINATION = "FROM {bookmarks} WHERE destination = :destination"
 _DURABLE_NOW = Sql(postgresql=f"SELECT {{now}}, {DURABLY}", sqlite="SELECT {now}, NULL")
+_NEWEST = Sql(
+    f"SELECT max((SELECT max(at) {_OF_DESTINATION} AND log = name)) FROM {{logs}}", logs="name text"
+)
 _ADD = Sql(
-    """INSERT INTO {bookmarks} (destination, log, at, log_id, ends)
-    SELECT :destination, log, :at, log_id, ends FROM {taken} WHERE true ON CONFLICT DO NOTHING""",
-    taken="log text, log_id text, ends text",
+    """INSERT INTO {bookmarks} (destination, log, at, log_id, ends, taken_at)
+    SELECT :destination, log, :at, log_id, ends, taken_at FROM {taken}
+    WHERE true ON CONFLICT DO NOTHING""",
+    taken="log text, log_id text, ends text, taken_at bigint",
 )
 _FORGET = Sql(
     """DELETE FROM {bookmarks}
     WHERE destination = :destination AND log IN (SELECT log FROM {logs}) AND at < :before""",
     logs="log text",
 )
-_OF_LOG = "FROM {bookmarks} WHERE destination = :destination AND log = :log"
+_OF_LOG = f"{_OF_DESTINATION} AND log = :log"
 _AROUND = Sql(
-    f"""SELECT at, log_id, ends {_OF_LOG} AND at IN (
+    f"""SELECT at, log_id, ends, taken_at {_OF_LOG} AND at IN (
         SELECT (SELECT max(at) {_OF_LOG} AND at < moment) FROM {{moments}}
         UNION SELECT (SELECT min(at) {_OF_LOG} AND at >= moment) FROM {{moments}}
+        UNION SELECT max(at) {_OF_LOG}
     ) ORDER BY at""",
     moments="moment bigint",
 )
@@ -32,16 +38,24 @@ _AROUND = Sql(
 class Bookmark(NamedTuple):
     log_id: str  # tells the log from another of the same name
     ends: Sequence[int]  # by partition: whatever is appended later gets at least this offset
+    taken_at: float | None = None  # on its relay's clock; None in those of the first release
 
 
 def add(
     destination: str, taken: Mapping[str, Bookmark], not_before: float, keep_for: float
 ) -> Program[float]:
-    """Returns the time that they are stored under."""
+    """Returns the time that they are stored under.
+
+    It is later than that of every earlier bookmark of these logs, even if the clock has gone back.
+    """
     yield BEGIN()
     [(now, _)] = yield _DURABLE_NOW()
-    at = max(int(now), micros(not_before))
-    rows = [(log, bookmark.log_id, to_json(bookmark.ends)) for log, bookmark in taken.items()]
+    [(newest,)] = yield _NEWEST(destination=destination, logs=list(taken))
+    at = max(int(now), micros(not_before), (newest or 0) + 1)
+    rows = [
+        (log, log_id, to_json(ends), taken_at and micros(taken_at))
+        for log, (log_id, ends, taken_at) in taken.items()
+    ]
     yield _ADD(destination=destination, at=at, taken=rows)
     yield _FORGET(destination=destination, logs=list(taken), before=now - micros(keep_for))
     return at / 1e6
@@ -50,6 +64,9 @@ def add(
 def around(
     destination: str, log: str, moments: Collection[float]
 ) -> Program[list[tuple[float, Bookmark]]]:
-    """The last before each moment and the first after it, in the order of their times."""
+    """The last before each moment, the first after it and the newest, in order of time."""
     rows = yield _AROUND(destination=destination, log=log, moments=list(map(micros, moments)))
-    return [(at / 1e6, Bookmark(log_id, msgspec.json.decode(ends))) for at, log_id, ends in rows]
+    return [
+        (at / 1e6, Bookmark(log_id, msgspec.json.decode(ends), taken_at and taken_at / 1e6))
+        for at, log_id, ends, taken_at in rows
+    ]

@@ -57,12 +57,17 @@ class Batch:
 
 
 def not_sent(problem: object, ending: Ending = Ending.NOT_APPLIED) -> Outcome:
-    return refused(problem, ending, "Nothing was sent: ")
+    return Outcome(ending, f"Nothing was sent: {problem}", sent=False, no_route=_no_route(problem))
 
 
-def refused(problem: object, ending: Ending, preface: str = "") -> Outcome:
-    no_route = isinstance(problem, KafkaProblem) and problem.code in NO_ROUTE
-    return Outcome(ending, f"{preface}{problem}", sent=False, no_route=no_route)
+def refused(problem: KafkaProblem | None, ending: Ending) -> Outcome:
+    """A rejection counts as sent, which tells the breaker that the broker is up."""
+    sent = ending is Ending.REJECTED
+    return Outcome(ending, str(problem), sent=sent, no_route=_no_route(problem))
+
+
+def _no_route(problem: object) -> bool:
+    return isinstance(problem, KafkaProblem) and problem.code in NO_ROUTE
 
 
 class Packing:

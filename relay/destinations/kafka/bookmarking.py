@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
+from time import time
 
 from outbox.bookmarks import Bookmarks
 from outbox.errors import DatabaseUnavailable
@@ -43,4 +44,5 @@ class Bookmarker:
         with suppress(KafkaProblem, TimeoutError):
             async with asyncio.timeout(_PATIENCE):
                 ends = await TopicReader(self._cluster, topic).ends(led, visible=True)
-        return topic.name, Bookmark(topic.id, [ends.get(n, 0) for n in range(len(topic.leaders))])
+        in_order = [ends.get(n, 0) for n in range(len(topic.leaders))]
+        return topic.name, Bookmark(topic.id, in_order, time())

@@ -42,6 +42,18 @@ class _Search:
     # What was sent before these moments may have been removed for its age.
     compacted_until: float = 0.0
     expired_until: float = FOREVER
+    stamped_by_us: bool = False
+
+    def earliest_stamp(self, doubt: Doubt) -> float:
+        """The earliest timestamp of the attempt's record, leaving aside `clock_skew`.
+
+        A broker that stamps records itself knows nothing of steps in the database's clock, so the
+        relay's clock is heard too.
+        """
+        bookmark = self.bookmarks[doubt]
+        if self.stamped_by_us or isinstance(bookmark, NoBookmark):
+            return doubt.began
+        return min(doubt.began, bookmark.taken_at or FOREVER)
 
 
 class TopicScan:
@@ -117,12 +129,13 @@ class TopicScan:
             bookmark = Bookmark(search.topic_id, ())
         if bookmark.log_id != search.topic_id:
             return f"{topic} was deleted and created again around the attempt or since. {_BY_HAND}."
-        if doubt.began < search.compacted_until:
+        stamp = search.earliest_stamp(doubt)
+        if stamp < search.compacted_until:
             return (
                 f"{topic} is compacted, so a later record may have replaced it. {_BY_HAND}. "
                 "A min.compaction.lag.ms longer than any outage prevents this."
             )
-        if self._is_trusting and doubt.began >= search.expired_until:
+        if self._is_trusting and stamp >= search.expired_until:
             return ""
         for n in partitions & search.starts.keys():
             if n >= len(bookmark.ends) or search.starts[n] > bookmark.ends[n]:
@@ -152,11 +165,10 @@ class TopicScan:
             config = await reader.config()
         except KafkaProblem as problem:
             config, search.problem = {}, str(problem)  # what is found is found all the same
-        stamped_by_us = config.get("message.timestamp.type") == "CreateTime"
-        since = min(doubt.began for doubt in search.bookmarks)
-        read = await self._read(
-            reader, search, since - (0.001 if stamped_by_us else self._settings.clock_skew)
-        )
+        search.stamped_by_us = config.get("message.timestamp.type") == "CreateTime"
+        margin = 0.001 if search.stamped_by_us else self._settings.clock_skew
+        since = min(map(search.earliest_stamp, search.bookmarks)) - margin
+        read = await self._read(reader, search, since)
         if not search.missing or not config:
             return
 
