@@ -20,7 +20,7 @@ from outbox.states import CLOSED, Standing, Terms
 from outbox.store import checks, outcomes, reading
 from outbox.store.async_database import AsyncDatabase
 from outbox.store.checks import Checked, Finding, Pass
-from outbox.store.sql import read_clock
+from outbox.store.sql import steady_time
 
 _ROUND = 500  # effects whose answers are recorded together
 _SCAN = 120_000  # effects that one scan looks for, which bounds its memory
@@ -63,6 +63,7 @@ class ScanningLookup:
 
 async def recover_lost_claims(database: AsyncDatabase, skip: Callable[[], set[int]] = set) -> int:
     """Put in doubt what lapsed claims held. `skip` gives the tokens that the caller holds."""
+    await database.run(steady_time())  # this is also how an idle relay notices a clock step
     lapsed = await database.run(outcomes.lapsed_claims())
     lost = [claim for claim in lapsed if claim.token not in skip()]
     return sum([await database.run(outcomes.recover(claim)) for claim in lost])
@@ -96,12 +97,12 @@ class Reconciler:
 
     async def check(self, seqs: Sequence[int], *, dry_run: bool = False) -> Counter[Finding]:
         """Look these effects up now: `round_size` of them at most."""
-        lookup, began = self._lookup, await self._database.run(read_clock())
-        within = Pass(self._terms, began, True, self._actor)
+        lookup = self._lookup
         if isinstance(lookup, ScanningLookup):
             new_scan = lookup.new_dry_scan if dry_run and lookup.new_dry_scan else lookup.new_scan
-            return await self._check_by_scan(new_scan(), seqs, within, dry_run)
+            return await self._check_by_scan(new_scan(), seqs, dry_run)
         effects = await self._load_in_doubt(seqs)
+        within = await self._begin_pass()
         async with self._asking:
             answers = list(map(Checked, effects, await ask_all(lookup, effects)))
             absent = [
@@ -109,12 +110,19 @@ class Reconciler:
             ]
             if absent and not lookup.settings.trust_absent:
                 within = within._replace(
-                    trusted=await self._confirm(lookup, answers, absent, began)
+                    trusted=await self._confirm(lookup, answers, absent, within.began)
                 )
         return await self._record(answers, within, dry_run)
 
+    async def _begin_pass(self) -> Pass:
+        """Call this after loading the effects.
+
+        If the clock steps in between, their stored times change, and that voids an ABSENT.
+        """
+        return Pass(self._terms, await self._database.run(steady_time()), True, self._actor)
+
     async def _check_by_scan(
-        self, scan: Scan, seqs: Sequence[int], within: Pass, dry_run: bool
+        self, scan: Scan, seqs: Sequence[int], dry_run: bool
     ) -> Counter[Finding]:
         """Effects are loaded before and after the scan, since all at once would fill memory."""
         asked, ids, standings = array("q"), array("q"), list[Standing]()
@@ -128,6 +136,7 @@ class Reconciler:
         findings: Counter[Finding] = Counter()
         if not asked:
             return findings
+        within = await self._begin_pass()
         await scan.run(Bookmarks(self._database, self._destination))
         for places in slices(range(len(asked)), _ROUND):
             place_of = {asked[place]: place for place in places}

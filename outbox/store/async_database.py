@@ -46,6 +46,7 @@ def open_async(database: Database, patience: float = 60.0) -> AsyncDatabase:
 class _PostgreSQL:
     def __init__(self, database: Database, patience: float) -> None:
         self._url, self._layout, self._patience = database.url, database.layout, patience
+        self._clock_watch = database.clock_watch
         self._idle: list[Connection] = []
         self._slots = asyncio.Semaphore(_POOL_SIZE)
 
@@ -53,7 +54,7 @@ class _PostgreSQL:
         async with self._slots:
             try:
                 connection = self._idle.pop() if self._idle else await self._connect()
-                return await self._run_on(connection, committed(program))
+                return await self._run_on(connection, committed(self._clock_watch.over(program)))
             except psycopg.Error as error:
                 if isinstance(error, psycopg.OperationalError):
                     await self.close()  # what broke one connection has broken the idle ones too

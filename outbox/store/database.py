@@ -17,6 +17,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 from outbox.errors import DatabaseUnavailable, OutboxError, SettingsError, TransactionOpen
 from outbox.secrets import describe_error, safe_detail
 from outbox.store.borrowing import engine_like
+from outbox.store.clock_watch import ClockWatch
 from outbox.store.liveness import WarmConnection, replace_dead_connections
 from outbox.store.sql import Driver, Layout, Program, Rows, Sql, T, committed, run
 from outbox.store.sql import StatementRefused as StatementRefused
@@ -50,6 +51,7 @@ class Database:
             )
         self.url = own_url(url)
         self.layout = Layout(self.url.drivername != "sqlite", schema)
+        self.clock_watch = ClockWatch()
         options: dict[str, Any] = {"isolation_level": "AUTOCOMMIT"}
         if isinstance(source, Engine) and self.layout.postgresql and not source.dialect.is_async:
             self._engine = engine_like(source)
@@ -116,7 +118,7 @@ class Database:
         def execute_when_free(sql: Sql, parameters: dict[str, Any]) -> Rows:
             return self._when_free(lambda: execute(sql, parameters))
 
-        warm = self._warm
+        warm, program = self._warm, self.clock_watch.over(program)
         is_warm = driver == "psycopg" and warm.lock.acquire(blocking=False)
         try:
             with warm if is_warm else self._check_out() as cursor_for:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from outbox.states import State
 from outbox.store.changes import begin_change
-from outbox.store.sql import Program, Sql, micros
+from outbox.store.sql import SKIPPED_SINCE, Program, Sql, micros
 
 BATCH = 500
 
@@ -14,10 +14,12 @@ _OLDEST = Sql("""SELECT seq FROM (
         WHERE destination = :destination AND state NOT IN ('unknown', 'abandoned')
         ORDER BY seq LIMIT :limit
     ) AS oldest WHERE changed_at < {now} - :ttl""")
+_SETTLED_AT = "coalesce(s.changed_at, e.created_at)"
 _EXPIRED = Sql(
-    """SELECT e.seq FROM {wanted} JOIN {effects} e ON e.seq = wanted.seq
-    LEFT JOIN {standings} s ON s.destination = e.destination AND s.seq = e.seq
-    WHERE e.by_caller AND coalesce(s.changed_at, e.created_at) < {now} - :ttl""",
+    f"""SELECT e.seq FROM {{wanted}} JOIN {{effects}} e ON e.seq = wanted.seq
+    LEFT JOIN {{standings}} s ON s.destination = e.destination AND s.seq = e.seq
+    WHERE e.by_caller
+        AND {_SETTLED_AT} + {SKIPPED_SINCE.replace("<stamp>", _SETTLED_AT)} < {{now}} - :ttl""",
     wanted="seq bigint",
 )
 _DELETES = [

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from outbox.store.sql import Program, Sql, micros
+from outbox.store.sql import SKIPPED_SINCE, Program, Sql, micros, steady_time
 
 _ADD = "INSERT INTO {inbox} (consumer, message, accepted_at)"
 _ACCEPT_ONE = Sql(
@@ -17,9 +17,11 @@ _END_OF_PAGE = Sql("""SELECT max(message) FROM (
     SELECT message FROM {inbox} WHERE consumer = :consumer AND message > :after
     ORDER BY message LIMIT 10000
 ) AS page""")
-_FORGET = Sql("""DELETE FROM {inbox}
+_FORGET = Sql(f"""DELETE FROM {{inbox}}
     WHERE consumer = :consumer AND message > :after AND message <= :last
-    AND accepted_at < {now} - :age RETURNING 1""")
+    AND accepted_at < {{now}} - :age
+    AND accepted_at + {SKIPPED_SINCE.replace("<stamp>", "accepted_at")} < {{now}} - :age
+    RETURNING 1""")
 
 
 def accept(consumer: str, message: str) -> Program[bool]:
@@ -36,6 +38,7 @@ def accept_many(consumer: str, messages: Sequence[str]) -> Program[list[bool]]:
 
 def forget(consumer: str, older_than: float) -> Program[int]:
     """Delete old messages, a page to a commit. Returns how many."""
+    yield from steady_time()
     count, after = 0, ""
     while last := (yield _END_OF_PAGE(consumer=consumer, after=after))[0][0]:
         rows = yield _FORGET(consumer=consumer, after=after, last=last, age=micros(older_than))

@@ -4,7 +4,7 @@ There are two, taken in this order. `effects` keeps changes by the rules apart f
 from ordered successes. `lines` keeps all that frees an ordering key apart from ordered claims.
 """
 
-from outbox.store.sql import BEGIN, DURABLY, Program, Sql
+from outbox.store.sql import BEGIN, COMMIT, DURABLY, Program, Sql, has_stepped, steady_time
 
 
 def _locking(**modes: str) -> Sql:
@@ -24,9 +24,14 @@ OWN_EFFECTS = _locking(effects="lock_shared")
 
 
 def begin_locked(destination: str, what: Sql = EVERYTHING) -> Program[int]:
-    """Begin a transaction that holds locks. Returns the time in microseconds."""
-    yield BEGIN()
-    return (yield from lock(destination, what))
+    """Begin a transaction that holds locks. Returns a time, in µs, that is safe to decide by."""
+    while True:
+        yield BEGIN()
+        now = yield from lock(destination, what)
+        if not (yield from has_stepped(now)):
+            return now
+        yield COMMIT()
+        yield from steady_time()
 
 
 def lock(destination: str, what: Sql) -> Program[int]:

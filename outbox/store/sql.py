@@ -136,6 +136,12 @@ BEGIN = Sql(postgresql="BEGIN ISOLATION LEVEL READ COMMITTED", sqlite="BEGIN IMM
 BEGIN_READ = Sql(postgresql="BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", sqlite="BEGIN")
 COMMIT = Sql("COMMIT")
 NOW = Sql("SELECT {now}")
+# Questions that clock_watch.py answers. Where nothing watches the clock, they run as written.
+HAS_STEPPED = Sql("SELECT false")
+STEADY_TIME = Sql("SELECT {now}")
+# What forward steps of the clock have added to the age of a time that was stored as <stamp>.
+SKIPPED_SINCE = """(SELECT CAST(coalesce(sum(size), 0) AS bigint) FROM {clock_steps} skipped
+    WHERE size > 0 AND skipped.at >= <stamp>)"""
 # A claim that a power cut can erase would let a call be made twice.
 DURABLY = """CASE current_setting('synchronous_commit') WHEN 'off'
     THEN set_config('synchronous_commit', 'on', true) END"""
@@ -158,6 +164,21 @@ def committed(program: Program[T]) -> Program[T]:
 
 def read_clock() -> Program[float]:
     [(now,)] = yield NOW()
+    return float(now / 1e6)
+
+
+def has_stepped(now: int) -> Program[bool]:
+    """Whether the time that the last statement read shows a step of the database's clock.
+
+    If so, decide nothing by it: end the transaction, use `steady_time`, and read again.
+    """
+    [(stepped,)] = yield HAS_STEPPED(now=now)
+    return bool(stepped)
+
+
+def steady_time() -> Program[float]:
+    """The time, once stored times have been moved along with any step. Not in a transaction."""
+    [(now,)] = yield STEADY_TIME()
     return float(now / 1e6)
 
 

@@ -1,0 +1,216 @@
+"""Moving stored times along with a step of the database's clock.
+
+A deadline that protects a call (a lease, the end of an attempt, a retry's turn) moves with the
+clock, so that it keeps the time that it had left. The start of a provider's dedupe window only
+ever moves back: a forward step may be real time that passed while a machine was paused.
+`Doubt.began` and `claimed_at` stay as they are, because providers' records carry them.
+Where it is unclear on which side of the step a time was stored, it gets the safer value.
+
+A step is repaired in batches, by every process that has seen it, before any of them goes on.
+"""
+
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from outbox.states import CLOSED, Doubt, Standing, State
+from outbox.store import lines
+from outbox.store.changes import begin_change
+from outbox.store.locking import LINES, begin_locked, lock
+from outbox.store.rows import read_claims, to_json
+from outbox.store.sql import BEGIN, Program, Sql
+
+BATCH = 1000
+_LOCK = "the clock"  # no destination's name has a space
+_GRACE = 3_000_000  # µs for a holder to repeat a renewal that it made just after the step
+# The parts of a repair, in order. Only a step back needs the last two.
+_OPEN_STATES: tuple[str, ...] = (State.FAILED, State.PENDING, State.UNKNOWN)
+_CLAIMED, _BACKLOG = "claimed", "backlog"
+
+_COLUMNS = "n, at, since, size, error, resume_after"
+_STATE = Sql("""SELECT {now}, coalesce(max(n), 0), count(resume_after) = 0
+    FROM (SELECT n, resume_after FROM {clock_steps} ORDER BY n DESC LIMIT 1) AS latest""")
+_AFTER = Sql(f"SELECT {_COLUMNS} FROM {{clock_steps}} WHERE n > :n ORDER BY n")
+_UNREPAIRED = Sql(f"SELECT {_COLUMNS} FROM {{clock_steps}} WHERE resume_after IS NOT NULL")
+_ADD = Sql("""INSERT INTO {clock_steps} (at, since, size, error, resume_after)
+    VALUES (:at, :since, :size, :error, :start) RETURNING n""")
+_ADVANCE = Sql("""UPDATE {clock_steps} SET resume_after = :new
+    WHERE n = :n AND resume_after = :old RETURNING n""")
+
+# These two treat a lease as `ClockStep.moved` treats a deadline. 0 marks a fenced claim.
+_LEASES_FORWARD = Sql("""UPDATE {claims} SET lease_until = lease_until + :by
+    WHERE lease_until > 0
+        AND (claimed_at NOT BETWEEN :since AND {now} OR claimed_at <= :before OR lease_until < :at)
+""")
+_LEASES_BACK = Sql("""UPDATE {claims}
+    SET lease_until = CASE WHEN lease_until + :by < :grace THEN :grace ELSE lease_until + :by END
+    WHERE lease_until > :grace AND claimed_at NOT BETWEEN :since AND {now}""")
+_NEXT_OPEN = Sql("""SELECT destination, seq, changed_at FROM {standings}
+    WHERE state <> 'succeeded' AND state = :state AND (destination, seq) > (:destination, :seq)
+    ORDER BY destination, seq LIMIT :limit""")
+_NEXT_QUEUED = Sql("SELECT min(destination) FROM {queue} WHERE destination > :destination")
+# Scheduled effects are left alone: the row does not say whether it was given `delay` or `at`.
+_STRANDED = """w PROBE {effects} e ON (e.seq = w.seq)
+    WHERE w.destination = :destination AND NOT w.tried AND w.due_at > :at AND w.due_at <= :latest
+        AND w.due_at = e.due_at AND e.due_at <= e.created_at"""
+_QUEUE_DUE_NOW = Sql(f"""UPDATE {{queue}} SET due_at = :at
+    WHERE destination = :destination AND ordered = false AND (due_at, seq) IN (
+        SELECT w.due_at, w.seq FROM {{queue}} {_STRANDED} AND w.ordered = false LIMIT :limit
+    ) RETURNING seq, ordering_key""")
+_LINES_DUE_NOW = Sql(f"""UPDATE {{lines}} SET due_at = :at
+    WHERE destination = :destination AND (ordering_key, place) IN (
+        SELECT w.ordering_key, w.place FROM {{lines}} {_STRANDED} LIMIT :limit
+    ) RETURNING seq, ordering_key""")
+_EFFECTS_DUE_NOW = Sql(
+    "UPDATE {effects} SET due_at = :at WHERE seq IN (SELECT seq FROM {moved})", moved="seq bigint"
+)
+
+
+class ClockStep(NamedTuple):
+    """Times are microseconds. `since` and `at` are on the clock as it was after the step."""
+
+    n: int
+    at: int  # when it was noticed
+    since: int  # it happened between this and `at`
+    size: int  # negative if the clock went back
+    error: int  # how far `size` can be off
+    resume_after: str | None  # how far the repair has come, or None once it is complete
+
+    def may_be_before(self, stamp: float) -> bool:
+        """Whether the clock can have shown this before the step."""
+        return stamp <= self.at - self.size + self.error
+
+    def moved(self, deadline: float, stored_at: float, now: float) -> float:
+        """A deadline that was stored at that time, never earlier than it should be. In seconds."""
+        may_be_after = (self.since - self.error) / 1e6 <= stored_at <= now
+        moves = not may_be_after or (self.size > 0 and self.may_be_before(stored_at * 1e6))
+        return deadline + (self.size + self.error) / 1e6 if moves else deadline
+
+    def earlier(self, sent_at: float) -> float:
+        """After a step back: when a call was sent, never later than it was. In seconds."""
+        return sent_at + (self.size - self.error) / 1e6
+
+
+def state() -> Program[tuple[int, int, bool]]:
+    """The time, the number of the latest step, and whether that step is repaired."""
+    [(now, n, is_repaired)] = yield _STATE()
+    return now, n, bool(is_repaired)
+
+
+def begin() -> Program[None]:
+    """Begin a transaction in which no other process can record a step."""
+    yield BEGIN()
+    yield from lock(_LOCK, LINES)
+
+
+def after(n: int) -> Program[list[ClockStep]]:
+    return [ClockStep(*row) for row in (yield _AFTER(n=n))]
+
+
+def add(at: int, since: int, size: int, error: int) -> Program[int]:
+    """Record a step and move the leases. `repair_some` does the rest. Returns its number."""
+    start = to_json((_OPEN_STATES[0], "", 0))
+    [(n,)] = yield _ADD(at=at, since=since, size=size, error=error, start=start)
+    move = _LEASES_FORWARD if size > 0 else _LEASES_BACK
+    before, grace = at - size + error, at + _GRACE
+    yield move(by=size + error, at=at, since=since - error, before=before, grace=grace)
+    return int(n)
+
+
+def repair_some() -> Program[bool]:
+    """Do one batch of the repair. False if there was nothing left to do."""
+    for row in (yield _UNREPAIRED()):
+        step = ClockStep(*row)
+        part, destination, seq = msgspec.json.decode(step.resume_after or "")
+        if part == _CLAIMED:
+            yield from _move_claimed(step, destination)
+        elif part == _BACKLOG:
+            yield from _move_backlog(step, destination)
+        else:
+            yield from _move_standings(step, part, destination, seq)
+        return True
+    return False
+
+
+def _advance(step: ClockStep, to: tuple[str, str, int] | None) -> Program[bool]:
+    """False if another process has done this batch."""
+    return bool((yield _ADVANCE(n=step.n, old=step.resume_after, new=to and to_json(to))))
+
+
+def _end_part(step: ClockStep, part: str) -> Program[bool]:
+    parts = _OPEN_STATES if step.size > 0 else (*_OPEN_STATES, _CLAIMED, _BACKLOG)
+    left = parts[parts.index(part) + 1 :]
+    return _advance(step, (left[0], "", 0) if left else None)
+
+
+def _move_standings(step: ClockStep, state: str, destination: str, seq: int) -> Program[None]:
+    rows = yield _NEXT_OPEN(state=state, destination=destination, seq=seq, limit=BATCH)
+    if not rows:
+        yield from _end_part(step, state)
+        return
+    destination = rows[0][0]
+    changed_at = {seq: at / 1e6 for name, seq, at in rows if name == destination}
+    change = yield from begin_change(destination, changed_at)
+    if (yield from _advance(step, (state, destination, max(changed_at)))):
+        for seq, entry in change.entries.items():
+            entry.standing = _moved(entry.standing, step, changed_at[seq], change.now)
+            entry.check_at = entry.check_at and entry.check_at + min(step.size, 0)
+    yield from change.save()
+
+
+def _moved(standing: Standing, step: ClockStep, changed_at: float, now: float) -> Standing:
+    def moved(at: float | None) -> float | None:
+        return at and step.moved(at, changed_at, now)
+
+    def moved_doubt(doubt: Doubt) -> Doubt:
+        is_reported = doubt.claim is None and not doubt.restore  # else `ended` is an estimate
+        stored_at = doubt.ended if is_reported else min(doubt.began, doubt.ended)
+        return replace(doubt, ended=step.moved(doubt.ended, stored_at, now))
+
+    sent = [at for at in (standing.first_sent_at, *(d.began for d in standing.doubts)) if at]
+    return replace(
+        standing,
+        doubts=tuple(map(moved_doubt, standing.doubts)),
+        first_sent_at=step.earlier(min(sent)) if sent and step.size < 0 else standing.first_sent_at,
+        due_at=moved(standing.due_at),
+        retrying_since=moved(standing.retrying_since),
+        wait=standing.wait and replace(standing.wait, until=moved(standing.wait.until)),
+    )
+
+
+def _move_claimed(step: ClockStep, done: str) -> Program[None]:
+    """Calls in flight will report a start that lies in the future, so note the true one now."""
+    claims = [c for c in (yield from read_claims(None)) if c.destination > done and c.members]
+    if not claims:
+        yield from _end_part(step, _CLAIMED)
+        return
+    destination = min(claim.destination for claim in claims)
+    seqs = [seq for claim in claims if claim.destination == destination for seq in claim.members]
+    change = yield from begin_change(destination, seqs)
+    if (yield from _advance(step, (_CLAIMED, destination, 0))):
+        for entry in change.entries.values():
+            claim = entry.claim
+            if claim is None or entry.standing.state in CLOSED:
+                continue
+            if claim.terms.dedupes_for or claim.claimed_at > change.now:
+                sent = step.earlier(claim.claimed_at)
+                sent = min(sent, entry.standing.first_sent_at or sent)
+                entry.standing = replace(entry.standing, first_sent_at=sent, due_at=change.now)
+    yield from change.save()
+
+
+def _move_backlog(step: ClockStep, done: str) -> Program[None]:
+    """Effects that were due as soon as they were enqueued now lie in the future."""
+    [(destination,)] = yield _NEXT_QUEUED(destination=done)
+    if destination is None:
+        yield from _end_part(step, _BACKLOG)
+        return
+    yield from begin_locked(destination)
+    where = {"destination": destination, "at": step.at, "limit": 10 * BATCH}
+    where["latest"] = step.at - step.size + step.error
+    unordered, ordered = (yield _QUEUE_DUE_NOW(**where)), (yield _LINES_DUE_NOW(**where))
+    yield _EFFECTS_DUE_NOW(at=step.at, moved=[seq for seq, _ in (*unordered, *ordered)])
+    yield from lines.queue_heads(destination, {key for _, key in ordered})
+    if not (unordered or ordered):
+        yield from _advance(step, (_BACKLOG, destination, 0))
