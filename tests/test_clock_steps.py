@@ -1,1 +1,209 @@
 """The clock of a real PostgreSQL server steps while relays and callers run."""
+
+import asyncio
+import threading
+import time
+from contextlib import closing
+
+import pytest
+
+from idempotency import once
+from outbox import ABSENT, NotApplied, Outbox, OutcomeUnknown
+from outbox.errors import DatabaseUnavailable
+from outbox.states import Ending, Terms
+from outbox.store import claims, clock_steps, expiry, outcomes
+from outbox.store.checks import Finding
+from outbox.store.sql import steady_time
+from tests.support.app import App
+from tests.support.claims import NO_DELAY, HandRelay
+from tests.support.database_proxy import Proxy
+from tests.support.postgres import SteppablePostgres
+from tests.support.waiting import eventually, wait_until
+
+HOUR = 3600
+
+
+@pytest.fixture(scope="module")
+def server():
+    with SteppablePostgres(fsync="off") as server:
+        yield server
+
+
+@pytest.fixture
+def app(server, tmp_path):
+    with closing(App(server.create_database(), tmp_path)) as app:
+        app.box.migrate()
+        yield app
+
+
+def steps(app):
+    return [round(size / 1e6) for (size,) in app.sql("SELECT size FROM outbox.clock_steps")]
+
+
+def look(box):
+    box.ledger.run(steady_time())
+
+
+def recover(app):
+    run = app.box.ledger.run
+    return sum(run(outcomes.recover(lapsed)) for lapsed in run(outcomes.lapsed_claims()))
+
+
+async def test_absent_is_not_believed_early_after_a_step_forward(app, server):
+    calls = []
+
+    def send(effect):
+        calls.append(time.monotonic())
+        if len(calls) == 1:
+            raise TimeoutError
+
+    lookup = {"call": lambda _: ABSENT, "settle": "3s", "trust_absent": True}
+    app.enqueue("ship", "a")
+    async with app.relay(ship={"call": send, "lookup": lookup}):
+        await eventually(lambda: app.state("ship", "a") == "unknown")
+        server.step_clock(60)
+        await eventually(lambda: app.state("ship", "a") == "succeeded")
+    assert calls[1] - calls[0] > 3
+    assert steps(app) == [60]
+
+
+def test_absent_is_believed_once_settle_has_really_passed(app, server):
+    relay = HandRelay(app, Terms("here", timeout=0.001, settle=1.0))
+    app.enqueue("ship", "a")
+    for size in (HOUR, -HOUR):
+        claim, _ = relay.take()
+        ended = time.monotonic()
+        relay.report(claim, "a", Ending.UNKNOWN)
+        server.step_clock(size)
+        wait_until(lambda: relay.ask("a")(ABSENT)[Finding.ABSENT])
+        assert time.monotonic() - ended > 1.0
+
+
+def test_a_live_lease_survives_a_step_forward_that_nobody_has_noticed_yet(app, server):
+    app.enqueue("ship", "a")
+    look(app.box)
+    HandRelay(app, Terms("here", timeout=30)).take(lease=30)
+    server.step_clock(HOUR)
+    assert app.box.ledger.run(outcomes.lapsed_claims())
+    assert recover(app) == 0
+    assert app.state("ship", "a") == "running"
+
+
+@pytest.mark.parametrize("size", [HOUR, -HOUR])
+def test_a_dead_lease_lapses_and_a_renewed_one_does_not(app, server, size):
+    relay = HandRelay(app, Terms("here", timeout=30))
+    app.enqueue_many("ship", 2)
+    look(app.box)
+    relay.take(limit=1, lease=1)
+    live, _ = relay.take(limit=1, lease=30)
+    server.step_clock(size)
+    assert relay.run(claims.renew([live.token], 30)) == {live.token}
+    wait_until(lambda: recover(app))
+    assert app.counts("ship") == {"unknown": 1, "running": 1}
+    [(lease_until,)] = app.sql("SELECT lease_until FROM outbox.claims")
+    assert 0 < lease_until / 1e6 - relay.run(steady_time()) <= 30
+
+
+def test_a_step_forward_starts_no_resend_beside_a_call_that_may_still_run(app, server):
+    relay = HandRelay(app, Terms("here", timeout=600, dedupes_for=24 * HOUR))
+    app.enqueue("ship", "a")
+    relay.lose(relay.take()[0])
+    server.step_clock(HOUR)
+    claim = claims.Claim("ship", "by-hand", relay.terms, 60, asked_at=0.0)
+    with pytest.raises(DatabaseUnavailable, match="clock stepped"):
+        relay.run(claims.take(app.box.ledger.layout, claim, claims.Want(False, 0, 10, 2**20)))
+    relay.run(outcomes.give_back_unacknowledged(claim, NO_DELAY))
+    assert (app.state("ship", "a"), relay.take()[1]) == ("pending", [])
+
+
+@pytest.mark.parametrize("reported", ["before", "after"])
+def test_a_step_back_does_not_reopen_a_dedupe_window(app, server, reported):
+    relay = HandRelay(app, Terms("here", timeout=0.001, dedupes_for=1.0))
+    app.enqueue("ship", "a")
+    look(app.box)
+    claim, _ = relay.take()
+    closes_at = time.monotonic() + 1.0
+    if reported == "before":
+        relay.report(claim, "a", Ending.UNKNOWN)
+    server.step_clock(-HOUR)
+    wait_until(lambda: time.monotonic() > closes_at)
+    if reported == "after":
+        relay.report(claim, "a", Ending.UNKNOWN)
+    else:
+        look(app.box)
+        sent = []
+        asyncio.run(app.drain(ship={"call": sent.append, "dedupes_for": "1d"}))
+        assert sent == []
+    assert app.state("ship", "a") == "unknown"
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+async def test_the_backlog_keeps_moving_after_a_step_back(app, server, ordered, monkeypatch):
+    monkeypatch.setattr(clock_steps, "BATCH", 2)
+    ledger, refused = [], set()
+
+    def send(effect):
+        if effect.key == "3" and not refused:
+            refused.add(effect.key)
+            raise NotApplied(retry_after="1s")
+        ledger.append(effect.key)
+
+    app.enqueue("ship", "scheduled", delay="30m")
+    app.enqueue_many("ship", 60, lambda n: str(n % 4) if ordered else None)
+    ship = {"call": send, "rate_limit": "40/s"}
+    async with app.relay(ship=ship), app.relay(ship=ship):
+        await eventually(lambda: len(ledger) > 8)
+        server.step_clock(-HOUR)
+        app.enqueue("ship", "new")
+        await eventually(lambda: app.counts("ship") == {"succeeded": 61, "pending": 1})
+    assert sorted(ledger) == sorted([*map(str, range(60)), "new"])
+    assert steps(app) == [-HOUR]
+
+
+def test_each_step_is_recorded_once_whoever_sees_it(app, server):
+    with closing(Outbox(app.url)) as idle, closing(Outbox(app.url)) as late:
+        look(app.box), look(idle)
+        server.step_clock(60)
+        look(late)  # starts after the step, before anyone has recorded it
+        look(app.box)
+        server.step_clock(-200)
+        look(late), look(app.box)
+        server.step_clock(30)
+        look(idle), look(late), look(app.box)
+    assert steps(app) == [60, -200, 30]
+
+
+def test_a_slow_round_trip_is_no_step(app, server):
+    with Proxy(server.port) as proxy, closing(Outbox(proxy.in_front_of(app.url))) as box:
+        look(box)
+        proxy.flowing.clear()
+        threading.Timer(1.5, proxy.flowing.set).start()
+        look(box), look(box)
+        assert steps(app) == []
+        server.step_clock(2)
+        look(box)
+    assert steps(app) == [2]
+
+
+def test_a_caller_does_not_believe_absent_early(app, server):
+    calls = []
+
+    def charge():
+        calls.append(1)
+        raise TimeoutError
+
+    options = {"lookup": lambda _: ABSENT, "settle": "30s", "trust_absent": True, "wait": "0s"}
+    charge_once = once(app.box, "charge", key="a", **options)(charge)
+    with pytest.raises((TimeoutError, OutcomeUnknown)):
+        charge_once()
+    server.step_clock(60)
+    with pytest.raises(OutcomeUnknown):
+        charge_once()
+    assert calls == [1]
+
+
+def test_a_step_forward_does_not_use_up_a_ttl(app, server):
+    once(app.box, "request", key="a")(lambda: "reply")()
+    server.step_clock(48 * HOUR)
+    assert app.box.ledger.run(expiry.sweep("request", 24 * HOUR)) == 0
+    wait_until(lambda: app.box.ledger.run(expiry.sweep("request", 0.2)))

@@ -10,7 +10,17 @@ from outbox.store.changes import begin_change
 from outbox.store.claims import IS_OPEN_ON_POSTGRESQL, Claim
 from outbox.store.inserts import Origin
 from outbox.store.rows import EFFECT_COLUMNS, STANDING_JOIN, read_standing
-from outbox.store.sql import BEGIN, DURABLY, Layout, Program, Sql, micros
+from outbox.store.sql import (
+    BEGIN,
+    DURABLY,
+    Layout,
+    Program,
+    Sql,
+    has_stepped,
+    micros,
+    read_clock,
+    steady_time,
+)
 
 
 class Barred(OutboxError):
@@ -161,10 +171,16 @@ def begin(layout: Layout, call: Call, claim: Claim, origin: Origin) -> Program[B
         )
         if is_open is False:
             raise Barred
+        if (yield from has_stepped(row[0])):
+            yield from steady_time()
+            if seq is None:
+                return Begun(None)
         if seq is not None:
             return Begun(_hold_new(call, claim, seq, row[0]))
         return Begun(None if row[1] is None else _seen(row), holder, bool(disputed))
 
+    if (yield from has_stepped(micros((yield from read_clock())))):
+        yield from steady_time()
     seen = yield from find(call.id)
     holders = (yield _READ_HOLDER(**given)) if call.place else ()
     if seen or holders:

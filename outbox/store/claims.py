@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 
 from outbox.effects import Effect
+from outbox.errors import DatabaseUnavailable
 from outbox.states import Terms
 from outbox.store import lines
 from outbox.store.locking import LINES, begin_locked
@@ -16,7 +17,7 @@ from outbox.store.rows import (
     read_standing,
     to_json,
 )
-from outbox.store.sql import COMMIT, DURABLY, Layout, Program, Sql, micros
+from outbox.store.sql import COMMIT, DURABLY, Layout, Program, Sql, has_stepped, micros, steady_time
 
 _LATE_COMMITS = 250_000  # µs to look back once the queue is empty
 
@@ -146,7 +147,8 @@ _STANDINGS = Sql(
 )
 _RENEW = Sql(
     """UPDATE {claims} SET lease_until = {now} + :lease
-    WHERE token IN (SELECT token FROM {held}) AND lease_until > 0 RETURNING token""",
+    WHERE token IN (SELECT token FROM {held}) AND lease_until > 0
+    RETURNING token, lease_until - :lease""",
     held="token bigint",
 )
 
@@ -197,7 +199,11 @@ def store(claim: Claim, members: dict[int, str | None], now: int) -> Program[Non
 
 def renew(tokens: Collection[int], lease: float) -> Program[set[int]]:
     """Extend leases. Returns the tokens of the claims that still stand and are not fenced."""
-    return {token for (token,) in (yield _RENEW(held=list(tokens), lease=micros(lease)))}
+    while True:
+        rows = yield _RENEW(held=list(tokens), lease=micros(lease))
+        if not rows or not (yield from has_stepped(rows[0][1])):
+            return {token for token, _ in rows}
+        yield from steady_time()  # this moves the new leases too, so they are set again
 
 
 def _take_at_once(claim: Claim, want: Want, limit: int) -> Program[Taken]:
@@ -213,6 +219,8 @@ def _take_at_once(claim: Claim, want: Want, limit: int) -> Program[Taken]:
     if not rows:
         return Taken([], want.floor, False)
     *_, last_due, now = rows[-1]
+    if any(row[10] is not None for row in rows) and (yield from has_stepped(now)):
+        raise DatabaseUnavailable("The database's clock stepped, so a retry may not be due yet.")
     effects = [Effect(*row[:10]) for row in rows]
     for effect, row in zip(effects, rows, strict=True):
         if row[10] is not None:
