@@ -4,7 +4,7 @@ The breaker closes at every success, so it does not help when one request in thr
 """
 
 _SMALLEST_BUDGET = 32
-_REFILL_PER_SECOND = 0.5
+_REFILL_PER_SECOND = 0.4
 _REFILL_PER_SUCCESS = 0.01
 _RECOVERED_AFTER = 15.0  # seconds of successes with no new doubt
 
