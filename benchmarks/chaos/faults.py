@@ -15,18 +15,20 @@ from random import Random
 
 import psycopg
 
+from benchmarks.chaos.broker import Broker
 from benchmarks.chaos.processes import Supervised
 from benchmarks.chaos.providers import LEASE, MISHAPS, Unreliable
 from tests.support.database_proxy import Proxy
-from tests.support.postgres import Postgres
+from tests.support.postgres import SteppablePostgres
 
 # Past the lease. A much longer freeze just before a send is one of the stated limits.
 FREEZE = LEASE + 1
+CLOCK_STEP = 60  # longer than the lease, settle and the shorter window for repeats
 
 
 @dataclass
 class Database:
-    server: Postgres
+    server: SteppablePostgres
     proxy: Proxy
 
     def start(self) -> None:
@@ -34,6 +36,12 @@ class Database:
             with suppress(RuntimeError):  # another connection can borrow its port for a moment
                 return self.server.start()
         return self.server.start()
+
+
+@dataclass
+class Providers:
+    http: dict[str, Unreliable]
+    kafka: Broker
 
 
 def kill(process: Supervised, _chance: Random) -> None:
@@ -96,6 +104,11 @@ def go_silent(database: Database, chance: Random) -> None:
     database.proxy.flowing.set()
 
 
+def step_clock(seconds: int, database: Database, _chance: Random) -> None:
+    """The clock stays there until the next step."""
+    database.server.step_clock(seconds)
+
+
 def fill_disk(database: Database, _chance: Random) -> None:
     """With a file size limit of 0 every write fails, the WAL's too, and the server goes down."""
     server = database.server
@@ -124,18 +137,30 @@ def _is_running(pid: int) -> bool:
     return False
 
 
-def misbehave(mishap: str, providers: list[Unreliable], _chance: Random) -> None:
-    for provider in providers:
+def misbehave(mishap: str, providers: Providers, _chance: Random) -> None:
+    for provider in providers.http.values():
         provider.mishaps.add(mishap)
     time.sleep(FREEZE)
-    for provider in providers:
+    for provider in providers.http.values():
         provider.mishaps.remove(mishap)
+
+
+def throttle(providers: Providers, _chance: Random) -> None:
+    providers.kafka.throttle(FREEZE)
 
 
 _SIGNALS = {"SIGKILL": kill, "SIGSTOP": freeze, "SIGTERM": terminate}
 FAULTS: dict[str, dict[str, Callable[..., None]]] = {
     "relay": _SIGNALS | {"skewed clock": skew},
     "writer": _SIGNALS,
-    "database": {"crash": crash, "restart": restart, "silence": go_silent, "full disk": fill_disk},
-    "provider": {mishap: partial(misbehave, mishap) for mishap in MISHAPS},
+    "database": {
+        "crash": crash,
+        "restart": restart,
+        "silence": go_silent,
+        "full disk": fill_disk,
+        "clock forward": partial(step_clock, CLOCK_STEP),
+        "clock back": partial(step_clock, -CLOCK_STEP),
+    },
+    "provider": {mishap: partial(misbehave, mishap) for mishap in MISHAPS}
+    | {"Kafka quota": throttle},
 }

@@ -19,6 +19,11 @@ class Supervised:
     def pid(self) -> int:
         return self._process.pid
 
+    @property
+    def output(self) -> str:
+        """Since its latest start."""
+        return self._log.read_text(errors="replace")
+
     def start(self, variables: dict[str, str] | None = None) -> None:
         self._variables = variables
         with self._log.open("wb") as log:
@@ -45,7 +50,7 @@ class Supervised:
         """A relay that finds no database at its start exits. Any other end is a fault."""
         if (status := self._process.poll()) is None:
             return
-        said = self._log.read_text(errors="replace")
+        said = self.output
         if not said.startswith("Error: Cannot use the database"):
             raise RuntimeError(f"{self.name} ended by itself with status {status}:\n{said[-3000:]}")
         self.start(self._variables)

@@ -12,7 +12,9 @@ from dataclasses import dataclass
 from tests.support.provider import HANG_UP, Provider, Raw, Response
 
 LEASE, TIMEOUT, SETTLE = 2.0, 1.0, 1.0
-MISHAPS = ("times out", "resets", "applies late")
+RETRY = {"first_delay": "50ms", "max_delay": "500ms"}
+_LATE_STATUSES = {"applies late": 504, "answers 408": 408}  # the handler goes on working
+MISHAPS = ("times out", "resets", *_LATE_STATUSES)
 _SHARE_OF_MISHAPS = 0.1
 _WORK = 0.005  # between applying and answering, so that calls are in flight when a fault comes
 
@@ -45,7 +47,7 @@ class Unreliable(Provider):
 
     def destination(self) -> dict[str, object]:
         table: dict[str, object] = {"url": self.url, "proxy": "", "timeout": TIMEOUT}
-        table |= {"concurrency": 8, "retry": {"first_delay": "50ms", "max_delay": "500ms"}}
+        table |= {"concurrency": 8, "retry": RETRY}
         if self.contract.dedupes_for:
             table["dedupes_for"] = self.contract.dedupes_for
         if self.contract.has_lookup:
@@ -62,16 +64,18 @@ class Unreliable(Provider):
                 self.numbers.append(request.json["n"])
 
     def _answer(self, request):
+        if request.method == "HEAD":  # a relay's health check
+            return Response(200)
         if request.method == "GET":
             return Response(200 if request.key in self._applied_at else 404, {"id": request.key})
         mishaps, chance = sorted(self.mishaps), self._chance
         mishap = chance.choice(mishaps) if mishaps and chance.random() < _SHARE_OF_MISHAPS else None
         if mishap:
             self.happened[mishap] += 1
-        if mishap == "applies late":
+        if mishap in _LATE_STATUSES:
             # After its answer, and within settle, or within the timeout where there is no settle.
             threading.Timer(chance.uniform(0.1, 0.5) * SETTLE, self.apply, [request]).start()
-            return Response(504)
+            return Response(_LATE_STATUSES[mishap])
         if not mishap or chance.random() < 0.5:
             self.apply(request)
         time.sleep(TIMEOUT + 0.2 if mishap == "times out" else _WORK)

@@ -13,21 +13,24 @@ from random import Random
 
 from sqlalchemy.exc import DBAPIError
 
-from benchmarks.chaos.faults import FAULTS, FREEZE, Database
+from benchmarks.chaos.broker import Broker
+from benchmarks.chaos.faults import FAULTS, FREEZE, Database, Providers
 from benchmarks.chaos.processes import Supervised
 from benchmarks.chaos.providers import CONTRACTS, LEASE, SETTLE, TIMEOUT, Unreliable
 from benchmarks.chaos.verdict import Verdict, judge
-from benchmarks.chaos.writer import WRITERS, destination_of, line_of
+from benchmarks.chaos.writer import DESTINATIONS, WRITERS, destination_of, line_of
 from outbox import DatabaseUnavailable
 from outbox.operations import Filter
 from tests.support.app import App
 from tests.support.database_proxy import Proxy
-from tests.support.postgres import Postgres
+from tests.support.kafka import broker_address
+from tests.support.postgres import SteppablePostgres
 
 RECOVERY_BOUND = LEASE + TIMEOUT + SETTLE + 5
 RELAYS = 3
 PARTS_IN_A_ROUND = ("relay", "relay", "writer", "database", "provider")
 _GIVE_UP_AFTER = 90.0
+_MAY_STAY_UNKNOWN = {name for name, contract in CONTRACTS.items() if not contract.settles}
 
 
 @dataclass
@@ -58,18 +61,21 @@ class _Storm:
         self._decks = {part: self._deal(list(kinds)) for part, kinds in FAULTS.items()}
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="onceward-chaos-")))
         # The machine stays up, so what the server has written survives its crashes without fsync.
-        server = stack.enter_context(Postgres(fsync="off"))
+        server = stack.enter_context(SteppablePostgres(fsync="off"))
         self._database = Database(server, proxy := stack.enter_context(Proxy(server.port)))
-        self._providers = {
+        http = {
             name: stack.enter_context(Unreliable(contract, f"{seed} {name}"))
             for name, contract in CONTRACTS.items()
         }
+        self._providers = Providers(http, Broker(stack.enter_context(broker_address())))
+        self._throttled: set[int] = set()  # the process ids of relays
         self._app = app = App(server.url(), folder)
         stack.callback(app.close)
         app.box.migrate()
         app.sql("CREATE TABLE orders (n integer PRIMARY KEY); CREATE TABLE goal AS SELECT 0 AS n")
         app.url = proxy.in_front_of(app.url)
-        app.configure(lease=LEASE, **{n: p.destination() for n, p in self._providers.items()})
+        tables = {name: provider.destination() for name, provider in http.items()}
+        app.configure(lease=LEASE, **tables, **self._providers.kafka.destinations())
 
         def supervise(name: str, *arguments: str) -> Supervised:
             stack.callback((process := Supervised(name, ["-m", *arguments], folder)).kill)
@@ -86,7 +92,7 @@ class _Storm:
         self._wait_until(self._relays_serve)
         chance, names, running = self._chance, [], []
         targets = [*chance.sample(self._relays, 2), chance.choice(self._writers)]
-        targets += [self._database, list(self._providers.values())]
+        targets += [self._database, self._providers]
         for part, target in zip(PARTS_IN_A_ROUND, targets, strict=True):
             kind = next(self._decks[part])
             names.append(f"{part} {kind}")
@@ -108,6 +114,7 @@ class _Storm:
         self._wait_until(lambda: self._set_goal(goal) and self._has_recovered())
         self.result.recoveries.append(time.monotonic() - repaired)
         self.result.faults.update(names)
+        self._throttled |= {relay.pid for relay in self._relays if "a quota" in relay.output}
         return names
 
     def finish(self) -> Result:
@@ -116,11 +123,15 @@ class _Storm:
         orders = [n for (n,) in app.sql("SELECT n FROM orders ORDER BY n")]
         if orders != list(range(self._goal)):
             raise RuntimeError("The writers' cursors skipped some orders.")
-        for name, provider in self._providers.items():
+        http, kafka = self._providers.http, self._providers.kafka
+        for name in DESTINATIONS:
             own = [n for n in orders if destination_of(n) == name]
             held = [int(effect.key) for effect in app.operations.each(Filter(name, "unknown"))]
-            result.verdicts[name] = judge(own, provider.numbers, held, line_of)
+            ledger = http[name].numbers if name in http else kafka.numbers(name)
+            result.verdicts[name] = judge(own, ledger, held, line_of)
+        for provider in http.values():
             result.events += provider.happened
+        result.events["relays throttled"] = len(self._throttled)
         result.events.update(dict(app.sql("SELECT kind, count(*) FROM outbox.events GROUP BY 1")))
         return result
 
@@ -147,8 +158,8 @@ class _Storm:
             return False  # spares the machine most of the counting
         return all(
             self._app.counts(name).keys()
-            <= ({"succeeded"} if c.settles else {"succeeded", "unknown"})
-            for name, c in CONTRACTS.items()
+            <= ({"succeeded", "unknown"} if name in _MAY_STAY_UNKNOWN else {"succeeded"})
+            for name in DESTINATIONS
         )
 
     def _wait_until(self, condition: Callable[[], bool]) -> None:
@@ -160,7 +171,7 @@ class _Storm:
                 if condition():
                     return
             time.sleep(0.1)
-        counts = {name: self._app.counts(name) for name in CONTRACTS}
+        counts = {name: self._app.counts(name) for name in DESTINATIONS}
         raise RuntimeError(f"No recovery within {_GIVE_UP_AFTER:.0f} s: {counts}")
 
 

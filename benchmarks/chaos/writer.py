@@ -9,7 +9,7 @@ from sqlalchemy.exc import DBAPIError
 from outbox import DatabaseUnavailable, Intent, Outbox, StaleRun
 
 WRITERS = 2
-DESTINATIONS = ("dedupes", "forgets", "lookup", "nothing")
+DESTINATIONS = ("dedupes", "forgets", "lookup", "nothing", "kafka", "transactions")
 _PAGE, _LINES = 40, 64
 _ORDER = text("INSERT INTO orders SELECT unnest(CAST(:numbers AS integer[]))")
 
@@ -21,7 +21,7 @@ def destination_of(n: int) -> str:
 def line_of(n: int) -> str | None:
     """Half of the effects are ordered where none can stay unknown. A line has one writer."""
     line = n // (WRITERS * len(DESTINATIONS)) % _LINES
-    ordered = destination_of(n) in ("dedupes", "lookup") and line % 2
+    ordered = destination_of(n) not in ("forgets", "nothing") and line % 2
     return f"{n % WRITERS}/{line}" if ordered else None
 
 

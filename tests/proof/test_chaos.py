@@ -9,11 +9,13 @@ from benchmarks.chaos.verdict import Verdict, judge
 
 @pytest.mark.timeout(400)
 def test_every_kind_of_fault_leaves_no_duplicate_no_loss_and_no_disorder():
-    result = storm.run(effects=4000, faults=20, seed=1)
+    result = storm.run(effects=6000, faults=30, seed=1)
     assert result.faults.keys() == {f"{part} {kind}" for part in FAULTS for kind in FAULTS[part]}
     assert {name: v for name, v in result.verdicts.items() if not v.is_clean} == {}
-    assert result.verdicts["dedupes"].applied == result.verdicts["lookup"].applied == 1000
-    assert result.events["unknown"] and result.events["repeats dropped"]
+    for name in ("dedupes", "lookup", "kafka", "transactions"):
+        assert result.verdicts[name].applied == 1000
+    for event in ("unknown", "repeats dropped", "answers 408", "relays throttled"):
+        assert result.events[event], event
 
 
 def test_the_judge_counts_each_kind_of_wrong():
