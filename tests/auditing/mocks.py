@@ -60,6 +60,8 @@ class StripeMock(Provider):
             return Response(200, {"data": [] if self.search_lags else data, "has_more": False})
         assert query["created[gte]"].isdecimal()
         data, limit = self.objects[::-1], int(query["limit"])
+        if url.path == "/v1/prices":  # archived ones are listed only on request
+            data = [o for o in data if o.get("active", True) == (query.get("active") != "false")]
         if after := query.get("starting_after"):
             data = data[[o["id"] for o in data].index(after) + 1 :]
         return Response(200, {"data": data[:limit], "has_more": len(data) > limit})

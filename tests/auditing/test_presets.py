@@ -4,14 +4,19 @@ import asyncio
 import json
 import time
 from base64 import b64encode
+from datetime import datetime, timedelta, timezone
+from decimal import Decimal
+from urllib.parse import parse_qsl, urlencode
 
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
+from stripe._encode import _api_encode
 
 from outbox import SettingsError
 from relay.destinations import build_destinations
 from tests.auditing.mocks import STRIPE_KEY, GitHubMock, StripeMock
 from tests.auditing.support import found, run
+from tests.destinations.support import outcomes
 from tests.support.marks import only_sqlite
 from tests.support.provider import HANG_UP, Response
 from tests.support.waiting import eventually
@@ -83,6 +88,67 @@ async def test_no_kind_of_client_secret_is_stored(app, stripe):
     masked = {"client_secret": "***", "url": "/?s=pi_1_secret_***"}
     assert app.box.get("ship", "200").result["body"] == masked
     assert json.loads(app.box.get("ship", "400").error.removeprefix("HTTP 400")) == masked
+
+
+async def test_stripe_gets_the_form_that_its_own_sdk_would_send(app, stripe):
+    when = datetime(2030, 1, 2, 3, 4, 5, 678, timezone(timedelta(hours=2)))
+    payload = {
+        "description": None,
+        "coupon": "",
+        "trial_end": when,
+        "cancel_at": when.replace(tzinfo=None),
+        "billing_cycle_anchor": 1893456000,
+        "application_fee_percent": 0.00001,
+        "items": [{"price": "1e5", "quantity": None, "unit_amount_decimal": Decimal("1E+2")}],
+        "phases": [{"start_date": when, "trial": False}],
+        "footer": when.isoformat(),
+        "metadata": {"gone": None, "paid_at": when.isoformat()},
+    }
+    app.enqueue("ship", "a", payload)
+    await app.drain(ship=stripe.destination("/v1/subscriptions/sub_1"))
+
+    assert stripe.requests[0].body.decode() == urlencode(list(_api_encode(payload)))
+
+
+@pytest.mark.parametrize(
+    ("answer", "field"),
+    [
+        ({"object": "webhook_endpoint"}, "secret"),
+        ({"object": "terminal.configuration"}, "private_key_file_password"),
+        ({"object": "apps.secret"}, "payload"),
+    ],
+)
+async def test_stripes_other_secret_fields_are_not_stored(app, stripe, answer, field):
+    stripe.script = lambda request: Response(200, answer | {field: "hush"})
+    app.enqueue("ship", "a")
+    await app.drain(ship=stripe.destination("/v1/webhook_endpoints"))
+    assert app.box.get("ship", "a").result["body"] == answer | {field: "***"}
+
+
+async def test_an_audit_finds_archived_prices(app, stripe):
+    ship = stripe.destination("/v1/prices")
+    app.enqueue_many("ship", 2)
+    await app.drain(ship=ship)
+    stripe.objects[0]["active"] = False
+    report = await asyncio.to_thread(run, app, ship=ship)
+    assert (report.findings, report.matched, report.complete) == ([], 2, True)
+
+
+async def test_stripes_advice_to_retry_is_no_proof_and_a_decline_is_no_outage(app, stripe):
+    answers = {
+        "retry": Response(400, {}, {"Stripe-Should-Retry": "true"}),
+        "declined": Response(402, {"error": {"type": "card_error"}}),
+        "no object": Response(404, {"error": {"code": "resource_missing"}}),
+        "no route": Response(404, {"error": {"type": "invalid_request_error"}}),
+    }
+    stripe.script = lambda request: answers[dict(parse_qsl(request.body.decode()))["key"]]
+    got = await outcomes(app, answers, **stripe.destination())
+    assert [(outcome.ending, outcome.no_route) for outcome in got.values()] == [
+        ("unknown", False),
+        ("rejected", False),
+        ("rejected", False),
+        ("rejected", True),
+    ]
 
 
 async def test_a_declined_payment_leaves_an_object_that_is_no_success(app, stripe):
@@ -212,7 +278,7 @@ async def test_a_webhook_in_doubt_is_not_resent_by_default(app, provider):
     app.enqueue("ship", "a")
     await app.drain(ship={"type": "standard-webhooks", "url": provider.url, "secret": NEW})
     assert (app.state("ship", "a"), len(provider.requests)) == ("unknown", 1)
-    assert app.box.get("ship", "a").error == "HTTP 504 whsec_***"
+    assert app.box.get("ship", "a").error == "HTTP 504 ***"
 
 
 def test_settings_that_the_provider_does_not_back_are_refused(app, stripe, github):

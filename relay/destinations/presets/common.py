@@ -1,11 +1,10 @@
 """What the presets share."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import aclosing
 from datetime import datetime
 from typing import Any
 
-from outbox import secrets
 from outbox.bookmarks import Bookmarks
 from outbox.effects import ABSENT, Answer, CantTell, Effect, Found, moment
 from outbox.listings import Listed, PartialListing, Record
@@ -24,7 +23,6 @@ def http_settings(settings: ConnectionSettings, **contract: Any) -> HttpSettings
 
 
 def bearer(token: str, setting: str) -> dict[str, str]:
-    secrets.remember(token)
     if not token.strip():
         raise ValueError(f'{setting} is empty. Write {setting} = "${{NAME}}"')
     return {"Authorization": f"Bearer {token.strip()}"}
@@ -33,16 +31,19 @@ def bearer(token: str, setting: str) -> dict[str, str]:
 class MarkedList:
     """A provider's list of objects, of which ours carry their effect's id."""
 
-    def __init__(self, pager: Pager, read: Callable[[dict[str, Any]], Record | None]) -> None:
-        self._pager, self._read = pager, read
+    def __init__(
+        self, pagers: Sequence[Pager], read: Callable[[dict[str, Any]], Record | None]
+    ) -> None:
+        """There are several pagers where no single query lists every object."""
+        self._pagers, self._read = pagers, read
 
     async def records(self, since: datetime | None) -> AsyncIterator[Listed]:
-        async for page in self._pager.pages(since):
+        async for page in self._pages(since):
             yield [record for item in page if (record := self._read(item))]
 
     async def find(self, missing: set[str], since: float, found: dict[str, Answer]) -> None:
         """Moves ids from `missing` to `found`. Raises PartialListing unless the rest is absent."""
-        pages: Any = self._pager.pages(moment(max(since - _CLOCK_SKEW, 0.0)))
+        pages: Any = self._pages(moment(max(since - _CLOCK_SKEW, 0.0)))
         async with aclosing(pages):
             for _ in range(_MOST_PAGES):
                 if not missing or (page := await anext(pages, None)) is None:
@@ -53,6 +54,11 @@ class MarkedList:
                         if record.conclusive:
                             missing.remove(id)
         raise PartialListing(f"it is not in the newest {_MOST_PAGES} pages. Run `outbox audit`.")
+
+    async def _pages(self, since: datetime | None) -> AsyncIterator[list[dict[str, Any]]]:
+        for pager in self._pagers:
+            async for page in pager.pages(since):
+                yield page
 
 
 def answer_of(record: Record, item: dict[str, Any]) -> Answer:

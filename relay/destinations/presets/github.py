@@ -66,7 +66,7 @@ class GitHubIssues(HttpDestination):
         # Newest first: an issue opened meanwhile repeats an entry on the next page, and hides none.
         query = "state=all&sort=created&direction=desc&per_page=100&since={since}"
         listing = HttpListingSettings(url=f"{url}?{query}", paging="link")
-        marked = MarkedList(self._pager(listing), self._record)
+        marked = MarkedList([self._pager(listing)], self._record)
         self.listing = marked.records
         self.lookup = ScanningLookup(lambda: ListScan(marked), settings.lookup, settings.timeout)
 

@@ -12,14 +12,14 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from outbox.contracts import LookupSettings
-from outbox.effects import ABSENT, Answer, CantTell, Effect, Found
+from outbox.effects import ABSENT, Answer, CantTell, Effect
 from outbox.listings import Record
 from outbox.parsing import Duration, Horizon
 from outbox.reconciler import Lookup, ScanningLookup
 from outbox.states import Ending, Outcome
 from relay.attempts import Attempt
 from relay.destinations.http import HttpDestination
-from relay.destinations.http.bodies import fields_of, response_body
+from relay.destinations.http.bodies import response_body
 from relay.destinations.http.listing import HttpListingSettings
 from relay.destinations.http.lookup import describe_failure
 from relay.destinations.http.settings import ConnectionSettings
@@ -31,6 +31,7 @@ from relay.destinations.presets.common import (
     bearer,
     http_settings,
 )
+from relay.destinations.presets.stripe_values import parameters_of, without_secrets
 from relay.destinations.record_fields import value_at
 from relay.destinations.templates import Unsendable
 
@@ -52,8 +53,8 @@ _DOUBTFUL_STATUSES = (
 _FAILURE_FIELDS = ("last_payment_error", "last_setup_error")
 _SHOULD_RETRY = "stripe-should-retry"
 _FINAL = "Stripe will not answer this key otherwise"
-# Stripe says not to store or log these. They also turn up in URLs and in error messages.
-_CLIENT_SECRET = re.compile(r'(\b(?:pi|seti|cs|src)_\w+?_secret_|"client_secret": ?")[\w%]+')
+# By default, Stripe's lists leave out canceled subscriptions and archived prices.
+_LIST_FILTERS = {"subscriptions": ["&status=all"], "prices": ["&active=true", "&active=false"]}
 _SEARCHES_AT_ONCE = 2  # an account gets 20 a second
 
 
@@ -99,14 +100,12 @@ class Stripe(HttpDestination):
             at_once = _SEARCHES_AT_ONCE
             self.lookup = Lookup(self._search, LookupSettings(), settings.timeout, 1, at_once)
         if self._is_marked:
-            every = "&status=all" if resource == "subscriptions" else ""
-            listing = HttpListingSettings(
-                url=f"{url}?limit=100&created%5Bgte%5D={{since_unix}}{every}",
-                items="data",
-                paging="after",
-                param="starting_after",
+            recent = f"{url}?limit=100&created%5Bgte%5D={{since_unix}}"
+            paged = partial(
+                HttpListingSettings, items="data", paging="after", param="starting_after"
             )
-            marked = MarkedList(self._pager(listing), _record)
+            filters = _LIST_FILTERS.get(resource, [""])
+            marked = MarkedList([self._pager(paged(url=recent + f)) for f in filters], _record)
             self.listing = marked.records
             if how == "list":
                 scan = partial(_OwnAccountScan, marked)
@@ -123,13 +122,14 @@ class Stripe(HttpDestination):
             # A resend gets the same answer, until the key expires and it runs a second time.
             return Outcome(Ending.REJECTED, effect.error or "", sent=False)
         outcome = await super().send(attempt)
-        return replace(outcome, detail=_masked(outcome.detail), result=_masked(outcome.result))
+        return replace(
+            outcome, detail=without_secrets(outcome.detail), result=without_secrets(outcome.result)
+        )
 
     def _body(self, effect: Effect) -> tuple[bytes, str]:
-        fields = fields_of(effect)
+        fields = parameters_of(effect)
         if self._is_marked:
-            metadata = msgspec.json.Decoder(float_hook=str).decode(fields.get("metadata", b"null"))
-            if not isinstance(metadata := metadata or {}, dict):
+            if not isinstance(metadata := fields.get("metadata") or {}, dict):
                 raise Unsendable("its metadata is no dict, so its id can't be added. Use a dict.")
             fields.pop(f"metadata[{_METADATA_KEY}]", None)
             fields["metadata"] = metadata | {_METADATA_KEY: effect.id_text}
@@ -137,13 +137,17 @@ class Stripe(HttpDestination):
 
     def _failure(self, ending: Ending, reply: Reply) -> Outcome:
         outcome = super()._failure(ending, reply)
+        body = response_body(reply)
         should_retry = reply.headers.get(_SHOULD_RETRY)
         # The key was used before, with other parameters, and that request may have succeeded.
-        was_used = value_at(response_body(reply), "error.type") == "idempotency_error"
+        was_used = value_at(body, "error.type") == "idempotency_error"
         if (was_used and reply.status == 400) or (reply.status >= 500 and should_retry == "false"):
             return Outcome(Ending.UNKNOWN, f"{_FINAL}: {outcome.detail}")
         if ending is Ending.REJECTED and should_retry == "true":
-            return replace(outcome, ending=Ending.NOT_APPLIED)
+            # This promises that a resend under the same key is safe, not that nothing happened.
+            return replace(outcome, ending=Ending.UNKNOWN)
+        if reply.status == 402 or value_at(body, "error.code") == "resource_missing":
+            return replace(outcome, no_route=False)  # about one card or object, so Stripe works
         return outcome
 
     async def _search(self, effects: Sequence[Effect]) -> list[Answer]:
@@ -157,7 +161,7 @@ class Stripe(HttpDestination):
         items = response_body(reply)["data"]
         ours = [(r, item) for item in items if (r := _record(item)).id == effect.id_text]
         if ours:
-            return [_masked(answer_of(*max(ours, key=lambda pair: pair[0].conclusive)))]
+            return [without_secrets(answer_of(*max(ours, key=lambda pair: pair[0].conclusive)))]
         return [CantTell("its search gave other objects than this effect's.") if items else ABSENT]
 
 
@@ -165,24 +169,8 @@ class _OwnAccountScan(ListScan):
     def answer(self, effect: Effect) -> Answer:
         if _account_in(effect.headers):
             return CantTell("it went to a connected account, whose objects are not in the list.")
-        answer: Answer = _masked(super().answer(effect))
+        answer: Answer = without_secrets(super().answer(effect))
         return answer
-
-
-def _masked(value: Any) -> Any:
-    match value:
-        case str():
-            return _CLIENT_SECRET.sub(r"\1***", value)
-        case list():
-            return [_masked(member) for member in value]
-        case dict():
-            return {
-                name: "***" if name == "client_secret" and member else _masked(member)
-                for name, member in value.items()
-            }
-        case Found():
-            return Found(_masked(value.result))
-    return value
 
 
 def _account_in(headers: dict[str, str]) -> str | None:
