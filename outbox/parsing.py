@@ -90,25 +90,35 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 def parse_table(kind: type[TableT], table: object, where: str) -> TableT:
     """Check names, expand ${NAME} and convert. `where` is the table's dotted name."""
     check_names(kind, table, where)
+    variables = secrets.Secrets()
+
+    def parse_value(kind: Any, value: object) -> object:
+        return parse_discreetly(kind.parse, value, variables)
+
     try:
-        return msgspec.convert(expand(table, where), kind, strict=False, dec_hook=_parse_value)
+        expanded = expand(table, where, variables.add)
+        return msgspec.convert(expanded, kind, strict=False, dec_hook=parse_value)
     except RecursionError:
         raise SettingsError(f"{where} nests tables too deeply. Check its dotted names.") from None
     except msgspec.ValidationError as error:
         problem, _, path = str(error).partition(" - at `$")
         problem = problem.replace("Object missing required field", "Add the missing setting")
-        problem = secrets.safe_detail(_TYPE_NAME.sub(lambda m: _TOML_TYPES[m[1]], problem))
+        problem = _TYPE_NAME.sub(lambda m: _TOML_TYPES[m[1]], variables.mask(problem))
+        problem = secrets.safe_detail(problem)
         raise SettingsError(f"{where}{path.rstrip('`')}: {problem}.") from None
 
 
-def _parse_value(kind: Any, value: object) -> object:
-    parse: Callable[[object], object] = kind.parse
+def parse_discreetly(
+    parse: Callable[[Any], object], value: object, variables: secrets.Secrets
+) -> object:
+    """Errors quote the start of a bad value, and a part of a secret can't be masked afterwards."""
     try:
         return parse(value)
-    except ValueError:
-        if isinstance(value, str) and (masked := secrets.redact(value)) != value:
-            parse(masked)  # the same complaint, without quoting a part of the secret
-        raise
+    except (ValueError, SettingsError) as error:
+        complaint = error
+    if isinstance(value, str) and (masked := variables.mask(value)) != value:
+        parse(masked)  # raises the same complaint about the masked value
+    raise complaint
 
 
 def check_names(kind: type[Table], table: object, where: str) -> None:
@@ -149,8 +159,11 @@ def suggest(name: object, known: Collection[str]) -> str:
     return f"Choose from: {', '.join(sorted(known))}." if known else "There are none."
 
 
-def expand(value: Any, where: str, *, sent_out: bool = True) -> Any:
-    """Replace ${NAME} from the environment, and remember its value. $${ is a plain ${."""
+def expand(value: Any, where: str, on_variable: Callable[[str, str], None]) -> Any:
+    """Replace ${NAME} from the environment. $${ is a plain ${.
+
+    `on_variable` is given each variable's value, and the "${NAME}" that it replaces.
+    """
 
     def from_environment(match: re.Match[str]) -> str:
         escaped, name = match.groups()
@@ -166,7 +179,7 @@ def expand(value: Any, where: str, *, sent_out: bool = True) -> Any:
                 f"{where} needs the environment variable {name}, which is not set or is empty. "
                 f"Set it: export {name}=..."
             )
-        secrets.remember_variable(name, os.environ[name], where, value[: match.start()], sent_out)
+        on_variable(os.environ[name], match[0])
         return os.environ[name]
 
     if isinstance(value, str):
@@ -176,7 +189,9 @@ def expand(value: Any, where: str, *, sent_out: bool = True) -> Any:
             )
         return text
     if isinstance(value, Mapping):
-        return {name: expand(member, f"{where}.{name}") for name, member in value.items()}
+        return {
+            name: expand(member, f"{where}.{name}", on_variable) for name, member in value.items()
+        }
     if isinstance(value, list | tuple):
-        return [expand(member, where) for member in value]
+        return [expand(member, where, on_variable) for member in value]
     return value

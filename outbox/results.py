@@ -2,7 +2,7 @@
 
 from outbox.errors import InvalidPayload
 from outbox.payloads import encode_json
-from outbox.secrets import describe_error, redact_json
+from outbox.secrets import describe_error
 
 MAX_RESULT_BYTES = 4 * 2**20
 
@@ -12,7 +12,7 @@ def stored_result(result: object) -> tuple[str | None, str]:
     if result is None:
         return None, ""
     try:
-        return redact_json(encode_json(result, "result", MAX_RESULT_BYTES)), ""
+        return encode_json(result, "result", MAX_RESULT_BYTES), ""
     except InvalidPayload as error:
         return None, f"The result was not kept. {error}"
     except Exception as error:  # encoding runs the application's own serializers

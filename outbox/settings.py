@@ -10,7 +10,8 @@ from typing import Any, Self
 
 from outbox.errors import SettingsError
 from outbox.keys import check_name
-from outbox.parsing import expand, import_object, refuse_unknown
+from outbox.parsing import expand, import_object, parse_discreetly, refuse_unknown
+from outbox.secrets import Secrets
 from outbox.store.sql import check_schema
 from outbox.store.urls import DEFAULT_SCHEMA, absolute_url
 
@@ -37,9 +38,10 @@ class Settings:
     folder: Path | None = None  # what imports and relative paths start from
 
     def __post_init__(self) -> None:
+        variables = Secrets()
         for name in ("database", "namespace", "schema"):
             if isinstance(value := getattr(self, name), str):
-                object.__setattr__(self, name, expand(value, name, sent_out=False))
+                object.__setattr__(self, name, expand(value, name, variables.add))
         object.__setattr__(self, "database", absolute_url(self.database, self.folder or Path.cwd()))
         if not isinstance(self.imports, list | tuple) or not all(
             isinstance(module, str) for module in self.imports
@@ -51,11 +53,11 @@ class Settings:
             isinstance(table, Mapping) for table in self.destinations.values()
         ):
             raise SettingsError("Each destination needs a table of its own: [destinations.NAME].")
-        check_schema(self.schema)
+        parse_discreetly(check_schema, self.schema, variables)
         for name in self.destinations:
             check_name(name, "destination name", SettingsError)
         if self.namespace is not None:
-            check_name(self.namespace, "namespace", SettingsError)
+            parse_discreetly(_check_namespace, self.namespace, variables)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] | None = None) -> Self:
@@ -84,6 +86,10 @@ class Settings:
                 import_object(module)
         except ValueError as error:
             raise SettingsError(f"imports: {error}.") from error
+
+
+def _check_namespace(namespace: str) -> None:
+    check_name(namespace, "namespace", SettingsError)
 
 
 def _read(file: Path) -> dict[str, Any]:

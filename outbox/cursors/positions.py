@@ -10,7 +10,7 @@ import msgspec
 from outbox.errors import InvalidIntent, SchemaMismatch
 from outbox.keys import check_name, key_text
 from outbox.payloads import encode_json
-from outbox.secrets import describe_error, redact_json
+from outbox.secrets import describe_error
 from outbox.store.cursors.rows import Address
 from outbox.store.rows import to_json
 
@@ -49,7 +49,7 @@ def plain(position: Any) -> Any:
 
 
 def brief(position: Any, limit: int = 60) -> str:
-    text = redact_json(to_json(position))
+    text = to_json(position)
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 

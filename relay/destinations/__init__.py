@@ -9,6 +9,7 @@ from outbox.parsing import check_names, import_object, parse_table, suggest
 from outbox.secrets import safe_detail
 from outbox.settings import Settings
 from relay.destinations.base import Destination
+from relay.destinations.masking import Masking
 
 _BUILT_IN = {
     "http": "relay.destinations.http:HttpDestination",
@@ -37,10 +38,12 @@ def build_destinations(settings: Settings, only: Collection[str] = ()) -> dict[s
         where, table = f"destinations.{name}", settings.destinations[name]
         kind = _kind(table, where)
         parsed = parse_table(kind.Settings, table, where)
+        masking = Masking(table, where)
         try:
             built[name] = kind(parsed, settings.folder or Path.cwd())
         except (ValueError, OSError) as error:
-            raise SettingsError(f"{where}: {safe_detail(str(error))}.") from None
+            raise SettingsError(f"{where}: {safe_detail(masking.message(str(error)))}.") from None
+        masking.apply_to(built[name])
     return built
 
 

@@ -3,7 +3,6 @@
 import ssl
 from pathlib import Path
 
-from outbox import secrets
 from outbox.parsing import Table
 
 
@@ -26,7 +25,6 @@ class TlsSettings(Table, frozen=True):
 
     def context(self, folder: Path) -> ssl.SSLContext:
         """Raises ValueError for files that no connection could be made with."""
-        secrets.remember(self.password or "")
         files = self.files(folder)
         if self.key and not self.cert:
             raise ValueError("tls.key has no certificate. Set tls.cert too")

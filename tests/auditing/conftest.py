@@ -1,7 +1,7 @@
 import pytest
 
 from outbox import Rejected
-from tests.destinations.conftest import _no_outside_proxy_or_secret, provider  # noqa: F401
+from tests.destinations.conftest import _no_outside_proxy, provider  # noqa: F401
 from tests.destinations.support import ONE_TRY
 
 KEYS = ("fine", "twice", "missing", "lost", "refused", "never")

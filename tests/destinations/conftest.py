@@ -1,6 +1,5 @@
 import pytest
 
-from outbox import secrets
 from tests.support.provider import Provider
 
 
@@ -17,9 +16,7 @@ def provider():
 
 
 @pytest.fixture(autouse=True)
-def _no_outside_proxy_or_secret(monkeypatch):
-    monkeypatch.setattr(secrets, "_stand_ins", {})
-    monkeypatch.setattr(secrets, "_sent_out", {})
+def _no_outside_proxy(monkeypatch):
     for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
         monkeypatch.delenv(name, raising=False)
         monkeypatch.delenv(name.upper(), raising=False)

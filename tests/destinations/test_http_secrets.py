@@ -5,13 +5,17 @@ from base64 import b64encode
 
 import pytest
 
+from idempotency import once
+from relay import Destination, DestinationSettings, Lookup, LookupSettings
 from tests.destinations.support import ONE_TRY
 from tests.support.provider import Response
+from tests.support.waiting import eventually
 
 TOKEN, PASSWORD, HOOK = "sk+live/51HqTOKEN9zz", "pa55-WORD-77", "T0hookB0hookXXhookYYhook"
 
 
-def test_echoed_secrets_are_masked_everywhere(app, provider, monkeypatch):
+@pytest.mark.parametrize("is_literal", [False, True])
+def test_echoed_secrets_are_masked_everywhere(app, provider, monkeypatch, is_literal):
     def echo(request):
         text = json.dumps({"path": request.path, "headers": dict(request.headers)})
         how = "plain" if request.method == "GET" else request.json["how"]
@@ -25,11 +29,13 @@ def test_echoed_secrets_are_masked_everywhere(app, provider, monkeypatch):
 
     provider.script = echo
     monkeypatch.setenv("TOKEN", TOKEN)
-    monkeypatch.setenv("HOOK", provider.origin.replace("//", f"//me:{PASSWORD}@") + f"/{HOOK}")
+    url = provider.origin.replace("//", f"//me:{PASSWORD}@") + f"/{HOOK}"
+    monkeypatch.setenv("HOOK", url)
+    url = url if is_literal else "${HOOK}"
     cases = [(how, status) for how in ("plain", "escaped", "cut") for status in (200, 400, 500)]
     ids = {str(app.enqueue("ship", c, {"how": c[0], "status": c[1]}).id) for c in cases}
-    table = {"headers": {"X-Auth": "Token ${TOKEN}"}, "lookup": {"url": "${HOOK}/{id}"}}
-    app.configure(ship={"url": "${HOOK}", "max_response_bytes": 1000, **table, **ONE_TRY})
+    table = {"headers": {"X-Auth": "Token ${TOKEN}"}, "lookup": {"url": url + "/{id}"}}
+    app.configure(ship={"url": url, "max_response_bytes": 1000, **table, **ONE_TRY})
 
     commands = [("relay", "--drain"), ("show", "ship", "plain:400"), ("list", "--json")]
     printed = "".join(done.stdout + done.stderr for done in (app.cli(*c) for c in commands))
@@ -46,60 +52,105 @@ def test_echoed_secrets_are_masked_everywhere(app, provider, monkeypatch):
 UUID = "0b7e6c1a-52f4-4c0e-9d55-1f3a8e7b6c21"
 
 
+def table_using(provider, use, text):
+    """`use` is a header's name, or what stands before the text in the URL."""
+    if use.startswith("/"):
+        return {"url": f"{provider.origin}{use}{text}", **ONE_TRY}
+    return {"url": provider.url, "headers": {use: text}, **ONE_TRY}
+
+
+async def echoed(app, provider, value, **table):
+    """What is stored of a value that the provider sends back: in a result, and in an error."""
+    provider.script = lambda request: Response(int(request.json["key"]), {"echo": value})
+    app.enqueue("ship", "200")
+    app.enqueue("ship", "400")
+    await app.drain(ship=table)
+    error = json.loads(app.box.get("ship", "400").error.removeprefix("HTTP 400"))
+    return app.box.get("ship", "200").result["body"]["echo"], error["echo"]
+
+
+@pytest.mark.parametrize("from_variable", [False, True])
 @pytest.mark.parametrize(
-    ("name", "value", "use", "is_kept"),
+    ("use", "value", "is_secret"),
     [
-        ("AWS_REGION", "eu-west-1", "X-Where", True),
-        ("WHERE", "europe-west4", "X-Where", True),
-        ("SHOP", "Acme Shop", "X-Shop", True),
-        ("SENDER", "orders@example.com", "From", True),
-        ("API", "https://a1b2c3d4e5.example.com/v1", "X-Api", True),
-        ("A", "acct_1Nv0FGQ9RKHgCVdK", "Stripe-Account", True),
-        ("AWS_ACCOUNT_ID", "123456789012", "X-Owner", True),
-        ("TENANT_ID", UUID, "/tenants/", True),
-        ("A", UUID, "/?tenant=", True),
-        ("A", UUID, "/hooks/", False),
-        ("SESSION_ID", UUID, "X-Who", False),
-        ("A", "hunter22", "X-Who", False),
-        ("SHOP_PASSWORD", "swordfish", "X-Who", False),
-        ("SHOP_NAME", "swordfish", "Authorization", False),
-        ("A", "swordfish", "X-Auth", False),
-        ("A", "swordfish", "/?apikey=", False),
-        ("A", "swordfish", "X-Who", False),
-        ("A", "correct-horse-battery-staple", "/?code=", False),
-        ("LICENCE", "QWERT-YUIOP-12345", "X-Licence", False),
-        ("A", "48213-99120", "/?region=eu&c=", False),
-        ("APP_ID", UUID, "/?app_id=", False),
-        ("A", UUID, "X-Access-Id", False),
-        ("WEBHOOK_ID", UUID, "/api/webhook/", False),
-        ("TENANT_JWT", "eyJhbGciOiJIUzI1NiJ9.e30.c2ln", "X-Tenant", False),
-        ("ACCOUNT", "shop:Tr0ub4dor", "X-Who", False),
-        ("STORE_ID", UUID, "X-Who", True),
-        ("LIST_ID", UUID, "/lists/", True),
-        ("KIND", "express-orders", "/", True),
+        ("X-Where", "eu-west-1", False),
+        ("X-Shop", "Acme Shop", False),
+        ("From", "orders@example.com", False),
+        ("Accept", "application/vnd.github+json", False),
+        ("X-Owner", "123456789012", False),
+        ("/", "fulfillment-requests-v2", False),
+        ("/v1/", "createShipmentRequest", False),
+        ("/?api-version=", "2024-06-20-preview", False),
+        ("Authorization", "swordfish", True),
+        ("X-Auth", "swordfish", True),
+        ("/?apikey=", "swordfish", True),
+        ("/?region=eu&access_token=", "swordfish", True),
+        ("/?code=", "Zq81xvLw7Pk2==", True),
+        ("/hooks/", UUID, True),
+        ("/services/T01/B02/", "XqzTRwpLmNbVcKjHgFdSaPoI", True),
+        ("/", "bot123456:ABC-DEF1234ghIkl-zyx57W2v1u123ew11", True),
+        ("/bot123456:", "DEF1234ghIklzyx57W2v1u123ew11", True),
+        ("X-Access-Id", UUID, True),
+        ("X-Tenant", "eyJhbGciOiJIUzI1NiJ9.e30.c2ln", True),
     ],
 )
-async def test_a_result_keeps_what_is_no_secret(
-    app, provider, monkeypatch, name, value, use, is_kept
+async def test_a_secret_is_named_like_one_or_looks_like_one(
+    app, provider, monkeypatch, use, value, is_secret, from_variable
 ):
-    monkeypatch.setenv(name, value)
-    provider.script = lambda request: Response(200, {"echo": value})
-    table = {"url": f"{provider.origin}{use}${{{name}}}"}
-    if not use.startswith("/"):
-        table = {"url": provider.origin, "headers": {use: f"${{{name}}}"}}
-    app.enqueue("ship", "a")
-    await app.drain(ship=table)
+    monkeypatch.setenv("A", value)
+    table = table_using(provider, use, "${A}" if from_variable else value)
+    masked = "${A}" if from_variable else "***"
 
-    assert app.box.get("ship", "a").result["body"]["echo"] == (value if is_kept else f"${{{name}}}")
+    assert await echoed(app, provider, value, **table) == (
+        masked if is_secret else value,
+        masked if is_secret or from_variable else value,
+    )
 
 
-async def test_a_url_from_the_environment_loses_only_its_secret_parts(app, provider, monkeypatch):
+async def test_a_variables_name_makes_plain_words_a_secret(app, provider, monkeypatch):
+    monkeypatch.setenv("SHOP_SECRET", "swordfish")
+    table = table_using(provider, "X-Who", "${SHOP_SECRET}")
+    assert await echoed(app, provider, "swordfish", **table) == ("${SHOP_SECRET}",) * 2
+
+
+async def test_a_url_loses_only_its_secret_parts(app, provider, monkeypatch):
     path = f"/fulfillment-requests-v2/{HOOK}"
-    query = "region=eu-west-1&key=sword%2Bfish&code=sesame"
-    monkeypatch.setenv("TARGET", f"{provider.origin}{path}?{query}")
-    provider.script = lambda request: Response(200, [path, "eu-west-1", "sword+fish", "sesame"])
-    app.enqueue("ship", "a")
-    await app.drain(ship={"url": "${TARGET}"})
+    monkeypatch.setenv("TARGET", f"{provider.origin}{path}?region=eu-west-1&key=sword%2Bfish")
+    echo = [path, "eu-west-1", "sword+fish"]
+    kept = ["/fulfillment-requests-v2/***", "eu-west-1", "***"]
+    assert await echoed(app, provider, echo, url="${TARGET}", **ONE_TRY) == (kept, kept)
 
-    body = app.box.get("ship", "a").result["body"]
-    assert body == ["/fulfillment-requests-v2/***", "eu-west-1", "***", "***"]
+
+async def test_a_secret_is_masked_only_by_its_own_destination(app, provider, monkeypatch):
+    monkeypatch.setenv("TOKEN", TOKEN)
+    app.enqueue("other", "a")
+    ship = table_using(provider, "Authorization", "Bearer ${TOKEN}")
+    await app.drain(ship=ship, other={"call": lambda effect: TOKEN})
+    calls = []
+    fetch = once(app.box, "fetch", key="k")(lambda: calls.append(1) or {"echo": TOKEN})
+
+    assert app.box.get("other", "a").result == TOKEN
+    assert (fetch(), fetch(), calls) == ({"echo": TOKEN}, {"echo": TOKEN}, [1])
+
+
+async def test_a_custom_type_is_masked_without_doing_anything(app):
+    class LeakySettings(DestinationSettings, frozen=True, kw_only=True):
+        api_key: str
+
+    class Leaky(Destination):
+        Settings, target = LeakySettings, "leaky"
+
+        def __init__(self, settings, folder):
+            super().__init__(settings, folder)
+            self.lookup = Lookup(self.send, LookupSettings(), settings.timeout)
+
+        async def send(self, _):
+            raise OSError(f"refused {self.settings.api_key}")
+
+    app.enqueue("ship", "a")
+    async with app.relay(ship={"type": Leaky, "api_key": TOKEN}):
+        await eventually(lambda: app.box.get("ship", "a").standing.lookup_note)
+
+    effect = app.box.get("ship", "a")
+    assert effect.error == "OSError: refused ***"
+    assert "refused ***" in effect.standing.lookup_note

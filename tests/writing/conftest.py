@@ -14,7 +14,7 @@ from sqlalchemy.ext.asyncio import (
 )
 from sqlalchemy.orm import Session, scoped_session, sessionmaker
 
-from outbox import AsyncOutbox, Outbox, secrets
+from outbox import AsyncOutbox, Outbox
 from tests.support.awaiting import done, enter
 
 KINDS = [
@@ -118,9 +118,3 @@ async def writer(request, app):
     await done(writer.box.close())
     for engine in writer.engines:
         await done(engine.dispose())
-
-
-@pytest.fixture(autouse=True)
-def _own_secrets(monkeypatch):
-    monkeypatch.setattr(secrets, "_stand_ins", {})
-    monkeypatch.setattr(secrets, "_sent_out", {})

@@ -7,9 +7,8 @@ from urllib.parse import urlsplit
 
 import pycurl
 
-from outbox import secrets
 from outbox.effects import Effect
-from outbox.intents import CREDENTIAL_HEADERS, check_header
+from outbox.intents import check_header
 from outbox.listings import Listing
 from outbox.reconciler import Lookup
 from outbox.states import Ending, Outcome
@@ -32,7 +31,6 @@ from relay.destinations.http.settings import (
     HttpSettings,
     connection_options,
     endings_by_status,
-    remember_url_secrets,
 )
 from relay.destinations.http.transfer import Reply
 from relay.destinations.templates import Unsendable, UrlTemplate
@@ -49,7 +47,6 @@ class HttpDestination(Destination):
 
     def __init__(self, settings: HttpSettings, folder: Path) -> None:
         super().__init__(settings, folder)
-        remember_url_secrets(settings)
         self._url = UrlTemplate(settings.url, "url")
         if settings.body == "none" and settings.key_field is not None:
             raise ValueError('key_field needs a body, but body is "none". Use key_header')
@@ -178,7 +175,5 @@ def _line(name: str, value: str) -> bytes:
 
 def _checked(headers: Mapping[str, str]) -> dict[str, bytes]:
     for name, value in headers.items():
-        if name.lower() in CREDENTIAL_HEADERS or name.lower().endswith(("key", "token", "secret")):
-            secrets.remember(value.strip().rpartition(" ")[2])
         check_header(name, value)
     return {name.lower(): _line(name, value) for name, value in headers.items()}

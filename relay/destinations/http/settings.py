@@ -1,16 +1,12 @@
 """The settings of type = "http", and what follows from them alone."""
 
-from base64 import b64encode
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from urllib.parse import unquote, urlsplit
 
 import pycurl
 from msgspec import Meta, field
 
-from outbox import secrets
 from outbox.states import Ending
-from outbox.variables import is_secret
 from relay.destinations.base import DestinationSettings
 from relay.destinations.http.bodies import BodyKind
 from relay.destinations.http.listing import HttpListingSettings
@@ -83,22 +79,3 @@ def connection_options(settings: HttpSettings, folder: Path) -> list[tuple[int, 
         # Unless NOPROXY is set, libcurl lets the variable no_proxy bypass even an explicit proxy.
         options += [(pycurl.PROXY, settings.proxy.encode()), (pycurl.NOPROXY, b"")]
     return options
-
-
-def remember_url_secrets(settings: HttpSettings) -> None:
-    """Providers echo a URL's secrets in other forms than the one that the settings have."""
-    read_urls = [table.url for table in (settings.lookup, settings.listing) if table]
-    for url in filter(None, (settings.url, settings.proxy, settings.health_url, *read_urls)):
-        parts = urlsplit(url if "://" in url else f"//{url}")
-        if parts.username is not None:
-            user, password = unquote(parts.username), unquote(parts.password or "")
-            secrets.remember(password or user)
-            secrets.remember(b64encode(f"{user}:{password}".encode()).decode())
-        as_written = secrets.redact_sent_out(url)
-        query = parts.query.split("&")
-        for piece in (*parts.path.split("/"), *query):
-            name, _, value = piece.rstrip("=").rpartition("=")
-            # A part of a variable that is secret as a whole, as a webhook's URL is.
-            if value not in as_written and is_secret(name, value, "", may_sign_in=piece in query):
-                secrets.remember(value)
-                secrets.remember(unquote(value))

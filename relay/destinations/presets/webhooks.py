@@ -8,7 +8,6 @@ from time import time
 
 from msgspec.structs import replace
 
-from outbox import secrets
 from outbox.effects import Effect
 from outbox.parsing import Duration
 from relay.destinations.http import HttpDestination
@@ -48,7 +47,6 @@ class StandardWebhooks(HttpDestination):
 
 def _key(secret: str) -> bytes:
     encoded = secret.strip().removeprefix("whsec_")
-    secrets.remember(encoded)
     try:
         key = b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
     except ValueError:

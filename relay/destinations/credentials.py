@@ -1,0 +1,75 @@
+"""Finds the secrets in a destination's settings: what is named like one, or looks like one."""
+
+import re
+from base64 import b64encode
+from collections.abc import Iterator, Mapping
+from urllib.parse import unquote, unquote_plus
+
+_SECRET_NAME = re.compile(
+    r"(key|token|secret|password|passwd|passphrase|credential|signature|cookie)s?\d*(?![a-z])"
+    r"|(?<![a-z])"
+    r"(o?auth|authorization|bearer|basic|hmac|jwt|pass|pwd|pat|pin|private|session|sig)(?![a-z])"
+)
+# Stricter, since settings such as `key`, `key_header` and `session_timeout` hold no secret.
+_SECRET_SETTING = re.compile(r"(.key|token|secret|password|passphrase|credential)s?\Z")
+_URL = re.compile(r"(?:\w+://)?(?:(?P<login>[^/?]*)@)?[^/?]*(?P<path>[^?]*)\??(?P<query>.*)", re.S)
+_SHORTEST_TOKEN = 10
+_BETWEEN_PARTS = re.compile(r"""[\s/=;,(){}"']""")
+_BETWEEN_WORDS = re.compile(r"[-_.:@+ ]")
+_WORD_OR_NUMBER = re.compile(r"[a-z]{0,15}([A-Z][a-z]{2,15})*\d?|[A-Z]{1,8}\d?|\d+")
+
+
+def is_secret_name(name: str) -> bool:
+    """For the name of a header, a query parameter or an environment variable."""
+    return bool(_SECRET_NAME.search(name.lower()))
+
+
+def secrets_in(value: object, name: str = "") -> Iterator[str]:
+    """`value` is a setting or a table of them, with its variables expanded."""
+    match value:
+        case Mapping() if name == "headers":
+            for header, text in value.items():
+                yield from _in_header(header, str(text))
+        case Mapping():
+            for setting, member in value.items():
+                yield from secrets_in(member, str(setting))
+        case list() | tuple():
+            for member in value:
+                yield from secrets_in(member, name)
+        case str() if _SECRET_SETTING.search(name.lower()):
+            yield value
+        case str() if "://" in value or name == "proxy":
+            yield from _in_url(value)
+
+
+def _in_header(name: str, value: str) -> Iterator[str]:
+    if is_secret_name(name):
+        yield value.strip().rpartition(" ")[2]  # without a scheme such as "Bearer"
+    yield from _tokens(value)
+
+
+def _in_url(url: str) -> Iterator[str]:
+    """Providers echo a part as it was sent, or decoded."""
+    parts = _URL.fullmatch(url)
+    assert parts  # every group is optional
+    if login := parts["login"]:
+        user, _, password = map(unquote, login.partition(":"))
+        yield password or user
+        yield b64encode(f"{user}:{password}".encode()).decode()
+    found = list(_tokens(parts["path"]))
+    for pair in parts["query"].split("&"):
+        name, _, value = pair.partition("=")
+        is_filled_in = "{" in value  # from the effect, as in ?key={id}
+        if not is_filled_in and (is_secret_name(name) or any(_tokens(value))):
+            found.append(value)
+        found += _tokens(pair)
+    for secret in found:
+        yield from (secret, unquote(secret), unquote_plus(secret))
+
+
+def _tokens(text: str) -> Iterator[str]:
+    for part in _BETWEEN_PARTS.split(text):
+        words = _BETWEEN_WORDS.split(re.sub("%[0-9A-Fa-f]{2}", " ", part))
+        if odd := [word for word in words if not _WORD_OR_NUMBER.fullmatch(word)]:
+            # The odd words too, since a token may be echoed without a prefix such as "bot123:".
+            yield from (token for token in (part, *odd) if len(token) >= _SHORTEST_TOKEN)

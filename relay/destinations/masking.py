@@ -1,0 +1,117 @@
+"""Keeps one destination's secrets out of its outcomes and lookups, whatever its type."""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from outbox.bookmarks import Bookmarks
+from outbox.effects import Answer, CantTell, Effect, Found
+from outbox.json_values import to_builtin
+from outbox.parsing import expand
+from outbox.reconciler import Lookup, Scan, ScanningLookup
+from outbox.secrets import Secrets, describe_error
+from outbox.states import Outcome
+from relay.calls import OnOutcome, Performer
+from relay.destinations.base import Destination
+from relay.destinations.credentials import is_secret_name, secrets_in
+
+_encode = msgspec.json.Encoder(enc_hook=to_builtin).encode
+
+
+class Masking:
+    """Results lose the secrets. Messages also lose the value of every other variable."""
+
+    def __init__(self, table: Mapping[str, Any], where: str) -> None:
+        self._in_results, self._in_messages = Secrets(), Secrets()
+        stand_ins: dict[str, str] = {}
+        expanded = expand(table, where, stand_ins.__setitem__)
+        for value, variable in stand_ins.items():
+            self._in_messages.add(value, variable)
+            if is_secret_name(variable):
+                self._in_results.add(value, variable)
+        for secret in secrets_in(expanded):
+            self._in_messages.add(secret)
+            self._in_results.add(secret, stand_ins.get(secret, "***"))
+
+    def apply_to(self, destination: Destination) -> None:
+        """Wraps its two ways out, so that no type of destination has to remember to mask."""
+        if not self._in_messages:
+            return
+        unmasked = destination.performer
+
+        def performer(report: OnOutcome, bookmarks: Bookmarks | None = None) -> Performer:
+            return unmasked(lambda attempt, ended: report(attempt, self._outcome(ended)), bookmarks)
+
+        destination.performer = performer  # type: ignore[method-assign]
+        if isinstance(destination.lookup, Lookup):
+            destination.lookup = self._lookup(destination.lookup)
+        elif destination.lookup:
+            destination.lookup = self._scanning_lookup(destination.lookup)
+
+    def message(self, text: str) -> str:
+        return self._in_messages.mask(text)
+
+    def answer(self, answer: Any) -> Any:
+        if isinstance(answer, Found):
+            return Found(self._result(answer.result))
+        return (
+            CantTell(self.message(str(answer.reason))) if isinstance(answer, CantTell) else answer
+        )
+
+    def _outcome(self, outcome: Outcome) -> Outcome:
+        if not isinstance(outcome, Outcome):  # a custom type's mistake, which the relay reports
+            return outcome
+        if outcome.detail:
+            outcome = replace(outcome, detail=self.message(str(outcome.detail)))
+        if (result := self._result(outcome.result)) is not outcome.result:
+            outcome = replace(outcome, result=result)
+        return outcome
+
+    def _result(self, result: object) -> object:
+        if result is None or not self._in_results:
+            return result
+        try:
+            text = _encode(result).decode()
+        except Exception:  # it has no JSON form, so it will not be stored
+            return result
+        if (masked := self._in_results.mask(text)) == text:
+            return result
+        try:
+            return msgspec.json.decode(masked)
+        except (msgspec.DecodeError, RecursionError):  # as when a secret stood as a number
+            return masked
+
+    def _lookup(self, lookup: Lookup) -> Lookup:
+        async def ask(effects: Sequence[Effect]) -> Sequence[object]:
+            try:
+                answers = list(await lookup.ask(effects))
+            except Exception as error:
+                answers = [CantTell(describe_error(error))] * len(effects)
+            return [self.answer(answer) for answer in answers]
+
+        return dataclasses.replace(lookup, ask=ask)
+
+    def _scanning_lookup(self, lookup: ScanningLookup) -> ScanningLookup:
+        def masked(new_scan: Callable[[], Scan]) -> Callable[[], Scan]:
+            return lambda: _MaskedScan(new_scan(), self)
+
+        dry = lookup.new_dry_scan and masked(lookup.new_dry_scan)
+        return dataclasses.replace(lookup, new_scan=masked(lookup.new_scan), new_dry_scan=dry)
+
+
+class _MaskedScan:
+    def __init__(self, scan: Scan, masking: Masking) -> None:
+        self._scan, self._masking = scan, masking
+
+    def want(self, effect: Effect) -> None:
+        self._scan.want(effect)
+
+    async def run(self, bookmarks: Bookmarks | None = None) -> None:
+        await self._scan.run(bookmarks)
+
+    def answer(self, effect: Effect) -> Answer:
+        answer: Answer = self._masking.answer(self._scan.answer(effect))
+        return answer
