@@ -1,6 +1,8 @@
-"""Stores a small database of the current format: `python -m tests.formats.make`.
+"""Stores two small databases of the current format: `python -m tests.formats.make`.
 
-Run it for each new format. Once a format is released, its files never change.
+One has every kind of record. The other, "busy", was left by a relay that was killed at work.
+Run this for each new format: it writes only the files of `VERSION`.
+Once a format is released, its files never change.
 """
 
 import re
@@ -15,6 +17,7 @@ from idempotency import Inbox, Job, once
 from outbox.operations import Action
 from outbox.states import Ending
 from outbox.store.schema import VERSION
+from tests.formats import busy
 from tests.support.app import App
 from tests.support.claims import DEDUPES, NOTHING, HandRelay
 from tests.support.postgres import Postgres
@@ -69,28 +72,31 @@ def fill(app):
 
 
 @patch("socket.gethostname", lambda: "host")
-def main():
+def write(name, fill):
+    """Store a database of each kind. Returns what `fill` returned, which must be the same."""
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "app.db"
         with closing(App(f"sqlite:///{file}", file.parent)) as app:
-            fill(app)
+            result = fill(app)
         with closing(sqlite3.connect(file)) as connection:
-            store("sqlite", "\n".join(connection.iterdump()))
+            store(f"{name}.sqlite.sql", "\n".join(connection.iterdump()))
     with Postgres(fsync="off") as server:
         with closing(App(server.create_database(), server.folder)) as app:
-            fill(app)
+            assert fill(app) == result
         dump = server.folder / "dump.sql"
         server.run("pg_dump", "--inserts", "--no-owner", "--file", dump, app.url)
         # Without comments, session settings, and the commands that only psql knows.
         store(
-            "postgresql",
+            f"{name}.postgresql.sql",
             re.sub(r"(?m)^(--.*|\\\w+ .*|SET .*|.*search_path.*|)\n", "", dump.read_text("utf-8")),
         )
+    return result
 
 
-def store(kind, script):
-    (FOLDER / f"{VERSION}.{kind}.sql").write_text(script.strip() + "\n", "utf-8")
+def store(name, text):
+    (FOLDER / name).write_text(text.strip() + "\n", "utf-8")
 
 
 if __name__ == "__main__":
-    main()
+    write(VERSION, fill)
+    store(f"{VERSION}-busy.ledger", write(f"{VERSION}-busy", busy.fill))

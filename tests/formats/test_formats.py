@@ -22,12 +22,11 @@ STATES = {
     "cancelled": ["cancelled"],
     "pending": ["scheduled", "first", "second"],
 }
+FORMATS = [f"{n:04}" for n in range(1, int(VERSION) + 1)]
 
 
-@pytest.fixture(params=[f"{n:04}" for n in range(1, int(VERSION) + 1)])
-def old(request, empty_app):
-    app = empty_app
-    script = (FOLDER / f"{request.param}.{app.engine.name}.sql").read_text("utf-8")
+def load(app, name):
+    script = (FOLDER / f"{name}.{app.engine.name}.sql").read_text("utf-8")
     if app.on_postgresql:
         site = SITE.replace("{installation}", "outbox.installation")
         with psycopg.connect(app.url) as connection:
@@ -37,8 +36,13 @@ def old(request, empty_app):
     else:
         with closing(sqlite3.connect(app.folder / "app.db")) as connection:
             connection.executescript(f"PRAGMA journal_mode = WAL; {script}")
-    app.box.migrate()
-    return app
+
+
+@pytest.fixture(params=FORMATS)
+def old(request, empty_app):
+    load(empty_app, request.param)
+    empty_app.box.migrate()
+    return empty_app
 
 
 def never():

@@ -77,6 +77,9 @@ def test_questions_read_about_what_they_answer_or_else_the_ledger_once(large, mo
         for which in by_index:
             assert cost(operations.page, which) < MANY / 5, which
         assert cost(operations.select, Action.RETRY, Filter()) < MANY / 5
+        assert cost(operations.incidents) < MANY / 5
+        for incident in operations.incidents():
+            assert cost(operations.page, incident.filter) < MANY / 5
         for which in by_scan:
             assert MANY / 2 < cost(operations.page, which) < MANY * 2, which
         assert cost(operations.status) < MANY * 4
