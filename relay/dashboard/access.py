@@ -7,14 +7,16 @@ import time
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from secrets import token_hex
-from typing import TypeAlias
-from urllib.parse import quote, urlsplit
+from typing import NamedTuple, TypeAlias
+from urllib.parse import quote, unquote, urlsplit
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
 from outbox.errors import SettingsError
+from outbox.ledger import Ledger
+from outbox.store import sign_outs
 
 Authenticate: TypeAlias = Callable[[Request], Awaitable[str | None] | str | None]
 
@@ -23,11 +25,18 @@ SESSION_SECONDS = 12 * 3600
 _LOOPBACK = frozenset({"localhost", "127.0.0.1", "::1"})
 _CSRF_COOKIE = "outbox_csrf"
 _CSRF_VALUE = re.compile("[0-9a-f]{32}")
-_SESSION = re.compile(r"([0-9]{1,12})\.([0-9a-f]{64})")
+_SESSION = re.compile(r"([0-9]{1,12})\.([0-9a-f]{32})\.([0-9a-f]{64})")
+_NAME_COOKIE = "outbox_name"
+_NAME_SECONDS = 365 * 86400
+
+
+class Session(NamedTuple):
+    id: str
+    ends: int
 
 
 class Access:
-    """Keeps no state, so that any worker of a server can answer any request."""
+    """Keeps no state in memory, so that any worker of a server can answer any request."""
 
     def __init__(
         self, token: str | None, authenticate: Authenticate | None, hosts: Collection[str]
@@ -62,7 +71,7 @@ class Access:
     def is_token(self, given: str) -> bool:
         return self.uses_token and hmac.compare_digest(_bytes(given), self._token)
 
-    async def user(self, request: Request) -> str | None:
+    async def user(self, request: Request, ledger: Ledger) -> str | None:
         """None for a stranger, and "" for the holder of the token, who has no name."""
         if self._authenticate:
             name = await run_in_threadpool(self._authenticate, request)
@@ -73,17 +82,33 @@ class Access:
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer" and self.is_token(bearer):
             return ""
-        session = _SESSION.fullmatch(request.cookies.get(self._cookie, ""))
-        if session and hmac.compare_digest(session[2], self._sign(session[1])):
-            return "" if int(session[1]) > time.time() else None
+        session = self._session(request)
+        if session and not await run_in_threadpool(ledger.run, sign_outs.has(session.id)):
+            return ""
         return None
 
     def sign_in(self, request: Request, response: Response) -> None:
-        ends = str(int(time.time()) + SESSION_SECONDS)
-        _set_cookie(request, response, self._cookie, f"{ends}.{self._sign(ends)}", SESSION_SECONDS)
+        text = f"{int(time.time()) + SESSION_SECONDS}.{token_hex(16)}"
+        _set_cookie(request, response, self._cookie, f"{text}.{self._sign(text)}", SESSION_SECONDS)
 
-    def sign_out(self, request: Request, response: Response) -> None:
-        _set_cookie(request, response, self._cookie, "", 0)
+    async def revoke(self, request: Request, ledger: Ledger) -> None:
+        """Make every copy of the request's session cookie worthless."""
+        if session := self._session(request):
+            await run_in_threadpool(ledger.run, sign_outs.add(*session, time.time()))
+
+    def delete_cookies(self, request: Request, response: Response) -> None:
+        for name in (self._cookie, _NAME_COOKIE):
+            _set_cookie(request, response, name, "", 0)
+
+    def _session(self, request: Request) -> Session | None:
+        if cookie := _SESSION.fullmatch(request.cookies.get(self._cookie, "")):
+            ends, id, signature = cookie.groups()
+            if (
+                hmac.compare_digest(signature, self._sign(f"{ends}.{id}"))
+                and int(ends) > time.time()
+            ):
+                return Session(id, int(ends))
+        return None
 
     def _sign(self, text: str) -> str:
         return hmac.new(self._token, text.encode(), "sha256").hexdigest()
@@ -97,6 +122,15 @@ def csrf_value(request: Request) -> str:
 def remember_csrf(request: Request, response: Response, value: str) -> None:
     if request.cookies.get(_CSRF_COOKIE) != value:
         _set_cookie(request, response, _CSRF_COOKIE, value, None)
+
+
+def remembered_name(request: Request) -> str:
+    return unquote(request.cookies.get(_NAME_COOKIE, "")).strip()
+
+
+def remember_name(request: Request, response: Response, name: str) -> None:
+    if name != remembered_name(request):
+        _set_cookie(request, response, _NAME_COOKIE, quote(name, safe=""), _NAME_SECONDS)
 
 
 def is_from_our_page(request: Request, csrf_field: str) -> bool:

@@ -1,4 +1,4 @@
-"""The pages that change something. Each runs in a thread, and takes a reason."""
+"""Actions on one effect or one destination. Each runs in a thread, and takes a reason."""
 
 import asyncio
 import re
@@ -6,15 +6,15 @@ from typing import Any
 
 import msgspec
 
-from outbox.effects import moment
+from outbox import actors
 from outbox.errors import ActionRefused, InvalidIntent
-from outbox.explain import SKIPS
-from outbox.operations import Action, Filter, Selection
+from outbox.operations import Filter
 from outbox.secrets import safe_detail
-from outbox.store.sql import read_clock
-from relay.dashboard import pages
+from outbox.store.verdicts import VerdictRefused
+from relay.dashboard import overview, pages
+from relay.dashboard.filtering import filter_fields
 from relay.dashboard.visits import Redirect, View, Visit
-from relay.dashboard.wording import DEEDS
+from relay.dashboard.wording import action_named
 from relay.reconciling import Reconciliation
 
 
@@ -25,7 +25,7 @@ def act_on_one(visit: Visit) -> View | Redirect:
         if not re.fullmatch("[0-9]{1,9}", form.get("attempt", "")):
             raise ActionRefused("The form names no attempt. Reload the page.")
         operations.act(
-            _action(form.get("action")),
+            action_named(form.get("action")),
             effect.destination,
             effect.key,
             reason=visit.reason,
@@ -34,89 +34,78 @@ def act_on_one(visit: Visit) -> View | Redirect:
             result=_result(form.get("result", "")),
             force="force" in form,
         )
+    except VerdictRefused as refusal:
+        if not _was_done_already(visit):
+            return pages.effect(visit).refused(refusal.fact)
     except (ActionRefused, InvalidIntent) as error:
-        return _again(pages.effect(visit), error)
+        return pages.effect(visit).refused(error)
     return Redirect(visit.url(f"/effects/{effect.id_text}"))
 
 
-def count(visit: Visit) -> View:
-    return _confirmation(visit, *_select(visit))
-
-
-def act_on_many(visit: Visit) -> View:
-    which, selection = _select(visit)
-    try:
-        if visit.form.get("digest") != selection.digest:
-            raise ActionRefused(
-                "The effects have changed since you counted them, so nothing was done. "
-                "Here is the new count. Pausing the destination holds them still."
-            )
-        steps = visit.site.repairs.apply_in_steps(selection, reason=visit.reason, by=visit.actor)
-        for applied in steps:
-            visit.progress = f"{applied.changed:,} of {selection.count:,} done"
-    except ActionRefused as error:
-        return _again(_confirmation(visit, which, selection), error)
-    values = {"applied": applied, "skips": SKIPS, "fields": pages.filter_fields(visit)}
-    return View("applied", DEEDS[selection.action].label, values)
-
-
-def _select(visit: Visit) -> tuple[Filter, Selection]:
-    query, now = visit.query, moment(visit.site.ledger.run(read_clock()))
-    # Effects that are enqueued from here on must neither be swept along nor spoil the count.
-    which = Filter(**{"until": now.isoformat()} | pages.filter_fields(visit))
-    visit.progress = "Counting"
-    options = {"force": "force" in query, "again": "again" in query}
-    return which, visit.site.repairs.select(_action(query.get("action")), which, **options)
-
-
-def _confirmation(visit: Visit, which: Filter, selection: Selection) -> View:
-    # An age such as "2h" would mean other effects by the time that this is confirmed.
-    fixed = {name: at.isoformat() for name in ("since", "until") if (at := getattr(which, name))}
-    fields = pages.filter_fields(visit)
-    flags = {name: 1 for name in ("force", "again") if getattr(selection, name)}
-    deed = DEEDS[selection.action]
-    values = {
-        "selection": selection,
-        "deed": deed,
-        "fields": fields,
-        "request": {"action": selection.action.value, **fields, **fixed, **flags},
-        "skips": SKIPS,
-    }
-    return View("confirm", deed.label, values)
+def _was_done_already(visit: Visit) -> bool:
+    """Whether this very form was sent before, as by a double click, and did its work then."""
+    form = visit.form
+    sent = form["action"], int(form["attempt"]), visit.actor, actors.why(visit.reason)
+    history = visit.site.operations.story_by_id(visit.query["id"]).history
+    return any((e.kind, e.attempt or 0, e.actor, e.detail) == sent for e in history)
 
 
 def pause_or_resume(visit: Visit) -> View | Redirect:
     name, operations = visit.query.get("name", ""), visit.site.operations
-    changes = {"pause": operations.pause, "resume": operations.resume}
     try:
-        if not (change := changes.get(visit.form.get("action", ""))):
-            raise ActionRefused("A destination can be paused or resumed. Reload the page.")
-        change(name, reason=visit.reason, by=visit.actor)
+        match visit.form.get("action"):
+            case "pause":
+                changed = operations.pause(name, reason=visit.reason, by=visit.actor)
+                news = "It was paused already. Your reason is recorded too."
+                standing = operations.current_pause(name)
+            case "resume":
+                _check_pauses_were_seen(visit, name)
+                changed = operations.resume(name, reason=visit.reason, by=visit.actor)
+                news = "It was not paused any more, so your reason was not recorded."
+                standing = next(reversed(operations.pauses(name)), None)
+            case _:
+                raise ActionRefused("A destination can be paused or resumed. Reload the page.")
     except ActionRefused as error:
-        return _again(pages.destination(visit), error)
-    return Redirect(visit.url("/destination", name=name))
+        return overview.destination(visit).refused(error)
+    sent = visit.actor, actors.why(visit.reason)
+    if changed or (standing and (standing.by, standing.reason) == sent):
+        return Redirect(visit.url("/destination", name=name))
+    return overview.destination(visit).with_values(news=news)
+
+
+def _check_pauses_were_seen(visit: Visit, name: str) -> None:
+    """A resume ends everyone's pause, so its author must have seen the latest one."""
+    pause, seen = visit.site.operations.current_pause(name), visit.form.get("latest_pause")
+    if pause and seen and (latest := pause.requests[-1]).at.isoformat() != seen:
+        raise ActionRefused(
+            f"{latest.by} has paused it since you looked, so it is still paused. "
+            "Read their reason, and resume again if that is over too."
+        )
+
+
+def reconcile_form(visit: Visit) -> View:
+    name = visit.query.get("name", "")
+    visit.site.operations.check_destination(name)
+    values = {"name": name, "fields": filter_fields(visit) | {"destination": name}}
+    return View("reconcile", f"Reconcile {name}", values)
 
 
 def reconcile(visit: Visit) -> View:
-    name, dry_run = visit.query.get("name", ""), "dry_run" in visit.form
-    if not visit.reason and not dry_run:
-        return _again(pages.destination(visit), "The reason is empty. Say why, for the history.")
+    view, dry_run = reconcile_form(visit), "dry_run" in visit.form
+    name = view.values["name"]
+    try:
+        actor = None if dry_run else f"{visit.actor}: {safe_detail(actors.why(visit.reason), 200)}"
+    except ActionRefused as error:
+        return view.refused(error)
 
     def on_progress(_: str, asked: int, total: int) -> None:
         visit.progress = f"Asked {name} about {asked:,} of {total:,}"
 
-    actor = f"{visit.actor}: {safe_detail(visit.reason, 200)}"
-    job = Reconciliation(visit.site.settings, Filter(name), dry_run=dry_run, by=actor)
+    which = Filter(**view.values["fields"])
+    job = Reconciliation(visit.site.settings, which, dry_run=dry_run, by=actor)
     # In the server's loop, which an application's async lookup may be tied to.
     report = asyncio.run_coroutine_threadsafe(job.run(on_progress), visit.loop).result()[name]
-    values = {"name": name, "report": report, "dry_run": dry_run}
-    return View("reconciled", f"Reconcile {name}", values)
-
-
-def _action(name: str | None) -> Action:
-    if name not in DEEDS:
-        raise ActionRefused("There is no such action. Reload the page.")
-    return Action(name)
+    return view.with_values(report=report, dry_run=dry_run)
 
 
 def _result(text: str) -> Any:
@@ -124,8 +113,3 @@ def _result(text: str) -> Any:
         return msgspec.json.decode(text) if text.strip() else None
     except (msgspec.DecodeError, RecursionError) as error:
         raise ActionRefused(f"The result is not JSON ({error}). Text needs quotes.") from None
-
-
-def _again(view: View, error: object) -> View:
-    """The same page, with why it was refused. Its form keeps what was typed."""
-    return view._replace(values={**view.values, "error": str(error)}, status=409)

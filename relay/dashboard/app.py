@@ -20,7 +20,7 @@ from starlette.types import Message, Receive, Scope, Send
 from outbox.errors import DatabaseUnavailable, OutboxError, SchemaError
 from outbox.secrets import safe_detail
 from outbox.settings import Settings
-from relay.dashboard import access, actions, pages, rendering
+from relay.dashboard import access, actions, bulk, overview, pages, rendering
 from relay.dashboard.access import Access, Authenticate
 from relay.dashboard.visits import Page, Redirect, Site, View, Visit, problem
 
@@ -63,13 +63,14 @@ class Dashboard:
         self.site = Site(settings or Settings.load(), read_only)
         routes = [
             *(_asset(name, media_type) for name, media_type in _ASSETS.items()),
-            self._route("/", pages.overview),
-            self._route("/charts", pages.charts),
+            self._route("/", overview.overview),
+            self._route("/charts", overview.charts),
             self._route("/effects", pages.effects),
             self._route("/effects/{id}", pages.effect, actions.act_on_one),
-            self._route("/bulk", actions.count, actions.act_on_many, slow=True),
-            self._route("/destination", pages.destination, actions.pause_or_resume),
-            self._route("/reconcile", pages.destination, actions.reconcile, slow=True),
+            self._route("/bulk", bulk.count, bulk.act, slow=True),
+            self._route("/destinations", overview.destinations),
+            self._route("/destination", overview.destination, actions.pause_or_resume),
+            self._route("/reconcile", actions.reconcile_form, actions.reconcile, slow=True),
             self._route("/cursors", pages.cursors),
             self._route("/cursor", pages.cursor),
             Route("/sign-out", self._sign_out, methods=["POST"]),
@@ -96,9 +97,16 @@ class Dashboard:
         async def endpoint(request: Request) -> Response:
             visit = self._visit(request)
             page = post if request.method == "POST" else get
-            response = await self._turn_away(request, visit)
+            try:
+                response = await self._turn_away(request, visit)
+            except OutboxError as error:  # checking a session needs the database
+                response = _respond(visit, _explained(error))
             if not response:
                 response = await _answer(visit, page or _no_such_page, slow)
+            if self._access.is_token(_given_token(request, visit) or ""):
+                self._access.sign_in(request, response)
+            if visit.user == "":
+                access.remember_name(request, response, visit.name)
             access.remember_csrf(request, response, visit.csrf)
             return response
 
@@ -107,25 +115,32 @@ class Dashboard:
     def _visit(self, request: Request) -> Visit:
         query = {**request.query_params, **request.path_params}
         root, csrf = access.root_of(request), access.csrf_value(request)
-        return Visit(self.site, root, query, csrf, asyncio.get_running_loop())
+        loop, name = asyncio.get_running_loop(), access.remembered_name(request)
+        return Visit(self.site, root, query, csrf, loop, remembered_name=name)
 
     async def _turn_away(self, request: Request, visit: Visit) -> Response | None:
         """The answer to a request that is not to reach its page."""
         gate, is_post = self._access, request.method == "POST"
         if is_post and (refusal := await _read_form(request, visit)):
             return _respond(visit, refusal)
-        token = (visit.form if is_post else visit.query).get("token")
-        if token is not None and gate.is_token(token):
-            response = RedirectResponse(_without_token(request), 303)
-            gate.sign_in(request, response)
-            return response
-        visit.user = await gate.user(request)
-        if visit.user is None and gate.uses_token:
-            values = {"was_wrong": token is not None, "here": _without_token(request)}
-            return _respond(visit, View("sign_in", "Sign in", values, 401))
+        token = _given_token(request, visit)
+        # The sign-in page carries along an action that was sent after the session had ended.
+        action = {name: text for name, text in visit.form.items() if name not in ("csrf", "token")}
+        if token is None or not gate.is_token(token):
+            visit.user = await gate.user(request, self.site.ledger)
+        elif action:
+            visit.user = ""
+        else:
+            return RedirectResponse(_without_token(request), 303)
         if visit.user is None:
-            message = "Sign in to the application, as a user who may operate the outbox."
-            return _respond(visit, problem(403, "No access", message))
+            title, status = ("Sign in", 401) if gate.uses_token else ("No access", 403)
+            values = {
+                "uses_token": gate.uses_token,
+                "was_wrong": gate.uses_token and token is not None,
+                "here": _without_token(request),
+                "unsent": action,
+            }
+            return _respond(visit, View("sign_in", title, values, status))
         if is_post and self.site.read_only:
             return _respond(visit, problem(403, "Read-only", "This dashboard changes nothing."))
         return None
@@ -134,8 +149,16 @@ class Dashboard:
         visit = self._visit(request)
         if refusal := await _read_form(request, visit):
             return _respond(visit, refusal)
-        response = RedirectResponse(visit.url("/"), 303)
-        self._access.sign_out(request, response)
+        response: Response = RedirectResponse(visit.url("/"), 303)
+        try:
+            await self._access.revoke(request, self.site.ledger)
+        except OutboxError as error:
+            message = (
+                "This browser is signed out, but the database could not record it. A copy of the "
+                f"cookie works until it expires or the token changes. {safe_detail(str(error))}"
+            )
+            response = _respond(visit, problem(503, "Signed out here only", message))
+        self._access.delete_cookies(request, response)
         return response
 
 
@@ -146,6 +169,10 @@ def _asset(name: str, media_type: str) -> Route:
 
 def _no_such_page(_: Visit) -> View:
     return problem(404, "No such page", "Check the address, or start from the overview.")
+
+
+def _given_token(request: Request, visit: Visit) -> str | None:
+    return (visit.form if request.method == "POST" else visit.query).get("token")
 
 
 def _without_token(request: Request) -> str:
@@ -198,12 +225,17 @@ async def _with_progress(
 def _run(page: Page, visit: Visit) -> View | Redirect:
     try:
         return page(visit)
-    except (DatabaseUnavailable, SchemaError) as error:
-        return problem(503, "The ledger is out of reach", safe_detail(str(error)))
     except OutboxError as error:
-        if isinstance(error, LookupError):
-            return problem(404, "Not found", safe_detail(str(error)))
-        return problem(400, "That can't be done", safe_detail(str(error)))
+        return _explained(error)
+
+
+def _explained(error: OutboxError) -> View:
+    message = safe_detail(str(error))
+    if isinstance(error, DatabaseUnavailable | SchemaError):
+        return problem(503, "The ledger is out of reach", message)
+    if isinstance(error, LookupError):
+        return problem(404, "Not found", message)
+    return problem(400, "That can't be done", message)
 
 
 def _respond(visit: Visit, answer: View | Redirect) -> Response:

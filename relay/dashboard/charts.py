@@ -1,9 +1,9 @@
-"""From the lives of effects to the shapes of three charts. No I/O."""
+"""Computes the backlog, age and throughput charts. No I/O."""
 
 import math
 from bisect import bisect_left
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
-from itertools import accumulate
 from typing import NamedTuple
 
 from outbox.durations import describe_duration
@@ -12,18 +12,24 @@ from outbox.store.trends import Life, Past
 
 STEPS = 60
 HEIGHT = 100
-RANGES = {"15m": 900, "1h": 3600, "6h": 6 * 3600, "24h": 86400, "7d": 7 * 86400}
+RANGES = ("15m", "1h", "6h", "24h", "7d")
+_FEWEST_SAMPLED = 8  # sampled effects that must wait together for their peak to be believed
 _ROUND_AGES = (2, 10, 30, 60, 120, 600, 1200, 3600, 7200, 21600, 43200, 86400)
 
 
 class Series(NamedTuple):
-    """Each list has a value for each of `times`: the ends of equal steps, the last being now."""
+    """Each list has a value for each of `times`: the ends of equal steps, the last being now.
+
+    `backlog` and `age` are each step's peak, so that a short burst shows on a long range.
+    """
 
     times: list[float]
     backlog: list[float]
     age: list[float]
     succeeded: list[float]
     setbacks: list[float]
+    backlog_now: float
+    age_now: float
 
 
 class Chart(NamedTuple):
@@ -48,21 +54,54 @@ def series(past: Past, seconds: float) -> Series:
 
     waited = sorted((life for life in past.lives if life.due_at < _end(life)), key=_due)
     waited = [life for life in waited if life.due_at <= past.now]
-    changes = [(life.due_at, life.weight) for life in waited]
-    changes += [(life.closed_at, -life.weight) for life in waited if life.closed_at]
     ages, oldest = [], 0
     for at in times:
         while oldest < len(waited) and _end(waited[oldest]) <= at:
             oldest += 1
         ages.append(max(at - waited[oldest].due_at, 0) if oldest < len(waited) else 0)
+    age_now = ages[-1]
+    for life in waited:
+        if life.closed_at and life.closed_at > start:
+            place = min(bisect_left(times, life.closed_at), STEPS - 1)
+            ages[place] = max(ages[place], life.closed_at - life.due_at)
+    backlog_now = round(sum(life.weight for life in waited if _end(life) > past.now))
+    backlog = _backlog_peaks(waited, times, step, past.is_sampled)
+    backlog[-1] = max(backlog[-1], backlog_now)
     successes = [(_end(life), life.weight) for life in past.lives if life.succeeded]
     return Series(
         times,
-        [max(round(count), 0) for count in accumulate(per_step(changes))],
+        backlog,
         ages,
         per_step(pair for pair in successes if pair[0] >= start),
         per_step(past.setbacks),
+        backlog_now,
+        age_now,
     )
+
+
+def _backlog_peaks(
+    lives: list[Life], times: list[float], step: float, is_sampled: bool
+) -> list[float]:
+    """In a sample, one effect that waited for an instant stands for many that did not all wait
+    together. A peak that rests on only a few of them gives way to the step's average.
+    """
+    changes: defaultdict[float, float] = defaultdict(float)
+    for life in lives:
+        changes[life.due_at] += life.weight
+        changes[_end(life)] -= life.weight
+    coming = deque(sorted(changes.items()))
+    believed = _FEWEST_SAMPLED * max((life.weight for life in lives), default=0) * is_sampled
+    level, peaks = 0.0, list[float]()
+    for end in times:
+        while coming and coming[0][0] <= end - step:
+            level += coming.popleft()[1]
+        peak = average = level
+        while coming and coming[0][0] <= end:
+            at, change = coming.popleft()
+            level += change
+            peak, average = max(peak, level), average + change * (end - at) / step
+        peaks.append(max(round(peak if peak >= believed else average), 0))
+    return peaks
 
 
 def _due(life: Life) -> float:
@@ -80,11 +119,16 @@ def charts(past: Past, seconds: float) -> list[Chart]:
     stamps = [f"{moment(at):%b %d %H:%M:%S} UTC" for at in data.times]
 
     def line(
-        title: str, caption: str, values: list[float], top: float, say: Callable[[float], str]
+        title: str,
+        caption: str,
+        now: float,
+        values: list[float],
+        top: float,
+        say: Callable[[float], str],
     ) -> Chart:
-        tips = [f"{stamp}: {say(value)}" for stamp, value in zip(stamps, values, strict=True)]
+        tips = [f"{stamp}: up to {say(value)}" for stamp, value in zip(stamps, values, strict=True)]
         scale = say(top), say(top / 2)
-        return Chart(title, say(values[-1]), caption, scale, edges, _line(values, top), tips)
+        return Chart(title, say(now), caption, scale, edges, _line(values, top), tips)
 
     good, bad = [n / minutes for n in data.succeeded], [n / minutes for n in data.setbacks]
     both = [a + b for a, b in zip(good, bad, strict=True)]
@@ -92,10 +136,18 @@ def charts(past: Past, seconds: float) -> list[Chart]:
     oldest = max(data.age)
     top_age = next((age for age in _ROUND_AGES if age >= oldest), 0)
     return [
-        line("Backlog", "waiting now", data.backlog, _round_up(max(data.backlog)), _count),
+        line(
+            "Backlog",
+            "waiting now",
+            data.backlog_now,
+            data.backlog,
+            _round_up(max(data.backlog)),
+            _count,
+        ),
         line(
             "Oldest pending",
             "since it fell due",
+            data.age_now,
             data.age,
             top_age or _round_up(oldest / 86400) * 86400,
             describe_duration,

@@ -1,105 +1,60 @@
-"""The pages that only read. Each runs in a thread."""
+"""The pages that show effects and cursors. Each runs in a thread."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Iterator
 
 from outbox.cursors import Cursors
-from outbox.explain import notes
-from outbox.operations import Filter, InvalidFilter, Skip, Status, attention, explain
-from outbox.states import State
-from outbox.store import trends, verdicts
+from outbox.operations import Filter, InvalidFilter, Skip, explain
+from outbox.states import CLOSED
+from outbox.store import verdicts
 from outbox.store.verdicts import Verdict
-from relay.dashboard import charts as drawing
+from relay.dashboard.filtering import filter_fields
 from relay.dashboard.visits import View, Visit
-from relay.dashboard.wording import DEEDS
+from relay.dashboard.wording import DEEDS, controls
 
 PAGE_SIZE = 50
 MOST_CURSORS = 200
-FILTER_FIELDS = ("destination", "state", "key_prefix", "error", "since", "until", "run", "id")
-_ADVICE = re.compile(
-    r" See `outbox (?:list (?P<destination>\S+) --state (?P<state>\w+)"
-    r"|cursor show (?P<cursor>\S+))`\.\Z"
-)
-
-
-class Concern(NamedTuple):
-    text: str
-    link: str | None
-
-
-def overview(visit: Visit) -> View:
-    status = visit.site.operations.status()
-    values = {
-        "status": status,
-        "concerns": _concerns(visit, status),
-        "notes": notes(status),
-        "states": list(State),
-    }
-    return View("overview", "Overview", values)
-
-
-def _concerns(visit: Visit, status: Status) -> list[Concern]:
-    """Those of `outbox status`, with a link for the command that they advise; and open breakers."""
-    concerns = []
-    tripped = {n for relay in status.relays for n, now in relay.breakers.items() if now == "open"}
-    sentences = [f"{name}: it keeps failing, so only probes are sent." for name in sorted(tripped)]
-    for text in [*attention(status), *sentences]:
-        name, advice = text.partition(": ")[0], _ADVICE.search(text)
-        link = visit.url("/destination", name=name) if name in status.destinations else None
-        if advice:
-            text, link = text[: advice.start()], visit.url("/cursors", name=advice["cursor"])
-            if advice["state"]:
-                link = visit.url("/effects", **advice.groupdict())
-        concerns.append(Concern(text, link))
-    return concerns
-
-
-def charts(visit: Visit) -> View:
-    name, chosen = visit.query.get("name") or None, visit.query.get("range", "1h")
-    if chosen not in drawing.RANGES:
-        raise InvalidFilter(f"The range is one of {', '.join(drawing.RANGES)}.")
-    seconds = drawing.RANGES[chosen]
-    past = visit.site.ledger.run(trends.past(Filter(name).destination, seconds))
-    values = {
-        "charts": drawing.charts(past, seconds),
-        "is_sampled": past.is_sampled,
-        "ranges": drawing.RANGES,
-        "chosen": chosen,
-        "name": name,
-    }
-    return View("charts", "Charts", values)
-
-
-def destination(visit: Visit) -> View:
-    operations, name = visit.site.operations, visit.query.get("name", "")
-    operations.check_destination(name)
-    values = {
-        "name": name,
-        "status": operations.status([name]),
-        "pauses": operations.pauses(name)[::-1][:PAGE_SIZE],
-        "states": list(State),
-    }
-    return View("destination", name, values)
-
-
-def filter_fields(visit: Visit) -> dict[str, str]:
-    """A form sends its empty fields too."""
-    return {name: visit.query[name] for name in FILTER_FIELDS if visit.query.get(name)}
+_SEARCHES = ("key", "key_prefix", "error")
 
 
 def effects(visit: Visit) -> View:
     operations, fields = visit.site.operations, filter_fields(visit)
-    values = {"fields": fields, "names": operations.destinations(), "states": list(State)}
-    before = visit.query.get("before", "")
+    view = View("effects", "Effects", {"fields": fields, "names": operations.destinations()})
     try:
-        if not re.fullmatch("[0-9]{0,19}", before):
-            raise InvalidFilter("`before` is not a number. Start from the first page.")
-        which = Filter(**fields)
-        page = operations.page(which, limit=PAGE_SIZE, before=int(before) if before else None)
+        before = _position(visit, "before")
+        for tried in _readings(visit, fields):
+            which = Filter(**tried)
+            page = operations.page(which, limit=PAGE_SIZE, before=before)
+            if page.effects:
+                view = view.with_values(fields=tried)
+                break
     except InvalidFilter as error:
-        return View("effects", "Effects", {**values, "error": str(error)}, 400)
+        return view.with_values(error=str(error))._replace(status=400)
     deeds = {action: deed for action, deed in DEEDS.items() if which.state in deed.offered_for}
-    return View("effects", "Effects", {**values, "page": page, "deeds": deeds})
+    return view.with_values(page=page, deeds=deeds)
+
+
+def _readings(visit: Visit, fields: dict[str, str]) -> Iterator[dict[str, str]]:
+    """What a search may mean, the most literal first. The first that finds something is shown."""
+    yield fields
+    # A key may end in a space, but more often the space was pasted along with it.
+    trimmed = fields | {name: fields[name].strip() for name in _SEARCHES if name in fields}
+    trimmed = {name: text for name, text in trimmed.items() if text}
+    if trimmed != fields:
+        yield trimmed
+    # Pruning erases an effect's key, but its id is made from the key and stays.
+    if "key" in trimmed and "id" not in trimmed:
+        others = {name: text for name, text in trimmed.items() if name != "key"}
+        named = fields.get("destination")
+        for name in [named] if named else visit.site.operations.destinations():
+            yield others | {"id": visit.site.ledger.effect_id(name, trimmed["key"])}
+
+
+def _position(visit: Visit, name: str) -> int | None:
+    text = visit.query.get(name, "")
+    if not re.fullmatch("[0-9]{0,19}", text):
+        raise InvalidFilter(f"`{name}` is not a number. Start from the first page.")
+    return int(text) if text else None
 
 
 def effect(visit: Visit) -> View:
@@ -113,10 +68,17 @@ def effect(visit: Visit) -> View:
         [refusal] = site.ledger.run(verdicts.preview([story.summary], verdict))
         if not refusal or refusal.why is Skip.TOO_EARLY:
             offers[action] = DEEDS[action], bool(refusal)
+    can_reconcile = found.in_doubt and found.state not in CLOSED and has_lookup
+    advice = None
+    if found.in_doubt and (raised := found.standing.raised):
+        advice = site.operations.advice_on_exceptions(found.destination).get(raised)
     values = {
+        "advice": advice,
+        "can_reconcile": can_reconcile and not site.read_only,
+        "version": f"{found.attempts} {found.state} {' '.join(offers)}",
         "story": story,
         "effect": found,
-        "why": explain(story, terms, has_lookup),
+        "why": explain(story, terms, has_lookup, controls(visit)),
         "offers": offers,
         "origin": story.made_by,
     }
@@ -132,8 +94,11 @@ def cursors(visit: Visit) -> View:
 def cursor(visit: Visit) -> View:
     name, partition = visit.query.get("name", ""), visit.query.get("partition", "")
     story = Cursors(visit.site.ledger).show(name, partition=partition)
+    start = _position(visit, "start") or 0
+    if start >= len(story.unsettled):  # they were settled meanwhile
+        start = 0
     unsettled = [
         (made, visit.site.ledger.effect_id(made.destination, made.key))
-        for made in story.unsettled[:PAGE_SIZE]
+        for made in story.unsettled[start : start + PAGE_SIZE]
     ]
-    return View("cursor", name, {"cursor": story, "unsettled": unsettled})
+    return View("cursor", name, {"cursor": story, "unsettled": unsettled, "start": start})

@@ -9,8 +9,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from outbox.durations import describe_duration
-from outbox.secrets import printable, redact
+from outbox.secrets import printable
+from outbox.states import State
 from relay.dashboard.visits import View, Visit
+from relay.dashboard.wording import without_command
 
 BOTTOM = "</main></body></html>\n"
 MAX_SHOWN_CHARS = 20_000
@@ -20,7 +22,7 @@ _COMMAND = re.compile(r"`([^`]+)`")
 def _visible(value: object) -> object:
     """Escaping stops markup. This stops a control character from hiding or reordering text."""
     if isinstance(value, str) and not isinstance(value, Markup):
-        return printable(redact(value))
+        return printable(value)
     return "" if value is None else value
 
 
@@ -35,7 +37,7 @@ def _block(content: bytes, is_json: bool = True) -> Markup:
     """JSON is laid out without being parsed, so that its numbers stay as they were written."""
     if is_json and len(content) <= MAX_SHOWN_CHARS:
         content = msgspec.json.format(content, indent=2)
-    text = redact(content[: 8 * MAX_SHOWN_CHARS].decode(errors="backslashreplace"))
+    text = content[: 8 * MAX_SHOWN_CHARS].decode(errors="backslashreplace")
     lines = [printable(line) for line in text[:MAX_SHOWN_CHARS].split("\n")]
     if len(text) > MAX_SHOWN_CHARS:
         lines.append("… cut short here. `outbox show --json` prints all of it.")
@@ -66,8 +68,10 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
+_templates.globals["states"] = list(State)
 _templates.filters |= {
     "prose": _prose,
+    "without_command": without_command,
     "block": _block,
     "json": _json,
     "encoded": msgspec.json.encode,
@@ -84,7 +88,6 @@ def top(visit: Visit, title: str) -> str:
 
 def part(visit: Visit, view: View) -> str:
     def url(path: str, **query: object) -> Markup:
-        """Not masked: a weak secret such as "outbox" would break every link."""
         return escape(visit.url(path, **query))
 
     template = _templates.get_template(f"{view.template}.html")

@@ -10,11 +10,13 @@ from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import urlencode
 
 from outbox.actors import who
-from outbox.errors import SettingsError
+from outbox.errors import ActionRefused, SettingsError
 from outbox.operations import Operations
 from outbox.settings import Settings
 from relay.destinations import build_destinations, buildable_names
 from relay.destinations.base import Destination
+
+MAX_NAME_CHARS = 100
 
 
 class Site:
@@ -51,6 +53,7 @@ class Visit:
     loop: asyncio.AbstractEventLoop
     form: Mapping[str, str] = field(default_factory=dict)
     user: str | None = None
+    remembered_name: str = ""
     progress: str = "Working"  # shown while a slow page is awaited
 
     def url(self, path: str, **query: object) -> str:
@@ -58,8 +61,16 @@ class Visit:
         return f"{self.root}{path}?{urlencode(given)}" if given else self.root + path
 
     @property
+    def name(self) -> str:
+        """The token names nobody, so its holder types a name once and a cookie remembers it."""
+        typed = self.form.get("by", "").strip()[:MAX_NAME_CHARS]
+        return self.user or typed or self.remembered_name
+
+    @property
     def actor(self) -> str:
-        return f"{who(self.user or self.form.get('by'))} (dashboard)"
+        if not self.name:
+            raise ActionRefused("Give your name, for the history. This browser will remember it.")
+        return f"{who(self.name)} (dashboard)"
 
     @property
     def reason(self) -> str:
@@ -71,6 +82,13 @@ class View(NamedTuple):
     title: str
     values: Mapping[str, Any] = {}
     status: int = 200
+
+    def with_values(self, **values: object) -> "View":
+        return self._replace(values={**self.values, **values})
+
+    def refused(self, error: object) -> "View":
+        """The same page, with why the action was refused. Its form keeps what was typed."""
+        return self.with_values(error=str(error))._replace(status=409)
 
 
 class Redirect(NamedTuple):

@@ -1,9 +1,14 @@
-"""How the actions are offered."""
+"""How actions are offered, and how advice names them."""
 
+import re
 from typing import NamedTuple
 
+from outbox import explain
+from outbox.controls import COMMANDS, Controls
+from outbox.errors import ActionRefused
 from outbox.operations import Action
 from outbox.states import State
+from relay.dashboard.visits import Visit
 
 
 class Deed(NamedTuple):
@@ -41,3 +46,36 @@ DEEDS = {
         (State.PENDING, State.RUNNING, State.UNKNOWN, State.FAILED, None),
     ),
 }
+SKIPS = explain.SKIPS | {
+    "changed": "changed after they were counted.",
+    "too_early": "whose last attempt may still land.",
+    "unknown": "unknown, not failed. They may have been applied, so a retry never sends them.",
+    "released_before": "released before and attempted since.",
+}
+_BUTTONS = Controls(
+    retry="Retry",
+    cancel="Cancel",
+    reconcile="Reconcile",
+    record_applied="Resolve as applied",
+    resolve="resolve it here",
+    resume="Resume, on the destination's page,",
+    status="The overview",
+    see_effect="",
+)
+_SEE_COMMAND = re.compile(r" See `outbox (?:show|list|cursor show) .*`\.\Z", re.DOTALL)
+
+
+def controls(visit: Visit) -> Controls:
+    """A read-only dashboard has no buttons, so there the commands are the useful advice."""
+    return COMMANDS if visit.site.read_only else _BUTTONS
+
+
+def without_command(sentence: str) -> str:
+    """Drop a closing "See `outbox ...`.", for a page that shows the same or links to it."""
+    return _SEE_COMMAND.sub("", sentence)
+
+
+def action_named(name: str | None) -> Action:
+    if name not in DEEDS:
+        raise ActionRefused("There is no such action. Reload the page.")
+    return Action(name)

@@ -1,10 +1,24 @@
+import shutil
 from contextlib import ExitStack
 
 import pytest
+from playwright.async_api import async_playwright, expect
 
 from relay.dashboard import Dashboard
 from relay.dashboard import app as gate
 from tests.dashboard.support import SHIP, TOKEN, Client, serving
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture
+async def page():
+    chromium = shutil.which("chromium")
+    assert chromium, "Chromium is not installed. scripts/test installs it."
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=chromium)
+        yield await browser.new_page()
+        await browser.close()
 
 
 @pytest.fixture

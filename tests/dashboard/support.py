@@ -47,6 +47,14 @@ async def leave(app, **endings):
     await app.drain(ship=SHIP)
 
 
+async def click(page, role, name):
+    await page.get_by_role(role, name=name, exact=True).first.click()
+
+
+def keys_on(page):
+    return re.findall(r'href="/effects/[-\w]+">([^<]*)<', page.source)
+
+
 class Answer(NamedTuple):
     status: int
     url: str
@@ -75,9 +83,14 @@ class Client:
         with answer:
             return Answer(answer.status, answer.url, answer.headers, answer.read().decode())
 
+    def sign_in_at(self, path):
+        return self.post(path, token=TOKEN, by=None)
+
     def post(self, path, headers=None, **fields):
         csrf = next((cookie.value for cookie in self.cookies if cookie.name == "outbox_csrf"), "")
-        return self.get(path, headers, urlencode({"csrf": csrf} | fields).encode())
+        fields = {"csrf": csrf, "by": "tester"} | fields
+        given = {name: value for name, value in fields.items() if value is not None}
+        return self.get(path, headers, urlencode(given).encode())
 
     def confirm(self, page, **fields):
         """Send the form of a page that has counted effects."""

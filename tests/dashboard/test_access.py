@@ -21,6 +21,7 @@ def test_no_page_shows_or_does_anything_without_the_token(app, serve):
     id = app.enqueue("ship", "private-key").id
     client = Client(serve())
     paths = ["/", "/charts", "/effects", f"/effects/{id}", "/bulk?action=cancelled", "/cursors"]
+    paths += ["/destinations"]
     paths += ["/cursor?name=a", "/destination?name=ship", "/reconcile?name=ship", "/?token=wrong"]
     for path in [*paths, "/?token=", "/?token=%C3%BC"]:
         for answer in (client.get(path), client.post(path, **PAUSE)):
@@ -49,7 +50,7 @@ def test_a_session_ends_and_cannot_be_prolonged(serve, monkeypatch):
     client = Client(serve())
     client.get(f"/?token={TOKEN}")
     [session] = [cookie for cookie in client.cookies if "session" in cookie.name]
-    ends, signature = session.value.split(".")
+    ends, signature = session.value.split(".", 1)
 
     def status(until):
         cookie = f"{session.name}={until}.{signature}"
@@ -143,7 +144,7 @@ def test_the_command_serves_on_loopback_behind_a_token(app, own_token):
     assert link.startswith("http://127.0.0.1:")
     assert TOKEN not in line
     assert client.get("/effects").status == 401
-    assert (client.post(link, token=TOKEN) if own_token else client.get(link)).status == 200
+    assert (client.sign_in_at(link) if own_token else client.get(link)).status == 200
     assert "waits for a relay" in client.get(f"/effects/{id}").text
     process.send_signal(signal.SIGINT)
     assert (process.stdout.read(), process.wait()) == ("", 0)

@@ -1,38 +1,21 @@
 """The dashboard in real Chromium."""
 
 import asyncio
-import shutil
 import threading
 
-import pytest
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 from starlette.applications import Starlette
 from starlette.responses import HTMLResponse
 from starlette.routing import Mount
 
 from outbox import Found
 from relay.dashboard import app as gate
-from tests.dashboard.support import SHIP, TOKEN, leave, serving
+from tests.dashboard.support import SHIP, TOKEN, click, leave, serving
 from tests.support.marks import only_sqlite
 from tests.support.waiting import eventually
 
 pytestmark = only_sqlite
-expect.set_options(timeout=30_000)
 MARKUP = "\"'><img src=x class=injected></title></pre>`<b class=injected>`{{ 7*7 }}"
-
-
-@pytest.fixture
-async def page():
-    chromium = shutil.which("chromium")
-    assert chromium, "Chromium is not installed. scripts/test installs it."
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=chromium)
-        yield await browser.new_page()
-        await browser.close()
-
-
-async def click(page, role, name):
-    await page.get_by_role(role, name=name, exact=True).first.click()
 
 
 async def test_an_incident_is_worked_through_under_a_prefix(app, serve, page):
@@ -47,11 +30,12 @@ async def test_an_incident_is_worked_through_under_a_prefix(app, serve, page):
     await click(page, "button", "Sign in")
     await expect(page.locator("figure")).to_have_count(3)
 
-    await click(page, "link", "Review")
+    await click(page, "link", "ship: 1 unknown")
     await click(page, "link", "order:1")
     await expect(page.locator("#why")).to_contain_text("It may have been applied")
-    await page.get_by_text("Resolve as applied").click()
+    await page.locator("summary", has_text="Resolve as applied").click()
     await page.locator("details[open]").get_by_label("Reason").fill("it is in their console")
+    await page.locator("details[open]").get_by_label("Your name").fill("Zoë; on call")
     await click(page, "button", "Confirm")
     await expect(page.locator(".timeline")).to_contain_text("it is in their console")
 
@@ -60,8 +44,11 @@ async def test_an_incident_is_worked_through_under_a_prefix(app, serve, page):
     await click(page, "button", "Filter")
     await page.wait_for_url("**state=failed**")
     await click(page, "link", "Cancel…")
+    await expect(page.get_by_label("Your name")).to_have_value("Zoë; on call")
     await page.get_by_label("Reason").fill("orders withdrawn")
-    await click(page, "button", "Confirm for 2 effects")
+    await page.get_by_role("button", name="Confirm for 2 effects").dblclick()
+    await expect(page.locator("h1")).to_have_text("Cancel: 2 done")
+    await page.reload()
     await expect(page.locator("h1")).to_have_text("Cancel: 2 done")
     await click(page, "link", "Overview")
     await expect(page.locator("h1")).to_have_text("Nothing needs attention")
@@ -128,13 +115,14 @@ async def test_it_keeps_itself_fresh_shows_progress_and_admits_to_being_stale(
         status = app.operations.status
         await eventually(lambda: [r for r in status().relays if r.breakers["ship"] == "open"])
         await page.clock.fast_forward(10_000)
-        await expect(page.locator("#attention")).to_contain_text("ship: 1 unknown.")
+        await expect(page.locator("#attention")).to_contain_text("ship: 1 unknown")
         await expect(page.locator("#relays")).to_contain_text("ship: breaker open")
 
     monkeypatch.setattr(gate, "PATIENCE", 0)
     await click(page, "link", "ship")
     await page.locator("summary", has_text="Reconcile").click()
     await page.locator("details[open]").get_by_label("Reason").fill("outage over")
+    await page.locator("details[open]").get_by_label("Your name").fill("ann")
     await page.get_by_role("button", name="Reconcile ship").click(no_wait_after=True)
     await expect(page.locator(".progress:visible")).to_contain_text("0 of 1")
     release.set()

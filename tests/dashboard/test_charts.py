@@ -3,7 +3,7 @@
 import math
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from outbox.store import trends
@@ -21,16 +21,39 @@ def lives(draw):
     return Life(due_at, closed_at, bool(closed_at) and draw(st.booleans()), draw(st.integers(1, 9)))
 
 
+@settings(deadline=None, max_examples=40)
 @given(st.lists(lives(), max_size=12))
-def test_each_point_counts_what_was_waiting_then(some):
+def test_each_point_is_the_peak_of_its_step(some):
     past = Past(NOW, some, [], False)
     data = series(past, HOUR)
-    for at, backlog, age in zip(data.times, data.backlog, data.age, strict=True):
-        waiting = [life for life in some if life.due_at <= at < (life.closed_at or math.inf)]
-        assert backlog == sum(life.weight for life in waiting)
-        assert age == max((at - life.due_at for life in waiting), default=0)
+
+    def waiting(at):
+        return [life for life in some if life.due_at <= at < (life.closed_at or math.inf)]
+
+    for end, backlog, age in zip(data.times, data.backlog, data.age, strict=True):
+        seconds = range(int(end) - 60, int(end) + 1)
+        assert backlog == max(sum(life.weight for life in waiting(at)) for at in seconds)
+        ages = [min(at + 1, end) - life.due_at for at in seconds for life in waiting(at)]
+        assert age == max(ages, default=0)
+    assert data.backlog_now == sum(life.weight for life in waiting(NOW))
+    assert data.age_now == max((NOW - life.due_at for life in waiting(NOW)), default=0)
     assert sum(data.succeeded) == sum(life.weight for life in some if life.succeeded)
     assert not any("-" in path for chart in charts(past, HOUR) for path in chart.paths.values())
+
+
+def test_a_short_burst_shows_on_every_range_and_the_headline_is_of_now():
+    burst = [Life(NOW - 50, NOW - 10, True, 1)] * 50 + [Life(NOW - 50, None, False, 1)]
+    for seconds in (900, HOUR, 7 * 24 * HOUR):
+        past = Past(NOW, burst, [], False)
+        assert max(series(past, seconds).backlog) == 51
+        assert charts(past, seconds)[0].headline == "1"
+
+
+def test_one_sampled_effect_makes_no_peak_but_a_sampled_burst_does():
+    steady = [Life(at, at + 0.01, True, 200) for at in range(NOW - HOUR, NOW)]
+    assert set(series(Past(NOW, steady, [], True), HOUR).backlog) == {2}
+    burst = [Life(NOW - 600.5, NOW - 600.2, True, 200)] * 20
+    assert max(series(Past(NOW, steady + burst, [], True), HOUR).backlog) == 4000
 
 
 async def test_a_sample_keeps_the_totals_and_the_oldest(app, monkeypatch):
@@ -47,6 +70,6 @@ async def test_a_sample_keeps_the_totals_and_the_oldest(app, monkeypatch):
     past = app.box.ledger.run(trends.past(None, HOUR))
     data = series(past, HOUR)
     assert past.is_sampled and 80 < len(past.lives) < 120
-    assert (data.backlog[-1], sum(data.succeeded)) == (400, pytest.approx(300))
-    assert 7200 <= data.age[-1] < 7320
-    assert series(app.box.ledger.run(trends.past("ship", HOUR)), HOUR).backlog[-1] == 0
+    assert (data.backlog_now, sum(data.succeeded)) == (400, pytest.approx(300))
+    assert 7200 <= data.age_now < 7320
+    assert series(app.box.ledger.run(trends.past("ship", HOUR)), HOUR).backlog_now == 0

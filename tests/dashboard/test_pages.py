@@ -6,19 +6,14 @@ from uuid import uuid4
 import pytest
 
 from idempotency import once
-from outbox import secrets
 from relay.dashboard import pages
-from tests.dashboard.support import SHIP, leave
+from tests.dashboard.support import SHIP, keys_on, leave
 from tests.support.marks import only_postgresql, only_sqlite
 from tests.support.provider import HANG_UP, Provider
 
 
 def path_of(app, key):
     return f"/effects/{app.box.get('ship', key).id}"
-
-
-def keys_on(page):
-    return re.findall(r'href="/effects/[-\w]+">([^<]*)<', page.source)
 
 
 async def test_the_overview_names_what_needs_a_person(app, client):
@@ -28,7 +23,7 @@ async def test_the_overview_names_what_needs_a_person(app, client):
     page = client.get("/")
     assert "mail: effects are due, and no live relay serves it." in page.text
     assert "ship no relay 0 0 2 1 2 0 0" in page.text
-    link = page.attribute(r'ship: 2 unknown.</span><a href="([^"]+)"')
+    link = page.attribute(r'href="([^"]+)">ship: 2 unknown<')
     assert keys_on(client.get(link)) in (["d", "e"], ["e", "d"])
     assert "2 succeeded; 3 attempts did not" in client.get("/charts?name=ship").text
     assert "Backlog 1 waiting now" in client.get("/charts?range=7d").text
@@ -91,14 +86,6 @@ async def test_wrapped_calls_and_pruned_effects_have_pages(app, client):
     assert "Oldest pending 0s" in client.get("/charts").text
 
 
-@only_sqlite
-def test_a_secret_is_masked_in_text_but_breaks_no_link(app, client, monkeypatch):
-    app.enqueue("ship", "a", {"password": "effects"})
-    monkeypatch.setattr(secrets, "_stand_ins", {"effects": "${PASSWORD}"})
-    assert keys_on(client.get("/effects")) == ["a"]
-    assert '"password": "${PASSWORD}"' in client.get(path_of(app, "a")).text
-
-
 async def test_an_action_needs_a_reason_and_the_attempt_that_was_shown(app, client):
     await leave(app, never="a", maybe="b")
     retry = {"action": "retried", "attempt": 1, "reason": "address fixed"}
@@ -137,7 +124,7 @@ async def test_by_filter_only_what_was_counted_is_changed(app, client):
     assert app.counts("ship") == {"pending": 3, "failed": 2, "unknown": 1}
 
     await leave(app)
-    assert client.confirm(recounted, reason="sent twice").status == 409
+    assert "Retry: 3 done" in client.confirm(recounted, reason="sent twice").text
     assert app.counts("ship") == {"failed": 5, "unknown": 1}
     held_back = client.get("/bulk?action=retried&key_prefix=a")
     assert "3 left alone" in held_back.text

@@ -1,0 +1,89 @@
+"""Actions on every match of a filter: counting, confirming, and the receipt."""
+
+import re
+from secrets import token_hex
+
+from outbox import actors
+from outbox.effects import moment
+from outbox.errors import ActionRefused
+from outbox.operations import Action, Filter, Selection
+from outbox.store import receipts
+from outbox.store.sql import read_clock
+from relay.dashboard.filtering import fields_of, filter_fields
+from relay.dashboard.visits import View, Visit
+from relay.dashboard.wording import DEEDS, SKIPS, action_named
+
+
+def count(visit: Visit) -> View:
+    return _receipt(visit) or _confirmation(visit, *_select(visit))
+
+
+def act(visit: Visit) -> View:
+    if earlier := _receipt(visit):
+        return earlier
+    which, selection = _select(visit)
+    try:
+        if visit.form.get("digest") == selection.digest:
+            _apply(visit, selection)
+        # After a double click, it is the first request that has changed the effects.
+        if receipt := _receipt(visit):
+            return receipt
+        raise ActionRefused(
+            "The effects have changed since you counted them, so nothing was done. "
+            "Here is the new count. Pausing the destination holds them still."
+        )
+    except ActionRefused as error:
+        return _confirmation(visit, which, selection).refused(error)
+
+
+def _apply(visit: Visit, selection: Selection) -> None:
+    ledger, actor, reason = visit.site.ledger, visit.actor, actors.why(visit.reason)
+    if not (id := _receipt_id(visit)):
+        raise ActionRefused("The form is incomplete, so nothing was done. Here is a new one.")
+    if ledger.run(receipts.open_new(id, selection.action.value, actor, reason, selection.count)):
+        for applied in visit.site.repairs.apply_in_steps(selection, reason=reason, by=actor):
+            skipped = {why.value: count for why, count in applied.skipped.items()}
+            ledger.run(receipts.update(id, applied.changed, skipped))
+            visit.progress = f"{applied.changed:,} of {selection.count:,} done"
+
+
+def _receipt_id(visit: Visit) -> str | None:
+    id = visit.query.get("receipt", "")
+    return id if re.fullmatch("[0-9a-f]{32}", id) else None
+
+
+def _receipt(visit: Visit) -> View | None:
+    id = _receipt_id(visit)
+    if not id or not (receipt := visit.site.ledger.run(receipts.read(id))):
+        return None
+    values = {
+        "receipt": receipt,
+        "skips": SKIPS,
+        "fields": filter_fields(visit),
+        "recount": visit.url("/bulk", **{**visit.query, "receipt": None}),
+    }
+    return View("receipt", DEEDS[Action(receipt.action)].label, values)
+
+
+def _select(visit: Visit) -> tuple[Filter, Selection]:
+    query, now = visit.query, moment(visit.site.ledger.run(read_clock()))
+    # Effects that are enqueued from here on must neither be swept along nor spoil the count.
+    which = Filter(**{"until": now.isoformat()} | filter_fields(visit))
+    visit.progress = "Counting"
+    options = {"force": "force" in query, "again": "again" in query}
+    return which, visit.site.repairs.select(action_named(query.get("action")), which, **options)
+
+
+def _confirmation(visit: Visit, which: Filter, selection: Selection) -> View:
+    flags = {name: 1 for name in ("force", "again") if getattr(selection, name)}
+    deed = DEEDS[selection.action]
+    values = {
+        "selection": selection,
+        "deed": deed,
+        "fields": filter_fields(visit),
+        # With fixed times: an age such as "2h" would mean other effects once this is confirmed.
+        "request": {"action": selection.action.value, **fields_of(which), **flags},
+        "receipt": token_hex(16),
+        "skips": SKIPS,
+    }
+    return View("confirm", deed.label, values)

@@ -1,0 +1,166 @@
+"""The pages that sum up: the overview, the destinations, and their charts."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from outbox.durations import parse_duration
+from outbox.explain import describe_pause, notes, other_problems
+from outbox.incidents import Incident
+from outbox.operations import Filter, InvalidFilter, Status
+from outbox.states import State
+from outbox.store import trends
+from relay.dashboard import charts as drawing
+from relay.dashboard.filtering import fields_of
+from relay.dashboard.visits import View, Visit
+from relay.dashboard.wording import DEEDS, controls, without_command
+
+MOST_ROWS = 20  # of each list on the overview
+MOST_PAUSES = 50
+_SEE_LIST = re.compile(r"See `outbox list (?P<destination>\S+) --state (?P<state>\w+)`\.\Z")
+
+
+class Concern(NamedTuple):
+    text: str
+    link: str | None = None
+
+
+class IncidentRow(NamedTuple):
+    incident: Incident
+    link: str
+    buttons: dict[str, str]  # addresses, by label
+
+
+def overview(visit: Visit) -> View:
+    _range(visit)
+    status = visit.site.operations.status()
+    names = _most_urgent_first(status)
+    shown = names
+    if len(names) > MOST_ROWS:
+        shown = [name for name in names[:MOST_ROWS] if any(_urgency(status, name))]
+    rest: Counter[State] = Counter()
+    for name in names[len(shown) :]:
+        rest.update(status.destinations[name])
+    values = {
+        "status": status,
+        "incidents": _incident_rows(visit, status.incidents[:MOST_ROWS]),
+        "concerns": _concerns(visit, status),
+        "notes": _notes(visit, status),
+        "most": MOST_ROWS,
+        "names": shown,
+        "rest": rest,
+    }
+    return View("overview", "Overview", values)
+
+
+def destinations(visit: Visit) -> View:
+    status, wanted = visit.site.operations.status(), visit.query.get("find", "").strip()
+    names = [name for name in _most_urgent_first(status) if wanted.lower() in name.lower()]
+    return View("destinations", "Destinations", {"status": status, "names": names, "find": wanted})
+
+
+def destination(visit: Visit) -> View:
+    _range(visit)
+    operations, name = visit.site.operations, visit.query.get("name", "")
+    operations.check_destination(name)
+    status = operations.status([name])
+    values = {
+        "name": name,
+        "status": status,
+        "incidents": _incident_rows(visit, (i for i in status.incidents if i.destination == name)),
+        "pauses": operations.pauses(name)[::-1],
+        "most": MOST_PAUSES,
+    }
+    return View("destination", name, values)
+
+
+def charts(visit: Visit) -> View:
+    name, (chosen, seconds) = visit.query.get("name") or None, _range(visit)
+    past = visit.site.ledger.run(trends.past(Filter(name).destination, seconds))
+    values = {
+        "charts": drawing.charts(past, seconds),
+        "is_sampled": past.is_sampled,
+        "ranges": drawing.RANGES,
+        "chosen": chosen,
+        "name": name,
+    }
+    return View("charts", "Charts", values)
+
+
+def _range(visit: Visit) -> tuple[str, float]:
+    """Pages that load their charts later call this too, so that a mistake is reported as one."""
+    chosen = visit.query.get("range", "").strip() or "1h"
+    with suppress(ValueError):
+        if 60 <= (seconds := parse_duration(chosen)) <= 90 * 86400:
+            return chosen, seconds
+    raise InvalidFilter("The charts' range is a duration from 1m to 90d, such as 15m, 2h or 7d.")
+
+
+def _tripped(status: Status) -> set[str]:
+    return {n for relay in status.relays for n, now in relay.breakers.items() if now == "open"}
+
+
+def _urgency(status: Status, name: str) -> tuple[int, bool, bool, float]:
+    needing_a_person = sum(i.count for i in status.incidents if i.destination == name)
+    is_tripped = any(relay.breakers.get(name) == "open" for relay in status.relays)
+    return needing_a_person, is_tripped, name in status.paused, status.oldest_due.get(name, 0)
+
+
+def _most_urgent_first(status: Status) -> list[str]:
+    """A short list stays in order of name, so that its rows don't move about."""
+    if len(status.destinations) <= MOST_ROWS:
+        return list(status.destinations)
+    return sorted(status.destinations, key=lambda name: _urgency(status, name), reverse=True)
+
+
+def _incident_rows(visit: Visit, incidents: Iterable[Incident]) -> list[IncidentRow]:
+    rows = []
+    for incident in incidents:
+        fields, buttons = fields_of(incident.filter), {}
+        built = visit.site.destinations.get(incident.destination)
+        if incident.state is State.UNKNOWN and built and built.lookup:
+            buttons["Reconcile"] = visit.url("/reconcile", name=incident.destination, **fields)
+        for action in incident.actions:
+            again = 1 if incident.again else None
+            buttons[DEEDS[action].label] = visit.url("/bulk", action=action, again=again, **fields)
+        link = visit.url("/effects", **fields)
+        rows.append(IncidentRow(incident, link, {} if visit.site.read_only else buttons))
+    return rows
+
+
+def _concerns(visit: Visit, status: Status) -> list[Concern]:
+    """What `outbox status` says needs attention besides incidents, and open breakers."""
+    tripped = [f"{n}: it keeps failing, so only probes are sent." for n in sorted(_tripped(status))]
+    return _with_links(visit, status, [*other_problems(status), *tripped])
+
+
+def _notes(visit: Visit, status: Status) -> list[Concern]:
+    pauses = [
+        Concern(describe_pause(pause, controls(visit)), visit.url("/destination", name=name))
+        for name, pause in status.paused.items()
+    ]
+    return _with_links(visit, status, notes(replace(status, paused={}))) + pauses
+
+
+def _with_links(visit: Visit, status: Status, sentences: list[str]) -> list[Concern]:
+    """Where there is a page about a sentence's subject, a link replaces "See `outbox ...`"."""
+    links = {
+        job.sentence: visit.url("/effects", key_prefix=f"{job.key}:") for job in status.stalled_jobs
+    }
+    for cursor in status.stalled_cursors:
+        links[cursor.stalled or ""] = visit.url(
+            "/cursor", name=cursor.name, partition=cursor.partition
+        )
+    concerns = []
+    for text in sentences:
+        name, link = text.partition(": ")[0], links.get(text.removeprefix("Stalled: "))
+        if not link and (listing := _SEE_LIST.search(text)):
+            link = visit.url("/effects", **listing.groupdict())
+        if not link and name in status.destinations:
+            link = visit.url("/destination", name=name)
+        concerns.append(Concern(without_command(text) if link else text, link))
+    return concerns
