@@ -51,6 +51,9 @@ class Slot(NamedTuple):
     number: int
     is_step: bool = True
 
+    def place(self, namespace: str) -> Place:
+        return Place(effect_id(namespace, self.job, self.key), self.number, self.is_step)
+
 
 class Wish(NamedTuple):
     destination: str
@@ -122,6 +125,12 @@ def refuse_open_transaction(ledger: Ledger, what: str) -> None:
             "transaction open, and SQLite allows one writer. Nothing ran. Commit first, or use "
             "box.enqueue to make the call part of the transaction."
         )
+
+
+def note_obstacle(ledger: Ledger, slot: Slot, obstacle: jobs.Obstacle) -> None:
+    """Have `status` report the job, until a run gets past this step."""
+    refuse_open_transaction(ledger, f"The job {slot.job} {slot.key!r}")
+    ledger.run(jobs.dispute(slot.place(ledger.check()), obstacle))
 
 
 def _may_start(held: Held) -> Flow[bool]:
@@ -196,7 +205,7 @@ def _try_to_claim(
 
 def _call(namespace: str, wish: Wish, epoch: int | None) -> Call:
     destination, key, content, slot = wish
-    place = slot and Place(effect_id(namespace, slot.job, slot.key), slot.number, slot.is_step)
+    place = slot and slot.place(namespace)
     id = effect_id(namespace, destination, key)
     return Call(id, destination, key, content.fingerprint, content.payload, place, epoch)
 

@@ -8,16 +8,26 @@ from typing import Any
 from tenacity import RetryAction, RetryCallState
 
 from idempotency import flows, rejections, values
-from idempotency.claiming import Wish, begin
+from idempotency.claiming import Wish, begin, note_obstacle
 from idempotency.flows import Blocking, Flow, Invoke, Pause
 from idempotency.holding import Held, note_error
 from idempotency.policy import Policy
 from outbox.endings import outcome_of_error
-from outbox.errors import DatabaseUnavailable, NotApplied, Rejected
+from outbox.errors import (
+    DatabaseUnavailable,
+    NoResult,
+    NotApplied,
+    PayloadMismatch,
+    Rejected,
+    ResultPruned,
+    ResultUnavailable,
+    TransactionOpen,
+)
 from outbox.ledger import Ledger
 from outbox.results import stored_result
 from outbox.states import FOREVER, Ending, Outcome, State
 from outbox.store.calls import Seen
+from outbox.store.jobs import Obstacle
 
 GUARDED = "__outbox_once__"  # set on the functions that `once` returns
 
@@ -31,6 +41,20 @@ def perform(
     except (NotApplied, Rejected) as error:
         note_error(error)
         raise
+    except (NoResult, PayloadMismatch) as error:
+        if wish.slot and wish.slot.is_step and (obstacle := _obstacle(error)):
+            with suppress(DatabaseUnavailable, TransactionOpen):  # the next run notes it
+                yield Blocking(partial(note_obstacle, ledger, wish.slot, obstacle))
+        raise
+
+
+def _obstacle(error: NoResult | PayloadMismatch) -> Obstacle | None:
+    """Why every later run of the job will raise this too, if it will."""
+    if isinstance(error, PayloadMismatch):
+        return Obstacle.OTHER_ARGUMENTS
+    if isinstance(error, ResultUnavailable):
+        return None if isinstance(error, ResultPruned) else Obstacle.NO_RESULT
+    return Obstacle.CLOSED if error.effect.state in (State.CANCELLED, State.ABANDONED) else None
 
 
 def _perform(

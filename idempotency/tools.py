@@ -125,7 +125,7 @@ class Tool:
             conversation,
             content.fingerprint,
             effect_id(ledger.check(), name, f"{conversation}:{content.fingerprint.hex()}"),
-            self._place(at),
+            _slot(at).place(ledger.check()),
             tool_calls.Position(at.turn, at.call),
         )
         return ToolCall(at.conversation, *ledger.run(tool_calls.first_of(use)))
@@ -133,8 +133,8 @@ class Tool:
     def _make(
         self, at: ToolCall, content: Content, kind: Any, call: partial[Any]
     ) -> Flow[ToolResult[Any]]:
-        name, turn = self._name, key_text((at.conversation, at.turn))
-        wish = Wish(name, f"{turn}:{at.call}", content, Slot(_TURNS, turn, at.call, False))
+        name, slot = self._name, _slot(at)
+        wish = Wish(name, f"{slot.key}:{at.call}", content, slot)
         try:
             value = yield from perform(self._ledger, wish, self._policy, kind, call)
         except (PayloadMismatch, StepMismatch):
@@ -181,14 +181,14 @@ class Tool:
         # If this write is lost, the next equal call reports this one, which is the safe side.
         with suppress(DatabaseUnavailable, TransactionOpen):
             refuse_open_transaction(self._ledger, f"The tool {self._name}")
-            self._ledger.run(tool_calls.answered(self._place(at)))
-
-    def _place(self, at: ToolCall) -> calls.Place:
-        turn = key_text((at.conversation, at.turn))
-        return calls.Place(effect_id(self._ledger.check(), _TURNS, turn), at.call, False)
+            self._ledger.run(tool_calls.answered(_slot(at).place(self._ledger.check())))
 
     def _unreadable(self) -> ToolResult[Any]:
         return ToolResult("unknown", f"The outcome of {self._name} can't be read. {_CHECK_FIRST}")
+
+
+def _slot(at: ToolCall) -> Slot:
+    return Slot(_TURNS, key_text((at.conversation, at.turn)), at.call, is_step=False)
 
 
 def _brief(error: Exception) -> str:

@@ -1,6 +1,7 @@
 """Jobs: which are open, which have stalled, and what is left of them after pruning."""
 
 from collections.abc import Iterator
+from enum import StrEnum
 from shlex import quote
 
 from msgspec import Struct
@@ -45,6 +46,24 @@ _PRUNE = Sql("""DELETE FROM {jobs} AS j WHERE finished AND NOT EXISTS (
 ) RETURNING 1""")
 
 
+class Obstacle(StrEnum):
+    """What stops every run at a step. These are stored, and no step's name can equal one."""
+
+    OTHER_ARGUMENTS = "other arguments"
+    NO_RESULT = "no result"
+    CLOSED = "closed by an operator"
+
+
+_OBSTACLES: dict[str, str] = {
+    Obstacle.OTHER_ARGUMENTS: "was first run with other arguments. Run it with those",
+    Obstacle.NO_RESULT: (
+        "was applied, but its result can't be replayed. Give the step `returns=None` or a type "
+        "that fits, or catch ResultUnavailable"
+    ),
+    Obstacle.CLOSED: "was cancelled or abandoned. Do the rest of the work under a new key",
+}
+
+
 class StalledJob(Struct, frozen=True):
     name: str
     key: str
@@ -82,7 +101,10 @@ def mark(id: str, name: str, key: str, stalled_after: float, *, finished: bool) 
 
 
 def dispute(place: Place, mismatch: str | None) -> Program[None]:
-    """Note the other step that a run wanted at this place, or that one agrees again."""
+    """Note why a run could not get past this place, or with None that one has got there again.
+
+    `mismatch` is the other step that the run wanted here, or else an `Obstacle`.
+    """
     yield _DISPUTE(job=place.job, number=place.number, mismatch=mismatch)
 
 
@@ -114,7 +136,13 @@ def prune() -> Program[int]:
 def _reasons(job: _Job, idle: float) -> Iterator[str]:
     for step in job.steps:
         show = f"See `outbox show {step.destination} {quote(step.key)}`."
-        if step.mismatch:
+        is_dead_end = step is job.steps[-1] and step.state in (State.ABANDONED, State.CANCELLED)
+        # With no `with`, cancelling its last step is how an operator closes a job.
+        if is_dead_end and (job.name or step.state is State.ABANDONED):
+            yield _cannot_resume(step, Obstacle.CLOSED)
+        if step.mismatch in _OBSTACLES:
+            yield _cannot_resume(step, step.mismatch)
+        elif step.mismatch:
             yield (
                 f"the code now runs {step.mismatch} where {step.destination} is recorded. "
                 "Run it with the code that began it, or close it with job.finish()."
@@ -130,3 +158,11 @@ def _reasons(job: _Job, idle: float) -> Iterator[str]:
             f"it is unfinished, and nothing has run for {describe_duration(idle)}. "
             "Run it again, or close it with job.finish()."
         )
+
+
+def _cannot_resume(step: _Step, obstacle: str) -> str:
+    name, key = step.job
+    return (
+        f"it can't resume, since its step {step.destination} {_OBSTACLES[obstacle]}. "
+        f"Job(box, {name!r}, key={key!r}).finish() closes it."
+    )
