@@ -72,6 +72,8 @@ def explain(
     controls: Controls = COMMANDS,
 ) -> str:
     """`terms` and `has_lookup` are the destination's of today, where they are known."""
+    if any(event.kind == "adopted" for event in story.history):
+        return "Applied: an audit found it at the provider only. A repeat sends nothing."
     why = _why(story, terms, has_lookup, controls)
     if story.effect.pruned:
         return f"{why} Its content, result and history have been pruned; its key stays taken."
@@ -88,6 +90,8 @@ def _why(story: "Story", terms: Terms | None, has_lookup: bool | None, controls:
             )
         case State.SUCCEEDED:
             return "Applied."
+        case State.CANCELLED if standing.stop is Stop.REJECTED:
+            return "Rejected, and certainly not applied. Its caller was told, so pruning closed it."
         case State.CANCELLED:
             return "Cancelled, and certainly not applied."
         case State.ABANDONED:
@@ -148,15 +152,20 @@ def other_problems(status: "Status") -> list[str]:
     problems = [MOVED] if status.has_moved else []
     problems += [describe_unserved(name, status) for name in status.unserved]
     problems += [c.stalled for c in status.stalled_cursors if c.stalled and c.overdue]
+    problems += [calls.sentence for calls in status.unattended]
     return problems + [job.sentence for job in status.stalled_jobs]
 
 
 def _why_failed(story: "Story", controls: Controls) -> str:
     effect, stop = story.effect, story.effect.standing.stop
-    fix = "lets the next call make it again" if story.by_caller else "sends it again"
     expired = effect.expiry is not None and effect.expiry / 1e6 <= story.now
-    retry = "" if expired else f"{controls.retry} {fix}; "
+    retry = "" if expired else f"{controls.retry} sends it again; "
     why = f": {_STOPS[stop]}" if stop else ""
+    if story.by_caller:
+        return (
+            f"Certainly not applied{why}. Its caller was told, so it needs no attention. "
+            f"{controls.retry} lets the next call make it again."
+        )
     return f"Certainly not applied{why}. {retry}{controls.cancel} closes it."
 
 

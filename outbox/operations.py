@@ -28,6 +28,7 @@ from outbox.selections import Applied, Selection, in_safe_order, states_for
 from outbox.settings import Settings
 from outbox.states import State, Terms
 from outbox.store import (
+    callers,
     finding,
     health,
     incidents,
@@ -103,6 +104,8 @@ class Operations:
             has_moved=self.ledger.run(health.has_moved()),
             open_restores=[r for r in self.ledger.run(restores.history()) if r.is_open],
             incidents=self.incidents(),
+            rejected=self.ledger.run(callers.rejected()),
+            unattended=self.ledger.run(callers.unattended()),
         )
 
     def incidents(self, which: Filter = EVERYTHING) -> list[Incident]:

@@ -34,6 +34,8 @@ tests:
       - { series: 'outbox_live_relays{destination="mail"}', values: 0x300 }
       - { series: 'outbox_paused{destination="mail"}', values: 1x300 }
       - { series: 'outbox_cursor_stalled_partitions{cursor="sync"}', values: 1x300 }
+      - { series: 'outbox_unattended_calls{destination="charge"}', values: 1x300 }
+      - { series: 'outbox_stalled_jobs{name="signup"}', values: 1x300 }
     promql_expr_test:
       - expr: count by (alertname, destination) (ALERTS{alertstate="firing"})
         eval_time: 5h
@@ -47,6 +49,8 @@ tests:
           - { value: 1, labels: '{alertname="OutboxAttemptsFailing", destination="ship"}' }
           - { value: 1, labels: '{alertname="OutboxLeftPaused", destination="mail"}' }
           - { value: 1, labels: '{alertname="OutboxCursorStalled"}' }
+          - { value: 1, labels: '{alertname="OutboxCallsUnattended", destination="charge"}' }
+          - { value: 1, labels: '{alertname="OutboxJobsStalled"}' }
     alert_rule_test:
       - alertname: OutboxEffectsUnknown
         eval_time: 20m

@@ -82,3 +82,17 @@ groups:
         labels: { severity: ticket }
         annotations:
           summary: "The job behind the cursor {{ $labels.cursor }} seems to have stopped."
+
+      - alert: OutboxCallsUnattended
+        expr: max by (destination) (outbox_unattended_calls) > 0
+        for: 15m
+        labels: { severity: ticket }
+        annotations:
+          summary: "{{ $value }} calls of {{ $labels.destination }} wait for a caller that has gone."
+
+      - alert: OutboxJobsStalled
+        expr: max by (name) (outbox_stalled_jobs) > 0
+        for: 15m
+        labels: { severity: ticket }
+        annotations:
+          summary: "{{ $value }} runs of the job {{ $labels.name }} have stalled."

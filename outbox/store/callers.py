@@ -1,4 +1,4 @@
-"""What `status` says of wrapped calls. No relay moves them on, so their states mean other things."""
+"""What `status` says of wrapped calls, which only their callers can move on."""
 
 from shlex import quote
 

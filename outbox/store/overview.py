@@ -15,6 +15,7 @@ from outbox.store.sql import BEGIN_READ, Program, Sql, micros, read_clock
 if TYPE_CHECKING:
     from outbox.cursors.views import CursorInfo
     from outbox.incidents import Incident
+    from outbox.store.callers import Unattended
     from outbox.store.jobs import StalledJob
     from outbox.store.restores import Restore
 
@@ -53,6 +54,8 @@ class Status(Struct, frozen=True):
     has_moved: bool = False  # to another server or timeline, and no relay has noticed yet
     open_restores: "list[Restore]" = []
     incidents: "list[Incident]" = []  # the unknown and failed effects
+    rejected: dict[str, int] = {}  # how many of the failed ones are wrapped calls, and need nobody
+    unattended: "list[Unattended]" = []
 
     @property
     def served(self) -> set[str]:

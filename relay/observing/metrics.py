@@ -1,6 +1,7 @@
 """Prometheus metrics. All are worked out when they are asked for; docs/monitoring.md lists them."""
 
 import threading
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from prometheus_client import Metric
@@ -89,8 +90,18 @@ def _of_ledger(ledger: Ledger, destinations: Collection[str]) -> Iterator[Metric
     for name, counts in names.items():
         for state in State:
             if state not in CLOSED:
-                effects.add_metric([name, state.value], counts[state])
+                told = status.rejected.get(name, 0) if state is State.FAILED else 0
+                effects.add_metric([name, state.value], max(0, counts[state] - told))
     yield effects
+    yield _per_destination(
+        "outbox_unattended_calls",
+        "Pending wrapped calls that no caller is coming back for.",
+        {calls.destination: calls.count for calls in status.unattended},
+    )
+    jobs = GaugeMetricFamily("outbox_stalled_jobs", "Jobs that need a person.", labels=["name"])
+    for name, count in Counter(job.name for job in status.stalled_jobs).items():
+        jobs.add_metric([name], count)
+    yield jobs
     ages = ledger.run(trends.oldest_pending(names))
     yield _per_destination(
         "outbox_oldest_pending_age_seconds",
