@@ -257,7 +257,7 @@ class Operations:
                 yield done
 
     def prune(self, older_than: DurationLike, *, dry_run: bool = False) -> Pruned:
-        """Empty the succeeded and cancelled effects that settled at least that long ago."""
+        """Empty the successes, cancellations and rejected wrapped calls that are that old."""
         pruning = self.prune_in_steps(older_than, dry_run=dry_run)
         for _ in pruning:
             pass

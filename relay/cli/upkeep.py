@@ -78,7 +78,7 @@ def prune(
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
-    """Drop the content and history of old succeeded and cancelled effects. Keys stay taken."""
+    """Drop the content and history of old effects that are settled. Keys stay taken."""
     settings = load_settings(context, config)
     if older_than is None:
         older_than = parse_table(RelaySettings, settings.relay, "relay").retention
