@@ -1,6 +1,7 @@
 """The types inside a result, for when its annotation does not tell them.
 
-A stored name imports nothing, and can only pick a data class that is loaded already.
+A stored name imports nothing, and can only pick a class that is loaded already: a data class, or
+a subclass of str, int or float.
 """
 
 import sys
@@ -16,6 +17,8 @@ from uuid import UUID
 
 import msgspec
 
+from idempotency import sdk_objects
+
 # A type's name, or a container's name and its members' shapes. One shape stands for all alike.
 Shape: TypeAlias = "str | list[Any]"
 
@@ -24,6 +27,7 @@ _SCALARS = {
     kind.__name__: kind
     for kind in (*_JSON, bytes, bytearray, Decimal, UUID, date, datetime, time, timedelta)
 }
+_STRIPE = "stripe"  # no class is named, since the SDK loads each only when it is first used
 _COLLECTIONS = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
 
 
@@ -33,17 +37,27 @@ def shape_of(value: Any) -> Shape:
         return kind.__name__
     if kind in _COLLECTIONS.values():
         return [kind.__name__, _shapes(value)]
+    if sdk_objects.is_from_stripe(kind):
+        return _STRIPE
     if isinstance(value, dict):
-        return ["dict", _shapes(value.values()), _shapes(value)]
-    return f"{kind.__module__}:{kind.__qualname__}"
+        return ["dict", _shapes(value.values()), _shapes(map(_plain_key, value))]
+    name = f"{kind.__module__}:{kind.__qualname__}"
+    if sdk_objects.scalar_base(kind) and not isinstance(value, Enum):
+        return ["subclass", name]
+    return name
 
 
 def rebuild(plain: Any, shape: Shape, load: Callable[[Any, type], Any]) -> Any:
     """`load` makes one scalar or data class from its JSON value."""
+    if shape == _STRIPE:
+        return sdk_objects.load_from_stripe(plain)
     if isinstance(shape, str):
         kind = _named(shape)
         return plain if kind in _JSON else load(plain, kind)
     name, shapes, *key_shapes = shape
+    if name == "subclass":  # without its class, the plain value is still an equal one
+        kind = _loaded(shapes)
+        return load(plain, kind) if sdk_objects.scalar_base(kind) else plain
     members = zip(plain.values() if name == "dict" else plain, cycle(shapes))
     rebuilt = [rebuild(member, its_shape, load) for member, its_shape in members]
     if name != "dict":
@@ -58,13 +72,23 @@ def _shapes(members: Iterable[Any]) -> list[Shape]:
     return shapes[:1] if all(shape == shapes[0] for shape in shapes) else shapes
 
 
-def _named(name: str) -> type:
-    if name in _SCALARS:
-        return _SCALARS[name]
+def _plain_key(key: Any) -> Any:
+    base = None if isinstance(key, Enum | bool) else sdk_objects.scalar_base(type(key))
+    return base(key) if base else key
+
+
+def _loaded(name: str) -> Any:
     module, _, path = name.partition(":")
     found: Any = sys.modules.get(module)
     for part in path.split("."):
         found = getattr(found, "__dict__", {}).get(part)
+    return found
+
+
+def _named(name: str) -> type:
+    if name in _SCALARS:
+        return _SCALARS[name]
+    found = _loaded(name)
     if isinstance(found, type) and (
         is_dataclass(found)
         or issubclass(found, Enum | msgspec.Struct)

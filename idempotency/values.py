@@ -2,7 +2,8 @@
 
 import inspect
 import logging
-from collections.abc import Awaitable, Callable, Coroutine
+from collections import Counter
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import suppress
 from enum import Enum
 from functools import lru_cache
@@ -11,7 +12,7 @@ from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import msgspec
 
-from idempotency import shapes
+from idempotency import sdk_objects, shapes
 from outbox.effects import Effect
 from outbox.errors import ResultPruned, ResultUnavailable
 from outbox.json_values import Survey, TooLarge, Unencodable
@@ -29,6 +30,10 @@ _SHAPE = "$shape"
 
 class _Unfit(Exception):
     pass
+
+
+class _Lossy(Exception):
+    """A type has no place for a field of a saved result."""
 
 
 def return_type(function: Callable[..., Any]) -> Any:
@@ -57,13 +62,16 @@ def to_stored(value: Any, kind: Any, effect: Effect) -> Any:
     except _Unfit as problem:
         stored = {_NO_REPLAY: str(problem)}
     else:
-        if _comes_back(value, text, lambda: _decode(text, kind)):
+        is_equal = _comes_back(value, text, lambda: _decode(text, kind, whole=False))
+        if is_equal and not (kind is Any and _has_a_class_to_keep(value)):
             return plain
         shape = shapes.shape_of(value)
         shaped = {_SHAPE: shape, "type": repr(kind), "value": plain}
         fits = not stored_result(shaped)[1]
         if fits and _comes_back(value, text, lambda: _rebuild(msgspec.json.decode(text), shape)):
             return shaped
+        if is_equal:
+            return plain
         why = (
             f"Read as {_label(kind)}, its JSON would not equal the {type(value).__name__} that "
             "was returned. Annotate the function with its exact return type, or pass `returns`."
@@ -110,7 +118,8 @@ def from_stored(effect: Effect, kind: Any) -> Any:
             )
         text = to_json(note["value"])
     try:
-        return _decode(text, kind)
+        # A lookup or an operator may give the provider's whole record, of which a part is wanted.
+        return _decode(text, kind, whole=effect.standing.applied_by is not None)
     except Exception as error:  # validators are the application's own code
         problem = f"its saved result is no {_label(kind)} ({safe_detail(_first_line(error), 200)})"
         if effect.result_json is None:
@@ -126,7 +135,7 @@ def _as_json(value: Any) -> tuple[Any, str]:
     try:
         with suppress(Unencodable):  # a payload's rules are stricter; only the size counts here
             Survey(MAX_RESULT_BYTES).measure(value)  # first, since shared parts are copied below
-        plain = msgspec.to_builtins(value, str_keys=True, enc_hook=_dump_model)
+        plain = _to_plain(value)
     except TooLarge:
         raise _Unfit(f"It is over the limit of {MAX_RESULT_BYTES:,} bytes.") from None
     except Exception as error:
@@ -137,6 +146,14 @@ def _as_json(value: Any) -> tuple[Any, str]:
     if isinstance(plain, dict) and (_NO_REPLAY in plain or _SHAPE in plain):
         raise _Unfit(f"It has a field {_NO_REPLAY} or {_SHAPE}, and those names are reserved.")
     return plain, text or "null"
+
+
+def _has_a_class_to_keep(value: Any) -> bool:
+    """Whether plain JSON, although it is equal to the value, would lack its methods."""
+    kind = type(value)
+    return kind is not bool and bool(
+        sdk_objects.scalar_base(kind) or sdk_objects.is_from_stripe(kind)
+    )
 
 
 def _comes_back(value: Any, text: str, read: Callable[[], Any]) -> bool:
@@ -156,37 +173,54 @@ def _rebuild(plain: Any, shape: shapes.Shape) -> Any:
     return shapes.rebuild(plain, shape, lambda part, kind: _decode(to_json(part), kind))
 
 
-def _decode(text: str, kind: Any) -> Any:
-    *others, last = _decoders(kind)
-    for decoder in others:
-        with suppress(msgspec.ValidationError):
-            return decoder.decode(text)
-    return last.decode(text)
+def _decode(text: str, kind: Any, *, whole: bool = True) -> Any:
+    """With `whole`, a type that has no place for one of the fields does not fit."""
+    problems: list[Exception] = []
+    for read in _readers(kind):
+        try:
+            value = read(text)
+            if whole and kind is not Any:
+                _refuse_loss(text, value)
+            return value
+        except _Lossy as problem:
+            problems.insert(0, problem)
+        except (msgspec.ValidationError, ValueError) as problem:
+            problems.append(problem)
+    raise problems[0]
+
+
+def _refuse_loss(text: str, value: Any) -> None:
+    """Readers skip the fields that they don't know, so write the value again and compare."""
+    stored, kept = msgspec.json.decode(text), _to_plain(value)
+    if stored != kept and (lost := Counter(_paths(stored)) - Counter(_paths(kept))):
+        raise _Lossy(f"it would lose {''.join(next(iter(lost))).removeprefix('.')}")
+
+
+def _paths(plain: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    """The path of every field and member. Positions are left out, since a set has no order."""
+    members: list[tuple[str, Any]] = []
+    if isinstance(plain, dict):
+        members = [(f".{name}", member) for name, member in plain.items()]
+    elif isinstance(plain, list | tuple):
+        members = [("[]", member) for member in plain]
+    for step, member in members:
+        yield (*path, step)
+        yield from _paths(member, (*path, step))
 
 
 @lru_cache(maxsize=1024)
-def _decoders(kind: Any) -> list[msgspec.json.Decoder[Any]]:
+def _readers(kind: Any) -> list[Callable[[str], Any]]:
     try:
-        return [msgspec.json.Decoder(kind, dec_hook=_load_model)]
+        return [msgspec.json.Decoder(kind, dec_hook=sdk_objects.load).decode]
     except TypeError:
         if get_origin(kind) not in (Union, UnionType):
-            raise
+            return [sdk_objects.pydantic_reader(kind)]
     # msgspec can't tell two classes apart by their fields, so each is tried in turn.
-    return [decoder for member in get_args(kind) for decoder in _decoders(member)]
+    return [read for member in get_args(kind) for read in _readers(member)]
 
 
-def _dump_model(value: Any) -> Any:
-    if not hasattr(value, "model_dump"):
-        raise TypeError(f"{type(value).__name__} is no JSON value, dataclass or pydantic model")
-    return value.model_dump(mode="json", by_alias=True, round_trip=True)
-
-
-def _load_model(kind: Any, value: Any) -> Any:
-    if kind is object:
-        return value
-    if not hasattr(kind, "model_validate_json"):
-        raise TypeError(f"{_label(kind)} can't be built from JSON")
-    return kind.model_validate_json(to_json(value))
+def _to_plain(value: Any) -> Any:
+    return msgspec.to_builtins(value, str_keys=True, enc_hook=sdk_objects.dump)
 
 
 def _label(kind: Any) -> str:

@@ -6,9 +6,11 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 from enum import Enum
 from http import HTTPStatus
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 from uuid import UUID
 
+import attrs
+import msgspec
 import pydantic
 import pytest
 
@@ -154,3 +156,56 @@ def test_a_rejection_that_cannot_be_subclassed_is_replayed_as_its_base(app):
     for _ in range(2):
         with pytest.raises(ValueError, match="Field required"):
             call()
+
+
+def versions_of(make):
+    return make({"amount": int, "open_questions": list[str]}), make({"amount": int})
+
+
+@only_sqlite
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda fields: make_dataclass("V", fields.items()),
+        lambda fields: msgspec.defstruct("V", fields.items()),
+        lambda fields: msgspec.defstruct("V", fields.items(), array_like=True),
+        lambda fields: pydantic.create_model("V", **fields),
+        lambda fields: TypedDict("V", fields),
+        lambda fields: attrs.make_class("V", {n: attrs.field(type=t) for n, t in fields.items()}),
+    ],
+)
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_read_that_would_lose_a_field_is_refused(app, make, nested):
+    old, new = versions_of(make)
+    value = old(amount=5, open_questions=["why?"])
+    if nested:
+        value, old, new = {"a": [value]}, dict[str, list[old]], dict[str, list[new]]
+
+    def read_as(kind):
+        return once(app.box, "call", key="k", returns=kind).call(lambda: value)
+
+    read_as(old)
+    with pytest.raises(ResultUnavailable, match=r"would lose .*(open_questions|\[\])"):
+        read_as(new)
+    assert read_as(old) == read_as(new | old) == value
+
+
+@only_sqlite
+def test_a_class_that_lost_a_field_is_refused_without_an_annotation_too(app, monkeypatch):
+    call = once(app.box, "call", key="k")(lambda: CHARGE)
+    call()
+    monkeypatch.setitem(globals(), "Charge", make_dataclass("Charge", [("id", UUID)]))
+    with pytest.raises(ResultUnavailable, match="would lose amount"):
+        call()
+
+
+@only_sqlite
+def test_a_new_field_with_a_default_and_an_operators_extra_fields_are_no_loss(app):
+    wider = make_dataclass("Wider", [("reason", str), ("note", str, "")])
+    once(app.box, "call", key="k", returns=Refund).call(Script(Refund(reason="late")))
+    assert once(app.box, "call", key="k", returns=wider).call(Script()) == wider("late")
+    refund = once(app.box, "refund", key="k", returns=Refund)(Script(OSError()))
+    with pytest.raises(OSError):
+        refund()
+    resolve(app, "refund", "k", result={"reason": "late", "livemode": False})
+    assert refund() == Refund(reason="late")
