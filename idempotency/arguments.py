@@ -91,8 +91,8 @@ class Parameters:
         self.names = parameters = self._signature.parameters
         self._excluded = {exclude} if isinstance(exclude, str) else set(exclude)
         unknown = self._excluded - parameters.keys() - {"self", "cls"}
-        takes_any = any(p.kind is Parameter.VAR_KEYWORD for p in parameters.values())
-        if unknown and not (takes_any or exclude_is_shared):
+        self.takes_any_keyword = any(p.kind is Parameter.VAR_KEYWORD for p in parameters.values())
+        if unknown and not (self.takes_any_keyword or exclude_is_shared):
             raise SettingsError(
                 f"exclude names {min(unknown)!r}, which is no parameter of the function. "
                 f"It has: {', '.join(parameters)}."

@@ -3,9 +3,10 @@
 import random
 from collections.abc import Awaitable, Callable, Collection, Coroutine
 from contextvars import ContextVar
+from copy import copy
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any, Generic, Self, TypeVar, Unpack, cast, overload
+from typing import Any, Generic, Self, TypeVar, Unpack, cast, get_origin, overload
 from uuid import UUID, uuid4
 
 from idempotency import flows
@@ -14,6 +15,7 @@ from idempotency.flows import Blocking, Flow
 from idempotency.numbering import Numbering, Start
 from idempotency.performing import GUARDED, drive, is_async, perform
 from idempotency.policy import OPTION_NAMES, Options, parse_policy
+from idempotency.repeating import perform_repeatable
 from idempotency.wrapping import Box, Wrapped, ledger_of, unpack
 from outbox import AsyncCursor, AsyncOutbox, Cursor, Outbox, OutboxError, SettingsError
 from outbox.durations import DurationLike
@@ -22,9 +24,12 @@ from outbox.parsing import seconds
 from outbox.store import jobs
 
 R = TypeVar("R")
-_open_steps: ContextVar[tuple[tuple["Job[Any]", Wish], ...]] = ContextVar(
-    "outbox_steps", default=()
-)
+# A run of a job is known by its numbering, which `with_options` shares.
+_open_steps: ContextVar[tuple[tuple[Numbering, Wish], ...]] = ContextVar("outbox_steps", default=())
+# No function that takes `**kwargs` expects these. The names are our own coinage, or else a value
+# of any kind but ours is refused.
+_ONLY_OURS = {"repeatable", "dedupes_for", "trust_absent", "not_applied", "on_mismatch"}
+_ONLY_OURS |= {"lookup", "rejected"}
 
 
 class Job(Generic[Box]):
@@ -48,6 +53,16 @@ class Job(Generic[Box]):
         self._options = options
         self._policy = parse_policy(options, f"The job {name}")
         self._numbering = Numbering()
+        self._step_options: dict[str, Any] | None = None
+
+    def with_options(self, *, repeatable: bool | None = None, **options: Unpack[Options]) -> Self:
+        """This same run, whose `step` has these options and gives all keywords to the function."""
+        parse_policy(options, f"The job {self.name}")
+        job = copy(self)
+        job._step_options = {**(self._step_options or {}), **options}
+        if repeatable is not None:
+            job._step_options["repeatable"] = repeatable
+        return job
 
     @overload
     def step(
@@ -72,17 +87,19 @@ class Job(Generic[Box]):
         `repeatable` and the options of `once` are the step's; other keywords are the function's.
         """
         destination = self._destination(name)
-        given = {n: kwargs.pop(n) for n in kwargs.keys() & {"repeatable", *OPTION_NAMES}}
+        taken = kwargs.keys() & {"repeatable", *OPTION_NAMES} if self._step_options is None else ()
+        given = {name: kwargs.pop(name) for name in taken} | (self._step_options or {})
         function, args, kwargs = unpack(function, args, kwargs)
         # A function that `once` wraps looks after itself, so calling it again is harmless.
-        repeatable = given.pop("repeatable", hasattr(function, GUARDED))
+        is_guarded = hasattr(function, GUARDED)
+        repeatable = given.pop("repeatable", is_guarded)
         options = cast(Options, self._options | given)
         if repeatable:
             options["dedupes_for"] = "forever"
         is_usual = not (given or repeatable)
         policy = self._policy if is_usual else parse_policy(options, f"The step {destination}")
         wrapped = Wrapped(function, options, exclude_is_shared="exclude" not in given)
-        _refuse_ambiguous(destination, given, wrapped, kwargs)
+        _refuse_ambiguous(destination, taken, options, wrapped, kwargs)
         bound = wrapped.parameters.bind(args, kwargs)
         content = wrapped.parameters.content(bound, skip_objects=True)
         start = Start(destination, content, wrapped, bound)
@@ -92,7 +109,8 @@ class Job(Generic[Box]):
         slot = Slot(self.name, self.key, number)
         wish = Wish(destination, key_text(f"{self.key}:{number}", "step's key"), content, slot)
         call = partial(function, *args, **kwargs)
-        flow = perform(self._ledger, wish, policy, wrapped.kind, call)
+        performer = perform_repeatable if repeatable and not is_guarded else perform
+        flow = performer(self._ledger, wish, policy, wrapped.kind, call)
         flow = self._run(start, number, wish, flow)
         if not (self._awaited or is_async(function)):
             return flows.run(flow)
@@ -167,8 +185,8 @@ class Job(Generic[Box]):
             await flows.run_async(self._mark(finished=True))
 
     def _record(self, name: str, source: Callable[[], object], kind: type) -> Any:
-        job: Job[Any] = self
-        return job.step(name, source, repeatable=True, returns=kind)
+        job: Job[Any] = self.with_options(repeatable=True, returns=kind)
+        return job.step(name, source)
 
     def _destination(self, name: str) -> str:
         if "/" in check_name(name, "step name"):
@@ -181,11 +199,11 @@ class Job(Generic[Box]):
         return check_name(f"{self.name}/{name}", "job and step name")
 
     def _open_step(self) -> Wish | None:
-        return next((wish for job, wish in _open_steps.get() if job is self), None)
+        return next((wish for run, wish in _open_steps.get() if run is self._numbering), None)
 
     def _run(self, start: Start, number: int, wish: Wish, flow: Flow[R]) -> Flow[R]:
         try:
-            with flows.setting(_open_steps, (*_open_steps.get(), (self, wish))):
+            with flows.setting(_open_steps, (*_open_steps.get(), (self._numbering, wish))):
                 result = yield from flow
             yield flows.CANCELLATION_POINT
         except BaseException:
@@ -204,12 +222,31 @@ class Job(Generic[Box]):
         yield Blocking(write)
 
 
+def _is_plainly_ours(name: str, options: Options) -> bool:
+    if name == "settle":
+        return options.get("lookup") is not None
+    if name == "returns":
+        kind = options["returns"]
+        return kind is None or isinstance(kind, type) or get_origin(kind) is not None
+    return name in _ONLY_OURS
+
+
 def _refuse_ambiguous(
-    destination: str, options: Collection[str], wrapped: Wrapped, kwargs: Collection[str]
+    destination: str,
+    taken: Collection[str],
+    options: Options,
+    wrapped: Wrapped,
+    bound: Collection[str],
 ) -> None:
-    for name in options:
-        if name in wrapped.parameters.names and name not in kwargs:
+    """A keyword that the function could be meant to get is never taken from it in silence."""
+    parameters = wrapped.parameters
+    for name in sorted(taken):
+        could_be_its = name in parameters.names or (
+            parameters.takes_any_keyword and not _is_plainly_ours(name, options)
+        )
+        if could_be_its and name not in bound:
             raise SettingsError(
-                f"The step {destination}: `{name}` is an option of steps and a parameter of the "
-                f"function. Bind the function's with functools.partial(function, {name}=...)."
+                f"The step {destination}: `{name}` is an option of steps, and the function takes "
+                f"it too. Nothing ran. For the function, pass functools.partial(function, {name}="
+                f"...). For the step, call job.with_options({name}=...).step(...)."
             )
