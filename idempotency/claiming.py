@@ -30,7 +30,7 @@ from outbox.errors import (
 )
 from outbox.keys import effect_id
 from outbox.ledger import Ledger
-from outbox.states import NEW, State, Stop
+from outbox.states import State, Stop
 from outbox.store import calls, expiry, jobs
 from outbox.store.audits import ANY_CONTENT
 from outbox.store.calls import Barred, Begun, Call, Place, Seen
@@ -150,11 +150,12 @@ def _claim_or_read(ledger: Ledger, wish: Wish, policy: Policy) -> Held | Seen:
     may_reconnect = True
     while True:
         was_up = keeper.catch_up()
-        call = _call(ledger.check(), wish, epochs.current)
+        call = _call(ledger.check(), wish)
         claim = Claim(wish.destination, this_process(), policy.terms, policy.lease, clock())
         try:
-            seen = _try_to_claim(ledger, call, wish.content, claim, policy)
-            if seen and claim.members and seen.effect.standing == NEW and epochs.divert(claim):
+            with epochs.claiming(claim):
+                seen = _try_to_claim(ledger, call, wish.content, claim, policy)
+            if seen and claim.members and epochs.divert(claim, seen.effect):
                 continue
         except Barred:
             if epochs.catch_up():
@@ -203,11 +204,11 @@ def _try_to_claim(
     return seen
 
 
-def _call(namespace: str, wish: Wish, epoch: int | None) -> Call:
+def _call(namespace: str, wish: Wish) -> Call:
     destination, key, content, slot = wish
     place = slot and slot.place(namespace)
     id = effect_id(namespace, destination, key)
-    return Call(id, destination, key, content.fingerprint, content.payload, place, epoch)
+    return Call(id, destination, key, content.fingerprint, content.payload, place)
 
 
 def _give_back(ledger: Ledger, claim: Claim) -> None:

@@ -1,18 +1,26 @@
-"""Callers follow a restored database as relays do, at no cost until there is one."""
+"""Callers follow a restored database as relays do, with no extra statement until there is one."""
 
+import time
+from contextlib import AbstractContextManager
 from weakref import WeakKeyDictionary
 
+from idempotency.heartbeat import keep_watch
 from idempotency.policy import Policy
+from idempotency.values import log
 from outbox import restoring
+from outbox.clock import clock
+from outbox.effects import Effect
+from outbox.errors import NotApplied
 from outbox.ledger import Ledger
 from outbox.restoring import Standpoint
-from outbox.states import FOREVER
+from outbox.states import NEW
 from outbox.store import restores
 from outbox.store.claims import Claim
 from outbox.store.restores import Contract
-from outbox.store.rows import this_process
+from outbox.witness import Halt, View
 
-_NEVER_RESTORED = Standpoint(0, None)
+_NEVER_RESTORED = Standpoint(restores.FIRST_EPOCH)
+_FAILOVER_POLL = 0.25
 _standpoints: WeakKeyDictionary[Ledger, dict[Contract, Standpoint]] = WeakKeyDictionary()
 
 
@@ -20,29 +28,60 @@ class Epochs:
     """What one wrapped call's callers in this process have caught up with."""
 
     def __init__(self, ledger: Ledger, destination: str, policy: Policy) -> None:
-        self._ledger = ledger
+        self._ledger, self._witness = ledger, ledger.witness
         self._contract = Contract(destination, policy.terms, policy.lease, bool(policy.lookup))
         self._standpoint = _standpoints.get(ledger, {}).get(self._contract, _NEVER_RESTORED)
+        self._gives_up_at = clock() + policy.wait
+        self._forgotten = self._witness.times_forgotten
+        if not self._witness.has_looked:
+            ledger.run(self._witness.look())
 
-    @property
-    def current(self) -> int | None:
-        """The epoch to claim in. Where repeats are harmless, any will do."""
-        return None if self._contract.terms.dedupes_for == FOREVER else self._standpoint.epoch
+    def claiming(self, claim: Claim) -> AbstractContextManager[None]:
+        keep_watch(self._ledger)
+        self._forgotten = self._witness.times_forgotten
+        return self._witness.claiming(claim, self._standpoint.epoch)
 
     def catch_up(self) -> bool:
-        """Put in doubt what a restore may have forgotten. False if the epoch is still the same."""
-        run, contract, before = self._ledger.run, self._contract, self.current
-        epoch, still_open = run(restoring.notice(this_process()))
-        for batch in restoring.catch_up(contract):
-            run(batch)
-        self._standpoint = restoring.standpoint(contract, epoch, still_open)
-        _standpoints.setdefault(self._ledger, {})[contract] = self._standpoint
-        return self.current != before
+        """Deal with whatever shut a claim's gate. False if nothing did, so that it was a pause."""
+        before = self._standpoint.epoch
+        self._follow(self._look())
+        return self._standpoint.epoch != before or self._witness.times_forgotten != self._forgotten
 
-    def divert(self, claim: Claim) -> bool:
-        """Whether a new call may repeat an erased one, and is now in doubt instead of claimed."""
-        if self._standpoint.replays_of:
-            self.catch_up()  # an operator may have said since that replays are over
-        if restore := self._standpoint.replays_of:
-            return bool(self._ledger.run(restores.divert_replays(self._contract, restore, claim)))
-        return False
+    def divert(self, claim: Claim, effect: Effect) -> bool:
+        """Whether the call may repeat an erased one, and is now in doubt instead of claimed."""
+        run, contract, restore = self._ledger.run, self._contract, self._standpoint.restore
+        is_held = self._standpoint.is_held(claim.claimed_at)
+        if restore is None or not (is_held or (contract.has_lookup and effect.standing == NEW)):
+            return False
+        if not any(other.is_open for other in run(restores.history())):
+            self._remember(Standpoint(self._standpoint.epoch))  # an operator has ended it since
+            return False
+        if is_held:
+            return run(restores.hold_call(contract, restore, claim))
+        return bool(run(restores.divert_replays(contract, restore, claim)))
+
+    def _look(self) -> View:
+        self._ledger.follow_file()
+        while (view := self._ledger.run(self._witness.look())).halt:
+            if view.halt is Halt.COPY or clock() >= self._gives_up_at:
+                retry_after = 1.0 if view.halt is Halt.FAILOVER else None
+                raise NotApplied(
+                    f"{self._contract.destination} did not run. {view.halt}",
+                    retry_after=retry_after,
+                )
+            time.sleep(_FAILOVER_POLL)
+        return view
+
+    def _follow(self, view: View) -> None:
+        self._ledger.follow_namespace(view.namespace)
+        standpoint = restoring.standpoint(self._contract, view)
+        if standpoint != self._standpoint:
+            for batch in restoring.catch_up(self._contract, view):
+                self._ledger.run(batch)
+            if standpoint.is_held(view.now):
+                log.warning("%s", restoring.describe_hold([self._contract.destination]))
+            self._remember(standpoint)
+
+    def _remember(self, standpoint: Standpoint) -> None:
+        self._standpoint = standpoint
+        _standpoints.setdefault(self._ledger, {})[self._contract] = standpoint

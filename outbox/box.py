@@ -107,7 +107,7 @@ class Outbox(_Box):
 
     def close(self) -> None:
         """Close the box's own connections. They reopen on demand."""
-        self.ledger.database.close()
+        self.ledger.close()
 
 
 class AsyncOutbox(_Box):
@@ -160,4 +160,4 @@ class AsyncOutbox(_Box):
         return AsyncCursors(self.ledger)
 
     async def close(self) -> None:
-        await asyncio.to_thread(self.ledger.database.close)
+        await asyncio.to_thread(self.ledger.close)

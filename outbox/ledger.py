@@ -1,16 +1,19 @@
 """One installation's database, checked on first use."""
 
+import os
 from contextlib import suppress
 from typing import TYPE_CHECKING, TypeAlias
 
 from outbox.errors import SettingsError
 from outbox.keys import Key, check_name, effect_id, key_text
 from outbox.settings import Settings
+from outbox.store import restores, sites
 from outbox.store import schema as stored_schema
 from outbox.store.database import Database
 from outbox.store.sql import Program, T
 from outbox.store.transactions import Transactions
-from outbox.store.urls import DEFAULT_SCHEMA, own_url
+from outbox.store.urls import DEFAULT_SCHEMA, own_url, sqlite_file
+from outbox.witness import Witness
 
 if TYPE_CHECKING:
     from sqlalchemy import URL, Engine
@@ -37,6 +40,18 @@ class Ledger:
         self.database = Database(source, schema or DEFAULT_SCHEMA)
         self.layout = self.database.layout
         self.transactions = Transactions(self.database)
+        self.sqlite_file = None if self.layout.postgresql else sqlite_file(self.database.url)
+        self.times_closed = 0
+        self._witnesses: dict[int, Witness] = {}
+        self._file_site = sites.file_site(self.sqlite_file)
+
+    @property
+    def witness(self) -> Witness:
+        """This process's. A forked child can't use its parent's marks, which the parent removes."""
+        pid = os.getpid()
+        return self._witnesses.get(pid) or self._witnesses.setdefault(
+            pid, Witness(self.sqlite_file)
+        )
 
     @property
     def is_checked(self) -> bool:
@@ -54,7 +69,25 @@ class Ledger:
         changed = stored_schema.migrate(self.database, self._wanted_namespace, self._from_file)
         self._namespace = None
         self.check()
+        if changed:
+            self.database.run(restores.accept_first_site(sites.file_site(self.sqlite_file)))
         return changed
+
+    def follow_file(self) -> None:
+        """Reconnect if the SQLite file was replaced. Open connections still use the old one."""
+        if (site := sites.file_site(self.sqlite_file)) != self._file_site:
+            self.database.close()
+            self._file_site = site
+
+    def follow_namespace(self, stored: str) -> None:
+        """Take up the namespace that `outbox detach` has stored, if the settings allow that."""
+        if stored != self._namespace:
+            self._namespace = None
+            self.check()
+
+    def close(self) -> None:
+        self.times_closed += 1
+        self.database.close()
 
     def run(self, program: Program[T]) -> T:
         self.check()

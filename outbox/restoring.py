@@ -1,38 +1,53 @@
 """What follows when the database goes back in time, for relays, callers and operators alike."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 from outbox.batches import slices
+from outbox.errors import ActionRefused
 from outbox.ledger import Ledger
 from outbox.states import FOREVER
-from outbox.store import restores
+from outbox.store import marks, restores, sites
 from outbox.store.restores import Contract, Restore
-from outbox.store.sql import Program, committed
+from outbox.store.sql import Program
+from outbox.witness import Halt, View
+
+_LONG_AGO = 1.0
+_MOST_NAMES = 10
 
 
 class Standpoint(NamedTuple):
     """What a performer that has caught up claims under."""
 
     epoch: int
-    replays_of: Restore | None  # while set, new effects are looked up before their first send
+    restore: Restore | None = None  # while it is open, new effects may be replays of erased ones
+    held_from: float | None = None  # from when the contract can't catch such a replay
+
+    def is_held(self, now: float) -> bool:
+        return self.held_from is not None and now >= self.held_from
 
 
-def notice(actor: str) -> Program[tuple[int, list[Restore]]]:
-    """Start a new epoch if the database has moved. Returns the epoch and its open restores."""
-    epoch = yield from restores.epoch()
-    if epoch.has_moved:
-        yield from committed(restores.declare(actor, restores.NOTICED, only_if_moved=True))
-        epoch = yield from restores.epoch()
-    return epoch.token, [restore for restore in (yield from restores.history()) if restore.is_open]
+def standpoint(contract: Contract, view: View) -> Standpoint:
+    terms, still_open = contract.terms, [restore for restore in view.restores if restore.is_open]
+    if not still_open or terms.dedupes_for == FOREVER:
+        return Standpoint(view.epoch)
+    restore = still_open[-1]._replace(erased_since=min(r.erased_since for r in still_open))
+    if contract.has_lookup:
+        return Standpoint(view.epoch, restore)
+    if not terms.dedupes_for:
+        return Standpoint(view.epoch, restore, _LONG_AGO)
+    # The provider drops a replay only while it remembers the earliest effect that may be erased.
+    margin = contract.lease + terms.timeout + (terms.settle or 0.0)
+    window_closes = restore.erased_since + terms.dedupes_for - margin
+    return Standpoint(view.epoch, restore, max(window_closes, _LONG_AGO))
 
 
-def catch_up(contract: Contract) -> Iterator[Program[None]]:
-    """Run these in turn, to put in doubt what restores may have forgotten."""
+def catch_up(contract: Contract, view: View) -> Iterator[Program[None]]:
+    """Run these in turn, to put in doubt what restores may have forgotten and to note a hold."""
     reached: defaultdict[Restore, int] = defaultdict(int)
-    is_behind = True
+    is_behind = any(not restore.lossless for restore in view.restores)
 
     def next_batch() -> Program[None]:
         nonlocal is_behind
@@ -43,25 +58,89 @@ def catch_up(contract: Contract) -> Iterator[Program[None]]:
 
     while is_behind:
         yield next_batch()
+    if any(restore.is_open for restore in view.restores):
+        yield restores.set_hold(contract.destination, standpoint(contract, view).held_from)
 
 
-def standpoint(contract: Contract, epoch: int, still_open: list[Restore]) -> Standpoint:
-    if not (still_open and contract.has_lookup) or contract.terms.dedupes_for == FOREVER:
-        return Standpoint(epoch, None)
-    earliest = min(restore.erased_since for restore in still_open)
-    return Standpoint(epoch, still_open[-1]._replace(erased_since=earliest))
+def survey(ledger: Ledger) -> Program[marks.Survey]:
+    return marks.survey(marks.Gate(file_site=sites.file_site(ledger.sqlite_file)))
+
+
+def find_halt(ledger: Ledger) -> Program[Halt | None]:
+    """Why nothing is sent from this database, if that is so. It changes nothing."""
+    seen = yield from survey(ledger)
+    return Halt.after(sites.classify(seen.accepted_site, seen.site))
+
+
+def describe_hold(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMES
+    listed = ", ".join(names[:_MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")
+    return (
+        f"Held after a restore: {listed}. New work there may repeat what the restore erased, and "
+        "no contract would catch that. Let the jobs catch up, and settle what the provider already "
+        "has with `outbox audit NAME --file EXPORT --apply --adopt`. Then `outbox restored --done "
+        "--reason TEXT` ends the hold."
+    )
+
+
+def declare(ledger: Ledger, actor: str, reason: str) -> View:
+    """An operator says that this database went back in time, and takes the original's place."""
+    ledger.run(restores.declare(actor, reason, ledger.run(survey(ledger)).site))
+    seen = ledger.run(survey(ledger))
+    return View(seen.epoch, seen.namespace, seen.now, None, ledger.run(restores.history()))
 
 
 def accept_lossless(ledger: Ledger, actor: str, reason: str) -> int:
-    """Returns how many effects the doubt was lifted from."""
-    restore = ledger.run(restores.declare_lossless(actor, reason))
-    lifted = 0
+    """An operator says that a move erased nothing. Returns how many effects lost their doubt."""
+    seen = ledger.run(survey(ledger))
+    has_moved = sites.classify(seen.accepted_site, seen.site) is not sites.Move.NONE
+    if has_moved and ledger.run(restores.accept_move(actor, reason, seen.site, seen.epoch)):
+        return 0
+    latest = next(reversed(ledger.run(restores.history())), None)
+    if latest is None or not (latest.is_open or latest.lossless):
+        raise ActionRefused("No move or restore is open. Run this after the move, on its result.")
+    ledger.run(restores.close(actor, reason, first=latest.n, lossless=True))
+    _wait_for_held_calls(ledger)
+    lifted, before = 0, -1
     # Again until nothing is found: a relay may have been in the middle of a batch.
-    while restore is not None:
+    while lifted > before:
         before = lifted
-        for destination, rows in groupby(ledger.run(restores.in_doubt()), lambda row: row[0]):
-            for some in slices([seq for _, seq in rows], restores.BATCH):
-                lifted += ledger.run(restores.lift(destination, some, restore.n, actor, reason))
-        if lifted == before:
-            break
+        for destination, seqs in _batches_in_doubt(ledger):
+            lifted += ledger.run(restores.lift(destination, seqs, latest.n, actor, reason))
+    if not any(restore.is_open for restore in ledger.run(restores.history())):
+        _release(ledger, actor, reason)
     return lifted
+
+
+def end(ledger: Ledger, actor: str, reason: str) -> list[str]:
+    """An operator says that no replay is left to catch. Returns the names that were held."""
+    if why_not := ledger.run(find_halt(ledger)):
+        raise ActionRefused(why_not)
+    were_held = ledger.run(restores.held())
+    # Holds outlast their restore only if this was interrupted, and then it carries on.
+    if not (ledger.run(restores.close(actor, reason)) or ledger.run(restores.holds())):
+        raise ActionRefused("No restore is open, so nothing is held or looked up first.")
+    _wait_for_held_calls(ledger)
+    _release(ledger, actor, reason)
+    return were_held
+
+
+def _wait_for_held_calls(ledger: Ledger) -> None:
+    """A caller that saw the restore open may still be recording its call as held."""
+    for destination in ledger.run(restores.holds()):
+        ledger.run(restores.wait_for_changes(destination))
+
+
+def _release(ledger: Ledger, actor: str, reason: str) -> None:
+    holds = ledger.run(restores.holds())
+    for destination, seqs in _batches_in_doubt(ledger):
+        if destination in holds:
+            ledger.run(restores.release(destination, seqs, actor, reason))
+    for destination in holds:
+        ledger.run(restores.set_hold(destination, None))
+
+
+def _batches_in_doubt(ledger: Ledger) -> Iterator[tuple[str, list[int]]]:
+    for destination, rows in groupby(ledger.run(restores.in_doubt()), lambda row: row[0]):
+        for some in slices([seq for _, seq in rows], restores.BATCH):
+            yield destination, list(some)

@@ -6,15 +6,14 @@ from dataclasses import dataclass, replace
 from itertools import cycle
 from typing import Any
 
-from outbox import restoring
 from outbox.bookmarks import Bookmarks
 from outbox.clock import clock
 from outbox.effects import Effect
 from outbox.errors import DatabaseUnavailable
 from outbox.reconciler import Reconciler
 from outbox.secrets import printable, safe_detail
-from outbox.states import FOREVER, NEW, Ending, Outcome
-from outbox.store import claims, restores
+from outbox.states import Ending, Outcome
+from outbox.store import claims
 from outbox.store.changes import Turns
 from outbox.store.claims import Claim, Taken, Want
 from outbox.store.turns import NextTurns
@@ -23,6 +22,7 @@ from relay.attempts import Attempt, plan
 from relay.breaker import Breaker
 from relay.destinations.base import Destination
 from relay.doubt_budget import DoubtBudget
+from relay.following import Follower, Lookout
 from relay.observing.logs import about
 from relay.recorder import Recorder
 from relay.shared import Shared, log
@@ -52,7 +52,9 @@ class _Queue:
 
 
 class Dispatcher:
-    def __init__(self, shared: Shared, name: str, destination: Destination) -> None:
+    def __init__(
+        self, shared: Shared, name: str, destination: Destination, lookout: Lookout
+    ) -> None:
         self.name, self.destination = name, destination
         self._shared, self._settings, self._terms = shared, destination.settings, destination.terms
         settings, terms = self._settings, self._terms
@@ -82,10 +84,8 @@ class Dispatcher:
         self._probe: Claim | None = None
         self._claiming = self._checking = self._stopping = self._is_isolating = False
         self._claims_ahead = destination.doubt_is_cheap and self._settings.rate_limit is None
-        self._contract = restores.Contract(
-            name, self._terms, shared.lease, bool(destination.lookup)
-        )
-        self._standpoint: restoring.Standpoint | None = None
+        has_lookup = bool(destination.lookup)
+        self.follower = Follower(lookout, name, terms, has_lookup, wake=self._wake.set)
         self._ahead = self._applied = 0
         self._counting_since = clock()
 
@@ -124,17 +124,6 @@ class Dispatcher:
         self._notice_due(turns)
         return [at for at in (turns.unordered, turns.ordered, check) if at and at > turns.now]
 
-    async def catch_up(self, epoch: int, open_restores: list[restores.Restore]) -> None:
-        """Claims succeed only in the epoch that this has last been called with."""
-        standpoint = restoring.standpoint(self._contract, epoch, open_restores)
-        if self._standpoint is None or self._standpoint.epoch != epoch:
-            if epoch != restores.FIRST_EPOCH:
-                for batch in restoring.catch_up(self._contract):
-                    await self._shared.database.run(batch)
-            self._shared.poll_soon()
-            self._wake.set()
-        self._standpoint = standpoint
-
     def stop_claiming(self) -> None:
         self._stopping = True
         self._calls.give_back()
@@ -171,11 +160,8 @@ class Dispatcher:
         queues = [queue for queue in self._queues if queue.may_have_work]
         if not queues or self._stopping or self.recorder.is_behind:
             return None
-        epoch = None
-        if self._terms.dedupes_for != FOREVER:  # where repeats are harmless, so is a restore
-            if self._standpoint is None:
-                return None
-            epoch = self._standpoint.epoch
+        if not self.follower.may_claim:
+            return None
         now, concurrency, held = clock(), self._settings.concurrency, self.recorder.held
         if self._shared.isolation.pause_until > now:
             self._wake_in(0.02)  # the pause ends early when the suspect's call does
@@ -204,7 +190,7 @@ class Dispatcher:
         # With no dedupe, effects behind a key's head would be put in doubt for nothing.
         run = MAX_CLAIM if self._claims_ahead else 1
         limit, rate = min(room, self._claim_limit), self._settings.rate_limit
-        return Want(queue.ordered, queue.floor, limit, max_bytes, concurrency, run, rate, epoch)
+        return Want(queue.ordered, queue.floor, limit, max_bytes, concurrency, run, rate)
 
     def _wake_in(self, seconds: float) -> None:
         if self._alarm:
@@ -227,15 +213,8 @@ class Dispatcher:
         self._last_was_ordered = want.ordered
         queue.may_have_work, queue.floor = False, _NO_FLOOR  # notices may come meanwhile
         claim = Claim(self.name, shared.name, self._terms, shared.lease, asked_at=clock())
-        replays_of = self._standpoint and self._standpoint.replays_of
         try:
             taken = await self._take(claim, want)
-            if replays_of and any(effect.standing is NEW for effect in taken.effects):
-                divert = restores.divert_replays(self._contract, replays_of, claim)
-                for seq in await shared.database.run(divert):
-                    del claim.members[seq]
-                taken.effects = [effect for effect in taken.effects if effect.seq in claim.members]
-                shared.poll_soon()
         except DatabaseUnavailable:
             self.recorder.give_back_unacknowledged(claim)
             self.notice(want.ordered, want.floor)
@@ -258,24 +237,18 @@ class Dispatcher:
 
     async def _take(self, claim: Claim, want: Want) -> Taken:
         """Claim from the queue's detour if it has one, and otherwise from its front."""
-        queue, layout, run = (
-            self._queues[want.ordered],
-            self._shared.layout,
-            self._shared.database.run,
-        )
+        queue, run = self._queues[want.ordered], self._shared.database.run
         if queue.needs_detour or self.breaker.is_open:
             start = next(self._detour_starts)
             queue.detour = await run(claims.untried_position(self.name, want.ordered, start))
             queue.needs_detour, queue.detour_ends = False, clock() + _LONGEST_DETOUR
         if queue.detour and clock() < queue.detour_ends:
             due_at, seq = queue.detour
-            taken = await run(
-                claims.take(layout, claim, replace(want, floor=due_at, floor_seq=seq))
-            )
-            if taken.effects or taken.wait:
+            taken = await self.follower.take(claim, replace(want, floor=due_at, floor_seq=seq))
+            if taken.effects or taken.wait or claim.claimed_at:  # a claim is made only once
                 return replace(taken, floor=want.floor, more=True)
         queue.detour = None
-        return await run(claims.take(layout, claim, want))
+        return await self.follower.take(claim, want)
 
     async def _screen(self, claim: Claim, effects: list[Effect]) -> list[Effect]:
         """Of a claim with effects from lost claims, keep what may be sent together."""
@@ -351,7 +324,8 @@ class Dispatcher:
         self._check_is_due.clear()
         self._checking = True
         try:
-            while not self._stopping and await reconciler.check_due():
+            may_look_up = self.follower.may_look_up
+            while not self._stopping and await may_look_up() and await reconciler.check_due():
                 self._shared.poll_soon()
         finally:
             self._checking = False

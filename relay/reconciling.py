@@ -13,7 +13,9 @@ from outbox.actors import who
 from outbox.batches import slices
 from outbox.clock import clock
 from outbox.effects import Effect
+from outbox.errors import ActionRefused
 from outbox.filters import EVERYTHING, Filter
+from outbox.ledger import Ledger
 from outbox.operations import Operations
 from outbox.parsing import parse_table
 from outbox.reconciler import Lookup, Reconciler, recover_lost_claims
@@ -97,7 +99,8 @@ class Reconciliation:
                 return built[name]
 
             if not self._dry_run:
-                await self._catch_up(database, [n for n in names if n in buildable], build)
+                known = [name for name in names if name in buildable]
+                await self._catch_up(operations.ledger, database, known, build)
             doubted = {n: await database.run(finding.in_doubt(n, self._which)) for n in names}
             for name, seqs in doubted.items():
                 has_lookup = bool(seqs and name in buildable and build(name).lookup)
@@ -118,17 +121,23 @@ class Reconciliation:
         return [self._which.destination]
 
     async def _catch_up(
-        self, database: AsyncDatabase, names: list[str], build: Callable[[str], Destination]
+        self,
+        ledger: Ledger,
+        database: AsyncDatabase,
+        names: list[str],
+        build: Callable[[str], Destination],
     ) -> None:
         """Record the doubt that a relay would have recorded by now."""
-        await database.run(restoring.notice(self._actor))
+        view = await database.run(ledger.witness.look())
+        if view.halt:  # from a copy, a Kafka read-back would fence the original's producer
+            raise ActionRefused(view.halt)
         await recover_lost_claims(database)
         for name in names:
             if await database.run(restores.unseen(name)):
                 lease = parse_table(RelaySettings, self._settings.relay, "relay").lease
                 terms, has_lookup = build(name).terms, bool(build(name).lookup)
                 contract = restores.Contract(name, terms, lease, has_lookup)
-                for batch in restoring.catch_up(contract):
+                for batch in restoring.catch_up(contract, view):
                     await database.run(batch)
 
     async def _check(

@@ -7,7 +7,6 @@ from functools import partial
 from secrets import token_hex
 from typing import Self
 
-from outbox import restoring
 from outbox.clock import clock
 from outbox.errors import DatabaseUnavailable, SettingsError
 from outbox.ledger import Ledger
@@ -20,6 +19,7 @@ from outbox.store.rows import this_process
 from outbox.store.turns import work_remains
 from relay.destinations import build_destinations
 from relay.dispatcher import Dispatcher
+from relay.following import Lookout
 from relay.isolation import Isolation
 from relay.observing.monitor import Monitor
 from relay.poller import Poller
@@ -91,13 +91,13 @@ class _Serving:
         self._poller = Poller(relay._settings.poll)
         database = open_async(self._ledger.database, max(lease, _MIN_PATIENCE))
         self._recover_from = 0.0
-        self._epoch, self._has_caught_up = 0, False
+        self._lookout = Lookout(self._ledger, database, lease, self._poller.hurry)
         name = f"{this_process()}:{token_hex(2)}"
         isolation = Isolation(lambda: any(d.has_calls for d in self._dispatchers.values()))
         layout = self._ledger.layout
         self._shared = Shared(name, database, layout, lease, self._poller.hurry, isolation)
         self._dispatchers: dict[str, Dispatcher] = {
-            name: Dispatcher(self._shared, name, destination)
+            name: Dispatcher(self._shared, name, destination, self._lookout)
             for name, destination in relay._destinations.items()
         }
         self._monitor = relay.monitor
@@ -105,7 +105,7 @@ class _Serving:
 
     async def serve(self, drain: bool) -> None:
         shared, dispatchers = self._shared, self._dispatchers.values()
-        chores = [self._poll, self._listen, self._beat, self._recover, self._follow_restores]
+        chores = [self._poll, self._listen, self._beat, self._recover, self._lookout.watch]
         if self._retention:
             chores.append(partial(prune_and_wait, self._ledger, self._retention))
         if drain:
@@ -154,6 +154,7 @@ class _Serving:
     async def _sign_off(self) -> None:
         with suppress(DatabaseUnavailable):
             await self._shared.database.run(relays.sign_off(self._shared.name))
+            await self._lookout.sign_off()
 
     async def _poll(self) -> None:
         await self._poller.poll_and_wait(self._shared, self._dispatchers)
@@ -186,19 +187,6 @@ class _Serving:
             self._poller.hurry()
         await asyncio.sleep(min(shared.lease / 4, 1))
 
-    async def _follow_restores(self) -> None:
-        shared = self._shared
-        epoch, still_open = await shared.database.run(restoring.notice(shared.name))
-        if still_open and epoch != self._epoch:
-            log.warning(
-                "The database was restored (%s): see `outbox status`.", still_open[-1].reason
-            )
-        self._epoch = epoch
-        for dispatcher in self._dispatchers.values():
-            await dispatcher.catch_up(epoch, still_open)
-        self._has_caught_up = True
-        await asyncio.sleep(min(shared.lease / 4, 1))
-
     async def _end_waits(self) -> None:
         database = self._shared.database
         for destination, seqs in (await database.run(waits.over())).items():
@@ -211,11 +199,12 @@ class _Serving:
     async def _stop_if_drained(self) -> None:
         await asyncio.sleep(0.02)
         dispatchers = self._dispatchers
-        if not (self._has_caught_up and all(d.is_idle for d in dispatchers.values())):
+        if not (self._lookout.has_settled and all(d.is_idle for d in dispatchers.values())):
             return
         await self._end_waits()
-        with_lookup = [name for name, d in dispatchers.items() if d.destination.lookup]
-        if await self._shared.database.run(work_remains(dispatchers, with_lookup)):
+        sending = [name for name, d in dispatchers.items() if d.follower.may_claim]
+        with_lookup = [name for name in sending if dispatchers[name].destination.lookup]
+        if await self._shared.database.run(work_remains(sending, with_lookup)):
             await asyncio.sleep(0.05)
         elif all(dispatcher.is_idle for dispatcher in dispatchers.values()):
             self._stop.set()

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from outbox import StaleRun
+from outbox import StaleRun, restoring
 from tests.support.app import App
 from tests.support.cursors import backup
 from tests.support.marks import only_postgresql
@@ -35,8 +35,7 @@ def back_up(app):
 
         def restore():
             put_back()
-            if not app.on_postgresql:
-                app.cli("restored", "--reason", "last night's backup")
+            restoring.declare(app.box.ledger, "ops", "last night's backup")
 
         return restore
 
@@ -148,14 +147,15 @@ def test_a_run_goes_on_after_its_table_is_rewritten(app):
 
 @only_postgresql
 @pytest.mark.parametrize("noticed_first", [False, True])
-async def test_lossless_lifts_the_doubt_after_a_planned_move(app, back_up, noticed_first):
+async def test_lossless_lifts_the_doubt_after_a_planned_move(app, noticed_first):
     with Provider() as provider:
         ship = contract(provider, "nothing")
         app.configure(ship=ship)
         assert "No move" in app.cli("restored", "--lossless", "--reason", "x", expect=1).stderr
         app.enqueue_many("ship", 1200, lambda n: f"k{n % 50}" if n % 2 else None)
-        back_up()()
+        backup(app)()
         if noticed_first:
+            app.cli("restored", "--reason", "taken for a restore")
             await app.drain(ship=ship)
             assert (app.counts("ship"), provider.requests) == ({"unknown": 1200}, [])
         app.cli("restored", "--lossless", "--reason", "moved with the application stopped")
@@ -191,6 +191,7 @@ def test_a_relay_that_lives_through_a_failover_to_a_stale_replica_repeats_nothin
             app.sql("SELECT setval(pg_get_serial_sequence('outbox.effects', 'seq'), 5)")
             app.enqueue("ship", "heir", delay="1h")
             hanging.set()
+            app.cli("restored", "--done", "--reason", "no job replays anything")
             app.enqueue("ship", "after")
             wait_until(
                 lambda: len(provider.ledger) == 7 and app.state("ship", "after") == "succeeded"

@@ -9,6 +9,7 @@ from outbox.store import claims, outcomes
 from outbox.store.changes import begin_change
 from outbox.store.claims import IS_OPEN_ON_POSTGRESQL, Claim
 from outbox.store.inserts import Origin
+from outbox.store.marks import MARK_CLAIM
 from outbox.store.rows import EFFECT_COLUMNS, STANDING_JOIN, read_standing
 from outbox.store.sql import (
     BEGIN,
@@ -24,7 +25,7 @@ from outbox.store.sql import (
 
 
 class Barred(OutboxError):
-    """Nothing was claimed: the destination is paused, or the caller's epoch is over."""
+    """Nothing was claimed: the destination is paused, or the claim's gate is shut."""
 
 
 class Place(NamedTuple):
@@ -42,7 +43,6 @@ class Call(NamedTuple):
     fingerprint: bytes
     payload: bytes
     place: Place | None
-    epoch: int | None  # as in claims.Want
 
 
 class Seen(NamedTuple):
@@ -129,11 +129,11 @@ def _at_once(placed: bool) -> Sql:
                 CAST(:run AS bigint), CAST(:run_step AS bigint)
             FROM clock WHERE {"EXISTS (SELECT FROM placed)" if placed else is_new}
             ON CONFLICT (id) DO NOTHING RETURNING seq
-        ), claimed AS (
+        ), claim AS (
             {_ADD_CLAIM}
             SELECT :token, :destination, :holder, :terms, now, now + :lease, '[' || seq || ']'
-            FROM added, clock
-        )
+            FROM added, clock RETURNING claimed_at
+        ), {MARK_CLAIM}
         SELECT (SELECT seq FROM added), {is_new}, holder.*, now, found.*
         FROM clock LEFT JOIN holder ON true LEFT JOIN found ON true""")
 
@@ -186,7 +186,7 @@ def begin(layout: Layout, call: Call, claim: Claim, origin: Origin) -> Program[B
     if seen or holders:
         return Begun(seen, *(holders[0] if holders else ()))
     yield BEGIN()
-    yield from _require_open(call)
+    yield from _require_open(claim)
     if call.place and not (yield _SQLITE_ADD_PLACE(**given)):
         return Begun(None)
     for seq, now in (yield _SQLITE_ADD_EFFECT(**given)):
@@ -209,7 +209,7 @@ def take(call: Call, seq: int, claim: Claim) -> Program[Seen | None]:
     seen = yield from find(call.id)
     if seen is None or seen.effect.seq != seq or not seen.is_free:
         return seen
-    yield from _require_open(call)
+    yield from _require_open(claim)
     effect = seen.effect
     if seen.fingerprint != call.fingerprint:
         if effect.in_doubt and not _repeats_are_harmless(claim):
@@ -252,8 +252,8 @@ def prune_rejections() -> Program[int]:
     return len((yield _PRUNE_REJECTIONS()))
 
 
-def _require_open(call: Call) -> Program[None]:
-    if not (yield from claims.is_open(call.destination, call.epoch)):
+def _require_open(claim: Claim) -> Program[None]:
+    if not (yield from claims.is_open(claim)):
         raise Barred
 
 

@@ -7,7 +7,7 @@ from itertools import accumulate
 from outbox.effects import Effect
 from outbox.errors import DatabaseUnavailable
 from outbox.states import Terms
-from outbox.store import lines
+from outbox.store import lines, marks
 from outbox.store.locking import LINES, begin_locked
 from outbox.store.permits import Permits
 from outbox.store.rows import (
@@ -17,9 +17,11 @@ from outbox.store.rows import (
     read_standing,
     to_json,
 )
+from outbox.store.sites import SITE as SITE  # migration 0001 imports it from here
 from outbox.store.sql import COMMIT, DURABLY, Layout, Program, Sql, has_stepped, micros, steady_time
 
 _LATE_COMMITS = 250_000  # µs to look back once the queue is empty
+_NO_GATE = marks.Gate()
 
 
 @dataclass(eq=False, slots=True)
@@ -38,6 +40,7 @@ class Claim:
     good_until: float = 0.0  # on the holder's clock; 0 once the claim is known to be lost
     mean_size: int = 0
     ids: dict[int, str] = field(default_factory=dict)  # after a restore, a seq can be another's
+    gate: marks.Gate = _NO_GATE
 
     def extend(self, asked_at: float) -> None:
         """The database granted a lease that was asked for then. Clocks drift, so keep a margin."""
@@ -49,7 +52,7 @@ class Claim:
 
     def columns(self) -> dict[str, object]:
         named = {"token": self.token, "destination": self.destination, "holder": self.holder}
-        return named | {"terms": to_json(self.terms)}
+        return named | {"terms": to_json(self.terms)} | self.gate._asdict()
 
     def fill(self, members: dict[int, str | None], effects: list[Effect], now: int) -> None:
         self.members, self.claimed_at = members, now / 1e6
@@ -69,7 +72,6 @@ class Want:
     spread: int = 1
     run: int = 1
     per_second: float | None = None
-    epoch: int | None = None  # the one that the claimant has caught up with; None: any will do
     floor_seq: int = 0
 
 
@@ -81,19 +83,11 @@ class Taken:
     wait: float = 0.0  # seconds until the rate limit allows more
 
 
-# What differs after a restore from a dump, a copy of the database, or a replica's promotion.
-# Amazon Aurora has no WAL files, and refuses to name one.
-SITE = """concat_ws('/', (SELECT system_identifier FROM pg_control_system()),
-    CASE WHEN to_regproc('aurora_version') IS NULL
-        THEN left(pg_walfile_name(pg_current_wal_lsn()), 8) END,
-    (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database()),
-    CAST(CAST('{installation}' AS regclass) AS oid))"""
-_IS_OPEN = """NOT EXISTS (SELECT 1 FROM {destinations} WHERE name = :destination AND paused)
-    AND (CAST(:epoch AS bigint) IS NULL
-        OR EXISTS (SELECT 1 FROM {installation} WHERE epoch = :epoch <site>))"""
-IS_OPEN_ON_POSTGRESQL = _IS_OPEN.replace("<site>", f"AND site = {SITE}")
+_IS_UNPAUSED = "NOT EXISTS (SELECT 1 FROM {destinations} WHERE name = :destination AND paused)"
+IS_OPEN_ON_POSTGRESQL = f"{_IS_UNPAUSED} AND {marks.GATE_ON_POSTGRESQL}"
 _MAY_CLAIM = Sql(
-    postgresql=f"SELECT {IS_OPEN_ON_POSTGRESQL}", sqlite="SELECT " + _IS_OPEN.replace("<site>", "")
+    postgresql=f"SELECT {IS_OPEN_ON_POSTGRESQL}",
+    sqlite=f"SELECT {_IS_UNPAUSED} AND {marks.GATE_ON_SQLITE}",
 )
 _DUE = """FROM {queue} WHERE destination = :destination AND ordered = false
     AND (due_at, seq) >= (:floor, :floor_seq) AND due_at <= (SELECT now FROM clock)
@@ -124,8 +118,8 @@ _TAKE_AT_ONCE = Sql(f"""
         {_INSERT_CLAIM}
         SELECT :token, :destination, :holder, :terms, now, now + :lease, CAST(seqs AS text), NULL
         FROM clock, (SELECT array_to_json(array_agg(seq)) AS seqs FROM taken) AS batch
-        WHERE seqs IS NOT NULL
-    )
+        WHERE seqs IS NOT NULL RETURNING claimed_at
+    ), {marks.MARK_CLAIM}
     SELECT {EFFECT_COLUMNS}, CASE WHEN t.tried THEN (
             SELECT standing FROM {{standings}} WHERE destination = :destination AND seq = t.seq
         ) END, t.due_at, (SELECT now FROM clock)
@@ -159,7 +153,7 @@ def take(layout: Layout, claim: Claim, want: Want) -> Program[Taken]:
     if at_once and want.per_second is None:
         return (yield from _take_at_once(claim, want, want.limit))
     now = yield from begin_locked(claim.destination, LINES)
-    if not (yield from is_open(claim.destination, want.epoch)):
+    if not (yield from is_open(claim)):
         return Taken([], want.floor, False)
     permits = yield from Permits.read(claim.destination, want.per_second, now)
     limit = permits.allow(want.limit)
@@ -185,9 +179,9 @@ def untried_position(
     return untried[round(fraction * (len(untried) - 1))] if untried else None
 
 
-def is_open(destination: str, epoch: int | None) -> Program[bool]:
-    """Whether it is not paused, and the database is still in this epoch."""
-    [(may_claim,)] = yield _MAY_CLAIM(destination=destination, epoch=epoch)
+def is_open(claim: Claim) -> Program[bool]:
+    """Whether its destination is not paused, and the database is as its holder left it."""
+    [(may_claim,)] = yield _MAY_CLAIM(destination=claim.destination, **claim.gate._asdict())
     return bool(may_claim)
 
 
@@ -195,6 +189,7 @@ def store(claim: Claim, members: dict[int, str | None], now: int) -> Program[Non
     seqs, keys = member_columns(members)
     lease_until = now + micros(claim.lease)
     yield _CLAIM(**claim.columns(), now=now, lease_until=lease_until, seqs=seqs, keys=keys)
+    yield from marks.mark_claim(claim.gate, claim.token, now)
 
 
 def renew(tokens: Collection[int], lease: float) -> Program[set[int]]:
@@ -212,7 +207,6 @@ def _take_at_once(claim: Claim, want: Want, limit: int) -> Program[Taken]:
         lease=micros(claim.lease),
         floor=want.floor,
         floor_seq=want.floor_seq,
-        epoch=want.epoch,
         limit=limit,
         max_bytes=want.max_bytes,
     )

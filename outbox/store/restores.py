@@ -1,4 +1,4 @@
-"""A database that went back in time: noticing it, and doubting what it may have forgotten.
+"""Recording that a database went back in time, and doubting what it may have forgotten.
 
 Each restore starts a new epoch. A performer claims only in the epoch that it has caught up with,
 and catching up puts its destination's unfinished effects in doubt under the current contract.
@@ -7,41 +7,46 @@ and catching up puts its destination's unfinished effects in doubt under the cur
 from collections.abc import Collection
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from outbox import rules
-from outbox.errors import ActionRefused
-from outbox.states import CLOSED, NEW, Terms
+from outbox.states import CLOSED, NEW, Standing, Terms
+from outbox.store import marks
 from outbox.store.changes import Change, Entry, begin_change
-from outbox.store.claims import SITE, Claim
+from outbox.store.claims import Claim
 from outbox.store.cursors.upkeep import fence_all
+from outbox.store.locking import begin_locked
 from outbox.store.outcomes import recover_entry
 from outbox.store.rows import STANDING_JOIN, new_token
-from outbox.store.sql import BEGIN, Program, Sql
+from outbox.store.sql import BEGIN, DURABLY, Program, Sql, micros
 
 BATCH = 1000
 FIRST_EPOCH = 0  # of a database that was never restored
-NOTICED = "the database's system identifier, timeline or tables are not the ones it last ran on"
+HELD_CALL = (
+    "it is held, since it may repeat a call that a restore erased; "
+    "`outbox restored --done` ends the hold"
+)
 
-_EPOCH = Sql(
-    postgresql=f"SELECT epoch, site <> {SITE} FROM {{installation}}",
-    sqlite="SELECT epoch, false FROM {installation}",
-)
-_NEW_EPOCH = Sql(
-    postgresql=f"""UPDATE {{installation}} SET epoch = :epoch, site = {SITE}
-        WHERE site <> {SITE} OR :always RETURNING epoch""",
-    sqlite="UPDATE {installation} SET epoch = :epoch WHERE :always RETURNING epoch",
-)
-# Whatever was erased came after the last outcome that survived.
+_START_EPOCH = """UPDATE {installation} SET epoch = :epoch, site = coalesce(:site, site)
+    WHERE epoch = coalesce(CAST(:ending AS bigint), epoch) RETURNING epoch"""
+_NEW_EPOCH = Sql(postgresql=f"{_START_EPOCH}, {DURABLY}", sqlite=_START_EPOCH)
+_ACCEPT_FIRST_SITE = Sql("UPDATE {installation} SET site = :site WHERE site = ''")
+# Whatever was erased came after the last outcome and after the last mark that survived. The earlier
+# one counts, because a relay may have recorded outcomes since the restore.
 _ADD = Sql("""
-    INSERT INTO {restores} (at, erased_since, last_seq, is_open, lossless, actor, reason)
+    INSERT INTO {restores}
+        (at, erased_since, last_seq, is_open, lossless, actor, reason, detached_from)
     SELECT {now},
-        coalesce(
-            (SELECT max(changed_at) FROM {standings}), (SELECT min(created_at) FROM {effects}), 0
-        ),
-        coalesce((SELECT max(seq) FROM {effects}), 0), NOT :lossless, :lossless, :actor, :reason
+        coalesce((SELECT min(at) FROM (
+            SELECT max(changed_at) AS at FROM {standings}
+            UNION ALL SELECT max(at) FROM {marks} WHERE token <> 0 AND moved_to IS NULL
+        ) AS last_signs), (SELECT min(created_at) FROM {effects}), 0),
+        coalesce((SELECT max(seq) FROM {effects}), 0),
+        :is_open, :lossless, :actor, :reason, :detached_from
 """)
 _FENCE_CLAIMS = Sql("UPDATE {claims} SET lease_until = 0, disturbed = true")
-_RESTORES = Sql("""SELECT n, at, erased_since, last_seq, is_open, lossless, actor, reason
-    FROM {restores} ORDER BY n""")
+_RESTORES = Sql("""SELECT n, at, erased_since, last_seq, is_open, lossless, actor, reason,
+    detached_from FROM {restores} ORDER BY n""")
 _CLOSE = Sql("""
     UPDATE {restores} SET is_open = false, lossless = :lossless, closed_at = {now},
         closed_by = :actor, closed_because = :reason
@@ -59,6 +64,11 @@ _UNFINISHED = Sql(f"""
         AND coalesce(s.state, '') NOT IN ({", ".join(f"'{state}'" for state in sorted(CLOSED))})
     ORDER BY e.seq LIMIT :limit
 """)
+_SET_HOLD = Sql("""INSERT INTO {destinations} (name, held_from) VALUES (:destination, :held_from)
+    ON CONFLICT (name) DO UPDATE SET held_from = excluded.held_from""")
+_HOLDS = Sql("SELECT name, held_from FROM {destinations} WHERE held_from IS NOT NULL ORDER BY name")
+_HELD = Sql("""SELECT name FROM {destinations}
+    WHERE held_from <= {now} AND EXISTS (SELECT 1 FROM {restores} WHERE is_open) ORDER BY name""")
 _IN_DOUBT = Sql("SELECT destination, seq FROM {standings} WHERE check_at IS NOT NULL")
 
 
@@ -71,11 +81,7 @@ class Restore(NamedTuple):
     lossless: bool
     actor: str
     reason: str
-
-
-class Epoch(NamedTuple):
-    token: int
-    has_moved: bool  # and nobody has started a new epoch for that yet
+    detached_from: str | None  # set if this is no restore, but a copy that took its own namespace
 
 
 class Contract(NamedTuple):
@@ -87,9 +93,13 @@ class Contract(NamedTuple):
     has_lookup: bool
 
 
+class Epoch(NamedTuple):
+    has_moved: bool
+
+
 def epoch() -> Program[Epoch]:
-    [(token, has_moved)] = yield _EPOCH()
-    return Epoch(token, bool(has_moved))
+    seen = yield from marks.survey(marks.Gate())
+    return Epoch(bool(seen.site) and seen.accepted_site != seen.site)
 
 
 def history() -> Program[list[Restore]]:
@@ -99,33 +109,76 @@ def history() -> Program[list[Restore]]:
     ]
 
 
-def declare(actor: str, reason: str, *, only_if_moved: bool = False) -> Program[bool]:
-    """Start a new epoch, and fence every claim and cursor run."""
+def declare(
+    actor: str, reason: str, site: str | None = None, ending: int | None = None
+) -> Program[None]:
+    """Open a restore, accept `site`, and fence every claim and cursor run.
+
+    With `ending`, nothing happens if someone else has ended that epoch first.
+    """
+    if (yield from start_epoch(site, ending)):
+        yield from record(actor, reason, is_open=True)
+        yield from fence(actor, reason)
+
+
+def accept_move(actor: str, reason: str, site: str, ending: int) -> Program[bool]:
+    """Accept a new site that lost nothing. False if someone else has ended the epoch first."""
+    if accepted := (yield from start_epoch(site, ending)):
+        yield from record(actor, reason, lossless=True)
+    return accepted
+
+
+def accept_first_site(site: str) -> Program[None]:
+    yield _ACCEPT_FIRST_SITE(site=site)
+
+
+def start_epoch(site: str | None, ending: int | None = None) -> Program[bool]:
+    """Begins a transaction."""
     yield BEGIN()
-    if not (yield _NEW_EPOCH(epoch=new_token(), always=not only_if_moved)):
-        return False
-    yield _ADD(lossless=False, actor=actor, reason=reason)
+    return bool((yield _NEW_EPOCH(epoch=new_token(), site=site, ending=ending)))
+
+
+def record(
+    actor: str,
+    reason: str,
+    *,
+    is_open: bool = False,
+    lossless: bool = False,
+    detached_from: str | None = None,
+) -> Program[None]:
+    yield _ADD(
+        actor=actor, reason=reason, is_open=is_open, lossless=lossless, detached_from=detached_from
+    )
+
+
+def fence(actor: str, reason: str) -> Program[None]:
     yield _FENCE_CLAIMS()
     yield from fence_all(actor, reason)
-    return True
 
 
-def declare_lossless(actor: str, reason: str) -> Program[Restore | None]:
-    """Accept a move that erased nothing. Returns the restore whose doubt is now to be lifted."""
-    yield BEGIN()
-    if (yield _NEW_EPOCH(epoch=new_token(), always=False)):
-        yield _ADD(lossless=True, actor=actor, reason=reason)
-        return None
-    latest = next(reversed((yield from history())), None)
-    if latest is None or not (latest.is_open or latest.lossless):
-        raise ActionRefused("No move or restore is open. Run this after the move, on its result.")
-    yield _CLOSE(first=latest.n, lossless=True, actor=actor, reason=reason)
-    return latest
+def close(actor: str, reason: str, *, first: int = 0, lossless: bool = False) -> Program[bool]:
+    """End the open restores from number `first` on. False if there are none."""
+    return bool((yield _CLOSE(first=first, lossless=lossless, actor=actor, reason=reason)))
 
 
-def end_replays(actor: str, reason: str) -> Program[None]:
-    if not (yield _CLOSE(first=0, lossless=False, actor=actor, reason=reason)):
-        raise ActionRefused("No restore is open, so new effects are not being looked up.")
+def set_hold(destination: str, held_from: float | None) -> Program[None]:
+    """For operators to see. Each performer works its hold out from its own contract."""
+    yield _SET_HOLD(destination=destination, held_from=held_from and micros(held_from))
+
+
+def holds() -> Program[dict[str, float]]:
+    """From when each destination is or will be held, or was until a moment ago."""
+    return {name: held_from / 1e6 for name, held_from in (yield _HOLDS())}
+
+
+def held() -> Program[list[str]]:
+    """The destinations and `once` names that are held now."""
+    return [name for (name,) in (yield _HELD())]
+
+
+def wait_for_changes(destination: str) -> Program[None]:
+    """Returns once the changes of this destination that are under way have committed."""
+    yield from begin_locked(destination)
 
 
 def unseen(destination: str) -> Program[list[Restore]]:
@@ -174,6 +227,30 @@ def divert_replays(contract: Contract, restore: Restore, claim: Claim) -> Progra
     return diverted
 
 
+def hold_call(contract: Contract, restore: Restore, claim: Claim) -> Program[bool]:
+    """Make a caller's claimed effect unknown instead. False if it may be performed after all."""
+    change = yield from begin_change(contract.destination, claim.members, [claim.token])
+    is_open = any(other.is_open for other in (yield from history()))
+    is_held = False
+    for entry in change.entries.values():
+        if entry.claim is None or entry.claim.token != claim.token:
+            is_held = True  # the claim was lost meanwhile
+        elif is_open and _may_be_replay(entry, restore):
+            is_held = True
+            change.release(entry)
+            entry.standing = replace(entry.standing, error=HELD_CALL)
+            _doubt(change, entry, contract, restore, "held")
+    yield from change.save()
+    return is_held
+
+
+def _may_be_replay(entry: Entry, restore: Restore) -> bool:
+    """Older effects are in doubt already. An operator's release dates the first sending back."""
+    first_sent_at = entry.standing.first_sent_at
+    was_released = first_sent_at is not None and first_sent_at <= restore.erased_since
+    return entry.seq > restore.last_seq and not was_released
+
+
 def in_doubt() -> Program[list[tuple[str, int]]]:
     return sorted(map(tuple, (yield _IN_DOUBT())))
 
@@ -183,10 +260,28 @@ def lift(destination: str, seqs: Collection[int], n: int, actor: str, reason: st
     change = yield from begin_change(destination, seqs)
     doubted = [e for e in change.entries.values() if any(d.restore == n for d in e.standing.doubts)]
     for entry in doubted:
-        standing = rules.after_lossless(entry.standing, n, change.situation(entry, None))
+        situation = change.situation(entry, None)
+        standing = rules.after_lossless(_without_note(entry.standing), n, situation)
         change.apply(entry, standing, "lossless", actor, reason)
     yield from change.save()
     return len(doubted)
+
+
+def release(destination: str, seqs: Collection[int], actor: str, reason: str) -> Program[int]:
+    """Take the hold's doubt off those of these calls that were held. Returns how many were."""
+    change = yield from begin_change(destination, seqs)
+    calls = [e for e in change.entries.values() if e.standing.error == HELD_CALL]
+    for entry in calls:
+        standing, situation = _without_note(entry.standing), change.situation(entry, None)
+        for n in {doubt.restore for doubt in standing.doubts if doubt.replay}:
+            standing = rules.after_lossless(standing, n, situation)
+        change.apply(entry, standing, "released", actor, reason)
+    yield from change.save()
+    return len(calls)
+
+
+def _without_note(standing: Standing) -> Standing:
+    return replace(standing, error="") if standing.error == HELD_CALL else standing
 
 
 def _doubt(change: Change, entry: Entry, contract: Contract, restore: Restore, kind: str) -> None:

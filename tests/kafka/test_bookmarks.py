@@ -110,7 +110,7 @@ async def test_a_relay_that_outlives_a_restore_may_have_sent_under_an_erased_boo
             await eventually(lambda: app.state("events", "before") == "succeeded")
             app.sql("DELETE FROM outbox.bookmarks")
             app.box.ledger.run(restores.declare("test", "a failover lost the last commits"))
-            app.box.ledger.run(restores.end_replays("test", "nothing is replayed"))
+            app.box.ledger.run(restores.close("test", "nothing is replayed"))
             doubting.proxy.plan(PRODUCE, "lose_answer")
             app.enqueue("events", "after", {"n": 1})
             await eventually(lambda: app.state("events", "after") == "unknown")

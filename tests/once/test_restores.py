@@ -5,8 +5,7 @@ from contextlib import suppress
 import pytest
 
 from idempotency import current_effect, once
-from outbox import ABSENT, Found, NotApplied, OutcomeUnknown
-from outbox.store import restores
+from outbox import ABSENT, Found, NotApplied, OutcomeUnknown, restoring
 from tests.once.support import Script
 from tests.support.waiting import wait_until
 from tests.test_restores import back_up  # noqa: F401 (a fixture)
@@ -57,6 +56,6 @@ def test_what_a_restore_forgot_is_not_made_again(app, back_up):  # noqa: F811
     with pytest.raises(OutcomeUnknown):
         mail("unfinished")
     assert (charge("erased"), wait_until(lambda: when_known("new"))) == ("erased", "new")
-    app.box.ledger.run(restores.end_replays("test", "all is replayed"))
+    restoring.end(app.box.ledger, "test", "all is replayed")
     assert (charge("later"), "new" in asked, "later" in asked) == ("later", True, False)
     assert len(ledger) == len(set(ledger)) == 4

@@ -1,0 +1,3 @@
+-- The row with the token 0 tells this table from one that was emptied or created anew.
+INSERT INTO {marks} (token, at, alive_until, witness)
+VALUES (0, 0, 0, CAST(gen_random_uuid() AS text));
