@@ -41,6 +41,7 @@ class Broker:
         time.sleep(max(0.0, self._quota_is_fresh_at - time.monotonic()))
         self._do(self._overdraw)
         self._quota_is_fresh_at = time.monotonic() + _QUOTA_WINDOW + 2
+        self._do(self._wait_for_a_relay)
         time.sleep(seconds)
         self._do(lambda kafka: kafka.set_quotas(self._client_id, producer_byte_rate=None))
         time.sleep(_THROTTLE)  # lifting a quota unmutes no connection
@@ -51,6 +52,16 @@ class Broker:
         topic = await kafka.create(1, max_message_bytes=2 * size)
         async with kafka.producer(client_id=self._client_id, max_request_size=2 * size) as other:
             await other.send_and_wait(topic, bytes(size))
+
+    async def _wait_for_a_relay(self, kafka: Topics) -> None:
+        """Other faults may keep the relays from sending for a while."""
+
+        async def count() -> int:
+            return sum([await kafka.count_offsets(topic) for topic in self._topics.values()])
+
+        before, give_up_at = await count(), time.monotonic() + _QUOTA_WINDOW
+        while await count() == before and time.monotonic() < give_up_at:
+            await asyncio.sleep(0.1)
 
     def _do(self, action, *arguments):
         async def connect_and_act():

@@ -49,7 +49,8 @@ def run(effects: int, faults: int, seed: int, minutes: float = inf) -> Result:
         for number in range(1, rounds + 1):
             names = storm.round(goal=effects * number // rounds)
             recovery = storm.result.recoveries[-1]
-            print(f"{number}/{rounds} {', '.join(names)}: {recovery:.1f} s", flush=True)
+            print(f"{number}/{rounds} {', '.join(names)}: {recovery:.1f} s", end="")
+            print(*(f", {name} last" for name in storm.awaited), sep="", flush=True)
             if time.monotonic() > deadline:
                 break
         return storm.finish()
@@ -58,6 +59,7 @@ def run(effects: int, faults: int, seed: int, minutes: float = inf) -> Result:
 class _Storm:
     def __init__(self, stack: ExitStack, seed: int) -> None:
         self.result, self._chance, self._goal = Result(), Random(seed), 0
+        self.awaited: list[str] = []  # what the latest recovery was last seen waiting for
         self._decks = {part: self._deal(list(kinds)) for part, kinds in FAULTS.items()}
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="onceward-chaos-")))
         # The machine stays up, so what the server has written survives its crashes without fsync.
@@ -105,16 +107,16 @@ class _Storm:
 
         first, began = self._goal, time.monotonic()
         while wait(running, timeout=0.05).not_done:
+            self._throttled |= {relay.pid for relay in self._relays if "a quota" in relay.output}
             share = min((time.monotonic() - began) / (FREEZE * 2 / 3), 1)
             with suppress(DBAPIError):
                 self._set_goal(first + int((goal - first) * share))
         for fault in running:
             fault.result()
-        repaired = time.monotonic()
+        repaired, self.awaited = time.monotonic(), []
         self._wait_until(lambda: self._set_goal(goal) and self._has_recovered())
         self.result.recoveries.append(time.monotonic() - repaired)
         self.result.faults.update(names)
-        self._throttled |= {relay.pid for relay in self._relays if "a quota" in relay.output}
         return names
 
     def finish(self) -> Result:
@@ -151,16 +153,23 @@ class _Storm:
         return all(any(f":{relay.pid}:" in name for (name,) in names) for relay in self._relays)
 
     def _has_recovered(self) -> bool:
-        """Every order is written, and every effect is as settled as its contract allows."""
-        if self._app.sql("SELECT count(*) FROM orders") != [(self._goal,)]:
-            return False
-        if self._app.sql("SELECT 1 FROM outbox.claims WHERE seqs <> '[]'"):
-            return False  # spares the machine most of the counting
-        return all(
-            self._app.counts(name).keys()
-            <= ({"succeeded", "unknown"} if name in _MAY_STAY_UNKNOWN else {"succeeded"})
+        if awaited := self._unrecovered():
+            self.awaited = awaited
+        return not awaited
+
+    def _unrecovered(self) -> list[str]:
+        """Empty once every order is written, and every effect is as settled as it can be."""
+        app = self._app
+        if app.sql("SELECT count(*) FROM orders") != [(self._goal,)]:
+            return ["the writers"]
+        if claimed := app.sql("SELECT DISTINCT destination FROM outbox.claims WHERE seqs <> '[]'"):
+            return [name for (name,) in claimed]  # spares the machine most of the counting
+        return [
+            name
             for name in DESTINATIONS
-        )
+            if app.counts(name).keys()
+            - ({"succeeded", "unknown"} if name in _MAY_STAY_UNKNOWN else {"succeeded"})
+        ]
 
     def _wait_until(self, condition: Callable[[], bool]) -> None:
         deadline = time.monotonic() + _GIVE_UP_AFTER

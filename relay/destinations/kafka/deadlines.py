@@ -16,6 +16,7 @@ async def time_limit(seconds: float) -> AsyncIterator[None]:
     would win that race, and put in doubt records that the broker acknowledged long ago.
     """
     loop = asyncio.get_running_loop()
+    timer: asyncio.TimerHandle
 
     def count_down(turns: int) -> None:
         nonlocal timer
