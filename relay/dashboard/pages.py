@@ -69,13 +69,14 @@ def effect(visit: Visit) -> View:
         if not refusal or refusal.why is Skip.TOO_EARLY:
             offers[action] = DEEDS[action], bool(refusal)
     can_reconcile = found.in_doubt and found.state not in CLOSED and has_lookup
+    early = {action.value: is_early for action, (_, is_early) in offers.items()}
     advice = None
     if found.in_doubt and (raised := found.standing.raised):
         advice = site.operations.advice_on_exceptions(found.destination).get(raised)
     values = {
         "advice": advice,
         "can_reconcile": can_reconcile and not site.read_only,
-        "version": f"{found.attempts} {found.state} {' '.join(offers)}",
+        "version": " ".join([f"{found.attempts} {found.state}", *map(str, early.items())]),
         "story": story,
         "effect": found,
         "why": explain(story, terms, has_lookup, controls(visit)),

@@ -78,7 +78,7 @@ _templates.filters |= {
     "ago": _ago,
     "span": _span,
     "number": "{:,}".format,
-    "words": lambda name: str(name).replace("_", " "),
+    "words": lambda name: str(name).replace("cant_", "can't ").replace("_", " "),
 }
 
 

@@ -69,7 +69,8 @@ async function refresh(source, ids) {
 
 async function keepFresh(source, ids, seconds, atOnce) {
   if (atOnce) await refresh(source, ids);
-  for (;;) {
+  // A receipt stops being live when its action has finished.
+  while (document.getElementById(ids[0]).matches("[data-live], [data-source]")) {
     await new Promise((wake) => setTimeout(wake, seconds * 1000));
     if (document.hidden) {
       await new Promise((wake) => document.addEventListener("visibilitychange", wake, { once: true }));
