@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Mapping
 from difflib import get_close_matches
+from functools import cache
 from pkgutil import resolve_name
 from typing import Any, Self, TypeVar
 
@@ -123,7 +124,12 @@ def parse_discreetly(
 
 def check_names(kind: type[Table], table: object, where: str) -> None:
     """Refuse a misspelt setting, at any depth, without needing any variable or import."""
-    _check_names(types.type_info(kind), table, where)
+    _check_names(_type_info(kind), table, where)
+
+
+@cache  # it costs more than the rest of reading a destination, of which there can be thousands
+def _type_info(kind: type) -> types.Type:
+    return types.type_info(kind)
 
 
 def _check_names(kind: types.Type, value: object, where: str) -> None:

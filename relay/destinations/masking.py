@@ -14,6 +14,7 @@ from outbox.parsing import expand
 from outbox.reconciler import Lookup, Scan, ScanningLookup
 from outbox.secrets import Secrets, describe_error
 from outbox.states import Outcome
+from relay.attempts import Attempt
 from relay.calls import OnOutcome, Performer
 from relay.destinations.base import Destination
 from relay.destinations.credentials import is_secret_name, secrets_in
@@ -37,14 +38,20 @@ class Masking:
             self._in_results.add(secret, stand_ins.get(secret, "***"))
 
     def apply_to(self, destination: Destination) -> None:
-        """Wraps its two ways out, so that no type of destination has to remember to mask."""
+        """Wraps each of its ways out, so that no type of destination has to remember to mask."""
         if not self._in_messages:
             return
-        unmasked = destination.performer
+        own_send, own_performer = destination.send, destination.performer
+
+        async def send(attempt: Attempt) -> Outcome:
+            """A trace's span reads the detail before the performer reports it."""
+            return self._with_masked_detail(await own_send(attempt))
 
         def performer(report: OnOutcome, bookmarks: Bookmarks | None = None) -> Performer:
-            return unmasked(lambda attempt, ended: report(attempt, self._outcome(ended)), bookmarks)
+            """Its reports include what `send` raised, and what a type sends in batches."""
+            return own_performer(lambda a, outcome: report(a, self._outcome(outcome)), bookmarks)
 
+        destination.send = send  # type: ignore[method-assign]
         destination.performer = performer  # type: ignore[method-assign]
         if isinstance(destination.lookup, Lookup):
             destination.lookup = self._lookup(destination.lookup)
@@ -61,11 +68,13 @@ class Masking:
             CantTell(self.message(str(answer.reason))) if isinstance(answer, CantTell) else answer
         )
 
+    def _with_masked_detail(self, outcome: Outcome) -> Outcome:
+        if isinstance(outcome, Outcome) and outcome.detail:  # a custom type may return anything
+            return replace(outcome, detail=self.message(str(outcome.detail)))
+        return outcome
+
     def _outcome(self, outcome: Outcome) -> Outcome:
-        if not isinstance(outcome, Outcome):  # a custom type's mistake, which the relay reports
-            return outcome
-        if outcome.detail:
-            outcome = replace(outcome, detail=self.message(str(outcome.detail)))
+        outcome = self._with_masked_detail(outcome)
         if (result := self._result(outcome.result)) is not outcome.result:
             outcome = replace(outcome, result=result)
         return outcome

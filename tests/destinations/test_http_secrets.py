@@ -8,6 +8,7 @@ import pytest
 from idempotency import once
 from relay import Destination, DestinationSettings, Lookup, LookupSettings
 from tests.destinations.support import ONE_TRY
+from tests.observing.test_tracing import application, spans  # noqa: F401
 from tests.support.provider import Response
 from tests.support.waiting import eventually
 
@@ -154,3 +155,12 @@ async def test_a_custom_type_is_masked_without_doing_anything(app):
     effect = app.box.get("ship", "a")
     assert effect.error == "OSError: refused ***"
     assert "refused ***" in effect.standing.lookup_note
+
+
+async def test_a_span_gets_the_masked_error(app, provider, spans):  # noqa: F811
+    provider.script = lambda request: Response(400, HOOK.encode())
+    with application.start_as_current_span("checkout"):
+        app.enqueue("ship", "a")
+    await app.drain(ship={"url": f"{provider.origin}/{HOOK}"})
+
+    assert [span.status.description for span in spans()] == ["HTTP 400 ***"]
