@@ -4,16 +4,19 @@ import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, Protocol
 
 import psycopg
-from psycopg.pq import TransactionStatus
 
 from outbox.store.borrowing import cut
-from outbox.store.database import CONNECT_TIMEOUT, UNENCODABLE, Database, unavailable
+from outbox.store.database import Database
+from outbox.store.encodings import storable
+from outbox.store.failures import UNENCODABLE, is_full, is_read_only, unavailable
+from outbox.store.pool import Connection, Pool
 from outbox.store.sql import Program, Rows, Sql, T, committed, run_async
+from outbox.store.urls import connect_options
 
-Connection = psycopg.AsyncConnection[Any]
 OnCommit = Callable[[str | None], None]
 
 _POOL_SIZE = 6
@@ -46,47 +49,53 @@ def open_async(database: Database, patience: float = 60.0) -> AsyncDatabase:
 class _PostgreSQL:
     def __init__(self, database: Database, patience: float) -> None:
         self._url, self._layout, self._patience = database.url, database.layout, patience
-        self._clock_watch = database.clock_watch
-        self._idle: list[Connection] = []
+        self._blocking = database
+        self._pool = Pool(self._connect)
         self._slots = asyncio.Semaphore(_POOL_SIZE)
 
     async def run(self, program: Program[T]) -> T:
         async with self._slots:
             try:
-                connection = self._idle.pop() if self._idle else await self._connect()
-                return await self._run_on(connection, committed(self._clock_watch.over(program)))
+                connection = await self._pool.take()
             except psycopg.Error as error:
-                if isinstance(error, psycopg.OperationalError):
-                    await self.close()  # what broke one connection has broken the idle ones too
+                if is_full(error):  # the connection that checked the schema may be our only one
+                    return await asyncio.to_thread(self._blocking.run, program)
+                raise unavailable(self._url, error) from None
+            try:
+                return await self._run_on(connection, program)
+            except psycopg.Error as error:
+                if is_read_only(error):
+                    await self._pool.close()  # new connections may find the primary
+                elif connection.closed:
+                    await self._pool.drop_dead()
                 raise unavailable(self._url, error) from None
 
     async def _run_on(self, connection: Connection, program: Program[T]) -> T:
-        cursor = connection.cursor(binary=True)
-
         async def execute(sql: Sql, parameters: dict[str, Any]) -> Rows:
+            bound = sql.bind(self._layout, "psycopg", storable(connection, sql, parameters))
             try:
-                await cursor.execute(*sql.bind(self._layout, "psycopg", parameters))
+                await cursor.execute(*bound)
             except UNENCODABLE as error:
                 raise unavailable(self._url, error) from None
             return await cursor.fetchall() if sql.returns_rows else ()
 
         timer = asyncio.get_running_loop().call_later(self._patience, cut, connection)
         try:
-            return await run_async(program, execute)
+            cursor = connection.cursor(binary=True)
+            return await run_async(committed(self._blocking.clock_watch.over(program)), execute)
+        except Exception:
+            with suppress(psycopg.Error):
+                await connection.rollback()
+            raise
         finally:
             timer.cancel()
-            if connection.pgconn.transaction_status == TransactionStatus.IDLE:
-                self._idle.append(connection)
-            else:
-                await connection.close()
+            await self._pool.give_back(connection)
 
     async def _connect(self) -> Connection:
         options: dict[str, Any] = {
             "application_name": "outbox",
-            "connect_timeout": CONNECT_TIMEOUT,
             "keepalives_idle": 30,
-            "client_encoding": "utf8",
-            **self._url.get_dialect()().create_connect_args(self._url)[1],
+            **connect_options(self._url),
         }
         connection = await Connection.connect(autocommit=True, **options)
         timer = asyncio.get_running_loop().call_later(self._patience, cut, connection)
@@ -116,8 +125,7 @@ class _PostgreSQL:
             raise unavailable(self._url, error) from None
 
     async def close(self) -> None:
-        while self._idle:
-            await self._idle.pop().close()
+        await self._pool.close()
 
 
 class _SQLite:

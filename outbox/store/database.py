@@ -3,6 +3,7 @@
 import os
 import random
 import sqlite3
+import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator
@@ -18,10 +19,17 @@ from outbox.errors import DatabaseUnavailable, OutboxError, SettingsError, Trans
 from outbox.secrets import describe_error, safe_detail
 from outbox.store.borrowing import engine_like
 from outbox.store.clock_watch import ClockWatch
-from outbox.store.liveness import WarmConnection, replace_dead_connections
+from outbox.store.encodings import storable
+from outbox.store.failures import UNENCODABLE, is_full, unavailable
+from outbox.store.liveness import (
+    CONNECT_AGAIN_AFTER,
+    WarmConnection,
+    recovers_from,
+    replace_dead_connections,
+)
 from outbox.store.sql import Driver, Layout, Program, Rows, Sql, T, committed, run
 from outbox.store.sql import StatementRefused as StatementRefused
-from outbox.store.urls import own_url, shown_url, sqlite_file
+from outbox.store.urls import CONNECT_TIMEOUT, connect_options, own_url, shown_url, sqlite_file
 from outbox.store.writers import thread_holds_write_lock
 
 if TYPE_CHECKING:
@@ -29,10 +37,6 @@ if TYPE_CHECKING:
 
 Source: TypeAlias = "str | URL | Engine | AsyncEngine"
 
-CONNECT_TIMEOUT = 10
-# What drivers raise for a lone surrogate, a NUL (psycopg2) or an integer past 64 bits (sqlite3).
-UNENCODABLE = (ValueError, OverflowError)
-_PROGRAM_LIMIT_EXCEEDED = "54"  # a class of SQLSTATE codes
 _SQLITE_LOCK_TIMEOUT = 30
 _SUSPICIOUS_WAIT = 0.5
 _sqlite_engines: weakref.WeakSet[Engine] = weakref.WeakSet()
@@ -40,6 +44,10 @@ _sqlite_engines: weakref.WeakSet[Engine] = weakref.WeakSet()
 
 class _OwnLock(TransactionOpen, DatabaseUnavailable):
     """Whatever copes with a write that failed copes with this one too."""
+
+
+class _NoConnection(DatabaseUnavailable):
+    """Connecting failed, so no statement was sent."""
 
 
 class Database:
@@ -57,9 +65,8 @@ class Database:
             self._engine = engine_like(source)
             replace_dead_connections(self._engine)
         elif self.layout.postgresql:
-            timeout = self.url.query.get("connect_timeout", CONNECT_TIMEOUT)
-            options["connect_args"] = {"connect_timeout": timeout, "prepare_threshold": None}
-            self._engine = create_engine(self.url, **options)
+            options["connect_args"] = connect_options(self.url) | {"prepare_threshold": None}
+            self._engine = create_engine("postgresql+psycopg://", **options)
             event.listen(self._engine, "connect", _prepare_unless_pooled)
             replace_dead_connections(self._engine)
         elif sqlite3.sqlite_version_info < (3, 35):  # the first with RETURNING
@@ -102,13 +109,32 @@ class Database:
             raise unavailable(self.url, getattr(error, "orig", error)) from None
 
     def run(self, program: Program[T]) -> T:
-        """On the driver's own cursor: SQLAlchemy's results would double what a `once` costs."""
+        """If the server takes no more connections, threads take turns on those that we have."""
         self._leave_parents_connections()
+        program = committed(self.clock_watch.over(program))
+        began = time.monotonic()
+        while True:
+            try:
+                if time.monotonic() >= self._connect_at:
+                    return self._run(program)
+                with self._one_at_a_time:
+                    return self._run(program)
+            except _NoConnection as error:  # the program has not started
+                now = time.monotonic()
+                if not (self._warm.is_open or is_full(error)) or now > began + CONNECT_TIMEOUT:
+                    raise DatabaseUnavailable(*error.args) from None
+                self._connect_at = now + CONNECT_AGAIN_AFTER
+            time.sleep(min(0.005 + (now - began) / 4, 0.5))
+
+    def _run(self, program: Program[T]) -> T:
+        """On the driver's own cursor: SQLAlchemy's results would double what a `once` costs."""
         layout, dialect = self.layout, self._engine.dialect
         driver = cast(Driver, dialect.driver) if layout.postgresql else "sqlite"
 
         def execute(sql: Sql, parameters: dict[str, Any]) -> Rows:
             cursor = cursor_for(sql)
+            if layout.postgresql:
+                parameters = storable(cursor.connection, sql, parameters)
             try:
                 cursor.execute(*sql.bind(layout, driver, parameters))
             except UNENCODABLE as error:
@@ -118,11 +144,11 @@ class Database:
         def execute_when_free(sql: Sql, parameters: dict[str, Any]) -> Rows:
             return self._when_free(lambda: execute(sql, parameters))
 
-        warm, program = self._warm, self.clock_watch.over(program)
+        warm = self._warm
         is_warm = driver == "psycopg" and warm.lock.acquire(blocking=False)
         try:
             with warm if is_warm else self._check_out() as cursor_for:
-                return run(committed(program), execute if layout.postgresql else execute_when_free)
+                return run(program, execute if layout.postgresql else execute_when_free)
         except (dialect.loaded_dbapi.Error, DBAPIError, PoolTimeout) as error:
             raise unavailable(self.url, getattr(error, "orig", error)) from None
         finally:
@@ -158,8 +184,11 @@ class Database:
                 cursor = connection.cursor()
                 yield lambda _statement: cursor
             except BaseException as error:
-                # Only a program's own refusal leaves a connection that rollback() can reset.
-                if self._engine.dialect.driver == "psycopg2" or not isinstance(error, OutboxError):
+                if self.layout.postgresql:
+                    is_usable = recovers_from(error, connection.driver_connection)
+                else:
+                    is_usable = isinstance(error, OutboxError)
+                if not is_usable:
                     connection.invalidate()
                 raise
 
@@ -171,6 +200,8 @@ class Database:
     def _start_in_this_process(self) -> None:
         connect = partial(_connected, self.url, self._engine.raw_connection)
         self._warm, self._pid = WarmConnection(self._engine, connect), os.getpid()
+        self._connect_at: float = 0.0
+        self._one_at_a_time: threading.Lock = threading.Lock()
         weakref.finalize(self, _close_unless_forked, self._engine, self._warm, self._pid)
 
 
@@ -186,40 +217,14 @@ def execute_on(
     return result.fetchall() if result.returns_rows else ()
 
 
-def unavailable(url: URL, error: BaseException) -> DatabaseUnavailable:
-    cause = safe_detail(" ".join(str(error).split("\n")[0].split()).rstrip("."))
-    if _is_about_data(error):
-        return StatementRefused(
-            f"The database {shown_url(url)} refused a statement: {cause}. "
-            "Run `outbox doctor`, and check that nothing else writes to the outbox's tables."
-        )
-    if url.drivername != "sqlite":
-        fix = "Check the URL, that the server is running, and this role's rights."
-    elif "locked" in cause:
-        fix = "Another connection holds a write transaction: commit it first."
-    else:
-        fix = "Check that the folder exists and is writable, and that the file is a database."
-    return DatabaseUnavailable(f"Cannot use the database {shown_url(url)}: {cause}. {fix}")
-
-
-def _is_about_data(error: BaseException) -> bool:
-    sqlstate = getattr(error, "sqlstate", None) or getattr(error, "pgcode", None) or ""
-    return (
-        isinstance(error, UNENCODABLE)
-        or sqlstate.startswith(_PROGRAM_LIMIT_EXCEEDED)
-        or any(kind.__name__ in ("IntegrityError", "DataError") for kind in type(error).__mro__)
-    )
-
-
 def _connected(url: URL, connect: Callable[[], T]) -> T:
     """Connecting runs the application's hooks, which may raise anything."""
     try:
         return connect()
-    except (DBAPIError, PoolTimeout) as error:
-        raise unavailable(url, getattr(error, "orig", error)) from None
     except Exception as error:
-        if type(error).__module__.startswith(("psycopg", "sqlite3")):
-            raise unavailable(url, error) from None
+        from_driver = type(error).__module__.startswith(("psycopg", "sqlite3"))
+        if from_driver or isinstance(error, DBAPIError | PoolTimeout):
+            raise _NoConnection(*unavailable(url, getattr(error, "orig", error)).args) from None
         raise DatabaseUnavailable(
             f"Cannot connect to the database {shown_url(url)}: "
             f"{safe_detail(describe_error(error))}. Check the engine's `creator` and connect hooks."
@@ -227,11 +232,12 @@ def _connected(url: URL, connect: Callable[[], T]) -> T:
 
 
 def _prepare_unless_pooled(connection: Any, _record: object) -> None:
-    """A pooler announces a process id of its own, and may not keep prepared statements."""
+    """A pooler announces a process id of its own, and may not keep any session state."""
     backend = connection.execute("SELECT pg_backend_pid()").fetchone()
-    connection.rollback()
     if backend == (connection.info.backend_pid,):
+        connection.execute("SET default_transaction_isolation = 'read committed'")
         connection.prepare_threshold = 5
+    connection.commit()
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:

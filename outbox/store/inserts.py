@@ -37,7 +37,9 @@ _ADD_TO_LINES = """
 """
 # Transactions that notify commit one at a time, so only one of those that began together does.
 # Relays poll again right after a wake-up, for the others.
-_WAKE_RELAYS = """CASE WHEN <due> THEN CASE WHEN pg_try_advisory_xact_lock(
+# One that has notified can't be prepared, so none does where two-phase commit is possible.
+_WAKE_RELAYS = """CASE WHEN <due> AND current_setting('max_prepared_transactions') = '0'
+THEN CASE WHEN pg_try_advisory_xact_lock(
     hashtextextended(<queue>, CAST(date_part('epoch', now()) * 10 AS bigint))
 ) THEN pg_notify('{schema}', <queue>) END END"""
 

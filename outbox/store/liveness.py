@@ -12,8 +12,10 @@ from typing import Any
 from sqlalchemy import Engine, PoolProxiedConnection, event
 from sqlalchemy.exc import DisconnectionError
 
-from outbox.errors import OutboxError
+from outbox.store.failures import is_read_only
 
+CONNECT_AGAIN_AFTER = 1.0  # how long we make do with our connections after one was refused
+_IDLE, _IN_TRANSACTION = 0, (2, 3)  # libpq's transaction states
 _TRUSTED_IDLE = 1.0
 _CURSORS = 4  # enough for a job's statements. Each holds on to its last rows
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)  # one system call
@@ -33,6 +35,22 @@ def replace_dead_connections(engine: Engine) -> None:
     event.listen(engine, "checkout", on_checkout)
 
 
+def recovers_from(error: BaseException, connection: Any) -> bool:
+    """Roll back a failed program. False if its connection is to be closed instead.
+
+    One that works is kept, since a full server would not replace it. One to a standby is not,
+    so that the next can find the primary.
+    """
+    if not isinstance(error, Exception) or is_read_only(error):
+        return False
+    try:
+        if connection.info.transaction_status in _IN_TRANSACTION:
+            connection.cursor().execute("ROLLBACK")  # psycopg2's rollback() would do nothing
+        return bool(connection.info.transaction_status == _IDLE)
+    except Exception:
+        return False
+
+
 class WarmConnection:
     """One connection beside the pool, for whoever holds `lock`.
 
@@ -45,6 +63,10 @@ class WarmConnection:
         self._connection: Any = None
         self._watch: BaseSelector | None = None
         self._used_at = 0.0
+
+    @property
+    def is_open(self) -> bool:
+        return self._connection is not None
 
     def __enter__(self) -> Callable[[object], Any]:
         """Gives each statement's cursor. psycopg keeps a cursor's adapters for a repeat."""
@@ -62,9 +84,7 @@ class WarmConnection:
         return self._cursor_for
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        if isinstance(error, OutboxError):
-            self._connection.rollback()
-        elif error is not None:
+        if error is not None and not recovers_from(error, self._connection):
             self.discard()
 
     def discard(self) -> None:

@@ -68,13 +68,13 @@ class Sql:
 
     def __init__(self, shared: str = "", *, postgresql: str = "", sqlite: str = "", **given: str):
         self._texts = {True: postgresql or shared, False: sqlite or shared}
-        self._given = given
+        self.given = given
         # Known ahead on PostgreSQL, since a pipelined connection can't tell in time.
         self.returns_rows = bool(_RETURNS_ROWS.search(self._texts[True]))
         self._rendered: dict[tuple[str, Driver], tuple[str, list[str]]] = {}
 
     def __call__(self, **parameters: Any) -> Step:
-        for name in self._given:
+        for name in self.given:
             try:
                 parameters[name] = msgspec.json.encode(parameters[name]).decode()
             except (ValueError, OverflowError, TypeError) as error:
@@ -100,8 +100,8 @@ class Sql:
                 return _POSTGRESQL_NOW if layout.postgresql else _SQLITE_NOW
             if name == "schema":
                 return layout.schema
-            if name in self._given:
-                return _given_table(name, self._given[name], layout.postgresql)
+            if name in self.given:
+                return _given_table(name, self.given[name], layout.postgresql)
             return layout.table(name)
 
         def placeholder(match: re.Match[str]) -> str:
@@ -135,6 +135,8 @@ def _given_table(name: str, declaration: str, postgresql: bool) -> str:
 BEGIN = Sql(postgresql="BEGIN ISOLATION LEVEL READ COMMITTED", sqlite="BEGIN IMMEDIATE")
 BEGIN_READ = Sql(postgresql="BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", sqlite="BEGIN")
 COMMIT = Sql("COMMIT")
+_LIMIT_IDLING = Sql("SET LOCAL idle_in_transaction_session_timeout = '10s'")
+_SERIALIZATION_FAILURE = "40001"
 NOW = Sql("SELECT {now}")
 # Questions that clock_watch.py answers. Where nothing watches the clock, they run as written.
 HAS_STEPPED = Sql("SELECT false")
@@ -147,6 +149,11 @@ DURABLY = """CASE current_setting('synchronous_commit') WHEN 'off'
     THEN set_config('synchronous_commit', 'on', true) END"""
 
 
+def sqlstate(error: BaseException) -> str:
+    """PostgreSQL's code for an error of psycopg or psycopg2, or "" for any other."""
+    return getattr(error, "sqlstate", None) or getattr(error, "pgcode", None) or ""
+
+
 def committed(program: Program[T]) -> Program[T]:
     """Add the COMMIT if the program leaves a transaction open."""
     began = False
@@ -154,7 +161,18 @@ def committed(program: Program[T]) -> Program[T]:
         step = next(program)
         while True:
             began = step[0] in (BEGIN, BEGIN_READ) or (began and step[0] is not COMMIT)
-            step = program.send((yield step))
+            try:
+                rows = yield step
+            except Exception as error:
+                if began or step[0] is COMMIT or sqlstate(error) != _SERIALIZATION_FAILURE:
+                    raise
+                # A lone statement runs at the default isolation level, which we can't set on
+                # a pooled or borrowed connection. It was rolled back, so it is safe to repeat.
+                yield BEGIN()
+                yield _LIMIT_IDLING()
+                rows = yield step
+                yield COMMIT()
+            step = program.send(rows)
     except StopIteration as done:
         result: T = done.value
     if began:

@@ -1,0 +1,41 @@
+"""When the server takes no more connections, work goes on with those that are open."""
+
+import pytest
+
+from outbox.errors import DatabaseUnavailable
+from outbox.store.async_database import open_async
+from outbox.store.database import Database
+from outbox.store.sql import BEGIN, Sql
+from tests.support.full_database import deliver_while_full
+from tests.support.marks import only_postgresql
+
+
+@pytest.mark.parametrize("spare", [0, 2])
+async def test_relays_and_callers_go_on(tmp_path, spare):
+    counts = await deliver_while_full(tmp_path, effects=150, calls=60, spare=spare)
+    assert (counts.delivered, counts.calls, counts.duplicates, counts.unknown) == (150, 60, 0, 0)
+
+
+def backend():
+    [(pid,)] = yield Sql("SELECT pg_backend_pid()")()
+    return pid
+
+
+def time_out():
+    yield BEGIN()
+    yield Sql("SET LOCAL statement_timeout = 1")()
+    yield Sql("SELECT CAST(pg_sleep(30) AS text)")()
+
+
+@only_postgresql
+async def test_a_failed_statement_costs_no_connection(url, direct):
+    database = Database(direct(url), "outbox")
+    awaited = open_async(database)
+    before = database.run(backend()), await awaited.run(backend())
+    with pytest.raises(DatabaseUnavailable, match="statement timeout"):
+        database.run(time_out())
+    with pytest.raises(DatabaseUnavailable, match="statement timeout"):
+        await awaited.run(time_out())
+    assert (database.run(backend()), await awaited.run(backend())) == before
+    await awaited.close()
+    database.close()
