@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import suppress
 from enum import Enum
-from functools import lru_cache
+from functools import lru_cache, partial
 from types import NoneType, SimpleNamespace, UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
@@ -26,6 +26,7 @@ log = logging.getLogger("outbox.once")
 _NO_REPLAY = "$no_replay"
 # Stored with `type` and `value` for a result that its annotated type would not bring back.
 _SHAPE = "$shape"
+_CHANGED = object()
 
 
 class _Unfit(Exception):
@@ -62,16 +63,18 @@ def to_stored(value: Any, kind: Any, effect: Effect) -> Any:
     except _Unfit as problem:
         stored = {_NO_REPLAY: str(problem)}
     else:
-        is_equal = _comes_back(value, text, lambda: _decode(text, kind, whole=False))
-        if is_equal and not (kind is Any and _has_a_class_to_keep(value)):
-            return plain
+        kept = _kept(value, plain, text, lambda: _decode(text, kind, whole=False))
+        if kept is not _CHANGED and not (kind is Any and _has_a_class_to_keep(value)):
+            return kept
         shape = shapes.shape_of(value)
-        shaped = {_SHAPE: shape, "type": repr(kind), "value": plain}
-        fits = not stored_result(shaped)[1]
-        if fits and _comes_back(value, text, lambda: _rebuild(msgspec.json.decode(text), shape)):
-            return shaped
-        if is_equal:
-            return plain
+        rebuild = partial(_rebuild, msgspec.json.decode(text), shape, whole=False)
+        kept_by_shape = _kept(value, plain, text, rebuild)
+        if kept_by_shape is not _CHANGED:
+            shaped = {_SHAPE: shape, "type": repr(kind), "value": kept_by_shape}
+            if not stored_result(shaped)[1]:
+                return shaped
+        if kept is not _CHANGED:
+            return kept
         why = (
             f"Read as {_label(kind)}, its JSON would not equal the {type(value).__name__} that "
             "was returned. Annotate the function with its exact return type, or pass `returns`."
@@ -156,21 +159,33 @@ def _has_a_class_to_keep(value: Any) -> bool:
     )
 
 
-def _comes_back(value: Any, text: str, read: Callable[[], Any]) -> bool:
+def _kept(value: Any, plain: Any, text: str, read: Callable[[], Any]) -> Any:
+    """The JSON value to store, if `read` gives an equal value back, or else `_CHANGED`."""
     try:
         again = read()
-        kind = type(value)
-        if isinstance(value, Enum) and type(again) is not kind:
-            return False  # it may equal its value, which has no `.name`
-        if type(again) is kind and not any("__eq__" in vars(base) for base in kind.__mro__[:-1]):
-            return _as_json(again)[1] == text
-        return bool(again == value)
+        if not _is_equal(value, text, again):
+            return _CHANGED
+        # A class may leave its working state behind when it is read, and still be equal.
+        # If that state were stored, every replay would be refused for losing it.
+        kept = _to_plain(again)
+        return kept if _lost_field(plain, kept) else plain
     except Exception:
-        return False
+        return _CHANGED
 
 
-def _rebuild(plain: Any, shape: shapes.Shape) -> Any:
-    return shapes.rebuild(plain, shape, lambda part, kind: _decode(to_json(part), kind))
+def _is_equal(value: Any, text: str, again: Any) -> bool:
+    kind = type(value)
+    if isinstance(value, Enum) and type(again) is not kind:
+        return False  # it may equal its value, which has no `.name`
+    if type(again) is kind and not any("__eq__" in vars(base) for base in kind.__mro__[:-1]):
+        return _as_json(again)[1] == text
+    return bool(again == value)
+
+
+def _rebuild(plain: Any, shape: shapes.Shape, *, whole: bool = True) -> Any:
+    return shapes.rebuild(
+        plain, shape, lambda part, kind: _decode(to_json(part), kind, whole=whole)
+    )
 
 
 def _decode(text: str, kind: Any, *, whole: bool = True) -> Any:
@@ -191,9 +206,15 @@ def _decode(text: str, kind: Any, *, whole: bool = True) -> Any:
 
 def _refuse_loss(text: str, value: Any) -> None:
     """Readers skip the fields that they don't know, so write the value again and compare."""
-    stored, kept = msgspec.json.decode(text), _to_plain(value)
-    if stored != kept and (lost := Counter(_paths(stored)) - Counter(_paths(kept))):
-        raise _Lossy(f"it would lose {''.join(next(iter(lost))).removeprefix('.')}")
+    if lost := _lost_field(msgspec.json.decode(text), _to_plain(value)):
+        raise _Lossy(f"it would lose {lost}")
+
+
+def _lost_field(stored: Any, kept: Any) -> str | None:
+    if stored == kept:
+        return None
+    lost = Counter(_paths(stored)) - Counter(_paths(kept))
+    return next(("".join(path).removeprefix(".") for path in lost), None)
 
 
 def _paths(plain: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:

@@ -3,10 +3,11 @@
 import json
 from typing import Any
 
+import pydantic
 import pytest
 import stripe
 from markupsafe import Markup
-from pydantic_ai import Agent
+from pydantic_ai import Agent, AgentRunResult
 from pydantic_ai.direct import model_request_sync
 from pydantic_ai.messages import (
     BinaryImage,
@@ -31,6 +32,10 @@ pytestmark = only_sqlite
 
 class Euros(float):
     pass
+
+
+class City(pydantic.BaseModel):
+    name: str
 
 
 class Cents(int):
@@ -137,3 +142,20 @@ def test_an_agents_messages_come_back(app, kind):
 
     messages = Agent(TestModel(), tools=[weather]).run_sync("hi").all_messages()
     assert replay(app, messages, kind) == messages
+
+
+@pytest.mark.parametrize("kind", [Any, AgentRunResult[str]])
+def test_the_result_of_an_agents_run_comes_back(app, kind):
+    result = Agent(TestModel()).run_sync("hi")
+    again = replay(app, result, kind)
+    assert (again.output, again.all_messages()) == (result.output, result.all_messages())
+
+
+@pytest.mark.parametrize("annotated", [False, True])
+def test_an_agents_structured_output_never_comes_back_as_a_dict(app, annotated):
+    result = Agent(TestModel(), output_type=City).run_sync("hi")
+    if annotated:
+        assert replay(app, result, AgentRunResult[City]).output == result.output
+    else:
+        with pytest.raises(ResultUnavailable, match="exact return type"):
+            replay(app, result)
