@@ -112,7 +112,7 @@ class Tool:
         result: ToolResult[Any] = yield from self._make(first, content, wrapped.kind, call)
         if first == at:
             return result
-        repeats = f"This repeats the equal call of turn {first.turn}, and counts as that call."
+        repeats = f"This counts as the equal call of turn {first.turn}, not as a second one."
         return replace(result, message=f"{repeats} {result.message}")
 
     def _first_of(self, at: ToolCall, content: Content) -> ToolCall:
@@ -123,7 +123,9 @@ class Tool:
             ledger.effect_id(name, (at.conversation, at.turn, at.call)),
             name,
             conversation,
-            content.fingerprint,
+            lambda stored, payload: (
+                stored == content.fingerprint or content.repeats(stored, payload)
+            ),
             effect_id(ledger.check(), name, f"{conversation}:{content.fingerprint.hex()}"),
             _slot(at).place(ledger.check()),
             tool_calls.Position(at.turn, at.call),

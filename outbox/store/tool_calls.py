@@ -4,6 +4,8 @@ The later call gets no effect of its own. It uses the earlier call's, so the rul
 whether anything runs. The tie is stored, so that a resumed turn takes the same way.
 """
 
+import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 from outbox.store.calls import Place
@@ -23,27 +25,28 @@ class ToolUse(NamedTuple):
     id: str  # of its own effect
     destination: str
     conversation: str  # as it stands in keys
-    fingerprint: bytes
+    equals: Callable[[bytes, bytes], bool]  # is given an effect's fingerprint and payload
     intent: str  # the same for equal calls of one tool in one conversation
     place: Place
     position: Position
 
 
+_POSITION = re.compile(r"([0-9]{1,10}):([0-9]{1,10})")
 _AT_PLACE = "job = :job AND number = :number"
 _TAKEN = Sql(f"""SELECT p.destination, t.first_turn, t.first_call
     FROM (SELECT * FROM {{places}} WHERE {_AT_PLACE}) AS p
     LEFT JOIN {{tool_calls}} t ON t.job = p.job AND t.number = p.number""")
 _UNANSWERED = Sql("SELECT first_turn, first_call FROM {tool_calls} WHERE intent = :intent")
-# These have no row in tool_calls if they are older than that table, or were answered and then
-# retried by an operator.
+# `intent` misses a call that is older than tool_calls, one that an operator retried after it was
+# answered, and one whose arguments are equal but spelt differently, as Decimals can be.
 _IN_DOUBT = Sql(
-    """SELECT e.key FROM (
+    """SELECT e.key, e.fingerprint, e.payload FROM (
         SELECT seq FROM {standings} WHERE destination = :destination AND check_at IS NOT NULL
         UNION SELECT seq FROM {standings}
             WHERE state <> 'succeeded' AND state = 'abandoned' AND destination = :destination
         UNION SELECT seq FROM {held}
     ) AS doubtful PROBE {effects} e ON (e.seq = doubtful.seq)
-    WHERE e.fingerprint = :fingerprint""",
+    WHERE substr(e.key, 1, length(CAST(:prefix AS text))) = :prefix""",
     held="seq bigint",
 )
 _SAVE = Sql("""INSERT INTO {tool_calls} (job, number, first_turn, first_call, intent)
@@ -82,9 +85,11 @@ def _open_equals(use: ToolUse) -> Program[list[Position]]:
     if unanswered := (yield _UNANSWERED(intent=use.intent)):
         return [Position(*row) for row in unanswered]
     held = [seq for claim in (yield from read_claims(use.destination)) for seq in claim.members]
-    rows = yield _IN_DOUBT(destination=use.destination, fingerprint=use.fingerprint, held=held)
+    prefix = f"{use.conversation}:"
+    rows = yield _IN_DOUBT(destination=use.destination, prefix=prefix, held=held)
     return [
-        Position(int(parts[1]), int(parts[2]))
-        for parts in (key.rsplit(":", 2) for (key,) in rows)
-        if len(parts) == 3 and parts[0] == use.conversation and "".join(parts[1:]).isdecimal()
+        Position(*map(int, position.groups()))
+        for key, fingerprint, payload in rows
+        if (position := _POSITION.fullmatch(key, len(prefix)))
+        and use.equals(bytes(fingerprint), bytes(payload))
     ]

@@ -179,3 +179,11 @@ def test_a_caller_waits_for_settle_only_if_it_passes_within_wait(app):
     with pytest.raises(OutcomeUnknown, match="could still land"):
         send(wait=0)
     assert (send(), script.calls, len(asked)) == ("sent", 2, 3)
+
+
+@only_sqlite
+def test_a_repeatable_step_that_runs_again_leaves_its_job_clear(app):
+    script = Script(object(), "fine")
+    for _ in range(2):
+        Job(app.box, "report", key="7").step("read", script, repeatable=True)
+    assert (script.calls, problems(app)) == (2, [])

@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 
 import pytest
 
@@ -38,6 +39,14 @@ def test_other_arguments_tools_and_conversations_are_not_held_up(app):
     assert mailer(app, script, "send_sms")(ToolCall("chat:1", 3), "ann").value == "sms"
     assert send(ToolCall("chat:2", 1), "ann").value == "other"
     assert send(ToolCall("chat", 1), "ann").value == "prefix"
+
+
+def test_an_equal_amount_is_a_repeat_however_it_is_spelt(app):
+    script = Script(TimeoutError())
+    pay = tool(app.box, "pay")(lambda amount: script())
+    for turn, amount in enumerate(["19.9", "19.90"]):
+        assert pay(ToolCall("chät", turn), Decimal(amount)).status == "unknown"
+    assert script.calls == 1
 
 
 @pytest.mark.parametrize("abandoned", [False, True])
