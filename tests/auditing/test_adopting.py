@@ -2,11 +2,12 @@
 
 import pytest
 
-from idempotency import Job, once
-from outbox import ActionRefused, ResultUnavailable
+from idempotency import Job, current_effect, once
+from outbox import ActionRefused, OutcomeUnknown, ResultUnavailable
 from relay.auditing import Record, audit
 from tests.auditing.support import found, run
 from tests.once.support import Script
+from tests.test_restores import back_up  # noqa: F401 (a fixture)
 
 
 @pytest.mark.parametrize("by_key", [False, True])
@@ -57,3 +58,30 @@ def test_only_proof_of_one_of_our_ids_is_adopted(app, ids):
     report = run(app, records, apply=True, adopt=True)
     assert [f.id for f in report.findings if f.settled] == [ids["stranger"]]
     assert (report.counts["applied_twice"], app.box.get("ship", "doubtful")) == (1, None)
+
+
+def test_after_a_restore_an_audit_settles_held_calls_and_adopts_the_rest(app, back_up):  # noqa: F811
+    sent = []
+
+    @once(app.box, "mail", key=lambda to: to)
+    def mail(to: str, text: str) -> None:
+        sent.append((current_effect().id, to))
+
+    app.configure()
+    mail("before", "Hello")
+    restore = back_up()
+    for to in ("replayed early", "replayed late"):
+        mail(to, "Hello")
+    restore()
+    for to in ("replayed early", "new"):
+        with pytest.raises(OutcomeUnknown):
+            mail(to, "Hello again")
+
+    app.write("sent.csv", "reference,status\n" + "".join(f"{id},sent\n" for id, _ in sent))
+    app.cli("audit", "mail", "-f", "sent.csv", "--where", "status=sent", "--apply", "--adopt")
+    app.cli("restored", "--done", "--reason", "audited")
+    assert "1 pending, with no caller" in app.cli("status", expect=3).stdout
+    for to in ("replayed early", "replayed late", "new"):
+        mail(to, "Hello again")
+    assert [to for _, to in sent] == ["before", "replayed early", "replayed late", "new"]
+    app.cli("status")

@@ -7,6 +7,7 @@ import pytest
 from relay.auditing import Export, UnreadableRecords
 from tests.auditing.support import run
 from tests.auditing.test_exports import A
+from tests.auditing.test_http_listings import paged, ship
 from tests.support.marks import only_sqlite
 
 STATUS_LIKE = {
@@ -71,3 +72,13 @@ def test_a_late_error_and_a_filter_on_another_field_settle_nothing(app, ids):
     assert app.state("ship", "lost") == "unknown"
     file.write_text(fine)
     assert run(app, file, apply=True).settled == 1
+
+
+@only_sqlite
+def test_a_listing_needs_where_too(app, ids, provider):
+    records = [{"ref": ids["lost"], "status": "sent"}, {"ref": ids["never"], "status": "bounced"}]
+    provider.script = paged(records)
+    with pytest.raises(UnreadableRecords, match=r"'sent' \(1\), 'bounced' \(1\)"):
+        run(app, ship=ship(provider), apply=True)
+    run(app, ship=ship(provider, where={"status": "sent"}), apply=True)
+    assert (app.state("ship", "lost"), app.state("ship", "never")) == ("succeeded", "unknown")
