@@ -19,7 +19,6 @@ from outbox.store.sql import (
     Sql,
     has_stepped,
     micros,
-    read_clock,
     steady_time,
 )
 
@@ -179,9 +178,10 @@ def begin(layout: Layout, call: Call, claim: Claim, origin: Origin) -> Program[B
             return Begun(_hold_new(call, claim, seq, row[0]))
         return Begun(None if row[1] is None else _seen(row), holder, bool(disputed))
 
-    if (yield from has_stepped(micros((yield from read_clock())))):
-        yield from steady_time()
     seen = yield from find(call.id)
+    if seen and (yield from has_stepped(micros(seen.now))):
+        yield from steady_time()
+        return Begun(None)
     holders = (yield _READ_HOLDER(**given)) if call.place else ()
     if seen or holders:
         return Begun(seen, *(holders[0] if holders else ()))
@@ -190,6 +190,7 @@ def begin(layout: Layout, call: Call, claim: Claim, origin: Origin) -> Program[B
     if call.place and not (yield _SQLITE_ADD_PLACE(**given)):
         return Begun(None)
     for seq, now in (yield _SQLITE_ADD_EFFECT(**given)):
+        yield from has_stepped(now)  # a new call needs no answer, but later ones compare with this
         yield from claims.store(claim, {seq: None}, now)
         return Begun(_hold_new(call, claim, seq, now))
     return Begun(None)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from outbox.errors import NamespaceMismatch, SchemaError
 from outbox.secrets import brief
 from outbox.store.database import Database, run_on
+from outbox.store.encodings import require_utf8
 from outbox.store.sql import BEGIN, COMMIT, Layout, Program, Sql, Step
 
 if TYPE_CHECKING:
@@ -159,6 +160,8 @@ def _begin_migration(layout: Layout) -> Program[str | None]:
         # IF NOT EXISTS would need the right to create schemas even where this one exists.
         if not (yield _HAS_SCHEMA()):
             yield _CREATE_SCHEMA()
+        if not (yield _HAS_VERSION()):
+            yield from require_utf8()
     return (yield from _read_version())
 
 

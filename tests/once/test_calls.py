@@ -29,6 +29,7 @@ from outbox import (
     State,
 )
 from outbox.store import calls
+from outbox.store.sql import HAS_STEPPED
 from outbox.store.verdicts import Action
 from tests.once.support import Script, prune, resolve
 from tests.support.marks import only_sqlite
@@ -69,7 +70,8 @@ def test_a_first_call_is_two_commits_and_a_replay_one_read(app, monkeypatch):
         try:
             step = next(program)
             while True:
-                steps.append(step)
+                if step[0] is not HAS_STEPPED:  # answered without the database
+                    steps.append(step)
                 step = program.send((yield step))
         except StopIteration as done:
             return done.value

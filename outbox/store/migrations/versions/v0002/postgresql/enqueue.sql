@@ -80,7 +80,8 @@ BEGIN
         VALUES (added, added, due, length(body), false, destination, ordering_key);
     END IF;
     -- Transactions that notify commit one at a time, so only one of those that began together does.
-    IF due <= now THEN
+    -- One that has notified can't be prepared, so none does where two-phase commit is possible.
+    IF due <= now AND current_setting('max_prepared_transactions') = '0' THEN
         IF pg_try_advisory_xact_lock(
             hashtextextended(queue, (date_part('epoch', transaction_timestamp()) * 10)::bigint)) THEN
             PERFORM pg_notify('{schema}', queue);
