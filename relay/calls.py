@@ -85,7 +85,8 @@ class Calls:
         self._waiting.extend(attempts)
         self._resume()
         if self._watchdog is None:
-            self._watch()
+            # Not at once: it would give back a slow claim before any worker could start on it.
+            self._watch_later()
 
     def give_back(self, claimed_before: float | None = None) -> None:
         """Report what has not started as given back: all of it, or that of older claims."""
@@ -187,9 +188,9 @@ class Calls:
         self._idle.append(turn := self._loop.create_future())
         return turn
 
-    def _watch(self, expected_at: float | None = None) -> None:
+    def _watch(self, expected_at: float) -> None:
         now = clock()
-        if expected_at is not None and now > expected_at + _FROZEN_AFTER:
+        if now > expected_at + _FROZEN_AFTER:
             self._excuse_freeze(now)
         self.give_back(claimed_before=now - _LONGEST_WAIT)
         for worker in self._workers:
@@ -205,9 +206,13 @@ class Calls:
             elif worker.task:
                 worker.timed_out = True
                 worker.task.cancel()
-        busy = self._waiting or any(self.running())
+        self._watchdog = None
+        if self._waiting or any(self.running()):
+            self._watch_later()
+
+    def _watch_later(self) -> None:
         pause = min(self._timeout / 10, 0.1)
-        self._watchdog = self._loop.call_later(pause, self._watch, now + pause) if busy else None
+        self._watchdog = self._loop.call_later(pause, self._watch, clock() + pause)
 
     def _excuse_freeze(self, now: float) -> None:
         """Give calls a moment to read their answers. Only once each, so that the timeout holds."""

@@ -152,7 +152,9 @@ class Dispatcher:
                     continue
             self._claiming = True
             try:
-                await self._claim(want)
+                async with self._shared.claim_turns:
+                    if not self._stopping:
+                        await self._claim(want)
             finally:
                 self._claiming = False
 

@@ -17,6 +17,8 @@ log = logging.getLogger("outbox.relay")
 
 RECONNECT = Retry(first_delay=Duration(0.05), max_delay=Duration(2))
 _WARN_EVERY = 10.0
+# Thousands of destinations that claim at once would queue ahead of outcomes and lease renewals.
+_CLAIMS_AT_ONCE = 8
 
 
 @dataclass
@@ -27,6 +29,9 @@ class Shared:
     lease: float
     poll_soon: Callable[[], None]
     isolation: Isolation = field(default_factory=lambda: Isolation(lambda: False))
+    claim_turns: asyncio.Semaphore = field(
+        default_factory=lambda: asyncio.Semaphore(_CLAIMS_AT_ONCE)
+    )
     _last_warning: float = field(default=-1e9, init=False)
 
     async def wait_out(self, error: DatabaseUnavailable, failures: int) -> None:
