@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.outages import providers, relays
+from benchmarks.outages import databases, providers, relays
 from benchmarks.outages.stage import Figure, Stage
 from tests.support.app import App
 from tests.support.postgres import Postgres
@@ -26,12 +26,15 @@ SCENARIOS: list[Scenario] = [
     relays.frozen,
     relays.refused,
 ]
+WITH_OWN_SERVERS: list[Scenario] = [databases.failover, databases.no_connections]
 
 
 def run(scenario: Scenario, app: App, *, short: bool) -> list[Figure]:
     # Only the crashing scenario resends what may have landed, on the provider's promise.
     with Provider(dedupes=scenario is relays.segfault) as provider:
         figures = scenario(Stage(app, provider, short=short))
+    if scenario in WITH_OWN_SERVERS:
+        return figures
     return [*figures, Figure("duplicates", len(provider.duplicates), 0)]
 
 
@@ -40,7 +43,9 @@ def run_all(names: list[str]) -> bool:
     are_met = []
     print("\n| Trouble | Result |\n|---|---|")
     with Postgres() as server:
-        for scenario in [s for s in SCENARIOS if s.__name__ in names or not names]:
+        for scenario in SCENARIOS + WITH_OWN_SERVERS:
+            if names and scenario.__name__ not in names:
+                continue
             with (
                 TemporaryDirectory() as folder,
                 closing(App(server.create_database(), Path(folder))) as app,
