@@ -68,12 +68,3 @@ def describe_error(error: BaseException) -> str:
     except Exception:
         message = ""
     return f"{type(error).__name__}: {message}" if message else type(error).__name__
-
-
-def remember(secret: str, *, sent_out: bool = True) -> None:
-    """To be deleted with its last caller."""
-
-
-def redact(text: str) -> str:
-    """To be deleted with its last caller."""
-    return text
