@@ -116,6 +116,8 @@ def test_sigkill_at_every_point_between_claim_and_save_repeats_nothing(app, prov
                 print(number)
                 break
     """
+    # A database's very first call has extra statements, which would shift the points between runs.
+    once(app.box, "other", key="first").call(Script(None))
     points = output_of(app, program, provider.url, app.url)
     assert points >= 6
     lapse_leases(app)
