@@ -17,7 +17,7 @@ from outbox.durations import describe_duration
 from outbox.effects import ABSENT, Answer, CantTell, Effect, Found
 from outbox.secrets import describe_error
 from outbox.states import CLOSED, Standing, Terms
-from outbox.store import checks, outcomes, reading
+from outbox.store import checks, clock_steps, outcomes, reading
 from outbox.store.async_database import AsyncDatabase
 from outbox.store.checks import Checked, Finding, Pass
 from outbox.store.sql import steady_time
@@ -64,6 +64,7 @@ class ScanningLookup:
 async def recover_lost_claims(database: AsyncDatabase, skip: Callable[[], set[int]] = set) -> int:
     """Put in doubt what lapsed claims held. `skip` gives the tokens that the caller holds."""
     await database.run(steady_time())  # this is also how an idle relay notices a clock step
+    await database.run(clock_steps.release_late_commits())
     lapsed = await database.run(outcomes.lapsed_claims())
     lost = [claim for claim in lapsed if claim.token not in skip()]
     return sum([await database.run(outcomes.recover(claim)) for claim in lost])

@@ -1,6 +1,8 @@
 """The clock of a real PostgreSQL server steps while relays and callers run."""
 
 import asyncio
+import os
+import signal
 import threading
 import time
 from contextlib import closing
@@ -17,7 +19,8 @@ from outbox.store.sql import steady_time
 from tests.support.app import App
 from tests.support.claims import NO_DELAY, HandRelay
 from tests.support.database_proxy import Proxy
-from tests.support.postgres import SteppablePostgres
+from tests.support.postgres import SteppablePostgres, clock_offset_from
+from tests.support.provider import Provider, Response
 from tests.support.waiting import eventually, wait_until
 
 HOUR = 3600
@@ -160,6 +163,20 @@ async def test_the_backlog_keeps_moving_after_a_step_back(app, server, ordered, 
     assert steps(app) == [-HOUR]
 
 
+async def test_what_commits_long_after_a_step_back_is_delivered(app, server):
+    app.enqueue("other", "scheduled", delay="30m")
+    async with app.relay(ship={"call": lambda _: None}):
+        app.enqueue("ship", "first")
+        await eventually(lambda: app.state("ship", "first") == "succeeded")
+        with app.engine.begin() as tx:
+            app.box.enqueue(tx, "ship", {}, key="plain")
+            app.box.enqueue(tx, "ship", {}, key="ordered", ordering_key="k")
+            server.step_clock(-HOUR)
+            repaired = "SELECT 1 FROM outbox.clock_steps WHERE resume_after IS NULL"
+            await eventually(lambda: app.sql(repaired))
+        await eventually(lambda: app.counts("ship") == {"succeeded": 3})
+
+
 def test_each_step_is_recorded_once_whoever_sees_it(app, server):
     with closing(Outbox(app.url)) as idle, closing(Outbox(app.url)) as late:
         look(app.box), look(idle)
@@ -207,3 +224,42 @@ def test_a_step_forward_does_not_use_up_a_ttl(app, server):
     server.step_clock(48 * HOUR)
     assert app.box.ledger.run(expiry.sweep("request", 24 * HOUR)) == 0
     wait_until(lambda: app.box.ledger.run(expiry.sweep("request", 0.2)))
+
+
+def test_a_frozen_relay_sees_no_step(app):
+    with Provider() as provider:
+        app.configure(ship={"url": provider.url})
+        relay = app.spawn("relay")
+        app.enqueue("ship", "before")
+        wait_until(lambda: app.state("ship", "before") == "succeeded")
+        relay.send_signal(signal.SIGSTOP)
+        threading.Timer(2, relay.send_signal, [signal.SIGCONT]).start()
+        app.enqueue("ship", "after", ordering_key="k")  # an ordered claim checks the clock
+        wait_until(lambda: app.state("ship", "after") == "succeeded")
+    assert steps(app) == []
+
+
+def test_on_sqlite_the_machines_clock_steps_both_ways(tmp_path):
+    def step_to(offset):
+        (tmp_path / "new").write_text(f"{offset:+}")
+        (tmp_path / "new").replace(tmp_path / "clock")
+
+    def refuse_once(request):
+        if request.attempt == 1 and request.json == {"n": 1}:
+            return Response(429, headers={"Retry-After": "2"})
+        return None
+
+    with closing(App(f"sqlite:///{tmp_path}/app.db", tmp_path)) as app:
+        app.box.migrate()
+        app.enqueue_many("ship", 60, lambda n: str(n % 4) if n % 2 else None)
+        with Provider(refuse_once) as provider:
+            app.configure(ship={"url": provider.url, "rate_limit": "30/s", "dedupes_for": "1d"})
+            step_to(0)
+            app.spawn("relay", env=os.environ | clock_offset_from(tmp_path / "clock"))
+            wait_until(lambda: len(provider.ledger) > 5)
+            step_to(-2 * HOUR)
+            wait_until(lambda: steps(app) and len(provider.ledger) > 25)
+            step_to(-HOUR)
+            wait_until(lambda: app.counts("ship") == {"succeeded": 60} and len(steps(app)) == 2)
+        assert provider.duplicates == []
+        assert steps(app) == [-2 * HOUR, HOUR]

@@ -49,21 +49,43 @@ _LEASES_BACK = Sql("""UPDATE {claims}
 _NEXT_OPEN = Sql("""SELECT destination, seq, changed_at FROM {standings}
     WHERE state <> 'succeeded' AND state = :state AND (destination, seq) > (:destination, :seq)
     ORDER BY destination, seq LIMIT :limit""")
-_NEXT_QUEUED = Sql("SELECT min(destination) FROM {queue} WHERE destination > :destination")
+# The latest time that the clock showed before stepping back, until it shows that again.
+_LATEST_STAMP = Sql("""SELECT max(at - size + error) FROM {clock_steps}
+    WHERE size < 0 AND at - size + error > {now}""")
 # Scheduled effects are left alone: the row does not say whether it was given `delay` or `at`.
 _STRANDED = """w PROBE {effects} e ON (e.seq = w.seq)
-    WHERE w.destination = :destination AND NOT w.tried AND w.due_at > :at AND w.due_at <= :latest
+    WHERE NOT w.tried AND w.due_at > <now> AND w.due_at <= :latest
         AND w.due_at = e.due_at AND e.due_at <= e.created_at"""
-_QUEUE_DUE_NOW = Sql(f"""UPDATE {{queue}} SET due_at = :at
+_STRANDED_NOW = _STRANDED.replace("<now>", "(SELECT {now})")
+_STRANDED_HERE = _STRANDED.replace("<now>", ":now") + " AND w.destination = :destination"
+# Going from name to name in the index spares a scan of the whole backlog. An ordered effect's
+# queue row counts only with its place in line, since a released effect leaves a spare row behind.
+_IN_QUEUE = f"""WITH RECURSIVE queued (name) AS (
+        SELECT min(destination) FROM {{queue}} UNION ALL
+        SELECT (SELECT min(destination) FROM {{queue}} WHERE destination > name)
+        FROM queued WHERE name IS NOT NULL
+    )
+    SELECT name FROM queued WHERE EXISTS (
+        SELECT 1 FROM {{queue}} {_STRANDED_NOW}
+            AND w.destination = name AND w.ordered IN (false, true) AND (NOT w.ordered OR EXISTS (
+                SELECT 1 FROM {{lines}} l WHERE l.destination = name AND l.due_at = w.due_at
+                    AND l.ordering_key = w.ordering_key AND l.place = w.seq AND NOT l.tried
+            ))
+    )"""
+_STRANDED_IN_QUEUE = Sql(f"{_IN_QUEUE} LIMIT 1")
+_STRANDED_ANYWHERE = Sql(
+    f"{_IN_QUEUE} UNION ALL SELECT w.destination FROM {{lines}} {_STRANDED_NOW} LIMIT 1"
+)
+_QUEUE_DUE_NOW = Sql(f"""UPDATE {{queue}} SET due_at = :now
     WHERE destination = :destination AND ordered = false AND (due_at, seq) IN (
-        SELECT w.due_at, w.seq FROM {{queue}} {_STRANDED} AND w.ordered = false LIMIT :limit
+        SELECT w.due_at, w.seq FROM {{queue}} {_STRANDED_HERE} AND w.ordered = false LIMIT :limit
     ) RETURNING seq, ordering_key""")
-_LINES_DUE_NOW = Sql(f"""UPDATE {{lines}} SET due_at = :at
+_LINES_DUE_NOW = Sql(f"""UPDATE {{lines}} SET due_at = :now
     WHERE destination = :destination AND (ordering_key, place) IN (
-        SELECT w.ordering_key, w.place FROM {{lines}} {_STRANDED} LIMIT :limit
+        SELECT w.ordering_key, w.place FROM {{lines}} {_STRANDED_HERE} LIMIT :limit
     ) RETURNING seq, ordering_key""")
 _EFFECTS_DUE_NOW = Sql(
-    "UPDATE {effects} SET due_at = :at WHERE seq IN (SELECT seq FROM {moved})", moved="seq bigint"
+    "UPDATE {effects} SET due_at = :now WHERE seq IN (SELECT seq FROM {moved})", moved="seq bigint"
 )
 
 
@@ -126,7 +148,7 @@ def repair_some() -> Program[bool]:
         if part == _CLAIMED:
             yield from _move_claimed(step, destination)
         elif part == _BACKLOG:
-            yield from _move_backlog(step, destination)
+            yield from _move_backlog(step)
         else:
             yield from _move_standings(step, part, destination, seq)
         return True
@@ -200,17 +222,27 @@ def _move_claimed(step: ClockStep, done: str) -> Program[None]:
     yield from change.save()
 
 
-def _move_backlog(step: ClockStep, done: str) -> Program[None]:
+def _move_backlog(step: ClockStep) -> Program[None]:
     """Effects that were due as soon as they were enqueued now lie in the future."""
-    [(destination,)] = yield _NEXT_QUEUED(destination=done)
-    if destination is None:
+    if not (yield from _release_some(step.at - step.size + step.error, _STRANDED_ANYWHERE)):
         yield from _end_part(step, _BACKLOG)
-        return
-    yield from begin_locked(destination)
-    where = {"destination": destination, "at": step.at, "limit": 10 * BATCH}
-    where["latest"] = step.at - step.size + step.error
-    unordered, ordered = (yield _QUEUE_DUE_NOW(**where)), (yield _LINES_DUE_NOW(**where))
-    yield _EFFECTS_DUE_NOW(at=step.at, moved=[seq for seq, _ in (*unordered, *ordered)])
-    yield from lines.queue_heads(destination, {key for _, key in ordered})
-    if not (unordered or ordered):
-        yield from _advance(step, (_BACKLOG, destination, 0))
+
+
+def release_late_commits() -> Program[bool]:
+    """A transaction that enqueued before a step back can commit after the repair.
+
+    So call this regularly. It returns whether it found any, in which case more may be left.
+    """
+    [(latest,)] = yield _LATEST_STAMP()
+    return latest is not None and (yield from _release_some(latest, _STRANDED_IN_QUEUE))
+
+
+def _release_some(latest: int, find_destination: Sql) -> Program[bool]:
+    for (destination,) in (yield find_destination(latest=latest)):
+        now = yield from begin_locked(destination)
+        where = {"destination": destination, "now": now, "latest": latest, "limit": 10 * BATCH}
+        unordered, ordered = (yield _QUEUE_DUE_NOW(**where)), (yield _LINES_DUE_NOW(**where))
+        yield _EFFECTS_DUE_NOW(now=now, moved=[seq for seq, _ in (*unordered, *ordered)])
+        yield from lines.queue_heads(destination, {key for _, key in ordered})
+        return True
+    return False

@@ -28,10 +28,12 @@ def require_utf8() -> Program[None]:
 
 
 def storable(connection: Any, sql: Sql, parameters: dict[str, Any]) -> dict[str, Any]:
-    """The parameters, with escapes for the characters that this connection's server lacks."""
-    encoding = connection.info.parameter_status("server_encoding")
-    if encoding in ("UTF8", "SQL_ASCII"):  # the second stores whatever bytes it is sent
-        return parameters
+    """The parameters, with escapes for the characters that this connection or its server lacks."""
+    setting = connection.info.parameter_status
+    if (encoding := setting("client_encoding")) == "UTF8":  # only a borrowed one has another
+        encoding = setting("server_encoding")
+        if encoding in ("UTF8", "SQL_ASCII"):  # the second stores whatever bytes it is sent
+            return parameters
     codec, escaped = _codec(encoding), dict(parameters)
     for name, value in parameters.items():
         if isinstance(value, str) and (name in sql.given or name in _FREE_TEXT):

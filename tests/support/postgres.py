@@ -137,14 +137,7 @@ class SteppablePostgres(Postgres):
         self.step_clock(0)
 
     def start(self):
-        library = subprocess.check_output(["faketime", "-f", "+0", "printenv", "LD_PRELOAD"])
-        self.environment |= {
-            "LD_PRELOAD": library.decode().strip(),
-            "FAKETIME_TIMESTAMP_FILE": str(self._offset_file),
-            "FAKETIME_NO_CACHE": "1",  # so that every server process sees a step at once
-            "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-            "NO_FAKE_STAT": "1",
-        }
+        self.environment |= clock_offset_from(self._offset_file)
         super().start()
 
     def step_clock(self, seconds):
@@ -154,6 +147,18 @@ class SteppablePostgres(Postgres):
         draft.write_text(f"{self.clock_offset:+f}\n")
         draft.chmod(0o644)
         draft.replace(self._offset_file)
+
+
+def clock_offset_from(file):
+    """Variables under which a process's wall clock is off by the file's seconds, as in "+60"."""
+    library = subprocess.check_output(["faketime", "-f", "+0", "printenv", "LD_PRELOAD"])
+    return {
+        "LD_PRELOAD": library.decode().strip(),
+        "FAKETIME_TIMESTAMP_FILE": str(file),
+        "FAKETIME_NO_CACHE": "1",  # so that every process sees a step at once
+        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+        "NO_FAKE_STAT": "1",
+    }
 
 
 def _name(url):
