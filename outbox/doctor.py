@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from outbox.durations import describe_duration
 from outbox.errors import SchemaError
-from outbox.explain import MOVED, describe_pause, describe_restore, describe_unserved
+from outbox.explain import describe_pause, describe_restore, describe_unserved
 from outbox.ledger import Ledger
 from outbox.store import health, overview, schema
 
@@ -153,8 +153,8 @@ def _checkpoints(ledger: Ledger) -> _Findings:
 
 
 def _restores(status: overview.Status) -> _Findings:
-    if status.has_moved:
-        yield Level.PROBLEM, MOVED
+    if status.withheld:
+        yield Level.PROBLEM, status.withheld
     for restore in status.open_restores:
         yield Level.WARNING, describe_restore(restore)
 

@@ -11,7 +11,7 @@ from outbox.effects import moment
 from outbox.parsing import suggest
 from outbox.remedies import in_one_line
 from outbox.rules import Block
-from outbox.states import State, Stop, Terms
+from outbox.states import CLOSED, State, Stop, Terms
 
 if TYPE_CHECKING:
     from outbox.store.overview import Status
@@ -32,10 +32,6 @@ ABSENCE_NOTES = {
         "success or set trust_absent = true."
     ),
 }
-MOVED = (
-    "The database has moved or was restored, so relays will put unfinished effects in doubt. "
-    "After a planned move, run `outbox restored --lossless`."
-)
 # By the values of `Skip`. Each follows a number.
 SKIPS = {
     "changed": "changed after they were counted. Run it again to count them anew.",
@@ -75,6 +71,8 @@ def explain(
     if any(event.kind == "adopted" for event in story.history):
         return "Applied: an audit found it at the provider only. A repeat sends nothing."
     why = _why(story, terms, has_lookup, controls)
+    if story.withheld and story.effect.state not in CLOSED:
+        why = f"{why} {story.withheld}"
     if story.effect.pruned:
         return f"{why} Its content, result and history have been pruned; its key stays taken."
     return why
@@ -120,7 +118,8 @@ def describe_pause(pause: "Pause", controls: Controls = COMMANDS) -> str:
 def describe_restore(restore: "Restore") -> str:
     return (
         f"A restore was recorded at {moment(restore.at):%Y-%m-%d %H:%M:%S} UTC by {restore.actor} "
-        f"({restore.reason}). New effects are looked up first until `outbox restored --done`."
+        f"({restore.reason}). Until `outbox restored --done`, new effects are looked up first, and "
+        "held where the contract can't catch a replay."
     )
 
 
@@ -149,7 +148,7 @@ def attention(status: "Status", options: Sequence[str] = ()) -> list[str]:
 
 def other_problems(status: "Status") -> list[str]:
     """What needs a person, besides the incidents."""
-    problems = [MOVED] if status.has_moved else []
+    problems = [status.withheld] if status.withheld else []
     problems += [describe_unserved(name, status) for name in status.unserved]
     problems += [c.stalled for c in status.stalled_cursors if c.stalled and c.overdue]
     problems += [calls.sentence for calls in status.unattended]
@@ -179,9 +178,8 @@ def _why_unknown(
     why = _STOPS[standing.stop] if standing.stop else _BLOCKS.get(block, _OUTSIDE_WINDOW)
     said = f"It may have been applied, and is not sent again because {why}."
     if all(doubt.replay for doubt in standing.doubts):
-        said = (
-            "It may repeat an effect that a restore erased, so it is looked up before it is sent."
-        )
+        first = "was not made" if story.withheld else "is looked up before it is sent"
+        said = f"It may repeat an effect that a restore erased, so it {first}."
     elif any(doubt.restore for doubt in standing.doubts):
         said = f"A restore may have erased an attempt. {said}"
     by_hand = f"check at the provider and {controls.resolve}."
@@ -232,6 +230,6 @@ def _why_pending(story: "Story", controls: Controls) -> str:
         what = "It may have been applied. A resend, which the provider would drop as a repeat,"
     if story.due_at > story.now:
         return f"{what} is due in {describe_duration(story.due_at - story.now)}.{paused}"
-    if paused:
+    if paused or story.withheld:
         return f"{what} is due, but is not taken.{paused}"
     return f"{what} is due, and waits for a relay. {controls.status} shows whether one serves it."

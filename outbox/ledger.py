@@ -70,7 +70,7 @@ class Ledger:
         self._namespace = None
         self.check()
         if changed:
-            self.database.run(restores.accept_first_site(sites.file_site(self.sqlite_file)))
+            self.database.run(restores.accept_site(sites.file_site(self.sqlite_file)))
         return changed
 
     def follow_file(self) -> None:

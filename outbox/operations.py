@@ -7,7 +7,7 @@ from uuid import UUID
 
 from msgspec.structs import replace
 
-from outbox import doctor, undeclared
+from outbox import doctor, restoring, undeclared
 from outbox.actors import who, why
 from outbox.batches import sharing_the_lock, slices
 from outbox.causes import cause_of
@@ -30,7 +30,6 @@ from outbox.states import State, Terms
 from outbox.store import (
     callers,
     finding,
-    health,
     incidents,
     jobs,
     overview,
@@ -96,12 +95,15 @@ class Operations:
 
     def status(self, also: Collection[str] = ()) -> Status:
         """`also` names destinations to show even if they have no effects."""
+        stoppage = self.ledger.run(restoring.stoppage(self.ledger))
         return replace(
             self.ledger.run(overview.status({*also, *self._configured})),
             configured=frozenset(self._configured),
             stalled_cursors=Cursors(self.ledger).stalled(),
             stalled_jobs=self.ledger.run(jobs.stalled()),
-            has_moved=self.ledger.run(health.has_moved()),
+            has_moved=stoppage.halt is not None,
+            held=stoppage.held,
+            withheld=stoppage.describe(),
             open_restores=[r for r in self.ledger.run(restores.history()) if r.is_open],
             incidents=self.incidents(),
             rejected=self.ledger.run(callers.rejected()),
@@ -287,6 +289,9 @@ class Operations:
 
     def _story(self, id: str) -> Story | None:
         story = self.ledger.run(reading.story(id))
+        if story:
+            stoppage = self.ledger.run(restoring.stoppage(self.ledger))
+            story = replace(story, withheld=stoppage.describe(story.effect.destination))
         if story and story.summary.run:
             return replace(story, made_by=self.ledger.run(provenance(id)))
         return story

@@ -9,7 +9,7 @@ from outbox.batches import slices
 from outbox.errors import ActionRefused
 from outbox.ledger import Ledger
 from outbox.states import FOREVER
-from outbox.store import marks, restores, sites
+from outbox.store import health, marks, restores, sites
 from outbox.store.restores import Contract, Restore
 from outbox.store.sql import Program
 from outbox.witness import Halt, View
@@ -27,6 +27,24 @@ class Standpoint(NamedTuple):
 
     def is_held(self, now: float) -> bool:
         return self.held_from is not None and now >= self.held_from
+
+
+class Stoppage(NamedTuple):
+    """What keeps effects from being sent, for operators."""
+
+    halt: Halt | None
+    held: list[str]
+
+    def describe(self, destination: str | None = None) -> str:
+        """Empty if nothing does."""
+        names = [name for name in self.held if destination in (None, name)]
+        return str(self.halt or (describe_hold(names) if names else ""))
+
+
+def stoppage(ledger: Ledger) -> Program[Stoppage]:
+    """A standby can't tell its site, and sends nothing anyway."""
+    halt = None if (yield from health.is_standby()) else (yield from find_halt(ledger))
+    return Stoppage(halt, (yield from restores.held()))
 
 
 def standpoint(contract: Contract, view: View) -> Standpoint:

@@ -3,13 +3,14 @@
 from typing import Any
 from unittest.mock import ANY
 
+from outbox import restoring
 from outbox.box import AsyncOutbox, Outbox
 from outbox.effects import Effect
 from outbox.filters import Filter
 from outbox.keys import Key, key_text
 from outbox.operations import Operations
 from outbox.states import State
-from outbox.store import reading, schema
+from outbox.store import reading, restores, schema
 
 __all__ = ["ANY", "Enqueued"]
 
@@ -49,7 +50,10 @@ class Enqueued:
 
     def clear(self) -> None:
         """Delete every effect, saved result, cursor and message id. For a test database only."""
-        self.box.ledger.run(schema.empty_tables())
+        ledger = self.box.ledger
+        ledger.run(schema.empty_tables())
+        seen = ledger.run(restoring.survey(ledger))  # test databases are often copies of a template
+        ledger.run(restores.accept_site(seen.site, replacing=seen.accepted_site))
 
     def describe(self) -> str:
         effects = self.effects()

@@ -144,7 +144,7 @@ class Witness:
 
     def _keep_up(self, seen: Survey) -> Program[None]:
         if not seen.accepted_site:
-            yield from restores.accept_first_site(seen.site)
+            yield from restores.accept_site(seen.site)
         if seen.is_pruning_due:
             yield from committed(marks.prune(seen.now))
         if seen.has_standby or self.is_beating:

@@ -200,3 +200,49 @@ def test_a_relay_that_lives_through_a_failover_to_a_stale_replica_repeats_nothin
         finally:
             app.close()
     assert provider.duplicates == []
+
+
+async def test_a_destination_with_no_contract_is_held_until_the_restore_is_ended(
+    app, back_up, caplog
+):
+    with Provider() as provider:
+        ship = contract(provider, "nothing")
+        app.configure(ship=ship)
+        restore = back_up()
+        app.enqueue("ship", "erased")
+        await app.drain(ship=ship)
+        restore()
+
+        app.enqueue("ship", "erased")
+        app.enqueue("ship", "new")
+        app.enqueue("ship", "scheduled", delay="1ms")
+        await app.drain(ship=ship)
+        assert (app.counts("ship"), len(provider.writes)) == ({"pending": 3}, 1)
+        status, shown = app.cli("status", expect=3), app.cli("show", "ship", "new")
+        for text in (caplog.text, status.stdout, shown.stdout):
+            assert "Held after a restore: ship" in text
+            assert "outbox restored --done" in text
+
+        app.write("export.csv", f"reference\n{provider.ledger[0].key}\n")
+        app.cli("audit", "ship", "--file", "export.csv", "--apply", "--reason", "restored")
+        async with app.relay(ship=ship):
+            restoring.end(app.box.ledger, "ops", "audited")
+            await eventually(lambda: app.counts("ship") == {"succeeded": 3})
+    assert (len(provider.writes), app.operations.status().held) == (3, [])
+
+
+@pytest.mark.parametrize(("backup_is_older", "sent"), [(False, 2), (True, 1)])
+async def test_a_dedupe_window_catches_replays_only_while_it_covers_the_backup(
+    app, backup_is_older, sent
+):
+    with Provider(dedupes=True) as provider:
+        ship = contract(provider, "dedupes")
+        app.enqueue("ship", "before")
+        await app.drain(ship=ship)
+        if backup_is_older:
+            app.sql("UPDATE outbox.standings SET changed_at = changed_at - 7200000000")
+        restoring.declare(app.box.ledger, "ops", "a backup")
+        app.enqueue("ship", "after")
+        await app.drain(ship=ship)
+    assert len(provider.writes) == sent
+    assert app.operations.status().held == ["ship"] * backup_is_older

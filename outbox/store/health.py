@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from outbox.store import restores
 from outbox.store.sql import Program, Sql
 
 _OBJECTS = Sql(
@@ -66,10 +65,9 @@ def pins() -> Program[list[Pin]]:
     return [Pin(*row) for row in (yield _PINS())]
 
 
-def has_moved() -> Program[bool]:
-    """A standby can't tell, and sends nothing either."""
-    [(is_standby,)] = yield _IS_STANDBY()
-    return not is_standby and (yield from restores.epoch()).has_moved
+def is_standby() -> Program[bool]:
+    [(in_recovery,)] = yield _IS_STANDBY()
+    return bool(in_recovery)
 
 
 def journal_mode() -> Program[str]:

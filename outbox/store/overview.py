@@ -51,7 +51,9 @@ class Status(Struct, frozen=True):
     configured: frozenset[str] = frozenset()  # the destinations that the settings have
     stalled_cursors: "list[CursorInfo]" = []
     stalled_jobs: "list[StalledJob]" = []
-    has_moved: bool = False  # to another server or timeline, and no relay has noticed yet
+    has_moved: bool = False  # it is a copy or has failed over, and nothing is sent yet
+    held: list[str] = []  # the destinations and `once` names that a restore holds
+    withheld: str = ""  # says either of those, with the command that ends it
     open_restores: "list[Restore]" = []
     incidents: "list[Incident]" = []  # the unknown and failed effects
     rejected: dict[str, int] = {}  # how many of the failed ones are wrapped calls, and need nobody
@@ -64,7 +66,7 @@ class Status(Struct, frozen=True):
     @property
     def unserved(self) -> list[str]:
         """The destinations where effects are due, with no live relay and no pause."""
-        return sorted(self.oldest_due.keys() - self.served - self.paused.keys())
+        return sorted(self.oldest_due.keys() - self.served - self.paused.keys() - {*self.held})
 
 
 def status(also: Collection[str] = ()) -> Program[Status]:

@@ -108,6 +108,7 @@ class Story(Struct, frozen=True):
     pause: pauses.Pause | None
     claim: OpenClaim | None
     made_by: "Provenance | None" = None
+    withheld: str = ""  # why a restore or a copy keeps its destination from sending
 
 
 class Claimed(Struct, frozen=True):

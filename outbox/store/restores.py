@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from outbox import rules
 from outbox.states import CLOSED, NEW, Standing, Terms
-from outbox.store import marks
 from outbox.store.changes import Change, Entry, begin_change
 from outbox.store.claims import Claim
 from outbox.store.cursors.upkeep import fence_all
@@ -30,7 +29,7 @@ HELD_CALL = (
 _START_EPOCH = """UPDATE {installation} SET epoch = :epoch, site = coalesce(:site, site)
     WHERE epoch = coalesce(CAST(:ending AS bigint), epoch) RETURNING epoch"""
 _NEW_EPOCH = Sql(postgresql=f"{_START_EPOCH}, {DURABLY}", sqlite=_START_EPOCH)
-_ACCEPT_FIRST_SITE = Sql("UPDATE {installation} SET site = :site WHERE site = ''")
+_ACCEPT_SITE = Sql("UPDATE {installation} SET site = :site WHERE site = :replacing")
 # Whatever was erased came after the last outcome and after the last mark that survived. The earlier
 # one counts, because a relay may have recorded outcomes since the restore.
 _ADD = Sql("""
@@ -93,15 +92,6 @@ class Contract(NamedTuple):
     has_lookup: bool
 
 
-class Epoch(NamedTuple):
-    has_moved: bool
-
-
-def epoch() -> Program[Epoch]:
-    seen = yield from marks.survey(marks.Gate())
-    return Epoch(bool(seen.site) and seen.accepted_site != seen.site)
-
-
 def history() -> Program[list[Restore]]:
     return [
         Restore(n, at / 1e6, since / 1e6, last_seq, bool(is_open), bool(lossless), *words)
@@ -128,8 +118,9 @@ def accept_move(actor: str, reason: str, site: str, ending: int) -> Program[bool
     return accepted
 
 
-def accept_first_site(site: str) -> Program[None]:
-    yield _ACCEPT_FIRST_SITE(site=site)
+def accept_site(site: str, replacing: str = "") -> Program[None]:
+    """For a database with no past: one that has no site yet, or that a test has emptied."""
+    yield _ACCEPT_SITE(site=site, replacing=replacing)
 
 
 def start_epoch(site: str | None, ending: int | None = None) -> Program[bool]:

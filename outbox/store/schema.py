@@ -184,6 +184,7 @@ def _check_namespace(database: Database, wanted: str | None) -> Program[str]:
         raise NamespaceMismatch(
             f"The settings have the namespace {wanted!r}, but {database} was created with "
             f"{stored!r}. Every idempotency key derives from it, so it can't change. "
-            f'Set namespace = "{stored}", or check that this is the right database.'
+            f'Set namespace = "{stored}", or check that this is the right database. '
+            "A copy gets its own namespace from `outbox detach`."
         )
     return str(stored)

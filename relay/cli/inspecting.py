@@ -51,6 +51,7 @@ def status(
                 "paused": found.paused,
                 "stalled_cursors": found.stalled_cursors,
                 "stalled_jobs": found.stalled_jobs,
+                "held": found.held,
                 "open_restores": [describe_restore(r) for r in found.open_restores],
                 "incidents": [incident_fields(each, options) for each in found.incidents],
                 "attention": problems,

@@ -59,3 +59,30 @@ def test_what_a_restore_forgot_is_not_made_again(app, back_up):  # noqa: F811
     restoring.end(app.box.ledger, "test", "all is replayed")
     assert (charge("later"), "new" in asked, "later" in asked) == ("later", True, False)
     assert len(ledger) == len(set(ledger)) == 4
+
+
+def test_a_name_with_no_contract_is_held_and_its_calls_can_be_settled(app, back_up):  # noqa: F811
+    sent = []
+
+    @once(app.box, "mail", key=lambda key: key)
+    def mail(key):
+        sent.append(key)
+
+    app.configure()
+    restore = back_up()
+    mail("erased")
+    restore()
+    for key in ("erased", "erased", "urgent", "new"):
+        with pytest.raises(OutcomeUnknown, match="outbox restored --done"):
+            mail(key)
+    assert "Held after a restore: mail" in app.cli("show", "mail", "new").stdout
+
+    app.write("export.csv", f"reference\n{app.box.ledger.effect_id('mail', 'erased')}\n")
+    app.cli("audit", "mail", "--file", "export.csv", "--apply", "--reason", "restored")
+    app.cli("resolve", "mail", "urgent", "--not-applied", "--force", "--reason", "not there")
+    mail("urgent")
+    assert "mail" in app.cli("restored", "--done", "--reason", "audited").stdout
+    for key in ("erased", "new", "later"):
+        mail(key)
+    assert sent == ["erased", "urgent", "new", "later"]
+    assert app.history("mail", "new") == ["held", "released", "applied"]

@@ -108,7 +108,7 @@ def test_a_real_replica_as_a_plain_role_and_after_its_promotion(primary):
         wait_until(lambda: "Grant it pg_read_all_stats" in found(plain, "replicas"))
 
         replica.execute("SELECT pg_promote()")
-        assert "problem: The database has moved" in found(standby, "restores")
+        assert "problem: The database has failed over" in found(standby, "restores")
         assert "restored --lossless" in attention(standby.status())[0]
     finally:
         replica.__exit__()
