@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from outbox.store import restores
 from tests.operating.support import age
 from tests.support import manual
 from tests.support.app import App
@@ -231,8 +230,8 @@ async def deliver_and_go_back(app, server, provider, back_up):
 async def test_restore_that_is_not_noticed(restorable, own_server, provider, back_up):
     app = restorable
     await deliver_and_go_back(app, own_server, provider, back_up)
-    assert not app.box.ledger.run(restores.epoch()).has_moved
-    with walk(app, "When it is not noticed") as step:
+    assert not app.operations.status().has_moved
+    with walk(app, "Declaring a restore") as step:
         step("restored")
     await app.drain(shipping={"url": provider.url})
     assert (app.counts("shipping"), len(provider.requests)) == ({"unknown": 2}, 3)
@@ -242,18 +241,35 @@ async def test_restore_that_is_not_noticed(restorable, own_server, provider, bac
 async def test_restored_database(restorable, own_server, provider, back_up):
     app, shipping = restorable, {"url": provider.url}
     await deliver_and_go_back(app, own_server, provider, back_up)
+    if back_up is by_dump:
+        app.cli("restored", "--reason", "the dump replaces the original")
+    await app.drain(shipping=shipping)
+    enqueue_orders(app, 4)  # the job runs again, and has not reached order 3 yet
     await app.drain(shipping=shipping)
     with walk(app, "What follows") as step:
-        step("pause")
-        assert "2 unknown" in step("status", expect=3)
-        enqueue_orders(app, 3, 4)  # the job runs again
+        assert "Held after a restore: shipping" in step("status", expect=3)
         export(app, provider)
-        assert "Recorded 3 as succeeded" in step("audit")
-        step("resume")
+        step("audit")
         step("restored")
+    enqueue_orders(app, 3, 5)
     await app.drain(shipping=shipping)
-    assert app.counts("shipping") == {"succeeded": 4}
-    assert sorted(shipped(provider)) == ["order:1", "order:2", "order:3", "order:4"]
+    assert app.counts("shipping") == {"succeeded": 5}
+    assert sorted(shipped(provider)) == [f"order:{n}" for n in range(1, 6)]
+
+
+@pytest.mark.parametrize("back_up", [by_dump])
+async def test_copy_for_staging(restorable, own_server, provider, back_up):
+    app = restorable
+    app.configure(shipping={"url": provider.url, "dedupes_for": "forever"})
+    enqueue_orders(app, 1)
+    back_up(app, own_server)()
+    with walk(app, "A copy for staging") as step:
+        assert "Closed 1 unfinished" in step("detach")
+    settings = app.folder / "outbox.toml"
+    settings.write_text(settings.read_text().replace('"test"', '"staging"'))
+    app.cli("relay", "--drain")
+    app.cli("status")
+    assert provider.requests == []
 
 
 @pytest.mark.parametrize("back_up", [by_dump])

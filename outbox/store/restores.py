@@ -190,7 +190,8 @@ def doubt_some(contract: Contract, restore: Restore, after: int) -> Program[int]
     is_wanted = restore.n in [other.n for other in (yield from unseen(destination))]
     for entry in change.entries.values() if is_wanted else ():
         recover_entry(change, entry)
-        never_due = entry.enqueued_due / 1e6 > restore.at + contract.lease
+        # An effect with no delay was due at once, even if this server's clock is behind.
+        never_due = entry.enqueued_due / 1e6 > max(restore.at + contract.lease, entry.created_at)
         if not never_due:
             _doubt(change, entry, contract, restore, "restored")
     yield from change.save()
