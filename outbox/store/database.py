@@ -51,6 +51,9 @@ class _NoConnection(DatabaseUnavailable):
 
 
 class Database:
+    _connect_at: float  # until then, threads share the connections that we have
+    _one_at_a_time: threading.Lock
+
     def __init__(self, source: Source, schema: str) -> None:
         url = getattr(source, "url", source)
         if not isinstance(url, str | URL):
@@ -200,8 +203,7 @@ class Database:
     def _start_in_this_process(self) -> None:
         connect = partial(_connected, self.url, self._engine.raw_connection)
         self._warm, self._pid = WarmConnection(self._engine, connect), os.getpid()
-        self._connect_at: float = 0.0
-        self._one_at_a_time: threading.Lock = threading.Lock()
+        self._connect_at, self._one_at_a_time = 0.0, threading.Lock()
         weakref.finalize(self, _close_unless_forked, self._engine, self._warm, self._pid)
 
 
