@@ -133,8 +133,9 @@ async def test_after_a_restore_absence_takes_a_bookmark_that_survived(
     topic = await kafka.create(1)
     table = doubting.table(topic, timeout="2s")
     app.configure(lease="200ms", events=table)
-    if was_used:
-        app.enqueue("events", "earlier", {"n": 0})
+    # A restore may have erased anything after the last claim, so the bookmark must be older.
+    for n in (-1, 0) if was_used else ():
+        app.enqueue("events", f"earlier{n}", {"n": n})
         await app.drain(events=table)
     app.enqueue("events", "sent", {"n": 1})
     app.enqueue("events", "unsent", {"n": 2})
@@ -149,4 +150,4 @@ async def test_after_a_restore_absence_takes_a_bookmark_that_survived(
             await eventually(lambda: app.state("events", "unsent") == "succeeded")
         else:
             await eventually(lambda: "not on record" in doubting.note("unsent"))
-    assert await kafka.numbers(topic) == ([0, 1, 2] if was_used else [1])
+    assert await kafka.numbers(topic) == ([-1, 0, 1, 2] if was_used else [1])
