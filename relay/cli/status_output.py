@@ -47,6 +47,7 @@ def _in_trouble(found: Status) -> list[str]:
     names = [
         *(incident.destination for incident in found.incidents),
         *found.unserved,
+        *found.held,
         *(calls.destination for calls in found.unattended),
         *(name for r in found.relays for name, state in r.breakers.items() if state == "open"),
         *found.paused,
