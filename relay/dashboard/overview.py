@@ -1,6 +1,5 @@
 """The pages that sum up: the overview, the destinations, and their charts."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
@@ -21,7 +20,6 @@ from relay.dashboard.wording import DEEDS, controls, without_command
 
 MOST_ROWS = 20  # of each list on the overview
 MOST_PAUSES = 50
-_SEE_LIST = re.compile(r"See `outbox list (?P<destination>\S+) --state (?P<state>\w+)`\.\Z")
 
 
 class Concern(NamedTuple):
@@ -106,8 +104,10 @@ def _tripped(status: Status) -> set[str]:
 
 def _urgency(status: Status, name: str) -> tuple[int, bool, bool, float]:
     needing_a_person = sum(i.count for i in status.incidents if i.destination == name)
+    needing_a_person += sum(c.count for c in status.unattended if c.destination == name)
     is_tripped = any(relay.breakers.get(name) == "open" for relay in status.relays)
-    return needing_a_person, is_tripped, name in status.paused, status.oldest_due.get(name, 0)
+    is_stopped = name in status.paused or name in status.held
+    return needing_a_person, is_tripped, is_stopped, status.oldest_due.get(name, 0)
 
 
 def _most_urgent_first(status: Status) -> list[str]:
@@ -135,7 +135,16 @@ def _incident_rows(visit: Visit, incidents: Iterable[Incident]) -> list[Incident
 def _concerns(visit: Visit, status: Status) -> list[Concern]:
     """What `outbox status` says needs attention besides incidents, and open breakers."""
     tripped = [f"{n}: it keeps failing, so only probes are sent." for n in sorted(_tripped(status))]
-    return _with_links(visit, status, [*other_problems(status), *tripped])
+    calls = [
+        Concern(
+            f"{each.destination}: {each.count:,} pending, with no caller, and no relay makes a "
+            "wrapped call. Have the application call again with the same key, or cancel.",
+            visit.url("/effects", destination=each.destination, state=State.PENDING),
+        )
+        for each in status.unattended
+    ]
+    problems = other_problems(replace(status, unattended=[]))
+    return _with_links(visit, status, [*problems, *tripped]) + calls
 
 
 def _notes(visit: Visit, status: Status) -> list[Concern]:
@@ -158,8 +167,6 @@ def _with_links(visit: Visit, status: Status, sentences: list[str]) -> list[Conc
     concerns = []
     for text in sentences:
         name, link = text.partition(": ")[0], links.get(text.removeprefix("Stalled: "))
-        if not link and (listing := _SEE_LIST.search(text)):
-            link = visit.url("/effects", **listing.groupdict())
         if not link and name in status.destinations:
             link = visit.url("/destination", name=name)
         concerns.append(Concern(without_command(text) if link else text, link))
