@@ -121,8 +121,7 @@ def _incident_rows(visit: Visit, incidents: Iterable[Incident]) -> list[Incident
     rows = []
     for incident in incidents:
         fields, buttons = fields_of(incident.filter), {}
-        built = visit.site.destinations.get(incident.destination)
-        if incident.state is State.UNKNOWN and built and built.lookup:
+        if incident.state is State.UNKNOWN and visit.site.has_lookup(incident.destination):
             buttons["Reconcile"] = visit.url("/reconcile", name=incident.destination, **fields)
         for action in incident.actions:
             again = 1 if incident.again else None

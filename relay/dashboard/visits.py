@@ -26,6 +26,7 @@ class Site:
         self.settings, self.read_only = settings, read_only
         self.operations = Operations(settings)
         self.ledger = self.operations.ledger
+        self._has_lookup: dict[str, bool] = {}
         # Not the loop's own, which the application and a reconciliation that we wait for need.
         self.threads = ThreadPoolExecutor(12, "outbox-dashboard")
 
@@ -38,6 +39,15 @@ class Site:
             with suppress(SettingsError):
                 built |= build_destinations(self.settings, [name])
         return built
+
+    def has_lookup(self, name: str) -> bool:
+        """Builds only this destination, and never fails the overview over a mistake in settings."""
+        if name not in self._has_lookup:
+            found = False
+            with suppress(SettingsError):
+                found = build_destinations(self.settings, [name])[name].lookup is not None
+            self._has_lookup[name] = found
+        return self._has_lookup[name]
 
     @property
     def repairs(self) -> Operations:

@@ -56,3 +56,10 @@ def test_a_copy_says_that_nothing_is_sent(app):
         for path in ("/", "/destination?name=ship", f"/effects/{id}"):
             assert "This database is a copy" in client.get(path).text, path
         assert "ship stopped 1 0" in client.get("/").text
+
+
+async def test_the_overview_works_while_the_applications_modules_do_not_import(app):
+    await leave(app, maybe="a")
+    dashboard = Dashboard(Settings(app.url, imports=["no_such_module"]), token=TOKEN)
+    with closing(dashboard), serving(dashboard) as origin:
+        assert "ship: 1 unknown" in Client(origin, Authorization=f"Bearer {TOKEN}").get("/").text
