@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from idempotency import once
-from outbox import OutcomeUnknown, Rejected, Settings
+from outbox import Rejected, Settings
 from relay.dashboard import Dashboard
 from tests.dashboard.support import TOKEN, Client, keys_on, leave, serving
 from tests.once.support import Script
@@ -24,7 +24,7 @@ def test_a_rejection_that_its_caller_got_raises_no_alarm(app, client):
 
 
 def test_a_call_that_waits_for_nobody_links_to_its_cancel_button(app, client):
-    with pytest.raises(OutcomeUnknown):
+    with pytest.raises(TimeoutError):
         once(app.box, "charge", key="a").call(Script(TimeoutError()))
     app.operations.act("resolved_not_applied", "charge", "a", reason="not there", force=True)
     page = client.get("/")
