@@ -12,9 +12,10 @@ from sqlalchemy.orm import Session
 from idempotency import once
 from outbox import Outbox
 from outbox.errors import DatabaseUnavailable, SchemaError
-from outbox.store import encodings, restores
+from outbox.store import claims, encodings, restores
 from outbox.store.sql import Sql
 from tests.support.app import App
+from tests.support.claims import NOTHING, HandRelay
 from tests.support.pgbouncer import PgBouncer
 from tests.support.postgres import Postgres, free_port
 from tests.support.waiting import eventually, wait_until
@@ -33,6 +34,18 @@ def app(server, tmp_path):
         yield app
 
 
+def assert_a_renewal_outlasts_a_conflict(app, box):
+    """Above read committed, a statement fails if the row that it waited for has changed."""
+    app.enqueue("other", "a")
+    claim, _ = HandRelay(app, NOTHING, "other").take()
+    with ThreadPoolExecutor(1) as thread:
+        with app.engine.begin() as tx:
+            tx.exec_driver_sql("UPDATE outbox.claims SET disturbed = true")
+            renewal = thread.submit(box.ledger.run, claims.renew([claim.token], 60))
+            wait_until(lambda: app.sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
+        assert renewal.result() == {claim.token}
+
+
 @pytest.mark.parametrize("level", ["serializable", "repeatable read"])
 @pytest.mark.parametrize("through", ["url", "psycopg", "psycopg2", "pgbouncer"])
 def test_callers_and_relays_work_at_any_default_isolation_level(app, server, level, through):
@@ -47,6 +60,7 @@ def test_callers_and_relays_work_at_any_default_isolation_level(app, server, lev
         elif through != "url":
             source = create_engine(app.url_for(through, ""))
         box = stack.enter_context(closing(Outbox(source)))
+        assert_a_renewal_outlasts_a_conflict(app, box)
         charge = once(box, "charge", key=lambda n: str(n))(lambda n: made.append(n) or n)
         ship = {"call": lambda effect: sent.append(effect.key), "concurrency": 2}
         with ThreadPoolExecutor(8) as threads:
