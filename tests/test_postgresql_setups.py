@@ -79,7 +79,8 @@ def test_every_table_can_be_updated_under_a_publication(app):
         SELECT FROM pg_index WHERE indisprimary AND indrelid = to_regclass('outbox.' || tablename)
     )"""
     assert app.sql(with_no_key) == []
-    assert app.box.ledger.run(restores.declare("me", "a failover"))
+    app.box.ledger.run(restores.declare("me", "a failover"))
+    assert app.sql("SELECT reason FROM outbox.restores") == [("a failover",)]
     app.sql("UPDATE outbox.prune_mark SET seq = seq")
 
 
