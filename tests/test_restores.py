@@ -239,8 +239,9 @@ async def test_a_dedupe_window_catches_replays_only_while_it_covers_the_backup(
         ship = contract(provider, "dedupes")
         app.enqueue("ship", "before")
         await app.drain(ship=ship)
-        if backup_is_older:
-            app.sql("UPDATE outbox.standings SET changed_at = changed_at - 7200000000")
+        if backup_is_older:  # and a live relay has recorded that outcome since the restore
+            app.sql("UPDATE outbox.effects SET created_at = created_at - 7200000000")
+            app.sql("UPDATE outbox.marks SET at = at - 7200000000 WHERE token <> 0")
         restoring.declare(app.box.ledger, "ops", "a backup")
         app.enqueue("ship", "after")
         await app.drain(ship=ship)

@@ -15,6 +15,7 @@ from outbox.store.changes import Change, Entry, begin_change
 from outbox.store.claims import Claim
 from outbox.store.cursors.upkeep import fence_all
 from outbox.store.locking import begin_locked
+from outbox.store.marks import LIVE_FOR
 from outbox.store.outcomes import recover_entry
 from outbox.store.rows import STANDING_JOIN, new_token
 from outbox.store.sql import BEGIN, DURABLY, Program, Sql, micros
@@ -30,17 +31,20 @@ _START_EPOCH = """UPDATE {installation} SET epoch = :epoch, site = coalesce(:sit
     WHERE epoch = coalesce(CAST(:ending AS bigint), epoch) RETURNING epoch"""
 _NEW_EPOCH = Sql(postgresql=f"{_START_EPOCH}, {DURABLY}", sqlite=_START_EPOCH)
 _ACCEPT_SITE = Sql("UPDATE {installation} SET site = :site WHERE site = :replacing")
-# Whatever was erased came after the last outcome and after the last mark that survived. The earlier
-# one counts, because a relay may have recorded outcomes since the restore.
-_ADD = Sql("""
-    INSERT INTO {restores}
+# Whatever was erased came after the last outcome that survived. An outcome from long after the last
+# surviving mark does not count: a relay that lived through the restore may have recorded it since.
+_ADD = Sql(f"""
+    INSERT INTO {{restores}}
         (at, erased_since, last_seq, is_open, lossless, actor, reason, detached_from)
-    SELECT {now},
-        coalesce((SELECT min(at) FROM (
-            SELECT max(changed_at) AS at FROM {standings}
-            UNION ALL SELECT max(at) FROM {marks} WHERE token <> 0 AND moved_to IS NULL
-        ) AS last_signs), (SELECT min(created_at) FROM {effects}), 0),
-        coalesce((SELECT max(seq) FROM {effects}), 0),
+    SELECT {{now}},
+        coalesce(
+            (SELECT max(changed_at) FROM {{standings}} WHERE changed_at <= (
+                SELECT coalesce(max(at), {{now}}) + {micros(LIVE_FOR)} FROM {{marks}}
+                WHERE token <> 0 AND moved_to IS NULL
+            )),
+            (SELECT min(created_at) FROM {{effects}}), 0
+        ),
+        coalesce((SELECT max(seq) FROM {{effects}}), 0),
         :is_open, :lossless, :actor, :reason, :detached_from
 """)
 _FENCE_CLAIMS = Sql("UPDATE {claims} SET lease_until = 0, disturbed = true")
