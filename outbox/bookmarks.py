@@ -43,12 +43,13 @@ class Bookmarks:
         # A clock that was far ahead when the newest was stored has had more of them deleted.
         now = await self._database.run(read_clock())
         kept_since = max([now, *(at for at, _ in stored)]) - _KEEP_FOR
-        restored = [r.at for r in await self._database.run(restores.history()) if not r.lossless]
+        restored = [r.at for r in await self._database.run(restores.history())]
 
         def may_be_gone(doubt: Doubt) -> bool:
             # A sender that outlives a restore goes on counting on the bookmark that it erased.
-            follows_restore = any(at <= doubt.began <= at + _COVERS for at in restored)
-            return bool(doubt.restore) or follows_restore or doubt.began < kept_since + _COVERS
+            # A failover that kept a sender's claim may also have lost the bookmark stored after it.
+            spans_restore = any(doubt.began <= at + _COVERS for at in restored)
+            return bool(doubt.restore) or spans_restore or doubt.began < kept_since + _COVERS
 
         return {doubt: _choose(stored, doubt, may_be_gone(doubt)) for doubt in doubts}
 

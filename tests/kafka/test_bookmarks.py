@@ -122,6 +122,23 @@ async def test_a_relay_that_outlives_a_restore_may_have_sent_under_an_erased_boo
 
 
 @only_sqlite
+async def test_a_failover_that_kept_a_claim_may_have_lost_its_bookmark(app, kafka, doubting):
+    topic, ledger = await kafka.create(1), app.box.ledger
+    doubting.proxy.plan(PRODUCE, "lose_answer")
+    with mock.patch.object(Reconciler, "check_due", return_value=Counter()):
+        async with app.relay(events=doubting.table(topic)):
+            app.enqueue("events", "a", {"n": 0})
+            await eventually(lambda: app.state("events", "a") == "unknown")
+    doubting.proxy.heal()
+    app.sql("DELETE FROM outbox.bookmarks")
+    [(site,)] = app.sql("SELECT site FROM outbox.installation")
+    assert ledger.run(restores.accept_move("test", "vouched for", site, restores.FIRST_EPOCH))
+    await kafka.delete_before(topic, 1)
+
+    assert await doubting.reconcile(topic) == {Finding.CANT_TELL: 1}
+
+
+@only_sqlite
 @pytest.mark.parametrize("was_used", [True, False])
 async def test_after_a_restore_absence_takes_a_bookmark_that_survived(
     app,

@@ -70,6 +70,12 @@ async def test_a_source_goes_on_where_it_stopped(app, kafka, source):
     assert handled(app) == list(range(100))
 
 
+async def test_a_copy_does_not_join_the_originals_group(app, kafka, source):
+    app.sql("UPDATE outbox.installation SET site = 'the original'")
+    with pytest.raises(SourceUnavailable, match="outbox detach"):
+        await source(await kafka.create(1)).run()
+
+
 async def test_an_async_handler_commits_writes_intents_and_offset_together(app, kafka, source):
     topic, calls = await kafka.create(1), Counter()
     await kafka.write(topic, range(10))

@@ -17,6 +17,7 @@ from typing import Annotated, Any, Literal, Self
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener
 from msgspec import Meta, field
 
+from outbox import restoring
 from outbox.box import AsyncOutbox, Outbox
 from outbox.contracts import Retry
 from outbox.cursors import Cursors
@@ -24,6 +25,7 @@ from outbox.errors import SettingsError, SourceChanged
 from outbox.keys import check_name
 from outbox.parsing import Duration, Table, parse_table
 from outbox.secrets import safe_detail
+from outbox.witness import Halt
 from relay.destinations.kafka.cluster import Cluster, Topic
 from relay.destinations.kafka.protocol import (
     ConsumerRecord,
@@ -118,6 +120,9 @@ class KafkaSource:
         try:
             self.identity = self._identify(await self._describe())
             namespace = await asyncio.to_thread(self._ledger.check)
+            stoppage = await asyncio.to_thread(self._ledger.run, restoring.stoppage(self._ledger))
+            if stoppage.halt is Halt.COPY:  # it would take partitions from the original's group
+                raise SourceUnavailable(stoppage.describe())
             if self.settings.start == "latest":
                 await self._begin_at_the_end()
         except KafkaProblem as problem:
