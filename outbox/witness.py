@@ -32,7 +32,7 @@ from outbox.store.rows import new_token, this_process, to_json
 from outbox.store.sites import Move
 from outbox.store.sql import Program, committed
 
-_LOST_COMMITS = "the database no longer has what {} committed to it"
+_LOST_COMMITS = "the database no longer has commits that {} made or saw"
 
 
 class Halt(StrEnum):
@@ -89,6 +89,7 @@ class Witness:
         self._lock = threading.Lock()
         self._table_id: str | None = None
         self._epoch = restores.FIRST_EPOCH
+        self._last_restore: _Mark | None = None  # its record serves as a mark too
         self._reported_site = ""
         # Concurrent claims commit in no known order, so there can be several latest marks.
         self._latest: dict[int, _Mark] = {}
@@ -108,6 +109,7 @@ class Witness:
 
     def look(self) -> Program[View]:
         while True:
+            last_restore = self._last_restore
             with self._passage(None) as passage:
                 seen = yield from marks.survey(passage.gate)
             move = sites.classify(seen.accepted_site, seen.site)
@@ -115,13 +117,18 @@ class Witness:
             history = [] if seen.epoch == restores.FIRST_EPOCH else (yield from restores.history())
             if move is Move.COPIED:
                 break
-            if any(self._shows_new_loss(mark, seen, history) for mark in missing.values()):
+            lost = [*missing.values()]
+            if last_restore and all(restore.at != last_restore.at for restore in history):
+                lost.append(last_restore)  # as when the same backup is put back a second time
+            if any(self._shows_new_loss(mark, seen, history) for mark in lost):
                 reason = _LOST_COMMITS.format(self.name)
                 yield from committed(restores.declare(self.name, reason, seen.site, seen.epoch))
                 self._forget(missing)
+                self._last_restore = None
                 continue
             self._forget(missing)
             self._table_id, self._epoch = seen.table_id, seen.epoch
+            self._last_restore = _Mark(history[-1].at, seen.epoch) if history else None
             if move is Move.NONE:
                 yield from self._keep_up(seen)
                 break

@@ -59,6 +59,19 @@ def test_callers_declare_one_restore_and_repeat_nothing(restorable, own_server, 
 
 
 @only_sqlite
+async def test_the_same_backup_is_noticed_a_second_time(app):
+    with Provider() as provider:
+        app.enqueue_many("ship", 3)
+        restore = by_sqlite_file(app, None)
+        async with app.relay(lease="1s", ship={"url": provider.url}):
+            await eventually(lambda: app.counts("ship") == {"succeeded": 3})
+            for _ in range(2):
+                restore()
+                await eventually(lambda: app.counts("ship") == {"unknown": 3})
+    assert len(provider.writes) == 3
+
+
+@only_sqlite
 @pytest.mark.parametrize("put_back", [shutil.copyfile, os.replace])
 def test_a_file_that_is_put_back_under_a_caller(app, put_back):
     file, backup, sent = app.engine.url.database, app.folder / "backup", []
