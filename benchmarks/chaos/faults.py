@@ -138,9 +138,17 @@ def _is_running(pid: int) -> bool:
 
 
 def misbehave(mishap: str, providers: Providers, _chance: Random) -> None:
+    """It lasts longer if other faults keep the relays from meeting it."""
+
+    def count() -> int:
+        return sum(provider.happened[mishap] for provider in providers.http.values())
+
+    before, give_up_at = count(), time.monotonic() + 4 * FREEZE
     for provider in providers.http.values():
         provider.mishaps.add(mishap)
     time.sleep(FREEZE)
+    while count() == before and time.monotonic() < give_up_at:
+        time.sleep(0.1)
     for provider in providers.http.values():
         provider.mishaps.remove(mishap)
 
