@@ -74,8 +74,11 @@ class RecordReader:
             for name, want in fields.where.items()
         }
         self._no_status = {*self._where, self._naming, self._ref}
-        # Once `where` has said which outcomes count, a card check's status, say, is no matter.
-        self._is_outcome_named = any(map(may_be_status, self._where))
+        # Once `where` has said which values of "status" count, a card check's, say, is no matter.
+        self._is_outcome_named = any(
+            is_plain_status(name) and _ANY_VALUE not in wanted
+            for name, wanted in self._where.items()
+        )
         if {"destination", "in_doubt", "attempts"} <= set(self._names.values()):
             if self._where.keys() <= set(LIST_FIELDS):
                 raise UnreadableRecords(

@@ -11,6 +11,7 @@ _FLAG_WORDS = frozenset(
     {"success", "successful", "succeeded", "ok", "applied", "found", "accepted", "delivered"}
     | {"paid", "bounce", "bounced", "dropped", "rejected", "declined", "canceled", "cancelled"}
 )
+_LAST_WORDS = _FLAG_WORDS | {"delivery", "verdict", "response", "reason", "type"}
 _ERROR_WORDS = frozenset(("error", "errors", "failure", "failed", "decline"))
 _ENDINGS = ("status", "response code", "http code")
 # "Status date" and "event_id" tell nothing about the outcome.
@@ -34,7 +35,7 @@ def may_be_status(field: str) -> bool:
     return bool(
         _STATUS_WORDS.intersection(words)
         or _ERROR_WORDS.intersection(_words(field))
-        or words[-1] in _FLAG_WORDS
+        or words[-1] in _LAST_WORDS
         or " ".join(words).endswith(_ENDINGS)
     )
 

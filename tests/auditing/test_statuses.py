@@ -19,6 +19,9 @@ STATUS_LIKE = {
     "Lieferstatus": f"ref;Lieferstatus\n{A};unzustellbar\n",
     "État": f"ref;État\n{A};rejeté\n",
     "is_delivered": f"ref,is_delivered\n{A},no\n",
+    "Delivery": f"ref,Delivery\n{A},Bounced\n",
+    "Bounce reason": f"ref,Bounce reason\n{A},mailbox full\n",
+    "notificationType": json.dumps({"ref": A, "notificationType": "Bounce"}),
     "(column 2)": f"{A},Bounced\n",
     "success": json.dumps({"ref": A, "success": False}),
     "data.status": json.dumps({"ref": A, "data": {"status": "NOT_FOUND"}}),
@@ -41,7 +44,13 @@ def test_other_fields_are_not_asked_about(tmp_path):
     assert statuses(tmp_path, f"ref,event_id,Status date,name\n{A},7,today,Failed\n") == []
     cards = f"ref,Status,CVC Status,Billing State\n{A},Paid,fail,NE\n"
     assert statuses(tmp_path, cards, where={"status": "paid"}) == []
-    assert statuses(tmp_path, cards, where={"billing state": "NE"}) == ["Status"]
+    assert statuses(tmp_path, cards, where={"billing state": "NE"}) == ["Status", "CVC Status"]
+
+
+@pytest.mark.parametrize("where", [{"state": "*"}, {"state": "NE"}, {"error": ""}, {"result": "*"}])
+def test_where_on_another_status_like_field_does_not_hide_a_bounce(tmp_path, where):
+    mails = f"ref,State,error,Result,Delivery Status\n{A},NE,,,Bounced\n"
+    assert "Delivery Status" in statuses(tmp_path, mails, where=where)
 
 
 @only_sqlite
