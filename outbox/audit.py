@@ -63,6 +63,7 @@ class Report:
     partial: str | None = None  # why the listing proves no absence
     can_be_vouched_for: bool = False
     broke_off: bool = False
+    is_new_name: bool = False  # neither the settings nor the ledger had this destination
     # Status-like fields that no `where` covers, with how many records hold each value.
     statuses: dict[str, Counter[str]] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)  # the first of each kind

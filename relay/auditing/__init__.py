@@ -12,10 +12,12 @@ from outbox.actors import who, why
 from outbox.audit import Audit, Finding, Kind, Report, Scope, Settling
 from outbox.errors import ActionRefused, OutboxError, SettingsError
 from outbox.filters import Filter, When
+from outbox.keys import check_name
 from outbox.listings import Listing, PartialListing, Record, Records, UnreadableRecords
 from outbox.operations import Operations
 from outbox.secrets import describe_error
 from outbox.settings import Settings
+from outbox.store import restores
 from outbox.store.sql import read_clock
 from relay.auditing.exports import Export
 from relay.destinations import build_destinations
@@ -67,7 +69,7 @@ def audit(
     operations = Operations(settings)
     with ExitStack() as stack:
         stack.callback(operations.ledger.database.close)
-        operations.check_destination(destination)
+        is_new_name = _check_destination(operations, destination)
         run = Audit(operations.ledger, destination, limit, on_finding)
         stack.enter_context(closing(run))
         applied_before = operations.ledger.run(read_clock())
@@ -91,7 +93,22 @@ def audit(
         if window.until:
             applied_before = min(applied_before, window.until.timestamp())
         scope = Scope(_seconds(window.since), applied_before, partial, complete)
-        return run.compare(scope, settling)
+        report = run.compare(scope, settling)
+        report.is_new_name = is_new_name
+        return report
+
+
+def _check_destination(operations: Operations, name: str) -> bool:
+    """True for an unknown name, which is accepted while a restore may have erased its calls."""
+    check_name(name, "destination name", SettingsError)
+    try:
+        operations.check_destination(name)
+    except SettingsError as error:
+        if any(restore.is_open for restore in operations.ledger.run(restores.history())):
+            return True
+        hint = "If a restore erased all its calls, run `outbox restored` first."
+        raise SettingsError(f"{error} {hint}") from None
+    return False
 
 
 def listing_of(destination: Destination, topics: Sequence[str] = ()) -> Listing | None:

@@ -125,6 +125,8 @@ def audit(
 
 def _print_report(report: "Report") -> None:
     say(f"{report.records:,} records, of {report.matched:,} effects of {report.destination}.")
+    if report.is_new_name:
+        say("The ledger had no effect under that name, so check its spelling.")
     if report.without_id:
         say(f"{report.without_id:,} records name no effect.")
     if report.of_other_destinations:

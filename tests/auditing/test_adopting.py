@@ -85,3 +85,15 @@ def test_after_a_restore_an_audit_settles_held_calls_and_adopts_the_rest(app, ba
         mail(to, "Hello again")
     assert [to for _, to in sent] == ["before", "replayed early", "replayed late", "new"]
     app.cli("status")
+
+
+def test_a_name_whose_every_call_a_restore_erased_can_be_audited(app):
+    app.configure()
+    app.write("sent.csv", "order\nann\n")
+    adopt = ("audit", "mail", "-f", "sent.csv", "--key-field", "order", "--apply", "--adopt")
+    assert "no destination 'mail'" in app.cli(*adopt, expect=1).stderr
+    app.cli("restored", "--reason", "last night's backup")
+    assert "check its spelling" in " ".join(app.cli(*adopt).stdout.split())
+    app.cli("restored", "--done", "--reason", "audited")
+    script = Script()
+    assert (once(app.box, "mail", key="ann", returns=None).call(script), script.calls) == (None, 0)
