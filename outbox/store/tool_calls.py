@@ -9,9 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from outbox.store.calls import Place
-from outbox.store.locking import begin_locked
-from outbox.store.rows import read_claims
-from outbox.store.sql import Program, Sql
+from outbox.store.sql import BEGIN, COMMIT, Program, Sql
 
 
 class Position(NamedTuple):
@@ -39,20 +37,25 @@ _TAKEN = Sql(f"""SELECT p.destination, t.first_turn, t.first_call
 _UNANSWERED = Sql("SELECT first_turn, first_call FROM {tool_calls} WHERE intent = :intent")
 # `intent` misses a call that is older than tool_calls, one that an operator retried after it was
 # answered, and one whose arguments are equal but spelt differently, as Decimals can be.
-_IN_DOUBT = Sql(
-    """SELECT e.key, e.fingerprint, e.payload FROM (
-        SELECT seq FROM {standings} WHERE destination = :destination AND check_at IS NOT NULL
-        UNION SELECT seq FROM {standings}
+# A caller's claim has one member, so its `seqs` reads "[7]".
+_UNFINISHED = """SELECT e.key, e.fingerprint, e.payload, unfinished.in_doubt FROM (
+        SELECT seq, true AS in_doubt FROM {standings}
+            WHERE destination = :destination AND check_at IS NOT NULL
+        UNION SELECT seq, true FROM {standings}
             WHERE state <> 'succeeded' AND state = 'abandoned' AND destination = :destination
-        UNION SELECT seq FROM {held}
-    ) AS doubtful PROBE {effects} e ON (e.seq = doubtful.seq)
-    WHERE substr(e.key, 1, length(CAST(:prefix AS text))) = :prefix""",
-    held="seq bigint",
-)
-_SAVE = Sql("""INSERT INTO {tool_calls} (job, number, first_turn, first_call, intent)
-    VALUES (:job, :number, :turn, :call, :intent)
-    ON CONFLICT (job, number) DO UPDATE SET first_turn = excluded.first_turn,
-        first_call = excluded.first_call, intent = excluded.intent""")
+        UNION SELECT CAST(trim(seqs, '[]') AS bigint), lease_until < {now} FROM {claims}
+            WHERE destination = :destination AND replace(seqs, ',', '') = seqs AND seqs <> '[]'
+    ) AS unfinished PROBE {effects} e ON (e.seq = unfinished.seq)
+    WHERE substr(e.key, 1, length(CAST(:prefix AS text))) = :prefix"""
+_READ_UNFINISHED = Sql(_UNFINISHED)
+_ADD = "INSERT INTO {tool_calls} (job, number, first_turn, first_call, intent)"
+_OPEN_IF_ALONE = Sql(f"""{_ADD} SELECT :job, :number, :turn, :call, :intent
+    WHERE NOT EXISTS (SELECT 1 FROM {{places}} WHERE {_AT_PLACE})
+        AND NOT EXISTS (SELECT 1 FROM {{tool_calls}} WHERE intent = :intent)
+        AND NOT EXISTS ({_UNFINISHED})
+    ON CONFLICT DO NOTHING RETURNING 1""")
+_SAVE = Sql(f"""{_ADD} VALUES (:job, :number, :turn, :call, :intent)
+    ON CONFLICT DO NOTHING RETURNING 1""")
 _TAKE_PLACE = Sql("""INSERT INTO {places} (job, number, is_step, effect, destination)
     VALUES (:job, :number, false, :id, :destination) ON CONFLICT DO NOTHING RETURNING 1""")
 _FORGET = Sql(f"DELETE FROM {{tool_calls}} WHERE {_AT_PLACE} AND intent IS NOT NULL")
@@ -61,19 +64,27 @@ _FORGET = Sql(f"DELETE FROM {{tool_calls}} WHERE {_AT_PLACE} AND intent IS NOT N
 def first_of(use: ToolUse) -> Program[Position]:
     """The position whose effect stands for this call: an earlier one's, or else its own."""
     place = {"job": use.place.job, "number": use.place.number}
-    yield from begin_locked(use.intent)  # two equal calls must not both find that they are first
-    for holder, turn, call in (yield _TAKEN(**place)):
-        is_tied = holder == use.destination and turn is not None
-        return Position(turn, call) if is_tied else use.position
-    first = min((yield from _open_equals(use)), default=use.position)
-    if first == use.position:
-        yield _SAVE(**place, **first._asdict(), intent=use.intent)
-    # A repeat takes its place too, so that a turn that is generated again can't act again there.
-    elif (yield _TAKE_PLACE(**place, id=use.id, destination=use.destination)):
-        yield _SAVE(**place, **first._asdict(), intent=None)
-    else:
+    own = {**place, **use.position._asdict(), "intent": use.intent}
+    conversation = {"destination": use.destination, "prefix": f"{use.conversation}:"}
+    if (yield _OPEN_IF_ALONE(**own, **conversation)):
         return use.position
-    return first
+    while True:  # a write below fails only if a racing call has made its own, so read again
+        for holder, turn, call in (yield _TAKEN(**place)):
+            is_tied = holder == use.destination and turn is not None
+            return Position(turn, call) if is_tied else use.position
+        first = min((yield from _open_equals(use, conversation)), default=None)
+        if first == use.position:
+            return first
+        yield BEGIN()
+        # A repeat takes its place too, so that a turn that is generated again can't act there.
+        is_saved = False
+        if first is None or (yield _TAKE_PLACE(**place, id=use.id, destination=use.destination)):
+            yield _FORGET(**place)  # a call that an earlier try at this turn never made
+            tie = {**first._asdict(), "intent": None} if first else {}
+            is_saved = bool((yield _SAVE(**own | tie)))
+        yield COMMIT()
+        if is_saved:
+            return first or use.position
 
 
 def answered(place: Place) -> Program[None]:
@@ -81,15 +92,15 @@ def answered(place: Place) -> Program[None]:
     yield _FORGET(job=place.job, number=place.number)
 
 
-def _open_equals(use: ToolUse) -> Program[list[Position]]:
-    if unanswered := (yield _UNANSWERED(intent=use.intent)):
-        return [Position(*row) for row in unanswered]
-    held = [seq for claim in (yield from read_claims(use.destination)) for seq in claim.members]
-    prefix = f"{use.conversation}:"
-    rows = yield _IN_DOUBT(destination=use.destination, prefix=prefix, held=held)
+def _open_equals(use: ToolUse, conversation: dict[str, str]) -> Program[list[Position]]:
+    equals = [(Position(*row), False) for row in (yield _UNANSWERED(intent=use.intent))]
+    for key, fingerprint, payload, in_doubt in (yield _READ_UNFINISHED(**conversation)):
+        position = _POSITION.fullmatch(key, len(conversation["prefix"]))
+        if position and use.equals(bytes(fingerprint), bytes(payload)):
+            equals.append((Position(*map(int, position.groups())), in_doubt))
+    # A model that asks for two equal calls in one turn means both, and may get them side by side.
     return [
-        Position(*map(int, position.groups()))
-        for key, fingerprint, payload in rows
-        if (position := _POSITION.fullmatch(key, len(prefix)))
-        and use.equals(bytes(fingerprint), bytes(payload))
+        other
+        for other, in_doubt in equals
+        if in_doubt or other.turn != use.position.turn or other == use.position
     ]

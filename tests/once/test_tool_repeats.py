@@ -8,10 +8,12 @@ import pytest
 
 from idempotency import ToolCall, tool
 from outbox import ABSENT, NotApplied, Rejected
+from outbox.store import tool_calls
+from outbox.store.sql import Sql
 from outbox.store.verdicts import Action
 from tests.once.support import CLIENT, Script, lapse_leases, resolve
 from tests.once.test_tools import mailer
-from tests.support.marks import only_sqlite
+from tests.support.marks import only_postgresql, only_sqlite
 
 
 def test_an_equal_call_reports_the_unknown_one_until_the_model_has_learnt_its_end(app):
@@ -131,3 +133,35 @@ def test_a_call_that_was_lost_with_its_process_is_not_made_by_the_next(app, prov
     lapse_leases(app)
     assert "unknown whether" in send(ToolCall("chat", 3), "ann").message
     assert (len(provider.writes), script.calls) == (1, 0)
+
+
+def test_equal_calls_that_one_turn_asks_for_side_by_side_are_both_made(app):
+    made = []
+
+    @tool(app.box, "add_to_cart", wait=0)
+    def add(item):
+        made.append(item)
+        if len(made) > 1:
+            return None
+        with ThreadPoolExecutor(1) as thread:  # the second call starts while this one is running
+            return thread.submit(add, ToolCall("chat", 1, 1), item).result().status
+
+    assert (add(ToolCall("chat", 1, 0), "egg").value, made) == ("applied", ["egg", "egg"])
+
+
+def test_an_unknown_call_holds_up_an_equal_one_of_its_own_turn_too(app):
+    script = Script(TimeoutError())
+    send = mailer(app, script)
+    assert [send(ToolCall("chat", 1, n), "ann").status for n in (0, 1)] == ["unknown"] * 2
+    assert script.calls == 1
+
+
+@only_postgresql
+def test_a_first_call_spends_two_statements_on_repeats(app, monkeypatch):
+    send, sent = mailer(app, Script("a", "b")), []
+    send(ToolCall("chat", 1), "ann")
+    ours = {sql for sql in vars(tool_calls).values() if isinstance(sql, Sql)}
+    bind = Sql.bind
+    monkeypatch.setattr(Sql, "bind", lambda sql, *rest: sent.append(sql) or bind(sql, *rest))
+    assert send(ToolCall("chat", 2), "ann").value == "b"
+    assert len([sql for sql in sent if sql in ours]) == 2

@@ -10,4 +10,6 @@ CREATE TABLE {tool_calls} (
     intent <uuid>,
     PRIMARY KEY (job, number)
 );
-CREATE INDEX [tool_calls_unanswered] ON {tool_calls} (intent) WHERE intent IS NOT NULL;
+-- Unique, so that two turns that race to make an equal call cannot both be first.
+CREATE UNIQUE INDEX [tool_calls_unanswered] ON {tool_calls} (intent, first_call)
+    WHERE intent IS NOT NULL;
