@@ -226,11 +226,19 @@ def _is_routers_redirect(recording: Recording, path: str, scope: Mapping[str, An
     """Whether the framework, and no handler, sent the client on to the path's proper spelling."""
     if recording.status not in (301, 307, 308) or recording.location is None:
         return False
-    if not _same_but_for_slash(recording.location, path):
-        return False
     found = frameworks.found_a_handler(scope)
-    # 307 and 308 ask for the same request again. A 301, which is Django's, could follow real work.
-    return found is False if recording.status == 301 else not found
+    if found is None:
+        # 307 and 308 ask for the same request again. A 301 could follow real work.
+        return recording.status != 301 and _same_but_for_slash(recording.location, path)
+    # Behind a proxy, the framework may have put a prefix before the path.
+    return not found and recording.location.rstrip("/").endswith(path.rstrip("/"))
+
+
+def _follows_redirect(stored: Stored, effect: Effect, path: str) -> bool:
+    """Whether the saved reply is what sent the client here, from the path's other spelling."""
+    if stored.status not in (307, 308) or effect.payload["path"] == path:
+        return False
+    return (redirect_path(stored.headers) or "").endswith(path)
 
 
 def _key_reused() -> Reply:
@@ -251,7 +259,7 @@ def _replay(effect: Effect, path: str) -> Reply:
     more = {}
     with suppress(ResultUnavailable):
         stored: Stored = values.from_stored(effect, Stored)
-        if stored.status in (307, 308) and redirect_path(stored.headers) == path:
+        if _follows_redirect(stored, effect, path):
             return _key_reused()  # a replay would send the client round in a circle
         if not stored.too_large:
             return stored.replay()

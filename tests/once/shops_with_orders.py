@@ -55,6 +55,10 @@ def on_fastapi():
     def background(tasks: BackgroundTasks):
         tasks.add_task(commit, "wait")
 
+    @app.post("/failing-task", status_code=201, dependencies=[Depends(session)])
+    def failing_task(tasks: BackgroundTasks):
+        tasks.add_task(lambda: 1 / 0)
+
     @app.post("/moved", dependencies=[Depends(session)])
     def moved(status: int):
         return RedirectResponse("/moved/", status)

@@ -6,7 +6,9 @@ from io import BytesIO
 from wsgiref.util import setup_testing_defaults
 from wsgiref.validate import validator
 
+import flask
 import pytest
+from werkzeug.middleware.proxy_fix import ProxyFix
 
 from idempotency import asgi, wsgi
 from outbox import AsyncOutbox, Outbox, SettingsError
@@ -155,3 +157,30 @@ async def test_a_caller_may_be_a_raw_header_and_a_replay_keeps_what_a_browser_ne
     await call_asgi(middleware)
     await call_asgi(middleware, on_send=sent.append)
     assert {cors, (b"idempotent-replayed", b"true")} <= set(sent[0]["headers"])
+
+
+def flask_poster(app, handler):
+    """Posts with one key to a Flask route /orders/, which a proxy serves under /api."""
+    shop = flask.Flask("shop")
+    shop.post("/orders/")(handler)
+    proxied = ProxyFix(shop.wsgi_app, x_prefix=1)
+    shop.wsgi_app = wsgi.IdempotencyMiddleware(proxied, app.box, caller=lambda _: "ann")
+    headers = {"Idempotency-Key": "k", "X-Forwarded-Prefix": "/api"}
+    return lambda path: shop.test_client().post(path, headers=headers, buffered=True)
+
+
+@only_sqlite
+def test_the_slash_redirect_can_be_followed_behind_a_proxy_that_adds_a_prefix(app):
+    post = flask_poster(app, lambda: ("made", 201))
+    assert post("/orders").location == "http://localhost/api/orders/"
+    assert post("/orders/").status_code == 201
+
+
+@only_sqlite
+@pytest.mark.parametrize("location", ["https://eu.shop.example/orders/", "/orders/?step=2"])
+def test_a_handlers_redirect_that_keeps_the_path_is_replayed(app, location):
+    post = flask_poster(app, lambda: flask.redirect(location, 307))
+    post("/orders/")
+    again = post("/orders/")
+    assert (again.status_code, again.location) == (307, location)
+    assert again.headers["Idempotent-Replayed"] == "true"

@@ -105,6 +105,14 @@ def test_no_client_waits_for_a_background_task(shop):
     assert (shop.post("/background").status, shop.orders()) == (201, 1)
 
 
+@pytest.mark.parametrize("running_shop", ["fastapi"], indirect=True)
+def test_a_background_task_that_raises_prevents_the_commit_so_no_success_is_replayed(shop):
+    shop.post("/failing-task")
+    shop.settles()
+    assert shop.post("/failing-task").problem == (500, "outcome_unknown")
+    assert (shop.orders(), shop.runs) == (0, 1)
+
+
 def test_the_frameworks_slash_redirect_can_be_followed(shop):
     redirect = shop.post("/orders?n=1")
     assert redirect.status == {"fastapi": 307, "flask": 308}.get(shop.framework, 301)
