@@ -5,10 +5,12 @@ Digests go into stored fingerprints, so the recipe must never change.
 """
 
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence, Set, ValuesView
 from decimal import Decimal
 from enum import Enum
 from hashlib import sha256
+from pathlib import PurePath
+from types import SimpleNamespace
 from typing import Any
 
 import msgspec
@@ -44,9 +46,11 @@ class _Walk:
             return self.digest(value.value, depth)
         if (fields := _fields(value)) is not None:
             return _hash(b"fields", sorted(self.digest(field, depth) for field in fields))
-        if isinstance(value, list | tuple):
+        if isinstance(value, str | bytes | bytearray | memoryview | range):
+            return _scalar(value)
+        if isinstance(value, Sequence | ValuesView):
             return _hash(b"list", [self.digest(member, depth) for member in value])
-        if isinstance(value, set | frozenset):
+        if isinstance(value, Set):
             return _hash(b"set", sorted(self.digest(member, depth) for member in value))
         return _scalar(value)
 
@@ -61,6 +65,10 @@ def _fields(value: Any) -> Iterable[tuple[Any, Any]] | None:
         names += getattr(value, "model_extra", None) or ()
     elif dataclasses.is_dataclass(value) and not isinstance(value, type):
         names = [field.name for field in dataclasses.fields(value) if field.compare]
+    elif hasattr(type(value), "__attrs_attrs__"):
+        names = [field.name for field in value.__attrs_attrs__ if field.eq]
+    elif isinstance(value, SimpleNamespace):
+        names = list(vars(value))
     else:
         return None
     # A client that is a dataclass keeps its changing state in private fields.
@@ -72,6 +80,10 @@ def _scalar(value: Any) -> bytes:
         return _hash(b"text", [str.encode(value, errors="surrogatepass")])
     if isinstance(value, bytes | bytearray | memoryview):
         return _hash(b"bytes", [bytes(value)])
+    if isinstance(value, PurePath):
+        return _hash(b"path", [_scalar(value.as_posix())])
+    if isinstance(value, range):
+        return _hash(b"range", [repr(value).encode()])
     if isinstance(value, Decimal):
         if not value.is_finite() or abs(value.adjusted()) > 1000:
             return _hash(b"decimal", [str(value).encode()])

@@ -7,16 +7,16 @@ first payload may have had them, and hash it again.
 
 from collections.abc import Iterator
 from contextlib import suppress
-from decimal import Decimal, InvalidOperation
-from itertools import chain, islice, product
+from decimal import Context, Decimal, Inexact, InvalidOperation
+from itertools import combinations, islice, product
 from typing import Any, NamedTuple
 
 import msgspec
 
 from outbox.json_values import is_model, to_builtin
 
-_MOST_PLACES = 18
-_MOST_GUESSES, _MOST_GUESSED_BYTES = 500, 2**22
+_MOST_PLACES, _USUAL_PLACES = 18, 6
+_MOST_GUESSES, _MOST_GUESSED_BYTES = 500, 2**20
 
 
 class _Found(NamedTuple):
@@ -48,7 +48,8 @@ def respellings(payload: object, wire: bytes, first: bytes) -> Iterator[Any]:
     elif stored:
         return
     else:
-        choices = _guesses([each.value for each in found], len(wire))
+        more = min(_MOST_GUESSES, _MOST_GUESSED_BYTES // len(wire))
+        choices = islice(_guesses(found), _MOST_PLACES + 1 + more)
     for texts in choices:
         for each, text in zip(found, texts, strict=True):
             each.holder[each.name] = text
@@ -81,18 +82,28 @@ def _spells(text: object, value: Decimal) -> bool:
         return False
 
 
-def _guesses(values: list[Decimal], size: int) -> Iterator[tuple[str, ...]]:
-    """First the same number of places for all values, then a limited number of mixtures."""
-    alike = (tuple(_with_places(value, n) for value in values) for n in range(_MOST_PLACES + 1))
-    mixed = product(*(dict.fromkeys(_with_places(value, n) for n in range(7)) for value in values))
-    return chain(alike, islice(mixed, min(_MOST_GUESSES, _MOST_GUESSED_BYTES // size)))
+def _guesses(found: list[_Found]) -> Iterator[list[str]]:
+    """The same places for all values first. Then other places for one field, for two, and so on.
+
+    The values of one field change together, since they usually come from one database column.
+    """
+    for places in range(_MOST_PLACES + 1):
+        yield [_with_places(each.value, places) for each in found]
+    names = dict.fromkeys(each.name for each in found)
+    for count in range(1, len(names) + 1):
+        for changed in combinations(names, count):
+            for choice in product(range(_USUAL_PLACES + 1), repeat=count):
+                chosen = dict(zip(changed, choice, strict=True))
+                yield [_with_places(each.value, chosen.get(each.name)) for each in found]
 
 
-def _with_places(value: Decimal, places: int) -> str:
-    """The value as it was given, if it does not fit that many places."""
-    with suppress(InvalidOperation):
-        if (scaled := value.quantize(Decimal(1).scaleb(-places))) == value:
-            return str(scaled)
+def _with_places(value: Decimal, places: int | None) -> str:
+    """The value with at least that many places, or as it was given for None."""
+    if places is not None and value.is_finite():
+        exact = Context(prec=100, traps=[Inexact, InvalidOperation])  # not the application's own
+        with suppress(Inexact, InvalidOperation):
+            exponent = min(-places, int(exact.normalize(value).as_tuple().exponent))
+            return str(exact.quantize(value, Decimal(f"1E{exponent}")))
     return str(value)
 
 

@@ -1,8 +1,12 @@
 """Which differences between two calls with one key are a mismatch."""
 
+from collections import deque
 from dataclasses import dataclass
-from decimal import Decimal
+from decimal import Decimal, Inexact, localcontext
+from pathlib import Path
+from types import SimpleNamespace
 
+import attrs
 import msgspec
 import pydantic
 import pytest
@@ -28,6 +32,11 @@ class Order(pydantic.BaseModel):
 
 class Basket(msgspec.Struct, rename="camel"):
     unit_price: object
+
+
+@attrs.define
+class Fee:
+    cents: int
 
 
 def priced(price, rate="0.2"):
@@ -94,6 +103,35 @@ def test_a_step_takes_equal_decimals_for_a_repeat(app, repeatable):
     assert len(set(script.ids)) == 1
 
 
+@only_sqlite
+@pytest.mark.parametrize(
+    ("first", "again"),
+    [
+        ("19.90 1 0.075 5.00 2 7.5", "19.9 1 0.075 5.00 2 7.5"),
+        ("19.9 1 0.075 5 2 7.5", "19.90 1.0 0.0750 5.00 2.00 7.50"),
+    ],
+)
+def test_many_decimals_are_a_repeat_although_the_first_were_not_stored(app, first, again):
+    def total(texts):
+        amounts = [Decimal(text) for text in texts.split()]
+        return Job(app.box, "bill", key="k").step(
+            "total", lambda _: texts, amounts, repeatable=True
+        )
+
+    with localcontext(traps=[Inexact]):  # as code that handles money often does
+        assert total(first) == total(again) == first
+
+
+@only_sqlite
+def test_the_decimals_of_one_field_are_guessed_together(app):
+    def lines(price, rate):
+        return [{"price": Decimal(price), "rate": Decimal(rate)}] * 20
+
+    app.enqueue("mail", "k", lines("19.90", "0.2000"))
+    app.sql("UPDATE outbox.effects SET payload = :empty", empty=b"")
+    assert not app.enqueue("mail", "k", lines("19.9", "0.2")).created
+
+
 def holding_itself(cents):
     value = {"cents": cents}
     value["self"] = value
@@ -114,6 +152,12 @@ def holding_itself(cents):
         lambda cents: f"\ud800{cents}",
         lambda cents: "x" * 2**24 + str(cents),
         holding_itself,
+        Fee,
+        lambda cents: SimpleNamespace(cents=cents),
+        lambda cents: Path(f"invoices/{cents}.pdf"),
+        lambda cents: deque([cents]),
+        lambda cents: {"cents": cents}.values(),
+        lambda cents: range(cents, 10**12),
     ],
 )
 def test_a_steps_argument_is_compared_although_part_of_it_is_no_json(app, argument):
