@@ -9,6 +9,8 @@ from functools import partial
 from typing import Any, Generic, Self, TypeVar, Unpack, cast, get_origin, overload
 from uuid import UUID, uuid4
 
+from tenacity import Retrying
+
 from idempotency import flows
 from idempotency.claiming import Slot, Wish, refuse_open_transaction
 from idempotency.flows import Blocking, Flow
@@ -96,10 +98,10 @@ class Job(Generic[Box]):
         options = cast(Options, self._options | given)
         if repeatable:
             options["dedupes_for"] = "forever"
-        is_usual = not (given or repeatable)
-        policy = self._policy if is_usual else parse_policy(options, f"The step {destination}")
         wrapped = Wrapped(function, options, exclude_is_shared="exclude" not in given)
         _refuse_ambiguous(destination, taken, options, wrapped, kwargs)
+        is_usual = not (given or repeatable)
+        policy = self._policy if is_usual else parse_policy(options, f"The step {destination}")
         bound = wrapped.parameters.bind(args, kwargs)
         content = wrapped.parameters.content(bound, skip_objects=True)
         start = Start(destination, content, wrapped, bound)
@@ -225,6 +227,8 @@ class Job(Generic[Box]):
 def _is_plainly_ours(name: str, options: Options) -> bool:
     if name == "settle":
         return options.get("lookup") is not None
+    if name == "retry":
+        return isinstance(options["retry"], Retrying)
     if name == "returns":
         kind = options["returns"]
         return kind is None or isinstance(kind, type) or get_origin(kind) is not None

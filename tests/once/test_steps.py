@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 import requests
+from tenacity import Retrying
 
 from idempotency import Job, once
 from idempotency.policy import OPTION_NAMES
@@ -39,12 +40,16 @@ def test_every_option_name_can_be_given_to_the_function(app):
     assert job.step("echo", partial(echo, timeout=5), timeout="1m") == {"timeout": 5}
     assert job.step("echo", echo, repeatable=True, dedupes_for="1h") == {}
     assert job.step("echo", echo, lookup=print, settle="1s", returns=dict[str, int]) == {}
+    assert job.step("echo", echo, retry=Retrying()) == {}
+    for keyword in [{"wait": True}, {"retry": 3}]:
+        with pytest.raises(SettingsError, match=r"functools\.partial"):
+            job.step("echo", echo, **keyword)
     for name in OPTION_NAMES - {"dedupes_for", "trust_absent"}:
         with pytest.raises(SettingsError, match=name):
             job.step("echo", echo, **{name: "5s"})
     with pytest.raises(SettingsError, match="`repeatable` is an option"):
         job.step("echo", lambda repeatable=False: None, repeatable=True)
-    assert app.counts("report/echo") == {"succeeded": 4}
+    assert app.counts("report/echo") == {"succeeded": 5}
 
 
 @only_sqlite
