@@ -69,6 +69,20 @@ async def test_waiting_for_a_connection_is_neither_timed_nor_an_attempt(
     assert (app.counts("ship"), len(provider.writes)) == ({"succeeded": 8}, 8)
 
 
+async def test_a_provider_that_hangs_leaves_connections_for_the_others(provider, monkeypatch):
+    monkeypatch.setattr(pool, "connection_limit", lambda: 8)
+    hanging, healthy = (curl.Client("POST", [], 60, 100) for _ in range(2))
+    with Provider(lambda request: mute.closed.wait() and None) as mute:
+        stuck = [asyncio.create_task(hanging.request(mute.url, [], b"")) for _ in range(16)]
+        await eventually(lambda: len(mute.requests) >= 6)
+        reply = await healthy.request(provider.url, [], b"{}")
+        hanging.close()
+        await asyncio.gather(*stuck)
+    healthy.close()
+
+    assert (reply.sent, len(provider.ledger)) == (True, 1)
+
+
 @pytest.mark.parametrize("is_open", [False, True])
 async def test_having_no_descriptor_is_not_applied(app, provider, is_open, monkeypatch):
     monkeypatch.setattr(pool, "connection_limit", lambda: 10)

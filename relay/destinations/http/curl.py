@@ -1,17 +1,20 @@
 """An HTTP client that sends each request at most once, and knows whether it sent it."""
 
 import asyncio
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import pycurl
 
+from outbox.clock import clock
 from outbox.secrets import describe_error
 from relay.destinations.http.pool import TIMED_OUT, Pool
 from relay.destinations.http.transfer import Reply, Transfer, always
 
 IDLE_SECONDS = 30.0  # how long an unused connection or client keeps what it holds
 _LONGEST_WAIT = 5.0  # for a free connection; a stopping relay has to wait this out
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY")
 _NO_ROOM = Reply(0, b"", False, sent=False, refused=True, error="every connection was in use")
 
 
@@ -33,6 +36,7 @@ class Client:
             (pycurl.NOSIGNAL, 1),
             (pycurl.USERAGENT, "onceward"),
             (pycurl.MAXAGE_CONN, int(IDLE_SECONDS)),
+            (pycurl.DNS_CACHE_TIMEOUT, 10),  # for a proxy's name; a failure is kept half as long
             (pycurl.CUSTOMREQUEST, method),
             *options,
         ]
@@ -41,7 +45,10 @@ class Client:
         self._pool: Pool | None = None
         self._spare: list[Transfer] = []
         self._busy: set[Transfer] = set()
-        self._was_used = False
+        self._was_used = self._has_request = False
+        # A proxy looks hosts up itself, and may know names that this machine does not.
+        proxy = dict(options).get(pycurl.PROXY, any(map(os.environ.get, _PROXY_VARIABLES)))
+        self._is_direct = not proxy
 
     async def request(
         self,
@@ -61,18 +68,48 @@ class Client:
             pool = self._pool or self._join()
         except (OSError, pycurl.error) as error:
             return _unsent(error)
-        if not pool.room.locked():
-            await pool.room.acquire()
-        elif await self._wait_for_room(pool):
-            after_waiting()
-        else:
-            return _NO_ROOM
+        is_extra, self._has_request = self._has_request, True
+        held: list[asyncio.Semaphore] = []
         try:
+            for room in (pool.extra_room, pool.room) if is_extra else (pool.room,):
+                if not room.locked():
+                    await room.acquire()
+                elif await self._wait_for(room):
+                    after_waiting()
+                else:
+                    return _NO_ROOM
+                held.append(room)
+            return await self._request(pool, url, headers, body, may_send)
+        finally:
+            if not is_extra:
+                self._has_request = False
+            for room in held:
+                room.release()
+
+    async def _request(
+        self,
+        pool: Pool,
+        url: str,
+        headers: list[bytes],
+        body: bytes | None,
+        may_send: Callable[[], bool],
+    ) -> Reply:
+        deadline = clock() + self._timeout
+        try:
+            host = pool.hosts.of(url) if self._is_direct else None
+            addresses = host and await host.addresses(self._timeout)
+            if self._pool is not pool:  # closed while this request waited
+                return _NO_ROOM
             transfer = self._spare.pop() if self._spare else self._new_transfer()
             transfer.prepare(url, headers, body, may_send)
-            pool.start(transfer, self._timeout)
+            if addresses:
+                transfer.connect_to(addresses)
+            pool.start(transfer, deadline)
+        except asyncio.CancelledError:
+            if self._is_read:
+                raise
+            return _unsent(OSError(f"could not resolve the host: {TIMED_OUT}"))
         except Exception as error:
-            pool.room.release()
             return _unsent(error)
         self._busy.add(transfer)
         try:
@@ -84,7 +121,6 @@ class Client:
             problem = TIMED_OUT if transfer.done.cancelled() else transfer.done.result()
         finally:
             self._busy.remove(transfer)
-            pool.room.release()
         reply = transfer.reply(problem, self._is_read)
         transfer.forget_request()
         self._spare.append(transfer)
@@ -110,22 +146,19 @@ class Client:
     def _new_transfer(self) -> Transfer:
         return Transfer(self._options, self._max_body, self._reply_headers)
 
-    async def _wait_for_room(self, pool: Pool) -> bool:
+    async def _wait_for(self, room: asyncio.Semaphore) -> bool:
         try:
             async with asyncio.timeout(_LONGEST_WAIT):
-                await pool.room.acquire()
+                return await room.acquire()
         except TimeoutError:
             return False
         except asyncio.CancelledError:
             if self._is_read:
                 raise
             return False
-        if self._pool is not pool:  # closed meanwhile
-            pool.room.release()
-        return self._pool is pool
 
     def _close_if_idle(self) -> None:
-        if self._was_used or self._busy:
+        if self._was_used or self._busy or self._has_request:
             self._was_used = False
             loop = asyncio.get_running_loop()
             self._idle_check = loop.call_later(IDLE_SECONDS, self._close_if_idle)

@@ -14,6 +14,7 @@ from weakref import WeakValueDictionary
 import pycurl
 
 from outbox.clock import clock
+from relay.destinations.http.addresses import Hosts
 from relay.destinations.http.sockets import Sockets
 from relay.destinations.http.transfer import Transfer
 
@@ -52,6 +53,9 @@ class Pool:
         limit = connection_limit()
         # Requests wait here and not inside libcurl, where the wait would count as their timeout.
         self.room = asyncio.Semaphore(limit)
+        # A client's requests beyond one need this too, so that providers that hang can't take all.
+        self.extra_room = asyncio.Semaphore(max(limit * 3 // 4, 1))
+        self.hosts = Hosts(limit)
         self._active: dict[pycurl.Curl, Transfer] = {}
         self._timer: asyncio.Handle | None = None
         self._kick_is_scheduled = False
@@ -76,13 +80,14 @@ class Pool:
         del _pools[self.loop]
         self._multi.close()
         self._sockets.close()
+        self.hosts.close()
         self._on_timer(-1)
         self._expire_next_at(inf)
 
-    def start(self, transfer: Transfer, timeout: float) -> None:
+    def start(self, transfer: Transfer, deadline: float) -> None:
         """`transfer.done` gets the error that ends the transfer, or "" if there is none."""
         transfer.done = self.loop.create_future()
-        transfer.deadline = deadline = clock() + timeout
+        transfer.deadline = deadline
         self._multi.add_handle(transfer.curl)
         self._active[transfer.curl] = transfer
         if deadline < self._expire_at:

@@ -38,7 +38,7 @@ class Transfer:
 
     __slots__ = (
         *("body_size", "chunks", "curl", "deadline", "done", "headers", "limit", "may_send"),
-        *("refused", "room", "sends", "url", "wanted"),
+        *("addresses", "refused", "room", "sends", "url", "wanted"),
     )
 
     def __init__(
@@ -55,6 +55,7 @@ class Transfer:
         self.headers: dict[str, str] = {}
         self.limit = self.room = limit
         self.url = ""
+        self.addresses: list[str] | None = None
         self.sends = self.body_size = 0
         self.deadline = 0.0
         self.refused = False
@@ -76,6 +77,11 @@ class Transfer:
         if self.wanted:
             self.headers = {}
         self.may_send, self.sends, self.refused, self.room = may_send, 0, False, self.limit
+
+    def connect_to(self, addresses: list[str]) -> None:
+        if addresses is not self.addresses:
+            self.curl.setopt(pycurl.RESOLVE, addresses)
+            self.addresses = addresses
 
     def forget_request(self) -> None:
         """An idle handle must not keep a payload in memory."""

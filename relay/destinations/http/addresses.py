@@ -1,0 +1,79 @@
+"""Looks up the addresses of hosts, so that a name server that hangs delays no other host.
+
+libcurl would use at most 20 threads for all destinations together, one for each request. It would
+also remember a failure for 30 seconds, and block the event loop on a hanging lookup when it closes.
+"""
+
+import asyncio
+import re
+import socket
+from functools import lru_cache, partial
+from math import inf
+from typing import Any
+from urllib.parse import urlsplit
+
+from outbox.clock import clock
+from relay.destinations.threads import Threads
+
+_REFRESH_AFTER = 5.0  # the old addresses stay in use meanwhile
+_FORGET_AFTER = 60.0
+_ORIGIN = re.compile(r"[^/]*/*[^/?#]*")
+_NEEDS_NO_LOOKUP = re.compile(r"[\d.]+|.*:.*|(.*\.)?localhost\.?")
+
+
+class Host:
+    def __init__(self, name: str, port: int, threads: Threads) -> None:
+        self._name, self._port, self._threads = name, port, threads
+        self._found_at = -inf
+        self._addresses: list[str] = []
+        self._lookup: asyncio.Future[tuple[Any, BaseException | None]] | None = None
+
+    async def addresses(self, timeout: float) -> list[str]:
+        """A value for libcurl's option RESOLVE. Each lookup makes a new list."""
+        age = clock() - self._found_at
+        if age > _REFRESH_AFTER:
+            lookup = self._lookup or self._start_lookup()
+            if age > _FORGET_AFTER:
+                done, _ = await asyncio.wait([lookup], timeout=timeout)
+                if problem := lookup.result()[1] if done else "no answer within the timeout":
+                    raise OSError(f"could not resolve host {self._name}: {problem}")
+        return self._addresses
+
+    def _start_lookup(self) -> asyncio.Future[tuple[Any, BaseException | None]]:
+        ask = partial(socket.getaddrinfo, self._name, self._port, type=socket.SOCK_STREAM)
+        self._lookup = lookup = self._threads.submit(ask)
+        lookup.add_done_callback(self._on_answer)
+        return lookup
+
+    def _on_answer(self, lookup: asyncio.Future[tuple[Any, BaseException | None]]) -> None:
+        self._lookup = None
+        if answers := lookup.result()[0]:
+            ips = (f"[{ip}]" if ":" in ip else ip for *_, (ip, *_) in answers)
+            self._addresses = [f"{self._name}:{self._port}:{','.join(ips)}"]
+            self._found_at = clock()
+
+
+class Hosts:
+    """Each host has at most one lookup under way, however many requests wait for it."""
+
+    def __init__(self, most_lookups: int) -> None:
+        self._threads = Threads(most_lookups)
+        self._hosts: dict[tuple[str, int], Host] = {}
+
+    def of(self, url: str) -> Host | None:
+        """None if the URL's host needs no name server."""
+        origin = _ORIGIN.match(url)
+        if not origin or not (place := _name_and_port(origin[0])):
+            return None
+        return self._hosts.get(place) or self._hosts.setdefault(place, Host(*place, self._threads))
+
+    def close(self) -> None:
+        self._threads.close()
+
+
+@lru_cache(maxsize=4096)
+def _name_and_port(origin: str) -> tuple[str, int] | None:
+    url = urlsplit(origin)
+    if not url.hostname or _NEEDS_NO_LOOKUP.fullmatch(url.hostname):
+        return None
+    return url.hostname, url.port or (443 if url.scheme == "https" else 80)
