@@ -22,8 +22,9 @@ from outbox.parsing import parse_table
 from outbox.settings import Settings
 from relay.cli.common import Config, app, load_settings, run_async
 from relay.cli.output import complain
+from relay.destinations.masking import mask_of_all
 from relay.listening import Address
-from relay.observing.logs import LogFormat, log_to_stderr
+from relay.observing.logs import LogFormat, log_to_stderr, masking_filter
 from relay.runner import Relay
 from relay.settings import RelaySettings
 from relay.shared import log
@@ -69,9 +70,9 @@ def relay(
     config: Config = None,
 ) -> None:
     """Deliver effects, recover lost claims and reconcile, until SIGTERM or Ctrl-C."""
-    with _logging(log_format):
+    with _logging(log_format) as handler:
         settings = _listening_on(listen, load_settings(context, config))
-        built = Relay(settings, only=only or ())
+        built = _build(settings, only or [], handler)
         if settings.imports and (warning := describe_misplaced(settings)):
             log.warning("%s", warning)
         if processes == 1:
@@ -89,11 +90,17 @@ def relay(
 
 
 def _run_child(plan: _Plan, index: int, lifeline: "Connection") -> None:
-    with _logging(plan.log_format):
+    with _logging(plan.log_format) as handler:
         first = plan.listen
         listen = str(Address(first.host, first.port and first.port + index)) if first else None
         settings = _listening_on(listen, Settings.load(plan.config))
-        _run(Relay(settings, only=plan.only), plan.drain, lifeline)
+        _run(_build(settings, plan.only, handler), plan.drain, lifeline)
+
+
+def _build(settings: Settings, only: list[str], handler: logging.Handler) -> Relay:
+    built = Relay(settings, only=only)
+    handler.addFilter(masking_filter(mask_of_all(settings, only)))
+    return built
 
 
 def _listening_on(listen: str | None, settings: Settings) -> Settings:
@@ -105,12 +112,12 @@ def _listening_on(listen: str | None, settings: Settings) -> Settings:
 
 
 @contextmanager
-def _logging(form: LogFormat) -> Iterator[None]:
+def _logging(form: LogFormat) -> Iterator[logging.Handler]:
     """The error that ends a relay takes the log's form too."""
-    log_to_stderr(form)
+    handler = log_to_stderr(form)
     log.setLevel(logging.INFO)
     try:
-        yield
+        yield handler
     except Exception as error:
         is_ours = isinstance(error, OutboxError)
         if is_ours and form is LogFormat.TEXT:

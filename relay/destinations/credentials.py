@@ -1,8 +1,8 @@
-"""Finds the secrets in a destination's settings: what is named like one, or looks like one."""
+"""Finds the secrets in a destination's settings: the values that could sign someone in."""
 
 import re
 from base64 import b64encode
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from urllib.parse import unquote, unquote_plus
 
 _SECRET_NAME = re.compile(
@@ -40,6 +40,27 @@ def secrets_in(value: object, name: str = "") -> Iterator[str]:
             yield value
         case str() if "://" in value or name == "proxy":
             yield from _in_url(value)
+
+
+def variables_that_sign_in(value: object, values: Collection[str], name: str = "") -> Iterator[str]:
+    """Those of the variables' `values` that stand where credentials go. Any word can be one."""
+    if name == "headers" or is_secret_name(name) or name.lower().startswith(("user", "login")):
+        places = list(_texts(value))
+    elif isinstance(value, Mapping):
+        for setting, member in value.items():
+            yield from variables_that_sign_in(member, values, str(setting))
+        return
+    else:
+        places = [text.partition("?")[2] for text in _texts(value)]
+    yield from (each for each in values if any(each in place for place in places))
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Mapping | list | tuple):
+        for member in value.values() if isinstance(value, Mapping) else value:
+            yield from _texts(member)
 
 
 def _in_header(name: str, value: str) -> Iterator[str]:

@@ -1,7 +1,19 @@
-"""Keeps one destination's secrets out of its outcomes and lookups, whatever its type."""
+"""Keeps one destination's secrets out of its outcomes, lookups and listings, whatever its type."""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+import inspect
+from collections.abc import (
+    AsyncIterable,
+    AsyncIterator,
+    Callable,
+    Collection,
+    Iterator,
+    Mapping,
+    Sequence,
+)
+from contextlib import contextmanager
+from datetime import datetime
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -9,15 +21,18 @@ from msgspec.structs import replace
 
 from outbox.bookmarks import Bookmarks
 from outbox.effects import Answer, CantTell, Effect, Found
+from outbox.errors import OutboxError
 from outbox.json_values import to_builtin
+from outbox.listings import Listing, PartialListing, Records
 from outbox.parsing import expand
 from outbox.reconciler import Lookup, Scan, ScanningLookup
 from outbox.secrets import Secrets, describe_error
+from outbox.settings import Settings
 from outbox.states import Outcome
 from relay.attempts import Attempt
 from relay.calls import OnOutcome, Performer
 from relay.destinations.base import Destination
-from relay.destinations.credentials import is_secret_name, secrets_in
+from relay.destinations.credentials import is_secret_name, secrets_in, variables_that_sign_in
 
 _encode = msgspec.json.Encoder(enc_hook=to_builtin).encode
 
@@ -33,7 +48,7 @@ class Masking:
             self._in_messages.add(value, variable)
             if is_secret_name(variable):
                 self._in_results.add(value, variable)
-        for secret in secrets_in(expanded):
+        for secret in (*variables_that_sign_in(expanded, stand_ins), *secrets_in(expanded)):
             self._in_messages.add(secret)
             self._in_results.add(secret, stand_ins.get(secret, "***"))
 
@@ -57,6 +72,11 @@ class Masking:
             destination.lookup = self._lookup(destination.lookup)
         elif destination.lookup:
             destination.lookup = self._scanning_lookup(destination.lookup)
+        if listing := getattr(destination, "listing", None):
+            destination.listing = partial(self._list, listing)  # type: ignore[attr-defined]
+
+    def secrets(self, text: str) -> str:
+        return self._in_results.mask(text)
 
     def message(self, text: str) -> str:
         return self._in_messages.mask(text)
@@ -67,6 +87,40 @@ class Masking:
         return (
             CantTell(self.message(str(answer.reason))) if isinstance(answer, CantTell) else answer
         )
+
+    @contextmanager
+    def errors(self) -> Iterator[None]:
+        """An error keeps its type only if it is ours: others build their text in their own ways."""
+        try:
+            yield
+        except (OutboxError, PartialListing) as error:
+            error.args = (self.message(str(error)),)
+            raise
+        except Exception as error:
+            text = describe_error(error)
+            if (masked := self.message(text)) == text:
+                raise
+            raise RuntimeError(masked) from None
+
+    def _list(self, listing: Listing, since: datetime | None) -> Records:
+        with self.errors():
+            records = listing(since)
+        is_async = inspect.isawaitable(records) or isinstance(records, AsyncIterable)
+        return self._read_async(records) if is_async else self._read(records)
+
+    def _read(self, records: Any) -> Iterator[Any]:
+        with self.errors():
+            yield from records
+
+    async def _read_async(self, records: Any) -> AsyncIterator[Any]:
+        with self.errors():
+            records = await records if inspect.isawaitable(records) else records
+            if isinstance(records, AsyncIterable):
+                async for listed in records:
+                    yield listed
+            else:
+                for listed in records:
+                    yield listed
 
     def _with_masked_detail(self, outcome: Outcome) -> Outcome:
         if isinstance(outcome, Outcome) and outcome.detail:  # a custom type may return anything
@@ -111,6 +165,22 @@ class Masking:
         return dataclasses.replace(lookup, new_scan=masked(lookup.new_scan), new_dry_scan=dry)
 
 
+def mask_of_all(settings: Settings, only: Collection[str]) -> Callable[[str], str]:
+    """For a relay's log, where any of its destinations' secrets can turn up."""
+    maskings = [
+        Masking(table, f"destinations.{name}")
+        for name, table in settings.destinations.items()
+        if not only or name in only
+    ]
+
+    def mask(text: str) -> str:
+        for masking in maskings:
+            text = masking.secrets(text)
+        return text
+
+    return mask
+
+
 class _MaskedScan:
     def __init__(self, scan: Scan, masking: Masking) -> None:
         self._scan, self._masking = scan, masking
@@ -119,7 +189,8 @@ class _MaskedScan:
         self._scan.want(effect)
 
     async def run(self, bookmarks: Bookmarks | None = None) -> None:
-        await self._scan.run(bookmarks)
+        with self._masking.errors():
+            await self._scan.run(bookmarks)
 
     def answer(self, effect: Effect) -> Answer:
         answer: Answer = self._masking.answer(self._scan.answer(effect))

@@ -2,6 +2,8 @@
 
 import json
 import logging
+from collections.abc import Callable
+from contextlib import suppress
 from enum import StrEnum
 
 from outbox.effects import Effect, moment
@@ -38,13 +40,27 @@ class JsonFormatter(logging.Formatter):
             if (value := getattr(record, name, None)) is not None:
                 entry[name] = value if isinstance(value, int) else str(value)
         if record.exc_info:
-            entry["exception"] = self.formatException(record.exc_info)
+            entry["exception"] = record.exc_text or self.formatException(record.exc_info)
         return json.dumps(entry)
 
 
-def log_to_stderr(form: LogFormat) -> None:
+def masking_filter(mask: Callable[[str], str]) -> Callable[[logging.LogRecord], bool]:
+    """Tracebacks and the loggers of providers' SDKs pass through no destination's own mask."""
+
+    def apply(record: logging.LogRecord) -> bool:
+        with suppress(TypeError, ValueError):  # arguments that don't fit: the handler reports it
+            record.msg, record.args = mask(record.getMessage()), None
+        if record.exc_info:
+            record.exc_text = mask(logging.Formatter().formatException(record.exc_info))
+        return True
+
+    return apply
+
+
+def log_to_stderr(form: LogFormat) -> logging.Handler:
     handler = logging.StreamHandler()
     text = logging.Formatter("%(asctime)s %(levelname)s %(message)s")
     handler.setFormatter(JsonFormatter() if form is LogFormat.JSON else text)
     logging.basicConfig(handlers=[handler])
     logging.captureWarnings(True)
+    return handler

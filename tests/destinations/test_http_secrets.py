@@ -1,12 +1,15 @@
 """A provider that echoes its secrets gets none of them into tables, logs or output."""
 
 import json
+import subprocess
 from base64 import b64encode
 
 import pytest
 
 from idempotency import once
 from relay import Destination, DestinationSettings, Lookup, LookupSettings
+from relay.auditing import PartialListing, audit
+from relay.destinations.http.settings import HttpSettings
 from tests.destinations.support import ONE_TRY
 from tests.observing.test_tracing import application, spans  # noqa: F401
 from tests.support.provider import Response
@@ -76,6 +79,7 @@ async def echoed(app, provider, value, **table):
     [
         ("X-Where", "eu-west-1", False),
         ("X-Shop", "Acme Shop", False),
+        ("/?p=", "swordfish", False),
         ("From", "orders@example.com", False),
         ("Accept", "application/vnd.github+json", False),
         ("X-Owner", "123456789012", False),
@@ -95,12 +99,13 @@ async def echoed(app, provider, value, **table):
         ("X-Tenant", "eyJhbGciOiJIUzI1NiJ9.e30.c2ln", True),
     ],
 )
-async def test_a_secret_is_named_like_one_or_looks_like_one(
+async def test_whatever_could_sign_in_is_masked(
     app, provider, monkeypatch, use, value, is_secret, from_variable
 ):
     monkeypatch.setenv("A", value)
     table = table_using(provider, use, "${A}" if from_variable else value)
     masked = "${A}" if from_variable else "***"
+    is_secret |= from_variable and ("?" in use or not use.startswith("/"))
 
     assert await echoed(app, provider, value, **table) == (
         masked if is_secret else value,
@@ -110,7 +115,7 @@ async def test_a_secret_is_named_like_one_or_looks_like_one(
 
 async def test_a_variables_name_makes_plain_words_a_secret(app, provider, monkeypatch):
     monkeypatch.setenv("SHOP_SECRET", "swordfish")
-    table = table_using(provider, "X-Who", "${SHOP_SECRET}")
+    table = table_using(provider, "/", "${SHOP_SECRET}")
     assert await echoed(app, provider, "swordfish", **table) == ("${SHOP_SECRET}",) * 2
 
 
@@ -155,6 +160,83 @@ async def test_a_custom_type_is_masked_without_doing_anything(app):
     effect = app.box.get("ship", "a")
     assert effect.error == "OSError: refused ***"
     assert "refused ***" in effect.standing.lookup_note
+
+
+LEAKY = """
+import logging
+from relay import Destination, DestinationSettings
+
+class LeakySettings(DestinationSettings, frozen=True, kw_only=True):
+    api_key: str
+
+class Leaky(Destination):
+    Settings, target = LeakySettings, "leaky"
+
+    async def send(self, _):
+        try:
+            raise OSError(f"refused {self.settings.api_key}")
+        except OSError:
+            logging.getLogger("sdk").exception("using %s", self.settings.api_key)
+            raise
+"""
+
+
+@pytest.mark.parametrize("form", ["text", "json"])
+def test_the_relays_log_masks_other_loggers_and_tracebacks(app, form):
+    (app.folder / "leaky.py").write_text(LEAKY)
+    app.configure(ship={"type": "leaky:Leaky", "api_key": TOKEN})
+    app.enqueue("ship", "a")
+    relay = app.spawn("relay", "--drain", "--log-format", form, stderr=subprocess.PIPE, text=True)
+    _, log = relay.communicate(timeout=100)
+
+    assert "using ***" in log
+    assert "Traceback" in log
+    assert TOKEN not in log
+
+
+@pytest.mark.parametrize("error", [OSError, PartialListing])
+@pytest.mark.parametrize("style", ["plain", "generator", "coroutine", "async_generator"])
+def test_a_listings_error_is_masked(app, style, error):
+    class ListingSettings(DestinationSettings, frozen=True, kw_only=True):
+        api_key: str
+
+    class Lister(Destination):
+        Settings, target, send = ListingSettings, "lister", None
+
+        def __init__(self, settings, folder):
+            super().__init__(settings, folder)
+            self.listing = getattr(self, style)
+
+        def plain(self, since):
+            raise error(f"refused {self.settings.api_key}")
+
+        def generator(self, since):
+            yield self.plain(since)
+
+        async def coroutine(self, since):
+            return self.generator(since)
+
+        async def async_generator(self, since):
+            yield self.plain(since)
+
+    app.enqueue("ship", "a")
+    report = audit("ship", settings=app.settings(ship={"type": Lister, "api_key": TOKEN}))
+    assert str(report.partial).endswith("refused ***")
+
+
+async def test_a_span_holds_no_secret_that_a_call_raised(app, spans):  # noqa: F811
+    class Raising(Destination):
+        Settings, target = HttpSettings, "raising"
+
+        async def send(self, _):
+            raise OSError(self.settings.url)
+
+    with application.start_as_current_span("checkout"):
+        app.enqueue("ship", "a")
+    await app.drain(ship={"type": Raising, "url": f"http://127.0.0.1/{HOOK}"})
+
+    [span] = spans()
+    assert HOOK not in span.to_json()
 
 
 async def test_a_span_gets_the_masked_error(app, provider, spans):  # noqa: F811
