@@ -8,7 +8,15 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from outbox.causes import EXPIRED, HEAD_CHARS, RESTORE, STATUS_PREFIXES, cause_in, cause_of
+from outbox.causes import (
+    EXPIRED,
+    GENERIC_PREFIXES,
+    HEAD_CHARS,
+    RESTORE,
+    STATUS_PREFIXES,
+    cause_in,
+    cause_of,
+)
 from outbox.filters import Filter
 from outbox.states import State
 from outbox.store.reading import Summary, claimed, summaries
@@ -23,6 +31,8 @@ _ROWS = f"""SELECT seq, destination, state, changed_at, released, CASE
         WHEN is_expired THEN '{EXPIRED}'
         WHEN is_restored THEN '{RESTORE}'
         WHEN substr(error, 1, 6) IN {STATUS_PREFIXES} THEN substr(error, 1, 8)
+        WHEN substr(error, 1, instr(error, ':') + 1) IN {GENERIC_PREFIXES}
+            THEN substr(error, 1, instr(error || '"', '"') - 1)
         ELSE substr(error, 1, instr(error || ':', ':') - 1) END AS head
     FROM (
         SELECT seq, destination, state, changed_at,

@@ -10,8 +10,8 @@ from outbox.filters import Filter, InvalidFilter
 from outbox.states import State
 
 
-def _option(metavar: str, help: str) -> Any:
-    return typer.Option(metavar=metavar, help=help, rich_help_panel="Filters")
+def _option(metavar: str, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel="Filters")
 
 
 def config_option(context: typer.Context, config: Path | None) -> list[str]:
@@ -28,6 +28,8 @@ EffectId = Annotated[str | None, _option("UUID", "The id that the provider sees.
 @dataclass
 class Filters:
     state: Annotated[str | None, _option("NAME", f"One of {', '.join(State)}.")] = None
+    # The actions already have a parameter named `key`, for their KEY argument.
+    whole_key: Annotated[str | None, _option("TEXT", "The key is exactly this.", "--key")] = None
     key_prefix: Annotated[str | None, _option("TEXT", "The key starts with this.")] = None
     error: Annotated[str | None, _option("TEXT", "The latest error contains this.")] = None
     run: Annotated[str | None, _option("ID", "Made by this run of a cursor.")] = None
@@ -43,7 +45,9 @@ class Filters:
     changed_until: Annotated[str | None, _option("TIME", "Became unknown or failed before.")] = None
 
     def of(self, destination: str | None) -> Filter:
+        parts = dict(vars(self))
+        parts["key"] = parts.pop("whole_key")
         try:
-            return Filter(destination, **vars(self))
+            return Filter(destination, **parts)
         except InvalidFilter as error:
             raise typer.BadParameter(str(error)) from None

@@ -12,9 +12,8 @@ from outbox.clock import clock
 from outbox.cursors import Cursors
 from outbox.errors import OutboxError
 from outbox.ledger import Ledger
-from outbox.operations import Operations
 from outbox.states import CLOSED, State
-from outbox.store import trends
+from outbox.store import callers, jobs, overview, trends
 from relay.dispatcher import Dispatcher
 from relay.shared import log
 
@@ -82,26 +81,27 @@ def _of_relay(dispatchers: Mapping[str, Dispatcher]) -> Iterator[Metric]:
 
 
 def _of_ledger(ledger: Ledger, destinations: Collection[str]) -> Iterator[Metric]:
-    status = Operations(ledger).status(destinations)
-    names = status.destinations
+    # Not `Operations.status`, which reads the error of every unknown and failed effect.
+    status = ledger.run(overview.status(destinations))
+    names, rejected = status.destinations, ledger.run(callers.rejected())
     effects = GaugeMetricFamily(
         "outbox_effects", "Effects that are not closed.", labels=["destination", "state"]
     )
     for name, counts in names.items():
         for state in State:
             if state not in CLOSED:
-                told = status.rejected.get(name, 0) if state is State.FAILED else 0
+                told = rejected.get(name, 0) if state is State.FAILED else 0
                 effects.add_metric([name, state.value], max(0, counts[state] - told))
     yield effects
     yield _per_destination(
         "outbox_unattended_calls",
         "Pending wrapped calls that no caller is coming back for.",
-        {calls.destination: calls.count for calls in status.unattended},
+        {calls.destination: calls.count for calls in ledger.run(callers.unattended())},
     )
-    jobs = GaugeMetricFamily("outbox_stalled_jobs", "Jobs that need a person.", labels=["name"])
-    for name, count in Counter(job.name for job in status.stalled_jobs).items():
-        jobs.add_metric([name], count)
-    yield jobs
+    stuck = GaugeMetricFamily("outbox_stalled_jobs", "Jobs that need a person.", labels=["name"])
+    for name, count in Counter(job.name for job in ledger.run(jobs.stalled())).items():
+        stuck.add_metric([name], count)
+    yield stuck
     ages = ledger.run(trends.oldest_pending(names))
     yield _per_destination(
         "outbox_oldest_pending_age_seconds",

@@ -77,6 +77,35 @@ def test_an_incident_is_three_lines_whose_commands_settle_only_their_own(app, cl
     assert keys(app, Filter(state="unknown")) == ["nobody has checked this one"]
 
 
+def test_rejections_are_told_apart_by_the_opening_of_their_message(app, cli):
+    errors = {
+        "a1": "Rejected: address of order 17 is invalid",
+        "a2": "Rejected: address of order 2041 is incomplete",
+        "a3": 'Rejected: address of order "x" is invalid',
+        "b1": "Rejected: account suspended: ann",
+        "b2": "Rejected: account suspended: bob",
+        "c": "NotApplied: no such user ann",
+        "d": "Rejected",
+    }
+    for key, error in errors.items():
+        stage(app, "failed", key, error=error)
+    assert {i.cause: keys(app, i.filter) for i in app.operations.incidents()} == {
+        "Rejected: address of order": ["a1", "a2", "a3"],
+        "Rejected: account suspended": ["b1", "b2"],
+        "NotApplied: no such user": ["c"],
+        "Rejected": ["d"],
+    }
+    cli("", *commands_in(cli("status", expect=3).out)[1], "--yes")
+    assert keys(app, Filter(state="pending")) == ["b1", "b2"]
+
+
+def test_a_whole_key_can_be_a_filter(app, cli):
+    stage_each(app, "failed", "HTTP 422", "order:1", "order:10")
+    assert "order:10" not in cli("list --key order:1").out
+    assert cli("retry ship --key order:1 --reason fixed --yes --json").json["changed"] == 1
+    assert keys(app, Filter(state="failed")) == ["order:10"]
+
+
 def test_a_cause_that_returns_is_a_new_incident_and_old_ones_are_merged(app):
     for key in "abcde":
         stage_each(app, "unknown", "Operation timed out after # milliseconds", f"{key}1")
@@ -108,6 +137,11 @@ def test_odd_errors_are_counted_and_found_alike_and_stay_text_in_a_shell(app, cl
         'say "error":"no" and "restore":1',
         "Zoë's parcel\\ wasn't\nfound",
         "--all",
+        "Rejected: ",
+        'Rejected: "quoted" first',
+        "Rejected: : twice",
+        "NotApplied: two\nlines: here",
+        "Rejected:no space",
         "HTTP 5",
         "HTTP 5xx or so",
         "HTTP/2 stream 7 was reset",
