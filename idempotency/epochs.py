@@ -28,13 +28,12 @@ class Epochs:
     """What one wrapped call's callers in this process have caught up with."""
 
     def __init__(self, ledger: Ledger, destination: str, policy: Policy) -> None:
+        ledger.check()
         self._ledger, self._witness = ledger, ledger.witness
         self._contract = Contract(destination, policy.terms, policy.lease, bool(policy.lookup))
         self._standpoint = _standpoints.get(ledger, {}).get(self._contract, _NEVER_RESTORED)
         self._gives_up_at = clock() + policy.wait
         self._forgotten = self._witness.times_forgotten
-        if not self._witness.has_looked:
-            ledger.run(self._witness.look())
 
     def claiming(self, claim: Claim) -> AbstractContextManager[None]:
         keep_watch(self._ledger)

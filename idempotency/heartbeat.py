@@ -49,7 +49,7 @@ def _watch(weak: ref[Ledger]) -> None:
                 del _watched[ledger]
                 return
         try:
-            ledger.database.run(ledger.witness.look())
+            ledger.database.run(ledger.witness.look(keeps_watch=True))
         except DatabaseUnavailable:
             pass
         except Exception as error:
@@ -59,8 +59,12 @@ def _watch(weak: ref[Ledger]) -> None:
 
 @atexit.register
 def _sign_off() -> None:
-    for ledger in list(_watched):
+    for ledger, opened_as in list(_watched.items()):
+        if opened_as not in (None, ledger.times_closed):
+            continue
         with suppress(DatabaseUnavailable):
+            if not ledger.witness.has_looked:  # if all processes are brief, this prunes their marks
+                ledger.database.run(ledger.witness.look())
             ledger.database.run(ledger.witness.sign_off())
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from outbox.errors import SettingsError
 from outbox.keys import Key, check_name, effect_id, key_text
 from outbox.settings import Settings
-from outbox.store import restores, sites
+from outbox.store import marks, restores, sites
 from outbox.store import schema as stored_schema
 from outbox.store.database import Database
 from outbox.store.sql import Program, T
@@ -42,16 +42,16 @@ class Ledger:
         self.transactions = Transactions(self.database)
         self.sqlite_file = None if self.layout.postgresql else sqlite_file(self.database.url)
         self.times_closed = 0
+        self._had_standby = False
         self._witnesses: dict[int, Witness] = {}
         self._file_site = sites.file_site(self.sqlite_file)
 
     @property
     def witness(self) -> Witness:
         """This process's. A forked child can't use its parent's marks, which the parent removes."""
-        pid = os.getpid()
-        return self._witnesses.get(pid) or self._witnesses.setdefault(
-            pid, Witness(self.sqlite_file)
-        )
+        if (pid := os.getpid()) not in self._witnesses:
+            self._witnesses.setdefault(pid, Witness(self.sqlite_file, self._had_standby))
+        return self._witnesses[pid]
 
     @property
     def is_checked(self) -> bool:
@@ -62,6 +62,7 @@ class Ledger:
         if self._namespace is None:
             namespace = stored_schema.check(self.database, self._wanted_namespace)
             self.transactions.learn_identity()
+            self._had_standby = self.database.run(marks.has_standby())
             self._namespace = namespace
         return self._namespace
 

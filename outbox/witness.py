@@ -80,14 +80,13 @@ class _Passage:
 class Witness:
     """Safe to share between threads and tasks."""
 
-    def __init__(self, sqlite_file: Path | None) -> None:
+    def __init__(self, sqlite_file: Path | None, has_standby: bool) -> None:
         self.name = f"{this_process()}:{token_hex(4)}"
         self.has_looked = False
-        self.is_beating = False  # its latest look found a standby, and left a mark
+        self.is_beating = has_standby  # as far as its latest mark or look goes
         self.times_forgotten = 0
         self._file = sqlite_file
         self._lock = threading.Lock()
-        self._table_id: str | None = None
         self._epoch = restores.FIRST_EPOCH
         self._last_restore: _Mark | None = None  # its record serves as a mark too
         self._reported_site = ""
@@ -107,7 +106,8 @@ class Witness:
             if claim.members:
                 passage.left = claim.token, claim.claimed_at
 
-    def look(self) -> Program[View]:
+    def look(self, *, keeps_watch: bool = False) -> Program[View]:
+        """`keeps_watch` is for the loop that will look again, and would vouch for a failover."""
         while True:
             last_restore = self._last_restore
             with self._passage(None) as passage:
@@ -127,10 +127,10 @@ class Witness:
                 self._last_restore = None
                 continue
             self._forget(missing)
-            self._table_id, self._epoch = seen.table_id, seen.epoch
+            self._epoch = seen.epoch
             self._last_restore = _Mark(history[-1].at, seen.epoch) if history else None
             if move is Move.NONE:
-                yield from self._keep_up(seen)
+                yield from self._keep_up(seen, keeps_watch)
                 break
             if not (yield from self._settle_failover(seen)):
                 break
@@ -143,18 +143,17 @@ class Witness:
             yield from self._beat(is_live=False)
 
     def _shows_new_loss(self, missing: _Mark, seen: Survey, history: list[Restore]) -> bool:
-        was_emptied = seen.table_id is None or seen.table_id != self._table_id
         is_known = seen.epoch != missing.epoch and any(
             restore.at > missing.at and not restore.lossless for restore in history
         )
-        return not (was_emptied or is_known or missing.at < seen.pruned_before)
+        return seen.should_have(missing.at) and not is_known
 
-    def _keep_up(self, seen: Survey) -> Program[None]:
+    def _keep_up(self, seen: Survey, keeps_watch: bool) -> Program[None]:
         if not seen.accepted_site:
             yield from restores.accept_site(seen.site)
         if seen.is_pruning_due:
-            yield from committed(marks.prune(seen.now))
-        if seen.has_standby or self.is_beating:
+            yield from marks.prune(seen.now)
+        if keeps_watch and (seen.has_standby or self.is_beating):
             yield from self._beat(is_live=seen.has_standby)
 
     def _beat(self, *, is_live: bool) -> Program[None]:

@@ -43,7 +43,8 @@ class Lookout:
     async def watch(self) -> None:
         """Look once, and rest."""
         self.ledger.follow_file()
-        view, before = await self.database.run(self.ledger.witness.look()), self.view
+        view = await self.database.run(self.ledger.witness.look(keeps_watch=True))
+        before = self.view
         self._clock_offset = view.now - clock()
         if before is None or view._replace(now=before.now) != before:
             _log_news(view, before)

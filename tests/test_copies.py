@@ -132,11 +132,11 @@ async def test_a_live_relay_stops_at_a_loaded_dump_until_it_is_declared(app, cap
 
 
 @only_postgresql
-def test_another_neon_branch_is_a_copy(owner):
+def test_another_neon_branch_is_a_copy(owner, direct):
     """A setting of that name stands in for Neon's own."""
     name = owner.engine.url.database
     owner.sql(f"ALTER DATABASE {name} SET neon.timeline_id = 'f00d'")
-    with closing(Outbox(owner.url)) as box, pytest.raises(NotApplied, match="is a copy"):
+    with closing(Outbox(direct(owner.url))) as box, pytest.raises(NotApplied, match="is a copy"):
         once(box, "mail", key=lambda key: key)(str)("a")
 
 

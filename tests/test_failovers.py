@@ -98,7 +98,6 @@ async def test_an_idle_relay_does_not_vouch_for_a_recovery_to_an_earlier_time(re
 @on("async")
 def test_a_caller_whose_every_mark_was_lost_objects_by_itself(replicated):
     servers, app = replicated
-    assert app.box.ledger.witness.name not in witnesses(app)
     servers.fall_behind()
     # Another standby keeps the caller watching, but the one that is behind is promoted.
     with servers.another_standby():

@@ -5,8 +5,8 @@ there. Nothing but that process removes a recent mark, so pruning, expiry and gi
 alarm. Marks are added and removed, never updated, since an old snapshot would make a row that is
 updated with every claim ever slower to read.
 
-The row with the token 0 is a header. Its `witness` is a random id of this table, and its `at` is
-the time before which marks have been pruned.
+The row with the token 0 is a header. Its `alive_until` is when the table was created, and its `at`
+is the time before which marks have been pruned. Emptying the table, as tests do, removes it.
 """
 
 from typing import NamedTuple
@@ -14,11 +14,13 @@ from typing import NamedTuple
 import msgspec
 
 from outbox.store.sites import NEON_BRANCH, SITE_ON_POSTGRESQL
-from outbox.store.sql import BEGIN, DURABLY, Program, Sql, micros
+from outbox.store.sql import DURABLY, Program, Sql, micros
 
 LIVE_FOR = 15.0  # how long a process counts as live after a mark; many times its heartbeat
 _KEEP_FOR = 7 * 86400.0
 _PRUNE_EVERY = 86400.0
+# Neon's storage shows as a replica, but is never promoted.
+_STANDBY = f"{NEON_BRANCH} IS NULL AND EXISTS (SELECT FROM pg_catalog.pg_stat_replication)"
 
 
 class Gate(NamedTuple):
@@ -39,7 +41,7 @@ class Survey(NamedTuple):
     accepted_site: str
     site: str
     has_standby: bool
-    table_id: str | None  # None once the table has been emptied, as tests do
+    created_at: float | None  # of the table of marks; None once it has been emptied
     pruned_before: float
     now: float
     found: set[int]  # of the expected marks
@@ -47,7 +49,11 @@ class Survey(NamedTuple):
     @property
     def is_pruning_due(self) -> bool:
         is_due = self.pruned_before < self.now - _KEEP_FOR - _PRUNE_EVERY
-        return is_due and self.table_id is not None
+        return is_due and self.created_at is not None
+
+    def should_have(self, marked_at: float) -> bool:
+        """Whether nothing but a restore explains that a mark from that time is missing."""
+        return self.created_at is not None and marked_at >= max(self.created_at, self.pruned_before)
 
 
 class StoredMark(NamedTuple):
@@ -77,11 +83,9 @@ def _passes(postgresql: bool) -> str:
 
 def _survey(postgresql: bool) -> str:
     site = SITE_ON_POSTGRESQL if postgresql else ":file_site"
-    # Neon's storage shows as a replica, but is never promoted.
-    standby = f"{NEON_BRANCH} IS NULL AND EXISTS (SELECT FROM pg_catalog.pg_stat_replication)"
     tokens = "CAST(json_agg(token) AS text)" if postgresql else "json_group_array(token)"
-    return f"""SELECT epoch, namespace, site, {site}, {standby if postgresql else "false"},
-            header.witness, coalesce(header.at, 0), {{now}},
+    return f"""SELECT epoch, namespace, site, {site}, {_STANDBY if postgresql else "false"},
+            header.alive_until, coalesce(header.at, 0), {{now}},
             (SELECT {tokens} FROM {{marks}} WHERE {_among("expected", postgresql)})
         FROM {{installation}} LEFT JOIN {{marks}} header ON header.token = 0"""
 
@@ -109,23 +113,35 @@ _REPORT = Sql("""INSERT INTO {marks} (token, witness, at, alive_until, moved_to,
 _SINCE = Sql("""SELECT witness, at, alive_until, moved_to, vouches FROM {marks}
     WHERE token <> 0 AND at > :since ORDER BY at""")
 _SURVEY = Sql(postgresql=_survey(postgresql=True), sqlite=_survey(postgresql=False))
+_HAS_STANDBY = Sql(postgresql=f"SELECT {_STANDBY}", sqlite="SELECT false")
+_SQLITE_FIRST_SITE = Sql("UPDATE {installation} SET site = :file_site WHERE site = ''")
 _NOTE_PRUNING = Sql("UPDATE {marks} SET at = :before WHERE token = 0 AND at < :before")
 _PRUNE = Sql("DELETE FROM {marks} WHERE token <> 0 AND at < :before")
 
 
 def survey(gate: Gate) -> Program[Survey]:
     [row] = yield _SURVEY(**gate._asdict())
-    epoch, namespace, accepted, site, has_standby, table_id, pruned_before, now, found = row
-    facts = epoch, namespace, accepted, site, bool(has_standby), table_id
+    epoch, namespace, accepted, site, has_standby, created_at, pruned_before, now, found = row
+    facts = epoch, namespace, accepted, site, bool(has_standby), created_at and created_at / 1e6
     return Survey(*facts, pruned_before / 1e6, now / 1e6, set(msgspec.json.decode(found or "[]")))
+
+
+def has_standby() -> Program[bool]:
+    """Any role may ask."""
+    [(is_attached,)] = yield _HAS_STANDBY()
+    return bool(is_attached)
 
 
 def mark_claim(gate: Gate, token: int, now: int) -> Program[None]:
     """Run this in the transaction that stores the claim."""
-    if gate.witness:
-        until = now + micros(LIVE_FOR)
-        if not (yield _MARK(**gate._asdict(), token=token, now=now, alive_until=until)):
-            yield _SQLITE_REMOVE(spent=gate.spent)
+    if not gate.witness:
+        return
+    if (yield _MARK(**gate._asdict(), token=token, now=now, alive_until=now + micros(LIVE_FOR))):
+        return  # on PostgreSQL, that has removed the spent ones too
+    yield _SQLITE_REMOVE(spent=gate.spent)
+    if gate.expected == "[]":  # a process's first claim: a caller on SQLite never looks by itself
+        yield _SQLITE_FIRST_SITE(file_site=gate.file_site)
+        yield from prune(now / 1e6)
 
 
 def beat(gate: Gate, token: int, alive_for: float) -> Program[float | None]:
@@ -147,7 +163,6 @@ def since(moment: float) -> Program[list[StoredMark]]:
 
 
 def prune(now: float) -> Program[None]:
-    """Remove what processes left long ago. The header tells one that still lives why."""
-    yield BEGIN()
+    """Remove what processes left long ago. The header goes first, to explain their absence."""
     yield _NOTE_PRUNING(before=micros(now - _KEEP_FOR))
     yield _PRUNE(before=micros(now - _KEEP_FOR))

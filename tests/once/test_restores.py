@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import pytest
 
-from idempotency import current_effect, once
+from idempotency import Job, current_effect, once
 from outbox import ABSENT, Found, NotApplied, OutcomeUnknown, restoring
 from tests.once.support import Script
 from tests.support.waiting import wait_until
@@ -86,3 +86,19 @@ def test_a_name_with_no_contract_is_held_and_its_calls_can_be_settled(app, back_
         mail(key)
     assert sent == ["erased", "urgent", "new", "later"]
     assert app.history("mail", "new") == ["held", "released", "applied"]
+
+
+def test_a_job_stops_at_a_held_step_and_goes_on_when_the_restore_is_ended(app):
+    ran = []
+
+    def run():
+        with Job(app.box, "report", key="k") as job:
+            job.step("read", ran.append, "read", repeatable=True)
+            job.step("send", ran.append, "send")
+
+    restoring.declare(app.box.ledger, "ops", "a backup")
+    with pytest.raises(OutcomeUnknown, match="restored --done"):
+        run()
+    assert (ran, restoring.end(app.box.ledger, "ops", "audited")) == (["read"], ["report/send"])
+    run()
+    assert ran == ["read", "send"]

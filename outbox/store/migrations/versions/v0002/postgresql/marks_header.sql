@@ -1,3 +1,3 @@
--- The row with the token 0 tells this table from one that was emptied or created anew.
+-- The row with the token 0 says when this table was created, and goes if the table is emptied.
 INSERT INTO {marks} (token, at, alive_until, witness)
-VALUES (0, 0, 0, CAST(gen_random_uuid() AS text));
+VALUES (0, 0, CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint), '');
