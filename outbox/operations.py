@@ -268,6 +268,14 @@ class Operations:
     def prune_in_steps(self, older_than: DurationLike, *, dry_run: bool = False) -> PruningPass:
         return PruningPass(self.ledger, seconds(older_than, "older_than"), dry_run=dry_run)
 
+    def finish_job(self, name: str, key: Key) -> None:
+        """Expect nothing more of a stalled job. Its steps keep their states."""
+        key = key_text(key)
+        if not any((job.name, job.key) == (name, key) for job in self.ledger.run(jobs.stalled())):
+            raise ActionRefused(f"There is no stalled job {name!r} {key!r}. See `outbox status`.")
+        id = self.ledger.effect_id(name, key)
+        self.ledger.run(jobs.mark(id, name, key, jobs.STALLED_AFTER, finished=True))
+
     def pause(self, destination: str, *, reason: str, by: str | None = None) -> bool:
         """Stop relays from claiming its effects. False if it was paused already.
 

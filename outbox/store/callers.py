@@ -16,8 +16,6 @@ _REJECTED = Sql(
     """SELECT s.destination, count(*) FROM {standings} s PROBE {effects} e ON (e.seq = s.seq)
     WHERE s.state <> 'succeeded' AND s.state = 'failed' AND e.by_caller GROUP BY s.destination"""
 )
-# The middleware's keys start with a digest of 32 characters, and its payloads with the method.
-_IS_REQUEST = "substr(e.key, 33, 1) = ':' AND substr(e.payload, 1, 10) = :request"
 # Any later event, such as a lookup's ABSENT or an operator's release, is news to the caller.
 _CALLER_KNOWS = """(
     SELECT kind FROM {events} WHERE seq = e.seq AND kind NOT IN ('too_early', 'cant_tell')
@@ -31,7 +29,8 @@ _UNATTENDED = Sql(
         WHERE state <> 'succeeded' AND state = 'pending' AND seq NOT IN (SELECT seq FROM {{held}})
         UNION ALL SELECT seq, NULL, NULL FROM {{lost}}
     ) AS s PROBE {{effects}} e ON (e.seq = s.seq)
-    WHERE CASE WHEN e.by_caller THEN NOT ({_IS_REQUEST})
+    WHERE CASE WHEN e.by_caller THEN
+        e.destination NOT IN (SELECT name FROM {{destinations}} WHERE expires)
         AND NOT EXISTS (SELECT 1 FROM {{places}} WHERE effect = e.id AND is_step)
         AND e.seq NOT IN (SELECT awaited FROM {{waits}})
         AND CASE WHEN s.due_at IS NOT NULL AND {_CALLER_KNOWS}
@@ -72,7 +71,6 @@ def unattended() -> Program[list[Unattended]]:
     rows = yield _UNATTENDED(
         held=list(held),
         lost=[seq for seq, effect in held.items() if effect.state is State.PENDING],
-        request=b'{"method":',
         patience=micros(RETURNS_WITHIN),
     )
     return [Unattended(*row) for row in rows]

@@ -14,6 +14,10 @@ _OLDEST = Sql("""SELECT seq FROM (
         WHERE destination = :destination AND state NOT IN ('unknown', 'abandoned')
         ORDER BY seq LIMIT :limit
     ) AS oldest WHERE changed_at < {now} - :ttl""")
+# Tells `status` that a pending request needs nobody, since it will be forgotten.
+_MARK_EXPIRING = Sql("""INSERT INTO {destinations} (name, expires) SELECT :destination, true
+    WHERE NOT EXISTS (SELECT 1 FROM {destinations} WHERE name = :destination AND expires)
+    ON CONFLICT (name) DO UPDATE SET expires = true""")
 _SETTLED_AT = "coalesce(s.changed_at, e.created_at)"
 _EXPIRED = Sql(
     f"""SELECT e.seq FROM {{wanted}} JOIN {{effects}} e ON e.seq = wanted.seq
@@ -37,6 +41,7 @@ _DELETES = [
 
 def sweep(destination: str, ttl: float) -> Program[int]:
     """Forget up to `BATCH` of the oldest. Returns how many."""
+    yield _MARK_EXPIRING(destination=destination)
     rows = yield _OLDEST(destination=destination, ttl=micros(ttl), limit=BATCH)
     return (yield from forget(destination, [seq for (seq,) in rows], ttl)) if rows else 0
 

@@ -122,8 +122,9 @@ def stalled() -> Program[list[StalledJob]]:
     found = []
     for job in jobs.values():
         idle = now - max([job.touched_at, *(step.changed_at for step in job.steps)])
-        if why := next(_reasons(job, idle), None):
-            name, key = job.steps[0].job if job.steps else (job.name, job.key)
+        name, key = job.steps[0].job if job.steps else (job.name, job.key)
+        give_up = f"To give it up, run `outbox finish {name} {quote(key)}`."
+        if why := next(_reasons(job, idle, give_up), None):
             found.append(StalledJob(name, key, idle, why))
     return sorted(found, key=lambda job: -job.idle_seconds)
 
@@ -133,36 +134,30 @@ def prune() -> Program[int]:
     return len((yield _PRUNE()))
 
 
-def _reasons(job: _Job, idle: float) -> Iterator[str]:
+def _reasons(job: _Job, idle: float, give_up: str) -> Iterator[str]:
     for step in job.steps:
         show = f"See `outbox show {step.destination} {quote(step.key)}`."
         is_dead_end = step is job.steps[-1] and step.state in (State.ABANDONED, State.CANCELLED)
         # With no `with`, cancelling its last step is how an operator closes a job.
         if is_dead_end and (job.name or step.state is State.ABANDONED):
-            yield _cannot_resume(step, Obstacle.CLOSED)
+            yield f"{_cannot_resume(step, Obstacle.CLOSED)} {give_up}"
         if step.mismatch in _OBSTACLES:
-            yield _cannot_resume(step, step.mismatch)
+            yield f"{_cannot_resume(step, step.mismatch)} {give_up}"
         elif step.mismatch:
             yield (
                 f"the code now runs {step.mismatch} where {step.destination} is recorded. "
-                "Run it with the code that began it, or close it with job.finish()."
+                f"Run it with the code that began it. {give_up}"
             )
         if step.state is State.UNKNOWN:
             yield f"a step is unknown. {show}"
         if step.state is State.FAILED and step is job.steps[-1]:
-            yield f"its last step was rejected. {show}"
+            yield f"its last step was rejected. {show} {give_up}"
     states = {step.state for step in job.steps}
     unfinished = job.name or State.PENDING in states
     if unfinished and State.RUNNING not in states and idle > job.stalled_after:
-        yield (
-            f"it is unfinished, and nothing has run for {describe_duration(idle)}. "
-            "Run it again, or close it with job.finish()."
-        )
+        idle_for = describe_duration(idle)
+        yield f"it is unfinished, and nothing has run for {idle_for}. Run it again. {give_up}"
 
 
 def _cannot_resume(step: _Step, obstacle: str) -> str:
-    name, key = step.job
-    return (
-        f"it can't resume, since its step {step.destination} {_OBSTACLES[obstacle]}. "
-        f"Job(box, {name!r}, key={key!r}).finish() closes it."
-    )
+    return f"it can't resume, since its step {step.destination} {_OBSTACLES[obstacle]}."

@@ -1,4 +1,4 @@
-"""`outbox pause`, `resume` and `prune`."""
+"""`outbox pause`, `resume`, `finish` and `prune`."""
 
 from dataclasses import asdict
 from typing import Annotated
@@ -66,6 +66,13 @@ def resume(
         say(f"{destination} is resumed." if changed else f"{destination} was not paused.")
         for request in ended.requests if changed and ended else ():
             say(f"That ends the pause by {request.by} ({request.reason}).")
+
+
+@app.command(rich_help_panel="Repair")
+def finish(context: typer.Context, job: str, key: str, config: Config = None) -> None:
+    """Give up a stalled job, so that `status` no longer reports it."""
+    Operations(load_settings(context, config)).finish_job(job, key)
+    say(f"The job {job} {key!r} is finished. Its steps keep their states, and can now be pruned.")
 
 
 @app.command(rich_help_panel="Repair")

@@ -114,10 +114,15 @@ def test_a_request_that_was_turned_away_needs_nobody(app, monkeypatch):
 
     from idempotency.wsgi import IdempotencyMiddleware
 
+    busy = Script(NotApplied())
     shop = IdempotencyMiddleware(Response(status=429), app.box, caller=lambda environ: "ann")
     assert Client(shop).post(headers={"Idempotency-Key": "k"}, buffered=True).status_code == 429
     monkeypatch.setattr(callers, "RETURNS_WITHIN", -1)
     assert (app.counts("requests"), problems(app)) == ({"pending": 1}, [])
+
+    with pytest.raises(NotApplied):  # its key and its arguments look like a request's
+        once(app.box, "pay", key=("a" * 32, 1)).call(lambda method: busy(), "card")
+    assert [problem.partition(":")[0] for problem in problems(app)] == ["pay"]
 
 
 @pytest.mark.parametrize(
@@ -147,6 +152,22 @@ def test_a_job_that_can_never_resume_needs_attention(app, action, cents, error, 
     else:
         Job(app.box, "order", key="7").finish()
     assert (problems(app), script.calls) == ([], 1)
+
+
+def test_an_operator_closes_a_stalled_job_with_the_command_that_status_names(app):
+    def run(cents):
+        Job(app.box, "order", key=("shop 1", 7)).step("charge", lambda cents: None, cents)
+
+    run(5)
+    with pytest.raises(PayloadMismatch):
+        run(6)
+    app.configure()
+    assert "`outbox finish order 'shop 1:7'`" in " ".join(
+        app.cli("status", expect=3).stdout.split()
+    )
+    assert "no stalled job" in app.cli("finish", "order", "shop 1:8", expect=1).stderr
+    app.cli("finish", "order", "shop 1:7")
+    assert problems(app) == []
 
 
 @only_sqlite
