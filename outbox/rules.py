@@ -136,11 +136,16 @@ def goes_alone(standing: Standing, retry: RetryPolicy) -> bool:
     return standing.lost_claims >= _losses_in_company(retry)
 
 
+def losses_alone(standing: Standing, retry: RetryPolicy) -> int:
+    """How many of its lost claims it had to itself."""
+    return max(standing.lost_claims - _losses_in_company(retry), 0)
+
+
 def is_poison(standing: Standing, retry: RetryPolicy, now: float) -> bool:
     """Whether to park it: it lost a claim that it had to itself, and its budget is spent."""
     failures = standing.attempts - standing.attempts_forgiven
     is_spent = retry.is_spent(failures, now - (standing.retrying_since or now))
-    was_alone = failures > 0 and standing.lost_claims > _losses_in_company(retry)
+    was_alone = failures > 0 and losses_alone(standing, retry) > 0
     return was_alone and (is_spent or standing.lost_claims >= MOST_LOST_CLAIMS)
 
 

@@ -14,6 +14,7 @@ _FIRST_RETRY_AFTER_LIMIT = 5.0
 # A guessed health check may fail for ever at a provider that works, so a probe overrules it after
 # this long, and then after four times as long each time.
 _OVERRULE_GUESS_AFTER = 120.0
+_WORST_FAILURE = Outcome(Ending.UNKNOWN)
 
 
 class Breaker:
@@ -31,7 +32,7 @@ class Breaker:
         self.is_open = False
         self._opened_at = self._check_at = self._probe_at = self._quiet_until = 0.0
         self._failed_probes = 0
-        self._looks_down = False
+        self.looks_down = False
         self._overrule_at = self._overrule_delay = FOREVER
 
     @property
@@ -44,10 +45,10 @@ class Breaker:
         self._check_at = now + min(_HEALTH_CHECK_INTERVAL, self._retry.max_delay)
         if is_healthy:
             self._guess_is_wrong = False
-            if self._looks_down:  # the provider has just come back, so old delays mean nothing
-                self._looks_down, self._probe_at = False, now
+            if self.looks_down:  # the provider has just come back, so old delays mean nothing
+                self.looks_down, self._probe_at = False, now
         elif not self._guess_is_wrong:
-            self._looks_down = True
+            self.looks_down = True
             if not self._health_is_a_guess or now < self._overrule_at:
                 return False
             self._overrule_delay *= 4
@@ -58,9 +59,9 @@ class Breaker:
     def succeeded(self) -> None:
         """The provider has answered for one effect, so it is up."""
         if self._failing:
-            self._guess_is_wrong |= self._health_is_a_guess and self._looks_down
+            self._guess_is_wrong |= self._health_is_a_guess and self.looks_down
             self._failing.clear()
-            self.is_open = self._looks_down = False
+            self.is_open = self.looks_down = False
 
     def failed(self, effect: Effect, outcome: Outcome, now: float, was_probe: bool) -> None:
         if outcome.ending is Ending.REJECTED and not outcome.no_route:
@@ -83,6 +84,11 @@ class Breaker:
             # Quick at first, to get past a run of bad effects, and slower as the trouble lasts.
             by_age = min((now - self._opened_at) / 10, _LONGEST_DELAY_OF_HARMLESS_PROBES)
             delay = min(delay, max(by_age, self._retry.first_delay / 4))
+        if self._retry.max_attempts is None and self._is_harmless(_WORST_FAILURE, now):
+            # However the next probe ends, it costs nothing, so a guess must not hold it up long.
+            self._overrule_delay = _OVERRULE_GUESS_AFTER
+            by_age = (now - self._opened_at) / 4
+            self._overrule_at = now + max(by_age, _LONGEST_DELAY_OF_HARMLESS_PROBES)
         self._probe_at = now + delay
         self._check_at = now + min(delay, _HEALTH_CHECK_INTERVAL)
         limit = _FIRST_RETRY_AFTER_LIMIT * 2 ** min(self._failed_probes, 32)

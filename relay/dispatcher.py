@@ -106,7 +106,8 @@ class Dispatcher:
     @property
     def has_calls(self) -> bool:
         """Whether a crash now would put effects in doubt, apart from a suspect that waits."""
-        return self.recorder.held > self._overdue + self._is_isolating
+        is_claiming = self._claiming and not self._is_isolating
+        return is_claiming or self.recorder.held > self._overdue + self._is_isolating
 
     def notice(self, ordered: bool, due_at: int | None = None) -> None:
         """Something may be due in a queue, from `due_at` if that is known."""
@@ -145,18 +146,18 @@ class Dispatcher:
     async def _claim_when_woken(self) -> None:
         await self._wake.wait()
         self._wake.clear()
-        while (want := self._want()) is not None:
-            if self.breaker.is_open:
-                is_healthy = await self._is_healthy()
-                if not self.breaker.may_probe(is_healthy, clock()) or self._stopping:
-                    continue
-            self._claiming = True
-            try:
-                async with self._shared.claim_turns:
-                    if not self._stopping:
+        while self._want() is not None:
+            is_probe = self.breaker.is_open
+            if is_probe and not await self._may_probe():
+                continue
+            async with self._shared.claim_turns:
+                # Anything may have changed while this waited for the health check or its turn.
+                if self.breaker.is_open == is_probe and (want := self._want()):
+                    self._claiming = True
+                    try:
                         await self._claim(want)
-            finally:
-                self._claiming = False
+                    finally:
+                        self._claiming = False
 
     def _want(self) -> Want | None:
         queues = [queue for queue in self._queues if queue.may_have_work]
@@ -313,6 +314,16 @@ class Dispatcher:
         if turns.now:
             self._shared.poll_soon()
         self._wake.set()
+
+    async def _may_probe(self) -> bool:
+        looked_down = self.breaker.looks_down
+        may_probe = self.breaker.may_probe(await self._is_healthy(), clock())
+        if self.breaker.looks_down and not looked_down:
+            advice = "If the provider is up, correct the check"
+            if self.destination.health_is_a_guess:
+                advice = "It asks the root of the URL. If the provider is up, set health_url"
+            log.warning("%s fails its health check, so its effects wait. %s.", self.name, advice)
+        return may_probe
 
     async def _is_healthy(self) -> bool:
         try:

@@ -14,8 +14,9 @@ from outbox.effects import Effect
 from outbox.states import Ending, Outcome
 from outbox.store.outcomes import GIVEN_BACK
 
-# Other work pauses for this long at most before a suspect is sent, and again while it runs.
-_LONGEST_PAUSE = 1.0
+# Other work pauses for this long at most before a suspect is sent, and again while it runs. The
+# pause grows each time that the suspect is lost alone, to cover slow calls and slow crashes.
+_PAUSES = (1.0, 4.0, 10.0)
 # The next suspect waits this long at most, since a job can run for hours.
 _LONGEST_TURN = 30.0
 _POSTPONED = Outcome(Ending.GIVEN_BACK, sent=False, retry_after=1.0)
@@ -33,7 +34,7 @@ class Isolation:
     def __init__(self, has_other_work: Callable[[], bool]) -> None:
         self._has_other_work = has_other_work
         self._suspect: Effect | None = None
-        self._turn_ends = 0.0
+        self._turn_ends = self._pause = 0.0
         self.pause_until = 0.0  # no destination claims before this
 
     def screen(
@@ -63,7 +64,8 @@ class Isolation:
                 continue
             send, alone = [effect], True
             self._suspect, self._turn_ends = effect, clock() + _LONGEST_TURN
-            self.pause_until = clock() + 2 * _LONGEST_PAUSE
+            self._pause = _PAUSES[min(rules.losses_alone(standing, retry), len(_PAUSES) - 1)]
+            self.pause_until = clock() + 2 * self._pause
             break
         kept = {effect.seq for effect in send}
         give_back = [
@@ -75,10 +77,10 @@ class Isolation:
 
     async def wait_for_other_work(self) -> None:
         """Let calls in flight end and be recorded, so that a crash puts no others in doubt."""
-        deadline = clock() + _LONGEST_PAUSE
+        deadline = clock() + self._pause
         while self._has_other_work() and clock() < deadline:
             await asyncio.sleep(0.005)
-        self.pause_until = clock() + _LONGEST_PAUSE
+        self.pause_until = clock() + self._pause
 
     def note_outcome(self, effect: Effect) -> None:
         if effect is self._suspect:

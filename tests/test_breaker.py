@@ -21,8 +21,8 @@ def effect(seq, **standing):
     )
 
 
-def opened(outcome, terms=BARE, guess=True):
-    breaker = Breaker(5, Retry(), terms, guess)
+def opened(outcome, terms=BARE, guess=True, retry=None):
+    breaker = Breaker(5, retry or Retry(), terms, guess)
     for seq in range(5):
         breaker.failed(effect(seq), outcome, 0.0, was_probe=False)
     return breaker
@@ -73,6 +73,18 @@ def test_a_guessed_health_check_is_overruled_rarely_and_ignored_once_it_was_wron
     for seq in range(5):
         breaker.failed(effect(seq), UNKNOWN, 8000.0, was_probe=False)
     assert probe_times(breaker, UNKNOWN, lambda _: False, 8002)
+
+
+@pytest.mark.parametrize("outage", [10, 150, 900])
+def test_a_guessed_health_check_delays_little_where_the_contract_settles_doubt(outage):
+    times = probe_times(opened(UNKNOWN, DEDUPES), UNKNOWN, lambda _: False, 3600)
+    assert min(at for at in times if at > outage) < max(outage * 1.3, outage + 10)
+    assert len(times) < 30
+
+
+def test_a_guessed_health_check_spares_attempts_that_are_limited():
+    breaker = opened(UNKNOWN, DEDUPES, retry=Retry(max_attempts=3))
+    assert not probe_times(breaker, UNKNOWN, lambda _: False, 100)
 
 
 @pytest.mark.parametrize("outcome", [UNKNOWN, NO_ROUTE])
