@@ -68,7 +68,7 @@ class Breaker:
             if outcome.sent:
                 self.succeeded()
             return
-        is_news = not _fails_as_before(effect, outcome)
+        is_news = not _fails_as_before(effect, outcome, self._terms)
         if not self.is_open:
             if is_news:
                 self._failing.add(effect.seq)
@@ -82,7 +82,7 @@ class Breaker:
         delay = self._retry.delay_after(self._failed_probes + 1)
         if self._is_harmless(outcome, now):
             # Quick at first, to get past a run of bad effects, and slower as the trouble lasts.
-            by_age = min((now - self._opened_at) / 10, _LONGEST_DELAY_OF_HARMLESS_PROBES)
+            by_age = min((now - self._opened_at) / 50, _LONGEST_DELAY_OF_HARMLESS_PROBES)
             delay = min(delay, max(by_age, self._retry.first_delay / 4))
         if self._retry.max_attempts is None and self._is_harmless(_WORST_FAILURE, now):
             # However the next probe ends, it costs nothing, so a guess must not hold it up long.
@@ -110,11 +110,13 @@ class Breaker:
         return outcome.ending is Ending.NOT_APPLIED
 
 
-def _fails_as_before(effect: Effect, outcome: Outcome) -> bool:
+def _fails_as_before(effect: Effect, outcome: Outcome, terms: Terms) -> bool:
     """A bad effect that fails again says nothing about the provider, and has its own back-off."""
     standing = effect.standing
     if standing.attempts <= standing.attempts_forgiven + standing.lost_claims:
         return False
     if outcome.ending is Ending.NOT_APPLIED:
         return not standing.doubts
-    return outcome.ending is Ending.UNKNOWN and bool(standing.doubts)
+    # A lookup clears the doubt before each resend, so none is left to compare with.
+    may_have_been_unknown = bool(standing.doubts) or terms.settle is not None
+    return outcome.ending is Ending.UNKNOWN and may_have_been_unknown

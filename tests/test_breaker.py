@@ -58,6 +58,17 @@ def test_effects_that_fail_as_before_do_not_open_it_but_a_new_kind_of_failure_do
     assert breaker.is_open
 
 
+def test_bad_effects_that_a_lookup_has_cleared_of_doubt_do_not_open_it_again():
+    breaker = Breaker(5, Retry(), Terms("target", 10, settle=2), False)
+    for seq in range(50):
+        breaker.failed(effect(seq, attempts=1), UNKNOWN, 0.0, was_probe=False)
+    assert not breaker.is_open
+
+
+def test_harmless_probes_get_through_a_long_run_of_bad_effects_in_half_a_minute():
+    assert len(probe_times(opened(UNKNOWN, DEDUPES), UNKNOWN, lambda _: True, 30)) > 90
+
+
 @pytest.mark.parametrize("outage", [60, 3600, 86400])
 def test_a_declared_health_check_spares_every_effect_and_notices_recovery_at_once(outage):
     [first] = probe_times(
