@@ -59,14 +59,14 @@ class _Population:
 
 _CHOSEN = "(CAST(:destination AS text) IS NULL OR destination = :destination)"
 _DUE_AT = "(SELECT due_at FROM {effects} e WHERE e.seq = p.n)"
-_SUCCEEDED, _CANCELLED = (
+_SUCCEEDED, _OTHERWISE_ENDED = (
     _Population(
         f"""SELECT seq AS n, changed_at FROM {{standings}}
         WHERE changed_at >= :since AND {state} AND {_CHOSEN}""",
         f"{_DUE_AT}, p.changed_at",
     )
     # The second is spelt so that it can use the index.
-    for state in ("state = 'succeeded'", "state = 'cancelled' AND state <> 'succeeded'")
+    for state in ("state = 'succeeded'", "state <> 'succeeded' AND state <> 'pending'")
 )
 _WAITING = _Population(
     f"""SELECT seq AS n FROM {{queue}}
@@ -101,7 +101,7 @@ def past(destination: str | None, seconds: float) -> Program[Past]:
     filters = {"destination": destination, "now": micros(now), "since": micros(now - seconds)}
     waiting, per_waiting = yield from _WAITING.read(**filters)
     lives = [Life(due / 1e6, None, False, per_waiting) for (due,) in waiting]
-    for closed in (_SUCCEEDED, _CANCELLED):
+    for closed in (_SUCCEEDED, _OTHERWISE_ENDED):
         rows, weight = yield from closed.read(**filters)
         lives += [
             Life((due or at) / 1e6, at / 1e6, closed is _SUCCEEDED, weight) for due, at in rows

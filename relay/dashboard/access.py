@@ -36,7 +36,7 @@ class Session(NamedTuple):
 
 
 class Access:
-    """Keeps no state in memory, so that any worker of a server can answer any request."""
+    """Sessions are signed cookies, so that any worker of a server can answer any request."""
 
     def __init__(
         self, token: str | None, authenticate: Authenticate | None, hosts: Collection[str]
@@ -51,6 +51,7 @@ class Access:
                 f"The dashboard's token is under {MIN_TOKEN_CHARS} characters, so it could be "
                 "guessed. Make one with `openssl rand -hex 16`."
             )
+        self._signed_out: set[str] = set()  # holds even where the database is read-only
         self._token, self._authenticate = _bytes(token or ""), authenticate
         self._hosts = set(_LOOPBACK)
         for host in [hosts] if isinstance(hosts, str) else hosts:
@@ -94,6 +95,7 @@ class Access:
     async def revoke(self, request: Request, ledger: Ledger) -> None:
         """Make every copy of the request's session cookie worthless."""
         if session := self._session(request):
+            self._signed_out.add(session.id)
             await run_in_threadpool(ledger.run, sign_outs.add(*session, time.time()))
 
     def delete_cookies(self, request: Request, response: Response) -> None:
@@ -106,6 +108,7 @@ class Access:
             if (
                 hmac.compare_digest(signature, self._sign(f"{ends}.{id}"))
                 and int(ends) > time.time()
+                and id not in self._signed_out
             ):
                 return Session(id, int(ends))
         return None

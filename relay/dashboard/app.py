@@ -23,6 +23,7 @@ from outbox.settings import Settings
 from relay.dashboard import access, actions, bulk, overview, pages, rendering
 from relay.dashboard.access import Access, Authenticate
 from relay.dashboard.visits import Page, Redirect, Site, View, Visit, problem
+from relay.dashboard.wording import DEEDS
 
 MAX_FORM_BYTES = 4 * 2**20
 PATIENCE = 0.7  # then a slow page starts, and shows its progress
@@ -139,6 +140,7 @@ class Dashboard:
                 "was_wrong": gate.uses_token and token is not None,
                 "here": _without_token(request),
                 "unsent": action,
+                "deed": DEEDS.get(action.get("action", "")),
             }
             return _respond(visit, View("sign_in", title, values, status))
         if is_post and self.site.read_only:
@@ -154,10 +156,11 @@ class Dashboard:
             await self._access.revoke(request, self.site.ledger)
         except OutboxError as error:
             message = (
-                "This browser is signed out, but the database could not record it. A copy of the "
-                f"cookie works until it expires or the token changes. {safe_detail(str(error))}"
+                "The database could not record it. Another worker, or this one after a restart, "
+                "accepts a copy of the cookie until it expires or the token changes. "
+                + safe_detail(str(error))
             )
-            response = _respond(visit, problem(503, "Signed out here only", message))
+            response = _respond(visit, problem(200, "Signed out", message))
         self._access.delete_cookies(request, response)
         return response
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from outbox.store import trends
 from outbox.store.trends import Life, Past
 from relay.dashboard.charts import charts, series
-from tests.dashboard.support import SHIP
+from tests.dashboard.support import SHIP, leave
 
 NOW, HOUR = 1_800_000_000, 3600
 
@@ -73,3 +73,9 @@ async def test_a_sample_keeps_the_totals_and_the_oldest(app, monkeypatch):
     assert (data.backlog_now, sum(data.succeeded)) == (400, pytest.approx(300))
     assert 7200 <= data.age_now < 7320
     assert series(app.box.ledger.run(trends.past("ship", HOUR)), HOUR).backlog_now == 0
+
+
+async def test_a_backlog_that_ended_badly_stays_on_the_chart(app):
+    await leave(app, fine="a", never="bc", maybe="de")
+    data = series(app.operations.ledger.run(trends.past("ship", 3600)), 3600)
+    assert (max(data.backlog), data.backlog_now, sum(data.succeeded)) == (5, 0, 1)

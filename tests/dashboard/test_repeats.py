@@ -139,11 +139,27 @@ def test_signing_out_ends_that_session_on_every_worker_and_no_other(serve, sign_
 
 
 @only_sqlite
-def test_a_sign_out_that_cannot_be_recorded_says_so(app, client):
+def test_a_sign_out_that_cannot_be_recorded_holds_in_this_process_and_says_so(app, sign_in):
+    client = sign_in(read_only=True)
+    copied = "; ".join(f"{cookie.name}={cookie.value}" for cookie in client.cookies)
     app.sql("DROP TABLE outbox.sign_outs")
     assert client.get("/").status == 503
-    assert "A copy of the cookie works until it expires" in client.post("/sign-out").text
-    assert client.get("/").status == 401
+    answer = client.post("/sign-out")
+    assert answer.status == 200 and "Another worker, or this one after a restart" in answer.text
+    assert client.get("/").status == Client(client.origin, Cookie=copied).get("/").status == 401
+
+
+@only_sqlite
+async def test_a_kept_action_is_spelled_out_and_can_be_dropped(app, client):
+    await leave(app, maybe="ab")
+    counted = client.get("/bulk?action=resolved_not_applied&destination=ship&force=1")
+    client.post("/sign-out")
+    kept = client.confirm(counted, action="resolved_not_applied", reason="checked", by="ann")
+    for fact in ("Resolve as not applied", "duplicate", "destination ship", "force 1", "by ann"):
+        assert fact in kept.text
+    dropped = client.get(kept.attribute('href="([^"]+)">Drop it'))
+    assert client.sign_in_at(dropped.attribute('form method="post" action="([^"]+)"')).status == 200
+    assert app.counts("ship") == {"unknown": 2}
 
 
 @only_sqlite
