@@ -28,7 +28,7 @@ function update(old, fresh) {
 function updateForms(old, fresh) {
   const isOutdated = old.dataset.version !== fresh.dataset.version;
   if (isOutdated && !old.querySelector("details[open]")) old.replaceWith(fresh);
-  else old.classList.toggle("outdated", isOutdated);
+  else old.querySelector(".notice").hidden = !isOutdated;
 }
 
 // When rows come or go, the focused link may now lead elsewhere. The focus follows its old target.
