@@ -15,7 +15,7 @@ from outbox.errors import DatabaseUnavailable
 from outbox.states import Ending, Terms
 from outbox.store import claims, clock_steps, expiry, outcomes
 from outbox.store.checks import Finding
-from outbox.store.sql import steady_time
+from outbox.store.sql import micros, steady_time
 from tests.support.app import App
 from tests.support.claims import NO_DELAY, HandRelay
 from tests.support.database_proxy import Proxy
@@ -263,3 +263,46 @@ def test_on_sqlite_the_machines_clock_steps_both_ways(tmp_path):
             wait_until(lambda: app.counts("ship") == {"succeeded": 60} and len(steps(app)) == 2)
         assert provider.duplicates == []
         assert steps(app) == [-2 * HOUR, HOUR]
+
+
+def wake_from_a_pause(box, seconds, idle=0):
+    """The box was idle, and then its machine was paused, so that only the database's clock ran."""
+    watch = box.ledger.database.clock_watch
+    now, asked, answered, last_step = watch._last
+    before = now - micros(idle + seconds), asked - micros(idle), answered - micros(idle)
+    watch._last = watch._last._make((*before, last_step))
+    look(box)
+
+
+def test_a_paused_machine_holds_up_nobody_elses_work(app):
+    relay = HandRelay(app, Terms("here", timeout=0.001, settle=0.2))
+    with closing(Outbox(app.url)) as paused:
+        look(paused)
+        app.enqueue_many("ship", 3)
+        claim, _ = relay.take(limit=2)
+        relay.report(claim, "0", Ending.UNKNOWN)
+        relay.report(claim, "1", Ending.NOT_APPLIED)
+        relay.take(limit=1, lease=0.2)
+        wake_from_a_pause(paused, HOUR)
+    assert steps(app) == [HOUR]
+    wait_until(lambda: recover(app))
+    wait_until(lambda: relay.take()[1])
+    wait_until(lambda: relay.ask("0")(ABSENT)[Finding.ABSENT])
+
+
+def test_a_shorter_pause_of_another_machine_is_no_step_back(app):
+    with closing(Outbox(app.url)) as first, closing(Outbox(app.url)) as second:
+        look(first), look(second)
+        wake_from_a_pause(first, 8 * HOUR)
+        wake_from_a_pause(second, HOUR, idle=8 * HOUR)
+    assert steps(app) == [8 * HOUR]
+
+
+def test_a_lease_survives_a_step_back_that_is_then_corrected(app, server):
+    app.enqueue("ship", "a")
+    look(app.box)
+    HandRelay(app, Terms("here", timeout=30)).take(lease=30)
+    for size in (-HOUR, HOUR):
+        server.step_clock(size)
+        look(app.box)
+    assert recover(app) == 0

@@ -1,5 +1,6 @@
 """When the server takes no more connections, work goes on with those that are open."""
 
+import psycopg
 import pytest
 
 from outbox.errors import DatabaseUnavailable
@@ -21,10 +22,14 @@ def backend():
     return pid
 
 
+def hang():
+    yield Sql("SELECT CAST(pg_sleep(30) AS text)")()
+
+
 def time_out():
     yield BEGIN()
     yield Sql("SET LOCAL statement_timeout = 1")()
-    yield Sql("SELECT CAST(pg_sleep(30) AS text)")()
+    yield from hang()
 
 
 @only_postgresql
@@ -37,5 +42,23 @@ async def test_a_failed_statement_costs_no_connection(url, direct):
     with pytest.raises(DatabaseUnavailable, match="statement timeout"):
         await awaited.run(time_out())
     assert (database.run(backend()), await awaited.run(backend())) == before
+    await awaited.close()
+    database.close()
+
+
+@only_postgresql
+async def test_the_one_open_connection_is_used_whatever_refuses_a_second(url, direct):
+    """A full server says so in its own language, so the words must not matter."""
+    database = Database(direct(url), "outbox")
+    awaited, pid = open_async(database, patience=2), database.run(backend())
+    name = database.url.database
+    with psycopg.connect(direct(url), dbname="postgres", autocommit=True) as admin:
+        admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+        try:
+            assert await awaited.run(backend()) == pid
+            with pytest.raises(DatabaseUnavailable):
+                await awaited.run(hang())
+        finally:
+            admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
     await awaited.close()
     database.close()

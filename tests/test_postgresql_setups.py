@@ -10,9 +10,11 @@ from sqlalchemy import create_engine
 from sqlalchemy.orm import Session
 
 from idempotency import once
-from outbox import Outbox
+from outbox import AsyncOutbox, Intent, Outbox
 from outbox.errors import DatabaseUnavailable, SchemaError
 from outbox.store import claims, encodings, restores
+from outbox.store.async_database import open_async
+from outbox.store.database import Database
 from outbox.store.sql import Sql
 from tests.support.app import App
 from tests.support.claims import NOTHING, HandRelay
@@ -100,6 +102,34 @@ async def test_enqueue_joins_a_two_phase_transaction(app):
     assert sorted(sent) == ["psycopg", "psycopg in SQL", "session"]
 
 
+def test_other_transactions_still_wake_relays_where_two_phase_commit_is_allowed(app):
+    with psycopg.connect(app.url, autocommit=True) as listener, psycopg.connect(app.url) as tx:
+        listener.execute("LISTEN outbox")
+        tx.tpc_begin("first")
+        app.box.enqueue_many(tx, "prepared", [Intent({}, "a"), Intent({}, "b")])
+        tx.tpc_prepare()
+        tx.tpc_commit()
+        tx.execute("SET LOCAL outbox.two_phase = on")
+        app.box.enqueue(tx, "by_hand", {}, key="a")
+        tx.execute("PREPARE TRANSACTION 'second'")
+        listener.execute("COMMIT PREPARED 'second'")
+        app.box.enqueue(tx, "plain", {}, key="a")
+        tx.commit()
+        assert [each.payload for each in listener.notifies(timeout=10, stop_after=1)] == ["uplain"]
+
+
+@pytest.mark.parametrize("count", [1, 200])
+async def test_an_async_enqueue_joins_a_two_phase_transaction(app, count):
+    box = AsyncOutbox(app.url)
+    async with await psycopg.AsyncConnection.connect(app.url) as tx:
+        await tx.tpc_begin(f"batch of {count}")
+        await box.enqueue_many(tx, "ship", [Intent({}, str(n)) for n in range(count)])
+        await tx.tpc_prepare()
+        await tx.tpc_commit()
+    await box.close()
+    assert app.counts("ship") == {"pending": count}
+
+
 def database_in(server, encoding):
     return server.create_database(f"ENCODING {encoding} LOCALE 'C' TEMPLATE template0")
 
@@ -175,3 +205,22 @@ async def test_a_standby_is_named_and_a_url_with_several_hosts_finds_the_primary
             await eventually(lambda: box.get("ship", "after").state == "succeeded")
         box.close()
     assert sent == ["before", "after"]
+
+
+async def test_a_standby_is_left_whatever_language_its_errors_are_in(pair):
+    def backend():
+        [(pid,)] = yield Sql("SELECT pg_backend_pid()")()
+        return pid
+
+    def fail():
+        yield Sql("DO $$ BEGIN RAISE 'Wiederherstellung läuft' USING ERRCODE = '55000'; END $$")()
+
+    with closing(Database(pair[1].url(), "outbox")) as database:
+        awaited = open_async(database)
+        before = {database.run(backend()), await awaited.run(backend())}
+        with pytest.raises(DatabaseUnavailable):
+            database.run(fail())
+        with pytest.raises(DatabaseUnavailable):
+            await awaited.run(fail())
+        assert before.isdisjoint({database.run(backend()), await awaited.run(backend())})
+        await awaited.close()

@@ -58,17 +58,26 @@ class _PostgreSQL:
             try:
                 connection = await self._pool.take()
             except psycopg.Error as error:
-                if is_full(error):  # the connection that checked the schema may be our only one
-                    return await asyncio.to_thread(self._blocking.run, program)
+                was_refused = not isinstance(error, psycopg.errors.ConnectionTimeout)
+                if is_full(error) or (was_refused and self._blocking.has_connection):
+                    return await self._run_on_blocking(program)
                 raise unavailable(self._url, error) from None
             try:
                 return await self._run_on(connection, program)
             except psycopg.Error as error:
-                if is_read_only(error):
-                    await self._pool.close()  # new connections may find the primary
-                elif connection.closed:
+                if connection.closed:
                     await self._pool.drop_dead()
+                elif is_read_only(connection, error):
+                    await self._pool.close()  # new connections may find the primary
                 raise unavailable(self._url, error) from None
+
+    async def _run_on_blocking(self, program: Program[T]) -> T:
+        """The connection that checked the schema may be the only one that we can have."""
+        timer = asyncio.get_running_loop().call_later(self._patience, self._blocking.stop_waiting)
+        try:
+            return await asyncio.to_thread(self._blocking.run, program)
+        finally:
+            timer.cancel()
 
     async def _run_on(self, connection: Connection, program: Program[T]) -> T:
         async def execute(sql: Sql, parameters: dict[str, Any]) -> Rows:

@@ -6,6 +6,9 @@ ever moves back: a forward step may be real time that passed while a machine was
 `Doubt.began` and `claimed_at` stay as they are, because providers' records carry them.
 Where it is unclear on which side of the step a time was stored, it gets the safer value.
 
+To a process whose machine was paused, the database's clock seems to have stepped forward. So a
+deadline moves forward by no more than its age, and at worst a wait starts over.
+
 A step is repaired in batches, by every process that has seen it, before any of them goes on.
 """
 
@@ -28,18 +31,22 @@ _GRACE = 3_000_000  # µs for a holder to repeat a renewal that it made just aft
 _OPEN_STATES: tuple[str, ...] = (State.FAILED, State.PENDING, State.UNKNOWN)
 _CLAIMED, _BACKLOG = "claimed", "backlog"
 
-_COLUMNS = "n, at, since, size, error, resume_after"
+_COLUMNS = """n, at, since, size, error, resume_after, (
+    SELECT coalesce(max(b.at - b.size + b.error), 0) FROM {clock_steps} b
+    WHERE b.size < 0 AND b.n < s.n)"""
 _STATE = Sql("""SELECT {now}, coalesce(max(n), 0), count(resume_after) = 0
     FROM (SELECT n, resume_after FROM {clock_steps} ORDER BY n DESC LIMIT 1) AS latest""")
-_AFTER = Sql(f"SELECT {_COLUMNS} FROM {{clock_steps}} WHERE n > :n ORDER BY n")
-_UNREPAIRED = Sql(f"SELECT {_COLUMNS} FROM {{clock_steps}} WHERE resume_after IS NOT NULL")
+_AFTER = Sql(f"SELECT {_COLUMNS} FROM {{clock_steps}} s WHERE n > :n ORDER BY n")
+_UNREPAIRED = Sql(f"SELECT {_COLUMNS} FROM {{clock_steps}} s WHERE resume_after IS NOT NULL")
 _ADD = Sql("""INSERT INTO {clock_steps} (at, since, size, error, resume_after)
     VALUES (:at, :since, :size, :error, :start) RETURNING n""")
 _ADVANCE = Sql("""UPDATE {clock_steps} SET resume_after = :new
     WHERE n = :n AND resume_after = :old RETURNING n""")
 
 # These two treat a lease as `ClockStep.moved` treats a deadline. 0 marks a fenced claim.
-_LEASES_FORWARD = Sql("""UPDATE {claims} SET lease_until = lease_until + :by
+_LEASES_FORWARD = Sql("""UPDATE {claims} SET lease_until = lease_until + CASE
+        WHEN claimed_at > :rewound_from AND claimed_at BETWEEN CAST(:at AS bigint) - :by AND :at
+        THEN :at - claimed_at ELSE :by END
     WHERE lease_until > 0
         AND (claimed_at NOT BETWEEN :since AND {now} OR claimed_at <= :before OR lease_until < :at)
 """)
@@ -98,6 +105,7 @@ class ClockStep(NamedTuple):
     size: int  # negative if the clock went back
     error: int  # how far `size` can be off
     resume_after: str | None  # how far the repair has come, or None once it is complete
+    rewound_from: int  # times up to this may be older than they look, after an earlier step back
 
     def may_be_before(self, stamp: float) -> bool:
         """Whether the clock can have shown this before the step."""
@@ -107,7 +115,10 @@ class ClockStep(NamedTuple):
         """A deadline that was stored at that time, never earlier than it should be. In seconds."""
         may_be_after = (self.since - self.error) / 1e6 <= stored_at <= now
         moves = not may_be_after or (self.size > 0 and self.may_be_before(stored_at * 1e6))
-        return deadline + (self.size + self.error) / 1e6 if moves else deadline
+        by = (self.size + self.error) / 1e6
+        if self.rewound_from < stored_at * 1e6 <= self.at:
+            by = min(by, self.at / 1e6 - stored_at)
+        return deadline + by if moves else deadline
 
     def earlier(self, sent_at: float) -> float:
         """After a step back: when a call was sent, never later than it was. In seconds."""
@@ -134,9 +145,10 @@ def add(at: int, since: int, size: int, error: int) -> Program[int]:
     """Record a step and move the leases. `repair_some` does the rest. Returns its number."""
     start = to_json((_OPEN_STATES[0], "", 0))
     [(n,)] = yield _ADD(at=at, since=since, size=size, error=error, start=start)
+    [step] = yield from after(n - 1)
     move = _LEASES_FORWARD if size > 0 else _LEASES_BACK
-    before, grace = at - size + error, at + _GRACE
-    yield move(by=size + error, at=at, since=since - error, before=before, grace=grace)
+    times = {"at": at, "since": since - error, "before": at - size + error, "grace": at + _GRACE}
+    yield move(by=size + error, rewound_from=step.rewound_from, **times)
     return int(n)
 
 

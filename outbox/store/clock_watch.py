@@ -128,6 +128,8 @@ def _unexplained(gain: int, error: int, last_read: int, recorded: list[ClockStep
     """How much of `gain` is none of the steps that other processes have recorded.
 
     The first of those may have come before our last reading, if we started just after it.
+    A forward one may have been only a pause of that process's machine. So it is no evidence of
+    a step back, which would shorten every wait.
     """
     for first in range(len(recorded)):
         steps = recorded[first:]
@@ -135,7 +137,9 @@ def _unexplained(gain: int, error: int, last_read: int, recorded: list[ClockStep
             return 0
     while recorded and not recorded[0].may_be_before(last_read):
         recorded = recorded[1:]
-    return gain - sum(step.size for step in recorded)
+    back = min(gain - sum(step.size for step in recorded if step.size < 0), 0)
+    size = max(gain - sum(step.size for step in recorded), back)
+    return size if abs(size) > error else 0
 
 
 def _unwatched(program: Program[T]) -> Program[T]:

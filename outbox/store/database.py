@@ -90,6 +90,10 @@ class Database:
     def is_missing_file(self) -> bool:
         return not self.layout.postgresql and not sqlite_file(self.url).exists()
 
+    @property
+    def has_connection(self) -> bool:
+        return self._warm.is_open
+
     @contextmanager
     def connect(self) -> Iterator[Connection]:
         self._leave_parents_connections()
@@ -124,7 +128,7 @@ class Database:
                     return self._run(program)
             except _NoConnection as error:  # the program has not started
                 now = time.monotonic()
-                if not (self._warm.is_open or is_full(error)) or now > began + CONNECT_TIMEOUT:
+                if not (self.has_connection or is_full(error)) or now > began + CONNECT_TIMEOUT:
                     raise DatabaseUnavailable(*error.args) from None
                 self._connect_at = now + CONNECT_AGAIN_AFTER
             time.sleep(min(0.005 + (now - began) / 4, 0.5))
@@ -157,6 +161,10 @@ class Database:
         finally:
             if is_warm:
                 warm.lock.release()
+
+    def stop_waiting(self) -> None:
+        """Make a `run` fail that waits for a silent server on the connection that we keep open."""
+        self._warm.cut()
 
     def close(self) -> None:
         _close_unless_forked(self._engine, self._warm, self._pid)

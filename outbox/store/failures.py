@@ -1,6 +1,7 @@
 """What the drivers' errors mean, and the errors of ours that they become."""
 
 import re
+from typing import Any
 
 from sqlalchemy import URL
 
@@ -14,6 +15,7 @@ UNENCODABLE = (ValueError, OverflowError)
 _PROGRAM_LIMIT_EXCEEDED = "54"  # a class of SQLSTATE codes
 _READ_ONLY_TRANSACTION = "25006"
 # libpq gives no SQLSTATE for a failed connection, and these errors have no code of their own.
+# Servers can speak other languages, so going on with open connections must not depend on these.
 _FULL = re.compile("too many (clients|connections)|connection slots|no more connections")
 _STANDBY = re.compile("recovery is in progress|hot standby|session is read-only")
 
@@ -25,7 +27,7 @@ def unavailable(url: URL, error: BaseException) -> DatabaseUnavailable:
             f"The database {shown_url(url)} refused a statement: {cause}. "
             "Run `outbox doctor`, and check that nothing else writes to the outbox's tables."
         )
-    if is_read_only(error):
+    if sqlstate(error) == _READ_ONLY_TRANSACTION or _STANDBY.search(str(error)):
         fix = (
             "It is a read-only standby, or set to be read-only. Use the primary's URL, or list "
             "every server, as in postgresql://host1:5432,host2:5432/name."
@@ -46,8 +48,10 @@ def is_full(error: BaseException) -> bool:
     return bool(_FULL.search(str(error)))
 
 
-def is_read_only(error: BaseException) -> bool:
-    return sqlstate(error) == _READ_ONLY_TRANSACTION or bool(_STANDBY.search(str(error)))
+def is_read_only(connection: Any, error: BaseException) -> bool:
+    """Whether this open connection, on which a statement has failed, can't write."""
+    is_standby = connection.info.parameter_status("in_hot_standby") == "on"
+    return is_standby or sqlstate(error) == _READ_ONLY_TRANSACTION
 
 
 def _is_about_data(error: BaseException) -> bool:

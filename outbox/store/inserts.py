@@ -37,8 +37,9 @@ _ADD_TO_LINES = """
 """
 # Transactions that notify commit one at a time, so only one of those that began together does.
 # Relays poll again right after a wake-up, for the others.
-# One that has notified can't be prepared, so none does where two-phase commit is possible.
-_WAKE_RELAYS = """CASE WHEN <due> AND current_setting('max_prepared_transactions') = '0'
+# One that has notified can't be prepared, so transactions.py marks those that are two-phase.
+_WAKE_RELAYS = """CASE WHEN <due> AND
+    current_setting('outbox.two_phase', true) IS DISTINCT FROM 'on'
 THEN CASE WHEN pg_try_advisory_xact_lock(
     hashtextextended(<queue>, CAST(date_part('epoch', now()) * 10 AS bigint))
 ) THEN pg_notify('{schema}', <queue>) END END"""

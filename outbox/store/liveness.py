@@ -12,6 +12,7 @@ from typing import Any
 from sqlalchemy import Engine, PoolProxiedConnection, event
 from sqlalchemy.exc import DisconnectionError
 
+from outbox.store.borrowing import cut
 from outbox.store.failures import is_read_only
 
 CONNECT_AGAIN_AFTER = 1.0  # how long we make do with our connections after one was refused
@@ -41,9 +42,9 @@ def recovers_from(error: BaseException, connection: Any) -> bool:
     One that works is kept, since a full server would not replace it. One to a standby is not,
     so that the next can find the primary.
     """
-    if not isinstance(error, Exception) or is_read_only(error):
-        return False
     try:
+        if not isinstance(error, Exception) or is_read_only(connection, error):
+            return False
         if connection.info.transaction_status in _IN_TRANSACTION:
             connection.cursor().execute("ROLLBACK")  # psycopg2's rollback() would do nothing
         return bool(connection.info.transaction_status == _IDLE)
@@ -86,6 +87,11 @@ class WarmConnection:
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         if error is not None and not recovers_from(error, self._connection):
             self.discard()
+
+    def cut(self) -> None:
+        """Fail the statement that is waiting on it. Any thread may call this."""
+        if connection := self._connection:
+            cut(connection)
 
     def discard(self) -> None:
         connection, self._connection = self._connection, None

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 from weakref import WeakKeyDictionary
 
-from sqlalchemy import Connection, Engine, event
+from sqlalchemy import Connection, Engine, TwoPhaseTransaction, event
 from sqlalchemy.exc import DBAPIError, UnboundExecutionError
 
 from outbox.errors import NoTransaction, StaleRun, WrongDatabase
@@ -37,6 +37,7 @@ _IDENTITY = Sql(
     # A SELECT would begin a read, and SQLite does not wait for the lock to make that a write.
     sqlite="PRAGMA database_list",
 )
+_MARK_TWO_PHASE = Sql("SET LOCAL outbox.two_phase = on")  # enqueue then sends no NOTIFY
 # Leaves a failed transaction with no savepoint to return to. A pipeline takes them only singly.
 _DOOM = ("ROLLBACK", "BEGIN", "SELECT CAST('this transaction is of a fenced cursor run' AS int)")
 _DRIVERS = frozenset({"psycopg", "psycopg2", "asyncpg", "pysqlite", "aiosqlite"})
@@ -125,6 +126,8 @@ class Transactions:
             info[_IS_ON] = self._identity
         if self._layout.postgresql:
             _require_postgresql_transaction(connection)
+            if isinstance(connection.get_transaction(), TwoPhaseTransaction):
+                execute_on(connection, self._layout, *_MARK_TWO_PHASE())
         else:
             _require_sqlite_transaction(connection)
         try:
@@ -212,7 +215,11 @@ class Transactions:
     ) -> tuple[OwnCursor, list[OwnCursor], Program[T]]:
         """A cursor, where to put it back, and the program behind the checks that it needs."""
         idle = self._idle_cursors.get(connection)
-        if idle is None or connection.pgconn.transaction_status != _IN_TRANSACTION:
+        if (
+            idle is None
+            or connection.pgconn.transaction_status != _IN_TRANSACTION
+            or _is_tpc(connection)
+        ):
             program = self._checked_for_psycopg(connection, program)
         if idle is None:
             idle = []
@@ -232,6 +239,8 @@ class Transactions:
                 raise self._wrong_database()
             yield from self._check_identity()
             self._idle_cursors[connection] = []
+        if _is_tpc(connection):
+            yield _MARK_TWO_PHASE()
         return (yield from program)
 
     def _identify(self) -> Program[object]:
@@ -255,6 +264,11 @@ class Transactions:
 def _is_psycopg(tx: object, kind: str) -> bool:
     # Looked up, not imported: an application on SQLite should not pay for loading psycopg.
     return isinstance(tx, getattr(sys.modules.get("psycopg"), kind, ()))
+
+
+def _is_tpc(connection: object) -> bool:
+    """Whether psycopg's `tpc_begin` began the transaction. It has no public way to ask."""
+    return bool(getattr(connection, "_tpc", None))
 
 
 def _is_session(tx: object) -> bool:
