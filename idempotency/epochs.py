@@ -17,6 +17,7 @@ from outbox.states import NEW
 from outbox.store import restores
 from outbox.store.claims import Claim
 from outbox.store.restores import Contract
+from outbox.store.sql import steady_time
 from outbox.witness import Halt, View
 
 _NEVER_RESTORED = Standpoint(restores.FIRST_EPOCH)
@@ -48,16 +49,20 @@ class Epochs:
 
     def divert(self, claim: Claim, effect: Effect) -> bool:
         """Whether the call may repeat an erased one, and is now in doubt instead of claimed."""
-        run, contract, restore = self._ledger.run, self._contract, self._standpoint.restore
-        is_held = self._standpoint.is_held(claim.claimed_at)
-        if restore is None or not (is_held or (contract.has_lookup and effect.standing == NEW)):
+        run, contract, known = self._ledger.run, self._contract, self._standpoint
+        if known.restore is None or (contract.has_lookup and effect.standing != NEW):
             return False
-        if not any(other.is_open for other in run(restores.history())):
-            self._remember(Standpoint(self._standpoint.epoch))  # an operator has ended it since
+        # An operator may have ended the restore since, or a step of the clock moved the hold.
+        now = run(steady_time())
+        current = restoring.standpoint(contract, known.epoch, run(restores.history()))
+        self._remember(current)
+        if current.restore is None:
             return False
-        if is_held:
-            return run(restores.hold_call(contract, restore, claim))
-        return bool(run(restores.divert_replays(contract, restore, claim)))
+        if contract.has_lookup:
+            return bool(run(restores.divert_replays(contract, current.restore, claim)))
+        if current.held_from != known.held_from:
+            run(restores.set_hold(contract.destination, current.held_from))
+        return current.is_held(now) and run(restores.hold_call(contract, current.restore, claim))
 
     def _look(self) -> View:
         self._ledger.follow_file()
@@ -73,7 +78,7 @@ class Epochs:
 
     def _follow(self, view: View) -> None:
         self._ledger.follow_namespace(view.namespace)
-        standpoint = restoring.standpoint(self._contract, view)
+        standpoint = restoring.standpoint(self._contract, view.epoch, view.restores)
         if standpoint != self._standpoint:
             for batch in restoring.catch_up(self._contract, view):
                 self._ledger.run(batch)

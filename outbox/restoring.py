@@ -47,19 +47,19 @@ def stoppage(ledger: Ledger) -> Program[Stoppage]:
     return Stoppage(halt, (yield from restores.held()))
 
 
-def standpoint(contract: Contract, view: View) -> Standpoint:
-    terms, still_open = contract.terms, [restore for restore in view.restores if restore.is_open]
+def standpoint(contract: Contract, epoch: int, history: Sequence[Restore]) -> Standpoint:
+    terms, still_open = contract.terms, [restore for restore in history if restore.is_open]
     if not still_open or terms.dedupes_for == FOREVER:
-        return Standpoint(view.epoch)
+        return Standpoint(epoch)
     restore = still_open[-1]._replace(erased_since=min(r.erased_since for r in still_open))
     if contract.has_lookup:
-        return Standpoint(view.epoch, restore)
+        return Standpoint(epoch, restore)
     if not terms.dedupes_for:
-        return Standpoint(view.epoch, restore, _LONG_AGO)
+        return Standpoint(epoch, restore, _LONG_AGO)
     # The provider drops a replay only while it remembers the earliest effect that may be erased.
     margin = contract.lease + terms.timeout + (terms.settle or 0.0)
     window_closes = restore.erased_since + terms.dedupes_for - margin
-    return Standpoint(view.epoch, restore, max(window_closes, _LONG_AGO))
+    return Standpoint(epoch, restore, max(window_closes, _LONG_AGO))
 
 
 def catch_up(contract: Contract, view: View) -> Iterator[Program[None]]:
@@ -77,7 +77,8 @@ def catch_up(contract: Contract, view: View) -> Iterator[Program[None]]:
     while is_behind:
         yield next_batch()
     if any(restore.is_open for restore in view.restores):
-        yield restores.set_hold(contract.destination, standpoint(contract, view).held_from)
+        held_from = standpoint(contract, view.epoch, view.restores).held_from
+        yield restores.set_hold(contract.destination, held_from)
 
 
 def survey(ledger: Ledger) -> Program[marks.Survey]:

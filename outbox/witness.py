@@ -30,7 +30,7 @@ from outbox.store.marks import Gate, Survey
 from outbox.store.restores import Restore
 from outbox.store.rows import new_token, this_process, to_json
 from outbox.store.sites import Move
-from outbox.store.sql import Program, committed
+from outbox.store.sql import Program, committed, has_stepped, micros, steady_time
 
 _LOST_COMMITS = "the database no longer has commits that {} made or saw"
 
@@ -112,6 +112,9 @@ class Witness:
             last_restore = self._last_restore
             with self._passage(None) as passage:
                 seen = yield from marks.survey(passage.gate)
+            if (yield from has_stepped(micros(seen.now))):
+                yield from steady_time()  # holds are worked out from the view's time
+                continue
             move = sites.classify(seen.accepted_site, seen.site)
             missing = {token: m for token, m in passage.expected.items() if token not in seen.found}
             history = [] if seen.epoch == restores.FIRST_EPOCH else (yield from restores.history())

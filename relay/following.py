@@ -45,14 +45,16 @@ class Lookout:
         self.ledger.follow_file()
         view = await self.database.run(self.ledger.witness.look(keeps_watch=True))
         before = self.view
-        self._clock_offset = view.now - clock()
+        offset = view.now - clock()
+        # After a step back, the earlier time applies only once every hold has moved with it.
+        self._clock_offset = max(offset, self._clock_offset)
         if before is None or view._replace(now=before.now) != before:
             _log_news(view, before)
             self.view = None
             for follower in self.followers:
                 await follower.catch_up(view)
             self.poll_soon()
-        self.view = view
+        self.view, self._clock_offset = view, offset
         if self._held or any(restore.is_open for restore in view.restores):
             self._log_holds()
         await asyncio.sleep(
@@ -94,7 +96,8 @@ class Follower:
         return not await self._lookout.database.run(restoring.find_halt(self._lookout.ledger))
 
     async def catch_up(self, view: View) -> None:
-        standpoint = None if view.halt else restoring.standpoint(self._contract, view)
+        current = restoring.standpoint(self._contract, view.epoch, view.restores)
+        standpoint = None if view.halt else current
         if standpoint != self._standpoint:
             self._standpoint = None
             for batch in restoring.catch_up(self._contract, view) if standpoint else ():

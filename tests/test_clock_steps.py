@@ -10,14 +10,15 @@ from contextlib import closing
 import pytest
 
 from idempotency import once
-from outbox import ABSENT, NotApplied, Outbox, OutcomeUnknown
+from outbox import ABSENT, NotApplied, Outbox, OutcomeUnknown, restoring
 from outbox.errors import DatabaseUnavailable
 from outbox.states import Ending, Terms
-from outbox.store import claims, clock_steps, expiry, outcomes
+from outbox.store import claims, clock_steps, expiry, outcomes, restores
 from outbox.store.checks import Finding
 from outbox.store.sql import micros, steady_time
 from tests.support.app import App
 from tests.support.claims import NO_DELAY, HandRelay
+from tests.support.cursors import backup
 from tests.support.database_proxy import Proxy
 from tests.support.postgres import SteppablePostgres, clock_offset_from
 from tests.support.provider import Provider, Response
@@ -306,3 +307,44 @@ def test_a_lease_survives_a_step_back_that_is_then_corrected(app, server):
         server.step_clock(size)
         look(app.box)
     assert recover(app) == 0
+
+
+def restore_after(app, erased_work):
+    app.enqueue("old", "a")  # so that the backup has a known age
+    put_back = backup(app)
+    erased_work()
+    put_back()
+    restoring.declare(app.box.ledger, "ops", "last night's backup")
+
+
+async def test_a_step_back_does_not_lift_a_relays_hold_after_a_restore(app, server):
+    sent = []
+    ship = {"call": lambda effect: sent.append(effect.key), "dedupes_for": "1s"}
+    free = {"call": lambda _: None, "dedupes_for": "forever"}
+    restore_after(app, lambda: None)
+    async with app.relay(lease="1s", ship=ship, free=free):
+        await eventually(lambda: app.box.ledger.run(restores.held()) == ["ship"])
+        server.step_clock(-HOUR)
+        app.enqueue("ship", "replay")
+        await eventually(lambda: steps(app))
+        app.enqueue("free", "later", delay="1s")
+        await eventually(lambda: app.state("free", "later") == "succeeded" or sent)
+        assert sent == []
+        await eventually(lambda: app.box.ledger.run(restores.held()) == ["ship"])
+    await app.drain(ship=ship)  # a relay that did not live through the step
+    assert sent == []
+
+
+def test_a_step_back_does_not_lift_a_callers_hold_after_a_restore(app, server):
+    sent = []
+    mail = once(app.box, "mail", key=lambda key: key, dedupes_for="5m")(lambda k: sent.append(k))
+    restore_after(app, lambda: mail("erased"))
+    mail("within the window")
+    server.step_clock(-HOUR)
+    mail("still within")
+    [(held_from,)] = app.sql("SELECT held_from FROM outbox.destinations WHERE name = 'mail'")
+    assert held_from / 1e6 - app.box.ledger.run(steady_time()) < 300
+    server.step_clock(300)
+    with pytest.raises(OutcomeUnknown, match="outbox restored --done"):
+        mail("erased")
+    assert sent == ["erased", "within the window", "still within"]

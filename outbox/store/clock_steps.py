@@ -141,6 +141,14 @@ def after(n: int) -> Program[list[ClockStep]]:
     return [ClockStep(*row) for row in (yield _AFTER(n=n))]
 
 
+def moved_back(stamp: float) -> Program[float]:
+    """A stored time in seconds, moved by every step back that may have come after it."""
+    for step in (yield from after(0)):
+        if step.size < 0 and step.may_be_before(stamp * 1e6):
+            stamp = step.earlier(stamp)
+    return stamp
+
+
 def add(at: int, since: int, size: int, error: int) -> Program[int]:
     """Record a step and move the leases. `repair_some` does the rest. Returns its number."""
     start = to_json((_OPEN_STATES[0], "", 0))

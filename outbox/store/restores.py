@@ -13,6 +13,7 @@ from outbox import rules
 from outbox.states import CLOSED, NEW, Standing, Terms
 from outbox.store.changes import Change, Entry, begin_change
 from outbox.store.claims import Claim
+from outbox.store.clock_steps import moved_back
 from outbox.store.cursors.upkeep import fence_all
 from outbox.store.locking import begin_locked
 from outbox.store.marks import LIVE_FOR
@@ -97,10 +98,12 @@ class Contract(NamedTuple):
 
 
 def history() -> Program[list[Restore]]:
-    return [
-        Restore(n, at / 1e6, since / 1e6, last_seq, bool(is_open), bool(lossless), *words)
-        for n, at, since, last_seq, is_open, lossless, *words in (yield _RESTORES())
-    ]
+    found = []
+    for n, at, since, last_seq, is_open, lossless, *words in (yield _RESTORES()):
+        # A hold begins a fixed time after `since`, and a step back of the clock must not delay it.
+        since = (yield from moved_back(since / 1e6)) if is_open else since / 1e6
+        found.append(Restore(n, at / 1e6, since, last_seq, bool(is_open), bool(lossless), *words))
+    return found
 
 
 def declare(
