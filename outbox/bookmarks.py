@@ -38,8 +38,18 @@ class Bookmarks:
         self, log: str, doubts: Collection[Doubt]
     ) -> dict[Doubt, Bookmark | NoBookmark]:
         """For each attempt, a bookmark that was taken before it could append anything."""
+        chosen: dict[Doubt, Bookmark | NoBookmark] = {}
+        for restore in {doubt.restore for doubt in doubts}:
+            chosen |= await self._before(log, [d for d in doubts if d.restore == restore], restore)
+        return chosen
+
+    async def _before(
+        self, log: str, doubts: list[Doubt], restore: int
+    ) -> dict[Doubt, Bookmark | NoBookmark]:
+        """A bookmark from after a restore is too late for what it erased, whatever its time."""
         moments = set(map(_earliest_cover, doubts))
-        stored = await self._database.run(bookmarks.around(self._destination, log, moments))
+        around = bookmarks.around(self._destination, log, moments, restore)
+        stored = await self._database.run(around)
         # A clock that was far ahead when the newest was stored has had more of them deleted.
         now = await self._database.run(read_clock())
         kept_since = max([now, *(at for at, _ in stored)]) - _KEEP_FOR

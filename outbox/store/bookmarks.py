@@ -14,9 +14,9 @@ _NEWEST = Sql(
     f"SELECT max((SELECT max(at) {_OF_DESTINATION} AND log = name)) FROM {{logs}}", logs="name text"
 )
 _ADD = Sql(
-    """INSERT INTO {bookmarks} (destination, log, at, log_id, ends, taken_at)
-    SELECT :destination, log, :at, log_id, ends, taken_at FROM {taken}
-    WHERE true ON CONFLICT DO NOTHING""",
+    """INSERT INTO {bookmarks} (destination, log, at, log_id, ends, taken_at, after_restore)
+    SELECT :destination, log, :at, log_id, ends, taken_at, (SELECT max(n) FROM {restores})
+    FROM {taken} WHERE true ON CONFLICT DO NOTHING""",
     taken="log text, log_id text, ends text, taken_at bigint",
 )
 _FORGET = Sql(
@@ -24,7 +24,8 @@ _FORGET = Sql(
     WHERE destination = :destination AND log IN (SELECT log FROM {logs}) AND at < :before""",
     logs="log text",
 )
-_OF_LOG = f"{_OF_DESTINATION} AND log = :log"
+_OF_LOG = f"""{_OF_DESTINATION} AND log = :log
+    AND (CAST(:restore AS bigint) = 0 OR coalesce(after_restore, 0) < :restore)"""
 _AROUND = Sql(
     f"""SELECT at, log_id, ends, taken_at {_OF_LOG} AND at IN (
         SELECT (SELECT max(at) {_OF_LOG} AND at < moment) FROM {{moments}}
@@ -62,10 +63,15 @@ def add(
 
 
 def around(
-    destination: str, log: str, moments: Collection[float]
+    destination: str, log: str, moments: Collection[float], restore: int
 ) -> Program[list[tuple[float, Bookmark]]]:
-    """The last before each moment, the first after it and the newest, in order of time."""
-    rows = yield _AROUND(destination=destination, log=log, moments=list(map(micros, moments)))
+    """The last before each moment, the first after it and the newest, in order of time.
+
+    Unless `restore` is 0, only those count that were stored before the restore with that number.
+    """
+    rows = yield _AROUND(
+        destination=destination, log=log, moments=list(map(micros, moments)), restore=restore
+    )
     return [
         (at / 1e6, Bookmark(log_id, msgspec.json.decode(ends), taken_at and taken_at / 1e6))
         for at, log_id, ends, taken_at in rows

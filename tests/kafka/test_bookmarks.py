@@ -58,6 +58,16 @@ async def test_an_attempt_gets_a_bookmark_from_before_it_could_send(app, bookmar
     assert app.sql("SELECT log_id FROM outbox.bookmarks WHERE log = 'orders'") == [("now",)]
 
 
+async def test_a_bookmark_from_after_a_restore_does_not_speak_for_what_it_erased(app, bookmarks):
+    await bookmarks.store({"orders": Bookmark("survived", [7])}, 0)
+    age_bookmarks(app, 1000)
+    app.box.ledger.run(restores.declare("test", "onto a server whose clock is behind"))
+    await bookmarks.store({"orders": Bookmark("too late", [9])}, 0)
+
+    doubt = Doubt(None, time.time() + 30, 0.0, Terms("here", 1), restore=1)
+    assert (await bookmarks.before("orders", [doubt]))[doubt].log_id == "survived"
+
+
 @only_sqlite
 @pytest.mark.parametrize(("covers", "ends"), [(60, ["[2]"]), (0.001, ["[2]", "[3]", "[4]"])])
 async def test_a_bookmark_is_renewed_when_it_no_longer_covers_a_claim(

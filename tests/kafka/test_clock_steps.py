@@ -8,6 +8,8 @@ from outbox.store.checks import Finding
 from tests.kafka.topics import one_broker
 from tests.support.app import App
 from tests.support.postgres import SteppablePostgres
+from tests.support.waiting import eventually
+from tests.test_restores import back_up  # noqa: F401 (a fixture)
 
 pytestmark = one_broker
 
@@ -60,3 +62,26 @@ async def test_a_clock_that_is_ahead_does_not_make_a_record_too_young_for_compac
 
     assert await doubting.reconcile(topic) == {Finding.CANT_TELL: 1}
     assert "is compacted" in doubting.note("a")
+
+
+async def test_a_record_sent_after_a_step_back_is_found_when_a_restore_has_erased_its_attempt(
+    app,
+    server,
+    kafka,
+    back_up,  # noqa: F811
+):
+    topic = await kafka.create(1)
+    table = kafka.destination(topic, timeout="2s", lookup={"settle": "10ms"})
+    for n in range(2):
+        app.enqueue("events", str(n), {"n": n})
+        await app.drain(events=table)
+    restore = back_up()
+    server.step_clock(-600)
+    app.enqueue("events", "erased", {"n": 2})
+    await app.drain(events=table)
+    restore()
+
+    app.enqueue("events", "erased", {"n": 2})
+    async with app.relay(lease="200ms", events=table):
+        await eventually(lambda: app.state("events", "erased") == "succeeded")
+    assert await kafka.numbers(topic) == [0, 1, 2]

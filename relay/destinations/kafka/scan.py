@@ -55,6 +55,17 @@ class _Search:
             return doubt.began
         return min(doubt.began, bookmark.taken_at or FOREVER)
 
+    def ends_before_erased(self, topic: Topic) -> set[tuple[int, ...]]:
+        """Offsets to read from for attempts that a restore erased.
+
+        Their timestamps were erased too, and may be from any time if the clock stepped back.
+        """
+        return {
+            tuple(bookmark.ends)
+            for doubt, bookmark in self.bookmarks.items()
+            if doubt.restore and isinstance(bookmark, Bookmark) and bookmark.log_id == topic.id
+        }
+
 
 class TopicScan:
     def __init__(
@@ -190,6 +201,7 @@ class TopicScan:
             if len(partitions) == search.partitions:
                 break
         missing, whole = search.missing, []
+        erased = search.ends_before_erased(reader.topic)
         for partition in sorted(partitions):
             try:
                 end = (await reader.ends([partition]))[partition]
@@ -197,6 +209,10 @@ class TopicScan:
                 start = (await reader.ends([partition], visible=True))[partition]
                 if first := (await reader.first_since([partition], since)).get(partition):
                     start = min(start, first.offset)
+                if erased:
+                    noted = min(ends[partition] if partition < len(ends) else 0 for ends in erased)
+                    oldest = (await reader.starts([partition]))[partition]
+                    start = min(start, max(noted, oldest))
                 async for records in reader.records(partition, start, end):
                     missing.difference_update(
                         [v for record in records for n, v in record.headers if n == ID_HEADER]
