@@ -4,12 +4,14 @@ import asyncio
 import errno
 import signal
 import struct
+from contextlib import suppress
 from unittest import mock
 
 import pytest
 
 from relay.destinations import build_destinations
-from tests.kafka.proxy import END_TRANSACTION, METADATA, PRODUCE
+from relay.destinations.kafka.cluster import Cluster, Topic
+from tests.kafka.proxy import API_VERSIONS, END_TRANSACTION, METADATA, PRODUCE
 from tests.kafka.topics import one_broker
 from tests.support.kafka import PASSWORD, USER
 from tests.support.marks import only_sqlite
@@ -32,6 +34,37 @@ async def test_the_health_check_follows_the_broker_and_sends_no_record(app, kafk
     await destination.close()
     await eventually(lambda: not proxy.clients)
     assert not proxy.seen[PRODUCE]
+
+
+async def test_one_silent_leader_does_not_fail_every_health_check(app, kafka, proxy):
+    """The partitions of the other leaders would wait for it."""
+    table = kafka.destination("orders")
+    destination = build_destinations(app.settings(events=table))["events"]
+    [working] = (await kafka.describe(await kafka.create(1))).leaders
+    silent = ("127.0.0.1", int(proxy.address.rpartition(":")[2]))
+    proxy.plan(API_VERSIONS, "swallow")
+    topics = {"orders": Topic("orders", "", [silent, working], None)}
+
+    with mock.patch.object(Cluster, "describe", return_value=topics):
+        was_healthy = False
+        async with asyncio.timeout(60):
+            while not (was_healthy and proxy.faults[API_VERSIONS]):
+                with suppress(TimeoutError):
+                    was_healthy |= await asyncio.wait_for(destination.is_healthy(), 0.3)
+                await asyncio.sleep(0.01)
+    await destination.close()
+    await eventually(lambda: not proxy.clients)
+
+
+async def test_a_run_of_rejected_records_holds_up_no_others(app, kafka, caplog):
+    topic = await kafka.create(1, max_message_bytes=2000)
+    for n in range(60):
+        app.enqueue("events", str(n), {"n": n, "pad": "" if 20 <= n < 40 else "x" * 3000})
+    await app.drain(events=kafka.destination(topic))
+
+    assert app.counts("events") == {"failed": 40, "succeeded": 20}
+    assert sorted(await kafka.numbers(topic)) == list(range(20, 40))
+    assert "keeps failing" not in caplog.text
 
 
 async def test_a_topic_that_is_forbidden_is_not_healthy(app, own_broker, own_kafka):

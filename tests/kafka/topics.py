@@ -98,8 +98,11 @@ class Topics:
                     records += batch
         return records
 
+    async def describe(self, topic):
+        return (await self._cluster.describe([topic]))[topic]
+
     async def count_offsets(self, topic):
-        described = (await self._cluster.describe([topic]))[topic]
+        described = await self.describe(topic)
         partitions = range(len(described.leaders))
         return sum((await TopicReader(self._cluster, described).ends(partitions)).values())
 

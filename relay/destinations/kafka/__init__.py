@@ -1,8 +1,8 @@
 """type = "kafka": a record for each effect, read back when its fate is unknown."""
 
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from random import choice
 from secrets import token_hex
 
 from msgspec.structs import replace
@@ -80,18 +80,19 @@ class KafkaDestination(Destination):
         return Publisher(self.settings, self.records, producer, bookmarker, report)
 
     async def is_healthy(self) -> bool:
-        """Whether a leader of the topic can be reached, or any broker if the topic varies."""
+        """Whether a leader of the topic can be reached, or any broker if the topic varies.
+
+        The leader is picked at random, so that a silent one can't use up every check's time.
+        """
         cluster, name = self._cluster, self.records.only_topic
         try:
             topics = await cluster.describe([name] if name else [], create=True)
+            if name:
+                led = [n for n, leader in enumerate(topics[name].leaders) if leader]
+                await cluster.link(topics[name].leader(choice(led or [0])))
         except KafkaProblem:
             return False
-        if not name:
-            return True
-        for leader in filter(None, set(topics[name].leaders)):
-            with suppress(KafkaProblem):
-                return bool(await cluster.link(leader))
-        return False
+        return True
 
     async def close(self) -> None:
         self._cluster.close()

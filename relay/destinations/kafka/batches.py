@@ -15,7 +15,7 @@ from outbox.store.claims import Claim
 from outbox.store.outcomes import GIVEN_BACK
 from relay.attempts import Attempt
 from relay.destinations.kafka.cluster import Address, Topic
-from relay.destinations.kafka.protocol import NO_ROUTE, DefaultRecordBatchBuilder, KafkaProblem
+from relay.destinations.kafka.protocol import DefaultRecordBatchBuilder, KafkaProblem
 from relay.destinations.kafka.records import RecordFormat, key_hash
 from relay.destinations.kafka.settings import KafkaSettings
 from relay.destinations.templates import Unsendable
@@ -57,17 +57,7 @@ class Batch:
 
 
 def not_sent(problem: object, ending: Ending = Ending.NOT_APPLIED) -> Outcome:
-    return Outcome(ending, f"Nothing was sent: {problem}", sent=False, no_route=_no_route(problem))
-
-
-def refused(problem: KafkaProblem | None, ending: Ending) -> Outcome:
-    """A rejection counts as sent, which tells the breaker that the broker is up."""
-    sent = ending is Ending.REJECTED
-    return Outcome(ending, str(problem), sent=sent, no_route=_no_route(problem))
-
-
-def _no_route(problem: object) -> bool:
-    return isinstance(problem, KafkaProblem) and problem.code in NO_ROUTE
+    return Outcome(ending, f"Nothing was sent: {problem}", sent=False)
 
 
 class Packing:

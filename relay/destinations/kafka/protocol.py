@@ -41,7 +41,6 @@ __all__ = [
     "BUSY",
     "FENCED",
     "MOVED",
-    "NO_ROUTE",
     "READ_COMMITTED",
     "READ_UNCOMMITTED",
     "TOPIC_IDS_SINCE",
@@ -107,14 +106,6 @@ class Code(IntEnum):
 MOVED = (Code.COORDINATOR_NOT_AVAILABLE, Code.NOT_COORDINATOR)
 BUSY = (*MOVED, Code.COORDINATOR_LOAD_IN_PROGRESS, Code.CONCURRENT_TRANSACTIONS)
 FENCED = (Code.INVALID_PRODUCER_EPOCH, Code.PRODUCER_FENCED)
-# Any effect that is sent to the topic gets these, whatever it holds.
-NO_ROUTE = (
-    Code.UNKNOWN_TOPIC_OR_PARTITION,
-    Code.INVALID_TOPIC,
-    Code.TOPIC_AUTHORIZATION_FAILED,
-    Code.CLUSTER_AUTHORIZATION_FAILED,
-    Code.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
-)
 TOPIC_IDS_SINCE = 10  # the version of Metadata, from Kafka 2.8
 _NAMES = {code.value: code.name for code in Code}
 _FIXES: dict[int, str] = {

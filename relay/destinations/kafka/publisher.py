@@ -10,7 +10,7 @@ from outbox.states import Ending, Outcome
 from outbox.store.outcomes import GIVEN_BACK
 from relay.attempts import Attempt
 from relay.calls import OnOutcome
-from relay.destinations.kafka.batches import Batch, Packing, not_sent, refused
+from relay.destinations.kafka.batches import Batch, Packing, not_sent
 from relay.destinations.kafka.bookmarking import Bookmarker
 from relay.destinations.kafka.producer import Fate, Producer
 from relay.destinations.kafka.protocol import KafkaProblem
@@ -135,9 +135,11 @@ class Publisher:
             self._size_limits[batch.topic] = min(limit, batch.size // 2)
             self._waiting[:0] = batch.heads
         else:
-            ending = Ending.REJECTED if fate is Fate.UNFIT else Ending.NOT_APPLIED
+            # A rejection counts as sent, which tells the breaker that the broker is up.
+            is_rejected = fate is Fate.UNFIT
+            ending = Ending.REJECTED if is_rejected else Ending.NOT_APPLIED
             for head in batch.heads:
-                self._stop(head, refused(batch.problem, ending))
+                self._stop(head, Outcome(ending, str(batch.problem), sent=is_rejected))
 
     def _relax_size_limit(self, topic: str) -> None:
         limit = self._size_limits.pop(topic) * 3 // 2 + 1
