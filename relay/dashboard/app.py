@@ -140,7 +140,7 @@ class Dashboard:
                 "was_wrong": gate.uses_token and token is not None,
                 "here": _without_token(request),
                 "unsent": action,
-                "deed": DEEDS.get(action.get("action", "")),
+                "deeds": DEEDS,
             }
             return _respond(visit, View("sign_in", title, values, status))
         if is_post and self.site.read_only:
