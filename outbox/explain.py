@@ -11,7 +11,7 @@ from outbox.effects import moment
 from outbox.parsing import suggest
 from outbox.remedies import in_one_line
 from outbox.rules import Block
-from outbox.states import CLOSED, State, Stop, Terms
+from outbox.states import CLOSED, Standing, State, Stop, Terms
 
 if TYPE_CHECKING:
     from outbox.store.overview import Status
@@ -155,11 +155,17 @@ def other_problems(status: "Status") -> list[str]:
     return problems + [job.sentence for job in status.stalled_jobs]
 
 
+def _why_stopped(stop: Stop, standing: Standing) -> str:
+    if stop is Stop.SPENT and standing.lost_claims:
+        return "its relay died each time that it was sent, so it may be what crashes the relay"
+    return _STOPS[stop]
+
+
 def _why_failed(story: "Story", controls: Controls) -> str:
     effect, stop = story.effect, story.effect.standing.stop
     expired = effect.expiry is not None and effect.expiry / 1e6 <= story.now
     retry = "" if expired else f"{controls.retry} sends it again; "
-    why = f": {_STOPS[stop]}" if stop else ""
+    why = f": {_why_stopped(stop, effect.standing)}" if stop else ""
     if story.by_caller:
         return (
             f"Certainly not applied{why}. Its caller was told, so it needs no attention. "
@@ -175,7 +181,8 @@ def _why_unknown(
     if rules.call_lives(standing, story.now):
         return "The call is still running past its timeout. Its outcome is recorded when it ends."
     block = rules.resend_block(standing, terms, story.now)
-    why = _STOPS[standing.stop] if standing.stop else _BLOCKS.get(block, _OUTSIDE_WINDOW)
+    stop = standing.stop
+    why = _why_stopped(stop, standing) if stop else _BLOCKS.get(block, _OUTSIDE_WINDOW)
     said = f"It may have been applied, and is not sent again because {why}."
     if all(doubt.replay for doubt in standing.doubts):
         first = "was not made" if story.withheld else "is looked up before it is sent"

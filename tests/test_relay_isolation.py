@@ -6,7 +6,9 @@ from contextlib import AsyncExitStack
 import pytest
 
 from outbox.contracts import Retry
+from outbox.explain import explain
 from relay import dispatcher, isolation, shared
+from tests.support.claims import DEDUPES, HandRelay
 from tests.support.waiting import eventually
 from tests.test_breaker import effect
 
@@ -80,3 +82,16 @@ async def test_other_work_pauses_longer_for_a_suspect_that_was_lost_alone(
     assert turn.pause_until == 100 + pause
     turn.note_outcome(suspect)
     assert not turn.pause_until
+
+
+async def test_a_parked_effect_is_explained_by_its_crashes(app):
+    app.enqueue("ship", "poison")
+    sent, by_hand = [], HandRelay(app, DEDUPES)
+    ship = {"call": sent.append, "dedupes_for": "1h", "retry": {"max_attempts": 2}}
+    for _ in range(2):
+        claim, keys = by_hand.take()
+        assert keys == ["poison"]
+        by_hand.lose(claim)
+    await app.drain(ship=ship)
+    assert (sent, app.state("ship", "poison")) == ([], "unknown")
+    assert "may be what crashes the relay" in explain(app.operations.story("ship", "poison"))
