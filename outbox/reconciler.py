@@ -64,7 +64,8 @@ class ScanningLookup:
 async def recover_lost_claims(database: AsyncDatabase, skip: Callable[[], set[int]] = set) -> int:
     """Put in doubt what lapsed claims held. `skip` gives the tokens that the caller holds."""
     await database.run(steady_time())  # this is also how an idle relay notices a clock step
-    await database.run(clock_steps.release_late_commits())
+    while await database.run(clock_steps.release_stranded()):
+        pass
     lapsed = await database.run(outcomes.lapsed_claims())
     lost = [claim for claim in lapsed if claim.token not in skip()]
     return sum([await database.run(outcomes.recover(claim)) for claim in lost])

@@ -348,3 +348,19 @@ def test_a_step_back_does_not_lift_a_callers_hold_after_a_restore(app, server):
     with pytest.raises(OutcomeUnknown, match="outbox restored --done"):
         mail("erased")
     assert sent == ["erased", "within the window", "still within"]
+
+
+def test_renewals_do_not_wait_for_the_backlog_after_a_step_back(app, server):
+    """Moving a large one takes longer than a lease lasts."""
+    relay = HandRelay(app, Terms("here", timeout=30))
+    app.enqueue_many("ship", 30, lambda n: "line" if n > 20 else None)
+    look(app.box)
+    claim, _ = relay.take(limit=1, lease=30)
+    server.step_clock(-HOUR)
+    with app.engine.begin() as tx:
+        tx.exec_driver_sql("SELECT FROM outbox.queue FOR UPDATE")  # so that moving it can't end
+        tx.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '10s'")
+        assert relay.run(claims.renew([claim.token], 30)) == {claim.token}
+    relay.report(claim, "0", Ending.APPLIED)
+    asyncio.run(app.drain(ship={"call": lambda _: None}))
+    assert app.counts("ship") == {"succeeded": 30}

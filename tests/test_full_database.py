@@ -12,9 +12,10 @@ from tests.support.marks import only_postgresql
 
 
 @pytest.mark.parametrize("spare", [0, 2])
-async def test_relays_and_callers_go_on(tmp_path, spare):
+async def test_relays_and_callers_go_on(tmp_path, spare, caplog):
     counts = await deliver_while_full(tmp_path, effects=150, calls=60, spare=spare)
     assert (counts.delivered, counts.calls, counts.duplicates, counts.unknown) == (150, 60, 0, 0)
+    assert "Cannot use the database" not in caplog.text
 
 
 def backend():

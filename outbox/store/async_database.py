@@ -1,6 +1,7 @@
 """Our own connections for an event loop: the relay's and the reconciler's."""
 
 import asyncio
+import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +17,8 @@ from outbox.store.failures import UNENCODABLE, is_full, is_read_only, unavailabl
 from outbox.store.pool import Connection, Pool
 from outbox.store.sql import Program, Rows, Sql, T, committed, run_async
 from outbox.store.urls import connect_options
+
+log = logging.getLogger("outbox")
 
 OnCommit = Callable[[str | None], None]
 
@@ -131,7 +134,9 @@ class _PostgreSQL:
                 async for notification in connection.notifies():
                     on_commit(notification.payload)
         except psycopg.Error as error:
-            raise unavailable(self._url, error) from None
+            if not is_full(error):
+                raise unavailable(self._url, error) from None
+            log.warning("The database has no connection to spare for LISTEN. Polling for a while.")
 
     async def close(self) -> None:
         await self._pool.close()

@@ -27,9 +27,9 @@ from outbox.store.sql import BEGIN, Program, Sql
 BATCH = 1000
 _LOCK = "the clock"  # no destination's name has a space
 _GRACE = 3_000_000  # µs for a holder to repeat a renewal that it made just after the step
-# The parts of a repair, in order. Only a step back needs the last two.
+# The parts of a repair, in order. Only a step back needs the last.
 _OPEN_STATES: tuple[str, ...] = (State.FAILED, State.PENDING, State.UNKNOWN)
-_CLAIMED, _BACKLOG = "claimed", "backlog"
+_CLAIMED = "claimed"
 
 _COLUMNS = """n, at, since, size, error, resume_after, (
     SELECT coalesce(max(b.at - b.size + b.error), 0) FROM {clock_steps} b
@@ -67,7 +67,7 @@ _STRANDED_NOW = _STRANDED.replace("<now>", "(SELECT {now})")
 _STRANDED_HERE = _STRANDED.replace("<now>", ":now") + " AND w.destination = :destination"
 # Going from name to name in the index spares a scan of the whole backlog. An ordered effect's
 # queue row counts only with its place in line, since a released effect leaves a spare row behind.
-_IN_QUEUE = f"""WITH RECURSIVE queued (name) AS (
+_STRANDED_IN_QUEUE = Sql(f"""WITH RECURSIVE queued (name) AS (
         SELECT min(destination) FROM {{queue}} UNION ALL
         SELECT (SELECT min(destination) FROM {{queue}} WHERE destination > name)
         FROM queued WHERE name IS NOT NULL
@@ -78,11 +78,7 @@ _IN_QUEUE = f"""WITH RECURSIVE queued (name) AS (
                 SELECT 1 FROM {{lines}} l WHERE l.destination = name AND l.due_at = w.due_at
                     AND l.ordering_key = w.ordering_key AND l.place = w.seq AND NOT l.tried
             ))
-    )"""
-_STRANDED_IN_QUEUE = Sql(f"{_IN_QUEUE} LIMIT 1")
-_STRANDED_ANYWHERE = Sql(
-    f"{_IN_QUEUE} UNION ALL SELECT w.destination FROM {{lines}} {_STRANDED_NOW} LIMIT 1"
-)
+    ) LIMIT 1""")
 _QUEUE_DUE_NOW = Sql(f"""UPDATE {{queue}} SET due_at = :now
     WHERE destination = :destination AND ordered = false AND (due_at, seq) IN (
         SELECT w.due_at, w.seq FROM {{queue}} {_STRANDED_HERE} AND w.ordered = false LIMIT :limit
@@ -167,8 +163,6 @@ def repair_some() -> Program[bool]:
         part, destination, seq = msgspec.json.decode(step.resume_after or "")
         if part == _CLAIMED:
             yield from _move_claimed(step, destination)
-        elif part == _BACKLOG:
-            yield from _move_backlog(step)
         else:
             yield from _move_standings(step, part, destination, seq)
         return True
@@ -181,7 +175,7 @@ def _advance(step: ClockStep, to: tuple[str, str, int] | None) -> Program[bool]:
 
 
 def _end_part(step: ClockStep, part: str) -> Program[bool]:
-    parts = _OPEN_STATES if step.size > 0 else (*_OPEN_STATES, _CLAIMED, _BACKLOG)
+    parts = _OPEN_STATES if step.size > 0 else (*_OPEN_STATES, _CLAIMED)
     left = parts[parts.index(part) + 1 :]
     return _advance(step, (left[0], "", 0) if left else None)
 
@@ -242,27 +236,28 @@ def _move_claimed(step: ClockStep, done: str) -> Program[None]:
     yield from change.save()
 
 
-def _move_backlog(step: ClockStep) -> Program[None]:
-    """Effects that were due as soon as they were enqueued now lie in the future."""
-    if not (yield from _release_some(step.at - step.size + step.error, _STRANDED_ANYWHERE)):
-        yield from _end_part(step, _BACKLOG)
+def stranded() -> Program[tuple[str, int] | None]:
+    """A destination whose effects were due when enqueued, and lie in the future after a step back.
 
-
-def release_late_commits() -> Program[bool]:
-    """A transaction that enqueued before a step back can commit after the repair.
-
-    So call this regularly. It returns whether it found any, in which case more may be left.
+    With it comes the latest time at which they can have been enqueued.
     """
     [(latest,)] = yield _LATEST_STAMP()
-    return latest is not None and (yield from _release_some(latest, _STRANDED_IN_QUEUE))
+    rows = (yield _STRANDED_IN_QUEUE(latest=latest)) if latest else ()
+    return (rows[0][0], latest) if rows else None
 
 
-def _release_some(latest: int, find_destination: Sql) -> Program[bool]:
-    for (destination,) in (yield find_destination(latest=latest)):
-        now = yield from begin_locked(destination)
-        where = {"destination": destination, "now": now, "latest": latest, "limit": 10 * BATCH}
-        unordered, ordered = (yield _QUEUE_DUE_NOW(**where)), (yield _LINES_DUE_NOW(**where))
-        yield _EFFECTS_DUE_NOW(now=now, moved=[seq for seq, _ in (*unordered, *ordered)])
-        yield from lines.queue_heads(destination, {key for _, key in ordered})
-        return True
-    return False
+def release_stranded() -> Program[bool]:
+    """Make a batch of such effects due. False if there were none.
+
+    Call this regularly, since a transaction that enqueued before the step can commit long after.
+    It is no part of the repair, because renewals and outcomes can't wait for a large backlog.
+    """
+    if (found := (yield from stranded())) is None:
+        return False
+    destination, latest = found
+    now = yield from begin_locked(destination)
+    where = {"destination": destination, "now": now, "latest": latest, "limit": 10 * BATCH}
+    unordered, ordered = (yield _QUEUE_DUE_NOW(**where)), (yield _LINES_DUE_NOW(**where))
+    yield _EFFECTS_DUE_NOW(now=now, moved=[seq for seq, _ in (*unordered, *ordered)])
+    yield from lines.queue_heads(destination, {key for _, key in ordered})
+    return True

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from outbox.store.clock_steps import stranded
 from outbox.store.reading import claimed
 from outbox.store.sql import BEGIN_READ, Program, Sql, micros, read_clock
 
@@ -48,7 +49,7 @@ def work_remains(destinations: Collection[str], with_lookup: Collection[str]) ->
     """
     yield BEGIN_READ()
     now = micros((yield from read_clock()))
-    if (yield _WORK_WAITS(served=list(destinations), now=now)):
+    if (yield _WORK_WAITS(served=list(destinations), now=now)) or (yield from stranded()):
         return True
     if any(t.check and t.check <= now for t in (yield from next_turns(with_lookup))):
         return True
