@@ -32,7 +32,7 @@ spec:
       terminationGracePeriodSeconds: 70
       initContainers:
         - name: migrate
-          image: registry.example.com/onceward:0.1.0
+          image: registry.example.com/onceward:0.2.0
           args: [migrate, --config, /etc/outbox/outbox.toml]
           envFrom: &secrets
             - secretRef: { name: shop }
@@ -46,7 +46,7 @@ spec:
             seccompProfile: { type: RuntimeDefault }
         - name: relay
           restartPolicy: Always
-          image: registry.example.com/onceward:0.1.0
+          image: registry.example.com/onceward:0.2.0
           args: [relay, --config, /etc/outbox/outbox.toml, --log-format, json]
           envFrom: *secrets
           volumeMounts: *settings
