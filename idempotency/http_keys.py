@@ -44,7 +44,7 @@ from outbox.keys import Key, KeyPart, check_name, key_text
 from outbox.parsing import refuse_unknown, seconds
 from outbox.secrets import describe_error
 from outbox.states import Ending, Outcome
-from outbox.store import expiry
+from outbox.store import expiry, restores
 
 Caller = Key | KeyPart | bytes | None
 MAX_KEY_CHARS = 255
@@ -150,6 +150,9 @@ class Gate:
             detail = "The first request with this Idempotency-Key is still running. Retry later."
             return problem(409, "in_progress", detail)
         except OutcomeUnknown as unknown:
+            if unknown.effect.error == restores.HELD_CALL:  # a new key would be held as well
+                detail = "Requests are held after a restore. Retry later with the same key."
+                return problem(503, "unavailable", detail)
             detail = (
                 "The outcome of the first request with this Idempotency-Key is unknown: it may "
                 "have taken effect, so it is not run again. Check before you use a new key."

@@ -11,6 +11,8 @@ tests:
       - { series: 'outbox_oldest_due_age_seconds{destination="ship"}', values: 90x300 }
       - { series: 'outbox_live_relays{destination="ship"}', values: 1x300 }
       - { series: 'outbox_paused{destination="ship"}', values: 0x300 }
+      - { series: 'outbox_held{destination="ship"}', values: 0x300 }
+      - { series: outbox_halted, values: 0x5 1 0x293 } # a failover that lost nothing
       - { series: 'outbox_outcomes_total{destination="ship", ending="applied"}', values: 0+99x300 }
       - { series: 'outbox_outcomes_total{destination="ship", ending="unknown"}', values: 0+1x300 }
     promql_expr_test:
@@ -57,6 +59,19 @@ tests:
         exp_alerts:
           - exp_labels: { severity: ticket, destination: ship }
             exp_annotations: { summary: 3 effects may or may not have reached ship. }
+
+  - name: a copy of a database that was held after a restore
+    interval: 1m
+    input_series:
+      - { series: 'outbox_database_up{instance="a"}', values: 1x10 }
+      - { series: outbox_halted, values: 1x10 }
+      - { series: 'outbox_held{destination="ship"}', values: 1x10 }
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - { value: 1, labels: '{alertname="OutboxHalted"}' }
+          - { value: 1, labels: '{alertname="OutboxHeldAfterRestore"}' }
 
   - name: every relay is gone
     interval: 1m

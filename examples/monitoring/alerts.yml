@@ -19,6 +19,19 @@ groups:
         annotations:
           summary: "The relay {{ $labels.instance }} can't read the ledger."
 
+      - alert: OutboxHalted
+        expr: max(outbox_halted) == 1
+        for: 2m
+        labels: { severity: page }
+        annotations:
+          summary: The database is a copy or has moved, so nothing is sent. Run `outbox status`.
+
+      - alert: OutboxHeldAfterRestore
+        expr: max by (destination) (outbox_held) == 1
+        labels: { severity: page }
+        annotations:
+          summary: "{{ $labels.destination }} is held until `outbox restored --done`."
+
       - alert: OutboxDestinationUnserved
         expr: |
           max by (destination) (outbox_oldest_due_age_seconds) > 60

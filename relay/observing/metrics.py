@@ -8,6 +8,7 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from outbox import restoring
 from outbox.clock import clock
 from outbox.cursors import Cursors
 from outbox.errors import OutboxError
@@ -122,6 +123,15 @@ def _of_ledger(ledger: Ledger, destinations: Collection[str]) -> Iterator[Metric
         "outbox_paused",
         "Whether an operator has paused the destination.",
         {name: name in status.paused for name in names},
+    )
+    halt, held = ledger.run(restoring.stoppage(ledger))
+    yield GaugeMetricFamily(
+        "outbox_halted", "Whether nothing is sent, as the database is a copy or moved.", bool(halt)
+    )
+    yield _per_destination(
+        "outbox_held",
+        "Whether the destination or wrapped call is held after a restore.",
+        {name: name in held for name in (*names, *held)},
     )
     stalled = GaugeMetricFamily(
         "outbox_cursor_stalled_partitions",
