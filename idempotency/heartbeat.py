@@ -13,13 +13,17 @@ from weakref import WeakKeyDictionary, ref
 
 from idempotency.values import log
 from outbox.errors import DatabaseUnavailable
-from outbox.ledger import Ledger
+from outbox.ledger import Ledger, sign_off
 from outbox.secrets import describe_error, safe_detail
+from outbox.store.database import Database
+from outbox.witness import Witness
 
 _INTERVAL = 2.0  # well inside `failovers.GRACE`
 
 # Each ledger that has a thread, with its `times_closed` at its latest call since the last look.
 _watched: WeakKeyDictionary[Ledger, int | None] = WeakKeyDictionary()
+# Those that beat. They must sign off even if their box is dropped, as when a `main` returns.
+_beating: dict[Witness, Database] = {}
 _lock = threading.Lock()
 
 
@@ -29,27 +33,34 @@ def keep_watch(ledger: Ledger) -> None:
     with _lock:
         has_thread = ledger in _watched
         _watched[ledger] = ledger.times_closed
+        if (witness := ledger.witness).is_beating:
+            _beating[witness] = ledger.database
     if not has_thread:
-        name, arguments = "outbox-witness", (ref(ledger),)
+        name, arguments = "outbox-witness", (ref(ledger), witness)
         with suppress(RuntimeError):  # no thread starts while the interpreter shuts down
             threading.Thread(target=_watch, args=arguments, name=name, daemon=True).start()
 
 
-def _watch(weak: ref[Ledger]) -> None:
+def _watch(weak: ref[Ledger], witness: Witness) -> None:
     opened_as = None
     while True:
         time.sleep(_INTERVAL)
         if (ledger := weak()) is None:
+            if database := _beating.pop(witness, None):
+                sign_off(witness, database)
             return
         with _lock:
             called, _watched[ledger] = _watched[ledger], None
             opened_as = opened_as if called is None else called
-            is_wanted = called is not None or ledger.witness.is_beating
+            is_wanted = called is not None or witness.is_beating
             if not is_wanted or opened_as != ledger.times_closed:
                 del _watched[ledger]
+                _beating.pop(witness, None)
                 return
+            if witness.is_beating:
+                _beating[witness] = ledger.database
         try:
-            ledger.database.run(ledger.witness.look(keeps_watch=True))
+            ledger.database.run(witness.look(keeps_watch=True))
         except DatabaseUnavailable:
             pass
         except Exception as error:
@@ -65,13 +76,16 @@ def _sign_off() -> None:
         with suppress(DatabaseUnavailable):
             if not ledger.witness.has_looked:  # if all processes are brief, this prunes their marks
                 ledger.database.run(ledger.witness.look())
-            ledger.database.run(ledger.witness.sign_off())
+        _beating[ledger.witness] = ledger.database
+    for witness, database in list(_beating.items()):
+        sign_off(witness, database)
 
 
 def _start_afresh() -> None:
     global _lock
     _lock = threading.Lock()
     _watched.clear()
+    _beating.clear()
 
 
 if hasattr(os, "register_at_fork"):

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from typing import TYPE_CHECKING, TypeAlias
 
-from outbox.errors import SettingsError
+from outbox.errors import DatabaseUnavailable, SettingsError
 from outbox.keys import Key, check_name, effect_id, key_text
 from outbox.settings import Settings
 from outbox.store import marks, restores, sites
@@ -67,6 +67,8 @@ class Ledger:
         return self._namespace
 
     def migrate(self) -> bool:
+        if self.sqlite_file:
+            self.database.close()  # test suites delete the file, and connections keep the old one
         changed = stored_schema.migrate(self.database, self._wanted_namespace, self._from_file)
         self._namespace = None
         self.check()
@@ -88,6 +90,7 @@ class Ledger:
 
     def close(self) -> None:
         self.times_closed += 1
+        sign_off(self.witness, self.database)
         self.database.close()
 
     def run(self, program: Program[T]) -> T:
@@ -108,3 +111,10 @@ class Ledger:
             ):
                 return settings.namespace
         return None
+
+
+def sign_off(witness: Witness, database: Database) -> None:
+    """Tell a standby that this process has ended, so that a failover does not wait for it."""
+    if witness.is_awaited:
+        with suppress(DatabaseUnavailable):
+            database.run(witness.sign_off())

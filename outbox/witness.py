@@ -85,6 +85,7 @@ class Witness:
         self.has_looked = False
         self.is_beating = has_standby  # as far as its latest mark or look goes
         self.times_forgotten = 0
+        self._is_live = False  # as its latest mark has it
         self._file = sqlite_file
         self._lock = threading.Lock()
         self._epoch = restores.FIRST_EPOCH
@@ -97,6 +98,11 @@ class Witness:
         self._tickets = count()
         self._under_way: set[int] = set()
 
+    @property
+    def is_awaited(self) -> bool:
+        """Whether a failover would wait for this process to vouch."""
+        return self.is_beating and self._is_live
+
     @contextmanager
     def claiming(self, claim: Claim, epoch: int) -> Iterator[None]:
         """The claim must be committed inside this block, if it is made at all."""
@@ -104,7 +110,7 @@ class Witness:
             claim.gate = passage.gate
             yield
             if claim.members:
-                passage.left = claim.token, claim.claimed_at
+                passage.left, self._is_live = (claim.token, claim.claimed_at), True
 
     def look(self, *, keeps_watch: bool = False) -> Program[View]:
         """`keeps_watch` is for the loop that will look again, and would vouch for a failover."""
@@ -142,7 +148,7 @@ class Witness:
 
     def sign_off(self) -> Program[None]:
         """Say that this process is not live any more, so that no failover waits for it."""
-        if self.is_beating:
+        if self.is_awaited:
             yield from self._beat(is_live=False)
 
     def _shows_new_loss(self, missing: _Mark, seen: Survey, history: list[Restore]) -> bool:
@@ -156,15 +162,18 @@ class Witness:
             yield from restores.accept_site(seen.site)
         if seen.is_pruning_due:
             yield from marks.prune(seen.now)
-        if keeps_watch and (seen.has_standby or self.is_beating):
-            yield from self._beat(is_live=seen.has_standby)
+        must_beat = keeps_watch and (seen.has_standby or self.is_beating)
+        if must_beat and (yield from self._beat(is_live=seen.has_standby)):
+            self.is_beating = seen.has_standby
 
-    def _beat(self, *, is_live: bool) -> Program[None]:
+    def _beat(self, *, is_live: bool) -> Program[bool]:
+        """False if the gate is shut."""
         with self._passage(self._epoch) as passage:
             token = new_token()
             at = yield from marks.beat(passage.gate, token, marks.LIVE_FOR if is_live else 0.0)
             if at is not None:
-                passage.left, self.is_beating = (token, at), is_live
+                passage.left, self._is_live = (token, at), is_live
+        return at is not None
 
     def _settle_failover(self, seen: Survey) -> Program[bool]:
         """False if it is too early. Without heartbeats, an idle process can't know of a loss."""

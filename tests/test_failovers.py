@@ -1,6 +1,8 @@
 """Real standbys that are really promoted, and the rule that says whether anything was lost."""
 
 import asyncio
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -136,3 +138,44 @@ SIGNED_OFF = StoredMark("b", 999, 0.0, None, False)
 def test_a_failover_is_lossless_only_if_all_who_were_live_vouch(marks, now, is_lossless):
     judged = failovers.judge(marks, "new", now)
     assert (judged and judged.is_lossless) is is_lossless
+
+
+BRIEF_PROGRAM = """
+import gc, os, sys
+from idempotency import once
+from outbox import Outbox
+
+def call(box, key):
+    once(box, "mail", key=lambda key: key)(lambda key: key)(key)
+
+url, ending = sys.argv[1:]
+if ending == "dropped":
+    call(Outbox(url), ending)
+    gc.collect()
+else:
+    box = Outbox(url)
+    call(box, ending)
+if ending == "closed":
+    box.close()
+    call(box, "reopened")
+    box.close()
+    os._exit(0)
+"""
+
+
+@on("sync")
+def test_a_failover_waits_for_no_program_that_has_ended(replicated, monkeypatch):
+    monkeypatch.setattr(failovers, "PATIENCE", 1.0)
+    monkeypatch.setattr(failovers, "GRACE", 1.0)
+    servers, app = replicated
+    mail = once(app.box, "mail", key=lambda key: key)(lambda key: key)
+    mail("before")
+    programs = [
+        subprocess.Popen([sys.executable, "-c", BRIEF_PROGRAM, app.url, ending])
+        for ending in ("exited", "closed", "dropped")
+    ]
+    assert [program.wait() for program in programs] == [0, 0, 0]
+    servers.fail_over()
+    reconnect(app)
+    assert mail("after") == "after"
+    assert verdict(app).lossless

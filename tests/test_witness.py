@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -160,3 +161,19 @@ def test_a_forked_child_is_a_witness_of_its_own(app):
     os.waitpid(child, 0)
     mail("after")
     assert (app.counts("mail"), recorded(app)) == ({"succeeded": 5}, [])
+
+
+def test_a_file_that_is_vacuumed_or_deleted_and_made_anew_raises_no_alarm(tmp_path):
+    file, sent = tmp_path / "test.db", []
+    with closing(Outbox(f"sqlite:///{file}", namespace="test")) as box:
+        mail = mailer(box, sent)
+        for _ in range(3):
+            box.migrate()
+            mail("a")
+            with closing(sqlite3.connect(file)) as other:
+                other.execute("VACUUM")
+            mail("b")
+            assert box.ledger.run(restores.history()) == []
+            for part in tmp_path.glob("test.db*"):
+                part.unlink()
+    assert sent == ["a", "b"] * 3
