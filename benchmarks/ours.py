@@ -11,7 +11,7 @@ from outbox import Intent, Outbox
 from outbox.contracts import Retry
 from outbox.ledger import Ledger
 from outbox.parsing import Duration
-from outbox.states import Ending, Outcome, Terms
+from outbox.states import Contract, Ending, Outcome
 from outbox.store import claims, outcomes
 
 # Asked once every effect has arrived, so only outcomes can be missing.
@@ -38,12 +38,14 @@ def seed(
 
 def end_attempts(url: str, count: int, ending: Ending, *, ordered: bool = False) -> None:
     """Give the first effects one attempt that ends so."""
-    ledger, terms = Ledger(url), Terms("earlier", timeout=1)
+    ledger, contract = Ledger(url), Contract("earlier", timeout=1)
     for batch in batches(count):
-        claim = claims.Claim("bench", "earlier", terms, lease=600, asked_at=0)
-        ledger.run(claims.take(ledger.layout, claim, claims.Want(ordered, 0, len(batch), 2**30)))
-        reports = [outcomes.Report(claim, seq, Outcome(ending)) for seq in claim.members]
-        ledger.run(outcomes.record("bench", reports, Retry(first_delay=Duration(0.001)), terms))
+        claim = claims.Claim("bench", "earlier", contract, lease=600, asked_at=0)
+        ledger.run(
+            claims.take(ledger.layout, claim, claims.ClaimRequest(ordered, 0, len(batch), 2**30))
+        )
+        reports = [outcomes.AttemptOutcome(claim, seq, Outcome(ending)) for seq in claim.members]
+        ledger.run(outcomes.record("bench", reports, Retry(first_delay=Duration(0.001)), contract))
 
 
 def _toml(value: object) -> str:

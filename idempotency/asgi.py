@@ -7,8 +7,14 @@ from inspect import isawaitable
 from typing import Any, Unpack
 
 from idempotency.flows import Flow, run_async
-from idempotency.holding import Held
-from idempotency.http_keys import PATIENCE_WITHOUT_CLIENT, Caller, Gate, Options, Request
+from idempotency.holding import CallerAttempt
+from idempotency.http_keys import (
+    PATIENCE_WITHOUT_CLIENT,
+    Caller,
+    KeyedRequest,
+    KeyProtocol,
+    MiddlewareOptions,
+)
 from idempotency.http_replies import Reply
 from outbox import AsyncOutbox, Outbox
 from outbox.clock import clock
@@ -38,9 +44,9 @@ class IdempotencyMiddleware:
         box: Outbox | AsyncOutbox,
         *,
         caller: Callable[[Scope], Caller | Awaitable[Caller]],
-        **options: Unpack[Options],
+        **options: Unpack[MiddlewareOptions],
     ) -> None:
-        self.app, self._caller, self._gate = app, caller, Gate(box, caller, options)
+        self.app, self._caller, self._gate = app, caller, KeyProtocol(box, caller, options)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         key = None
@@ -54,7 +60,7 @@ class IdempotencyMiddleware:
         if not isinstance(body, bytes):
             return await _answer(send, body) if body else None
         caller = self._caller(scope)
-        request = Request(
+        request = KeyedRequest(
             await caller if isawaitable(caller) else caller,
             key,
             scope["method"],
@@ -93,7 +99,9 @@ class _Exchange:
     A complete reply does not mean success yet: FastAPI commits a `yield` dependency after it.
     """
 
-    def __init__(self, gate: Gate, held: Held, body: bytes, receive: Receive, send: Send) -> None:
+    def __init__(
+        self, gate: KeyProtocol, held: CallerAttempt, body: bytes, receive: Receive, send: Send
+    ) -> None:
         self._gate, self._held, self._receive, self._send = gate, held, receive, send
         self._body: bytes | None = body
         self._recording = gate.recording()

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from idempotency import rejections
 from idempotency.arguments import Content
-from idempotency.epochs import Epochs
-from idempotency.flows import CANCELLATION_POINT, Await, Blocking, Flow, Pause
-from idempotency.holding import Held
+from idempotency.epochs import CallerRestores
+from idempotency.flows import CANCELLATION_POINT, Await, Blocking, Flow, Sleep
+from idempotency.holding import CallerAttempt
 from idempotency.keeper import keeper_of
 from idempotency.lookups import look_up
-from idempotency.policy import Policy
+from idempotency.policy import CallPolicy
 from outbox import rules
 from outbox.clock import clock
 from outbox.cursors import current_origin
@@ -30,10 +30,10 @@ from outbox.errors import (
 )
 from outbox.keys import effect_id
 from outbox.ledger import Ledger
-from outbox.states import State, Stop
+from outbox.states import State, StopReason
 from outbox.store import calls, expiry, jobs
 from outbox.store.audits import ANY_CONTENT
-from outbox.store.calls import Barred, Begun, Call, Place, Seen
+from outbox.store.calls import CallSnapshot, ClaimRefused, FirstClaimResult, NewCall, StepPosition
 from outbox.store.claims import Claim
 from outbox.store.outcomes import GIVEN_BACK
 from outbox.store.rows import this_process
@@ -43,46 +43,46 @@ _FIRST_POLL, _LONGEST_POLL = 0.005, 0.25
 _MOST_GIVE_BACKS = 8
 
 
-class Slot(NamedTuple):
-    """A `Place`, by its job's name and key."""
+class JobStep(NamedTuple):
+    """A `StepPosition`, by its job's name and key."""
 
     job: str
     key: str
     number: int
     is_step: bool = True
 
-    def place(self, namespace: str) -> Place:
-        return Place(effect_id(namespace, self.job, self.key), self.number, self.is_step)
+    def place(self, namespace: str) -> StepPosition:
+        return StepPosition(effect_id(namespace, self.job, self.key), self.number, self.is_step)
 
 
-class Wish(NamedTuple):
+class CallRequest(NamedTuple):
     destination: str
     key: str
     content: Content
-    slot: Slot | None = None
+    slot: JobStep | None = None
 
 
-def begin(ledger: Ledger, wish: Wish, policy: Policy) -> Flow[Held | Effect]:
+def begin(ledger: Ledger, request: CallRequest, policy: CallPolicy) -> Flow[CallerAttempt | Effect]:
     """A claim that may start now, or the effect if it has succeeded."""
     deadline, poll = clock() + policy.wait, _FIRST_POLL
     looked_at: float | None = None  # on the database's clock
     give_backs = 0
     while True:
-        got = yield Blocking(partial(_claim_or_read, ledger, wish, policy))
-        if isinstance(got, Held):
+        got = yield Blocking(partial(_claim_or_read, ledger, request, policy))
+        if isinstance(got, CallerAttempt):
             if (yield from _may_start(got)):
                 return got
             if (give_backs := give_backs + 1) == _MOST_GIVE_BACKS:
                 raise DatabaseUnavailable(
-                    f"Claiming {_named(wish)} keeps taking longer than its lease of "
+                    f"Claiming {_named(request)} keeps taking longer than its lease of "
                     f"{describe_duration(policy.lease)}. Nothing ran. Raise `lease`."
                 )
             continue
-        seen: Seen = got
+        seen: CallSnapshot = got
         effect, left = seen.effect, deadline - clock()
         if effect.state is State.SUCCEEDED:
             if seen.fingerprint == ANY_CONTENT:
-                effect.key = wish.key  # adopted by its id alone, which would look like pruned
+                effect.key = request.key  # adopted by its id alone, which would look like pruned
             return effect
         look_in = _next_lookup_in(seen, policy, looked_at)
         if look_in is not None and look_in <= 0:
@@ -90,12 +90,14 @@ def begin(ledger: Ledger, wish: Wish, policy: Policy) -> Flow[Held | Effect]:
             yield Await(partial(look_up, ledger, effect, policy))
             continue
         if not _is_worth_waiting(seen, look_in, left):
-            raise _why_not(seen, wish, policy)
-        yield Pause(min(poll, left))
+            raise _why_not(seen, request, policy)
+        yield Sleep(min(poll, left))
         poll = min(poll * 1.5, _LONGEST_POLL)
 
 
-def _next_lookup_in(seen: Seen, policy: Policy, looked_at: float | None) -> float | None:
+def _next_lookup_in(
+    seen: CallSnapshot, policy: CallPolicy, looked_at: float | None
+) -> float | None:
     """Seconds until a lookup may tell more than this caller's last one. None if it never will."""
     effect = seen.effect
     is_open = effect.in_doubt and effect.state in (State.UNKNOWN, State.PENDING)
@@ -103,13 +105,13 @@ def _next_lookup_in(seen: Seen, policy: Policy, looked_at: float | None) -> floa
         return None
     if looked_at is None:
         return 0.0
-    block = rules.absence_block(effect.standing, policy.terms, looked_at, trusted=True)
-    if block is not rules.Block.TOO_EARLY:
+    block = rules.absence_block(effect.status, policy.contract, looked_at, trusted=True)
+    if block is not rules.ResendBlock.TOO_EARLY:
         return None
-    return rules.settled_at(effect.standing, policy.terms) + _FIRST_POLL - seen.now
+    return rules.settled_at(effect.status, policy.contract) + _FIRST_POLL - seen.now
 
 
-def _is_worth_waiting(seen: Seen, look_in: float | None, left: float) -> bool:
+def _is_worth_waiting(seen: CallSnapshot, look_in: float | None, left: float) -> bool:
     """Whether the effect can move on, with no operator's help, in the seconds that are left."""
     if seen.effect.state is State.RUNNING:
         return left > 0
@@ -127,13 +129,13 @@ def refuse_open_transaction(ledger: Ledger, what: str) -> None:
         )
 
 
-def note_obstacle(ledger: Ledger, slot: Slot, obstacle: jobs.Obstacle) -> None:
+def note_obstacle(ledger: Ledger, slot: JobStep, obstacle: jobs.Obstacle) -> None:
     """Have `status` report the job, until a run gets past this step."""
     refuse_open_transaction(ledger, f"The job {slot.job} {slot.key!r}")
     ledger.run(jobs.dispute(slot.place(ledger.check()), obstacle))
 
 
-def _may_start(held: Held) -> Flow[bool]:
+def _may_start(held: CallerAttempt) -> Flow[bool]:
     may_start = False
     try:
         yield CANCELLATION_POINT
@@ -144,24 +146,26 @@ def _may_start(held: Held) -> Flow[bool]:
     return may_start
 
 
-def _claim_or_read(ledger: Ledger, wish: Wish, policy: Policy) -> Held | Seen:
-    refuse_open_transaction(ledger, f"The claim of {_named(wish)}")
-    keeper, epochs = keeper_of(ledger), Epochs(ledger, wish.destination, policy)
+def _claim_or_read(
+    ledger: Ledger, request: CallRequest, policy: CallPolicy
+) -> CallerAttempt | CallSnapshot:
+    refuse_open_transaction(ledger, f"The claim of {_named(request)}")
+    keeper, epochs = keeper_of(ledger), CallerRestores(ledger, request.destination, policy)
     may_reconnect = True
     while True:
         was_up = keeper.catch_up()
-        call = _call(ledger.check(), wish)
-        claim = Claim(wish.destination, this_process(), policy.terms, policy.lease, clock())
+        call = _call(ledger.check(), request)
+        claim = Claim(request.destination, this_process(), policy.contract, policy.lease, clock())
         try:
             with epochs.claiming(claim):
-                seen = _try_to_claim(ledger, call, wish.content, claim, policy)
+                seen = _try_to_claim(ledger, call, request.content, claim, policy)
             if seen and claim.members and epochs.divert(claim, seen.effect):
                 continue
-        except Barred:
+        except ClaimRefused:
             if epochs.catch_up():
                 continue
             raise NotApplied(
-                f"{wish.destination} is paused, so nothing ran. See `outbox resume`."
+                f"{request.destination} is paused, so nothing ran. See `outbox resume`."
             ) from None
         except DatabaseUnavailable:
             if was_up:  # or a long outage would pile these up
@@ -172,12 +176,12 @@ def _claim_or_read(ledger: Ledger, wish: Wish, policy: Policy) -> Held | Seen:
             may_reconnect = False
             continue
         if seen is not None:
-            return Held(ledger, claim, seen.effect) if claim.members else seen
+            return CallerAttempt(ledger, claim, seen.effect) if claim.members else seen
 
 
 def _try_to_claim(
-    ledger: Ledger, call: Call, content: Content, claim: Claim, policy: Policy
-) -> Seen | None:
+    ledger: Ledger, call: NewCall, content: Content, claim: Claim, policy: CallPolicy
+) -> CallSnapshot | None:
     """None if another's write got in between, and the caller has to read again."""
     begun = ledger.run(calls.begin(ledger.layout, call, claim, current_origin(ledger)))
     _check_place(ledger, call, begun)
@@ -204,18 +208,18 @@ def _try_to_claim(
     return seen
 
 
-def _call(namespace: str, wish: Wish) -> Call:
-    destination, key, content, slot = wish
+def _call(namespace: str, request: CallRequest) -> NewCall:
+    destination, key, content, slot = request
     place = slot and slot.place(namespace)
     id = effect_id(namespace, destination, key)
-    return Call(id, destination, key, content.fingerprint, content.payload, place)
+    return NewCall(id, destination, key, content.fingerprint, content.payload, place)
 
 
 def _give_back(ledger: Ledger, claim: Claim) -> None:
     ledger.run(calls.give_back_unacknowledged(claim))
 
 
-def _check_place(ledger: Ledger, call: Call, begun: Begun) -> None:
+def _check_place(ledger: Ledger, call: NewCall, begun: FirstClaimResult) -> None:
     if call.place is None or begun.holder is None:
         return
     if begun.holder != call.destination:
@@ -230,23 +234,23 @@ def _check_place(ledger: Ledger, call: Call, begun: Begun) -> None:
         ledger.run(jobs.dispute(call.place, None))
 
 
-def _has_expired(seen: Seen, policy: Policy) -> bool:
+def _has_expired(seen: CallSnapshot, policy: CallPolicy) -> bool:
     settled = seen.lease_until is None and not seen.effect.in_doubt
     return settled and policy.ttl is not None and seen.changed_at + policy.ttl < seen.now
 
 
-def _other_content(call: Call, fix: str) -> PayloadMismatch:
+def _other_content(call: NewCall, fix: str) -> PayloadMismatch:
     return PayloadMismatch(
         f"{_named(call)} was first called with other arguments, so nothing ran. "
         f"Pass the same ones: {fix}."
     )
 
 
-def _why_not(seen: Seen, wish: Wish, policy: Policy) -> Exception:
-    effect, named = seen.effect, _named(wish)
+def _why_not(seen: CallSnapshot, request: CallRequest, policy: CallPolicy) -> Exception:
+    effect, named = seen.effect, _named(request)
     if effect.state is State.FAILED:
         return rejections.from_stored(seen.rejection, effect, policy.rejected)
-    if effect.state is State.CANCELLED and effect.standing.stop is Stop.REJECTED:
+    if effect.state is State.CANCELLED and effect.status.stop is StopReason.REJECTED:
         return Rejected(f"{named} was rejected, and is not made again. Its error has been pruned.")
     if effect.state is State.CANCELLED:
         return EffectCancelled(
@@ -273,12 +277,12 @@ def _why_not(seen: Seen, wish: Wish, policy: Policy) -> Exception:
         return OutcomeUnknown(message, effect, seen.due_in)
     asks_again = policy.lookup is not None and seen.check_at is not None
     return OutcomeUnknown(
-        f"{unknown}, so it is not made again. {effect.standing.lookup_note} ".replace(".  ", ". ")
-        + f"Check at the provider, then run `outbox resolve {wish.destination} {quote(wish.key)}`.",
+        f"{unknown}, so it is not made again. {effect.status.lookup_note} ".replace(".  ", ". ")
+        + f"Check at the provider, then run `outbox resolve {request.destination} {quote(request.key)}`.",
         effect,
         max(0.0, (seen.check_at or 0.0) - seen.now) if asks_again else None,
     )
 
 
-def _named(call: Wish | Call) -> str:
+def _named(call: CallRequest | NewCall) -> str:
     return f"{call.destination} {call.key!r}"

@@ -20,7 +20,7 @@ class Blocking(NamedTuple):
     work: Callable[[], Any]
 
 
-class Pause(NamedTuple):
+class Sleep(NamedTuple):
     seconds: float
 
 
@@ -36,9 +36,9 @@ class Await(NamedTuple):
     start: Callable[[], Coroutine[Any, Any, Any]]
 
 
-Need: TypeAlias = Blocking | Pause | Invoke | Await
+Need: TypeAlias = Blocking | Sleep | Invoke | Await
 Flow: TypeAlias = Generator[Need, Any, T]
-CANCELLATION_POINT = Pause(0)
+CANCELLATION_POINT = Sleep(0)
 
 _threads: ThreadPoolExecutor
 
@@ -134,7 +134,7 @@ def _in_thread(work: Callable[[], T]) -> Future[T]:
 def _meet(need: Need) -> Any:
     if isinstance(need, Blocking):
         return need.work()
-    if isinstance(need, Pause):
+    if isinstance(need, Sleep):
         return time.sleep(need.seconds) if need.seconds else None
     if isinstance(need, Await):
         start = need.start
@@ -161,7 +161,7 @@ async def _meet_async(need: Need, cancellations: list[asyncio.CancelledError]) -
         return future.result()
     if cancellations:
         raise cancellations.pop()
-    if isinstance(need, Pause):
+    if isinstance(need, Sleep):
         return await asyncio.sleep(need.seconds) if need.seconds else None
     result = need.start() if isinstance(need, Await) else need.function()
     return await result if isawaitable(result) else result

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from idempotency.holding import Held, note_error
+from idempotency.holding import CallerAttempt, note_error
 
 _FLASK_ROUTED = "onceward.routed"
 
@@ -21,7 +21,7 @@ def listen() -> None:
         signals.request_started.connect(_on_flask_request)
 
 
-def crash_in(held: Held) -> BaseException | None:
+def crash_in(held: CallerAttempt) -> BaseException | None:
     """The exception that Flask or Django caught, and answered with a 500 of their own."""
     return next((error.cause for error in held.inner_errors if isinstance(error, _Crash)), None)
 

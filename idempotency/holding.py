@@ -15,7 +15,7 @@ from outbox.errors import DatabaseUnavailable, OutboxError, TransactionOpen
 from outbox.ledger import Ledger
 from outbox.states import NEW, Ending, Outcome
 from outbox.store import calls
-from outbox.store.calls import Seen
+from outbox.store.calls import CallSnapshot
 from outbox.store.claims import Claim
 from outbox.store.rows import to_json
 from outbox.store.writers import holds_write_lock
@@ -43,7 +43,7 @@ def note_error(error: BaseException) -> None:
         running[1].append(error)
 
 
-class Held:
+class CallerAttempt:
     """One that is dropped unfinished is no longer renewed, and so becomes unknown."""
 
     def __init__(self, ledger: Ledger, claim: Claim, effect: Effect) -> None:
@@ -56,13 +56,13 @@ class Held:
 
     def may_start(self) -> bool:
         claim = self.claim
-        start_by = rules.start_by(self.effect.standing, claim.terms, None)
+        start_by = rules.start_by(self.effect.status, claim.contract, None)
         return clock() < min(claim.good_until, claim.on_own_clock(start_by))
 
     def as_current(self) -> AbstractContextManager[None]:
         return setting(_running, (self.effect, self.inner_errors))
 
-    def finish(self, outcome: Outcome, rejection: str | None = None) -> Seen | None:
+    def finish(self, outcome: Outcome, rejection: str | None = None) -> CallSnapshot | None:
         """Record the outcome. Returns the effect, unless this is plainly its first success.
 
         A result must come from `values.to_stored`. After DatabaseUnavailable the write goes on
@@ -93,7 +93,7 @@ class Held:
         if not self._has_ended:
             self._ledger.run(calls.report(self.effect, self.claim, _STILL_RUNNING))
 
-    def _write(self, outcome: Outcome, rejection: str | None) -> Seen | None:
+    def _write(self, outcome: Outcome, rejection: str | None) -> CallSnapshot | None:
         try:
             seen = None
             if not self._write_first_success(outcome):
@@ -106,7 +106,7 @@ class Held:
 
     def _write_first_success(self, outcome: Outcome) -> bool:
         claim, ledger = self.claim, self._ledger
-        if outcome.ending is not Ending.APPLIED or self.effect.standing != NEW or claim.unsure:
+        if outcome.ending is not Ending.APPLIED or self.effect.status != NEW or claim.unsure:
             return False
         result = None if outcome.result is None else to_json(outcome.result)
         claim.unsure = not ledger.run(calls.succeed(ledger.layout, claim, self.effect.seq, result))

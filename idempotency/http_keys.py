@@ -12,13 +12,13 @@ import msgspec
 
 from idempotency import frameworks, values
 from idempotency.arguments import Content, content_of
-from idempotency.claiming import Wish, begin
+from idempotency.claiming import CallRequest, begin
 from idempotency.flows import Blocking, Flow
-from idempotency.holding import Held
+from idempotency.holding import CallerAttempt
 from idempotency.http_replies import (
     Recording,
     Reply,
-    Stored,
+    StoredReply,
     declared_length,
     problem,
     redirect_path,
@@ -62,7 +62,7 @@ _BARE = re.compile(r"[!#-+\--~]+( +[!#-+\--~]+)*")  # a comma is two headers, jo
 _BOUNDARY = re.compile(r'multipart/.*\bboundary="?([^";]+)', re.IGNORECASE)
 
 
-class Options(TypedDict, total=False):
+class MiddlewareOptions(TypedDict, total=False):
     """docs/middleware.md explains each."""
 
     name: str
@@ -75,7 +75,7 @@ class Options(TypedDict, total=False):
     max_response_bytes: int
 
 
-class Request(NamedTuple):
+class KeyedRequest(NamedTuple):
     caller: Caller
     key: str
     method: str
@@ -85,10 +85,12 @@ class Request(NamedTuple):
     body: bytes
 
 
-class Gate:
-    def __init__(self, box: Outbox | AsyncOutbox, caller: object, options: Options) -> None:
+class KeyProtocol:
+    def __init__(
+        self, box: Outbox | AsyncOutbox, caller: object, options: MiddlewareOptions
+    ) -> None:
         where = "IdempotencyMiddleware"
-        refuse_unknown(options, Options.__optional_keys__, where)
+        refuse_unknown(options, MiddlewareOptions.__optional_keys__, where)
         if not callable(caller):
             raise SettingsError(
                 f"{where}: caller is not a function. Pass one that returns who makes a request."
@@ -138,12 +140,12 @@ class Gate:
         detail = f"A request with an Idempotency-Key may have {self.max_request_bytes:,} bytes."
         return problem(413, "request_too_large", detail)
 
-    def admit(self, request: Request) -> Flow[Held | Reply]:
+    def admit(self, request: KeyedRequest) -> Flow[CallerAttempt | Reply]:
         """A claim under which to run the application, or the reply to give in its place."""
         if request.caller in (None, "", b""):
             return problem(401, "caller_unknown", "Sign in to use an Idempotency-Key.")
         try:
-            got = yield from begin(self._ledger, self._wish(request), self._policy)
+            got = yield from begin(self._ledger, self._request(request), self._policy)
         except PayloadMismatch:
             return _key_reused()
         except InProgress:
@@ -164,12 +166,14 @@ class Gate:
         except (DatabaseUnavailable, NotApplied) as error:  # the latter: it is paused
             values.log.error("A request was refused. %s", error)
             return problem(503, "unavailable", "The request was not run. Retry with the same key.")
-        return got if isinstance(got, Held) else _replay(got, request.path)
+        return got if isinstance(got, CallerAttempt) else _replay(got, request.path)
 
     def recording(self) -> Recording:
         return Recording(self._max_response_bytes)
 
-    def save(self, held: Held, recording: Recording, scope: Mapping[str, Any]) -> Flow[None]:
+    def save(
+        self, held: CallerAttempt, recording: Recording, scope: Mapping[str, Any]
+    ) -> Flow[None]:
         """The application has returned. `scope` is its ASGI scope or its WSGI environ."""
         if not recording.status or recording.is_cut_short:
             outcome = Outcome(Ending.UNKNOWN, "the application gave no complete reply")
@@ -180,16 +184,16 @@ class Gate:
         ):
             outcome = Outcome(Ending.NOT_APPLIED, f"HTTP {recording.status}")
         else:
-            stored = values.to_stored(recording.stored(), Stored, held.effect)
+            stored = values.to_stored(recording.stored(), StoredReply, held.effect)
             outcome = Outcome(Ending.APPLIED, result=stored)
         yield Blocking(partial(self._finish, held, outcome))
 
-    def save_failure(self, held: Held, cause: BaseException | str) -> Flow[None]:
+    def save_failure(self, held: CallerAttempt, cause: BaseException | str) -> Flow[None]:
         """The application may have done part of its work, so the key is not free."""
         detail = cause if isinstance(cause, str) else describe_error(cause)
         yield Blocking(partial(self._finish, held, Outcome(Ending.UNKNOWN, detail)))
 
-    def _finish(self, held: Held, outcome: Outcome) -> None:
+    def _finish(self, held: CallerAttempt, outcome: Outcome) -> None:
         try:
             held.finish(outcome)
         except DatabaseUnavailable as error:  # the client still gets its reply
@@ -201,7 +205,7 @@ class Gate:
                 if self._ledger.run(expiry.sweep(self._name, self._ttl)) > expiry.BATCH // 2:
                     self._sweep_at = 0.0  # more is waiting
 
-    def _wish(self, request: Request) -> Wish:
+    def _request(self, request: KeyedRequest) -> CallRequest:
         body = request.body
         if boundary := _BOUNDARY.match(request.content_type):  # clients draw a new one each time
             body = body.replace(b"--" + boundary[1].encode("latin-1"), b"--")
@@ -218,7 +222,7 @@ class Gate:
             if _same_but_for_slash(path, request.path):
                 yield content_at(path).fingerprint
 
-        return Wish(self._name, key, content_at(request.path)._replace(aliases=aliases))
+        return CallRequest(self._name, key, content_at(request.path)._replace(aliases=aliases))
 
 
 def _same_but_for_slash(path: str, other: str) -> bool:
@@ -237,7 +241,7 @@ def _is_routers_redirect(recording: Recording, path: str, scope: Mapping[str, An
     return not found and recording.location.rstrip("/").endswith(path.rstrip("/"))
 
 
-def _follows_redirect(stored: Stored, effect: Effect, path: str) -> bool:
+def _follows_redirect(stored: StoredReply, effect: Effect, path: str) -> bool:
     """Whether the saved reply is what sent the client here, from the path's other spelling."""
     if stored.status not in (307, 308) or effect.payload["path"] == path:
         return False
@@ -261,7 +265,7 @@ def _digest(caller: Any) -> str:
 def _replay(effect: Effect, path: str) -> Reply:
     more = {}
     with suppress(ResultUnavailable):
-        stored: Stored = values.from_stored(effect, Stored)
+        stored: StoredReply = values.from_stored(effect, StoredReply)
         if _follows_redirect(stored, effect, path):
             return _key_reused()  # a replay would send the client round in a circle
         if not stored.too_large:

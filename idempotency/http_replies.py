@@ -28,7 +28,7 @@ class Reply(NamedTuple):
     body: bytes
 
 
-class Stored(Struct, omit_defaults=True, forbid_unknown_fields=True):
+class StoredReply(Struct, omit_defaults=True, forbid_unknown_fields=True):
     """A request's result. An operator can write one by hand, for `outbox resolve --result`."""
 
     status: Annotated[int, Meta(ge=200, le=599)]
@@ -86,18 +86,18 @@ class Recording:
     def is_cut_short(self) -> bool:
         return self._length is not None and self._size < self._length
 
-    def stored(self) -> Stored:
+    def stored(self) -> StoredReply:
         if self.is_too_large:
-            return Stored(self.status, too_large=True)
+            return StoredReply(self.status, too_large=True)
         headers = [header for header in self._headers if not _NEVER_STORED.search(header[0])]
         body = b"".join(self._chunks)
         try:
             text = body.decode()
             if len(msgspec.json.encode(text)) <= len(body) * 4 / 3 + 100:
-                return Stored(self.status, headers, text)
+                return StoredReply(self.status, headers, text)
         except UnicodeDecodeError:
             pass
-        return Stored(self.status, headers, base64.b64encode(body).decode(), base64=True)
+        return StoredReply(self.status, headers, base64.b64encode(body).decode(), base64=True)
 
 
 def redirect_path(headers: Headers) -> str | None:

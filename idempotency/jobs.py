@@ -12,11 +12,11 @@ from uuid import UUID, uuid4
 from tenacity import Retrying
 
 from idempotency import flows
-from idempotency.claiming import Slot, Wish, refuse_open_transaction
+from idempotency.claiming import CallRequest, JobStep, refuse_open_transaction
 from idempotency.flows import Blocking, Flow
-from idempotency.numbering import Numbering, Start
+from idempotency.numbering import Numbering, StepCall
 from idempotency.performing import GUARDED, drive, is_async, perform
-from idempotency.policy import OPTION_NAMES, Options, parse_policy
+from idempotency.policy import OPTION_NAMES, CallOptions, parse_policy
 from idempotency.repeating import perform_repeatable
 from idempotency.wrapping import Box, Wrapped, ledger_of, unpack
 from outbox import AsyncCursor, AsyncOutbox, Cursor, Outbox, OutboxError, SettingsError
@@ -27,7 +27,9 @@ from outbox.store import jobs
 
 R = TypeVar("R")
 # A run of a job is known by its numbering, which `with_options` shares.
-_open_steps: ContextVar[tuple[tuple[Numbering, Wish], ...]] = ContextVar("outbox_steps", default=())
+_open_steps: ContextVar[tuple[tuple[Numbering, CallRequest], ...]] = ContextVar(
+    "outbox_steps", default=()
+)
 # No function that takes `**kwargs` expects these. The names are our own coinage, or else a value
 # of any kind but ours is refused.
 _ONLY_OURS = {"repeatable", "dedupes_for", "trust_absent", "not_applied", "on_mismatch"}
@@ -47,7 +49,7 @@ class Job(Generic[Box]):
         *,
         key: Key,
         stalled_after: DurationLike = jobs.STALLED_AFTER,
-        **options: Unpack[Options],
+        **options: Unpack[CallOptions],
     ) -> None:
         self._ledger, self._awaited = ledger_of(box), isinstance(box, AsyncOutbox)
         self.name, self.key = check_name(name, "job name"), key_text(key)
@@ -57,7 +59,9 @@ class Job(Generic[Box]):
         self._numbering = Numbering()
         self._step_options: dict[str, Any] | None = None
 
-    def with_options(self, *, repeatable: bool | None = None, **options: Unpack[Options]) -> Self:
+    def with_options(
+        self, *, repeatable: bool | None = None, **options: Unpack[CallOptions]
+    ) -> Self:
         """This same run, whose `step` has these options and gives all keywords to the function."""
         parse_policy(options, f"The job {self.name}")
         job = copy(self)
@@ -95,7 +99,7 @@ class Job(Generic[Box]):
         # A function that `once` wraps looks after itself, so calling it again is harmless.
         is_guarded = hasattr(function, GUARDED)
         repeatable = given.pop("repeatable", is_guarded)
-        options = cast(Options, self._options | given)
+        options = cast(CallOptions, self._options | given)
         if repeatable:
             options["dedupes_for"] = "forever"
         wrapped = Wrapped(function, options, exclude_is_shared="exclude" not in given)
@@ -104,16 +108,18 @@ class Job(Generic[Box]):
         policy = self._policy if is_usual else parse_policy(options, f"The step {destination}")
         bound = wrapped.parameters.bind(args, kwargs)
         content = wrapped.parameters.content(bound, skip_objects=True)
-        start = Start(destination, content, wrapped, bound)
+        start = StepCall(destination, content, wrapped, bound)
         if repeatable:  # nobody will look it up, and an agent's prompts would fill the table
             content = content._replace(payload=b"{}")
         number = self._numbering.take(start)
-        slot = Slot(self.name, self.key, number)
-        wish = Wish(destination, key_text(f"{self.key}:{number}", "step's key"), content, slot)
+        slot = JobStep(self.name, self.key, number)
+        request = CallRequest(
+            destination, key_text(f"{self.key}:{number}", "step's key"), content, slot
+        )
         call = partial(function, *args, **kwargs)
         performer = perform_repeatable if repeatable and not is_guarded else perform
-        flow = performer(self._ledger, wish, policy, wrapped.kind, call)
-        flow = self._run(start, number, wish, flow)
+        flow = performer(self._ledger, request, policy, wrapped.kind, call)
+        flow = self._run(start, number, request, flow)
         if not (self._awaited or is_async(function)):
             return flows.run(flow)
         # Noted here, since a coroutine that is cancelled before it starts runs no code at all.
@@ -200,12 +206,12 @@ class Job(Generic[Box]):
             )
         return check_name(f"{self.name}/{name}", "job and step name")
 
-    def _open_step(self) -> Wish | None:
-        return next((wish for run, wish in _open_steps.get() if run is self._numbering), None)
+    def _open_step(self) -> CallRequest | None:
+        return next((request for run, request in _open_steps.get() if run is self._numbering), None)
 
-    def _run(self, start: Start, number: int, wish: Wish, flow: Flow[R]) -> Flow[R]:
+    def _run(self, start: StepCall, number: int, request: CallRequest, flow: Flow[R]) -> Flow[R]:
         try:
-            with flows.setting(_open_steps, (*_open_steps.get(), (self._numbering, wish))):
+            with flows.setting(_open_steps, (*_open_steps.get(), (self._numbering, request))):
                 result = yield from flow
             yield flows.CANCELLATION_POINT
         except BaseException:
@@ -224,7 +230,7 @@ class Job(Generic[Box]):
         yield Blocking(write)
 
 
-def _is_plainly_ours(name: str, options: Options) -> bool:
+def _is_plainly_ours(name: str, options: CallOptions) -> bool:
     if name == "settle":
         return options.get("lookup") is not None
     if name == "retry":
@@ -238,7 +244,7 @@ def _is_plainly_ours(name: str, options: Options) -> bool:
 def _refuse_ambiguous(
     destination: str,
     taken: Collection[str],
-    options: Options,
+    options: CallOptions,
     wrapped: Wrapped,
     bound: Collection[str],
 ) -> None:

@@ -23,29 +23,29 @@ RECONNECT = Retry(first_delay=Duration(0.02), max_delay=Duration(1))
 _LINGER = 2.0  # how long the thread outlives its work
 
 
-class Holder(Protocol):
+class LeaseHolder(Protocol):
     claim: claims.Claim
     renew_at: float
 
     def say_it_lives(self) -> None: ...
 
 
-class Keeper:
+class LeaseRenewer:
     """One thread per ledger. It renews leases even while an event loop is blocked."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ref(ledger)
-        self._held: WeakSet[Holder] = WeakSet()
+        self._held: WeakSet[LeaseHolder] = WeakSet()
         self._put_off: deque[Callable[[], object]] = deque()
         self._changed = threading.Condition()
         self._wakes_at: float | None = None  # None while there is no thread
 
-    def hold(self, held: Holder) -> None:
+    def hold(self, held: LeaseHolder) -> None:
         with self._changed:
             self._held.add(held)
             self._wake_by(held.renew_at)
 
-    def let_go(self, held: Holder) -> None:
+    def let_go(self, held: LeaseHolder) -> None:
         with self._changed:
             self._held.discard(held)
 
@@ -111,9 +111,9 @@ class Keeper:
             assert ledger is not None  # each of `due` refers to it
             alike = [held for held in due if held.claim.lease == lease]
             tokens = [held.claim.token for held in alike if held.claim.good_until]
-            standing = ledger.run(claims.renew(tokens, lease))
+            status = ledger.run(claims.renew(tokens, lease))
             for held in alike:
-                if held.claim.token in standing:
+                if held.claim.token in status:
                     held.claim.extend(now)
                 else:
                     _unless_faulty(held.say_it_lives)
@@ -130,11 +130,11 @@ def _unless_faulty(write: Callable[[], object]) -> None:
         log.error("An outcome could not be recorded: %s", safe_detail(describe_error(error)))
 
 
-_keepers: WeakKeyDictionary[Ledger, Keeper] = WeakKeyDictionary()
+_keepers: WeakKeyDictionary[Ledger, LeaseRenewer] = WeakKeyDictionary()
 
 
-def keeper_of(ledger: Ledger) -> Keeper:
-    return _keepers.get(ledger) or _keepers.setdefault(ledger, Keeper(ledger))
+def keeper_of(ledger: Ledger) -> LeaseRenewer:
+    return _keepers.get(ledger) or _keepers.setdefault(ledger, LeaseRenewer(ledger))
 
 
 @atexit.register

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import cast
 
 from idempotency.flows import in_own_thread
-from idempotency.policy import Policy
+from idempotency.policy import CallPolicy
 from idempotency.values import found_to_stored
 from outbox.contracts import LookupSettings
 from outbox.effects import Effect, Found
@@ -22,15 +22,15 @@ from outbox.store.urls import own_url
 _LEAST_PATIENCE = 10.0
 # Name and schema. The host differs where only the application goes through a pooler.
 _Database = tuple[str | None, str]
-_declared: dict[tuple[_Database, str], Policy] = {}
+_declared: dict[tuple[_Database, str], CallPolicy] = {}
 
 
-def declare(ledger: Ledger, name: str, policy: Policy) -> None:
+def declare(ledger: Ledger, name: str, policy: CallPolicy) -> None:
     if policy.lookup is not None:
         _declared[(ledger.database.url.database, ledger.layout.schema), name] = policy
 
 
-def declared(settings: Settings) -> dict[str, Policy]:
+def declared(settings: Settings) -> dict[str, CallPolicy]:
     """The wrapped calls with a lookup that this process has imported for that database."""
     wanted = _database_of(settings)
     return {name: policy for (database, name), policy in _declared.items() if database == wanted}
@@ -51,8 +51,8 @@ def _database_of(settings: Settings) -> _Database:
     return own_url(settings.database).database, settings.schema
 
 
-def lookup_of(policy: Policy) -> Lookup:
-    function, settle = policy.lookup, policy.terms.settle
+def lookup_of(policy: CallPolicy) -> Lookup:
+    function, settle = policy.lookup, policy.contract.settle
     assert function is not None
 
     async def ask(effects: Sequence[Effect]) -> Sequence[object]:
@@ -66,13 +66,13 @@ def lookup_of(policy: Policy) -> Lookup:
     settings = LookupSettings(
         settle=None if settle is None else Duration(settle), trust_absent=policy.trust_absent
     )
-    return Lookup(ask, settings, max(policy.terms.timeout, _LEAST_PATIENCE))
+    return Lookup(ask, settings, max(policy.contract.timeout, _LEAST_PATIENCE))
 
 
-async def look_up(ledger: Ledger, effect: Effect, policy: Policy) -> None:
+async def look_up(ledger: Ledger, effect: Effect, policy: CallPolicy) -> None:
     database = cast(AsyncDatabase, _InThreads(ledger))
     lookup = lookup_of(policy)
-    reconciler = Reconciler(database, effect.destination, policy.terms, lookup, this_process())
+    reconciler = Reconciler(database, effect.destination, policy.contract, lookup, this_process())
     await reconciler.check([effect.seq])
 
 

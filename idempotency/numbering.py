@@ -13,7 +13,7 @@ from outbox import OutboxError
 _Coroutine = Coroutine[Any, Any, Any]
 
 
-class Start:
+class StepCall:
     """One call of `step`."""
 
     def __init__(
@@ -23,7 +23,7 @@ class Start:
         self._wrapped, self._bound = wrapped, bound
         self._captured = _captured(wrapped.function)  # now, before a loop moves on
 
-    def looks_like(self, other: "Start") -> bool:
+    def looks_like(self, other: "StepCall") -> bool:
         """Whether the two have the same name and equal stored arguments."""
         ours, theirs = self._content, other._content
         if self.destination != other.destination:
@@ -32,7 +32,7 @@ class Start:
             return ours.payload == theirs.payload
         return ours.repeats(theirs.fingerprint, theirs.payload)
 
-    def works_on_the_same(self, other: "Start") -> bool:
+    def works_on_the_same(self, other: "StepCall") -> bool:
         """Compares what the stored arguments do not show."""
         ours, theirs = (start._wrapped.parameters.objects(start._bound) for start in (self, other))
         if self._wrapped.function != other._wrapped.function:
@@ -45,10 +45,10 @@ class Start:
 class Numbering:
     def __init__(self) -> None:
         self._count = 0
-        self._unreturned: dict[int, tuple[Start, _Coroutine | None]] = {}
+        self._unreturned: dict[int, tuple[StepCall, _Coroutine | None]] = {}
         self._lock = threading.Lock()
 
-    def take(self, start: Start) -> int:
+    def take(self, start: StepCall) -> int:
         with self._lock:
             alike = {
                 number: other
@@ -70,7 +70,7 @@ class Numbering:
             return self._count
 
     def has_not_returned(
-        self, number: int, start: Start, coroutine: _Coroutine | None = None
+        self, number: int, start: StepCall, coroutine: _Coroutine | None = None
     ) -> None:
         self._unreturned[number] = start, coroutine
 

@@ -8,10 +8,10 @@ from typing import Any
 from tenacity import RetryAction, RetryCallState
 
 from idempotency import flows, rejections, values
-from idempotency.claiming import Wish, begin, note_obstacle
-from idempotency.flows import Blocking, Flow, Invoke, Pause
-from idempotency.holding import Held, note_error
-from idempotency.policy import Policy
+from idempotency.claiming import CallRequest, begin, note_obstacle
+from idempotency.flows import Blocking, Flow, Invoke, Sleep
+from idempotency.holding import CallerAttempt, note_error
+from idempotency.policy import CallPolicy
 from outbox.endings import outcome_of_error
 from outbox.errors import (
     DatabaseUnavailable,
@@ -26,25 +26,25 @@ from outbox.errors import (
 from outbox.ledger import Ledger
 from outbox.results import stored_result
 from outbox.states import FOREVER, Ending, Outcome, State
-from outbox.store.calls import Seen
+from outbox.store.calls import CallSnapshot
 from outbox.store.jobs import Obstacle
 
 GUARDED = "__outbox_once__"  # set on the functions that `once` returns
 
 
 def perform(
-    ledger: Ledger, wish: Wish, policy: Policy, kind: Any, function: partial[Any]
+    ledger: Ledger, request: CallRequest, policy: CallPolicy, kind: Any, function: partial[Any]
 ) -> Flow[Any]:
     """The effect's result, as a `kind`: the saved one, or else what `function` returns."""
     try:
-        return (yield from _perform(ledger, wish, policy, kind, function))
+        return (yield from _perform(ledger, request, policy, kind, function))
     except (NotApplied, Rejected) as error:
         note_error(error)
         raise
     except (NoResult, PayloadMismatch) as error:
-        if wish.slot and wish.slot.is_step and (obstacle := _obstacle(error)):
+        if request.slot and request.slot.is_step and (obstacle := _obstacle(error)):
             with suppress(DatabaseUnavailable, TransactionOpen):  # the next run notes it
-                yield Blocking(partial(note_obstacle, ledger, wish.slot, obstacle))
+                yield Blocking(partial(note_obstacle, ledger, request.slot, obstacle))
         raise
 
 
@@ -58,15 +58,15 @@ def _obstacle(error: NoResult | PayloadMismatch) -> Obstacle | None:
 
 
 def _perform(
-    ledger: Ledger, wish: Wish, policy: Policy, kind: Any, function: partial[Any]
+    ledger: Ledger, request: CallRequest, policy: CallPolicy, kind: Any, function: partial[Any]
 ) -> Flow[Any]:
     # Not the partial itself: tenacity would log its repr, which shows every argument.
     tries = policy.retry and RetryCallState(
         policy.retry, function.func, function.args, function.keywords
     )
     while True:
-        held = yield from begin(ledger, wish, policy)
-        if not isinstance(held, Held):
+        held = yield from begin(ledger, request, policy)
+        if not isinstance(held, CallerAttempt):
             return values.from_stored(held, kind)
         try:
             with held.as_current():
@@ -78,9 +78,9 @@ def _perform(
             pause = _pause_before_retry(tries, error, seen) if tries and seen else None
             if pause is None:
                 raise
-            yield Pause(pause)
+            yield Sleep(pause)
         else:
-            return (yield from _record_result(held, result, kind, is_step=wish.slot is not None))
+            return (yield from _record_result(held, result, kind, is_step=request.slot is not None))
 
 
 def drive(flow: Flow[Any], *, awaited: bool) -> Any:
@@ -93,29 +93,31 @@ def is_async(function: object) -> bool:
     )
 
 
-def _is_about_a_part(error: BaseException, held: Held, policy: Policy, function: object) -> bool:
+def _is_about_a_part(
+    error: BaseException, held: CallerAttempt, policy: CallPolicy, function: object
+) -> bool:
     """That an inner call did nothing does not undo what the function did before it."""
     return (
         any(error is inner for inner in held.inner_errors)
         and not isinstance(error, policy.not_applied + policy.rejected)
-        and not (hasattr(function, GUARDED) or policy.terms.dedupes_for == FOREVER)
+        and not (hasattr(function, GUARDED) or policy.contract.dedupes_for == FOREVER)
     )
 
 
 def _record_error(
-    held: Held, error: BaseException, policy: Policy, function: object
-) -> Flow[Seen | None]:
+    held: CallerAttempt, error: BaseException, policy: CallPolicy, function: object
+) -> Flow[CallSnapshot | None]:
     outcome = outcome_of_error(error, policy.not_applied, policy.rejected)
     if outcome.ending is Ending.UNKNOWN or _is_about_a_part(error, held, policy, function):
         outcome = Outcome(Ending.UNKNOWN, outcome.detail)  # only the relay parks what waits
     rejection = rejections.to_stored(error) if outcome.ending is Ending.REJECTED else None
-    seen: Seen | None = None
+    seen: CallSnapshot | None = None
     with suppress(DatabaseUnavailable):  # the call's own exception is the one to raise
         seen = yield Blocking(partial(held.finish, outcome, rejection))
     return seen
 
 
-def _record_result(held: Held, result: Any, kind: Any, *, is_step: bool) -> Flow[Any]:
+def _record_result(held: CallerAttempt, result: Any, kind: Any, *, is_step: bool) -> Flow[Any]:
     if values.is_nothing(kind):
         result = None
     stored = None if values.is_nothing(kind) else values.to_stored(result, kind, held.effect)
@@ -131,7 +133,9 @@ def _record_result(held: Held, result: Any, kind: Any, *, is_step: bool) -> Flow
     return values.from_stored(seen.effect, kind)  # another attempt's result was saved first
 
 
-def _pause_before_retry(tries: RetryCallState, error: BaseException, seen: Seen) -> float | None:
+def _pause_before_retry(
+    tries: RetryCallState, error: BaseException, seen: CallSnapshot
+) -> float | None:
     """Tenacity is asked only about what the rules allow to be sent again."""
     if seen.effect.state is not State.PENDING or not isinstance(error, Exception):
         return None

@@ -12,12 +12,12 @@ from outbox.effects import Effect
 from outbox.errors import SettingsError
 from outbox.intents import OnMismatch
 from outbox.parsing import Duration, Horizon, Lease, refuse_unknown, seconds
-from outbox.states import Terms
+from outbox.states import Contract
 
 ErrorTypes = type[Exception] | Collection[type[Exception]]
 
 
-class Options(TypedDict, total=False):
+class CallOptions(TypedDict, total=False):
     """docs/once.md explains each."""
 
     dedupes_for: DurationLike | Literal["forever"] | None
@@ -36,12 +36,12 @@ class Options(TypedDict, total=False):
     returns: Any
 
 
-OPTION_NAMES = Options.__optional_keys__
+OPTION_NAMES = CallOptions.__optional_keys__
 
 
 @dataclass(frozen=True, slots=True)
-class Policy:
-    terms: Terms
+class CallPolicy:
+    contract: Contract
     lease: float
     wait: float
     lookup: Callable[[Effect], Any] | None
@@ -53,7 +53,7 @@ class Policy:
     ttl: float | None = None  # after which a settled effect is forgotten
 
 
-def parse_policy(options: Options, where: str) -> Policy:
+def parse_policy(options: CallOptions, where: str) -> CallPolicy:
     refuse_unknown(options, OPTION_NAMES, where)
 
     def refuse(problem: str) -> SettingsError:
@@ -78,14 +78,14 @@ def parse_policy(options: Options, where: str) -> Policy:
         raise refuse("retry is no tenacity.Retrying. Pass Retrying(stop=stop_after_attempt(3))")
     if on_mismatch not in ("raise", "keep"):
         raise refuse(f'on_mismatch is {on_mismatch!r:.40}. Use "raise" or "keep"')
-    terms = Terms(
+    contract = Contract(
         sha256(f"caller {options.get('target', '')}".encode()).hexdigest()[:16],
         length("timeout", 10.0),
         length("dedupes_for", kind=Horizon) or None,
         length("settle"),
     )
-    return Policy(
-        terms,
+    return CallPolicy(
+        contract,
         length("lease", 15.0, Lease),
         length("wait", 30.0),
         lookup,

@@ -4,10 +4,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from idempotency.claiming import Wish
+from idempotency.claiming import CallRequest
 from idempotency.flows import Blocking, Flow
 from idempotency.performing import perform
-from idempotency.policy import Policy
+from idempotency.policy import CallPolicy
 from outbox.errors import PayloadMismatch, ResultPruned, ResultUnavailable
 from outbox.ledger import Ledger
 from outbox.store import calls, reruns
@@ -16,31 +16,33 @@ _MOST_RERUNS = 3  # more than one is needed only if other runs of the job get in
 
 
 def perform_repeatable(
-    ledger: Ledger, wish: Wish, policy: Policy, kind: Any, function: partial[Any]
+    ledger: Ledger, request: CallRequest, policy: CallPolicy, kind: Any, function: partial[Any]
 ) -> Flow[Any]:
     for _ in range(_MOST_RERUNS):
         try:
-            return (yield from perform(ledger, wish, policy, kind, function))
+            return (yield from perform(ledger, request, policy, kind, function))
         except ResultPruned:
             raise  # the job was over long ago, and a new value could start new work
         except ResultUnavailable as error:
             effect = error.effect
-            if (effect.destination, effect.key) != (wish.destination, wish.key):
+            if (effect.destination, effect.key) != (request.destination, request.key):
                 raise  # about a call inside the step
             yield Blocking(partial(ledger.run, reruns.reopen(effect, "Its result was unreadable.")))
         except PayloadMismatch:
-            if not (yield Blocking(partial(_reopen_if_outdated, ledger, wish))):
+            if not (yield Blocking(partial(_reopen_if_outdated, ledger, request))):
                 raise
             policy = replace(policy, keeps_first=True)  # which lets a pending call take new content
-    return (yield from perform(ledger, wish, policy, kind, function))
+    return (yield from perform(ledger, request, policy, kind, function))
 
 
-def _reopen_if_outdated(ledger: Ledger, wish: Wish) -> bool:
+def _reopen_if_outdated(ledger: Ledger, request: CallRequest) -> bool:
     """An earlier step that ran again may have given this one new arguments."""
-    assert wish.slot is not None
-    place = calls.Place(ledger.effect_id(wish.slot.job, wish.slot.key), wish.slot.number, True)
-    seen = ledger.run(calls.find(ledger.effect_id(wish.destination, wish.key)))
-    if seen is None or seen.fingerprint == wish.content.fingerprint:
+    assert request.slot is not None
+    place = calls.StepPosition(
+        ledger.effect_id(request.slot.job, request.slot.key), request.slot.number, True
+    )
+    seen = ledger.run(calls.find(ledger.effect_id(request.destination, request.key)))
+    if seen is None or seen.fingerprint == request.content.fingerprint:
         return False  # the mismatch was about a call inside the step
     if not ledger.run(reruns.follows_a_rerun(place)):
         return False

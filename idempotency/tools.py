@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any, Concatenate, Generic, Literal, Unpack, overload
 
 from idempotency.arguments import Content
-from idempotency.claiming import Slot, Wish, refuse_open_transaction
+from idempotency.claiming import CallRequest, JobStep, refuse_open_transaction
 from idempotency.flows import Blocking, Flow
 from idempotency.performing import drive, is_async, perform
-from idempotency.policy import Options
+from idempotency.policy import CallOptions
 from idempotency.wrapping import P, R, Wrapped, declare, ledger_of
 from outbox import (
     AsyncOutbox,
@@ -67,7 +67,7 @@ class ToolResult(Generic[R]):
 class Tool:
     """Decorates a function. The result takes a `ToolCall` before the function's arguments."""
 
-    def __init__(self, box: Outbox | AsyncOutbox, name: str, options: Options) -> None:
+    def __init__(self, box: Outbox | AsyncOutbox, name: str, options: CallOptions) -> None:
         self._ledger, self._name, self._options = ledger_of(box), name, options
         self._policy = declare(self._ledger, name, options)
 
@@ -128,7 +128,7 @@ class Tool:
             ),
             effect_id(ledger.check(), name, f"{conversation}:{content.fingerprint.hex()}"),
             _slot(at).place(ledger.check()),
-            tool_calls.Position(at.turn, at.call),
+            tool_calls.ToolCallPosition(at.turn, at.call),
         )
         return ToolCall(at.conversation, *ledger.run(tool_calls.first_of(use)))
 
@@ -136,9 +136,9 @@ class Tool:
         self, at: ToolCall, content: Content, kind: Any, call: partial[Any]
     ) -> Flow[ToolResult[Any]]:
         name, slot = self._name, _slot(at)
-        wish = Wish(name, f"{slot.key}:{at.call}", content, slot)
+        request = CallRequest(name, f"{slot.key}:{at.call}", content, slot)
         try:
-            value = yield from perform(self._ledger, wish, self._policy, kind, call)
+            value = yield from perform(self._ledger, request, self._policy, kind, call)
         except (PayloadMismatch, StepMismatch):
             return ToolResult(
                 "unknown",
@@ -149,15 +149,17 @@ class Tool:
         except (SchemaError, TransactionOpen):
             raise  # the application's fault, about which a model can do nothing
         except Exception as error:
-            return (yield from self._after(error, at, wish))
+            return (yield from self._after(error, at, request))
         yield Blocking(partial(self._note_answered, at))
         return ToolResult("applied", f"{name} succeeded. Do not repeat it.", value)
 
-    def _after(self, error: Exception, at: ToolCall, wish: Wish) -> Flow[ToolResult[Any]]:
+    def _after(self, error: Exception, at: ToolCall, request: CallRequest) -> Flow[ToolResult[Any]]:
         """The ledger decides, since a rejection does not clear an earlier attempt's doubt."""
         ledger, name = self._ledger, self._name
         try:
-            seen = yield Blocking(lambda: ledger.run(calls.find(ledger.effect_id(name, wish.key))))
+            seen = yield Blocking(
+                lambda: ledger.run(calls.find(ledger.effect_id(name, request.key)))
+            )
         except DatabaseUnavailable:
             return self._unreadable()
         effect = seen and seen.effect
@@ -189,14 +191,14 @@ class Tool:
         return ToolResult("unknown", f"The outcome of {self._name} can't be read. {_CHECK_FIRST}")
 
 
-def _slot(at: ToolCall) -> Slot:
-    return Slot(_TURNS, key_text((at.conversation, at.turn)), at.call, is_step=False)
+def _slot(at: ToolCall) -> JobStep:
+    return JobStep(_TURNS, key_text((at.conversation, at.turn)), at.call, is_step=False)
 
 
 def _brief(error: Exception) -> str:
     return safe_detail(str(error), 300)
 
 
-def tool(box: Outbox | AsyncOutbox, name: str, **options: Unpack[Options]) -> Tool:
+def tool(box: Outbox | AsyncOutbox, name: str, **options: Unpack[CallOptions]) -> Tool:
     """`once` for an agent's tool, keyed by conversation, turn and call."""
     return Tool(box, name, options)

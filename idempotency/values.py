@@ -15,7 +15,7 @@ import msgspec
 from idempotency import sdk_objects, shapes
 from outbox.effects import Effect
 from outbox.errors import ResultPruned, ResultUnavailable
-from outbox.json_values import Survey, TooLarge, Unencodable
+from outbox.json_values import TooLarge, Unencodable, ValueWalk
 from outbox.results import MAX_RESULT_BYTES, stored_result
 from outbox.secrets import describe_error, safe_detail
 from outbox.store.rows import to_json
@@ -122,7 +122,7 @@ def from_stored(effect: Effect, kind: Any) -> Any:
         text = to_json(note["value"])
     try:
         # A lookup or an operator may give the provider's whole record, of which a part is wanted.
-        return _decode(text, kind, whole=effect.standing.applied_by is not None)
+        return _decode(text, kind, whole=effect.status.applied_by is not None)
     except Exception as error:  # validators are the application's own code
         problem = f"its saved result is no {_label(kind)} ({safe_detail(_first_line(error), 200)})"
         if effect.result_json is None:
@@ -137,7 +137,7 @@ def from_stored(effect: Effect, kind: Any) -> Any:
 def _as_json(value: Any) -> tuple[Any, str]:
     try:
         with suppress(Unencodable):  # a payload's rules are stricter; only the size counts here
-            Survey(MAX_RESULT_BYTES).measure(value)  # first, since shared parts are copied below
+            ValueWalk(MAX_RESULT_BYTES).measure(value)  # first, since shared parts are copied below
         plain = _to_plain(value)
     except TooLarge:
         raise _Unfit(f"It is over the limit of {MAX_RESULT_BYTES:,} bytes.") from None

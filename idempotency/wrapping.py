@@ -6,10 +6,10 @@ from typing import Any, Generic, ParamSpec, TypeVar, Unpack, cast, overload
 
 from idempotency import flows, lookups
 from idempotency.arguments import Parameters, per_function
-from idempotency.claiming import Wish
+from idempotency.claiming import CallRequest
 from idempotency.flows import Flow
 from idempotency.performing import GUARDED, drive, is_async, perform
-from idempotency.policy import Options, Policy, parse_policy
+from idempotency.policy import CallOptions, CallPolicy, parse_policy
 from idempotency.values import return_type
 from outbox import AsyncOutbox, Outbox, SettingsError
 from outbox.keys import Key, check_name, key_text
@@ -29,7 +29,7 @@ def ledger_of(box: Outbox | AsyncOutbox) -> Ledger:
     return box.ledger
 
 
-def declare(ledger: Ledger, name: str, options: Options) -> Policy:
+def declare(ledger: Ledger, name: str, options: CallOptions) -> CallPolicy:
     """Check a wrapped call's name and options, and make its lookup known to the relay."""
     policy = parse_policy(options, f"The wrapped call {check_name(name, 'name for a call')}")
     lookups.declare(ledger, name, policy)
@@ -40,7 +40,7 @@ class Wrapped:
     """A function with what is known of it before any call."""
 
     def __init__(
-        self, function: Callable[..., Any], options: Options, *, exclude_is_shared: bool = False
+        self, function: Callable[..., Any], options: CallOptions, *, exclude_is_shared: bool = False
     ) -> None:
         self.function, self._options = function, options
         exclude = options.get("exclude")
@@ -69,7 +69,7 @@ def unpack(
 class Once(Generic[Box]):
     """Decorate a function with it, or use `call`."""
 
-    def __init__(self, box: Box, name: str, key: Key | Callable[..., Key], options: Options):
+    def __init__(self, box: Box, name: str, key: Key | Callable[..., Key], options: CallOptions):
         self._ledger, self._awaited = ledger_of(box), isinstance(box, AsyncOutbox)
         self._name, self._options = name, options
         self._key = key if callable(key) else key_text(key)
@@ -115,15 +115,15 @@ class Once(Generic[Box]):
 
         def flow(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Flow[Any]:
             bound = parameters.bind(args, kwargs)
-            wish = Wish(self._name, key_text(key_of(bound)), parameters.content(bound))
+            request = CallRequest(self._name, key_text(key_of(bound)), parameters.content(bound))
             call = partial(function, *args, **kwargs)
-            return perform(self._ledger, wish, self._policy, wrapped.kind, call)
+            return perform(self._ledger, request, self._policy, wrapped.kind, call)
 
         return flow
 
 
 def once(
-    box: Box, name: str, *, key: Key | Callable[..., Key], **options: Unpack[Options]
+    box: Box, name: str, *, key: Key | Callable[..., Key], **options: Unpack[CallOptions]
 ) -> Once[Box]:
     """Make a call one time per `key`, and give every caller its result.
 

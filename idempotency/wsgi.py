@@ -8,8 +8,14 @@ from typing import Any, Unpack
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from idempotency.flows import Flow, run
-from idempotency.holding import Held
-from idempotency.http_keys import PATIENCE_WITHOUT_CLIENT, Caller, Gate, Options, Request
+from idempotency.holding import CallerAttempt
+from idempotency.http_keys import (
+    PATIENCE_WITHOUT_CLIENT,
+    Caller,
+    KeyedRequest,
+    KeyProtocol,
+    MiddlewareOptions,
+)
 from idempotency.http_replies import Headers, Reply, declared_length, problem
 from outbox import AsyncOutbox, Outbox
 from outbox.clock import clock
@@ -28,30 +34,30 @@ class IdempotencyMiddleware:
         box: Outbox | AsyncOutbox,
         *,
         caller: Callable[[WSGIEnvironment], Caller],
-        **options: Unpack[Options],
+        **options: Unpack[MiddlewareOptions],
     ) -> None:
-        self.app, self._caller, self._gate = app, caller, Gate(box, caller, options)
+        self.app, self._caller, self._gate = app, caller, KeyProtocol(box, caller, options)
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         key = self._gate.key_of(environ["REQUEST_METHOD"], environ.get("HTTP_IDEMPOTENCY_KEY"))
         if key is None:
             return self.app(environ, start_response)
         admitted = key if isinstance(key, Reply) else self._admit(key, environ)
-        if isinstance(admitted, Held):
+        if isinstance(admitted, CallerAttempt):
             return _Exchange(self._gate, admitted, environ, start_response).start(self.app)
         start_response(
             f"{admitted.status} {responses.get(admitted.status, 'Unknown')}", admitted.headers
         )
         return [admitted.body]
 
-    def _admit(self, key: str, environ: WSGIEnvironment) -> Held | Reply:
+    def _admit(self, key: str, environ: WSGIEnvironment) -> CallerAttempt | Reply:
         body = self._read(environ)
         if isinstance(body, Reply):
             return body
         environ.pop("HTTP_TRANSFER_ENCODING", None)
         environ.update({"wsgi.input": BytesIO(body), "CONTENT_LENGTH": str(len(body))})
         path = environ.get("SCRIPT_NAME", "") + environ.get("PATH_INFO", "")
-        request = Request(
+        request = KeyedRequest(
             self._caller(environ),
             key,
             environ["REQUEST_METHOD"],
@@ -90,7 +96,11 @@ class _Exchange:
     """
 
     def __init__(
-        self, gate: Gate, held: Held, environ: WSGIEnvironment, start_response: StartResponse
+        self,
+        gate: KeyProtocol,
+        held: CallerAttempt,
+        environ: WSGIEnvironment,
+        start_response: StartResponse,
     ) -> None:
         self._gate, self._held, self._environ = gate, held, environ
         self._start_response = start_response

@@ -18,8 +18,8 @@ from outbox.listings import Listed, PartialListing, Record, UnreadableRecords, c
 from outbox.secrets import brief, safe_detail
 from outbox.states import State
 from outbox.store import audits, reading
-from outbox.store.audits import Adoption, Known
-from outbox.store.tally import Row, Sighting, Tally
+from outbox.store.audits import Adoption, LedgerMatch
+from outbox.store.tally import RecordsOfId, Row, Tally
 
 _BATCH = 2000
 _LONGEST_NAME = 200
@@ -93,7 +93,7 @@ class Report:
         )
 
 
-class Scope(NamedTuple):
+class ListingScope(NamedTuple):
     """The successes that the listing should hold, and what is known of its completeness."""
 
     created_since: float
@@ -102,7 +102,7 @@ class Scope(NamedTuple):
     vouched_for: bool
 
 
-class Settling(NamedTuple):
+class ApplyOptions(NamedTuple):
     actor: str
     reason: str
     overrule: bool  # also what is recorded as certainly not applied
@@ -144,7 +144,7 @@ class Audit:
         if len(self._rows) >= _BATCH:
             self._flush()
 
-    def compare(self, scope: Scope, settling: Settling | None) -> Report:
+    def compare(self, scope: ListingScope, settling: ApplyOptions | None) -> Report:
         self._flush()
         self._report.statuses = {
             safe_detail(name, _LONGEST_NAME): values
@@ -181,7 +181,7 @@ class Audit:
         self._tally.add(self._rows)
         self._rows.clear()
 
-    def _compare_listed(self, sightings: list[Sighting], settling: Settling | None) -> None:
+    def _compare_listed(self, sightings: list[RecordsOfId], settling: ApplyOptions | None) -> None:
         known = self._ledger.run(audits.by_ids([s.id for s in sightings if _is_id(s.id)]))
         adopted: set[str] = set()
         if settling and settling.adopt:
@@ -191,7 +191,7 @@ class Audit:
             adopted = self._adopt(adoptable, settling)
             # An effect that was enqueued in the meantime is settled below, like any other.
             known |= self._ledger.run(audits.by_ids([s.id for s in adoptable]))
-        ours: list[tuple[Sighting, Known]] = []
+        ours: list[tuple[RecordsOfId, LedgerMatch]] = []
         for sighting in sightings:
             if sighting.id in adopted:
                 finding = _finding(Kind.PROVIDER_ONLY, sighting, sighting.key, None)
@@ -219,12 +219,12 @@ class Audit:
         for seq, finding in unrecorded.items():
             self._note(replace(finding, settled=seq in settled))
 
-    def _settle(self, findings: dict[int, Finding], settling: Settling) -> set[int]:
+    def _settle(self, findings: dict[int, Finding], settling: ApplyOptions) -> set[int]:
         evidence = {seq: _evidence(settling, f.refs or [f.id]) for seq, f in findings.items()}
         states = _OPEN + _DENIED if settling.overrule else _OPEN
         return self._ledger.run(audits.settle(self._destination, evidence, states, settling.actor))
 
-    def _adopt(self, sightings: list[Sighting], settling: Settling) -> set[str]:
+    def _adopt(self, sightings: list[RecordsOfId], settling: ApplyOptions) -> set[str]:
         records = [
             Adoption(s.id, s.key, _evidence(settling, _shown(s.names) or [s.id])) for s in sightings
         ]
@@ -232,7 +232,7 @@ class Audit:
         self._report.settled += len(adopted)
         return adopted
 
-    def _find_unlisted(self, scope: Scope) -> None:
+    def _find_unlisted(self, scope: ListingScope) -> None:
         report, partial = self._report, scope.partial
         if partial and partial.vouchable and scope.vouched_for:
             partial = None
@@ -268,11 +268,11 @@ class Audit:
         self._on_finding(finding)
 
 
-def _finding(kind: Kind, sighting: Sighting, key: str, state: State | None) -> Finding:
+def _finding(kind: Kind, sighting: RecordsOfId, key: str, state: State | None) -> Finding:
     return Finding(kind, sighting.id, key, state, sighting.records, _shown(sighting.names))
 
 
-def _evidence(settling: Settling, records: Iterable[str]) -> str:
+def _evidence(settling: ApplyOptions, records: Iterable[str]) -> str:
     return f"{settling.reason} (listed as {', '.join(records)})"
 
 

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from outbox.states import Standing, State, Stop
+from outbox.states import EffectStatus, State, StopReason
 
 EXPIRED = "expired before delivery"
 RESTORE = "a restore of the database"
@@ -21,13 +21,13 @@ _MOST_WORDS = 10
 _MOST_MESSAGE_WORDS = 3  # an application's message tends to go on with a name of its own
 
 
-def cause_of(standing: Standing) -> str:
+def cause_of(status: EffectStatus) -> str:
     """An expiry or a restore outranks the last error, which did not put the effect where it is."""
-    if standing.state is State.FAILED and standing.stop is Stop.EXPIRED:
+    if status.state is State.FAILED and status.stop is StopReason.EXPIRED:
         return EXPIRED
-    if any(doubt.restore for doubt in standing.doubts):
+    if any(doubt.restore for doubt in status.doubts):
         return RESTORE
-    return cause_in(standing.error[:HEAD_CHARS])
+    return cause_in(status.error[:HEAD_CHARS])
 
 
 @lru_cache(1024)

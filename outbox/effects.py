@@ -8,40 +8,40 @@ from uuid import UUID
 import msgspec
 from msgspec import Struct
 
-from outbox.states import NEW, Standing, State
+from outbox.states import NEW, EffectStatus, State
 
 
-class Options(Struct, frozen=True, omit_defaults=True):
+class StoredOptions(Struct, frozen=True, omit_defaults=True):
     """The rarely used parts of an intent, stored together as JSON."""
 
     headers: dict[str, str] = {}
     params: dict[str, str] = {}
 
 
-_read_options = msgspec.json.Decoder(Options).decode
+_read_options = msgspec.json.Decoder(StoredOptions).decode
 
 
 def moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
 
-class Stands:
+class StatusProperties:
     """What an effect's state and standing tell, with its content or without."""
 
     __slots__ = ()
     key: str
     state: State
-    standing: Standing
+    status: EffectStatus
 
     @property
     def attempts(self) -> int:
         """How many attempts were made, a running one included."""
-        return self.standing.attempts + (self.state is State.RUNNING)
+        return self.status.attempts + (self.state is State.RUNNING)
 
     @property
     def in_doubt(self) -> bool:
         """Whether an attempt may have applied it."""
-        return bool(self.standing.doubts)
+        return bool(self.status.doubts)
 
     @property
     def pruned(self) -> bool:
@@ -51,10 +51,10 @@ class Stands:
     @property
     def error(self) -> str | None:
         """What went wrong in the latest attempt."""
-        return self.standing.error or None
+        return self.status.error or None
 
 
-class Effect(Struct, Stands, gc=False):
+class Effect(Struct, StatusProperties, gc=False):
     """One record of the ledger. Fields stay as stored, and are decoded when they are read."""
 
     seq: int
@@ -68,7 +68,7 @@ class Effect(Struct, Stands, gc=False):
     _created_at: int
     expiry: int | None  # in microseconds
     state: State = State.RUNNING
-    standing: Standing = NEW
+    status: EffectStatus = NEW
     result_json: str | None = None
 
     @property
@@ -101,7 +101,7 @@ class Effect(Struct, Stands, gc=False):
         return None if self.expiry is None else moment(self.expiry / 1e6)
 
     def with_headers(self, headers: dict[str, str]) -> "Effect":
-        options = msgspec.json.encode(Options(headers, self.params)).decode()
+        options = msgspec.json.encode(StoredOptions(headers, self.params)).decode()
         return msgspec.structs.replace(self, options_json=options)
 
     def __repr__(self) -> str:

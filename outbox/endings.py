@@ -19,7 +19,7 @@ def outcome_of_error(
     """Unknown unless declared otherwise. The most specific declared class decides."""
     detail = describe_error(error)
     if isinstance(error, OutcomeUnknown | InProgress):  # no declared base class outranks doubt
-        wait = Wait(error.effect.seq, error.effect.standing.state)
+        wait = Wait(error.effect.seq, error.effect.status.state)
         return Outcome(Ending.UNKNOWN, detail, retry_after=error.retry_after, wait=wait)
     for kind in type(error).__mro__:
         if kind is Rejected or kind in rejected:

@@ -10,8 +10,8 @@ from outbox.durations import describe_duration
 from outbox.effects import moment
 from outbox.parsing import suggest
 from outbox.remedies import in_one_line
-from outbox.rules import Block
-from outbox.states import CLOSED, Standing, State, Stop, Terms
+from outbox.rules import ResendBlock
+from outbox.states import CLOSED, Contract, EffectStatus, State, StopReason
 
 if TYPE_CHECKING:
     from outbox.store.overview import Status
@@ -20,13 +20,13 @@ if TYPE_CHECKING:
     from outbox.store.restores import Restore
 
 ABSENCE_NOTES = {
-    Block.TARGET_CHANGED: "The lookup did not find it, but it was sent to another target.",
-    Block.NO_PROMISE: (
+    ResendBlock.TARGET_CHANGED: "The lookup did not find it, but it was sent to another target.",
+    ResendBlock.NO_PROMISE: (
         "The lookup did not find it, which proves nothing unless `settle` was set when it was "
         "sent and is set now."
     ),
-    Block.TOO_EARLY: "The lookup did not find it, but an attempt could still land: it asks again.",
-    Block.UNTRUSTED: (
+    ResendBlock.TOO_EARLY: "The lookup did not find it, but an attempt could still land: it asks again.",
+    ResendBlock.UNTRUSTED: (
         "The lookup did not find it, but it did not find any effect that is known to be applied "
         "either, so it may be asking in the wrong place. Check it; if it is right, wait for a "
         "success or set trust_absent = true."
@@ -47,14 +47,14 @@ SKIPS = {
 }
 _MOST_CURSORS = 10
 _STOPS = {
-    Stop.REJECTED: "an attempt was rejected",
-    Stop.SPENT: "the retry budget is spent",
-    Stop.EXPIRED: "it expired",
-    Stop.CANCELLED: "it was cancelled",
+    StopReason.REJECTED: "an attempt was rejected",
+    StopReason.SPENT: "the retry budget is spent",
+    StopReason.EXPIRED: "it expired",
+    StopReason.CANCELLED: "it was cancelled",
 }
-_BLOCKS: dict[Block | None, str] = {
-    Block.TARGET_CHANGED: "the destination's target has changed since",
-    Block.NO_PROMISE: "no promise to drop repeats (`dedupes_for`) covers it",
+_BLOCKS: dict[ResendBlock | None, str] = {
+    ResendBlock.TARGET_CHANGED: "the destination's target has changed since",
+    ResendBlock.NO_PROMISE: "no promise to drop repeats (`dedupes_for`) covers it",
 }
 _OUTSIDE_WINDOW = (
     "a resend would fall outside the provider's `dedupes_for`, or the settings changed"
@@ -63,14 +63,14 @@ _OUTSIDE_WINDOW = (
 
 def explain(
     story: "Story",
-    terms: Terms | None = None,
+    contract: Contract | None = None,
     has_lookup: bool | None = None,
     controls: Controls = COMMANDS,
 ) -> str:
     """`terms` and `has_lookup` are the destination's of today, where they are known."""
     if any(event.kind == "adopted" for event in story.history):
         return "Applied: an audit found it at the provider only. A repeat sends nothing."
-    why = _why(story, terms, has_lookup, controls)
+    why = _why(story, contract, has_lookup, controls)
     if story.withheld and story.effect.state not in CLOSED:
         why = f"{why} {story.withheld}"
     if story.effect.pruned:
@@ -78,17 +78,19 @@ def explain(
     return why
 
 
-def _why(story: "Story", terms: Terms | None, has_lookup: bool | None, controls: Controls) -> str:
-    effect, standing = story.effect, story.effect.standing
+def _why(
+    story: "Story", contract: Contract | None, has_lookup: bool | None, controls: Controls
+) -> str:
+    effect, status = story.effect, story.effect.status
     match effect.state:
-        case State.SUCCEEDED if standing.duplicated:
+        case State.SUCCEEDED if status.duplicated:
             return (
                 "Applied, and two attempts reported success. Unless the provider dropped the "
                 "repeat, it was applied twice: check there."
             )
         case State.SUCCEEDED:
             return "Applied."
-        case State.CANCELLED if standing.stop is Stop.REJECTED:
+        case State.CANCELLED if status.stop is StopReason.REJECTED:
             return "Rejected, and certainly not applied. Its caller was told, so pruning closed it."
         case State.CANCELLED:
             return "Cancelled, and certainly not applied."
@@ -98,13 +100,15 @@ def _why(story: "Story", terms: Terms | None, has_lookup: bool | None, controls:
                 f"{controls.record_applied} records it."
             )
         case State.RUNNING:
-            last = " It was cancelled, so none follows." if standing.stop is Stop.CANCELLED else ""
+            last = (
+                " It was cancelled, so none follows." if status.stop is StopReason.CANCELLED else ""
+            )
             return f"Attempt {effect.attempts} is under way.{last}"
         case State.FAILED:
             return _why_failed(story, controls) + _holds_its_line(story)
         case State.PENDING:
             return _why_pending(story, controls)
-    return _why_unknown(story, terms, has_lookup, controls) + _holds_its_line(story)
+    return _why_unknown(story, contract, has_lookup, controls) + _holds_its_line(story)
 
 
 def describe_pause(pause: "Pause", controls: Controls = COMMANDS) -> str:
@@ -155,17 +159,17 @@ def other_problems(status: "Status") -> list[str]:
     return problems + [job.sentence for job in status.stalled_jobs]
 
 
-def _why_stopped(stop: Stop, standing: Standing) -> str:
-    if stop is Stop.SPENT and standing.lost_claims:
+def _why_stopped(stop: StopReason, status: EffectStatus) -> str:
+    if stop is StopReason.SPENT and status.lost_claims:
         return "its relay died each time that it was sent, so it may be what crashes the relay"
     return _STOPS[stop]
 
 
 def _why_failed(story: "Story", controls: Controls) -> str:
-    effect, stop = story.effect, story.effect.standing.stop
+    effect, stop = story.effect, story.effect.status.stop
     expired = effect.expiry is not None and effect.expiry / 1e6 <= story.now
     retry = "" if expired else f"{controls.retry} sends it again; "
-    why = f": {_why_stopped(stop, effect.standing)}" if stop else ""
+    why = f": {_why_stopped(stop, effect.status)}" if stop else ""
     if story.by_caller:
         return (
             f"Certainly not applied{why}. Its caller was told, so it needs no attention. "
@@ -175,19 +179,19 @@ def _why_failed(story: "Story", controls: Controls) -> str:
 
 
 def _why_unknown(
-    story: "Story", terms: Terms | None, has_lookup: bool | None, controls: Controls
+    story: "Story", contract: Contract | None, has_lookup: bool | None, controls: Controls
 ) -> str:
-    standing = story.effect.standing
-    if rules.call_lives(standing, story.now):
+    status = story.effect.status
+    if rules.call_lives(status, story.now):
         return "The call is still running past its timeout. Its outcome is recorded when it ends."
-    block = rules.resend_block(standing, terms, story.now)
-    stop = standing.stop
-    why = _why_stopped(stop, standing) if stop else _BLOCKS.get(block, _OUTSIDE_WINDOW)
+    block = rules.resend_block(status, contract, story.now)
+    stop = status.stop
+    why = _why_stopped(stop, status) if stop else _BLOCKS.get(block, _OUTSIDE_WINDOW)
     said = f"It may have been applied, and is not sent again because {why}."
-    if all(doubt.replay for doubt in standing.doubts):
+    if all(doubt.replay for doubt in status.doubts):
         first = "was not made" if story.withheld else "is looked up before it is sent"
         said = f"It may repeat an effect that a restore erased, so it {first}."
-    elif any(doubt.restore for doubt in standing.doubts):
+    elif any(doubt.restore for doubt in status.doubts):
         said = f"A restore may have erased an attempt. {said}"
     by_hand = f"check at the provider and {controls.resolve}."
     if has_lookup is False:
@@ -203,7 +207,7 @@ def _why_unknown(
         )
     else:
         ask = "A lookup, if the destination has one, can settle it."
-    return " ".join(filter(None, [said, standing.lookup_note, ask, f"Otherwise {by_hand}"]))
+    return " ".join(filter(None, [said, status.lookup_note, ask, f"Otherwise {by_hand}"]))
 
 
 def _holds_its_line(story: "Story") -> str:
@@ -213,10 +217,10 @@ def _holds_its_line(story: "Story") -> str:
 
 def _why_pending(story: "Story", controls: Controls) -> str:
     effect = story.effect
-    if effect.standing.wait:
+    if effect.status.wait:
         return (
             "It waits for a call that is unknown or still running, and goes on when that is "
-            f"settled: {effect.standing.error}"
+            f"settled: {effect.status.error}"
         )
     if story.by_caller and effect.in_doubt:
         return (

@@ -15,12 +15,12 @@ RELEVANT_FOR = LONGEST_GAP + LIVE_FOR + PATIENCE  # no older mark matters
 _MOST_NAMES = 5
 
 
-class Verdict(NamedTuple):
+class FailoverDecision(NamedTuple):
     is_lossless: bool
     reason: str
 
 
-def judge(marks: Sequence[StoredMark], site: str, now: float) -> Verdict | None:
+def judge(marks: Sequence[StoredMark], site: str, now: float) -> FailoverDecision | None:
     """None if it is too early to say. `marks` are oldest first."""
     reports = [mark for mark in marks if mark.moved_to == site]
     latest = {mark.witness: mark for mark in marks if mark.moved_to is None}
@@ -37,11 +37,11 @@ def judge(marks: Sequence[StoredMark], site: str, now: float) -> Verdict | None:
         return _lossy(f"{_listed(missing)} did not return to vouch that nothing was lost")
     if now < noticed_at + GRACE:
         return None
-    return Verdict(True, f"a failover lost nothing, as vouched for by {_listed(live)}")
+    return FailoverDecision(True, f"a failover lost nothing, as vouched for by {_listed(live)}")
 
 
-def _lossy(why: str) -> Verdict:
-    return Verdict(False, f"a replica was promoted or a backup recovered, and {why}")
+def _lossy(why: str) -> FailoverDecision:
+    return FailoverDecision(False, f"a replica was promoted or a backup recovered, and {why}")
 
 
 def _listed(names: set[str]) -> str:

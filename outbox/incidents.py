@@ -10,7 +10,7 @@ from outbox.causes import EXPIRED
 from outbox.effects import moment
 from outbox.filters import Filter
 from outbox.states import State
-from outbox.store.incidents import Count
+from outbox.store.incidents import CauseCount
 from outbox.store.reading import summaries
 from outbox.store.sql import Program
 from outbox.store.verdicts import Action
@@ -37,9 +37,9 @@ class Incident(Struct, frozen=True):
         return [Action.CANCEL] if self.cause == EXPIRED else [Action.RETRY, Action.CANCEL]
 
 
-def group(counts: Iterable[Count], which: Filter) -> Program[list[Incident]]:
+def group(counts: Iterable[CauseCount], which: Filter) -> Program[list[Incident]]:
     """The largest incident first. `which` is the filter that the effects were counted by."""
-    by_cause: defaultdict[object, list[Count]] = defaultdict(list)
+    by_cause: defaultdict[object, list[CauseCount]] = defaultdict(list)
     for count in sorted(counts, key=lambda count: count.first_at):
         bursts = by_cause[count.destination, count.state, count.cause]
         if bursts and count.first_at - bursts[-1].last_at < _QUIET_MICROS:
@@ -51,11 +51,11 @@ def group(counts: Iterable[Count], which: Filter) -> Program[list[Incident]]:
     found = [burst for bursts in by_cause.values() for burst in bursts]
     found.sort(key=lambda burst: (-burst.effects, -burst.last_at))
     newest = (yield from summaries(None, [burst.newest for burst in found])) if found else []
-    errors = {effect.seq: effect.standing.error for effect in newest}
+    errors = {effect.seq: effect.status.error for effect in newest}
     return [_incident(burst, errors.get(burst.newest, ""), which) for burst in found]
 
 
-def _incident(burst: Count, example: str, which: Filter) -> Incident:
+def _incident(burst: CauseCount, example: str, which: Filter) -> Incident:
     first_at, last_at = moment(burst.first_at / 1e6), moment(burst.last_at / 1e6)
     exactly = which.narrowed(
         destination=burst.destination,
@@ -68,7 +68,7 @@ def _incident(burst: Count, example: str, which: Filter) -> Incident:
     return Incident(*kind, burst.effects, first_at, last_at, example, burst.released, exactly)
 
 
-def _merged(earlier: Count, later: Count) -> Count:
+def _merged(earlier: CauseCount, later: CauseCount) -> CauseCount:
     return earlier._replace(
         last_at=max(earlier.last_at, later.last_at),
         effects=earlier.effects + later.effects,

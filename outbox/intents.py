@@ -11,7 +11,7 @@ from msgspec import Struct, json, to_builtins
 
 from outbox.decimals import respellings
 from outbox.durations import DurationLike, parse_duration
-from outbox.effects import Options
+from outbox.effects import StoredOptions
 from outbox.errors import InvalidIntent
 from outbox.keys import Key, KeyPart, check_name, effect_id, key_text, scalar_text
 from outbox.payloads import encode_json, encode_payload, fingerprint
@@ -65,7 +65,7 @@ class Receipt(Struct, frozen=True, gc=False):
         return f"Receipt(id={self.id!r}, created={self.created}, state={self.state.value!r})"
 
 
-class Encoded(Struct, gc=False):
+class EffectRow(Struct, gc=False):
     """An intent as the store writes it. Times are microseconds."""
 
     id: str
@@ -81,16 +81,16 @@ class Encoded(Struct, gc=False):
     expires_at: int | None
 
 
-class Draft(Struct, gc=False):
+class CheckedIntent(Struct, gc=False):
     """An intent that is checked and encoded. Hashing it can't fail, so that can wait."""
 
-    row: Encoded
+    row: EffectRow
     canonical: bytes | None
     params: dict[str, str] | None
     keep: bool  # whether a mismatch lets the first stand
     given: Any  # the payload as the application passed it
 
-    def finished(self, namespace: str, destination: str) -> Encoded:
+    def finished(self, namespace: str, destination: str) -> EffectRow:
         row = self.row
         if not row.id:
             row.fingerprint = fingerprint(
@@ -114,9 +114,9 @@ _NO_TIMES = (None, None, None, None)
 
 def draft_all(
     namespace: str, destination: str, intents: Iterable[Intent], on_mismatch: OnMismatch
-) -> list[Draft]:
+) -> list[CheckedIntent]:
     check_name(destination, "destination name")
-    drafts: list[Draft] = []
+    drafts: list[CheckedIntent] = []
     trace = trace_headers()
     for intent in intents:
         if not isinstance(intent, Intent):
@@ -134,11 +134,11 @@ def draft_all(
     return drafts
 
 
-def encode_intent(namespace: str, destination: str, intent: Intent) -> Encoded:
+def encode_intent(namespace: str, destination: str, intent: Intent) -> EffectRow:
     return _draft(intent, "raise", None).finished(namespace, destination)
 
 
-def _draft(intent: Intent, on_mismatch: OnMismatch, trace: dict[str, str] | None) -> Draft:
+def _draft(intent: Intent, on_mismatch: OnMismatch, trace: dict[str, str] | None) -> CheckedIntent:
     if on_mismatch not in ("raise", "keep"):
         raise InvalidIntent(f'on_mismatch is {on_mismatch!r}. Use "raise" or "keep".')
     key = key_text(intent.key)
@@ -149,15 +149,15 @@ def _draft(intent: Intent, on_mismatch: OnMismatch, trace: dict[str, str] | None
     params = options = None
     if intent.params or intent.headers:
         params = _checked_params(intent.params or {})
-        given = Options(_checked_headers(intent.headers or {}), params)
+        given = StoredOptions(_checked_headers(intent.headers or {}), params)
         options = encode_json(to_builtins(given), "sum of headers and params", MAX_OPTIONS_BYTES)
     if trace:  # after the limit, so that tracing never makes an enqueue fail
-        traced = Options(with_trace(dict(intent.headers or {}), trace), params or {})
+        traced = StoredOptions(with_trace(dict(intent.headers or {}), trace), params or {})
         options = json.encode(traced).decode()
     untimed = intent.delay is None and intent.at is None and intent.expires is None
     times = _NO_TIMES if untimed else _times(intent)
-    row = Encoded("", key, b"", wire, canonical is not None, ordering_key, options, *times)
-    return Draft(row, canonical, params, on_mismatch == "keep", intent.payload)
+    row = EffectRow("", key, b"", wire, canonical is not None, ordering_key, options, *times)
+    return CheckedIntent(row, canonical, params, on_mismatch == "keep", intent.payload)
 
 
 def check_header(name: object, value: object) -> None:

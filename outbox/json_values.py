@@ -53,7 +53,7 @@ def to_builtin(value: Any) -> Any:
     raise TypeError(f"{type(value).__name__} has no JSON form")
 
 
-class Survey(msgspec.Struct, gc=False):
+class ValueWalk(msgspec.Struct, gc=False):
     """A walk over one value before it is encoded.
 
     Sizes are lower bounds, and are remembered: a small structure of shared references can

@@ -26,7 +26,7 @@ from outbox.results import MAX_RESULT_BYTES
 from outbox.retention import Pruned, PruningPass
 from outbox.selections import Applied, Selection, in_safe_order, states_for
 from outbox.settings import Settings
-from outbox.states import State, Terms
+from outbox.states import Contract, State
 from outbox.store import (
     callers,
     finding,
@@ -43,7 +43,7 @@ from outbox.store.overview import Status
 from outbox.store.pauses import Pause
 from outbox.store.reading import Story, Summary
 from outbox.store.undeclared import attempts_by_exception
-from outbox.store.verdicts import Action, Skip, Target, Verdict
+from outbox.store.verdicts import Action, ActionTarget, OperatorAction, Skip
 
 __all__ = [
     "Action",
@@ -83,13 +83,13 @@ class Operations:
     def __init__(
         self,
         database: "DatabaseLike | Ledger" = None,
-        terms: Mapping[str, Terms] = {},
+        contract: Mapping[str, Contract] = {},
         *,
         also: Collection[str] = (),
     ) -> None:
         database = Settings.load() if database is None else database
         self.ledger = database if isinstance(database, Ledger) else Ledger(database)
-        self._terms, self._configured = terms, {*terms, *also}
+        self._contract, self._configured = contract, {*contract, *also}
         self._tables = database.destinations if isinstance(database, Settings) else {}
         self._configured.update(self._tables)
 
@@ -207,10 +207,10 @@ class Operations:
             if action is not Action.APPLIED:
                 raise ActionRefused("Only an effect that was applied has a result. Leave it out.")
             stored = encode_json(result, "result", MAX_RESULT_BYTES)
-        terms, named = self._terms.get(destination), attempt is not None
-        verdict = Verdict(action, who(by), why(reason), stored, force, named, terms)
+        contract, named = self._contract.get(destination), attempt is not None
+        verdict = OperatorAction(action, who(by), why(reason), stored, force, named, contract)
         effect = self.story(destination, key).effect
-        target = Target(
+        target = ActionTarget(
             effect.seq,
             effect.id_text,
             effect.state,
@@ -321,9 +321,11 @@ class Operations:
                 return
             before = seqs[-1]
 
-    def _verdict(self, selection: Selection, destination: str) -> Verdict:
-        terms = self._terms.get(destination)
-        return Verdict(selection.action, force=selection.force, again=selection.again, terms=terms)
+    def _verdict(self, selection: Selection, destination: str) -> OperatorAction:
+        contract = self._contract.get(destination)
+        return OperatorAction(
+            selection.action, force=selection.force, again=selection.again, contract=contract
+        )
 
     def _add_to(self, selection: Selection, destination: str, effects: list[Summary]) -> None:
         refusals = self.ledger.run(verdicts.preview(effects, self._verdict(selection, destination)))
@@ -331,9 +333,9 @@ class Operations:
             if refusal:
                 selection.skipped[refusal.why] += 1
                 continue
-            target = Target(effect.seq, effect.id, effect.state, effect.attempts)
+            target = ActionTarget(effect.seq, effect.id, effect.state, effect.attempts)
             selection.targets.setdefault(destination, []).append(target)
             if effect.state in incidents.STATES:
-                selection.causes[cause_of(effect.standing)] += 1
+                selection.causes[cause_of(effect.status)] += 1
             if len(selection.sample) < _SAMPLE:
                 selection.sample.append(effect)

@@ -7,7 +7,7 @@ from hashlib import sha256
 import msgspec
 
 from outbox.errors import InvalidPayload
-from outbox.json_values import TOO_DEEP, Survey, TooLarge, Unencodable, to_builtin
+from outbox.json_values import TOO_DEEP, TooLarge, Unencodable, ValueWalk, to_builtin
 
 MAX_PAYLOAD_BYTES = 16 * 2**20
 
@@ -68,7 +68,7 @@ def fingerprint(
 
 
 def _encode(value: object, what: str, limit: int) -> tuple[bytes, bool]:
-    survey = Survey(limit)
+    survey = ValueWalk(limit)
     try:
         survey.measure(value)
         wire = _as_given(value)

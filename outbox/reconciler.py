@@ -16,10 +16,10 @@ from outbox.contracts import LookupSettings
 from outbox.durations import describe_duration
 from outbox.effects import ABSENT, Answer, CantTell, Effect, Found
 from outbox.secrets import describe_error
-from outbox.states import CLOSED, Standing, Terms
+from outbox.states import CLOSED, Contract, EffectStatus
 from outbox.store import checks, clock_steps, outcomes, reading
 from outbox.store.async_database import AsyncDatabase
-from outbox.store.checks import Checked, Finding, Pass
+from outbox.store.checks import LookupAnswer, LookupResult, LookupRound
 from outbox.store.sql import steady_time
 
 _ROUND = 500  # effects whose answers are recorded together
@@ -41,7 +41,7 @@ class Lookup:
 class Scan(Protocol):
     """One reading of a provider's log, for any number of effects."""
 
-    def want(self, effect: Effect) -> None:
+    def request(self, effect: Effect) -> None:
         """Look for this effect too. Keep little of it."""
 
     async def run(self, bookmarks: Bookmarks | None = None) -> None:
@@ -76,28 +76,28 @@ class Reconciler:
         self,
         database: AsyncDatabase,
         destination: str,
-        terms: Terms,
+        contract: Contract,
         lookup: Lookup | ScanningLookup,
         actor: str,
-        on_answer: Callable[[int, Finding, str], object] | None = None,
+        on_answer: Callable[[int, LookupResult, str], object] | None = None,
     ) -> None:
         """`on_answer` is given each effect's seq, its finding, and why if that settles nothing."""
         self._on_answer = on_answer
         self._database, self._destination = database, destination
-        self._terms, self._lookup, self._actor = terms, lookup, actor
+        self._contract, self._lookup, self._actor = contract, lookup, actor
         self._asking = asyncio.Lock()  # rounds may overlap, but `concurrency` holds for them all
         self.round_size = self._due_at_once = _SCAN
         if isinstance(lookup, Lookup):
             self.round_size = max(_ROUND, lookup.batch_size)
             self._due_at_once = min(self.round_size, 4 * lookup.concurrency * lookup.batch_size)
 
-    async def check_due(self) -> Counter[Finding]:
+    async def check_due(self) -> Counter[LookupResult]:
         """One round of the effects whose turn it is. Empty if there are none."""
         take = checks.take_due(self._destination, self._due_at_once, hold_for=self._lookup.timeout)
         seqs = await self._database.run(take)
         return await self.check(seqs) if seqs else Counter()
 
-    async def check(self, seqs: Sequence[int], *, dry_run: bool = False) -> Counter[Finding]:
+    async def check(self, seqs: Sequence[int], *, dry_run: bool = False) -> Counter[LookupResult]:
         """Look these effects up now: `round_size` of them at most."""
         lookup = self._lookup
         if isinstance(lookup, ScanningLookup):
@@ -106,9 +106,11 @@ class Reconciler:
         effects = await self._load_in_doubt(seqs)
         within = await self._begin_pass()
         async with self._asking:
-            answers = list(map(Checked, effects, await ask_all(lookup, effects)))
+            answers = list(map(LookupAnswer, effects, await ask_all(lookup, effects)))
             absent = [
-                n for n, c in enumerate(answers) if checks.judge(c, within)[0] is Finding.ABSENT
+                n
+                for n, c in enumerate(answers)
+                if checks.judge(c, within)[0] is LookupResult.ABSENT
             ]
             if absent and not lookup.settings.trust_absent:
                 within = within._replace(
@@ -116,26 +118,28 @@ class Reconciler:
                 )
         return await self._record(answers, within, dry_run)
 
-    async def _begin_pass(self) -> Pass:
+    async def _begin_pass(self) -> LookupRound:
         """Call this after loading the effects.
 
         If the clock steps in between, their stored times change, and that voids an ABSENT.
         """
-        return Pass(self._terms, await self._database.run(steady_time()), True, self._actor)
+        return LookupRound(
+            self._contract, await self._database.run(steady_time()), True, self._actor
+        )
 
     async def _check_by_scan(
         self, scan: Scan, seqs: Sequence[int], dry_run: bool
-    ) -> Counter[Finding]:
+    ) -> Counter[LookupResult]:
         """Effects are loaded before and after the scan, since all at once would fill memory."""
-        asked, ids, standings = array("q"), array("q"), list[Standing]()
-        shared: dict[Standing, Standing] = {}  # the effects of one claim stand alike
+        asked, ids, statuses = array("q"), array("q"), list[EffectStatus]()
+        shared: dict[EffectStatus, EffectStatus] = {}  # the effects of one claim stand alike
         for some in slices(sorted(seqs), _ROUND):
             for effect in await self._load_in_doubt(some):
                 asked.append(effect.seq)
                 ids.append(hash(effect.id_text))
-                standings.append(shared.setdefault(effect.standing, effect.standing))
-                scan.want(effect)
-        findings: Counter[Finding] = Counter()
+                statuses.append(shared.setdefault(effect.status, effect.status))
+                scan.request(effect)
+        findings: Counter[LookupResult] = Counter()
         if not asked:
             return findings
         within = await self._begin_pass()
@@ -143,18 +147,18 @@ class Reconciler:
         for places in slices(range(len(asked)), _ROUND):
             place_of = {asked[place]: place for place in places}
             effects = [
-                replace(effect, standing=standings[place_of[effect.seq]])
+                replace(effect, status=statuses[place_of[effect.seq]])
                 for effect in await self._load(list(place_of))
                 # After a restore, a seq can be another effect's.
                 if hash(effect.id_text) == ids[place_of[effect.seq]]
             ]
-            answers = [Checked(effect, scan.answer(effect)) for effect in effects]
+            answers = [LookupAnswer(effect, scan.answer(effect)) for effect in effects]
             findings += await self._record(answers, within, dry_run)
         return findings
 
     async def _record(
-        self, answers: Sequence[Checked], within: Pass, dry_run: bool
-    ) -> Counter[Finding]:
+        self, answers: Sequence[LookupAnswer], within: LookupRound, dry_run: bool
+    ) -> Counter[LookupResult]:
         if self._on_answer:
             for checked in answers:
                 self._on_answer(checked.effect.seq, *checks.judge(checked, within))
@@ -163,7 +167,7 @@ class Reconciler:
         return await self._database.run(checks.record(self._destination, answers, within))
 
     async def _confirm(
-        self, lookup: Lookup, answers: list[Checked], absent: list[int], now: float
+        self, lookup: Lookup, answers: list[LookupAnswer], absent: list[int], now: float
     ) -> bool:
         """A wrong URL answers 404 to everything, so a lookup must also find something.
 
@@ -176,11 +180,11 @@ class Reconciler:
         early = [n for n in absent if n < first_find]
         again = await ask_all(lookup, [answers[n].effect for n in early])
         for n, answer in zip(early, again, strict=True):
-            answers[n] = Checked(answers[n].effect, answer)
+            answers[n] = LookupAnswer(answers[n].effect, answer)
         return True
 
     async def _finds_a_witness(self, lookup: Lookup, now: float) -> bool:
-        applied = checks.known_applied(self._destination, now, self._terms.settle or 0.0)
+        applied = checks.known_applied(self._destination, now, self._contract.settle or 0.0)
         for effect in await self._load(await self._database.run(applied)):
             # A pruned effect has no key or payload to ask with.
             if effect.key and isinstance((await ask_all(lookup, [effect]))[0], Found):

@@ -10,15 +10,15 @@ from outbox.errors import ActionRefused
 from outbox.ledger import Ledger
 from outbox.states import FOREVER
 from outbox.store import health, marks, restores, sites
-from outbox.store.restores import Contract, Restore
+from outbox.store.restores import Restore, Sender
 from outbox.store.sql import Program
-from outbox.witness import Halt, View
+from outbox.witness import DatabaseView, Halt
 
 _LONG_AGO = 1.0
 _MOST_NAMES = 10
 
 
-class Standpoint(NamedTuple):
+class RestoreState(NamedTuple):
     """What a performer that has caught up claims under."""
 
     epoch: int
@@ -29,7 +29,7 @@ class Standpoint(NamedTuple):
         return self.held_from is not None and now >= self.held_from
 
 
-class Stoppage(NamedTuple):
+class SendingBlocks(NamedTuple):
     """What keeps effects from being sent, for operators."""
 
     halt: Halt | None
@@ -41,48 +41,48 @@ class Stoppage(NamedTuple):
         return str(self.halt or (describe_hold(names) if names else ""))
 
 
-def stoppage(ledger: Ledger) -> Program[Stoppage]:
+def stoppage(ledger: Ledger) -> Program[SendingBlocks]:
     """A standby can't tell its site, and sends nothing anyway."""
     halt = None if (yield from health.is_standby()) else (yield from find_halt(ledger))
-    return Stoppage(halt, (yield from restores.held()))
+    return SendingBlocks(halt, (yield from restores.held()))
 
 
-def standpoint(contract: Contract, epoch: int, history: Sequence[Restore]) -> Standpoint:
-    terms, still_open = contract.terms, [restore for restore in history if restore.is_open]
-    if not still_open or terms.dedupes_for == FOREVER:
-        return Standpoint(epoch)
+def restore_state(sender: Sender, epoch: int, history: Sequence[Restore]) -> RestoreState:
+    contract, still_open = sender.contract, [restore for restore in history if restore.is_open]
+    if not still_open or contract.dedupes_for == FOREVER:
+        return RestoreState(epoch)
     restore = still_open[-1]._replace(erased_since=min(r.erased_since for r in still_open))
-    if contract.has_lookup:
-        return Standpoint(epoch, restore)
-    if not terms.dedupes_for:
-        return Standpoint(epoch, restore, _LONG_AGO)
+    if sender.has_lookup:
+        return RestoreState(epoch, restore)
+    if not contract.dedupes_for:
+        return RestoreState(epoch, restore, _LONG_AGO)
     # The provider drops a replay only while it remembers the earliest effect that may be erased.
-    margin = contract.lease + terms.timeout + (terms.settle or 0.0)
-    window_closes = restore.erased_since + terms.dedupes_for - margin
-    return Standpoint(epoch, restore, max(window_closes, _LONG_AGO))
+    margin = sender.lease + contract.timeout + (contract.settle or 0.0)
+    window_closes = restore.erased_since + contract.dedupes_for - margin
+    return RestoreState(epoch, restore, max(window_closes, _LONG_AGO))
 
 
-def catch_up(contract: Contract, view: View) -> Iterator[Program[None]]:
+def catch_up(sender: Sender, view: DatabaseView) -> Iterator[Program[None]]:
     """Run these in turn, to put in doubt what restores may have forgotten and to note a hold."""
     reached: defaultdict[Restore, int] = defaultdict(int)
     is_behind = any(not restore.lossless for restore in view.restores)
 
     def next_batch() -> Program[None]:
         nonlocal is_behind
-        unseen = yield from restores.unseen(contract.destination)
+        unseen = yield from restores.unseen(sender.destination)
         if is_behind := bool(unseen):
             first = unseen[0]
-            reached[first] = yield from restores.doubt_some(contract, first, reached[first])
+            reached[first] = yield from restores.doubt_some(sender, first, reached[first])
 
     while is_behind:
         yield next_batch()
     if any(restore.is_open for restore in view.restores):
-        held_from = standpoint(contract, view.epoch, view.restores).held_from
-        yield restores.set_hold(contract.destination, held_from)
+        held_from = restore_state(sender, view.epoch, view.restores).held_from
+        yield restores.set_hold(sender.destination, held_from)
 
 
-def survey(ledger: Ledger) -> Program[marks.Survey]:
-    return marks.survey(marks.Gate(file_site=sites.file_site(ledger.sqlite_file)))
+def survey(ledger: Ledger) -> Program[marks.DatabaseSnapshot]:
+    return marks.survey(marks.ClaimGate(file_site=sites.file_site(ledger.sqlite_file)))
 
 
 def find_halt(ledger: Ledger) -> Program[Halt | None]:
@@ -102,11 +102,11 @@ def describe_hold(names: Sequence[str]) -> str:
     )
 
 
-def declare(ledger: Ledger, actor: str, reason: str) -> View:
+def declare(ledger: Ledger, actor: str, reason: str) -> DatabaseView:
     """An operator says that this database went back in time, and takes the original's place."""
     ledger.run(restores.declare(actor, reason, ledger.run(survey(ledger)).site))
     seen = ledger.run(survey(ledger))
-    return View(seen.epoch, seen.namespace, seen.now, None, ledger.run(restores.history()))
+    return DatabaseView(seen.epoch, seen.namespace, seen.now, None, ledger.run(restores.history()))
 
 
 def accept_lossless(ledger: Ledger, actor: str, reason: str) -> int:

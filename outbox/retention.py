@@ -48,7 +48,7 @@ class PruningPass:
             after = rows[-1][:2]
             yield
 
-    def _walk_on(self, bounds: pruning.Bounds) -> Iterator[None]:
+    def _walk_on(self, bounds: pruning.PruneBounds) -> Iterator[None]:
         after = bounds.mark
         while seen := self._run(pruning.next_effects(after, bounds.cutoff, BATCH)):
             self._prune(((e.seq, e.destination) for e in seen if e.undecided), bounds.cutoff)
@@ -68,7 +68,7 @@ class PruningPass:
     def _tidy_up(self) -> Iterator[None]:
         self._run(calls.prune_rejections())
         self.pruned.jobs = self._run(jobs.prune())
-        so_far = upkeep.Pruning()
+        so_far = upkeep.PruneProgress()
         while not so_far.done:
             so_far = self._run(upkeep.prune(self._older_than, so_far))
             self.pruned.cursor_runs, self.pruned.cursor_advances = so_far.runs, so_far.advances

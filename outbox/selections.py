@@ -9,7 +9,7 @@ from outbox.errors import ActionRefused
 from outbox.states import State
 from outbox.store.reading import Summary
 from outbox.store.rows import to_json
-from outbox.store.verdicts import Action, Skip, Target
+from outbox.store.verdicts import Action, ActionTarget, Skip
 
 # The states that an action by filter takes unless told, and those that it can be told.
 _USUAL_STATES = {
@@ -30,7 +30,7 @@ class Selection:
     action: Action
     force: bool
     again: bool
-    targets: dict[str, list[Target]] = field(default_factory=dict, repr=False)
+    targets: dict[str, list[ActionTarget]] = field(default_factory=dict, repr=False)
     skipped: Counter[Skip] = field(default_factory=Counter)  # match, but can't be acted on
     causes: Counter[str] = field(default_factory=Counter)  # of the unknown and failed targets
     sample: list[Summary] = field(default_factory=list)
@@ -58,7 +58,7 @@ class Applied(NamedTuple):
     skipped: Counter[Skip]
 
 
-def in_safe_order(action: Action, targets: list[Target]) -> list[Target]:
+def in_safe_order(action: Action, targets: list[ActionTarget]) -> list[ActionTarget]:
     """Cancel from the back: closing a line's head would let a relay send those behind it."""
     return targets[::-1] if action is Action.CANCEL else targets
 

@@ -1,9 +1,9 @@
-"""What is known about an effect. `Standing` and its parts are stored as JSON."""
+"""What is known about an effect. `EffectStatus` and its parts are stored as JSON."""
 
 from enum import StrEnum
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 FOREVER = 1e18  # seconds; JSON has no infinity
 
@@ -59,7 +59,7 @@ class Outcome(Struct, frozen=True):
     raised: str = ""  # "module:Class" of the undeclared exception that made it UNKNOWN
 
 
-class Stop(StrEnum):
+class StopReason(StrEnum):
     """Why an effect is not to be sent again."""
 
     REJECTED = "rejected"
@@ -68,7 +68,7 @@ class Stop(StrEnum):
     CANCELLED = "cancelled"
 
 
-class Terms(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class Contract(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """The contract and target that an attempt is made under. Times are seconds."""
 
     target: str
@@ -84,20 +84,20 @@ class Doubt(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
     claim: int | None  # None once the attempt has reported: nothing more will come from it
     began: float
     ended: float
-    terms: Terms
+    contract: Contract = field(name="terms")  # the stored name
     living: bool = False
     restore: int = 0  # the restore that may have erased the attempt
     replay: bool = False  # the erased attempt was of an earlier effect with the same id
 
 
-class Standing(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class EffectStatus(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """An effect's state, apart from being claimed."""
 
     state: State = State.PENDING
     attempts: int = 0
     due_at: float | None = None  # None: as enqueued
     doubts: tuple[Doubt, ...] = ()
-    stop: Stop | None = None
+    stop: StopReason | None = None
     first_sent_at: float | None = None
     retrying_since: float | None = None
     attempts_forgiven: int = 0  # made before an operator renewed the retry budget
@@ -110,4 +110,4 @@ class Standing(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     lost_claims: int = 0  # the latest attempts in a row that ended with no report, as in a crash
 
 
-NEW = Standing()
+NEW = EffectStatus()

@@ -26,7 +26,7 @@ from typing import NamedTuple
 from outbox import failovers
 from outbox.store import marks, restores, sites
 from outbox.store.claims import Claim
-from outbox.store.marks import Gate, Survey
+from outbox.store.marks import ClaimGate, DatabaseSnapshot
 from outbox.store.restores import Restore
 from outbox.store.rows import new_token, this_process, to_json
 from outbox.store.sites import Move
@@ -54,7 +54,7 @@ class Halt(StrEnum):
         return {Move.COPIED: cls.COPY, Move.PROMOTED: cls.FAILOVER}.get(move)
 
 
-class View(NamedTuple):
+class DatabaseView(NamedTuple):
     """What a look at the database came to."""
 
     epoch: int
@@ -72,7 +72,7 @@ class _Mark(NamedTuple):
 class _Passage:
     """One use of a gate. Set `left` once the commit of a mark is acknowledged."""
 
-    def __init__(self, gate: Gate, expected: dict[int, _Mark]) -> None:
+    def __init__(self, gate: ClaimGate, expected: dict[int, _Mark]) -> None:
         self.gate, self.expected = gate, expected
         self.left: tuple[int, float] | None = None  # the mark's token and time
 
@@ -112,7 +112,7 @@ class Witness:
             if claim.members:
                 passage.left, self._is_live = (claim.token, claim.claimed_at), True
 
-    def look(self, *, keeps_watch: bool = False) -> Program[View]:
+    def look(self, *, keeps_watch: bool = False) -> Program[DatabaseView]:
         """`keeps_watch` is for the loop that will look again, and would vouch for a failover."""
         while True:
             last_restore = self._last_restore
@@ -144,20 +144,22 @@ class Witness:
             if not (yield from self._settle_failover(seen)):
                 break
         self.has_looked = True
-        return View(seen.epoch, seen.namespace, seen.now, Halt.after(move), history)
+        return DatabaseView(seen.epoch, seen.namespace, seen.now, Halt.after(move), history)
 
     def sign_off(self) -> Program[None]:
         """Say that this process is not live any more, so that no failover waits for it."""
         if self.is_awaited:
             yield from self._beat(is_live=False)
 
-    def _shows_new_loss(self, missing: _Mark, seen: Survey, history: list[Restore]) -> bool:
+    def _shows_new_loss(
+        self, missing: _Mark, seen: DatabaseSnapshot, history: list[Restore]
+    ) -> bool:
         is_known = seen.epoch != missing.epoch and any(
             restore.at > missing.at and not restore.lossless for restore in history
         )
         return seen.should_have(missing.at) and not is_known
 
-    def _keep_up(self, seen: Survey, keeps_watch: bool) -> Program[None]:
+    def _keep_up(self, seen: DatabaseSnapshot, keeps_watch: bool) -> Program[None]:
         if not seen.accepted_site:
             yield from restores.accept_site(seen.site)
         if seen.is_pruning_due:
@@ -175,7 +177,7 @@ class Witness:
                 passage.left, self._is_live = (token, at), is_live
         return at is not None
 
-    def _settle_failover(self, seen: Survey) -> Program[bool]:
+    def _settle_failover(self, seen: DatabaseSnapshot) -> Program[bool]:
         """False if it is too early. Without heartbeats, an idle process can't know of a loss."""
         if self._reported_site != seen.site:
             yield from marks.report_move(self.name, new_token(), seen.site, self.is_beating)
@@ -202,7 +204,7 @@ class Witness:
                 spent.append(self._spent.popleft()[1])
             self._under_way.add(ticket)
         file_site = sites.file_site(self._file)
-        gate = Gate(epoch, self.name, to_json([*expected]), to_json(spent), file_site)
+        gate = ClaimGate(epoch, self.name, to_json([*expected]), to_json(spent), file_site)
         passage = _Passage(gate, expected)
         try:
             yield passage

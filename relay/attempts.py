@@ -39,7 +39,7 @@ def plan(claim: Claim, effects: Sequence[Effect]) -> list[Attempt]:
     """The attempts that may start now."""
     attempts = [
         Attempt(effect, claim)
-        if effect.standing is NEW and effect.expiry is None
+        if effect.status is NEW and effect.expiry is None
         else Attempt(effect, claim, _start_by(effect, claim))
         for effect in effects
     ]
@@ -58,5 +58,5 @@ def plan(claim: Claim, effects: Sequence[Effect]) -> list[Attempt]:
 
 
 def _start_by(effect: Effect, claim: Claim) -> float:
-    deadline = rules.start_by(effect.standing, claim.terms, effect.expiry and effect.expiry / 1e6)
+    deadline = rules.start_by(effect.status, claim.contract, effect.expiry and effect.expiry / 1e6)
     return claim.on_own_clock(deadline)

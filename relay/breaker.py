@@ -5,7 +5,7 @@ It does no I/O and reads no clock. Times are seconds on the relay's own clock.
 
 from outbox.contracts import Retry
 from outbox.effects import Effect
-from outbox.states import FOREVER, Ending, Outcome, Terms
+from outbox.states import FOREVER, Contract, Ending, Outcome
 
 _HEALTH_CHECK_INTERVAL = 2.0
 _LONGEST_DELAY_OF_HARMLESS_PROBES = 5.0
@@ -24,8 +24,10 @@ class Breaker:
     when the provider looks healthy, and ever more rarely if its failure leaves work for a person.
     """
 
-    def __init__(self, threshold: int, retry: Retry, terms: Terms, health_is_a_guess: bool) -> None:
-        self._threshold, self._retry, self._terms = threshold, retry, terms
+    def __init__(
+        self, threshold: int, retry: Retry, contract: Contract, health_is_a_guess: bool
+    ) -> None:
+        self._threshold, self._retry, self._contract = threshold, retry, contract
         self._health_is_a_guess = health_is_a_guess
         self._guess_is_wrong = False  # sending has worked while the health check failed
         self._failing: set[int] = set()  # effects, so that one bad one can't open it alone
@@ -68,7 +70,7 @@ class Breaker:
             if outcome.sent:
                 self.succeeded()
             return
-        is_news = not _fails_as_before(effect, outcome, self._terms)
+        is_news = not _fails_as_before(effect, outcome, self._contract)
         if not self.is_open:
             if is_news:
                 self._failing.add(effect.seq)
@@ -105,18 +107,18 @@ class Breaker:
             return False
         if outcome.ending in (Ending.UNKNOWN, Ending.OVERDUE):
             # The longer the outage, the likelier that it outlasts the provider's memory of a key.
-            in_window = now - self._opened_at < (self._terms.dedupes_for or 0.0) / 2
-            return in_window or self._terms.settle is not None
+            in_window = now - self._opened_at < (self._contract.dedupes_for or 0.0) / 2
+            return in_window or self._contract.settle is not None
         return outcome.ending is Ending.NOT_APPLIED
 
 
-def _fails_as_before(effect: Effect, outcome: Outcome, terms: Terms) -> bool:
+def _fails_as_before(effect: Effect, outcome: Outcome, contract: Contract) -> bool:
     """A bad effect that fails again says nothing about the provider, and has its own back-off."""
-    standing = effect.standing
-    if standing.attempts <= standing.attempts_forgiven + standing.lost_claims:
+    status = effect.status
+    if status.attempts <= status.attempts_forgiven + status.lost_claims:
         return False
     if outcome.ending is Ending.NOT_APPLIED:
-        return not standing.doubts
+        return not status.doubts
     # A lookup clears the doubt before each resend, so none is left to compare with.
-    may_have_been_unknown = bool(standing.doubts) or terms.settle is not None
+    may_have_been_unknown = bool(status.doubts) or contract.settle is not None
     return outcome.ending is Ending.UNKNOWN and may_have_been_unknown

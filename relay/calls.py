@@ -54,7 +54,7 @@ class _Worker:
     excused: Attempt | None = None  # has had its extra time after a freeze
 
 
-class Calls:
+class Workers:
     """Long-lived workers and one watchdog, since a task and a timer per effect cost more."""
 
     def __init__(

@@ -14,18 +14,18 @@ from outbox.reconciler import Reconciler
 from outbox.secrets import printable, safe_detail
 from outbox.states import Ending, Outcome
 from outbox.store import claims
-from outbox.store.changes import Turns
-from outbox.store.claims import Claim, Taken, Want
-from outbox.store.turns import NextTurns
+from outbox.store.changes import NextDue
+from outbox.store.claims import Claim, ClaimRequest, ClaimResult
+from outbox.store.turns import DueTimes
 from outbox.undeclared import UndeclaredErrors
 from relay.attempts import Attempt, plan
 from relay.breaker import Breaker
 from relay.destinations.base import Destination
 from relay.doubt_budget import DoubtBudget
-from relay.following import Follower, Lookout
+from relay.following import RestoreGuard, RestoreWatcher
 from relay.observing.logs import about
 from relay.recorder import Recorder
-from relay.shared import Shared, log
+from relay.shared import RelayContext, log
 
 MAX_CLAIM = 2000
 MAX_HELD_BYTES = 32 * 2**20
@@ -53,15 +53,19 @@ class _Queue:
 
 class Dispatcher:
     def __init__(
-        self, shared: Shared, name: str, destination: Destination, lookout: Lookout
+        self, shared: RelayContext, name: str, destination: Destination, lookout: RestoreWatcher
     ) -> None:
         self.name, self.destination = name, destination
-        self._shared, self._settings, self._terms = shared, destination.settings, destination.terms
-        settings, terms = self._settings, self._terms
+        self._shared, self._settings, self._contract = (
+            shared,
+            destination.settings,
+            destination.terms,
+        )
+        settings, contract = self._settings, self._contract
         guessed = destination.health_is_a_guess
-        self.breaker = Breaker(settings.breaker_after, settings.retry, terms, guessed)
+        self.breaker = Breaker(settings.breaker_after, settings.retry, contract, guessed)
         self._budget = None  # where the contract settles doubt, none of it needs a person
-        if not terms.dedupes_for and terms.settle is None:
+        if not contract.dedupes_for and contract.settle is None:
             self._budget = DoubtBudget(max(settings.concurrency, settings.breaker_after))
         self._undeclared = UndeclaredErrors(name, settings)
         self._detour_starts = cycle(_DETOUR_STARTS)
@@ -71,7 +75,7 @@ class Dispatcher:
         self.recorder = Recorder(
             shared,
             name,
-            self._terms,
+            self._contract,
             self._settings.retry,
             running=self._calls.running,
             recorded=self._on_recorded,
@@ -85,7 +89,7 @@ class Dispatcher:
         self._claiming = self._checking = self._stopping = self._is_isolating = False
         self._claims_ahead = destination.doubt_is_cheap and self._settings.rate_limit is None
         has_lookup = bool(destination.lookup)
-        self.follower = Follower(lookout, name, terms, has_lookup, wake=self._wake.set)
+        self.follower = RestoreGuard(lookout, name, contract, has_lookup, wake=self._wake.set)
         self._ahead = self._applied = 0
         self._counting_since = clock()
 
@@ -93,7 +97,7 @@ class Dispatcher:
         loops = [self.recorder.run(), self._shared.repeat(self._claim_when_woken)]
         if lookup := self.destination.lookup:
             shared = self._shared
-            reconciler = Reconciler(shared.database, self.name, self._terms, lookup, shared.name)
+            reconciler = Reconciler(shared.database, self.name, self._contract, lookup, shared.name)
             loops.append(shared.repeat(lambda: self._reconcile_when_due(reconciler)))
         return loops
 
@@ -117,7 +121,7 @@ class Dispatcher:
             queue.floor = min(queue.floor, due_at)
         self._wake.set()
 
-    def notice_turns(self, turns: NextTurns) -> list[int]:
+    def notice_due_times(self, turns: DueTimes) -> list[int]:
         """Act on what is due. Returns the turns that are still to come."""
         check = turns.check if self.destination.lookup else None
         if check is not None and check <= turns.now:
@@ -138,7 +142,7 @@ class Dispatcher:
     def _overdue(self) -> int:
         return sum(attempt.overdue for attempt in self._calls.running())
 
-    def _notice_due(self, turns: Turns | NextTurns) -> None:
+    def _notice_due(self, turns: NextDue | DueTimes) -> None:
         for ordered, due_at in ((False, turns.unordered), (True, turns.ordered)):
             if due_at is not None and due_at <= turns.now:
                 self.notice(ordered, due_at)
@@ -146,20 +150,20 @@ class Dispatcher:
     async def _claim_when_woken(self) -> None:
         await self._wake.wait()
         self._wake.clear()
-        while self._want() is not None:
+        while self._next_request() is not None:
             is_probe = self.breaker.is_open
             if is_probe and not await self._may_probe():
                 continue
             async with self._shared.claim_turns:
                 # Anything may have changed while this waited for the health check or its turn.
-                if self.breaker.is_open == is_probe and (want := self._want()):
+                if self.breaker.is_open == is_probe and (request := self._next_request()):
                     self._claiming = True
                     try:
-                        await self._claim(want)
+                        await self._claim(request)
                     finally:
                         self._claiming = False
 
-    def _want(self) -> Want | None:
+    def _next_request(self) -> ClaimRequest | None:
         queues = [queue for queue in self._queues if queue.may_have_work]
         if not queues or self._stopping or self.recorder.is_behind:
             return None
@@ -193,7 +197,7 @@ class Dispatcher:
         # With no dedupe, effects behind a key's head would be put in doubt for nothing.
         run = MAX_CLAIM if self._claims_ahead else 1
         limit, rate = min(room, self._claim_limit), self._settings.rate_limit
-        return Want(queue.ordered, queue.floor, limit, max_bytes, concurrency, run, rate)
+        return ClaimRequest(queue.ordered, queue.floor, limit, max_bytes, concurrency, run, rate)
 
     def _wake_in(self, seconds: float) -> None:
         if self._alarm:
@@ -211,47 +215,47 @@ class Dispatcher:
             self._applied, self._counting_since = 0, now
         return self._ahead
 
-    async def _claim(self, want: Want) -> None:
-        shared, queue, is_probe = self._shared, self._queues[want.ordered], self.breaker.is_open
-        self._last_was_ordered = want.ordered
+    async def _claim(self, request: ClaimRequest) -> None:
+        shared, queue, is_probe = self._shared, self._queues[request.ordered], self.breaker.is_open
+        self._last_was_ordered = request.ordered
         queue.may_have_work, queue.floor = False, _NO_FLOOR  # notices may come meanwhile
-        claim = Claim(self.name, shared.name, self._terms, shared.lease, asked_at=clock())
+        claim = Claim(self.name, shared.name, self._contract, shared.lease, asked_at=clock())
         try:
-            taken = await self._take(claim, want)
+            taken = await self._take(claim, request)
         except DatabaseUnavailable:
             self.recorder.give_back_unacknowledged(claim)
-            self.notice(want.ordered, want.floor)
+            self.notice(request.ordered, request.floor)
             raise
         queue.may_have_work |= taken.more
         queue.floor = min(queue.floor, taken.floor)
         self._not_before = clock() + taken.wait
-        self.recorder.linger = _LINGER if taken.more and self._ahead > want.spread else 0.0
+        self.recorder.linger = _LINGER if taken.more and self._ahead > request.spread else 0.0
         if not taken.effects:
             return
         self._probe = claim if is_probe else None
         self.recorder.hold(claim)
         effects, self._claim_limit = taken.effects, MAX_CLAIM
-        if any(effect.standing.lost_claims for effect in effects):
+        if any(effect.status.lost_claims for effect in effects):
             effects = await self._screen(claim, effects)
         if effects:
             self._calls.add(plan(claim, effects))
         if self._stopping or (self.breaker.is_open and not is_probe):
             self._calls.give_back()
 
-    async def _take(self, claim: Claim, want: Want) -> Taken:
+    async def _take(self, claim: Claim, request: ClaimRequest) -> ClaimResult:
         """Claim from the queue's detour if it has one, and otherwise from its front."""
-        queue, run = self._queues[want.ordered], self._shared.database.run
+        queue, run = self._queues[request.ordered], self._shared.database.run
         if queue.needs_detour or self.breaker.is_open:
             start = next(self._detour_starts)
-            queue.detour = await run(claims.untried_position(self.name, want.ordered, start))
+            queue.detour = await run(claims.untried_position(self.name, request.ordered, start))
             queue.needs_detour, queue.detour_ends = False, clock() + _LONGEST_DETOUR
         if queue.detour and clock() < queue.detour_ends:
             due_at, seq = queue.detour
-            taken = await self.follower.take(claim, replace(want, floor=due_at, floor_seq=seq))
+            taken = await self.follower.take(claim, replace(request, floor=due_at, floor_seq=seq))
             if taken.effects or taken.wait or claim.claimed_at:  # a claim is made only once
-                return replace(taken, floor=want.floor, more=True)
+                return replace(taken, floor=request.floor, more=True)
         queue.detour = None
-        return await self.follower.take(claim, want)
+        return await self.follower.take(claim, request)
 
     async def _screen(self, claim: Claim, effects: list[Effect]) -> list[Effect]:
         """Of a claim with effects from lost claims, keep what may be sent together."""
@@ -276,7 +280,7 @@ class Dispatcher:
         self.recorder.report(attempt, outcome)
         self.endings[outcome.ending] += 1
         was_open = self.breaker.is_open
-        if attempt.effect.standing.lost_claims:
+        if attempt.effect.status.lost_claims:
             self._shared.isolation.note_outcome(attempt.effect)
         if outcome.ending is Ending.APPLIED:
             self._applied += 1
@@ -309,7 +313,7 @@ class Dispatcher:
             log.warning("%s keeps failing: sending only probes until one succeeds.", self.name)
             self._calls.give_back()
 
-    def _on_recorded(self, turns: Turns) -> None:
+    def _on_recorded(self, turns: NextDue) -> None:
         self._notice_due(turns)
         if turns.now:
             self._shared.poll_soon()

@@ -7,27 +7,27 @@ from outbox import restoring
 from outbox.clock import clock
 from outbox.explain import describe_restore
 from outbox.ledger import Ledger
-from outbox.restoring import Standpoint
-from outbox.states import NEW, Terms
+from outbox.restoring import RestoreState
+from outbox.states import NEW, Contract
 from outbox.store import claims, detaching, restores
 from outbox.store.async_database import AsyncDatabase
-from outbox.store.claims import Claim, Taken, Want
-from outbox.witness import Halt, View
+from outbox.store.claims import Claim, ClaimRequest, ClaimResult
+from outbox.witness import DatabaseView, Halt
 from relay.shared import log
 
 _FAILOVER_POLL = 0.25
 
 
-class Lookout:
+class RestoreWatcher:
     """One for each relay. Its statements do not grow with the number of destinations."""
 
     def __init__(
         self, ledger: Ledger, database: AsyncDatabase, lease: float, poll_soon: Callable[[], None]
     ) -> None:
         self.ledger, self.database, self.lease, self.poll_soon = ledger, database, lease, poll_soon
-        self.view: View | None = None  # None while destinations are catching up
+        self.view: DatabaseView | None = None  # None while destinations are catching up
         self._clock_offset = 0.0
-        self.followers: list[Follower] = []
+        self.followers: list[RestoreGuard] = []
         self._held: list[str] = []
 
     @property
@@ -71,64 +71,69 @@ class Lookout:
         self._held = held
 
 
-class Follower:
+class RestoreGuard:
     """One for each destination. All its claims go through `take`."""
 
     def __init__(
-        self, lookout: Lookout, name: str, terms: Terms, has_lookup: bool, wake: Callable[[], None]
+        self,
+        lookout: RestoreWatcher,
+        name: str,
+        contract: Contract,
+        has_lookup: bool,
+        wake: Callable[[], None],
     ) -> None:
         self.name, self._lookout, self._wake = name, lookout, wake
-        self._contract = restores.Contract(name, terms, lookout.lease, has_lookup)
-        self._standpoint: Standpoint | None = None  # None while nothing at all may be sent
-        self._view: View | None = None
+        self._sender = restores.Sender(name, contract, lookout.lease, has_lookup)
+        self._restore_state: RestoreState | None = None  # None while nothing at all may be sent
+        self._view: DatabaseView | None = None
         lookout.followers.append(self)
 
     @property
     def is_held(self) -> bool:
-        return self._standpoint is not None and self._standpoint.is_held(self._lookout.now)
+        return self._restore_state is not None and self._restore_state.is_held(self._lookout.now)
 
     @property
     def may_claim(self) -> bool:
-        return self._standpoint is not None and not self.is_held
+        return self._restore_state is not None and not self.is_held
 
     async def may_look_up(self) -> bool:
         """A copy must not: a Kafka read-back would fence the producer of the original."""
         return not await self._lookout.database.run(restoring.find_halt(self._lookout.ledger))
 
-    async def catch_up(self, view: View) -> None:
-        current = restoring.standpoint(self._contract, view.epoch, view.restores)
-        standpoint = None if view.halt else current
-        if standpoint != self._standpoint:
-            self._standpoint = None
-            for batch in restoring.catch_up(self._contract, view) if standpoint else ():
+    async def catch_up(self, view: DatabaseView) -> None:
+        current = restoring.restore_state(self._sender, view.epoch, view.restores)
+        restore_state = None if view.halt else current
+        if restore_state != self._restore_state:
+            self._restore_state = None
+            for batch in restoring.catch_up(self._sender, view) if restore_state else ():
                 await self._lookout.database.run(batch)
-            self._standpoint, self._view = standpoint, view
+            self._restore_state, self._view = restore_state, view
             self._wake()
 
-    async def take(self, claim: Claim, want: Want) -> Taken:
+    async def take(self, claim: Claim, request: ClaimRequest) -> ClaimResult:
         """`claims.take`, less the effects that must not be sent as they are."""
-        lookout, standpoint, view = self._lookout, self._standpoint, self._view
-        if standpoint is None or view is None or not self.may_claim:
-            return Taken([], want.floor, True)  # it stopped being allowed a moment ago
+        lookout, restore_state, view = self._lookout, self._restore_state, self._view
+        if restore_state is None or view is None or not self.may_claim:
+            return ClaimResult([], request.floor, True)  # it stopped being allowed a moment ago
         run = lookout.database.run
-        with lookout.ledger.witness.claiming(claim, standpoint.epoch):
-            taken = await run(claims.take(lookout.ledger.layout, claim, want))
+        with lookout.ledger.witness.claiming(claim, restore_state.epoch):
+            taken = await run(claims.take(lookout.ledger.layout, claim, request))
         if view.restores and (strays := detaching.strays(view.restores, taken.effects)):
             self._drop(await run(detaching.refuse(claim, strays)), claim, taken)
-        restore = standpoint.restore if self._contract.has_lookup else None
-        if restore and any(effect.standing is NEW for effect in taken.effects):
-            divert = restores.divert_replays(self._contract, restore, claim)
+        restore = restore_state.restore if self._sender.has_lookup else None
+        if restore and any(effect.status is NEW for effect in taken.effects):
+            divert = restores.divert_replays(self._sender, restore, claim)
             self._drop(await run(divert), claim, taken)
         return taken
 
-    def _drop(self, seqs: set[int], claim: Claim, taken: Taken) -> None:
+    def _drop(self, seqs: set[int], claim: Claim, taken: ClaimResult) -> None:
         for seq in seqs:
             del claim.members[seq]
         taken.effects = [effect for effect in taken.effects if effect.seq in claim.members]
         self._lookout.poll_soon()
 
 
-def _log_news(view: View, before: View | None) -> None:
+def _log_news(view: DatabaseView, before: DatabaseView | None) -> None:
     if view.halt:
         log.warning("%s", view.halt)
     known = before.restores if before else [r for r in view.restores if not r.is_open]

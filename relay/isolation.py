@@ -47,24 +47,24 @@ class Isolation:
         seen_keys: set[str] = set()
         alone = False
         for effect in effects:
-            key, standing = effect.ordering_key, effect.standing
+            key, status = effect.ordering_key, effect.status
             if key in stopped_keys:
                 continue
-            if not rules.goes_alone(standing, retry) and len(send) < limit:
+            if not rules.goes_alone(status, retry) and len(send) < limit:
                 send.append(effect)
                 seen_keys.update([key] if key else [])
                 continue
             stopped_keys.update([key] if key else [])
-            if key in seen_keys or not rules.goes_alone(standing, retry):
+            if key in seen_keys or not rules.goes_alone(status, retry):
                 continue
-            if rules.is_poison(standing, retry, now):  # giving it back parks it
+            if rules.is_poison(status, retry, now):  # giving it back parks it
                 continue
             if clock() < self._turn_ends:
                 postponed.add(effect.seq)
                 continue
             send, alone = [effect], True
             self._suspect, self._turn_ends = effect, clock() + _LONGEST_TURN
-            self._pause = _PAUSES[min(rules.losses_alone(standing, retry), len(_PAUSES) - 1)]
+            self._pause = _PAUSES[min(rules.losses_alone(status, retry), len(_PAUSES) - 1)]
             self.pause_until = clock() + 2 * self._pause
             break
         kept = {effect.seq for effect in send}

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from outbox.clock import clock
-from outbox.store.turns import next_turns
+from outbox.store.turns import due_times_of
 from relay.dispatcher import Dispatcher
-from relay.shared import Shared
+from relay.shared import RelayContext
 
 _FIRST_FOLLOW_UP = 0.005
 # A poll reads each queue from its start, which is slow while an old snapshot pins dead rows.
@@ -32,12 +32,14 @@ class Poller:
             dispatcher.notice(ordered=queue[0] == "o")
             self.hurry()
 
-    async def poll_and_wait(self, shared: Shared, dispatchers: Mapping[str, Dispatcher]) -> None:
+    async def poll_and_wait(
+        self, shared: RelayContext, dispatchers: Mapping[str, Dispatcher]
+    ) -> None:
         self._hurried.clear()
         self._pause = min(max(self._pause * 3, _FIRST_FOLLOW_UP), self._interval)
         began, until_next_turn = clock(), self._interval
-        for turns in await shared.database.run(next_turns(dispatchers)):
-            for at in dispatchers[turns.destination].notice_turns(turns):
+        for turns in await shared.database.run(due_times_of(dispatchers)):
+            for at in dispatchers[turns.destination].notice_due_times(turns):
                 until_next_turn = min(until_next_turn, (at - turns.now) / 1e6 + 0.001)
         ended = clock()
         rested_at = ended + min((ended - began) * _REST_PER_WORK, 4 * self._interval)

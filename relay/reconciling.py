@@ -22,7 +22,7 @@ from outbox.reconciler import Lookup, Reconciler, recover_lost_claims
 from outbox.settings import Settings
 from outbox.store import finding, restores
 from outbox.store.async_database import AsyncDatabase, open_async
-from outbox.store.checks import Finding
+from outbox.store.checks import LookupResult
 from relay.destinations import build_destinations, buildable_names
 from relay.destinations.base import Destination, Rate
 from relay.settings import RelaySettings
@@ -37,18 +37,18 @@ _ROUNDS_AT_ONCE = 2  # the provider is asked about one while the database works 
 
 
 @dataclass
-class Report:
+class LookupProgress:
     """What the lookups at one destination have found so far."""
 
     in_doubt: int = 0  # matched the filter at the start
     has_lookup: bool = False
-    findings: Counter[Finding] = field(default_factory=Counter)
+    findings: Counter[LookupResult] = field(default_factory=Counter)
     unknown: int = 0  # match the filter and are still unknown
     cant_tell: dict[int, str] = field(default_factory=dict, repr=False)  # the reasons, by seq
 
-    def note_answer(self, seq: int, finding: Finding, reason: str) -> None:
+    def note_answer(self, seq: int, finding: LookupResult, reason: str) -> None:
         """An effect may be asked about twice, and then the later answer counts."""
-        if finding is Finding.CANT_TELL:
+        if finding is LookupResult.CANT_TELL:
             self.cant_tell[seq] = sys.intern(reason)
         else:
             self.cant_tell.pop(seq, None)
@@ -79,9 +79,9 @@ class Reconciliation:
         self._settings, self._which = settings or Settings.load(), which
         self._dry_run, self._actor = dry_run, who(by)
         self._rate = None if rate is None else Rate.parse(rate)
-        self.reports: dict[str, Report] = {}
+        self.reports: dict[str, LookupProgress] = {}
 
-    async def run(self, on_progress: OnProgress = lambda *_: None) -> dict[str, Report]:
+    async def run(self, on_progress: OnProgress = lambda *_: None) -> dict[str, LookupProgress]:
         buildable = buildable_names(self._settings)
         operations = Operations(self._settings, also=buildable)
         async with AsyncExitStack() as stack:
@@ -104,7 +104,7 @@ class Reconciliation:
             doubted = {n: await database.run(finding.in_doubt(n, self._which)) for n in names}
             for name, seqs in doubted.items():
                 has_lookup = bool(seqs and name in buildable and build(name).lookup)
-                self.reports[name] = Report(len(seqs), has_lookup)
+                self.reports[name] = LookupProgress(len(seqs), has_lookup)
             try:
                 for name, destination in built.items():
                     await self._check(database, name, destination, doubted[name], on_progress)
@@ -135,9 +135,9 @@ class Reconciliation:
         for name in names:
             if await database.run(restores.unseen(name)):
                 lease = parse_table(RelaySettings, self._settings.relay, "relay").lease
-                terms, has_lookup = build(name).terms, bool(build(name).lookup)
-                contract = restores.Contract(name, terms, lease, has_lookup)
-                for batch in restoring.catch_up(contract, view):
+                contract, has_lookup = build(name).terms, bool(build(name).lookup)
+                sender = restores.Sender(name, contract, lease, has_lookup)
+                for batch in restoring.catch_up(sender, view):
                     await database.run(batch)
 
     async def _check(
@@ -173,8 +173,8 @@ class Reconciliation:
                 found = await reconciler.check(some, dry_run=self._dry_run)
                 report.findings += found
                 asked(some)
-                proven = was_proven or found[Finding.ABSENT] or found[Finding.APPLIED]
-                if found[Finding.CANT_TELL] and not proven:
+                proven = was_proven or found[LookupResult.ABSENT] or found[LookupResult.APPLIED]
+                if found[LookupResult.CANT_TELL] and not proven:
                     unproven.append((some, found))
 
         asked(())
@@ -210,5 +210,5 @@ def _watched(lookup: Lookup, asked: Callable[[Sequence[int]], None]) -> Lookup:
     return replace(lookup, ask=ask)
 
 
-def _any_applied(report: Report) -> bool:
-    return report.findings[Finding.APPLIED] > 0
+def _any_applied(report: LookupProgress) -> bool:
+    return report.findings[LookupResult.APPLIED] > 0

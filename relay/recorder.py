@@ -11,14 +11,14 @@ from outbox.clock import clock
 from outbox.contracts import Retry
 from outbox.errors import DatabaseUnavailable
 from outbox.results import stored_result
-from outbox.states import NEW, Ending, Outcome, Terms
+from outbox.states import NEW, Contract, Ending, Outcome
 from outbox.store import claims, outcomes
-from outbox.store.changes import Turns
+from outbox.store.changes import NextDue
 from outbox.store.claims import Claim
-from outbox.store.outcomes import Report
+from outbox.store.outcomes import AttemptOutcome
 from outbox.store.sql import StatementRefused
 from relay.attempts import Attempt
-from relay.shared import Shared, log
+from relay.shared import RelayContext, log
 
 _STILL_RUNNING = Outcome(Ending.OVERDUE, "the call is still running, past its timeout or its claim")
 _DETAILS_LOST = "Its result and details could not be stored. The relay's log says why."
@@ -27,19 +27,19 @@ _DETAILS_LOST = "Its result and details could not be stored. The relay's log say
 class Recorder:
     def __init__(
         self,
-        shared: Shared,
+        shared: RelayContext,
         destination: str,
-        terms: Terms,
+        contract: Contract,
         retry: Retry,
         *,
         running: Callable[[], Iterable[Attempt]],
-        recorded: Callable[[Turns], None],
+        recorded: Callable[[NextDue], None],
     ) -> None:
         self._shared, self._destination = shared, destination
-        self._terms, self._retry = terms, retry
+        self._contract, self._retry = contract, retry
         self._running, self._recorded = running, recorded
         self._first_successes: defaultdict[Claim, dict[int, str | None]] = defaultdict(dict)
-        self._reports: list[Report] = []
+        self._reports: list[AttemptOutcome] = []
         self._unacknowledged: list[Claim] = []
         self._wake = asyncio.Event()
         self._has_news = self._writing = False
@@ -73,12 +73,12 @@ class Recorder:
         if not self._has_news:
             self._has_news = True
             self._wake.set()
-        if outcome.ending is Ending.APPLIED and effect.standing is NEW and not attempt.overdue:
+        if outcome.ending is Ending.APPLIED and effect.status is NEW and not attempt.overdue:
             result, problem = stored_result(outcome.result)
             if not problem:
                 self._first_successes[attempt.claim][effect.seq] = result
                 return
-        self._reports.append(Report(attempt.claim, effect.seq, outcome))
+        self._reports.append(AttemptOutcome(attempt.claim, effect.seq, outcome))
 
     async def wait_until_recorded(self, claim: Claim, seqs: Collection[int]) -> None:
         while not claim.members.keys().isdisjoint(seqs):
@@ -119,15 +119,15 @@ class Recorder:
             self._writing = False
         if self.is_behind:
             self.is_behind = False
-            self._recorded(Turns())
+            self._recorded(NextDue())
 
     async def _renew(self) -> None:
         asked_at, lease = clock(), self._shared.lease
         held = [claim for claim in self.claims if claim.good_until]
-        standing = await self._shared.database.run(claims.renew([c.token for c in held], lease))
+        status = await self._shared.database.run(claims.renew([c.token for c in held], lease))
         self._renew_at = asked_at + lease / 3
         for claim in held:
-            if claim.token in standing:
+            if claim.token in status:
                 claim.extend(asked_at)
             else:
                 claim.good_until, claim.unsure = 0.0, True
@@ -153,7 +153,9 @@ class Recorder:
                     self._let_go(claim, done)
                 else:
                     claim.unsure = True
-                    self._reports += [Report(claim, s, _applied(r)) for s, r in done.items()]
+                    self._reports += [
+                        AttemptOutcome(claim, s, _applied(r)) for s, r in done.items()
+                    ]
         if turns is not None:
             self._recorded(turns)
 
@@ -178,16 +180,16 @@ class Recorder:
                 "%s: an outcome is recorded without its details: %r", self._destination, error
             )
             bare = Outcome(outcome.ending, _DETAILS_LOST, sent=outcome.sent)
-            turns = await self._record([Report(claim, seq, bare)])
+            turns = await self._record([AttemptOutcome(claim, seq, bare)])
         del self._reports[:count]
         for claim, seq, outcome in reports:
             if outcome.ending is not Ending.OVERDUE:
                 self._let_go(claim, (seq,))
         self._recorded(turns)
 
-    async def _record(self, reports: list[Report]) -> Turns:
+    async def _record(self, reports: list[AttemptOutcome]) -> NextDue:
         try:
-            write = outcomes.record(self._destination, reports, self._retry, self._terms)
+            write = outcomes.record(self._destination, reports, self._retry, self._contract)
             return await self._shared.database.run(write)
         except DatabaseUnavailable:
             for report in reports:

@@ -19,13 +19,13 @@ from outbox.store.rows import this_process
 from outbox.store.turns import work_remains
 from relay.destinations import build_destinations
 from relay.dispatcher import Dispatcher
-from relay.following import Lookout
+from relay.following import RestoreWatcher
 from relay.isolation import Isolation
 from relay.observing.monitor import Monitor
 from relay.poller import Poller
 from relay.retention import prune_and_wait
 from relay.settings import RelaySettings
-from relay.shared import RECONNECT, Shared, log
+from relay.shared import RECONNECT, RelayContext, log
 
 _MIN_PATIENCE = 15.0
 
@@ -91,11 +91,11 @@ class _Serving:
         self._poller = Poller(relay._settings.poll)
         database = open_async(self._ledger.database, max(lease, _MIN_PATIENCE))
         self._recover_from = 0.0
-        self._lookout = Lookout(self._ledger, database, lease, self._poller.hurry)
+        self._lookout = RestoreWatcher(self._ledger, database, lease, self._poller.hurry)
         name = f"{this_process()}:{token_hex(2)}"
         isolation = Isolation(lambda: any(d.has_calls for d in self._dispatchers.values()))
         layout = self._ledger.layout
-        self._shared = Shared(name, database, layout, lease, self._poller.hurry, isolation)
+        self._shared = RelayContext(name, database, layout, lease, self._poller.hurry, isolation)
         self._dispatchers: dict[str, Dispatcher] = {
             name: Dispatcher(self._shared, name, destination, self._lookout)
             for name, destination in relay._destinations.items()

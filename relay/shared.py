@@ -22,7 +22,7 @@ _CLAIMS_AT_ONCE = 8
 
 
 @dataclass
-class Shared:
+class RelayContext:
     name: str
     database: AsyncDatabase
     layout: Layout

@@ -8,7 +8,7 @@ from typing import Any
 from unittest.mock import patch
 
 from idempotency.flows import in_own_thread
-from idempotency.holding import Held
+from idempotency.holding import CallerAttempt
 from outbox import Effect, Settings
 from outbox.durations import DurationLike, parse_duration
 from outbox.keys import Key, key_text
@@ -57,7 +57,7 @@ class OutboxTester(Enqueued):
         """
         __tracebackhide__ = True
         wanted, crashed = None if key is None else key_text(key), list[Effect]()
-        report, finish = Dispatcher._on_outcome, Held.finish
+        report, finish = Dispatcher._on_outcome, CallerAttempt.finish
 
         def strikes(effect: Effect, outcome: Outcome) -> bool:
             is_meant = effect.destination == destination and wanted in (None, effect.key)
@@ -73,7 +73,7 @@ class OutboxTester(Enqueued):
                     attempt.follower.start_by = 0.0
             report(dispatcher, attempt, outcome)
 
-        def in_caller(held: Held, outcome: Outcome, rejection: str | None = None) -> Any:
+        def in_caller(held: CallerAttempt, outcome: Outcome, rejection: str | None = None) -> Any:
             if not strikes(held.effect, outcome):
                 return finish(held, outcome, rejection)
             finish(held, _LOST)
@@ -81,7 +81,7 @@ class OutboxTester(Enqueued):
 
         with (
             patch.object(Dispatcher, "_on_outcome", in_relay),
-            patch.object(Held, "finish", in_caller),
+            patch.object(CallerAttempt, "finish", in_caller),
             suppress(SimulatedCrash),
         ):
             yield

@@ -6,23 +6,23 @@ import pytest
 
 from outbox.contracts import Retry
 from outbox.effects import Effect
-from outbox.states import Doubt, Ending, Outcome, Standing, Terms
+from outbox.states import Contract, Doubt, EffectStatus, Ending, Outcome
 from relay.breaker import Breaker
 from relay.doubt_budget import DoubtBudget
 
-BARE, DEDUPES = Terms("target", 10), Terms("target", 10, dedupes_for=86400)
+BARE, DEDUPES = Contract("target", 10), Contract("target", 10, dedupes_for=86400)
 UNKNOWN, REFUSED = Outcome(Ending.UNKNOWN), Outcome(Ending.NOT_APPLIED, sent=False)
 NO_ROUTE = Outcome(Ending.REJECTED, no_route=True)
 
 
-def effect(seq, **standing):
+def effect(seq, **status):
     return Effect(
-        seq, "", "ship", "", b"", True, None, None, 0, None, standing=Standing(**standing)
+        seq, "", "ship", "", b"", True, None, None, 0, None, status=EffectStatus(**status)
     )
 
 
-def opened(outcome, terms=BARE, guess=True, retry=None):
-    breaker = Breaker(5, retry or Retry(), terms, guess)
+def opened(outcome, contract=BARE, guess=True, retry=None):
+    breaker = Breaker(5, retry or Retry(), contract, guess)
     for seq in range(5):
         breaker.failed(effect(seq), outcome, 0.0, was_probe=False)
     return breaker
@@ -59,7 +59,7 @@ def test_effects_that_fail_as_before_do_not_open_it_but_a_new_kind_of_failure_do
 
 
 def test_bad_effects_that_a_lookup_has_cleared_of_doubt_do_not_open_it_again():
-    breaker = Breaker(5, Retry(), Terms("target", 10, settle=2), False)
+    breaker = Breaker(5, Retry(), Contract("target", 10, settle=2), False)
     for seq in range(50):
         breaker.failed(effect(seq, attempts=1), UNKNOWN, 0.0, was_probe=False)
     assert not breaker.is_open
@@ -104,8 +104,8 @@ def test_probes_that_leave_work_for_a_person_become_rare(outcome):
 
 
 @pytest.mark.parametrize(("outcome", "terms"), [(REFUSED, BARE), (UNKNOWN, DEDUPES)])
-def test_harmless_probes_stay_frequent(outcome, terms):
-    assert probe_times(opened(outcome, terms), outcome, lambda _: True, 3600)[-1] >= 3595
+def test_harmless_probes_stay_frequent(outcome, contract):
+    assert probe_times(opened(outcome, contract), outcome, lambda _: True, 3600)[-1] >= 3595
 
 
 def test_a_long_retry_after_is_believed_as_more_effects_get_it():

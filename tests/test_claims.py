@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from outbox import ABSENT, ActionRefused, DatabaseUnavailable, Found, Intent
-from outbox.states import Ending, Terms
+from outbox.states import Contract, Ending
 from outbox.store import claims, outcomes
 from outbox.store.verdicts import Action
 from tests.support.claims import DEDUPES, LOOKUP, NO_DELAY, NOTHING, HandRelay
@@ -98,7 +98,7 @@ def test_a_running_attempt_keeps_its_key_after_a_late_success_and_reveals_the_du
     assert app.counts("ship") == {"succeeded": 1, "pending": 1}
     assert relay.take(ordered=True)[1] == []
     relay.report(fresh, "0", Ending.APPLIED)
-    assert app.box.get("ship", "0").standing.duplicated
+    assert app.box.get("ship", "0").status.duplicated
     assert relay.take(ordered=True)[1] == ["1"]
 
 
@@ -169,7 +169,9 @@ def test_a_claim_that_is_given_back_before_it_commits_never_does(app):
     claim = claims.Claim("ship", "by-hand", NOTHING, 60, asked_at=0)
     relay.run(outcomes.give_back_unacknowledged(claim, NO_DELAY))
     with pytest.raises(DatabaseUnavailable, match="duplicate key"):
-        relay.run(claims.take(app.box.ledger.layout, claim, claims.Want(False, 0, 10, 1000)))
+        relay.run(
+            claims.take(app.box.ledger.layout, claim, claims.ClaimRequest(False, 0, 10, 1000))
+        )
     assert app.counts("ship") == {"pending": 1}
 
     relay.lose(claim)
@@ -286,7 +288,7 @@ class TestOperators:
 
     def test_not_applied_needs_force_before_settle_has_passed(self, app):
         app.enqueue("ship", "a")
-        relay = HandRelay(app, Terms("here", timeout=1, settle=600))
+        relay = HandRelay(app, Contract("here", timeout=1, settle=600))
         relay.report(relay.take()[0], "a", Ending.UNKNOWN)
         with pytest.raises(ActionRefused, match=r"another 10m.*--force"):
             app.operations.act(Action.NOT_APPLIED, "ship", "a", reason="checked")

@@ -12,9 +12,9 @@ import pytest
 from idempotency import once
 from outbox import ABSENT, NotApplied, Outbox, OutcomeUnknown, restoring
 from outbox.errors import DatabaseUnavailable
-from outbox.states import Ending, Terms
+from outbox.states import Contract, Ending
 from outbox.store import claims, clock_steps, expiry, outcomes, restores
-from outbox.store.checks import Finding
+from outbox.store.checks import LookupResult
 from outbox.store.sql import micros, steady_time
 from tests.support.app import App
 from tests.support.claims import NO_DELAY, HandRelay
@@ -72,21 +72,21 @@ async def test_absent_is_not_believed_early_after_a_step_forward(app, server):
 
 
 def test_absent_is_believed_once_settle_has_really_passed(app, server):
-    relay = HandRelay(app, Terms("here", timeout=0.001, settle=1.0))
+    relay = HandRelay(app, Contract("here", timeout=0.001, settle=1.0))
     app.enqueue("ship", "a")
     for size in (HOUR, -HOUR):
         claim, _ = relay.take()
         ended = time.monotonic()
         relay.report(claim, "a", Ending.UNKNOWN)
         server.step_clock(size)
-        wait_until(lambda: relay.ask("a")(ABSENT)[Finding.ABSENT])
+        wait_until(lambda: relay.ask("a")(ABSENT)[LookupResult.ABSENT])
         assert time.monotonic() - ended > 1.0
 
 
 def test_a_live_lease_survives_a_step_forward_that_nobody_has_noticed_yet(app, server):
     app.enqueue("ship", "a")
     look(app.box)
-    HandRelay(app, Terms("here", timeout=30)).take(lease=30)
+    HandRelay(app, Contract("here", timeout=30)).take(lease=30)
     server.step_clock(HOUR)
     assert app.box.ledger.run(outcomes.lapsed_claims())
     assert recover(app) == 0
@@ -95,7 +95,7 @@ def test_a_live_lease_survives_a_step_forward_that_nobody_has_noticed_yet(app, s
 
 @pytest.mark.parametrize("size", [HOUR, -HOUR])
 def test_a_dead_lease_lapses_and_a_renewed_one_does_not(app, server, size):
-    relay = HandRelay(app, Terms("here", timeout=30))
+    relay = HandRelay(app, Contract("here", timeout=30))
     app.enqueue_many("ship", 2)
     look(app.box)
     relay.take(limit=1, lease=1)
@@ -109,20 +109,22 @@ def test_a_dead_lease_lapses_and_a_renewed_one_does_not(app, server, size):
 
 
 def test_a_step_forward_starts_no_resend_beside_a_call_that_may_still_run(app, server):
-    relay = HandRelay(app, Terms("here", timeout=600, dedupes_for=24 * HOUR))
+    relay = HandRelay(app, Contract("here", timeout=600, dedupes_for=24 * HOUR))
     app.enqueue("ship", "a")
     relay.lose(relay.take()[0])
     server.step_clock(HOUR)
-    claim = claims.Claim("ship", "by-hand", relay.terms, 60, asked_at=0.0)
+    claim = claims.Claim("ship", "by-hand", relay.contract, 60, asked_at=0.0)
     with pytest.raises(DatabaseUnavailable, match="clock stepped"):
-        relay.run(claims.take(app.box.ledger.layout, claim, claims.Want(False, 0, 10, 2**20)))
+        relay.run(
+            claims.take(app.box.ledger.layout, claim, claims.ClaimRequest(False, 0, 10, 2**20))
+        )
     relay.run(outcomes.give_back_unacknowledged(claim, NO_DELAY))
     assert (app.state("ship", "a"), relay.take()[1]) == ("pending", [])
 
 
 @pytest.mark.parametrize("reported", ["before", "after"])
 def test_a_step_back_does_not_reopen_a_dedupe_window(app, server, reported):
-    relay = HandRelay(app, Terms("here", timeout=0.001, dedupes_for=1.0))
+    relay = HandRelay(app, Contract("here", timeout=0.001, dedupes_for=1.0))
     app.enqueue("ship", "a")
     look(app.box)
     claim, _ = relay.take()
@@ -276,7 +278,7 @@ def wake_from_a_pause(box, seconds, idle=0):
 
 
 def test_a_paused_machine_holds_up_nobody_elses_work(app):
-    relay = HandRelay(app, Terms("here", timeout=0.001, settle=0.2))
+    relay = HandRelay(app, Contract("here", timeout=0.001, settle=0.2))
     with closing(Outbox(app.url)) as paused:
         look(paused)
         app.enqueue_many("ship", 3)
@@ -288,7 +290,7 @@ def test_a_paused_machine_holds_up_nobody_elses_work(app):
     assert steps(app) == [HOUR]
     wait_until(lambda: recover(app))
     wait_until(lambda: relay.take()[1])
-    wait_until(lambda: relay.ask("0")(ABSENT)[Finding.ABSENT])
+    wait_until(lambda: relay.ask("0")(ABSENT)[LookupResult.ABSENT])
 
 
 def test_a_shorter_pause_of_another_machine_is_no_step_back(app):
@@ -302,7 +304,7 @@ def test_a_shorter_pause_of_another_machine_is_no_step_back(app):
 def test_a_lease_survives_a_step_back_that_is_then_corrected(app, server):
     app.enqueue("ship", "a")
     look(app.box)
-    HandRelay(app, Terms("here", timeout=30)).take(lease=30)
+    HandRelay(app, Contract("here", timeout=30)).take(lease=30)
     for size in (-HOUR, HOUR):
         server.step_clock(size)
         look(app.box)
@@ -352,7 +354,7 @@ def test_a_step_back_does_not_lift_a_callers_hold_after_a_restore(app, server):
 
 def test_renewals_do_not_wait_for_the_backlog_after_a_step_back(app, server):
     """Moving a large one takes longer than a lease lasts."""
-    relay = HandRelay(app, Terms("here", timeout=30))
+    relay = HandRelay(app, Contract("here", timeout=30))
     app.enqueue_many("ship", 30, lambda n: "line" if n > 20 else None)
     look(app.box)
     claim, _ = relay.take(limit=1, lease=30)

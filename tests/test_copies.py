@@ -10,7 +10,7 @@ from idempotency import current_effect, once
 from outbox import NamespaceMismatch, NotApplied, Outbox, restoring
 from outbox.detaching import detach
 from outbox.keys import effect_id
-from outbox.states import Terms
+from outbox.states import Contract
 from outbox.testing import Enqueued
 from relay import Relay
 from tests.support.app import App
@@ -44,7 +44,7 @@ def copy_of(owner, request):
 
 async def test_a_copy_sends_and_looks_up_nothing_and_says_why(owner, copy_of, caplog):
     owner.enqueue("ship", "in doubt")
-    by_hand = HandRelay(owner, Terms("elsewhere", 1.0))
+    by_hand = HandRelay(owner, Contract("elsewhere", 1.0))
     by_hand.lose(by_hand.take()[0])
     owner.enqueue("ship", "due")
     staging, calls = copy_of(), []
@@ -65,7 +65,7 @@ async def test_a_copy_sends_and_looks_up_nothing_and_says_why(owner, copy_of, ca
 
 async def test_a_detached_copy_uses_up_none_of_the_originals_keys(owner, copy_of):
     owner.enqueue("ship", "claimed")
-    HandRelay(owner, Terms("elsewhere", 1.0)).take()
+    HandRelay(owner, Contract("elsewhere", 1.0)).take()
     owner.enqueue("ship", "scheduled", delay="1h")
     owner.enqueue("ship", "due", ordering_key="line")
     staging = copy_of()

@@ -339,7 +339,7 @@ def test_fencing_all_stops_every_run_and_keeps_every_position(app):
 
 def test_pruning_keeps_the_lineage_the_position_and_what_effects_point_to(app):
     def prune(older_than):
-        so_far = upkeep.Pruning()
+        so_far = upkeep.PruneProgress()
         while not so_far.done:
             so_far = app.box.ledger.run(upkeep.prune(older_than, so_far, batch=3))
         return so_far.runs, so_far.advances

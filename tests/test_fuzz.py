@@ -11,7 +11,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from idempotency.http_keys import Gate
+from idempotency.http_keys import KeyProtocol
 from idempotency.http_replies import Recording, Reply
 from outbox import Intent, InvalidIntent, InvalidKey, Settings, SettingsError
 from outbox.durations import describe_duration, parse_duration
@@ -38,9 +38,9 @@ CENTURY = timedelta(36500).total_seconds()
 
 
 @given(st.dictionaries(st.sampled_from([*UNITS]), st.integers(0, 9999), min_size=1), st.booleans())
-def test_a_duration_is_the_sum_of_its_terms(terms, spaced):
-    text = (" " * spaced).join(f"{count}{unit}" for unit, count in terms.items())
-    assert parse_duration(text) == pytest.approx(sum(n * UNITS[u] for u, n in terms.items()))
+def test_a_duration_is_the_sum_of_its_terms(contract, spaced):
+    text = (" " * spaced).join(f"{count}{unit}" for unit, count in contract.items())
+    assert parse_duration(text) == pytest.approx(sum(n * UNITS[u] for u, n in contract.items()))
 
 
 @thorough
@@ -182,8 +182,8 @@ def assert_sound_or_refused(path, value):
     one = {name: table for name, table in VALID["destinations"].items() if name in path[1:2]}
     if path != ("imports",):  # which would import whatever is drawn
         with suppress(SettingsError):
-            relay, terms = build(changed(VALID | {"destinations": one}, path, value))
-            assert all(0 < n < math.inf for n in (relay.lease, *(t.timeout for t in terms)))
+            relay, contract = build(changed(VALID | {"destinations": one}, path, value))
+            assert all(0 < n < math.inf for n in (relay.lease, *(t.timeout for t in contract)))
 
 
 @thorough
@@ -242,10 +242,10 @@ async def test_any_retry_after_is_obeyed_for_up_to_six_hours(app):
             await eventually(lambda: app.sql(waiting) == [(len(drawn),)])
     for effect in app.operations.effects("ship", limit=len(drawn)):
         assert not effect.in_doubt
-        assert 0 < effect.standing.due_at - time.time() <= 6 * 3600 + 1, effect.payload
+        assert 0 < effect.status.due_at - time.time() <= 6 * 3600 + 1, effect.payload
         # libcurl can take eight digits, which are months, for a date.
         if effect.payload.isdecimal() and len(effect.payload) < 8:
-            assert effect.standing.due_at >= began + min(int(effect.payload), 6 * 3600)
+            assert effect.status.due_at >= began + min(int(effect.payload), 6 * 3600)
 
 
 @thorough
@@ -266,7 +266,7 @@ def test_any_text_is_a_filter_that_the_database_takes_or_refused(app, name, text
 
 @pytest.fixture
 def gate(app):
-    return Gate(app.box, print, {})
+    return KeyProtocol(app.box, print, {})
 
 
 PRINTABLE = st.characters(min_codepoint=0x20, max_codepoint=0x7E)

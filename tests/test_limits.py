@@ -229,7 +229,7 @@ async def test_an_error_is_kept_short(app):
     app.enqueue("ship", "k")
     with at_the_limit():
         await app.drain(ship={"call": call})
-    assert 2000 < len(app.box.get("ship", "k").standing.error) < 10_000
+    assert 2000 < len(app.box.get("ship", "k").status.error) < 10_000
 
 
 @pytest.mark.parametrize("name", ["reason", "by"])

@@ -60,9 +60,9 @@ async def test_a_claim_that_waited_for_its_turn_heeds_a_breaker_that_opened(
 async def test_a_suspect_waits_for_a_claim_that_is_being_made(app, monkeypatch):
     take, seen = dispatcher.Dispatcher._take, []
 
-    async def watched(self, claim, want):
+    async def watched(self, claim, request):
         seen.append(self.has_calls)
-        return await take(self, claim, want)
+        return await take(self, claim, request)
 
     monkeypatch.setattr(dispatcher.Dispatcher, "_take", watched)
     app.enqueue("ship", "a")

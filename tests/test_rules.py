@@ -8,28 +8,28 @@ from msgspec.structs import replace
 from outbox import rules
 from outbox.contracts import Retry
 from outbox.parsing import Duration, Horizon
-from outbox.rules import Block, Situation, Try
-from outbox.states import FOREVER, NEW, Ending, Outcome, State, Stop, Terms
+from outbox.rules import AttemptRecord, DecisionContext, ResendBlock
+from outbox.states import FOREVER, NEW, Contract, Ending, Outcome, State, StopReason
 
 T0 = 1_000_000.0
-NOTHING = Terms("here", timeout=10)
-DEDUPES = Terms("here", timeout=10, dedupes_for=3600)
-LOOKUP = Terms("here", timeout=10, settle=60)
+NOTHING = Contract("here", timeout=10)
+DEDUPES = Contract("here", timeout=10, dedupes_for=3600)
+LOOKUP = Contract("here", timeout=10, settle=60)
 RETRY = Retry(first_delay=Duration(2), max_delay=Duration(8))
 
 
-def report(standing, ending, terms, at=T0, *, claim=None, retry=RETRY, situation=None, **outcome):
+def report(status, ending, contract, at=T0, *, claim=None, retry=RETRY, context=None, **outcome):
     """An attempt that began at `at` reports a second later. `claim` names an earlier one."""
-    number = claim or standing.attempts + 1
-    attempt = Try(number, number, at, at + 15, terms)
-    situation = situation or Situation(at + 1, terms)
-    return rules.after_report(standing, attempt, Outcome(ending, **outcome), retry, situation)
+    number = claim or status.attempts + 1
+    attempt = AttemptRecord(number, number, at, at + 15, contract)
+    context = context or DecisionContext(at + 1, contract)
+    return rules.after_report(status, attempt, Outcome(ending, **outcome), retry, context)
 
 
-def lose(standing, terms, at=T0, **situation):
-    number = standing.attempts + 1
-    attempt = Try(number, number, at, at + 15, terms)
-    return rules.after_lost_claim(standing, attempt, Situation(at + 16, **situation))
+def lose(status, contract, at=T0, **context):
+    number = status.attempts + 1
+    attempt = AttemptRecord(number, number, at, at + 15, contract)
+    return rules.after_lost_claim(status, attempt, DecisionContext(at + 16, **context))
 
 
 @pytest.mark.parametrize(
@@ -43,8 +43,8 @@ def lose(standing, terms, at=T0, **situation):
         (Ending.UNKNOWN, DEDUPES, State.PENDING, True),
     ],
 )
-def test_a_first_attempt(ending, terms, state, in_doubt):
-    after = report(NEW, ending, terms)
+def test_a_first_attempt(ending, contract, state, in_doubt):
+    after = report(NEW, ending, contract)
     assert (after.state, bool(after.doubts), after.attempts) == (state, in_doubt, 1)
 
 
@@ -65,9 +65,9 @@ def test_retry_after_outranks_max_delay():
 @pytest.mark.parametrize("retry", [Retry(max_attempts=2), Retry(give_up_after=Horizon(50))])
 def test_a_spent_budget_fails_only_what_is_certain(retry):
     for first, state in [(Ending.NOT_APPLIED, State.FAILED), (Ending.UNKNOWN, State.UNKNOWN)]:
-        standing = report(NEW, first, DEDUPES, retry=retry)
-        assert standing.state is State.PENDING
-        assert report(standing, Ending.NOT_APPLIED, DEDUPES, T0 + 60, retry=retry).state is state
+        status = report(NEW, first, DEDUPES, retry=retry)
+        assert status.state is State.PENDING
+        assert report(status, Ending.NOT_APPLIED, DEDUPES, T0 + 60, retry=retry).state is state
 
 
 class TestDoubtIsSticky:
@@ -82,14 +82,14 @@ class TestDoubtIsSticky:
 
     @pytest.mark.parametrize("final", [State.CANCELLED, State.FAILED])
     def test_a_cancel_or_an_expiry_is_remembered_until_absence_makes_it_final(self, final):
-        situation = Situation(T0 + 5, DEDUPES, expires_at=T0 + 4 if final == "failed" else None)
+        context = DecisionContext(T0 + 5, DEDUPES, expires_at=T0 + 4 if final == "failed" else None)
         if final is State.CANCELLED:
-            stopped = rules.after_cancel(self.doubted, situation)
+            stopped = rules.after_cancel(self.doubted, context)
         else:
-            stopped = report(self.doubted, Ending.GIVEN_BACK, DEDUPES, claim=9, situation=situation)
+            stopped = report(self.doubted, Ending.GIVEN_BACK, DEDUPES, claim=9, context=context)
         assert stopped.state is State.UNKNOWN
-        assert rules.after_absence(stopped, situation).state is final
-        assert rules.after_release(stopped, situation).state is final
+        assert rules.after_absence(stopped, context).state is final
+        assert rules.after_release(stopped, context).state is final
 
     def test_only_its_own_late_report_clears_an_attempts_doubt(self):
         both_lost = lose(lose(NEW, DEDUPES), DEDUPES, T0 + 30)
@@ -98,35 +98,35 @@ class TestDoubtIsSticky:
         assert report(one_left, Ending.REJECTED, DEDUPES, claim=2).state is State.FAILED
 
     def test_a_late_unknown_takes_back_a_certain_state(self):
-        cleared = rules.after_absence(lose(NEW, LOOKUP), Situation(T0 + 100, LOOKUP))
+        cleared = rules.after_absence(lose(NEW, LOOKUP), DecisionContext(T0 + 100, LOOKUP))
         for certain in (
-            rules.after_cancel(cleared, Situation(T0 + 100, LOOKUP)),
+            rules.after_cancel(cleared, DecisionContext(T0 + 100, LOOKUP)),
             report(cleared, Ending.REJECTED, LOOKUP, T0 + 100),
         ):
             assert not certain.doubts
             assert report(certain, Ending.UNKNOWN, LOOKUP, claim=1).state is State.UNKNOWN
 
     def test_long_retrying_keeps_one_doubt(self):
-        standing = NEW
+        status = NEW
         for n in range(50):
-            standing = report(standing, Ending.UNKNOWN, DEDUPES, T0 + n)
-        assert [(doubt.began, doubt.ended) for doubt in standing.doubts] == [(T0, T0 + 50)]
+            status = report(status, Ending.UNKNOWN, DEDUPES, T0 + n)
+        assert [(doubt.began, doubt.ended) for doubt in status.doubts] == [(T0, T0 + 50)]
 
 
 class TestResendingOnAPromiseToDedupe:
     def test_the_window_leaves_room_for_the_timeout_and_then_settle(self):
-        for terms, margin in [(DEDUPES, 10), (replace(DEDUPES, settle=60), 70)]:
-            doubted = report(NEW, Ending.UNKNOWN, terms)
-            assert rules.start_by(doubted, terms, None) == T0 + 3600 - margin
+        for contract, margin in [(DEDUPES, 10), (replace(DEDUPES, settle=60), 70)]:
+            doubted = report(NEW, Ending.UNKNOWN, contract)
+            assert rules.start_by(doubted, contract, None) == T0 + 3600 - margin
 
     def test_the_window_starts_at_the_first_attempt_that_sent_anything(self):
-        standing = report(NEW, Ending.NOT_APPLIED, DEDUPES, T0, sent=False)
-        standing = report(standing, Ending.NOT_APPLIED, DEDUPES, T0 + 100)
-        standing = report(standing, Ending.UNKNOWN, DEDUPES, T0 + 200)
-        assert rules.start_by(standing, DEDUPES, None) == T0 + 100 + 3590
+        status = report(NEW, Ending.NOT_APPLIED, DEDUPES, T0, sent=False)
+        status = report(status, Ending.NOT_APPLIED, DEDUPES, T0 + 100)
+        status = report(status, Ending.UNKNOWN, DEDUPES, T0 + 200)
+        assert rules.start_by(status, DEDUPES, None) == T0 + 100 + 3590
 
     def test_clearing_a_doubt_does_not_restart_the_window(self):
-        cleared = rules.after_absence(lose(NEW, DEDUPES), Situation(T0 + 3000, DEDUPES))
+        cleared = rules.after_absence(lose(NEW, DEDUPES), DecisionContext(T0 + 3000, DEDUPES))
         assert rules.start_by(lose(cleared, DEDUPES, T0 + 3000), DEDUPES, None) == T0 + 3590
 
     def test_a_turn_outside_the_window_is_unknown_at_once(self):
@@ -135,11 +135,11 @@ class TestResendingOnAPromiseToDedupe:
     @pytest.mark.parametrize(
         ("stored", "current", "block"),
         [
-            (NOTHING, DEDUPES, Block.NO_PROMISE),
-            (DEDUPES, NOTHING, Block.NO_PROMISE),
-            (DEDUPES, replace(DEDUPES, dedupes_for=60), Block.WINDOW_CLOSED),
-            (replace(DEDUPES, dedupes_for=60), DEDUPES, Block.WINDOW_CLOSED),
-            (DEDUPES, replace(DEDUPES, target="elsewhere"), Block.TARGET_CHANGED),
+            (NOTHING, DEDUPES, ResendBlock.NO_PROMISE),
+            (DEDUPES, NOTHING, ResendBlock.NO_PROMISE),
+            (DEDUPES, replace(DEDUPES, dedupes_for=60), ResendBlock.WINDOW_CLOSED),
+            (replace(DEDUPES, dedupes_for=60), DEDUPES, ResendBlock.WINDOW_CLOSED),
+            (DEDUPES, replace(DEDUPES, target="elsewhere"), ResendBlock.TARGET_CHANGED),
         ],
     )
     def test_both_contracts_must_allow_it(self, stored, current, block):
@@ -156,21 +156,21 @@ class TestResendingOnAPromiseToDedupe:
 
 class TestResendingOnAbsence:
     def test_the_lookup_must_begin_after_the_attempts_end_plus_settle(self):
-        for standing, settled in [
+        for status, settled in [
             (report(NEW, Ending.UNKNOWN, LOOKUP), 61),
             (lose(NEW, LOOKUP), 85),
         ]:
-            assert rules.absence_block(standing, LOOKUP, T0 + settled, True) is Block.TOO_EARLY
-            assert rules.absence_block(standing, LOOKUP, T0 + settled + 0.1, True) is None
+            assert rules.absence_block(status, LOOKUP, T0 + settled, True) is ResendBlock.TOO_EARLY
+            assert rules.absence_block(status, LOOKUP, T0 + settled + 0.1, True) is None
 
     @pytest.mark.parametrize(
         ("stored", "current", "trusted", "block"),
         [
-            (LOOKUP, LOOKUP, False, Block.UNTRUSTED),
-            (NOTHING, LOOKUP, True, Block.NO_PROMISE),
-            (LOOKUP, NOTHING, True, Block.NO_PROMISE),
-            (replace(LOOKUP, settle=999), LOOKUP, True, Block.TOO_EARLY),
-            (LOOKUP, replace(LOOKUP, target="elsewhere"), True, Block.TARGET_CHANGED),
+            (LOOKUP, LOOKUP, False, ResendBlock.UNTRUSTED),
+            (NOTHING, LOOKUP, True, ResendBlock.NO_PROMISE),
+            (LOOKUP, NOTHING, True, ResendBlock.NO_PROMISE),
+            (replace(LOOKUP, settle=999), LOOKUP, True, ResendBlock.TOO_EARLY),
+            (LOOKUP, replace(LOOKUP, target="elsewhere"), True, ResendBlock.TARGET_CHANGED),
         ],
     )
     def test_what_it_does_not_prove(self, stored, current, trusted, block):
@@ -188,22 +188,24 @@ def test_a_second_success_reveals_a_duplicate():
     st.sampled_from([NOTHING, DEDUPES, LOOKUP]),
     st.lists(st.tuples(st.sampled_from([*Ending, "lost", "cancel"]), st.integers(1, 2000))),
 )
-def test_nothing_that_may_have_happened_is_called_certain_or_sent_unsafely(terms, steps):
-    standing, now, first_doubt = NEW, T0, None
+def test_nothing_that_may_have_happened_is_called_certain_or_sent_unsafely(contract, steps):
+    status, now, first_doubt = NEW, T0, None
     for step, pause in steps:
         now += pause
-        if standing.state is not State.PENDING or step is Ending.OVERDUE:
+        if status.state is not State.PENDING or step is Ending.OVERDUE:
             break
         if step == "cancel":
-            standing = rules.after_cancel(standing, Situation(now, terms))
-            assert standing.stop is Stop.CANCELLED and standing.state is not State.PENDING
-        elif now >= rules.start_by(standing, terms, None):
-            standing = report(standing, Ending.GIVEN_BACK, terms, now)
-            assert standing.state is State.UNKNOWN
+            status = rules.after_cancel(status, DecisionContext(now, contract))
+            assert status.stop is StopReason.CANCELLED and status.state is not State.PENDING
+        elif now >= rules.start_by(status, contract, None):
+            status = report(status, Ending.GIVEN_BACK, contract, now)
+            assert status.state is State.UNKNOWN
         else:
-            assert first_doubt is None or now + terms.timeout < first_doubt + terms.dedupes_for
+            assert (
+                first_doubt is None or now + contract.timeout < first_doubt + contract.dedupes_for
+            )
             if step in ("lost", Ending.UNKNOWN):
                 first_doubt = first_doubt or now
             lost = step == "lost"
-            standing = lose(standing, terms, now) if lost else report(standing, step, terms, now)
-        assert not (first_doubt and standing.state in (State.FAILED, State.CANCELLED))
+            status = lose(status, contract, now) if lost else report(status, step, contract, now)
+        assert not (first_doubt and status.state in (State.FAILED, State.CANCELLED))

@@ -12,15 +12,23 @@ from outbox.cursors.replay import Replay, everything_from
 from outbox.errors import ActionRefused, CursorNotFound, SchemaMismatch
 from outbox.parsing import suggest
 from outbox.store.cursors import effects, history, rows, upkeep
-from outbox.store.cursors.effects import Made
-from outbox.store.cursors.rows import Act, Address, Image, Kind, Stored, StoredAct, Verdict
+from outbox.store.cursors.effects import RunEffect
+from outbox.store.cursors.rows import (
+    ChangeKind,
+    ChangeRecord,
+    Checkpoint,
+    CursorName,
+    MigrationAnalysis,
+    StoredChange,
+    StoredCursor,
+)
 from outbox.store.sql import BEGIN, BEGIN_READ, Program
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
-class Request(NamedTuple):
-    address: Address
+class ChangeRequest(NamedTuple):
+    address: CursorName
     by: str
     reason: str
     expect_generation: int | None
@@ -31,34 +39,34 @@ class Reprocessed(Struct, frozen=True):
     """The effects that the job made on the stretch that it will go through again."""
 
     counts: dict[str, int]  # by state
-    effects: list[Made]  # the oldest
+    effects: list[RunEffect]  # the oldest
     exact: bool  # False: the history does not place the position, so these may be too many
     pruned: bool  # True: there may be more, which have settled and were pruned
 
 
-class Plan(NamedTuple):
-    kind: Kind
-    after: Image
-    verdict: Verdict | None = None
+class ChangePlan(NamedTuple):
+    kind: ChangeKind
+    after: Checkpoint
+    verdict: MigrationAnalysis | None = None
     reprocessed: Reprocessed | None = None
 
 
 class CursorChange(Struct, frozen=True):
     """`written` is False for a dry run, and for a migration that was made before."""
 
-    kind: Kind
+    kind: ChangeKind
     written: bool
     generation: int  # the cursor's, now
-    before: Image
-    after: Image
-    verdict: Verdict | None
+    before: Checkpoint
+    after: Checkpoint
+    verdict: MigrationAnalysis | None
     reprocessed: Reprocessed | None
 
 
-Planner = Callable[[Stored, list[StoredAct]], Program[Plan]]
+Planner = Callable[[StoredCursor, list[StoredChange]], Program[ChangePlan]]
 
 
-def find(address: Address, *, lock: bool = False) -> Program[Stored]:
+def find(address: CursorName, *, lock: bool = False) -> Program[StoredCursor]:
     if cursor := (yield from (rows.lock if lock else rows.read)(address)):
         return cursor
     cursors = yield from history.cursors()
@@ -71,7 +79,7 @@ def find(address: Address, *, lock: bool = False) -> Program[Stored]:
     raise CursorNotFound(f"There is no cursor {address}. {hint}")
 
 
-def perform(request: Request, planner: Planner) -> Program[CursorChange]:
+def perform(request: ChangeRequest, planner: Planner) -> Program[CursorChange]:
     yield BEGIN_READ() if request.dry_run else BEGIN()
     cursor = yield from find(request.address, lock=not request.dry_run)
     if request.expect_generation not in (None, cursor.generation):
@@ -84,21 +92,23 @@ def perform(request: Request, planner: Planner) -> Program[CursorChange]:
     kind, after, verdict, reprocessed = yield from planner(
         cursor, (yield from rows.lineage(cursor.id))
     )
-    written = not request.dry_run and (kind is not Kind.MIGRATION or after != before)
+    written = not request.dry_run and (kind is not ChangeKind.MIGRATION or after != before)
     if written:
         counts = reprocessed.counts if reprocessed else None
-        act = Act(kind, request.by, request.reason, before, after, verdict, counts)
+        act = ChangeRecord(kind, request.by, request.reason, before, after, verdict, counts)
         yield from upkeep.apply(cursor, act)
     generation = cursor.generation + written
     return CursorChange(kind, written, generation, before, after, verdict, reprocessed)
 
 
 def rewind(
-    to: Any, skip_ahead: bool, limit: int, cursor: Stored, lineage: list[StoredAct]
-) -> Program[Plan]:
+    to: Any, skip_ahead: bool, limit: int, cursor: StoredCursor, lineage: list[StoredChange]
+) -> Program[ChangePlan]:
     now, replay = cursor.image, Replay(to)
-    source_began = _latest(lineage, Kind.SOURCE_CHANGE)
-    schema_began = _latest(lineage, Kind.SOURCE_CHANGE, Kind.MIGRATION, Kind.RESTORE)
+    source_began = _latest(lineage, ChangeKind.SOURCE_CHANGE)
+    schema_began = _latest(
+        lineage, ChangeKind.SOURCE_CHANGE, ChangeKind.MIGRATION, ChangeKind.RESTORE
+    )
     yield from history.walk(cursor, schema_began, replay.visit)
     if not replay.visited and now.position is not None and _form(to) != _form(now.position):
         raise ActionRefused(
@@ -116,21 +126,25 @@ def rewind(
     if ranges is None or not is_ordered or (replay.starts_above and source_began < schema_began):
         ranges, exact = everything_from(source_began), False
     reprocessed = yield from _reprocessed(cursor, ranges, limit, exact=exact)
-    return Plan(Kind.REWIND, structs.replace(now, position=to), reprocessed=reprocessed)
+    return ChangePlan(ChangeKind.REWIND, structs.replace(now, position=to), reprocessed=reprocessed)
 
 
-def migrate(migration: Migration, cursor: Stored, lineage: list[StoredAct]) -> Program[Plan]:
+def migrate(
+    migration: Migration, cursor: StoredCursor, lineage: list[StoredChange]
+) -> Program[ChangePlan]:
     yield from ()
     now = cursor.image
     if now.schema == migration.from_schema:
         position, verdict = migration.apply(now.position)
-        return Plan(Kind.MIGRATION, Image(now.source, migration.to_schema, position), verdict)
+        return ChangePlan(
+            ChangeKind.MIGRATION, Checkpoint(now.source, migration.to_schema, position), verdict
+        )
     for *_, act in _in_force(lineage):
         made = act.verdict and act.verdict.migration == migration.name
         if made and act.after.schema == migration.to_schema:
-            return Plan(Kind.MIGRATION, now, act.verdict)
+            return ChangePlan(ChangeKind.MIGRATION, now, act.verdict)
     if now.schema == migration.to_schema:
-        return Plan(Kind.MIGRATION, now)  # as when the new code created it
+        return ChangePlan(ChangeKind.MIGRATION, now)  # as when the new code created it
     raise SchemaMismatch(
         f"The migration {migration.name!r} starts from the schema {migration.from_schema!r}, but "
         f"the cursor {cursor.address} has {now.schema!r}. Nothing changed. Use a migration that "
@@ -138,7 +152,7 @@ def migrate(migration: Migration, cursor: Stored, lineage: list[StoredAct]) -> P
     )
 
 
-def restore(limit: int, cursor: Stored, lineage: list[StoredAct]) -> Program[Plan]:
+def restore(limit: int, cursor: StoredCursor, lineage: list[StoredChange]) -> Program[ChangePlan]:
     migrations = _in_force(lineage)
     if not migrations or (before := migrations[-1].act.before) is None:
         raise ActionRefused(
@@ -147,43 +161,43 @@ def restore(limit: int, cursor: Stored, lineage: list[StoredAct]) -> Program[Pla
         )
     since = everything_from(migrations[-1].step - 1)
     reprocessed = yield from _reprocessed(cursor, since, limit, exact=True)
-    return Plan(Kind.RESTORE, before, reprocessed=reprocessed)
+    return ChangePlan(ChangeKind.RESTORE, before, reprocessed=reprocessed)
 
 
 def change_source(
-    source: str, schema: str | None, start: Any, cursor: Stored, _: list[StoredAct]
-) -> Program[Plan]:
+    source: str, schema: str | None, start: Any, cursor: StoredCursor, _: list[StoredChange]
+) -> Program[ChangePlan]:
     yield from ()
     if source == cursor.source:
         raise ActionRefused(
             f"The cursor {cursor.address} is on the source {source!r} already. To move its "
             "position, use `outbox cursor rewind`."
         )
-    return Plan(Kind.SOURCE_CHANGE, Image(source, schema or cursor.schema, start))
+    return ChangePlan(ChangeKind.SOURCE_CHANGE, Checkpoint(source, schema or cursor.schema, start))
 
 
 def _reprocessed(
-    cursor: Stored, ranges: list[range], limit: int, *, exact: bool
+    cursor: StoredCursor, ranges: list[range], limit: int, *, exact: bool
 ) -> Program[Reprocessed]:
     counts, listed = yield from effects.made_from(cursor.id, ranges, limit)
     pruned = bool(ranges) and (yield from effects.pruned_since(cursor.id, ranges[0].start))
     return Reprocessed(counts, listed, exact, pruned)
 
 
-def _latest(lineage: list[StoredAct], *kinds: Kind) -> int:
+def _latest(lineage: list[StoredChange], *kinds: ChangeKind) -> int:
     return max((stored.step for stored in lineage if stored.act.kind in kinds), default=0)
 
 
-def _in_force(lineage: list[StoredAct]) -> list[StoredAct]:
+def _in_force(lineage: list[StoredChange]) -> list[StoredChange]:
     """The migrations on the present source that were not taken back."""
-    migrations: list[StoredAct] = []
+    migrations: list[StoredChange] = []
     for stored in lineage:
         match stored.act.kind:
-            case Kind.MIGRATION:
+            case ChangeKind.MIGRATION:
                 migrations.append(stored)
-            case Kind.RESTORE:
+            case ChangeKind.RESTORE:
                 migrations.pop()
-            case Kind.SOURCE_CHANGE:
+            case ChangeKind.SOURCE_CHANGE:
                 migrations.clear()
     return migrations
 

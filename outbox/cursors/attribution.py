@@ -9,12 +9,12 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from weakref import WeakKeyDictionary
 
-from outbox.cursors.progress import Progress
+from outbox.cursors.progress import RunProgress
 from outbox.intents import Receipt
 from outbox.ledger import Ledger
 from outbox.store.cursors import runs
 from outbox.store.cursors.journal import Journal, journal_of
-from outbox.store.cursors.runs import RunId, Write
+from outbox.store.cursors.runs import RunId, WrittenAdvance
 from outbox.store.inserts import Origin
 from outbox.store.sql import Program
 
@@ -22,16 +22,16 @@ Enqueue = Callable[[Origin], Program[list[Receipt]]]
 
 _NO_ORIGIN = Origin()
 _NO_RUN = RunId(0, 0)
-_open_in_process: WeakKeyDictionary[Progress, Ledger] = WeakKeyDictionary()
-_open_here: ContextVar[tuple[Progress, ...]] = ContextVar("outbox_open_runs", default=())
+_open_in_process: WeakKeyDictionary[RunProgress, Ledger] = WeakKeyDictionary()
+_open_here: ContextVar[tuple[RunProgress, ...]] = ContextVar("outbox_open_runs", default=())
 
 
-def enter(progress: Progress, ledger: Ledger) -> None:
+def enter(progress: RunProgress, ledger: Ledger) -> None:
     _open_in_process[progress] = ledger
     _open_here.set((*(run for run in _open_here.get() if run in _open_in_process), progress))
 
 
-def leave(progress: Progress) -> None:
+def leave(progress: RunProgress) -> None:
     _open_in_process.pop(progress, None)
 
 
@@ -48,13 +48,13 @@ def attributed(ledger: Ledger, tx: object, enqueue: Enqueue) -> Program[list[Rec
     return _enqueue(_innermost(ledger), tx, enqueue)
 
 
-def adopt(progress: Progress, write: Write, journal: Journal) -> Program[None]:
+def adopt(progress: RunProgress, write: WrittenAdvance, journal: Journal) -> Program[None]:
     origin = Origin(progress.run.run, write.base)
     if strays := journal.note_advance(origin, write):
         yield from runs.adopt(strays, origin)
 
 
-def _innermost(ledger: Ledger) -> Progress | None:
+def _innermost(ledger: Ledger) -> RunProgress | None:
     here = ledger.database.url, ledger.layout
     for progress in reversed(_open_here.get()):
         its = _open_in_process.get(progress)
@@ -63,7 +63,7 @@ def _innermost(ledger: Ledger) -> Progress | None:
     return None
 
 
-def _enqueue(progress: Progress | None, tx: object, enqueue: Enqueue) -> Program[list[Receipt]]:
+def _enqueue(progress: RunProgress | None, tx: object, enqueue: Enqueue) -> Program[list[Receipt]]:
     journal = journal_of(tx)
     if not journal.watched:
         yield from _catch_up(progress, journal)
@@ -76,7 +76,7 @@ def _enqueue(progress: Progress | None, tx: object, enqueue: Enqueue) -> Program
     return receipts
 
 
-def _catch_up(progress: Progress | None, journal: Journal) -> Program[None]:
+def _catch_up(progress: RunProgress | None, journal: Journal) -> Program[None]:
     """On a bare psycopg connection, only the server knows if the last advance is over."""
     unconfirmed = progress.unconfirmed if progress else None
     if unconfirmed or journal.last_advance:

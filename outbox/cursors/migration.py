@@ -9,7 +9,7 @@ from outbox.cursors.positions import EMPTY, WHOLE, brief, fields, identity, not_
 from outbox.errors import ActionRefused, SettingsError
 from outbox.keys import check_name
 from outbox.secrets import describe_error
-from outbox.store.cursors.rows import Compatibility, Verdict
+from outbox.store.cursors.rows import Compatibility, MigrationAnalysis
 from outbox.store.rows import to_json
 
 
@@ -39,7 +39,7 @@ class Migration:
         if isinstance(self.drops, str):
             raise SettingsError(f"drops is not a list. Write it as [{self.drops!r}].")
 
-    def apply(self, before: Any) -> tuple[Any, Verdict]:
+    def apply(self, before: Any) -> tuple[Any, MigrationAnalysis]:
         """The new position and the verdict on it. Refuses a loss that was not declared."""
         after = self._call(self.convert, before)
         old, new = fields(before), fields(after)
@@ -63,7 +63,7 @@ class Migration:
         compatibility = Compatibility.LOSSLESS
         if lost or (changed and not self.back):
             compatibility = Compatibility.LOSSY if lost else Compatibility.CONVERTED
-        return after, Verdict(self.name, compatibility, lost, moved, changed, added)
+        return after, MigrationAnalysis(self.name, compatibility, lost, moved, changed, added)
 
     def _call(self, function: Callable[[Any], Any], position: Any) -> Any:
         try:

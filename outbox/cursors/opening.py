@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypedDict, get_args
 
 from outbox.cursors import positions
-from outbox.cursors.progress import Progress
+from outbox.cursors.progress import RunProgress
 from outbox.durations import DurationLike, describe_duration
 from outbox.errors import (
     CursorBusy,
@@ -19,8 +19,16 @@ from outbox.ledger import Ledger
 from outbox.parsing import Lease, refuse_unknown, seconds, suggest
 from outbox.states import State
 from outbox.store.cursors import effects, rows, runs
-from outbox.store.cursors.effects import Made
-from outbox.store.cursors.rows import NEVER, Act, Address, Image, Kind, RunState, Stored
+from outbox.store.cursors.effects import RunEffect
+from outbox.store.cursors.rows import (
+    NEVER,
+    ChangeKind,
+    ChangeRecord,
+    Checkpoint,
+    CursorName,
+    RunState,
+    StoredCursor,
+)
 from outbox.store.rows import this_process
 from outbox.store.sql import BEGIN, Program, T, micros
 
@@ -37,7 +45,7 @@ class CursorOptions(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class Policy:
+class RunPolicy:
     declines: bool
     refuses: bool
     lease: float
@@ -45,7 +53,7 @@ class Policy:
     position_type: Any
 
     @classmethod
-    def of(cls, options: CursorOptions) -> "Policy":
+    def of(cls, options: CursorOptions) -> "RunPolicy":
         refuse_unknown(options, CursorOptions.__annotations__, "A cursor")
         patience = options.get("stalled_after")
         if patience is not None:
@@ -67,7 +75,7 @@ def _choice(options: CursorOptions, name: str, kind: object) -> object:
     return value
 
 
-def run_locking(ledger: Ledger, address: Address, program: Program[T]) -> T:
+def run_locking(ledger: Ledger, address: CursorName, program: Program[T]) -> T:
     """Run a program that locks the cursor, and name the cause if the lock never came."""
     began = time.monotonic()
     try:
@@ -84,14 +92,16 @@ def run_locking(ledger: Ledger, address: Address, program: Program[T]) -> T:
 
 
 def open_run(
-    address: Address, start: Image, run: int, policy: Policy
-) -> Program[tuple[Stored, list[Made], Progress]]:
+    address: CursorName, start: Checkpoint, run: int, policy: RunPolicy
+) -> Program[tuple[StoredCursor, list[RunEffect], RunProgress]]:
     """Returns the cursor as it was found, and its unsettled effects. A refusal fences nobody."""
     if policy.declines and (unlocked := (yield from rows.read(address))):
         _decline_if_alive(unlocked)  # without waiting for the live run's transaction
     yield BEGIN()
     while (cursor := (yield from rows.lock(address))) is None:
-        yield from runs.create(address, Act(Kind.CREATED, this_process(), "", None, start))
+        yield from runs.create(
+            address, ChangeRecord(ChangeKind.CREATED, this_process(), "", None, start)
+        )
     yield from _check_identity(cursor, start)
     positions.decode(cursor.position, policy.position_type)
     if policy.declines:
@@ -100,10 +110,10 @@ def open_run(
     if unsettled and policy.refuses:
         raise UnsettledEffects(describe_unsettled(address, unsettled))
     whereabouts = yield from runs.begin(cursor, run, policy.lease, policy.stalled_after)
-    return cursor, unsettled, Progress(runs.RunId(cursor.id, run), cursor.step, whereabouts)
+    return cursor, unsettled, RunProgress(runs.RunId(cursor.id, run), cursor.step, whereabouts)
 
 
-def describe_unsettled(address: Address, unsettled: list[Made]) -> str:
+def describe_unsettled(address: CursorName, unsettled: list[RunEffect]) -> str:
     unknown, first = sum(made.state is State.UNKNOWN for made in unsettled), unsettled[0]
     return (
         f"Earlier runs of the cursor {address} left {unknown:,} unknown and "
@@ -113,7 +123,7 @@ def describe_unsettled(address: Address, unsettled: list[Made]) -> str:
     )
 
 
-def _check_identity(cursor: Stored, wanted: Image) -> Program[None]:
+def _check_identity(cursor: StoredCursor, wanted: Checkpoint) -> Program[None]:
     if cursor.source != wanted.source:
         raise SourceChanged(
             f"The cursor {cursor.address} holds a position in the source {cursor.source!r}, which "
@@ -132,7 +142,7 @@ def _check_identity(cursor: Stored, wanted: Image) -> Program[None]:
         )
 
 
-def _decline_if_alive(cursor: Stored) -> None:
+def _decline_if_alive(cursor: StoredCursor) -> None:
     if cursor.run_state is RunState.RUNNING and cursor.alive_until is not None:
         left = describe_duration((cursor.alive_until - cursor.now) / 1e6)
         raise CursorBusy(

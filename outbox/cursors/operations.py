@@ -7,7 +7,7 @@ from typing import Any, Concatenate, ParamSpec, TypedDict, TypeVar, Unpack
 
 from outbox.actors import who, why
 from outbox.cursors import acts, views
-from outbox.cursors.acts import CursorChange, Planner, Request
+from outbox.cursors.acts import ChangeRequest, CursorChange, Planner
 from outbox.cursors.migration import Migration
 from outbox.cursors.opening import run_locking
 from outbox.cursors.positions import address_of, identity, plain
@@ -17,14 +17,14 @@ from outbox.keys import Key, check_name
 from outbox.ledger import Ledger
 from outbox.store.cursors import effects
 from outbox.store.cursors.effects import Provenance
-from outbox.store.cursors.rows import Address
+from outbox.store.cursors.rows import CursorName
 from outbox.store.sql import BEGIN_READ, Program
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class How(TypedDict, total=False):
+class ChangeOptions(TypedDict, total=False):
     """Only a dry run and a migration need no generation and no reason."""
 
     expect_generation: int | None
@@ -58,29 +58,43 @@ class Cursors:
         return self._ledger.run(effects.provenance(self._ledger.effect_id(destination, key)))
 
     def rewind(
-        self, name: str, *, to: Any, skip_ahead: bool = False, limit: int = 100, **how: Unpack[How]
+        self,
+        name: str,
+        *,
+        to: Any,
+        skip_ahead: bool = False,
+        limit: int = 100,
+        **how: Unpack[ChangeOptions],
     ) -> CursorChange:
         """Move back to the position `to`."""
         planner = partial(acts.rewind, plain(to), skip_ahead, limit)
         return self._run_as_seen(_request(name, **how), planner)
 
-    def migrate(self, name: str, migration: Migration, **how: Unpack[How]) -> CursorChange:
+    def migrate(
+        self, name: str, migration: Migration, **how: Unpack[ChangeOptions]
+    ) -> CursorChange:
         """Convert the position. A second call changes nothing, so it can run at every start."""
         how["reason"] = how.get("reason") or f"{migration.from_schema} to {migration.to_schema}"
         return self._run(_request(name, **how), partial(acts.migrate, migration))
 
-    def restore(self, name: str, *, limit: int = 100, **how: Unpack[How]) -> CursorChange:
+    def restore(self, name: str, *, limit: int = 100, **how: Unpack[ChangeOptions]) -> CursorChange:
         """Take the latest migration back, to the schema and the position that it found."""
         return self._run_as_seen(_request(name, **how), partial(acts.restore, limit))
 
     def change_source(
-        self, name: str, *, source: str, start: Any, schema: str | None = None, **how: Unpack[How]
+        self,
+        name: str,
+        *,
+        source: str,
+        start: Any,
+        schema: str | None = None,
+        **how: Unpack[ChangeOptions],
     ) -> CursorChange:
         """Start over at the position `start` of another source."""
         new = identity(source, "source"), schema and identity(schema, "schema"), plain(start)
         return self._run_as_seen(_request(name, **how), partial(acts.change_source, *new))
 
-    def _run_as_seen(self, request: Request, planner: Planner) -> CursorChange:
+    def _run_as_seen(self, request: ChangeRequest, planner: Planner) -> CursorChange:
         if request.expect_generation is None and not request.dry_run:
             raise ActionRefused(
                 "Say which state you decided on: give the generation that `outbox cursor show` "
@@ -88,11 +102,11 @@ class Cursors:
             )
         return self._run(request, planner)
 
-    def _run(self, request: Request, planner: Planner) -> CursorChange:
+    def _run(self, request: ChangeRequest, planner: Planner) -> CursorChange:
         return run_locking(self._ledger, request.address, acts.perform(request, planner))
 
 
-def _story(address: Address, limit: int) -> Program[CursorStory]:
+def _story(address: CursorName, limit: int) -> Program[CursorStory]:
     yield BEGIN_READ()
     return (yield from views.story((yield from acts.find(address)), limit))
 
@@ -104,9 +118,9 @@ def _request(
     reason: str = "",
     expect_generation: int | None = None,
     dry_run: bool = False,
-) -> Request:
+) -> ChangeRequest:
     words = who(by), "" if dry_run else why(reason)
-    return Request(address_of(name, partition), *words, expect_generation, dry_run)
+    return ChangeRequest(address_of(name, partition), *words, expect_generation, dry_run)
 
 
 def _awaited(

@@ -11,7 +11,7 @@ from outbox.errors import InvalidIntent, SchemaMismatch
 from outbox.keys import check_name, key_text
 from outbox.payloads import encode_json
 from outbox.secrets import describe_error
-from outbox.store.cursors.rows import Address
+from outbox.store.cursors.rows import CursorName
 from outbox.store.rows import to_json
 
 MAX_POSITION_BYTES = 2**20
@@ -19,11 +19,11 @@ WHOLE = "."  # the path of a position that has no fields
 EMPTY: tuple[Any, ...] = (None, [], {})
 
 
-def address_of(name: str, partition: str | int) -> Address:
+def address_of(name: str, partition: str | int) -> CursorName:
     whole_number = isinstance(partition, int) and not isinstance(partition, bool)
     text = str(partition) if whole_number else partition
     part = "" if text == "" else key_text(text if isinstance(text, str) else (text,), "partition")
-    return Address(check_name(name, "cursor name"), part)
+    return CursorName(check_name(name, "cursor name"), part)
 
 
 def identity(text: str, what: str) -> str:

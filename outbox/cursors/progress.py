@@ -1,17 +1,17 @@
 """What a run knows about its own advances, to tell a rollback from a restored database."""
 
 from outbox.store.cursors import runs
-from outbox.store.cursors.runs import RunId, Whereabouts, Write
+from outbox.store.cursors.runs import RunId, ServerIdentity, WrittenAdvance
 from outbox.store.inserts import Origin
 from outbox.store.sql import Program
 
 
-class Progress:
-    def __init__(self, run: RunId, step: int, whereabouts: Whereabouts) -> None:
+class RunProgress:
+    def __init__(self, run: RunId, step: int, whereabouts: ServerIdentity) -> None:
         self.run = run
         self._server, self._site = whereabouts
         self._seen = step  # the highest step that the database has shown as committed
-        self._writes: list[Write] = []  # those of the latest transaction that advanced
+        self._writes: list[WrittenAdvance] = []  # those of the latest transaction that advanced
 
     @property
     def origin(self) -> Origin:
@@ -23,7 +23,7 @@ class Progress:
         return Origin(self.run.run, self._seen)
 
     @property
-    def unconfirmed(self) -> Write | None:
+    def unconfirmed(self) -> WrittenAdvance | None:
         """The latest advance, unless the database has shown it as committed."""
         return next((write for write in self._writes[-1:] if write.step > self._seen), None)
 
@@ -36,7 +36,7 @@ class Progress:
             if write.step > self._seen and (write.committed or write.server != server):
                 write.missed = True
 
-    def accept(self, new: Write) -> Program[bool]:
+    def accept(self, new: WrittenAdvance) -> Program[bool]:
         """Whether `new` follows a step that this run wrote or saw, with no commit gone missing."""
         if new.server != self._server:
             # A restore to this very step may have erased effects that the run has committed since.
@@ -58,7 +58,7 @@ class Progress:
         return True
 
 
-def _was_erased(gone: Write, new: Write) -> Program[bool]:
+def _was_erased(gone: WrittenAdvance, new: WrittenAdvance) -> Program[bool]:
     """Whether the application may believe in an advance that the database does not have."""
     if gone.server != new.server:
         # Another server's account of the old transaction ids proves nothing.

@@ -8,15 +8,21 @@ from contextlib import suppress
 from typing import Any, Self, Unpack
 
 from outbox.cursors import attribution, positions
-from outbox.cursors.opening import CursorOptions, Policy, describe_unsettled, open_run, run_locking
-from outbox.cursors.progress import Progress
+from outbox.cursors.opening import (
+    CursorOptions,
+    RunPolicy,
+    describe_unsettled,
+    open_run,
+    run_locking,
+)
+from outbox.cursors.progress import RunProgress
 from outbox.errors import DatabaseUnavailable, OutboxError, StaleRun
 from outbox.ledger import Ledger
 from outbox.secrets import describe_error, safe_detail
 from outbox.store.cursors import rows, runs
-from outbox.store.cursors.effects import Made
+from outbox.store.cursors.effects import RunEffect
 from outbox.store.cursors.journal import journal_of
-from outbox.store.cursors.rows import Image, RunState
+from outbox.store.cursors.rows import Checkpoint, RunState
 from outbox.store.rows import new_token
 from outbox.store.sql import Program
 from outbox.store.transactions import AsyncTransaction, Transaction
@@ -41,20 +47,20 @@ class _Run:
         partition: str | int,
         **options: Unpack[CursorOptions],
     ) -> None:
-        self._ledger, self._policy = ledger, Policy.of(options)
+        self._ledger, self._policy = ledger, RunPolicy.of(options)
         self._address = positions.address_of(name, partition)
         self._position = self._encode(start)
         identity = positions.identity(source, "source"), positions.identity(schema, "schema")
-        self._start = Image(*identity, positions.decode(self._position, None))
+        self._start = Checkpoint(*identity, positions.decode(self._position, None))
         self._token = new_token()
-        self._progress: Progress | None = None
+        self._progress: RunProgress | None = None
         self._read_at_step = 0  # the step of `_position`
         self._written_step = 0  # the highest that an advance may have committed
         self._stale = ""  # why, once the run is known to be fenced
         self._closed = threading.Event()
         self.run_id = str(self._token)
         self.generation = 0
-        self.unsettled: list[Made] = []  # earlier runs' unknown and failed effects
+        self.unsettled: list[RunEffect] = []  # earlier runs' unknown and failed effects
 
     @property
     def position(self) -> Any:
@@ -64,7 +70,7 @@ class _Run:
             self._ledger.run(self._refresh(progress))
         return positions.decode(self._position, self._policy.position_type)
 
-    def _refresh(self, progress: Progress) -> Program[None]:
+    def _refresh(self, progress: RunProgress) -> Program[None]:
         known_step = self._read_at_step
         stored = yield from rows.read(self._address)
         if stored is None or stored.run != self._token:
@@ -79,7 +85,7 @@ class _Run:
         if stored and (stored.source, stored.schema) == (self._start.source, self._start.schema):
             self._position, self._read_at_step = stored.position, stored.step
 
-    def _open(self) -> Progress:
+    def _open(self) -> RunProgress:
         if self._progress:
             raise OutboxError("A cursor run can be opened once. Call box.cursor(...) again.")
         opening = open_run(self._address, self._start, self._token, self._policy)
@@ -158,7 +164,7 @@ class _Run:
             positions.decode(text, self._policy.position_type)
         return text
 
-    def _opened(self) -> Progress:
+    def _opened(self) -> RunProgress:
         if self._progress is None:
             raise OutboxError(f"The cursor {self._address} is not open. Use it in a `with` block.")
         return self._progress

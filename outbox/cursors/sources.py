@@ -14,7 +14,7 @@ from outbox.durations import DurationLike
 from outbox.errors import SettingsError, SourceChanged
 from outbox.parsing import seconds
 from outbox.store.cursors import tables
-from outbox.store.cursors.tables import IdSequence, Table
+from outbox.store.cursors.tables import IdSequence, SourceTable
 
 if TYPE_CHECKING:
     from outbox.store.database import Source
@@ -112,7 +112,7 @@ class TableReader:
             after = id
         return len(ids)
 
-    def _outwait(self, table: Table, sequence: IdSequence, deadline: float) -> bool:
+    def _outwait(self, table: SourceTable, sequence: IdSequence, deadline: float) -> bool:
         """Make a whole backlog final. A wait that runs out is taken up again by the next read."""
         if self._awaited:
             id = self._awaited[0]
@@ -133,7 +133,7 @@ class TableReader:
                 return False
             time.sleep(_POLL)
 
-    def _table(self) -> Table:
+    def _table(self) -> SourceTable:
         table = self._database.run(tables.find_table(self._name))
         self._identity = self._identity or table.identity
         if table.identity != self._identity:
@@ -143,7 +143,7 @@ class TableReader:
             )
         return table
 
-    def _sequence(self, table: Table, after: int) -> IdSequence:
+    def _sequence(self, table: SourceTable, after: int) -> IdSequence:
         sequence = self._database.run(tables.find_sequence(table, self._column))
         if sequence is None or not sequence.hands_out_in_order:
             raise SettingsError(

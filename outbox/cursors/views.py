@@ -9,9 +9,9 @@ from msgspec import Struct, structs
 from outbox.durations import describe_duration
 from outbox.effects import moment
 from outbox.store.cursors import effects, history, rows
-from outbox.store.cursors.effects import Made
+from outbox.store.cursors.effects import RunEffect
 from outbox.store.cursors.history import Advance, Run
-from outbox.store.cursors.rows import NEVER, Act, RunState, Stored
+from outbox.store.cursors.rows import NEVER, ChangeRecord, RunState, StoredCursor
 from outbox.store.sql import Program
 
 _LEAST_PATIENCE = 600.0
@@ -34,7 +34,7 @@ class CursorInfo(Struct, frozen=True):
     overdue: bool  # it is past its own `stalled_after`
 
 
-class Entry(Act, frozen=True, kw_only=True):
+class LineageEntry(ChangeRecord, frozen=True, kw_only=True):
     """One act in a cursor's lineage. `generation` is the one that it began."""
 
     at: datetime
@@ -42,10 +42,10 @@ class Entry(Act, frozen=True, kw_only=True):
 
 
 class CursorStory(CursorInfo, frozen=True):
-    history: list[Entry]  # oldest first
+    history: list[LineageEntry]  # oldest first
     runs: list[Run]  # newest first, as are the advances
     advances: list[Advance]
-    unsettled: list[Made]
+    unsettled: list[RunEffect]
 
 
 def listing(name: str | None) -> Program[list[CursorInfo]]:
@@ -55,7 +55,7 @@ def listing(name: str | None) -> Program[list[CursorInfo]]:
     return found
 
 
-def _info(cursor: Stored) -> Program[CursorInfo]:
+def _info(cursor: StoredCursor) -> Program[CursorInfo]:
     quiet, allowed = (cursor.now - cursor.moved_at) / 1e6, cursor.stalled_after
     overdue = allowed is not None and allowed != NEVER and quiet > allowed / 1e6
     stalled = overdue or (allowed != NEVER and cursor.run_state in (RunState.DIED, RunState.FAILED))
@@ -78,9 +78,9 @@ def _info(cursor: Stored) -> Program[CursorInfo]:
     )
 
 
-def story(cursor: Stored, limit: int) -> Program[CursorStory]:
+def story(cursor: StoredCursor, limit: int) -> Program[CursorStory]:
     entries = [
-        Entry(**structs.asdict(act), at=moment(at / 1e6), generation=generation)
+        LineageEntry(**structs.asdict(act), at=moment(at / 1e6), generation=generation)
         for generation, _, at, act in (yield from rows.lineage(cursor.id))
     ]
     return CursorStory(
@@ -107,7 +107,7 @@ def _has_lost_its_rhythm(runs: list[Run], quiet: float, now: datetime) -> bool:
     return min(quiet, (now - ends[0]).total_seconds()) > max(patience, _LEAST_PATIENCE)
 
 
-def _why_stalled(cursor: Stored, quiet: float) -> str:
+def _why_stalled(cursor: StoredCursor, quiet: float) -> str:
     state = cursor.run_state
     if state is None:
         run = "no run has opened it since an operator changed it"

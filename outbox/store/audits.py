@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from outbox import rules
 from outbox.states import NEW, State
-from outbox.store.changes import Entry, begin_change
+from outbox.store.changes import LockedEffect, begin_change
 from outbox.store.outcomes import recover_entry
-from outbox.store.rows import STANDING_JOIN
+from outbox.store.rows import STATUS_JOIN
 from outbox.store.sql import Program, Sql
 
 # The fingerprint of an adopted effect. Nobody knows what it was sent with, so any payload matches.
@@ -24,7 +24,7 @@ _ADOPT = Sql(
 _BY_IDS = Sql(
     f"""SELECT CAST(e.id AS text), e.seq, e.destination, e.key,
         coalesce(s.state, '') = 'succeeded'
-    FROM {{wanted}} JOIN {{effects}} e ON e.id = wanted.id {STANDING_JOIN}""",
+    FROM {{wanted}} JOIN {{effects}} e ON e.id = wanted.id {STATUS_JOIN}""",
     wanted="id uuid",
 )
 _SUCCESSES = Sql("""
@@ -34,7 +34,7 @@ _SUCCESSES = Sql("""
 """)
 
 
-class Known(NamedTuple):
+class LedgerMatch(NamedTuple):
     seq: int
     destination: str
     key: str
@@ -53,8 +53,8 @@ class Adoption(NamedTuple):
     evidence: str
 
 
-def by_ids(ids: Collection[str]) -> Program[dict[str, Known]]:
-    return {id: Known(*rest) for id, *rest in (yield _BY_IDS(wanted=list(ids)))}
+def by_ids(ids: Collection[str]) -> Program[dict[str, LedgerMatch]]:
+    return {id: LedgerMatch(*rest) for id, *rest in (yield _BY_IDS(wanted=list(ids)))}
 
 
 def successes(destination: str, after: int, limit: int) -> Program[list[Success]]:
@@ -71,7 +71,7 @@ def settle(
     for seq, entry in change.entries.items():
         recover_entry(change, entry)
         if entry.shown_state in states:
-            change.apply(entry, rules.after_found(entry.standing), "audited", actor, evidence[seq])
+            change.apply(entry, rules.after_found(entry.status), "audited", actor, evidence[seq])
             settled.add(seq)
     yield from change.save()
     return settled
@@ -84,7 +84,7 @@ def adopt(destination: str, records: Collection[Adoption], actor: str) -> Progra
     found = [(record.id, record.key) for record in records]
     added = yield _ADOPT(destination=destination, fingerprint=ANY_CONTENT, payload=b"", found=found)
     for id, seq in added:
-        entry = change.entries[seq] = Entry(
+        entry = change.entries[seq] = LockedEffect(
             seq=seq,
             ordering_key=None,
             by_caller=True,
@@ -92,7 +92,7 @@ def adopt(destination: str, records: Collection[Adoption], actor: str) -> Progra
             expires_at=None,
             size=0,
             loaded=NEW,
-            standing=NEW,
+            status=NEW,
             check_at=None,
             claim=None,
             id=id,

@@ -10,7 +10,7 @@ from outbox.store.changes import begin_change
 from outbox.store.claims import IS_OPEN_ON_POSTGRESQL, Claim
 from outbox.store.inserts import Origin
 from outbox.store.marks import MARK_CLAIM
-from outbox.store.rows import EFFECT_COLUMNS, STANDING_JOIN, read_standing
+from outbox.store.rows import EFFECT_COLUMNS, STATUS_JOIN, read_status
 from outbox.store.sql import (
     BEGIN,
     DURABLY,
@@ -23,11 +23,11 @@ from outbox.store.sql import (
 )
 
 
-class Barred(OutboxError):
+class ClaimRefused(OutboxError):
     """Nothing was claimed: the destination is paused, or the claim's gate is shut."""
 
 
-class Place(NamedTuple):
+class StepPosition(NamedTuple):
     """A numbered slot in a job or an agent's turn. The first call to take it keeps it."""
 
     job: str
@@ -35,16 +35,16 @@ class Place(NamedTuple):
     is_step: bool
 
 
-class Call(NamedTuple):
+class NewCall(NamedTuple):
     id: str
     destination: str
     key: str
     fingerprint: bytes
     payload: bytes
-    place: Place | None
+    place: StepPosition | None
 
 
-class Seen(NamedTuple):
+class CallSnapshot(NamedTuple):
     """An effect as one statement saw it. Times are seconds on the database's clock."""
 
     effect: Effect
@@ -62,17 +62,17 @@ class Seen(NamedTuple):
 
     @property
     def due_in(self) -> float:
-        return max(0.0, (self.effect.standing.due_at or 0.0) - self.now)
+        return max(0.0, (self.effect.status.due_at or 0.0) - self.now)
 
     @property
     def is_free(self) -> bool:
         return self.effect.state is State.PENDING and not self.due_in
 
 
-class Begun(NamedTuple):
+class FirstClaimResult(NamedTuple):
     """No `seen` and no `holder` means that a racer's write is not visible yet."""
 
-    seen: Seen | None
+    seen: CallSnapshot | None
     holder: str | None = None  # the destination that the call's place was found to be held by
     was_disputed: bool = False
 
@@ -97,7 +97,7 @@ _FOUND = f"""SELECT {EFFECT_COLUMNS}, s.standing, s.claim, s.result, e.fingerpri
             WHERE destination = e.destination AND seqs = '[' || e.seq || ']'
         ) END,
         CASE WHEN s.state = 'failed' THEN (SELECT error FROM {{rejections}} WHERE seq = e.seq) END
-    FROM {{effects}} e {STANDING_JOIN} WHERE e.id = :id"""
+    FROM {{effects}} e {STATUS_JOIN} WHERE e.id = :id"""
 _FIND = Sql(f"SELECT {{now}}, found.* FROM ({_FOUND}) AS found")
 _HOLDER = """SELECT destination, mismatch IS NOT NULL AS disputed FROM {places}
     WHERE job = :job AND number = :number"""
@@ -161,7 +161,7 @@ _PRUNE_REJECTIONS = Sql("""DELETE FROM {rejections} AS r
     WHERE NOT EXISTS (SELECT 1 FROM {effects} WHERE seq = r.seq AND key <> '') RETURNING 1""")
 
 
-def begin(layout: Layout, call: Call, claim: Claim, origin: Origin) -> Program[Begun]:
+def begin(layout: Layout, call: NewCall, claim: Claim, origin: Origin) -> Program[FirstClaimResult]:
     """Find the effect. If there is none, add it and fill `claim` with it, in one commit."""
     given = call._asdict() | origin._asdict() | (call.place._asdict() if call.place else {})
     if layout.postgresql:
@@ -169,39 +169,39 @@ def begin(layout: Layout, call: Call, claim: Claim, origin: Origin) -> Program[B
             **given | claim.columns(), lease=micros(claim.lease)
         )
         if is_open is False:
-            raise Barred
+            raise ClaimRefused
         if (yield from has_stepped(row[0])):
             yield from steady_time()
             if seq is None:
-                return Begun(None)
+                return FirstClaimResult(None)
         if seq is not None:
-            return Begun(_hold_new(call, claim, seq, row[0]))
-        return Begun(None if row[1] is None else _seen(row), holder, bool(disputed))
+            return FirstClaimResult(_hold_new(call, claim, seq, row[0]))
+        return FirstClaimResult(None if row[1] is None else _seen(row), holder, bool(disputed))
 
     seen = yield from find(call.id)
     if seen and (yield from has_stepped(micros(seen.now))):
         yield from steady_time()
-        return Begun(None)
+        return FirstClaimResult(None)
     holders = (yield _READ_HOLDER(**given)) if call.place else ()
     if seen or holders:
-        return Begun(seen, *(holders[0] if holders else ()))
+        return FirstClaimResult(seen, *(holders[0] if holders else ()))
     yield BEGIN()
     yield from _require_open(claim)
     if call.place and not (yield _SQLITE_ADD_PLACE(**given)):
-        return Begun(None)
+        return FirstClaimResult(None)
     for seq, now in (yield _SQLITE_ADD_EFFECT(**given)):
         yield from has_stepped(now)  # a new call needs no answer, but later ones compare with this
         yield from claims.store(claim, {seq: None}, now)
-        return Begun(_hold_new(call, claim, seq, now))
-    return Begun(None)
+        return FirstClaimResult(_hold_new(call, claim, seq, now))
+    return FirstClaimResult(None)
 
 
-def find(id: str) -> Program[Seen | None]:
+def find(id: str) -> Program[CallSnapshot | None]:
     rows = yield _FIND(id=id)
     return _seen(rows[0]) if rows else None
 
 
-def take(call: Call, seq: int, claim: Claim) -> Program[Seen | None]:
+def take(call: NewCall, seq: int, claim: Claim) -> Program[CallSnapshot | None]:
     """Recover the effect's lapsed claim. Then fill `claim` with it, if it may be performed."""
     change = yield from begin_change(call.destination, [seq])
     for entry in change.entries.values():
@@ -235,10 +235,10 @@ def succeed(layout: Layout, claim: Claim, seq: int, result: str | None) -> Progr
 
 def report(
     effect: Effect, claim: Claim, outcome: Outcome, rejection: str | None = None
-) -> Program[Seen | None]:
+) -> Program[CallSnapshot | None]:
     """Record an outcome by the rules. Returns the effect as that leaves it."""
-    reports = [outcomes.Report(claim, effect.seq, outcome)]
-    yield from outcomes.record(effect.destination, reports, _NO_BUDGET, claim.terms)
+    reports = [outcomes.AttemptOutcome(claim, effect.seq, outcome)]
+    yield from outcomes.record(effect.destination, reports, _NO_BUDGET, claim.contract)
     if rejection is not None:
         yield _SAVE_REJECTION(seq=effect.seq, error=rejection)
     return (yield from find(effect.id_text))
@@ -255,28 +255,28 @@ def prune_rejections() -> Program[int]:
 
 def _require_open(claim: Claim) -> Program[None]:
     if not (yield from claims.is_open(claim)):
-        raise Barred
+        raise ClaimRefused
 
 
 def _repeats_are_harmless(claim: Claim) -> bool:
-    return claim.terms.dedupes_for == FOREVER
+    return claim.contract.dedupes_for == FOREVER
 
 
-def _hold_new(call: Call, claim: Claim, seq: int, now: int) -> Seen:
+def _hold_new(call: NewCall, claim: Claim, seq: int, now: int) -> CallSnapshot:
     effect = Effect(
         seq, call.id, call.destination, call.key, call.payload, True, None, None, now, None
     )
     claim.fill({seq: None}, [effect], now)
     at = now / 1e6
-    return Seen(effect, call.fingerprint, True, at, None, at + claim.lease, None, at)
+    return CallSnapshot(effect, call.fingerprint, True, at, None, at + claim.lease, None, at)
 
 
-def _seen(row: Any) -> Seen:
+def _seen(row: Any) -> CallSnapshot:
     now, *columns, stored, first_claim, result = row[:-6]
     fingerprint, by_caller, changed_at, check_at, lease_until, rejection = row[-6:]
-    effect, standing = Effect(*columns), read_standing(stored, first_claim)
-    effect.body, effect.standing, effect.result_json = bytes(effect.body), standing, result
-    if lease_until is None or standing.state is not State.PENDING:
-        effect.state = standing.state
+    effect, status = Effect(*columns), read_status(stored, first_claim)
+    effect.body, effect.status, effect.result_json = bytes(effect.body), status, result
+    if lease_until is None or status.state is not State.PENDING:
+        effect.state = status.state
     times = changed_at / 1e6, check_at and check_at / 1e6, lease_until and lease_until / 1e6
-    return Seen(effect, bytes(fingerprint), bool(by_caller), *times, rejection, now / 1e6)
+    return CallSnapshot(effect, bytes(fingerprint), bool(by_caller), *times, rejection, now / 1e6)

@@ -4,18 +4,18 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from outbox.rules import Situation, Try, settled_at
+from outbox.rules import AttemptRecord, DecisionContext, settled_at
 from outbox.secrets import safe_detail
-from outbox.states import CLOSED, NEW, Standing, State, Terms
+from outbox.states import CLOSED, NEW, Contract, EffectStatus, State
 from outbox.store import lines
 from outbox.store.locking import begin_locked
 from outbox.store.rows import (
     CLAIM_COLUMNS,
-    STANDING_JOIN,
+    STATUS_JOIN,
     StoredClaim,
     member_columns,
     read_claims,
-    read_standing,
+    read_status,
     to_json,
 )
 from outbox.store.sql import Program, Sql, micros
@@ -49,7 +49,7 @@ _DISTURB = Sql(
 _LOAD = Sql(
     f"""SELECT e.seq, e.ordering_key, e.by_caller, e.due_at, e.expires_at, length(e.payload),
         s.standing, s.claim, s.check_at, CAST(e.id AS text), e.created_at, e.key = ''
-    FROM {{wanted}} PROBE {{effects}} e ON (e.seq = wanted.seq) {STANDING_JOIN}
+    FROM {{wanted}} PROBE {{effects}} e ON (e.seq = wanted.seq) {STATUS_JOIN}
     WHERE e.destination = :destination""",
     wanted="seq bigint",
 )
@@ -92,7 +92,7 @@ _SAVE_WAITS = Sql(
 )
 
 
-class Turns(NamedTuple):
+class NextDue(NamedTuple):
     """The earliest turns that a change put into the unordered and the ordered queue, in µs."""
 
     now: int = 0
@@ -101,7 +101,7 @@ class Turns(NamedTuple):
 
 
 @dataclass(slots=True)
-class Entry:
+class LockedEffect:
     """One effect under change. Assign `standing`, or let `Change.apply` also log the event."""
 
     seq: int
@@ -110,8 +110,8 @@ class Entry:
     enqueued_due: int
     expires_at: float | None
     size: int
-    loaded: Standing
-    standing: Standing
+    loaded: EffectStatus
+    status: EffectStatus
     check_at: int | None
     claim: StoredClaim | None
     id: str
@@ -122,15 +122,15 @@ class Entry:
 
     @property
     def shown_state(self) -> State:
-        running = self.claim is not None and self.standing.state is State.PENDING
-        return State.RUNNING if running else self.standing.state
+        running = self.claim is not None and self.status.state is State.PENDING
+        return State.RUNNING if running else self.status.state
 
 
 @dataclass(slots=True)
 class Change:
     destination: str
     now_micros: int
-    entries: dict[int, Entry]
+    entries: dict[int, LockedEffect]
     _events: list[tuple[object, ...]] = field(default_factory=list)
     _shrunk: dict[int, StoredClaim] = field(default_factory=dict)
 
@@ -138,16 +138,18 @@ class Change:
     def now(self) -> float:
         return self.now_micros / 1e6
 
-    def find(self, seq: int, id: str | None) -> Entry | None:
+    def find(self, seq: int, id: str | None) -> LockedEffect | None:
         """The effect that was read earlier. A restore can erase it and give its seq to another."""
         entry = self.entries.get(seq)
         return entry if entry is not None and id in (None, entry.id) else None
 
-    def situation(self, entry: Entry, terms: Terms | None) -> Situation:
+    def context(self, entry: LockedEffect, contract: Contract | None) -> DecisionContext:
         ordered, claimed = entry.ordering_key is not None, entry.claim is not None
-        return Situation(self.now, terms, entry.expires_at, ordered, claimed, entry.by_caller)
+        return DecisionContext(
+            self.now, contract, entry.expires_at, ordered, claimed, entry.by_caller
+        )
 
-    def release(self, entry: Entry) -> None:
+    def release(self, entry: LockedEffect) -> None:
         """Take the effect out of its claim."""
         assert entry.claim is not None
         del entry.claim.members[entry.seq]
@@ -156,25 +158,25 @@ class Change:
 
     def apply(
         self,
-        entry: Entry,
-        standing: Standing,
+        entry: LockedEffect,
+        status: EffectStatus,
         kind: str,
         actor: str,
         detail: str = "",
         *,
-        attempt: Try | None = None,
+        attempt: AttemptRecord | None = None,
         before: State | None = None,
     ) -> None:
         """Give the effect a new standing, and say in its history how it came by it."""
         before = before or entry.shown_state
-        entry.standing = standing
-        about: tuple[int | None, int | None, int] = (None, None, standing.attempts)
+        entry.status = status
+        about: tuple[int | None, int | None, int] = (None, None, status.attempts)
         if attempt is not None:
             about = (micros(attempt.began), attempt.claim, attempt.number)
         words = safe_detail(actor), safe_detail(detail)
         self._events.append((entry.seq, *about, kind, before, entry.shown_state, *words))
 
-    def save(self) -> Program[Turns]:
+    def save(self) -> Program[NextDue]:
         destination, now = self.destination, self.now_micros
         rest = [(c.token, *member_columns(c.members)) for c in self._shrunk.values() if c.members]
         if rest:
@@ -184,25 +186,23 @@ class Change:
 
         changed, waiting, left, joining = [], [], [], []
         for entry in self.entries.values():
-            standing, key, seq = entry.standing, entry.ordering_key, entry.seq
-            due, tried = _due(entry), entry.loaded is not NEW or standing != NEW
-            if standing != entry.loaded or entry.next_check is not None:
+            status, key, seq = entry.status, entry.ordering_key, entry.seq
+            due, tried = _due(entry), entry.loaded is not NEW or status != NEW
+            if status != entry.loaded or entry.next_check is not None:
                 check_at, result = self._check_at(entry), None if entry.pruned else entry.result
-                changed.append((seq, standing.state, due, check_at, to_json(standing), result))
+                changed.append((seq, status.state, due, check_at, to_json(status), result))
             if due is not None and entry.claim is None and not entry.by_caller:
                 waiting.append((due, seq, entry.size, key is not None, tried, key))
-            if key is not None and standing != entry.loaded:
+            if key is not None and status != entry.loaded:
                 left.append((key, _place_in_line(seq, entry.loaded)))
-                if standing.state not in CLOSED:
-                    joining.append(
-                        (key, _place_in_line(seq, standing), seq, due, entry.size, tried)
-                    )
+                if status.state not in CLOSED:
+                    joining.append((key, _place_in_line(seq, status), seq, due, entry.size, tried))
         if changed:
             yield _SAVE_STANDINGS(destination=destination, now=now, changed=changed)
         if parked := [
             (entry.seq, wait.seq, wait.state, wait.until and micros(wait.until))
             for entry in self.entries.values()
-            if (wait := entry.standing.wait) and wait != entry.loaded.wait
+            if (wait := entry.status.wait) and wait != entry.loaded.wait
         ]:
             yield _SAVE_WAITS(destination=destination, parked=parked)
         if self._events:
@@ -216,17 +216,17 @@ class Change:
 
         ordered_turns = [row[0] for row in waiting if row[3]] + ([head_turn] if head_turn else [])
         unordered = min((row[0] for row in waiting if not row[3]), default=None)
-        return Turns(now, unordered, min(ordered_turns, default=None))
+        return NextDue(now, unordered, min(ordered_turns, default=None))
 
-    def _check_at(self, entry: Entry) -> int | None:
-        standing = entry.standing
-        if not standing.doubts or standing.state in CLOSED:
+    def _check_at(self, entry: LockedEffect) -> int | None:
+        status = entry.status
+        if not status.doubts or status.state in CLOSED:
             return None
         if entry.next_check is not None:
             return micros(entry.next_check)
-        if standing.state is State.UNKNOWN:
+        if status.state is State.UNKNOWN:
             return self.now_micros
-        return entry.check_at or micros(settled_at(standing, None) + _CHECK_PENDING_AFTER)
+        return entry.check_at or micros(settled_at(status, None) + _CHECK_PENDING_AFTER)
 
 
 def begin_change(
@@ -251,17 +251,17 @@ def begin_change(
     entries = {}
     for row in (yield _LOAD(destination=destination, wanted=wanted)):
         seq, key, by_caller, due_at, expires_at, size, stored, first_claim, check_at, *born = row
-        standing = read_standing(stored, first_claim)
+        status = read_status(stored, first_claim)
         expiry = None if expires_at is None else expires_at / 1e6
-        entries[seq] = Entry(
+        entries[seq] = LockedEffect(
             seq,
             key,
             by_caller,
             due_at,
             expiry,
             size,
-            standing,
-            standing,
+            status,
+            status,
             check_at,
             holders.get(seq),
             born[0],
@@ -271,11 +271,11 @@ def begin_change(
     return Change(destination, now, entries)
 
 
-def _due(entry: Entry) -> int | None:
-    if entry.standing.state is not State.PENDING or entry.standing.wait:
+def _due(entry: LockedEffect) -> int | None:
+    if entry.status.state is not State.PENDING or entry.status.wait:
         return None
-    return entry.enqueued_due if entry.standing.due_at is None else micros(entry.standing.due_at)
+    return entry.enqueued_due if entry.status.due_at is None else micros(entry.status.due_at)
 
 
-def _place_in_line(seq: int, standing: Standing) -> int:
-    return seq + lines.FRONT if standing.attempts else seq
+def _place_in_line(seq: int, status: EffectStatus) -> int:
+    return seq + lines.FRONT if status.attempts else seq

@@ -12,8 +12,8 @@ from outbox.effects import Answer, CantTell, Effect, Found
 from outbox.explain import ABSENCE_NOTES
 from outbox.results import stored_result
 from outbox.secrets import safe_detail
-from outbox.states import CLOSED, Terms
-from outbox.store.changes import Change, Entry, begin_change
+from outbox.states import CLOSED, Contract
+from outbox.store.changes import Change, LockedEffect, begin_change
 from outbox.store.locking import begin_locked
 from outbox.store.sql import Program, Sql, micros
 
@@ -37,22 +37,22 @@ _KNOWN_APPLIED = Sql("""
 """)
 
 
-class Finding(StrEnum):
+class LookupResult(StrEnum):
     APPLIED = "applied"
     ABSENT = "absent"
     TOO_EARLY = "too_early"
     CANT_TELL = "cant_tell"
 
 
-class Checked(NamedTuple):
+class LookupAnswer(NamedTuple):
     effect: Effect  # as it was when the lookup began
     answer: Answer
 
 
-class Pass(NamedTuple):
+class LookupRound(NamedTuple):
     """What one round of lookups has in common."""
 
-    terms: Terms
+    contract: Contract
     began: float
     trusted: bool
     actor: str
@@ -78,21 +78,25 @@ def known_applied(destination: str, now: float, settle: float) -> Program[list[i
     return list(dict.fromkeys(seqs))
 
 
-def judge(checked: Checked, within: Pass) -> tuple[Finding, str]:
+def judge(checked: LookupAnswer, within: LookupRound) -> tuple[LookupResult, str]:
     """What an answer amounts to, and why if it settles nothing."""
     effect, answer = checked
     if isinstance(answer, Found):
-        return Finding.APPLIED, ""
+        return LookupResult.APPLIED, ""
     if isinstance(answer, CantTell):
-        return Finding.CANT_TELL, safe_detail(f"The lookup can't tell: {answer.reason}")
-    block = rules.absence_block(effect.standing, within.terms, within.began, within.trusted)
+        return LookupResult.CANT_TELL, safe_detail(f"The lookup can't tell: {answer.reason}")
+    block = rules.absence_block(effect.status, within.contract, within.began, within.trusted)
     if block is None:
-        return Finding.ABSENT, ""
-    finding = Finding.TOO_EARLY if block is rules.Block.TOO_EARLY else Finding.CANT_TELL
+        return LookupResult.ABSENT, ""
+    finding = (
+        LookupResult.TOO_EARLY if block is rules.ResendBlock.TOO_EARLY else LookupResult.CANT_TELL
+    )
     return finding, ABSENCE_NOTES[block]
 
 
-def record(destination: str, answers: Sequence[Checked], within: Pass) -> Program[Counter[Finding]]:
+def record(
+    destination: str, answers: Sequence[LookupAnswer], within: LookupRound
+) -> Program[Counter[LookupResult]]:
     change = yield from begin_change(destination, [effect.seq for effect, _ in answers])
     findings = Counter(
         _apply(change, entry, checked, within)
@@ -103,33 +107,35 @@ def record(destination: str, answers: Sequence[Checked], within: Pass) -> Progra
     return findings
 
 
-def _apply(change: Change, entry: Entry, checked: Checked, within: Pass) -> Finding:
-    standing, asked_about = entry.standing, checked.effect.standing
+def _apply(
+    change: Change, entry: LockedEffect, checked: LookupAnswer, within: LookupRound
+) -> LookupResult:
+    status, asked_about = entry.status, checked.effect.status
     finding, note = judge(checked, within)
     if isinstance(checked.answer, Found):
-        if standing.applied_by is None and standing != (found := rules.after_found(standing)):
+        if status.applied_by is None and status != (found := rules.after_found(status)):
             entry.result, problem = stored_result(checked.answer.result)
             change.apply(entry, found, "found", within.actor, problem)
         return finding
-    if standing.state in CLOSED or not standing.doubts:
+    if status.state in CLOSED or not status.doubts:
         return finding
 
     # The answer speaks only for the attempts that had ended when the question was asked.
-    moved_on = (standing.attempts, standing.doubts) != (asked_about.attempts, asked_about.doubts)
-    if finding is Finding.ABSENT and (moved_on or entry.claim is not None):
-        finding, note = Finding.TOO_EARLY, ABSENCE_NOTES[rules.Block.TOO_EARLY]
-    if finding is Finding.ABSENT:
-        cleared = rules.after_absence(standing, change.situation(entry, within.terms))
+    moved_on = (status.attempts, status.doubts) != (asked_about.attempts, asked_about.doubts)
+    if finding is LookupResult.ABSENT and (moved_on or entry.claim is not None):
+        finding, note = LookupResult.TOO_EARLY, ABSENCE_NOTES[rules.ResendBlock.TOO_EARLY]
+    if finding is LookupResult.ABSENT:
+        cleared = rules.after_absence(status, change.context(entry, within.contract))
         change.apply(entry, cleared, "absent", within.actor)
         return finding
 
-    noted = replace(standing, lookup_note=note)
-    if standing.lookup_note:
-        entry.standing = noted  # one line of history for a run of fruitless lookups
+    noted = replace(status, lookup_note=note)
+    if status.lookup_note:
+        entry.status = noted  # one line of history for a run of fruitless lookups
     else:
         change.apply(entry, noted, finding, within.actor, note)
-    age = change.now - max(doubt.began for doubt in standing.doubts)
+    age = change.now - max(doubt.began for doubt in status.doubts)
     entry.next_check = change.now + min(max(age / 2, _SHORTEST_PAUSE), _LONGEST_PAUSE)
-    if within.began <= (settled := rules.settled_at(standing, within.terms)):
+    if within.began <= (settled := rules.settled_at(status, within.contract)):
         entry.next_check = min(entry.next_check, settled + 0.01)
     return finding

@@ -6,22 +6,22 @@ from itertools import accumulate
 
 from outbox.effects import Effect
 from outbox.errors import DatabaseUnavailable
-from outbox.states import Terms
+from outbox.states import Contract
 from outbox.store import lines, marks
 from outbox.store.locking import LINES, begin_locked
-from outbox.store.permits import Permits
+from outbox.store.permits import RateLimit
 from outbox.store.rows import (
     EFFECT_COLUMNS,
     member_columns,
     new_token,
-    read_standing,
+    read_status,
     to_json,
 )
 from outbox.store.sites import SITE as SITE  # migration 0001 imports it from here
 from outbox.store.sql import COMMIT, DURABLY, Layout, Program, Sql, has_stepped, micros, steady_time
 
 _LATE_COMMITS = 250_000  # µs to look back once the queue is empty
-_NO_GATE = marks.Gate()
+_NO_GATE = marks.ClaimGate()
 
 
 @dataclass(eq=False, slots=True)
@@ -30,7 +30,7 @@ class Claim:
 
     destination: str
     holder: str
-    terms: Terms
+    contract: Contract
     lease: float
     asked_at: float  # on the holder's clock, before the claim was written
     token: int = field(default_factory=new_token)
@@ -40,7 +40,7 @@ class Claim:
     good_until: float = 0.0  # on the holder's clock; 0 once the claim is known to be lost
     mean_size: int = 0
     ids: dict[int, str] = field(default_factory=dict)  # after a restore, a seq can be another's
-    gate: marks.Gate = _NO_GATE
+    gate: marks.ClaimGate = _NO_GATE
 
     def extend(self, asked_at: float) -> None:
         """The database granted a lease that was asked for then. Clocks drift, so keep a margin."""
@@ -52,7 +52,7 @@ class Claim:
 
     def columns(self) -> dict[str, object]:
         named = {"token": self.token, "destination": self.destination, "holder": self.holder}
-        return named | {"terms": to_json(self.terms)} | self.gate._asdict()
+        return named | {"terms": to_json(self.contract)} | self.gate._asdict()
 
     def fill(self, members: dict[int, str | None], effects: list[Effect], now: int) -> None:
         self.members, self.claimed_at = members, now / 1e6
@@ -62,7 +62,7 @@ class Claim:
 
 
 @dataclass(slots=True)
-class Want:
+class ClaimRequest:
     """What to claim. `floor` skips the index entries of rows that are long gone."""
 
     ordered: bool
@@ -76,7 +76,7 @@ class Want:
 
 
 @dataclass(slots=True)
-class Taken:
+class ClaimResult:
     effects: list[Effect]
     floor: int
     more: bool
@@ -147,27 +147,29 @@ _RENEW = Sql(
 )
 
 
-def take(layout: Layout, claim: Claim, want: Want) -> Program[Taken]:
+def take(layout: Layout, claim: Claim, request: ClaimRequest) -> Program[ClaimResult]:
     """Fill `claim` with due effects. If there are none, no claim is stored."""
-    at_once = layout.postgresql and not want.ordered
-    if at_once and want.per_second is None:
-        return (yield from _take_at_once(claim, want, want.limit))
+    at_once = layout.postgresql and not request.ordered
+    if at_once and request.per_second is None:
+        return (yield from _take_at_once(claim, request, request.limit))
     now = yield from begin_locked(claim.destination, LINES)
     if not (yield from is_open(claim)):
-        return Taken([], want.floor, False)
-    permits = yield from Permits.read(claim.destination, want.per_second, now)
-    limit = permits.allow(want.limit)
+        return ClaimResult([], request.floor, False)
+    permits = yield from RateLimit.read(claim.destination, request.per_second, now)
+    limit = permits.allow(request.limit)
     if not limit:
-        return Taken([], want.floor, True, (yield from permits.use(0)))
+        return ClaimResult([], request.floor, True, (yield from permits.use(0)))
     if at_once:
-        taken = yield from _take_at_once(claim, want, limit)
+        taken = yield from _take_at_once(claim, request, limit)
         taken.wait = yield from permits.use(len(taken.effects))
         return taken
 
-    choice = yield from _choose(claim.destination, want, limit, now)
+    choice = yield from _choose(claim.destination, request, limit, now)
     wait = yield from permits.use(len(choice.members))
     effects = (yield from _take_chosen(claim, choice, now)) if choice.members else []
-    return Taken(effects, choice.floor if choice.more else now - _LATE_COMMITS, choice.more, wait)
+    return ClaimResult(
+        effects, choice.floor if choice.more else now - _LATE_COMMITS, choice.more, wait
+    )
 
 
 def untried_position(
@@ -201,57 +203,61 @@ def renew(tokens: Collection[int], lease: float) -> Program[set[int]]:
         yield from steady_time()  # this moves the new leases too, so they are set again
 
 
-def _take_at_once(claim: Claim, want: Want, limit: int) -> Program[Taken]:
+def _take_at_once(claim: Claim, request: ClaimRequest, limit: int) -> Program[ClaimResult]:
     rows = yield _TAKE_AT_ONCE(
         **claim.columns(),
         lease=micros(claim.lease),
-        floor=want.floor,
-        floor_seq=want.floor_seq,
+        floor=request.floor,
+        floor_seq=request.floor_seq,
         limit=limit,
-        max_bytes=want.max_bytes,
+        max_bytes=request.max_bytes,
     )
     if not rows:
-        return Taken([], want.floor, False)
+        return ClaimResult([], request.floor, False)
     *_, last_due, now = rows[-1]
     if any(row[10] is not None for row in rows) and (yield from has_stepped(now)):
         raise DatabaseUnavailable("The database's clock stepped, so a retry may not be due yet.")
     effects = [Effect(*row[:10]) for row in rows]
     for effect, row in zip(effects, rows, strict=True):
         if row[10] is not None:
-            effect.standing = read_standing(row[10])
+            effect.status = read_status(row[10])
     claim.fill(dict.fromkeys([row[0] for row in rows]), effects, now)
-    more = len(rows) == limit or claim.mean_size * len(rows) >= want.max_bytes
-    return Taken(effects, last_due if more else now - _LATE_COMMITS, more)
+    more = len(rows) == limit or claim.mean_size * len(rows) >= request.max_bytes
+    return ClaimResult(effects, last_due if more else now - _LATE_COMMITS, more)
 
 
-def _take_chosen(claim: Claim, choice: lines.Choice, now: int) -> Program[list[Effect]]:
+def _take_chosen(claim: Claim, choice: lines.ChosenEffects, now: int) -> Program[list[Effect]]:
     yield from store(claim, choice.members, now)
     yield COMMIT()  # reading payloads takes the longest, and needs no lock
     by_seq = {row[0]: Effect(*row) for row in (yield _EFFECTS(wanted=[*choice.members]))}
     if choice.tried:
         for seq, stored in (yield _STANDINGS(destination=claim.destination, wanted=choice.tried)):
-            by_seq[seq].standing = read_standing(stored)
+            by_seq[seq].status = read_status(stored)
     effects = [by_seq[seq] for seq in choice.members]
     claim.fill(choice.members, effects, now)
     return effects
 
 
-def _choose(destination: str, want: Want, limit: int, now: int) -> Program[lines.Choice]:
-    if not want.ordered:
-        return _choose_on_sqlite(destination, want, limit, now)
-    sizes = {"max_bytes": want.max_bytes, "spread": want.spread, "run": want.run}
-    return lines.choose(destination, now, (want.floor, want.floor_seq), limit=limit, **sizes)
+def _choose(
+    destination: str, request: ClaimRequest, limit: int, now: int
+) -> Program[lines.ChosenEffects]:
+    if not request.ordered:
+        return _choose_on_sqlite(destination, request, limit, now)
+    sizes = {"max_bytes": request.max_bytes, "spread": request.spread, "run": request.run}
+    return lines.choose(destination, now, (request.floor, request.floor_seq), limit=limit, **sizes)
 
 
-def _choose_on_sqlite(destination: str, want: Want, limit: int, now: int) -> Program[lines.Choice]:
-    start = {"destination": destination, "floor": want.floor, "floor_seq": want.floor_seq}
+def _choose_on_sqlite(
+    destination: str, request: ClaimRequest, limit: int, now: int
+) -> Program[lines.ChosenEffects]:
+    start = {"destination": destination, "floor": request.floor, "floor_seq": request.floor_seq}
     due = yield _SQLITE_DUE_ROWS(**start, now=now, limit=limit)
     ahead = accumulate((size for _, _, size, _ in due), initial=0)
-    rows = [row for row, size in zip(due, ahead, strict=False) if size < want.max_bytes]
+    rows = [row for row, size in zip(due, ahead, strict=False) if size < request.max_bytes]
     if not rows:
-        return lines.Choice({}, [], want.floor, False)
+        return lines.ChosenEffects({}, [], request.floor, False)
     due_at, seq, _, _ = rows[-1]
     yield _SQLITE_UNQUEUE(**start, due_at=due_at, seq=seq)
     members: dict[int, str | None] = {seq: None for _, seq, _, _ in rows}
     tried = [seq for _, seq, _, was_tried in rows if was_tried]
-    return lines.Choice(members, tried, due_at, len(due) == limit or len(rows) < len(due))
+    return lines.ChosenEffects(members, tried, due_at, len(due) == limit or len(rows) < len(due))

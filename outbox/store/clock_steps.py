@@ -17,7 +17,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from outbox.states import CLOSED, Doubt, Standing, State
+from outbox.states import CLOSED, Doubt, EffectStatus, State
 from outbox.store import lines
 from outbox.store.changes import begin_change
 from outbox.store.locking import LINES, begin_locked, lock
@@ -190,12 +190,12 @@ def _move_standings(step: ClockStep, state: str, destination: str, seq: int) -> 
     change = yield from begin_change(destination, changed_at)
     if (yield from _advance(step, (state, destination, max(changed_at)))):
         for seq, entry in change.entries.items():
-            entry.standing = _moved(entry.standing, step, changed_at[seq], change.now)
+            entry.status = _moved(entry.status, step, changed_at[seq], change.now)
             entry.check_at = entry.check_at and entry.check_at + min(step.size, 0)
     yield from change.save()
 
 
-def _moved(standing: Standing, step: ClockStep, changed_at: float, now: float) -> Standing:
+def _moved(status: EffectStatus, step: ClockStep, changed_at: float, now: float) -> EffectStatus:
     def moved(at: float | None) -> float | None:
         return at and step.moved(at, changed_at, now)
 
@@ -204,14 +204,14 @@ def _moved(standing: Standing, step: ClockStep, changed_at: float, now: float) -
         stored_at = doubt.ended if is_reported else min(doubt.began, doubt.ended)
         return replace(doubt, ended=step.moved(doubt.ended, stored_at, now))
 
-    sent = [at for at in (standing.first_sent_at, *(d.began for d in standing.doubts)) if at]
+    sent = [at for at in (status.first_sent_at, *(d.began for d in status.doubts)) if at]
     return replace(
-        standing,
-        doubts=tuple(map(moved_doubt, standing.doubts)),
-        first_sent_at=step.earlier(min(sent)) if sent and step.size < 0 else standing.first_sent_at,
-        due_at=moved(standing.due_at),
-        retrying_since=moved(standing.retrying_since),
-        wait=standing.wait and replace(standing.wait, until=moved(standing.wait.until)),
+        status,
+        doubts=tuple(map(moved_doubt, status.doubts)),
+        first_sent_at=step.earlier(min(sent)) if sent and step.size < 0 else status.first_sent_at,
+        due_at=moved(status.due_at),
+        retrying_since=moved(status.retrying_since),
+        wait=status.wait and replace(status.wait, until=moved(status.wait.until)),
     )
 
 
@@ -227,12 +227,12 @@ def _move_claimed(step: ClockStep, done: str) -> Program[None]:
     if (yield from _advance(step, (_CLAIMED, destination, 0))):
         for entry in change.entries.values():
             claim = entry.claim
-            if claim is None or entry.standing.state in CLOSED:
+            if claim is None or entry.status.state in CLOSED:
                 continue
-            if claim.terms.dedupes_for or claim.claimed_at > change.now:
+            if claim.contract.dedupes_for or claim.claimed_at > change.now:
                 sent = step.earlier(claim.claimed_at)
-                sent = min(sent, entry.standing.first_sent_at or sent)
-                entry.standing = replace(entry.standing, first_sent_at=sent, due_at=change.now)
+                sent = min(sent, entry.status.first_sent_at or sent)
+                entry.status = replace(entry.status, first_sent_at=sent, due_at=change.now)
     yield from change.save()
 
 

@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from outbox import rules
 from outbox.effects import Effect
 from outbox.keys import effect_id
-from outbox.states import CLOSED, Stop
+from outbox.states import CLOSED, StopReason
 from outbox.store import restores
 from outbox.store.changes import begin_change
 from outbox.store.claims import Claim
 from outbox.store.restores import Restore
-from outbox.store.rows import STANDING_JOIN
+from outbox.store.rows import STATUS_JOIN
 from outbox.store.sql import Program, Sql
 
 _DETACHING = "being detached"  # no database has this site, so nothing is sent meanwhile
@@ -21,7 +21,7 @@ _STRAY = (
     "uses; restart the process that enqueued it, and enqueue it again"
 )
 
-_UNFINISHED = Sql(f"""SELECT e.destination, e.seq FROM {{effects}} e {STANDING_JOIN}
+_UNFINISHED = Sql(f"""SELECT e.destination, e.seq FROM {{effects}} e {STATUS_JOIN}
     WHERE e.seq > :after
         AND coalesce(s.state, '') NOT IN ({", ".join(f"'{state}'" for state in sorted(CLOSED))})
     ORDER BY e.seq LIMIT :limit""")
@@ -47,16 +47,16 @@ def unfinished(after: int) -> Program[list[tuple[str, int]]]:
 def close(destination: str, seqs: Collection[int], actor: str, reason: str) -> Program[int]:
     """Cancel these effects, or abandon those that may have been applied. Returns how many."""
     change = yield from begin_change(destination, seqs)
-    inherited = [entry for entry in change.entries.values() if entry.standing.state not in CLOSED]
+    inherited = [entry for entry in change.entries.values() if entry.status.state not in CLOSED]
     for entry in inherited:
-        before, standing = entry.shown_state, replace(entry.standing, wait=None)
+        before, status = entry.shown_state, replace(entry.status, wait=None)
         if was_claimed := entry.claim is not None:
             change.release(entry)
-        if was_claimed or standing.doubts:
-            standing = rules.after_abandon(standing)
+        if was_claimed or status.doubts:
+            status = rules.after_abandon(status)
         else:
-            standing = rules.after_cancel(standing, change.situation(entry, None))
-        change.apply(entry, standing, "detached", actor, reason, before=before)
+            status = rules.after_cancel(status, change.context(entry, None))
+        change.apply(entry, status, "detached", actor, reason, before=before)
     yield from change.save()
     return len(inherited)
 
@@ -95,8 +95,8 @@ def refuse(claim: Claim, seqs: Collection[int]) -> Program[set[int]]:
         if entry and entry.claim and entry.claim.token == claim.token:
             change.release(entry)
             if seq in seqs:
-                stopped = replace(entry.standing, stop=Stop.REJECTED, error=_STRAY)
-                standing = rules.after_lossless(stopped, 0, change.situation(entry, None))
-                change.apply(entry, standing, "withheld", claim.holder, _STRAY)
+                stopped = replace(entry.status, stop=StopReason.REJECTED, error=_STRAY)
+                status = rules.after_lossless(stopped, 0, change.context(entry, None))
+                change.apply(entry, status, "withheld", claim.holder, _STRAY)
     yield from change.save()
     return taken

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from outbox.errors import PayloadMismatch
-from outbox.intents import Draft, Encoded, Receipt
+from outbox.intents import CheckedIntent, EffectRow, Receipt
 from outbox.states import State
 from outbox.store.inserts import Origin, insert
 from outbox.store.on_psycopg import STREAM
@@ -30,14 +30,18 @@ _RELEASE = Sql("RELEASE SAVEPOINT outbox_enqueue")
 
 
 def enqueue(
-    layout: Layout, namespace: str, destination: str, drafts: Sequence[Draft], origin: Origin
+    layout: Layout,
+    namespace: str,
+    destination: str,
+    drafts: Sequence[CheckedIntent],
+    origin: Origin,
 ) -> Program[list[Receipt]]:
     """Write all intents or, on an error or a mismatch that is not to be kept, none."""
 
-    def finished(start: int, end: int | None = None) -> list[Encoded]:
+    def finished(start: int, end: int | None = None) -> list[EffectRow]:
         return [draft.finished(namespace, destination) for draft in drafts[start:end]]
 
-    def write(chunk: Sequence[Encoded]) -> Step:
+    def write(chunk: Sequence[EffectRow]) -> Step:
         return insert(layout, destination, chunk, origin)
 
     undoable = len(drafts) > 1
@@ -74,12 +78,12 @@ def _is_from_database(error: BaseException) -> bool:
 
 
 def _stream(
-    finished: Callable[[int, int], list[Encoded]],
-    write: Callable[[Sequence[Encoded]], Step],
+    finished: Callable[[int, int], list[EffectRow]],
+    write: Callable[[Sequence[EffectRow]], Step],
     added: list[str],
 ) -> Program[int]:
     """Hash and pack each chunk while the server writes the one before. Returns the rows taken."""
-    chunks: list[Sequence[Encoded]] = []
+    chunks: list[Sequence[EffectRow]] = []
 
     def steps() -> Iterator[Step]:
         start, size, first = 0, _FIRST_STREAMED, None
@@ -97,13 +101,13 @@ def _stream(
     return sum(map(len, chunks))
 
 
-def _new_ids(chunk: Sequence[Encoded], result: Rows) -> list[str]:
+def _new_ids(chunk: Sequence[EffectRow], result: Rows) -> list[str]:
     if result and result[0][0] is None:
         return [row.id for row in chunk]
     return [id for ids, *_ in result for id in ids.split()]
 
 
-def _chunks(rows: Sequence[Encoded]) -> Iterator[Sequence[Encoded]]:
+def _chunks(rows: Sequence[EffectRow]) -> Iterator[Sequence[EffectRow]]:
     start = size = 0
     for end, row in enumerate(rows, 1):
         size += len(row.payload)
@@ -112,7 +116,9 @@ def _chunks(rows: Sequence[Encoded]) -> Iterator[Sequence[Encoded]]:
             start, size = end, 0
 
 
-def _compare(destination: str, drafts: Sequence[Draft], added: set[str]) -> Program[list[Receipt]]:
+def _compare(
+    destination: str, drafts: Sequence[CheckedIntent], added: set[str]
+) -> Program[list[Receipt]]:
     rows = [draft.row for draft in drafts]
     created = []
     for row in rows:

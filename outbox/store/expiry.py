@@ -51,7 +51,7 @@ def forget(destination: str, seqs: Collection[int], ttl: float) -> Program[int]:
     settled = [
         entry.seq
         for entry in change.entries.values()
-        if entry.shown_state is not State.RUNNING and not entry.standing.doubts
+        if entry.shown_state is not State.RUNNING and not entry.status.doubts
     ]
     gone = [seq for (seq,) in (yield _EXPIRED(wanted=settled, ttl=micros(ttl)))]
     for seq in gone:

@@ -14,8 +14,8 @@ from outbox.batches import slices
 from outbox.filters import Filter
 from outbox.states import State
 from outbox.store import checks, incidents
-from outbox.store.reading import Claimed, Summary, claimed, summaries
-from outbox.store.rows import STANDING_JOIN, to_json
+from outbox.store.reading import ClaimedEffect, Summary, claimed, summaries
+from outbox.store.rows import STATUS_JOIN, to_json
 from outbox.store.sql import BEGIN_READ, Program, Sql, micros
 
 NEWEST = 2**62
@@ -150,7 +150,7 @@ def _by_incident(which: Filter, before: int | None, limit: int) -> Program[list[
 
 
 def _by_standing(
-    which: Filter, held: dict[int, Claimed], before: int, limit: int
+    which: Filter, held: dict[int, ClaimedEffect], before: int, limit: int
 ) -> Program[list[int]]:
     """Goes by destination, state and error alone."""
     given = _parameters(which) | {"before": before, "limit": limit + len(held)}
@@ -171,12 +171,12 @@ def _by_standing(
     return sorted(found, reverse=True)[:limit]
 
 
-def _held_matches(which: Filter, held: dict[int, Claimed], before: int) -> list[int]:
+def _held_matches(which: Filter, held: dict[int, ClaimedEffect], before: int) -> list[int]:
     """No table says how a claimed effect stands."""
     return [seq for seq, effect in held.items() if seq < before and _stands(which, effect)]
 
 
-def _stands(which: Filter, effect: Claimed | Summary) -> bool:
+def _stands(which: Filter, effect: ClaimedEffect | Summary) -> bool:
     in_error = _lower(which.error or "") in _lower(effect.error or "")
     return in_error and which.state in (None, effect.state)
 
@@ -225,7 +225,7 @@ def _from_ledger(parts: tuple[str, ...], by_state: bool, by_error: bool) -> Sql:
     if by_error:
         conditions.append("<has error>")
     if by_state or by_error:
-        table += f" {STANDING_JOIN}"
+        table += f" {STATUS_JOIN}"
         conditions.append(f"e.seq {_NOT_HELD}")
     return _newest("e.seq", table, conditions, held="seq bigint")
 

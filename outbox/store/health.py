@@ -39,7 +39,7 @@ _CHECKPOINT = Sql("PRAGMA wal_checkpoint(PASSIVE)")
 _PAGE_SIZE = Sql("PRAGMA page_size")
 
 
-class Pin(NamedTuple):
+class VacuumBlocker(NamedTuple):
     """Something that keeps vacuum from removing dead rows."""
 
     holder: str
@@ -61,8 +61,8 @@ def replicas() -> Program[list[tuple[str, str | None]]]:
     return [(name, state) for name, state in (yield _REPLICAS())]
 
 
-def pins() -> Program[list[Pin]]:
-    return [Pin(*row) for row in (yield _PINS())]
+def pins() -> Program[list[VacuumBlocker]]:
+    return [VacuumBlocker(*row) for row in (yield _PINS())]
 
 
 def is_standby() -> Program[bool]:

@@ -64,7 +64,7 @@ _NEWEST_FIRST = _for_both(f"""SELECT seq, head
     ORDER BY seq DESC""")
 
 
-class Count(NamedTuple):
+class CauseCount(NamedTuple):
     """Effects that one cause left in one state, between two times in microseconds."""
 
     destination: str
@@ -77,10 +77,10 @@ class Count(NamedTuple):
     released: bool  # an operator may have released some of them before
 
 
-def count_of(effect: Summary) -> Count:
-    at, standing = micros(effect.changed_at.timestamp()), effect.standing
-    kind = effect.destination, effect.state, cause_of(standing)
-    return Count(*kind, at, at, 1, effect.seq, standing.attempts_forgiven > 0)
+def count_of(effect: Summary) -> CauseCount:
+    at, status = micros(effect.changed_at.timestamp()), effect.status
+    kind = effect.destination, effect.state, cause_of(status)
+    return CauseCount(*kind, at, at, 1, effect.seq, status.attempts_forgiven > 0)
 
 
 def can_count(which: Filter) -> bool:
@@ -88,13 +88,13 @@ def can_count(which: Filter) -> bool:
     return {name for name, value in vars(which).items() if value is not None} <= _PARTS
 
 
-def counts(which: Filter) -> Program[list[Count]]:
+def counts(which: Filter) -> Program[list[CauseCount]]:
     yield BEGIN_READ()
     held, found = yield from _held(which)
     for name, state, head, first, last, n, seq, again in (
         yield _BY_MINUTE(**_parameters(which, held))
     ):
-        found.append(Count(name, State(state), cause_in(head), first, last, n, seq, again > 0))
+        found.append(CauseCount(name, State(state), cause_in(head), first, last, n, seq, again > 0))
     return [count for count in found if which.cause in (None, count.cause)]
 
 
@@ -116,13 +116,13 @@ def matches(which: Filter, effect: Summary) -> bool:
     """Whether the effect meets the filter's cause and times of change."""
     return (
         effect.state in STATES
-        and which.cause in (None, cause_of(effect.standing))
+        and which.cause in (None, cause_of(effect.status))
         and (which.changed_since is None or which.changed_since <= effect.changed_at)
         and (which.changed_until is None or effect.changed_at < which.changed_until)
     )
 
 
-def _held(which: Filter) -> Program[tuple[list[int], list[Count]]]:
+def _held(which: Filter) -> Program[tuple[list[int], list[CauseCount]]]:
     """The seqs that claims hold, and the counts of those that match. No table has their state."""
     held = yield from claimed(which.destination)
     states = [state for state in STATES if which.state in (None, state)]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import astuple
 
-from outbox.intents import Encoded
+from outbox.intents import EffectRow
 from outbox.store.sql import Layout, Sql, Step
 
 
@@ -19,7 +19,7 @@ class Origin(NamedTuple):
     run_step: int | None = None
 
 
-_FIELDS = (*Encoded.__struct_fields__, *Origin._fields)
+_FIELDS = (*EffectRow.__struct_fields__, *Origin._fields)
 _TYPES = defaultdict(
     lambda: "bigint",
     {"id": "text", "key": "text", "ordering_key": "text", "options": "text"}
@@ -45,7 +45,7 @@ THEN CASE WHEN pg_try_advisory_xact_lock(
 ) THEN pg_notify('{schema}', <queue>) END END"""
 
 
-def insert(layout: Layout, destination: str, rows: Sequence[Encoded], origin: Origin) -> Step:
+def insert(layout: Layout, destination: str, rows: Sequence[EffectRow], origin: Origin) -> Step:
     """Each row of its result begins with the id of a new effect, or with several, or with NULL.
 
     Several are separated by spaces, and NULL stands for all. The statement names only the
@@ -69,7 +69,7 @@ def insert(layout: Layout, destination: str, rows: Sequence[Encoded], origin: Or
 
 
 def _add_effects(source: str, given: Mapping[str, str]) -> str:
-    """`given` has the SQL for each field of `Encoded` and `Origin` that is in use."""
+    """`given` has the SQL for each field of `EffectRow` and `Origin` that is in use."""
     value = defaultdict(lambda: "CAST(NULL AS bigint)", given)
     columns = {name: sql for name, sql in given.items() if not name.endswith(("_in", "_at"))}
     columns["created_at"] = "now"

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from outbox.durations import describe_duration
 from outbox.states import State
-from outbox.store.calls import Place
+from outbox.store.calls import StepPosition
 from outbox.store.reading import claimed
 from outbox.store.sql import BEGIN_READ, Program, Sql, micros, read_clock
 
@@ -100,7 +100,7 @@ def mark(id: str, name: str, key: str, stalled_after: float, *, finished: bool) 
     yield _MARK(id=id, name=name, key=key, stalled_after=micros(stalled_after), finished=finished)
 
 
-def dispute(place: Place, mismatch: str | None) -> Program[None]:
+def dispute(place: StepPosition, mismatch: str | None) -> Program[None]:
     """Note why a run could not get past this place, or with None that one has got there again.
 
     `mismatch` is the other step that the run wanted here, or else an `Obstacle`.

@@ -81,7 +81,7 @@ _JOIN = Sql(
 )
 
 
-class Choice(NamedTuple):
+class ChosenEffects(NamedTuple):
     """Effects whose queue rows are gone, to be claimed in this transaction."""
 
     members: dict[int, str | None]  # seq to ordering key, each key's in order
@@ -99,7 +99,7 @@ def choose(
     max_bytes: int,
     spread: int,
     run: int,
-) -> Program[Choice]:
+) -> Program[ChosenEffects]:
     """Pick effects from the fronts of free lines: `spread` lines or more, `run` at most of each."""
     members: dict[int, str | None] = {}
     tried: list[int] = []
@@ -143,7 +143,7 @@ def choose(
         # Rows of taken or empty lines lead nowhere, so get past them ever faster.
         pop = room if 2 * len(line_of) >= pop else min(max(room, 4 * pop), _MOST_POPPED)
     turn = yield from queue_heads(destination, passed_over)
-    return Choice(members, tried, min(floor, turn or floor), more or bool(passed_over))
+    return ChosenEffects(members, tried, min(floor, turn or floor), more or bool(passed_over))
 
 
 def leave(destination: str, places: Collection[tuple[str, int]]) -> Program[None]:

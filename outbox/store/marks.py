@@ -23,7 +23,7 @@ _PRUNE_EVERY = 86400.0
 _STANDBY = f"{NEON_BRANCH} IS NULL AND EXISTS (SELECT FROM pg_catalog.pg_stat_replication)"
 
 
-class Gate(NamedTuple):
+class ClaimGate(NamedTuple):
     """What must still hold for a claim to be made. The defaults check nothing and mark nothing."""
 
     epoch: int | None = None  # the one that the claimant has caught up with
@@ -33,7 +33,7 @@ class Gate(NamedTuple):
     file_site: str = ""
 
 
-class Survey(NamedTuple):
+class DatabaseSnapshot(NamedTuple):
     """The database as one statement saw it. Times are seconds on its clock."""
 
     epoch: int
@@ -119,11 +119,13 @@ _NOTE_PRUNING = Sql("UPDATE {marks} SET at = :before WHERE token = 0 AND at < :b
 _PRUNE = Sql("DELETE FROM {marks} WHERE token <> 0 AND at < :before")
 
 
-def survey(gate: Gate) -> Program[Survey]:
+def survey(gate: ClaimGate) -> Program[DatabaseSnapshot]:
     [row] = yield _SURVEY(**gate._asdict())
     epoch, namespace, accepted, site, has_standby, created_at, pruned_before, now, found = row
     facts = epoch, namespace, accepted, site, bool(has_standby), created_at and created_at / 1e6
-    return Survey(*facts, pruned_before / 1e6, now / 1e6, set(msgspec.json.decode(found or "[]")))
+    return DatabaseSnapshot(
+        *facts, pruned_before / 1e6, now / 1e6, set(msgspec.json.decode(found or "[]"))
+    )
 
 
 def has_standby() -> Program[bool]:
@@ -132,7 +134,7 @@ def has_standby() -> Program[bool]:
     return bool(is_attached)
 
 
-def mark_claim(gate: Gate, token: int, now: int) -> Program[None]:
+def mark_claim(gate: ClaimGate, token: int, now: int) -> Program[None]:
     """Run this in the transaction that stores the claim."""
     if not gate.witness:
         return
@@ -144,7 +146,7 @@ def mark_claim(gate: Gate, token: int, now: int) -> Program[None]:
         yield from prune(now / 1e6)
 
 
-def beat(gate: Gate, token: int, alive_for: float) -> Program[float | None]:
+def beat(gate: ClaimGate, token: int, alive_for: float) -> Program[float | None]:
     """Leave a mark with no claim, on PostgreSQL. Returns its time, or None if the gate is shut."""
     rows = yield _BEAT(**gate._asdict(), token=token, alive_for=micros(alive_for))
     return rows[0][0] / 1e6 if rows else None

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from outbox import rules
 from outbox.results import stored_result
 from outbox.secrets import safe_detail
-from outbox.states import CLOSED, Ending, Outcome, State, Terms
+from outbox.states import CLOSED, Contract, Ending, Outcome, State
 from outbox.store import lines
-from outbox.store.changes import SHRINK_CLAIMS, Change, Entry, Turns, begin_change
+from outbox.store.changes import SHRINK_CLAIMS, Change, LockedEffect, NextDue, begin_change
 from outbox.store.claims import Claim
 from outbox.store.locking import LINES, OWN_EFFECTS, begin_locked, lock
 from outbox.store.rows import member_columns, read_claims, to_json
@@ -19,13 +19,13 @@ from outbox.store.sql import BEGIN, Layout, Program, Sql, micros
 GIVEN_BACK = Outcome(Ending.GIVEN_BACK, sent=False)
 
 
-class Report(NamedTuple):
+class AttemptOutcome(NamedTuple):
     claim: Claim
     seq: int
     outcome: Outcome
 
 
-class Lapsed(NamedTuple):
+class LapsedClaim(NamedTuple):
     destination: str
     token: int
 
@@ -82,7 +82,7 @@ _LOST_WITH = Sql("SELECT seq FROM {events} WHERE claim = :token AND kind = 'lost
 
 def finish_first_successes(
     layout: Layout, destination: str, applied: Mapping[Claim, Mapping[int, str | None]]
-) -> Program[tuple[set[int], Turns]]:
+) -> Program[tuple[set[int], NextDue]]:
     """The short way for effects with no standing yet: one row each, and no history.
 
     `applied` has each claim's seqs with their results. Returns the tokens that were accepted.
@@ -112,7 +112,7 @@ def finish_first_successes(
     yield from lines.leave(destination, places)
     # Until the commit, claimants see these keys as taken, and drop their rows from the queue.
     now = (yield from lock(destination, LINES)) if freed else 0
-    return accepted, Turns(now, None, (yield from lines.queue_heads(destination, freed)))
+    return accepted, NextDue(now, None, (yield from lines.queue_heads(destination, freed)))
 
 
 def _finish_on_postgresql(
@@ -147,8 +147,11 @@ def _finish_on_sqlite(
 
 
 def record(
-    destination: str, reports: Sequence[Report], retry: rules.RetryPolicy, terms: Terms
-) -> Program[Turns]:
+    destination: str,
+    reports: Sequence[AttemptOutcome],
+    retry: rules.RetryPolicy,
+    contract: Contract,
+) -> Program[NextDue]:
     """Record outcomes by the rules. Repeating a report changes nothing."""
     sure = {report.claim.token for report in reports if not report.claim.unsure}
     change = yield from begin_change(destination, {report.seq for report in reports}, sure)
@@ -156,7 +159,7 @@ def record(
     late = [
         (seq, claim.token)
         for claim, seq, _ in reports
-        if not _holds(claim, entry := change.entries[seq]) or entry.standing.state in CLOSED
+        if not _holds(claim, entry := change.entries[seq]) or entry.status.state in CLOSED
     ]
     numbers, reported = {}, set()
     for seq, token, number, kind in (yield _EARLIER_EVENTS(late=late)) if late else ():
@@ -166,81 +169,81 @@ def record(
 
     for report in reports:
         claim, entry = report.claim, change.entries[report.seq]
-        if report.outcome.ending is Ending.OVERDUE and entry.standing.state is State.SUCCEEDED:
+        if report.outcome.ending is Ending.OVERDUE and entry.status.state is State.SUCCEEDED:
             continue
         if _holds(claim, entry):
             counted = numbers.get((entry.seq, claim.token))
-            number = counted or rules.attempt_number(entry.standing, claim.token)
-        elif (entry.seq, claim.token) in reported or entry.standing.applied_by == claim.token:
+            number = counted or rules.attempt_number(entry.status, claim.token)
+        elif (entry.seq, claim.token) in reported or entry.status.applied_by == claim.token:
             continue  # recorded before, by a write whose acknowledgement never came
         elif (entry.seq, claim.token) in numbers:
             number = numbers[entry.seq, claim.token]
         elif report.outcome.ending is Ending.GIVEN_BACK:
             continue
         else:  # a restore has erased the claim
-            number = entry.standing.attempts + (entry.claim is None)
-        _apply_report(change, entry, report, number, retry, terms)
+            number = entry.status.attempts + (entry.claim is None)
+        _apply_report(change, entry, report, number, retry, contract)
     return (yield from change.save())
 
 
-def _holds(claim: Claim, entry: Entry) -> bool:
+def _holds(claim: Claim, entry: LockedEffect) -> bool:
     return entry.claim is not None and entry.claim.token == claim.token
 
 
 def _apply_report(
     change: Change,
-    entry: Entry,
-    report: Report,
+    entry: LockedEffect,
+    report: AttemptOutcome,
     number: int,
     retry: rules.RetryPolicy,
-    terms: Terms,
+    contract: Contract,
 ) -> None:
     claim, _, outcome = report
     ending, held, before = outcome.ending, _holds(claim, entry), entry.shown_state
-    known_alive = any(d.claim == claim.token and d.living for d in entry.standing.doubts)
+    known_alive = any(d.claim == claim.token and d.living for d in entry.status.doubts)
     if held and ending is not Ending.OVERDUE:
         change.release(entry)
     detail = safe_detail(str(outcome.detail or ""))
     if ending is Ending.APPLIED:
         entry.result, problem = stored_result(outcome.result)
         detail = problem or detail
-    attempt = rules.Try(
-        claim.token, number, claim.claimed_at, change.now + claim.lease, claim.terms
+    attempt = rules.AttemptRecord(
+        claim.token, number, claim.claimed_at, change.now + claim.lease, claim.contract
     )
-    situation = change.situation(entry, terms)
+    context = change.context(entry, contract)
     outcome = replace(outcome, detail=detail)
-    standing = rules.after_report(entry.standing, attempt, outcome, retry, situation)
+    status = rules.after_report(entry.status, attempt, outcome, retry, context)
 
     if ending is Ending.GIVEN_BACK and held:
-        if standing.state is State.PENDING or standing.state is entry.standing.state:
-            entry.standing = standing
+        if status.state is State.PENDING or status.state is entry.status.state:
+            entry.status = status
         else:
-            why = standing.stop or rules.resend_block(standing, terms, change.now) or ""
-            change.apply(entry, standing, "withheld", claim.holder, why, before=State.PENDING)
+            why = status.stop or rules.resend_block(status, contract, change.now) or ""
+            change.apply(entry, status, "withheld", claim.holder, why, before=State.PENDING)
     elif ending is Ending.OVERDUE and known_alive:
-        entry.standing = standing
+        entry.status = status
     else:
         kind = ending if held else f"late_{ending}"
-        change.apply(entry, standing, kind, claim.holder, detail, attempt=attempt, before=before)
+        change.apply(entry, status, kind, claim.holder, detail, attempt=attempt, before=before)
 
 
-def give_back_unacknowledged(claim: Claim, retry: rules.RetryPolicy) -> Program[Turns]:
+def give_back_unacknowledged(claim: Claim, retry: rules.RetryPolicy) -> Program[NextDue]:
     """Undo a claim that may have committed although its holder never got the effects."""
     yield _TAKE_TOKEN(**claim.columns(), lease=micros(_KEEP_TOKEN_FOR))
     seqs = yield from _members(claim.destination, claim.token)
     seqs += [seq for (seq,) in (yield _LOST_WITH(token=claim.token))]
     if not seqs:
-        return Turns()
+        return NextDue()
     claim.unsure = True
-    reports = [Report(claim, seq, GIVEN_BACK) for seq in set(seqs)]
-    return (yield from record(claim.destination, reports, retry, claim.terms))
+    reports = [AttemptOutcome(claim, seq, GIVEN_BACK) for seq in set(seqs)]
+    return (yield from record(claim.destination, reports, retry, claim.contract))
 
 
-def lapsed_claims() -> Program[list[Lapsed]]:
-    return [Lapsed(*row) for row in (yield _LAPSED())]
+def lapsed_claims() -> Program[list[LapsedClaim]]:
+    return [LapsedClaim(*row) for row in (yield _LAPSED())]
 
 
-def recover(lapsed: Lapsed) -> Program[int]:
+def recover(lapsed: LapsedClaim) -> Program[int]:
     """Put in doubt what a lapsed claim still holds. Returns how many effects that is."""
     seqs = yield from _members(*lapsed)
     if not seqs:
@@ -252,15 +255,15 @@ def recover(lapsed: Lapsed) -> Program[int]:
     return count
 
 
-def recover_entry(change: Change, entry: Entry) -> bool:
+def recover_entry(change: Change, entry: LockedEffect) -> bool:
     claim = entry.claim
     if claim is None or claim.lease_until >= change.now:
         return False
-    before, attempt = entry.shown_state, claim.attempt(entry.standing)
+    before, attempt = entry.shown_state, claim.attempt(entry.status)
     change.release(entry)
-    standing = rules.after_lost_claim(entry.standing, attempt, change.situation(entry, None))
+    status = rules.after_lost_claim(entry.status, attempt, change.context(entry, None))
     detail = "the lease lapsed with no outcome"
-    change.apply(entry, standing, "lost", claim.holder, detail, attempt=attempt, before=before)
+    change.apply(entry, status, "lost", claim.holder, detail, attempt=attempt, before=before)
     return True
 
 

@@ -15,7 +15,7 @@ _USE_PERMITS = Sql("""
 
 
 @dataclass(frozen=True)
-class Permits:
+class RateLimit:
     """Times are microseconds. An interval of 0 is no limit."""
 
     destination: str
@@ -24,7 +24,7 @@ class Permits:
     next_at: int
 
     @classmethod
-    def read(cls, destination: str, per_second: float | None, now: int) -> Program["Permits"]:
+    def read(cls, destination: str, per_second: float | None, now: int) -> Program["RateLimit"]:
         if per_second is None:
             return cls(destination, now, 0, now)
         interval = 1e6 / per_second

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from outbox.states import Standing, State
+from outbox.states import EffectStatus, State
 from outbox.store.locking import begin_locked
-from outbox.store.rows import STANDING_JOIN, read_claims, read_standing, to_json
+from outbox.store.rows import STATUS_JOIN, read_claims, read_status, to_json
 from outbox.store.sql import Program, Sql, micros, read_clock
 
 # SQLite uses the numbers of deleted rows again, so the mark steps back past younger rows.
@@ -51,7 +51,7 @@ _JOB_GOES_ON = """CASE WHEN e.by_caller THEN (
 _LOAD = Sql(
     f"""SELECT e.seq, e.by_caller, s.standing, s.claim, s.changed_at, s.result IS NOT NULL,
         {_JOB_GOES_ON}
-    FROM {{wanted}} CROSS JOIN {{effects}} e {STANDING_JOIN}
+    FROM {{wanted}} CROSS JOIN {{effects}} e {STATUS_JOIN}
     WHERE e.seq = wanted.seq AND e.key <> ''""",
     wanted="seq bigint",
 )
@@ -78,7 +78,7 @@ _PASS_OVER = Sql(
 )
 
 
-class Bounds(NamedTuple):
+class PruneBounds(NamedTuple):
     """Of one pass. Times are microseconds."""
 
     cutoff: int
@@ -86,23 +86,23 @@ class Bounds(NamedTuple):
     committed_before: int
 
 
-class Seen(NamedTuple):
+class PruneCandidate(NamedTuple):
     seq: int
     destination: str
     created_at: int
     undecided: bool  # neither pruned nor passed over
 
 
-def begin_pass(older_than: float) -> Program[Bounds]:
+def begin_pass(older_than: float) -> Program[PruneBounds]:
     cutoff = micros((yield from read_clock()) - older_than)
     [(committed_before,)] = yield _ALL_COMMITTED_BEFORE()
     mark = yield _MARK()
-    return Bounds(cutoff, mark[0][0] if mark else 0, committed_before)
+    return PruneBounds(cutoff, mark[0][0] if mark else 0, committed_before)
 
 
-def next_effects(after: int, cutoff: int, limit: int) -> Program[list[Seen]]:
+def next_effects(after: int, cutoff: int, limit: int) -> Program[list[PruneCandidate]]:
     """The next in the ledger, up to the last old one. A clock that stepped mixes young ones in."""
-    seen = [Seen(*row) for row in (yield _NEXT(after=after, limit=limit))]
+    seen = [PruneCandidate(*row) for row in (yield _NEXT(after=after, limit=limit))]
     while seen and seen[-1].created_at >= cutoff:
         seen.pop()
     return seen
@@ -115,7 +115,7 @@ def next_passed_over(
     return (yield _NEXT_PASSED_OVER(at=after[0], seq=after[1], cutoff=cutoff, limit=limit))
 
 
-def move_mark(to: Seen) -> Program[None]:
+def move_mark(to: PruneCandidate) -> Program[None]:
     yield _MOVE_MARK(seq=to.seq, at=to.created_at)
 
 
@@ -126,19 +126,19 @@ def prune(destination: str, seqs: Sequence[int], cutoff: int, dry_run: bool) -> 
     gone, bare, later = [], [], {}
     for row in (yield _LOAD(wanted=seqs)):
         seq, by_caller, stored, claim, changed_at, has_result, job_goes_on = row
-        standing = read_standing(stored, claim)
-        if by_caller and standing.state is State.FAILED:
+        status = read_status(stored, claim)
+        if by_caller and status.state is State.FAILED:
             # The caller got this rejection. Closing it keeps `retry` and a restore from reopening
             # an effect that has no key left. Its `stop` still says that it was rejected.
-            standing = replace(standing, state=State.CANCELLED)
-        if seq in held or job_goes_on or not _is_settled(standing):
+            status = replace(status, state=State.CANCELLED)
+        if seq in held or job_goes_on or not _is_settled(status):
             later[seq] = now
         elif changed_at >= cutoff:
             later[seq] = changed_at
         else:
             gone.append(seq)
             if stored or has_result:
-                bare.append((seq, standing.state, stored and to_json(_final(standing))))
+                bare.append((seq, status.state, stored and to_json(_final(status))))
     if not dry_run:
         yield _EMPTY_EFFECTS(gone=gone, nothing=b"")
         yield _EMPTY_STANDINGS(destination=destination, bare=bare)
@@ -148,12 +148,12 @@ def prune(destination: str, seqs: Sequence[int], cutoff: int, dry_run: bool) -> 
     return len(gone)
 
 
-def _is_settled(standing: Standing) -> bool:
+def _is_settled(status: EffectStatus) -> bool:
     """An abandoned or a duplicated effect is an open question, and its history the evidence."""
-    return standing.state in (State.SUCCEEDED, State.CANCELLED) and not standing.duplicated
+    return status.state in (State.SUCCEEDED, State.CANCELLED) and not status.duplicated
 
 
-def _final(standing: Standing) -> Standing:
-    return Standing(
-        standing.state, standing.attempts, stop=standing.stop, applied_by=standing.applied_by
+def _final(status: EffectStatus) -> EffectStatus:
+    return EffectStatus(
+        status.state, status.attempts, stop=status.stop, applied_by=status.applied_by
     )

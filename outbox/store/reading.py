@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from outbox import rules
-from outbox.effects import Effect, Stands, moment
-from outbox.states import CLOSED, NEW, Standing, State
+from outbox.effects import Effect, StatusProperties, moment
+from outbox.states import CLOSED, NEW, EffectStatus, State
 from outbox.store import pauses
 from outbox.store.rows import (
     EFFECT_COLUMNS,
-    STANDING_JOIN,
+    STATUS_JOIN,
     StoredClaim,
     read_claims,
-    read_standing,
+    read_status,
 )
 from outbox.store.sql import BEGIN_READ, Program, Rows, Sql, read_clock
 
@@ -23,20 +23,20 @@ if TYPE_CHECKING:
     from outbox.store.cursors.effects import Provenance
 
 _SELECT = f"SELECT {EFFECT_COLUMNS}, s.standing, s.claim, s.result"
-_BY_ID = Sql(f"{_SELECT} FROM {{effects}} e {STANDING_JOIN} WHERE e.id = :id")
+_BY_ID = Sql(f"{_SELECT} FROM {{effects}} e {STATUS_JOIN} WHERE e.id = :id")
 _BY_SEQ = Sql(
-    f"{_SELECT} FROM {{wanted}} PROBE {{effects}} e ON (e.seq = wanted.seq) {STANDING_JOIN}",
+    f"{_SELECT} FROM {{wanted}} PROBE {{effects}} e ON (e.seq = wanted.seq) {STATUS_JOIN}",
     wanted="seq bigint",
 )
 _STANDINGS = Sql(
     f"""SELECT e.seq, e.ordering_key, e.expires_at, s.standing, s.claim
-    FROM {{wanted}} PROBE {{effects}} e ON (e.seq = wanted.seq) {STANDING_JOIN}""",
+    FROM {{wanted}} PROBE {{effects}} e ON (e.seq = wanted.seq) {STATUS_JOIN}""",
     wanted="seq bigint",
 )
 _SUMMARIES = Sql(
     f"""SELECT e.seq, CAST(e.id AS text), e.destination, e.key, e.ordering_key, e.run, e.created_at,
         s.changed_at, e.expires_at, s.standing, s.claim
-    FROM {{wanted}} PROBE {{effects}} e ON (e.seq = wanted.seq) {STANDING_JOIN}""",
+    FROM {{wanted}} PROBE {{effects}} e ON (e.seq = wanted.seq) {STATUS_JOIN}""",
     wanted="seq bigint",
 )
 _EVENTS = Sql("""
@@ -47,7 +47,7 @@ _FIRST_SUCCESS = Sql("""
     SELECT changed_at, 'applied', 1, claimed_at, 'running', 'succeeded', holder, ''
     FROM {standings} WHERE destination = :destination AND seq = :seq AND claim IS NOT NULL
 """)
-_FACTS = Sql(f"""SELECT e.due_at, e.by_caller, s.check_at FROM {{effects}} e {STANDING_JOIN}
+_FACTS = Sql(f"""SELECT e.due_at, e.by_caller, s.check_at FROM {{effects}} e {STATUS_JOIN}
     WHERE e.seq = :seq""")
 _HEAD = Sql("""SELECT seq FROM {lines} WHERE destination = :destination AND ordering_key = :key
     ORDER BY place LIMIT 1""")
@@ -66,7 +66,7 @@ class Event(Struct, frozen=True):
     detail: str
 
 
-class Summary(Struct, Stands, frozen=True, gc=False):
+class Summary(Struct, StatusProperties, frozen=True, gc=False):
     """An effect without its content, as lists show it."""
 
     seq: int
@@ -74,7 +74,7 @@ class Summary(Struct, Stands, frozen=True, gc=False):
     destination: str
     key: str
     state: State
-    standing: Standing
+    status: EffectStatus
     ordering_key: str | None
     run: str | None  # text, as JavaScript and spreadsheets would round the number
     created_at: datetime
@@ -83,7 +83,7 @@ class Summary(Struct, Stands, frozen=True, gc=False):
 
     @property
     def duplicated(self) -> bool:
-        return self.standing.duplicated
+        return self.status.duplicated
 
 
 class OpenClaim(Struct, frozen=True):
@@ -111,7 +111,7 @@ class Story(Struct, frozen=True):
     withheld: str = ""  # why a restore or a copy keeps its destination from sending
 
 
-class Claimed(Struct, frozen=True):
+class ClaimedEffect(Struct, frozen=True):
     """An effect that a claim holds."""
 
     destination: str
@@ -122,37 +122,37 @@ class Claimed(Struct, frozen=True):
 
 
 def _as_it_stands(
-    standing: Standing, claim: StoredClaim | None, situation: rules.Situation
-) -> tuple[State, Standing]:
+    status: EffectStatus, claim: StoredClaim | None, context: rules.DecisionContext
+) -> tuple[State, EffectStatus]:
     """Claims are not written into standings. A lapsed one counts before it is recovered."""
-    if claim is not None and claim.lease_until < situation.now:
-        standing = rules.after_lost_claim(standing, claim.attempt(standing), situation)
-    elif claim is not None and standing.state is State.PENDING:
-        return State.RUNNING, standing
-    return standing.state, standing
+    if claim is not None and claim.lease_until < context.now:
+        status = rules.after_lost_claim(status, claim.attempt(status), context)
+    elif claim is not None and status.state is State.PENDING:
+        return State.RUNNING, status
+    return status.state, status
 
 
 def states_of(destination: str, seqs: Collection[int]) -> Program[dict[int, State]]:
     stored = yield _STANDINGS(wanted=list(seqs))
-    standings = {row[0]: read_standing(*row[3:]) for row in stored}
-    if all(standing.state in CLOSED for standing in standings.values()):
-        return {seq: standing.state for seq, standing in standings.items()}
+    statuses = {row[0]: read_status(*row[3:]) for row in stored}
+    if all(status.state in CLOSED for status in statuses.values()):
+        return {seq: status.state for seq, status in statuses.items()}
     holders, now = yield from _holders_now(destination)
     return {
-        seq: _as_it_stands(standings[seq], holders.get(seq), _situation(now, key, expires_at))[0]
+        seq: _as_it_stands(statuses[seq], holders.get(seq), _situation(now, key, expires_at))[0]
         for seq, key, expires_at, _, _ in stored
     }
 
 
-def claimed(destination: str | None) -> Program[dict[int, Claimed]]:
+def claimed(destination: str | None) -> Program[dict[int, ClaimedEffect]]:
     holders, now = yield from _holders_now(destination)
     found = {}
     for seq, key, expires_at, *stored in (yield _STANDINGS(wanted=list(holders))):
-        standing, claim = read_standing(*stored), holders[seq]
-        state, shown = _as_it_stands(standing, claim, _situation(now, key, expires_at))
-        counted_as = None if standing is NEW and key is None else standing.state
-        overdue = standing.state in CLOSED or any(d.claim == claim.token for d in standing.doubts)
-        found[seq] = Claimed(claim.destination, state, counted_as, overdue, shown.error)
+        status, claim = read_status(*stored), holders[seq]
+        state, shown = _as_it_stands(status, claim, _situation(now, key, expires_at))
+        counted_as = None if status is NEW and key is None else status.state
+        overdue = status.state in CLOSED or any(d.claim == claim.token for d in status.doubts)
+        found[seq] = ClaimedEffect(claim.destination, state, counted_as, overdue, shown.error)
     return found
 
 
@@ -173,13 +173,13 @@ def summaries(destination: str | None, seqs: Collection[int]) -> Program[list[Su
     found = {}
     for row in (yield _SUMMARIES(wanted=list(seqs))):
         seq, id, name, key, line, run, created, changed, expires, stored, first_claim = row
-        standing, claim = read_standing(stored, first_claim), holders.get(seq)
-        state, standing = _as_it_stands(standing, claim, _situation(now, line, expires))
+        status, claim = read_status(stored, first_claim), holders.get(seq)
+        state, status = _as_it_stands(status, claim, _situation(now, line, expires))
         changed = max((changed or created) / 1e6, claim.claimed_at if claim else 0.0)
         expiry = None if expires is None else moment(expires / 1e6)
         times = moment(created / 1e6), moment(changed), expiry
         run = None if run is None else str(run)
-        found[seq] = Summary(seq, id, name, key, state, standing, line, run, *times)
+        found[seq] = Summary(seq, id, name, key, state, status, line, run, *times)
     return [found[seq] for seq in seqs if seq in found]
 
 
@@ -210,7 +210,7 @@ def story(id: str) -> Program[Story | None]:
         effect,
         history,
         now=now,
-        due_at=effect.standing.due_at or enqueued_due / 1e6,
+        due_at=effect.status.due_at or enqueued_due / 1e6,
         held_by=held_by,
         summary=summary,
         by_caller=bool(by_caller),
@@ -232,16 +232,18 @@ def _holders_now(destination: str | None) -> Program[tuple[dict[int, StoredClaim
     return {seq: claim for claim in claims for seq in claim.members}, (yield from read_clock())
 
 
-def _situation(now: float, ordering_key: str | None, expires_at: int | None) -> rules.Situation:
+def _situation(
+    now: float, ordering_key: str | None, expires_at: int | None
+) -> rules.DecisionContext:
     expiry = None if expires_at is None else expires_at / 1e6
-    return rules.Situation(now, None, expiry, ordering_key is not None)
+    return rules.DecisionContext(now, None, expiry, ordering_key is not None)
 
 
 def _effects(rows: Rows, holders: dict[int, StoredClaim], now: float) -> list[Effect]:
     effects = []
     for seq, id, destination, key, body, is_json, line, options, created, expires, *stored in rows:
-        standing = read_standing(stored[0], stored[1])
-        state, standing = _as_it_stands(standing, holders.get(seq), _situation(now, line, expires))
+        status = read_status(stored[0], stored[1])
+        state, status = _as_it_stands(status, holders.get(seq), _situation(now, line, expires))
         content = bytes(body), bool(is_json), line, options, created, expires
-        effects.append(Effect(seq, id, destination, key, *content, state, standing, stored[2]))
+        effects.append(Effect(seq, id, destination, key, *content, state, status, stored[2]))
     return effects

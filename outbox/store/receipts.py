@@ -26,7 +26,7 @@ _READ = Sql("""SELECT action, actor, reason, selected, changed, skipped, updated
     FROM {receipts} WHERE id = :id""")
 
 
-class Receipt(NamedTuple):
+class Confirmation(NamedTuple):
     action: str
     actor: str
     reason: str
@@ -53,9 +53,9 @@ def update(id: str, changed: int, skipped: Mapping[str, int]) -> Program[None]:
     yield _UPDATE(id=id, changed=changed, skipped=json.dumps(skipped))
 
 
-def read(id: str) -> Program[Receipt | None]:
+def read(id: str) -> Program[Confirmation | None]:
     for action, actor, reason, selected, changed, skipped, at, now in (yield _READ(id=id)):
         is_silent = now - at > micros(_SILENT_SECONDS)
         counts = selected, changed, json.loads(skipped)
-        return Receipt(action, actor, reason, *counts, moment(at / 1e6), is_silent)
+        return Confirmation(action, actor, reason, *counts, moment(at / 1e6), is_silent)
     return None

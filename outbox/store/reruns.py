@@ -1,8 +1,8 @@
 """Opening a repeatable step again, when its saved result is of no use to the job."""
 
 from outbox.effects import Effect
-from outbox.states import Standing, State
-from outbox.store.calls import Place
+from outbox.states import EffectStatus, State
+from outbox.store.calls import StepPosition
 from outbox.store.changes import begin_change
 from outbox.store.rows import this_process
 from outbox.store.sql import Program, Sql
@@ -25,11 +25,11 @@ def reopen(effect: Effect, why: str) -> Program[None]:
     if entry is not None and not entry.pruned:
         result = effect.result_json or ""
         if (yield _DROP_RESULT(destination=destination, seq=seq, result=result)):
-            pending = Standing(State.PENDING, entry.standing.attempts, due_at=change.now)
+            pending = EffectStatus(State.PENDING, entry.status.attempts, due_at=change.now)
             change.apply(entry, pending, "reopened", this_process(), why)
     yield from change.save()
 
 
-def follows_a_rerun(place: Place) -> Program[bool]:
+def follows_a_rerun(place: StepPosition) -> Program[bool]:
     """Whether an earlier step of the job was opened again, and so may have a new value."""
     return bool((yield _EARLIER_RERUN(job=place.job, number=place.number)))

@@ -10,15 +10,15 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from outbox import rules
-from outbox.states import CLOSED, NEW, Standing, Terms
-from outbox.store.changes import Change, Entry, begin_change
+from outbox.states import CLOSED, NEW, Contract, EffectStatus
+from outbox.store.changes import Change, LockedEffect, begin_change
 from outbox.store.claims import Claim
 from outbox.store.clock_steps import moved_back
 from outbox.store.cursors.upkeep import fence_all
 from outbox.store.locking import begin_locked
 from outbox.store.marks import LIVE_FOR
 from outbox.store.outcomes import recover_entry
-from outbox.store.rows import STANDING_JOIN, new_token
+from outbox.store.rows import STATUS_JOIN, new_token
 from outbox.store.sql import BEGIN, DURABLY, Program, Sql, micros
 
 BATCH = 1000
@@ -63,7 +63,7 @@ _SET_CAUGHT_UP = Sql("""
     WHERE d.restores_seen < excluded.restores_seen
 """)
 _UNFINISHED = Sql(f"""
-    SELECT e.seq FROM {{effects}} e {STANDING_JOIN}
+    SELECT e.seq FROM {{effects}} e {STATUS_JOIN}
     WHERE e.destination = :destination AND e.seq > :after AND e.seq <= :last_seq
         AND coalesce(s.state, '') NOT IN ({", ".join(f"'{state}'" for state in sorted(CLOSED))})
     ORDER BY e.seq LIMIT :limit
@@ -88,11 +88,11 @@ class Restore(NamedTuple):
     detached_from: str | None  # set if this is no restore, but a copy that took its own namespace
 
 
-class Contract(NamedTuple):
+class Sender(NamedTuple):
     """What a destination's performer brings to the doubting."""
 
     destination: str
-    terms: Terms
+    contract: Contract
     lease: float
     has_lookup: bool
 
@@ -186,9 +186,9 @@ def unseen(destination: str) -> Program[list[Restore]]:
     return [restore for restore in restores if restore.n > (rows[0][0] if rows else 0)]
 
 
-def doubt_some(contract: Contract, restore: Restore, after: int) -> Program[int]:
+def doubt_some(sender: Sender, restore: Restore, after: int) -> Program[int]:
     """Put one batch in doubt, and return the next `after`. The last one makes the restore seen."""
-    destination = contract.destination
+    destination = sender.destination
     rows = yield _UNFINISHED(
         destination=destination, after=after, last_seq=restore.last_seq, limit=BATCH
     )
@@ -198,9 +198,9 @@ def doubt_some(contract: Contract, restore: Restore, after: int) -> Program[int]
     for entry in change.entries.values() if is_wanted else ():
         recover_entry(change, entry)
         # An effect with no delay was due at once, even if this server's clock is behind.
-        never_due = entry.enqueued_due / 1e6 > max(restore.at + contract.lease, entry.created_at)
+        never_due = entry.enqueued_due / 1e6 > max(restore.at + sender.lease, entry.created_at)
         if not never_due:
-            _doubt(change, entry, contract, restore, "restored")
+            _doubt(change, entry, sender, restore, "restored")
     yield from change.save()
     if is_wanted and len(rows) == BATCH:
         return int(rows[-1][0])
@@ -208,27 +208,27 @@ def doubt_some(contract: Contract, restore: Restore, after: int) -> Program[int]
     return restore.last_seq
 
 
-def divert_replays(contract: Contract, restore: Restore, claim: Claim) -> Program[set[int]]:
+def divert_replays(sender: Sender, restore: Restore, claim: Claim) -> Program[set[int]]:
     """Take out of a claim the new effects, to be looked up first, and those in line behind them."""
-    change = yield from begin_change(contract.destination, claim.members, [claim.token])
+    change = yield from begin_change(sender.destination, claim.members, [claim.token])
     diverted, held_keys = set(), set()
     for seq, key in claim.members.items():
         entry = change.entries.get(seq)
         if entry and entry.claim and entry.claim.token == claim.token:
-            if entry.standing != NEW and (key is None or key not in held_keys):
+            if entry.status != NEW and (key is None or key not in held_keys):
                 continue
             change.release(entry)
-            if entry.standing == NEW:
-                _doubt(change, entry, contract, restore, "maybe_replayed")
+            if entry.status == NEW:
+                _doubt(change, entry, sender, restore, "maybe_replayed")
         diverted.add(seq)
         held_keys.add(key)
     yield from change.save()
     return diverted
 
 
-def hold_call(contract: Contract, restore: Restore, claim: Claim) -> Program[bool]:
+def hold_call(sender: Sender, restore: Restore, claim: Claim) -> Program[bool]:
     """Make a caller's claimed effect unknown instead. False if it may be performed after all."""
-    change = yield from begin_change(contract.destination, claim.members, [claim.token])
+    change = yield from begin_change(sender.destination, claim.members, [claim.token])
     is_open = any(other.is_open for other in (yield from history()))
     is_held = False
     for entry in change.entries.values():
@@ -237,15 +237,15 @@ def hold_call(contract: Contract, restore: Restore, claim: Claim) -> Program[boo
         elif is_open and _may_be_replay(entry, restore):
             is_held = True
             change.release(entry)
-            entry.standing = replace(entry.standing, error=HELD_CALL)
-            _doubt(change, entry, contract, restore, "held")
+            entry.status = replace(entry.status, error=HELD_CALL)
+            _doubt(change, entry, sender, restore, "held")
     yield from change.save()
     return is_held
 
 
-def _may_be_replay(entry: Entry, restore: Restore) -> bool:
+def _may_be_replay(entry: LockedEffect, restore: Restore) -> bool:
     """Older effects are in doubt already. An operator's release dates the first sending back."""
-    first_sent_at = entry.standing.first_sent_at
+    first_sent_at = entry.status.first_sent_at
     was_released = first_sent_at is not None and first_sent_at <= restore.erased_since
     return entry.seq > restore.last_seq and not was_released
 
@@ -257,11 +257,11 @@ def in_doubt() -> Program[list[tuple[str, int]]]:
 def lift(destination: str, seqs: Collection[int], n: int, actor: str, reason: str) -> Program[int]:
     """Take a lossless move's doubt off these effects. Returns how many had it."""
     change = yield from begin_change(destination, seqs)
-    doubted = [e for e in change.entries.values() if any(d.restore == n for d in e.standing.doubts)]
+    doubted = [e for e in change.entries.values() if any(d.restore == n for d in e.status.doubts)]
     for entry in doubted:
-        situation = change.situation(entry, None)
-        standing = rules.after_lossless(_without_note(entry.standing), n, situation)
-        change.apply(entry, standing, "lossless", actor, reason)
+        context = change.context(entry, None)
+        status = rules.after_lossless(_without_note(entry.status), n, context)
+        change.apply(entry, status, "lossless", actor, reason)
     yield from change.save()
     return len(doubted)
 
@@ -269,32 +269,34 @@ def lift(destination: str, seqs: Collection[int], n: int, actor: str, reason: st
 def release(destination: str, seqs: Collection[int], actor: str, reason: str) -> Program[int]:
     """Take the hold's doubt off those of these calls that were held. Returns how many were."""
     change = yield from begin_change(destination, seqs)
-    calls = [e for e in change.entries.values() if e.standing.error == HELD_CALL]
+    calls = [e for e in change.entries.values() if e.status.error == HELD_CALL]
     for entry in calls:
-        standing, situation = _without_note(entry.standing), change.situation(entry, None)
-        for n in {doubt.restore for doubt in standing.doubts if doubt.replay}:
-            standing = rules.after_lossless(standing, n, situation)
-        change.apply(entry, standing, "released", actor, reason)
+        status, context = _without_note(entry.status), change.context(entry, None)
+        for n in {doubt.restore for doubt in status.doubts if doubt.replay}:
+            status = rules.after_lossless(status, n, context)
+        change.apply(entry, status, "released", actor, reason)
     yield from change.save()
     return len(calls)
 
 
-def _without_note(standing: Standing) -> Standing:
-    return replace(standing, error="") if standing.error == HELD_CALL else standing
+def _without_note(status: EffectStatus) -> EffectStatus:
+    return replace(status, error="") if status.error == HELD_CALL else status
 
 
-def _doubt(change: Change, entry: Entry, contract: Contract, restore: Restore, kind: str) -> None:
+def _doubt(
+    change: Change, entry: LockedEffect, sender: Sender, restore: Restore, kind: str
+) -> None:
     # Only an effect newer than the last surviving outcome can be the replay of an erased one.
-    may_be_replay = contract.has_lookup and entry.created_at >= restore.erased_since
-    erased = rules.Erased(
+    may_be_replay = sender.has_lookup and entry.created_at >= restore.erased_since
+    erased = rules.ErasedAttempts(
         restore.n,
         since=entry.created_at if entry.seq <= restore.last_seq else None,
         replay_since=restore.erased_since
         if may_be_replay or entry.seq > restore.last_seq
         else None,
-        lease_until=restore.at + contract.lease,
-        terms=contract.terms,
+        lease_until=restore.at + sender.lease,
+        contract=sender.contract,
     )
-    standing = rules.after_restore(entry.standing, erased, change.situation(entry, contract.terms))
-    if standing != entry.standing:
-        change.apply(entry, standing, kind, restore.actor, restore.reason)
+    status = rules.after_restore(entry.status, erased, change.context(entry, sender.contract))
+    if status != entry.status:
+        change.apply(entry, status, kind, restore.actor, restore.reason)

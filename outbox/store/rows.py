@@ -9,18 +9,18 @@ import msgspec
 from msgspec import Struct
 
 from outbox.errors import SchemaError
-from outbox.rules import Try, attempt_number
-from outbox.states import NEW, Standing, State, Terms
+from outbox.rules import AttemptRecord, attempt_number
+from outbox.states import NEW, Contract, EffectStatus, State
 from outbox.store.sql import Program, Sql
 
 # The leading fields of `Effect`, from a table named e.
 EFFECT_COLUMNS = """e.seq, CAST(e.id AS text), e.destination, e.key, e.payload, e.is_json,
     e.ordering_key, e.options, e.created_at, e.expires_at"""
-STANDING_JOIN = "LEFT PROBE {standings} s ON (s.destination = e.destination AND s.seq = e.seq)"
+STATUS_JOIN = "LEFT PROBE {standings} s ON (s.destination = e.destination AND s.seq = e.seq)"
 CLAIM_COLUMNS = "token, destination, holder, terms, claimed_at, lease_until, seqs, ordering_keys"
 
-_read_standing = msgspec.json.Decoder(Standing).decode
-_read_terms = msgspec.json.Decoder(Terms).decode
+_read_status = msgspec.json.Decoder(EffectStatus).decode
+_read_contract = msgspec.json.Decoder(Contract).decode
 _CLAIMS = Sql(f"SELECT {CLAIM_COLUMNS} FROM {{claims}}")
 _CLAIMS_OF = Sql(f"SELECT {CLAIM_COLUMNS} FROM {{claims}} WHERE destination = :destination")
 
@@ -38,12 +38,12 @@ def to_json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
-def read_standing(stored: str | None, claim: int | None = None) -> Standing:
+def read_status(stored: str | None, claim: int | None = None) -> EffectStatus:
     """No row is a new effect. A row with only a claim is a success at the first attempt."""
     if stored is None:
-        return NEW if claim is None else Standing(State.SUCCEEDED, attempts=1, applied_by=claim)
+        return NEW if claim is None else EffectStatus(State.SUCCEEDED, attempts=1, applied_by=claim)
     try:
-        return _read_standing(stored)
+        return _read_status(stored)
     except msgspec.ValidationError as error:
         raise SchemaError(
             f"An effect's state holds something that this code does not know ({error}). "
@@ -61,23 +61,23 @@ class StoredClaim(Struct):
     token: int
     destination: str
     holder: str
-    terms: Terms
+    contract: Contract
     claimed_at: float
     lease_until: float
     members: dict[int, str | None]  # seq to ordering key, of the effects with no outcome yet
 
     @classmethod
     def from_row(cls, row: Any) -> "StoredClaim":
-        token, destination, holder, terms, claimed_at, lease_until, seqs, keys = row
+        token, destination, holder, contract, claimed_at, lease_until, seqs, keys = row
         members: dict[int, str | None] = dict.fromkeys(msgspec.json.decode(seqs))
         if keys is not None:
             members = dict(zip(members, msgspec.json.decode(keys), strict=True))
         times = claimed_at / 1e6, lease_until / 1e6
-        return cls(token, destination, holder, _read_terms(terms), *times, members)
+        return cls(token, destination, holder, _read_contract(contract), *times, members)
 
-    def attempt(self, standing: Standing) -> Try:
-        number = attempt_number(standing, self.token)
-        return Try(self.token, number, self.claimed_at, self.lease_until, self.terms)
+    def attempt(self, status: EffectStatus) -> AttemptRecord:
+        number = attempt_number(status, self.token)
+        return AttemptRecord(self.token, number, self.claimed_at, self.lease_until, self.contract)
 
 
 def read_claims(destination: str | None) -> Program[list[StoredClaim]]:

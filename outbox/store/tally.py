@@ -13,7 +13,7 @@ Row: TypeAlias = tuple[str, str, str, int, str, bool]  # id, key, ref, digest, p
 _NAMES_KEPT = 10
 
 
-class Sighting(NamedTuple):
+class RecordsOfId(NamedTuple):
     """All that a listing holds under one id."""
 
     id: str
@@ -36,7 +36,7 @@ class Tally:
     def add(self, rows: Iterable[Row]) -> None:
         self._file.executemany("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)", rows)
 
-    def sightings(self, at_once: int) -> Iterator[list[Sighting]]:
+    def sightings(self, at_once: int) -> Iterator[list[RecordsOfId]]:
         """Rows that agree in id, ref and digest are the same record, listed again."""
         rows = self._file.execute("""
             SELECT id, key, CASE ref WHEN '' THEN place ELSE ref END, max(conclusive) FROM records
@@ -58,10 +58,10 @@ class Tally:
         self._file.close()
 
 
-def _sighting(id: str, rows: Iterable[tuple[str, str, str, int]]) -> Sighting:
+def _sighting(id: str, rows: Iterable[tuple[str, str, str, int]]) -> RecordsOfId:
     records, conclusive, key, names = 0, 0, "", list[str]()
     for _, its_key, name, proves in rows:
         records, conclusive, key = records + 1, conclusive + proves, key or its_key
         if name and len(names) < _NAMES_KEPT:
             names.append(name)
-    return Sighting(id, records, conclusive, key, names)
+    return RecordsOfId(id, records, conclusive, key, names)

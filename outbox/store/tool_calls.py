@@ -8,11 +8,11 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from outbox.store.calls import Place
+from outbox.store.calls import StepPosition
 from outbox.store.sql import BEGIN, COMMIT, Program, Sql
 
 
-class Position(NamedTuple):
+class ToolCallPosition(NamedTuple):
     turn: int
     call: int
 
@@ -25,8 +25,8 @@ class ToolUse(NamedTuple):
     conversation: str  # as it stands in keys
     equals: Callable[[bytes, bytes], bool]  # is given an effect's fingerprint and payload
     intent: str  # the same for equal calls of one tool in one conversation
-    place: Place
-    position: Position
+    place: StepPosition
+    position: ToolCallPosition
 
 
 _POSITION = re.compile(r"([0-9]{1,10}):([0-9]{1,10})")
@@ -61,7 +61,7 @@ _TAKE_PLACE = Sql("""INSERT INTO {places} (job, number, is_step, effect, destina
 _FORGET = Sql(f"DELETE FROM {{tool_calls}} WHERE {_AT_PLACE} AND intent IS NOT NULL")
 
 
-def first_of(use: ToolUse) -> Program[Position]:
+def first_of(use: ToolUse) -> Program[ToolCallPosition]:
     """The position whose effect stands for this call: an earlier one's, or else its own."""
     place = {"job": use.place.job, "number": use.place.number}
     own = {**place, **use.position._asdict(), "intent": use.intent}
@@ -71,7 +71,7 @@ def first_of(use: ToolUse) -> Program[Position]:
     while True:  # a write below fails only if a racing call has made its own, so read again
         for holder, turn, call in (yield _TAKEN(**place)):
             is_tied = holder == use.destination and turn is not None
-            return Position(turn, call) if is_tied else use.position
+            return ToolCallPosition(turn, call) if is_tied else use.position
         first = min((yield from _open_equals(use, conversation)), default=None)
         if first == use.position:
             return first
@@ -87,17 +87,17 @@ def first_of(use: ToolUse) -> Program[Position]:
             return first or use.position
 
 
-def answered(place: Place) -> Program[None]:
+def answered(place: StepPosition) -> Program[None]:
     """The model is told how this call ended, so an equal one is from now on meant as a new one."""
     yield _FORGET(job=place.job, number=place.number)
 
 
-def _open_equals(use: ToolUse, conversation: dict[str, str]) -> Program[list[Position]]:
-    equals = [(Position(*row), False) for row in (yield _UNANSWERED(intent=use.intent))]
+def _open_equals(use: ToolUse, conversation: dict[str, str]) -> Program[list[ToolCallPosition]]:
+    equals = [(ToolCallPosition(*row), False) for row in (yield _UNANSWERED(intent=use.intent))]
     for key, fingerprint, payload, in_doubt in (yield _READ_UNFINISHED(**conversation)):
         position = _POSITION.fullmatch(key, len(conversation["prefix"]))
         if position and use.equals(bytes(fingerprint), bytes(payload)):
-            equals.append((Position(*map(int, position.groups())), in_doubt))
+            equals.append((ToolCallPosition(*map(int, position.groups())), in_doubt))
     # A model that asks for two equal calls in one turn means both, and may get them side by side.
     return [
         other

@@ -22,7 +22,7 @@ _OLDEST_PENDING = Sql(
 )
 
 
-class Life(NamedTuple):
+class BacklogStay(NamedTuple):
     """An effect's time in the backlog, in seconds. It stands for `weight` effects."""
 
     due_at: float
@@ -31,9 +31,9 @@ class Life(NamedTuple):
     weight: float
 
 
-class Past(NamedTuple):
+class BacklogHistory(NamedTuple):
     now: float
-    lives: list[Life]
+    lives: list[BacklogStay]
     setbacks: list[tuple[float, float]]  # attempts that did not succeed: when, and the weight
     is_sampled: bool
 
@@ -94,18 +94,19 @@ def oldest_pending(destinations: Collection[str]) -> Program[dict[str, float]]:
     return ages
 
 
-def past(destination: str | None, seconds: float) -> Program[Past]:
+def past(destination: str | None, seconds: float) -> Program[BacklogHistory]:
     yield BEGIN_READ()
     yield _NO_JIT()
     now = yield from read_clock()
     filters = {"destination": destination, "now": micros(now), "since": micros(now - seconds)}
     waiting, per_waiting = yield from _WAITING.read(**filters)
-    lives = [Life(due / 1e6, None, False, per_waiting) for (due,) in waiting]
+    lives = [BacklogStay(due / 1e6, None, False, per_waiting) for (due,) in waiting]
     for closed in (_SUCCEEDED, _OTHERWISE_ENDED):
         rows, weight = yield from closed.read(**filters)
         lives += [
-            Life((due or at) / 1e6, at / 1e6, closed is _SUCCEEDED, weight) for due, at in rows
+            BacklogStay((due or at) / 1e6, at / 1e6, closed is _SUCCEEDED, weight)
+            for due, at in rows
         ]
     setbacks, per_setback = yield from _SETBACKS.read(**filters)
     is_sampled = per_setback > 1 or any(life.weight > 1 for life in lives)
-    return Past(now, lives, [(at / 1e6, per_setback) for (at,) in setbacks], is_sampled)
+    return BacklogHistory(now, lives, [(at / 1e6, per_setback) for (at,) in setbacks], is_sampled)

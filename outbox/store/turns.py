@@ -28,7 +28,7 @@ _WORK_WAITS = Sql(
 )
 
 
-class NextTurns(NamedTuple):
+class DueTimes(NamedTuple):
     """When a destination next has something to do, in µs."""
 
     destination: str
@@ -38,8 +38,8 @@ class NextTurns(NamedTuple):
     now: int
 
 
-def next_turns(destinations: Collection[str]) -> Program[list[NextTurns]]:
-    return [NextTurns(*row) for row in (yield _NEXT_TURNS(served=list(destinations)))]
+def due_times_of(destinations: Collection[str]) -> Program[list[DueTimes]]:
+    return [DueTimes(*row) for row in (yield _NEXT_TURNS(served=list(destinations)))]
 
 
 def work_remains(destinations: Collection[str], with_lookup: Collection[str]) -> Program[bool]:
@@ -51,7 +51,7 @@ def work_remains(destinations: Collection[str], with_lookup: Collection[str]) ->
     now = micros((yield from read_clock()))
     if (yield _WORK_WAITS(served=list(destinations), now=now)) or (yield from stranded()):
         return True
-    if any(t.check and t.check <= now for t in (yield from next_turns(with_lookup))):
+    if any(t.check and t.check <= now for t in (yield from due_times_of(with_lookup))):
         return True
     return any(
         effect.destination in destinations and not effect.overdue

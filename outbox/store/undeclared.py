@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from outbox.store.rows import read_standing
+from outbox.store.rows import read_status
 from outbox.store.sql import Program, Sql
 
 # Only an effect in doubt has a check_at, and that column has an index.
@@ -16,8 +16,8 @@ _UNKNOWN_ATTEMPTS = Sql("""SELECT latest.standing, v.detail FROM (
 def attempts_by_exception(destination: str) -> Program[Counter[str]]:
     """By "module:Class". The history has only the class's name, and the standing has the rest."""
     counts = Counter[str]()
-    for standing, detail in (yield _UNKNOWN_ATTEMPTS(destination=destination)):
-        raised = read_standing(standing).raised
+    for status, detail in (yield _UNKNOWN_ATTEMPTS(destination=destination)):
+        raised = read_status(status).raised
         if raised and raised.replace(":", ".").endswith("." + detail.partition(":")[0]):
             counts[raised] += 1
     return counts

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from outbox import rules
 from outbox.durations import describe_duration
 from outbox.errors import ActionRefused
-from outbox.states import CLOSED, Standing, State, Stop, Terms
-from outbox.store.changes import Change, Entry, begin_change
+from outbox.states import CLOSED, Contract, EffectStatus, State, StopReason
+from outbox.store.changes import Change, LockedEffect, begin_change
 from outbox.store.outcomes import recover_entry
 from outbox.store.reading import Summary
 from outbox.store.sql import Program, Sql, read_clock
@@ -51,7 +51,7 @@ class Refusal(NamedTuple):
     hint: str = ""  # which command or option to use instead
 
 
-class VerdictRefused(ActionRefused):
+class EffectActionRefused(ActionRefused):
     """Its text ends with a hint for the command line. `fact` is the text without that."""
 
     def __init__(self, fact: str, hint: str = "") -> None:
@@ -59,17 +59,17 @@ class VerdictRefused(ActionRefused):
         self.fact = fact
 
 
-class Verdict(NamedTuple):
+class OperatorAction(NamedTuple):
     action: Action
     actor: str = ""
     reason: str = ""
     result: str | None = None
     force: bool = False  # even if the last attempt may still land
     again: bool = False  # even if an operator has released the effect before
-    terms: Terms | None = None
+    contract: Contract | None = None
 
 
-class Target(NamedTuple):
+class ActionTarget(NamedTuple):
     """An effect as the operator saw it."""
 
     seq: int
@@ -78,32 +78,34 @@ class Target(NamedTuple):
     attempts: int
 
 
-def preview(effects: Sequence[Summary], verdict: Verdict) -> Program[list[Refusal | None]]:
+def preview(effects: Sequence[Summary], verdict: OperatorAction) -> Program[list[Refusal | None]]:
     """What `act` would say to each of these, as they stand. Takes no lock."""
     released = yield from _released_before([effect.seq for effect in effects], verdict)
     now = yield from read_clock()
     refusals = []
     for effect in effects:
         expiry = effect.expires_at.timestamp() if effect.expires_at else None
-        situation = rules.Situation(now, verdict.terms, expiry)
+        context = rules.DecisionContext(now, verdict.contract, expiry)
         again = effect.seq in released
-        refusals.append(_refusal(effect.state, effect.standing, situation, verdict, again))
+        refusals.append(_refusal(effect.state, effect.status, context, verdict, again))
     return refusals
 
 
-def act(destination: str, target: Target, verdict: Verdict) -> Program[None]:
+def act(destination: str, target: ActionTarget, verdict: OperatorAction) -> Program[None]:
     for refusal in (yield from _act(destination, [target], verdict)):
-        raise VerdictRefused(refusal.message, refusal.hint)
+        raise EffectActionRefused(refusal.message, refusal.hint)
 
 
 def act_on_many(
-    destination: str, targets: Sequence[Target], verdict: Verdict
+    destination: str, targets: Sequence[ActionTarget], verdict: OperatorAction
 ) -> Program[Counter[Skip]]:
     """Counts those that it left alone."""
     return Counter(refusal.why for refusal in (yield from _act(destination, targets, verdict)))
 
 
-def _act(destination: str, targets: Sequence[Target], verdict: Verdict) -> Program[list[Refusal]]:
+def _act(
+    destination: str, targets: Sequence[ActionTarget], verdict: OperatorAction
+) -> Program[list[Refusal]]:
     seqs = [target.seq for target in targets]
     change = yield from begin_change(destination, seqs)
     released = yield from _released_before(seqs, verdict)
@@ -120,34 +122,38 @@ def _act(destination: str, targets: Sequence[Target], verdict: Verdict) -> Progr
 
 
 def _act_on(
-    change: Change, entry: Entry, target: Target, verdict: Verdict, released: bool
+    change: Change,
+    entry: LockedEffect,
+    target: ActionTarget,
+    verdict: OperatorAction,
+    released: bool,
 ) -> Refusal | None:
     recover_entry(change, entry)
-    standing, state = entry.standing, entry.shown_state
-    attempts = standing.attempts + (state is State.RUNNING)
+    status, state = entry.status, entry.shown_state
+    attempts = status.attempts + (state is State.RUNNING)
     if (state, attempts) != (target.state, target.attempts):
         return Refusal(
             Skip.CHANGED,
             f"The effect is at attempt {attempts} now, and {state}.",
             "Look at it again with `outbox show`.",
         )
-    situation = change.situation(entry, verdict.terms)
-    if refusal := _refusal(state, standing, situation, verdict, released):
+    context = change.context(entry, verdict.contract)
+    if refusal := _refusal(state, status, context, verdict, released):
         return refusal
     match verdict.action:
         case Action.APPLIED:
-            entry.result, standing = verdict.result, rules.after_found(standing)
+            entry.result, status = verdict.result, rules.after_found(status)
         case Action.ABANDON:
-            standing = rules.after_abandon(standing)
+            status = rules.after_abandon(status)
         case Action.CANCEL:
-            standing = rules.after_cancel(standing, situation)
+            status = rules.after_cancel(status, context)
         case Action.RETRY | Action.NOT_APPLIED:
-            standing = rules.after_release(standing, situation)
-    change.apply(entry, standing, verdict.action, verdict.actor, verdict.reason)
+            status = rules.after_release(status, context)
+    change.apply(entry, status, verdict.action, verdict.actor, verdict.reason)
     return None
 
 
-def _released_before(seqs: Collection[int], verdict: Verdict) -> Program[set[int]]:
+def _released_before(seqs: Collection[int], verdict: OperatorAction) -> Program[set[int]]:
     """A command that is run twice must not release the attempt that its first run allowed."""
     if verdict.again or verdict.action not in (Action.NOT_APPLIED, Action.RETRY):
         return set()
@@ -155,46 +161,50 @@ def _released_before(seqs: Collection[int], verdict: Verdict) -> Program[set[int
 
 
 def _refusal(
-    state: State, standing: Standing, situation: rules.Situation, verdict: Verdict, released: bool
+    state: State,
+    status: EffectStatus,
+    context: rules.DecisionContext,
+    verdict: OperatorAction,
+    released: bool,
 ) -> Refusal | None:
     if verdict.action is Action.CANCEL:
-        if state in CLOSED or standing.stop is Stop.CANCELLED:
+        if state in CLOSED or status.stop is StopReason.CANCELLED:
             message = f"The effect is {state}, and will not be sent again as it is."
             return Refusal(Skip.WRONG_STATE, message)
         return None
     if verdict.action is Action.RETRY:
-        refusal = _against_retrying(state, situation)
+        refusal = _against_retrying(state, context)
     else:
-        refusal = _against_resolving(state, standing, situation, verdict)
+        refusal = _against_resolving(state, status, context, verdict)
     if released and not refusal:
         return Refusal(
             Skip.RELEASED_BEFORE,
             "An operator has released this effect before, and it was attempted again since.",
-            f"If you mean the new attempt, add --attempt {standing.attempts}.",
+            f"If you mean the new attempt, add --attempt {status.attempts}.",
         )
     return refusal
 
 
-def _against_retrying(state: State, situation: rules.Situation) -> Refusal | None:
+def _against_retrying(state: State, context: rules.DecisionContext) -> Refusal | None:
     if state is not State.FAILED:
         return Refusal(
             Skip.WRONG_STATE,
             f"The effect is {state}, and only a failed one can be retried.",
             "One in doubt needs `outbox reconcile` or `outbox resolve`.",
         )
-    if situation.expires_at is not None and situation.expires_at <= situation.now:
+    if context.expires_at is not None and context.expires_at <= context.now:
         message = "The effect has expired. Cancel it, and enqueue under a new key."
         return Refusal(Skip.EXPIRED, message)
     return None
 
 
 def _against_resolving(
-    state: State, standing: Standing, situation: rules.Situation, verdict: Verdict
+    state: State, status: EffectStatus, context: rules.DecisionContext, verdict: OperatorAction
 ) -> Refusal | None:
     if state is State.RUNNING:
         message = "An attempt is running. Wait for its outcome, then look again."
         return Refusal(Skip.STILL_RUNNING, message)
-    if not standing.doubts or (state is State.ABANDONED and verdict.action is not Action.APPLIED):
+    if not status.doubts or (state is State.ABANDONED and verdict.action is not Action.APPLIED):
         return Refusal(
             Skip.WRONG_STATE,
             f"The effect is {state}, so there is no doubt to resolve.",
@@ -202,13 +212,13 @@ def _against_resolving(
         )
     if verdict.action is not Action.NOT_APPLIED:
         return None
-    if situation.claimed or rules.call_lives(standing, situation.now):
+    if context.claimed or rules.call_lives(status, context.now):
         return Refusal(
             Skip.STILL_RUNNING,
             "The call is still running past its timeout, and could yet apply the effect. "
             "Wait for it, or restart the process that runs it.",
         )
-    wait = rules.settled_at(standing, verdict.terms) - situation.now
+    wait = rules.settled_at(status, verdict.contract) - context.now
     if wait > 0 and not verdict.force:
         return Refusal(
             Skip.TOO_EARLY,

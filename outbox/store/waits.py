@@ -28,5 +28,5 @@ def wake(destination: str, seqs: list[int]) -> Program[None]:
     change = yield from begin_change(destination, seqs)
     for (seq,) in (yield _END(wanted=seqs)):
         if entry := change.entries.get(seq):
-            entry.standing = rules.after_wait(entry.standing, change.situation(entry, None))
+            entry.status = rules.after_wait(entry.status, change.context(entry, None))
     yield from change.save()

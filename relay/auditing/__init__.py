@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from outbox.actors import who, why
-from outbox.audit import Audit, Finding, Kind, Report, Scope, Settling
+from outbox.audit import ApplyOptions, Audit, Finding, Kind, ListingScope, Report
 from outbox.errors import ActionRefused, OutboxError, SettingsError
 from outbox.filters import Filter, When
 from outbox.keys import check_name
@@ -64,7 +64,7 @@ def audit(
         raise ActionRefused("Overruling changes effects, so it needs --apply too.")
     if adopt and not apply:
         raise ActionRefused("Adopting adds effects, so it needs --apply too.")
-    settling = Settling(who(by), why(reason), overrule, adopt) if apply else None
+    settling = ApplyOptions(who(by), why(reason), overrule, adopt) if apply else None
     settings, window = settings or Settings.load(), Filter(since=since, until=until)
     operations = Operations(settings)
     with ExitStack() as stack:
@@ -92,7 +92,7 @@ def audit(
                 applied_before = min(applied_before, given.saved_at)
         if window.until:
             applied_before = min(applied_before, window.until.timestamp())
-        scope = Scope(_seconds(window.since), applied_before, partial, complete)
+        scope = ListingScope(_seconds(window.since), applied_before, partial, complete)
         report = run.compare(scope, settling)
         report.is_new_name = is_new_name
         return report

@@ -14,12 +14,12 @@ from msgspec.structs import replace
 
 from outbox.clock import clock
 from outbox.durations import describe_duration
-from outbox.effects import ABSENT, Answer, CantTell, Effect, Found, Options, moment
+from outbox.effects import ABSENT, Answer, CantTell, Effect, Found, StoredOptions, moment
 from outbox.keys import effect_id
 from outbox.listings import Listed, Record, canonical_id
 from outbox.reconciler import Lookup, ask_all
 from outbox.secrets import describe_error, safe_detail
-from outbox.states import FOREVER, Doubt, Ending, Outcome, Standing, State
+from outbox.states import FOREVER, Doubt, EffectStatus, Ending, Outcome, State
 from outbox.store.claims import Claim
 from outbox.store.rows import this_process
 from outbox.store.sql import micros
@@ -32,27 +32,29 @@ _LONGEST_POLL = 2.0
 _LISTED_SINCE = timedelta(minutes=10)
 
 
-class Result(StrEnum):
+class CheckResult(StrEnum):
     HELD = "held"
     BROKEN = "broken"
     UNPROVEN = "unproven"
     NOT_DECLARED = "not declared"
 
 
-class Check(Struct, frozen=True):
+class PromiseCheck(Struct, frozen=True):
     promise: str
-    result: Result
+    result: CheckResult
     seen: str
 
 
-class Drilled(Struct):
+class DrillResult(Struct):
     ids: list[str]  # of what was sent, for cleaning up
-    checks: list[Check]
+    checks: list[PromiseCheck]
     visibility_lag: float | None = None
 
     @property
     def all_held(self) -> bool:
-        return all(check.result in (Result.HELD, Result.NOT_DECLARED) for check in self.checks)
+        return all(
+            check.result in (CheckResult.HELD, CheckResult.NOT_DECLARED) for check in self.checks
+        )
 
 
 class Drill:
@@ -67,16 +69,16 @@ class Drill:
         *,
         wait: float,
         repeat_after: float,
-        on_check: Callable[[Check], object],
+        on_check: Callable[[PromiseCheck], object],
     ) -> None:
         self._name, self._destination, self._payload = name, destination, payload
-        self._options = msgspec.json.encode(Options(params=dict(params))).decode()
+        self._options = msgspec.json.encode(StoredOptions(params=dict(params))).decode()
         self._wait, self._repeat_after, self._on_check = wait, repeat_after, on_check
-        self._terms = replace(destination.terms, fence="")
+        self._contract = replace(destination.terms, fence="")
         self._began = time()
-        self._report = Drilled([], [])
+        self._report = DrillResult([], [])
 
-    async def run(self) -> Drilled:
+    async def run(self) -> DrillResult:
         try:
             await self._steps()
         finally:
@@ -88,91 +90,105 @@ class Drill:
         sent_at, outcome = clock(), await self._send(first)
         if outcome.ending is not Ending.APPLIED:
             fix = "Check --payload and the settings."
-            self._note("accepts the payload", Result.BROKEN, f"{_ended(outcome)}. {fix}")
+            self._note("accepts the payload", CheckResult.BROKEN, f"{_ended(outcome)}. {fix}")
             return
-        self._note("accepts the payload", Result.HELD, "applied")
+        self._note("accepts the payload", CheckResult.HELD, "applied")
         await self._check_lookup(first)
         dropped = await self._send(second)
         await self._check_recovery(second, dropped)
         await asyncio.sleep(max(0.0, sent_at + self._repeat_after - clock()))
         age = clock() - sent_at
         result, seen = await self._judge_repeat(first, outcome, (second, dropped))
-        window = self._terms.dedupes_for
-        if window == FOREVER and result is not Result.HELD:
-            result, seen = Result.NOT_DECLARED, f"{seen}; only you can say that this is harmless"
+        window = self._contract.dedupes_for
+        if window == FOREVER and result is not CheckResult.HELD:
+            result, seen = (
+                CheckResult.NOT_DECLARED,
+                f"{seen}; only you can say that this is harmless",
+            )
         elif not window or age > window:
-            result = Result.NOT_DECLARED
+            result = CheckResult.NOT_DECLARED
         self._note("drops a repeat", result, f"after {describe_duration(age)}, {seen}")
 
     async def _check_lookup(self, effect: Effect) -> None:
         finds, misses, settles = "finds a known id", "misses a made-up id", "visible within settle"
         if not self._destination.lookup:
             for promise in (finds, misses, settles):
-                self._note(promise, Result.NOT_DECLARED, "no lookup")
+                self._note(promise, CheckResult.NOT_DECLARED, "no lookup")
             return
         answer, absent_until, found_by = await self._wait_until_found(effect)
-        settle = self._terms.settle
+        settle = self._contract.settle
         is_late = settle is not None and absent_until > settle
         if isinstance(answer, Found):
             self._report.visibility_lag = found_by
-            self._note(finds, Result.HELD, "found")
+            self._note(finds, CheckResult.HELD, "found")
         else:
-            result = Result.BROKEN if is_late or answer is not ABSENT else Result.UNPROVEN
+            result = CheckResult.BROKEN if is_late or answer is not ABSENT else CheckResult.UNPROVEN
             self._note(finds, result, f"{_said(answer)} after {describe_duration(found_by)}")
 
         made_up = await self._ask(self._new_effect())
-        self._note(misses, Result.HELD if made_up is ABSENT else Result.BROKEN, _said(made_up))
+        self._note(
+            misses, CheckResult.HELD if made_up is ABSENT else CheckResult.BROKEN, _said(made_up)
+        )
 
         seen = f"{_said(answer)} after {describe_duration(found_by)}"
         if settle is None:
-            self._note(settles, Result.NOT_DECLARED, seen)
+            self._note(settles, CheckResult.NOT_DECLARED, seen)
         elif is_late:
             seen = f"still absent after {describe_duration(absent_until)}; raise `settle`"
-            self._note(settles, Result.BROKEN, seen)
+            self._note(settles, CheckResult.BROKEN, seen)
         else:
-            self._note(settles, Result.HELD if isinstance(answer, Found) else Result.UNPROVEN, seen)
+            self._note(
+                settles,
+                CheckResult.HELD if isinstance(answer, Found) else CheckResult.UNPROVEN,
+                seen,
+            )
 
     async def _check_recovery(self, effect: Effect, dropped: Outcome) -> None:
         """Do as a relay that never saw the answer: look it up, or else resend."""
         promise = "recovers a dropped answer"
         if dropped.ending is not Ending.APPLIED:
-            self._note(promise, Result.UNPROVEN, f"the second effect was {_ended(dropped)}")
+            self._note(promise, CheckResult.UNPROVEN, f"the second effect was {_ended(dropped)}")
         elif self._destination.lookup:
             answer, absent_until, _ = await self._wait_until_found(effect)
-            if self._terms.settle is not None and absent_until > self._terms.settle:
+            if self._contract.settle is not None and absent_until > self._contract.settle:
                 seen = "absent after `settle`, so a relay would have sent it again"
-                self._note(promise, Result.BROKEN, seen)
+                self._note(promise, CheckResult.BROKEN, seen)
             else:
-                result = Result.HELD if isinstance(answer, Found) else Result.UNPROVEN
+                result = CheckResult.HELD if isinstance(answer, Found) else CheckResult.UNPROVEN
                 self._note(promise, result, f"the lookup says {_said(answer)}")
-        elif self._terms.dedupes_for:
+        elif self._contract.dedupes_for:
             again = await self._send(effect)
-            result = Result.HELD if again.ending is Ending.APPLIED else Result.BROKEN
+            result = CheckResult.HELD if again.ending is Ending.APPLIED else CheckResult.BROKEN
             self._note(promise, result, f"the resend counts as {_ended(again)}")
         else:
-            self._note(promise, Result.NOT_DECLARED, "it would stay unknown until a person decides")
+            self._note(
+                promise, CheckResult.NOT_DECLARED, "it would stay unknown until a person decides"
+            )
 
     async def _judge_repeat(
         self, effect: Effect, first: Outcome, other: tuple[Effect, Outcome]
-    ) -> tuple[Result, str]:
+    ) -> tuple[CheckResult, str]:
         again = await self._send(effect)
         await asyncio.sleep(self._report.visibility_lag or 0.0)
         count = await self._count_listed(effect)
         if count > 1:
-            return Result.BROKEN, f"the listing has {count} records of it"
+            return CheckResult.BROKEN, f"the listing has {count} records of it"
         if again.ending is not Ending.APPLIED:
-            result = Result.HELD if count else Result.UNPROVEN
+            result = CheckResult.HELD if count else CheckResult.UNPROVEN
             return result, f"the repeat counts as {_ended(again)}"
         ids = [_own_id(outcome.result) for outcome in (first, again)]
         if None not in ids and ids[0] != ids[1]:
-            return Result.BROKEN, f"the repeat made {ids[1]} beside {ids[0]}"
+            return CheckResult.BROKEN, f"the repeat made {ids[1]} beside {ids[0]}"
         if count:
-            return Result.HELD, "the listing has one record of it"
+            return CheckResult.HELD, "the listing has one record of it"
         # An answer proves something only if it differs between effects by more than their ids.
         answers = _answer(effect, first), _answer(effect, again), _answer(*other)
         if answers[0] == answers[1] != answers[2] and other[1].ending is Ending.APPLIED:
-            return Result.HELD, "it got the first answer again"
-        return Result.UNPROVEN, "the answers don't show how many records there are; add a `listing`"
+            return CheckResult.HELD, "it got the first answer again"
+        return (
+            CheckResult.UNPROVEN,
+            "the answers don't show how many records there are; add a `listing`",
+        )
 
     async def _count_listed(self, effect: Effect) -> int:
         """0 if there is no listing, or it does not show the effect."""
@@ -207,15 +223,15 @@ class Drill:
     async def _ask(self, effect: Effect) -> Answer:
         lookup = self._destination.lookup
         assert lookup is not None
-        doubts = (Doubt(None, self._began, time(), self._terms),)
+        doubts = (Doubt(None, self._began, time(), self._contract),)
         effect = replace(
-            effect, state=State.UNKNOWN, standing=Standing(State.UNKNOWN, 1, None, doubts)
+            effect, state=State.UNKNOWN, status=EffectStatus(State.UNKNOWN, 1, None, doubts)
         )
         if isinstance(lookup, Lookup):
             return (await ask_all(lookup, [effect]))[0]
         try:
             scan = lookup.new_scan()
-            scan.want(effect)
+            scan.request(effect)
             await scan.run()
             return scan.answer(effect)
         except Exception as error:
@@ -224,7 +240,7 @@ class Drill:
     async def _send(self, effect: Effect) -> Outcome:
         if effect.id_text not in self._report.ids:
             self._report.ids.append(effect.id_text)
-        claim = Claim(self._name, this_process(), self._terms, FOREVER, clock())
+        claim = Claim(self._name, this_process(), self._contract, FOREVER, clock())
         claim.claimed_at, claim.good_until = time(), FOREVER
         outcomes: asyncio.Queue[Outcome] = asyncio.Queue()
         performer = self._destination.performer(lambda _, outcome: outcomes.put_nowait(outcome))
@@ -242,8 +258,8 @@ class Drill:
             0, id, self._name, key, self._payload, True, None, self._options, created, None
         )
 
-    def _note(self, promise: str, result: Result, seen: str) -> None:
-        self._report.checks.append(check := Check(promise, result, safe_detail(seen)))
+    def _note(self, promise: str, result: CheckResult, seen: str) -> None:
+        self._report.checks.append(check := PromiseCheck(promise, result, safe_detail(seen)))
         self._on_check(check)
 
 

@@ -24,7 +24,7 @@ from relay.destinations.record_fields import is_effect_id
 
 if TYPE_CHECKING:
     from outbox.audit import Report
-    from relay.auditing.drill import Check
+    from relay.auditing.drill import PromiseCheck
 
 _TITLES = {
     "applied_twice": "applied twice",
@@ -210,7 +210,7 @@ def drill(
     if not yes:
         _confirm(destination, built.target)
 
-    def show(check: "Check") -> None:
+    def show(check: "PromiseCheck") -> None:
         if not as_json:
             say(f"{check.result:<12}  {check.promise:<25}  {check.seen}")
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from outbox.cursors.acts import CursorChange, Reprocessed
 from outbox.cursors.positions import brief
-from outbox.cursors.views import CursorStory, Entry
+from outbox.cursors.views import CursorStory, LineageEntry
 from outbox.states import State
-from outbox.store.cursors.effects import Made
-from outbox.store.cursors.rows import Image, Verdict
+from outbox.store.cursors.effects import RunEffect
+from outbox.store.cursors.rows import Checkpoint, MigrationAnalysis
 from relay.cli.output import print_json, print_table, say, shown_time
 
 _LONGEST_POSITION = 500
@@ -52,14 +52,14 @@ def print_story(story: CursorStory, limit: int) -> None:
     _print_effects("unsettled effect", story.unsettled[:limit], len(story.unsettled))
 
 
-def _what(entry: Entry) -> str:
+def _what(entry: LineageEntry) -> str:
     if entry.before is None:
         return _image(entry.after)
     text = f"{_image(entry.before, entry.after)} -> {_image(entry.after, entry.before)}"
     return f"{text} ({_verdict(entry.verdict)})" if entry.verdict else text
 
 
-def _image(image: Image, other: Image | None = None) -> str:
+def _image(image: Checkpoint, other: Checkpoint | None = None) -> str:
     """The position, with those parts of its identity that `other` does not share."""
     words = [brief(image.position)]
     if other is None or image.schema != other.schema:
@@ -69,7 +69,7 @@ def _image(image: Image, other: Image | None = None) -> str:
     return " ".join(words)
 
 
-def _verdict(verdict: Verdict) -> str:
+def _verdict(verdict: MigrationAnalysis) -> str:
     lost = f", drops {brief(verdict.lost, _LONGEST_POSITION)}" if verdict.lost else ""
     return f"{verdict.migration}: {verdict.compatibility}{lost}"
 
@@ -107,7 +107,7 @@ def _print_reprocessed(found: Reprocessed) -> None:
     say("Moving back undoes nothing. To send an effect again on purpose, give it a new key.")
 
 
-def _print_effects(header: str, effects: list[Made], count: int) -> None:
+def _print_effects(header: str, effects: list[RunEffect], count: int) -> None:
     _section([header, "destination", "state"], [(e.key, e.destination, e.state) for e in effects])
     if count > len(effects):
         say(f"These are the oldest {len(effects):,} of {count:,}. Raise --limit for more.")

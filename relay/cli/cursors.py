@@ -37,7 +37,7 @@ app.add_typer(commands, name="cursor", rich_help_panel="Repair")
 
 
 @dataclass
-class Order:
+class CursorCommand:
     """What every change of a cursor is told."""
 
     context: typer.Context
@@ -115,7 +115,7 @@ def show(
 @unbundled
 def rewind(
     to: Position,
-    order: Order,
+    order: CursorCommand,
     skip_ahead: Annotated[bool, typer.Option("--skip-ahead", help="Allow a later one.")] = False,
     limit: Limit = 100,
 ) -> None:
@@ -138,7 +138,7 @@ def migrate(
     drop: Annotated[
         list[str] | None, typer.Option(metavar="FIELD", help="A field that may be lost.")
     ] = None,
-    order: Order,
+    order: CursorCommand,
 ) -> None:
     """Convert a position to another schema, keeping the before-image."""
     spelt_out = (migration, from_schema, to_schema, to)
@@ -161,7 +161,7 @@ def migrate(
 
 @commands.command()
 @unbundled
-def restore(order: Order, limit: Limit = 100) -> None:
+def restore(order: CursorCommand, limit: Limit = 100) -> None:
     """Take the latest migration back, to its before-image."""
     order.require_generation_and_reason()
     order.carry_out(Cursors.restore, limit=limit)
@@ -172,7 +172,7 @@ def restore(order: Order, limit: Limit = 100) -> None:
 def change_source(
     source: Annotated[str, typer.Option(help="The new source's identity.")],
     to: Position,
-    order: Order,
+    order: CursorCommand,
     schema: Annotated[str | None, typer.Option(help="If the new source has another.")] = None,
 ) -> None:
     """Start a job on a source that replaced its old one."""

@@ -11,7 +11,7 @@ from outbox.errors import SettingsError
 from outbox.explain import attention, describe_restore, explain
 from outbox.operations import Operations, Story
 from outbox.settings import Settings
-from outbox.states import State, Terms
+from outbox.states import Contract, State
 from outbox.store.rows import to_json
 from relay.cli.common import (
     AsJson,
@@ -81,20 +81,20 @@ def show(
         operations.story_by_id(wanted) if wanted else operations.story(destination or "", key or "")
     )
     advice = None
-    if story.effect.in_doubt and (raised := story.effect.standing.raised):
+    if story.effect.in_doubt and (raised := story.effect.status.raised):
         advice = operations.advice_on_exceptions(story.effect.destination).get(raised)
     print_story(story, why(story, settings), as_json, advice)
 
 
 def why(story: Story, settings: Settings) -> str:
     """Today's contract matters only to an effect in doubt, and reading it may import user code."""
-    terms: Terms | None = None
+    contract: Contract | None = None
     has_lookup = None
     if story.effect.in_doubt and (
         found := destination_if_usable(settings, story.effect.destination)
     ):
-        terms, has_lookup = found.terms, found.lookup is not None
-    return explain(story, terms, has_lookup)
+        contract, has_lookup = found.terms, found.lookup is not None
+    return explain(story, contract, has_lookup)
 
 
 def print_story(story: Story, why: str, as_json: bool, advice: str | None = None) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from outbox.store.checks import Finding
+from outbox.store.checks import LookupResult
 from relay.cli.common import (
     AsJson,
     Config,
@@ -24,7 +24,7 @@ from relay.cli.output import (
     progress_bars,
     say,
 )
-from relay.reconciling import Reconciliation, Report
+from relay.reconciling import LookupProgress, Reconciliation
 
 
 @app.command(rich_help_panel="Repair")
@@ -55,7 +55,7 @@ def reconcile(
         interrupted = True
         complain("Interrupted. What is counted here stands; run it again for the rest.")
     counts = {
-        name: {finding.value: report.findings[finding] for finding in Finding}
+        name: {finding.value: report.findings[finding] for finding in LookupResult}
         | {"unknown": report.unknown}
         for name, report in job.reports.items()
     }
@@ -78,7 +78,7 @@ def reconcile(
     raise typer.Exit(INTERRUPTED if interrupted else NEEDS_ATTENTION if stuck else 0)
 
 
-def _advice(name: str, report: Report, is_configured: bool) -> str:
+def _advice(name: str, report: LookupProgress, is_configured: bool) -> str:
     see = f"See `outbox list {name} --state unknown` and `outbox resolve`."
     if not report.has_lookup and not is_configured:
         return (
@@ -87,8 +87,8 @@ def _advice(name: str, report: Report, is_configured: bool) -> str:
         )
     if not report.has_lookup:
         return f"it has no lookup. {see}"
-    if report.findings[Finding.CANT_TELL]:
+    if report.findings[LookupResult.CANT_TELL]:
         return see
-    if report.findings[Finding.TOO_EARLY]:
+    if report.findings[LookupResult.TOO_EARLY]:
         return "attempts may still land. Run this again when `settle` has passed."
     return ""

@@ -53,7 +53,7 @@ _PLANS = {
 
 
 @dataclass
-class Order:
+class ActionCommand:
     """What every action is told, besides filters."""
 
     context: typer.Context
@@ -74,7 +74,7 @@ class Order:
 
 
 @dataclass
-class ResolveOrder(Order):
+class ResolveCommand(ActionCommand):
     """`resolve` needs neither of these when it only lists incidents."""
 
     reason: Reason = ""
@@ -93,7 +93,7 @@ def resolve(
     result: Annotated[str | None, typer.Option(metavar="JSON", help="With --applied.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Even before `settle` is over.")] = False,
     again: Again = False,
-    order: ResolveOrder,
+    order: ResolveCommand,
     filters: Filters,
 ) -> None:
     """Give a person's verdict on effects in doubt. With no verdict, list them by cause."""
@@ -113,19 +113,19 @@ def resolve(
 
 @app.command(rich_help_panel="Repair")
 @unbundled
-def retry(order: Order, filters: Filters, again: Again = False) -> None:
+def retry(order: ActionCommand, filters: Filters, again: Again = False) -> None:
     """Send failed effects again. Those in doubt are refused."""
     _act(Action.RETRY, order, filters, again)
 
 
 @app.command(rich_help_panel="Repair")
 @unbundled
-def cancel(order: Order, filters: Filters) -> None:
+def cancel(order: ActionCommand, filters: Filters) -> None:
     """Never send effects again. Those in doubt stay unknown until that is settled."""
     _act(Action.CANCEL, order, filters)
 
 
-def _print_incidents(order: Order, filters: Filters) -> NoReturn:
+def _print_incidents(order: ActionCommand, filters: Filters) -> NoReturn:
     operations = Operations(load_settings(order.context, order.config))
     if order.destination:
         operations.check_destination(order.destination)
@@ -143,7 +143,7 @@ def _print_incidents(order: Order, filters: Filters) -> NoReturn:
 
 def _act(
     action: Action,
-    order: Order,
+    order: ActionCommand,
     filters: Filters,
     again: bool = False,
     result: Any = None,
@@ -175,7 +175,7 @@ def _act(
         say(f"{destination} {key} is {story.effect.state}. {why(story, settings)}")
 
 
-def _act_on_many(operations: Operations, selection: Selection, order: Order) -> None:
+def _act_on_many(operations: Operations, selection: Selection, order: ActionCommand) -> None:
     with redirect_stdout(sys.stderr if order.as_json else sys.stdout):
         _print_plan(selection)
     done, interrupted = Applied(0, Counter()), False

@@ -55,8 +55,8 @@ def restored(
         except SettingsError as error:
             say(f"{name}: left to its relay, which doubts before it sends. {error}")
             continue
-        contract = restores.Contract(name, destination.terms, lease, bool(destination.lookup))
-        for batch in restoring.catch_up(contract, view):
+        sender = restores.Sender(name, destination.terms, lease, bool(destination.lookup))
+        for batch in restoring.catch_up(sender, view):
             ledger.run(batch)
         say(f"{name}: its unfinished effects are in doubt.")
     say("Where there is a lookup, new effects are looked up first until `outbox restored --done`.")

@@ -10,15 +10,15 @@ from outbox import actors
 from outbox.errors import ActionRefused, InvalidIntent
 from outbox.operations import Filter
 from outbox.secrets import safe_detail
-from outbox.store.verdicts import VerdictRefused
+from outbox.store.verdicts import EffectActionRefused
 from relay.dashboard import overview, pages
 from relay.dashboard.filtering import filter_fields
-from relay.dashboard.visits import Redirect, View, Visit
+from relay.dashboard.visits import PageContent, PageRequest, Redirect
 from relay.dashboard.wording import action_named
 from relay.reconciling import Reconciliation
 
 
-def act_on_one(visit: Visit) -> View | Redirect:
+def act_on_one(visit: PageRequest) -> PageContent | Redirect:
     form, operations = visit.form, visit.site.repairs
     effect = operations.story_by_id(visit.query["id"]).effect
     try:
@@ -34,7 +34,7 @@ def act_on_one(visit: Visit) -> View | Redirect:
             result=_result(form.get("result", "")),
             force="force" in form,
         )
-    except VerdictRefused as refusal:
+    except EffectActionRefused as refusal:
         if not _was_done_already(visit):
             return pages.effect(visit).refused(refusal.fact)
     except (ActionRefused, InvalidIntent) as error:
@@ -42,7 +42,7 @@ def act_on_one(visit: Visit) -> View | Redirect:
     return Redirect(visit.url(f"/effects/{effect.id_text}"))
 
 
-def _was_done_already(visit: Visit) -> bool:
+def _was_done_already(visit: PageRequest) -> bool:
     """Whether this very form was sent before, as by a double click, and did its work then."""
     form = visit.form
     sent = form["action"], int(form["attempt"]), visit.actor, actors.why(visit.reason)
@@ -50,30 +50,30 @@ def _was_done_already(visit: Visit) -> bool:
     return any((e.kind, e.attempt or 0, e.actor, e.detail) == sent for e in history)
 
 
-def pause_or_resume(visit: Visit) -> View | Redirect:
+def pause_or_resume(visit: PageRequest) -> PageContent | Redirect:
     name, operations = visit.query.get("name", ""), visit.site.operations
     try:
         match visit.form.get("action"):
             case "pause":
                 changed = operations.pause(name, reason=visit.reason, by=visit.actor)
                 news = "It was paused already. Your reason is recorded too."
-                standing = operations.current_pause(name)
+                status = operations.current_pause(name)
             case "resume":
                 _check_pauses_were_seen(visit, name)
                 changed = operations.resume(name, reason=visit.reason, by=visit.actor)
                 news = "It was not paused any more, so your reason was not recorded."
-                standing = next(reversed(operations.pauses(name)), None)
+                status = next(reversed(operations.pauses(name)), None)
             case _:
                 raise ActionRefused("A destination can be paused or resumed. Reload the page.")
     except ActionRefused as error:
         return overview.destination(visit).refused(error)
     sent = visit.actor, actors.why(visit.reason)
-    if changed or (standing and (standing.by, standing.reason) == sent):
+    if changed or (status and (status.by, status.reason) == sent):
         return Redirect(visit.url("/destination", name=name))
     return overview.destination(visit).with_values(news=news)
 
 
-def _check_pauses_were_seen(visit: Visit, name: str) -> None:
+def _check_pauses_were_seen(visit: PageRequest, name: str) -> None:
     """A resume ends everyone's pause, so its author must have seen the latest one."""
     pause, seen = visit.site.operations.current_pause(name), visit.form.get("latest_pause")
     if pause and seen and (latest := pause.requests[-1]).at.isoformat() != seen:
@@ -83,14 +83,14 @@ def _check_pauses_were_seen(visit: Visit, name: str) -> None:
         )
 
 
-def reconcile_form(visit: Visit) -> View:
+def reconcile_form(visit: PageRequest) -> PageContent:
     name = visit.query.get("name", "")
     visit.site.operations.check_destination(name)
     values = {"name": name, "fields": filter_fields(visit) | {"destination": name}}
-    return View("reconcile", f"Reconcile {name}", values)
+    return PageContent("reconcile", f"Reconcile {name}", values)
 
 
-def reconcile(visit: Visit) -> View:
+def reconcile(visit: PageRequest) -> PageContent:
     view, dry_run = reconcile_form(visit), "dry_run" in visit.form
     name = view.values["name"]
     try:

@@ -22,7 +22,14 @@ from outbox.secrets import safe_detail
 from outbox.settings import Settings
 from relay.dashboard import access, actions, bulk, overview, pages, rendering
 from relay.dashboard.access import Access, Authenticate
-from relay.dashboard.visits import Page, Redirect, Site, View, Visit, problem
+from relay.dashboard.visits import (
+    DashboardContext,
+    Page,
+    PageContent,
+    PageRequest,
+    Redirect,
+    problem,
+)
 from relay.dashboard.wording import DEEDS
 
 MAX_FORM_BYTES = 4 * 2**20
@@ -61,7 +68,7 @@ class Dashboard:
         read_only: bool = False,
     ) -> None:
         self._access = Access(token, authenticate, allowed_hosts)
-        self.site = Site(settings or Settings.load(), read_only)
+        self.site = DashboardContext(settings or Settings.load(), read_only)
         routes = [
             *(_asset(name, media_type) for name, media_type in _ASSETS.items()),
             self._route("/", overview.overview),
@@ -113,13 +120,13 @@ class Dashboard:
 
         return Route(path, endpoint, methods=["GET", "POST"])
 
-    def _visit(self, request: Request) -> Visit:
+    def _visit(self, request: Request) -> PageRequest:
         query = {**request.query_params, **request.path_params}
         root, csrf = access.root_of(request), access.csrf_value(request)
         loop, name = asyncio.get_running_loop(), access.remembered_name(request)
-        return Visit(self.site, root, query, csrf, loop, remembered_name=name)
+        return PageRequest(self.site, root, query, csrf, loop, remembered_name=name)
 
-    async def _turn_away(self, request: Request, visit: Visit) -> Response | None:
+    async def _turn_away(self, request: Request, visit: PageRequest) -> Response | None:
         """The answer to a request that is not to reach its page."""
         gate, is_post = self._access, request.method == "POST"
         if is_post and (refusal := await _read_form(request, visit)):
@@ -142,7 +149,7 @@ class Dashboard:
                 "unsent": action,
                 "deeds": DEEDS,
             }
-            return _respond(visit, View("sign_in", title, values, status))
+            return _respond(visit, PageContent("sign_in", title, values, status))
         if is_post and self.site.read_only:
             return _respond(visit, problem(403, "Read-only", "This dashboard changes nothing."))
         return None
@@ -170,11 +177,11 @@ def _asset(name: str, media_type: str) -> Route:
     return Route(f"/static/{name}", Response(content, media_type=media_type))
 
 
-def _no_such_page(_: Visit) -> View:
+def _no_such_page(_: PageRequest) -> PageContent:
     return problem(404, "No such page", "Check the address, or start from the overview.")
 
 
-def _given_token(request: Request, visit: Visit) -> str | None:
+def _given_token(request: Request, visit: PageRequest) -> str | None:
     return (visit.form if request.method == "POST" else visit.query).get("token")
 
 
@@ -184,7 +191,7 @@ def _without_token(request: Request) -> str:
     return f"{path}?{query}" if query else path
 
 
-async def _read_form(request: Request, visit: Visit) -> View | None:
+async def _read_form(request: Request, visit: PageRequest) -> PageContent | None:
     body = bytearray()
     try:
         async for chunk in request.stream():
@@ -203,7 +210,7 @@ async def _read_form(request: Request, visit: Visit) -> View | None:
     return None
 
 
-async def _answer(visit: Visit, page: Page, slow: bool) -> Response:
+async def _answer(visit: PageRequest, page: Page, slow: bool) -> Response:
     work = visit.loop.run_in_executor(visit.site.threads, _run, page, visit)
     await asyncio.wait([work], timeout=PATIENCE if slow else None)
     if work.done():
@@ -213,26 +220,26 @@ async def _answer(visit: Visit, page: Page, slow: bool) -> Response:
 
 
 async def _with_progress(
-    visit: Visit, work: "asyncio.Future[View | Redirect]"
+    visit: PageRequest, work: "asyncio.Future[PageContent | Redirect]"
 ) -> AsyncIterator[str]:
     """The work goes on if the browser leaves. The style sheet shows only the latest line."""
     yield rendering.top(visit, "Working")
     while not work.done():
-        yield rendering.part(visit, View("progress", ""))
+        yield rendering.part(visit, PageContent("progress", ""))
         await asyncio.wait([work], timeout=1)
     view = work.result()
-    assert isinstance(view, View), "it is too late for a slow page to redirect"
+    assert isinstance(view, PageContent), "it is too late for a slow page to redirect"
     yield rendering.part(visit, view) + rendering.BOTTOM
 
 
-def _run(page: Page, visit: Visit) -> View | Redirect:
+def _run(page: Page, visit: PageRequest) -> PageContent | Redirect:
     try:
         return page(visit)
     except OutboxError as error:
         return _explained(error)
 
 
-def _explained(error: OutboxError) -> View:
+def _explained(error: OutboxError) -> PageContent:
     message = safe_detail(str(error))
     if isinstance(error, DatabaseUnavailable | SchemaError):
         return problem(503, "The ledger is out of reach", message)
@@ -241,7 +248,7 @@ def _explained(error: OutboxError) -> View:
     return problem(400, "That can't be done", message)
 
 
-def _respond(visit: Visit, answer: View | Redirect) -> Response:
+def _respond(visit: PageRequest, answer: PageContent | Redirect) -> Response:
     if isinstance(answer, Redirect):
         return RedirectResponse(answer.url, 303)
     page = rendering.top(visit, answer.title) + rendering.part(visit, answer) + rendering.BOTTOM

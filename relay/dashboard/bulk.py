@@ -10,15 +10,15 @@ from outbox.operations import Action, Filter, Selection
 from outbox.store import receipts
 from outbox.store.sql import read_clock
 from relay.dashboard.filtering import fields_of, filter_fields
-from relay.dashboard.visits import View, Visit
+from relay.dashboard.visits import PageContent, PageRequest
 from relay.dashboard.wording import DEEDS, SKIPS, action_named
 
 
-def count(visit: Visit) -> View:
+def count(visit: PageRequest) -> PageContent:
     return _receipt(visit) or _confirmation(visit, *_select(visit))
 
 
-def act(visit: Visit) -> View:
+def act(visit: PageRequest) -> PageContent:
     if earlier := _receipt(visit):
         return earlier
     which, selection = _select(visit)
@@ -36,7 +36,7 @@ def act(visit: Visit) -> View:
         return _confirmation(visit, which, selection).refused(error)
 
 
-def _apply(visit: Visit, selection: Selection) -> None:
+def _apply(visit: PageRequest, selection: Selection) -> None:
     ledger, actor, reason = visit.site.ledger, visit.actor, actors.why(visit.reason)
     if not (id := _receipt_id(visit)):
         raise ActionRefused("The form is incomplete, so nothing was done. Here is a new one.")
@@ -47,12 +47,12 @@ def _apply(visit: Visit, selection: Selection) -> None:
             visit.progress = f"{applied.changed:,} of {selection.count:,} done"
 
 
-def _receipt_id(visit: Visit) -> str | None:
+def _receipt_id(visit: PageRequest) -> str | None:
     id = visit.query.get("receipt", "")
     return id if re.fullmatch("[0-9a-f]{32}", id) else None
 
 
-def _receipt(visit: Visit) -> View | None:
+def _receipt(visit: PageRequest) -> PageContent | None:
     id = _receipt_id(visit)
     if not id or not (receipt := visit.site.ledger.run(receipts.read(id))):
         return None
@@ -62,10 +62,10 @@ def _receipt(visit: Visit) -> View | None:
         "fields": filter_fields(visit),
         "recount": visit.url("/bulk", **{**visit.query, "receipt": None}),
     }
-    return View("receipt", DEEDS[Action(receipt.action)].label, values)
+    return PageContent("receipt", DEEDS[Action(receipt.action)].label, values)
 
 
-def _select(visit: Visit) -> tuple[Filter, Selection]:
+def _select(visit: PageRequest) -> tuple[Filter, Selection]:
     query, now = visit.query, moment(visit.site.ledger.run(read_clock()))
     # Effects that are enqueued from here on must neither be swept along nor spoil the count.
     which = Filter(**{"until": now.isoformat()} | filter_fields(visit))
@@ -74,7 +74,7 @@ def _select(visit: Visit) -> tuple[Filter, Selection]:
     return which, visit.site.repairs.select(action_named(query.get("action")), which, **options)
 
 
-def _confirmation(visit: Visit, which: Filter, selection: Selection) -> View:
+def _confirmation(visit: PageRequest, which: Filter, selection: Selection) -> PageContent:
     flags = {name: 1 for name in ("force", "again") if getattr(selection, name)}
     deed = DEEDS[selection.action]
     values = {
@@ -86,4 +86,4 @@ def _confirmation(visit: Visit, which: Filter, selection: Selection) -> View:
         "receipt": token_hex(16),
         "skips": SKIPS,
     }
-    return View("confirm", deed.label, values)
+    return PageContent("confirm", deed.label, values)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from outbox.durations import describe_duration
 from outbox.effects import moment
-from outbox.store.trends import Life, Past
+from outbox.store.trends import BacklogHistory, BacklogStay
 
 STEPS = 60
 HEIGHT = 100
@@ -42,7 +42,7 @@ class Chart(NamedTuple):
     tips: list[str]
 
 
-def series(past: Past, seconds: float) -> Series:
+def series(past: BacklogHistory, seconds: float) -> Series:
     start, step = past.now - seconds, seconds / STEPS
     times = [past.now - step * n for n in reversed(range(STEPS))]
 
@@ -80,7 +80,7 @@ def series(past: Past, seconds: float) -> Series:
 
 
 def _backlog_peaks(
-    lives: list[Life], times: list[float], step: float, is_sampled: bool
+    lives: list[BacklogStay], times: list[float], step: float, is_sampled: bool
 ) -> list[float]:
     """In a sample, one effect that waited for an instant stands for many that did not all wait
     together. A peak that rests on only a few of them gives way to the step's average.
@@ -104,15 +104,15 @@ def _backlog_peaks(
     return peaks
 
 
-def _due(life: Life) -> float:
+def _due(life: BacklogStay) -> float:
     return life.due_at
 
 
-def _end(life: Life) -> float:
+def _end(life: BacklogStay) -> float:
     return life.closed_at or math.inf
 
 
-def charts(past: Past, seconds: float) -> list[Chart]:
+def charts(past: BacklogHistory, seconds: float) -> list[Chart]:
     data, minutes = series(past, seconds), seconds / STEPS / 60
     form = "%b %d %H:%M" if seconds >= 86400 else "%H:%M"
     edges = f"{moment(past.now - seconds):{form}}", f"{moment(past.now - seconds / 2):{form}}"

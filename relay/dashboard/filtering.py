@@ -4,12 +4,12 @@ from dataclasses import fields
 from datetime import datetime
 
 from outbox.filters import Filter
-from relay.dashboard.visits import Visit
+from relay.dashboard.visits import PageRequest
 
 _NAMES = [field.name for field in fields(Filter)]
 
 
-def filter_fields(visit: Visit) -> dict[str, str]:
+def filter_fields(visit: PageRequest) -> dict[str, str]:
     """The filter's parts in the visit's address. A form sends its empty fields too."""
     return {name: visit.query[name] for name in _NAMES if visit.query.get(name)}
 

@@ -15,7 +15,7 @@ from outbox.states import State
 from outbox.store import trends
 from relay.dashboard import charts as drawing
 from relay.dashboard.filtering import fields_of
-from relay.dashboard.visits import View, Visit
+from relay.dashboard.visits import PageContent, PageRequest
 from relay.dashboard.wording import DEEDS, controls, without_command
 
 MOST_ROWS = 20  # of each list on the overview
@@ -33,7 +33,7 @@ class IncidentRow(NamedTuple):
     buttons: dict[str, str]  # addresses, by label
 
 
-def overview(visit: Visit) -> View:
+def overview(visit: PageRequest) -> PageContent:
     _range(visit)
     status = visit.site.operations.status()
     names = _most_urgent_first(status)
@@ -52,16 +52,18 @@ def overview(visit: Visit) -> View:
         "names": shown,
         "rest": rest,
     }
-    return View("overview", "Overview", values)
+    return PageContent("overview", "Overview", values)
 
 
-def destinations(visit: Visit) -> View:
+def destinations(visit: PageRequest) -> PageContent:
     status, wanted = visit.site.operations.status(), visit.query.get("find", "").strip()
     names = [name for name in _most_urgent_first(status) if wanted.lower() in name.lower()]
-    return View("destinations", "Destinations", {"status": status, "names": names, "find": wanted})
+    return PageContent(
+        "destinations", "Destinations", {"status": status, "names": names, "find": wanted}
+    )
 
 
-def destination(visit: Visit) -> View:
+def destination(visit: PageRequest) -> PageContent:
     _range(visit)
     operations, name = visit.site.operations, visit.query.get("name", "")
     operations.check_destination(name)
@@ -73,10 +75,10 @@ def destination(visit: Visit) -> View:
         "pauses": operations.pauses(name)[::-1],
         "most": MOST_PAUSES,
     }
-    return View("destination", name, values)
+    return PageContent("destination", name, values)
 
 
-def charts(visit: Visit) -> View:
+def charts(visit: PageRequest) -> PageContent:
     name, (chosen, seconds) = visit.query.get("name") or None, _range(visit)
     past = visit.site.ledger.run(trends.past(Filter(name).destination, seconds))
     values = {
@@ -86,10 +88,10 @@ def charts(visit: Visit) -> View:
         "chosen": chosen,
         "name": name,
     }
-    return View("charts", "Charts", values)
+    return PageContent("charts", "Charts", values)
 
 
-def _range(visit: Visit) -> tuple[str, float]:
+def _range(visit: PageRequest) -> tuple[str, float]:
     """Pages that load their charts later call this too, so that a mistake is reported as one."""
     chosen = visit.query.get("range", "").strip() or "1h"
     with suppress(ValueError):
@@ -117,7 +119,7 @@ def _most_urgent_first(status: Status) -> list[str]:
     return sorted(status.destinations, key=lambda name: _urgency(status, name), reverse=True)
 
 
-def _incident_rows(visit: Visit, incidents: Iterable[Incident]) -> list[IncidentRow]:
+def _incident_rows(visit: PageRequest, incidents: Iterable[Incident]) -> list[IncidentRow]:
     rows = []
     for incident in incidents:
         fields, buttons = fields_of(incident.filter), {}
@@ -131,7 +133,7 @@ def _incident_rows(visit: Visit, incidents: Iterable[Incident]) -> list[Incident
     return rows
 
 
-def _concerns(visit: Visit, status: Status) -> list[Concern]:
+def _concerns(visit: PageRequest, status: Status) -> list[Concern]:
     """What `outbox status` says needs attention besides incidents, and open breakers."""
     tripped = [f"{n}: it keeps failing, so only probes are sent." for n in sorted(_tripped(status))]
     calls = [
@@ -146,7 +148,7 @@ def _concerns(visit: Visit, status: Status) -> list[Concern]:
     return _with_links(visit, status, [*problems, *tripped]) + calls
 
 
-def _notes(visit: Visit, status: Status) -> list[Concern]:
+def _notes(visit: PageRequest, status: Status) -> list[Concern]:
     pauses = [
         Concern(describe_pause(pause, controls(visit)), visit.url("/destination", name=name))
         for name, pause in status.paused.items()
@@ -154,7 +156,7 @@ def _notes(visit: Visit, status: Status) -> list[Concern]:
     return _with_links(visit, status, notes(replace(status, paused={}))) + pauses
 
 
-def _with_links(visit: Visit, status: Status, sentences: list[str]) -> list[Concern]:
+def _with_links(visit: PageRequest, status: Status, sentences: list[str]) -> list[Concern]:
     """Where there is a page about a sentence's subject, a link replaces "See `outbox ...`"."""
     links = {
         job.sentence: visit.url("/effects", key_prefix=f"{job.key}:") for job in status.stalled_jobs

@@ -7,9 +7,9 @@ from outbox.cursors import Cursors
 from outbox.operations import Filter, InvalidFilter, Skip, explain
 from outbox.states import CLOSED
 from outbox.store import verdicts
-from outbox.store.verdicts import Verdict
+from outbox.store.verdicts import OperatorAction
 from relay.dashboard.filtering import filter_fields
-from relay.dashboard.visits import View, Visit
+from relay.dashboard.visits import PageContent, PageRequest
 from relay.dashboard.wording import DEEDS, controls
 
 PAGE_SIZE = 50
@@ -17,9 +17,9 @@ MOST_CURSORS = 200
 _SEARCHES = ("key", "key_prefix", "error")
 
 
-def effects(visit: Visit) -> View:
+def effects(visit: PageRequest) -> PageContent:
     operations, fields = visit.site.operations, filter_fields(visit)
-    view = View("effects", "Effects", {"fields": fields, "names": operations.destinations()})
+    view = PageContent("effects", "Effects", {"fields": fields, "names": operations.destinations()})
     try:
         before = _position(visit, "before")
         for tried in _readings(visit, fields):
@@ -34,7 +34,7 @@ def effects(visit: Visit) -> View:
     return view.with_values(page=page, deeds=deeds)
 
 
-def _readings(visit: Visit, fields: dict[str, str]) -> Iterator[dict[str, str]]:
+def _readings(visit: PageRequest, fields: dict[str, str]) -> Iterator[dict[str, str]]:
     """What a search may mean, the most literal first. The first that finds something is shown."""
     yield fields
     # A key may end in a space, but more often the space was pasted along with it.
@@ -50,28 +50,28 @@ def _readings(visit: Visit, fields: dict[str, str]) -> Iterator[dict[str, str]]:
             yield others | {"id": visit.site.ledger.effect_id(name, trimmed["key"])}
 
 
-def _position(visit: Visit, name: str) -> int | None:
+def _position(visit: PageRequest, name: str) -> int | None:
     text = visit.query.get(name, "")
     if not re.fullmatch("[0-9]{0,19}", text):
         raise InvalidFilter(f"`{name}` is not a number. Start from the first page.")
     return int(text) if text else None
 
 
-def effect(visit: Visit) -> View:
+def effect(visit: PageRequest) -> PageContent:
     site = visit.site
     story = site.operations.story_by_id(visit.query["id"])
     found, built = story.effect, site.destinations.get(story.effect.destination)
-    terms, has_lookup = (built.terms, built.lookup is not None) if built else (None, None)
+    contract, has_lookup = (built.terms, built.lookup is not None) if built else (None, None)
     offers = {}
     for action in () if site.read_only else DEEDS:
-        verdict = Verdict(action, again=True, terms=terms)
+        verdict = OperatorAction(action, again=True, contract=contract)
         [refusal] = site.ledger.run(verdicts.preview([story.summary], verdict))
         if not refusal or refusal.why is Skip.TOO_EARLY:
             offers[action] = DEEDS[action], bool(refusal)
     can_reconcile = found.in_doubt and found.state not in CLOSED and has_lookup
     early = {action.value: is_early for action, (_, is_early) in offers.items()}
     advice = None
-    if found.in_doubt and (raised := found.standing.raised):
+    if found.in_doubt and (raised := found.status.raised):
         advice = site.operations.advice_on_exceptions(found.destination).get(raised)
     values = {
         "advice": advice,
@@ -79,20 +79,20 @@ def effect(visit: Visit) -> View:
         "version": " ".join([f"{found.attempts} {found.state}", *map(str, early.items())]),
         "story": story,
         "effect": found,
-        "why": explain(story, terms, has_lookup, controls(visit)),
+        "why": explain(story, contract, has_lookup, controls(visit)),
         "offers": offers,
         "origin": story.made_by,
     }
-    return View("effect", found.key or found.id_text, values)
+    return PageContent("effect", found.key or found.id_text, values)
 
 
-def cursors(visit: Visit) -> View:
+def cursors(visit: PageRequest) -> PageContent:
     found = Cursors(visit.site.ledger).list(visit.query.get("name") or None)
     found.sort(key=lambda cursor: not cursor.stalled)
-    return View("cursors", "Cursors", {"cursors": found[:MOST_CURSORS], "total": len(found)})
+    return PageContent("cursors", "Cursors", {"cursors": found[:MOST_CURSORS], "total": len(found)})
 
 
-def cursor(visit: Visit) -> View:
+def cursor(visit: PageRequest) -> PageContent:
     name, partition = visit.query.get("name", ""), visit.query.get("partition", "")
     story = Cursors(visit.site.ledger).show(name, partition=partition)
     start = _position(visit, "start") or 0
@@ -102,4 +102,4 @@ def cursor(visit: Visit) -> View:
         (made, visit.site.ledger.effect_id(made.destination, made.key))
         for made in story.unsettled[start : start + PAGE_SIZE]
     ]
-    return View("cursor", name, {"cursor": story, "unsettled": unsettled, "start": start})
+    return PageContent("cursor", name, {"cursor": story, "unsettled": unsettled, "start": start})

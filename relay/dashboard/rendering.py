@@ -11,7 +11,7 @@ from markupsafe import Markup, escape
 from outbox.durations import describe_duration
 from outbox.secrets import printable
 from outbox.states import State
-from relay.dashboard.visits import View, Visit
+from relay.dashboard.visits import PageContent, PageRequest
 from relay.dashboard.wording import without_command
 
 BOTTOM = "</main></body></html>\n"
@@ -82,11 +82,11 @@ _templates.filters |= {
 }
 
 
-def top(visit: Visit, title: str) -> str:
-    return part(visit, View("top", title, {"now": datetime.now(UTC)}))
+def top(visit: PageRequest, title: str) -> str:
+    return part(visit, PageContent("top", title, {"now": datetime.now(UTC)}))
 
 
-def part(visit: Visit, view: View) -> str:
+def part(visit: PageRequest, view: PageContent) -> str:
     def url(path: str, **query: object) -> Markup:
         return escape(visit.url(path, **query))
 

@@ -19,7 +19,7 @@ from relay.destinations.base import Destination
 MAX_NAME_CHARS = 100
 
 
-class Site:
+class DashboardContext:
     """What all visits share."""
 
     def __init__(self, settings: Settings, read_only: bool) -> None:
@@ -55,8 +55,8 @@ class Site:
 
 
 @dataclass
-class Visit:
-    site: Site
+class PageRequest:
+    site: DashboardContext
     root: str
     query: Mapping[str, str]  # the path's parameters too
     csrf: str
@@ -87,16 +87,16 @@ class Visit:
         return self.form.get("reason", "").strip()
 
 
-class View(NamedTuple):
+class PageContent(NamedTuple):
     template: str
     title: str
     values: Mapping[str, Any] = {}
     status: int = 200
 
-    def with_values(self, **values: object) -> "View":
+    def with_values(self, **values: object) -> "PageContent":
         return self._replace(values={**self.values, **values})
 
-    def refused(self, error: object) -> "View":
+    def refused(self, error: object) -> "PageContent":
         """The same page, with why the action was refused. Its form keeps what was typed."""
         return self.with_values(error=str(error))._replace(status=409)
 
@@ -105,8 +105,8 @@ class Redirect(NamedTuple):
     url: str
 
 
-Page: TypeAlias = Callable[[Visit], View | Redirect]
+Page: TypeAlias = Callable[[PageRequest], PageContent | Redirect]
 
 
-def problem(status: int, title: str, message: object) -> View:
-    return View("problem", title, {"message": str(message)}, status)
+def problem(status: int, title: str, message: object) -> PageContent:
+    return PageContent("problem", title, {"message": str(message)}, status)

@@ -8,38 +8,38 @@ from outbox.controls import COMMANDS, Controls
 from outbox.errors import ActionRefused
 from outbox.operations import Action
 from outbox.states import State
-from relay.dashboard.visits import Visit
+from relay.dashboard.visits import PageRequest
 
 
-class Deed(NamedTuple):
+class ActionWording(NamedTuple):
     label: str
     consequence: str
     offered_for: tuple[State | None, ...]  # the states of a list that offers it for every match
 
 
 DEEDS = {
-    Action.APPLIED: Deed(
+    Action.APPLIED: ActionWording(
         "Resolve as applied",
         "You have seen it at the provider. It counts as succeeded, and is never sent again.",
         (State.UNKNOWN,),
     ),
-    Action.NOT_APPLIED: Deed(
+    Action.NOT_APPLIED: ActionWording(
         "Resolve as not applied",
         "You have made sure that it is not at the provider. It may be sent again, which is a "
         "duplicate if it did happen.",
         (State.UNKNOWN,),
     ),
-    Action.RETRY: Deed(
+    Action.RETRY: ActionWording(
         "Retry",
         "It was certainly not applied. It is sent again, with a new retry budget.",
         (State.FAILED, None),
     ),
-    Action.ABANDON: Deed(
+    Action.ABANDON: ActionWording(
         "Abandon",
         "Give up finding out. It is never sent again, and frees its ordering key.",
         (State.UNKNOWN,),
     ),
-    Action.CANCEL: Deed(
+    Action.CANCEL: ActionWording(
         "Cancel",
         "It is never sent again, and this can't be undone. One in doubt stays unknown until that "
         "is settled.",
@@ -65,7 +65,7 @@ _BUTTONS = Controls(
 _SEE_COMMAND = re.compile(r" See `outbox (?:show|list|cursor show) .*`\.\Z", re.DOTALL)
 
 
-def controls(visit: Visit) -> Controls:
+def controls(visit: PageRequest) -> Controls:
     """A read-only dashboard has no buttons, so there the commands are the useful advice."""
     return COMMANDS if visit.site.read_only else _BUTTONS
 

@@ -14,7 +14,7 @@ from rich.text import Text
 from outbox.secrets import printable
 from relay.demo.providers import Promise, Side
 from relay.demo.relays import RELAYS
-from relay.demo.verdict import Report, Tallies
+from relay.demo.verdict import DemoResult, Tallies
 
 _WIDTH = 80
 _SIDE_BY_SIDE = 76
@@ -76,7 +76,7 @@ class Display:
         view = Group("", job, "", self._tables(progress.tallies, final=False))
         self._live.update(view, refresh=True)
 
-    def conclude(self, report: Report) -> None:
+    def conclude(self, report: DemoResult) -> None:
         say = self._console.print
         say("\nFrom the providers' own ledgers:\n")
         say(self._tables(report.results, final=True))

@@ -11,7 +11,7 @@ from relay.demo.display import Display, Progress
 from relay.demo.job import PAGE_SIZE, Page, orders_for, ship_orders
 from relay.demo.providers import Promise, Provider, Side, serving
 from relay.demo.relays import RELAYS, Fleet
-from relay.demo.verdict import Report, Tallies, Tally, judge, tally
+from relay.demo.verdict import DemoResult, ProviderCounts, Tallies, judge, tally
 from relay.demo.workspace import Workspace, throw_away
 
 _ORDERS_PER_KILL = 3 * PAGE_SIZE
@@ -21,7 +21,7 @@ _STALLED_AFTER = 60.0
 
 def run_demo(
     url: str | None, kills: int, display: Display, checkpoint: Callable[[], None]
-) -> Report:
+) -> DemoResult:
     """`checkpoint` is called wherever it is safe to raise, and so to end the run."""
     providers = [Provider(side, promise) for side in Side for promise in Promise]
     source = range(kills * _ORDERS_PER_KILL)
@@ -51,7 +51,7 @@ class _Run:
         self._interrupted: Counter[str] = Counter()
         self._began = self._changed_at = time.monotonic()
 
-    def play(self, checkpoint: Callable[[], None]) -> Report:
+    def play(self, checkpoint: Callable[[], None]) -> DemoResult:
         next_step = 0.0
         with closing(ship_orders(self._box, self._providers, self._source)) as pages:
             while True:
@@ -134,7 +134,7 @@ class _Run:
             for side in Side
         }
 
-    def _tally(self, provider: Provider) -> Tally:
+    def _tally(self, provider: Provider) -> ProviderCounts:
         unknown = self._operations.effects(provider.name, State.UNKNOWN, len(self._source))
         held = {effect.payload["order"] for effect in unknown}
         orders = orders_for(provider, self._source)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from relay.demo.providers import Promise, Side
 
 
-class Tally(Struct, frozen=True):
+class ProviderCounts(Struct, frozen=True):
     shipments: int  # orders in the source
     applied: int  # orders in the ledger
     duplicated: int  # ledger entries beyond an order's first
@@ -18,10 +18,10 @@ class Tally(Struct, frozen=True):
     interrupted: int  # calls in flight at a kill
 
 
-Tallies = dict[Side, dict[Promise, Tally]]
+Tallies = dict[Side, dict[Promise, ProviderCounts]]
 
 
-class Report(Struct, frozen=True):
+class DemoResult(Struct, frozen=True):
     passed: bool
     problems: list[str]
     kills: int
@@ -30,8 +30,10 @@ class Report(Struct, frozen=True):
     results: Tallies
 
 
-def tally(orders: Collection[int], ledger: Counter[int], held: Set[int], interrupted: int) -> Tally:
-    return Tally(
+def tally(
+    orders: Collection[int], ledger: Counter[int], held: Set[int], interrupted: int
+) -> ProviderCounts:
+    return ProviderCounts(
         shipments=len(orders),
         applied=len(ledger),
         duplicated=ledger.total() - len(ledger),
@@ -42,7 +44,7 @@ def tally(orders: Collection[int], ledger: Counter[int], held: Set[int], interru
     )
 
 
-def judge(results: Tallies, kills: int, enqueued_twice: int, seconds: float) -> Report:
+def judge(results: Tallies, kills: int, enqueued_twice: int, seconds: float) -> DemoResult:
     problems = []
     for promise, ours in results[Side.ONCEWARD].items():
         faults = {"duplicated": ours.duplicated, "lost silently": ours.lost}
@@ -53,4 +55,4 @@ def judge(results: Tallies, kills: int, enqueued_twice: int, seconds: float) -> 
         problems.append(f"{enqueued_twice} enqueued twice")
     if not kills:
         problems.append("no relay was killed mid-call, so the run shows nothing")
-    return Report(not problems, problems, kills, enqueued_twice, round(seconds, 1), results)
+    return DemoResult(not problems, problems, kills, enqueued_twice, round(seconds, 1), results)

@@ -14,9 +14,9 @@ from outbox.contracts import Retry
 from outbox.durations import parse_duration
 from outbox.parsing import Duration, Horizon, Table
 from outbox.reconciler import Lookup, ScanningLookup
-from outbox.states import Outcome, Terms
+from outbox.states import Contract, Outcome
 from relay.attempts import Attempt
-from relay.calls import Calls, OnOutcome, Performer
+from relay.calls import OnOutcome, Performer, Workers
 
 
 class Rate(float):
@@ -82,7 +82,7 @@ class Destination(ABC):
 
     def performer(self, report: OnOutcome, bookmarks: Bookmarks | None = None) -> Performer:
         """Calls `send` for each attempt. A type that sends in batches brings its own."""
-        return Calls(self.send, report, self.settings.concurrency, self.settings.timeout)
+        return Workers(self.send, report, self.settings.concurrency, self.settings.timeout)
 
     @property
     def doubt_is_cheap(self) -> bool:
@@ -90,10 +90,10 @@ class Destination(ABC):
         return bool(self.settings.dedupes_for)
 
     @property
-    def terms(self) -> Terms:
+    def terms(self) -> Contract:
         settle = self.lookup.settings.settle if self.lookup else None
         dedupes_for = self.settings.dedupes_for
-        return Terms(
+        return Contract(
             sha256(self.target.encode()).hexdigest()[:16],
             float(self.settings.timeout),
             float(dedupes_for) if dedupes_for else None,

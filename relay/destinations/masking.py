@@ -185,8 +185,8 @@ class _MaskedScan:
     def __init__(self, scan: Scan, masking: Masking) -> None:
         self._scan, self._masking = scan, masking
 
-    def want(self, effect: Effect) -> None:
-        self._scan.want(effect)
+    def request(self, effect: Effect) -> None:
+        self._scan.request(effect)
 
     async def run(self, bookmarks: Bookmarks | None = None) -> None:
         with self._masking.errors():

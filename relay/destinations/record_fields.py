@@ -69,9 +69,9 @@ class RecordReader:
             self._ref = self._find(fields.ref_field)
         self._where = {
             self._find(name): {
-                _text(v).lower() for v in ([want] if isinstance(want, str) else want)
+                _text(v).lower() for v in ([request] if isinstance(request, str) else request)
             }
-            for name, want in fields.where.items()
+            for name, request in fields.where.items()
         }
         self._no_status = {*self._where, self._naming, self._ref}
         # Once `where` has said which values of "status" count, a card check's, say, is no matter.

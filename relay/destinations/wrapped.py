@@ -3,25 +3,25 @@
 from pathlib import Path
 
 from idempotency import lookups
-from idempotency.policy import Policy
+from idempotency.policy import CallPolicy
 from outbox.settings import Settings
-from outbox.states import Ending, Outcome, Terms
+from outbox.states import Contract, Ending, Outcome
 from relay.attempts import Attempt
 from relay.destinations.base import Destination, DestinationSettings
 
 
 class WrappedCall(Destination):
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: CallPolicy) -> None:
         super().__init__(DestinationSettings(type=WrappedCall), Path())
-        self._terms, self.lookup = policy.terms, lookups.lookup_of(policy)
+        self._contract, self.lookup = policy.contract, lookups.lookup_of(policy)
 
     @property
     def target(self) -> str:
-        return self._terms.target
+        return self._contract.target
 
     @property
-    def terms(self) -> Terms:
-        return self._terms
+    def terms(self) -> Contract:
+        return self._contract
 
     async def send(self, attempt: Attempt) -> Outcome:
         """Reached only by what was enqueued under this name, as wrapped calls are never queued."""

@@ -11,7 +11,7 @@ from outbox.store import health
 from outbox.store.sql import read_clock
 from relay.dispatcher import Dispatcher
 from relay.listening import Address
-from relay.shared import Shared, log
+from relay.shared import RelayContext, log
 
 if TYPE_CHECKING:
     from relay.observing.endpoints import Endpoints
@@ -26,7 +26,7 @@ class Monitor:
     def __init__(self, ledger: Ledger, destinations: Collection[str], stop: asyncio.Event) -> None:
         self._ledger, self._destinations, self._stop = ledger, destinations, stop
         self._dispatchers: dict[str, Dispatcher] = {}
-        self._running: tuple[asyncio.AbstractEventLoop, Shared] | None = None
+        self._running: tuple[asyncio.AbstractEventLoop, RelayContext] | None = None
         self._endpoints: Endpoints | None = None
         self.address: Address | None = None
 
@@ -38,7 +38,7 @@ class Monitor:
         return Metrics(self._ledger, self._destinations, self._dispatchers)
 
     def start(
-        self, shared: Shared, dispatchers: Mapping[str, Dispatcher], listen: Address | None
+        self, shared: RelayContext, dispatchers: Mapping[str, Dispatcher], listen: Address | None
     ) -> None:
         listening = listen and listen.listen()
         self._dispatchers.update(dispatchers)
@@ -71,7 +71,7 @@ class Monitor:
             return "The database is unavailable. The relay's log says why."
 
     async def _in_relay(
-        self, check: Callable[[Shared], Coroutine[Any, Any, str | None]], late: str
+        self, check: Callable[[RelayContext], Coroutine[Any, Any, str | None]], late: str
     ) -> str | None:
         if not (running := self._running):
             return "The relay is not running."
@@ -84,7 +84,7 @@ class Monitor:
             return late
 
 
-async def _check_writable(shared: Shared) -> str | None:
+async def _check_writable(shared: RelayContext) -> str | None:
     if not shared.layout.postgresql:
         await shared.database.run(read_clock())
     elif (await shared.database.run(health.settings()))["transaction_read_only"] == "on":

@@ -14,7 +14,7 @@ from outbox.box import AsyncOutbox, Outbox
 Step: TypeAlias = Callable[[Any], Any]  # is given the transaction
 
 
-class Run(NamedTuple):
+class OpenCursor(NamedTuple):
     """An open cursor. `commit` takes steps, and the position to advance to with them."""
 
     position: Any
@@ -24,7 +24,7 @@ class Run(NamedTuple):
 class Transacting(Protocol):
     """One transaction at a time, so that many partitions need no more than one connection."""
 
-    def open(self, name: str, **options: Any) -> AbstractAsyncContextManager[Run]: ...
+    def open(self, name: str, **options: Any) -> AbstractAsyncContextManager[OpenCursor]: ...
 
     def close(self) -> None: ...
 
@@ -51,10 +51,10 @@ class _Awaiting:
         self._box, self._begin, self._turn = box, begin, asyncio.Lock()
 
     @asynccontextmanager
-    async def open(self, name: str, **options: Any) -> AsyncIterator[Run]:
+    async def open(self, name: str, **options: Any) -> AsyncIterator[OpenCursor]:
         cursor = await self._box.cursor(name, **options).__aenter__()
         async with _ending(cursor.__aexit__):
-            yield Run(cursor.position, partial(self._commit, cursor))
+            yield OpenCursor(cursor.position, partial(self._commit, cursor))
 
     def close(self) -> None:
         pass
@@ -73,7 +73,7 @@ class _InThread:
         self._thread = ThreadPoolExecutor(1, "outbox-source")
 
     @asynccontextmanager
-    async def open(self, name: str, **options: Any) -> AsyncIterator[Run]:
+    async def open(self, name: str, **options: Any) -> AsyncIterator[OpenCursor]:
         # New effects are attributed to the cursor that is open in their context.
         loop, context = asyncio.get_running_loop(), copy_context()
         in_context: Callable[..., Any] = context.run
@@ -81,7 +81,7 @@ class _InThread:
         cursor = self._box.cursor(name, **options)
         await call(cursor.__enter__)
         async with _ending(partial(call, cursor.__exit__)):  # queues behind a running transaction
-            yield Run(cursor.position, partial(call, self._commit, cursor))
+            yield OpenCursor(cursor.position, partial(call, self._commit, cursor))
 
     def close(self) -> None:
         self._thread.shutdown(wait=False)

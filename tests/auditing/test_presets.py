@@ -42,7 +42,7 @@ async def until_noted(app, ship, key, note):
 
     def is_noted():
         effect = app.box.get("ship", key)
-        return effect.state == "unknown" and note in effect.standing.lookup_note
+        return effect.state == "unknown" and note in effect.status.lookup_note
 
     async with app.relay(ship=ship):
         await eventually(is_noted)

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from outbox.store import trends
-from outbox.store.trends import Life, Past
+from outbox.store.trends import BacklogHistory, BacklogStay
 from relay.dashboard.charts import charts, series
 from tests.dashboard.support import SHIP, leave
 
@@ -18,13 +18,15 @@ NOW, HOUR = 1_800_000_000, 3600
 def lives(draw):
     closed_at = draw(st.none() | st.integers(NOW - HOUR, NOW))
     due_at = draw(st.integers(NOW - 2 * HOUR, NOW + 60))
-    return Life(due_at, closed_at, bool(closed_at) and draw(st.booleans()), draw(st.integers(1, 9)))
+    return BacklogStay(
+        due_at, closed_at, bool(closed_at) and draw(st.booleans()), draw(st.integers(1, 9))
+    )
 
 
 @settings(deadline=None, max_examples=40)
 @given(st.lists(lives(), max_size=12))
 def test_each_point_is_the_peak_of_its_step(some):
-    past = Past(NOW, some, [], False)
+    past = BacklogHistory(NOW, some, [], False)
     data = series(past, HOUR)
 
     def waiting(at):
@@ -42,18 +44,20 @@ def test_each_point_is_the_peak_of_its_step(some):
 
 
 def test_a_short_burst_shows_on_every_range_and_the_headline_is_of_now():
-    burst = [Life(NOW - 50, NOW - 10, True, 1)] * 50 + [Life(NOW - 50, None, False, 1)]
+    burst = [BacklogStay(NOW - 50, NOW - 10, True, 1)] * 50 + [
+        BacklogStay(NOW - 50, None, False, 1)
+    ]
     for seconds in (900, HOUR, 7 * 24 * HOUR):
-        past = Past(NOW, burst, [], False)
+        past = BacklogHistory(NOW, burst, [], False)
         assert max(series(past, seconds).backlog) == 51
         assert charts(past, seconds)[0].headline == "1"
 
 
 def test_one_sampled_effect_makes_no_peak_but_a_sampled_burst_does():
-    steady = [Life(at, at + 0.01, True, 200) for at in range(NOW - HOUR, NOW)]
-    assert set(series(Past(NOW, steady, [], True), HOUR).backlog) == {2}
-    burst = [Life(NOW - 600.5, NOW - 600.2, True, 200)] * 20
-    assert max(series(Past(NOW, steady + burst, [], True), HOUR).backlog) == 4000
+    steady = [BacklogStay(at, at + 0.01, True, 200) for at in range(NOW - HOUR, NOW)]
+    assert set(series(BacklogHistory(NOW, steady, [], True), HOUR).backlog) == {2}
+    burst = [BacklogStay(NOW - 600.5, NOW - 600.2, True, 200)] * 20
+    assert max(series(BacklogHistory(NOW, steady + burst, [], True), HOUR).backlog) == 4000
 
 
 async def test_a_sample_keeps_the_totals_and_the_oldest(app, monkeypatch):

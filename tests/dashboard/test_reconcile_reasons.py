@@ -2,8 +2,8 @@
 
 import json
 
-from outbox.store.checks import Finding
-from relay.reconciling import Report
+from outbox.store.checks import LookupResult
+from relay.reconciling import LookupProgress
 from tests.dashboard.support import leave
 from tests.support.marks import only_sqlite
 from tests.support.provider import Provider, Response
@@ -22,9 +22,9 @@ async def test_a_dry_run_says_why_it_cannot_tell(app):
 
 
 def test_reasons_are_few_and_add_up_and_a_later_answer_replaces_one():
-    report = Report()
+    report = LookupProgress()
     for seq in range(10):
-        report.note_answer(seq, Finding.CANT_TELL, f"error {max(seq, 2)}")
-    report.note_answer(9, Finding.ABSENT, "")
+        report.note_answer(seq, LookupResult.CANT_TELL, f"error {max(seq, 2)}")
+    report.note_answer(9, LookupResult.ABSENT, "")
     assert (report.reasons[0], report.reasons[-1]) == (("error 2", 3), ("Other reasons.", 2))
     assert sum(count for _, count in report.reasons) == 9

@@ -62,7 +62,7 @@ async def test_retry_after_outranks_max_delay_up_to_six_hours(app, provider):
     for value, seconds in waits.items():
         effect = app.box.get("ship", value)
         assert effect.attempts == 1
-        assert began + seconds - 2 <= effect.standing.due_at <= time.time() + seconds + 2
+        assert began + seconds - 2 <= effect.status.due_at <= time.time() + seconds + 2
 
 
 async def test_a_response_is_kept_up_to_its_limit(app, provider):

@@ -155,11 +155,11 @@ async def test_a_custom_type_is_masked_without_doing_anything(app):
 
     app.enqueue("ship", "a")
     async with app.relay(ship={"type": Leaky, "api_key": TOKEN}):
-        await eventually(lambda: app.box.get("ship", "a").standing.lookup_note)
+        await eventually(lambda: app.box.get("ship", "a").status.lookup_note)
 
     effect = app.box.get("ship", "a")
     assert effect.error == "OSError: refused ***"
-    assert "refused ***" in effect.standing.lookup_note
+    assert "refused ***" in effect.status.lookup_note
 
 
 LEAKY = """

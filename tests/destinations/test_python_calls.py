@@ -8,7 +8,7 @@ import pytest
 
 from idempotency import once
 from outbox import ABSENT, NotApplied, Rejected, SettingsError
-from relay.calls import Calls
+from relay.calls import Workers
 from tests.destinations.support import ONE_TRY, endings
 from tests.support.waiting import eventually
 
@@ -125,7 +125,7 @@ async def test_a_call_can_say_when_to_try_again(app):
         await eventually(lambda: app.box.get("ship", "a").error)
 
     effect = app.box.get("ship", "a")
-    assert effect.standing.due_at >= effect.created_at.timestamp() + 3600
+    assert effect.status.due_at >= effect.created_at.timestamp() + 3600
 
 
 async def test_a_result_that_cannot_be_kept_is_still_a_success(app):
@@ -187,18 +187,18 @@ async def test_a_thread_past_its_timeout_is_unknown_until_it_ends(app, license, 
 
 
 async def test_stopping_the_relay_does_not_declare_a_living_thread_ended(app, monkeypatch):
-    async def close_slowly(calls, close=Calls.close):
+    async def close_slowly(calls, close=Workers.close):
         await close(calls)
         await asyncio.sleep(0.3)  # whatever the worker reported last gets recorded
 
-    monkeypatch.setattr(Calls, "close", close_slowly)
+    monkeypatch.setattr(Workers, "close", close_slowly)
     release = threading.Event()
     app.enqueue("ship", "a")
     async with app.relay(ship={"call": lambda effect: release.wait(60), "timeout": "50ms"}):
         await eventually(lambda: app.state("ship", "a") == "unknown")
     release.set()
 
-    assert [doubt.living for doubt in app.box.get("ship", "a").standing.doubts] == [True]
+    assert [doubt.living for doubt in app.box.get("ship", "a").status.doubts] == [True]
 
 
 def test_a_thread_that_hangs_lets_the_process_exit(app):

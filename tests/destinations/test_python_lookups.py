@@ -14,7 +14,7 @@ def time_out(effect):
 
 
 def note(app, key):
-    return app.box.get("ship", key).standing.lookup_note
+    return app.box.get("ship", key).status.lookup_note
 
 
 @pytest.mark.parametrize("shape", ["sync", "async", "list", "by id", "by id text"])

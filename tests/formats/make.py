@@ -32,9 +32,9 @@ RICH = {"name": "Zoë 😀", "cents": 2**63, "rate": 0.1}
 def fill(app):
     app.box.migrate()
 
-    def attempt(key, ending, terms=NOTHING, destination="ship", **outcome):
+    def attempt(key, ending, contract=NOTHING, destination="ship", **outcome):
         app.enqueue(destination, key)
-        relay = HandRelay(app, terms, destination)
+        relay = HandRelay(app, contract, destination)
         claim, _ = relay.take()
         if ending is Ending.APPLIED and not outcome:
             relay.finish_quickly(claim, key)

@@ -43,4 +43,4 @@ class Doubting:
         return (await Reconciliation(self.app.settings(events=table)).run())["events"].findings
 
     def note(self, key):
-        return self.app.box.get("events", key).standing.lookup_note
+        return self.app.box.get("events", key).status.lookup_note

@@ -9,11 +9,11 @@ import pytest
 from outbox.bookmarks import Bookmarks, NoBookmark
 from outbox.operations import Action
 from outbox.reconciler import Reconciler
-from outbox.states import Doubt, Terms
+from outbox.states import Contract, Doubt
 from outbox.store import restores
 from outbox.store.async_database import open_async
 from outbox.store.bookmarks import Bookmark
-from outbox.store.checks import Finding
+from outbox.store.checks import LookupResult
 from tests.kafka.proxy import PRODUCE
 from tests.kafka.topics import one_broker
 from tests.support.marks import only_sqlite
@@ -37,7 +37,7 @@ def age_bookmarks(app, seconds):
 
 async def test_an_attempt_gets_a_bookmark_from_before_it_could_send(app, bookmarks):
     async def chosen(seconds_ago, restore=0):
-        doubt = Doubt(None, time.time() - seconds_ago, 0.0, Terms("here", 1), restore=restore)
+        doubt = Doubt(None, time.time() - seconds_ago, 0.0, Contract("here", 1), restore=restore)
         found = (await bookmarks.before("orders", [doubt]))[doubt]
         return found.log_id if isinstance(found, Bookmark) else found
 
@@ -64,7 +64,7 @@ async def test_a_bookmark_from_after_a_restore_does_not_speak_for_what_it_erased
     app.box.ledger.run(restores.declare("test", "onto a server whose clock is behind"))
     await bookmarks.store({"orders": Bookmark("too late", [9])}, 0)
 
-    doubt = Doubt(None, time.time() + 30, 0.0, Terms("here", 1), restore=1)
+    doubt = Doubt(None, time.time() + 30, 0.0, Contract("here", 1), restore=1)
     assert (await bookmarks.before("orders", [doubt]))[doubt].log_id == "survived"
 
 
@@ -103,10 +103,10 @@ async def test_absence_needs_trust_once_the_bookmark_is_gone(kafka, doubting, mo
     doubting.app.sql("DELETE FROM outbox.bookmarks")
     monkeypatch.setattr("outbox.bookmarks._KEEP_FOR", 0)
 
-    assert await doubting.reconcile(topic) == {Finding.CANT_TELL: 1}
+    assert await doubting.reconcile(topic) == {LookupResult.CANT_TELL: 1}
     assert "lookup.trust_absent" in doubting.note("a")
     lookup = {"settle": "10ms", "trust_absent": True}
-    assert await doubting.reconcile(topic, lookup=lookup) == {Finding.ABSENT: 1}
+    assert await doubting.reconcile(topic, lookup=lookup) == {LookupResult.ABSENT: 1}
 
 
 @only_sqlite
@@ -128,7 +128,7 @@ async def test_a_relay_that_outlives_a_restore_may_have_sent_under_an_erased_boo
     assert await kafka.numbers(topic) == [0, 1]
     await kafka.delete_before(topic, 2)
 
-    assert await doubting.reconcile(topic) == {Finding.CANT_TELL: 1}
+    assert await doubting.reconcile(topic) == {LookupResult.CANT_TELL: 1}
 
 
 @only_sqlite
@@ -145,7 +145,7 @@ async def test_a_failover_that_kept_a_claim_may_have_lost_its_bookmark(app, kafk
     assert ledger.run(restores.accept_move("test", "vouched for", site, restores.FIRST_EPOCH))
     await kafka.delete_before(topic, 1)
 
-    assert await doubting.reconcile(topic) == {Finding.CANT_TELL: 1}
+    assert await doubting.reconcile(topic) == {LookupResult.CANT_TELL: 1}
 
 
 @only_sqlite

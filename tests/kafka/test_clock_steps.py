@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from outbox.store.checks import Finding
+from outbox.store.checks import LookupResult
 from tests.kafka.topics import one_broker
 from tests.support.app import App
 from tests.support.postgres import SteppablePostgres
@@ -34,7 +34,7 @@ async def test_records_are_found_whichever_way_the_clock_stepped(server, kafka, 
     for key, step in (("ahead", 600), ("behind", -1200)):
         server.step_clock(step)
         await doubting.send(topic, "lose_answer", [key])
-        assert await doubting.reconcile(topic) == {Finding.APPLIED: 1}
+        assert await doubting.reconcile(topic) == {LookupResult.APPLIED: 1}
 
 
 async def test_a_bookmark_taken_after_the_clock_went_back_does_not_speak_for_an_earlier_attempt(
@@ -47,7 +47,7 @@ async def test_a_bookmark_taken_after_the_clock_went_back_does_not_speak_for_an_
     server.step_clock(+60)
     await kafka.delete_before(topic, 1)
 
-    assert await doubting.reconcile(topic) == {Finding.APPLIED: 1, Finding.CANT_TELL: 1}
+    assert await doubting.reconcile(topic) == {LookupResult.APPLIED: 1, LookupResult.CANT_TELL: 1}
     assert "have been removed" in doubting.note("removed")
 
 
@@ -60,7 +60,7 @@ async def test_a_clock_that_is_ahead_does_not_make_a_record_too_young_for_compac
     await doubting.send(topic, "lose_request", ["a"])
     monkeypatch.setattr("relay.destinations.kafka.scan.time", lambda: time.time() + 300)
 
-    assert await doubting.reconcile(topic) == {Finding.CANT_TELL: 1}
+    assert await doubting.reconcile(topic) == {LookupResult.CANT_TELL: 1}
     assert "is compacted" in doubting.note("a")
 
 

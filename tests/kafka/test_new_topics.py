@@ -4,7 +4,7 @@ from uuid import uuid4
 
 import pytest
 
-from outbox.store.checks import Finding
+from outbox.store.checks import LookupResult
 from relay.reconciling import Reconciliation
 from tests.kafka.proxy import END_TRANSACTION, INIT_PRODUCER, METADATA
 from tests.kafka.topics import in_order, key_of, one_broker
@@ -20,7 +20,7 @@ async def test_the_very_first_effects_are_found_or_absent(kafka, doubting):
     await doubting.send(topic, "lose_request", ["lost"])
     await doubting.send(topic, "lose_answer", ["landed"])
 
-    assert await doubting.reconcile(topic) == {Finding.APPLIED: 1, Finding.ABSENT: 1}
+    assert await doubting.reconcile(topic) == {LookupResult.APPLIED: 1, LookupResult.ABSENT: 1}
 
 
 @only_postgresql
@@ -51,7 +51,7 @@ async def test_a_topic_that_was_deleted_is_not_created_by_its_scan(app, kafka, d
     await doubting.send(topic, "lose_answer", ["a"])
     await kafka.delete(topic)
 
-    assert await doubting.reconcile(topic) == {Finding.CANT_TELL: 1}
+    assert await doubting.reconcile(topic) == {LookupResult.CANT_TELL: 1}
     assert "Create the topic" in doubting.note("a")
 
 
@@ -64,6 +64,6 @@ async def test_a_dry_run_creates_no_topic_and_fences_nobody(app, kafka, proxy, d
     settings = app.settings(events=doubting.table(topic, timeout="20s", transactional=True))
 
     reports = await Reconciliation(settings, dry_run=True).run()
-    assert reports["events"].findings == {Finding.CANT_TELL: 1}
+    assert reports["events"].findings == {LookupResult.CANT_TELL: 1}
     assert proxy.seen[INIT_PRODUCER] == fences
     await kafka.create(1, topic)  # fails if it is there

@@ -5,7 +5,7 @@ The proxy hides the real broker's newer versions, so the answers are a real brok
 
 import pytest
 
-from outbox.store.checks import Finding
+from outbox.store.checks import LookupResult
 from relay.sources.kafka import KafkaSource
 from tests.kafka.proxy import METADATA, PRODUCE
 from tests.kafka.topics import number, one_broker
@@ -39,10 +39,10 @@ async def test_with_no_topic_ids_a_read_back_finds_but_absence_needs_trust(kafka
     await doubting.send(topic, "lose_answer", ["landed"])
     await doubting.send(topic, "lose_request", ["lost"])
 
-    assert await doubting.reconcile(topic) == {Finding.APPLIED: 1, Finding.CANT_TELL: 1}
+    assert await doubting.reconcile(topic) == {LookupResult.APPLIED: 1, LookupResult.CANT_TELL: 1}
     assert "lookup.trust_absent" in doubting.note("lost")
     lookup = {"settle": "10ms", "trust_absent": True}
-    assert await doubting.reconcile(topic, lookup=lookup) == {Finding.ABSENT: 1}
+    assert await doubting.reconcile(topic, lookup=lookup) == {LookupResult.ABSENT: 1}
 
 
 @pytest.mark.parametrize(("kind", "name"), [(METADATA, "Metadata"), (PRODUCE, "Produce")])

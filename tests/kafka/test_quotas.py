@@ -9,7 +9,7 @@ from uuid import uuid4
 import pytest
 
 from outbox import Intent
-from outbox.store.checks import Finding
+from outbox.store.checks import LookupResult
 from tests.kafka.proxy import PRODUCE
 from tests.kafka.topics import one_broker
 from tests.support.marks import only_sqlite
@@ -91,7 +91,7 @@ async def test_a_read_back_waits_out_a_consumer_quota(kafka, doubting, client_id
         for _ in range(12):
             await producer.send_and_wait(topic, b"x" * 100_000)
 
-    assert await doubting.reconcile(topic, client_id=client_id) == {Finding.ABSENT: 1}
+    assert await doubting.reconcile(topic, client_id=client_id) == {LookupResult.ABSENT: 1}
 
 
 async def test_a_read_back_names_a_quota_too_small_for_a_batch(kafka, doubting, client_id):
@@ -101,5 +101,5 @@ async def test_a_read_back_names_a_quota_too_small_for_a_batch(kafka, doubting, 
     async with kafka.producer() as producer:
         await producer.send_and_wait(topic, b"x" * 500_000)
 
-    assert await doubting.reconcile(topic, client_id=client_id) == {Finding.CANT_TELL: 1}
+    assert await doubting.reconcile(topic, client_id=client_id) == {LookupResult.CANT_TELL: 1}
     assert "consumer_byte_rate" in doubting.note("lost")

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from outbox.store.checks import Finding
+from outbox.store.checks import LookupResult
 from tests.kafka.proxy import END_TRANSACTION, FETCH, PRODUCE
 from tests.kafka.topics import in_order, key_of, one_broker
 from tests.support.marks import only_postgresql, only_sqlite
@@ -100,7 +100,7 @@ async def test_one_scan_settles_all_and_reads_only_from_the_first_attempt(
     await doubting.send(topic, "lose_answer", [f"landed{n}" for n in range(3)])
     await doubting.send(topic, "lose_request", [f"lost{n}" for n in range(4)])
 
-    assert await doubting.reconcile(topic) == {Finding.APPLIED: 3, Finding.ABSENT: 4}
+    assert await doubting.reconcile(topic) == {LookupResult.APPLIED: 3, LookupResult.ABSENT: 4}
     assert proxy.seen[FETCH] == 1
     assert app.counts("events") == {"succeeded": 3, "pending": 4}
 
@@ -111,7 +111,7 @@ async def test_a_record_is_found_after_the_topic_got_more_partitions(kafka, doub
     await doubting.send(topic, "lose_answer", ["moves"])
     await kafka.grow(topic, 11)
 
-    assert await doubting.reconcile(topic) == {Finding.APPLIED: 1}
+    assert await doubting.reconcile(topic) == {LookupResult.APPLIED: 1}
 
 
 @only_sqlite
@@ -120,7 +120,7 @@ async def test_a_topic_that_stamps_records_itself_is_read_back(kafka, doubting):
     await doubting.send(topic, "lose_answer", ["landed"])
     await doubting.send(topic, "lose_request", ["lost"])
 
-    assert await doubting.reconcile(topic) == {Finding.APPLIED: 1, Finding.ABSENT: 1}
+    assert await doubting.reconcile(topic) == {LookupResult.APPLIED: 1, LookupResult.ABSENT: 1}
 
 
 @only_sqlite
@@ -133,7 +133,7 @@ async def test_a_record_that_retention_removed_is_not_absent(
     await kafka.write(topic, later_records, **stamp)
     await kafka.delete_before(topic, 1)
 
-    assert await doubting.reconcile(topic) == {Finding.CANT_TELL: 1}
+    assert await doubting.reconcile(topic) == {LookupResult.CANT_TELL: 1}
     assert "Longer retention prevents this" in doubting.note("a")
     assert app.state("events", "a") == "unknown"
 
@@ -146,16 +146,16 @@ async def test_retention_of_older_records_leaves_absence_certain(kafka, doubting
     await doubting.send(topic, "lose_request", ["a"])
     await kafka.delete_before(topic, removed)
 
-    assert await doubting.reconcile(topic) == {Finding.ABSENT: 1}
+    assert await doubting.reconcile(topic) == {LookupResult.ABSENT: 1}
 
 
 @only_sqlite
 @pytest.mark.parametrize(
     ("config", "finding"),
     [
-        ({}, Finding.ABSENT),
-        ({"retention_bytes": 10**9}, Finding.CANT_TELL),
-        ({"retention_ms": 1000}, Finding.CANT_TELL),
+        ({}, LookupResult.ABSENT),
+        ({"retention_bytes": 10**9}, LookupResult.CANT_TELL),
+        ({"retention_ms": 1000}, LookupResult.CANT_TELL),
     ],
 )
 async def test_trust_absent_goes_by_the_retention_settings(kafka, doubting, config, finding):
@@ -169,14 +169,16 @@ async def test_trust_absent_goes_by_the_retention_settings(kafka, doubting, conf
 
 
 @only_sqlite
-@pytest.mark.parametrize(("lag", "finding"), [(0, Finding.CANT_TELL), (10**7, Finding.ABSENT)])
+@pytest.mark.parametrize(
+    ("lag", "finding"), [(0, LookupResult.CANT_TELL), (10**7, LookupResult.ABSENT)]
+)
 async def test_compaction_hides_absence_unless_it_lags(kafka, doubting, lag, finding):
     topic = await kafka.create(1, cleanup_policy="compact", min_compaction_lag_ms=lag)
     await doubting.send(topic, "lose_answer", ["landed"])
     await doubting.send(topic, "lose_request", ["lost"])
 
-    assert await doubting.reconcile(topic) == {Finding.APPLIED: 1, finding: 1}
-    assert ("min.compaction.lag.ms" in doubting.note("lost")) == (finding is Finding.CANT_TELL)
+    assert await doubting.reconcile(topic) == {LookupResult.APPLIED: 1, finding: 1}
+    assert ("min.compaction.lag.ms" in doubting.note("lost")) == (finding is LookupResult.CANT_TELL)
 
 
 @only_sqlite
@@ -185,13 +187,13 @@ async def test_an_open_transaction_hides_what_follows_it(kafka, doubting):
     async with kafka.producer(transactional_id=topic) as other, other.transaction():
         await other.send_and_wait(topic, b"{}")
         await doubting.send(topic, "lose_answer", ["a"])
-        assert await doubting.reconcile(topic) == {Finding.CANT_TELL: 1}
+        assert await doubting.reconcile(topic) == {LookupResult.CANT_TELL: 1}
         assert "an open transaction hides" in doubting.note("a")
 
     async with asyncio.timeout(30):
-        while (findings := await doubting.reconcile(topic)) == {Finding.CANT_TELL: 1}:
+        while (findings := await doubting.reconcile(topic)) == {LookupResult.CANT_TELL: 1}:
             pass
-    assert findings == {Finding.APPLIED: 1}
+    assert findings == {LookupResult.APPLIED: 1}
 
 
 @only_postgresql
@@ -200,13 +202,13 @@ async def test_a_topic_that_was_created_again_proves_no_absence(app, kafka, doub
     app.enqueue("events", "earlier")
     await app.drain(events=doubting.table(topic, timeout="20s"))
     await doubting.send(topic, "lose_request", ["lost"])
-    assert await doubting.reconcile(topic) == {Finding.ABSENT: 1}
+    assert await doubting.reconcile(topic) == {LookupResult.ABSENT: 1}
     await app.drain(events=doubting.table(topic, timeout="20s"))
     await doubting.send(topic, "lose_answer", ["a"])
     await kafka.delete(topic)
     await kafka.create(1, topic)
 
-    assert await doubting.reconcile(topic) == {Finding.CANT_TELL: 1}
+    assert await doubting.reconcile(topic) == {LookupResult.CANT_TELL: 1}
     assert "deleted and created again" in doubting.note("a")
 
 
@@ -221,7 +223,7 @@ async def test_a_topic_that_was_created_again_is_known_with_no_earlier_success(
     await kafka.write(topic, [1], **HOUR_AGO)
 
     lookup = {"settle": "10ms", "trust_absent": trust_absent}
-    assert await doubting.reconcile(topic, lookup=lookup) == {Finding.CANT_TELL: 1}
+    assert await doubting.reconcile(topic, lookup=lookup) == {LookupResult.CANT_TELL: 1}
     assert "deleted and created again" in doubting.note("a")
 
 
@@ -231,5 +233,5 @@ async def test_a_scan_that_breaks_off_proves_nothing(kafka, proxy, doubting):
     await doubting.send(topic, "lose_answer", ["a"])
     proxy.plan(FETCH, "lose_request")
 
-    assert await doubting.reconcile(topic) == {Finding.CANT_TELL: 1}
+    assert await doubting.reconcile(topic) == {LookupResult.CANT_TELL: 1}
     assert "No answer from the broker" in doubting.note("a")

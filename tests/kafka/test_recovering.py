@@ -88,7 +88,7 @@ async def test_an_idle_destination_holds_no_connection(app, kafka, proxy, monkey
             app.enqueue("events", key)
             await eventually(lambda key=key: app.state("events", key) == "succeeded")
             await eventually(lambda: not proxy.clients)
-    assert app.box.get("events", "b").standing.attempts == 1
+    assert app.box.get("events", "b").status.attempts == 1
 
 
 async def test_running_out_of_descriptors_puts_nothing_in_doubt(app, kafka):
@@ -99,7 +99,7 @@ async def test_running_out_of_descriptors_puts_nothing_in_doubt(app, kafka):
         await app.drain(events=table)
 
     effect = app.box.get("events", "a")
-    assert (effect.state, effect.standing.first_sent_at) == ("failed", None)
+    assert (effect.state, effect.status.first_sent_at) == ("failed", None)
     assert "Too many open files" in effect.error
 
 

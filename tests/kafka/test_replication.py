@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from outbox.store.checks import Finding
+from outbox.store.checks import LookupResult
 from tests.kafka.doubting import Doubting, send_without_looking_up
 from tests.kafka.topics import Topics, in_order, key_of, one_broker
 from tests.support.kafka import Kafka
@@ -41,12 +41,12 @@ async def test_a_record_that_waits_for_a_replica_is_not_absent(app, brokers, kaf
     try:
         app.enqueue("events", "1", {"n": 1})
         await send_without_looking_up(app, doubting.table(topic), ["1"])
-        assert await doubting.reconcile(topic) == {Finding.CANT_TELL: 1}
+        assert await doubting.reconcile(topic) == {LookupResult.CANT_TELL: 1}
         assert "not replicated yet" in doubting.note("1")
     finally:
         second.process.send_signal(signal.SIGCONT)
 
-    while await doubting.reconcile(topic) == {Finding.CANT_TELL: 1}:
+    while await doubting.reconcile(topic) == {LookupResult.CANT_TELL: 1}:
         await asyncio.sleep(0.1)
     assert app.counts("events") == {"succeeded": 2}
     assert await kafka.numbers(topic) == [0, 1]

@@ -9,7 +9,7 @@ import pytest
 import trustme
 
 from outbox.errors import SettingsError
-from outbox.store.checks import Finding
+from outbox.store.checks import LookupResult
 from relay.sources.kafka import KafkaSource, SourceUnavailable
 from tests.kafka.doubting import Doubting
 from tests.kafka.proxy import LOG_IN, Proxy
@@ -168,11 +168,14 @@ async def test_a_scan_without_permission_cant_tell(
         await doubting.send(topic, "lose_request", ["lost"])
 
         findings = await doubting.reconcile(topic)
-        assert (findings[Finding.APPLIED], findings[Finding.CANT_TELL]) == (found, 2 - found)
+        assert (findings[LookupResult.APPLIED], findings[LookupResult.CANT_TELL]) == (
+            found,
+            2 - found,
+        )
         assert "Grant this user Write, Read and DescribeConfigs" in doubting.note("lost")
 
         await own_kafka.allow(USER, topic, withheld)
-        while (await doubting.reconcile(topic))[Finding.CANT_TELL]:
+        while (await doubting.reconcile(topic))[LookupResult.CANT_TELL]:
             pass  # until the broker has heard of the ACL
     assert app.counts("events") == {"succeeded": 1, "pending": 1}
 

@@ -96,8 +96,8 @@ def test_the_manual_imports_only_what_the_api_has():
     ("page", "heading", "options", "besides"),
     [
         ("writing", "Option", EnqueueOptions, ""),
-        ("once", "Option", policy.Options, "key"),
-        ("middleware", "Option", http_keys.Options, ""),
+        ("once", "Option", policy.CallOptions, "key"),
+        ("middleware", "Option", http_keys.MiddlewareOptions, ""),
         ("cursors", "argument", CursorOptions, "source schema start partition"),
     ],
 )

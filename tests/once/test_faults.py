@@ -201,7 +201,7 @@ def test_no_resend_starts_beside_a_call_that_is_known_to_live(app):
             return "late_overdue" in app.history("charge", "k")
 
         wait_until(recovered)
-        assert app.box.get("charge", "k").standing.doubts[0].living
+        assert app.box.get("charge", "k").status.doubts[0].living
         with pytest.raises(OutcomeUnknown):
             charge.call(Script())
         return "late"

@@ -4,15 +4,15 @@ from tests.support.claims import NOTHING, HandRelay
 _ENDINGS = {"succeeded": Ending.APPLIED, "failed": Ending.REJECTED, "unknown": Ending.UNKNOWN}
 
 
-def stage(app, state, *keys, destination="ship", terms=NOTHING, error="", **options):
+def stage(app, state, *keys, destination="ship", contract=NOTHING, error="", **options):
     """Enqueue effects and attempt them once. Nothing else may be due at the destination."""
     for key in keys:
         app.enqueue(destination, key, **options)
-    return attempt(app, state, destination, terms, error, ordered="ordering_key" in options)
+    return attempt(app, state, destination, contract, error, ordered="ordering_key" in options)
 
 
-def attempt(app, state, destination="ship", terms=NOTHING, error="", ordered=False):
-    relay = HandRelay(app, terms, destination)
+def attempt(app, state, destination="ship", contract=NOTHING, error="", ordered=False):
+    relay = HandRelay(app, contract, destination)
     claim, keys = relay.take(ordered=ordered)
     for key in keys if state != "running" else ():
         result = {"private": key} if state == "succeeded" else None

@@ -8,7 +8,7 @@ import pytest
 
 from outbox import ActionRefused, SettingsError, operations
 from outbox.operations import Action, Filter, Skip, explain
-from outbox.states import Ending, Terms
+from outbox.states import Contract, Ending
 from tests.operating.support import attempt, stage, words
 from tests.support.claims import DEDUPES, NOTHING, HandRelay
 from tests.support.marks import only_sqlite
@@ -65,12 +65,12 @@ def test_a_repeated_command_does_not_release_the_attempt_that_it_allowed(app):
 
 
 def test_the_count_leaves_out_what_would_be_refused(app):
-    stage(app, "unknown", "early", terms=Terms("here", timeout=1, settle=600))
+    stage(app, "unknown", "early", contract=Contract("here", timeout=1, settle=600))
     relay, claim = stage(app, "running", "overdue")
     relay.report(claim, "overdue", Ending.OVERDUE)
     relay, claim = stage(app, "running", "lost")
     relay.lapse(claim)
-    stage(app, "unknown", "resent by itself", terms=DEDUPES)
+    stage(app, "unknown", "resent by itself", contract=DEDUPES)
 
     selection, done = act(app, Action.NOT_APPLIED)
     assert (selection.skipped, done) == ({Skip.TOO_EARLY: 1, Skip.STILL_RUNNING: 1}, (1, {}))

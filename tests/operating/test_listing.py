@@ -33,7 +33,7 @@ def mixed(app):
     relay, claim = stage(app, "running", "a:5", "b:5")
     relay.report(claim, "b:5", Ending.NOT_APPLIED, detail="HTTP 429")
     relay.take()
-    stage(app, "unknown", "a:6", terms=DEDUPES, error="HTTP 502")
+    stage(app, "unknown", "a:6", contract=DEDUPES, error="HTTP 502")
     for key in ("a:7", "a:8"):
         app.enqueue("lined", key, ordering_key="line")
     for key in ("a:9", "b:9"):

@@ -24,7 +24,7 @@ def unpruned(app):
 
 
 def succeed_twice(app, key):
-    relay, first = stage(app, "running", key, terms=LOOKUP)
+    relay, first = stage(app, "running", key, contract=LOOKUP)
     relay.lose(first)
     relay.ask(key)(ABSENT)
     attempt(app, "succeeded")
@@ -89,7 +89,7 @@ def test_late_reports_and_answers_do_not_bring_a_pruned_effect_back(app):
 
 
 def test_an_attempt_that_still_runs_keeps_its_effect(app):
-    relay, first = stage(app, "running", "a", terms=LOOKUP)
+    relay, first = stage(app, "running", "a", contract=LOOKUP)
     relay.lose(first)
     relay.ask("a")(ABSENT)
     attempt(app, "running")

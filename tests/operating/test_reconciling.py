@@ -28,7 +28,7 @@ def never(effect):
 def doubting(app, keys, lookup, **more):
     """Settings for a destination at which these effects are unknown."""
     settings = app.settings(ship={"call": never, "lookup": {"settle": "0s"} | lookup} | more)
-    stage(app, "unknown", *keys, terms=build_destinations(settings)["ship"].terms)
+    stage(app, "unknown", *keys, contract=build_destinations(settings)["ship"].terms)
     return settings
 
 

@@ -13,7 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from outbox.errors import ActionRefused
 from outbox.operations import Action, Operations
 from outbox.reconciler import recover_lost_claims
-from outbox.states import CLOSED, Ending, State, Terms
+from outbox.states import CLOSED, Contract, Ending, State
 from outbox.store import reading
 from tests.proof.provider import Provider
 from tests.proof.stage import Link
@@ -21,11 +21,11 @@ from tests.proof.stepped_relay import LEASE, SteppedRelay
 
 TIMEOUT, SETTLE, WINDOW = 4, 6, 60
 CONTRACTS = {
-    "lookup": Terms("here", TIMEOUT, settle=SETTLE),
-    "dedupes": Terms("here", TIMEOUT, dedupes_for=WINDOW),
-    "both": Terms("here", TIMEOUT, dedupes_for=WINDOW, settle=SETTLE),
-    "nothing": Terms("here", TIMEOUT),
-    "moved": Terms("elsewhere", TIMEOUT, dedupes_for=WINDOW, settle=SETTLE),
+    "lookup": Contract("here", TIMEOUT, settle=SETTLE),
+    "dedupes": Contract("here", TIMEOUT, dedupes_for=WINDOW),
+    "both": Contract("here", TIMEOUT, dedupes_for=WINDOW, settle=SETTLE),
+    "nothing": Contract("here", TIMEOUT),
+    "moved": Contract("elsewhere", TIMEOUT, dedupes_for=WINDOW, settle=SETTLE),
 }
 # How a call ends for the relay, and whether the provider applies it at that moment.
 FATES = {
@@ -186,7 +186,7 @@ class Machine(RuleBasedStateMachine):
         """With a contract, the restart is a deploy that changes the settings."""
         old = self.relays[who]
         old.crash()
-        same = next(name for name, terms in CONTRACTS.items() if terms == old.terms)
+        same = next(name for name, contract in CONTRACTS.items() if contract == old.contract)
         self.relays[who] = self._new_relay(contract or same)
 
     @move(
@@ -225,7 +225,7 @@ class Machine(RuleBasedStateMachine):
         records=MOSTLY,
     )
     def look_up(self, who, wrong_url, records):
-        if self.relays[who].terms.settle is not None:
+        if self.relays[who].contract.settle is not None:
             programs = self.relays[who].look_up(wrong_url=wrong_url)
             for program in programs if records else ():
                 self.stage.run(program)
@@ -247,7 +247,7 @@ class Machine(RuleBasedStateMachine):
         effect = _pick(troubled or self._unsettled(), pick)
         key = effect.key
         if action == "verdict":
-            if any(request.terms.settle is None for request in self.provider.may_yet_apply(key)):
+            if any(request.contract.settle is None for request in self.provider.may_yet_apply(key)):
                 return  # no setting says how long to wait, so the operator has to know
             action = Action.APPLIED if key in self.provider.applied else Action.NOT_APPLIED
             action = Action.RETRY if effect.state is State.FAILED else action
@@ -272,7 +272,7 @@ class Machine(RuleBasedStateMachine):
         self.effects = self._effects()
         for effect in self.effects:
             key, applied = effect.key, effect.key in self.provider.applied
-            require(not effect.standing.duplicated or applied, f"{key} is no duplicate")
+            require(not effect.status.duplicated or applied, f"{key} is no duplicate")
             if effect.state is State.SUCCEEDED:
                 require(applied, f"silent loss: {key} is succeeded, and was not applied")
             elif effect.state is not State.RUNNING and not effect.in_doubt:
@@ -298,10 +298,10 @@ class Machine(RuleBasedStateMachine):
         while self.unrecorded_answers:
             self.record_old_answers()
         for _ in range(SOURCE + 2):
-            before = [(effect.state, effect.standing.doubts) for effect in self._effects()]
+            before = [(effect.state, effect.status.doubts) for effect in self._effects()]
             self._deliver(self.relays[0])
             self.wait(LONG_ENOUGH, (), landing=True, recovers=True, asking=0)
-            if before == [(effect.state, effect.standing.doubts) for effect in self._effects()]:
+            if before == [(effect.state, effect.status.doubts) for effect in self._effects()]:
                 break
         self._deliver(self.relays[0])
         for request in self.provider.in_flight[:]:

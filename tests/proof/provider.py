@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from math import inf
 
-from outbox.states import Terms
+from outbox.states import Contract
 
 
 @dataclass(eq=False)
 class Request:
     key: str
-    terms: Terms
+    contract: Contract
     sent_at: float
     is_repeat: bool
     acts_until: float  # its sender can push it along until then
@@ -18,11 +18,11 @@ class Request:
     @property
     def deadline(self):
         """The last moment at which the contract lets it land."""
-        terms, bounds = self.terms, [inf]
-        if terms.settle is not None:
-            bounds.append(self.acts_until + terms.settle)
-        if terms.dedupes_for:
-            in_time = self.sent_at + terms.timeout + (terms.settle or 0)
+        contract, bounds = self.contract, [inf]
+        if contract.settle is not None:
+            bounds.append(self.acts_until + contract.settle)
+        if contract.dedupes_for:
+            in_time = self.sent_at + contract.timeout + (contract.settle or 0)
             bounds.append(in_time if self.is_repeat else max(in_time, self.acts_until))
         return min(bounds)
 
@@ -49,8 +49,8 @@ class Provider:
     def may_yet_apply(self, key):
         return [request for request in self.in_flight if request.key == key]
 
-    def receive(self, key, terms, now):
-        request = Request(key, terms, now, key in self._seen, now + terms.timeout)
+    def receive(self, key, contract, now):
+        request = Request(key, contract, now, key in self._seen, now + contract.timeout)
         self._seen.add(key)
         self._memory(request, now)  # the window opens even if nothing is applied
         self.in_flight.append(request)
@@ -62,7 +62,7 @@ class Provider:
         memory = self._memory(request, now)
         if not memory.applied:
             memory.applied = True
-            self.ledger.append((request.key, request.terms.target))
+            self.ledger.append((request.key, request.contract.target))
 
     def drop(self, request):
         self.in_flight.remove(request)
@@ -76,9 +76,9 @@ class Provider:
                 self.drop(request)
 
     def _memory(self, request, now):
-        if not request.terms.dedupes_for:
+        if not request.contract.dedupes_for:
             return _Memory(now)
-        place = request.key, request.terms.target
+        place = request.key, request.contract.target
         if place not in self._memories or self._memories[place].forgotten_at < now:
-            self._memories[place] = _Memory(now + request.terms.dedupes_for)
+            self._memories[place] = _Memory(now + request.contract.dedupes_for)
         return self._memories[place]

@@ -14,11 +14,11 @@ from outbox.errors import DatabaseUnavailable
 from outbox.reconciler import Lookup, Reconciler
 from outbox.states import Ending, Outcome
 from outbox.store import checks, claims
-from outbox.store.claims import Claim, Want
+from outbox.store.claims import Claim, ClaimRequest
 from outbox.store.outcomes import GIVEN_BACK
 from relay.attempts import Attempt, plan
 from relay.recorder import Recorder
-from relay.shared import Shared
+from relay.shared import RelayContext
 from tests.proof.provider import Request
 from tests.proof.stage import Link
 
@@ -41,14 +41,14 @@ class Call:
 
 
 class SteppedRelay:
-    def __init__(self, stage, destination, terms, provider):
+    def __init__(self, stage, destination, contract, provider):
         self._stage, self._destination, self._provider = stage, destination, provider
-        self.terms, self.waiting, self.calls = terms, [], []
+        self.contract, self.waiting, self.calls = contract, [], []
         self._link = Link(stage)
         self._recorder = Recorder(
-            Shared("stepped", self._link, stage.layout, LEASE, lambda: None),
+            RelayContext("stepped", self._link, stage.layout, LEASE, lambda: None),
             destination,
-            terms,
+            contract,
             FourTries(),
             running=lambda: [call.attempt for call in self.calls],
             recorded=lambda _turns: None,
@@ -56,11 +56,13 @@ class SteppedRelay:
 
     def claim(self, ordered, limit, lost=None):
         stage = self._stage
-        claim = Claim(self._destination, "stepped", self.terms, LEASE, asked_at=stage.now)
-        want = Want(ordered, 0, limit, 2**20, spread=2, run=3 if self.terms.dedupes_for else 1)
+        claim = Claim(self._destination, "stepped", self.contract, LEASE, asked_at=stage.now)
+        request = ClaimRequest(
+            ordered, 0, limit, 2**20, spread=2, run=3 if self.contract.dedupes_for else 1
+        )
         self._link.faults = [lost]
         try:
-            taken = stage.wait_for(self._link.run(claims.take(stage.layout, claim, want)))
+            taken = stage.wait_for(self._link.run(claims.take(stage.layout, claim, request)))
         except DatabaseUnavailable:
             self._recorder.give_back_unacknowledged(claim)
             return []
@@ -75,7 +77,7 @@ class SteppedRelay:
         if not attempt.may_start():
             self._give_back(attempt)
             return None
-        request = self._provider.receive(attempt.effect.key, self.terms, self._stage.now)
+        request = self._provider.receive(attempt.effect.key, self.contract, self._stage.now)
         self.calls.append(call := Call(attempt, request, is_thread))
         self._keep_threads_alive()
         return call
@@ -100,7 +102,7 @@ class SteppedRelay:
     def write(self, faults=()):
         """One turn of the recorder: renew if it is time, and record what is known."""
         for call in self.calls:
-            attempt, late = call.attempt, call.request.sent_at + self.terms.timeout
+            attempt, late = call.attempt, call.request.sent_at + self.contract.timeout
             if call.is_thread and not attempt.overdue and self._stage.now >= late:
                 attempt.overdue = True
                 if attempt.follower:
@@ -118,7 +120,7 @@ class SteppedRelay:
 
         async def ask(effects):
             ledger = () if wrong_url else self._provider.ledger
-            return [Found() if (e.key, self.terms.target) in ledger else ABSENT for e in effects]
+            return [Found() if (e.key, self.contract.target) in ledger else ABSENT for e in effects]
 
         class PuttingOffAnswers:
             async def run(self, program):
@@ -128,7 +130,9 @@ class SteppedRelay:
                 return Counter()
 
         lookup = Lookup(ask, LookupSettings(), timeout=3600, batch_size=100)
-        reconciler = Reconciler(PuttingOffAnswers(), self._destination, self.terms, lookup, "model")
+        reconciler = Reconciler(
+            PuttingOffAnswers(), self._destination, self.contract, lookup, "model"
+        )
         stage.wait_for(reconciler.check(stage.run(checks.in_doubt(self._destination))))
         return unrecorded
 
@@ -144,7 +148,7 @@ class SteppedRelay:
         """A thread that acts long after its lease is beyond what the rules can cover."""
         for call in self.calls:
             if call.is_thread and call.request in self._provider.in_flight:
-                covered = call.attempt.claim.good_until + self.terms.timeout
+                covered = call.attempt.claim.good_until + self.contract.timeout
                 call.request.acts_until = max(call.request.acts_until, covered)
 
     def _give_back(self, first):

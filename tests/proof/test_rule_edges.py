@@ -77,8 +77,8 @@ async def test_nothing_is_claimed_while_an_outcome_cannot_be_recorded(app, monke
     assert sent_meanwhile == ["first"]
 
 
-def attempt_in_vain(app, terms):
-    relay = HandRelay(app, terms)
+def attempt_in_vain(app, contract):
+    relay = HandRelay(app, contract)
     claim, keys = relay.take()
     assert keys == ["a"]
     relay.report(claim, "a", Ending.UNKNOWN)

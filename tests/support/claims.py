@@ -4,35 +4,35 @@ import time
 
 from outbox.contracts import Retry
 from outbox.parsing import Duration
-from outbox.states import Outcome, Terms
+from outbox.states import Contract, Outcome
 from outbox.store import checks, claims, outcomes
-from outbox.store.claims import Claim, Want
-from outbox.store.outcomes import Report
+from outbox.store.claims import Claim, ClaimRequest
+from outbox.store.outcomes import AttemptOutcome
 from outbox.store.sql import read_clock
 
 NO_DELAY = Retry(first_delay=Duration(0.0001), max_delay=Duration(0.0001))
 INSTANT = 0.001
-NOTHING = Terms("here", timeout=INSTANT)
-DEDUPES = Terms("here", timeout=INSTANT, dedupes_for=3600)
-LOOKUP = Terms("here", timeout=INSTANT, settle=0.0)
+NOTHING = Contract("here", timeout=INSTANT)
+DEDUPES = Contract("here", timeout=INSTANT, dedupes_for=3600)
+LOOKUP = Contract("here", timeout=INSTANT, settle=0.0)
 
 
 class HandRelay:
-    def __init__(self, app, terms, destination="ship"):
-        self.app, self.terms, self.destination = app, terms, destination
+    def __init__(self, app, contract, destination="ship"):
+        self.app, self.contract, self.destination = app, contract, destination
         self.run = app.box.ledger.run
 
     def take(self, *, ordered=False, limit=100, max_bytes=2**30, run=100, lease=60.0):
         """Returns the claim and the keys of its effects."""
         time.sleep(0.003)  # SQLite's clock counts milliseconds, and even NO_DELAY must have passed
-        claim = Claim(self.destination, "by-hand", self.terms, lease, asked_at=0.0)
-        want = Want(ordered, 0, limit, max_bytes, spread=4, run=run)
-        taken = self.run(claims.take(self.app.box.ledger.layout, claim, want))
+        claim = Claim(self.destination, "by-hand", self.contract, lease, asked_at=0.0)
+        request = ClaimRequest(ordered, 0, limit, max_bytes, spread=4, run=run)
+        taken = self.run(claims.take(self.app.box.ledger.layout, claim, request))
         return claim, [effect.key for effect in taken.effects]
 
     def report(self, claim, key, ending, **outcome):
-        reports = [Report(claim, self._effect(key).seq, Outcome(ending, **outcome))]
-        self.run(outcomes.record(self.destination, reports, NO_DELAY, self.terms))
+        reports = [AttemptOutcome(claim, self._effect(key).seq, Outcome(ending, **outcome))]
+        self.run(outcomes.record(self.destination, reports, NO_DELAY, self.contract))
         claim.members.pop(reports[0].seq, None)
 
     def finish_quickly(self, claim, *keys):
@@ -57,10 +57,10 @@ class HandRelay:
 
     def ask(self, key):
         """Begin a lookup. Returns the function that records its answer."""
-        within = checks.Pass(self.terms, self.run(read_clock()), True, "by-hand")
+        within = checks.LookupRound(self.contract, self.run(read_clock()), True, "by-hand")
         effect = self._effect(key)
         return lambda answer: self.run(
-            checks.record(self.destination, [checks.Checked(effect, answer)], within)
+            checks.record(self.destination, [checks.LookupAnswer(effect, answer)], within)
         )
 
     def _effect(self, key):

@@ -54,9 +54,9 @@ def add_many(ledger, destination, state, count, *, days_ago=0.0):
         if not ledger.layout.postgresql:
             yield _UNQUEUE(**rows)  # what SQLite's trigger queued
         if state in _STANDINGS:
-            standing = {"state": state, "attempts": 1, "error": "HTTP 502"} | _STANDINGS[state]
-            stored = json.dumps(standing, separators=(",", ":"))
-            yield _STICK(**rows, state=state, standing=stored, doubted=state == "unknown")
+            status = {"state": state, "attempts": 1, "error": "HTTP 502"} | _STANDINGS[state]
+            stored = json.dumps(status, separators=(",", ":"))
+            yield _STICK(**rows, state=state, status=stored, doubted=state == "unknown")
         else:
             yield {"pending": _QUEUE, "succeeded": _SUCCEED}[state](**rows)
         if ledger.layout.postgresql:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from outbox.states import State
 from outbox.store.cursors.rows import understood
 from outbox.store.reading import claimed
-from outbox.store.rows import STANDING_JOIN
+from outbox.store.rows import STATUS_JOIN
 from outbox.store.sql import Program, Sql
 
 _OF_CURSOR = "(SELECT cursor_id FROM {cursor_runs} WHERE run = e.run) = :id"
@@ -20,10 +20,10 @@ _LEFT_UNSETTLED = Sql(f"""SELECT e.seq, e.destination, e.key, s.state
 _STORED_STATE = "coalesce(s.state, 'pending')"
 _AMONG = Sql(
     f"""SELECT e.seq, e.destination, e.key, {_STORED_STATE}, e.run_step
-    FROM {{wanted}} JOIN {{effects}} e ON e.seq = wanted.seq {STANDING_JOIN} WHERE {_OF_CURSOR}""",
+    FROM {{wanted}} JOIN {{effects}} e ON e.seq = wanted.seq {STATUS_JOIN} WHERE {_OF_CURSOR}""",
     wanted="seq bigint",
 )
-_IN_RANGE = f"""FROM {{cursor_runs}} r JOIN {{effects}} e ON e.run = r.run {STANDING_JOIN}
+_IN_RANGE = f"""FROM {{cursor_runs}} r JOIN {{effects}} e ON e.run = r.run {STATUS_JOIN}
     WHERE r.cursor_id = :id AND e.run IS NOT NULL AND e.run_step >= :low AND e.run_step < :high"""
 _COUNT_RANGE = Sql(f"SELECT {_STORED_STATE}, count(*) {_IN_RANGE} GROUP BY 1")
 _LIST_RANGE = Sql(
@@ -41,7 +41,7 @@ _ORIGIN = Sql("""
 """)
 
 
-class Made(Struct, frozen=True):
+class RunEffect(Struct, frozen=True):
     """An effect of a cursor's run. `box.get(destination, key)` has the rest."""
 
     destination: str
@@ -60,12 +60,12 @@ class Provenance(Struct, frozen=True):
 
 
 class _Held(NamedTuple):
-    made: Made
+    made: RunEffect
     stored_state: State
     step: int
 
 
-def unsettled(cursor_id: int) -> Program[list[Made]]:
+def unsettled(cursor_id: int) -> Program[list[RunEffect]]:
     """The unknown and failed effects, oldest first. Costs nothing per settled effect."""
     found = {seq: _made(*row) for seq, *row in (yield _LEFT_UNSETTLED(id=cursor_id))}
     found |= {seq: held.made for seq, held in (yield from _held(cursor_id)).items()}
@@ -76,10 +76,10 @@ def unsettled(cursor_id: int) -> Program[list[Made]]:
 
 def made_from(
     cursor_id: int, ranges: Sequence[range], limit: int
-) -> Program[tuple[dict[str, int], list[Made]]]:
+) -> Program[tuple[dict[str, int], list[RunEffect]]]:
     """The effects made from these steps: their number by state, and the first `limit`."""
     counts: Counter[State] = Counter()
-    listed: list[Made] = []
+    listed: list[RunEffect] = []
     held = yield from _held(cursor_id)
     for steps in ranges:
         bounds = {"id": cursor_id, "low": steps.start, "high": steps.stop}
@@ -109,10 +109,10 @@ def _held(cursor_id: int) -> Program[dict[int, _Held]]:
     """Standings don't show claims, and a lapsed claim is unknown before anyone recovers it."""
     claims = yield from claimed(None)
     return {
-        seq: _Held(Made(destination, key, claims[seq].state), understood(state, State), step)
+        seq: _Held(RunEffect(destination, key, claims[seq].state), understood(state, State), step)
         for seq, destination, key, state, step in (yield _AMONG(id=cursor_id, wanted=list(claims)))
     }
 
 
-def _made(destination: str, key: str, state: str) -> Made:
-    return Made(destination, key, understood(state, State))
+def _made(destination: str, key: str, state: str) -> RunEffect:
+    return RunEffect(destination, key, understood(state, State))

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from outbox.effects import moment
-from outbox.store.cursors.rows import SELECT_CURSORS, RunState, Stored, run_state
+from outbox.store.cursors.rows import SELECT_CURSORS, RunState, StoredCursor, run_state
 from outbox.store.sql import Program, Sql
 
 _PAGE = 1000
@@ -51,11 +51,11 @@ def at(micros: int | None) -> datetime | None:
     return None if micros is None else moment(micros / 1e6)
 
 
-def cursors(name: str | None = None) -> Program[list[Stored]]:
-    return [Stored(*row) for row in (yield _ALL(name=name))]
+def cursors(name: str | None = None) -> Program[list[StoredCursor]]:
+    return [StoredCursor(*row) for row in (yield _ALL(name=name))]
 
 
-def runs(cursor: Stored, limit: int) -> Program[list[Run]]:
+def runs(cursor: StoredCursor, limit: int) -> Program[list[Run]]:
     """Newest first."""
     found = yield _RUNS(id=cursor.id, limit=limit)
     return [
@@ -72,7 +72,7 @@ def runs(cursor: Stored, limit: int) -> Program[list[Run]]:
     ]
 
 
-def advances(cursor: Stored, limit: int) -> Program[list[Advance]]:
+def advances(cursor: StoredCursor, limit: int) -> Program[list[Advance]]:
     """Newest first."""
     return [
         Advance(moment(time / 1e6), str(run), msgspec.json.decode(position))
@@ -80,7 +80,7 @@ def advances(cursor: Stored, limit: int) -> Program[list[Advance]]:
     ]
 
 
-def walk(cursor: Stored, first: int, visit: Callable[[Step], None]) -> Program[None]:
+def walk(cursor: StoredCursor, first: int, visit: Callable[[Step], None]) -> Program[None]:
     """Visit the steps from `first` on, in order, without holding them all."""
     after = first - 1
     while page := (yield _STEPS(id=cursor.id, after=after, limit=_PAGE)):

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Engine, event
 from sqlalchemy.engine import ExceptionContext
 
 from outbox.intents import Receipt
-from outbox.store.cursors.runs import Write
+from outbox.store.cursors.runs import WrittenAdvance
 from outbox.store.django import awaits_commit, django_connection
 from outbox.store.inserts import Origin
 from outbox.store.rows import new_token
@@ -25,10 +25,10 @@ class Journal:
     def __init__(self, watched: bool) -> None:
         self.watched = watched
         self.token = new_token()
-        self.last_advance: tuple[Origin, Write] | None = None
+        self.last_advance: tuple[Origin, WrittenAdvance] | None = None
         self._enqueued: deque[tuple[Origin, Sequence[Receipt]]] = deque()
         self._enqueued_count = 0
-        self._writes: list[Write] = []
+        self._writes: list[WrittenAdvance] = []
         self._savepoints: list[int] = []
 
     def note_effects(self, origin: Origin, receipts: Sequence[Receipt]) -> None:
@@ -37,7 +37,7 @@ class Journal:
         self._enqueued.append((origin, tuple(receipts)))
         self._enqueued_count += len(receipts)
 
-    def note_advance(self, origin: Origin, write: Write) -> list[str]:
+    def note_advance(self, origin: Origin, write: WrittenAdvance) -> list[str]:
         """Returns the ids of the effects since the last advance that got another origin."""
         self.last_advance = origin, write
         if self.watched:
@@ -80,7 +80,7 @@ class _DjangoJournal(Journal):
         self._hooks: list[Callable[[], None]] = []  # one for each of `_writes`
         connection.on_commit(self._on_end)
 
-    def note_advance(self, origin: Origin, write: Write) -> list[str]:
+    def note_advance(self, origin: Origin, write: WrittenAdvance) -> list[str]:
         self._hooks.append(partial(setattr, write, "committed", True))
         self._connection.on_commit(self._hooks[-1])
         return super().note_advance(origin, write)

@@ -53,7 +53,7 @@ _CHANGES = Sql("""SELECT generation, step, at, change FROM {cursor_changes}
     WHERE cursor_id = :id ORDER BY generation""")
 
 
-class Address(NamedTuple):
+class CursorName(NamedTuple):
     name: str
     part: str
 
@@ -74,7 +74,7 @@ class RunState(StrEnum):
     DIED = "died"  # its lease lapsed
 
 
-class Kind(StrEnum):
+class ChangeKind(StrEnum):
     CREATED = "created"
     REWIND = "rewind"
     MIGRATION = "migration"
@@ -89,7 +89,7 @@ class Compatibility(StrEnum):
     LOSSY = "lossy"
 
 
-class Image(Struct, frozen=True, forbid_unknown_fields=True):
+class Checkpoint(Struct, frozen=True, forbid_unknown_fields=True):
     """A position with all that gives it a meaning."""
 
     source: str
@@ -97,7 +97,7 @@ class Image(Struct, frozen=True, forbid_unknown_fields=True):
     position: Any
 
 
-class Verdict(Struct, frozen=True, forbid_unknown_fields=True):
+class MigrationAnalysis(Struct, frozen=True, forbid_unknown_fields=True):
     """What a migration does to a position's fields, named by their paths."""
 
     migration: str
@@ -108,26 +108,26 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True):
     added: list[str]
 
 
-class Act(Struct, frozen=True, forbid_unknown_fields=True):
+class ChangeRecord(Struct, frozen=True, forbid_unknown_fields=True):
     """A change of a cursor that is no advance."""
 
-    kind: Kind
+    kind: ChangeKind
     by: str
     reason: str
-    before: Image | None
-    after: Image
-    verdict: Verdict | None = None
+    before: Checkpoint | None
+    after: Checkpoint
+    verdict: MigrationAnalysis | None = None
     effects_in_range: dict[str, int] | None = None  # by state, if the cursor moved back
 
 
-class StoredAct(NamedTuple):
+class StoredChange(NamedTuple):
     generation: int
     step: int
     at: int
-    act: Act
+    act: ChangeRecord
 
 
-class Stored(NamedTuple):
+class StoredCursor(NamedTuple):
     """A cursor and the run that owns it, if one does. Times are in µs."""
 
     id: int
@@ -150,12 +150,12 @@ class Stored(NamedTuple):
     now: int
 
     @property
-    def address(self) -> Address:
-        return Address(self.name, self.part)
+    def address(self) -> CursorName:
+        return CursorName(self.name, self.part)
 
     @property
-    def image(self) -> Image:
-        return Image(self.source, self.schema, msgspec.json.decode(self.position))
+    def image(self) -> Checkpoint:
+        return Checkpoint(self.source, self.schema, msgspec.json.decode(self.position))
 
     @property
     def run_state(self) -> RunState | None:
@@ -184,19 +184,19 @@ def run_state(ending: str | None, alive_until: int, now: int) -> RunState:
     return RunState.RUNNING if alive_until >= now else RunState.DIED
 
 
-def read(address: Address) -> Program[Stored | None]:
+def read(address: CursorName) -> Program[StoredCursor | None]:
     rows = yield _READ(**address._asdict())
-    return Stored(*rows[0]) if rows else None
+    return StoredCursor(*rows[0]) if rows else None
 
 
-def lock(address: Address) -> Program[Stored | None]:
+def lock(address: CursorName) -> Program[StoredCursor | None]:
     """Waits for an advance that is written but not yet committed, and then reads."""
     yield _BE_IMPATIENT(ms=str(round(LOCK_PATIENCE * 1000)))
     yield _LOCK(**address._asdict())
     return (yield from read(address))
 
 
-def hand_over(cursor: Stored, run: int | None, stalled_after: int | None) -> Program[None]:
+def hand_over(cursor: StoredCursor, run: int | None, stalled_after: int | None) -> Program[None]:
     """Raise a locked cursor's generation, and give it to `run` or to nobody."""
     if cursor.run is not None:
         died = cursor.run_state is RunState.DIED
@@ -219,13 +219,13 @@ def add_step(cursor_id: int, step: int, position: Any) -> Program[None]:
     yield _ADD_STEP(id=cursor_id, step=step, position=to_json(position))
 
 
-def add_act(cursor_id: int, generation: int, step: int, act: Act) -> Program[None]:
+def add_act(cursor_id: int, generation: int, step: int, act: ChangeRecord) -> Program[None]:
     yield _ADD_CHANGE(id=cursor_id, generation=generation, step=step, change=to_json(act))
 
 
-def lineage(cursor_id: int) -> Program[list[StoredAct]]:
+def lineage(cursor_id: int) -> Program[list[StoredChange]]:
     """Oldest first."""
     return [
-        StoredAct(generation, step, at, understood(msgspec.json.decode(change), Act))
+        StoredChange(generation, step, at, understood(msgspec.json.decode(change), ChangeRecord))
         for generation, step, at, change in (yield _CHANGES(id=cursor_id))
     ]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from outbox.store.claims import SITE
 from outbox.store.cursors import rows
-from outbox.store.cursors.rows import LAST_STEP, Act, Address, RunState, Stored
+from outbox.store.cursors.rows import LAST_STEP, ChangeRecord, CursorName, RunState, StoredCursor
 from outbox.store.inserts import Origin
 from outbox.store.rows import this_process
 from outbox.store.sql import Program, Sql, micros
@@ -58,13 +58,13 @@ class RunId(NamedTuple):
     run: int
 
 
-class Whereabouts(NamedTuple):
+class ServerIdentity(NamedTuple):
     server: str  # changes when PostgreSQL restarts or fails over, or the tables are others
     site: str  # changes when the database has moved or was restored
 
 
 @dataclass(slots=True)
-class Write:
+class WrittenAdvance:
     """An advance that was written, and what has been learnt of it since."""
 
     step: int
@@ -76,7 +76,7 @@ class Write:
     missed: bool = False  # the application has since read a position without it
 
 
-def create(address: Address, act: Act) -> Program[None]:
+def create(address: CursorName, act: ChangeRecord) -> Program[None]:
     """Does nothing if the cursor exists."""
     image = act.after
     for (id,) in (yield _CREATE(**address._asdict(), source=image.source, schema=image.schema)):
@@ -85,8 +85,8 @@ def create(address: Address, act: Act) -> Program[None]:
 
 
 def begin(
-    cursor: Stored, run: int, lease: float, stalled_after: int | None
-) -> Program[Whereabouts]:
+    cursor: StoredCursor, run: int, lease: float, stalled_after: int | None
+) -> Program[ServerIdentity]:
     yield from rows.hand_over(cursor, run, stalled_after)
     [row] = yield _BEGIN_RUN(
         run=run,
@@ -96,7 +96,7 @@ def begin(
         lease=micros(lease),
         holder=this_process(),
     )
-    return Whereabouts(*row)
+    return ServerIdentity(*row)
 
 
 def renew(run: int, lease: float) -> Program[bool]:
@@ -108,7 +108,7 @@ def end(run: int, state: RunState) -> Program[None]:
     yield _END(run=run, ending=state.value)
 
 
-def append(run: RunId, position: str, transaction: int) -> Program[Write | None]:
+def append(run: RunId, position: str, transaction: int) -> Program[WrittenAdvance | None]:
     """None if the run is fenced. `transaction` is for SQLite, which has no id of its own."""
     advance = _ADVANCE(**run._asdict(), position=position, transaction=transaction)
     # With the lock, it also fails if another thread of this run has just taken the step.
@@ -117,7 +117,7 @@ def append(run: RunId, position: str, transaction: int) -> Program[Write | None]
             return None
     step, transaction, xmin, server = written[0]
     xid = None if xmin is None else transaction + (xmin - transaction) % 2**32
-    return Write(step, transaction, xid, server)
+    return WrittenAdvance(step, transaction, xid, server)
 
 
 def owns(run: RunId) -> Program[bool]:
@@ -130,9 +130,9 @@ def look_around(run: RunId) -> Program[tuple[int, int | None]]:
     return transaction, step
 
 
-def whereabouts() -> Program[Whereabouts]:
+def whereabouts() -> Program[ServerIdentity]:
     [row] = yield _WHEREABOUTS()
-    return Whereabouts(*row)
+    return ServerIdentity(*row)
 
 
 def has_committed(xid: int) -> Program[bool]:

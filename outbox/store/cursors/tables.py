@@ -40,7 +40,7 @@ _WRITERS = Sql("""
 """)
 
 
-class Table(NamedTuple):
+class SourceTable(NamedTuple):
     oid: int
     schema: str
     name: str
@@ -65,17 +65,17 @@ def open_source(source: Any) -> Database:
     return database
 
 
-def find_table(name: str) -> Program[Table]:
+def find_table(name: str) -> Program[SourceTable]:
     found = (yield _TABLE(name=name)) if _TABLE_NAME.fullmatch(name) else ()
     for oid, schema, own_name, marks in found:
-        return Table(oid, schema, own_name, f"postgresql/{schema}.{own_name}@{marks}")
+        return SourceTable(oid, schema, own_name, f"postgresql/{schema}.{own_name}@{marks}")
     raise SettingsError(
         f"There is no table {name!r:.200}. Write its name as in SQL, such as "
         "'public.orders' or '\"Orders\"'."
     )
 
 
-def find_sequence(of: Table, id_column: str) -> Program[IdSequence | None]:
+def find_sequence(of: SourceTable, id_column: str) -> Program[IdSequence | None]:
     found = yield _SEQUENCE(oid=str(of.oid), column=id_column)
     return IdSequence(*found[0]) if found else None
 
@@ -85,7 +85,7 @@ def writers(sequence: IdSequence) -> Program[dict[str, bool]]:
     return dict((yield _WRITERS(oid=str(sequence.oid))))
 
 
-def highest_id(connection: Connection, of: Table, id_column: str, default: int) -> int:
+def highest_id(connection: Connection, of: SourceTable, id_column: str, default: int) -> int:
     id: Any = column(id_column)
     query = select(func.max(id)).select_from(table(of.name, id, schema=of.schema))
     highest: int | None = connection.scalar(query)
@@ -93,7 +93,7 @@ def highest_id(connection: Connection, of: Table, id_column: str, default: int) 
 
 
 def page(
-    connection: Connection, of: Table, id_column: str, after: int, limit: int
+    connection: Connection, of: SourceTable, id_column: str, after: int, limit: int
 ) -> list[dict[str, Any]]:
     id: Any = column(id_column)
     rows: Any = select(literal_column("*")).select_from(table(of.name, id, schema=of.schema))

@@ -4,7 +4,13 @@ from typing import NamedTuple
 
 from outbox.errors import ActionRefused
 from outbox.store.cursors import history, rows
-from outbox.store.cursors.rows import COMMITTED_RUN, LAST_STEP, Act, Kind, Stored
+from outbox.store.cursors.rows import (
+    COMMITTED_RUN,
+    LAST_STEP,
+    ChangeKind,
+    ChangeRecord,
+    StoredCursor,
+)
 from outbox.store.rows import to_json
 from outbox.store.sql import Program, Sql, micros
 
@@ -43,7 +49,7 @@ _PRUNE_STEPS = Sql(f"""
 """)
 
 
-class Pruning(NamedTuple):
+class PruneProgress(NamedTuple):
     """How far a pass has got. Runs go first, since each keeps the step that it started from."""
 
     runs: int = 0  # deleted so far
@@ -53,11 +59,11 @@ class Pruning(NamedTuple):
     done: bool = False
 
 
-def apply(cursor: Stored, act: Act) -> Program[None]:
+def apply(cursor: StoredCursor, act: ChangeRecord) -> Program[None]:
     """Fence a locked cursor's run, write `act`, and read the result back."""
     after, step = act.after, cursor.step
     yield from rows.hand_over(cursor, None, cursor.stalled_after)
-    if act.kind is not Kind.FENCE:
+    if act.kind is not ChangeKind.FENCE:
         step += 1
         yield _SET_IDENTITY(id=cursor.id, source=after.source, schema=after.schema)
         yield from rows.add_step(cursor.id, step, after.position)
@@ -75,12 +81,14 @@ def fence_all(by: str, reason: str) -> Program[int]:
     cursors = yield from history.cursors()
     for listed in cursors:
         if cursor := (yield from rows.lock(listed.address)):
-            yield from apply(cursor, Act(Kind.FENCE, by, reason, cursor.image, cursor.image))
+            yield from apply(
+                cursor, ChangeRecord(ChangeKind.FENCE, by, reason, cursor.image, cursor.image)
+            )
     return len(cursors)
 
 
-def prune(older_than: float, so_far: Pruning, batch: int = _BATCH) -> Program[Pruning]:
-    """Delete one batch of old runs or advances. Start with `Pruning()`, and repeat until `done`.
+def prune(older_than: float, so_far: PruneProgress, batch: int = _BATCH) -> Program[PruneProgress]:
+    """Delete one batch of old runs or advances. Start with `PruneProgress()`, and repeat until `done`.
 
     The lineage and the position stay, and so does all that an effect in the ledger points to.
     """
@@ -88,7 +96,7 @@ def prune(older_than: float, so_far: Pruning, batch: int = _BATCH) -> Program[Pr
     look, delete = (_NEXT_STEPS, _PRUNE_STEPS) if so_far.at_steps else (_NEXT_RUNS, _PRUNE_RUNS)
     page = yield look(id=id, after=after, limit=batch)
     if not page:
-        return Pruning(so_far.runs, so_far.advances, at_steps=True, done=so_far.at_steps)
+        return PruneProgress(so_far.runs, so_far.advances, at_steps=True, done=so_far.at_steps)
     last_id, last = page[-1]
     gone = yield delete(id=id, after=after, last_id=last_id, last=last, age=micros(older_than))
     if so_far.at_steps:

@@ -32,7 +32,7 @@ from relay.destinations.http.settings import (
     connection_options,
     endings_by_status,
 )
-from relay.destinations.http.transfer import Reply
+from relay.destinations.http.transfer import Response
 from relay.destinations.templates import Unsendable, UrlTemplate
 
 _MAX_LOOKUP_BYTES = 2**20
@@ -144,7 +144,7 @@ class HttpDestination(Destination):
     def _own_headers(self, effect: Effect, body: bytes) -> Mapping[str, str]:
         return effect.headers
 
-    def _failure(self, ending: Ending, reply: Reply) -> Outcome:
+    def _failure(self, ending: Ending, reply: Response) -> Outcome:
         no_route = reply.status in NO_ROUTE_STATUSES
         detail = describe_reply(reply)
         return Outcome(ending, detail, retry_after=reply.retry_after, no_route=no_route)

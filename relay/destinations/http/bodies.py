@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 import msgspec
 
 from outbox.effects import Effect
-from relay.destinations.http.transfer import Reply
+from relay.destinations.http.transfer import Response
 from relay.destinations.templates import Unsendable
 
 BodyKind: TypeAlias = Literal["json", "form", "raw", "none"]
@@ -66,7 +66,7 @@ def _form_pairs(name: str, value: Any) -> Iterator[tuple[str, str]]:
         yield name, "" if value is None else str(value)
 
 
-def response_body(reply: Reply) -> Any:
+def response_body(reply: Response) -> Any:
     """JSON where it is JSON, else text; None if empty."""
     if not reply.body:
         return None
@@ -80,7 +80,7 @@ def response_body(reply: Reply) -> Any:
         return reply.body.decode(errors="replace")
 
 
-def describe_reply(reply: Reply) -> str:
+def describe_reply(reply: Response) -> str:
     """JSON is written anew, so that a secret in it is escaped in a way that is recognised."""
     body = response_body(reply)
     if isinstance(body, dict | list):
@@ -91,6 +91,6 @@ def describe_reply(reply: Reply) -> str:
     return f"HTTP {reply.status} {'' if body is None else body}".strip()
 
 
-def result_of(reply: Reply, body: Any) -> dict[str, Any]:
+def result_of(reply: Response, body: Any) -> dict[str, Any]:
     result = {"status": reply.status, "body": body}
     return result if reply.is_whole else result | {"truncated": True}

@@ -9,13 +9,13 @@ import pycurl
 
 from outbox.clock import clock
 from outbox.secrets import describe_error
-from relay.destinations.http.pool import TIMED_OUT, Pool
-from relay.destinations.http.transfer import Reply, Transfer, always
+from relay.destinations.http.pool import TIMED_OUT, CurlPool
+from relay.destinations.http.transfer import Response, Transfer, always
 
 IDLE_SECONDS = 30.0  # how long an unused connection or client keeps what it holds
 _LONGEST_WAIT = 5.0  # for a free connection; a stopping relay has to wait this out
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY")
-_NO_ROOM = Reply(0, b"", False, sent=False, refused=True, error="every connection was in use")
+_NO_ROOM = Response(0, b"", False, sent=False, refused=True, error="every connection was in use")
 
 
 class Client:
@@ -42,7 +42,7 @@ class Client:
         ]
         self._timeout, self._max_body, self._reply_headers = timeout, max_body, reply_headers
         self._is_read = method in ("GET", "HEAD")
-        self._pool: Pool | None = None
+        self._pool: CurlPool | None = None
         self._spare: list[Transfer] = []
         self._busy: set[Transfer] = set()
         self._was_used = self._has_request = False
@@ -57,7 +57,7 @@ class Client:
         body: bytes | None = None,
         may_send: Callable[[], bool] = always,
         after_waiting: Callable[[], object] = always,
-    ) -> Reply:
+    ) -> Response:
         """Cancelling a write ends its transfer, and returns what is known of it by then.
 
         The timeout starts once there is room for a connection. If that took a wait,
@@ -88,12 +88,12 @@ class Client:
 
     async def _request(
         self,
-        pool: Pool,
+        pool: CurlPool,
         url: str,
         headers: list[bytes],
         body: bytes | None,
         may_send: Callable[[], bool],
-    ) -> Reply:
+    ) -> Response:
         deadline = clock() + self._timeout
         try:
             host = pool.hosts.of(url) if self._is_direct else None
@@ -138,8 +138,8 @@ class Client:
             transfer.curl.close()
         self._spare.clear()
 
-    def _join(self) -> Pool:
-        self._pool = pool = Pool.join()
+    def _join(self) -> CurlPool:
+        self._pool = pool = CurlPool.join()
         self._idle_check = pool.loop.call_later(IDLE_SECONDS, self._close_if_idle)
         return pool
 
@@ -166,6 +166,6 @@ class Client:
             self.close()
 
 
-def _unsent(error: BaseException) -> Reply:
+def _unsent(error: BaseException) -> Response:
     """For a failure on this side, such as having no descriptor left."""
-    return Reply(0, b"", False, sent=False, error=describe_error(error))
+    return Response(0, b"", False, sent=False, error=describe_error(error))

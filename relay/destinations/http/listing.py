@@ -16,7 +16,7 @@ from relay.destinations.http.lookup import (
     describe_failure,
     first_set,
 )
-from relay.destinations.http.transfer import Reply
+from relay.destinations.http.transfer import Response
 from relay.destinations.record_fields import RecordFields, RecordReader, value_at
 from relay.destinations.templates import UrlTemplate
 
@@ -106,7 +106,7 @@ class Pager:
     def _reader(self, sample: list[tuple[str, dict[str, Any]]]) -> RecordReader:
         return RecordReader(self._settings, [item for _, item in sample])
 
-    async def _get(self, url: str, number: int) -> Reply:
+    async def _get(self, url: str, number: int) -> Response:
         for pause in (*_PAUSES, None):
             reply = await self._client.request(url, self._headers)
             if reply.status == 200 and reply.is_whole:
@@ -129,7 +129,7 @@ class Pager:
         return items
 
     def _following(
-        self, url: str, reply: Reply, body: Any, items: list[dict[str, Any]]
+        self, url: str, reply: Response, body: Any, items: list[dict[str, Any]]
     ) -> str | None:
         settings = self._settings
         match settings.paging:

@@ -10,7 +10,7 @@ from outbox.contracts import LookupSettings
 from outbox.effects import ABSENT, Answer, CantTell, Effect, Found
 from relay.destinations.http.bodies import response_body, result_of
 from relay.destinations.http.curl import Client
-from relay.destinations.http.transfer import Reply
+from relay.destinations.http.transfer import Response
 from relay.destinations.templates import Unsendable, UrlTemplate
 
 ERROR_FIELDS = ("error", "errors")
@@ -69,10 +69,10 @@ class HttpLookup:
             self._controlled_until = clock() + _CONTROL_LASTS
         return None
 
-    async def _get(self, values: Mapping[str, str]) -> Reply:
+    async def _get(self, values: Mapping[str, str]) -> Response:
         return await self._client.request(self._url.format(values), self._headers)
 
-    def _read(self, reply: Reply, effect_id: str, values: Mapping[str, str]) -> Answer:
+    def _read(self, reply: Response, effect_id: str, values: Mapping[str, str]) -> Answer:
         if reply.status == 404 and self._items is None:
             return ABSENT
         if reply.status != 200 or not reply.is_whole:
@@ -97,7 +97,7 @@ class HttpLookup:
         return Found(result_of(reply, body))
 
     def _pick(
-        self, reply: Reply, records: list[Any], effect_id: str, values: Mapping[str, str]
+        self, reply: Response, records: list[Any], effect_id: str, values: Mapping[str, str]
     ) -> Answer:
         """A search for "order:1" may list "order:10", so the record must name the effect."""
         asked = {values[name] for name in self._naming}
@@ -110,7 +110,7 @@ class HttpLookup:
         return CantTell("no record in its list names this effect. Does it ignore the filter?")
 
 
-def describe_failure(reply: Reply) -> str:
+def describe_failure(reply: Response) -> str:
     if reply.status == 200:
         return "its answer was cut off."
     return f"it answered HTTP {reply.status}." if reply.status else f"{reply.error}."

@@ -23,7 +23,7 @@ _MOST_CONNECTIONS = 10_000
 _LAST_READ = 0.05  # seconds for reading an answer that arrived while this process was frozen
 _BETWEEN_EXPIRIES = 0.01  # each expiry looks at every transfer
 
-_pools: WeakValueDictionary[asyncio.AbstractEventLoop, "Pool"] = WeakValueDictionary()
+_pools: WeakValueDictionary[asyncio.AbstractEventLoop, "CurlPool"] = WeakValueDictionary()
 
 
 def connection_limit() -> int:
@@ -38,13 +38,13 @@ def connection_limit() -> int:
     return min(descriptors // 2, _MOST_CONNECTIONS)
 
 
-class Pool:
+class CurlPool:
     """Drives one libcurl multi handle from the event loop. It closes when its last user leaves."""
 
     @staticmethod
-    def join() -> "Pool":
+    def join() -> "CurlPool":
         loop = asyncio.get_running_loop()
-        pool = _pools.get(loop) or _pools.setdefault(loop, Pool(loop))
+        pool = _pools.get(loop) or _pools.setdefault(loop, CurlPool(loop))
         pool._users += 1
         return pool
 

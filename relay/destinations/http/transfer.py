@@ -17,7 +17,7 @@ _CERTIFICATE_REFUSED = re.compile(
 )
 
 
-class Reply(Struct, frozen=True, gc=False):
+class Response(Struct, frozen=True, gc=False):
     status: int  # 0 if none arrived
     body: bytes
     is_whole: bool
@@ -115,7 +115,7 @@ class Transfer:
         self.room -= len(data)
         return None if self.room >= 0 else 0  # stops a huge or endless answer
 
-    def reply(self, error: str, with_type: bool) -> Reply:
+    def reply(self, error: str, with_type: bool) -> Response:
         sent, curl = self.sends > 0, self.curl
         status = curl.getinfo(pycurl.RESPONSE_CODE) if sent else 0
         if self.sends > 1:
@@ -126,7 +126,7 @@ class Transfer:
             sent = False
         retry_after = curl.getinfo(pycurl.RETRY_AFTER) or None if status >= 300 else None
         kind = curl.getinfo_raw(pycurl.CONTENT_TYPE) if with_type and sent else None
-        return Reply(
+        return Response(
             status if status >= 200 else 0,
             b"".join(self.chunks),
             not error,

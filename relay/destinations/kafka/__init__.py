@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from outbox.bookmarks import Bookmarks
 from outbox.parsing import Duration
 from outbox.reconciler import ScanningLookup
-from outbox.states import FOREVER, Outcome, Terms
+from outbox.states import FOREVER, Contract, Outcome
 from relay.attempts import Attempt
 from relay.calls import OnOutcome, Performer
 from relay.destinations.base import Destination
@@ -64,7 +64,7 @@ class KafkaDestination(Destination):
         return f"kafka {self._bootstrap} {self.settings.topic}"
 
     @property
-    def terms(self) -> Terms:
+    def terms(self) -> Contract:
         return replace(super().terms, fence=self._transactional_id)
 
     @property

@@ -56,7 +56,7 @@ _REFUSED = (
 _NOT_YET = (Code.UNKNOWN_TOPIC_OR_PARTITION, *BUSY)
 
 
-class Fate(Enum):
+class BatchResult(Enum):
     LANDED = auto()
     UNSENT = auto()  # through no fault of its own
     REFUSED = auto()
@@ -64,7 +64,7 @@ class Fate(Enum):
     UNKNOWN = auto()
 
 
-OnFate: TypeAlias = Callable[[Batch, Fate], None]
+OnFate: TypeAlias = Callable[[Batch, BatchResult], None]
 
 
 class Producer:
@@ -131,10 +131,10 @@ class Producer:
             batch.seal(*identity, self._sequences.get((batch.topic, batch.partition), 0))
         pending = dict.fromkeys(batches)
 
-        def finish(batch: Batch, fate: Fate) -> None:
+        def finish(batch: Batch, fate: BatchResult) -> None:
             del pending[batch]
-            if fate is not Fate.LANDED and batch.may_have_landed:
-                fate, self._identity = Fate.UNKNOWN, None
+            if fate is not BatchResult.LANDED and batch.may_have_landed:
+                fate, self._identity = BatchResult.UNKNOWN, None
             on_fate(batch, fate)
 
         try:
@@ -151,7 +151,7 @@ class Producer:
             self._fresh_until.clear()
             for batch in list(pending):
                 batch.problem = KafkaProblem(f"{self._too_slow()} {batch.problem or ''}".strip())
-                finish(batch, Fate.REFUSED)
+                finish(batch, BatchResult.REFUSED)
 
     async def _try_once(self, batches: list[Batch], finish: OnFate) -> None:
         by_leader = defaultdict(list)
@@ -173,7 +173,7 @@ class Producer:
         going = {(b.topic, b.partition): b for b in batches if b.may_start()}
         for batch in batches:
             if (batch.topic, batch.partition) not in going:
-                finish(batch, Fate.UNSENT)
+                finish(batch, BatchResult.UNSENT)
         if not going:
             return
         in_doubt = {batch for batch in going.values() if batch.may_have_landed}
@@ -199,18 +199,18 @@ class Producer:
                 if fate := self._read_answer(batch, code):
                     finish(batch, fate)
 
-    def _read_answer(self, batch: Batch, code: int) -> Fate | None:
+    def _read_answer(self, batch: Batch, code: int) -> BatchResult | None:
         """None says to try again."""
         if code in (0, Code.DUPLICATE_SEQUENCE_NUMBER):
             place = batch.topic, batch.partition
             self._sequences[place] = self._sequences.get(place, 0) + len(batch.attempts)
             if self._sequences[place] > _LAST_SEQUENCE:
                 self._identity = None
-            return Fate.LANDED
+            return BatchResult.LANDED
         batch.problem = refusal(code, str(batch))
         self._note_refusal(code)
         if code in _REFUSED:
-            return Fate.UNFIT if code in _UNFIT else Fate.REFUSED
+            return BatchResult.UNFIT if code in _UNFIT else BatchResult.REFUSED
         self._fresh_until.pop(batch.topic, None)
         return None
 
@@ -226,7 +226,7 @@ class Producer:
             batch.problem = problem
             self._fresh_until.pop(batch.topic, None)
             if not batch.may_have_landed:
-                finish(batch, Fate.REFUSED)
+                finish(batch, BatchResult.REFUSED)
 
 
 def by_topic(

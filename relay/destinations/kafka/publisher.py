@@ -12,7 +12,7 @@ from relay.attempts import Attempt
 from relay.calls import OnOutcome
 from relay.destinations.kafka.batches import Batch, Packing, not_sent
 from relay.destinations.kafka.bookmarking import Bookmarker
-from relay.destinations.kafka.producer import Fate, Producer
+from relay.destinations.kafka.producer import BatchResult, Producer
 from relay.destinations.kafka.protocol import KafkaProblem
 from relay.destinations.kafka.records import RecordFormat
 from relay.destinations.kafka.settings import KafkaSettings
@@ -76,7 +76,9 @@ class Publisher:
                 self._producer.close()
                 for batch in list(self._flying):
                     batch.problem = KafkaProblem(describe_error(error))
-                    self._on_fate(batch, Fate.UNKNOWN if batch.may_have_landed else Fate.REFUSED)
+                    self._on_fate(
+                        batch, BatchResult.UNKNOWN if batch.may_have_landed else BatchResult.REFUSED
+                    )
                 self._stop_waiting(not_sent(describe_error(error)))
 
     async def _round(self) -> None:
@@ -114,29 +116,29 @@ class Publisher:
                 names.add(self._records.topic(head.effect))
         return names
 
-    def _on_fate(self, batch: Batch, fate: Fate) -> None:
+    def _on_fate(self, batch: Batch, fate: BatchResult) -> None:
         self._flying.remove(batch)
-        if fate is Fate.LANDED:
+        if fate is BatchResult.LANDED:
             self._waiting += [last.follower for last in batch.cut_after if last.follower]
             report = self._report
             for attempt in batch.attempts:
                 report(attempt, APPLIED)
-        elif fate is Fate.UNKNOWN:
+        elif fate is BatchResult.UNKNOWN:
             unknown = Outcome(Ending.UNKNOWN, str(batch.problem))
             for last in batch.cut_after:
                 self._drop_followers(last)
             for attempt in batch.attempts:
                 self._report(attempt, unknown)
-        elif fate is Fate.UNSENT:
+        elif fate is BatchResult.UNSENT:
             self._waiting[:0] = batch.heads  # packing gives back those whose time is up
-        elif fate is Fate.UNFIT and len(batch.attempts) > 1:
+        elif fate is BatchResult.UNFIT and len(batch.attempts) > 1:
             # Halve the batches until the record at fault stands alone.
             limit = self._size_limits.get(batch.topic, batch.size)
             self._size_limits[batch.topic] = min(limit, batch.size // 2)
             self._waiting[:0] = batch.heads
         else:
             # A rejection counts as sent, which tells the breaker that the broker is up.
-            is_rejected = fate is Fate.UNFIT
+            is_rejected = fate is BatchResult.UNFIT
             ending = Ending.REJECTED if is_rejected else Ending.NOT_APPLIED
             for head in batch.heads:
                 self._stop(head, Outcome(ending, str(batch.problem), sent=is_rejected))

@@ -29,7 +29,7 @@ _STALL = 1.0  # transactions and replication take less than this when all is wel
 _LONGEST_THROTTLE = 60.0  # spent waiting for a quota with nothing to show for it
 
 
-class Place(NamedTuple):
+class LogPosition(NamedTuple):
     offset: int
     timestamp: float  # in seconds
 
@@ -49,7 +49,9 @@ class TopicReader:
         places = await self._offsets(partitions, _LATEST, _CONSUMER if visible else _DEBUGGER)
         return {n: place.offset for n, place in places.items()}
 
-    async def first_since(self, partitions: Collection[int], moment: float) -> dict[int, Place]:
+    async def first_since(
+        self, partitions: Collection[int], moment: float
+    ) -> dict[int, LogPosition]:
         """The first record stamped then or later, of the partitions that have one."""
         places = await self._offsets(partitions, max(0, int(moment * 1000)))
         return {n: place for n, place in places.items() if place.offset >= 0}
@@ -103,7 +105,7 @@ class TopicReader:
 
     async def _offsets(
         self, partitions: Collection[int], timestamp: int, asker: int = _CONSUMER
-    ) -> dict[int, Place]:
+    ) -> dict[int, LogPosition]:
         by_leader = defaultdict(list)
         for partition in partitions:
             by_leader[self.topic.leader(partition)].append((partition, timestamp))
@@ -114,7 +116,7 @@ class TopicReader:
             for partition, code, stamp, offset in rows:
                 if code:
                     raise refusal(code, f"the offsets of {name}/{partition}")
-                places[partition] = Place(offset, stamp / 1000)
+                places[partition] = LogPosition(offset, stamp / 1000)
         return places
 
 

@@ -77,16 +77,16 @@ class TopicScan:
         self._unfenced: dict[str, str] = {}  # with the reason
         self._is_trusting = settings.trust_absent
 
-    def want(self, effect: Effect) -> None:
+    def request(self, effect: Effect) -> None:
         if topic := self._topic(effect):
             search = self._searches[topic]
             search.missing.add(effect.id_text.encode())
             search.hashes.add(_hash(effect))
-            search.bookmarks |= dict.fromkeys(effect.standing.doubts, NoBookmark.LOST)
+            search.bookmarks |= dict.fromkeys(effect.status.doubts, NoBookmark.LOST)
 
     async def run(self, bookmarks: Bookmarks | None = None) -> None:
         self._is_trusting |= bookmarks is None
-        fences = {d.terms.fence for search in self._searches.values() for d in search.bookmarks}
+        fences = {d.contract.fence for search in self._searches.values() for d in search.bookmarks}
         with closing(self._cluster):
             for fence in () if self._dry_run else filter(None, fences):
                 await self._shut_out(fence)
@@ -113,7 +113,7 @@ class TopicScan:
         partitions = set[int]()
         if search.unread or search.starts:
             partitions = _possible_partitions(_hash(effect), search.partitions)
-        for doubt in effect.standing.doubts:
+        for doubt in effect.status.doubts:
             if reason := self._why_unsure(doubt, topic, partitions):
                 return CantTell(reason)
         return ABSENT
@@ -122,7 +122,7 @@ class TopicScan:
         """How the attempt may have left a record that the scan did not see. Empty if it can't."""
         search = self._searches[topic]
         bookmark = search.bookmarks[doubt]
-        if reason := self._unfenced.get(doubt.terms.fence):
+        if reason := self._unfenced.get(doubt.contract.fence):
             return f"the sender could not be fenced. {reason}"
         if bookmark is NoBookmark.UNSENT:
             return ""

@@ -84,7 +84,7 @@ class KafkaSettings(DestinationSettings, frozen=True, kw_only=True):
             raise ValueError('With dedupes_for = "forever" nothing is read back. Remove `lookup`')
 
 
-class Access(Protocol):
+class ClusterAccess(Protocol):
     """The settings that a destination and a source have in common."""
 
     @property
@@ -97,7 +97,7 @@ class Access(Protocol):
     def sasl(self) -> SaslSettings | None: ...
 
 
-def bootstrap_addresses(access: Access) -> list[tuple[str, int]]:
+def bootstrap_addresses(access: ClusterAccess) -> list[tuple[str, int]]:
     servers = access.bootstrap_servers
     texts = [text.strip() for text in (servers.split(",") if isinstance(servers, str) else servers)]
     wrong = ValueError('Write bootstrap_servers as "host:9092", or as several with commas between')
@@ -112,7 +112,7 @@ def bootstrap_addresses(access: Access) -> list[tuple[str, int]]:
     return sorted(addresses)
 
 
-def connection_options(access: Access, folder: Path) -> dict[str, Any]:
+def connection_options(access: ClusterAccess, folder: Path) -> dict[str, Any]:
     """As aiokafka's connection and its consumer both take them."""
     tls, sasl = access.tls, access.sasl
     protocol = ("SASL_" if sasl else "") + ("SSL" if tls else "PLAINTEXT")

@@ -9,7 +9,7 @@ from outbox.clock import clock
 from relay.destinations.kafka.batches import Batch
 from relay.destinations.kafka.cluster import Address, Cluster, pauses
 from relay.destinations.kafka.deadlines import time_limit
-from relay.destinations.kafka.producer import Fate, OnFate, Producer, by_topic
+from relay.destinations.kafka.producer import BatchResult, OnFate, Producer, by_topic
 from relay.destinations.kafka.protocol import (
     BUSY,
     FENCED,
@@ -81,14 +81,14 @@ class TransactionalProducer(Producer):
     async def send(self, batches: list[Batch], on_fate: OnFate) -> None:
         assert self._identity is not None
         identity, deadline = self._identity, self._deadline()
-        fates: dict[Batch, Fate] = {}
-        problem, fate = None, Fate.REFUSED
+        fates: dict[Batch, BatchResult] = {}
+        problem, fate = None, BatchResult.REFUSED
         try:
             async with time_limit(deadline - clock()):
                 fates = await self._enlist(batches, identity)
             enlisted = [batch for batch in batches if batch not in fates]
             await self._write(enlisted, identity, fates.__setitem__, deadline)
-            if spoilt := [batch for batch in enlisted if fates[batch] is Fate.UNKNOWN]:
+            if spoilt := [batch for batch in enlisted if fates[batch] is BatchResult.UNKNOWN]:
                 problem = spoilt[0].problem or self._too_slow()
             elif enlisted:
                 fate, problem = await self._commit(identity)
@@ -99,18 +99,24 @@ class TransactionalProducer(Producer):
         if problem:
             self.close()
         for batch in batches:
-            if problem and fates.get(batch) in (None, Fate.LANDED, Fate.UNKNOWN):
+            if problem and fates.get(batch) in (None, BatchResult.LANDED, BatchResult.UNKNOWN):
                 fates[batch], batch.problem = fate, problem
-            if fates[batch] is Fate.REFUSED and batch.problem and batch.problem.code in FENCED:
-                fates[batch] = Fate.UNSENT
+            if (
+                fates[batch] is BatchResult.REFUSED
+                and batch.problem
+                and batch.problem.code in FENCED
+            ):
+                fates[batch] = BatchResult.UNSENT
             on_fate(batch, fates[batch])
 
     async def _new_identity(self) -> tuple[int, int]:
         return await self._coordinator.take_over()
 
-    async def _enlist(self, batches: list[Batch], identity: tuple[int, int]) -> dict[Batch, Fate]:
+    async def _enlist(
+        self, batches: list[Batch], identity: tuple[int, int]
+    ) -> dict[Batch, BatchResult]:
         """Add the partitions to the transaction. Returns the batches that can't be in it."""
-        refused: dict[Batch, Fate] = {}
+        refused: dict[Batch, BatchResult] = {}
         while rest := {(b.topic, b.partition): b for b in batches if b not in refused}:
             topics = by_topic(rest.values(), lambda batch: batch.partition)
             request = AddPartitionsToTxnRequest(self._transactional_id, *identity, topics)
@@ -119,12 +125,12 @@ class TransactionalProducer(Producer):
                 break
             for place, code in errors.items():
                 batch = rest[place]
-                batch.problem, refused[batch] = refusal(code, str(batch)), Fate.REFUSED
+                batch.problem, refused[batch] = refusal(code, str(batch)), BatchResult.REFUSED
                 self._note_refusal(code)
                 self._fresh_until.pop(batch.topic, None)
         return refused
 
-    async def _commit(self, identity: tuple[int, int]) -> tuple[Fate, KafkaProblem | None]:
+    async def _commit(self, identity: tuple[int, int]) -> tuple[BatchResult, KafkaProblem | None]:
         """Unless a broker says that it committed, only being fenced beforehand is certain.
 
         It gets a whole timeout, since one sent with no time left would put the round in doubt.
@@ -148,12 +154,12 @@ class TransactionalProducer(Producer):
                         await asyncio.sleep(next(delays))
                         continue
                     if not code:
-                        return Fate.LANDED, None
+                        return BatchResult.LANDED, None
                     self._note_refusal(code)
                     is_certain = len(codes) == 1 and code in FENCED
-                    fate = Fate.REFUSED if is_certain else Fate.UNKNOWN
+                    fate = BatchResult.REFUSED if is_certain else BatchResult.UNKNOWN
                     return fate, self._coordinator.refusal(code)
-        return Fate.UNKNOWN, self._too_slow()
+        return BatchResult.UNKNOWN, self._too_slow()
 
 
 def _errors(answer: Any) -> dict[tuple[str, int], int]:

@@ -76,9 +76,9 @@ class ListScan:
         self._found: dict[str, Answer] = {}
         self._otherwise: Answer = ABSENT
 
-    def want(self, effect: Effect) -> None:
+    def request(self, effect: Effect) -> None:
         self._missing.add(effect.id_text)
-        self._since = min(self._since, *(doubt.began for doubt in effect.standing.doubts))
+        self._since = min(self._since, *(doubt.began for doubt in effect.status.doubts))
 
     async def run(self, bookmarks: Bookmarks | None = None) -> None:
         try:

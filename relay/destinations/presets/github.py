@@ -20,7 +20,7 @@ from relay.destinations.http import HttpDestination
 from relay.destinations.http.bodies import JSON, fields_of
 from relay.destinations.http.listing import HttpListingSettings
 from relay.destinations.http.settings import ConnectionSettings
-from relay.destinations.http.transfer import Reply
+from relay.destinations.http.transfer import Response
 from relay.destinations.presets.common import ListScan, MarkedList, bearer, http_settings
 from relay.destinations.record_fields import value_at
 from relay.destinations.templates import Unsendable
@@ -78,7 +78,7 @@ class GitHubIssues(HttpDestination):
         fields["body"] = f"<!-- onceward:{effect.id_text} -->\n\n{text}"
         return msgspec.json.encode(fields), JSON
 
-    def _failure(self, ending: Ending, reply: Reply) -> Outcome:
+    def _failure(self, ending: Ending, reply: Response) -> Outcome:
         outcome = super()._failure(ending, reply)
         if reply.status == 422 and _TOO_QUICKLY in outcome.detail:
             wait = reply.retry_after or _THROTTLED_FOR

@@ -23,7 +23,7 @@ from relay.destinations.http.bodies import response_body
 from relay.destinations.http.listing import HttpListingSettings
 from relay.destinations.http.lookup import describe_failure
 from relay.destinations.http.settings import ConnectionSettings
-from relay.destinations.http.transfer import Reply
+from relay.destinations.http.transfer import Response
 from relay.destinations.presets.common import (
     ListScan,
     MarkedList,
@@ -135,7 +135,7 @@ class Stripe(HttpDestination):
             fields["metadata"] = metadata | {_METADATA_KEY: effect.id_text}
         return super()._body(replace(effect, body=msgspec.json.encode(fields), is_json=True))
 
-    def _failure(self, ending: Ending, reply: Reply) -> Outcome:
+    def _failure(self, ending: Ending, reply: Response) -> Outcome:
         outcome = super()._failure(ending, reply)
         body = response_body(reply)
         should_retry = reply.headers.get(_SHOULD_RETRY)

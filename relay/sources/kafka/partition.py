@@ -17,7 +17,7 @@ from outbox.secrets import describe_error, safe_detail
 from relay.destinations.kafka.protocol import KafkaProblem
 from relay.shared import RECONNECT
 from relay.sources.kafka.errors import OffsetsLost, RecordFailed
-from relay.sources.transacting import Run, Step
+from relay.sources.transacting import OpenCursor, Step
 
 if TYPE_CHECKING:
     from relay.sources.kafka.source import KafkaSource
@@ -94,7 +94,7 @@ class Partition:
             await self._source.reader()  # records are fetched by the topic's name
         return found.get(self._where, []), end
 
-    async def _commit(self, run: Run, records: Sequence[Any], end: int) -> float | None:
+    async def _commit(self, run: OpenCursor, records: Sequence[Any], end: int) -> float | None:
         """None if it committed, else how long to pause."""
         source, failing = self._source, self._failing
         steps: list[Step] = [partial(_call, source.handler, (record,)) for record in records]

@@ -44,7 +44,7 @@ from relay.destinations.kafka.settings import (
 from relay.destinations.tls import TlsSettings
 from relay.sources.kafka.errors import SourceUnavailable
 from relay.sources.kafka.partition import Partition, log
-from relay.sources.transacting import Run, transacting
+from relay.sources.transacting import OpenCursor, transacting
 
 _POSITION_SCHEMA = "kafka-next-offset/1"
 _WATCH_EVERY = 2.0
@@ -149,7 +149,7 @@ class KafkaSource:
             )
         return TopicReader(self._cluster, topic)
 
-    def open_cursor(self, partition: int, start: int) -> AbstractAsyncContextManager[Run]:
+    def open_cursor(self, partition: int, start: int) -> AbstractAsyncContextManager[OpenCursor]:
         return self._transacting.open(
             self.name,
             source=self.identity,
