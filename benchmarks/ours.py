@@ -8,11 +8,11 @@ from typing import Any
 from benchmarks.harness import Bench, Receiver, batches, engine_for, time_drain
 from benchmarks.payloads import payload
 from outbox import Intent, Outbox
-from outbox.contracts import Retry
+from outbox.config.parsing import Duration
+from outbox.config.policies import Retry
 from outbox.ledger import Ledger
-from outbox.parsing import Duration
-from outbox.states import Contract, Ending, Outcome
-from outbox.store import claims, outcomes
+from outbox.model.states import Contract, Ending, Outcome
+from outbox.store.delivery import claims, outcomes
 
 # Asked once every effect has arrived, so only outcomes can be missing.
 UNFINISHED = "SELECT EXISTS (SELECT 1 FROM outbox.claims)"

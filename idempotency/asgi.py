@@ -6,18 +6,18 @@ from contextlib import suppress
 from inspect import isawaitable
 from typing import Any, Unpack
 
-from idempotency.flows import Flow, run_async
-from idempotency.holding import CallerAttempt
-from idempotency.http_keys import (
+from idempotency.calls.flows import Flow, run_async
+from idempotency.calls.holding import CallerAttempt
+from idempotency.http.protocol import (
     PATIENCE_WITHOUT_CLIENT,
     Caller,
     KeyedRequest,
     KeyProtocol,
     MiddlewareOptions,
 )
-from idempotency.http_replies import Reply
+from idempotency.http.replies import Reply
 from outbox import AsyncOutbox, Outbox
-from outbox.clock import clock
+from outbox.common.clock import clock
 
 __all__ = ["IdempotencyMiddleware"]
 

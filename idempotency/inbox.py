@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Coroutine, Iterable
 from typing import Any, Generic, TypeAlias, overload
 
-from idempotency.wrapping import Box, ledger_of
+from idempotency.calls.decorator import Box, ledger_of
 from outbox import AsyncOutbox, InvalidKey, Outbox
-from outbox.durations import DurationLike
-from outbox.keys import Key, KeyPart, check_name, key_text
-from outbox.parsing import seconds
-from outbox.store import inbox
-from outbox.store.sql import Program, T
-from outbox.store.transactions import AsyncTransaction, Transaction
+from outbox.common.durations import DurationLike
+from outbox.config.parsing import seconds
+from outbox.db.adapters.transactions import AsyncTransaction, Transaction
+from outbox.db.sql import Program, T
+from outbox.model.keys import Key, KeyPart, check_name, key_text
+from outbox.store.idempotency import inbox
 
 MessageId: TypeAlias = Key | KeyPart | bytes
 

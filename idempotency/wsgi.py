@@ -7,18 +7,18 @@ from io import BytesIO
 from typing import Any, Unpack
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from idempotency.flows import Flow, run
-from idempotency.holding import CallerAttempt
-from idempotency.http_keys import (
+from idempotency.calls.flows import Flow, run
+from idempotency.calls.holding import CallerAttempt
+from idempotency.http.protocol import (
     PATIENCE_WITHOUT_CLIENT,
     Caller,
     KeyedRequest,
     KeyProtocol,
     MiddlewareOptions,
 )
-from idempotency.http_replies import Headers, Reply, declared_length, problem
+from idempotency.http.replies import Headers, Reply, declared_length, problem
 from outbox import AsyncOutbox, Outbox
-from outbox.clock import clock
+from outbox.common.clock import clock
 
 __all__ = ["IdempotencyMiddleware"]
 

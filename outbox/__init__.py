@@ -1,6 +1,7 @@
 """Commit effect intents and cursors in the application's own transaction."""
 
 from outbox.box import AsyncOutbox, Outbox
+from outbox.config.settings import Settings
 from outbox.cursors import (
     AsyncCursor,
     AsyncTableReader,
@@ -10,7 +11,6 @@ from outbox.cursors import (
     file_identity,
     table_identity,
 )
-from outbox.effects import ABSENT, Answer, CantTell, Effect, Found
 from outbox.errors import (
     ActionRefused,
     CursorBusy,
@@ -42,9 +42,9 @@ from outbox.errors import (
     UnsettledEffects,
     WrongDatabase,
 )
-from outbox.intents import Intent, Receipt
-from outbox.settings import Settings
-from outbox.states import State
+from outbox.model.effects import ABSENT, Answer, CantTell, Effect, Found
+from outbox.model.intents import Intent, Receipt
+from outbox.model.states import State
 
 __all__ = [
     "ABSENT",

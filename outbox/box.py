@@ -6,16 +6,16 @@ from datetime import datetime
 from functools import partial
 from typing import Any, TypedDict, Unpack
 
+from outbox.common.durations import DurationLike
 from outbox.cursors import AsyncCursor, AsyncCursors, Cursor, CursorOptions, Cursors, attributed
-from outbox.durations import DurationLike
-from outbox.effects import Effect
-from outbox.intents import Intent, OnMismatch, Receipt, draft_all
-from outbox.keys import Key, KeyPart
+from outbox.db.adapters.transactions import AsyncTransaction, Transaction
+from outbox.db.sql import Program
 from outbox.ledger import DatabaseLike, Ledger
-from outbox.store import reading
-from outbox.store.enqueue import enqueue
-from outbox.store.sql import Program
-from outbox.store.transactions import AsyncTransaction, Transaction
+from outbox.model.effects import Effect
+from outbox.model.intents import Intent, OnMismatch, Receipt, draft_all
+from outbox.model.keys import Key, KeyPart
+from outbox.store.delivery import reading
+from outbox.store.delivery.enqueue import enqueue
 
 
 class EnqueueOptions(TypedDict, total=False):

@@ -1,7 +1,7 @@
 """Every error that Onceward raises or listens for."""
 
-from outbox.durations import DurationLike, parse_retry_after
-from outbox.effects import Effect
+from outbox.common.durations import DurationLike, parse_retry_after
+from outbox.model.effects import Effect
 
 
 class OutboxError(Exception):

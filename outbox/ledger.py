@@ -4,16 +4,17 @@ import os
 from contextlib import suppress
 from typing import TYPE_CHECKING, TypeAlias
 
+from outbox.config.settings import Settings
+from outbox.db.adapters.transactions import Transactions
+from outbox.db.database import Database
+from outbox.db.sql import Program, T
+from outbox.db.urls import DEFAULT_SCHEMA, own_url, sqlite_file
 from outbox.errors import DatabaseUnavailable, SettingsError
-from outbox.keys import Key, check_name, effect_id, key_text
-from outbox.settings import Settings
-from outbox.store import marks, restores, sites
-from outbox.store import schema as stored_schema
-from outbox.store.database import Database
-from outbox.store.sql import Program, T
-from outbox.store.transactions import Transactions
-from outbox.store.urls import DEFAULT_SCHEMA, own_url, sqlite_file
-from outbox.witness import Witness
+from outbox.model.keys import Key, check_name, effect_id, key_text
+from outbox.recovery.witness import Witness
+from outbox.store.delivery import marks, sites
+from outbox.store.recovery import restores
+from outbox.store.schema import upgrade as stored_schema
 
 if TYPE_CHECKING:
     from sqlalchemy import URL, Engine

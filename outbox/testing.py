@@ -3,14 +3,16 @@
 from typing import Any
 from unittest.mock import ANY
 
-from outbox import restoring
 from outbox.box import AsyncOutbox, Outbox
-from outbox.effects import Effect
-from outbox.filters import Filter
-from outbox.keys import Key, key_text
-from outbox.operations import Operations
-from outbox.states import State
-from outbox.store import reading, restores, schema
+from outbox.model.effects import Effect
+from outbox.model.filters import Filter
+from outbox.model.keys import Key, key_text
+from outbox.model.states import State
+from outbox.operations.service import Operations
+from outbox.recovery import restoring
+from outbox.store.delivery import reading
+from outbox.store.recovery import restores
+from outbox.store.schema import upgrade
 
 __all__ = ["ANY", "Enqueued"]
 
@@ -51,7 +53,7 @@ class Enqueued:
     def clear(self) -> None:
         """Delete every effect, saved result, cursor and message id. For a test database only."""
         ledger = self.box.ledger
-        ledger.run(schema.empty_tables())
+        ledger.run(upgrade.empty_tables())
         seen = ledger.run(restoring.survey(ledger))  # test databases are often copies of a template
         ledger.run(restores.accept_site(seen.site, replacing=seen.accepted_site))
 

@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from outbox.contracts import LookupSettings
-    from outbox.parsing import Duration, Table
+    from outbox.config.parsing import Duration, Table
+    from outbox.config.policies import LookupSettings
+    from outbox.model.states import Ending, Outcome
     from outbox.reconciler import Lookup
-    from outbox.states import Ending, Outcome
-    from relay.attempts import Attempt
+    from relay.destinations.attempts import Attempt
     from relay.destinations.base import Destination, DestinationSettings
     from relay.runner import Relay
 
@@ -26,8 +26,13 @@ __all__ = [
 ]
 
 _HOMES = (
-    *("outbox.contracts", "outbox.parsing", "outbox.states", "outbox.reconciler"),
-    *("relay.attempts", "relay.destinations.base", "relay.runner"),
+    "outbox.config.policies",
+    "outbox.config.parsing",
+    "outbox.model.states",
+    "outbox.reconciler",
+    "relay.destinations.attempts",
+    "relay.destinations.base",
+    "relay.runner",
 )
 
 if not TYPE_CHECKING:

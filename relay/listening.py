@@ -4,8 +4,8 @@ import socket
 from typing import TYPE_CHECKING, Self
 from urllib.parse import urlsplit
 
+from outbox.common.redaction import brief
 from outbox.errors import SettingsError
-from outbox.secrets import brief
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp

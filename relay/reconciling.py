@@ -8,24 +8,26 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
-from outbox import restoring
-from outbox.actors import who
-from outbox.batches import slices
-from outbox.clock import clock
-from outbox.effects import Effect
+from outbox.common.batches import slices
+from outbox.common.clock import clock
+from outbox.config.parsing import parse_table
+from outbox.config.settings import Settings
+from outbox.db.async_database import AsyncDatabase, open_async
 from outbox.errors import ActionRefused
-from outbox.filters import EVERYTHING, Filter
 from outbox.ledger import Ledger
+from outbox.model.actors import who
+from outbox.model.effects import Effect
+from outbox.model.filters import EVERYTHING, Filter
 from outbox.operations import Operations
-from outbox.parsing import parse_table
-from outbox.reconciler import Lookup, Reconciler, recover_lost_claims
-from outbox.settings import Settings
-from outbox.store import finding, restores
-from outbox.store.async_database import AsyncDatabase, open_async
-from outbox.store.checks import LookupResult
+from outbox.reconciler import Lookup
+from outbox.recovery import restoring
+from outbox.recovery.reconciler import Reconciler, recover_lost_claims
+from outbox.store.admin import search
+from outbox.store.recovery import restores
+from outbox.store.recovery.lookups import LookupResult
 from relay.destinations import build_destinations, buildable_names
 from relay.destinations.base import Destination, Rate
-from relay.settings import RelaySettings
+from relay.engine.settings import RelaySettings
 
 __all__ = ["Reconciliation"]
 
@@ -101,7 +103,7 @@ class Reconciliation:
             if not self._dry_run:
                 known = [name for name in names if name in buildable]
                 await self._catch_up(operations.ledger, database, known, build)
-            doubted = {n: await database.run(finding.in_doubt(n, self._which)) for n in names}
+            doubted = {n: await database.run(search.in_doubt(n, self._which)) for n in names}
             for name, seqs in doubted.items():
                 has_lookup = bool(seqs and name in buildable and build(name).lookup)
                 self.reports[name] = LookupProgress(len(seqs), has_lookup)
@@ -110,7 +112,7 @@ class Reconciliation:
                     await self._check(database, name, destination, doubted[name], on_progress)
             finally:
                 for name, report in self.reports.items():
-                    report.unknown = await database.run(finding.count_unknown(name, self._which))
+                    report.unknown = await database.run(search.count_unknown(name, self._which))
         return self.reports
 
     def _names(self, operations: Operations) -> list[str]:

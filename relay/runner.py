@@ -7,25 +7,26 @@ from functools import partial
 from secrets import token_hex
 from typing import Self
 
-from outbox.clock import clock
+from outbox.common.clock import clock
+from outbox.config.parsing import parse_table
+from outbox.config.settings import Settings
+from outbox.db.async_database import open_async
 from outbox.errors import DatabaseUnavailable, SettingsError
 from outbox.ledger import Ledger
-from outbox.parsing import parse_table
-from outbox.reconciler import recover_lost_claims
-from outbox.settings import Settings
-from outbox.store import relays, waits
-from outbox.store.async_database import open_async
-from outbox.store.rows import this_process
-from outbox.store.turns import work_remains
+from outbox.recovery.reconciler import recover_lost_claims
+from outbox.store.delivery import relays, waits
+from outbox.store.delivery.next_due import work_remains
+from outbox.store.delivery.rows import this_process
 from relay.destinations import build_destinations
-from relay.dispatcher import Dispatcher
-from relay.following import RestoreWatcher
-from relay.isolation import Isolation
+from relay.engine.context import RECONNECT, RelayContext
+from relay.engine.dispatcher import Dispatcher
+from relay.engine.isolation import Isolation
+from relay.engine.poller import Poller
+from relay.engine.restores import RestoreWatcher
+from relay.engine.retention import prune_and_wait
+from relay.engine.settings import RelaySettings
+from relay.logs import log
 from relay.observing.monitor import Monitor
-from relay.poller import Poller
-from relay.retention import prune_and_wait
-from relay.settings import RelaySettings
-from relay.shared import RECONNECT, RelayContext, log
 
 _MIN_PATIENCE = 15.0
 

@@ -7,15 +7,15 @@ from dataclasses import replace
 from typing import Any
 from unittest.mock import patch
 
-from idempotency.flows import in_own_thread
-from idempotency.holding import CallerAttempt
+from idempotency.calls.flows import in_own_thread
+from idempotency.calls.holding import CallerAttempt
 from outbox import Effect, Settings
-from outbox.durations import DurationLike, parse_duration
-from outbox.keys import Key, key_text
-from outbox.states import Ending, Outcome
+from outbox.common.durations import DurationLike, parse_duration
+from outbox.model.keys import Key, key_text
+from outbox.model.states import Ending, Outcome
 from outbox.testing import Enqueued
-from relay.attempts import Attempt
-from relay.dispatcher import Dispatcher
+from relay.destinations.attempts import Attempt
+from relay.engine.dispatcher import Dispatcher
 from relay.runner import Relay
 
 __all__ = ["OutboxTester", "SimulatedCrash"]

@@ -12,7 +12,7 @@ from benchmarks import ledgers, ours
 from benchmarks.harness import Bench, Workload, batches
 from benchmarks.receivers import Nginx
 from benchmarks.topics import new_topic
-from outbox.states import Ending
+from outbox.model.states import Ending
 
 # Given the effects' ids, it sets up a provider that has them, and returns the destination.
 Provider = Callable[[Bench, list[str]], dict[str, Any]]

@@ -9,7 +9,7 @@ from benchmarks import ledgers, ours
 from benchmarks.harness import Bench, Workload, time_drain
 from benchmarks.receivers import Tally
 from outbox import Intent
-from outbox.states import Ending
+from outbox.model.states import Ending
 
 _COUNT = 100_000
 _KEYS = 1000

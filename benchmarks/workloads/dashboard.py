@@ -6,7 +6,7 @@ from benchmarks import ledgers
 from benchmarks.harness import Bench, Workload
 from outbox import Settings
 from relay.dashboard import Dashboard
-from tests.dashboard.support import TOKEN, Client, serving
+from tests.relay.dashboard.support import TOKEN, Client, serving
 
 _PAGES = (
     "/",

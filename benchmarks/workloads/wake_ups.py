@@ -9,9 +9,9 @@ from benchmarks import ours
 from benchmarks.harness import Bench, Workload, check_delivered
 from benchmarks.payloads import payload
 from outbox import Intent
-from outbox.intents import encode_intent
-from outbox.store.inserts import Origin, insert
-from outbox.store.sql import Layout
+from outbox.db.sql import Layout
+from outbox.model.intents import encode_intent
+from outbox.store.delivery.inserts import Origin, insert
 from tests.support.postgres import programs
 
 _WRITERS = 32

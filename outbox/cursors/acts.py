@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct, structs
 
+from outbox.config.parsing import suggest
 from outbox.cursors.migration import Migration
 from outbox.cursors.positions import brief, fields, precedes
 from outbox.cursors.replay import Replay, everything_from
+from outbox.db.sql import BEGIN, BEGIN_READ, Program
 from outbox.errors import ActionRefused, CursorNotFound, SchemaMismatch
-from outbox.parsing import suggest
 from outbox.store.cursors import effects, history, rows, upkeep
 from outbox.store.cursors.effects import RunEffect
 from outbox.store.cursors.rows import (
@@ -22,7 +23,6 @@ from outbox.store.cursors.rows import (
     StoredChange,
     StoredCursor,
 )
-from outbox.store.sql import BEGIN, BEGIN_READ, Program
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 

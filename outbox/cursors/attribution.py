@@ -10,13 +10,13 @@ from contextvars import ContextVar
 from weakref import WeakKeyDictionary
 
 from outbox.cursors.progress import RunProgress
-from outbox.intents import Receipt
+from outbox.db.sql import Program
 from outbox.ledger import Ledger
+from outbox.model.intents import Receipt
 from outbox.store.cursors import runs
 from outbox.store.cursors.journal import Journal, journal_of
 from outbox.store.cursors.runs import RunId, WrittenAdvance
-from outbox.store.inserts import Origin
-from outbox.store.sql import Program
+from outbox.store.delivery.inserts import Origin
 
 Enqueue = Callable[[Origin], Program[list[Receipt]]]
 

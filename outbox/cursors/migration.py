@@ -5,12 +5,12 @@ from collections.abc import Callable, Collection
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+from outbox.common.redaction import describe_error
 from outbox.cursors.positions import EMPTY, WHOLE, brief, fields, identity, not_kept, plain, same
 from outbox.errors import ActionRefused, SettingsError
-from outbox.keys import check_name
-from outbox.secrets import describe_error
+from outbox.model.keys import check_name
 from outbox.store.cursors.rows import Compatibility, MigrationAnalysis
-from outbox.store.rows import to_json
+from outbox.store.delivery.rows import to_json
 
 
 @dataclass(frozen=True)

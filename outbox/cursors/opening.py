@@ -4,9 +4,11 @@ import time
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict, get_args
 
+from outbox.common.durations import DurationLike, describe_duration
+from outbox.config.parsing import Lease, refuse_unknown, seconds, suggest
 from outbox.cursors import positions
 from outbox.cursors.progress import RunProgress
-from outbox.durations import DurationLike, describe_duration
+from outbox.db.sql import BEGIN, Program, T, micros
 from outbox.errors import (
     CursorBusy,
     DatabaseUnavailable,
@@ -16,8 +18,7 @@ from outbox.errors import (
     UnsettledEffects,
 )
 from outbox.ledger import Ledger
-from outbox.parsing import Lease, refuse_unknown, seconds, suggest
-from outbox.states import State
+from outbox.model.states import State
 from outbox.store.cursors import effects, rows, runs
 from outbox.store.cursors.effects import RunEffect
 from outbox.store.cursors.rows import (
@@ -29,8 +30,7 @@ from outbox.store.cursors.rows import (
     RunState,
     StoredCursor,
 )
-from outbox.store.rows import this_process
-from outbox.store.sql import BEGIN, Program, T, micros
+from outbox.store.delivery.rows import this_process
 
 OnOverlap = Literal["take_over", "decline"]
 OnUnsettled = Literal["report", "refuse"]

@@ -5,20 +5,20 @@ from collections.abc import Callable, Coroutine
 from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, TypedDict, TypeVar, Unpack
 
-from outbox.actors import who, why
 from outbox.cursors import acts, views
 from outbox.cursors.acts import ChangeRequest, CursorChange, Planner
 from outbox.cursors.migration import Migration
 from outbox.cursors.opening import run_locking
 from outbox.cursors.positions import address_of, identity, plain
 from outbox.cursors.views import CursorInfo, CursorStory
+from outbox.db.sql import BEGIN_READ, Program
 from outbox.errors import ActionRefused
-from outbox.keys import Key, check_name
 from outbox.ledger import Ledger
+from outbox.model.actors import who, why
+from outbox.model.keys import Key, check_name
 from outbox.store.cursors import effects
 from outbox.store.cursors.effects import Provenance
 from outbox.store.cursors.rows import CursorName
-from outbox.store.sql import BEGIN_READ, Program
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -7,12 +7,12 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from outbox.common.redaction import describe_error
 from outbox.errors import InvalidIntent, SchemaMismatch
-from outbox.keys import check_name, key_text
-from outbox.payloads import encode_json
-from outbox.secrets import describe_error
+from outbox.model.keys import check_name, key_text
+from outbox.model.payloads import encode_json
 from outbox.store.cursors.rows import CursorName
-from outbox.store.rows import to_json
+from outbox.store.delivery.rows import to_json
 
 MAX_POSITION_BYTES = 2**20
 WHOLE = "."  # the path of a position that has no fields

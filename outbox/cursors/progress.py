@@ -1,9 +1,9 @@
 """What a run knows about its own advances, to tell a rollback from a restored database."""
 
+from outbox.db.sql import Program
 from outbox.store.cursors import runs
 from outbox.store.cursors.runs import RunId, ServerIdentity, WrittenAdvance
-from outbox.store.inserts import Origin
-from outbox.store.sql import Program
+from outbox.store.delivery.inserts import Origin
 
 
 class RunProgress:

@@ -7,6 +7,7 @@ import weakref
 from contextlib import suppress
 from typing import Any, Self, Unpack
 
+from outbox.common.redaction import describe_error, safe_detail
 from outbox.cursors import attribution, positions
 from outbox.cursors.opening import (
     CursorOptions,
@@ -16,16 +17,15 @@ from outbox.cursors.opening import (
     run_locking,
 )
 from outbox.cursors.progress import RunProgress
+from outbox.db.adapters.transactions import AsyncTransaction, Transaction
+from outbox.db.sql import Program
 from outbox.errors import DatabaseUnavailable, OutboxError, StaleRun
 from outbox.ledger import Ledger
-from outbox.secrets import describe_error, safe_detail
+from outbox.model.claims import new_token
 from outbox.store.cursors import rows, runs
 from outbox.store.cursors.effects import RunEffect
 from outbox.store.cursors.journal import journal_of
 from outbox.store.cursors.rows import Checkpoint, RunState
-from outbox.store.rows import new_token
-from outbox.store.sql import Program
-from outbox.store.transactions import AsyncTransaction, Transaction
 
 _log = logging.getLogger("outbox.cursors")
 _WAIT_FOR_SQLITE = 5.0

@@ -10,14 +10,14 @@ from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from outbox.durations import DurationLike
+from outbox.common.durations import DurationLike
+from outbox.config.parsing import seconds
 from outbox.errors import SettingsError, SourceChanged
-from outbox.parsing import seconds
 from outbox.store.cursors import tables
 from outbox.store.cursors.tables import IdSequence, SourceTable
 
 if TYPE_CHECKING:
-    from outbox.store.database import Source
+    from outbox.db.database import Source
 
 Page = list[dict[str, Any]]
 

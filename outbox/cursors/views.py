@@ -6,13 +6,13 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from outbox.durations import describe_duration
-from outbox.effects import moment
+from outbox.common.durations import describe_duration
+from outbox.db.sql import Program
+from outbox.model.effects import moment
 from outbox.store.cursors import effects, history, rows
 from outbox.store.cursors.effects import RunEffect
 from outbox.store.cursors.history import Advance, Run
 from outbox.store.cursors.rows import NEVER, ChangeRecord, RunState, StoredCursor
-from outbox.store.sql import Program
 
 _LEAST_PATIENCE = 600.0
 _DAY = 86400.0

@@ -8,17 +8,17 @@ from contextlib import ExitStack, closing
 from datetime import datetime, timedelta
 from typing import Any
 
-from outbox.actors import who, why
-from outbox.audit import ApplyOptions, Audit, Finding, Kind, ListingScope, Report
+from outbox.audit.comparison import ApplyOptions, Audit, Finding, Kind, ListingScope, Report
+from outbox.audit.listings import Listing, PartialListing, Record, Records, UnreadableRecords
+from outbox.common.redaction import describe_error
+from outbox.config.settings import Settings
+from outbox.db.sql import read_clock
 from outbox.errors import ActionRefused, OutboxError, SettingsError
-from outbox.filters import Filter, When
-from outbox.keys import check_name
-from outbox.listings import Listing, PartialListing, Record, Records, UnreadableRecords
+from outbox.model.actors import who, why
+from outbox.model.filters import Filter, When
+from outbox.model.keys import check_name
 from outbox.operations import Operations
-from outbox.secrets import describe_error
-from outbox.settings import Settings
-from outbox.store import restores
-from outbox.store.sql import read_clock
+from outbox.store.recovery import restores
 from relay.auditing.exports import Export
 from relay.destinations import build_destinations
 from relay.destinations.base import Destination

@@ -12,19 +12,20 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from outbox.clock import clock
-from outbox.durations import describe_duration
-from outbox.effects import ABSENT, Answer, CantTell, Effect, Found, StoredOptions, moment
-from outbox.keys import effect_id
-from outbox.listings import Listed, Record, canonical_id
-from outbox.reconciler import Lookup, ask_all
-from outbox.secrets import describe_error, safe_detail
-from outbox.states import FOREVER, Doubt, EffectStatus, Ending, Outcome, State
-from outbox.store.claims import Claim
-from outbox.store.rows import this_process
-from outbox.store.sql import micros
-from relay.attempts import Attempt
+from outbox.audit.listings import Listed, Record, canonical_id
+from outbox.common.clock import clock
+from outbox.common.durations import describe_duration
+from outbox.common.redaction import describe_error, safe_detail
+from outbox.db.sql import micros
+from outbox.model.claims import Claim
+from outbox.model.effects import ABSENT, Answer, CantTell, Effect, Found, StoredOptions, moment
+from outbox.model.keys import effect_id
+from outbox.model.states import FOREVER, Doubt, EffectStatus, Ending, Outcome, State
+from outbox.reconciler import Lookup
+from outbox.recovery.reconciler import ask_all
+from outbox.store.delivery.rows import this_process
 from relay.auditing import feed, listing_of
+from relay.destinations.attempts import Attempt
 from relay.destinations.base import Destination
 from relay.destinations.record_fields import value_at
 
@@ -231,7 +232,7 @@ class Drill:
             return (await ask_all(lookup, [effect]))[0]
         try:
             scan = lookup.new_scan()
-            scan.request(effect)
+            scan.want(effect)
             await scan.run()
             return scan.answer(effect)
         except Exception as error:

@@ -10,7 +10,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO, TypeAlias
 
-from outbox.listings import EFFECT_ID, Record, UnreadableRecords
+from outbox.audit.listings import EFFECT_ID, Record, UnreadableRecords
 from relay.destinations.record_fields import RecordFields, RecordReader, fold, is_effect_id
 
 Rows: TypeAlias = Iterator[tuple[int, dict[str, Any]]]

@@ -5,8 +5,8 @@ from contextlib import closing, suppress
 from datetime import datetime
 from typing import Any
 
+from outbox.audit.listings import Listed, PartialListing, Record, canonical_id
 from outbox.errors import SettingsError
-from outbox.listings import Listed, PartialListing, Record, canonical_id
 from relay.destinations.kafka import KafkaDestination
 from relay.destinations.kafka.protocol import KafkaProblem
 from relay.destinations.kafka.reading import TopicReader

@@ -3,14 +3,15 @@
 import gc
 import importlib
 import sys
+from collections.abc import Sequence
 
 # In the order of the help.
 _MODULES = (
-    *("starting", "demo", "serving", "inspecting", "listing", "dashboard", "reconciling"),
-    *("repairing", "upkeep", "restoring", "auditing", "cursors"),
+    *("init", "demo", "relay", "status", "list", "dashboard", "reconcile"),
+    *("resolve", "pause", "restored", "audit", "cursor"),
 )
 # These are run in a hurry, and by monitors, so they load no other command's module.
-_QUICK = {"status": "inspecting", "show": "inspecting", "list": "listing"}
+_QUICK = {"status": "status", "show": "status", "list": "list"}
 
 
 def main() -> None:
@@ -33,6 +34,6 @@ def main() -> None:
         sys.exit(1)
 
 
-def _modules_for(arguments: list[str]) -> tuple[str, ...]:
+def _modules_for(arguments: Sequence[str]) -> tuple[str, ...]:
     command = arguments[2:3] if arguments[:1] in (["-c"], ["--config"]) else arguments[:1]
     return (_QUICK[command[0]],) if command and command[0] in _QUICK else _MODULES

@@ -16,11 +16,11 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import msgspec
 import typer
 
-from outbox.durations import parse_duration
+from outbox.common.durations import parse_duration
+from outbox.config.parsing import check_names
+from outbox.config.settings import Settings
 from outbox.errors import SettingsError
-from outbox.parsing import check_names
-from outbox.settings import Settings
-from relay.settings import RelaySettings
+from relay.engine.settings import RelaySettings
 
 if TYPE_CHECKING:
     from relay.destinations.base import Destination

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from outbox.cursors.acts import CursorChange, Reprocessed
 from outbox.cursors.positions import brief
 from outbox.cursors.views import CursorStory, LineageEntry
-from outbox.states import State
+from outbox.model.states import State
 from outbox.store.cursors.effects import RunEffect
 from outbox.store.cursors.rows import Checkpoint, MigrationAnalysis
 from relay.cli.output import print_json, print_table, say, shown_time

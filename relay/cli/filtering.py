@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from outbox.filters import Filter, InvalidFilter
-from outbox.states import State
+from outbox.model.filters import Filter, InvalidFilter
+from outbox.model.states import State
 
 
 def _option(metavar: str, help: str, *names: str) -> Any:

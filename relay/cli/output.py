@@ -9,7 +9,7 @@ from itertools import islice
 
 import msgspec
 
-from outbox.secrets import printable, safe_detail
+from outbox.common.redaction import printable, safe_detail
 
 NEEDS_ATTENTION = 3
 INTERRUPTED = 130

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Sequence
 
-from outbox.durations import describe_duration
-from outbox.explain import notes, other_problems
+from outbox.common.durations import describe_duration
+from outbox.model.states import State
 from outbox.operations import Incident, Status
-from outbox.remedies import command, in_one_line
-from outbox.states import State
+from outbox.operations.explanations import notes, other_problems
+from outbox.operations.remedies import command, in_one_line
 from relay.cli.output import print_table, say
 
 MOST_LINES = 20  # in each part of the output, unless --all is given

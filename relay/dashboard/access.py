@@ -16,7 +16,7 @@ from starlette.responses import Response
 
 from outbox.errors import SettingsError
 from outbox.ledger import Ledger
-from outbox.store import sign_outs
+from outbox.store.admin import sign_outs
 
 Authenticate: TypeAlias = Callable[[Request], Awaitable[str | None] | str | None]
 

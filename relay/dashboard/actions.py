@@ -6,11 +6,11 @@ from typing import Any
 
 import msgspec
 
-from outbox import actors
+from outbox.common.redaction import safe_detail
 from outbox.errors import ActionRefused, InvalidIntent
+from outbox.model import actors
 from outbox.operations import Filter
-from outbox.secrets import safe_detail
-from outbox.store.verdicts import EffectActionRefused
+from outbox.store.admin.actions import EffectActionRefused
 from relay.dashboard import overview, pages
 from relay.dashboard.filtering import filter_fields
 from relay.dashboard.visits import PageContent, PageRequest, Redirect

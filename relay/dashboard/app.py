@@ -17,9 +17,9 @@ from starlette.responses import (
 from starlette.routing import Route, Router
 from starlette.types import Message, Receive, Scope, Send
 
+from outbox.common.redaction import safe_detail
+from outbox.config.settings import Settings
 from outbox.errors import DatabaseUnavailable, OutboxError, SchemaError
-from outbox.secrets import safe_detail
-from outbox.settings import Settings
 from relay.dashboard import access, actions, bulk, overview, pages, rendering
 from relay.dashboard.access import Access, Authenticate
 from relay.dashboard.visits import (

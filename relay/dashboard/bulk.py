@@ -3,12 +3,12 @@
 import re
 from secrets import token_hex
 
-from outbox import actors
-from outbox.effects import moment
+from outbox.db.sql import read_clock
 from outbox.errors import ActionRefused
+from outbox.model import actors
+from outbox.model.effects import moment
 from outbox.operations import Action, Filter, Selection
-from outbox.store import receipts
-from outbox.store.sql import read_clock
+from outbox.store.admin import confirmations
 from relay.dashboard.filtering import fields_of, filter_fields
 from relay.dashboard.visits import PageContent, PageRequest
 from relay.dashboard.wording import DEEDS, SKIPS, action_named
@@ -40,10 +40,12 @@ def _apply(visit: PageRequest, selection: Selection) -> None:
     ledger, actor, reason = visit.site.ledger, visit.actor, actors.why(visit.reason)
     if not (id := _receipt_id(visit)):
         raise ActionRefused("The form is incomplete, so nothing was done. Here is a new one.")
-    if ledger.run(receipts.open_new(id, selection.action.value, actor, reason, selection.count)):
+    if ledger.run(
+        confirmations.open_new(id, selection.action.value, actor, reason, selection.count)
+    ):
         for applied in visit.site.repairs.apply_in_steps(selection, reason=reason, by=actor):
             skipped = {why.value: count for why, count in applied.skipped.items()}
-            ledger.run(receipts.update(id, applied.changed, skipped))
+            ledger.run(confirmations.update(id, applied.changed, skipped))
             visit.progress = f"{applied.changed:,} of {selection.count:,} done"
 
 
@@ -54,7 +56,7 @@ def _receipt_id(visit: PageRequest) -> str | None:
 
 def _receipt(visit: PageRequest) -> PageContent | None:
     id = _receipt_id(visit)
-    if not id or not (receipt := visit.site.ledger.run(receipts.read(id))):
+    if not id or not (receipt := visit.site.ledger.run(confirmations.read(id))):
         return None
     values = {
         "receipt": receipt,

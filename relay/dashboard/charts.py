@@ -6,9 +6,9 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from outbox.durations import describe_duration
-from outbox.effects import moment
-from outbox.store.trends import BacklogHistory, BacklogStay
+from outbox.common.durations import describe_duration
+from outbox.model.effects import moment
+from outbox.store.admin.trends import BacklogHistory, BacklogStay
 
 STEPS = 60
 HEIGHT = 100

@@ -3,7 +3,7 @@
 from dataclasses import fields
 from datetime import datetime
 
-from outbox.filters import Filter
+from outbox.model.filters import Filter
 from relay.dashboard.visits import PageRequest
 
 _NAMES = [field.name for field in fields(Filter)]

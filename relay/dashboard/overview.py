@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from outbox.durations import parse_duration
-from outbox.explain import describe_pause, notes, other_problems
-from outbox.incidents import Incident
+from outbox.common.durations import parse_duration
+from outbox.model.states import State
 from outbox.operations import Filter, InvalidFilter, Status
-from outbox.states import State
-from outbox.store import trends
+from outbox.operations.explanations import describe_pause, notes, other_problems
+from outbox.operations.incidents import Incident
+from outbox.store.admin import trends
 from relay.dashboard import charts as drawing
 from relay.dashboard.filtering import fields_of
 from relay.dashboard.visits import PageContent, PageRequest

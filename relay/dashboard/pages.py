@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from outbox.cursors import Cursors
+from outbox.model.states import CLOSED
 from outbox.operations import Filter, InvalidFilter, Skip, explain
-from outbox.states import CLOSED
-from outbox.store import verdicts
-from outbox.store.verdicts import OperatorAction
+from outbox.store.admin import actions
+from outbox.store.admin.actions import OperatorAction
 from relay.dashboard.filtering import filter_fields
 from relay.dashboard.visits import PageContent, PageRequest
 from relay.dashboard.wording import DEEDS, controls
@@ -65,7 +65,7 @@ def effect(visit: PageRequest) -> PageContent:
     offers = {}
     for action in () if site.read_only else DEEDS:
         verdict = OperatorAction(action, again=True, contract=contract)
-        [refusal] = site.ledger.run(verdicts.preview([story.summary], verdict))
+        [refusal] = site.ledger.run(actions.preview([story.summary], verdict))
         if not refusal or refusal.why is Skip.TOO_EARLY:
             offers[action] = DEEDS[action], bool(refusal)
     can_reconcile = found.in_doubt and found.state not in CLOSED and has_lookup

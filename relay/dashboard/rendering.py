@@ -8,9 +8,9 @@ import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from outbox.durations import describe_duration
-from outbox.secrets import printable
-from outbox.states import State
+from outbox.common.durations import describe_duration
+from outbox.common.redaction import printable
+from outbox.model.states import State
 from relay.dashboard.visits import PageContent, PageRequest
 from relay.dashboard.wording import without_command
 

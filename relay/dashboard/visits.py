@@ -9,10 +9,10 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import urlencode
 
-from outbox.actors import who
+from outbox.config.settings import Settings
 from outbox.errors import ActionRefused, SettingsError
+from outbox.model.actors import who
 from outbox.operations import Operations
-from outbox.settings import Settings
 from relay.destinations import build_destinations, buildable_names
 from relay.destinations.base import Destination
 

@@ -3,11 +3,10 @@
 import re
 from typing import NamedTuple
 
-from outbox import explain
-from outbox.controls import COMMANDS, Controls
 from outbox.errors import ActionRefused
-from outbox.operations import Action
-from outbox.states import State
+from outbox.model.states import State
+from outbox.operations import Action, explanations
+from outbox.operations.controls import COMMANDS, Controls
 from relay.dashboard.visits import PageRequest
 
 
@@ -46,7 +45,7 @@ DEEDS = {
         (State.PENDING, State.RUNNING, State.UNKNOWN, State.FAILED, None),
     ),
 }
-SKIPS = explain.SKIPS | {
+SKIPS = explanations.SKIPS | {
     "changed": "changed after they were counted.",
     "too_early": "whose last attempt may still land.",
     "unknown": "unknown, not failed. They may have been applied, so a retry never sends them.",

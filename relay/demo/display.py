@@ -11,7 +11,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 from rich.text import Text
 
-from outbox.secrets import printable
+from outbox.common.redaction import printable
 from relay.demo.providers import Promise, Side
 from relay.demo.relays import RELAYS
 from relay.demo.verdict import DemoResult, Tallies

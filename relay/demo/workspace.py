@@ -10,8 +10,8 @@ from typing import NamedTuple
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_fixed
 
 from outbox import DatabaseUnavailable, Outbox, Settings, SettingsError
-from outbox.store.schema import drop_schema
-from outbox.store.urls import own_url, sqlite_file
+from outbox.db.urls import own_url, sqlite_file
+from outbox.store.schema.upgrade import drop_schema
 
 
 class Workspace(NamedTuple):

@@ -4,10 +4,10 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+from outbox.common.redaction import safe_detail
+from outbox.config.parsing import check_names, import_object, parse_table, suggest
+from outbox.config.settings import Settings
 from outbox.errors import SettingsError
-from outbox.parsing import check_names, import_object, parse_table, suggest
-from outbox.secrets import safe_detail
-from outbox.settings import Settings
 from relay.destinations.base import Destination
 from relay.destinations.masking import Masking
 

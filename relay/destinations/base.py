@@ -9,14 +9,14 @@ from typing import Annotated, Any, ClassVar, Self
 
 from msgspec import Meta, field
 
-from outbox.bookmarks import Bookmarks
-from outbox.contracts import Retry
-from outbox.durations import parse_duration
-from outbox.parsing import Duration, Horizon, Table
+from outbox.common.durations import parse_duration
+from outbox.config.parsing import Duration, Horizon, Table
+from outbox.config.policies import Retry
+from outbox.model.bookmarks import Bookmarks
+from outbox.model.states import Contract, Outcome
 from outbox.reconciler import Lookup, ScanningLookup
-from outbox.states import Contract, Outcome
-from relay.attempts import Attempt
-from relay.calls import OnOutcome, Performer, Workers
+from relay.destinations.attempts import Attempt
+from relay.destinations.workers import OnOutcome, Performer, Workers
 
 
 class Rate(float):

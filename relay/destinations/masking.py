@@ -19,20 +19,20 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from outbox.bookmarks import Bookmarks
-from outbox.effects import Answer, CantTell, Effect, Found
+from outbox.audit.listings import Listing, PartialListing, Records
+from outbox.common.redaction import Secrets, describe_error
+from outbox.config.parsing import expand
+from outbox.config.settings import Settings
 from outbox.errors import OutboxError
-from outbox.json_values import to_builtin
-from outbox.listings import Listing, PartialListing, Records
-from outbox.parsing import expand
+from outbox.model.bookmarks import Bookmarks
+from outbox.model.effects import Answer, CantTell, Effect, Found
+from outbox.model.json_values import to_builtin
+from outbox.model.states import Outcome
 from outbox.reconciler import Lookup, Scan, ScanningLookup
-from outbox.secrets import Secrets, describe_error
-from outbox.settings import Settings
-from outbox.states import Outcome
-from relay.attempts import Attempt
-from relay.calls import OnOutcome, Performer
+from relay.destinations.attempts import Attempt
 from relay.destinations.base import Destination
 from relay.destinations.credentials import is_secret_name, secrets_in, variables_that_sign_in
+from relay.destinations.workers import OnOutcome, Performer
 
 _encode = msgspec.json.Encoder(enc_hook=to_builtin).encode
 
@@ -185,8 +185,8 @@ class _MaskedScan:
     def __init__(self, scan: Scan, masking: Masking) -> None:
         self._scan, self._masking = scan, masking
 
-    def request(self, effect: Effect) -> None:
-        self._scan.request(effect)
+    def want(self, effect: Effect) -> None:
+        self._scan.want(effect)
 
     async def run(self, bookmarks: Bookmarks | None = None) -> None:
         with self._masking.errors():

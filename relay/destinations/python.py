@@ -10,17 +10,16 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from idempotency.performing import GUARDED
-from outbox.contracts import LookupSettings
-from outbox.effects import CantTell, Effect
-from outbox.endings import APPLIED, outcome_of_error
-from outbox.listings import Listing
-from outbox.parsing import Duration, Importable
+from idempotency.calls.performing import GUARDED
+from outbox.audit.listings import Listing
+from outbox.common.redaction import describe_error
+from outbox.config.parsing import Duration, Importable
+from outbox.config.policies import LookupSettings
+from outbox.model.effects import CantTell, Effect
+from outbox.model.outcomes import APPLIED, GIVEN_BACK, outcome_of_error
+from outbox.model.states import Ending, Outcome
 from outbox.reconciler import Lookup
-from outbox.secrets import describe_error
-from outbox.states import Ending, Outcome
-from outbox.store.outcomes import GIVEN_BACK
-from relay.attempts import Attempt
+from relay.destinations.attempts import Attempt
 from relay.destinations.base import Destination, DestinationSettings
 from relay.destinations.threads import NoThread, Threads
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec import field
 
-from outbox.listings import EFFECT_ID, LIST_FIELDS, Record, UnreadableRecords
-from outbox.parsing import Table
-from outbox.secrets import brief
+from outbox.audit.listings import EFFECT_ID, LIST_FIELDS, Record, UnreadableRecords
+from outbox.common.redaction import brief
+from outbox.config.parsing import Table
 from relay.destinations.record_statuses import is_plain_status, may_be_status
 
 _BLANKS = frozenset(("", "null", "none", "n/a", "na", "#n/a", "nan", "-", "\\n"))

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from urllib.parse import quote, urlsplit
 
-from outbox.effects import Effect
-from outbox.intents import leaves_segment
+from outbox.model.effects import Effect
+from outbox.model.intents import leaves_segment
 
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 _URL_CHARACTERS = "%/:?#[]@!$&'()*+,;="

@@ -3,7 +3,7 @@
 import ssl
 from pathlib import Path
 
-from outbox.parsing import Table
+from outbox.config.parsing import Table
 
 
 class TlsSettings(Table, frozen=True):

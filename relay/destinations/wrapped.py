@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from idempotency import lookups
-from idempotency.policy import CallPolicy
-from outbox.settings import Settings
-from outbox.states import Contract, Ending, Outcome
-from relay.attempts import Attempt
+from idempotency.calls import lookups
+from idempotency.calls.policy import CallPolicy
+from outbox.config.settings import Settings
+from outbox.model.states import Contract, Ending, Outcome
+from relay.destinations.attempts import Attempt
 from relay.destinations.base import Destination, DestinationSettings
 
 

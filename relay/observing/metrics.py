@@ -8,15 +8,16 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from outbox import restoring
-from outbox.clock import clock
+from outbox.common.clock import clock
 from outbox.cursors import Cursors
 from outbox.errors import OutboxError
 from outbox.ledger import Ledger
-from outbox.states import CLOSED, State
-from outbox.store import callers, jobs, overview, trends
-from relay.dispatcher import Dispatcher
-from relay.shared import log
+from outbox.model.states import CLOSED, State
+from outbox.recovery import restoring
+from outbox.store.admin import overview, trends
+from outbox.store.idempotency import jobs, unattended
+from relay.engine.dispatcher import Dispatcher
+from relay.logs import log
 
 _LONGEST_WAIT = 5.0  # half of Prometheus's default scrape timeout
 # A reading is reused for this many times as long as it took, which bounds the database's load.
@@ -84,7 +85,7 @@ def _of_relay(dispatchers: Mapping[str, Dispatcher]) -> Iterator[Metric]:
 def _of_ledger(ledger: Ledger, destinations: Collection[str]) -> Iterator[Metric]:
     # Not `Operations.status`, which reads the error of every unknown and failed effect.
     status = ledger.run(overview.status(destinations))
-    names, rejected = status.destinations, ledger.run(callers.rejected())
+    names, rejected = status.destinations, ledger.run(unattended.rejected())
     effects = GaugeMetricFamily(
         "outbox_effects", "Effects that are not closed.", labels=["destination", "state"]
     )
@@ -97,7 +98,7 @@ def _of_ledger(ledger: Ledger, destinations: Collection[str]) -> Iterator[Metric
     yield _per_destination(
         "outbox_unattended_calls",
         "Pending wrapped calls that no caller is coming back for.",
-        {calls.destination: calls.count for calls in ledger.run(callers.unattended())},
+        {calls.destination: calls.count for calls in ledger.run(unattended.unattended())},
     )
     stuck = GaugeMetricFamily("outbox_stalled_jobs", "Jobs that need a person.", labels=["name"])
     for name, count in Counter(job.name for job in ledger.run(jobs.stalled())).items():

@@ -5,13 +5,14 @@ from collections.abc import Callable, Collection, Coroutine, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from outbox.db.sql import read_clock
 from outbox.errors import DatabaseUnavailable
 from outbox.ledger import Ledger
-from outbox.store import health
-from outbox.store.sql import read_clock
-from relay.dispatcher import Dispatcher
+from outbox.store.admin import health
+from relay.engine.context import RelayContext
+from relay.engine.dispatcher import Dispatcher
 from relay.listening import Address
-from relay.shared import RelayContext, log
+from relay.logs import log
 
 if TYPE_CHECKING:
     from relay.observing.endpoints import Endpoints

@@ -14,9 +14,9 @@ from pathlib import Path
 from unittest.mock import patch
 
 from idempotency import Inbox, Job, once
+from outbox.model.states import Ending
 from outbox.operations import Action
-from outbox.states import Ending
-from outbox.store.schema import VERSION
+from outbox.store.schema.upgrade import VERSION
 from tests.formats import busy
 from tests.support.app import App
 from tests.support.claims import DEDUPES, NOTHING, HandRelay

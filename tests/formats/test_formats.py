@@ -8,11 +8,11 @@ import pytest
 
 from idempotency import Inbox, Job, once
 from outbox import OutcomeUnknown, PayloadMismatch
-from outbox.store.claims import SITE
-from outbox.store.schema import VERSION
+from outbox.store.delivery.claims import SITE
+from outbox.store.schema.upgrade import VERSION
 from tests.formats.make import CURSOR, FOLDER, RICH
+from tests.outbox.enqueue.test_migrations import described
 from tests.support.app import App
-from tests.writing.test_migrations import described
 
 STATES = {
     "succeeded": ["pruned", "succeeded", "with result"],

@@ -8,15 +8,15 @@ import pytest
 
 from outbox import SchemaError
 from outbox.operations import Action, Filter
-from outbox.store import schema
+from outbox.store.schema import upgrade
 from tests.formats import provider
 from tests.formats.busy import IN_DOUBT, SERVED
 from tests.formats.make import FOLDER
 from tests.formats.test_formats import FORMATS, code_in, load
+from tests.outbox.enqueue.test_migrations import described
 from tests.support.app import App
 from tests.support.command import in_process
 from tests.support.marks import only_postgresql, only_sqlite
-from tests.writing.test_migrations import described
 
 BEHIND = ("behind-unknown-lost", "behind-running-lost")
 
@@ -41,7 +41,7 @@ async def test_every_effect_is_delivered_once_after_an_upgrade(
     monkeypatch.setenv(provider.LEDGER, str(app.folder / "ledger"))
     # The upgrade comes so soon after the relay's death that its claims have not lapsed.
     app.sql("UPDATE outbox.claims SET lease_until = lease_until + :by", by=2**52)
-    assert schema.VERSION in cli("migrate").out
+    assert upgrade.VERSION in cli("migrate").out
 
     for name in SERVED:
         assert keys(app, name, "succeeded") == {"done"}
@@ -100,7 +100,7 @@ def test_the_printed_upgrade_gives_the_schema_of_a_new_database(empty_app, cli, 
 
 @only_sqlite
 def test_an_upgrade_from_no_older_version_is_refused(cli):
-    for version in ("1", schema.VERSION):
+    for version in ("1", upgrade.VERSION):
         assert "only from 0001" in cli("migrate --sql --from", version, expect=1).err
     assert "goes with --sql" in cli("migrate --from 0001", expect=2).err
 

@@ -11,7 +11,6 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 from outbox import ABSENT, Rejected
 from tests.support import manual
 from tests.support.marks import only_postgresql, only_sqlite
-from tests.writing.test_frameworks import connection  # noqa: F401 (a fixture)
 
 _TESTS = "".join(file.read_text("utf-8") for file in manual.ROOT.glob("tests/**/test_*.py"))
 _STAGED = {

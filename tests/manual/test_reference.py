@@ -9,12 +9,13 @@ from pkgutil import resolve_name
 import pytest
 from msgspec import inspect as types
 
-from idempotency import http_keys, policy
+from idempotency.calls import policy
+from idempotency.http import protocol
 from outbox import Settings
 from outbox.box import EnqueueOptions
 from outbox.cursors import CursorOptions
 from relay.destinations import _BUILT_IN
-from relay.settings import RelaySettings
+from relay.engine.settings import RelaySettings
 from tests.manual import commands
 from tests.support import manual
 
@@ -97,7 +98,7 @@ def test_the_manual_imports_only_what_the_api_has():
     [
         ("writing", "Option", EnqueueOptions, ""),
         ("once", "Option", policy.CallOptions, "key"),
-        ("middleware", "Option", http_keys.MiddlewareOptions, ""),
+        ("middleware", "Option", protocol.MiddlewareOptions, ""),
         ("cursors", "argument", CursorOptions, "source schema start partition"),
     ],
 )

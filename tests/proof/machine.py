@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from outbox.errors import ActionRefused
+from outbox.model.states import CLOSED, Contract, Ending, State
 from outbox.operations import Action, Operations
-from outbox.reconciler import recover_lost_claims
-from outbox.states import CLOSED, Contract, Ending, State
-from outbox.store import reading
+from outbox.recovery.reconciler import recover_lost_claims
+from outbox.store.delivery import reading
 from tests.proof.provider import Provider
 from tests.proof.stage import Link
 from tests.proof.stepped_relay import LEASE, SteppedRelay

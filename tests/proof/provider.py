@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import inf
 
-from outbox.states import Contract
+from outbox.model.states import Contract
 
 
 @dataclass(eq=False)

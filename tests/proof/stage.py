@@ -8,10 +8,10 @@ import pytest
 from sqlalchemy import event
 
 from outbox import Outbox
+from outbox.db import sql
+from outbox.db.async_database import _SESSION as RELAY_SESSION
+from outbox.db.database import run_on
 from outbox.errors import DatabaseUnavailable
-from outbox.store import sql
-from outbox.store.async_database import _SESSION as RELAY_SESSION
-from outbox.store.database import run_on
 
 # Statements are rendered once for each schema, so no other test meets the clock of this one.
 _SCHEMA = "staged"
@@ -73,7 +73,7 @@ def staged(app):
             connection.exec_driver_sql(RELAY_SESSION if app.on_postgresql else _NO_FSYNC)
             stage = Stage(app, box, connection, runner.get_loop())
             patch.setattr(box.ledger.database, "run", stage.run)
-            for module in ("relay.attempts", "relay.recorder"):
+            for module in ("relay.destinations.attempts", "relay.engine.recorder"):
                 patch.setattr(f"{module}.clock", lambda: stage.now)
             yield stage
     box.close()

@@ -8,17 +8,20 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 
-from outbox.contracts import LookupSettings
-from outbox.effects import ABSENT, Found
+from outbox.config.policies import LookupSettings
 from outbox.errors import DatabaseUnavailable
-from outbox.reconciler import Lookup, Reconciler
-from outbox.states import Ending, Outcome
-from outbox.store import checks, claims
-from outbox.store.claims import Claim, ClaimRequest
-from outbox.store.outcomes import GIVEN_BACK
-from relay.attempts import Attempt, plan
-from relay.recorder import Recorder
-from relay.shared import RelayContext
+from outbox.model.claims import Claim
+from outbox.model.effects import ABSENT, Found
+from outbox.model.outcomes import GIVEN_BACK
+from outbox.model.states import Ending, Outcome
+from outbox.reconciler import Lookup
+from outbox.recovery.reconciler import Reconciler
+from outbox.store.delivery import claims
+from outbox.store.delivery.claims import ClaimRequest
+from outbox.store.recovery import lookups
+from relay.destinations.attempts import Attempt, plan
+from relay.engine.context import RelayContext
+from relay.engine.recorder import Recorder
 from tests.proof.provider import Request
 from tests.proof.stage import Link
 
@@ -124,7 +127,7 @@ class SteppedRelay:
 
         class PuttingOffAnswers:
             async def run(self, program):
-                if program.gi_code is not checks.record.__code__:
+                if program.gi_code is not lookups.record.__code__:
                     return stage.run(program)
                 unrecorded.append(program)
                 return Counter()
@@ -133,7 +136,7 @@ class SteppedRelay:
         reconciler = Reconciler(
             PuttingOffAnswers(), self._destination, self.contract, lookup, "model"
         )
-        stage.wait_for(reconciler.check(stage.run(checks.in_doubt(self._destination))))
+        stage.wait_for(reconciler.check(stage.run(lookups.in_doubt(self._destination))))
         return unrecorded
 
     def crash(self):

@@ -5,13 +5,13 @@ import asyncio
 import pytest
 from msgspec.structs import replace
 
-from outbox.clock import clock
+from outbox.common.clock import clock
 from outbox.errors import ActionRefused, DatabaseUnavailable
+from outbox.model.states import Ending
 from outbox.operations import Action
-from outbox.states import Ending
-from outbox.store import outcomes
-from relay.attempts import Attempt
+from outbox.store.delivery import outcomes
 from relay.destinations import build_destinations
+from relay.destinations.attempts import Attempt
 from tests.support.claims import LOOKUP, NOTHING, HandRelay
 from tests.support.provider import Provider
 from tests.support.waiting import eventually
@@ -35,7 +35,9 @@ async def test_a_destination_checks_the_lease_at_the_last_moment(app, kind):
 
 
 async def test_a_stopping_relay_gives_back_what_it_has_not_sent(app, monkeypatch):
-    monkeypatch.setattr("relay.calls._LONGEST_WAIT", 3600)  # the other reason to give back
+    monkeypatch.setattr(
+        "relay.destinations.workers._LONGEST_WAIT", 3600
+    )  # the other reason to give back
     sent, counts_at_stop = [], []
 
     async def send(effect):

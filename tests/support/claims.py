@@ -2,13 +2,15 @@
 
 import time
 
-from outbox.contracts import Retry
-from outbox.parsing import Duration
-from outbox.states import Contract, Outcome
-from outbox.store import checks, claims, outcomes
-from outbox.store.claims import Claim, ClaimRequest
-from outbox.store.outcomes import AttemptOutcome
-from outbox.store.sql import read_clock
+from outbox.config.parsing import Duration
+from outbox.config.policies import Retry
+from outbox.db.sql import read_clock
+from outbox.model.claims import Claim
+from outbox.model.states import Contract, Outcome
+from outbox.store.delivery import claims, outcomes
+from outbox.store.delivery.claims import ClaimRequest
+from outbox.store.delivery.outcomes import AttemptOutcome
+from outbox.store.recovery import lookups
 
 NO_DELAY = Retry(first_delay=Duration(0.0001), max_delay=Duration(0.0001))
 INSTANT = 0.001
@@ -57,10 +59,10 @@ class HandRelay:
 
     def ask(self, key):
         """Begin a lookup. Returns the function that records its answer."""
-        within = checks.LookupRound(self.contract, self.run(read_clock()), True, "by-hand")
+        within = lookups.LookupRound(self.contract, self.run(read_clock()), True, "by-hand")
         effect = self._effect(key)
         return lambda answer: self.run(
-            checks.record(self.destination, [checks.LookupAnswer(effect, answer)], within)
+            lookups.record(self.destination, [lookups.LookupAnswer(effect, answer)], within)
         )
 
     def _effect(self, key):

@@ -10,7 +10,7 @@ import psycopg
 
 from idempotency import once
 from outbox import Intent, Outbox
-from outbox.store import relays
+from outbox.store.delivery import relays
 from tests.support.app import App
 from tests.support.postgres import Postgres
 from tests.support.provider import Provider

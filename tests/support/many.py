@@ -3,7 +3,7 @@
 import json
 import time
 
-from outbox.store.sql import Sql
+from outbox.db.sql import Sql
 
 _NUMBERS = {
     "postgresql": "WITH numbers AS (SELECT generate_series(CAST(:first AS bigint), :last) AS n)",

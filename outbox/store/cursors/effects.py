@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from outbox.states import State
+from outbox.db.sql import Program, Sql
+from outbox.model.states import State
 from outbox.store.cursors.rows import understood
-from outbox.store.reading import claimed
-from outbox.store.rows import STATUS_JOIN
-from outbox.store.sql import Program, Sql
+from outbox.store.delivery.reading import claimed
+from outbox.store.delivery.rows import STATUS_JOIN
 
 _OF_CURSOR = "(SELECT cursor_id FROM {cursor_runs} WHERE run = e.run) = :id"
 _LEFT_UNSETTLED = Sql(f"""SELECT e.seq, e.destination, e.key, s.state

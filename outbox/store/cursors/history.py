@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from outbox.effects import moment
+from outbox.db.sql import Program, Sql
+from outbox.model.effects import moment
 from outbox.store.cursors.rows import SELECT_CURSORS, RunState, StoredCursor, run_state
-from outbox.store.sql import Program, Sql
 
 _PAGE = 1000
 

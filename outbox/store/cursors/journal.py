@@ -10,11 +10,11 @@ from weakref import WeakKeyDictionary, WeakSet, proxy
 from sqlalchemy import Connection, Engine, event
 from sqlalchemy.engine import ExceptionContext
 
-from outbox.intents import Receipt
+from outbox.db.adapters.django import awaits_commit, django_connection
+from outbox.model.claims import new_token
+from outbox.model.intents import Receipt
 from outbox.store.cursors.runs import WrittenAdvance
-from outbox.store.django import awaits_commit, django_connection
-from outbox.store.inserts import Origin
-from outbox.store.rows import new_token
+from outbox.store.delivery.inserts import Origin
 
 _MOST_UNWATCHED_EFFECTS = 100_000
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 from msgspec import Struct
 
+from outbox.db.sql import Program, Sql
 from outbox.errors import SchemaError
-from outbox.store.rows import to_json
-from outbox.store.sql import Program, Sql
+from outbox.store.delivery.rows import to_json
 
 T = TypeVar("T")
 LOCK_PATIENCE = 30.0  # seconds, as long as SQLite waits for its writer

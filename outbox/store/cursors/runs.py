@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from outbox.store.claims import SITE
+from outbox.db.sql import Program, Sql, micros
 from outbox.store.cursors import rows
 from outbox.store.cursors.rows import LAST_STEP, ChangeRecord, CursorName, RunState, StoredCursor
-from outbox.store.inserts import Origin
-from outbox.store.rows import this_process
-from outbox.store.sql import Program, Sql, micros
+from outbox.store.delivery.inserts import Origin
+from outbox.store.delivery.rows import this_process
+from outbox.store.delivery.sites import SITE
 
 _CREATE = Sql("""
     INSERT INTO {cursors} (name, part, source, position_schema, generation)

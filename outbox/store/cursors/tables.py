@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, column, func, literal_column, select, table
 
+from outbox.db.database import Database
+from outbox.db.sql import Program, Sql
 from outbox.errors import SettingsError
-from outbox.store.database import Database
-from outbox.store.sql import Program, Sql
 
 _IDENTIFIER = r'(?:[\w$]+|"(?:[^"\0]|"")+")'
 _TABLE_NAME = re.compile(rf"(?:{_IDENTIFIER}\.)?{_IDENTIFIER}")

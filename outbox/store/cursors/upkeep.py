@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from outbox.db.sql import Program, Sql, micros
 from outbox.errors import ActionRefused
 from outbox.store.cursors import history, rows
 from outbox.store.cursors.rows import (
@@ -11,8 +12,7 @@ from outbox.store.cursors.rows import (
     ChangeRecord,
     StoredCursor,
 )
-from outbox.store.rows import to_json
-from outbox.store.sql import Program, Sql, micros
+from outbox.store.delivery.rows import to_json
 
 _BATCH = 1000
 
@@ -88,7 +88,7 @@ def fence_all(by: str, reason: str) -> Program[int]:
 
 
 def prune(older_than: float, so_far: PruneProgress, batch: int = _BATCH) -> Program[PruneProgress]:
-    """Delete one batch of old runs or advances. Start with `PruneProgress()`, and repeat until `done`.
+    """Delete one batch of old runs or advances. Repeat with the result until it is `done`.
 
     The lineage and the position stay, and so does all that an effect in the ledger points to.
     """

@@ -1,4 +1,4 @@
-"""Alembic's entry point. `outbox.store.schema` owns the connection and its transaction."""
+"""Alembic's entry point. `outbox.store.schema.upgrade` owns the connection and its transaction."""
 
 from alembic import context
 

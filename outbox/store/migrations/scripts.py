@@ -13,8 +13,8 @@ from pathlib import Path
 from alembic import context, op
 from sqlalchemy import DDL
 
+from outbox.db.sql import Layout
 from outbox.store.migrations.versions.v0001_initial import _WORDS
-from outbox.store.sql import Layout
 
 # Default privileges cover only tables that the same role creates, and a DBA may run the upgrade as
 # another. `events` is the model because a role that may only enqueue has no rights on it.

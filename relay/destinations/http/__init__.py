@@ -7,13 +7,13 @@ from urllib.parse import urlsplit
 
 import pycurl
 
-from outbox.effects import Effect
-from outbox.intents import check_header
-from outbox.listings import Listing
+from outbox.audit.listings import Listing
+from outbox.model.effects import Effect
+from outbox.model.intents import check_header
+from outbox.model.outcomes import GIVEN_BACK
+from outbox.model.states import Ending, Outcome
 from outbox.reconciler import Lookup
-from outbox.states import Ending, Outcome
-from outbox.store.outcomes import GIVEN_BACK
-from relay.attempts import Attempt
+from relay.destinations.attempts import Attempt
 from relay.destinations.base import Destination, DestinationSettings
 from relay.destinations.http import health
 from relay.destinations.http.bodies import (

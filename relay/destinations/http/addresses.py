@@ -12,7 +12,7 @@ from math import inf
 from typing import Any
 from urllib.parse import urlsplit
 
-from outbox.clock import clock
+from outbox.common.clock import clock
 from relay.destinations.threads import Threads
 
 _REFRESH_AFTER = 5.0  # the old addresses stay in use meanwhile

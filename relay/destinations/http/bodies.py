@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 import msgspec
 
-from outbox.effects import Effect
+from outbox.model.effects import Effect
 from relay.destinations.http.transfer import Response
 from relay.destinations.templates import Unsendable
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import pycurl
 
-from outbox.clock import clock
-from outbox.secrets import describe_error
+from outbox.common.clock import clock
+from outbox.common.redaction import describe_error
 from relay.destinations.http.pool import TIMED_OUT, CurlPool
 from relay.destinations.http.transfer import Response, Transfer, always
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 from urllib.parse import parse_qsl, quote, urljoin, urlsplit
 
-from outbox.listings import Listed, PartialListing, UnreadableRecords
+from outbox.audit.listings import Listed, PartialListing, UnreadableRecords
 from relay.destinations.http.bodies import response_body
 from relay.destinations.http.curl import Client
 from relay.destinations.http.lookup import (

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from uuid import uuid4
 
-from outbox.clock import clock
-from outbox.contracts import LookupSettings
-from outbox.effects import ABSENT, Answer, CantTell, Effect, Found
+from outbox.common.clock import clock
+from outbox.config.policies import LookupSettings
+from outbox.model.effects import ABSENT, Answer, CantTell, Effect, Found
 from relay.destinations.http.bodies import response_body, result_of
 from relay.destinations.http.curl import Client
 from relay.destinations.http.transfer import Response

@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 
 import pycurl
 
-from outbox.clock import clock
+from outbox.common.clock import clock
 from relay.destinations.http.addresses import Hosts
 from relay.destinations.http.sockets import Sockets
 from relay.destinations.http.transfer import Transfer

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import pycurl
 from msgspec import Meta, field
 
-from outbox.states import Ending
+from outbox.model.states import Ending
 from relay.destinations.base import DestinationSettings
 from relay.destinations.http.bodies import BodyKind
 from relay.destinations.http.listing import HttpListingSettings

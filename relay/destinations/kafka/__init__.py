@@ -7,12 +7,11 @@ from secrets import token_hex
 
 from msgspec.structs import replace
 
-from outbox.bookmarks import Bookmarks
-from outbox.parsing import Duration
+from outbox.config.parsing import Duration
+from outbox.model.bookmarks import Bookmarks
+from outbox.model.states import FOREVER, Contract, Outcome
 from outbox.reconciler import ScanningLookup
-from outbox.states import FOREVER, Contract, Outcome
-from relay.attempts import Attempt
-from relay.calls import OnOutcome, Performer
+from relay.destinations.attempts import Attempt
 from relay.destinations.base import Destination
 from relay.destinations.kafka.bookmarking import Bookmarker
 from relay.destinations.kafka.cluster import Cluster
@@ -28,6 +27,7 @@ from relay.destinations.kafka.settings import (
     connection_options,
 )
 from relay.destinations.kafka.transactions import TransactionalProducer
+from relay.destinations.workers import OnOutcome, Performer
 
 _SETTLE = 30
 

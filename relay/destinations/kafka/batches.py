@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from random import choice
 from typing import Any
 
-from outbox.clock import clock
-from outbox.states import FOREVER, Ending, Outcome
-from outbox.store.claims import Claim
-from outbox.store.outcomes import GIVEN_BACK
-from relay.attempts import Attempt
+from outbox.common.clock import clock
+from outbox.model.claims import Claim
+from outbox.model.outcomes import GIVEN_BACK
+from outbox.model.states import FOREVER, Ending, Outcome
+from relay.destinations.attempts import Attempt
 from relay.destinations.kafka.cluster import Address, Topic
 from relay.destinations.kafka.protocol import DefaultRecordBatchBuilder, KafkaProblem
 from relay.destinations.kafka.records import RecordFormat, key_hash

@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from time import time
 
-from outbox.bookmarks import Bookmarks
 from outbox.errors import DatabaseUnavailable
-from outbox.store.bookmarks import Bookmark
+from outbox.model.bookmarks import Bookmark, Bookmarks
 from relay.destinations.kafka.cluster import Cluster, Topic
 from relay.destinations.kafka.protocol import KafkaProblem
 from relay.destinations.kafka.reading import TopicReader

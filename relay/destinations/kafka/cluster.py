@@ -10,9 +10,9 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
-from outbox.clock import clock
-from outbox.durations import describe_duration
-from outbox.secrets import describe_error
+from outbox.common.clock import clock
+from outbox.common.durations import describe_duration
+from outbox.common.redaction import describe_error
 from relay.destinations.kafka.deadlines import time_limit
 from relay.destinations.kafka.protocol import (
     TOPIC_IDS_SINCE,
@@ -23,7 +23,7 @@ from relay.destinations.kafka.protocol import (
     MetadataRequest,
     refusal,
 )
-from relay.shared import log
+from relay.logs import log
 
 Address: TypeAlias = tuple[str, int]
 

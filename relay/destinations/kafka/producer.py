@@ -12,8 +12,8 @@ from contextlib import suppress
 from enum import Enum, auto
 from typing import TypeAlias
 
-from outbox.clock import clock
-from outbox.durations import describe_duration
+from outbox.common.clock import clock
+from outbox.common.durations import describe_duration
 from relay.destinations.kafka.batches import Batch
 from relay.destinations.kafka.cluster import Address, Cluster, Topic, pauses
 from relay.destinations.kafka.deadlines import time_limit

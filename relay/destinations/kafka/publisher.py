@@ -4,12 +4,10 @@ import asyncio
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from outbox.endings import APPLIED
-from outbox.secrets import describe_error
-from outbox.states import Ending, Outcome
-from outbox.store.outcomes import GIVEN_BACK
-from relay.attempts import Attempt
-from relay.calls import OnOutcome
+from outbox.common.redaction import describe_error
+from outbox.model.outcomes import APPLIED, GIVEN_BACK
+from outbox.model.states import Ending, Outcome
+from relay.destinations.attempts import Attempt
 from relay.destinations.kafka.batches import Batch, Packing, not_sent
 from relay.destinations.kafka.bookmarking import Bookmarker
 from relay.destinations.kafka.producer import BatchResult, Producer
@@ -17,7 +15,8 @@ from relay.destinations.kafka.protocol import KafkaProblem
 from relay.destinations.kafka.records import RecordFormat
 from relay.destinations.kafka.settings import KafkaSettings
 from relay.destinations.templates import Unsendable
-from relay.shared import log
+from relay.destinations.workers import OnOutcome
+from relay.logs import log
 
 
 class Publisher:

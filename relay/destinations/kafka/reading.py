@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Collection
 from typing import Any, NamedTuple
 
-from outbox.clock import clock
+from outbox.common.clock import clock
 from relay.destinations.kafka.cluster import Cluster, Topic, pauses
 from relay.destinations.kafka.protocol import (
     READ_COMMITTED,

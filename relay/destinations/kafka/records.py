@@ -4,8 +4,8 @@ import re
 from functools import lru_cache
 from typing import TypeAlias
 
-from outbox.effects import Effect
-from outbox.intents import check_header
+from outbox.model.effects import Effect
+from outbox.model.intents import check_header
 from relay.destinations.kafka.protocol import murmur2
 from relay.destinations.kafka.settings import KafkaSettings
 from relay.destinations.templates import Template, Unsendable

@@ -10,11 +10,10 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from time import time
 
-from outbox.bookmarks import Bookmarks, NoBookmark
-from outbox.effects import ABSENT, Answer, CantTell, Effect, Found
-from outbox.secrets import describe_error
-from outbox.states import FOREVER, Doubt
-from outbox.store.bookmarks import Bookmark
+from outbox.common.redaction import describe_error
+from outbox.model.bookmarks import Bookmark, Bookmarks, NoBookmark
+from outbox.model.effects import ABSENT, Answer, CantTell, Effect, Found
+from outbox.model.states import FOREVER, Doubt
 from relay.destinations.kafka.cluster import NO_TOPIC_ID, Cluster, Topic
 from relay.destinations.kafka.protocol import KafkaProblem
 from relay.destinations.kafka.reading import TopicReader
@@ -77,7 +76,7 @@ class TopicScan:
         self._unfenced: dict[str, str] = {}  # with the reason
         self._is_trusting = settings.trust_absent
 
-    def request(self, effect: Effect) -> None:
+    def want(self, effect: Effect) -> None:
         if topic := self._topic(effect):
             search = self._searches[topic]
             search.missing.add(effect.id_text.encode())

@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal, Protocol
 from aiokafka.abc import AbstractTokenProvider  # type: ignore[import-untyped]
 from msgspec import Meta, field
 
-from outbox.contracts import LookupSettings
-from outbox.parsing import Duration, Importable, Table
-from outbox.states import FOREVER
+from outbox.config.parsing import Duration, Importable, Table
+from outbox.config.policies import LookupSettings
+from outbox.model.states import FOREVER
 from relay.destinations.base import DestinationSettings
 from relay.destinations.kafka.protocol import collect_hosts, hide_logins
 from relay.destinations.tls import TlsSettings

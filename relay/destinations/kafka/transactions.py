@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from outbox.clock import clock
+from outbox.common.clock import clock
 from relay.destinations.kafka.batches import Batch
 from relay.destinations.kafka.cluster import Address, Cluster, pauses
 from relay.destinations.kafka.deadlines import time_limit

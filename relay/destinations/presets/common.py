@@ -5,11 +5,11 @@ from contextlib import aclosing
 from datetime import datetime
 from typing import Any
 
-from outbox.bookmarks import Bookmarks
-from outbox.effects import ABSENT, Answer, CantTell, Effect, Found, moment
-from outbox.listings import Listed, PartialListing, Record
-from outbox.secrets import describe_error
-from outbox.states import FOREVER
+from outbox.audit.listings import Listed, PartialListing, Record
+from outbox.common.redaction import describe_error
+from outbox.model.bookmarks import Bookmarks
+from outbox.model.effects import ABSENT, Answer, CantTell, Effect, Found, moment
+from outbox.model.states import FOREVER
 from relay.destinations.http.listing import Pager
 from relay.destinations.http.settings import ConnectionSettings, HttpSettings
 
@@ -76,7 +76,7 @@ class ListScan:
         self._found: dict[str, Answer] = {}
         self._otherwise: Answer = ABSENT
 
-    def request(self, effect: Effect) -> None:
+    def want(self, effect: Effect) -> None:
         self._missing.add(effect.id_text)
         self._since = min(self._since, *(doubt.began for doubt in effect.status.doubts))
 

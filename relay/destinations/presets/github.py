@@ -9,12 +9,12 @@ import msgspec
 from msgspec import Meta, field
 from msgspec.structs import replace
 
-from outbox.contracts import LookupSettings
-from outbox.effects import Effect
-from outbox.listings import EFFECT_ID, Record
-from outbox.parsing import Duration
+from outbox.audit.listings import EFFECT_ID, Record
+from outbox.config.parsing import Duration
+from outbox.config.policies import LookupSettings
+from outbox.model.effects import Effect
+from outbox.model.states import Ending, Outcome
 from outbox.reconciler import ScanningLookup
-from outbox.states import Ending, Outcome
 from relay.destinations.base import Rate
 from relay.destinations.http import HttpDestination
 from relay.destinations.http.bodies import JSON, fields_of

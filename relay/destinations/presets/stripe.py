@@ -11,13 +11,13 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
-from outbox.contracts import LookupSettings
-from outbox.effects import ABSENT, Answer, CantTell, Effect
-from outbox.listings import Record
-from outbox.parsing import Duration, Horizon
+from outbox.audit.listings import Record
+from outbox.config.parsing import Duration, Horizon
+from outbox.config.policies import LookupSettings
+from outbox.model.effects import ABSENT, Answer, CantTell, Effect
+from outbox.model.states import Ending, Outcome
 from outbox.reconciler import Lookup, ScanningLookup
-from outbox.states import Ending, Outcome
-from relay.attempts import Attempt
+from relay.destinations.attempts import Attempt
 from relay.destinations.http import HttpDestination
 from relay.destinations.http.bodies import response_body
 from relay.destinations.http.listing import HttpListingSettings

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from outbox.effects import Effect, Found
+from outbox.model.effects import Effect, Found
 from relay.destinations.http.bodies import fields_of
 
 # A payload is stored as JSON, where a datetime is text. Only the parameter's name shows whether

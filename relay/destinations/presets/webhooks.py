@@ -8,8 +8,8 @@ from time import time
 
 from msgspec.structs import replace
 
-from outbox.effects import Effect
-from outbox.parsing import Duration
+from outbox.config.parsing import Duration
+from outbox.model.effects import Effect
 from relay.destinations.http import HttpDestination
 from relay.destinations.http.settings import HttpSettings
 

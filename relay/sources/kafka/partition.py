@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 from aiokafka.errors import NoOffsetForPartitionError, OffsetOutOfRangeError
 
-from outbox.clock import clock
+from outbox.common.clock import clock
+from outbox.common.redaction import describe_error, safe_detail
 from outbox.errors import DatabaseUnavailable, OutboxError, StaleRun
-from outbox.secrets import describe_error, safe_detail
 from relay.destinations.kafka.protocol import KafkaProblem
-from relay.shared import RECONNECT
+from relay.engine.context import RECONNECT
 from relay.sources.kafka.errors import OffsetsLost, RecordFailed
 from relay.sources.transacting import OpenCursor, Step
 

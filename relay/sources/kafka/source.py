@@ -17,15 +17,15 @@ from typing import Annotated, Any, Literal, Self
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener
 from msgspec import Meta, field
 
-from outbox import restoring
 from outbox.box import AsyncOutbox, Outbox
-from outbox.contracts import Retry
+from outbox.common.redaction import safe_detail
+from outbox.config.parsing import Duration, Table, parse_table
+from outbox.config.policies import Retry
 from outbox.cursors import Cursors
 from outbox.errors import SettingsError, SourceChanged
-from outbox.keys import check_name
-from outbox.parsing import Duration, Table, parse_table
-from outbox.secrets import safe_detail
-from outbox.witness import Halt
+from outbox.model.keys import check_name
+from outbox.recovery import restoring
+from outbox.recovery.witness import Halt
 from relay.destinations.kafka.cluster import Cluster, Topic
 from relay.destinations.kafka.protocol import (
     ConsumerRecord,

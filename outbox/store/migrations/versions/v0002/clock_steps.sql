@@ -1,4 +1,4 @@
--- Steps of the database's clock, in microseconds. outbox/store/clock_steps.py explains the columns.
+-- Steps of the database's clock, in microseconds. outbox/store/recovery/clock_steps.py explains the columns.
 CREATE TABLE {clock_steps} (
     n <serial>,
     at bigint NOT NULL,

@@ -1,5 +1,5 @@
 -- Each relay or caller leaves a mark with every claim, and removes its earlier ones. If it later
--- misses a mark, the database has gone back in time. See outbox/store/marks.py.
+-- misses a mark, the database has gone back in time. See outbox/store/delivery/marks.py.
 CREATE TABLE {marks} (
     token bigint PRIMARY KEY,
     at bigint NOT NULL,

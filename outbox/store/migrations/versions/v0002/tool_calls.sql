@@ -1,4 +1,4 @@
--- Lets a tool call find an equal, earlier one in its conversation: see outbox/store/tool_calls.py.
+-- Lets a tool call find an equal, earlier one in its conversation: see outbox/store/idempotency/tool_calls.py.
 -- `job` and `number` are the call's place. `first_turn` and `first_call` are the position of the
 -- call whose effect stands for it: its own, unless it repeats an earlier one.
 -- `intent` is set while the model has not been told how the call ended, and never for a repeat.

@@ -1,4 +1,4 @@
--- What outbox/store/enqueue.py does for one intent. tests/writing/test_sql.py holds them together.
+-- What outbox/store/delivery/enqueue.py does for one intent. tests/outbox/enqueue/test_sql.py holds them together.
 -- As in 0001, but an empty fingerprint, which an audit's adopted effect has, matches any payload.
 CREATE OR REPLACE FUNCTION {enqueue}(
     destination text, payload jsonb DEFAULT NULL, key text DEFAULT NULL,

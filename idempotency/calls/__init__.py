@@ -1,0 +1,1 @@
+"""`once`: claim an effect, make the call, and save its result."""

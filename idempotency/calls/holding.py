@@ -1,0 +1,113 @@
+"""A claim while its call runs: renewed in the background, and ended by one outcome."""
+
+import time
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
+from functools import partial
+from itertools import count
+
+from idempotency.calls.flows import setting
+from idempotency.calls.leases import RECONNECT, keeper_of
+from outbox.common.clock import clock
+from outbox.db.write_lock import holds_write_lock
+from outbox.errors import DatabaseUnavailable, OutboxError, TransactionOpen
+from outbox.ledger import Ledger
+from outbox.model import rules
+from outbox.model.claims import Claim
+from outbox.model.effects import Effect
+from outbox.model.states import NEW, Ending, Outcome
+from outbox.store.delivery.rows import to_json
+from outbox.store.idempotency import calls
+from outbox.store.idempotency.calls import CallSnapshot
+
+_STILL_RUNNING = Outcome(Ending.OVERDUE, "the call is still running, although its claim was lost")
+
+_running: ContextVar[tuple[Effect, list[BaseException]] | None] = ContextVar(
+    "outbox_running_effect", default=None
+)
+
+
+def current_effect() -> Effect:
+    """The effect whose call is running. Give its `id` to the provider as the idempotency key."""
+    if (running := _running.get()) is None:
+        raise OutboxError(
+            "No wrapped call is running here. Use current_effect() inside a function that `once` "
+            "or a job's step runs; a thread that it starts needs contextvars.copy_context()."
+        )
+    return running[0]
+
+
+def note_error(error: BaseException) -> None:
+    """Tell the running call, if there is one, of an error from a part of its work."""
+    if running := _running.get():
+        running[1].append(error)
+
+
+class CallerAttempt:
+    """One that is dropped unfinished is no longer renewed, and so becomes unknown."""
+
+    def __init__(self, ledger: Ledger, claim: Claim, effect: Effect) -> None:
+        self.claim, self.effect, self._ledger = claim, effect, ledger
+        self.renew_at = claim.asked_at + claim.lease / 3
+        self.inner_errors: list[BaseException] = []
+        self._has_ended = False
+        self._keeper = keeper_of(ledger)
+        self._keeper.hold(self)
+
+    def may_start(self) -> bool:
+        claim = self.claim
+        start_by = rules.start_by(self.effect.status, claim.contract, None)
+        return clock() < min(claim.good_until, claim.on_own_clock(start_by))
+
+    def as_current(self) -> AbstractContextManager[None]:
+        return setting(_running, (self.effect, self.inner_errors))
+
+    def finish(self, outcome: Outcome, rejection: str | None = None) -> CallSnapshot | None:
+        """Record the outcome. Returns the effect, unless this is plainly its first success.
+
+        A result must come from `values.to_stored`. After DatabaseUnavailable the write goes on
+        in the background.
+        """
+        self._has_ended = True
+        write = partial(self._write, outcome, rejection)
+        if holds_write_lock(self._ledger.database):  # the call left its transaction open
+            self._keeper.put_off(write)
+            return None
+        deadline = clock() + self.claim.lease
+        failures = count(1)
+        while True:
+            try:
+                return write()
+            except TransactionOpen:  # on a bare connection, which shows only once it is waited for
+                self._keeper.put_off(write)
+                return None
+            except DatabaseUnavailable:
+                if clock() > deadline:
+                    self._keeper.put_off(write)
+                    raise
+            time.sleep(RECONNECT.delay_after(next(failures)))
+
+    def say_it_lives(self) -> None:
+        """Keeps a resend from starting beside a call that has outlived its claim."""
+        self.claim.good_until, self.claim.unsure = 0.0, True
+        if not self._has_ended:
+            self._ledger.run(calls.report(self.effect, self.claim, _STILL_RUNNING))
+
+    def _write(self, outcome: Outcome, rejection: str | None) -> CallSnapshot | None:
+        try:
+            seen = None
+            if not self._write_first_success(outcome):
+                seen = self._ledger.run(calls.report(self.effect, self.claim, outcome, rejection))
+        except DatabaseUnavailable:
+            self.claim.unsure = True
+            raise
+        self._keeper.let_go(self)
+        return seen
+
+    def _write_first_success(self, outcome: Outcome) -> bool:
+        claim, ledger = self.claim, self._ledger
+        if outcome.ending is not Ending.APPLIED or self.effect.status != NEW or claim.unsure:
+            return False
+        result = None if outcome.result is None else to_json(outcome.result)
+        claim.unsure = not ledger.run(calls.succeed(ledger.layout, claim, self.effect.seq, result))
+        return not claim.unsure

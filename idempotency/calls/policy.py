@@ -1,0 +1,97 @@
+"""The options of a wrapped call, checked."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any, Literal, TypedDict
+
+from tenacity import Retrying
+
+from outbox.common.durations import DurationLike
+from outbox.config.parsing import Duration, Horizon, Lease, refuse_unknown, seconds
+from outbox.errors import SettingsError
+from outbox.model.effects import Effect
+from outbox.model.intents import OnMismatch
+from outbox.model.states import Contract
+
+ErrorTypes = type[Exception] | Collection[type[Exception]]
+
+
+class CallOptions(TypedDict, total=False):
+    """docs/once.md explains each."""
+
+    dedupes_for: DurationLike | Literal["forever"] | None
+    lookup: Callable[[Effect], Any] | None
+    settle: DurationLike | None
+    trust_absent: bool
+    timeout: DurationLike
+    target: str
+    not_applied: ErrorTypes
+    rejected: ErrorTypes
+    retry: Retrying | None
+    wait: DurationLike
+    lease: DurationLike
+    exclude: str | Collection[str]
+    on_mismatch: OnMismatch
+    returns: Any
+
+
+OPTION_NAMES = CallOptions.__optional_keys__
+
+
+@dataclass(frozen=True, slots=True)
+class CallPolicy:
+    contract: Contract
+    lease: float
+    wait: float
+    lookup: Callable[[Effect], Any] | None
+    trust_absent: bool
+    not_applied: tuple[type[Exception], ...]
+    rejected: tuple[type[Exception], ...]
+    retry: Retrying | None
+    keeps_first: bool
+    ttl: float | None = None  # after which a settled effect is forgotten
+
+
+def parse_policy(options: CallOptions, where: str) -> CallPolicy:
+    refuse_unknown(options, OPTION_NAMES, where)
+
+    def refuse(problem: str) -> SettingsError:
+        return SettingsError(f"{where}: {problem}.")
+
+    def length(name: str, default: float | None = None, kind: type[Duration] = Duration) -> Any:
+        value = options.get(name)
+        return default if value is None else seconds(value, f"{where}: {name}", kind)
+
+    def error_types(name: str) -> tuple[type[Exception], ...]:
+        given = options.get(name, ())
+        kinds = tuple(given) if isinstance(given, list | tuple | set | frozenset) else (given,)
+        if not all(isinstance(kind, type) and issubclass(kind, Exception) for kind in kinds):
+            raise refuse(f"{name} is {given!r:.80}. List exception classes")
+        return kinds
+
+    lookup, retry = options.get("lookup"), options.get("retry")
+    on_mismatch = options.get("on_mismatch", "raise")
+    if lookup is not None and not callable(lookup):
+        raise refuse("lookup is not a function. Pass one that takes the Effect")
+    if retry is not None and not isinstance(retry, Retrying):
+        raise refuse("retry is no tenacity.Retrying. Pass Retrying(stop=stop_after_attempt(3))")
+    if on_mismatch not in ("raise", "keep"):
+        raise refuse(f'on_mismatch is {on_mismatch!r:.40}. Use "raise" or "keep"')
+    contract = Contract(
+        sha256(f"caller {options.get('target', '')}".encode()).hexdigest()[:16],
+        length("timeout", 10.0),
+        length("dedupes_for", kind=Horizon) or None,
+        length("settle"),
+    )
+    return CallPolicy(
+        contract,
+        length("lease", 15.0, Lease),
+        length("wait", 30.0),
+        lookup,
+        options.get("trust_absent", False) is True,
+        error_types("not_applied"),
+        error_types("rejected"),
+        retry,
+        on_mismatch == "keep",
+    )

@@ -1,0 +1,93 @@
+"""Callers follow a restored database as relays do, with no extra statement until there is one."""
+
+import time
+from contextlib import AbstractContextManager
+from weakref import WeakKeyDictionary
+
+from idempotency.calls.heartbeat import keep_watch
+from idempotency.calls.policy import CallPolicy
+from idempotency.serialization.results import log
+from outbox.common.clock import clock
+from outbox.db.sql import steady_time
+from outbox.errors import NotApplied
+from outbox.ledger import Ledger
+from outbox.model.claims import Claim
+from outbox.model.effects import Effect
+from outbox.model.states import NEW
+from outbox.recovery import restoring
+from outbox.recovery.restoring import RestoreState
+from outbox.recovery.witness import DatabaseView, Halt
+from outbox.store.recovery import restores
+from outbox.store.recovery.restores import Sender
+
+_NEVER_RESTORED = RestoreState(restores.FIRST_EPOCH)
+_FAILOVER_POLL = 0.25
+_standpoints: WeakKeyDictionary[Ledger, dict[Sender, RestoreState]] = WeakKeyDictionary()
+
+
+class CallerRestores:
+    """What one wrapped call's callers in this process have caught up with."""
+
+    def __init__(self, ledger: Ledger, destination: str, policy: CallPolicy) -> None:
+        ledger.check()
+        self._ledger, self._witness = ledger, ledger.witness
+        self._sender = Sender(destination, policy.contract, policy.lease, bool(policy.lookup))
+        self._restore_state = _standpoints.get(ledger, {}).get(self._sender, _NEVER_RESTORED)
+        self._gives_up_at = clock() + policy.wait
+        self._forgotten = self._witness.times_forgotten
+
+    def claiming(self, claim: Claim) -> AbstractContextManager[None]:
+        keep_watch(self._ledger)
+        self._forgotten = self._witness.times_forgotten
+        return self._witness.claiming(claim, self._restore_state.epoch)
+
+    def catch_up(self) -> bool:
+        """Deal with whatever shut a claim's gate. False if nothing did, so that it was a pause."""
+        before = self._restore_state.epoch
+        self._follow(self._look())
+        return (
+            self._restore_state.epoch != before or self._witness.times_forgotten != self._forgotten
+        )
+
+    def divert(self, claim: Claim, effect: Effect) -> bool:
+        """Whether the call may repeat an erased one, and is now in doubt instead of claimed."""
+        run, sender, known = self._ledger.run, self._sender, self._restore_state
+        if known.restore is None or (sender.has_lookup and effect.status != NEW):
+            return False
+        # An operator may have ended the restore since, or a step of the clock moved the hold.
+        now = run(steady_time())
+        current = restoring.restore_state(sender, known.epoch, run(restores.history()))
+        self._remember(current)
+        if current.restore is None:
+            return False
+        if sender.has_lookup:
+            return bool(run(restores.divert_replays(sender, current.restore, claim)))
+        if current.held_from != known.held_from:
+            run(restores.set_hold(sender.destination, current.held_from))
+        return current.is_held(now) and run(restores.hold_call(sender, current.restore, claim))
+
+    def _look(self) -> DatabaseView:
+        self._ledger.follow_file()
+        while (view := self._ledger.run(self._witness.look())).halt:
+            if view.halt is Halt.COPY or clock() >= self._gives_up_at:
+                retry_after = 1.0 if view.halt is Halt.FAILOVER else None
+                raise NotApplied(
+                    f"{self._sender.destination} did not run. {view.halt}",
+                    retry_after=retry_after,
+                )
+            time.sleep(_FAILOVER_POLL)
+        return view
+
+    def _follow(self, view: DatabaseView) -> None:
+        self._ledger.follow_namespace(view.namespace)
+        restore_state = restoring.restore_state(self._sender, view.epoch, view.restores)
+        if restore_state != self._restore_state:
+            for batch in restoring.catch_up(self._sender, view):
+                self._ledger.run(batch)
+            if restore_state.is_held(view.now):
+                log.warning("%s", restoring.describe_hold([self._sender.destination]))
+            self._remember(restore_state)
+
+    def _remember(self, restore_state: RestoreState) -> None:
+        self._restore_state = restore_state
+        _standpoints.setdefault(self._ledger, {})[self._sender] = restore_state

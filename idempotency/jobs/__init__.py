@@ -1,0 +1,1 @@
+"""Jobs of named steps, each of which is a wrapped call."""

@@ -1,0 +1,1 @@
+"""Arguments, results and rejections as stored data, and back."""

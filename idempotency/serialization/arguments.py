@@ -1,0 +1,215 @@
+"""A function's arguments as an effect's content, however they were passed."""
+
+import inspect
+from collections import OrderedDict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import partial
+from inspect import Parameter, Signature
+from types import FunctionType, MethodType
+from typing import Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
+
+import msgspec
+
+from idempotency.serialization.outlines import outline
+from outbox.errors import InvalidPayload, SettingsError
+from outbox.model.decimals import respellings
+from outbox.model.keys import Key
+from outbox.model.payloads import encode_payload, fingerprint
+
+T = TypeVar("T")
+_ANY_ARGUMENTS = inspect.signature(lambda *args, **kwargs: None)
+_VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+
+
+class Content(NamedTuple):
+    fingerprint: bytes
+    payload: bytes
+    # Given a stored payload, the other fingerprints that this same content may be stored under.
+    aliases: Callable[[bytes], Iterable[bytes]] = lambda _: ()
+
+    def repeats(self, first_fingerprint: bytes, first_payload: bytes) -> bool:
+        """Whether an effect with another fingerprint has the same content after all."""
+        return first_fingerprint in self.aliases(first_payload)
+
+
+def content_of(compared: Mapping[str, Any], stored: Mapping[str, Any] | None = None) -> Content:
+    wire, canonical = encode_payload(compared)
+    payload = wire if stored is None else encode_payload(stored)[0]
+    aliases = partial(_with_other_decimals, compared, wire)
+    return Content(fingerprint(wire, canonical, None, None), payload, aliases)
+
+
+def _with_other_decimals(compared: object, wire: bytes, first: bytes) -> Iterator[bytes]:
+    for arguments in respellings(compared, wire, first):
+        yield fingerprint(*encode_payload(arguments), None, None)
+
+
+def _content_with_objects(compared: dict[str, Any], given: dict[str, Any]) -> Content:
+    """An argument with no JSON form is compared by its outline, and is not stored.
+
+    It may be a client's settings, with a credential among them.
+    """
+    stored = {name: value for name, value in given.items() if _has_json_form(value)}
+    plain = {name: value for name, value in compared.items() if name in stored}
+    outlines = {
+        name: {"$outline": digest}
+        for name, value in compared.items()
+        if name not in stored and (digest := outline(value))
+    }
+    content = content_of(plain | outlines, stored)
+
+    def aliases(first: bytes) -> Iterator[bytes]:
+        yield from content.aliases(first)
+        # Steps that were saved before there were outlines left these arguments out altogether.
+        if outlines.keys().isdisjoint(msgspec.json.decode(first or b"{}")):
+            without = content_of(plain)
+            yield without.fingerprint
+            yield from without.aliases(first)
+
+    return content._replace(aliases=aliases)
+
+
+class Parameters:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        exclude: str | Collection[str] = (),
+        exclude_is_shared: bool = False,
+    ) -> None:
+        """A shared `exclude`, such as a job's, may name what this function does not have."""
+        if (
+            not callable(function)
+            or inspect.isgeneratorfunction(function)
+            or inspect.isasyncgenfunction(function)
+        ):
+            raise SettingsError(
+                f"{function!r:.80} is not a function that runs when it is called. "
+                "Pass a def or an async def, without calling it."
+            )
+        self._signature = _signature(function)
+        self.names = parameters = self._signature.parameters
+        self._excluded = {exclude} if isinstance(exclude, str) else set(exclude)
+        unknown = self._excluded - parameters.keys() - {"self", "cls"}
+        self.takes_any_keyword = any(p.kind is Parameter.VAR_KEYWORD for p in parameters.values())
+        if unknown and not (self.takes_any_keyword or exclude_is_shared):
+            raise SettingsError(
+                f"exclude names {min(unknown)!r}, which is no parameter of the function. "
+                f"It has: {', '.join(parameters)}."
+            )
+        self._named_in_exclude = set(self._excluded)
+        self._excluded |= {"self", "cls"} & set(list(parameters)[:1])
+        self._defaults = {
+            name: parameter.default
+            for name, parameter in parameters.items()
+            if parameter.default is not Parameter.empty and _has_json_form(parameter.default)
+        }
+
+    def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> inspect.BoundArguments:
+        """Raises the TypeError that the call itself would, before anything is claimed."""
+        bound = self._signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        return bound
+
+    def content(self, bound: inspect.BoundArguments, *, skip_objects: bool = False) -> Content:
+        """Defaults are stored but not compared, so that a new parameter disturbs no old key."""
+        stored, compared = {}, {}
+        for name, value in self._by_name(bound).items():
+            if name in self._excluded:
+                continue
+            if name in self._defaults and _equal(value, self._defaults[name]):
+                stored[name] = value
+            elif name not in self.names or value is not self.names[name].default:
+                stored[name] = compared[name] = value
+        try:
+            return content_of(compared, stored if len(stored) > len(compared) else None)
+        except InvalidPayload as error:
+            if not skip_objects:
+                raise InvalidPayload(
+                    f"{error} Arguments are the call's content: name a client or a secret in "
+                    "`exclude`."
+                ) from None
+        return _content_with_objects(compared, stored)
+
+    def objects(self, bound: inspect.BoundArguments) -> list[object]:
+        """The arguments that `skip_objects` does not store, other than those in `exclude`."""
+        return [
+            value
+            for name, value in self._by_name(bound).items()
+            if name not in self._named_in_exclude
+            and (name in self._excluded or not _has_json_form(value))
+        ]
+
+    def key_maker(self, key: Key | Callable[..., Key]) -> Callable[[inspect.BoundArguments], Key]:
+        """A key function takes the parameters that it names, or else all of them in order."""
+        if not callable(key):
+            return lambda _: key
+        signature = _signature(key)
+        wanted = signature.parameters
+        if wanted.keys() <= self.names.keys() and not any(
+            p.kind in _VARIADIC or p.kind is Parameter.POSITIONAL_ONLY for p in wanted.values()
+        ):
+            return lambda bound: key(**{name: bound.arguments[name] for name in wanted})
+        kinds = {parameter.kind for parameter in wanted.values()}
+        if Parameter.VAR_KEYWORD in kinds and Parameter.VAR_POSITIONAL not in kinds:
+            return lambda bound: key(**self._by_name(bound))
+        self._check_fits(signature)
+        return lambda bound: key(*bound.args, **bound.kwargs)
+
+    def _check_fits(self, key: Signature) -> None:
+        if not any(p.kind in _VARIADIC for p in self.names.values()):
+            sample = inspect.BoundArguments(self._signature, OrderedDict.fromkeys(self.names))
+            try:
+                key.bind(*sample.args, **sample.kwargs)
+            except TypeError as error:
+                raise SettingsError(
+                    f"The key function does not fit the call ({error}). Give it parameters with "
+                    f"names from the call's, or all of them in order: {', '.join(self.names)}."
+                ) from None
+
+    def _by_name(self, bound: inspect.BoundArguments) -> dict[str, Any]:
+        named = {}
+        for name, value in bound.arguments.items():
+            kind = self.names[name].kind
+            if kind is Parameter.VAR_KEYWORD:
+                named.update(value)
+            elif kind is not Parameter.VAR_POSITIONAL or value:
+                named[name] = value
+        return named
+
+
+def per_function(read: Callable[[Any], T]) -> Callable[[Any], T]:
+    """Remember `read`, or a step would spend more on its function than on its arguments."""
+    of_functions: WeakKeyDictionary[FunctionType, T] = WeakKeyDictionary()
+    of_methods: WeakKeyDictionary[FunctionType, T] = WeakKeyDictionary()
+
+    def remembered(function: Any) -> T:
+        is_method = type(function) is MethodType
+        known, plain = (of_methods, function.__func__) if is_method else (of_functions, function)
+        if type(plain) is not FunctionType:
+            return read(function)
+        try:
+            return known[plain]
+        except KeyError:
+            return known.setdefault(plain, read(function))
+
+    return remembered
+
+
+def _signature(function: Callable[..., Any]) -> Signature:
+    try:
+        return inspect.signature(function)
+    except ValueError:  # some built-ins have none
+        return _ANY_ARGUMENTS
+
+
+def _has_json_form(value: object) -> bool:
+    try:
+        encode_payload([value])
+    except InvalidPayload:
+        return False
+    return True
+
+
+def _equal(value: object, default: object) -> bool:
+    return value is default or (type(value) is type(default) and value == default)

@@ -1,0 +1,254 @@
+"""Results as JSON and back, by their annotated type. A replay gives an equal value or none."""
+
+import inspect
+import logging
+from collections import Counter
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import suppress
+from enum import Enum
+from functools import lru_cache, partial
+from types import NoneType, SimpleNamespace, UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
+
+import msgspec
+
+from idempotency.serialization import sdk_objects, shapes
+from outbox.common.redaction import describe_error, safe_detail
+from outbox.errors import ResultPruned, ResultUnavailable
+from outbox.model.effects import Effect
+from outbox.model.json_values import TooLarge, Unencodable, ValueWalk
+from outbox.model.results import MAX_RESULT_BYTES, stored_result
+from outbox.store.delivery.rows import to_json
+
+log = logging.getLogger("outbox.once")
+
+# Stored in place of a result, with the reason; and `type` and `value` if only the type is wrong.
+_NO_REPLAY = "$no_replay"
+# Stored with `type` and `value` for a result that its annotated type would not bring back.
+_SHAPE = "$shape"
+_CHANGED = object()
+
+
+class _Unfit(Exception):
+    pass
+
+
+class _Lossy(Exception):
+    """A type has no place for a field of a saved result."""
+
+
+def return_type(function: Callable[..., Any]) -> Any:
+    """Any, if there is no annotation or it can't be evaluated."""
+    function = inspect.unwrap(function)
+    if not inspect.isroutine(function):
+        return function if isinstance(function, type) else return_type(type(function).__call__)
+    hint = getattr(function, "__annotations__", {}).get("return", Any)
+    if not isinstance(hint, type):
+        try:
+            only_return = SimpleNamespace(__annotations__={"return": hint})
+            hint = get_type_hints(only_return, getattr(function, "__globals__", {}))["return"]
+        except Exception:  # names that exist only for type checkers, or only in a function
+            return Any
+    return get_args(hint)[-1] if get_origin(hint) in (Awaitable, Coroutine) else hint
+
+
+def is_nothing(kind: Any) -> bool:
+    return kind is None or kind is NoneType
+
+
+def to_stored(value: Any, kind: Any, effect: Effect) -> Any:
+    """What to store for a call's result. It never raises, since the call has succeeded."""
+    try:
+        plain, text = _as_json(value)
+    except _Unfit as problem:
+        stored = {_NO_REPLAY: str(problem)}
+    else:
+        kept = _kept(value, plain, text, lambda: _decode(text, kind, whole=False))
+        if kept is not _CHANGED and not (kind is Any and _has_a_class_to_keep(value)):
+            return kept
+        shape = shapes.shape_of(value)
+        rebuild = partial(_rebuild, msgspec.json.decode(text), shape, whole=False)
+        kept_by_shape = _kept(value, plain, text, rebuild)
+        if kept_by_shape is not _CHANGED:
+            shaped = {_SHAPE: shape, "type": repr(kind), "value": kept_by_shape}
+            if not stored_result(shaped)[1]:
+                return shaped
+        if kept is not _CHANGED:
+            return kept
+        why = (
+            f"Read as {_label(kind)}, its JSON would not equal the {type(value).__name__} that "
+            "was returned. Annotate the function with its exact return type, or pass `returns`."
+        )
+        stored = {_NO_REPLAY: why, "type": repr(kind), "value": plain}
+        if stored_result(stored)[1]:  # these few words took it past the limit
+            stored = {_NO_REPLAY: why}
+    log.warning("%r succeeded, but can't be replayed. %s", effect, stored[_NO_REPLAY])
+    return stored
+
+
+def found_to_stored(value: Any) -> Any:
+    """What to store for a lookup's result, which no caller has seen yet."""
+    try:
+        return _as_json(value)[0]
+    except _Unfit as problem:
+        return {_NO_REPLAY: str(problem)}
+
+
+def from_stored(effect: Effect, kind: Any) -> Any:
+    applied = f"The call {effect.destination} {effect.key!r} was applied, and is not made again"
+    if not effect.key:
+        raise ResultPruned(
+            f"This call of {effect.destination} (id {effect.id_text}) was applied, and is not "
+            "made again. Its result has been pruned: get it from the provider.",
+            effect,
+        )
+    if is_nothing(kind):
+        return None
+    text = effect.result_json or "null"
+    if text.startswith((f'{{"{_NO_REPLAY}":', f'{{"{_SHAPE}":')):
+        note = effect.result
+        why = note.get(_NO_REPLAY)
+        if why is None:
+            try:
+                return _rebuild(note["value"], note[_SHAPE])
+            except Exception as error:
+                why = f"{safe_detail(_first_line(error), 200)}. Annotate its return type."
+        if note.get("type", repr(kind)) == repr(kind):
+            raise ResultUnavailable(
+                f"{applied}, but its result can't be replayed. {why} "
+                "If nothing needs the result, pass returns=None.",
+                effect,
+            )
+        text = to_json(note["value"])
+    try:
+        # A lookup or an operator may give the provider's whole record, of which a part is wanted.
+        return _decode(text, kind, whole=effect.status.applied_by is not None)
+    except Exception as error:  # validators are the application's own code
+        problem = f"its saved result is no {_label(kind)} ({safe_detail(_first_line(error), 200)})"
+        if effect.result_json is None:
+            problem = "it was settled without a result"
+        raise ResultUnavailable(
+            f"{applied}, but {problem}. Get the result from the provider, or widen the "
+            "function's return type.",
+            effect,
+        ) from None
+
+
+def _as_json(value: Any) -> tuple[Any, str]:
+    try:
+        with suppress(Unencodable):  # a payload's rules are stricter; only the size counts here
+            ValueWalk(MAX_RESULT_BYTES).measure(value)  # first, since shared parts are copied below
+        plain = _to_plain(value)
+    except TooLarge:
+        raise _Unfit(f"It is over the limit of {MAX_RESULT_BYTES:,} bytes.") from None
+    except Exception as error:
+        raise _Unfit(safe_detail(f"It has no JSON form ({describe_error(error)}).")) from None
+    text, problem = stored_result(plain)
+    if problem:
+        raise _Unfit(safe_detail(problem))
+    if isinstance(plain, dict) and (_NO_REPLAY in plain or _SHAPE in plain):
+        raise _Unfit(f"It has a field {_NO_REPLAY} or {_SHAPE}, and those names are reserved.")
+    return plain, text or "null"
+
+
+def _has_a_class_to_keep(value: Any) -> bool:
+    """Whether plain JSON, although it is equal to the value, would lack its methods."""
+    kind = type(value)
+    return kind is not bool and bool(
+        sdk_objects.scalar_base(kind) or sdk_objects.is_from_stripe(kind)
+    )
+
+
+def _kept(value: Any, plain: Any, text: str, read: Callable[[], Any]) -> Any:
+    """The JSON value to store, if `read` gives an equal value back, or else `_CHANGED`."""
+    try:
+        again = read()
+        if not _is_equal(value, text, again):
+            return _CHANGED
+        # A class may leave its working state behind when it is read, and still be equal.
+        # If that state were stored, every replay would be refused for losing it.
+        kept = _to_plain(again)
+        return kept if _lost_field(plain, kept) else plain
+    except Exception:
+        return _CHANGED
+
+
+def _is_equal(value: Any, text: str, again: Any) -> bool:
+    kind = type(value)
+    if isinstance(value, Enum) and type(again) is not kind:
+        return False  # it may equal its value, which has no `.name`
+    if type(again) is kind and not any("__eq__" in vars(base) for base in kind.__mro__[:-1]):
+        return _as_json(again)[1] == text
+    return bool(again == value)
+
+
+def _rebuild(plain: Any, shape: shapes.Shape, *, whole: bool = True) -> Any:
+    return shapes.rebuild(
+        plain, shape, lambda part, kind: _decode(to_json(part), kind, whole=whole)
+    )
+
+
+def _decode(text: str, kind: Any, *, whole: bool = True) -> Any:
+    """With `whole`, a type that has no place for one of the fields does not fit."""
+    problems: list[Exception] = []
+    for read in _readers(kind):
+        try:
+            value = read(text)
+            if whole and kind is not Any:
+                _refuse_loss(text, value)
+            return value
+        except _Lossy as problem:
+            problems.insert(0, problem)
+        except (msgspec.ValidationError, ValueError) as problem:
+            problems.append(problem)
+    raise problems[0]
+
+
+def _refuse_loss(text: str, value: Any) -> None:
+    """Readers skip the fields that they don't know, so write the value again and compare."""
+    if lost := _lost_field(msgspec.json.decode(text), _to_plain(value)):
+        raise _Lossy(f"it would lose {lost}")
+
+
+def _lost_field(stored: Any, kept: Any) -> str | None:
+    if stored == kept:
+        return None
+    lost = Counter(_paths(stored)) - Counter(_paths(kept))
+    return next(("".join(path).removeprefix(".") for path in lost), None)
+
+
+def _paths(plain: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    """The path of every field and member. Positions are left out, since a set has no order."""
+    members: list[tuple[str, Any]] = []
+    if isinstance(plain, dict):
+        members = [(f".{name}", member) for name, member in plain.items()]
+    elif isinstance(plain, list | tuple):
+        members = [("[]", member) for member in plain]
+    for step, member in members:
+        yield (*path, step)
+        yield from _paths(member, (*path, step))
+
+
+@lru_cache(maxsize=1024)
+def _readers(kind: Any) -> list[Callable[[str], Any]]:
+    try:
+        return [msgspec.json.Decoder(kind, dec_hook=sdk_objects.load).decode]
+    except TypeError:
+        if get_origin(kind) not in (Union, UnionType):
+            return [sdk_objects.pydantic_reader(kind)]
+    # msgspec can't tell two classes apart by their fields, so each is tried in turn.
+    return [read for member in get_args(kind) for read in _readers(member)]
+
+
+def _to_plain(value: Any) -> Any:
+    return msgspec.to_builtins(value, str_keys=True, enc_hook=sdk_objects.dump)
+
+
+def _label(kind: Any) -> str:
+    if kind is Any:
+        return "plain JSON"
+    return kind.__name__ if isinstance(kind, type) else repr(kind)
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0]

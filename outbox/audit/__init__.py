@@ -1,0 +1,1 @@
+"""Comparing the ledger with a provider's own records."""

@@ -1,0 +1,289 @@
+"""Holds the ledger against a provider's own records."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from shlex import quote
+from typing import NamedTuple
+from uuid import UUID
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from outbox.audit.listings import Listed, PartialListing, Record, UnreadableRecords, canonical_id
+from outbox.common.redaction import brief, safe_detail
+from outbox.errors import InvalidKey
+from outbox.ledger import Ledger
+from outbox.model.keys import effect_id, key_text
+from outbox.model.states import State
+from outbox.store.admin import audits
+from outbox.store.admin.audits import Adoption, LedgerMatch
+from outbox.store.admin.tally import RecordsOfId, Row, Tally
+from outbox.store.delivery import reading
+
+_BATCH = 2000
+_LONGEST_NAME = 200
+_MOST_VALUES, _LONGEST_VALUE = 20, 60  # that are reported of a status-like field
+_OTHER_VALUES = "(others)"
+_OPEN = (State.UNKNOWN, State.ABANDONED, State.PENDING)
+_DENIED = (State.FAILED, State.CANCELLED)
+_NONE_OF_OURS = (
+    "it holds none of this destination's effects, so it may be of another account or place."
+)
+
+
+class Kind(StrEnum):
+    APPLIED_TWICE = "applied_twice"
+    MISSING = "missing"  # succeeded here, and not in a complete listing
+    UNRECORDED = "unrecorded"  # applied there, and not succeeded here
+    PROVIDER_ONLY = "provider_only"
+
+
+class Finding(Struct, frozen=True):
+    kind: Kind
+    id: str
+    key: str  # empty if pruned or not known
+    state: State | None  # as the audit found it
+    records: int = 0
+    refs: Sequence[str] = ()  # the first records' own ids, or their places
+    settled: bool = False
+
+
+@dataclass
+class Report:
+    destination: str
+    records: int = 0
+    without_id: int = 0  # records that name no effect
+    of_other_destinations: int = 0  # effects
+    matched: int = 0  # effects of this destination that the listing holds
+    counts: dict[Kind, int] = field(default_factory=lambda: dict.fromkeys(Kind, 0))
+    settled: int = 0
+    unverified: int = 0  # succeeded and not listed, where that proves nothing
+    too_recent: int = 0  # not listed, but succeeded too late to be expected there
+    partial: str | None = None  # why the listing proves no absence
+    can_be_vouched_for: bool = False
+    broke_off: bool = False
+    is_new_name: bool = False  # neither the settings nor the ledger had this destination
+    # Status-like fields that no `where` covers, with how many records hold each value.
+    statuses: dict[str, Counter[str]] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)  # the first of each kind
+
+    @property
+    def complete(self) -> bool:
+        return self.partial is None
+
+    @property
+    def needs_attention(self) -> bool:
+        return bool(sum(self.counts.values()) - self.settled or self.unverified or self.broke_off)
+
+    @property
+    def status_question(self) -> str | None:
+        """Asks which records stand for something applied, if a field suggests that not all do."""
+        if not self.statuses:
+            return None
+        fields = "; ".join(
+            f"{name} is " + ", ".join(f"{value!r} ({n:,})" for value, n in values.most_common())
+            for name, values in self.statuses.items()
+        )
+        name = next(iter(self.statuses))
+        return (
+            f"Perhaps not every record stands for something that was applied: {fields}. Name the "
+            f"values that do with --where {quote(f'{name}=VALUE')}, once for each, or with `where` "
+            "in a listing's settings. The value * counts them all."
+        )
+
+
+class ListingScope(NamedTuple):
+    """The successes that the listing should hold, and what is known of its completeness."""
+
+    created_since: float
+    applied_before: float
+    partial: PartialListing | None
+    vouched_for: bool
+
+
+class ApplyOptions(NamedTuple):
+    actor: str
+    reason: str
+    overrule: bool  # also what is recorded as certainly not applied
+    adopt: bool  # also what is at the provider only
+
+
+class Audit:
+    """`add` all records, then `compare`: the ledger is read last, so it is never the older one."""
+
+    def __init__(
+        self, ledger: Ledger, destination: str, limit: int, on_finding: Callable[[Finding], object]
+    ) -> None:
+        self._ledger, self._destination, self._namespace = ledger, destination, ledger.check()
+        self._limit, self._on_finding = limit, on_finding
+        self._report = Report(destination)
+        self._tally = Tally()
+        self._rows: list[Row] = []
+        self._statuses: defaultdict[str, Counter[str]] = defaultdict(Counter)
+
+    def add(self, listed: Listed) -> None:
+        if isinstance(listed, list):
+            for record in listed:
+                self.add(record)
+            return
+        record = Record(listed) if isinstance(listed, str | UUID) else listed
+        if not isinstance(record, Record):
+            raise UnreadableRecords(
+                f"The listing gave {brief(listed)}. Give effects' ids, or Record(id, ref=...)."
+            )
+        self._report.records += 1
+        id, key = self._identify(record)
+        if not id:
+            self._report.without_id += 1
+            return
+        for name, value in record.statuses:
+            self._count_status(name, value)
+        ref = "" if record.ref is None else _storable(str(record.ref))
+        self._rows.append((id, key, ref, record.digest, record.place, record.conclusive))
+        if len(self._rows) >= _BATCH:
+            self._flush()
+
+    def compare(self, scope: ListingScope, settling: ApplyOptions | None) -> Report:
+        self._flush()
+        self._report.statuses = {
+            safe_detail(name, _LONGEST_NAME): values
+            for name, values in sorted(self._statuses.items(), key=lambda pair: len(pair[0]))
+            if any(values)  # an `error` column that is empty throughout says nothing
+        }
+        if settling and (question := self._report.status_question):
+            raise UnreadableRecords(f"Nothing was changed. {question}")
+        for sightings in self._tally.sightings(_BATCH):
+            self._compare_listed(sightings, settling)
+        self._find_unlisted(scope)
+        self._report.findings.sort(key=lambda f: (list(Kind).index(f.kind), f.key, f.id))
+        return self._report
+
+    def close(self) -> None:
+        self._tally.close()
+
+    def _identify(self, record: Record) -> tuple[str, str]:
+        if text := "" if record.id is None else str(record.id).strip():
+            return canonical_id(text) or safe_detail(text, _LONGEST_NAME), ""
+        if record.key is None or record.key == "":
+            return "", ""
+        try:
+            key = key_text(record.key)
+        except InvalidKey as error:
+            raise UnreadableRecords(f"In {record.place or 'the listing'}: {error}") from None
+        return effect_id(self._namespace, self._destination, key), key
+
+    def _count_status(self, name: str, value: str) -> None:
+        values, value = self._statuses[name], value[:_LONGEST_VALUE]
+        values[value if value in values or len(values) < _MOST_VALUES else _OTHER_VALUES] += 1
+
+    def _flush(self) -> None:
+        self._tally.add(self._rows)
+        self._rows.clear()
+
+    def _compare_listed(self, sightings: list[RecordsOfId], settling: ApplyOptions | None) -> None:
+        known = self._ledger.run(audits.by_ids([s.id for s in sightings if _is_id(s.id)]))
+        adopted: set[str] = set()
+        if settling and settling.adopt:
+            adoptable = [
+                s for s in sightings if s.id not in known and s.conclusive and _is_id(s.id)
+            ]
+            adopted = self._adopt(adoptable, settling)
+            # An effect that was enqueued in the meantime is settled below, like any other.
+            known |= self._ledger.run(audits.by_ids([s.id for s in adoptable]))
+        ours: list[tuple[RecordsOfId, LedgerMatch]] = []
+        for sighting in sightings:
+            if sighting.id in adopted:
+                finding = _finding(Kind.PROVIDER_ONLY, sighting, sighting.key, None)
+                self._note(replace(finding, settled=True))
+            if (effect := known.get(sighting.id)) is None:
+                self._note(_finding(Kind.PROVIDER_ONLY, sighting, sighting.key, None))
+            elif effect.destination == self._destination:
+                ours.append((sighting, effect))
+            else:
+                self._report.of_other_destinations += 1
+        self._report.matched += len(ours)
+        self._tally.mark_listed(effect.seq for _, effect in ours)
+
+        others = [effect.seq for _, effect in ours if not effect.has_succeeded]
+        states = self._ledger.run(reading.states_of(self._destination, others)) if others else {}
+        unrecorded = {}
+        for sighting, effect in ours:
+            state = states.get(effect.seq, State.SUCCEEDED)
+            if sighting.conclusive > 1:
+                self._note(_finding(Kind.APPLIED_TWICE, sighting, effect.key, state))
+            if sighting.conclusive and state not in (State.SUCCEEDED, State.RUNNING):
+                unrecorded[effect.seq] = _finding(Kind.UNRECORDED, sighting, effect.key, state)
+        settled = self._settle(unrecorded, settling) if settling and unrecorded else set()
+        self._report.settled += len(settled)
+        for seq, finding in unrecorded.items():
+            self._note(replace(finding, settled=seq in settled))
+
+    def _settle(self, findings: dict[int, Finding], settling: ApplyOptions) -> set[int]:
+        evidence = {seq: _evidence(settling, f.refs or [f.id]) for seq, f in findings.items()}
+        states = _OPEN + _DENIED if settling.overrule else _OPEN
+        return self._ledger.run(audits.settle(self._destination, evidence, states, settling.actor))
+
+    def _adopt(self, sightings: list[RecordsOfId], settling: ApplyOptions) -> set[str]:
+        records = [
+            Adoption(s.id, s.key, _evidence(settling, _shown(s.names) or [s.id])) for s in sightings
+        ]
+        adopted = self._ledger.run(audits.adopt(self._destination, records, settling.actor))
+        self._report.settled += len(adopted)
+        return adopted
+
+    def _find_unlisted(self, scope: ListingScope) -> None:
+        report, partial = self._report, scope.partial
+        if partial and partial.vouchable and scope.vouched_for:
+            partial = None
+        for successes in self._unlisted_successes():
+            wanted = [s for s in successes if s.created_at >= scope.created_since]
+            expected = [s for s in wanted if s.at <= scope.applied_before]
+            report.too_recent += len(wanted) - len(expected)
+            can_prove = partial is None or partial.whole_since is not None
+            if expected and can_prove and not (report.matched or scope.vouched_for):
+                partial = PartialListing(_NONE_OF_OURS, vouchable=True)
+            since = 0.0 if partial is None else partial.whole_since
+            missing = [s.seq for s in expected if since is not None and s.created_at >= since]
+            report.unverified += len(expected) - len(missing)
+            if missing:
+                for effect in self._ledger.run(reading.summaries(self._destination, missing)):
+                    self._note(Finding(Kind.MISSING, effect.id, effect.key, effect.state))
+        if partial:
+            report.partial = safe_detail(str(partial))
+            report.can_be_vouched_for = partial.vouchable
+            report.broke_off = not partial.vouchable and partial.whole_since is None
+
+    def _unlisted_successes(self) -> Iterator[list[audits.Success]]:
+        after = 0
+        while page := self._ledger.run(audits.successes(self._destination, after, _BATCH)):
+            unlisted = set(self._tally.unlisted([success.seq for success in page]))
+            yield [success for success in page if success.seq in unlisted]
+            after = page[-1].seq
+
+    def _note(self, finding: Finding) -> None:
+        self._report.counts[finding.kind] += 1
+        if self._report.counts[finding.kind] <= self._limit:
+            self._report.findings.append(finding)
+        self._on_finding(finding)
+
+
+def _finding(kind: Kind, sighting: RecordsOfId, key: str, state: State | None) -> Finding:
+    return Finding(kind, sighting.id, key, state, sighting.records, _shown(sighting.names))
+
+
+def _evidence(settling: ApplyOptions, records: Iterable[str]) -> str:
+    return f"{settling.reason} (listed as {', '.join(records)})"
+
+
+def _shown(names: Iterable[str]) -> list[str]:
+    return [safe_detail(name, _LONGEST_NAME) for name in names]
+
+
+def _is_id(text: str) -> bool:
+    return canonical_id(text) == text
+
+
+def _storable(text: str) -> str:
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()

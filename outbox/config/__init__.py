@@ -1,0 +1,1 @@
+"""Settings: reading outbox.toml, and turning its tables into checked values."""

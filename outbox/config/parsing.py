@@ -1,0 +1,203 @@
+"""Turns tables of settings into typed values, with errors that name the setting and the fix."""
+
+import os
+import re
+from collections.abc import Callable, Collection, Mapping
+from difflib import get_close_matches
+from functools import cache
+from pkgutil import resolve_name
+from typing import Any, Self, TypeVar
+
+import msgspec
+from msgspec import inspect as types
+
+from outbox.common import redaction
+from outbox.common.durations import parse_duration
+from outbox.errors import SettingsError
+from outbox.model.states import FOREVER
+
+
+class Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Base of every table of settings. `__post_init__` may raise ValueError."""
+
+
+class Duration(float):
+    """Seconds, written as "30s"."""
+
+    @classmethod
+    def parse(cls, value: object) -> Self:
+        return cls(parse_duration(value))
+
+
+class Horizon(Duration):
+    """A duration, or "forever"."""
+
+    @classmethod
+    def parse(cls, value: object) -> Self:
+        return cls(FOREVER) if value == "forever" else super().parse(value)
+
+
+class Lease(Duration):
+    @classmethod
+    def parse(cls, value: object) -> Self:
+        if (lease := super().parse(value)) < 0.1:
+            raise ValueError('it is too short to be renewed in time. Use "100ms" or more')
+        return lease
+
+
+def seconds(value: object, what: str, kind: type[Duration] = Duration) -> float:
+    """For a duration that is an argument, and in no table."""
+    try:
+        return float(kind.parse(value))
+    except ValueError as error:
+        raise SettingsError(f"{what}: {error}.") from None
+
+
+class Importable:
+    """A Python object, given as itself or as "package.module:name"."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    @classmethod
+    def parse(cls, value: object) -> Self:
+        return cls(import_object(value) if isinstance(value, str) else value)
+
+
+def import_object(name: str) -> Any:
+    try:
+        return resolve_name(name)
+    except Exception as error:
+        raise ValueError(
+            f"Cannot import {name!r} ({redaction.describe_error(error)}). Write "
+            '"package.module:name"; modules are looked for beside the settings file too'
+        ) from error
+
+
+_TOML_TYPES = {
+    "int": "a whole number",
+    "float": "a number",
+    "str": "text",
+    "bool": "true or false",
+    "array": "a list",
+    "object": "a table",
+}
+_TYPE_NAME = re.compile(rf"`({'|'.join(_TOML_TYPES)})(?: \| null)?`")
+TableT = TypeVar("TableT", bound=Table)
+_VARIABLE = re.compile(r"\$(\$?)\{(?:([A-Za-z_][A-Za-z0-9_]*)\})?")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def parse_table(kind: type[TableT], table: object, where: str) -> TableT:
+    """Check names, expand ${NAME} and convert. `where` is the table's dotted name."""
+    check_names(kind, table, where)
+    variables = redaction.Secrets()
+
+    def parse_value(kind: Any, value: object) -> object:
+        return parse_discreetly(kind.parse, value, variables)
+
+    try:
+        expanded = expand(table, where, variables.add)
+        return msgspec.convert(expanded, kind, strict=False, dec_hook=parse_value)
+    except RecursionError:
+        raise SettingsError(f"{where} nests tables too deeply. Check its dotted names.") from None
+    except msgspec.ValidationError as error:
+        problem, _, path = str(error).partition(" - at `$")
+        problem = problem.replace("Object missing required field", "Add the missing setting")
+        problem = _TYPE_NAME.sub(lambda m: _TOML_TYPES[m[1]], variables.mask(problem))
+        problem = redaction.safe_detail(problem)
+        raise SettingsError(f"{where}{path.rstrip('`')}: {problem}.") from None
+
+
+def parse_discreetly(
+    parse: Callable[[Any], object], value: object, variables: redaction.Secrets
+) -> object:
+    """Errors quote the start of a bad value, and a part of a secret can't be masked afterwards."""
+    try:
+        return parse(value)
+    except (ValueError, SettingsError) as error:
+        complaint = error
+    if isinstance(value, str) and (masked := variables.mask(value)) != value:
+        parse(masked)  # raises the same complaint about the masked value
+    raise complaint
+
+
+def check_names(kind: type[Table], table: object, where: str) -> None:
+    """Refuse a misspelt setting, at any depth, without needing any variable or import."""
+    _check_names(_type_info(kind), table, where)
+
+
+@cache  # it costs more than the rest of reading a destination, of which there can be thousands
+def _type_info(kind: type) -> types.Type:
+    return types.type_info(kind)
+
+
+def _check_names(kind: types.Type, value: object, where: str) -> None:
+    if isinstance(kind, types.StructType):
+        if not isinstance(value, Mapping):
+            raise SettingsError(f"{where} is not a table. Write it as {{ name = value }}.")
+        fields = {field.encode_name: field.type for field in kind.fields}
+        refuse_unknown(value, fields, where)
+        for name, member in value.items():
+            _check_names(fields[name], member, f"{where}.{name}")
+    elif isinstance(kind, types.UnionType) and isinstance(value, Mapping | list):
+        for choice in kind.types:
+            if isinstance(choice, types.CollectionType) == isinstance(value, list):
+                _check_names(choice, value, where)
+    elif isinstance(kind, types.DictType) and isinstance(value, Mapping):
+        for name, member in value.items():
+            _check_names(kind.value_type, member, f"{where}.{name}")
+    elif isinstance(kind, types.CollectionType) and isinstance(value, list):
+        for number, member in enumerate(value):
+            _check_names(kind.item_type, member, f"{where}[{number}]")
+
+
+def refuse_unknown(names: Collection[str], known: Collection[str], where: str) -> None:
+    for name in names:
+        if name not in known:
+            raise SettingsError(f"{where} has no setting {name!r:.80}. {suggest(name, known)}")
+
+
+def suggest(name: object, known: Collection[str]) -> str:
+    close = get_close_matches(str(name)[:100].lower(), known, n=1)
+    if close:
+        return f"Did you mean {close[0]!r}?"
+    return f"Choose from: {', '.join(sorted(known))}." if known else "There are none."
+
+
+def expand(value: Any, where: str, on_variable: Callable[[str, str], None]) -> Any:
+    """Replace ${NAME} from the environment. $${ is a plain ${.
+
+    `on_variable` is given each variable's value, and the "${NAME}" that it replaces.
+    """
+
+    def from_environment(match: re.Match[str]) -> str:
+        escaped, name = match.groups()
+        if escaped:
+            return match[0][1:]
+        if not name:
+            raise SettingsError(
+                f"{where} has a ${{ that does not start a variable. Write ${{NAME}}, with no "
+                "spaces or default; or $${ for a plain ${."
+            )
+        if not os.environ.get(name):
+            raise SettingsError(
+                f"{where} needs the environment variable {name}, which is not set or is empty. "
+                f"Set it: export {name}=..."
+            )
+        on_variable(os.environ[name], match[0])
+        return os.environ[name]
+
+    if isinstance(value, str):
+        if _SURROGATE.search(text := _VARIABLE.sub(from_environment, value)):
+            raise SettingsError(
+                f"{where} is not UTF-8 text. Check the environment variables that it uses."
+            )
+        return text
+    if isinstance(value, Mapping):
+        return {
+            name: expand(member, f"{where}.{name}", on_variable) for name, member in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return [expand(member, where, on_variable) for member in value]
+    return value

@@ -1,0 +1,48 @@
+"""What a provider promises, and how long to keep trying."""
+
+from functools import lru_cache
+
+from tenacity import RetryCallState, Retrying, wait_exponential, wait_random_exponential
+from tenacity.wait import wait_base
+
+from outbox.config.parsing import Duration, Horizon, Table
+from outbox.model.states import FOREVER
+
+
+class Retry(Table, frozen=True):
+    first_delay: Duration = Duration(1)
+    max_delay: Duration = Duration(600)
+    give_up_after: Horizon = Horizon(72 * 3600)
+    max_attempts: int | None = None
+
+    def __post_init__(self) -> None:
+        if not self.first_delay or not self.max_delay:
+            raise ValueError('Delays must be above zero. Try first_delay = "1s"')
+        if self.max_attempts is not None and self.max_attempts < 1:
+            raise ValueError("max_attempts must be 1 or more")
+
+    def delay_after(self, failures: int) -> float:
+        """Doubles up to `max_delay`; jitter takes off up to half."""
+        state = RetryCallState(_RETRYING, None, (), {})
+        state.attempt_number = min(max(failures, 1), 64)
+        return _backoff(self.first_delay, self.max_delay)(state)
+
+    def is_spent(self, failures: int, retrying_for: float) -> bool:
+        return retrying_for >= self.give_up_after or failures >= (self.max_attempts or FOREVER)
+
+
+_RETRYING = Retrying()
+
+
+@lru_cache
+def _backoff(first: float, longest: float) -> wait_base:
+    return wait_exponential(first / 2, longest / 2) + wait_random_exponential(
+        first / 2, longest / 2
+    )
+
+
+class LookupSettings(Table, frozen=True, kw_only=True):
+    """What every kind of lookup is told."""
+
+    settle: Duration | None = None
+    trust_absent: bool = False

@@ -1,0 +1,1 @@
+"""Running statements: connections of our own, and what differs between databases."""

@@ -1,0 +1,1 @@
+"""Joining the application's transaction, with one module for each library."""

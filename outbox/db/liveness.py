@@ -1,0 +1,117 @@
+"""Keeping our own PostgreSQL connections usable without a round trip before each use."""
+
+import os
+import selectors
+import threading
+import time
+from collections.abc import Callable
+from functools import lru_cache
+from selectors import BaseSelector
+from typing import Any
+
+from sqlalchemy import Engine, PoolProxiedConnection, event
+from sqlalchemy.exc import DisconnectionError
+
+from outbox.db.borrowing import cut
+from outbox.db.failures import is_read_only
+
+CONNECT_AGAIN_AFTER = 1.0  # how long we make do with our connections after one was refused
+_IDLE, _IN_TRANSACTION = 0, (2, 3)  # libpq's transaction states
+_TRUSTED_IDLE = 1.0
+_CURSORS = 4  # enough for a job's statements. Each holds on to its last rows
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)  # one system call
+
+
+def replace_dead_connections(engine: Engine) -> None:
+    """Like `pool_pre_ping`, without its round trip for a connection that has only just worked."""
+
+    def on_checkin(_connection: object, record: Any) -> None:
+        record.info["outbox.used_at"] = time.monotonic()
+
+    def on_checkout(connection: Any, record: Any, _proxy: object) -> None:
+        if _is_dead(engine, connection, record.info.get("outbox.used_at", time.monotonic())):
+            raise DisconnectionError
+
+    event.listen(engine, "checkin", on_checkin)
+    event.listen(engine, "checkout", on_checkout)
+
+
+def recovers_from(error: BaseException, connection: Any) -> bool:
+    """Roll back a failed program. False if its connection is to be closed instead.
+
+    One that works is kept, since a full server would not replace it. One to a standby is not,
+    so that the next can find the primary.
+    """
+    try:
+        if not isinstance(error, Exception) or is_read_only(connection, error):
+            return False
+        if connection.info.transaction_status in _IN_TRANSACTION:
+            connection.cursor().execute("ROLLBACK")  # psycopg2's rollback() would do nothing
+        return bool(connection.info.transaction_status == _IDLE)
+    except Exception:
+        return False
+
+
+class WarmConnection:
+    """One connection beside the pool, for whoever holds `lock`.
+
+    A checkout and a new cursor for each statement would cost a fifth of a `once` call.
+    """
+
+    def __init__(self, engine: Engine, connect: Callable[[], PoolProxiedConnection]) -> None:
+        self.lock = threading.Lock()
+        self._engine, self._connect, self._pid = engine, connect, os.getpid()
+        self._connection: Any = None
+        self._watch: BaseSelector | None = None
+        self._used_at = 0.0
+
+    @property
+    def is_open(self) -> bool:
+        return self._connection is not None
+
+    def __enter__(self) -> Callable[[object], Any]:
+        """Gives each statement's cursor. psycopg keeps a cursor's adapters for a repeat."""
+        if self._connection and _is_dead(
+            self._engine, self._connection, self._used_at, self._watch
+        ):
+            self.discard()
+        if self._connection is None:
+            pooled = self._connect()
+            connection: Any = pooled.driver_connection
+            pooled.detach()
+            self._cursor_for = lru_cache(_CURSORS)(lambda _statement: connection.cursor())
+            self._connection, self._watch = connection, _watch(connection)
+        self._used_at = time.monotonic()
+        return self._cursor_for
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if error is not None and not recovers_from(error, self._connection):
+            self.discard()
+
+    def cut(self) -> None:
+        """Fail the statement that is waiting on it. Any thread may call this."""
+        if connection := self._connection:
+            cut(connection)
+
+    def discard(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection is not None and self._pid == os.getpid():  # else the parent still uses it
+            self._engine.dialect.do_close(connection)
+
+
+def _is_dead(
+    engine: Engine, connection: Any, used_at: float, watch: BaseSelector | None = None
+) -> bool:
+    """A server has little to say to an idle connection but goodbye."""
+    try:
+        if time.monotonic() - used_at > _TRUSTED_IDLE or (watch or _watch(connection)).select(0):
+            engine.dialect.do_ping(connection)
+    except engine.dialect.loaded_dbapi.Error:
+        return True
+    return False
+
+
+def _watch(connection: Any) -> BaseSelector:
+    selector = _Selector()  # has no descriptor of its own to close
+    selector.register(connection.fileno(), selectors.EVENT_READ)
+    return selector

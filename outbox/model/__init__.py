@@ -1,0 +1,1 @@
+"""Values and the pure rules that decide about them. Nothing here does I/O."""

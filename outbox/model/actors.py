@@ -1,0 +1,23 @@
+"""Who acts and why, as histories record it."""
+
+import getpass
+import socket
+
+from outbox.common.redaction import safe_detail
+from outbox.errors import ActionRefused
+
+
+def who(by: str | None) -> str:
+    if name := (by or "").strip():
+        return safe_detail(name)
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):  # a container's uid need not have a name
+        user = "unknown"
+    return safe_detail(f"{user}@{socket.gethostname()}")
+
+
+def why(reason: str) -> str:
+    if not reason.strip():
+        raise ActionRefused("The reason is empty. Say what you checked, for the history.")
+    return safe_detail(reason)

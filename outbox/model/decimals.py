@@ -1,0 +1,115 @@
+"""Recognises a repeat whose Decimals are written with other trailing zeros.
+
+A Decimal is sent and hashed as text, so 19.9 and 19.90 have different fingerprints. Stored
+fingerprints can't change. After a mismatch, we instead write the new payload's Decimals as the
+first payload may have had them, and hash it again.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from decimal import Context, Decimal, Inexact, InvalidOperation
+from itertools import combinations, islice, product
+from typing import Any, NamedTuple
+
+import msgspec
+
+from outbox.model.json_values import is_model, to_builtin
+
+_MOST_PLACES, _USUAL_PLACES = 18, 6
+_MOST_GUESSES, _MOST_GUESSED_BYTES = 500, 2**20
+
+
+class _Found(NamedTuple):
+    """Where a Decimal's text is in the decoded payload."""
+
+    holder: Any
+    name: str | int
+    value: Decimal
+    first: Any  # what the first payload has in that place
+
+
+def respellings(payload: object, wire: bytes, first: bytes) -> Iterator[Any]:
+    """Payloads that equal `payload`, which was encoded as `wire`. Each is valid until the next.
+
+    `first` is the stored payload. It is empty after pruning and for a repeatable step, and then
+    the usual numbers of decimal places are tried.
+    """
+    if isinstance(payload, bytes | bytearray | memoryview):
+        return
+    typed = msgspec.to_builtins([payload], builtin_types=[Decimal], enc_hook=_keeping_decimals)
+    plain, stored = [msgspec.json.decode(wire)], None
+    with suppress(msgspec.DecodeError, ValueError, RecursionError):  # it may be any bytes
+        stored = msgspec.json.decode(first)
+    found = list(_find(typed, plain, [stored]))
+    if not found:
+        return
+    if all(_spells(each.first, each.value) for each in found):
+        choices: Any = [[each.first for each in found]]
+    elif stored:
+        return
+    else:
+        more = min(_MOST_GUESSES, _MOST_GUESSED_BYTES // len(wire))
+        choices = islice(_guesses(found), _MOST_PLACES + 1 + more)
+    for texts in choices:
+        for each, text in zip(found, texts, strict=True):
+            each.holder[each.name] = text
+        yield plain[0]
+
+
+def _find(typed: Any, plain: Any, first: Any) -> Iterator[_Found]:
+    """Walks three forms of a payload together. Only `typed` tells a Decimal from a string."""
+    if not isinstance(plain, dict | list):
+        return
+    for name in plain if isinstance(plain, dict) else range(len(plain)):
+        value, earlier = _member(typed, name), _member(first, name)
+        if not isinstance(value, Decimal):
+            yield from _find(value, plain[name], earlier)
+        elif _spells(plain[name], value):
+            yield _Found(plain, name, value, earlier)
+
+
+def _member(holder: Any, name: str | int) -> Any:
+    try:
+        return holder[name]
+    except (LookupError, TypeError):
+        return None
+
+
+def _spells(text: object, value: Decimal) -> bool:
+    try:
+        return isinstance(text, str) and Decimal(text) == value
+    except InvalidOperation:
+        return False
+
+
+def _guesses(found: list[_Found]) -> Iterator[list[str]]:
+    """The same places for all values first. Then other places for one field, for two, and so on.
+
+    The values of one field change together, since they usually come from one database column.
+    """
+    for places in range(_MOST_PLACES + 1):
+        yield [_with_places(each.value, places) for each in found]
+    names = dict.fromkeys(each.name for each in found)
+    for count in range(1, len(names) + 1):
+        for changed in combinations(names, count):
+            for choice in product(range(_USUAL_PLACES + 1), repeat=count):
+                chosen = dict(zip(changed, choice, strict=True))
+                yield [_with_places(each.value, chosen.get(each.name)) for each in found]
+
+
+def _with_places(value: Decimal, places: int | None) -> str:
+    """The value with at least that many places, or as it was given for None."""
+    if places is not None and value.is_finite():
+        exact = Context(prec=100, traps=[Inexact, InvalidOperation])  # not the application's own
+        with suppress(Inexact, InvalidOperation):
+            exponent = min(-places, int(exact.normalize(value).as_tuple().exponent))
+            return str(exact.quantize(value, Decimal(f"1E{exponent}")))
+    return str(value)
+
+
+def _keeping_decimals(value: Any) -> Any:
+    if is_model(value):
+        return value.model_dump(by_alias=True)
+    with suppress(TypeError):
+        return to_builtin(value)
+    return None  # a type that only its model can write, such as a URL

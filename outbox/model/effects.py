@@ -1,0 +1,133 @@
+"""An effect as callers, destinations and lookups see it."""
+
+from datetime import UTC, datetime
+from enum import Enum
+from typing import Any, Final, TypeAlias
+from uuid import UUID
+
+import msgspec
+from msgspec import Struct
+
+from outbox.model.states import NEW, EffectStatus, State
+
+
+class StoredOptions(Struct, frozen=True, omit_defaults=True):
+    """The rarely used parts of an intent, stored together as JSON."""
+
+    headers: dict[str, str] = {}
+    params: dict[str, str] = {}
+
+
+_read_options = msgspec.json.Decoder(StoredOptions).decode
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+class StatusProperties:
+    """What an effect's state and standing tell, with its content or without."""
+
+    __slots__ = ()
+    key: str
+    state: State
+    status: EffectStatus
+
+    @property
+    def attempts(self) -> int:
+        """How many attempts were made, a running one included."""
+        return self.status.attempts + (self.state is State.RUNNING)
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether an attempt may have applied it."""
+        return bool(self.status.doubts)
+
+    @property
+    def pruned(self) -> bool:
+        """Whether only its id and final state are left. Key and payload are then empty."""
+        return not self.key
+
+    @property
+    def error(self) -> str | None:
+        """What went wrong in the latest attempt."""
+        return self.status.error or None
+
+
+class Effect(Struct, StatusProperties, gc=False):
+    """One record of the ledger. Fields stay as stored, and are decoded when they are read."""
+
+    seq: int
+    id_text: str
+    destination: str
+    key: str
+    body: bytes  # the payload exactly as it was encoded
+    is_json: bool
+    ordering_key: str | None
+    options_json: str | None
+    _created_at: int
+    expiry: int | None  # in microseconds
+    state: State = State.RUNNING
+    status: EffectStatus = NEW
+    result_json: str | None = None
+
+    @property
+    def id(self) -> UUID:
+        """The idempotency key that providers see."""
+        return UUID(self.id_text)
+
+    @property
+    def payload(self) -> Any:
+        return msgspec.json.decode(self.body) if self.is_json else self.body
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return _read_options(self.options_json).headers if self.options_json else {}
+
+    @property
+    def params(self) -> dict[str, str]:
+        return _read_options(self.options_json).params if self.options_json else {}
+
+    @property
+    def result(self) -> Any:
+        return None if self.result_json is None else msgspec.json.decode(self.result_json)
+
+    @property
+    def created_at(self) -> datetime:
+        return moment(self._created_at / 1e6)
+
+    @property
+    def expires_at(self) -> datetime | None:
+        return None if self.expiry is None else moment(self.expiry / 1e6)
+
+    def with_headers(self, headers: dict[str, str]) -> "Effect":
+        options = msgspec.json.encode(StoredOptions(headers, self.params)).decode()
+        return msgspec.structs.replace(self, options_json=options)
+
+    def __repr__(self) -> str:
+        return f"<Effect {self.destination} {self.key!r} {self.state}>"
+
+
+class Found(Struct, frozen=True):
+    """A lookup's answer: the provider has applied the effect."""
+
+    result: Any = None
+
+
+class Absent(Enum):
+    ABSENT = "absent"
+
+    def __repr__(self) -> str:
+        return "ABSENT"
+
+
+ABSENT: Final = Absent.ABSENT
+
+
+class CantTell(Struct, frozen=True):
+    """A lookup's answer when it knows nothing. The reason is shown to operators."""
+
+    reason: str
+
+
+Answer: TypeAlias = Found | Absent | CantTell

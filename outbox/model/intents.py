@@ -1,0 +1,259 @@
+"""What an application asks for, checked and encoded before anything is written."""
+
+import re
+import time
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import Any, Literal, TypeAlias
+from uuid import UUID
+
+from msgspec import Struct, json, to_builtins
+
+from outbox.common.durations import DurationLike, parse_duration
+from outbox.common.redaction import brief
+from outbox.common.tracing import trace_headers, with_trace
+from outbox.errors import InvalidIntent
+from outbox.model.decimals import respellings
+from outbox.model.effects import StoredOptions
+from outbox.model.keys import Key, KeyPart, check_name, effect_id, key_text, scalar_text
+from outbox.model.payloads import encode_json, encode_payload, fingerprint
+from outbox.model.states import State
+
+OnMismatch: TypeAlias = Literal["raise", "keep"]
+
+MAX_OPTIONS_BYTES = 32 * 2**10
+CREDENTIAL_HEADERS = frozenset({"authorization", "proxy-authorization", "cookie", "x-api-key"})
+_SMALL_PAYLOAD = 2000
+_FRAMING_HEADERS = frozenset(
+    {"host", "content-length", "transfer-encoding", "connection", "expect"}
+)
+_HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+# Some servers decode %2F before they resolve dot segments, so escaping is not enough.
+_DOT_SEGMENT = re.compile(r"(?:\A|[/\\])\.\.?(?:\Z|[/\\;])")
+
+
+class _Options(Struct, kw_only=True, gc=False):
+    ordering_key: Key | None = None
+    delay: DurationLike | None = None
+    at: datetime | None = None
+    expires: DurationLike | datetime | None = None
+    headers: Mapping[str, str] | None = None
+    params: Mapping[str, KeyPart] | None = None
+    on_mismatch: OnMismatch | None = None
+
+
+class Intent(_Options):
+    """One effect for `enqueue_many`. The fields are `enqueue`'s arguments."""
+
+    payload: Any
+    key: Key
+
+
+class Receipt(Struct, frozen=True, gc=False):
+    """`created` is False if the key was taken already; `state` is then that effect's."""
+
+    id_text: str
+    created: bool = True
+    state: State = State.PENDING
+
+    @property
+    def id(self) -> UUID:
+        return UUID(self.id_text)
+
+    def __repr__(self) -> str:
+        return f"Receipt(id={self.id!r}, created={self.created}, state={self.state.value!r})"
+
+
+class EffectRow(Struct, gc=False):
+    """An intent as the store writes it. Times are microseconds."""
+
+    id: str
+    key: str
+    fingerprint: bytes
+    payload: bytes
+    is_json: bool
+    ordering_key: str | None
+    options: str | None
+    due_in: int | None
+    due_at: int | None
+    expires_in: int | None
+    expires_at: int | None
+
+
+class CheckedIntent(Struct, gc=False):
+    """An intent that is checked and encoded. Hashing it can't fail, so that can wait."""
+
+    row: EffectRow
+    canonical: bytes | None
+    params: dict[str, str] | None
+    keep: bool  # whether a mismatch lets the first stand
+    given: Any  # the payload as the application passed it
+
+    def finished(self, namespace: str, destination: str) -> EffectRow:
+        row = self.row
+        if not row.id:
+            row.fingerprint = fingerprint(
+                row.payload, self.canonical, self.params, row.ordering_key
+            )
+            row.id, self.canonical = effect_id(namespace, destination, row.key), None
+        return row
+
+    def repeats(self, first_fingerprint: bytes, first_payload: bytes) -> bool:
+        """Whether an effect with another fingerprint differs only in how Decimals are written."""
+        row = self.row
+        return any(
+            fingerprint(*encode_payload(payload), self.params, row.ordering_key)
+            == first_fingerprint
+            for payload in respellings(self.given, row.payload, first_payload)
+        )
+
+
+_NO_TIMES = (None, None, None, None)
+
+
+def draft_all(
+    namespace: str, destination: str, intents: Iterable[Intent], on_mismatch: OnMismatch
+) -> list[CheckedIntent]:
+    check_name(destination, "destination name")
+    drafts: list[CheckedIntent] = []
+    trace = trace_headers()
+    for intent in intents:
+        if not isinstance(intent, Intent):
+            raise InvalidIntent(
+                f"Item {len(drafts)} is a {type(intent).__name__}. Pass Intent(payload, key=...)."
+            )
+        try:
+            drafts.append(draft := _draft(intent, intent.on_mismatch or on_mismatch, trace))
+        except InvalidIntent as error:
+            if drafts:
+                error.add_note(f"This is item {len(drafts)} of the batch. Nothing was enqueued.")
+            raise
+        if len(draft.row.payload) > _SMALL_PAYLOAD:  # to free its canonical form
+            draft.finished(namespace, destination)
+    return drafts
+
+
+def encode_intent(namespace: str, destination: str, intent: Intent) -> EffectRow:
+    return _draft(intent, "raise", None).finished(namespace, destination)
+
+
+def _draft(intent: Intent, on_mismatch: OnMismatch, trace: dict[str, str] | None) -> CheckedIntent:
+    if on_mismatch not in ("raise", "keep"):
+        raise InvalidIntent(f'on_mismatch is {on_mismatch!r}. Use "raise" or "keep".')
+    key = key_text(intent.key)
+    ordering_key = intent.ordering_key
+    if ordering_key is not None:
+        ordering_key = key_text(ordering_key, "ordering_key")
+    wire, canonical = encode_payload(intent.payload)
+    params = options = None
+    if intent.params or intent.headers:
+        params = _checked_params(intent.params or {})
+        given = StoredOptions(_checked_headers(intent.headers or {}), params)
+        options = encode_json(to_builtins(given), "sum of headers and params", MAX_OPTIONS_BYTES)
+    if trace:  # after the limit, so that tracing never makes an enqueue fail
+        traced = StoredOptions(with_trace(dict(intent.headers or {}), trace), params or {})
+        options = json.encode(traced).decode()
+    untimed = intent.delay is None and intent.at is None and intent.expires is None
+    times = _NO_TIMES if untimed else _times(intent)
+    row = EffectRow("", key, b"", wire, canonical is not None, ordering_key, options, *times)
+    return CheckedIntent(row, canonical, params, on_mismatch == "keep", intent.payload)
+
+
+def check_header(name: object, value: object) -> None:
+    """Raise ValueError unless this is exactly one header. The value may be a secret."""
+    if not isinstance(name, str) or not _HEADER_NAME.fullmatch(name):
+        raise ValueError(f"{brief(name)} is not a header name. Use letters, digits and -")
+    if name.lower() in _FRAMING_HEADERS:
+        raise ValueError(f"The header {name} is set by the relay. Leave it out")
+    if not isinstance(value, str):
+        raise ValueError(f"The header {name} is not text. Use str() on its value")
+    if _CONTROL.search(value):
+        raise ValueError(
+            f"The header {name} holds a line break (CR or LF) or another control character. "
+            "Remove it"
+        )
+
+
+def _checked_headers(headers: Mapping[str, str]) -> dict[str, str]:
+    for name, value in _mapping(headers, "headers").items():
+        try:
+            check_header(name, value)
+        except ValueError as error:
+            raise InvalidIntent(f"{error}.") from None
+        if name.lower() in CREDENTIAL_HEADERS:
+            raise InvalidIntent(
+                f"The header {name} would store a credential in the database. Set it in the "
+                "destination's `headers`, with ${NAME} for the secret."
+            )
+    return dict(headers)
+
+
+def _checked_params(params: Mapping[str, KeyPart]) -> dict[str, str]:
+    checked = {}
+    for name, value in _mapping(params, "params").items():
+        if name in ("id", "key"):
+            raise InvalidIntent(
+                f"The param {name!r} is taken: {{{name}}} is the effect's own. Rename it."
+            )
+        text = scalar_text(value)
+        if text is None:
+            raise InvalidIntent(
+                f"The param {name!r} is {brief(value)}. Use text, an int, a UUID or a date."
+            )
+        if leaves_segment(text):
+            raise InvalidIntent(
+                f"The param {name!r} is {brief(text)}, which would leave its URL segment. "
+                'Use a value that is not empty and has no "." or ".." between slashes.'
+            )
+        checked[name] = text
+    return checked
+
+
+def leaves_segment(text: str) -> bool:
+    return not text or _DOT_SEGMENT.search(text) is not None
+
+
+def _mapping(value: object, what: str) -> Mapping[str, Any]:
+    if not isinstance(value, Mapping):
+        raise InvalidIntent(f"`{what}` is a {type(value).__name__}. Pass a dict.")
+    return value
+
+
+def _times(intent: Intent) -> tuple[int | None, int | None, int | None, int | None]:
+    if intent.delay is not None and intent.at is not None:
+        raise InvalidIntent("Both `delay` and `at` are given. Keep one.")
+    due_in, due_at = _length(intent.delay, "delay"), _instant(intent.at, "at")
+    expires_in = expires_at = None
+    if isinstance(intent.expires, datetime):
+        expires_at = _instant(intent.expires, "expires")
+    else:
+        expires_in = _length(intent.expires, "expires")
+    # A `delay` past an `expires` datetime is let through: a late replay of a fine intent has it.
+    due_from_now = due_in if due_at is None else due_at - time.time_ns() // 1000
+    for due, expires in ((due_from_now, expires_in), (due_at, expires_at)):
+        if due is not None and expires is not None and expires <= due:
+            raise InvalidIntent(
+                "The effect would expire before it is due. `expires` counts from now: raise it."
+            )
+    return due_in, due_at, expires_in, expires_at
+
+
+def _length(value: object, what: str) -> int | None:
+    try:
+        return None if value is None else round(parse_duration(value) * 1e6)
+    except ValueError as error:
+        raise InvalidIntent(f"`{what}`: {error}.") from None
+
+
+def _instant(value: object, what: str) -> int | None:
+    if value is None:
+        return None
+    if not isinstance(value, datetime) or value.utcoffset() is None:
+        raise InvalidIntent(
+            f"`{what}` is {value!r:.80}, not a datetime with a time zone. "
+            "Pass one such as datetime.now(UTC)."
+        )
+    if not 1970 < value.year < 2200:
+        raise InvalidIntent(f"`{what}` is in the year {value.year}. Use 1971 to 2199, or None.")
+    return round(value.timestamp() * 1e6)

@@ -1,0 +1,60 @@
+"""How the end of a Python call counts."""
+
+import sys
+from operator import attrgetter
+
+from outbox.common.durations import parse_retry_after
+from outbox.common.redaction import brief, describe_error
+from outbox.errors import InProgress, NotApplied, OutcomeUnknown, Rejected
+from outbox.model.states import Ending, Outcome, Wait
+
+APPLIED = Outcome(Ending.APPLIED)
+GIVEN_BACK = Outcome(Ending.GIVEN_BACK, sent=False)
+
+
+def outcome_of_error(
+    error: BaseException,
+    not_applied: tuple[type[BaseException], ...] = (),
+    rejected: tuple[type[BaseException], ...] = (),
+) -> Outcome:
+    """Unknown unless declared otherwise. The most specific declared class decides."""
+    detail = describe_error(error)
+    if isinstance(error, OutcomeUnknown | InProgress):  # no declared base class outranks doubt
+        wait = Wait(error.effect.seq, error.effect.status.state)
+        return Outcome(Ending.UNKNOWN, detail, retry_after=error.retry_after, wait=wait)
+    for kind in type(error).__mro__:
+        if kind is Rejected or kind in rejected:
+            return Outcome(Ending.REJECTED, detail)
+        if kind is NotApplied or kind in not_applied:
+            retry_after = error.retry_after if isinstance(error, NotApplied) else None
+            detail = ". ".join([detail, *map(str, getattr(error, "__notes__", ()))])
+            return well_formed(Outcome(Ending.NOT_APPLIED, detail, retry_after=retry_after))
+    return Outcome(Ending.UNKNOWN, detail, raised=import_name(type(error)))
+
+
+def import_name(kind: type) -> str:
+    """How `not_applied` would name this exception class, or "" if it can't be listed there."""
+    try:
+        found = attrgetter(kind.__qualname__)(sys.modules[kind.__module__])
+    except (KeyError, AttributeError):  # it was defined in a function, or made at run time
+        return ""
+    is_listable = found is kind and issubclass(kind, Exception)
+    return f"{kind.__module__}:{kind.__qualname__}" if is_listable else ""
+
+
+def well_formed(outcome: Outcome) -> Outcome:
+    """An outcome that the application's code has built, with every field in a form we can store."""
+    try:
+        ending = Ending(outcome.ending)
+    except ValueError:
+        return Outcome(Ending.UNKNOWN, f"{brief(outcome.ending)} is not a member of Ending")
+    detail, retry_after = str(outcome.detail or ""), None
+    if outcome.retry_after is not None:
+        try:
+            retry_after = parse_retry_after(outcome.retry_after)
+        except ValueError as error:
+            detail += f". retry_after was ignored: {error}"
+    wait = outcome.wait if isinstance(outcome.wait, Wait) else None
+    sent, no_route = bool(outcome.sent), bool(outcome.no_route)
+    raised = str(outcome.raised)
+    return Outcome(ending, detail, outcome.result, retry_after, sent, wait, no_route, raised)

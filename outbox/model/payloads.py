@@ -1,0 +1,97 @@
+"""Values as the bytes that are sent, and as fingerprints. Those are stored: never change them."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+from hashlib import sha256
+
+import msgspec
+
+from outbox.errors import InvalidPayload
+from outbox.model.json_values import TOO_DEEP, TooLarge, Unencodable, ValueWalk, to_builtin
+
+MAX_PAYLOAD_BYTES = 16 * 2**20
+
+_BYTES = (bytes, bytearray, memoryview)
+
+
+class _Numbers(msgspec.Struct):
+    """Spells out one payload's floats, which makes 1e300 fifty times as long."""
+
+    room: int = MAX_PAYLOAD_BYTES
+
+    def canonical(self, text: str) -> msgspec.Raw | int:
+        digits = text
+        if "e" in text:
+            digits = format(Decimal(text), "f")
+            self.room -= len(digits)
+            if self.room < 0:
+                raise TooLarge
+        if "." in digits:
+            digits = digits.rstrip("0").rstrip(".")
+        if "." in digits:
+            return msgspec.Raw(digits)
+        return int(digits)  # much smaller, and with no sign on zero
+
+
+_as_given = msgspec.json.Encoder(enc_hook=to_builtin).encode
+_in_key_order = msgspec.json.Encoder(order="sorted").encode
+_UNROUTED = _in_key_order((None, {}))
+
+
+def encode_payload(payload: object) -> tuple[bytes, bytes | None]:
+    """Return the bytes to send, and their canonical JSON (None for a payload of bytes)."""
+    if isinstance(payload, _BYTES):
+        if memoryview(payload).nbytes > MAX_PAYLOAD_BYTES:
+            raise _too_large("payload", MAX_PAYLOAD_BYTES)
+        return bytes(payload), None
+    wire, plain = _encode(payload, "payload", MAX_PAYLOAD_BYTES)
+    if not plain:
+        try:
+            payload = msgspec.json.Decoder(float_hook=_Numbers().canonical).decode(wire)
+        except TooLarge:
+            raise _too_large("payload, with floats written in full,", MAX_PAYLOAD_BYTES) from None
+    return wire, _in_key_order(payload)
+
+
+def encode_json(value: object, what: str, limit: int) -> str:
+    """JSON text for a result or a position, under the same rules as a payload."""
+    return _encode(value, what, limit)[0].decode()
+
+
+def fingerprint(
+    wire: bytes, canonical: bytes | None, params: Mapping[str, str] | None, ordering_key: str | None
+) -> bytes:
+    """A digest that is equal for two intents exactly when their content is."""
+    kind, content = (b"bytes", wire) if canonical is None else (b"json", canonical)
+    routing = _in_key_order((ordering_key, params or {})) if ordering_key or params else _UNROUTED
+    return sha256(b"\0".join((b"onceward/fingerprint/1", routing, kind, content))).digest()
+
+
+def _encode(value: object, what: str, limit: int) -> tuple[bytes, bool]:
+    survey = ValueWalk(limit)
+    try:
+        survey.measure(value)
+        wire = _as_given(value)
+    except TooLarge:
+        raise _too_large(what, limit) from None
+    except Unencodable as error:
+        where = "".join(f"[{step!r:.40}]" for step in error.path[::-1][:8])
+        raise InvalidPayload(f"Cannot encode {what}{where}: {error.problem}") from None
+    except UnicodeEncodeError:
+        raise InvalidPayload(
+            f"Cannot encode the {what}: its text holds a lone surrogate. Repair the text first."
+        ) from None
+    except RecursionError:
+        raise InvalidPayload(f"Cannot encode the {what}: {TOO_DEEP}") from None
+    except (TypeError, ValueError, OverflowError, msgspec.EncodeError) as error:
+        raise InvalidPayload(f"Cannot encode the {what}: {error}. Use JSON values.") from None
+    if len(wire) > limit:
+        raise _too_large(what, limit)
+    return wire, survey.plain
+
+
+def _too_large(what: str, limit: int) -> InvalidPayload:
+    return InvalidPayload(
+        f"The {what} is over the limit of {limit:,} bytes. "
+        "Store the data elsewhere and pass a reference to it."
+    )

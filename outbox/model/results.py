@@ -1,0 +1,19 @@
+"""Results as they are stored."""
+
+from outbox.common.redaction import describe_error
+from outbox.errors import InvalidPayload
+from outbox.model.payloads import encode_json
+
+MAX_RESULT_BYTES = 4 * 2**20
+
+
+def stored_result(result: object) -> tuple[str | None, str]:
+    """Return a result's JSON, or else why it is not kept. The effect succeeded either way."""
+    if result is None:
+        return None, ""
+    try:
+        return encode_json(result, "result", MAX_RESULT_BYTES), ""
+    except InvalidPayload as error:
+        return None, f"The result was not kept. {error}"
+    except Exception as error:  # encoding runs the application's own serializers
+        return None, f"The result was not kept. {describe_error(error)}"

@@ -1,0 +1,248 @@
+"""Why an effect is where it is, and what would move it, in words."""
+
+from collections.abc import Sequence
+from shlex import quote
+from typing import TYPE_CHECKING
+
+from outbox.common.durations import describe_duration
+from outbox.config.parsing import suggest
+from outbox.model import rules
+from outbox.model.effects import moment
+from outbox.model.rules import ResendBlock
+from outbox.model.states import CLOSED, Contract, EffectStatus, State, StopReason
+from outbox.operations.controls import COMMANDS, Controls
+from outbox.operations.remedies import in_one_line
+
+if TYPE_CHECKING:
+    from outbox.store.admin.overview import Status
+    from outbox.store.admin.pauses import Pause
+    from outbox.store.delivery.reading import Story
+    from outbox.store.recovery.restores import Restore
+
+ABSENCE_NOTES = {
+    ResendBlock.TARGET_CHANGED: "The lookup did not find it, but it was sent to another target.",
+    ResendBlock.NO_PROMISE: (
+        "The lookup did not find it, which proves nothing unless `settle` was set when it was "
+        "sent and is set now."
+    ),
+    ResendBlock.TOO_EARLY: (
+        "The lookup did not find it, but an attempt could still land: it asks again."
+    ),
+    ResendBlock.UNTRUSTED: (
+        "The lookup did not find it, but it did not find any effect that is known to be applied "
+        "either, so it may be asking in the wrong place. Check it; if it is right, wait for a "
+        "success or set trust_absent = true."
+    ),
+}
+# By the values of `Skip`. Each follows a number.
+SKIPS = {
+    "changed": "changed after they were counted. Run it again to count them anew.",
+    "wrong_state": "with nothing to resolve, or cancelled already.",
+    "expired": "expired. Cancel them, and enqueue under new keys.",
+    "still_running": "whose call is still running. Wait for its outcome.",
+    "too_early": "whose last attempt may still land. Check again later, or add --force.",
+    "unknown": (
+        "unknown, not failed. They may have been applied, so a retry never sends them. Check at "
+        "the provider; `outbox resolve` groups them by cause."
+    ),
+    "released_before": "released before and attempted since. If you mean those, add --again.",
+}
+_MOST_CURSORS = 10
+_STOPS = {
+    StopReason.REJECTED: "an attempt was rejected",
+    StopReason.SPENT: "the retry budget is spent",
+    StopReason.EXPIRED: "it expired",
+    StopReason.CANCELLED: "it was cancelled",
+}
+_BLOCKS: dict[ResendBlock | None, str] = {
+    ResendBlock.TARGET_CHANGED: "the destination's target has changed since",
+    ResendBlock.NO_PROMISE: "no promise to drop repeats (`dedupes_for`) covers it",
+}
+_OUTSIDE_WINDOW = (
+    "a resend would fall outside the provider's `dedupes_for`, or the settings changed"
+)
+
+
+def explain(
+    story: "Story",
+    contract: Contract | None = None,
+    has_lookup: bool | None = None,
+    controls: Controls = COMMANDS,
+) -> str:
+    """`terms` and `has_lookup` are the destination's of today, where they are known."""
+    if any(event.kind == "adopted" for event in story.history):
+        return "Applied: an audit found it at the provider only. A repeat sends nothing."
+    why = _why(story, contract, has_lookup, controls)
+    if story.withheld and story.effect.state not in CLOSED:
+        why = f"{why} {story.withheld}"
+    if story.effect.pruned:
+        return f"{why} Its content, result and history have been pruned; its key stays taken."
+    return why
+
+
+def _why(
+    story: "Story", contract: Contract | None, has_lookup: bool | None, controls: Controls
+) -> str:
+    effect, status = story.effect, story.effect.status
+    match effect.state:
+        case State.SUCCEEDED if status.duplicated:
+            return (
+                "Applied, and two attempts reported success. Unless the provider dropped the "
+                "repeat, it was applied twice: check there."
+            )
+        case State.SUCCEEDED:
+            return "Applied."
+        case State.CANCELLED if status.stop is StopReason.REJECTED:
+            return "Rejected, and certainly not applied. Its caller was told, so pruning closed it."
+        case State.CANCELLED:
+            return "Cancelled, and certainly not applied."
+        case State.ABANDONED:
+            return (
+                "Given up while unknown. It may have been applied; if that turns out so, "
+                f"{controls.record_applied} records it."
+            )
+        case State.RUNNING:
+            last = (
+                " It was cancelled, so none follows." if status.stop is StopReason.CANCELLED else ""
+            )
+            return f"Attempt {effect.attempts} is under way.{last}"
+        case State.FAILED:
+            return _why_failed(story, controls) + _holds_its_line(story)
+        case State.PENDING:
+            return _why_pending(story, controls)
+    return _why_unknown(story, contract, has_lookup, controls) + _holds_its_line(story)
+
+
+def describe_pause(pause: "Pause", controls: Controls = COMMANDS) -> str:
+    by = ", and ".join(
+        f"at {p.at:%Y-%m-%d %H:%M:%S} UTC by {p.by} ({p.reason})" for p in pause.requests
+    )
+    resume = controls.resume.format(destination=pause.destination)
+    return f"{pause.destination} was paused {by}. {resume} ends that."
+
+
+def describe_restore(restore: "Restore") -> str:
+    return (
+        f"A restore was recorded at {moment(restore.at):%Y-%m-%d %H:%M:%S} UTC by {restore.actor} "
+        f"({restore.reason}). Until `outbox restored --done`, new effects are looked up first, and "
+        "held where the contract can't catch a replay."
+    )
+
+
+def describe_unserved(name: str, status: "Status") -> str:
+    fix = "Start `outbox relay`."
+    if status.configured and name not in status.configured:
+        fix = f"The settings have no such destination. {suggest(name, status.configured)}"
+    return f"{name}: effects are due, and no live relay serves it. {fix}"
+
+
+def notes(status: "Status") -> list[str]:
+    """What is worth knowing and has broken no promise, one sentence each."""
+    quiet = [f"Stalled: {c.stalled}" for c in status.stalled_cursors if not c.overdue]
+    if len(quiet) > _MOST_CURSORS:
+        quiet[_MOST_CURSORS:] = [
+            f"{len(quiet) - _MOST_CURSORS:,} more are in `outbox cursor list`."
+        ]
+    restores, pauses = status.open_restores, status.paused.values()
+    return [*map(describe_restore, restores), *map(describe_pause, pauses), *quiet]
+
+
+def attention(status: "Status", options: Sequence[str] = ()) -> list[str]:
+    """What needs a person, one line each. `options` are added to the incidents' commands."""
+    return [*other_problems(status), *(in_one_line(each, options) for each in status.incidents)]
+
+
+def other_problems(status: "Status") -> list[str]:
+    """What needs a person, besides the incidents."""
+    problems = [status.withheld] if status.withheld else []
+    problems += [describe_unserved(name, status) for name in status.unserved]
+    problems += [c.stalled for c in status.stalled_cursors if c.stalled and c.overdue]
+    problems += [calls.sentence for calls in status.unattended]
+    return problems + [job.sentence for job in status.stalled_jobs]
+
+
+def _why_stopped(stop: StopReason, status: EffectStatus) -> str:
+    if stop is StopReason.SPENT and status.lost_claims:
+        return "its relay died each time that it was sent, so it may be what crashes the relay"
+    return _STOPS[stop]
+
+
+def _why_failed(story: "Story", controls: Controls) -> str:
+    effect, stop = story.effect, story.effect.status.stop
+    expired = effect.expiry is not None and effect.expiry / 1e6 <= story.now
+    retry = "" if expired else f"{controls.retry} sends it again; "
+    why = f": {_why_stopped(stop, effect.status)}" if stop else ""
+    if story.by_caller:
+        return (
+            f"Certainly not applied{why}. Its caller was told, so it needs no attention. "
+            f"{controls.retry} lets the next call make it again."
+        )
+    return f"Certainly not applied{why}. {retry}{controls.cancel} closes it."
+
+
+def _why_unknown(
+    story: "Story", contract: Contract | None, has_lookup: bool | None, controls: Controls
+) -> str:
+    status = story.effect.status
+    if rules.call_lives(status, story.now):
+        return "The call is still running past its timeout. Its outcome is recorded when it ends."
+    block = rules.resend_block(status, contract, story.now)
+    stop = status.stop
+    why = _why_stopped(stop, status) if stop else _BLOCKS.get(block, _OUTSIDE_WINDOW)
+    said = f"It may have been applied, and is not sent again because {why}."
+    if all(doubt.replay for doubt in status.doubts):
+        first = "was not made" if story.withheld else "is looked up before it is sent"
+        said = f"It may repeat an effect that a restore erased, so it {first}."
+    elif any(doubt.restore for doubt in status.doubts):
+        said = f"A restore may have erased an attempt. {said}"
+    by_hand = f"check at the provider and {controls.resolve}."
+    if has_lookup is False:
+        return f"{said} The destination has no lookup, so {by_hand}"
+    if has_lookup:
+        wait = (story.check_at or 0.0) - story.now
+        when = f"in {describe_duration(wait)}" if wait > 0 else "next"
+        ask = f"A relay looks it up {when}; {controls.reconcile} does now."
+    elif story.by_caller:
+        ask = (
+            "If the call or step has a `lookup`, making the call or running the job again asks it. "
+            f"Relays and {controls.reconcile} know only the lookups of `once` calls in `imports`."
+        )
+    else:
+        ask = "A lookup, if the destination has one, can settle it."
+    return " ".join(filter(None, [said, status.lookup_note, ask, f"Otherwise {by_hand}"]))
+
+
+def _holds_its_line(story: "Story") -> str:
+    key = story.effect.ordering_key
+    return f" Until then, later effects with the ordering key {key!r} wait." if key else ""
+
+
+def _why_pending(story: "Story", controls: Controls) -> str:
+    effect = story.effect
+    if effect.status.wait:
+        return (
+            "It waits for a call that is unknown or still running, and goes on when that is "
+            f"settled: {effect.status.error}"
+        )
+    if story.by_caller and effect.in_doubt:
+        return (
+            "It may have been applied. The next call with its key resends it, which the provider "
+            "would drop as a repeat."
+        )
+    if story.by_caller:
+        return "It was not applied. The next call with its key makes it; no relay does."
+    paused = f" {describe_pause(story.pause, controls)}" if story.pause else ""
+    if head := story.held_by:
+        see = controls.see_effect.format(destination=head.destination, key=quote(head.key))
+        return (
+            f"Held behind {head.key!r}, which has the same ordering key and is {head.state}. It "
+            f"goes on when that succeeds, is cancelled or is abandoned{see}.{paused}"
+        )
+    what = "Its next attempt" if effect.attempts else "It"
+    if effect.in_doubt:
+        what = "It may have been applied. A resend, which the provider would drop as a repeat,"
+    if story.due_at > story.now:
+        return f"{what} is due in {describe_duration(story.due_at - story.now)}.{paused}"
+    if paused or story.withheld:
+        return f"{what} is due, but is not taken.{paused}"
+    return f"{what} is due, and waits for a relay. {controls.status} shows whether one serves it."

@@ -1,0 +1,77 @@
+"""Groups unknown and failed effects into incidents: one destination, cause and stretch of time."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+
+from outbox.db.sql import Program
+from outbox.model.causes import EXPIRED
+from outbox.model.effects import moment
+from outbox.model.filters import Filter
+from outbox.model.states import State
+from outbox.store.admin.actions import Action
+from outbox.store.admin.incidents import CauseCount
+from outbox.store.delivery.reading import summaries
+
+_QUIET_MICROS = 10 * 60 * 10**6  # a cause that returns after this long begins a new incident
+_MOST_PER_CAUSE = 3  # older ones are merged, so that a month of stray errors is not a long list
+
+
+class Incident(Struct, frozen=True):
+    destination: str
+    state: State
+    cause: str
+    count: int
+    first_at: datetime  # when the first of them became unknown or failed
+    last_at: datetime
+    example: str  # the whole error of the newest
+    again: bool  # releasing them all needs `again`, as an operator may have released some before
+    filter: Filter  # means these effects and no others, even after more have failed the same way
+
+    @property
+    def actions(self) -> list[Action]:
+        if self.state is State.UNKNOWN:
+            return [Action.APPLIED, Action.NOT_APPLIED, Action.ABANDON]
+        return [Action.CANCEL] if self.cause == EXPIRED else [Action.RETRY, Action.CANCEL]
+
+
+def group(counts: Iterable[CauseCount], which: Filter) -> Program[list[Incident]]:
+    """The largest incident first. `which` is the filter that the effects were counted by."""
+    by_cause: defaultdict[object, list[CauseCount]] = defaultdict(list)
+    for count in sorted(counts, key=lambda count: count.first_at):
+        bursts = by_cause[count.destination, count.state, count.cause]
+        if bursts and count.first_at - bursts[-1].last_at < _QUIET_MICROS:
+            bursts[-1] = _merged(bursts[-1], count)
+        else:
+            bursts.append(count)
+        if len(bursts) > _MOST_PER_CAUSE:
+            bursts[:2] = [_merged(*bursts[:2])]
+    found = [burst for bursts in by_cause.values() for burst in bursts]
+    found.sort(key=lambda burst: (-burst.effects, -burst.last_at))
+    newest = (yield from summaries(None, [burst.newest for burst in found])) if found else []
+    errors = {effect.seq: effect.status.error for effect in newest}
+    return [_incident(burst, errors.get(burst.newest, ""), which) for burst in found]
+
+
+def _incident(burst: CauseCount, example: str, which: Filter) -> Incident:
+    first_at, last_at = moment(burst.first_at / 1e6), moment(burst.last_at / 1e6)
+    exactly = which.narrowed(
+        destination=burst.destination,
+        state=burst.state,
+        cause=burst.cause,
+        changed_since=max(first_at.replace(microsecond=0), which.changed_since or moment(0)),
+        changed_until=last_at + timedelta(microseconds=1),
+    )
+    kind = burst.destination, burst.state, burst.cause
+    return Incident(*kind, burst.effects, first_at, last_at, example, burst.released, exactly)
+
+
+def _merged(earlier: CauseCount, later: CauseCount) -> CauseCount:
+    return earlier._replace(
+        last_at=max(earlier.last_at, later.last_at),
+        effects=earlier.effects + later.effects,
+        newest=max(earlier.newest, later.newest),
+        released=earlier.released or later.released,
+    )

@@ -1,0 +1,76 @@
+"""One pass of pruning, as steps that each commit by themselves."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from outbox.common.batches import sharing_the_lock
+from outbox.ledger import Ledger
+from outbox.store.admin import pruning
+from outbox.store.cursors import upkeep
+from outbox.store.idempotency import calls, jobs
+
+BATCH = 500
+
+
+@dataclass
+class Pruned:
+    effects: int = 0
+    jobs: int = 0
+    cursor_runs: int = 0
+    cursor_advances: int = 0
+
+
+class PruningPass:
+    """Iterate to prune. It may stop after any step, and run beside other passes.
+
+    A dry run counts effects only: what else can go depends on their being gone.
+    """
+
+    def __init__(self, ledger: Ledger, older_than: float, *, dry_run: bool = False) -> None:
+        self._run, self._postgresql = ledger.run, ledger.layout.postgresql
+        self._older_than, self._dry_run = older_than, dry_run
+        self.pruned = Pruned()
+
+    def __iter__(self) -> Iterator[Pruned]:
+        return (self.pruned for _ in sharing_the_lock(self._steps(), self._postgresql))
+
+    def _steps(self) -> Iterator[None]:
+        bounds = self._run(pruning.begin_pass(self._older_than))
+        yield from self._look_again(bounds.cutoff)
+        yield from self._walk_on(bounds)
+        if not self._dry_run:
+            yield from self._tidy_up()
+
+    def _look_again(self, cutoff: int) -> Iterator[None]:
+        after = (0, 0)
+        while rows := self._run(pruning.next_passed_over(after, cutoff, BATCH)):
+            self._prune(((seq, name or "") for _, seq, name in rows), cutoff)
+            after = rows[-1][:2]
+            yield
+
+    def _walk_on(self, bounds: pruning.PruneBounds) -> Iterator[None]:
+        after = bounds.mark
+        while seen := self._run(pruning.next_effects(after, bounds.cutoff, BATCH)):
+            self._prune(((e.seq, e.destination) for e in seen if e.undecided), bounds.cutoff)
+            safe = [effect for effect in seen if effect.created_at < bounds.committed_before]
+            if safe and not self._dry_run:
+                self._run(pruning.move_mark(safe[-1]))
+            after = seen[-1].seq
+            yield
+
+    def _prune(self, effects: Iterable[tuple[int, str]], cutoff: int) -> None:
+        by_destination = defaultdict(list)
+        for seq, destination in effects:
+            by_destination[destination].append(seq)
+        for name, seqs in by_destination.items():
+            self.pruned.effects += self._run(pruning.prune(name, seqs, cutoff, self._dry_run))
+
+    def _tidy_up(self) -> Iterator[None]:
+        self._run(calls.prune_rejections())
+        self.pruned.jobs = self._run(jobs.prune())
+        so_far = upkeep.PruneProgress()
+        while not so_far.done:
+            so_far = self._run(upkeep.prune(self._older_than, so_far))
+            self.pruned.cursor_runs, self.pruned.cursor_advances = so_far.runs, so_far.advances
+            yield

@@ -1,0 +1,45 @@
+"""Advice for a Python destination whose attempts keep ending unknown in one type of exception.
+
+`outbox show`, `outbox doctor` and the relay's log all take their words from here. Onceward never
+declares the exception itself, because only the function's author knows what ran before it.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+
+from outbox.model.outcomes import import_name
+from outbox.model.states import Outcome
+
+REPEATS = 3  # attempts that must end in the same exception before it is worth advice
+
+
+def advice(destination: str, raised: str, declared: Iterable[str | type]) -> str | None:
+    """`declared` is today's `not_applied`. The new line replaces it, so it keeps those entries."""
+    names = [each if isinstance(each, str) else import_name(each) for each in declared]
+    if raised in names:
+        return None
+    exception = raised.partition(":")[2]
+    line = json.dumps([*filter(None, names), raised], ensure_ascii=False)
+    table = destination if destination.isidentifier() else f'"{destination}"'
+    return (
+        f"Attempts at {destination} keep ending unknown with {exception}. If the function raises "
+        "that, and its subclasses, only before it has changed anything, put "
+        f"`not_applied = {line}` under [destinations.{table}], and later ones are retried without "
+        "you. If it can also come after a request was sent, as a timeout or a reset can, that "
+        "line causes duplicates: catch it where it is harmless, and raise NotApplied there."
+    )
+
+
+class UndeclaredErrors:
+    """Watches one destination's outcomes in a relay, to give the advice once for each exception."""
+
+    def __init__(self, destination: str, settings: object) -> None:
+        self._destination, self._seen = destination, Counter[str]()
+        self._declared = getattr(settings, "not_applied", ())
+
+    def advice_after(self, outcome: Outcome) -> str | None:
+        self._seen[outcome.raised] += 1
+        if outcome.raised and self._seen[outcome.raised] == REPEATS:
+            return advice(self._destination, outcome.raised, (e.value for e in self._declared))
+        return None

@@ -1,0 +1,1 @@
+"""Settling doubt: lookups, restores, failovers and copies of the database."""

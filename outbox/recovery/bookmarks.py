@@ -1,0 +1,77 @@
+"""Which log a provider had under a name, and where it ended, before effects were appended to it.
+
+A scan that misses an effect proves nothing if the log was replaced since, or has lost what came
+after the bookmark. The records' own timestamps can't show that, since any writer may set them.
+"""
+
+from bisect import bisect_left
+from collections.abc import Collection, Mapping
+
+from outbox.db.async_database import AsyncDatabase
+from outbox.db.sql import micros, read_clock
+from outbox.model.bookmarks import Bookmark, NoBookmark
+from outbox.model.states import Doubt
+from outbox.store.recovery import bookmarks, restores
+
+_COVERS = 60.0  # readers count on this of every writer, so it is part of the stored format
+_KEEP_FOR = 30 * 86400.0
+
+
+class StoredBookmarks:
+    """`Bookmarks`, kept in the database."""
+
+    def __init__(self, database: AsyncDatabase, destination: str) -> None:
+        self._database, self._destination = database, destination
+
+    async def store(self, taken: Mapping[str, Bookmark], claimed_at: float) -> float:
+        add = bookmarks.add(self._destination, taken, claimed_at, _KEEP_FOR)
+        return await self._database.run(add) + _COVERS
+
+    async def before(
+        self, log: str, doubts: Collection[Doubt]
+    ) -> dict[Doubt, Bookmark | NoBookmark]:
+        chosen: dict[Doubt, Bookmark | NoBookmark] = {}
+        for restore in {doubt.restore for doubt in doubts}:
+            chosen |= await self._before(log, [d for d in doubts if d.restore == restore], restore)
+        return chosen
+
+    async def _before(
+        self, log: str, doubts: list[Doubt], restore: int
+    ) -> dict[Doubt, Bookmark | NoBookmark]:
+        """A bookmark from after a restore is too late for what it erased, whatever its time."""
+        moments = set(map(_earliest_cover, doubts))
+        around = bookmarks.around(self._destination, log, moments, restore)
+        stored = await self._database.run(around)
+        # A clock that was far ahead when the newest was stored has had more of them deleted.
+        now = await self._database.run(read_clock())
+        kept_since = max([now, *(at for at, _ in stored)]) - _KEEP_FOR
+        restored = [r.at for r in await self._database.run(restores.history())]
+
+        def may_be_gone(doubt: Doubt) -> bool:
+            # A sender that outlives a restore goes on counting on the bookmark that it erased.
+            # A failover that kept a sender's claim may also have lost the bookmark stored after it.
+            spans_restore = any(doubt.began <= at + _COVERS for at in restored)
+            return bool(doubt.restore) or spans_restore or doubt.began < kept_since + _COVERS
+
+        return {doubt: _choose(stored, doubt, may_be_gone(doubt)) for doubt in doubts}
+
+
+def _earliest_cover(doubt: Doubt) -> float:
+    """The bookmark that the attempt's sender counted on is stored under this time or later."""
+    return doubt.began - _COVERS
+
+
+def _choose(
+    stored: list[tuple[float, Bookmark]], doubt: Doubt, senders_may_be_gone: bool
+) -> Bookmark | NoBookmark:
+    """The oldest one that could have covered the attempt, which is the sender's or an earlier one.
+
+    The one nearest to the attempt's time would not do: if the database's clock has gone back,
+    that one may have been taken after the append.
+    """
+    first = bisect_left(stored, micros(_earliest_cover(doubt)), key=lambda pair: micros(pair[0]))
+    if first < len(stored) and (not senders_may_be_gone or stored[first][0] < doubt.began):
+        return stored[first][1]
+    if not senders_may_be_gone:
+        return NoBookmark.UNSENT
+    return stored[first - 1][1] if first else NoBookmark.LOST

@@ -1,0 +1,206 @@
+"""Settles effects in doubt by asking the provider."""
+
+import asyncio
+from array import array
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from itertools import chain
+
+from msgspec.structs import replace
+
+from outbox.common.batches import slices
+from outbox.common.durations import describe_duration
+from outbox.common.redaction import describe_error
+from outbox.db.async_database import AsyncDatabase
+from outbox.db.sql import steady_time
+from outbox.model.effects import ABSENT, Answer, CantTell, Effect, Found
+from outbox.model.states import CLOSED, Contract, EffectStatus
+from outbox.reconciler import Lookup, Scan, ScanningLookup
+from outbox.recovery.bookmarks import StoredBookmarks
+from outbox.store.delivery import outcomes, reading
+from outbox.store.recovery import clock_steps, lookups
+from outbox.store.recovery.lookups import LookupAnswer, LookupResult, LookupRound
+
+_ROUND = 500  # effects whose answers are recorded together
+_SCAN = 120_000  # effects that one scan looks for, which bounds its memory
+
+
+async def recover_lost_claims(database: AsyncDatabase, skip: Callable[[], set[int]] = set) -> int:
+    """Put in doubt what lapsed claims held. `skip` gives the tokens that the caller holds."""
+    await database.run(steady_time())  # this is also how an idle relay notices a clock step
+    while await database.run(clock_steps.release_stranded()):
+        pass
+    lapsed = await database.run(outcomes.lapsed_claims())
+    lost = [claim for claim in lapsed if claim.token not in skip()]
+    return sum([await database.run(outcomes.recover(claim)) for claim in lost])
+
+
+class Reconciler:
+    def __init__(
+        self,
+        database: AsyncDatabase,
+        destination: str,
+        contract: Contract,
+        lookup: Lookup | ScanningLookup,
+        actor: str,
+        on_answer: Callable[[int, LookupResult, str], object] | None = None,
+    ) -> None:
+        """`on_answer` is given each effect's seq, its finding, and why if that settles nothing."""
+        self._on_answer = on_answer
+        self._database, self._destination = database, destination
+        self._contract, self._lookup, self._actor = contract, lookup, actor
+        self._asking = asyncio.Lock()  # rounds may overlap, but `concurrency` holds for them all
+        self.round_size = self._due_at_once = _SCAN
+        if isinstance(lookup, Lookup):
+            self.round_size = max(_ROUND, lookup.batch_size)
+            self._due_at_once = min(self.round_size, 4 * lookup.concurrency * lookup.batch_size)
+
+    async def check_due(self) -> Counter[LookupResult]:
+        """One round of the effects whose turn it is. Empty if there are none."""
+        take = lookups.take_due(self._destination, self._due_at_once, hold_for=self._lookup.timeout)
+        seqs = await self._database.run(take)
+        return await self.check(seqs) if seqs else Counter()
+
+    async def check(self, seqs: Sequence[int], *, dry_run: bool = False) -> Counter[LookupResult]:
+        """Look these effects up now: `round_size` of them at most."""
+        lookup = self._lookup
+        if isinstance(lookup, ScanningLookup):
+            new_scan = lookup.new_dry_scan if dry_run and lookup.new_dry_scan else lookup.new_scan
+            return await self._check_by_scan(new_scan(), seqs, dry_run)
+        effects = await self._load_in_doubt(seqs)
+        within = await self._begin_pass()
+        async with self._asking:
+            answers = list(map(LookupAnswer, effects, await ask_all(lookup, effects)))
+            absent = [
+                n
+                for n, c in enumerate(answers)
+                if lookups.judge(c, within)[0] is LookupResult.ABSENT
+            ]
+            if absent and not lookup.settings.trust_absent:
+                within = within._replace(
+                    trusted=await self._confirm(lookup, answers, absent, within.began)
+                )
+        return await self._record(answers, within, dry_run)
+
+    async def _begin_pass(self) -> LookupRound:
+        """Call this after loading the effects.
+
+        If the clock steps in between, their stored times change, and that voids an ABSENT.
+        """
+        return LookupRound(
+            self._contract, await self._database.run(steady_time()), True, self._actor
+        )
+
+    async def _check_by_scan(
+        self, scan: Scan, seqs: Sequence[int], dry_run: bool
+    ) -> Counter[LookupResult]:
+        """Effects are loaded before and after the scan, since all at once would fill memory."""
+        asked, ids, statuses = array("q"), array("q"), list[EffectStatus]()
+        shared: dict[EffectStatus, EffectStatus] = {}  # the effects of one claim stand alike
+        for some in slices(sorted(seqs), _ROUND):
+            for effect in await self._load_in_doubt(some):
+                asked.append(effect.seq)
+                ids.append(hash(effect.id_text))
+                statuses.append(shared.setdefault(effect.status, effect.status))
+                scan.want(effect)
+        findings: Counter[LookupResult] = Counter()
+        if not asked:
+            return findings
+        within = await self._begin_pass()
+        await scan.run(StoredBookmarks(self._database, self._destination))
+        for places in slices(range(len(asked)), _ROUND):
+            place_of = {asked[place]: place for place in places}
+            effects = [
+                replace(effect, status=statuses[place_of[effect.seq]])
+                for effect in await self._load(list(place_of))
+                # After a restore, a seq can be another effect's.
+                if hash(effect.id_text) == ids[place_of[effect.seq]]
+            ]
+            answers = [LookupAnswer(effect, scan.answer(effect)) for effect in effects]
+            findings += await self._record(answers, within, dry_run)
+        return findings
+
+    async def _record(
+        self, answers: Sequence[LookupAnswer], within: LookupRound, dry_run: bool
+    ) -> Counter[LookupResult]:
+        if self._on_answer:
+            for checked in answers:
+                self._on_answer(checked.effect.seq, *lookups.judge(checked, within))
+        if dry_run or not answers:
+            return Counter(lookups.judge(checked, within)[0] for checked in answers)
+        return await self._database.run(lookups.record(self._destination, answers, within))
+
+    async def _confirm(
+        self, lookup: Lookup, answers: list[LookupAnswer], absent: list[int], now: float
+    ) -> bool:
+        """A wrong URL answers 404 to everything, so a lookup must also find something.
+
+        It may only just have recovered, so what it missed before its first find is asked again.
+        """
+        finds = (n for n, (_, answer) in enumerate(answers) if isinstance(answer, Found))
+        first_find = next(finds, len(answers))
+        if first_find == len(answers) and not await self._finds_a_witness(lookup, now):
+            return False
+        early = [n for n in absent if n < first_find]
+        again = await ask_all(lookup, [answers[n].effect for n in early])
+        for n, answer in zip(early, again, strict=True):
+            answers[n] = LookupAnswer(answers[n].effect, answer)
+        return True
+
+    async def _finds_a_witness(self, lookup: Lookup, now: float) -> bool:
+        applied = lookups.known_applied(self._destination, now, self._contract.settle or 0.0)
+        for effect in await self._load(await self._database.run(applied)):
+            # A pruned effect has no key or payload to ask with.
+            if effect.key and isinstance((await ask_all(lookup, [effect]))[0], Found):
+                return True
+        return False
+
+    async def _load_in_doubt(self, seqs: Sequence[int]) -> list[Effect]:
+        return [e for e in await self._load(seqs) if e.in_doubt and e.state not in CLOSED]
+
+    async def _load(self, seqs: Sequence[int]) -> list[Effect]:
+        return await self._database.run(reading.by_seq(self._destination, seqs))
+
+
+async def ask_all(lookup: Lookup, effects: Sequence[Effect]) -> list[Answer]:
+    """By `concurrency` workers, since a task for each request would cost as much as the request."""
+    waiting = deque(enumerate(slices(effects, lookup.batch_size)))
+    answers: list[Sequence[Answer]] = [()] * len(waiting)
+
+    async def work() -> None:
+        while waiting:
+            place, batch = waiting.popleft()
+            answers[place] = await _ask_batch(lookup, batch)
+
+    workers = [asyncio.create_task(work()) for _ in range(min(lookup.concurrency, len(waiting)))]
+    try:
+        await asyncio.shield(asyncio.gather(*workers))
+    finally:
+        waiting.clear()  # to a worker, being cancelled is only a lookup that failed
+        for worker in workers:
+            worker.cancel()
+        await asyncio.gather(*workers, return_exceptions=True)
+    return list(chain.from_iterable(answers))
+
+
+async def _ask_batch(lookup: Lookup, effects: Sequence[Effect]) -> Sequence[Answer]:
+    timeout = None
+    try:
+        if lookup.pace:
+            await lookup.pace()
+        async with asyncio.timeout(lookup.timeout) as timeout:
+            answers = await lookup.ask(effects)
+        if len(answers) == len(effects):
+            return [_understood(answer) for answer in answers]
+        reason = f"it gave {len(answers)} answers for {len(effects)} effects."
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
+        reason = describe_error(error)
+        if timeout and timeout.expired():
+            reason = f"no answer within {describe_duration(lookup.timeout)}."
+    return [CantTell(reason)] * len(effects)
+
+
+def _understood(answer: object) -> Answer:
+    if answer is ABSENT or isinstance(answer, Found | CantTell):
+        return answer
+    return CantTell(f"it returned a {type(answer).__name__}, not Found(...) or ABSENT.")

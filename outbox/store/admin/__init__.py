@@ -1,0 +1,1 @@
+"""The statements for operators' queries and actions."""

@@ -1,0 +1,104 @@
+"""What an audit reads from the ledger, and what it settles there."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from outbox.db.sql import Program, Sql
+from outbox.model import rules
+from outbox.model.states import NEW, State
+from outbox.store.delivery.changes import LockedEffect, begin_change
+from outbox.store.delivery.outcomes import recover_entry
+from outbox.store.delivery.rows import STATUS_JOIN
+
+# The fingerprint of an adopted effect. Nobody knows what it was sent with, so any payload matches.
+ANY_CONTENT = b""
+
+# by_caller keeps it out of the queue.
+_ADOPT = Sql(
+    """INSERT INTO {effects}
+        (id, key, destination, fingerprint, payload, is_json, by_caller, created_at, due_at)
+    SELECT id, key, :destination, :fingerprint, :payload, false, true, {now}, {now}
+    FROM {found} WHERE true ON CONFLICT (id) DO NOTHING RETURNING CAST(id AS text), seq""",
+    found="id uuid, key text",
+)
+_BY_IDS = Sql(
+    f"""SELECT CAST(e.id AS text), e.seq, e.destination, e.key,
+        coalesce(s.state, '') = 'succeeded'
+    FROM {{wanted}} JOIN {{effects}} e ON e.id = wanted.id {STATUS_JOIN}""",
+    wanted="id uuid",
+)
+_SUCCESSES = Sql("""
+    SELECT seq, changed_at, (SELECT created_at FROM {effects} e WHERE e.seq = s.seq)
+    FROM {standings} s WHERE destination = :destination AND seq > :after AND state = 'succeeded'
+    ORDER BY seq LIMIT :limit
+""")
+
+
+class LedgerMatch(NamedTuple):
+    seq: int
+    destination: str
+    key: str
+    has_succeeded: bool
+
+
+class Success(NamedTuple):
+    seq: int
+    at: float
+    created_at: float
+
+
+class Adoption(NamedTuple):
+    id: str
+    key: str  # empty if the provider keeps only the id
+    evidence: str
+
+
+def by_ids(ids: Collection[str]) -> Program[dict[str, LedgerMatch]]:
+    return {id: LedgerMatch(*rest) for id, *rest in (yield _BY_IDS(wanted=list(ids)))}
+
+
+def successes(destination: str, after: int, limit: int) -> Program[list[Success]]:
+    rows = yield _SUCCESSES(destination=destination, after=after, limit=limit)
+    return [Success(seq, at / 1e6, created_at / 1e6) for seq, at, created_at in rows]
+
+
+def settle(
+    destination: str, evidence: Mapping[int, str], states: Collection[State], actor: str
+) -> Program[set[int]]:
+    """Record as applied those that are in one of `states`. `evidence` is by seq."""
+    change = yield from begin_change(destination, evidence)
+    settled = set()
+    for seq, entry in change.entries.items():
+        recover_entry(change, entry)
+        if entry.shown_state in states:
+            change.apply(entry, rules.after_found(entry.status), "audited", actor, evidence[seq])
+            settled.add(seq)
+    yield from change.save()
+    return settled
+
+
+def adopt(destination: str, records: Collection[Adoption], actor: str) -> Program[set[str]]:
+    """Add these effects as succeeded. Returns their ids, less those that exist by now."""
+    change = yield from begin_change(destination, ())
+    by_id = {record.id: record for record in records}
+    found = [(record.id, record.key) for record in records]
+    added = yield _ADOPT(destination=destination, fingerprint=ANY_CONTENT, payload=b"", found=found)
+    for id, seq in added:
+        entry = change.entries[seq] = LockedEffect(
+            seq=seq,
+            ordering_key=None,
+            by_caller=True,
+            enqueued_due=change.now_micros,
+            expires_at=None,
+            size=0,
+            loaded=NEW,
+            status=NEW,
+            check_at=None,
+            claim=None,
+            id=id,
+            created_at=change.now,
+            pruned=False,
+        )
+        change.apply(entry, rules.after_found(NEW), "adopted", actor, by_id[id].evidence)
+    yield from change.save()
+    return {id for id, _ in added}

@@ -1,0 +1,144 @@
+"""Counts and finds unknown and failed effects by cause, and by when they became so.
+
+The database cuts each error down to its opening, so that a million effects come back as a few
+rows. `outbox.model.causes` does the rest. Succeeded and pending effects are never read.
+"""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from outbox.db.sql import BEGIN_READ, Program, Sql, micros
+from outbox.model.causes import (
+    EXPIRED,
+    GENERIC_PREFIXES,
+    HEAD_CHARS,
+    RESTORE,
+    STATUS_PREFIXES,
+    cause_in,
+    cause_of,
+)
+from outbox.model.filters import Filter
+from outbox.model.states import State
+from outbox.store.delivery.reading import Summary, claimed, summaries
+
+STATES = (State.UNKNOWN, State.FAILED)
+_PARTS = {"destination", "state", "cause", "changed_since", "changed_until"}
+
+# Searching the JSON text is much quicker than parsing it. It is also exact, because every quote
+# inside an error is escaped. A failed `once` call is left out, as its caller got the answer.
+_ROWS = f"""SELECT seq, destination, state, changed_at, released, CASE
+        WHEN is_expired THEN '{EXPIRED}'
+        WHEN is_restored THEN '{RESTORE}'
+        WHEN substr(error, 1, 6) IN {STATUS_PREFIXES} THEN substr(error, 1, 8)
+        WHEN substr(error, 1, instr(error, ':') + 1) IN {GENERIC_PREFIXES}
+            THEN substr(error, 1, instr(error || '"', '"') - 1)
+        ELSE substr(error, 1, instr(error || ':', ':') - 1) END AS head
+    FROM (
+        SELECT seq, destination, state, changed_at,
+            instr(standing, '"attempts_forgiven":') AS released,
+            state = 'failed' AND instr(standing, '"stop":"expired"') > 0 AS is_expired,
+            instr(standing, '"restore":') > 0 AS is_restored,
+            substr(standing, instr(standing || '"error":"', '"error":"') + 9, {HEAD_CHARS}) AS error
+        FROM {{standings}} s
+        WHERE state NOT IN ('succeeded', 'pending', 'cancelled', 'abandoned')
+            AND :destination IN ('', destination) AND :state IN ('', state)
+            AND changed_at >= :since AND changed_at < :until
+            AND NOT (state = 'failed' AND (SELECT by_caller FROM {{effects}} WHERE seq = s.seq))
+            AND seq NOT IN (SELECT seq FROM {{held}}) <more>
+    ) AS unsettled"""
+
+
+def _for_both(text: str) -> Sql:
+    postgresql = text.replace("instr(", "strpos(")
+    return Sql(postgresql=postgresql, sqlite=text, held="seq bigint")
+
+
+# A LIMIT keeps the planners from merging the queries and cutting each error several times.
+_BY_MINUTE = _for_both(f"""SELECT destination, state, head,
+        min(changed_at), max(changed_at), count(*), max(seq), max(released)
+    FROM ({_ROWS.replace("<more>", f"LIMIT {2**62}")}) AS heads
+    GROUP BY destination, state, head, changed_at / 60000000""")
+_NEWEST_FIRST = _for_both(f"""SELECT seq, head
+    FROM ({_ROWS.replace("<more>", "AND seq < :before ORDER BY seq DESC LIMIT :limit")}) AS heads
+    ORDER BY seq DESC""")
+
+
+class CauseCount(NamedTuple):
+    """Effects that one cause left in one state, between two times in microseconds."""
+
+    destination: str
+    state: State
+    cause: str
+    first_at: int
+    last_at: int
+    effects: int
+    newest: int  # the highest seq
+    released: bool  # an operator may have released some of them before
+
+
+def count_of(effect: Summary) -> CauseCount:
+    at, status = micros(effect.changed_at.timestamp()), effect.status
+    kind = effect.destination, effect.state, cause_of(status)
+    return CauseCount(*kind, at, at, 1, effect.seq, status.attempts_forgiven > 0)
+
+
+def can_count(which: Filter) -> bool:
+    """Whether the filter has only parts that `counts` and `seqs` go by."""
+    return {name for name, value in vars(which).items() if value is not None} <= _PARTS
+
+
+def counts(which: Filter) -> Program[list[CauseCount]]:
+    yield BEGIN_READ()
+    held, found = yield from _held(which)
+    for name, state, head, first, last, n, seq, again in (
+        yield _BY_MINUTE(**_parameters(which, held))
+    ):
+        found.append(CauseCount(name, State(state), cause_in(head), first, last, n, seq, again > 0))
+    return [count for count in found if which.cause in (None, count.cause)]
+
+
+def seqs(which: Filter, before: int, most: int) -> Program[tuple[list[int], int | None]]:
+    """Looks at the next `most` effects below `before`.
+
+    Returns those that match, newest first, and the `before` to go on from if there may be more.
+    """
+    held, counted = yield from _held(which)
+    rows = yield _NEWEST_FIRST(**_parameters(which, held), before=before, limit=most)
+    last = rows[-1][0] if len(rows) == most else None
+    causes = {seq: cause_in(head) for seq, head in rows}
+    causes |= {c.newest: c.cause for c in counted if (last or 0) <= c.newest < before}
+    found = [seq for seq, cause in causes.items() if which.cause in (None, cause)]
+    return sorted(found, reverse=True), last
+
+
+def matches(which: Filter, effect: Summary) -> bool:
+    """Whether the effect meets the filter's cause and times of change."""
+    return (
+        effect.state in STATES
+        and which.cause in (None, cause_of(effect.status))
+        and (which.changed_since is None or which.changed_since <= effect.changed_at)
+        and (which.changed_until is None or effect.changed_at < which.changed_until)
+    )
+
+
+def _held(which: Filter) -> Program[tuple[list[int], list[CauseCount]]]:
+    """The seqs that claims hold, and the counts of those that match. No table has their state."""
+    held = yield from claimed(which.destination)
+    states = [state for state in STATES if which.state in (None, state)]
+    unsettled = [seq for seq, effect in held.items() if effect.state in states]
+    effects = (yield from summaries(which.destination, unsettled)) if unsettled else []
+    return list(held), [count_of(effect) for effect in effects if matches(which, effect)]
+
+
+def _parameters(which: Filter, held: Collection[int]) -> dict[str, Any]:
+    def stored(time: datetime | None, otherwise: int) -> int:
+        return otherwise if time is None else micros(time.timestamp())
+
+    return {
+        "destination": which.destination or "",
+        "state": which.state.value if which.state else "",
+        "since": stored(which.changed_since, 0),
+        "until": stored(which.changed_until, 2**62),
+        "held": held,
+    }

@@ -1,0 +1,264 @@
+"""Finding the effects that a filter means, newest first.
+
+The ledger has no index for this, as it would slow every enqueue. State, error and destination
+are found from the narrow tables that say where an effect stands; the rest by reading the ledger.
+"""
+
+import re
+import string
+from collections.abc import Collection
+from functools import cache
+from typing import Any
+
+from outbox.common.batches import slices
+from outbox.db.sql import BEGIN_READ, Program, Sql, micros
+from outbox.model.filters import Filter
+from outbox.model.states import State
+from outbox.store.admin import incidents
+from outbox.store.delivery.reading import ClaimedEffect, Summary, claimed, summaries
+from outbox.store.delivery.rows import STATUS_JOIN, to_json
+from outbox.store.recovery import lookups
+
+NEWEST = 2**62
+_MOST_PROBED = 10_000  # with more candidates than this, reading the ledger in order is cheaper
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+
+_IN_LEDGER = {
+    "destination": "e.destination = :destination",
+    "key": "e.key = :key",
+    "key_prefix": "<has prefix>",
+    "run": "e.run = :run",
+    "id": "e.id = :id",
+    "since": "e.created_at >= :since",
+    "until": "e.created_at < :until",
+}
+_ON_POSTGRESQL = {
+    "<has prefix>": "e.key ^@ CAST(:key_prefix AS text)",
+    # The first test spares most rows the parsing.
+    "<has error>": """CASE WHEN strpos(lower(s.standing COLLATE "C"), :error_as_json) > 0
+        THEN strpos(lower((CAST(s.standing AS json) ->> 'error') COLLATE "C"), :error) > 0 END""",
+    "<backwards>": "",
+}
+_ON_SQLITE = {
+    "<has prefix>": "substr(e.key, 1, length(:key_prefix)) = :key_prefix",
+    "<has error>": "instr(lower(json_extract(s.standing, '$.error')), :error) > 0",
+    # Read in key order, nearly every row would displace one of the newest so far.
+    "<backwards>": "ORDER BY 1 DESC, 2 DESC, 3 DESC LIMIT -1",
+}
+_NOT_HELD = "NOT IN (SELECT seq FROM {held})"
+
+
+def names_in(table: str) -> str:
+    """A table `names` of the destinations in `table`, found with one index probe each."""
+    return f"""WITH RECURSIVE names (name) AS (
+        SELECT min(destination) FROM {{{table}}}
+        UNION ALL SELECT (SELECT min(destination) FROM {{{table}}} WHERE destination > name)
+        FROM names WHERE name IS NOT NULL
+    )"""
+
+
+_NAMES = [
+    Sql(f"{names_in(table)} SELECT name FROM names WHERE name IS NOT NULL")
+    for table in ("standings", "queue", "lines", "claims")
+]
+
+
+def destinations() -> Program[list[str]]:
+    """Those that have an effect."""
+    names: set[str] = set()
+    for statement in _NAMES:
+        names.update(name for (name,) in (yield statement()))
+    return sorted(names)
+
+
+def seqs(which: Filter, before: int, limit: int) -> Program[list[int]]:
+    yield BEGIN_READ()
+    return (yield from _seqs(which, before, limit))
+
+
+def page(which: Filter, before: int, limit: int) -> Program[list[Summary]]:
+    found = yield from seqs(which, before, limit)
+    return (yield from summaries(which.destination, found))
+
+
+def still_matching(which: Filter, found: Collection[int]) -> Program[list[Summary]]:
+    """Load effects that were found earlier, but for those that have moved on since."""
+    yield BEGIN_READ()
+    return [e for e in (yield from summaries(which.destination, found)) if _fits(which, e)]
+
+
+def in_doubt(destination: str, which: Filter) -> Program[list[int]]:
+    """Those that a lookup could settle, oldest first."""
+    yield BEGIN_READ()
+    found = {*(yield from lookups.in_doubt(destination))}
+    held = yield from claimed(destination)
+    found.update(seq for seq, effect in held.items() if effect.state is State.UNKNOWN)
+    given = _parameters(which)
+    if parts := tuple(name for name in _parts(given) if name != "destination"):
+        found = {seq for (seq,) in (yield _among(parts)(**given, wanted=list(found)))}
+    by_standing = which.state or which.error or which.is_by_incident
+    for some in slices(list(found), _MOST_PROBED) if by_standing else ():
+        found -= {e.seq for e in (yield from summaries(destination, some)) if not _fits(which, e)}
+    return sorted(found)
+
+
+def count_unknown(destination: str, which: Filter) -> Program[int]:
+    if which.state not in (None, State.UNKNOWN):
+        return 0
+    narrowed = which.narrowed(destination=destination, state=State.UNKNOWN)
+    return len((yield from seqs(narrowed, NEWEST, NEWEST)))
+
+
+def _seqs(which: Filter, before: int, limit: int) -> Program[list[int]]:
+    if which.is_by_incident:
+        return (yield from _by_incident(which, before, limit))
+    given = _parameters(which)
+    parts = _parts(given)
+    by_standing = which.state is not None or which.error is not None
+    by_ledger = bool({*parts} - {"destination"})
+    if not by_standing and (by_ledger or not parts):
+        rows = yield _from_ledger(parts, False, False)(**given, before=before, limit=limit, held=[])
+        return [seq for (seq,) in rows]
+
+    held = yield from claimed(which.destination)
+    if not by_ledger:
+        return (yield from _by_standing(which, held, before, limit))
+    most = max(limit, _MOST_PROBED)
+    candidates = yield from _by_standing(which, held, before, most)
+    found = {seq for (seq,) in (yield _among(parts)(**given, wanted=candidates))}
+    if len(found) < limit and len(candidates) == most:
+        before = candidates[-1]
+        rest = _from_ledger(parts, which.state is not None, which.error is not None)
+        rows = yield rest(**given, before=before, limit=limit - len(found), held=list(held))
+        wanted = _held_matches(which, held, before)
+        found.update(seq for (seq,) in [*rows, *(yield _among(parts)(**given, wanted=wanted))])
+    return sorted(found, reverse=True)[:limit]
+
+
+def _by_incident(which: Filter, before: int | None, limit: int) -> Program[list[int]]:
+    given = _parameters(which)
+    parts = tuple(name for name in _parts(given) if name != "destination")
+    found: list[int] = []
+    while before is not None and len(found) < limit:
+        some, before = yield from incidents.seqs(which, before, _MOST_PROBED)
+        if parts:
+            some = [seq for (seq,) in (yield _among(parts)(**given, wanted=some))]
+        if which.error:
+            effects = yield from summaries(which.destination, some)
+            some = [effect.seq for effect in effects if _stands(which, effect)]
+        found += some
+    return sorted(found, reverse=True)[:limit]
+
+
+def _by_standing(
+    which: Filter, held: dict[int, ClaimedEffect], before: int, limit: int
+) -> Program[list[int]]:
+    """Goes by destination, state and error alone."""
+    given = _parameters(which) | {"before": before, "limit": limit + len(held)}
+    by_error = which.error is not None
+    states = set(State if which.state is None else [which.state]) - {State.RUNNING}
+    statements = [_from_standings(s, by_error) for s in states - {State.SUCCEEDED}]
+    if which.state is None and not by_error:
+        statements = [_from_standings(None, False)]
+    elif which.state is State.SUCCEEDED and not by_error:
+        statements = [_from_standings(State.SUCCEEDED, False)]
+    names = [which.destination] if which.destination else (yield from destinations())
+    steps = [one(**given | {"destination": name}) for one in statements for name in names]
+    if State.PENDING in states and not by_error:
+        steps += [statement(**given) for statement in _untried(which.destination is not None)]
+    found = set(_held_matches(which, held, before))
+    for step in steps:
+        found.update(seq for (seq,) in (yield step) if seq not in held)
+    return sorted(found, reverse=True)[:limit]
+
+
+def _held_matches(which: Filter, held: dict[int, ClaimedEffect], before: int) -> list[int]:
+    """No table says how a claimed effect stands."""
+    return [seq for seq, effect in held.items() if seq < before and _stands(which, effect)]
+
+
+def _stands(which: Filter, effect: ClaimedEffect | Summary) -> bool:
+    in_error = _lower(which.error or "") in _lower(effect.error or "")
+    return in_error and which.state in (None, effect.state)
+
+
+def _fits(which: Filter, effect: Summary) -> bool:
+    return _stands(which, effect) and (not which.is_by_incident or incidents.matches(which, effect))
+
+
+def _lower(text: str) -> str:
+    return text.translate(_ASCII_LOWER)
+
+
+def _parameters(which: Filter) -> dict[str, Any]:
+    error = _lower(which.error or "")
+    return vars(which) | {
+        "state": which.state and which.state.value,
+        "error": error,
+        "error_as_json": to_json(error)[1:-1],
+        "since": which.since and micros(which.since.timestamp()),
+        "until": which.until and micros(which.until.timestamp()),
+    }
+
+
+def _parts(given: dict[str, Any]) -> tuple[str, ...]:
+    return tuple(name for name in _IN_LEDGER if given[name] is not None)
+
+
+def _for_both(text: str, **given: str) -> Sql:
+    def filled(words: dict[str, str]) -> str:
+        return re.sub(r"<[a-z ]+>", lambda match: words[match[0]], text)
+
+    return Sql(postgresql=filled(_ON_POSTGRESQL), sqlite=filled(_ON_SQLITE), **given)
+
+
+def _newest(seq: str, table: str, conditions: list[str], **given: str) -> Sql:
+    where = " AND ".join([f"{seq} < :before", *conditions])
+    text = f"SELECT {seq} FROM {table} WHERE {where} ORDER BY {seq} DESC LIMIT :limit"
+    return _for_both(text, **given)
+
+
+@cache
+def _from_ledger(parts: tuple[str, ...], by_state: bool, by_error: bool) -> Sql:
+    table, conditions = "{effects} e", [_IN_LEDGER[name] for name in parts]
+    if by_state:
+        conditions.append("coalesce(s.state, 'pending') = :state")
+    if by_error:
+        conditions.append("<has error>")
+    if by_state or by_error:
+        table += f" {STATUS_JOIN}"
+        conditions.append(f"e.seq {_NOT_HELD}")
+    return _newest("e.seq", table, conditions, held="seq bigint")
+
+
+@cache
+def _from_standings(state: State | None, by_error: bool) -> Sql:
+    conditions = ["s.destination = :destination", *(["<has error>"] if by_error else [])]
+    if state is not None:
+        conditions.append(f"s.state = '{state}'")
+    if state not in (None, State.SUCCEEDED):
+        conditions.append("s.state <> 'succeeded'")  # SQLite needs the index's own words
+    return _newest("s.seq", "{standings} s", conditions)
+
+
+@cache
+def _untried(named: bool) -> list[Sql]:
+    untried = "NOT tried AND destination = :destination" if named else "NOT tried"
+    return [
+        _newest("seq", f"({rows} <backwards>) AS waiting", [])
+        for rows in (
+            f"""SELECT destination, ordered, due_at, seq FROM {{queue}}
+                WHERE {untried} AND NOT ordered""",
+            f"SELECT destination, ordering_key, place, seq FROM {{lines}} WHERE {untried}",
+        )
+    ]
+
+
+@cache
+def _among(parts: tuple[str, ...]) -> Sql:
+    conditions = " AND ".join(_IN_LEDGER[name] for name in parts)
+    return _for_both(
+        f"""SELECT e.seq FROM {{wanted}} CROSS JOIN {{effects}} e
+        WHERE e.seq = wanted.seq AND {conditions}""",
+        wanted="seq bigint",
+    )

@@ -1,0 +1,19 @@
+"""Dashboard sessions that were signed out. They are stored so that every worker refuses them."""
+
+from outbox.db.sql import BEGIN, Program, Sql, micros
+
+_FORGET = Sql("DELETE FROM {sign_outs} WHERE expires_at < :now")
+_ADD = Sql("""INSERT INTO {sign_outs} (session, expires_at) VALUES (:session, :expires_at)
+    ON CONFLICT (session) DO NOTHING""")
+_FIND = Sql("SELECT 1 FROM {sign_outs} WHERE session = :session")
+
+
+def add(session: str, expires_at: float, now: float) -> Program[None]:
+    """Both times are by the dashboard's clock, since that is the one which expires cookies."""
+    yield BEGIN()
+    yield _FORGET(now=micros(now))
+    yield _ADD(session=session, expires_at=micros(expires_at))
+
+
+def has(session: str) -> Program[bool]:
+    return bool((yield _FIND(session=session)))

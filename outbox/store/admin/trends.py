@@ -1,0 +1,112 @@
+"""How the backlog has fared, worked out from the ledger: no sampler has to have been running."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from outbox.db.sql import BEGIN_READ, Program, Sql, micros, read_clock
+
+SAMPLE_SIZE = 5000
+
+# The planner can't know how few rows a sample keeps, and would spend longer compiling than reading.
+_NO_JIT = Sql(postgresql="SET LOCAL jit = off", sqlite="SELECT 1")
+_OLDEST_PENDING = Sql(
+    """SELECT name,
+        (SELECT min(due_at) FROM {queue} WHERE destination = served.name AND ordered = false),
+        (SELECT min(due_at) FROM {lines} WHERE destination = served.name),
+        (SELECT due_at FROM {effects} WHERE seq = (SELECT min(seq) FROM {queue}
+            WHERE destination = served.name AND ordered = false AND tried)),
+        (SELECT due_at FROM {effects} WHERE seq = (SELECT min(seq) FROM {lines}
+            WHERE destination = served.name AND due_at IS NOT NULL AND tried))
+    FROM {served}""",
+    served="name text",
+)
+
+
+class BacklogStay(NamedTuple):
+    """An effect's time in the backlog, in seconds. It stands for `weight` effects."""
+
+    due_at: float
+    closed_at: float | None
+    succeeded: bool
+    weight: float
+
+
+class BacklogHistory(NamedTuple):
+    now: float
+    lives: list[BacklogStay]
+    setbacks: list[tuple[float, float]]  # attempts that did not succeed: when, and the weight
+    is_sampled: bool
+
+
+class _Population:
+    """Rows that are counted, and then read: all of them, or an even share and the oldest."""
+
+    def __init__(self, rows: str, columns: str) -> None:
+        self._count = Sql(f"SELECT count(*), min(n) FROM ({rows}) AS p")
+        # Scrambled, as a plain stride could fall in step with the application's own pattern.
+        self._sample = Sql(f"""SELECT p.n, {columns} FROM ({rows}) AS p
+            WHERE p.n = :oldest OR ((p.n & 2147483647) * 2654435761 & 4294967295) < :share""")
+
+    def read(self, **filters: object) -> Program[tuple[list[tuple[int, ...]], float]]:
+        """The rows, and how many each stands for."""
+        [(count, oldest)] = yield self._count(**filters)
+        if not count:
+            return [], 1.0
+        share = min(2**32, 2**32 * SAMPLE_SIZE // count)
+        rows = yield self._sample(oldest=oldest, share=share, **filters)
+        return [row[1:] for row in rows], count / len(rows)
+
+
+_CHOSEN = "(CAST(:destination AS text) IS NULL OR destination = :destination)"
+_DUE_AT = "(SELECT due_at FROM {effects} e WHERE e.seq = p.n)"
+_SUCCEEDED, _OTHERWISE_ENDED = (
+    _Population(
+        f"""SELECT seq AS n, changed_at FROM {{standings}}
+        WHERE changed_at >= :since AND {state} AND {_CHOSEN}""",
+        f"{_DUE_AT}, p.changed_at",
+    )
+    # The second is spelt so that it can use the index.
+    for state in ("state = 'succeeded'", "state <> 'succeeded' AND state <> 'pending'")
+)
+_WAITING = _Population(
+    f"""SELECT seq AS n FROM {{queue}}
+        WHERE NOT ordered AND (tried OR due_at <= :now) AND {_CHOSEN}
+    UNION ALL SELECT seq FROM {{lines}}
+        WHERE due_at IS NOT NULL AND (tried OR due_at <= :now) AND {_CHOSEN}""",
+    _DUE_AT,
+)
+_SETBACKS = _Population(
+    """SELECT n, at FROM {events} v
+    WHERE at >= :since AND kind IN ('not_applied', 'rejected', 'unknown', 'lost')
+        AND (CAST(:destination AS text) IS NULL OR EXISTS (
+            SELECT 1 FROM {standings} s WHERE s.destination = :destination AND s.seq = v.seq))""",
+    "p.at",
+)
+
+
+def oldest_pending(destinations: Collection[str]) -> Program[dict[str, float]]:
+    """Seconds since the oldest pending effect first fell due: a retry does not reset them."""
+    now = micros((yield from read_clock()))
+    ages = {}
+    for name, *times in (yield _OLDEST_PENDING(served=list(destinations))):
+        if due := [at for at in times if at is not None and at <= now]:
+            ages[name] = (now - min(due)) / 1e6
+    return ages
+
+
+def past(destination: str | None, seconds: float) -> Program[BacklogHistory]:
+    yield BEGIN_READ()
+    yield _NO_JIT()
+    now = yield from read_clock()
+    filters = {"destination": destination, "now": micros(now), "since": micros(now - seconds)}
+    waiting, per_waiting = yield from _WAITING.read(**filters)
+    lives = [BacklogStay(due / 1e6, None, False, per_waiting) for (due,) in waiting]
+    for closed in (_SUCCEEDED, _OTHERWISE_ENDED):
+        rows, weight = yield from closed.read(**filters)
+        lives += [
+            BacklogStay((due or at) / 1e6, at / 1e6, closed is _SUCCEEDED, weight)
+            for due, at in rows
+        ]
+    setbacks, per_setback = yield from _SETBACKS.read(**filters)
+    is_sampled = per_setback > 1 or any(life.weight > 1 for life in lives)
+    return BacklogHistory(now, lives, [(at / 1e6, per_setback) for (at,) in setbacks], is_sampled)

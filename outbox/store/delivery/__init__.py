@@ -1,0 +1,1 @@
+"""The statements that take an effect from enqueue to its outcome."""

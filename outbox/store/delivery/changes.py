@@ -1,0 +1,281 @@
+"""The one way to change effects by the rules: lock, load, decide in Python, save."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from outbox.common.redaction import safe_detail
+from outbox.db.sql import Program, Sql, micros
+from outbox.model.rules import AttemptRecord, DecisionContext, settled_at
+from outbox.model.states import CLOSED, NEW, Contract, EffectStatus, State
+from outbox.store.delivery import ordering
+from outbox.store.delivery.locking import begin_locked
+from outbox.store.delivery.rows import (
+    CLAIM_COLUMNS,
+    STATUS_JOIN,
+    StoredClaim,
+    member_columns,
+    read_claims,
+    read_status,
+    to_json,
+)
+
+# An effect that waits for a resend is looked up only if the resend does not settle it first.
+_CHECK_PENDING_AFTER = 30.0
+
+_QUEUE_KEYS = """SELECT e.ordering_key IS NOT NULL AS ordered,
+        coalesce(pending.due_at, e.due_at) AS due_at, e.seq
+    FROM (
+        SELECT wanted.seq, s.due_at FROM {wanted}
+        LEFT PROBE {standings} s ON (s.destination = :destination AND s.seq = wanted.seq)
+        WHERE coalesce(s.state, 'pending') = 'pending'
+    ) AS pending PROBE {effects} e ON (e.seq = pending.seq)"""
+_UNQUEUE = Sql(
+    postgresql=f"""DELETE FROM {{queue}} WHERE ctid = ANY (ARRAY(
+        SELECT q.ctid FROM ({_QUEUE_KEYS} OFFSET 0) AS k PROBE {{queue}} q ON (
+            q.destination = :destination
+            AND q.ordered = k.ordered AND q.due_at = k.due_at AND q.seq = k.seq
+        )))""",
+    sqlite=f"""DELETE FROM {{queue}}
+        WHERE destination = :destination AND (ordered, due_at, seq) IN ({_QUEUE_KEYS})""",
+    wanted="seq bigint",
+)
+# Makes the holder report through here too, and waits out a report that is under way.
+_DISTURB = Sql(
+    f"""UPDATE {{claims}} SET disturbed = true
+    WHERE token IN (SELECT token FROM {{touched}}) RETURNING {CLAIM_COLUMNS}""",
+    touched="token bigint",
+)
+_LOAD = Sql(
+    f"""SELECT e.seq, e.ordering_key, e.by_caller, e.due_at, e.expires_at, length(e.payload),
+        s.standing, s.claim, s.check_at, CAST(e.id AS text), e.created_at, e.key = ''
+    FROM {{wanted}} PROBE {{effects}} e ON (e.seq = wanted.seq) {STATUS_JOIN}
+    WHERE e.destination = :destination""",
+    wanted="seq bigint",
+)
+SHRINK_CLAIMS = """UPDATE {claims} AS c SET seqs = rest.seqs, ordering_keys = rest.keys
+    FROM {rest} WHERE c.token = rest.token"""
+_SHRINK_CLAIMS = Sql(SHRINK_CLAIMS, rest="token bigint, seqs text, keys text")
+_END_CLAIMS = Sql(
+    "DELETE FROM {claims} WHERE token IN (SELECT token FROM {ended})", ended="token bigint"
+)
+_SAVE_STANDINGS = Sql(
+    """INSERT INTO {standings} AS s
+        (seq, state, due_at, check_at, standing, result, destination, changed_at)
+    SELECT changed.*, :destination, :now FROM {changed} WHERE true
+    ON CONFLICT (destination, seq) DO UPDATE SET
+        changed_at = CASE WHEN s.state = excluded.state AND s.state <> 'pending'
+            THEN s.changed_at ELSE excluded.changed_at END,
+        state = excluded.state, due_at = excluded.due_at, check_at = excluded.check_at,
+        standing = excluded.standing, result = coalesce(s.result, excluded.result)""",
+    changed="seq bigint, state text, due_at bigint, check_at bigint, standing text, result text",
+)
+_SAVE_EVENTS = Sql(
+    """INSERT INTO {events}
+        (seq, began_at, claim, attempt, kind, state_before, state_after, actor, detail, at)
+    SELECT happened.*, :now FROM {happened}""",
+    happened="""seq bigint, began_at bigint, claim bigint, attempt integer, kind text,
+        state_before text, state_after text, actor text, detail text""",
+)
+_QUEUE = Sql(
+    """INSERT INTO {queue} (due_at, seq, size, ordered, tried, ordering_key, destination)
+    SELECT waiting.*, :destination FROM {waiting}""",
+    waiting="due_at bigint, seq bigint, size integer, ordered boolean, tried boolean, key text",
+)
+
+_SAVE_WAITS = Sql(
+    """INSERT INTO {waits} (seq, awaited, awaited_state, until, destination)
+    SELECT parked.*, :destination FROM {parked} WHERE true
+    ON CONFLICT (seq) DO UPDATE SET awaited = excluded.awaited,
+        awaited_state = excluded.awaited_state, until = excluded.until""",
+    parked="seq bigint, awaited bigint, awaited_state text, until bigint",
+)
+
+
+class NextDue(NamedTuple):
+    """The earliest turns that a change put into the unordered and the ordered queue, in µs."""
+
+    now: int = 0
+    unordered: int | None = None
+    ordered: int | None = None
+
+
+@dataclass(slots=True)
+class LockedEffect:
+    """One effect under change. Assign `standing`, or let `Change.apply` also log the event."""
+
+    seq: int
+    ordering_key: str | None
+    by_caller: bool
+    enqueued_due: int
+    expires_at: float | None
+    size: int
+    loaded: EffectStatus
+    status: EffectStatus
+    check_at: int | None
+    claim: StoredClaim | None
+    id: str
+    created_at: float
+    pruned: bool
+    result: str | None = None
+    next_check: float | None = None
+
+    @property
+    def shown_state(self) -> State:
+        running = self.claim is not None and self.status.state is State.PENDING
+        return State.RUNNING if running else self.status.state
+
+
+@dataclass(slots=True)
+class Change:
+    destination: str
+    now_micros: int
+    entries: dict[int, LockedEffect]
+    _events: list[tuple[object, ...]] = field(default_factory=list)
+    _shrunk: dict[int, StoredClaim] = field(default_factory=dict)
+
+    @property
+    def now(self) -> float:
+        return self.now_micros / 1e6
+
+    def find(self, seq: int, id: str | None) -> LockedEffect | None:
+        """The effect that was read earlier. A restore can erase it and give its seq to another."""
+        entry = self.entries.get(seq)
+        return entry if entry is not None and id in (None, entry.id) else None
+
+    def context(self, entry: LockedEffect, contract: Contract | None) -> DecisionContext:
+        ordered, claimed = entry.ordering_key is not None, entry.claim is not None
+        return DecisionContext(
+            self.now, contract, entry.expires_at, ordered, claimed, entry.by_caller
+        )
+
+    def release(self, entry: LockedEffect) -> None:
+        """Take the effect out of its claim."""
+        assert entry.claim is not None
+        del entry.claim.members[entry.seq]
+        self._shrunk[entry.claim.token] = entry.claim
+        entry.claim = None
+
+    def apply(
+        self,
+        entry: LockedEffect,
+        status: EffectStatus,
+        kind: str,
+        actor: str,
+        detail: str = "",
+        *,
+        attempt: AttemptRecord | None = None,
+        before: State | None = None,
+    ) -> None:
+        """Give the effect a new standing, and say in its history how it came by it."""
+        before = before or entry.shown_state
+        entry.status = status
+        about: tuple[int | None, int | None, int] = (None, None, status.attempts)
+        if attempt is not None:
+            about = (micros(attempt.began), attempt.claim, attempt.number)
+        words = safe_detail(actor), safe_detail(detail)
+        self._events.append((entry.seq, *about, kind, before, entry.shown_state, *words))
+
+    def save(self) -> Program[NextDue]:
+        destination, now = self.destination, self.now_micros
+        rest = [(c.token, *member_columns(c.members)) for c in self._shrunk.values() if c.members]
+        if rest:
+            yield _SHRINK_CLAIMS(rest=rest)
+        if ended := [claim.token for claim in self._shrunk.values() if not claim.members]:
+            yield _END_CLAIMS(ended=ended)
+
+        changed, waiting, left, joining = [], [], [], []
+        for entry in self.entries.values():
+            status, key, seq = entry.status, entry.ordering_key, entry.seq
+            due, tried = _due(entry), entry.loaded is not NEW or status != NEW
+            if status != entry.loaded or entry.next_check is not None:
+                check_at, result = self._check_at(entry), None if entry.pruned else entry.result
+                changed.append((seq, status.state, due, check_at, to_json(status), result))
+            if due is not None and entry.claim is None and not entry.by_caller:
+                waiting.append((due, seq, entry.size, key is not None, tried, key))
+            if key is not None and status != entry.loaded:
+                left.append((key, _place_in_line(seq, entry.loaded)))
+                if status.state not in CLOSED:
+                    joining.append((key, _place_in_line(seq, status), seq, due, entry.size, tried))
+        if changed:
+            yield _SAVE_STANDINGS(destination=destination, now=now, changed=changed)
+        if parked := [
+            (entry.seq, wait.seq, wait.state, wait.until and micros(wait.until))
+            for entry in self.entries.values()
+            if (wait := entry.status.wait) and wait != entry.loaded.wait
+        ]:
+            yield _SAVE_WAITS(destination=destination, parked=parked)
+        if self._events:
+            yield _SAVE_EVENTS(now=now, happened=self._events)
+        if waiting:
+            yield _QUEUE(destination=destination, waiting=waiting)
+        yield from ordering.leave(destination, left)
+        yield from ordering.join(destination, joining)
+        keys = {e.ordering_key for e in self.entries.values() if e.ordering_key and not e.claim}
+        head_turn = yield from ordering.queue_heads(destination, keys)
+
+        ordered_turns = [row[0] for row in waiting if row[3]] + ([head_turn] if head_turn else [])
+        unordered = min((row[0] for row in waiting if not row[3]), default=None)
+        return NextDue(now, unordered, min(ordered_turns, default=None))
+
+    def _check_at(self, entry: LockedEffect) -> int | None:
+        status = entry.status
+        if not status.doubts or status.state in CLOSED:
+            return None
+        if entry.next_check is not None:
+            return micros(entry.next_check)
+        if status.state is State.UNKNOWN:
+            return self.now_micros
+        return entry.check_at or micros(settled_at(status, None) + _CHECK_PENDING_AFTER)
+
+
+def begin_change(
+    destination: str, seqs: Collection[int], own_claims: Collection[int] = ()
+) -> Program[Change]:
+    """Load effects so that nothing else changes them. The caller must end with `save`."""
+    now = yield from begin_locked(destination)
+    wanted = sorted(seqs)
+    claims = (yield from read_claims(destination)) if own_claims else []
+    # What a claim holds stays out of the queue. Only an ordered effect can have a spare row there.
+    claimed = {seq for claim in claims for seq, key in claim.members.items() if key is None}
+    if exposed := [seq for seq in wanted if seq not in claimed]:
+        # Claiming takes no lock, so first take the effects out of its reach.
+        yield _UNQUEUE(destination=destination, wanted=exposed)
+        claims = yield from read_claims(destination)
+    claims = [claim for claim in claims if not claim.members.keys().isdisjoint(wanted)]
+    if touched := [claim.token for claim in claims if claim.token not in own_claims]:
+        claims = [claim for claim in claims if claim.token in own_claims]
+        claims += map(StoredClaim.from_row, (yield _DISTURB(touched=touched)))
+    holders = {seq: claim for claim in claims for seq in claim.members}
+
+    entries = {}
+    for row in (yield _LOAD(destination=destination, wanted=wanted)):
+        seq, key, by_caller, due_at, expires_at, size, stored, first_claim, check_at, *born = row
+        status = read_status(stored, first_claim)
+        expiry = None if expires_at is None else expires_at / 1e6
+        entries[seq] = LockedEffect(
+            seq,
+            key,
+            by_caller,
+            due_at,
+            expiry,
+            size,
+            status,
+            status,
+            check_at,
+            holders.get(seq),
+            born[0],
+            born[1] / 1e6,
+            bool(born[2]),
+        )
+    return Change(destination, now, entries)
+
+
+def _due(entry: LockedEffect) -> int | None:
+    if entry.status.state is not State.PENDING or entry.status.wait:
+        return None
+    return entry.enqueued_due if entry.status.due_at is None else micros(entry.status.due_at)
+
+
+def _place_in_line(seq: int, status: EffectStatus) -> int:
+    return seq + ordering.FRONT if status.attempts else seq

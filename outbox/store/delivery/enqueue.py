@@ -1,0 +1,146 @@
+"""Writing intents, in the application's transaction."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+
+from outbox.db.adapters.psycopg import STREAM
+from outbox.db.sql import Layout, Program, Rows, Sql, Step
+from outbox.errors import PayloadMismatch
+from outbox.model.intents import CheckedIntent, EffectRow, Receipt
+from outbox.model.states import State
+from outbox.store.delivery.inserts import Origin, insert
+from outbox.store.delivery.reading import states_of
+
+_CHUNK_ROWS = 5000
+_CHUNK_BYTES = 32 * 2**20
+# The server waits for the first chunk of a stream, and we wait for the last.
+_FIRST_STREAMED = 50
+_MOST_STREAMED = 400
+_LONG_LIST = 150
+
+_EXISTING = Sql(
+    """SELECT CAST(e.id AS text), e.fingerprint, e.seq
+    FROM {wanted} PROBE {effects} e ON (e.id = wanted.id)""",
+    wanted="id uuid",
+)
+_PAYLOAD = Sql("SELECT payload FROM {effects} WHERE seq = :seq")
+_SAVEPOINT = Sql("SAVEPOINT outbox_enqueue")
+_UNDO = Sql("ROLLBACK TO SAVEPOINT outbox_enqueue")
+_RELEASE = Sql("RELEASE SAVEPOINT outbox_enqueue")
+
+
+def enqueue(
+    layout: Layout,
+    namespace: str,
+    destination: str,
+    drafts: Sequence[CheckedIntent],
+    origin: Origin,
+) -> Program[list[Receipt]]:
+    """Write all intents or, on an error or a mismatch that is not to be kept, none."""
+
+    def finished(start: int, end: int | None = None) -> list[EffectRow]:
+        return [draft.finished(namespace, destination) for draft in drafts[start:end]]
+
+    def write(chunk: Sequence[EffectRow]) -> Step:
+        return insert(layout, destination, chunk, origin)
+
+    undoable = len(drafts) > 1
+    if undoable:
+        yield _SAVEPOINT()
+    added: list[str] = []
+    written = 0
+    try:
+        if layout.postgresql and len(drafts) >= _LONG_LIST:
+            written = yield from _stream(finished, write, added)
+        rest = finished(written)
+        for chunk in (rest,) if len(rest) == 1 else _chunks(rest):
+            added += _new_ids(chunk, (yield write(chunk)))
+        if len(added) == len(drafts):
+            receipts = [Receipt(draft.row.id) for draft in drafts]
+        else:
+            receipts = yield from _compare(destination, drafts, set(added))
+    except GeneratorExit:
+        raise
+    except BaseException as error:  # a signal or a cancellation too
+        # PostgreSQL's own error has failed the transaction, and that is to stand.
+        if undoable and not (layout.postgresql and _is_from_database(error)):
+            with suppress(Exception):  # a full disk takes the whole transaction, savepoint and all
+                yield _UNDO()
+                yield _RELEASE()
+        raise
+    if undoable:
+        yield _RELEASE()
+    return receipts
+
+
+def _is_from_database(error: BaseException) -> bool:
+    return any(kind.__name__ in ("DatabaseError", "DBAPIError") for kind in type(error).__mro__)
+
+
+def _stream(
+    finished: Callable[[int, int], list[EffectRow]],
+    write: Callable[[Sequence[EffectRow]], Step],
+    added: list[str],
+) -> Program[int]:
+    """Hash and pack each chunk while the server writes the one before. Returns the rows taken."""
+    chunks: list[Sequence[EffectRow]] = []
+
+    def steps() -> Iterator[Step]:
+        start, size, first = 0, _FIRST_STREAMED, None
+        while len(chunk := next(_chunks(finished(start, start + size)), ())) > 1:
+            statement, parameters = write(chunk)
+            if statement is not (first := first or statement):
+                return
+            chunks.append(chunk)
+            yield statement, parameters
+            start, size = start + len(chunk), min(2 * size, _MOST_STREAMED)
+
+    results = yield STREAM(steps=steps())
+    for chunk, result in zip(chunks, results, strict=True):
+        added += _new_ids(chunk, [result])
+    return sum(map(len, chunks))
+
+
+def _new_ids(chunk: Sequence[EffectRow], result: Rows) -> list[str]:
+    if result and result[0][0] is None:
+        return [row.id for row in chunk]
+    return [id for ids, *_ in result for id in ids.split()]
+
+
+def _chunks(rows: Sequence[EffectRow]) -> Iterator[Sequence[EffectRow]]:
+    start = size = 0
+    for end, row in enumerate(rows, 1):
+        size += len(row.payload)
+        if end == len(rows) or end - start == _CHUNK_ROWS or size >= _CHUNK_BYTES:
+            yield rows[start:end]
+            start, size = end, 0
+
+
+def _compare(
+    destination: str, drafts: Sequence[CheckedIntent], added: set[str]
+) -> Program[list[Receipt]]:
+    rows = [draft.row for draft in drafts]
+    created = []
+    for row in rows:
+        created.append(row.id in added)
+        added.discard(row.id)  # a repeat within the batch created nothing
+    # A statement of its own: the insert can collide with a row that its snapshot does not show.
+    repeats = {row.id for row, new in zip(rows, created, strict=True) if not new}
+    existing = {id: (bytes(mark), seq) for id, mark, seq in (yield _EXISTING(wanted=[*repeats]))}
+    states = yield from states_of(destination, [seq for _, seq in existing.values()])
+    receipts = []
+    for row, new, draft in zip(rows, created, drafts, strict=True):
+        if new:
+            receipts.append(Receipt(row.id))
+            continue
+        fingerprint, seq = existing[row.id]
+        # A record that an audit adopted has no fingerprint, and stands for any payload.
+        differs = fingerprint not in (row.fingerprint, b"") and not draft.keep
+        if differs and not draft.repeats(fingerprint, bytes((yield _PAYLOAD(seq=seq))[0][0])):
+            raise PayloadMismatch(
+                f"{destination} already has an effect with the key {row.key!r} and another "
+                "payload, params or ordering_key. Nothing was enqueued. Give a new operation a "
+                'new key, or pass on_mismatch="keep" to let the first stand.'
+            )
+        receipts.append(Receipt(row.id, False, states.get(seq, State.PENDING)))
+    return receipts

@@ -1,0 +1,272 @@
+"""Recording how attempts ended, fenced by their claims, and recovering claims that were lost."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from outbox.common.redaction import safe_detail
+from outbox.db.sql import BEGIN, Layout, Program, Sql, micros
+from outbox.model import rules
+from outbox.model.claims import Claim
+from outbox.model.outcomes import GIVEN_BACK
+from outbox.model.results import stored_result
+from outbox.model.states import CLOSED, Contract, Ending, Outcome, State
+from outbox.store.delivery import ordering
+from outbox.store.delivery.changes import SHRINK_CLAIMS, Change, LockedEffect, NextDue, begin_change
+from outbox.store.delivery.claims import claim_columns
+from outbox.store.delivery.locking import LINES, OWN_EFFECTS, begin_locked, lock
+from outbox.store.delivery.rows import member_columns, read_claims, to_json
+
+
+class AttemptOutcome(NamedTuple):
+    claim: Claim
+    seq: int
+    outcome: Outcome
+
+
+class LapsedClaim(NamedTuple):
+    destination: str
+    token: int
+
+
+# A claim that is gone or disturbed matches nothing here, and its effects go through `record`.
+_SHRINK = f"""{SHRINK_CLAIMS} AND rest.seqs <> '[]' AND NOT c.disturbed
+    RETURNING <c>token, claimed_at, holder"""
+_END = """DELETE FROM {claims} WHERE NOT disturbed
+    AND token IN (SELECT token FROM {rest} WHERE seqs = '[]') RETURNING token, claimed_at, holder"""
+_SUCCEED = """INSERT INTO {standings}
+    (seq, destination, state, changed_at, claim, claimed_at, holder, result)"""
+_REST = "token bigint, seqs text, keys text"
+_FINISH_AT_ONCE = Sql(
+    f"""WITH shrunk AS ({_SHRINK.replace("<c>", "c.")}), ended AS ({_END}),
+    held AS (SELECT * FROM shrunk UNION ALL SELECT * FROM ended),
+    succeeded AS (
+        {_SUCCEED}
+        SELECT one.seq, :destination, 'succeeded', (SELECT {{now}}), held.token, claimed_at,
+            holder, one.result
+        FROM {{applied}} JOIN held ON held.token = applied.token CROSS JOIN LATERAL ROWS FROM (
+            unnest(CAST(applied.seqs AS bigint[])),
+            json_array_elements_text(CAST(applied.results AS json))
+        ) AS one (seq, result)
+    )
+    SELECT token FROM held""",
+    rest=_REST,
+    applied="token bigint, seqs text, results text",
+)
+_SQLITE_SHRINK = Sql(_SHRINK.replace("<c>", ""), rest=_REST)
+_SQLITE_END = Sql(_END, rest=_REST)
+_SQLITE_SUCCEED = Sql(
+    f"""{_SUCCEED} SELECT seq, :destination, 'succeeded', {{now}}, :token, :claimed_at, :holder,
+        result FROM {{applied}}""",
+    applied="seq bigint, result text",
+)
+_EARLIER_EVENTS = Sql(
+    """SELECT v.seq, v.claim, v.attempt, v.kind FROM {late}
+    PROBE {events} v ON (v.seq = late.seq)
+    WHERE v.claim = late.claim""",
+    late="seq bigint, claim bigint",
+)
+_LAPSED = Sql("SELECT destination, token FROM {claims} WHERE lease_until < {now}")
+# The server may still be working on the claim. An empty one with its token makes that fail, or
+# else waits for its commit.
+_TAKE_TOKEN = Sql("""
+    INSERT INTO {claims} (token, destination, holder, terms, claimed_at, lease_until, seqs)
+    VALUES (:token, :destination, :holder, :terms, {now}, {now} + :lease, '[]')
+    ON CONFLICT (token) DO NOTHING
+""")
+_KEEP_TOKEN_FOR = 6 * 3600.0
+_END_EMPTY = Sql("DELETE FROM {claims} WHERE token = :token AND seqs = '[]'")
+_LOST_WITH = Sql("SELECT seq FROM {events} WHERE claim = :token AND kind = 'lost'")
+
+
+def finish_first_successes(
+    layout: Layout, destination: str, applied: Mapping[Claim, Mapping[int, str | None]]
+) -> Program[tuple[set[int], NextDue]]:
+    """The short way for effects with no standing yet: one row each, and no history.
+
+    `applied` has each claim's seqs with their results. Returns the tokens that were accepted.
+    """
+    rests = {
+        claim: {seq: key for seq, key in claim.members.items() if seq not in done}
+        if len(done) < len(claim.members)
+        else {}
+        for claim, done in applied.items()
+    }
+    ordered = [claim for claim in applied if next(iter(claim.members.values())) is not None]
+    if ordered:
+        yield from begin_locked(destination, OWN_EFFECTS)
+    elif not layout.postgresql:
+        yield BEGIN()
+    rest = [(claim.token, *member_columns(members)) for claim, members in rests.items()]
+    finish = _finish_on_postgresql if layout.postgresql else _finish_on_sqlite
+    accepted = yield from finish(destination, rest, applied)
+
+    places: list[tuple[str, int]] = []
+    freed: set[str] = set()
+    for claim in ordered:
+        if claim.token in accepted:
+            finished = [(claim.members[seq] or "", seq) for seq in applied[claim]]
+            places += finished
+            freed |= {key for key, _ in finished}.difference(rests[claim].values())
+    yield from ordering.leave(destination, places)
+    # Until the commit, claimants see these keys as taken, and drop their rows from the queue.
+    now = (yield from lock(destination, LINES)) if freed else 0
+    return accepted, NextDue(now, None, (yield from ordering.queue_heads(destination, freed)))
+
+
+def _finish_on_postgresql(
+    destination: str, rest: object, applied: Mapping[Claim, Mapping[int, str | None]]
+) -> Program[set[int]]:
+    batches = [
+        (
+            claim.token,
+            "{" + to_json(list(done))[1:-1] + "}",
+            to_json(list(done.values())) if any(done.values()) else None,
+        )
+        for claim, done in applied.items()
+    ]
+    rows = yield _FINISH_AT_ONCE(destination=destination, rest=rest, applied=batches)
+    return {token for (token,) in rows}
+
+
+def _finish_on_sqlite(
+    destination: str, rest: object, applied: Mapping[Claim, Mapping[int, str | None]]
+) -> Program[set[int]]:
+    held = [*(yield _SQLITE_SHRINK(rest=rest)), *(yield _SQLITE_END(rest=rest))]
+    done = {claim.token: list(results.items()) for claim, results in applied.items()}
+    for token, claimed_at, holder in held:
+        yield _SQLITE_SUCCEED(
+            destination=destination,
+            token=token,
+            claimed_at=claimed_at,
+            holder=holder,
+            applied=done[token],
+        )
+    return {token for token, _, _ in held}
+
+
+def record(
+    destination: str,
+    reports: Sequence[AttemptOutcome],
+    retry: rules.RetryPolicy,
+    contract: Contract,
+) -> Program[NextDue]:
+    """Record outcomes by the rules. Repeating a report changes nothing."""
+    sure = {report.claim.token for report in reports if not report.claim.unsure}
+    change = yield from begin_change(destination, {report.seq for report in reports}, sure)
+    reports = [r for r in reports if change.find(r.seq, r.claim.ids.get(r.seq))]
+    late = [
+        (seq, claim.token)
+        for claim, seq, _ in reports
+        if not _holds(claim, entry := change.entries[seq]) or entry.status.state in CLOSED
+    ]
+    numbers, reported = {}, set()
+    for seq, token, number, kind in (yield _EARLIER_EVENTS(late=late)) if late else ():
+        numbers[seq, token] = number
+        if kind.removeprefix("late_") not in ("lost", Ending.OVERDUE):
+            reported.add((seq, token))
+
+    for report in reports:
+        claim, entry = report.claim, change.entries[report.seq]
+        if report.outcome.ending is Ending.OVERDUE and entry.status.state is State.SUCCEEDED:
+            continue
+        if _holds(claim, entry):
+            counted = numbers.get((entry.seq, claim.token))
+            number = counted or rules.attempt_number(entry.status, claim.token)
+        elif (entry.seq, claim.token) in reported or entry.status.applied_by == claim.token:
+            continue  # recorded before, by a write whose acknowledgement never came
+        elif (entry.seq, claim.token) in numbers:
+            number = numbers[entry.seq, claim.token]
+        elif report.outcome.ending is Ending.GIVEN_BACK:
+            continue
+        else:  # a restore has erased the claim
+            number = entry.status.attempts + (entry.claim is None)
+        _apply_report(change, entry, report, number, retry, contract)
+    return (yield from change.save())
+
+
+def _holds(claim: Claim, entry: LockedEffect) -> bool:
+    return entry.claim is not None and entry.claim.token == claim.token
+
+
+def _apply_report(
+    change: Change,
+    entry: LockedEffect,
+    report: AttemptOutcome,
+    number: int,
+    retry: rules.RetryPolicy,
+    contract: Contract,
+) -> None:
+    claim, _, outcome = report
+    ending, held, before = outcome.ending, _holds(claim, entry), entry.shown_state
+    known_alive = any(d.claim == claim.token and d.living for d in entry.status.doubts)
+    if held and ending is not Ending.OVERDUE:
+        change.release(entry)
+    detail = safe_detail(str(outcome.detail or ""))
+    if ending is Ending.APPLIED:
+        entry.result, problem = stored_result(outcome.result)
+        detail = problem or detail
+    attempt = rules.AttemptRecord(
+        claim.token, number, claim.claimed_at, change.now + claim.lease, claim.contract
+    )
+    context = change.context(entry, contract)
+    outcome = replace(outcome, detail=detail)
+    status = rules.after_report(entry.status, attempt, outcome, retry, context)
+
+    if ending is Ending.GIVEN_BACK and held:
+        if status.state is State.PENDING or status.state is entry.status.state:
+            entry.status = status
+        else:
+            why = status.stop or rules.resend_block(status, contract, change.now) or ""
+            change.apply(entry, status, "withheld", claim.holder, why, before=State.PENDING)
+    elif ending is Ending.OVERDUE and known_alive:
+        entry.status = status
+    else:
+        kind = ending if held else f"late_{ending}"
+        change.apply(entry, status, kind, claim.holder, detail, attempt=attempt, before=before)
+
+
+def give_back_unacknowledged(claim: Claim, retry: rules.RetryPolicy) -> Program[NextDue]:
+    """Undo a claim that may have committed although its holder never got the effects."""
+    yield _TAKE_TOKEN(**claim_columns(claim), lease=micros(_KEEP_TOKEN_FOR))
+    seqs = yield from _members(claim.destination, claim.token)
+    seqs += [seq for (seq,) in (yield _LOST_WITH(token=claim.token))]
+    if not seqs:
+        return NextDue()
+    claim.unsure = True
+    reports = [AttemptOutcome(claim, seq, GIVEN_BACK) for seq in set(seqs)]
+    return (yield from record(claim.destination, reports, retry, claim.contract))
+
+
+def lapsed_claims() -> Program[list[LapsedClaim]]:
+    return [LapsedClaim(*row) for row in (yield _LAPSED())]
+
+
+def recover(lapsed: LapsedClaim) -> Program[int]:
+    """Put in doubt what a lapsed claim still holds. Returns how many effects that is."""
+    seqs = yield from _members(*lapsed)
+    if not seqs:
+        yield _END_EMPTY(token=lapsed.token)
+        return 0
+    change = yield from begin_change(lapsed.destination, seqs)
+    count = sum(recover_entry(change, entry) for entry in change.entries.values())
+    yield from change.save()
+    return count
+
+
+def recover_entry(change: Change, entry: LockedEffect) -> bool:
+    claim = entry.claim
+    if claim is None or claim.lease_until >= change.now:
+        return False
+    before, attempt = entry.shown_state, claim.attempt(entry.status)
+    change.release(entry)
+    status = rules.after_lost_claim(entry.status, attempt, change.context(entry, None))
+    detail = "the lease lapsed with no outcome"
+    change.apply(entry, status, "lost", claim.holder, detail, attempt=attempt, before=before)
+    return True
+
+
+def _members(destination: str, token: int) -> Program[list[int]]:
+    claims = yield from read_claims(destination)
+    return [seq for claim in claims if claim.token == token for seq in claim.members]

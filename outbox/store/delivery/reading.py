@@ -1,0 +1,249 @@
+"""Reading effects and their history."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from outbox.db.sql import BEGIN_READ, Program, Rows, Sql, read_clock
+from outbox.model import rules
+from outbox.model.effects import Effect, StatusProperties, moment
+from outbox.model.states import CLOSED, NEW, EffectStatus, State
+from outbox.store.admin import pauses
+from outbox.store.delivery.rows import (
+    EFFECT_COLUMNS,
+    STATUS_JOIN,
+    StoredClaim,
+    read_claims,
+    read_status,
+)
+
+if TYPE_CHECKING:
+    from outbox.store.cursors.effects import Provenance
+
+_SELECT = f"SELECT {EFFECT_COLUMNS}, s.standing, s.claim, s.result"
+_BY_ID = Sql(f"{_SELECT} FROM {{effects}} e {STATUS_JOIN} WHERE e.id = :id")
+_BY_SEQ = Sql(
+    f"{_SELECT} FROM {{wanted}} PROBE {{effects}} e ON (e.seq = wanted.seq) {STATUS_JOIN}",
+    wanted="seq bigint",
+)
+_STANDINGS = Sql(
+    f"""SELECT e.seq, e.ordering_key, e.expires_at, s.standing, s.claim
+    FROM {{wanted}} PROBE {{effects}} e ON (e.seq = wanted.seq) {STATUS_JOIN}""",
+    wanted="seq bigint",
+)
+_SUMMARIES = Sql(
+    f"""SELECT e.seq, CAST(e.id AS text), e.destination, e.key, e.ordering_key, e.run, e.created_at,
+        s.changed_at, e.expires_at, s.standing, s.claim
+    FROM {{wanted}} PROBE {{effects}} e ON (e.seq = wanted.seq) {STATUS_JOIN}""",
+    wanted="seq bigint",
+)
+_EVENTS = Sql("""
+    SELECT at, kind, attempt, began_at, state_before, state_after, actor, detail
+    FROM {events} WHERE seq = :seq ORDER BY n
+""")
+_FIRST_SUCCESS = Sql("""
+    SELECT changed_at, 'applied', 1, claimed_at, 'running', 'succeeded', holder, ''
+    FROM {standings} WHERE destination = :destination AND seq = :seq AND claim IS NOT NULL
+""")
+_FACTS = Sql(f"""SELECT e.due_at, e.by_caller, s.check_at FROM {{effects}} e {STATUS_JOIN}
+    WHERE e.seq = :seq""")
+_HEAD = Sql("""SELECT seq FROM {lines} WHERE destination = :destination AND ordering_key = :key
+    ORDER BY place LIMIT 1""")
+
+
+class Event(Struct, frozen=True):
+    """One line of an effect's history."""
+
+    at: datetime
+    kind: str
+    attempt: int
+    began_at: datetime | None
+    state_before: State
+    state_after: State
+    actor: str
+    detail: str
+
+
+class Summary(Struct, StatusProperties, frozen=True, gc=False):
+    """An effect without its content, as lists show it."""
+
+    seq: int
+    id: str
+    destination: str
+    key: str
+    state: State
+    status: EffectStatus
+    ordering_key: str | None
+    run: str | None  # text, as JavaScript and spreadsheets would round the number
+    created_at: datetime
+    changed_at: datetime
+    expires_at: datetime | None
+
+    @property
+    def duplicated(self) -> bool:
+        return self.status.duplicated
+
+
+class OpenClaim(Struct, frozen=True):
+    """An attempt that has no line in the history yet."""
+
+    began_at: datetime
+    holder: str
+    lapsed: bool
+
+
+class Story(Struct, frozen=True):
+    """An effect with all that is needed to say why it is where it is."""
+
+    effect: Effect
+    history: list[Event]
+    now: float
+    due_at: float
+    held_by: Effect | None  # the head of its line, if that is another effect
+    summary: Summary
+    by_caller: bool  # its caller performs it, and no relay
+    check_at: float | None  # when a lookup is next due
+    pause: pauses.Pause | None
+    claim: OpenClaim | None
+    made_by: "Provenance | None" = None
+    withheld: str = ""  # why a restore or a copy keeps its destination from sending
+
+
+class ClaimedEffect(Struct, frozen=True):
+    """An effect that a claim holds."""
+
+    destination: str
+    state: State
+    counted_as: State | None  # what the standings or the lines say of it, if they have it
+    overdue: bool  # its call has outlived the timeout, or the effect is settled without it
+    error: str
+
+
+def _as_it_stands(
+    status: EffectStatus, claim: StoredClaim | None, context: rules.DecisionContext
+) -> tuple[State, EffectStatus]:
+    """Claims are not written into standings. A lapsed one counts before it is recovered."""
+    if claim is not None and claim.lease_until < context.now:
+        status = rules.after_lost_claim(status, claim.attempt(status), context)
+    elif claim is not None and status.state is State.PENDING:
+        return State.RUNNING, status
+    return status.state, status
+
+
+def states_of(destination: str, seqs: Collection[int]) -> Program[dict[int, State]]:
+    stored = yield _STANDINGS(wanted=list(seqs))
+    statuses = {row[0]: read_status(*row[3:]) for row in stored}
+    if all(status.state in CLOSED for status in statuses.values()):
+        return {seq: status.state for seq, status in statuses.items()}
+    holders, now = yield from _holders_now(destination)
+    return {
+        seq: _as_it_stands(statuses[seq], holders.get(seq), _situation(now, key, expires_at))[0]
+        for seq, key, expires_at, _, _ in stored
+    }
+
+
+def claimed(destination: str | None) -> Program[dict[int, ClaimedEffect]]:
+    holders, now = yield from _holders_now(destination)
+    found = {}
+    for seq, key, expires_at, *stored in (yield _STANDINGS(wanted=list(holders))):
+        status, claim = read_status(*stored), holders[seq]
+        state, shown = _as_it_stands(status, claim, _situation(now, key, expires_at))
+        counted_as = None if status is NEW and key is None else status.state
+        overdue = status.state in CLOSED or any(d.claim == claim.token for d in status.doubts)
+        found[seq] = ClaimedEffect(claim.destination, state, counted_as, overdue, shown.error)
+    return found
+
+
+def get(destination: str, id: str) -> Program[Effect | None]:
+    effects = _effects((yield _BY_ID(id=id)), {}, 0.0)
+    if effects and effects[0].state not in CLOSED:
+        effects = yield from by_seq(destination, [effects[0].seq])
+    return effects[0] if effects else None
+
+
+def by_seq(destination: str | None, seqs: Collection[int]) -> Program[list[Effect]]:
+    yield BEGIN_READ()
+    return (yield from _by_seq(destination, seqs))
+
+
+def summaries(destination: str | None, seqs: Collection[int]) -> Program[list[Summary]]:
+    holders, now = yield from _holders_now(destination)
+    found = {}
+    for row in (yield _SUMMARIES(wanted=list(seqs))):
+        seq, id, name, key, line, run, created, changed, expires, stored, first_claim = row
+        status, claim = read_status(stored, first_claim), holders.get(seq)
+        state, status = _as_it_stands(status, claim, _situation(now, line, expires))
+        changed = max((changed or created) / 1e6, claim.claimed_at if claim else 0.0)
+        expiry = None if expires is None else moment(expires / 1e6)
+        times = moment(created / 1e6), moment(changed), expiry
+        run = None if run is None else str(run)
+        found[seq] = Summary(seq, id, name, key, state, status, line, run, *times)
+    return [found[seq] for seq in seqs if seq in found]
+
+
+def story(id: str) -> Program[Story | None]:
+    yield BEGIN_READ()
+    found = yield _BY_ID(id=id)
+    if not found:
+        return None
+    seq, _, destination, *_ = found[0]
+    [effect] = yield from _by_seq(destination, [seq])
+    [summary] = yield from summaries(destination, [seq])
+    first = () if summary.pruned else (yield _FIRST_SUCCESS(destination=destination, seq=seq))
+    history = [
+        Event(moment(at / 1e6), kind, n, began and moment(began / 1e6), State(a), State(b), *words)
+        for at, kind, n, began, a, b, *words in [*first, *(yield _EVENTS(seq=seq))]
+    ]
+    [(enqueued_due, by_caller, check_at)] = yield _FACTS(seq=seq)
+    held_by = None
+    if effect.ordering_key is not None and effect.state is State.PENDING:
+        for (head,) in (yield _HEAD(destination=destination, key=effect.ordering_key)):
+            if head != seq:
+                [held_by] = yield from _by_seq(destination, [head])
+    holders, now = yield from _holders_now(destination)
+    open_claim = None
+    if (claim := holders.get(seq)) and (effect.state is State.RUNNING or claim.lease_until < now):
+        open_claim = OpenClaim(moment(claim.claimed_at), claim.holder, claim.lease_until < now)
+    return Story(
+        effect,
+        history,
+        now=now,
+        due_at=effect.status.due_at or enqueued_due / 1e6,
+        held_by=held_by,
+        summary=summary,
+        by_caller=bool(by_caller),
+        check_at=check_at and check_at / 1e6,
+        pause=(yield from pauses.current()).get(destination),
+        claim=open_claim,
+    )
+
+
+def _by_seq(destination: str | None, seqs: Collection[int]) -> Program[list[Effect]]:
+    holders, now = yield from _holders_now(destination)
+    found = {e.seq: e for e in _effects((yield _BY_SEQ(wanted=list(seqs))), holders, now)}
+    return [found[seq] for seq in seqs if seq in found]
+
+
+def _holders_now(destination: str | None) -> Program[tuple[dict[int, StoredClaim], float]]:
+    """The claims by the seqs that they hold, and the time."""
+    claims = yield from read_claims(destination)
+    return {seq: claim for claim in claims for seq in claim.members}, (yield from read_clock())
+
+
+def _situation(
+    now: float, ordering_key: str | None, expires_at: int | None
+) -> rules.DecisionContext:
+    expiry = None if expires_at is None else expires_at / 1e6
+    return rules.DecisionContext(now, None, expiry, ordering_key is not None)
+
+
+def _effects(rows: Rows, holders: dict[int, StoredClaim], now: float) -> list[Effect]:
+    effects = []
+    for seq, id, destination, key, body, is_json, line, options, created, expires, *stored in rows:
+        status = read_status(stored[0], stored[1])
+        state, status = _as_it_stands(status, holders.get(seq), _situation(now, line, expires))
+        content = bytes(body), bool(is_json), line, options, created, expires
+        effects.append(Effect(seq, id, destination, key, *content, state, status, stored[2]))
+    return effects

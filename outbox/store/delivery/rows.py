@@ -1,0 +1,79 @@
+"""The stored forms of effects, standings and claims, for the modules that read them."""
+
+import os
+import socket
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from outbox.db.sql import Program, Sql
+from outbox.errors import SchemaError
+from outbox.model.rules import AttemptRecord, attempt_number
+from outbox.model.states import NEW, Contract, EffectStatus, State
+
+# The leading fields of `Effect`, from a table named e.
+EFFECT_COLUMNS = """e.seq, CAST(e.id AS text), e.destination, e.key, e.payload, e.is_json,
+    e.ordering_key, e.options, e.created_at, e.expires_at"""
+STATUS_JOIN = "LEFT PROBE {standings} s ON (s.destination = e.destination AND s.seq = e.seq)"
+CLAIM_COLUMNS = "token, destination, holder, terms, claimed_at, lease_until, seqs, ordering_keys"
+
+_read_status = msgspec.json.Decoder(EffectStatus).decode
+_read_contract = msgspec.json.Decoder(Contract).decode
+_CLAIMS = Sql(f"SELECT {CLAIM_COLUMNS} FROM {{claims}}")
+_CLAIMS_OF = Sql(f"SELECT {CLAIM_COLUMNS} FROM {{claims}} WHERE destination = :destination")
+
+
+def this_process() -> str:
+    return f"{socket.gethostname()}:{os.getpid()}"
+
+
+def to_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def read_status(stored: str | None, claim: int | None = None) -> EffectStatus:
+    """No row is a new effect. A row with only a claim is a success at the first attempt."""
+    if stored is None:
+        return NEW if claim is None else EffectStatus(State.SUCCEEDED, attempts=1, applied_by=claim)
+    try:
+        return _read_status(stored)
+    except msgspec.ValidationError as error:
+        raise SchemaError(
+            f"An effect's state holds something that this code does not know ({error}). "
+            "Upgrade onceward."
+        ) from None
+
+
+def member_columns(members: dict[int, str | None]) -> tuple[str, str | None]:
+    """A claim's `seqs` and `ordering_keys`. Its effects are all ordered, or none is."""
+    ordered = next(iter(members.values()), None) is not None
+    return to_json(list(members)), to_json(list(members.values())) if ordered else None
+
+
+class StoredClaim(Struct):
+    token: int
+    destination: str
+    holder: str
+    contract: Contract
+    claimed_at: float
+    lease_until: float
+    members: dict[int, str | None]  # seq to ordering key, of the effects with no outcome yet
+
+    @classmethod
+    def from_row(cls, row: Any) -> "StoredClaim":
+        token, destination, holder, contract, claimed_at, lease_until, seqs, keys = row
+        members: dict[int, str | None] = dict.fromkeys(msgspec.json.decode(seqs))
+        if keys is not None:
+            members = dict(zip(members, msgspec.json.decode(keys), strict=True))
+        times = claimed_at / 1e6, lease_until / 1e6
+        return cls(token, destination, holder, _read_contract(contract), *times, members)
+
+    def attempt(self, status: EffectStatus) -> AttemptRecord:
+        number = attempt_number(status, self.token)
+        return AttemptRecord(self.token, number, self.claimed_at, self.lease_until, self.contract)
+
+
+def read_claims(destination: str | None) -> Program[list[StoredClaim]]:
+    rows = yield (_CLAIMS() if destination is None else _CLAIMS_OF(destination=destination))
+    return [StoredClaim.from_row(row) for row in rows]

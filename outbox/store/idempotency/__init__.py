@@ -1,0 +1,1 @@
+"""The statements behind `once`, jobs, tools, the middleware and the inbox."""

@@ -1,0 +1,274 @@
+"""Effects that their caller performs. They are never queued: whoever asks for one claims it."""
+
+from typing import Any, NamedTuple
+
+from outbox.db.sql import BEGIN, DURABLY, Layout, Program, Sql, has_stepped, micros, steady_time
+from outbox.errors import OutboxError
+from outbox.model.claims import Claim
+from outbox.model.effects import Effect
+from outbox.model.states import FOREVER, Outcome, State
+from outbox.store.delivery import claims, outcomes
+from outbox.store.delivery.changes import begin_change
+from outbox.store.delivery.claims import IS_OPEN_ON_POSTGRESQL, claim_columns
+from outbox.store.delivery.inserts import Origin
+from outbox.store.delivery.marks import MARK_CLAIM
+from outbox.store.delivery.rows import EFFECT_COLUMNS, STATUS_JOIN, read_status
+
+
+class ClaimRefused(OutboxError):
+    """Nothing was claimed: the destination is paused, or the claim's gate is shut."""
+
+
+class StepPosition(NamedTuple):
+    """A numbered slot in a job or an agent's turn. The first call to take it keeps it."""
+
+    job: str
+    number: int
+    is_step: bool
+
+
+class NewCall(NamedTuple):
+    id: str
+    destination: str
+    key: str
+    fingerprint: bytes
+    payload: bytes
+    place: StepPosition | None
+
+
+class CallSnapshot(NamedTuple):
+    """An effect as one statement saw it. Times are seconds on the database's clock."""
+
+    effect: Effect
+    fingerprint: bytes
+    by_caller: bool
+    changed_at: float
+    check_at: float | None
+    lease_until: float | None
+    rejection: str | None
+    now: float
+
+    @property
+    def is_lapsed(self) -> bool:
+        return self.lease_until is not None and self.lease_until < self.now
+
+    @property
+    def due_in(self) -> float:
+        return max(0.0, (self.effect.status.due_at or 0.0) - self.now)
+
+    @property
+    def is_free(self) -> bool:
+        return self.effect.state is State.PENDING and not self.due_in
+
+
+class FirstClaimResult(NamedTuple):
+    """No `seen` and no `holder` means that a racer's write is not visible yet."""
+
+    seen: CallSnapshot | None
+    holder: str | None = None  # the destination that the call's place was found to be held by
+    was_disputed: bool = False
+
+
+class _CallersChoice:
+    """The caller decides when to try again, and for how long."""
+
+    def delay_after(self, failures: int) -> float:
+        return 0.0
+
+    def is_spent(self, failures: int, retrying_for: float) -> bool:
+        return False
+
+
+_NO_BUDGET = _CallersChoice()
+
+# A success needs nothing but its own rows, which keeps a replay to two index probes.
+_FOUND = f"""SELECT {EFFECT_COLUMNS}, s.standing, s.claim, s.result, e.fingerprint, e.by_caller,
+        coalesce(s.changed_at, e.created_at), s.check_at,
+        CASE WHEN coalesce(s.state, '') <> 'succeeded' THEN (
+            SELECT max(lease_until) FROM {{claims}}
+            WHERE destination = e.destination AND seqs = '[' || e.seq || ']'
+        ) END,
+        CASE WHEN s.state = 'failed' THEN (SELECT error FROM {{rejections}} WHERE seq = e.seq) END
+    FROM {{effects}} e {STATUS_JOIN} WHERE e.id = :id"""
+_FIND = Sql(f"SELECT {{now}}, found.* FROM ({_FOUND}) AS found")
+_HOLDER = """SELECT destination, mismatch IS NOT NULL AS disputed FROM {places}
+    WHERE job = :job AND number = :number"""
+_ADD_PLACE = "INSERT INTO {places} (job, number, is_step, effect, destination)"
+_ADD_EFFECT = """INSERT INTO {effects}
+    (id, destination, key, fingerprint, payload, is_json, by_caller, created_at, due_at,
+        run, run_step)"""
+_ADD_CLAIM = """INSERT INTO {claims}
+    (token, destination, holder, terms, claimed_at, lease_until, seqs)"""
+
+
+def _at_once(placed: bool) -> Sql:
+    """Reads the effect, and only if there is none adds it with its claim."""
+    is_new = "(SELECT is_open FROM gate)"
+    place = f"""placed AS (
+        {_ADD_PLACE} SELECT :job, :number, :is_step, :id, :destination WHERE {is_new}
+        ON CONFLICT DO NOTHING RETURNING 1
+    ), holder AS ({_HOLDER})"""
+    no_place = "holder AS (SELECT NULL AS destination, false AS disputed)"
+    return Sql(f"""WITH clock AS (SELECT {{now}} AS now, {DURABLY}), found AS ({_FOUND}),
+        gate AS (
+            SELECT CASE WHEN NOT EXISTS (SELECT FROM found) THEN {IS_OPEN_ON_POSTGRESQL} END
+                AS is_open
+        ), {place if placed else no_place},
+        added AS (
+            {_ADD_EFFECT}
+            SELECT :id, :destination, :key, :fingerprint, :payload, true, true, now, now,
+                CAST(:run AS bigint), CAST(:run_step AS bigint)
+            FROM clock WHERE {"EXISTS (SELECT FROM placed)" if placed else is_new}
+            ON CONFLICT (id) DO NOTHING RETURNING seq
+        ), claim AS (
+            {_ADD_CLAIM}
+            SELECT :token, :destination, :holder, :terms, now, now + :lease, '[' || seq || ']'
+            FROM added, clock RETURNING claimed_at
+        ), {MARK_CLAIM}
+        SELECT (SELECT seq FROM added), {is_new}, holder.*, now, found.*
+        FROM clock LEFT JOIN holder ON true LEFT JOIN found ON true""")
+
+
+_BEGIN_AT_ONCE = {False: _at_once(placed=False), True: _at_once(placed=True)}
+_READ_HOLDER = Sql(_HOLDER)
+_SQLITE_ADD_PLACE = Sql(f"""{_ADD_PLACE} VALUES (:job, :number, :is_step, :id, :destination)
+    ON CONFLICT DO NOTHING RETURNING 1""")
+_SQLITE_ADD_EFFECT = Sql(f"""{_ADD_EFFECT}
+    VALUES (:id, :destination, :key, :fingerprint, :payload, true, true, {{now}}, {{now}},
+        :run, :run_step)
+    ON CONFLICT (id) DO NOTHING RETURNING seq, created_at""")
+# A claim that is gone or disturbed matches nothing here, and its outcome goes through `report`.
+_SUCCEED_AT_ONCE = Sql("""WITH ended AS (
+        DELETE FROM {claims} WHERE token = :token AND NOT disturbed
+        RETURNING destination, token, claimed_at, holder
+    )
+    INSERT INTO {standings} (seq, state, changed_at, result, destination, claim, claimed_at, holder)
+    SELECT :seq, 'succeeded', {now}, :result, ended.* FROM ended RETURNING 1""")
+_REPLACE_CONTENT = Sql(
+    "UPDATE {effects} SET fingerprint = :fingerprint, payload = :payload WHERE seq = :seq"
+)
+_SAVE_REJECTION = Sql("""INSERT INTO {rejections} (seq, error) VALUES (:seq, :error)
+    ON CONFLICT (seq) DO UPDATE SET error = excluded.error""")
+_PRUNE_REJECTIONS = Sql("""DELETE FROM {rejections} AS r
+    WHERE NOT EXISTS (SELECT 1 FROM {effects} WHERE seq = r.seq AND key <> '') RETURNING 1""")
+
+
+def begin(layout: Layout, call: NewCall, claim: Claim, origin: Origin) -> Program[FirstClaimResult]:
+    """Find the effect. If there is none, add it and fill `claim` with it, in one commit."""
+    given = call._asdict() | origin._asdict() | (call.place._asdict() if call.place else {})
+    if layout.postgresql:
+        [(seq, is_open, holder, disputed, *row)] = yield _BEGIN_AT_ONCE[call.place is not None](
+            **given | claim_columns(claim), lease=micros(claim.lease)
+        )
+        if is_open is False:
+            raise ClaimRefused
+        if (yield from has_stepped(row[0])):
+            yield from steady_time()
+            if seq is None:
+                return FirstClaimResult(None)
+        if seq is not None:
+            return FirstClaimResult(_hold_new(call, claim, seq, row[0]))
+        return FirstClaimResult(None if row[1] is None else _seen(row), holder, bool(disputed))
+
+    seen = yield from find(call.id)
+    if seen and (yield from has_stepped(micros(seen.now))):
+        yield from steady_time()
+        return FirstClaimResult(None)
+    holders = (yield _READ_HOLDER(**given)) if call.place else ()
+    if seen or holders:
+        return FirstClaimResult(seen, *(holders[0] if holders else ()))
+    yield BEGIN()
+    yield from _require_open(claim)
+    if call.place and not (yield _SQLITE_ADD_PLACE(**given)):
+        return FirstClaimResult(None)
+    for seq, now in (yield _SQLITE_ADD_EFFECT(**given)):
+        yield from has_stepped(now)  # a new call needs no answer, but later ones compare with this
+        yield from claims.store(claim, {seq: None}, now)
+        return FirstClaimResult(_hold_new(call, claim, seq, now))
+    return FirstClaimResult(None)
+
+
+def find(id: str) -> Program[CallSnapshot | None]:
+    rows = yield _FIND(id=id)
+    return _seen(rows[0]) if rows else None
+
+
+def take(call: NewCall, seq: int, claim: Claim) -> Program[CallSnapshot | None]:
+    """Recover the effect's lapsed claim. Then fill `claim` with it, if it may be performed."""
+    change = yield from begin_change(call.destination, [seq])
+    for entry in change.entries.values():
+        outcomes.recover_entry(change, entry)
+    yield from change.save()
+    seen = yield from find(call.id)
+    if seen is None or seen.effect.seq != seq or not seen.is_free:
+        return seen
+    yield from _require_open(claim)
+    effect = seen.effect
+    if seen.fingerprint != call.fingerprint:
+        if effect.in_doubt and not _repeats_are_harmless(claim):
+            return seen
+        # Lookups and operators must see what is sent, not what an unapplied attempt had.
+        yield _REPLACE_CONTENT(seq=seq, fingerprint=call.fingerprint, payload=call.payload)
+        effect.body = call.payload
+    yield from claims.store(claim, {seq: None}, micros(seen.now))
+    claim.fill({seq: None}, [effect], micros(seen.now))
+    effect.state = State.RUNNING
+    return seen
+
+
+def succeed(layout: Layout, claim: Claim, seq: int, result: str | None) -> Program[bool]:
+    """The short way for an effect with no standing yet. False if that is closed to it."""
+    if layout.postgresql:
+        return bool((yield _SUCCEED_AT_ONCE(token=claim.token, seq=seq, result=result)))
+    applied = {claim: {seq: result}}
+    accepted, _ = yield from outcomes.finish_first_successes(layout, claim.destination, applied)
+    return bool(accepted)
+
+
+def report(
+    effect: Effect, claim: Claim, outcome: Outcome, rejection: str | None = None
+) -> Program[CallSnapshot | None]:
+    """Record an outcome by the rules. Returns the effect as that leaves it."""
+    reports = [outcomes.AttemptOutcome(claim, effect.seq, outcome)]
+    yield from outcomes.record(effect.destination, reports, _NO_BUDGET, claim.contract)
+    if rejection is not None:
+        yield _SAVE_REJECTION(seq=effect.seq, error=rejection)
+    return (yield from find(effect.id_text))
+
+
+def give_back_unacknowledged(claim: Claim) -> Program[None]:
+    yield from outcomes.give_back_unacknowledged(claim, _NO_BUDGET)
+
+
+def prune_rejections() -> Program[int]:
+    """Delete the saved errors of pruned effects. Returns how many there were."""
+    return len((yield _PRUNE_REJECTIONS()))
+
+
+def _require_open(claim: Claim) -> Program[None]:
+    if not (yield from claims.is_open(claim)):
+        raise ClaimRefused
+
+
+def _repeats_are_harmless(claim: Claim) -> bool:
+    return claim.contract.dedupes_for == FOREVER
+
+
+def _hold_new(call: NewCall, claim: Claim, seq: int, now: int) -> CallSnapshot:
+    effect = Effect(
+        seq, call.id, call.destination, call.key, call.payload, True, None, None, now, None
+    )
+    claim.fill({seq: None}, [effect], now)
+    at = now / 1e6
+    return CallSnapshot(effect, call.fingerprint, True, at, None, at + claim.lease, None, at)
+
+
+def _seen(row: Any) -> CallSnapshot:
+    now, *columns, stored, first_claim, result = row[:-6]
+    fingerprint, by_caller, changed_at, check_at, lease_until, rejection = row[-6:]
+    effect, status = Effect(*columns), read_status(stored, first_claim)
+    effect.body, effect.status, effect.result_json = bytes(effect.body), status, result
+    if lease_until is None or status.state is not State.PENDING:
+        effect.state = status.state
+    times = changed_at / 1e6, check_at and check_at / 1e6, lease_until and lease_until / 1e6
+    return CallSnapshot(effect, bytes(fingerprint), bool(by_caller), *times, rejection, now / 1e6)

@@ -1,0 +1,35 @@
+"""Opening a repeatable step again, when its saved result is of no use to the job."""
+
+from outbox.db.sql import Program, Sql
+from outbox.model.effects import Effect
+from outbox.model.states import EffectStatus, State
+from outbox.store.delivery.changes import begin_change
+from outbox.store.delivery.rows import this_process
+from outbox.store.idempotency.calls import StepPosition
+
+# Matches nothing if another run of the job has replaced the result since we read it.
+_DROP_RESULT = Sql("""UPDATE {standings} SET result = NULL
+    WHERE destination = :destination AND seq = :seq AND state = 'succeeded'
+        AND coalesce(result, '') = :result
+    RETURNING 1""")
+_EARLIER_RERUN = Sql("""SELECT 1 FROM {places} p JOIN {effects} e ON e.id = p.effect
+    JOIN {events} happened ON happened.seq = e.seq
+    WHERE p.job = :job AND p.number < :number AND happened.kind = 'reopened' LIMIT 1""")
+
+
+def reopen(effect: Effect, why: str) -> Program[None]:
+    """Make the step pending and drop its result, if it has succeeded and is as it was read."""
+    destination, seq = effect.destination, effect.seq
+    change = yield from begin_change(destination, [seq])
+    entry = change.find(seq, effect.id_text)
+    if entry is not None and not entry.pruned:
+        result = effect.result_json or ""
+        if (yield _DROP_RESULT(destination=destination, seq=seq, result=result)):
+            pending = EffectStatus(State.PENDING, entry.status.attempts, due_at=change.now)
+            change.apply(entry, pending, "reopened", this_process(), why)
+    yield from change.save()
+
+
+def follows_a_rerun(place: StepPosition) -> Program[bool]:
+    """Whether an earlier step of the job was opened again, and so may have a new value."""
+    return bool((yield _EARLIER_RERUN(job=place.job, number=place.number)))

@@ -1,0 +1,1 @@
+"""The statements for lookups, restores, copies and steps of the clock."""

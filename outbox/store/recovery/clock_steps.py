@@ -1,0 +1,263 @@
+"""Moving stored times along with a step of the database's clock.
+
+A deadline that protects a call (a lease, the end of an attempt, a retry's turn) moves with the
+clock, so that it keeps the time that it had left. The start of a provider's dedupe window only
+ever moves back: a forward step may be real time that passed while a machine was paused.
+`Doubt.began` and `claimed_at` stay as they are, because providers' records carry them.
+Where it is unclear on which side of the step a time was stored, it gets the safer value.
+
+To a process whose machine was paused, the database's clock seems to have stepped forward. So a
+deadline moves forward by no more than its age, and at worst a wait starts over.
+
+A step is repaired in batches, by every process that has seen it, before any of them goes on.
+"""
+
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from outbox.db.sql import BEGIN, Program, Sql
+from outbox.model.states import CLOSED, Doubt, EffectStatus, State
+from outbox.store.delivery import ordering
+from outbox.store.delivery.changes import begin_change
+from outbox.store.delivery.locking import LINES, begin_locked, lock
+from outbox.store.delivery.rows import read_claims, to_json
+
+BATCH = 1000
+_LOCK = "the clock"  # no destination's name has a space
+_GRACE = 3_000_000  # µs for a holder to repeat a renewal that it made just after the step
+# The parts of a repair, in order. Only a step back needs the last.
+_OPEN_STATES: tuple[str, ...] = (State.FAILED, State.PENDING, State.UNKNOWN)
+_CLAIMED = "claimed"
+
+_COLUMNS = """n, at, since, size, error, resume_after, (
+    SELECT coalesce(max(b.at - b.size + b.error), 0) FROM {clock_steps} b
+    WHERE b.size < 0 AND b.n < s.n)"""
+_STATE = Sql("""SELECT {now}, coalesce(max(n), 0), count(resume_after) = 0
+    FROM (SELECT n, resume_after FROM {clock_steps} ORDER BY n DESC LIMIT 1) AS latest""")
+_AFTER = Sql(f"SELECT {_COLUMNS} FROM {{clock_steps}} s WHERE n > :n ORDER BY n")
+_UNREPAIRED = Sql(f"SELECT {_COLUMNS} FROM {{clock_steps}} s WHERE resume_after IS NOT NULL")
+_ADD = Sql("""INSERT INTO {clock_steps} (at, since, size, error, resume_after)
+    VALUES (:at, :since, :size, :error, :start) RETURNING n""")
+_ADVANCE = Sql("""UPDATE {clock_steps} SET resume_after = :new
+    WHERE n = :n AND resume_after = :old RETURNING n""")
+
+# These two treat a lease as `ClockStep.moved` treats a deadline. 0 marks a fenced claim.
+_LEASES_FORWARD = Sql("""UPDATE {claims} SET lease_until = lease_until + CASE
+        WHEN claimed_at > :rewound_from AND claimed_at BETWEEN CAST(:at AS bigint) - :by AND :at
+        THEN :at - claimed_at ELSE :by END
+    WHERE lease_until > 0
+        AND (claimed_at NOT BETWEEN :since AND {now} OR claimed_at <= :before OR lease_until < :at)
+""")
+_LEASES_BACK = Sql("""UPDATE {claims}
+    SET lease_until = CASE WHEN lease_until + :by < :grace THEN :grace ELSE lease_until + :by END
+    WHERE lease_until > :grace AND claimed_at NOT BETWEEN :since AND {now}""")
+_NEXT_OPEN = Sql("""SELECT destination, seq, changed_at FROM {standings}
+    WHERE state <> 'succeeded' AND state = :state AND (destination, seq) > (:destination, :seq)
+    ORDER BY destination, seq LIMIT :limit""")
+# The latest time that the clock showed before stepping back, until it shows that again.
+_LATEST_STAMP = Sql("""SELECT max(at - size + error) FROM {clock_steps}
+    WHERE size < 0 AND at - size + error > {now}""")
+# Scheduled effects are left alone: the row does not say whether it was given `delay` or `at`.
+_STRANDED = """w PROBE {effects} e ON (e.seq = w.seq)
+    WHERE NOT w.tried AND w.due_at > <now> AND w.due_at <= :latest
+        AND w.due_at = e.due_at AND e.due_at <= e.created_at"""
+_STRANDED_NOW = _STRANDED.replace("<now>", "(SELECT {now})")
+_STRANDED_HERE = _STRANDED.replace("<now>", ":now") + " AND w.destination = :destination"
+# Going from name to name in the index spares a scan of the whole backlog. An ordered effect's
+# queue row counts only with its place in line, since a released effect leaves a spare row behind.
+_STRANDED_IN_QUEUE = Sql(f"""WITH RECURSIVE queued (name) AS (
+        SELECT min(destination) FROM {{queue}} UNION ALL
+        SELECT (SELECT min(destination) FROM {{queue}} WHERE destination > name)
+        FROM queued WHERE name IS NOT NULL
+    )
+    SELECT name FROM queued WHERE EXISTS (
+        SELECT 1 FROM {{queue}} {_STRANDED_NOW}
+            AND w.destination = name AND w.ordered IN (false, true) AND (NOT w.ordered OR EXISTS (
+                SELECT 1 FROM {{lines}} l WHERE l.destination = name AND l.due_at = w.due_at
+                    AND l.ordering_key = w.ordering_key AND l.place = w.seq AND NOT l.tried
+            ))
+    ) LIMIT 1""")
+_QUEUE_DUE_NOW = Sql(f"""UPDATE {{queue}} SET due_at = :now
+    WHERE destination = :destination AND ordered = false AND (due_at, seq) IN (
+        SELECT w.due_at, w.seq FROM {{queue}} {_STRANDED_HERE} AND w.ordered = false LIMIT :limit
+    ) RETURNING seq, ordering_key""")
+_LINES_DUE_NOW = Sql(f"""UPDATE {{lines}} SET due_at = :now
+    WHERE destination = :destination AND (ordering_key, place) IN (
+        SELECT w.ordering_key, w.place FROM {{lines}} {_STRANDED_HERE} LIMIT :limit
+    ) RETURNING seq, ordering_key""")
+_EFFECTS_DUE_NOW = Sql(
+    "UPDATE {effects} SET due_at = :now WHERE seq IN (SELECT seq FROM {moved})", moved="seq bigint"
+)
+
+
+class ClockStep(NamedTuple):
+    """Times are microseconds. `since` and `at` are on the clock as it was after the step."""
+
+    n: int
+    at: int  # when it was noticed
+    since: int  # it happened between this and `at`
+    size: int  # negative if the clock went back
+    error: int  # how far `size` can be off
+    resume_after: str | None  # how far the repair has come, or None once it is complete
+    rewound_from: int  # times up to this may be older than they look, after an earlier step back
+
+    def may_be_before(self, stamp: float) -> bool:
+        """Whether the clock can have shown this before the step."""
+        return stamp <= self.at - self.size + self.error
+
+    def moved(self, deadline: float, stored_at: float, now: float) -> float:
+        """A deadline that was stored at that time, never earlier than it should be. In seconds."""
+        may_be_after = (self.since - self.error) / 1e6 <= stored_at <= now
+        moves = not may_be_after or (self.size > 0 and self.may_be_before(stored_at * 1e6))
+        by = (self.size + self.error) / 1e6
+        if self.rewound_from < stored_at * 1e6 <= self.at:
+            by = min(by, self.at / 1e6 - stored_at)
+        return deadline + by if moves else deadline
+
+    def earlier(self, sent_at: float) -> float:
+        """After a step back: when a call was sent, never later than it was. In seconds."""
+        return sent_at + (self.size - self.error) / 1e6
+
+
+def state() -> Program[tuple[int, int, bool]]:
+    """The time, the number of the latest step, and whether that step is repaired."""
+    [(now, n, is_repaired)] = yield _STATE()
+    return now, n, bool(is_repaired)
+
+
+def begin() -> Program[None]:
+    """Begin a transaction in which no other process can record a step."""
+    yield BEGIN()
+    yield from lock(_LOCK, LINES)
+
+
+def after(n: int) -> Program[list[ClockStep]]:
+    return [ClockStep(*row) for row in (yield _AFTER(n=n))]
+
+
+def moved_back(stamp: float) -> Program[float]:
+    """A stored time in seconds, moved by every step back that may have come after it."""
+    for step in (yield from after(0)):
+        if step.size < 0 and step.may_be_before(stamp * 1e6):
+            stamp = step.earlier(stamp)
+    return stamp
+
+
+def add(at: int, since: int, size: int, error: int) -> Program[int]:
+    """Record a step and move the leases. `repair_some` does the rest. Returns its number."""
+    start = to_json((_OPEN_STATES[0], "", 0))
+    [(n,)] = yield _ADD(at=at, since=since, size=size, error=error, start=start)
+    [step] = yield from after(n - 1)
+    move = _LEASES_FORWARD if size > 0 else _LEASES_BACK
+    times = {"at": at, "since": since - error, "before": at - size + error, "grace": at + _GRACE}
+    yield move(by=size + error, rewound_from=step.rewound_from, **times)
+    return int(n)
+
+
+def repair_some() -> Program[bool]:
+    """Do one batch of the repair. False if there was nothing left to do."""
+    for row in (yield _UNREPAIRED()):
+        step = ClockStep(*row)
+        part, destination, seq = msgspec.json.decode(step.resume_after or "")
+        if part == _CLAIMED:
+            yield from _move_claimed(step, destination)
+        else:
+            yield from _move_standings(step, part, destination, seq)
+        return True
+    return False
+
+
+def _advance(step: ClockStep, to: tuple[str, str, int] | None) -> Program[bool]:
+    """False if another process has done this batch."""
+    return bool((yield _ADVANCE(n=step.n, old=step.resume_after, new=to and to_json(to))))
+
+
+def _end_part(step: ClockStep, part: str) -> Program[bool]:
+    parts = _OPEN_STATES if step.size > 0 else (*_OPEN_STATES, _CLAIMED)
+    left = parts[parts.index(part) + 1 :]
+    return _advance(step, (left[0], "", 0) if left else None)
+
+
+def _move_standings(step: ClockStep, state: str, destination: str, seq: int) -> Program[None]:
+    rows = yield _NEXT_OPEN(state=state, destination=destination, seq=seq, limit=BATCH)
+    if not rows:
+        yield from _end_part(step, state)
+        return
+    destination = rows[0][0]
+    changed_at = {seq: at / 1e6 for name, seq, at in rows if name == destination}
+    change = yield from begin_change(destination, changed_at)
+    if (yield from _advance(step, (state, destination, max(changed_at)))):
+        for seq, entry in change.entries.items():
+            entry.status = _moved(entry.status, step, changed_at[seq], change.now)
+            entry.check_at = entry.check_at and entry.check_at + min(step.size, 0)
+    yield from change.save()
+
+
+def _moved(status: EffectStatus, step: ClockStep, changed_at: float, now: float) -> EffectStatus:
+    def moved(at: float | None) -> float | None:
+        return at and step.moved(at, changed_at, now)
+
+    def moved_doubt(doubt: Doubt) -> Doubt:
+        is_reported = doubt.claim is None and not doubt.restore  # else `ended` is an estimate
+        stored_at = doubt.ended if is_reported else min(doubt.began, doubt.ended)
+        return replace(doubt, ended=step.moved(doubt.ended, stored_at, now))
+
+    sent = [at for at in (status.first_sent_at, *(d.began for d in status.doubts)) if at]
+    return replace(
+        status,
+        doubts=tuple(map(moved_doubt, status.doubts)),
+        first_sent_at=step.earlier(min(sent)) if sent and step.size < 0 else status.first_sent_at,
+        due_at=moved(status.due_at),
+        retrying_since=moved(status.retrying_since),
+        wait=status.wait and replace(status.wait, until=moved(status.wait.until)),
+    )
+
+
+def _move_claimed(step: ClockStep, done: str) -> Program[None]:
+    """Calls in flight will report a start that lies in the future, so note the true one now."""
+    claims = [c for c in (yield from read_claims(None)) if c.destination > done and c.members]
+    if not claims:
+        yield from _end_part(step, _CLAIMED)
+        return
+    destination = min(claim.destination for claim in claims)
+    seqs = [seq for claim in claims if claim.destination == destination for seq in claim.members]
+    change = yield from begin_change(destination, seqs)
+    if (yield from _advance(step, (_CLAIMED, destination, 0))):
+        for entry in change.entries.values():
+            claim = entry.claim
+            if claim is None or entry.status.state in CLOSED:
+                continue
+            if claim.contract.dedupes_for or claim.claimed_at > change.now:
+                sent = step.earlier(claim.claimed_at)
+                sent = min(sent, entry.status.first_sent_at or sent)
+                entry.status = replace(entry.status, first_sent_at=sent, due_at=change.now)
+    yield from change.save()
+
+
+def stranded() -> Program[tuple[str, int] | None]:
+    """A destination whose effects were due when enqueued, and lie in the future after a step back.
+
+    With it comes the latest time at which they can have been enqueued.
+    """
+    [(latest,)] = yield _LATEST_STAMP()
+    rows = (yield _STRANDED_IN_QUEUE(latest=latest)) if latest else ()
+    return (rows[0][0], latest) if rows else None
+
+
+def release_stranded() -> Program[bool]:
+    """Make a batch of such effects due. False if there were none.
+
+    Call this regularly, since a transaction that enqueued before the step can commit long after.
+    It is no part of the repair, because renewals and outcomes can't wait for a large backlog.
+    """
+    if (found := (yield from stranded())) is None:
+        return False
+    destination, latest = found
+    now = yield from begin_locked(destination)
+    where = {"destination": destination, "now": now, "latest": latest, "limit": 10 * BATCH}
+    unordered, ordered = (yield _QUEUE_DUE_NOW(**where)), (yield _LINES_DUE_NOW(**where))
+    yield _EFFECTS_DUE_NOW(now=now, moved=[seq for seq, _ in (*unordered, *ordered)])
+    yield from ordering.queue_heads(destination, {key for _, key in ordered})
+    return True

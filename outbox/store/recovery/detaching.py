@@ -1,0 +1,102 @@
+"""Giving a copy of a database its own namespace, and closing what it inherited."""
+
+from collections.abc import Collection, Sequence
+
+from msgspec.structs import replace
+
+from outbox.db.sql import Program, Sql
+from outbox.model import rules
+from outbox.model.claims import Claim
+from outbox.model.effects import Effect
+from outbox.model.keys import effect_id
+from outbox.model.states import CLOSED, StopReason
+from outbox.store.delivery.changes import begin_change
+from outbox.store.delivery.rows import STATUS_JOIN
+from outbox.store.recovery import restores
+from outbox.store.recovery.restores import Restore
+
+_DETACHING = "being detached"  # no database has this site, so nothing is sent meanwhile
+_STRAY = (
+    "its id is of the namespace from before `outbox detach`, which the original database still "
+    "uses; restart the process that enqueued it, and enqueue it again"
+)
+
+_UNFINISHED = Sql(f"""SELECT e.destination, e.seq FROM {{effects}} e {STATUS_JOIN}
+    WHERE e.seq > :after
+        AND coalesce(s.state, '') NOT IN ({", ".join(f"'{state}'" for state in sorted(CLOSED))})
+    ORDER BY e.seq LIMIT :limit""")
+_RENAME = Sql("UPDATE {installation} SET namespace = :namespace")
+_END_HOLDS = Sql("UPDATE {destinations} SET held_from = NULL WHERE held_from IS NOT NULL")
+# Jobs that were opened with `with` have a row already, and others are known by their steps.
+_FINISH_JOBS = Sql("UPDATE {jobs} SET finished = true WHERE NOT finished")
+_END_DISPUTES = Sql("UPDATE {places} SET mismatch = NULL WHERE mismatch IS NOT NULL")
+
+
+def begin(actor: str, reason: str) -> Program[None]:
+    """Stop all sending, so that an interrupted detach leaves a database that waits for another."""
+    yield from restores.start_epoch(_DETACHING)
+    yield from restores.fence(actor, reason)
+
+
+def unfinished(after: int) -> Program[list[tuple[str, int]]]:
+    """The next batch, as destinations and seqs."""
+    rows = yield _UNFINISHED(after=after, limit=restores.BATCH)
+    return [(destination, seq) for destination, seq in rows]
+
+
+def close(destination: str, seqs: Collection[int], actor: str, reason: str) -> Program[int]:
+    """Cancel these effects, or abandon those that may have been applied. Returns how many."""
+    change = yield from begin_change(destination, seqs)
+    inherited = [entry for entry in change.entries.values() if entry.status.state not in CLOSED]
+    for entry in inherited:
+        before, status = entry.shown_state, replace(entry.status, wait=None)
+        if was_claimed := entry.claim is not None:
+            change.release(entry)
+        if was_claimed or status.doubts:
+            status = rules.after_abandon(status)
+        else:
+            status = rules.after_cancel(status, change.context(entry, None))
+        change.apply(entry, status, "detached", actor, reason, before=before)
+    yield from change.save()
+    return len(inherited)
+
+
+def finish(site: str, old: str, new: str, actor: str, reason: str) -> Program[None]:
+    yield from restores.start_epoch(site)
+    yield _RENAME(namespace=new)
+    yield from restores.close(actor, reason)
+    yield from restores.record(actor, reason, detached_from=old)
+    yield _END_HOLDS()
+    yield _FINISH_JOBS()
+    yield _END_DISPUTES()
+
+
+def strays(history: Sequence[Restore], effects: Sequence[Effect]) -> list[int]:
+    """The seqs of those that a process enqueued with a namespace that it read before a detach."""
+    former = {restore.detached_from for restore in history if restore.detached_from}
+    return [
+        effect.seq
+        for namespace in former
+        for effect in effects
+        if effect.id_text == effect_id(namespace, effect.destination, effect.key)
+    ]
+
+
+def refuse(claim: Claim, seqs: Collection[int]) -> Program[set[int]]:
+    """Take strays out of a claim as failed, with those behind them. Returns all that it took."""
+    change = yield from begin_change(claim.destination, claim.members, [claim.token])
+    taken, blocked_keys = set(), set()
+    for seq, key in claim.members.items():
+        if seq not in seqs and (key is None or key not in blocked_keys):
+            continue
+        taken.add(seq)
+        blocked_keys.add(key)
+        entry = change.entries.get(seq)
+        if entry and entry.claim and entry.claim.token == claim.token:
+            change.release(entry)
+            if seq in seqs:
+                stopped = replace(entry.status, stop=StopReason.REJECTED, error=_STRAY)
+                status = rules.after_lossless(stopped, 0, change.context(entry, None))
+                change.apply(entry, status, "withheld", claim.holder, _STRAY)
+    yield from change.save()
+    return taken

@@ -1,0 +1,302 @@
+"""Recording that a database went back in time, and doubting what it may have forgotten.
+
+Each restore starts a new epoch. A performer claims only in the epoch that it has caught up with,
+and catching up puts its destination's unfinished effects in doubt under the current contract.
+"""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from outbox.db.sql import BEGIN, DURABLY, Program, Sql, micros
+from outbox.model import rules
+from outbox.model.claims import Claim, new_token
+from outbox.model.states import CLOSED, NEW, Contract, EffectStatus
+from outbox.store.cursors.upkeep import fence_all
+from outbox.store.delivery.changes import Change, LockedEffect, begin_change
+from outbox.store.delivery.locking import begin_locked
+from outbox.store.delivery.marks import LIVE_FOR
+from outbox.store.delivery.outcomes import recover_entry
+from outbox.store.delivery.rows import STATUS_JOIN
+from outbox.store.recovery.clock_steps import moved_back
+
+BATCH = 1000
+FIRST_EPOCH = 0  # of a database that was never restored
+HELD_CALL = (
+    "it is held, since it may repeat a call that a restore erased; "
+    "`outbox restored --done` ends the hold"
+)
+
+_START_EPOCH = """UPDATE {installation} SET epoch = :epoch, site = coalesce(:site, site)
+    WHERE epoch = coalesce(CAST(:ending AS bigint), epoch) RETURNING epoch"""
+_NEW_EPOCH = Sql(postgresql=f"{_START_EPOCH}, {DURABLY}", sqlite=_START_EPOCH)
+_ACCEPT_SITE = Sql("UPDATE {installation} SET site = :site WHERE site = :replacing")
+# Whatever was erased came after the last outcome that survived. An outcome from long after the last
+# surviving mark does not count: a relay that lived through the restore may have recorded it since.
+_ADD = Sql(f"""
+    INSERT INTO {{restores}}
+        (at, erased_since, last_seq, is_open, lossless, actor, reason, detached_from)
+    SELECT {{now}},
+        coalesce(
+            (SELECT max(changed_at) FROM {{standings}} WHERE changed_at <= (
+                SELECT coalesce(max(at), {{now}}) + {micros(LIVE_FOR)} FROM {{marks}}
+                WHERE token <> 0 AND moved_to IS NULL
+            )),
+            (SELECT min(created_at) FROM {{effects}}), 0
+        ),
+        coalesce((SELECT max(seq) FROM {{effects}}), 0),
+        :is_open, :lossless, :actor, :reason, :detached_from
+""")
+_FENCE_CLAIMS = Sql("UPDATE {claims} SET lease_until = 0, disturbed = true")
+_RESTORES = Sql("""SELECT n, at, erased_since, last_seq, is_open, lossless, actor, reason,
+    detached_from FROM {restores} ORDER BY n""")
+_CLOSE = Sql("""
+    UPDATE {restores} SET is_open = false, lossless = :lossless, closed_at = {now},
+        closed_by = :actor, closed_because = :reason
+    WHERE is_open AND n >= :first RETURNING n
+""")
+_CAUGHT_UP = Sql("SELECT restores_seen FROM {destinations} WHERE name = :destination")
+_SET_CAUGHT_UP = Sql("""
+    INSERT INTO {destinations} AS d (name, restores_seen) VALUES (:destination, :n)
+    ON CONFLICT (name) DO UPDATE SET restores_seen = excluded.restores_seen
+    WHERE d.restores_seen < excluded.restores_seen
+""")
+_UNFINISHED = Sql(f"""
+    SELECT e.seq FROM {{effects}} e {STATUS_JOIN}
+    WHERE e.destination = :destination AND e.seq > :after AND e.seq <= :last_seq
+        AND coalesce(s.state, '') NOT IN ({", ".join(f"'{state}'" for state in sorted(CLOSED))})
+    ORDER BY e.seq LIMIT :limit
+""")
+_SET_HOLD = Sql("""INSERT INTO {destinations} (name, held_from) VALUES (:destination, :held_from)
+    ON CONFLICT (name) DO UPDATE SET held_from = excluded.held_from""")
+_HOLDS = Sql("SELECT name, held_from FROM {destinations} WHERE held_from IS NOT NULL ORDER BY name")
+_HELD = Sql("""SELECT name FROM {destinations}
+    WHERE held_from <= {now} AND EXISTS (SELECT 1 FROM {restores} WHERE is_open) ORDER BY name""")
+_IN_DOUBT = Sql("SELECT destination, seq FROM {standings} WHERE check_at IS NOT NULL")
+
+
+class Restore(NamedTuple):
+    n: int
+    at: float
+    erased_since: float
+    last_seq: int  # later effects were enqueued after it was known
+    is_open: bool  # new effects may still be replays of erased ones
+    lossless: bool
+    actor: str
+    reason: str
+    detached_from: str | None  # set if this is no restore, but a copy that took its own namespace
+
+
+class Sender(NamedTuple):
+    """What a destination's performer brings to the doubting."""
+
+    destination: str
+    contract: Contract
+    lease: float
+    has_lookup: bool
+
+
+def history() -> Program[list[Restore]]:
+    found = []
+    for n, at, since, last_seq, is_open, lossless, *words in (yield _RESTORES()):
+        # A hold begins a fixed time after `since`, and a step back of the clock must not delay it.
+        since = (yield from moved_back(since / 1e6)) if is_open else since / 1e6
+        found.append(Restore(n, at / 1e6, since, last_seq, bool(is_open), bool(lossless), *words))
+    return found
+
+
+def declare(
+    actor: str, reason: str, site: str | None = None, ending: int | None = None
+) -> Program[None]:
+    """Open a restore, accept `site`, and fence every claim and cursor run.
+
+    With `ending`, nothing happens if someone else has ended that epoch first.
+    """
+    if (yield from start_epoch(site, ending)):
+        yield from record(actor, reason, is_open=True)
+        yield from fence(actor, reason)
+
+
+def accept_move(actor: str, reason: str, site: str, ending: int) -> Program[bool]:
+    """Accept a new site that lost nothing. False if someone else has ended the epoch first."""
+    if accepted := (yield from start_epoch(site, ending)):
+        yield from record(actor, reason, lossless=True)
+    return accepted
+
+
+def accept_site(site: str, replacing: str = "") -> Program[None]:
+    """For a database with no past: one that has no site yet, or that a test has emptied."""
+    yield _ACCEPT_SITE(site=site, replacing=replacing)
+
+
+def start_epoch(site: str | None, ending: int | None = None) -> Program[bool]:
+    """Begins a transaction."""
+    yield BEGIN()
+    return bool((yield _NEW_EPOCH(epoch=new_token(), site=site, ending=ending)))
+
+
+def record(
+    actor: str,
+    reason: str,
+    *,
+    is_open: bool = False,
+    lossless: bool = False,
+    detached_from: str | None = None,
+) -> Program[None]:
+    yield _ADD(
+        actor=actor, reason=reason, is_open=is_open, lossless=lossless, detached_from=detached_from
+    )
+
+
+def fence(actor: str, reason: str) -> Program[None]:
+    yield _FENCE_CLAIMS()
+    yield from fence_all(actor, reason)
+
+
+def close(actor: str, reason: str, *, first: int = 0, lossless: bool = False) -> Program[bool]:
+    """End the open restores from number `first` on. False if there are none."""
+    return bool((yield _CLOSE(first=first, lossless=lossless, actor=actor, reason=reason)))
+
+
+def set_hold(destination: str, held_from: float | None) -> Program[None]:
+    """For operators to see. Each performer works its hold out from its own contract."""
+    yield _SET_HOLD(destination=destination, held_from=held_from and micros(held_from))
+
+
+def holds() -> Program[dict[str, float]]:
+    """From when each destination is or will be held, or was until a moment ago."""
+    return {name: held_from / 1e6 for name, held_from in (yield _HOLDS())}
+
+
+def held() -> Program[list[str]]:
+    """The destinations and `once` names that are held now."""
+    return [name for (name,) in (yield _HELD())]
+
+
+def wait_for_changes(destination: str) -> Program[None]:
+    """Returns once the changes of this destination that are under way have committed."""
+    yield from begin_locked(destination)
+
+
+def unseen(destination: str) -> Program[list[Restore]]:
+    """The restores that the destination's effects have not been put in doubt for."""
+    restores = [restore for restore in (yield from history()) if not restore.lossless]
+    rows = (yield _CAUGHT_UP(destination=destination)) if restores else ()
+    return [restore for restore in restores if restore.n > (rows[0][0] if rows else 0)]
+
+
+def doubt_some(sender: Sender, restore: Restore, after: int) -> Program[int]:
+    """Put one batch in doubt, and return the next `after`. The last one makes the restore seen."""
+    destination = sender.destination
+    rows = yield _UNFINISHED(
+        destination=destination, after=after, last_seq=restore.last_seq, limit=BATCH
+    )
+    change = yield from begin_change(destination, [seq for (seq,) in rows])
+    # Another relay may have finished this, or an operator may have lifted it.
+    is_wanted = restore.n in [other.n for other in (yield from unseen(destination))]
+    for entry in change.entries.values() if is_wanted else ():
+        recover_entry(change, entry)
+        # An effect with no delay was due at once, even if this server's clock is behind.
+        never_due = entry.enqueued_due / 1e6 > max(restore.at + sender.lease, entry.created_at)
+        if not never_due:
+            _doubt(change, entry, sender, restore, "restored")
+    yield from change.save()
+    if is_wanted and len(rows) == BATCH:
+        return int(rows[-1][0])
+    yield _SET_CAUGHT_UP(destination=destination, n=restore.n)
+    return restore.last_seq
+
+
+def divert_replays(sender: Sender, restore: Restore, claim: Claim) -> Program[set[int]]:
+    """Take out of a claim the new effects, to be looked up first, and those in line behind them."""
+    change = yield from begin_change(sender.destination, claim.members, [claim.token])
+    diverted, held_keys = set(), set()
+    for seq, key in claim.members.items():
+        entry = change.entries.get(seq)
+        if entry and entry.claim and entry.claim.token == claim.token:
+            if entry.status != NEW and (key is None or key not in held_keys):
+                continue
+            change.release(entry)
+            if entry.status == NEW:
+                _doubt(change, entry, sender, restore, "maybe_replayed")
+        diverted.add(seq)
+        held_keys.add(key)
+    yield from change.save()
+    return diverted
+
+
+def hold_call(sender: Sender, restore: Restore, claim: Claim) -> Program[bool]:
+    """Make a caller's claimed effect unknown instead. False if it may be performed after all."""
+    change = yield from begin_change(sender.destination, claim.members, [claim.token])
+    is_open = any(other.is_open for other in (yield from history()))
+    is_held = False
+    for entry in change.entries.values():
+        if entry.claim is None or entry.claim.token != claim.token:
+            is_held = True  # the claim was lost meanwhile
+        elif is_open and _may_be_replay(entry, restore):
+            is_held = True
+            change.release(entry)
+            entry.status = replace(entry.status, error=HELD_CALL)
+            _doubt(change, entry, sender, restore, "held")
+    yield from change.save()
+    return is_held
+
+
+def _may_be_replay(entry: LockedEffect, restore: Restore) -> bool:
+    """Older effects are in doubt already. An operator's release dates the first sending back."""
+    first_sent_at = entry.status.first_sent_at
+    was_released = first_sent_at is not None and first_sent_at <= restore.erased_since
+    return entry.seq > restore.last_seq and not was_released
+
+
+def in_doubt() -> Program[list[tuple[str, int]]]:
+    return sorted(map(tuple, (yield _IN_DOUBT())))
+
+
+def lift(destination: str, seqs: Collection[int], n: int, actor: str, reason: str) -> Program[int]:
+    """Take a lossless move's doubt off these effects. Returns how many had it."""
+    change = yield from begin_change(destination, seqs)
+    doubted = [e for e in change.entries.values() if any(d.restore == n for d in e.status.doubts)]
+    for entry in doubted:
+        context = change.context(entry, None)
+        status = rules.after_lossless(_without_note(entry.status), n, context)
+        change.apply(entry, status, "lossless", actor, reason)
+    yield from change.save()
+    return len(doubted)
+
+
+def release(destination: str, seqs: Collection[int], actor: str, reason: str) -> Program[int]:
+    """Take the hold's doubt off those of these calls that were held. Returns how many were."""
+    change = yield from begin_change(destination, seqs)
+    calls = [e for e in change.entries.values() if e.status.error == HELD_CALL]
+    for entry in calls:
+        status, context = _without_note(entry.status), change.context(entry, None)
+        for n in {doubt.restore for doubt in status.doubts if doubt.replay}:
+            status = rules.after_lossless(status, n, context)
+        change.apply(entry, status, "released", actor, reason)
+    yield from change.save()
+    return len(calls)
+
+
+def _without_note(status: EffectStatus) -> EffectStatus:
+    return replace(status, error="") if status.error == HELD_CALL else status
+
+
+def _doubt(
+    change: Change, entry: LockedEffect, sender: Sender, restore: Restore, kind: str
+) -> None:
+    # Only an effect newer than the last surviving outcome can be the replay of an erased one.
+    may_be_replay = sender.has_lookup and entry.created_at >= restore.erased_since
+    erased = rules.ErasedAttempts(
+        restore.n,
+        since=entry.created_at if entry.seq <= restore.last_seq else None,
+        replay_since=restore.erased_since
+        if may_be_replay or entry.seq > restore.last_seq
+        else None,
+        lease_until=restore.at + sender.lease,
+        contract=sender.contract,
+    )
+    status = rules.after_restore(entry.status, erased, change.context(entry, sender.contract))
+    if status != entry.status:
+        change.apply(entry, status, kind, restore.actor, restore.reason)

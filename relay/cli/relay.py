@@ -1,0 +1,168 @@
+"""`outbox relay`."""
+
+import asyncio
+import gc
+import logging
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from copy import copy
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from idempotency.calls.lookups import describe_misplaced
+from outbox.config.parsing import parse_table
+from outbox.config.settings import Settings
+from outbox.errors import OutboxError
+from outbox.ledger import Ledger
+from relay.cli.common import Config, app, load_settings, run_async
+from relay.cli.output import complain
+from relay.destinations.masking import mask_of_all
+from relay.engine.settings import RelaySettings
+from relay.listening import Address
+from relay.logs import LogFormat, log, log_to_stderr, masking_filter
+from relay.runner import Relay
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+
+_MOST_DESCRIPTORS = 65_536
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """What a child process is told. It reads the settings itself, to learn their secrets."""
+
+    config: Path | None
+    only: list[str]
+    drain: bool
+    log_format: LogFormat
+    listen: Address | None
+
+
+@app.command(rich_help_panel="Run")
+def relay(
+    context: typer.Context,
+    drain: Annotated[bool, typer.Option("--drain", help="Exit once the work is done.")] = False,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="DESTINATION", help="Serve just this one. Can be repeated."),
+    ] = None,
+    processes: Annotated[
+        int, typer.Option(min=1, max=64, help="Run this many relays, to use more cores.")
+    ] = 1,
+    listen: Annotated[
+        str | None,
+        typer.Option(
+            metavar="[HOST:]PORT",
+            help="Serve /metrics, /livez and /readyz here; further processes on the next ports.",
+        ),
+    ] = None,
+    log_format: Annotated[
+        LogFormat, typer.Option(envvar="OUTBOX_LOG_FORMAT", help="How to write the log.")
+    ] = LogFormat.TEXT,
+    config: Config = None,
+) -> None:
+    """Deliver effects, recover lost claims and reconcile, until SIGTERM or Ctrl-C."""
+    with _logging(log_format) as handler:
+        settings = _listening_on(listen, load_settings(context, config))
+        built = _build(settings, only or [], handler)
+        if settings.imports and (warning := describe_misplaced(settings)):
+            log.warning("%s", warning)
+        if processes == 1:
+            _run(built, drain)
+            return
+        from relay.engine.processes import supervise
+
+        ledger = Ledger(settings)
+        ledger.check()
+        ledger.database.close()
+        address = parse_table(RelaySettings, settings.relay, "relay").listen
+        plan = _Plan(config or context.obj, only or [], drain, log_format, address)
+        if not supervise(partial(_run_child, plan), processes, may_finish=drain):
+            sys.exit(1)
+
+
+def _run_child(plan: _Plan, index: int, lifeline: "Connection") -> None:
+    with _logging(plan.log_format) as handler:
+        first = plan.listen
+        listen = str(Address(first.host, first.port and first.port + index)) if first else None
+        settings = _listening_on(listen, Settings.load(plan.config))
+        _run(_build(settings, plan.only, handler), plan.drain, lifeline)
+
+
+def _build(settings: Settings, only: list[str], handler: logging.Handler) -> Relay:
+    built = Relay(settings, only=only)
+    handler.addFilter(masking_filter(mask_of_all(settings, only)))
+    return built
+
+
+def _listening_on(listen: str | None, settings: Settings) -> Settings:
+    if listen is not None:
+        # Not `replace`, which would expand the variables in the database's URL a second time.
+        settings = copy(settings)
+        vars(settings)["relay"] = {**settings.relay, "listen": listen}
+    return settings
+
+
+@contextmanager
+def _logging(form: LogFormat) -> Iterator[logging.Handler]:
+    """The error that ends a relay takes the log's form too."""
+    handler = log_to_stderr(form)
+    log.setLevel(logging.INFO)
+    try:
+        yield handler
+    except Exception as error:
+        is_ours = isinstance(error, OutboxError)
+        if is_ours and form is LogFormat.TEXT:
+            complain(f"Error: {error}")
+        else:
+            log.error("%s", error, exc_info=not is_ours)
+        sys.exit(1)
+
+
+def _raise_descriptor_limit() -> None:
+    """Each call in flight needs a socket, and the usual soft limit is 1,024."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = (
+            _MOST_DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, _MOST_DESCRIPTORS)
+        )
+        if 0 <= soft < wanted:
+            with suppress(ValueError, OSError):  # macOS refuses more than the kernel's own limit
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+def _run(built: Relay, drain: bool, lifeline: "Connection | None" = None) -> None:
+    _raise_descriptor_limit()
+    gc.freeze()  # collections need not walk everything imported so far
+    run_async(_serve(built, drain, lifeline))
+
+
+async def _serve(built: Relay, drain: bool, lifeline: "Connection | None") -> None:
+    loop = asyncio.get_running_loop()
+
+    def stop() -> None:
+        log.info("Stopping once the calls in flight have ended.")
+        built.stop()
+
+    def on_signal(number: int, _frame: object) -> None:
+        if number == signal.SIGINT:
+            signal.signal(number, signal.SIG_DFL)  # a second Ctrl-C ends it at once
+        loop.call_soon_threadsafe(stop)
+
+    signal.signal(signal.SIGTERM, on_signal)
+    if lifeline:
+        from relay.engine.processes import when_cut
+
+        when_cut(lifeline, partial(loop.call_soon_threadsafe, stop))
+    else:
+        signal.signal(signal.SIGINT, on_signal)
+    await built.run(drain=drain)

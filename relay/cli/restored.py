@@ -1,0 +1,86 @@
+"""`outbox restored` and `outbox detach`."""
+
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from outbox.config.parsing import parse_table
+from outbox.errors import SettingsError
+from outbox.ledger import Ledger
+from outbox.model.actors import who, why
+from outbox.recovery import detaching, restoring
+from outbox.store.recovery import restores
+from relay.cli.common import By, Config, app, load_settings
+from relay.cli.output import say
+from relay.destinations import build_destinations
+from relay.engine.settings import RelaySettings
+
+
+@app.command(rich_help_panel="Repair")
+def restored(
+    context: typer.Context,
+    reason: Annotated[str, typer.Option(help="What happened, for the history.")],
+    lossless: Annotated[
+        bool, typer.Option("--lossless", help="It was a planned move that erased nothing.")
+    ] = False,
+    done: Annotated[
+        bool, typer.Option("--done", help="Replays are settled: end holds and extra lookups.")
+    ] = False,
+    by: By = None,
+    config: Config = None,
+) -> None:
+    """Say that the database went back in time, so that nothing is sent blindly again."""
+    if lossless and done:
+        raise typer.BadParameter("Give --lossless or --done, not both.")
+    settings, actor, reason = load_settings(context, config), who(by), why(reason)
+    ledger = Ledger(settings)
+    if lossless:
+        lifted = restoring.accept_lossless(ledger, actor, reason)
+        say(f"The move is recorded as lossless. Its doubt is lifted from {lifted:,} effects.")
+        return
+    if done:
+        were_held = restoring.end(ledger, actor, reason)
+        say("The restore is ended. New effects are sent without a lookup again.")
+        if were_held:
+            say(f"No longer held: {', '.join(were_held)}.")
+        return
+
+    lease = parse_table(RelaySettings, settings.relay, "relay").lease
+    view = restoring.declare(ledger, actor, reason)
+    say("Every claim and cursor run is fenced.")
+    for name in settings.destinations:
+        try:
+            destination = build_destinations(settings, [name])[name]
+        except SettingsError as error:
+            say(f"{name}: left to its relay, which doubts before it sends. {error}")
+            continue
+        sender = restores.Sender(name, destination.terms, lease, bool(destination.lookup))
+        for batch in restoring.catch_up(sender, view):
+            ledger.run(batch)
+        say(f"{name}: its unfinished effects are in doubt.")
+    say("Where there is a lookup, new effects are looked up first until `outbox restored --done`.")
+    if held := ledger.run(restores.held()):
+        say(restoring.describe_hold(held))
+
+
+@app.command(rich_help_panel="Repair")
+def detach(
+    context: typer.Context,
+    namespace: Annotated[str, typer.Option(help="A namespace that no other database uses.")],
+    reason: Annotated[str, typer.Option(help="What the copy is for, for the history.")],
+    force: Annotated[
+        bool, typer.Option("--force", help="Even if the database does not look like a copy.")
+    ] = False,
+    by: By = None,
+    config: Config = None,
+) -> None:
+    """Give a copy of a database its own namespace, and close the effects that it inherited."""
+    settings = load_settings(context, config)
+    ledger = Ledger(replace(settings, namespace=None))  # they may have the old one or the new one
+    closed = detaching.detach(ledger, namespace, who(by), why(reason), force=force)
+    say(f"{ledger.database} now has the namespace {namespace!r}.")
+    say(f"Closed {closed:,} unfinished effects that it inherited. None of them will be sent.")
+    if settings.namespace not in (None, namespace):
+        say(f'Set namespace = "{namespace}" in the settings of this copy.')
+    say("Restart the applications that use it, since they remember the old namespace.")

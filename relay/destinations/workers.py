@@ -1,0 +1,234 @@
+"""Runs one destination's attempts, `concurrency` at a time, each under the timeout."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Protocol, TypeAlias
+
+from outbox.common.clock import clock
+from outbox.common.durations import describe_duration
+from outbox.common.redaction import describe_error
+from outbox.model.outcomes import GIVEN_BACK, well_formed
+from outbox.model.states import Ending, Outcome
+from relay.destinations.attempts import Attempt
+from relay.destinations.tracing import send_in_trace
+
+# Calls that never suspend would otherwise keep the loop from other destinations and from leases.
+_SLICE = 0.002
+_FRESH_SLICE = -1.0  # it starts when the first worker does
+# Claimed effects that wait this long are better off with another relay.
+_LONGEST_WAIT = 1.0
+# A watchdog that is this late was frozen with its process, and answers may be waiting to be read.
+_FROZEN_AFTER = 0.5
+_TIME_TO_READ_ANSWERS = 2.0
+
+
+OnOutcome: TypeAlias = Callable[[Attempt, Outcome], None]
+
+
+class Performer(Protocol):
+    """Takes attempts and reports each exactly once, followers too; OVERDUE may come first."""
+
+    @property
+    def is_hungry(self) -> bool:
+        """Nothing waits to be started."""
+
+    def running(self) -> Iterator[Attempt]: ...
+
+    def add(self, attempts: Iterable[Attempt]) -> None: ...
+
+    def give_back(self) -> None:
+        """Report as given back whatever has not started."""
+
+    async def close(self) -> None: ...
+
+
+@dataclass(slots=True, eq=False)
+class _Worker:
+    task: asyncio.Task[None] | None = None
+    attempt: Attempt | None = None
+    started: float = 0.0
+    timed_out: bool = False
+    excused: Attempt | None = None  # has had its extra time after a freeze
+
+
+class Workers:
+    """Long-lived workers and one watchdog, since a task and a timer per effect cost more."""
+
+    def __init__(
+        self,
+        send: Callable[[Attempt], Awaitable[Outcome]],
+        report: OnOutcome,
+        concurrency: int,
+        timeout: float,
+    ) -> None:
+        self._send, self._report = send, report
+        self._concurrency, self._timeout = concurrency, timeout
+        self._loop = asyncio.get_running_loop()
+        self._waiting: deque[Attempt] = deque()
+        self._workers: list[_Worker] = []
+        self._idle: list[asyncio.Future[None]] = []
+        self._slice_ends = 0.0
+        self._resuming = self._closed = False
+        self._watchdog: asyncio.TimerHandle | None = None
+
+    @property
+    def is_hungry(self) -> bool:
+        return not self._waiting
+
+    def running(self) -> Iterator[Attempt]:
+        return (worker.attempt for worker in self._workers if worker.attempt is not None)
+
+    def add(self, attempts: Iterable[Attempt]) -> None:
+        self._waiting.extend(attempts)
+        self._resume()
+        if self._watchdog is None:
+            # Not at once: it would give back a slow claim before any worker could start on it.
+            self._watch_later()
+
+    def give_back(self, claimed_before: float | None = None) -> None:
+        """Report what has not started as given back: all of it, or that of older claims."""
+
+        def is_old(attempt: Attempt) -> bool:
+            return claimed_before is None or attempt.claim.asked_at < claimed_before
+
+        waiting = self._waiting
+        if waiting and (is_old(waiting[0]) or is_old(waiting[-1])):
+            old = [attempt for attempt in waiting if is_old(attempt)]
+            young = [attempt for attempt in waiting if not is_old(attempt)]
+            waiting.clear()
+            waiting.extend(young)
+            for attempt in old:
+                self._give_back(attempt)
+        for attempt in self.running():
+            if is_old(attempt):
+                self._drop_followers(attempt)
+
+    async def close(self) -> None:
+        """Stop the workers. Calls that are still running keep their claims, which will lapse."""
+        self._closed = True
+        if self._watchdog:
+            self._watchdog.cancel()
+        tasks = [worker.task for worker in self._workers if worker.task]
+        for task in tasks:
+            task.cancel()
+        if tasks:
+            await asyncio.wait(tasks, timeout=0.2)
+
+    def _resume(self) -> None:
+        self._resuming = False
+        self._slice_ends = _FRESH_SLICE
+        for _ in range(min(len(self._waiting), self._concurrency)):
+            if self._idle:
+                if not (turn := self._idle.pop()).done():
+                    turn.set_result(None)
+            elif len(self._workers) < self._concurrency and not self._closed:
+                self._workers.append(worker := _Worker())
+                worker.task = self._loop.create_task(self._work(worker))
+            else:
+                break
+
+    async def _work(self, worker: _Worker) -> None:
+        waiting, send, report = self._waiting, self._send, self._report
+        while not self._closed:
+            if not waiting or (now := clock()) > self._slice_ends:
+                if waiting and self._slice_ends == _FRESH_SLICE:
+                    self._slice_ends = now + _SLICE
+                else:
+                    await self._rest()
+                    continue
+            attempt = waiting.popleft()
+            # `may_start`, without a call and a second look at the clock for each effect
+            if now >= attempt.claim.good_until or now >= attempt.start_by:
+                self._give_back(attempt)
+                continue
+            worker.attempt, worker.started = attempt, now
+            try:
+                plain = attempt.effect.options_json is None  # so it carries no trace
+                outcome = await (send(attempt) if plain else send_in_trace(send, attempt))
+                applied = outcome.ending is Ending.APPLIED
+                if not applied:
+                    outcome = self._final(outcome)
+                    applied = outcome.ending is Ending.APPLIED
+            except GeneratorExit:
+                raise
+            except BaseException as error:  # SystemExit too: one effect must not end the relay
+                if self._closed:
+                    raise
+                cut_off = worker.timed_out and isinstance(error, asyncio.CancelledError)
+                detail = self._no_outcome() if cut_off else describe_error(error)
+                outcome, applied = Outcome(Ending.UNKNOWN, detail), False
+            finally:
+                worker.attempt = None
+            if worker.timed_out or not applied:
+                worker.timed_out = False
+                # Ours at the timeout, or one that a failed TaskGroup left behind on Python 3.11.
+                while worker.task and worker.task.uncancel():
+                    pass
+            if attempt.follower is not None:
+                if applied:
+                    waiting.appendleft(attempt.follower)
+                else:
+                    self._drop_followers(attempt)
+            report(attempt, outcome)
+
+    def _final(self, outcome: Outcome) -> Outcome:
+        """What `send` returned, such that it can be recorded and ends the attempt."""
+        outcome = well_formed(outcome)
+        if outcome.ending is Ending.OVERDUE and not self._closed:
+            return Outcome(Ending.UNKNOWN, outcome.detail)
+        return outcome
+
+    def _rest(self) -> asyncio.Future[None]:
+        if self._waiting and not self._resuming:
+            self._resuming = True
+            self._loop.call_soon(self._resume)
+        self._idle.append(turn := self._loop.create_future())
+        return turn
+
+    def _watch(self, expected_at: float) -> None:
+        now = clock()
+        if now > expected_at + _FROZEN_AFTER:
+            self._excuse_freeze(now)
+        self.give_back(claimed_before=now - _LONGEST_WAIT)
+        for worker in self._workers:
+            attempt = worker.attempt
+            if attempt is None or attempt.overdue:
+                continue
+            if now < max(worker.started, attempt.timed_from) + self._timeout:
+                continue
+            if worker.timed_out:  # cancelling did not end it, so it can still act
+                attempt.overdue = True
+                self._drop_followers(attempt)
+                self._report(attempt, Outcome(Ending.OVERDUE, self._no_outcome()))
+            elif worker.task:
+                worker.timed_out = True
+                worker.task.cancel()
+        self._watchdog = None
+        if self._waiting or any(self.running()):
+            self._watch_later()
+
+    def _watch_later(self) -> None:
+        pause = min(self._timeout / 10, 0.1)
+        self._watchdog = self._loop.call_later(pause, self._watch, clock() + pause)
+
+    def _excuse_freeze(self, now: float) -> None:
+        """Give calls a moment to read their answers. Only once each, so that the timeout holds."""
+        extra = min(_TIME_TO_READ_ANSWERS, self._timeout)
+        for worker in self._workers:
+            if worker.attempt is not worker.excused and not worker.timed_out:
+                worker.excused = worker.attempt
+                worker.started = max(worker.started, now + extra - self._timeout)
+
+    def _no_outcome(self) -> str:
+        return f"no outcome within the timeout of {describe_duration(self._timeout)}"
+
+    def _drop_followers(self, attempt: Attempt) -> None:
+        follower, attempt.follower = attempt.follower, None
+        if follower is not None:
+            self._give_back(follower)
+
+    def _give_back(self, first: Attempt) -> None:
+        for attempt in first.with_followers():
+            self._report(attempt, GIVEN_BACK)

@@ -1,0 +1,1 @@
+"""Claims effects, hands them to destinations, and records their outcomes."""

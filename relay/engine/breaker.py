@@ -1,0 +1,124 @@
+"""The circuit breaker: stops sending after a run of failures, so that an outage spares the backlog.
+
+It does no I/O and reads no clock. Times are seconds on the relay's own clock.
+"""
+
+from outbox.config.policies import Retry
+from outbox.model.effects import Effect
+from outbox.model.states import FOREVER, Contract, Ending, Outcome
+
+_HEALTH_CHECK_INTERVAL = 2.0
+_LONGEST_DELAY_OF_HARMLESS_PROBES = 5.0
+# A Retry-After may be about one effect only, so at first it holds up the others for this long.
+_FIRST_RETRY_AFTER_LIMIT = 5.0
+# A guessed health check may fail for ever at a provider that works, so a probe overrules it after
+# this long, and then after four times as long each time.
+_OVERRULE_GUESS_AFTER = 120.0
+_WORST_FAILURE = Outcome(Ending.UNKNOWN)
+
+
+class Breaker:
+    """While it is open, the dispatcher checks the provider's health and sends single probes.
+
+    A health check is free, so it is frequent. A probe spends a real effect, so it is sent only
+    when the provider looks healthy, and ever more rarely if its failure leaves work for a person.
+    """
+
+    def __init__(
+        self, threshold: int, retry: Retry, contract: Contract, health_is_a_guess: bool
+    ) -> None:
+        self._threshold, self._retry, self._contract = threshold, retry, contract
+        self._health_is_a_guess = health_is_a_guess
+        self._guess_is_wrong = False  # sending has worked while the health check failed
+        self._failing: set[int] = set()  # effects, so that one bad one can't open it alone
+        self.is_open = False
+        self._opened_at = self._check_at = self._probe_at = self._quiet_until = 0.0
+        self._failed_probes = 0
+        self.looks_down = False
+        self._overrule_at = self._overrule_delay = FOREVER
+
+    @property
+    def next_check(self) -> float:
+        """When to check the provider's health and ask `may_probe`."""
+        return max(self._check_at, self._quiet_until)
+
+    def may_probe(self, is_healthy: bool, now: float) -> bool:
+        """Take in a health check's result, and say whether to send an effect now."""
+        self._check_at = now + min(_HEALTH_CHECK_INTERVAL, self._retry.max_delay)
+        if is_healthy:
+            self._guess_is_wrong = False
+            if self.looks_down:  # the provider has just come back, so old delays mean nothing
+                self.looks_down, self._probe_at = False, now
+        elif not self._guess_is_wrong:
+            self.looks_down = True
+            if not self._health_is_a_guess or now < self._overrule_at:
+                return False
+            self._overrule_delay *= 4
+            self._overrule_at = now + self._overrule_delay
+        self._check_at = min(self._check_at, self._probe_at)
+        return now >= self._probe_at
+
+    def succeeded(self) -> None:
+        """The provider has answered for one effect, so it is up."""
+        if self._failing:
+            self._guess_is_wrong |= self._health_is_a_guess and self.looks_down
+            self._failing.clear()
+            self.is_open = self.looks_down = False
+
+    def failed(self, effect: Effect, outcome: Outcome, now: float, was_probe: bool) -> None:
+        if outcome.ending is Ending.REJECTED and not outcome.no_route:
+            if outcome.sent:
+                self.succeeded()
+            return
+        is_news = not _fails_as_before(effect, outcome, self._contract)
+        if not self.is_open:
+            if is_news:
+                self._failing.add(effect.seq)
+            if len(self._failing) < self._threshold:
+                return
+            self._open(now)
+        elif was_probe:
+            self._failed_probes += is_news
+        else:
+            return
+        delay = self._retry.delay_after(self._failed_probes + 1)
+        if self._is_harmless(outcome, now):
+            # Quick at first, to get past a run of bad effects, and slower as the trouble lasts.
+            by_age = min((now - self._opened_at) / 50, _LONGEST_DELAY_OF_HARMLESS_PROBES)
+            delay = min(delay, max(by_age, self._retry.first_delay / 4))
+        if self._retry.max_attempts is None and self._is_harmless(_WORST_FAILURE, now):
+            # However the next probe ends, it costs nothing, so a guess must not hold it up long.
+            self._overrule_delay = _OVERRULE_GUESS_AFTER
+            by_age = (now - self._opened_at) / 4
+            self._overrule_at = now + max(by_age, _LONGEST_DELAY_OF_HARMLESS_PROBES)
+        self._probe_at = now + delay
+        self._check_at = now + min(delay, _HEALTH_CHECK_INTERVAL)
+        limit = _FIRST_RETRY_AFTER_LIMIT * 2 ** min(self._failed_probes, 32)
+        self._quiet_until = now + min(outcome.retry_after or 0.0, limit)
+
+    def _open(self, now: float) -> None:
+        self.is_open, self._opened_at, self._failed_probes = True, now, 0
+        self._overrule_delay = _OVERRULE_GUESS_AFTER
+        self._overrule_at = now + _OVERRULE_GUESS_AFTER
+
+    def _is_harmless(self, outcome: Outcome, now: float) -> bool:
+        """Whether an effect that fails like this will still be delivered with nobody's help."""
+        if self._retry.is_spent(1, 0.0):
+            return False
+        if outcome.ending in (Ending.UNKNOWN, Ending.OVERDUE):
+            # The longer the outage, the likelier that it outlasts the provider's memory of a key.
+            in_window = now - self._opened_at < (self._contract.dedupes_for or 0.0) / 2
+            return in_window or self._contract.settle is not None
+        return outcome.ending is Ending.NOT_APPLIED
+
+
+def _fails_as_before(effect: Effect, outcome: Outcome, contract: Contract) -> bool:
+    """A bad effect that fails again says nothing about the provider, and has its own back-off."""
+    status = effect.status
+    if status.attempts <= status.attempts_forgiven + status.lost_claims:
+        return False
+    if outcome.ending is Ending.NOT_APPLIED:
+        return not status.doubts
+    # A lookup clears the doubt before each resend, so none is left to compare with.
+    may_have_been_unknown = bool(status.doubts) or contract.settle is not None
+    return outcome.ending is Ending.UNKNOWN and may_have_been_unknown

@@ -1,0 +1,209 @@
+"""Writes one destination's outcomes as they come, and keeps its leases alive."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+
+import msgspec
+
+from outbox.common.clock import clock
+from outbox.config.policies import Retry
+from outbox.db.sql import StatementRefused
+from outbox.errors import DatabaseUnavailable
+from outbox.model.claims import Claim
+from outbox.model.results import stored_result
+from outbox.model.states import NEW, Contract, Ending, Outcome
+from outbox.store.delivery import claims, outcomes
+from outbox.store.delivery.changes import NextDue
+from outbox.store.delivery.outcomes import AttemptOutcome
+from relay.destinations.attempts import Attempt
+from relay.engine.context import RelayContext
+from relay.logs import log
+
+_STILL_RUNNING = Outcome(Ending.OVERDUE, "the call is still running, past its timeout or its claim")
+_DETAILS_LOST = "Its result and details could not be stored. The relay's log says why."
+
+
+class Recorder:
+    def __init__(
+        self,
+        shared: RelayContext,
+        destination: str,
+        contract: Contract,
+        retry: Retry,
+        *,
+        running: Callable[[], Iterable[Attempt]],
+        recorded: Callable[[NextDue], None],
+    ) -> None:
+        self._shared, self._destination = shared, destination
+        self._contract, self._retry = contract, retry
+        self._running, self._recorded = running, recorded
+        self._first_successes: defaultdict[Claim, dict[int, str | None]] = defaultdict(dict)
+        self._reports: list[AttemptOutcome] = []
+        self._unacknowledged: list[Claim] = []
+        self._wake = asyncio.Event()
+        self._has_news = self._writing = False
+        self._renew_at = 0.0
+        self.claims: set[Claim] = set()
+        self.linger = 0.0  # how long outcomes may gather, while nothing waits for their commit
+        self.is_behind = False  # something is known that the database could not be told
+
+    @property
+    def held(self) -> int:
+        """Effects that are claimed with no committed outcome."""
+        return sum([len(claim.members) for claim in self.claims])
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self._has_news or self._writing)
+
+    def hold(self, claim: Claim) -> None:
+        if not self.claims:
+            self._renew_at = claim.asked_at + claim.lease / 3
+            self._wake.set()
+        self.claims.add(claim)
+
+    def give_back_unacknowledged(self, claim: Claim) -> None:
+        self._unacknowledged.append(claim)
+        self.is_behind = self._has_news = True
+        self._wake.set()
+
+    def report(self, attempt: Attempt, outcome: Outcome) -> None:
+        effect = attempt.effect
+        if not self._has_news:
+            self._has_news = True
+            self._wake.set()
+        if outcome.ending is Ending.APPLIED and effect.status is NEW and not attempt.overdue:
+            result, problem = stored_result(outcome.result)
+            if not problem:
+                self._first_successes[attempt.claim][effect.seq] = result
+                return
+        self._reports.append(AttemptOutcome(attempt.claim, effect.seq, outcome))
+
+    async def wait_until_recorded(self, claim: Claim, seqs: Collection[int]) -> None:
+        while not claim.members.keys().isdisjoint(seqs):
+            await asyncio.sleep(0.002)
+
+    async def run(self) -> None:
+        failures = 0
+        while True:
+            if not self._has_news:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(self._renew_at - clock() if self.claims else None):
+                        await self._wake.wait()
+            self._wake.clear()
+            if self.linger:
+                await asyncio.sleep(self.linger)
+            try:
+                await self._write()
+            except DatabaseUnavailable as error:
+                failures += 1
+                self.is_behind = self._has_news = True
+                await self._shared.wait_out(error, failures)
+            else:
+                failures = 0
+
+    async def _write(self) -> None:
+        self._writing = True
+        try:
+            if self.claims and clock() >= self._renew_at:
+                await self._renew()
+            self._has_news = False
+            await self._write_first_successes()
+            await self._write_reports()
+            while self._unacknowledged:
+                give_back = outcomes.give_back_unacknowledged(self._unacknowledged[0], self._retry)
+                self._recorded(await self._shared.database.run(give_back))
+                del self._unacknowledged[0]
+        finally:
+            self._writing = False
+        if self.is_behind:
+            self.is_behind = False
+            self._recorded(NextDue())
+
+    async def _renew(self) -> None:
+        asked_at, lease = clock(), self._shared.lease
+        held = [claim for claim in self.claims if claim.good_until]
+        status = await self._shared.database.run(claims.renew([c.token for c in held], lease))
+        self._renew_at = asked_at + lease / 3
+        for claim in held:
+            if claim.token in status:
+                claim.extend(asked_at)
+            else:
+                claim.good_until, claim.unsure = 0.0, True
+        for attempt in self._running():
+            if attempt.overdue or not attempt.claim.good_until:
+                self.report(attempt, _STILL_RUNNING)
+
+    async def _write_first_successes(self) -> None:
+        applied, self._first_successes = self._first_successes, defaultdict(dict)
+        sure = {claim: done for claim, done in applied.items() if not claim.unsure}
+        accepted: set[int] = set()
+        turns = None
+        try:
+            if sure:
+                write = outcomes.finish_first_successes(
+                    self._shared.layout, self._destination, sure
+                )
+                with suppress(StatementRefused):  # `_write_reports` finds the one at fault
+                    accepted, turns = await self._shared.database.run(write)
+        finally:
+            for claim, done in applied.items():
+                if claim.token in accepted:
+                    self._let_go(claim, done)
+                else:
+                    claim.unsure = True
+                    self._reports += [
+                        AttemptOutcome(claim, s, _applied(r)) for s, r in done.items()
+                    ]
+        if turns is not None:
+            self._recorded(turns)
+
+    async def _write_reports(self) -> None:
+        if self._reports:
+            await self._write_oldest_reports(len(self._reports))
+
+    async def _write_oldest_reports(self, count: int) -> None:
+        """If they can't be stored, halve them until the one at fault is alone."""
+        reports = self._reports[:count]
+        try:
+            turns = await self._record(reports)
+        except Exception as error:
+            if isinstance(error, DatabaseUnavailable) and not isinstance(error, StatementRefused):
+                raise
+            if count > 1:
+                await self._write_oldest_reports(count // 2)
+                await self._write_oldest_reports(count - count // 2)
+                return
+            claim, seq, outcome = reports[0]
+            log.error(
+                "%s: an outcome is recorded without its details: %r", self._destination, error
+            )
+            bare = Outcome(outcome.ending, _DETAILS_LOST, sent=outcome.sent)
+            turns = await self._record([AttemptOutcome(claim, seq, bare)])
+        del self._reports[:count]
+        for claim, seq, outcome in reports:
+            if outcome.ending is not Ending.OVERDUE:
+                self._let_go(claim, (seq,))
+        self._recorded(turns)
+
+    async def _record(self, reports: list[AttemptOutcome]) -> NextDue:
+        try:
+            write = outcomes.record(self._destination, reports, self._retry, self._contract)
+            return await self._shared.database.run(write)
+        except DatabaseUnavailable:
+            for report in reports:
+                report.claim.unsure = True
+            raise
+
+    def _let_go(self, claim: Claim, seqs: Iterable[int]) -> None:
+        members = claim.members
+        for seq in seqs:
+            del members[seq]
+        if not members:
+            self.claims.discard(claim)
+
+
+def _applied(result: str | None) -> Outcome:
+    return Outcome(Ending.APPLIED, result=result and msgspec.json.decode(result))

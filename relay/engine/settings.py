@@ -1,0 +1,17 @@
+"""The [relay] table."""
+
+from outbox.config.parsing import Duration, Lease, Table
+from relay.listening import Address
+
+
+class RelaySettings(Table, frozen=True):
+    lease: Lease = Lease(15)
+    poll: Duration = Duration(0.25)
+    listen: Address | None = None  # for /metrics, /livez and /readyz
+    retention: Duration | None = None  # how long settled effects keep their content; None: for ever
+
+    def __post_init__(self) -> None:
+        if self.poll < 0.005:
+            raise ValueError('poll must be "5ms" or more')
+        if self.retention is not None and self.retention < 1:
+            raise ValueError('retention must be "1s" or more. Leave it out to prune nothing')

@@ -1,0 +1,68 @@
+"""The relay's log, as lines for people or as JSON for collectors."""
+
+import json
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from enum import StrEnum
+
+from outbox.common.tracing import PARENT_HEADER
+from outbox.model.effects import Effect, moment
+from outbox.model.states import Ending
+
+log = logging.getLogger("outbox.relay")
+
+_FIELDS = ("destination", "key", "effect_id", "attempt", "ending", "trace_id")
+
+
+class LogFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+def about(effect: Effect, ending: Ending) -> dict[str, object]:
+    """The `extra` of a record about an attempt."""
+    parent = effect.headers.get(PARENT_HEADER, "").split("-")
+    trace_id = parent[1] if len(parent) > 1 else None
+    values = effect.destination, effect.key, effect.id_text, effect.attempts, ending, trace_id
+    return dict(zip(_FIELDS, values, strict=True))
+
+
+class JsonFormatter(logging.Formatter):
+    """One object a line, in ASCII."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        entry: dict[str, object] = {
+            "time": moment(record.created).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage(),
+        }
+        for name in _FIELDS:
+            if (value := getattr(record, name, None)) is not None:
+                entry[name] = value if isinstance(value, int) else str(value)
+        if record.exc_info:
+            entry["exception"] = record.exc_text or self.formatException(record.exc_info)
+        return json.dumps(entry)
+
+
+def masking_filter(mask: Callable[[str], str]) -> Callable[[logging.LogRecord], bool]:
+    """Tracebacks and the loggers of providers' SDKs pass through no destination's own mask."""
+
+    def apply(record: logging.LogRecord) -> bool:
+        with suppress(TypeError, ValueError):  # arguments that don't fit: the handler reports it
+            record.msg, record.args = mask(record.getMessage()), None
+        if record.exc_info:
+            record.exc_text = mask(logging.Formatter().formatException(record.exc_info))
+        return True
+
+    return apply
+
+
+def log_to_stderr(form: LogFormat) -> logging.Handler:
+    handler = logging.StreamHandler()
+    text = logging.Formatter("%(asctime)s %(levelname)s %(message)s")
+    handler.setFormatter(JsonFormatter() if form is LogFormat.JSON else text)
+    logging.basicConfig(handlers=[handler])
+    logging.captureWarnings(True)
+    return handler

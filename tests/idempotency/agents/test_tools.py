@@ -1,0 +1,54 @@
+import pytest
+
+from idempotency import ToolCall, tool
+from outbox import InvalidKey, NotApplied, Rejected
+from outbox.store.idempotency import jobs
+from tests.idempotency.support import Script, resolve
+from tests.support.marks import only_sqlite
+
+
+def mailer(app, script, name="send_mail", **options):
+    return tool(app.box, name, **options)(lambda to: script())
+
+
+def test_every_ending_is_a_value_and_the_same_on_replay(app):
+    script = Script("id-1", Rejected("no such address"), TimeoutError("slow"), object())
+    send = mailer(app, script)
+    people = list(enumerate(["ann", "ann", "ann", "bob"]))
+    first = [send(ToolCall("chat-1", 3, call), to) for call, to in people]
+    again = [send(ToolCall("chat-1", 3, call), to=to) for call, to in people]
+    assert [result.status for result in again] == ["applied", "failed", "unknown", "applied"]
+    assert (first[:3], first[0].value, script.calls) == (again[:3], "id-1", 4)
+    assert "no such address" in again[1].message
+    assert "Check whether it took effect" in str(again[2])
+    assert "not available" in again[3].message
+    assert app.box.ledger.run(jobs.stalled()) == []
+    resolve(app, "send_mail", "chat-1:3:2", result="id-3")
+    assert send(ToolCall("chat-1", 3, 2), "ann").value == "id-3"
+
+
+@only_sqlite
+def test_a_turn_that_the_model_words_differently_does_not_act_again(app):
+    script, at = Script("id-1"), ToolCall("chat-1", 0)
+    assert mailer(app, script)(at, "ann").status == "applied"
+    for result in (mailer(app, script)(at, "Ann"), mailer(app, script, "send_sms")(at, "ann")):
+        assert (result.status, script.calls) == ("unknown", 1)
+        assert "already made a different call" in result.message
+
+
+@only_sqlite
+async def test_failed_is_said_only_when_it_is_certain(app):
+    script = Script(NotApplied("busy"), TimeoutError(), Rejected("duplicate"))
+
+    @tool(app.box, "send_mail", dedupes_for="24h")
+    async def send(to):
+        return script()
+
+    results = [await send(ToolCall(1, 0), "ann") for _ in range(3)]
+    assert [result.status for result in results] == ["failed", "unknown", "unknown"]
+    assert "bad arguments" in (await send(ToolCall(1, 1), recipient="ann")).message
+
+
+def test_a_models_call_id_is_no_key():
+    with pytest.raises(InvalidKey, match="not a position"):
+        ToolCall("chat-1", 0, "call_Xk29")
