@@ -1,0 +1,361 @@
+BEGIN TRANSACTION;
+CREATE TABLE outbox_bookmarks (
+    at bigint NOT NULL,
+    destination text NOT NULL,
+    log text NOT NULL,
+    log_id text NOT NULL,
+    ends text NOT NULL, taken_at bigint, after_restore bigint,
+    PRIMARY KEY (destination, log, at)
+);
+CREATE TABLE outbox_claims (
+    token bigint PRIMARY KEY,
+    claimed_at bigint NOT NULL,
+    lease_until bigint NOT NULL,
+    disturbed boolean NOT NULL DEFAULT false,
+    destination text NOT NULL,
+    holder text NOT NULL,
+    terms text NOT NULL,
+    seqs text NOT NULL,
+    ordering_keys text
+) WITHOUT ROWID;
+INSERT INTO "outbox_claims" VALUES(3890853241093039853,1799073416051000,1799073431051000,0,'bare','vm:27471:0c0d','{"target":"9f2cf296e6ae4e09","timeout":30.0}','[6]','["running-lost"]');
+INSERT INTO "outbox_claims" VALUES(3980442127151336213,1799073416054000,1799073431054000,0,'lookup','vm:27471:0c0d','{"target":"9f2cf296e6ae4e09","timeout":30.0,"settle":1.0}','[16]','["running-lost"]');
+INSERT INTO "outbox_claims" VALUES(4614962161467955641,1799073416053000,1799073431053000,0,'dedupes','vm:27471:0c0d','{"target":"9f2cf296e6ae4e09","timeout":30.0,"dedupes_for":1e18}','[11]','["running-lost"]');
+INSERT INTO "outbox_claims" VALUES(5893255477839600376,1799073416058000,1799073431058000,0,'dedupes','vm:27471:0c0d','{"target":"9f2cf296e6ae4e09","timeout":30.0,"dedupes_for":1e18}','[10]',NULL);
+INSERT INTO "outbox_claims" VALUES(6476347979717840546,1799073416055000,1799073431055000,0,'bare','vm:27471:0c0d','{"target":"9f2cf296e6ae4e09","timeout":30.0}','[5]',NULL);
+INSERT INTO "outbox_claims" VALUES(7621751736591397891,1799073416060000,1799073431060000,0,'lookup','vm:27471:0c0d','{"target":"9f2cf296e6ae4e09","timeout":30.0,"settle":1.0}','[15]',NULL);
+CREATE TABLE outbox_clock_steps (
+    n integer PRIMARY KEY,
+    at bigint NOT NULL,
+    since bigint NOT NULL,
+    size bigint NOT NULL,
+    error bigint NOT NULL,
+    resume_after text
+);
+CREATE TABLE outbox_cursor_changes (
+    cursor_id bigint NOT NULL,
+    generation bigint NOT NULL,
+    step bigint NOT NULL,
+    at bigint NOT NULL,
+    change text NOT NULL,
+    PRIMARY KEY (cursor_id, generation)
+);
+CREATE TABLE outbox_cursor_runs (
+    run bigint PRIMARY KEY,
+    cursor_id bigint NOT NULL,
+    generation bigint NOT NULL,
+    start_step bigint NOT NULL,
+    started_at bigint NOT NULL,
+    alive_until bigint NOT NULL,
+    advanced_at bigint,
+    ended_at bigint,
+    ending text,
+    holder text NOT NULL
+);
+CREATE TABLE outbox_cursor_steps (
+    cursor_id bigint NOT NULL,
+    step bigint NOT NULL,
+    at bigint NOT NULL,
+    run bigint,
+    written_in bigint,
+    position text NOT NULL,
+    PRIMARY KEY (cursor_id, step)
+) WITHOUT ROWID;
+CREATE TABLE outbox_cursors (
+    id integer PRIMARY KEY,
+    generation bigint NOT NULL,
+    run bigint,
+    committed_run bigint,
+    advanced_at bigint,
+    stalled_after bigint,
+    name text NOT NULL,
+    part text NOT NULL,
+    source text NOT NULL,
+    position_schema text NOT NULL,
+    CONSTRAINT outbox_one_cursor_per_partition UNIQUE (name, part)
+);
+CREATE TABLE outbox_destinations (
+    name text PRIMARY KEY,
+    next_permit_at bigint NOT NULL DEFAULT 0,
+    restores_seen bigint NOT NULL DEFAULT 0,
+    paused boolean NOT NULL DEFAULT false
+, expires boolean NOT NULL DEFAULT false, held_from bigint) WITHOUT ROWID;
+INSERT INTO "outbox_destinations" VALUES('paused',0,0,1,0,NULL);
+CREATE TABLE outbox_effects (
+    seq integer PRIMARY KEY,
+    created_at bigint NOT NULL,
+    due_at bigint NOT NULL,
+    expires_at bigint,
+    run bigint,
+    run_step bigint,
+    id text NOT NULL,
+    is_json boolean NOT NULL,
+    by_caller boolean NOT NULL DEFAULT false,
+    destination text NOT NULL,
+    key text NOT NULL,
+    ordering_key text,
+    fingerprint blob NOT NULL,
+    options text,
+    payload blob NOT NULL,
+    CONSTRAINT outbox_one_effect_per_id UNIQUE (id)
+);
+INSERT INTO "outbox_effects" VALUES(1,1799073414996000,1799073414996000,NULL,NULL,NULL,'ea4679a9-5fcb-8815-9da6-8cec618ac23b',1,0,'paused','held',NULL,X'9F2CC473B8CA5D4439F8370BFBA8C21D0F77DF47E9C38C63E273C006443794D2',NULL,X'7B226B6579223A2268656C64227D');
+INSERT INTO "outbox_effects" VALUES(2,1799073414999000,1799073414999000,NULL,NULL,NULL,'bd95b274-e32d-8b03-a25a-844340d20138',1,0,'bare','done',NULL,X'3E1D60D102ABEDEC9249A79E5F0E9417058735803663D8688347F405E9C94CBD',NULL,X'7B226B6579223A22646F6E65227D');
+INSERT INTO "outbox_effects" VALUES(3,1799073415000000,1799073415000000,NULL,NULL,NULL,'1be8ab2e-ed03-8635-b5ca-9e3b7d7d9c23',1,0,'bare','unknown-landed',NULL,X'179C75343A1B7545F52653B1416C987E8A262E1B92E7C729375CE1BC57657BE9',NULL,X'7B226B6579223A22756E6B6E6F776E2D6C616E646564227D');
+INSERT INTO "outbox_effects" VALUES(4,1799073415001000,1799073415001000,NULL,NULL,NULL,'ca3a4eac-3f14-8ba7-aeeb-02cc35e72522',1,0,'bare','unknown-lost','unknown-lost',X'8E98AD71E4DC0692BA133795DB0282058D20F0E89E8ACF307E8441DB9EC8DE87',NULL,X'7B226B6579223A22756E6B6E6F776E2D6C6F7374227D');
+INSERT INTO "outbox_effects" VALUES(5,1799073415002000,1799073415002000,NULL,NULL,NULL,'40fd04d2-e5de-8dc3-a0bc-6bd15a7406de',1,0,'bare','running-landed',NULL,X'54D58A616C4DC46D77B5A0E40EBF47FE2D605CFAA3F48D9D1B1CEB673590F613',NULL,X'7B226B6579223A2272756E6E696E672D6C616E646564227D');
+INSERT INTO "outbox_effects" VALUES(6,1799073415002000,1799073415002000,NULL,NULL,NULL,'ba206c89-adea-854b-9970-6feb8eef33a6',1,0,'bare','running-lost','running-lost',X'191F8BF0C99369153565513A000941126409211AC50394C3D02D4CFD7FF1A1A0',NULL,X'7B226B6579223A2272756E6E696E672D6C6F7374227D');
+INSERT INTO "outbox_effects" VALUES(7,1799073415003000,1799073415003000,NULL,NULL,NULL,'49ca97bc-44c9-892b-b7a0-59be7c748811',1,0,'dedupes','done',NULL,X'3E1D60D102ABEDEC9249A79E5F0E9417058735803663D8688347F405E9C94CBD',NULL,X'7B226B6579223A22646F6E65227D');
+INSERT INTO "outbox_effects" VALUES(8,1799073415003000,1799073415003000,NULL,NULL,NULL,'a89e8931-a67b-87ca-9bc4-91f1a14943c6',1,0,'dedupes','unknown-landed',NULL,X'179C75343A1B7545F52653B1416C987E8A262E1B92E7C729375CE1BC57657BE9',NULL,X'7B226B6579223A22756E6B6E6F776E2D6C616E646564227D');
+INSERT INTO "outbox_effects" VALUES(9,1799073415004000,1799073415004000,NULL,NULL,NULL,'a3922c69-a089-85ba-821c-b8ed62e1137f',1,0,'dedupes','unknown-lost','unknown-lost',X'8E98AD71E4DC0692BA133795DB0282058D20F0E89E8ACF307E8441DB9EC8DE87',NULL,X'7B226B6579223A22756E6B6E6F776E2D6C6F7374227D');
+INSERT INTO "outbox_effects" VALUES(10,1799073415005000,1799073415005000,NULL,NULL,NULL,'c11a050e-603e-8f57-9a93-4cb0f44561a7',1,0,'dedupes','running-landed',NULL,X'54D58A616C4DC46D77B5A0E40EBF47FE2D605CFAA3F48D9D1B1CEB673590F613',NULL,X'7B226B6579223A2272756E6E696E672D6C616E646564227D');
+INSERT INTO "outbox_effects" VALUES(11,1799073415006000,1799073415006000,NULL,NULL,NULL,'06bb59c9-ff04-8ac7-aada-26b42acc8424',1,0,'dedupes','running-lost','running-lost',X'191F8BF0C99369153565513A000941126409211AC50394C3D02D4CFD7FF1A1A0',NULL,X'7B226B6579223A2272756E6E696E672D6C6F7374227D');
+INSERT INTO "outbox_effects" VALUES(12,1799073415007000,1799073415007000,NULL,NULL,NULL,'d5a80462-7608-81b8-8abd-63b262960b85',1,0,'lookup','done',NULL,X'3E1D60D102ABEDEC9249A79E5F0E9417058735803663D8688347F405E9C94CBD',NULL,X'7B226B6579223A22646F6E65227D');
+INSERT INTO "outbox_effects" VALUES(13,1799073415008000,1799073415008000,NULL,NULL,NULL,'8dab73f7-d515-8a3f-ae43-e59492f1596d',1,0,'lookup','unknown-landed',NULL,X'179C75343A1B7545F52653B1416C987E8A262E1B92E7C729375CE1BC57657BE9',NULL,X'7B226B6579223A22756E6B6E6F776E2D6C616E646564227D');
+INSERT INTO "outbox_effects" VALUES(14,1799073415008000,1799073415008000,NULL,NULL,NULL,'a3baeb86-f26f-8f72-8edf-dc827e3781d0',1,0,'lookup','unknown-lost','unknown-lost',X'8E98AD71E4DC0692BA133795DB0282058D20F0E89E8ACF307E8441DB9EC8DE87',NULL,X'7B226B6579223A22756E6B6E6F776E2D6C6F7374227D');
+INSERT INTO "outbox_effects" VALUES(15,1799073415009000,1799073415009000,NULL,NULL,NULL,'9fa4db4b-6474-84cd-ab27-ea3e79c98fe8',1,0,'lookup','running-landed',NULL,X'54D58A616C4DC46D77B5A0E40EBF47FE2D605CFAA3F48D9D1B1CEB673590F613',NULL,X'7B226B6579223A2272756E6E696E672D6C616E646564227D');
+INSERT INTO "outbox_effects" VALUES(16,1799073415010000,1799073415010000,NULL,NULL,NULL,'3cb8a624-aacd-8547-9a04-ebb03714b8bf',1,0,'lookup','running-lost','running-lost',X'191F8BF0C99369153565513A000941126409211AC50394C3D02D4CFD7FF1A1A0',NULL,X'7B226B6579223A2272756E6E696E672D6C6F7374227D');
+INSERT INTO "outbox_effects" VALUES(17,1799073416100000,1799073416100000,NULL,NULL,NULL,'4994fd87-9741-8483-950f-e02516b5623e',1,0,'bare','pending',NULL,X'3820CD7821FCAA70B3A8937FC34C8A89080706633E0A150FE857511DB592B606',NULL,X'7B226B6579223A2270656E64696E67227D');
+INSERT INTO "outbox_effects" VALUES(18,1799073416101000,1799073416101000,NULL,NULL,NULL,'fc4e369b-141f-810a-bf2a-cfbf6bc290c2',1,0,'bare','behind-unknown-lost','unknown-lost',X'734F549AF8E70ECD0CE8893BB985F8B915BC8D10E61C5AF02711F7935CCE3CD8',NULL,X'7B226B6579223A22626568696E642D756E6B6E6F776E2D6C6F7374227D');
+INSERT INTO "outbox_effects" VALUES(19,1799073416102000,1799073416102000,NULL,NULL,NULL,'485c6952-010f-878e-92c8-2a8c037d0477',1,0,'bare','behind-running-lost','running-lost',X'EF252E5B04951C02E303E88EEF14BF68A514E855C45E721F7918E6EC9F818DDB',NULL,X'7B226B6579223A22626568696E642D72756E6E696E672D6C6F7374227D');
+INSERT INTO "outbox_effects" VALUES(20,1799073416103000,1799073416103000,NULL,NULL,NULL,'07ff341a-d043-8ba2-a4e7-82ee71424480',1,0,'dedupes','pending',NULL,X'3820CD7821FCAA70B3A8937FC34C8A89080706633E0A150FE857511DB592B606',NULL,X'7B226B6579223A2270656E64696E67227D');
+INSERT INTO "outbox_effects" VALUES(21,1799073416104000,1799073416104000,NULL,NULL,NULL,'cbbd29ca-b935-8ca5-abb3-2ef0744bd4af',1,0,'dedupes','behind-unknown-lost','unknown-lost',X'734F549AF8E70ECD0CE8893BB985F8B915BC8D10E61C5AF02711F7935CCE3CD8',NULL,X'7B226B6579223A22626568696E642D756E6B6E6F776E2D6C6F7374227D');
+INSERT INTO "outbox_effects" VALUES(22,1799073416105000,1799073416105000,NULL,NULL,NULL,'552ef06e-599a-8e50-b3d1-9c29abd361a8',1,0,'dedupes','behind-running-lost','running-lost',X'EF252E5B04951C02E303E88EEF14BF68A514E855C45E721F7918E6EC9F818DDB',NULL,X'7B226B6579223A22626568696E642D72756E6E696E672D6C6F7374227D');
+INSERT INTO "outbox_effects" VALUES(23,1799073416105000,1799073416105000,NULL,NULL,NULL,'b07b5a06-5a22-838c-bf69-a53fbed80a0c',1,0,'lookup','pending',NULL,X'3820CD7821FCAA70B3A8937FC34C8A89080706633E0A150FE857511DB592B606',NULL,X'7B226B6579223A2270656E64696E67227D');
+INSERT INTO "outbox_effects" VALUES(24,1799073416106000,1799073416106000,NULL,NULL,NULL,'9db19068-2177-82ac-8ebd-6f7ae12ce699',1,0,'lookup','behind-unknown-lost','unknown-lost',X'734F549AF8E70ECD0CE8893BB985F8B915BC8D10E61C5AF02711F7935CCE3CD8',NULL,X'7B226B6579223A22626568696E642D756E6B6E6F776E2D6C6F7374227D');
+INSERT INTO "outbox_effects" VALUES(25,1799073416106000,1799073416106000,NULL,NULL,NULL,'5e921442-eed2-8183-b5a6-07a0c28c7c99',1,0,'lookup','behind-running-lost','running-lost',X'EF252E5B04951C02E303E88EEF14BF68A514E855C45E721F7918E6EC9F818DDB',NULL,X'7B226B6579223A22626568696E642D72756E6E696E672D6C6F7374227D');
+CREATE TABLE outbox_events (
+    n integer PRIMARY KEY,
+    seq bigint NOT NULL,
+    at bigint NOT NULL,
+    began_at bigint,
+    claim bigint,
+    attempt integer NOT NULL,
+    kind text NOT NULL,
+    state_before text NOT NULL,
+    state_after text NOT NULL,
+    actor text NOT NULL,
+    detail text NOT NULL
+);
+INSERT INTO "outbox_events" VALUES(1,4,1799073416070000,1799073416051000,3890853241093039853,1,'unknown','running','unknown','vm:27471:0c0d','TimeoutError: no answer');
+INSERT INTO "outbox_events" VALUES(2,9,1799073416073000,1799073416053000,4614962161467955641,1,'unknown','running','pending','vm:27471:0c0d','TimeoutError: no answer');
+INSERT INTO "outbox_events" VALUES(3,14,1799073416075000,1799073416054000,3980442127151336213,1,'unknown','running','unknown','vm:27471:0c0d','TimeoutError: no answer');
+INSERT INTO "outbox_events" VALUES(4,3,1799073416078000,1799073416055000,6476347979717840546,1,'unknown','running','unknown','vm:27471:0c0d','TimeoutError: no answer');
+INSERT INTO "outbox_events" VALUES(5,8,1799073416079000,1799073416058000,5893255477839600376,1,'unknown','running','pending','vm:27471:0c0d','TimeoutError: no answer');
+INSERT INTO "outbox_events" VALUES(6,13,1799073416080000,1799073416060000,7621751736591397891,1,'unknown','running','unknown','vm:27471:0c0d','TimeoutError: no answer');
+INSERT INTO "outbox_events" VALUES(7,14,1799073416086000,NULL,NULL,1,'cant_tell','unknown','unknown','vm:27471:0c0d','The lookup can''t tell: TimeoutError: no answer');
+INSERT INTO "outbox_events" VALUES(8,13,1799073416086000,NULL,NULL,1,'cant_tell','unknown','unknown','vm:27471:0c0d','The lookup can''t tell: TimeoutError: no answer');
+CREATE TABLE outbox_inbox (
+    accepted_at bigint NOT NULL,
+    consumer text NOT NULL,
+    message text NOT NULL,
+    PRIMARY KEY (consumer, message)
+);
+CREATE TABLE outbox_installation (
+    namespace text NOT NULL,
+    epoch bigint NOT NULL DEFAULT 0,
+    site text NOT NULL
+);
+INSERT INTO "outbox_installation" VALUES('test',0,'inode 10011171');
+CREATE TABLE outbox_jobs (
+    id text PRIMARY KEY,
+    touched_at bigint NOT NULL,
+    stalled_after bigint NOT NULL,
+    finished boolean NOT NULL,
+    name text NOT NULL,
+    key text NOT NULL
+);
+CREATE TABLE outbox_lines (
+    place bigint NOT NULL,
+    seq bigint NOT NULL,
+    due_at bigint,
+    size integer NOT NULL,
+    tried boolean NOT NULL,
+    destination text NOT NULL,
+    ordering_key text NOT NULL,
+    PRIMARY KEY (destination, ordering_key, place)
+) WITHOUT ROWID;
+INSERT INTO "outbox_lines" VALUES(6,6,1799073415002000,22,0,'bare','running-lost');
+INSERT INTO "outbox_lines" VALUES(19,19,1799073416102000,29,0,'bare','running-lost');
+INSERT INTO "outbox_lines" VALUES(-4611686018427387900,4,NULL,22,1,'bare','unknown-lost');
+INSERT INTO "outbox_lines" VALUES(18,18,1799073416101000,29,0,'bare','unknown-lost');
+INSERT INTO "outbox_lines" VALUES(11,11,1799073415006000,22,0,'dedupes','running-lost');
+INSERT INTO "outbox_lines" VALUES(22,22,1799073416105000,29,0,'dedupes','running-lost');
+INSERT INTO "outbox_lines" VALUES(-4611686018427387895,9,1799073428586829,22,1,'dedupes','unknown-lost');
+INSERT INTO "outbox_lines" VALUES(21,21,1799073416104000,29,0,'dedupes','unknown-lost');
+INSERT INTO "outbox_lines" VALUES(16,16,1799073415010000,22,0,'lookup','running-lost');
+INSERT INTO "outbox_lines" VALUES(25,25,1799073416106000,29,0,'lookup','running-lost');
+INSERT INTO "outbox_lines" VALUES(-4611686018427387890,14,NULL,22,1,'lookup','unknown-lost');
+INSERT INTO "outbox_lines" VALUES(24,24,1799073416106000,29,0,'lookup','unknown-lost');
+CREATE TABLE outbox_marks (
+    token bigint PRIMARY KEY,
+    at bigint NOT NULL,
+    alive_until bigint NOT NULL,
+    vouches boolean NOT NULL DEFAULT false,
+    witness text NOT NULL,
+    moved_to text
+) WITHOUT ROWID;
+INSERT INTO "outbox_marks" VALUES(0,1798468616054000,1799073414982000,0,'',NULL);
+INSERT INTO "outbox_marks" VALUES(3890853241093039853,1799073416051000,1799073431051000,0,'vm:27471:a1ed506b',NULL);
+INSERT INTO "outbox_marks" VALUES(3980442127151336213,1799073416054000,1799073431054000,0,'vm:27471:a1ed506b',NULL);
+INSERT INTO "outbox_marks" VALUES(4614962161467955641,1799073416053000,1799073431053000,0,'vm:27471:a1ed506b',NULL);
+INSERT INTO "outbox_marks" VALUES(5893255477839600376,1799073416058000,1799073431058000,0,'vm:27471:a1ed506b',NULL);
+INSERT INTO "outbox_marks" VALUES(6476347979717840546,1799073416055000,1799073431055000,0,'vm:27471:a1ed506b',NULL);
+INSERT INTO "outbox_marks" VALUES(7621751736591397891,1799073416060000,1799073431060000,0,'vm:27471:a1ed506b',NULL);
+CREATE TABLE outbox_passed_over (
+    seq bigint PRIMARY KEY,
+    open_at bigint NOT NULL
+);
+CREATE TABLE outbox_pauses (
+    n integer PRIMARY KEY,
+    at bigint NOT NULL,
+    paused boolean NOT NULL,
+    destination text NOT NULL,
+    actor text NOT NULL,
+    reason text NOT NULL
+);
+INSERT INTO "outbox_pauses" VALUES(1,1799073414998000,1,'paused','operator','maintenance');
+CREATE TABLE outbox_places (
+    job text NOT NULL,
+    effect text NOT NULL,
+    number integer NOT NULL,
+    is_step boolean NOT NULL,
+    destination text NOT NULL,
+    mismatch text,
+    PRIMARY KEY (job, number),
+    CONSTRAINT outbox_one_place_per_effect UNIQUE (effect)
+);
+CREATE TABLE outbox_prune_mark (
+    seq bigint NOT NULL,
+    created_at bigint NOT NULL
+);
+INSERT INTO "outbox_prune_mark" VALUES(0,0);
+CREATE TABLE outbox_queue (
+    due_at bigint NOT NULL,
+    seq bigint NOT NULL,
+    size integer NOT NULL,
+    ordered boolean NOT NULL,
+    tried boolean NOT NULL,
+    destination text NOT NULL,
+    ordering_key text,
+    PRIMARY KEY (destination, ordered, due_at, seq)
+) WITHOUT ROWID;
+INSERT INTO "outbox_queue" VALUES(1799073416100000,17,17,0,0,'bare',NULL);
+INSERT INTO "outbox_queue" VALUES(1799073416101000,18,29,1,0,'bare','unknown-lost');
+INSERT INTO "outbox_queue" VALUES(1799073416102000,19,29,1,0,'bare','running-lost');
+INSERT INTO "outbox_queue" VALUES(1799073416103000,20,17,0,0,'dedupes',NULL);
+INSERT INTO "outbox_queue" VALUES(1799073435170000,8,24,0,1,'dedupes',NULL);
+INSERT INTO "outbox_queue" VALUES(1799073416104000,21,29,1,0,'dedupes','unknown-lost');
+INSERT INTO "outbox_queue" VALUES(1799073416105000,22,29,1,0,'dedupes','running-lost');
+INSERT INTO "outbox_queue" VALUES(1799073428586829,9,22,1,1,'dedupes','unknown-lost');
+INSERT INTO "outbox_queue" VALUES(1799073416105000,23,17,0,0,'lookup',NULL);
+INSERT INTO "outbox_queue" VALUES(1799073416106000,24,29,1,0,'lookup','unknown-lost');
+INSERT INTO "outbox_queue" VALUES(1799073416106000,25,29,1,0,'lookup','running-lost');
+INSERT INTO "outbox_queue" VALUES(1799073414996000,1,14,0,0,'paused',NULL);
+CREATE TABLE outbox_receipts (
+    id text PRIMARY KEY,
+    action text NOT NULL,
+    actor text NOT NULL,
+    reason text NOT NULL,
+    selected bigint NOT NULL,
+    changed bigint NOT NULL,
+    skipped text NOT NULL,
+    updated_at bigint NOT NULL
+);
+CREATE TABLE outbox_rejections (
+    seq bigint PRIMARY KEY,
+    error text NOT NULL
+);
+CREATE TABLE outbox_relays (
+    name text PRIMARY KEY,
+    started_at bigint NOT NULL,
+    alive_until bigint NOT NULL,
+    destinations text NOT NULL
+);
+INSERT INTO "outbox_relays" VALUES('vm:27471:0c0d',1799073416048000,1799073431048000,'{"bare":"closed","dedupes":"closed","lookup":"closed","paused":"closed"}');
+CREATE TABLE outbox_restores (
+    n integer PRIMARY KEY,
+    at bigint NOT NULL,
+    erased_since bigint NOT NULL,
+    last_seq bigint NOT NULL,
+    is_open boolean NOT NULL,
+    lossless boolean NOT NULL,
+    actor text NOT NULL,
+    reason text NOT NULL,
+    closed_at bigint,
+    closed_by text,
+    closed_because text
+, detached_from text);
+CREATE TABLE outbox_sign_outs (
+    session text PRIMARY KEY,
+    expires_at bigint NOT NULL
+);
+CREATE TABLE outbox_standings (
+    seq bigint NOT NULL,
+    changed_at bigint NOT NULL,
+    claim bigint,
+    claimed_at bigint,
+    due_at bigint,
+    check_at bigint,
+    destination text NOT NULL,
+    state text NOT NULL,
+    holder text,
+    standing text,
+    result text,
+    PRIMARY KEY (destination, seq)
+);
+INSERT INTO "outbox_standings" VALUES(4,1799073416070000,NULL,NULL,NULL,1799073416070000,'bare','unknown',NULL,'{"state":"unknown","attempts":1,"due_at":1799073426.6013787,"doubts":[{"claim":null,"began":1799073416.051,"ended":1799073416.07,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0}}],"first_sent_at":1799073416.051,"retrying_since":1799073416.051,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer"}',NULL);
+INSERT INTO "outbox_standings" VALUES(9,1799073416073000,NULL,NULL,1799073428586829,1799073446073000,'dedupes','pending',NULL,'{"attempts":1,"due_at":1799073428.5868292,"doubts":[{"claim":null,"began":1799073416.053,"ended":1799073416.073,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0,"dedupes_for":1e18}}],"first_sent_at":1799073416.053,"retrying_since":1799073416.053,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer"}',NULL);
+INSERT INTO "outbox_standings" VALUES(14,1799073416075000,NULL,NULL,NULL,1799073417085000,'lookup','unknown',NULL,'{"state":"unknown","attempts":1,"due_at":1799073433.316118,"doubts":[{"claim":null,"began":1799073416.054,"ended":1799073416.075,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0,"settle":1.0}}],"first_sent_at":1799073416.054,"retrying_since":1799073416.054,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer","lookup_note":"The lookup can''t tell: TimeoutError: no answer"}',NULL);
+INSERT INTO "outbox_standings" VALUES(2,1799073416076000,6476347979717840546,1799073416055000,NULL,NULL,'bare','succeeded','vm:27471:0c0d',NULL,NULL);
+INSERT INTO "outbox_standings" VALUES(7,1799073416077000,5893255477839600376,1799073416058000,NULL,NULL,'dedupes','succeeded','vm:27471:0c0d',NULL,NULL);
+INSERT INTO "outbox_standings" VALUES(12,1799073416078000,7621751736591397891,1799073416060000,NULL,NULL,'lookup','succeeded','vm:27471:0c0d',NULL,NULL);
+INSERT INTO "outbox_standings" VALUES(3,1799073416078000,NULL,NULL,NULL,1799073416078000,'bare','unknown',NULL,'{"state":"unknown","attempts":1,"due_at":1799073427.8322384,"doubts":[{"claim":null,"began":1799073416.055,"ended":1799073416.078,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0}}],"first_sent_at":1799073416.055,"retrying_since":1799073416.055,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer"}',NULL);
+INSERT INTO "outbox_standings" VALUES(8,1799073416079000,NULL,NULL,1799073435170000,1799073446079000,'dedupes','pending',NULL,'{"attempts":1,"due_at":1799073435.17,"doubts":[{"claim":null,"began":1799073416.058,"ended":1799073416.079,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0,"dedupes_for":1e18}}],"first_sent_at":1799073416.058,"retrying_since":1799073416.058,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer"}',NULL);
+INSERT INTO "outbox_standings" VALUES(13,1799073416080000,NULL,NULL,NULL,1799073417086000,'lookup','unknown',NULL,'{"state":"unknown","attempts":1,"due_at":1799073431.252182,"doubts":[{"claim":null,"began":1799073416.06,"ended":1799073416.08,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0,"settle":1.0}}],"first_sent_at":1799073416.06,"retrying_since":1799073416.06,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer","lookup_note":"The lookup can''t tell: TimeoutError: no answer"}',NULL);
+CREATE TABLE outbox_tool_calls (
+    job text NOT NULL,
+    number integer NOT NULL,
+    first_turn integer NOT NULL,
+    first_call integer NOT NULL,
+    intent text,
+    PRIMARY KEY (job, number)
+);
+CREATE TABLE outbox_version (
+	version_num VARCHAR(32) NOT NULL, 
+	CONSTRAINT outbox_version_pkc PRIMARY KEY (version_num)
+);
+INSERT INTO "outbox_version" VALUES('0002');
+CREATE TABLE outbox_waits (
+    seq bigint PRIMARY KEY,
+    awaited bigint NOT NULL,
+    until bigint,
+    destination text NOT NULL,
+    awaited_state text NOT NULL
+);
+CREATE INDEX outbox_standings_to_check ON outbox_standings (destination, check_at)
+    WHERE check_at IS NOT NULL;
+CREATE INDEX outbox_events_of_effect ON outbox_events (seq);
+CREATE INDEX outbox_events_of_lost_claim ON outbox_events (claim) WHERE kind = 'lost';
+CREATE INDEX outbox_runs_of_cursor ON outbox_cursor_runs (cursor_id, start_step, generation);
+CREATE INDEX outbox_effects_of_run ON outbox_effects (run, run_step) WHERE run IS NOT NULL;
+CREATE INDEX outbox_standings_unsettled ON outbox_standings (seq)
+    WHERE state NOT IN ('succeeded', 'pending', 'cancelled', 'abandoned');
+CREATE INDEX outbox_places_mismatched ON outbox_places (job) WHERE mismatch IS NOT NULL;
+CREATE INDEX outbox_jobs_unfinished ON outbox_jobs (touched_at) WHERE NOT finished;
+CREATE INDEX outbox_standings_by_state ON outbox_standings (state, destination, seq)
+    WHERE state <> 'succeeded';
+CREATE INDEX outbox_passed_over_by_age ON outbox_passed_over (open_at, seq);
+CREATE TRIGGER outbox_queue_new_effect AFTER INSERT ON outbox_effects WHEN NOT NEW.by_caller
+BEGIN
+    INSERT INTO outbox_queue (due_at, seq, size, ordered, tried, destination, ordering_key)
+    VALUES (NEW.due_at, NEW.seq, length(NEW.payload), NEW.ordering_key IS NOT NULL, false,
+        NEW.destination, NEW.ordering_key);
+    INSERT INTO outbox_lines (place, seq, due_at, size, tried, destination, ordering_key)
+    SELECT NEW.seq, NEW.seq, NEW.due_at, length(NEW.payload), false, NEW.destination,
+        NEW.ordering_key
+    WHERE NEW.ordering_key IS NOT NULL;
+END;
+CREATE UNIQUE INDEX outbox_tool_calls_unanswered ON outbox_tool_calls (intent, first_call)
+    WHERE intent IS NOT NULL;
+COMMIT;
