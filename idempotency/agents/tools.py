@@ -9,7 +9,7 @@ from typing import Any, Concatenate, Generic, Literal, Unpack, overload
 from idempotency.calls.claiming import CallRequest, JobStep, refuse_open_transaction
 from idempotency.calls.decorator import P, R, Wrapped, declare, ledger_of
 from idempotency.calls.flows import Blocking, Flow
-from idempotency.calls.performing import drive, is_async, perform
+from idempotency.calls.performing import drive, perform
 from idempotency.calls.policy import CallOptions
 from idempotency.serialization.arguments import Content
 from outbox import (
@@ -25,6 +25,7 @@ from outbox import (
     TransactionOpen,
 )
 from outbox.common.redaction import describe_error, safe_detail
+from outbox.common.threads import is_async
 from outbox.model.keys import KeyPart, effect_id, key_text
 from outbox.store.idempotency import calls, tool_calls
 

@@ -7,11 +7,12 @@ from typing import Any, Generic, ParamSpec, TypeVar, Unpack, cast, overload
 from idempotency.calls import flows, lookups
 from idempotency.calls.claiming import CallRequest
 from idempotency.calls.flows import Flow
-from idempotency.calls.performing import GUARDED, drive, is_async, perform
+from idempotency.calls.performing import GUARDED, drive, perform
 from idempotency.calls.policy import CallOptions, CallPolicy, parse_policy
 from idempotency.serialization.arguments import Parameters, per_function
 from idempotency.serialization.results import return_type
 from outbox import AsyncOutbox, Outbox, SettingsError
+from outbox.common.threads import is_async
 from outbox.ledger import Ledger
 from outbox.model.keys import Key, check_name, key_text
 

@@ -1,15 +1,15 @@
 """One implementation for sync and async callers: a flow says what to wait for, a driver waits."""
 
 import asyncio
-import os
-import threading
 import time
 from collections.abc import Callable, Coroutine, Generator, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar, copy_context
+from contextvars import ContextVar
 from inspect import isawaitable, iscoroutine
 from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from outbox.common.threads import in_own_thread as in_own_thread
+from outbox.common.threads import in_shared_thread, run_coroutine
 
 T = TypeVar("T")
 
@@ -39,19 +39,6 @@ class Await(NamedTuple):
 Need: TypeAlias = Blocking | Sleep | Invoke | Await
 Flow: TypeAlias = Generator[Need, Any, T]
 CANCELLATION_POINT = Sleep(0)
-
-_threads: ThreadPoolExecutor
-
-
-def _new_threads() -> None:
-    # Not the loop's executor, which the application's own calls may fill.
-    global _threads
-    _threads = ThreadPoolExecutor(16, "outbox-once")
-
-
-_new_threads()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_new_threads)
 
 
 def run(flow: Flow[T]) -> T:
@@ -107,38 +94,13 @@ def setting(variable: ContextVar[T], value: T) -> Iterator[None]:
             variable.reset(token)
 
 
-def in_own_thread(work: Callable[[], T]) -> Future[T]:
-    """A daemon thread, so that work that hangs holds up neither a timeout nor the exit."""
-    future: Future[T] = Future()
-    future.set_running_or_notify_cancel()
-
-    def settle() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=copy_context().run, args=(settle,), daemon=True).start()
-    return future
-
-
-def _in_thread(work: Callable[[], T]) -> Future[T]:
-    try:
-        return _threads.submit(copy_context().run, work)
-    except RuntimeError as error:
-        if "cannot schedule" not in str(error):  # after any other, the work is already queued
-            raise
-    return in_own_thread(work)  # executors refuse work once the main thread has returned
-
-
 def _meet(need: Need) -> Any:
     if isinstance(need, Blocking):
         return need.work()
     if isinstance(need, Sleep):
         return time.sleep(need.seconds) if need.seconds else None
     if isinstance(need, Await):
-        start = need.start
-        return in_own_thread(lambda: asyncio.run(start())).result()
+        return run_coroutine(need.start)
     result = need.function()
     if isawaitable(result):
         if iscoroutine(result):
@@ -152,7 +114,7 @@ def _meet(need: Need) -> Any:
 
 async def _meet_async(need: Need, cancellations: list[asyncio.CancelledError]) -> Any:
     if isinstance(need, Blocking):
-        future = asyncio.wrap_future(_in_thread(need.work))
+        future = asyncio.wrap_future(in_shared_thread(need.work))
         while not future.done():
             try:
                 await asyncio.shield(future)

@@ -5,9 +5,9 @@ import inspect
 from collections.abc import Sequence
 from typing import cast
 
-from idempotency.calls.flows import in_own_thread
 from idempotency.calls.policy import CallPolicy
 from idempotency.serialization.results import found_to_stored
+from outbox.common.threads import in_own_thread
 from outbox.config.parsing import Duration
 from outbox.config.policies import LookupSettings
 from outbox.config.settings import Settings

@@ -1,6 +1,5 @@
 """Claim, commit, call, save."""
 
-import inspect
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -86,12 +85,6 @@ def _perform(
 
 def drive(flow: Flow[Any], *, awaited: bool) -> Any:
     return flows.run_async(flow) if awaited else flows.run(flow)
-
-
-def is_async(function: object) -> bool:
-    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
-        type(function).__call__
-    )
 
 
 def _is_about_a_part(

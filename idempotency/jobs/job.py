@@ -15,12 +15,13 @@ from idempotency.calls import flows
 from idempotency.calls.claiming import CallRequest, JobStep, refuse_open_transaction
 from idempotency.calls.decorator import Box, Wrapped, ledger_of, unpack
 from idempotency.calls.flows import Blocking, Flow
-from idempotency.calls.performing import GUARDED, drive, is_async, perform
+from idempotency.calls.performing import GUARDED, drive, perform
 from idempotency.calls.policy import OPTION_NAMES, CallOptions, parse_policy
 from idempotency.jobs.numbering import Numbering, StepCall
 from idempotency.jobs.repeating import perform_repeatable
 from outbox import AsyncCursor, AsyncOutbox, Cursor, Outbox, OutboxError, SettingsError
 from outbox.common.durations import DurationLike
+from outbox.common.threads import is_async
 from outbox.config.parsing import seconds
 from outbox.model.keys import Key, check_name, key_text
 from outbox.store.idempotency import jobs
