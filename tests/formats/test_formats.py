@@ -26,16 +26,17 @@ FORMATS = [f"{n:04}" for n in range(1, int(VERSION) + 1)]
 
 
 def load(app, name):
+    """An upgrade happens in place, so the loaded database is made to look like the original."""
     script = (FOLDER / f"{name}.{app.engine.name}.sql").read_text("utf-8")
     if app.on_postgresql:
         site = SITE.replace("{installation}", "outbox.installation")
         with psycopg.connect(app.url) as connection:
             connection.execute(f"SET LOCAL check_function_bodies = off; {script}")
-            # An upgrade happens in place. Loaded from a dump, it would count as a restore.
             connection.execute(f"UPDATE outbox.installation SET site = {site}")
     else:
         with closing(sqlite3.connect(app.folder / "app.db")) as connection:
             connection.executescript(f"PRAGMA journal_mode = WAL; {script}")
+            connection.executescript("UPDATE outbox_installation SET site = ''")
 
 
 @pytest.fixture(params=FORMATS)

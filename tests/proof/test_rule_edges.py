@@ -1,7 +1,5 @@
 """Parts of rules 1, 9 and 10 that no other test depends on."""
 
-import asyncio
-
 import pytest
 from msgspec.structs import replace
 
@@ -35,9 +33,8 @@ async def test_a_destination_checks_the_lease_at_the_last_moment(app, kind):
 
 
 async def test_a_stopping_relay_gives_back_what_it_has_not_sent(app, monkeypatch):
-    monkeypatch.setattr(
-        "relay.destinations.workers._LONGEST_WAIT", 3600
-    )  # the other reason to give back
+    # Otherwise effects would also be given back for having waited too long.
+    monkeypatch.setattr("relay.destinations.workers._LONGEST_WAIT", 3600)
     sent, counts_at_stop = [], []
 
     async def send(effect):
@@ -45,7 +42,7 @@ async def test_a_stopping_relay_gives_back_what_it_has_not_sent(app, monkeypatch
         if len(sent) >= 200 and not counts_at_stop and (now := app.counts("ship"))["running"] > 20:
             counts_at_stop.append((len(sent), now))
             relay.stop()
-            await asyncio.sleep(0.3)
+            await eventually(lambda: app.counts("ship")["running"] == 1, timeout=10)
 
     app.enqueue_many("ship", 5000)
     relay = app.relay(ship={"call": send, "dedupes_for": "1h", "concurrency": 1})

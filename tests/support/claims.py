@@ -1,7 +1,5 @@
 """Plays a relay by hand, one store operation at a time, to stage what relays do by accident."""
 
-import time
-
 from outbox.config.parsing import Duration
 from outbox.config.policies import Retry
 from outbox.db.sql import read_clock
@@ -11,6 +9,7 @@ from outbox.store.delivery import claims, outcomes
 from outbox.store.delivery.claims import ClaimRequest
 from outbox.store.delivery.outcomes import AttemptOutcome
 from outbox.store.recovery import lookups
+from tests.support.waiting import wait_until
 
 NO_DELAY = Retry(first_delay=Duration(0.0001), max_delay=Duration(0.0001))
 INSTANT = 0.001
@@ -26,7 +25,9 @@ class HandRelay:
 
     def take(self, *, ordered=False, limit=100, max_bytes=2**30, run=100, lease=60.0):
         """Returns the claim and the keys of its effects."""
-        time.sleep(0.003)  # SQLite's clock counts milliseconds, and even NO_DELAY must have passed
+        # SQLite's clock counts milliseconds, and even NO_DELAY must have passed.
+        due = self.run(read_clock()) + 0.002
+        wait_until(lambda: self.run(read_clock()) > due)
         claim = Claim(self.destination, "by-hand", self.contract, lease, asked_at=0.0)
         request = ClaimRequest(ordered, 0, limit, max_bytes, spread=4, run=run)
         taken = self.run(claims.take(self.app.box.ledger.layout, claim, request))
