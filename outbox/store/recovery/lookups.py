@@ -12,13 +12,28 @@ from outbox.db.sql import Program, Sql, micros
 from outbox.model import rules
 from outbox.model.effects import Answer, CantTell, Effect, Found
 from outbox.model.results import stored_result
+from outbox.model.rules import ResendBlock
 from outbox.model.states import CLOSED, Contract
-from outbox.operations.explanations import ABSENCE_NOTES
 from outbox.store.delivery.changes import Change, LockedEffect, begin_change
 from outbox.store.delivery.locking import begin_locked
 
 _LONGEST_PAUSE = 300.0
 _SHORTEST_PAUSE = 1.0
+_ABSENCE_NOTES = {
+    ResendBlock.TARGET_CHANGED: "The lookup did not find it, but it was sent to another target.",
+    ResendBlock.NO_PROMISE: (
+        "The lookup did not find it, which proves nothing unless `settle` was set when it was "
+        "sent and is set now."
+    ),
+    ResendBlock.TOO_EARLY: (
+        "The lookup did not find it, but an attempt could still land: it asks again."
+    ),
+    ResendBlock.UNTRUSTED: (
+        "The lookup did not find it, but it did not find any effect that is known to be applied "
+        "either, so it may be asking in the wrong place. Check it; if it is right, wait for a "
+        "success or set trust_absent = true."
+    ),
+}
 
 _OPEN = Sql("""SELECT seq FROM {standings}
     WHERE destination = :destination AND check_at IS NOT NULL ORDER BY seq""")
@@ -88,10 +103,8 @@ def judge(checked: LookupAnswer, within: LookupRound) -> tuple[LookupResult, str
     block = rules.absence_block(effect.status, within.contract, within.began, within.trusted)
     if block is None:
         return LookupResult.ABSENT, ""
-    finding = (
-        LookupResult.TOO_EARLY if block is rules.ResendBlock.TOO_EARLY else LookupResult.CANT_TELL
-    )
-    return finding, ABSENCE_NOTES[block]
+    finding = LookupResult.TOO_EARLY if block is ResendBlock.TOO_EARLY else LookupResult.CANT_TELL
+    return finding, _ABSENCE_NOTES[block]
 
 
 def record(
@@ -123,7 +136,7 @@ def _apply(
     # The answer speaks only for the attempts that had ended when the question was asked.
     moved_on = (status.attempts, status.doubts) != (asked_about.attempts, asked_about.doubts)
     if finding is LookupResult.ABSENT and (moved_on or entry.claim is not None):
-        finding, note = LookupResult.TOO_EARLY, ABSENCE_NOTES[rules.ResendBlock.TOO_EARLY]
+        finding, note = LookupResult.TOO_EARLY, _ABSENCE_NOTES[ResendBlock.TOO_EARLY]
     if finding is LookupResult.ABSENT:
         cleared = rules.after_absence(status, change.context(entry, within.contract))
         change.apply(entry, cleared, "absent", within.actor)
