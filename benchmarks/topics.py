@@ -12,7 +12,7 @@ from aiokafka import AIOKafkaConsumer
 
 from benchmarks.harness import Bench
 from benchmarks.payloads import payload
-from tests.relay.kafka.topics import Topics
+from tests.relay.destinations.kafka.topics import Topics
 from tests.support.kafka import Kafka, broker_address
 
 

@@ -5,7 +5,7 @@ import time
 from uuid import uuid4
 
 from benchmarks.chaos.providers import RETRY, SETTLE, TIMEOUT
-from tests.relay.kafka.topics import Topics
+from tests.relay.destinations.kafka.topics import Topics
 
 IS_TRANSACTIONAL = {"kafka": False, "transactions": True}  # by destination
 KAFKA_TIMEOUT = 2 * TIMEOUT  # a JVM that shares two cores is slow at times

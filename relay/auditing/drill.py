@@ -27,7 +27,7 @@ from outbox.store.delivery.rows import this_process
 from relay.auditing import feed, listing_of
 from relay.destinations.attempts import Attempt
 from relay.destinations.base import Destination
-from relay.destinations.record_fields import value_at
+from relay.destinations.support.record_fields import value_at
 
 _LONGEST_POLL = 2.0
 _LISTED_SINCE = timedelta(minutes=10)
@@ -244,12 +244,12 @@ class Drill:
         claim = Claim(self._name, this_process(), self._contract, FOREVER, clock())
         claim.claimed_at, claim.good_until = time(), FOREVER
         outcomes: asyncio.Queue[Outcome] = asyncio.Queue()
-        performer = self._destination.performer(lambda _, outcome: outcomes.put_nowait(outcome))
-        performer.add([Attempt(effect, claim)])
+        executor = self._destination.new_executor(lambda _, outcome: outcomes.put_nowait(outcome))
+        executor.add([Attempt(effect, claim)])
         try:
             return await outcomes.get()
         finally:
-            await performer.close()
+            await executor.close()
 
     def _new_effect(self) -> Effect:
         key = f"drill:{token_hex(8)}"

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TextIO, TypeAlias
 
 from outbox.audit.listings import EFFECT_ID, Record, UnreadableRecords
-from relay.destinations.record_fields import RecordFields, RecordReader, fold, is_effect_id
+from relay.destinations.support.record_fields import RecordFields, RecordReader, fold, is_effect_id
 
 Rows: TypeAlias = Iterator[tuple[int, dict[str, Any]]]
 

@@ -20,7 +20,7 @@ from relay.cli.common import (
 )
 from relay.cli.output import NEEDS_ATTENTION, complain, print_json, print_table, say
 from relay.destinations import build_destinations
-from relay.destinations.record_fields import is_effect_id
+from relay.destinations.support.record_fields import is_effect_id
 
 if TYPE_CHECKING:
     from outbox.audit.comparison import Report

@@ -22,7 +22,7 @@ from outbox.errors import OutboxError
 from outbox.ledger import Ledger
 from relay.cli.common import Config, app, load_settings, run_async
 from relay.cli.output import complain
-from relay.destinations.masking import mask_of_all
+from relay.destinations.support.masking import mask_of_all
 from relay.engine.settings import RelaySettings
 from relay.listening import Address
 from relay.logs import LogFormat, log, log_to_stderr, masking_filter

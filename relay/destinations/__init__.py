@@ -9,7 +9,7 @@ from outbox.config.parsing import check_names, import_object, parse_table, sugge
 from outbox.config.settings import Settings
 from outbox.errors import SettingsError
 from relay.destinations.base import Destination
-from relay.destinations.masking import Masking
+from relay.destinations.support.masking import Masking
 
 _BUILT_IN = {
     "http": "relay.destinations.http:HttpDestination",
@@ -60,7 +60,7 @@ def check_spelling(settings: Settings) -> None:
 
 
 def _wrapped_calls(settings: Settings) -> dict[str, Destination]:
-    from relay.destinations.wrapped import wrapped_calls
+    from relay.destinations.once_calls import wrapped_calls
 
     settings.import_modules()
     wrapped = wrapped_calls(settings)

@@ -16,7 +16,7 @@ from outbox.model.bookmarks import Bookmarks
 from outbox.model.states import Contract, Outcome
 from outbox.reconciler import Lookup, ScanningLookup
 from relay.destinations.attempts import Attempt
-from relay.destinations.workers import OnOutcome, Performer, Workers
+from relay.destinations.support.workers import AttemptExecutor, OnOutcome, Workers
 
 
 class Rate(float):
@@ -80,7 +80,9 @@ class Destination(ABC):
     async def close(self) -> None:  # noqa: B027 (optional)
         """Release connections."""
 
-    def performer(self, report: OnOutcome, bookmarks: Bookmarks | None = None) -> Performer:
+    def new_executor(
+        self, report: OnOutcome, bookmarks: Bookmarks | None = None
+    ) -> AttemptExecutor:
         """Calls `send` for each attempt. A type that sends in batches brings its own."""
         return Workers(self.send, report, self.settings.concurrency, self.settings.timeout)
 

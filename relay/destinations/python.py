@@ -21,7 +21,7 @@ from outbox.model.states import Ending, Outcome
 from outbox.reconciler import Lookup
 from relay.destinations.attempts import Attempt
 from relay.destinations.base import Destination, DestinationSettings
-from relay.destinations.threads import NoThread, Threads
+from relay.destinations.support.threads import NoThread, Threads
 
 _STILL_RUNNING = Outcome(Ending.OVERDUE, "the call was still running when its relay stopped")
 _SPARE_LOOKUP_THREADS = 64  # for lookups that hang on after their timeout

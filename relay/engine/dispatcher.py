@@ -72,7 +72,7 @@ class Dispatcher:
         self._detour_starts = cycle(_DETOUR_STARTS)
         self._claim_limit = MAX_CLAIM  # smaller while the queue holds effects of lost claims
         self.endings = dict.fromkeys(Ending, 0)
-        self._calls = destination.performer(
+        self._executor = destination.new_executor(
             self._on_outcome, StoredBookmarks(shared.database, name)
         )
         self.recorder = Recorder(
@@ -80,7 +80,7 @@ class Dispatcher:
             name,
             self._contract,
             self._settings.retry,
-            running=self._calls.running,
+            running=self._executor.running,
             recorded=self._on_recorded,
         )
         self._queues = _Queue(ordered=False), _Queue(ordered=True)
@@ -134,16 +134,16 @@ class Dispatcher:
 
     def stop_claiming(self) -> None:
         self._stopping = True
-        self._calls.give_back()
+        self._executor.give_back()
 
     async def close(self) -> None:
         if self._alarm:
             self._alarm.cancel()
-        await self._calls.close()
+        await self._executor.close()
 
     @property
     def _overdue(self) -> int:
-        return sum(attempt.overdue for attempt in self._calls.running())
+        return sum(attempt.overdue for attempt in self._executor.running())
 
     def _notice_due(self, turns: NextDue | DueTimes) -> None:
         for ordered, due_at in ((False, turns.unordered), (True, turns.ordered)):
@@ -185,7 +185,7 @@ class Dispatcher:
         room = concurrency + ahead - held
         if self.breaker.is_open:
             room = int(held == self._overdue < concurrency)
-        elif room < ahead // 3 and not self._calls.is_hungry:
+        elif room < ahead // 3 and not self._executor.is_hungry:
             return None  # a larger claim, later, is cheaper
         if self._budget and (allowed := self._budget.available(now)) < concurrency + ahead:
             room = min(room, allowed - held + self._overdue)
@@ -241,9 +241,9 @@ class Dispatcher:
         if any(effect.status.lost_claims for effect in effects):
             effects = await self._screen(claim, effects)
         if effects:
-            self._calls.add(plan(claim, effects))
+            self._executor.add(plan(claim, effects))
         if self._stopping or (self.breaker.is_open and not is_probe):
-            self._calls.give_back()
+            self._executor.give_back()
 
     async def _take(self, claim: Claim, request: ClaimRequest) -> ClaimResult:
         """Claim from the queue's detour if it has one, and otherwise from its front."""
@@ -314,7 +314,7 @@ class Dispatcher:
                 self._queues[effect.ordering_key is not None].needs_detour = True
         if self.breaker.is_open and not was_open:
             log.warning("%s keeps failing: sending only probes until one succeeds.", self.name)
-            self._calls.give_back()
+            self._executor.give_back()
 
     def _on_recorded(self, turns: NextDue) -> None:
         self._notice_due(turns)

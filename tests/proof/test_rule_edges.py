@@ -34,7 +34,7 @@ async def test_a_destination_checks_the_lease_at_the_last_moment(app, kind):
 
 async def test_a_stopping_relay_gives_back_what_it_has_not_sent(app, monkeypatch):
     # Otherwise effects would also be given back for having waited too long.
-    monkeypatch.setattr("relay.destinations.workers._LONGEST_WAIT", 3600)
+    monkeypatch.setattr("relay.destinations.support.workers._LONGEST_WAIT", 3600)
     sent, counts_at_stop = [], []
 
     async def send(effect):

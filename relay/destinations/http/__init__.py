@@ -33,7 +33,7 @@ from relay.destinations.http.settings import (
     endings_by_status,
 )
 from relay.destinations.http.transfer import Response
-from relay.destinations.templates import Unsendable, UrlTemplate
+from relay.destinations.support.templates import Unsendable, UrlTemplate
 
 _MAX_LOOKUP_BYTES = 2**20
 _MAX_PAGE_BYTES = 2**26

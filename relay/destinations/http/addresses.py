@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from outbox.common.clock import clock
-from relay.destinations.threads import Threads
+from relay.destinations.support.threads import Threads
 
 _REFRESH_AFTER = 5.0  # the old addresses stay in use meanwhile
 _FORGET_AFTER = 60.0

@@ -8,7 +8,7 @@ import msgspec
 
 from outbox.model.effects import Effect
 from relay.destinations.http.transfer import Response
-from relay.destinations.templates import Unsendable
+from relay.destinations.support.templates import Unsendable
 
 BodyKind: TypeAlias = Literal["json", "form", "raw", "none"]
 

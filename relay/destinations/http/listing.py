@@ -17,8 +17,8 @@ from relay.destinations.http.lookup import (
     first_set,
 )
 from relay.destinations.http.transfer import Response
-from relay.destinations.record_fields import RecordFields, RecordReader, value_at
-from relay.destinations.templates import UrlTemplate
+from relay.destinations.support.record_fields import RecordFields, RecordReader, value_at
+from relay.destinations.support.templates import UrlTemplate
 
 _NEXT_LINK = re.compile(r'<([^<>]*)>[^<]*?;\s*rel="?(?:[^";,]* )?next\b', re.IGNORECASE)
 _SENDABLE = re.compile("[!-~]+")

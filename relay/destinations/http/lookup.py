@@ -11,7 +11,7 @@ from outbox.model.effects import ABSENT, Answer, CantTell, Effect, Found
 from relay.destinations.http.bodies import response_body, result_of
 from relay.destinations.http.curl import Client
 from relay.destinations.http.transfer import Response
-from relay.destinations.templates import Unsendable, UrlTemplate
+from relay.destinations.support.templates import Unsendable, UrlTemplate
 
 ERROR_FIELDS = ("error", "errors")
 # With one of these set, an empty list is not the whole answer.

@@ -12,7 +12,7 @@ from relay.destinations.http.bodies import BodyKind
 from relay.destinations.http.listing import HttpListingSettings
 from relay.destinations.http.lookup import HttpLookupSettings
 from relay.destinations.http.trust import trust_options
-from relay.destinations.tls import TlsSettings
+from relay.destinations.support.tls import TlsSettings
 
 _Statuses = tuple[Annotated[int, Meta(ge=200, le=599)], ...]
 

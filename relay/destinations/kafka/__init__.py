@@ -27,7 +27,7 @@ from relay.destinations.kafka.settings import (
     connection_options,
 )
 from relay.destinations.kafka.transactions import TransactionalProducer
-from relay.destinations.workers import OnOutcome, Performer
+from relay.destinations.support.workers import AttemptExecutor, OnOutcome
 
 _SETTLE = 30
 
@@ -71,7 +71,9 @@ class KafkaDestination(Destination):
     def doubt_is_cheap(self) -> bool:
         return True  # one scan settles any number of effects
 
-    def performer(self, report: OnOutcome, bookmarks: Bookmarks | None = None) -> Performer:
+    def new_executor(
+        self, report: OnOutcome, bookmarks: Bookmarks | None = None
+    ) -> AttemptExecutor:
         # Health checks share it, since it knows the brokers to ask when the bootstrap one is down.
         cluster = self._cluster = self.new_cluster()
         name = self._transactional_id
@@ -98,4 +100,4 @@ class KafkaDestination(Destination):
         self._cluster.close()
 
     async def send(self, attempt: Attempt) -> Outcome:
-        raise NotImplementedError("Records go in batches, through `performer`.")
+        raise NotImplementedError("Records go in batches, through `new_executor`.")

@@ -18,7 +18,7 @@ from relay.destinations.kafka.cluster import Address, Topic
 from relay.destinations.kafka.protocol import DefaultRecordBatchBuilder, KafkaProblem
 from relay.destinations.kafka.records import RecordFormat, key_hash
 from relay.destinations.kafka.settings import KafkaSettings
-from relay.destinations.templates import Unsendable
+from relay.destinations.support.templates import Unsendable
 
 _CODECS = {"none": 0, "gzip": 1, "snappy": 2, "lz4": 3, "zstd": 4}
 # What a round sends to one broker, like the Java client's max.request.size. A quota's wait is

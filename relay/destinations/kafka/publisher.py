@@ -14,8 +14,8 @@ from relay.destinations.kafka.producer import BatchResult, Producer
 from relay.destinations.kafka.protocol import KafkaProblem
 from relay.destinations.kafka.records import RecordFormat
 from relay.destinations.kafka.settings import KafkaSettings
-from relay.destinations.templates import Unsendable
-from relay.destinations.workers import OnOutcome
+from relay.destinations.support.templates import Unsendable
+from relay.destinations.support.workers import OnOutcome
 from relay.logs import log
 
 

@@ -8,7 +8,7 @@ from outbox.model.effects import Effect
 from outbox.model.intents import check_header
 from relay.destinations.kafka.protocol import murmur2
 from relay.destinations.kafka.settings import KafkaSettings
-from relay.destinations.templates import Template, Unsendable
+from relay.destinations.support.templates import Template, Unsendable
 
 Headers: TypeAlias = list[tuple[str, bytes]]
 

@@ -20,7 +20,7 @@ from relay.destinations.kafka.reading import TopicReader
 from relay.destinations.kafka.records import ID_HEADER, RecordFormat, key_hash
 from relay.destinations.kafka.settings import ReadBackSettings
 from relay.destinations.kafka.transactions import Coordinator
-from relay.destinations.templates import Unsendable
+from relay.destinations.support.templates import Unsendable
 
 _FOUND = Found()
 _BY_HAND = "Check with the topic's consumers and run `outbox resolve`"

@@ -15,7 +15,7 @@ from outbox.config.policies import LookupSettings
 from outbox.model.states import FOREVER
 from relay.destinations.base import DestinationSettings
 from relay.destinations.kafka.protocol import collect_hosts, hide_logins
-from relay.destinations.tls import TlsSettings
+from relay.destinations.support.tls import TlsSettings
 
 Text = Annotated[str, Meta(min_length=1, max_length=200)]
 _LONGEST_TRANSACTION = 15 * 60  # brokers' default transaction.max.timeout.ms

@@ -22,8 +22,8 @@ from relay.destinations.http.listing import HttpListingSettings
 from relay.destinations.http.settings import ConnectionSettings
 from relay.destinations.http.transfer import Response
 from relay.destinations.presets.common import ListScan, MarkedList, bearer, http_settings
-from relay.destinations.record_fields import value_at
-from relay.destinations.templates import Unsendable
+from relay.destinations.support.record_fields import value_at
+from relay.destinations.support.templates import Unsendable
 
 _REPOSITORY = re.compile(r"[\w-]+/(?!\.\.?\Z)[\w.-]+", re.ASCII)
 # Ours comes first, so one in the payload's own text is never taken for it.

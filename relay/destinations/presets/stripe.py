@@ -32,8 +32,8 @@ from relay.destinations.presets.common import (
     http_settings,
 )
 from relay.destinations.presets.stripe_values import parameters_of, without_secrets
-from relay.destinations.record_fields import value_at
-from relay.destinations.templates import Unsendable
+from relay.destinations.support.record_fields import value_at
+from relay.destinations.support.templates import Unsendable
 
 _METADATA_KEY = "onceward_id"
 _KEYS_LAST = 24 * 3600

@@ -41,7 +41,7 @@ from relay.destinations.kafka.settings import (
     bootstrap_addresses,
     connection_options,
 )
-from relay.destinations.tls import TlsSettings
+from relay.destinations.support.tls import TlsSettings
 from relay.sources.kafka.errors import SourceUnavailable
 from relay.sources.kafka.partition import Partition, log
 from relay.sources.transacting import OpenCursor, transacting

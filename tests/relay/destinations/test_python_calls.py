@@ -8,7 +8,7 @@ import pytest
 
 from idempotency import once
 from outbox import ABSENT, NotApplied, Rejected, SettingsError
-from relay.destinations.workers import Workers
+from relay.destinations.support.workers import Workers
 from tests.relay.destinations.support import ONE_TRY, endings
 from tests.support.waiting import eventually
 

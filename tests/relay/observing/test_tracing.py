@@ -13,7 +13,7 @@ from sqlalchemy.ext.asyncio import create_async_engine
 
 from outbox import AsyncOutbox
 from outbox.model.intents import MAX_OPTIONS_BYTES
-from relay.destinations import tracing
+from relay.destinations.support import tracing
 from tests.support.marks import only_sqlite
 from tests.support.provider import Provider, Response
 

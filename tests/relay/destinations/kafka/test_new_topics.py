@@ -6,8 +6,8 @@ import pytest
 
 from outbox.store.recovery.lookups import LookupResult
 from relay.reconciling import Reconciliation
-from tests.relay.kafka.proxy import END_TRANSACTION, INIT_PRODUCER, METADATA
-from tests.relay.kafka.topics import in_order, key_of, one_broker
+from tests.relay.destinations.kafka.proxy import END_TRANSACTION, INIT_PRODUCER, METADATA
+from tests.relay.destinations.kafka.topics import in_order, key_of, one_broker
 from tests.support.marks import only_postgresql, only_sqlite
 from tests.support.waiting import eventually
 

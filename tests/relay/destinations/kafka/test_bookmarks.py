@@ -14,8 +14,8 @@ from outbox.recovery.bookmarks import StoredBookmarks
 from outbox.recovery.reconciler import Reconciler
 from outbox.store.recovery import restores
 from outbox.store.recovery.lookups import LookupResult
-from tests.relay.kafka.proxy import PRODUCE
-from tests.relay.kafka.topics import one_broker
+from tests.relay.destinations.kafka.proxy import PRODUCE
+from tests.relay.destinations.kafka.topics import one_broker
 from tests.support.marks import only_sqlite
 from tests.support.waiting import eventually
 

@@ -13,8 +13,8 @@ from outbox.common.clock import clock
 from outbox.model.claims import Claim
 from relay.destinations import build_destinations
 from relay.destinations.attempts import Attempt
-from tests.relay.kafka.proxy import PRODUCE
-from tests.relay.kafka.topics import in_order, key_of, number, one_broker
+from tests.relay.destinations.kafka.proxy import PRODUCE
+from tests.relay.destinations.kafka.topics import in_order, key_of, number, one_broker
 from tests.support.kafka import run_tool
 from tests.support.marks import only_postgresql, only_sqlite
 from tests.support.postgres import free_port
@@ -282,7 +282,7 @@ async def test_nothing_is_sent_under_a_lease_that_may_have_lapsed(app, kafka):
     [destination] = build_destinations(app.settings(events=kafka.destination(topic))).values()
     claim = Claim("events", "test", destination.terms, 60, clock())
     claim.claimed_at = effect.created_at.timestamp()
-    publisher = destination.performer(lambda _, outcome: outcomes.put_nowait(outcome.ending))
+    publisher = destination.new_executor(lambda _, outcome: outcomes.put_nowait(outcome.ending))
 
     for claim.good_until, ending in ((clock() + 60, "applied"), (0, "given_back")):
         publisher.add([Attempt(effect, claim)])

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from outbox.store.recovery.lookups import LookupResult
-from tests.relay.kafka.topics import one_broker
+from tests.relay.destinations.kafka.topics import one_broker
 from tests.support.app import App
 from tests.support.postgres import SteppablePostgres
 from tests.support.waiting import eventually

@@ -4,7 +4,7 @@ import asyncio
 import time
 
 from relay.auditing import audit
-from tests.relay.kafka.topics import one_broker
+from tests.relay.destinations.kafka.topics import one_broker
 from tests.support.marks import only_sqlite
 
 pytestmark = [one_broker, only_sqlite]

@@ -10,8 +10,8 @@ import pytest
 
 from outbox import Intent
 from outbox.store.recovery.lookups import LookupResult
-from tests.relay.kafka.proxy import PRODUCE
-from tests.relay.kafka.topics import one_broker
+from tests.relay.destinations.kafka.proxy import PRODUCE
+from tests.relay.destinations.kafka.topics import one_broker
 from tests.support.marks import only_sqlite
 from tests.support.waiting import eventually
 

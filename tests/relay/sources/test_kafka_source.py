@@ -11,7 +11,7 @@ from sqlalchemy.ext.asyncio import async_sessionmaker, create_async_engine
 
 from outbox import AsyncOutbox, Outbox, SettingsError, SourceChanged
 from relay.sources.kafka import KafkaSource, OffsetsLost, RecordFailed, SourceUnavailable
-from tests.relay.kafka.topics import in_order, key_of, number, one_broker
+from tests.relay.destinations.kafka.topics import in_order, key_of, number, one_broker
 from tests.support import manual
 from tests.support.marks import only_postgresql, only_sqlite
 from tests.support.waiting import eventually

@@ -6,7 +6,7 @@ from unittest import mock
 
 from outbox.recovery.reconciler import Reconciler
 from relay.reconciling import Reconciliation
-from tests.relay.kafka.proxy import PRODUCE
+from tests.relay.destinations.kafka.proxy import PRODUCE
 from tests.support.waiting import eventually
 
 

@@ -9,7 +9,7 @@ from msgspec import field
 from outbox.audit.listings import EFFECT_ID, LIST_FIELDS, Record, UnreadableRecords
 from outbox.common.redaction import brief
 from outbox.config.parsing import Table
-from relay.destinations.record_statuses import is_plain_status, may_be_status
+from relay.destinations.support.record_statuses import is_plain_status, may_be_status
 
 _BLANKS = frozenset(("", "null", "none", "n/a", "na", "#n/a", "nan", "-", "\\n"))
 _WRAPPING = " \t\xa0\u200b\ufeff\"'={}"  # what spreadsheets and people put around an id

@@ -2,17 +2,9 @@ import os
 
 import pytest
 
-from tests.relay.kafka.doubting import Doubting
-from tests.relay.kafka.proxy import Proxy
-from tests.relay.kafka.topics import Topics
-from tests.support.kafka import Kafka
-
-
-@pytest.fixture(scope="session")
-def own_broker():
-    """For tests that kill the broker or need its secured listeners."""
-    with Kafka() as broker:
-        yield broker
+from tests.relay.destinations.kafka.doubting import Doubting
+from tests.relay.destinations.kafka.proxy import Proxy
+from tests.relay.destinations.kafka.topics import Topics
 
 
 @pytest.fixture(scope="session")

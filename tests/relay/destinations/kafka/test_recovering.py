@@ -11,8 +11,8 @@ import pytest
 
 from relay.destinations import build_destinations
 from relay.destinations.kafka.cluster import Cluster, Topic
-from tests.relay.kafka.proxy import API_VERSIONS, END_TRANSACTION, METADATA, PRODUCE
-from tests.relay.kafka.topics import one_broker
+from tests.relay.destinations.kafka.proxy import API_VERSIONS, END_TRANSACTION, METADATA, PRODUCE
+from tests.relay.destinations.kafka.topics import one_broker
 from tests.support.kafka import PASSWORD, USER
 from tests.support.marks import only_sqlite
 from tests.support.waiting import eventually

@@ -1,6 +1,6 @@
 """A record carries the trace that its effect was enqueued in."""
 
-from tests.relay.kafka.topics import one_broker
+from tests.relay.destinations.kafka.topics import one_broker
 from tests.relay.observing.test_tracing import application, header
 from tests.support.marks import only_sqlite
 

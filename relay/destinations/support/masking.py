@@ -31,8 +31,12 @@ from outbox.model.states import Outcome
 from outbox.reconciler import Lookup, Scan, ScanningLookup
 from relay.destinations.attempts import Attempt
 from relay.destinations.base import Destination
-from relay.destinations.credentials import is_secret_name, secrets_in, variables_that_sign_in
-from relay.destinations.workers import OnOutcome, Performer
+from relay.destinations.support.credentials import (
+    is_secret_name,
+    secrets_in,
+    variables_that_sign_in,
+)
+from relay.destinations.support.workers import AttemptExecutor, OnOutcome
 
 _encode = msgspec.json.Encoder(enc_hook=to_builtin).encode
 
@@ -56,18 +60,18 @@ class Masking:
         """Wraps each of its ways out, so that no type of destination has to remember to mask."""
         if not self._in_messages:
             return
-        own_send, own_performer = destination.send, destination.performer
+        own_send, own_executor = destination.send, destination.new_executor
 
         async def send(attempt: Attempt) -> Outcome:
-            """A trace's span reads the detail before the performer reports it."""
+            """A trace's span reads the detail before the executor reports it."""
             return self._with_masked_detail(await own_send(attempt))
 
-        def performer(report: OnOutcome, bookmarks: Bookmarks | None = None) -> Performer:
+        def new_executor(report: OnOutcome, bookmarks: Bookmarks | None = None) -> AttemptExecutor:
             """Its reports include what `send` raised, and what a type sends in batches."""
-            return own_performer(lambda a, outcome: report(a, self._outcome(outcome)), bookmarks)
+            return own_executor(lambda a, outcome: report(a, self._outcome(outcome)), bookmarks)
 
         destination.send = send  # type: ignore[method-assign]
-        destination.performer = performer  # type: ignore[method-assign]
+        destination.new_executor = new_executor  # type: ignore[method-assign]
         if isinstance(destination.lookup, Lookup):
             destination.lookup = self._lookup(destination.lookup)
         elif destination.lookup:

@@ -12,7 +12,7 @@ from outbox.common.redaction import describe_error
 from outbox.model.outcomes import GIVEN_BACK, well_formed
 from outbox.model.states import Ending, Outcome
 from relay.destinations.attempts import Attempt
-from relay.destinations.tracing import send_in_trace
+from relay.destinations.support.tracing import send_in_trace
 
 # Calls that never suspend would otherwise keep the loop from other destinations and from leases.
 _SLICE = 0.002
@@ -27,7 +27,7 @@ _TIME_TO_READ_ANSWERS = 2.0
 OnOutcome: TypeAlias = Callable[[Attempt, Outcome], None]
 
 
-class Performer(Protocol):
+class AttemptExecutor(Protocol):
     """Takes attempts and reports each exactly once, followers too; OVERDUE may come first."""
 
     @property

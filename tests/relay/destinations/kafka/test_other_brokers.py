@@ -7,8 +7,8 @@ import pytest
 
 from outbox.store.recovery.lookups import LookupResult
 from relay.sources.kafka import KafkaSource
-from tests.relay.kafka.proxy import METADATA, PRODUCE
-from tests.relay.kafka.topics import number, one_broker
+from tests.relay.destinations.kafka.proxy import METADATA, PRODUCE
+from tests.relay.destinations.kafka.topics import number, one_broker
 from tests.support.marks import only_sqlite
 from tests.support.waiting import eventually
 

@@ -7,8 +7,8 @@ from contextlib import AsyncExitStack
 import pytest
 
 from relay.sources.kafka import KafkaSource
-from tests.relay.kafka.proxy import ADD_PARTITIONS, END_TRANSACTION, PRODUCE
-from tests.relay.kafka.topics import Topics, in_order, key_of, one_broker
+from tests.relay.destinations.kafka.proxy import ADD_PARTITIONS, END_TRANSACTION, PRODUCE
+from tests.relay.destinations.kafka.topics import Topics, in_order, key_of, one_broker
 from tests.support.marks import only_postgresql
 from tests.support.waiting import eventually
 

@@ -6,8 +6,8 @@ import signal
 import pytest
 
 from outbox.store.recovery.lookups import LookupResult
-from tests.relay.kafka.doubting import Doubting, send_without_looking_up
-from tests.relay.kafka.topics import Topics, in_order, key_of, one_broker
+from tests.relay.destinations.kafka.doubting import Doubting, send_without_looking_up
+from tests.relay.destinations.kafka.topics import Topics, in_order, key_of, one_broker
 from tests.support.kafka import Kafka
 from tests.support.marks import only_postgresql
 from tests.support.waiting import eventually

@@ -12,7 +12,7 @@ from aiokafka.protocol.admin import CreateAclsRequest
 
 from relay.destinations.kafka.cluster import Cluster
 from relay.destinations.kafka.reading import TopicReader
-from tests.relay.kafka.quotas import SetQuotasRequest
+from tests.relay.destinations.kafka.quotas import SetQuotasRequest
 
 TOPIC, GROUP = 2, 3
 one_broker = pytest.mark.xdist_group("kafka")

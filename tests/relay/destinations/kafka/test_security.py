@@ -11,9 +11,9 @@ import trustme
 from outbox.errors import SettingsError
 from outbox.store.recovery.lookups import LookupResult
 from relay.sources.kafka import KafkaSource, SourceUnavailable
-from tests.relay.kafka.doubting import Doubting
-from tests.relay.kafka.proxy import LOG_IN, Proxy
-from tests.relay.kafka.topics import GROUP, TOPIC, number, one_broker
+from tests.relay.destinations.kafka.doubting import Doubting
+from tests.relay.destinations.kafka.proxy import LOG_IN, Proxy
+from tests.relay.destinations.kafka.topics import GROUP, TOPIC, number, one_broker
 from tests.support.kafka import PASSWORD, USER
 from tests.support.marks import only_sqlite
 from tests.support.waiting import eventually
