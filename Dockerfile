@@ -2,7 +2,7 @@ FROM python:3.13-slim AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/onceward \
-    && /opt/onceward/bin/pip install --no-cache-dir --constraint requirements-dev.txt .
+    && /opt/onceward/bin/pip install --no-cache-dir --constraint requirements-dev.txt ".[all]"
 
 FROM python:3.13-slim
 RUN useradd --uid 10001 --user-group onceward && install -d -o onceward -g onceward /app

@@ -1,19 +1,15 @@
-"""Addresses that we serve HTTP on, and the server that does it."""
+"""Parses the "host:port" of --listen, and opens a listening socket there."""
 
 import socket
-from typing import TYPE_CHECKING, Self
+from typing import Self
 from urllib.parse import urlsplit
 
 from outbox.common.redaction import brief
 from outbox.errors import SettingsError
 
-if TYPE_CHECKING:
-    from starlette.types import ASGIApp
-    from uvicorn import Server
-
 
 class Address:
-    """Written as "host:port". A port alone is on the loopback interface; port 0 is any free one."""
+    """A host and port to listen on. A port alone means loopback, and port 0 any free port."""
 
     def __init__(self, host: str, port: int) -> None:
         self.host, self.port = host, port
@@ -36,7 +32,7 @@ class Address:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
     def listen(self) -> tuple[socket.socket, "Address"]:
-        """The socket, and this address with the port that it got."""
+        """Open a listening socket. Return it with its address, in which port 0 is filled in."""
         family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
         try:
             listener = socket.create_server((self.host, self.port), family=family)
@@ -46,20 +42,3 @@ class Address:
                 f"Cannot listen on {self}: {cause}. Choose another address with --listen."
             ) from None
         return listener, Address(self.host, listener.getsockname()[1])
-
-
-def http_server(app: "ASGIApp") -> "Server":
-    """It leaves logging as it is, and logs no request: a URL can hold a token."""
-    from uvicorn import Config, Server
-
-    config = Config(
-        app,
-        log_config=None,
-        log_level="error",
-        access_log=False,
-        lifespan="off",
-        ws="none",
-        server_header=False,
-        timeout_graceful_shutdown=3,
-    )
-    return Server(config)

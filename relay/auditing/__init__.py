@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import os
 from collections.abc import AsyncIterable, Callable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -22,6 +22,7 @@ from outbox.store.recovery import restores
 from relay.auditing.exports import Export
 from relay.destinations import build_destinations
 from relay.destinations.base import Destination
+from relay.extras import MissingExtra
 
 __all__ = [
     "Export",
@@ -112,11 +113,12 @@ def _check_destination(operations: Operations, name: str) -> bool:
 
 
 def listing_of(destination: Destination, topics: Sequence[str] = ()) -> Listing | None:
-    from relay.auditing.topics import TopicListing
-    from relay.destinations.kafka import KafkaDestination
+    with suppress(MissingExtra):  # then no destination can be a Kafka one
+        from relay.auditing.topics import TopicListing
+        from relay.destinations.kafka import KafkaDestination
 
-    if isinstance(destination, KafkaDestination):
-        return TopicListing(destination, topics)
+        if isinstance(destination, KafkaDestination):
+            return TopicListing(destination, topics)
     if topics:
         raise SettingsError("Only a Kafka destination has topics. Leave --topic out.")
     return getattr(destination, "listing", None)

@@ -11,7 +11,8 @@ import typer
 
 from relay.cli.common import Config, app, load_settings, run_async
 from relay.cli.output import complain, say
-from relay.listening import Address, http_server
+from relay.extras import needs_extra
+from relay.listening import Address
 
 TOKEN_VARIABLE = "OUTBOX_DASHBOARD_TOKEN"
 
@@ -30,7 +31,9 @@ def dashboard(
     config: Config = None,
 ) -> None:
     """Inspect and repair in a browser. The token is OUTBOX_DASHBOARD_TOKEN, or a new one."""
-    from relay.dashboard import Dashboard
+    with needs_extra("dashboard"):
+        from relay.dashboard import Dashboard
+        from relay.dashboard.server import http_server
 
     try:
         wanted = Address.parse(listen)

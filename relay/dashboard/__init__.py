@@ -1,5 +1,8 @@
-"""The operator's view in a browser. docs/dashboard.md is its manual."""
+"""The web dashboard, in which operators inspect and repair effects."""
 
-from relay.dashboard.app import Dashboard
+from relay.extras import needs_extra
+
+with needs_extra("dashboard"):
+    from relay.dashboard.app import Dashboard
 
 __all__ = ["Dashboard"]

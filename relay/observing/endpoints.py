@@ -1,57 +1,75 @@
-"""/metrics, /livez and /readyz, from a thread, so that they answer while the relay is stuck."""
+"""Serves /metrics, /livez and /readyz from threads, so that they answer while the relay is stuck.
+
+This uses the standard library's server, so that a relay needs no web framework.
+"""
 
 import asyncio
 import socket
 import threading
-from collections.abc import Awaitable, Callable
-from typing import TypeAlias
+from collections.abc import Callable, Coroutine, Mapping
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, TypeAlias
 
 from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
-from starlette.applications import Starlette
-from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
-from starlette.routing import Route
 
-from relay.listening import http_server
+from relay.logs import log
 
-Check: TypeAlias = Callable[[], Awaitable[str | None]]
+Probe: TypeAlias = Callable[[], Coroutine[Any, Any, str | None]]  # returns a problem, or None
 
 
-class Endpoints:
+class Endpoints(ThreadingHTTPServer):
+    """Starts to serve on `listener` when it is made. `probes` maps paths to health checks."""
+
     def __init__(
-        self, listener: socket.socket, metrics: Collector, liveness: Check, readiness: Check
+        self, listener: socket.socket, metrics: Collector, probes: Mapping[str, Probe]
     ) -> None:
-        self._registry = CollectorRegistry()
-        self._registry.register(metrics)
-        ProcessCollector(registry=self._registry)
-        routes = [
-            Route("/metrics", self._scrape),
-            _probe("/livez", liveness),
-            _probe("/readyz", readiness),
-        ]
-        self._server = http_server(Starlette(routes=routes))
-        # Not `run`, which in some versions replaces the whole process's event loop policy.
-        self._thread = threading.Thread(
-            target=lambda: asyncio.run(self._server.serve([listener])),
-            name="outbox-monitor",
-            daemon=True,
-        )
-        self._thread.start()
+        super().__init__(listener.getsockname(), _Handler, bind_and_activate=False)
+        self.socket.close()
+        self.socket, self.probes, self.registry = listener, probes, CollectorRegistry()
+        self.registry.register(metrics)
+        ProcessCollector(registry=self.registry)
+        threading.Thread(None, self.serve_forever, "outbox-monitor", (0.1,), daemon=True).start()
 
     async def close(self) -> None:
-        self._server.should_exit = True
-        await asyncio.to_thread(self._thread.join, 5)
+        await asyncio.to_thread(self.shutdown)
+        self.server_close()
 
-    def _scrape(self, request: Request) -> Response:
-        encode, media_type = choose_encoder(request.headers.get("accept", ""))
-        return Response(encode(self._registry), headers={"content-type": media_type})
+    def handle_error(self, *_: object) -> None:
+        log.exception("A request for the metrics or a probe failed.")
 
 
-def _probe(path: str, check: Check) -> Route:
-    async def answer(_: Request) -> Response:
-        problem = await check()
-        return PlainTextResponse(f"{problem or 'ok'}\n", 503 if problem else 200)
+class _Handler(BaseHTTPRequestHandler):
+    server: Endpoints
+    server_version, sys_version = "onceward", ""
+    timeout = 10  # a client that sends nothing must not keep its thread for ever
 
-    return Route(path, answer)
+    def handle(self) -> None:
+        with suppress(ConnectionError):  # the client gave up waiting
+            super().handle()
+
+    def do_GET(self) -> None:
+        path = self.path.partition("?")[0].rstrip("/")
+        if path == "/metrics":
+            encode, media_type = choose_encoder(self.headers.get("accept", ""))
+            self._answer(200, encode(self.server.registry), media_type)
+        elif probe := self.server.probes.get(path):
+            problem = asyncio.run(probe())
+            self._answer(503 if problem else 200, f"{problem or 'ok'}\n".encode())
+        else:
+            self._answer(404, b"Not Found\n")
+
+    do_HEAD = do_GET
+
+    def log_message(self, *_: object) -> None:
+        """Log no requests: they would fill the relay's log, and break its JSON form."""
+
+    def _answer(self, status: int, body: bytes, kind: str = "text/plain; charset=utf-8") -> None:
+        self.send_response(status)
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body)

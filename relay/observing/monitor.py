@@ -48,13 +48,15 @@ class Monitor:
             from relay.observing.endpoints import Endpoints
 
             listener, self.address = listening
-            self._endpoints = Endpoints(listener, self.metrics, self.liveness, self.readiness)
+            probes = {"/livez": self.liveness, "/readyz": self.readiness}
+            self._endpoints = Endpoints(listener, self.metrics, probes)
             log.info("/metrics, /livez and /readyz are at http://%s", self.address)
 
     async def close(self) -> None:
         self._running = None
         if self._endpoints:
             await self._endpoints.close()
+            self._endpoints = None
 
     async def liveness(self) -> str | None:
         """Whether the relay's loop turns. A restart would not mend a database or a provider."""

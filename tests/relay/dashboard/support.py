@@ -12,7 +12,8 @@ from urllib.parse import urlencode, urljoin
 from urllib.request import HTTPCookieProcessor, ProxyHandler, Request, build_opener
 
 from outbox import NotApplied, Rejected
-from relay.listening import Address, http_server
+from relay.dashboard.server import http_server
+from relay.listening import Address
 
 TOKEN = "a-token-for-the-tests"
 

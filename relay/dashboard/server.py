@@ -1,0 +1,19 @@
+"""The web server that `outbox dashboard` runs the dashboard in."""
+
+from starlette.types import ASGIApp
+from uvicorn import Config, Server
+
+
+def http_server(app: ASGIApp) -> Server:
+    """Make a server that leaves logging alone and logs no request, as a URL can hold the token."""
+    config = Config(
+        app,
+        log_config=None,
+        log_level="error",
+        access_log=False,
+        lifespan="off",
+        ws="none",
+        server_header=False,
+        timeout_graceful_shutdown=3,
+    )
+    return Server(config)
