@@ -15,7 +15,8 @@ from outbox.db.database import Database
 from outbox.db.encodings import storable
 from outbox.db.failures import UNENCODABLE, is_full, is_read_only, unavailable
 from outbox.db.pool import Connection, Pool
-from outbox.db.sql import Program, Rows, Sql, T, committed, run_async
+from outbox.db.programs import committed, run_async
+from outbox.db.sql import Program, Rows, Sql, T
 from outbox.db.urls import connect_options
 
 log = logging.getLogger("outbox")

@@ -17,6 +17,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from outbox.common.redaction import describe_error, safe_detail
 from outbox.db.borrowing import engine_like
+from outbox.db.dialects import dialects
 from outbox.db.encodings import storable
 from outbox.db.failures import UNENCODABLE, is_full, unavailable
 from outbox.db.liveness import (
@@ -25,7 +26,8 @@ from outbox.db.liveness import (
     recovers_from,
     replace_dead_connections,
 )
-from outbox.db.sql import Driver, Layout, Program, Rows, Sql, T, committed, run
+from outbox.db.programs import committed, run
+from outbox.db.sql import Driver, Layout, Program, Rows, Sql, T
 from outbox.db.sql import StatementRefused as StatementRefused
 from outbox.db.urls import CONNECT_TIMEOUT, connect_options, own_url, shown_url, sqlite_file
 from outbox.db.write_lock import thread_holds_write_lock
@@ -61,7 +63,7 @@ class Database:
                 f"A {type(source).__name__} is not a database. Pass an Engine or a URL."
             )
         self.url = own_url(url)
-        self.layout = Layout(self.url.drivername != "sqlite", schema)
+        self.layout = Layout(dialects()[self.url.get_backend_name()], schema)
         self.clock_watch = ClockWatch()
         options: dict[str, Any] = {"isolation_level": "AUTOCOMMIT"}
         if isinstance(source, Engine) and self.layout.postgresql and not source.dialect.is_async:

@@ -7,11 +7,13 @@ so one program serves sync and async connections of every driver.
 import re
 from collections.abc import Awaitable, Callable, Generator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import msgspec
 
 from outbox.common.redaction import brief, describe_error
+from outbox.db.dialects import Capability, Dialect
 from outbox.db.probes import expand_probes
 from outbox.errors import DatabaseUnavailable, SettingsError
 
@@ -22,12 +24,8 @@ Program: TypeAlias = Generator[Step, Rows, T]
 Driver: TypeAlias = Literal["sqlite", "psycopg", "psycopg2", "asyncpg"]
 
 _SCHEMA = re.compile(r"[a-z_][a-z0-9_]{0,39}")
-_MACRO = re.compile(r"\{(\w+)\}")
+_INNERMOST_MACRO = re.compile(r"\{([a-z_][\w.]*)(?::((?:[^{}]|\{\})*))?\}")
 _RETURNS_ROWS = re.compile(r"\A\s*(SELECT|WITH)\b|\bRETURNING\b")
-_PARAMETER = re.compile(r"(?<![:\w]):(\w+)(?=( AS \w+\[\])?)")
-# Times are stored as microseconds since the epoch, read from the database's clock.
-_POSTGRESQL_NOW = "CAST(date_part('epoch', clock_timestamp()) * 1000000 AS bigint)"
-_SQLITE_NOW = "(CAST((julianday('now') - 2440587.5) * 86400000 + 0.5 AS integer) * 1000)"
 
 
 class StatementRefused(DatabaseUnavailable):
@@ -45,33 +43,60 @@ def check_schema(name: object) -> None:
 
 @dataclass(frozen=True)
 class Layout:
-    """Where the tables are: in a PostgreSQL schema, or behind that prefix on SQLite."""
+    """Where our tables are: in which kind of database, and under which schema name."""
 
-    postgresql: bool
+    dialect: Dialect
     schema: str
 
     def __post_init__(self) -> None:
         check_schema(self.schema)
 
+    @property
+    def postgresql(self) -> bool:
+        return self.dialect.name == "postgresql"
+
     def table(self, name: str) -> str:
-        return f'"{self.schema}".{name}' if self.postgresql else f"{self.schema}_{name}"
+        return self.dialect.table(self.schema, name)
+
+    def supports(self, capability: Capability) -> bool:
+        return capability in self.dialect.capabilities
 
 
 class Sql:
-    """One statement, shared or written per database.
+    """One statement for every database. `:name` is a parameter, and braces enclose a macro.
 
-    `:name` is a parameter, `{now}` the clock, `{schema}` our schema's name, and any other
-    `{name}` one of our tables. A keyword such as `given="seq bigint, note text"` declares a table
-    `{given}` that is filled from the parameter of that name: a list of tuples, or of plain values
-    for one column.
+    `{effects}`         One of our tables. Any name that is not listed below is a table.
+    `{given}`           A table of the rows in the parameter `given`, which a keyword argument
+                        declares: `given="seq bigint, note text"`. Pass a list of tuples, or of
+                        plain values if there is one column.
+    `{schema}`          The name of our schema.
+    `{now}`             The database's clock, in microseconds since 1970.
+    `{durably}`         An expression that makes this transaction's commit survive a power cut.
+    `{position: text; part}`
+                        Where `part` starts in `text`, counting from 1, or else 0.
+    `{probe: {effects} e; e.seq = wanted.seq}`, `{left_probe: ...}`
+                        A join that looks up each row by an index. A plain join that is planned
+                        while the table is tiny would go on reading all of it as it grows.
+    `{topic.name}`, `{topic.name: first; second}`
+                        The string or function `name` in the dialect's `statements/topic.py`.
+                        It may be part of a statement or all of it, and may contain macros.
+
+    A statement with `needs` is run only on the databases that have that capability.
     """
 
-    def __init__(self, shared: str = "", *, postgresql: str = "", sqlite: str = "", **given: str):
-        self._texts = {True: postgresql or shared, False: sqlite or shared}
-        self.given = given
-        # Known ahead on PostgreSQL, since a pipelined connection can't tell in time.
-        self.returns_rows = bool(_RETURNS_ROWS.search(self._texts[True]))
-        self._rendered: dict[tuple[str, Driver], tuple[str, list[str]]] = {}
+    def __init__(
+        self,
+        text: str = "",
+        needs: Capability | None = None,
+        *,
+        postgresql: str = "",
+        sqlite: str = "",
+        **given: str,
+    ):
+        self._texts = {True: postgresql or text, False: sqlite or text}
+        self.needs, self.given = needs, given
+        self.returns_rows = False
+        self._rendered: dict[tuple[str, Driver], tuple[str, list[str] | None]] = {}
 
     def __call__(self, **parameters: Any) -> Step:
         for name in self.given:
@@ -84,56 +109,52 @@ class Sql:
         return self, parameters
 
     def bind(self, layout: Layout, driver: Driver, parameters: dict[str, Any]) -> tuple[str, Any]:
-        """The text and the parameters in the form that the driver takes."""
+        """Return the text and the parameters in the form that the driver takes."""
         rendered = self._rendered.get((layout.schema, driver))
         if rendered is None:
-            rendered = self._rendered[layout.schema, driver] = self._render(layout, driver)
+            rendered = layout.dialect.placeholders(self.expand(layout), driver)
+            self._rendered[layout.schema, driver] = rendered
+            if layout.postgresql:
+                self.returns_rows = returns_rows(rendered[0])
         text, names = rendered
-        return text, tuple(parameters[n] for n in names) if driver == "asyncpg" else parameters
+        return text, parameters if names is None else tuple(parameters[name] for name in names)
 
-    def _render(self, layout: Layout, driver: Driver) -> tuple[str, list[str]]:
-        names: list[str] = []
+    def expand(self, layout: Layout) -> str:
+        """Return the statement's text with every macro replaced, the innermost first."""
 
-        def macro(match: re.Match[str]) -> str:
-            name = match[1]
-            if name == "now":
-                return _POSTGRESQL_NOW if layout.postgresql else _SQLITE_NOW
+        def replacement(match: re.Match[str]) -> str:
+            name, arguments = match.groups()
             if name == "schema":
                 return layout.schema
             if name in self.given:
-                return _given_table(name, self.given[name], layout.postgresql)
-            return layout.table(name)
+                columns = dict(column.split() for column in self.given[name].split(","))
+                return f"({layout.dialect.given_table(name, columns)}) AS {name}"
+            macro = layout.dialect.macro(name)
+            if arguments is not None:
+                return str(macro(*map(str.strip, arguments.split(";"))))
+            return layout.table(name) if macro is None else str(macro)
 
-        def placeholder(match: re.Match[str]) -> str:
-            name, is_array = match.groups()
-            if driver != "asyncpg":
-                return f"%({name}){'b' if is_array and driver == 'psycopg' else 's'}"
-            if name not in names:
-                names.append(name)
-            return f"${names.index(name) + 1}"
-
-        text = _MACRO.sub(macro, expand_probes(self._texts[layout.postgresql], layout.postgresql))
-        return (text if driver == "sqlite" else _PARAMETER.sub(placeholder, text)), names
+        text, count = expand_probes(self._texts[layout.postgresql], layout.postgresql), 1
+        while count:
+            text, count = _INNERMOST_MACRO.subn(replacement, text)
+        return text
 
 
-def _given_table(name: str, declaration: str, postgresql: bool) -> str:
-    columns = [column.split() for column in declaration.split(",")]
-    if not postgresql:
-        values = [f"json_extract(value, '$[{n}]')" for n in range(len(columns))]
-        values, source = values if len(columns) > 1 else ["value"], f"json_each(:{name})"
-    elif len(columns) > 1:
-        values = [f"CAST(value ->> {n} AS {kind})" for n, (_, kind) in enumerate(columns)]
-        source = f"jsonb_array_elements(CAST(:{name} AS jsonb))"
-    else:
-        values = [f"CAST(value AS {columns[0][1]})"]
-        source = f"json_array_elements_text(CAST(:{name} AS json))"
-    selected = ", ".join(f"{v} AS {c}" for v, (c, _) in zip(values, columns, strict=True))
-    return f"(SELECT {selected} FROM {source}) AS {name}"
+@cache
+def returns_rows(text: str) -> bool:
+    """Tell from a statement's text whether it has rows. A pipelined connection learns too late."""
+    return bool(_RETURNS_ROWS.search(text))
+
+
+def skipped_since(stamp: str) -> str:
+    """Return SQL for how much the clock's forward steps have added to the stored time's age."""
+    return f"""(SELECT CAST(coalesce(sum(size), 0) AS bigint) FROM {{clock_steps}} skipped
+    WHERE size > 0 AND skipped.at >= {stamp})"""
 
 
 # Our own connections autocommit. A program that yields one of these is committed when it returns.
-BEGIN = Sql(postgresql="BEGIN ISOLATION LEVEL READ COMMITTED", sqlite="BEGIN IMMEDIATE")
-BEGIN_READ = Sql(postgresql="BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", sqlite="BEGIN")
+BEGIN = Sql("{begin}")
+BEGIN_READ = Sql("{begin_read}")
 COMMIT = Sql("COMMIT")
 _LIMIT_IDLING = Sql("SET LOCAL idle_in_transaction_session_timeout = '10s'")
 _SERIALIZATION_FAILURE = "40001"

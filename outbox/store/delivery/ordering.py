@@ -24,53 +24,25 @@ _TAKEN_KEYS = Sql("""SELECT ordering_keys FROM {claims}
 _DUE = """FROM {queue} WHERE destination = :destination AND ordered = true
     AND (due_at, seq) >= (:floor, :floor_seq) AND due_at <= :now
     ORDER BY due_at, seq LIMIT :limit"""
-_POP_DUE_KEYS = Sql(
-    postgresql=f"""WITH popped AS (
-            DELETE FROM {{queue}} WHERE ctid = ANY (ARRAY(SELECT ctid {_DUE}))
-            RETURNING ordering_key, due_at
-        )
-        SELECT min(due_at), ordering_key, count(*), max(due_at)
-        FROM popped GROUP BY ordering_key""",
-    sqlite=f"""DELETE FROM {{queue}} WHERE destination = :destination AND ordered = true
-        AND (due_at, seq) IN (SELECT due_at, seq {_DUE})
-        RETURNING due_at, ordering_key, 1, due_at""",
+# Each row has a key's earliest due time, the key, its number of rows, and its latest due time.
+_POP_DUE_KEYS = Sql(f"{{ordering.pop_due_keys: {_DUE}}}")
+# `{ordering.fronts}` is the first :length rows of each of the keys, and ends in a WHERE clause.
+_FRONTS = Sql(
+    "SELECT l.ordering_key, l.place, l.seq, l.due_at, l.size, l.tried FROM {ordering.fronts}",
+    keys="key text",
 )
-_FRONTS_ON_POSTGRESQL = """{keys} CROSS JOIN LATERAL (
-    SELECT * FROM {lines} WHERE destination = :destination AND ordering_key = keys.key
-    ORDER BY place LIMIT :length
-) AS l WHERE true"""
-_FRONTS_ON_SQLITE = """{keys} CROSS JOIN {lines} l
-    WHERE l.destination = :destination AND l.ordering_key = keys.key AND l.place IN (
-        SELECT place FROM {lines} WHERE destination = :destination AND ordering_key = keys.key
-        ORDER BY place LIMIT :length
-    )"""
-
-
-def _over_fronts(text: str) -> Sql:
-    return Sql(
-        postgresql=text.replace("<fronts>", _FRONTS_ON_POSTGRESQL),
-        sqlite=text.replace("<fronts>", _FRONTS_ON_SQLITE),
-        keys="key text",
-    )
-
-
-_FRONTS = _over_fronts(
-    "SELECT l.ordering_key, l.place, l.seq, l.due_at, l.size, l.tried FROM <fronts>"
-)
-_QUEUE_HEADS = _over_fronts("""
-    INSERT INTO {queue} (due_at, seq, size, ordered, tried, destination, ordering_key)
+_QUEUE_HEADS = Sql(
+    """INSERT INTO {queue} (due_at, seq, size, ordered, tried, destination, ordering_key)
     SELECT l.due_at, l.seq, l.size, true, l.tried, l.destination, l.ordering_key
-    FROM <fronts> AND l.due_at IS NOT NULL
-    ON CONFLICT DO NOTHING RETURNING due_at
-""")
+    FROM {ordering.fronts} AND l.due_at IS NOT NULL
+    ON CONFLICT DO NOTHING RETURNING due_at""",
+    keys="key text",
+)
 # One range per key is quicker than one probe per effect, but a late commit may lie within it.
-_IN_SPANS = """FROM {spans} PROBE {lines} l ON (l.destination = :destination
-        AND l.ordering_key = spans.key AND l.place BETWEEN spans.low AND spans.high)
-    WHERE (l.seq IN (SELECT seq FROM {gone})) IS TRUE"""
 _LEAVE = Sql(
-    postgresql=f"DELETE FROM {{lines}} WHERE ctid = ANY (ARRAY(SELECT l.ctid {_IN_SPANS}))",
-    sqlite=f"""DELETE FROM {{lines}} WHERE destination = :destination
-        AND (ordering_key, place) IN (SELECT l.ordering_key, l.place {_IN_SPANS})""",
+    """{ordering.remove: FROM {spans} {probe: {lines} l; l.destination = :destination
+        AND l.ordering_key = spans.key AND l.place BETWEEN spans.low AND spans.high}
+    WHERE (l.seq IN (SELECT seq FROM {gone})) IS TRUE}""",
     spans="key text, low bigint, high bigint",
     gone="seq bigint",
 )

@@ -1,0 +1,33 @@
+"""PostgreSQL, through psycopg. The application may also use psycopg2 or asyncpg."""
+
+import re
+
+from outbox.db.dialects import Capability, Dialect
+
+_PARAMETER = re.compile(r"(?<![:\w]):(\w+)(?=( AS \w+\[\])?)")
+
+
+class PostgreSQL(Dialect):
+    name = "postgresql"
+    capabilities = frozenset(Capability)
+
+    def table(self, schema: str, name: str) -> str:
+        return f'"{schema}".{name}'
+
+    def given_table(self, parameter: str, columns: dict[str, str]) -> str:
+        if len(columns) == 1:
+            [(name, kind)] = columns.items()
+            source = f"json_array_elements_text(CAST(:{parameter} AS json))"
+            return f"SELECT CAST(value AS {kind}) AS {name} FROM {source}"
+        values = (f"CAST(value ->> {n} AS {columns[c]}) AS {c}" for n, c in enumerate(columns))
+        return f"SELECT {', '.join(values)} FROM jsonb_array_elements(CAST(:{parameter} AS jsonb))"
+
+    def placeholders(self, text: str, driver: str) -> tuple[str, list[str] | None]:
+        if driver == "asyncpg":
+            names = list(dict.fromkeys(name for name, _ in _PARAMETER.findall(text)))
+            return _PARAMETER.sub(lambda match: f"${names.index(match[1]) + 1}", text), names
+        for_arrays = "b" if driver == "psycopg" else "s"  # binary arrays are quicker to send
+        return _PARAMETER.sub(lambda m: f"%({m[1]}){for_arrays if m[2] else 's'}", text), None
+
+
+DIALECT = PostgreSQL()

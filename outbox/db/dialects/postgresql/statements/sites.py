@@ -1,0 +1,16 @@
+"""PostgreSQL's SQL for `outbox.store.delivery.sites`."""
+
+# The system identifier, the timeline, and the object ids of the database and of one table.
+# Migration 0001 stores this. Amazon Aurora has no WAL files, and refuses to name one.
+SITE = """concat_ws('/', (SELECT system_identifier FROM pg_control_system()),
+    CASE WHEN to_regproc('aurora_version') IS NULL
+        THEN left(pg_walfile_name(pg_current_wal_lsn()), 8) END,
+    (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database()),
+    CAST(CAST('{installation}' AS regclass) AS oid))"""
+# Neon's branches agree in all of the above. Each has a storage timeline, and a restore is a branch.
+_NEON_BRANCH = "nullif(current_setting('neon.timeline_id', true), '')"
+
+current = f"concat_ws('/', {SITE}, {_NEON_BRANCH})"
+is_accepted = f"site = {current}"
+# Neon's storage shows as a replica, but is never promoted.
+has_standby = f"{_NEON_BRANCH} IS NULL AND EXISTS (SELECT FROM pg_catalog.pg_stat_replication)"

@@ -1,0 +1,20 @@
+"""The macros that any statement may use, as SQLite writes them. `Sql` explains each."""
+
+now = "(CAST((julianday('now') - 2440587.5) * 86400000 + 0.5 AS integer) * 1000)"
+begin = "BEGIN IMMEDIATE"
+begin_read = "BEGIN"
+limit_idling = "SELECT 1"
+durably = "NULL"  # our own connections always sync their commits
+
+
+def probe(table: str, condition: str) -> str:
+    """SQLite's planner never reorders the two sides of a CROSS JOIN or a LEFT JOIN."""
+    return f"CROSS JOIN {table} ON {condition}"
+
+
+def left_probe(table: str, condition: str) -> str:
+    return f"LEFT JOIN {table} ON {condition}"
+
+
+def position(text: str, part: str) -> str:
+    return f"instr({text}, {part})"
