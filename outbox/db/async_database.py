@@ -95,7 +95,8 @@ class _PostgreSQL:
         timer = asyncio.get_running_loop().call_later(self._patience, cut, connection)
         try:
             cursor = connection.cursor(binary=True)
-            return await run_async(committed(self._blocking.clock_watch.over(program)), execute)
+            program = committed(self._blocking.wrap(program))
+            return await run_async(program, execute)
         except Exception:
             with suppress(psycopg.Error):
                 await connection.rollback()

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncEngine
 
 Source: TypeAlias = "str | URL | Engine | AsyncEngine"
+Wrapper: TypeAlias = Callable[[Program[Any]], Program[Any]]
 
 _SQLITE_LOCK_TIMEOUT = 30
 _SUSPICIOUS_WAIT = 0.5
@@ -56,7 +57,7 @@ class Database:
     _connect_at: float  # until then, threads share the connections that we have
     _one_at_a_time: threading.Lock
 
-    def __init__(self, source: Source, schema: str) -> None:
+    def __init__(self, source: Source, schema: str, wrap: Wrapper | None = None) -> None:
         url = getattr(source, "url", source)
         if not isinstance(url, str | URL):
             raise SettingsError(
@@ -65,6 +66,7 @@ class Database:
         self.url = own_url(url)
         self.layout = Layout(dialects()[self.url.get_backend_name()], schema)
         self.clock_watch = ClockWatch()
+        self.wrap: Wrapper = wrap or self.clock_watch.over
         options: dict[str, Any] = {"isolation_level": "AUTOCOMMIT"}
         if isinstance(source, Engine) and self.layout.postgresql and not source.dialect.is_async:
             self._engine = engine_like(source)
@@ -120,7 +122,7 @@ class Database:
     def run(self, program: Program[T]) -> T:
         """If the server takes no more connections, threads take turns on those that we have."""
         self._leave_parents_connections()
-        program = committed(self.clock_watch.over(program))
+        program = committed(self.wrap(program))
         began = time.monotonic()
         while True:
             try:

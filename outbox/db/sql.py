@@ -88,6 +88,7 @@ class Sql:
         self,
         text: str = "",
         needs: Capability | None = None,
+        /,
         *,
         postgresql: str = "",
         sqlite: str = "",
