@@ -54,7 +54,9 @@ class Enqueued:
         """Delete every effect, saved result, cursor and message id. For a test database only."""
         ledger = self.box.ledger
         ledger.run(upgrade.empty_tables())
-        seen = ledger.run(restoring.survey(ledger))  # test databases are often copies of a template
+        seen = ledger.run(
+            restoring.survey(ledger.sqlite_file)
+        )  # test databases are often copies of a template
         ledger.run(restores.accept_site(seen.site, replacing=seen.accepted_site))
 
     def describe(self) -> str:

@@ -3,6 +3,7 @@
 import json
 import re
 import reprlib
+from collections.abc import Sequence
 from urllib.parse import quote
 
 MAX_DETAIL_CHARS = 2000
@@ -45,6 +46,12 @@ def brief(value: object) -> str:
         return reprlib.repr(value)
     except ValueError:
         return "a huge int"
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """Join up to `most` names for a message, and count the rest: "a, b and 3 more"."""
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def safe_detail(text: str, limit: int = MAX_DETAIL_CHARS) -> str:

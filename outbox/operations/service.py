@@ -69,7 +69,7 @@ class Operations:
 
     def status(self, also: Collection[str] = ()) -> Status:
         """`also` names destinations to show even if they have no effects."""
-        stoppage = self.ledger.run(restoring.stoppage(self.ledger))
+        stoppage = self.ledger.run(restoring.sending_blocks(self.ledger.sqlite_file))
         return replace(
             self.ledger.run(overview.status({*also, *self._configured})),
             configured=frozenset(self._configured),
@@ -272,7 +272,7 @@ class Operations:
     def _story(self, id: str) -> Story | None:
         story = self.ledger.run(reading.story(id))
         if story:
-            stoppage = self.ledger.run(restoring.stoppage(self.ledger))
+            stoppage = self.ledger.run(restoring.sending_blocks(self.ledger.sqlite_file))
             story = replace(story, withheld=stoppage.describe(story.effect.destination))
         if story and story.summary.run:
             return replace(story, made_by=self.ledger.run(provenance(id)))

@@ -9,7 +9,8 @@ from outbox.config.parsing import parse_table
 from outbox.errors import SettingsError
 from outbox.ledger import Ledger
 from outbox.model.actors import who, why
-from outbox.recovery import detaching, restoring
+from outbox.operations import restores as restore_actions
+from outbox.recovery import restoring
 from outbox.store.recovery import restores
 from relay.cli.common import By, Config, app, load_settings
 from relay.cli.output import say
@@ -36,18 +37,18 @@ def restored(
     settings, actor, reason = load_settings(context, config), who(by), why(reason)
     ledger = Ledger(settings)
     if lossless:
-        lifted = restoring.accept_lossless(ledger, actor, reason)
+        lifted = restore_actions.accept_lossless(ledger, actor, reason)
         say(f"The move is recorded as lossless. Its doubt is lifted from {lifted:,} effects.")
         return
     if done:
-        were_held = restoring.end(ledger, actor, reason)
+        were_held = restore_actions.end(ledger, actor, reason)
         say("The restore is ended. New effects are sent without a lookup again.")
         if were_held:
             say(f"No longer held: {', '.join(were_held)}.")
         return
 
     lease = parse_table(RelaySettings, settings.relay, "relay").lease
-    view = restoring.declare(ledger, actor, reason)
+    view = restore_actions.declare(ledger, actor, reason)
     say("Every claim and cursor run is fenced.")
     for name in settings.destinations:
         try:
@@ -78,7 +79,7 @@ def detach(
     """Give a copy of a database its own namespace, and close the effects that it inherited."""
     settings = load_settings(context, config)
     ledger = Ledger(replace(settings, namespace=None))  # they may have the old one or the new one
-    closed = detaching.detach(ledger, namespace, who(by), why(reason), force=force)
+    closed = restore_actions.detach(ledger, namespace, who(by), why(reason), force=force)
     say(f"{ledger.database} now has the namespace {namespace!r}.")
     say(f"Closed {closed:,} unfinished effects that it inherited. None of them will be sent.")
     if settings.namespace not in (None, namespace):

@@ -100,7 +100,9 @@ class RestoreGuard:
 
     async def may_look_up(self) -> bool:
         """A copy must not: a Kafka read-back would fence the producer of the original."""
-        return not await self._lookout.database.run(restoring.find_halt(self._lookout.ledger))
+        return not await self._lookout.database.run(
+            restoring.find_halt(self._lookout.ledger.sqlite_file)
+        )
 
     async def catch_up(self, view: DatabaseView) -> None:
         current = restoring.restore_state(self._sender, view.epoch, view.restores)

@@ -125,7 +125,7 @@ def _of_ledger(ledger: Ledger, destinations: Collection[str]) -> Iterator[Metric
         "Whether an operator has paused the destination.",
         {name: name in status.paused for name in names},
     )
-    halt, held = ledger.run(restoring.stoppage(ledger))
+    halt, held = ledger.run(restoring.sending_blocks(ledger.sqlite_file))
     yield GaugeMetricFamily(
         "outbox_halted", "Whether nothing is sent, as the database is a copy or moved.", bool(halt)
     )

@@ -120,7 +120,9 @@ class KafkaSource:
         try:
             self.identity = self._identify(await self._describe())
             namespace = await asyncio.to_thread(self._ledger.check)
-            stoppage = await asyncio.to_thread(self._ledger.run, restoring.stoppage(self._ledger))
+            stoppage = await asyncio.to_thread(
+                self._ledger.run, restoring.sending_blocks(self._ledger.sqlite_file)
+            )
             if stoppage.halt is Halt.COPY:  # it would take partitions from the original's group
                 raise SourceUnavailable(stoppage.describe())
             if self.settings.start == "latest":

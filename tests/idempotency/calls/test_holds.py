@@ -3,7 +3,7 @@
 from io import BytesIO
 
 from idempotency.wsgi import IdempotencyMiddleware
-from outbox.recovery import restoring
+from outbox.operations import restores as restore_actions
 from outbox.store.recovery import detaching
 from relay.observing.metrics import Metrics
 
@@ -40,11 +40,11 @@ def test_a_held_request_is_told_to_retry_and_runs_once_the_restore_is_ended(app)
     post = shop(app, orders)
     app.configure()
     assert post("before") == 201
-    restoring.declare(app.box.ledger, "test", "a backup")
+    restore_actions.declare(app.box.ledger, "test", "a backup")
     assert [post(key) for key in ("before", "new", "new", "gives up")] == [201, 503, 503, 503]
     assert gauges(app, "outbox_held") == {"requests": 1}
 
-    restoring.end(app.box.ledger, "test", "all is replayed")
+    restore_actions.end(app.box.ledger, "test", "all is replayed")
     assert (post("new"), post("new"), orders) == (201, 201, ["before", "new"])
     assert not any(gauges(app, "outbox_held").values())
     app.cli("status", expect=0)  # a client that never came back needs nobody's attention

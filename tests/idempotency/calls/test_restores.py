@@ -6,7 +6,7 @@ import pytest
 
 from idempotency import Job, current_effect, once
 from outbox import ABSENT, Found, NotApplied, OutcomeUnknown
-from outbox.recovery import restoring
+from outbox.operations import restores as restore_actions
 from tests.idempotency.support import Script
 from tests.support.waiting import wait_until
 
@@ -56,7 +56,7 @@ def test_what_a_restore_forgot_is_not_made_again(app, back_up):
     with pytest.raises(OutcomeUnknown):
         mail("unfinished")
     assert (charge("erased"), wait_until(lambda: when_known("new"))) == ("erased", "new")
-    restoring.end(app.box.ledger, "test", "all is replayed")
+    restore_actions.end(app.box.ledger, "test", "all is replayed")
     assert (charge("later"), "new" in asked, "later" in asked) == ("later", True, False)
     assert len(ledger) == len(set(ledger)) == 4
 
@@ -96,9 +96,12 @@ def test_a_job_stops_at_a_held_step_and_goes_on_when_the_restore_is_ended(app):
             job.step("read", ran.append, "read", repeatable=True)
             job.step("send", ran.append, "send")
 
-    restoring.declare(app.box.ledger, "ops", "a backup")
+    restore_actions.declare(app.box.ledger, "ops", "a backup")
     with pytest.raises(OutcomeUnknown, match="restored --done"):
         run()
-    assert (ran, restoring.end(app.box.ledger, "ops", "audited")) == (["read"], ["report/send"])
+    assert (ran, restore_actions.end(app.box.ledger, "ops", "audited")) == (
+        ["read"],
+        ["report/send"],
+    )
     run()
     assert ran == ["read", "send"]

@@ -14,7 +14,7 @@ from outbox import ABSENT, NotApplied, Outbox, OutcomeUnknown
 from outbox.db.sql import micros, steady_time
 from outbox.errors import DatabaseUnavailable
 from outbox.model.states import Contract, Ending
-from outbox.recovery import restoring
+from outbox.operations import restores as restore_actions
 from outbox.store.delivery import claims, outcomes
 from outbox.store.idempotency import expiry
 from outbox.store.recovery import clock_steps, restores
@@ -319,7 +319,7 @@ def restore_after(app, erased_work):
     put_back = backup(app)
     erased_work()
     put_back()
-    restoring.declare(app.box.ledger, "ops", "last night's backup")
+    restore_actions.declare(app.box.ledger, "ops", "last night's backup")
 
 
 async def test_a_step_back_does_not_lift_a_relays_hold_after_a_restore(app, server):

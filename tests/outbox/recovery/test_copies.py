@@ -10,8 +10,8 @@ from idempotency import current_effect, once
 from outbox import NamespaceMismatch, NotApplied, Outbox
 from outbox.model.keys import effect_id
 from outbox.model.states import Contract
-from outbox.recovery import restoring
-from outbox.recovery.detaching import detach
+from outbox.operations import restores as restore_actions
+from outbox.operations.restores import detach
 from outbox.testing import Enqueued
 from relay import Relay
 from tests.support.app import App
@@ -128,7 +128,7 @@ async def test_a_live_relay_stops_at_a_loaded_dump_until_it_is_declared(app, cap
             put_back()
             await eventually(lambda: "outbox detach" in caplog.text)
             assert len(provider.writes) == 1
-            restoring.declare(app.box.ledger, "ops", "it replaces the original")
+            restore_actions.declare(app.box.ledger, "ops", "it replaces the original")
             await eventually(lambda: len(provider.writes) == 2)
 
 

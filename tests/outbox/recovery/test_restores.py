@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from outbox import StaleRun
-from outbox.recovery import restoring
+from outbox.operations import restores as restore_actions
 from tests.support.app import App
 from tests.support.cursors import backup
 from tests.support.marks import only_postgresql
@@ -36,7 +36,7 @@ def back_up(app):
 
         def restore():
             put_back()
-            restoring.declare(app.box.ledger, "ops", "last night's backup")
+            restore_actions.declare(app.box.ledger, "ops", "last night's backup")
 
         return restore
 
@@ -227,7 +227,7 @@ async def test_a_destination_with_no_contract_is_held_until_the_restore_is_ended
         app.write("export.csv", f"reference\n{provider.ledger[0].key}\n")
         app.cli("audit", "ship", "--file", "export.csv", "--apply", "--reason", "restored")
         async with app.relay(ship=ship):
-            restoring.end(app.box.ledger, "ops", "audited")
+            restore_actions.end(app.box.ledger, "ops", "audited")
             await eventually(lambda: app.counts("ship") == {"succeeded": 3})
     assert (len(provider.writes), app.operations.status().held) == (3, [])
 
@@ -243,7 +243,7 @@ async def test_a_dedupe_window_catches_replays_only_while_it_covers_the_backup(
         if backup_is_older:  # and a live relay has recorded that outcome since the restore
             app.sql("UPDATE outbox.effects SET created_at = created_at - 7200000000")
             app.sql("UPDATE outbox.marks SET at = at - 7200000000 WHERE token <> 0")
-        restoring.declare(app.box.ledger, "ops", "a backup")
+        restore_actions.declare(app.box.ledger, "ops", "a backup")
         app.enqueue("ship", "after")
         await app.drain(ship=ship)
     assert len(provider.writes) == sent

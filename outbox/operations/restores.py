@@ -1,0 +1,111 @@
+"""Operator actions for a database that was restored, moved or copied.
+
+These are `outbox restored` and `outbox detach`. What relays and callers do by themselves after a
+restore is in `outbox.recovery`.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from outbox.common.batches import slices
+from outbox.errors import ActionRefused, SettingsError
+from outbox.ledger import Ledger
+from outbox.model.keys import check_name
+from outbox.recovery.restoring import find_halt, survey
+from outbox.recovery.witness import DatabaseView
+from outbox.store.delivery import sites
+from outbox.store.recovery import detaching, restores
+
+
+def declare(ledger: Ledger, actor: str, reason: str) -> DatabaseView:
+    """Record that this database went back in time, and that it replaces the original."""
+    ledger.run(restores.declare(actor, reason, ledger.run(survey(ledger.sqlite_file)).site))
+    seen = ledger.run(survey(ledger.sqlite_file))
+    return DatabaseView(seen.epoch, seen.namespace, seen.now, None, ledger.run(restores.history()))
+
+
+def accept_lossless(ledger: Ledger, actor: str, reason: str) -> int:
+    """Record that a move erased nothing. Return how many effects that takes out of doubt."""
+    seen = ledger.run(survey(ledger.sqlite_file))
+    has_moved = sites.classify(seen.accepted_site, seen.site) is not sites.Move.NONE
+    if has_moved and ledger.run(restores.accept_move(actor, reason, seen.site, seen.epoch)):
+        return 0
+    latest = next(reversed(ledger.run(restores.history())), None)
+    if latest is None or not (latest.is_open or latest.lossless):
+        raise ActionRefused("No move or restore is open. Run this after the move, on its result.")
+    ledger.run(restores.close(actor, reason, first=latest.n, lossless=True))
+    _wait_for_held_calls(ledger)
+    lifted, before = 0, -1
+    # A relay may still be putting a batch in doubt, so repeat until a pass finds nothing.
+    while lifted > before:
+        before = lifted
+        for destination, seqs in _batches(ledger.run(restores.in_doubt())):
+            lifted += ledger.run(restores.lift(destination, seqs, latest.n, actor, reason))
+    if not any(restore.is_open for restore in ledger.run(restores.history())):
+        _end_holds(ledger, actor, reason)
+    return lifted
+
+
+def end(ledger: Ledger, actor: str, reason: str) -> list[str]:
+    """Close the open restores and end their holds. Return the destinations that were held."""
+    if halt := ledger.run(find_halt(ledger.sqlite_file)):
+        raise ActionRefused(halt)
+    were_held = ledger.run(restores.held())
+    # If an earlier run was interrupted, holds remain with no open restore. This run ends them.
+    if not (ledger.run(restores.close(actor, reason)) or ledger.run(restores.holds())):
+        raise ActionRefused("No restore is open, so nothing is held or looked up first.")
+    _wait_for_held_calls(ledger)
+    _end_holds(ledger, actor, reason)
+    return were_held
+
+
+def detach(ledger: Ledger, namespace: str, actor: str, reason: str, *, force: bool = False) -> int:
+    """Give a copy of a database its own namespace, and close the effects that it inherited.
+
+    Return how many effects were closed.
+    """
+    check_name(namespace, "namespace", SettingsError)
+    seen, history = ledger.run(survey(ledger.sqlite_file)), ledger.run(restores.history())
+    if namespace in (seen.namespace, *(restore.detached_from for restore in history)):
+        raise ActionRefused(
+            f"This database has or had the namespace {namespace!r}, so its effects would get the "
+            "ids that the original's get. Choose a namespace that no other database uses."
+        )
+    if not (force or ledger.run(find_halt(ledger.sqlite_file))):
+        raise ActionRefused(
+            f"{ledger.database} does not look like a fresh copy, and detaching closes every "
+            "unfinished effect for good. If you are sure that it is not the original, add --force."
+        )
+    ledger.run(detaching.begin(actor, reason))
+    closed = after = 0
+    while effects := ledger.run(detaching.unfinished(after)):
+        after = effects[-1][1]
+        for destination, seqs in _batches(effects):
+            closed += ledger.run(detaching.close(destination, seqs, actor, reason))
+    ledger.run(detaching.finish(seen.site, seen.namespace, namespace, actor, reason))
+    return closed
+
+
+def _wait_for_held_calls(ledger: Ledger) -> None:
+    """Wait for callers that saw the restore open, and are still recording their calls as held."""
+    for destination in ledger.run(restores.holds()):
+        ledger.run(restores.wait_for_changes(destination))
+
+
+def _end_holds(ledger: Ledger, actor: str, reason: str) -> None:
+    holds = ledger.run(restores.holds())
+    for destination, seqs in _batches(ledger.run(restores.in_doubt())):
+        if destination in holds:
+            ledger.run(restores.release(destination, seqs, actor, reason))
+    for destination in holds:
+        ledger.run(restores.set_hold(destination, None))
+
+
+def _batches(effects: Iterable[tuple[str, int]]) -> Iterator[tuple[str, list[int]]]:
+    """Group (destination, seq) pairs into batches that each have a single destination."""
+    by_destination = defaultdict(list)
+    for destination, seq in effects:
+        by_destination[destination].append(seq)
+    for destination, seqs in by_destination.items():
+        for batch in slices(seqs, restores.BATCH):
+            yield destination, list(batch)
