@@ -1,4 +1,4 @@
-# Prometheus alert rules for Onceward. docs/monitoring.md explains the metrics.
+# Prometheus alert rules for Onceward. docs/guides/monitoring.md explains the metrics.
 #
 # Every relay reports the whole ledger, so these take the `max` over relays, never the sum.
 # With several installations in one Prometheus, add the label that tells them apart to each `by`.

@@ -25,8 +25,8 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    linked = set(re.findall(r"\(docs/([\w-]+)\.md", manual.text("README")))
-    assert linked == manual.PAGES.keys() - {"README"}
+    linked = set(re.findall(r"\(docs/\w+/([\w-]+)\.md", manual.text("README")))
+    assert linked == manual.PAGES.keys() - {"README", "index"}
 
 
 def test_every_block_is_in_a_language_that_is_checked():

@@ -24,7 +24,7 @@ SOURCE = {
     file: file.read_text("utf-8") for p in PACKAGES for file in manual.ROOT.glob(f"{p}/**/*.py")
 }
 # Their `__all__` is for other modules of ours.
-INTERNAL = {"outbox.cursors", "relay.destinations.kafka.protocol"}
+INTERNAL = {"outbox.cursors", "outbox.store.claims", "relay.destinations.kafka.protocol"}
 
 
 def spans(text):
@@ -157,7 +157,7 @@ def test_the_cli_page_has_every_command_and_option():
     filters = flags(" ".join(row[0] for row in rows(explanations, "Filter")))
     listed = {}
     for names, _, options in rows(table, "Command"):
-        for name, link in re.findall(r"\[`([\w -]+)`]\(([\w-]*)", names):
+        for name, link in re.findall(r"\[`([\w -]+)`]\((?:\.\./\w+/)?([\w-]*)", names):
             listed[name] = flags(options) | (filters if "FILTERS" in options else set())
             explained = flags(explanations + (manual.text(link) if link else ""))
             assert listed[name] - explained == set(), name

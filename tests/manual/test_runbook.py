@@ -1,4 +1,4 @@
-"""Walks each section of docs/runbook.md, running its commands as the page gives them."""
+"""Walks each section of docs/guides/runbook.md, running its commands as the page gives them."""
 
 import re
 import shlex

@@ -1,4 +1,4 @@
-"""The manual's code blocks, for the tests that run them. docs/contributing.md has the rules."""
+"""The manual's code blocks, for tests to run. See docs/internals/contributing.md."""
 
 import ast
 import asyncio
@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 ROOT = Path(__file__).parents[2]
-PAGES = {page.stem: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {page.stem: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]}
 _PARTS = re.compile(r"^#+ ([^\n]+)|^( *)```(\w*)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 
 
