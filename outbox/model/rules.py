@@ -1,6 +1,8 @@
-"""The state machine: from what is known and what just happened, to what is known now.
+"""Every decision about an effect: whether it may be sent again, and what its next status is.
 
-No I/O and no clock. Times are seconds since the epoch on the database's clock.
+The questions come first. Then each `after_*` function takes an effect's status and something that
+happened, and returns the new status. `transitions.py` lists the changes of state that can result.
+Nothing here does I/O or reads a clock. Times are Unix seconds on the database's clock.
 """
 
 from enum import StrEnum
@@ -21,7 +23,7 @@ from outbox.model.states import (
     StopReason,
 )
 
-# An effect that was in this many lost claims in a row is parked, whatever its retry budget says.
+# After this many lost claims in a row, an effect is not sent again, whatever its retry budget says.
 MOST_LOST_CLAIMS = 10
 _LONGEST_DELAY_AFTER_LOST_CLAIMS = 600.0
 
@@ -33,10 +35,10 @@ class RetryPolicy(Protocol):
 
 
 class DecisionContext(Struct, frozen=True):
-    """Everything besides its standing that a decision about an effect depends on."""
+    """Everything that a decision about an effect depends on, besides the effect's status."""
 
     now: float
-    contract: Contract | None = None  # today's; None where only the stored ones are at hand
+    contract: Contract | None = None  # the current one; None if the settings are not at hand
     expires_at: float | None = None
     ordered: bool = False
     claimed: bool = False  # some attempt still holds the effect after this change
@@ -44,7 +46,7 @@ class DecisionContext(Struct, frozen=True):
 
 
 class AttemptRecord(Struct, frozen=True):
-    """The attempt that a report is about."""
+    """The attempt that a report or a lost claim is about. `claim` is the claim's token."""
 
     claim: int
     number: int
@@ -54,16 +56,20 @@ class AttemptRecord(Struct, frozen=True):
 
     @property
     def ends_if_lost(self) -> float:
-        """The call may start at the lease's last moment."""
+        """The latest time at which the call can end, since it may start as its lease runs out."""
         return self.lease_until + self.contract.timeout
+
+    @property
+    def doubt_if_lost(self) -> Doubt:
+        return Doubt(self.claim, self.began, self.ends_if_lost, self.contract)
 
 
 class ErasedAttempts(Struct, frozen=True):
     """The attempts that a restore may have erased."""
 
     restore: int
-    since: float | None  # of this very effect
-    replay_since: float | None  # of an erased effect that this one repeats, if a lookup can tell
+    since: float | None  # from when this effect may have been attempted
+    replay_since: float | None  # from when an erased effect with the same id may have been
     lease_until: float
     contract: Contract
 
@@ -80,17 +86,17 @@ class ResendBlock(StrEnum):
 
 
 def attempt_number(status: EffectStatus, claim: int) -> int:
-    """The number of the attempt that holds the effect. An overdue one is counted already."""
+    """Return the number of the attempt under this claim. An overdue one is already counted."""
     return status.attempts + all(doubt.claim != claim for doubt in status.doubts)
 
 
 def call_lives(status: EffectStatus, now: float) -> bool:
-    """Whether a call is known to be running past its timeout or its claim."""
+    """Return whether a call for this effect is known to be still running past its timeout."""
     return any(doubt.living and doubt.ended > now for doubt in status.doubts)
 
 
 def window_closes_at(status: EffectStatus, contract: Contract | None) -> float | None:
-    """The last moment to resend on the provider's promise to drop repeats, if it made one."""
+    """Return the last time at which the provider would drop a resend. None if it never would."""
     contracts = _contracts(status, contract)
     windows = [contract.dedupes_for or 0.0 for contract in contracts]
     if not min(windows):
@@ -102,13 +108,13 @@ def window_closes_at(status: EffectStatus, contract: Contract | None) -> float |
 
 
 def settled_at(status: EffectStatus, contract: Contract | None) -> float:
-    """From when nothing in doubt can still land, as far as any contract says."""
+    """Return the time after which no attempt in doubt can still show up at the provider."""
     settle = max(contract.settle or 0.0 for contract in _contracts(status, contract))
     return max(doubt.ended for doubt in status.doubts) + settle
 
 
 def resend_block(status: EffectStatus, contract: Contract | None, at: float) -> ResendBlock | None:
-    """What forbids resending an effect in doubt at `at`, counting on the provider to dedupe."""
+    """Return why `dedupes_for` does not make a resend safe at time `at`, or None if it does."""
     if status.stop:
         return ResendBlock.STOPPED
     if _target_changed(status, contract):
@@ -122,7 +128,7 @@ def resend_block(status: EffectStatus, contract: Contract | None, at: float) -> 
 def absence_block(
     status: EffectStatus, contract: Contract, began: float, trusted: bool
 ) -> ResendBlock | None:
-    """What keeps ABSENT, from a lookup that began at `began`, from clearing the doubt."""
+    """Return why ABSENT from a lookup that started at `began` proves nothing. None if it counts."""
     if _target_changed(status, contract):
         return ResendBlock.TARGET_CHANGED
     only_replay = all(doubt.replay for doubt in status.doubts)  # no attempt of its own
@@ -134,7 +140,7 @@ def absence_block(
 
 
 def start_by(status: EffectStatus, contract: Contract, expires_at: float | None) -> float:
-    """The moment from which a claimed effect must be given back instead of sent."""
+    """Return the time from which a claimed effect must be given back instead of sent."""
     deadline = FOREVER if expires_at is None else expires_at
     if not status.doubts:
         return deadline
@@ -144,17 +150,17 @@ def start_by(status: EffectStatus, contract: Contract, expires_at: float | None)
 
 
 def goes_alone(status: EffectStatus, retry: RetryPolicy) -> bool:
-    """Whether it was in so many lost claims that it may be what crashes the relay."""
+    """Return whether to send the effect in a claim of its own, since it may crash the relay."""
     return status.lost_claims >= _losses_in_company(retry)
 
 
 def losses_alone(status: EffectStatus, retry: RetryPolicy) -> int:
-    """How many of its lost claims it had to itself."""
+    """Return how many of the effect's lost claims held no other effect."""
     return max(status.lost_claims - _losses_in_company(retry), 0)
 
 
 def is_poison(status: EffectStatus, retry: RetryPolicy, now: float) -> bool:
-    """Whether to park it: it lost a claim that it had to itself, and its budget is spent."""
+    """Return whether to give up on an effect that kept crashing relays, even when sent alone."""
     failures = status.attempts - status.attempts_forgiven
     is_spent = retry.is_spent(failures, now - (status.retrying_since or now))
     was_alone = failures > 0 and losses_alone(status, retry) > 0
@@ -168,92 +174,53 @@ def after_report(
     retry: RetryPolicy,
     context: DecisionContext,
 ) -> EffectStatus:
-    """An attempt reports, in time or after its claim was taken for lost."""
-    ending, now = outcome.ending, context.now
-    superseded = context.claimed and ending is not Ending.OVERDUE
-    latest = attempt.number >= status.attempts and not superseded
-    others = tuple(doubt for doubt in status.doubts if doubt.claim != attempt.claim)
-    if ending is Ending.GIVEN_BACK:
-        due = status.due_at
-        if others != status.doubts:  # the claim was taken for lost, but its relay is alive
-            status, due = replace(status, doubts=others, lost_claims=0), now
-        if outcome.retry_after is not None:
-            due = now + outcome.retry_after
-        if status.stop is None and is_poison(status, retry, now):
-            error = "its relay died each time that it was sent, also when it was sent alone"
-            status = replace(status, stop=StopReason.SPENT, error=error)
-        return _decide_state(status, context, due)
-
+    """Return the status after an attempt reports its outcome, in time or after losing its claim."""
+    if outcome.ending is Ending.GIVEN_BACK:
+        return _after_give_back(status, attempt, outcome, retry, context)
+    has_ended = outcome.ending is not Ending.OVERDUE
+    is_latest = attempt.number >= status.attempts and not (has_ended and context.claimed)
+    # The report replaces what was assumed about this attempt. It says nothing about the others.
+    others = _other_doubts(status, attempt)
     status = replace(status, attempts=max(status.attempts, attempt.number), doubts=others)
-    if ending is not Ending.OVERDUE:
+    if has_ended:
         status = replace(status, lost_claims=0)
-    if ending is Ending.APPLIED:
-        first = attempt.claim if status.applied_by is None else status.applied_by
-        duplicated = status.duplicated or first != attempt.claim
-        return replace(after_found(status), applied_by=first, duplicated=duplicated)
+    if outcome.ending is Ending.APPLIED:
+        return _after_success(status, attempt)
     if status.state is State.SUCCEEDED:
         return status
-    if outcome.sent:
-        status = _note_sending(status, attempt.began)
-    if ending is Ending.UNKNOWN:
-        status = _add_doubt(status, Doubt(None, attempt.began, now, attempt.contract))
-    if latest:
+    status = _note_failure(status, attempt, outcome, context.now)
+    if is_latest:
         status = replace(status, error=outcome.detail, raised=outcome.raised)
-    if ending is Ending.OVERDUE:
-        # The performer repeats this report while the call lives, to push the end ahead.
-        doubt = Doubt(attempt.claim, attempt.began, attempt.ends_if_lost, attempt.contract, True)
-        return _decide_state(_add_doubt(status, doubt), context, status.due_at)
-    if not latest:
-        return _decide_state(status, context, status.due_at)
-
-    if outcome.wait is not None:
-        until = None if outcome.retry_after is None else now + outcome.retry_after
-        status = replace(
-            status,
-            wait=replace(outcome.wait, until=until),
-            retrying_since=None,
-            attempts_forgiven=status.attempts_forgiven + 1,
-        )
-        return _decide_state(status, context, now)
-
-    since = status.retrying_since or attempt.began
-    failures = status.attempts - status.attempts_forgiven
-    stop = status.stop
-    if stop is None and ending is Ending.REJECTED:
-        stop = StopReason.REJECTED
-    elif stop is None and retry.is_spent(failures, now - since):
-        stop = StopReason.SPENT
-    due = now + max(retry.delay_after(failures), outcome.retry_after or 0.0)
-    return _decide_state(replace(status, stop=stop, retrying_since=since), context, due)
+    if is_latest and has_ended:
+        return _schedule_retry(status, attempt, outcome, retry, context)
+    return _decide_state(status, context, status.due_at)
 
 
 def after_lost_claim(
     status: EffectStatus, attempt: AttemptRecord, context: DecisionContext
 ) -> EffectStatus:
-    """A lease lapsed with no outcome."""
+    """Return the status after an attempt's lease ran out with no outcome, as in a crash."""
     status = replace(status, attempts=max(status.attempts, attempt.number))
     if status.state is State.SUCCEEDED:
         return status
-    others = tuple(doubt for doubt in status.doubts if doubt.claim != attempt.claim)
-    doubt = Doubt(attempt.claim, attempt.began, attempt.ends_if_lost, attempt.contract)
     # No delay after the first loss, which is how every crash ends; then 1 s, 3 s, 7 s and so on.
     delay = min(2**status.lost_claims - 1, _LONGEST_DELAY_AFTER_LOST_CLAIMS)
     status = replace(
         status,
-        doubts=others,
+        doubts=_other_doubts(status, attempt),
         error="the claim was lost with no outcome",
         lost_claims=status.lost_claims + (not context.by_caller),
     )
-    return _decide_state(_add_doubt(status, doubt), context, context.now + delay)
+    return _decide_state(_add_doubt(status, attempt.doubt_if_lost), context, context.now + delay)
 
 
 def after_found(status: EffectStatus) -> EffectStatus:
-    """The effect is known to be applied. That outranks everything else."""
+    """Return the status of an effect that is known to be applied, whatever its state was."""
     return replace(status, state=State.SUCCEEDED, doubts=(), stop=None, error="", lookup_note="")
 
 
 def after_absence(status: EffectStatus, context: DecisionContext) -> EffectStatus:
-    """No attempt so far applied the effect, by a lookup that `absence_block` lets through."""
+    """Return the status after a lookup proved that no attempt applied the effect."""
     # A rejection may have been the provider's answer to the very attempt that was in doubt.
     was_certain = all(doubt.restore for doubt in status.doubts)
     stop = None if status.stop is StopReason.REJECTED and not was_certain else status.stop
@@ -262,7 +229,7 @@ def after_absence(status: EffectStatus, context: DecisionContext) -> EffectStatu
 
 
 def after_release(status: EffectStatus, context: DecisionContext) -> EffectStatus:
-    """An operator says that nothing was applied and that the effect may be performed again."""
+    """Return the status after an operator says that nothing was applied, and allows a resend."""
     stop = status.stop if status.stop in (StopReason.CANCELLED, StopReason.EXPIRED) else None
     status = replace(
         _without_doubts(status),
@@ -271,7 +238,7 @@ def after_release(status: EffectStatus, context: DecisionContext) -> EffectStatu
         wait=None,
         retrying_since=None,
         attempts_forgiven=status.attempts,
-        lost_claims=min(status.lost_claims, 2),  # still a suspect, but with a new budget
+        lost_claims=min(status.lost_claims, 2),  # it is still sent alone, with a new budget
     )
     return _decide_state(status, context, context.now)
 
@@ -279,7 +246,7 @@ def after_release(status: EffectStatus, context: DecisionContext) -> EffectStatu
 def after_restore(
     status: EffectStatus, erased: ErasedAttempts, context: DecisionContext
 ) -> EffectStatus:
-    """The database went back in time, and any unfinished effect may have been sent since."""
+    """Put an unfinished effect in doubt, since a restore may have erased attempts to send it."""
     if status.state in CLOSED or any(d.restore == erased.restore for d in status.doubts):
         return status
     contract, harmless = erased.contract, erased.contract.dedupes_for == FOREVER
@@ -297,20 +264,20 @@ def after_restore(
 
 
 def after_lossless(status: EffectStatus, restore: int, context: DecisionContext) -> EffectStatus:
-    """What was taken for a restore erased nothing."""
+    """Remove the doubts that the restore with this number caused, since it erased nothing."""
     doubts = tuple(doubt for doubt in status.doubts if doubt.restore != restore)
     return _decide_state(replace(status, doubts=doubts, lookup_note=""), context, status.due_at)
 
 
 def after_wait(status: EffectStatus, context: DecisionContext) -> EffectStatus:
-    """What it waited for has moved. Its contract still decides whether it is sent again."""
+    """End the effect's wait for a `once` call. Its contract decides whether it is sent again."""
     if status.wait is None or status.state is not State.PENDING:
         return replace(status, wait=None)
     return _decide_state(replace(status, wait=None), context, context.now)
 
 
 def after_cancel(status: EffectStatus, context: DecisionContext) -> EffectStatus:
-    """Remember never to send again. Only an effect that is certainly unapplied is cancelled."""
+    """Stop further attempts. The state becomes `cancelled` once nothing can have been applied."""
     return _decide_state(replace(status, stop=StopReason.CANCELLED), context, status.due_at)
 
 
@@ -318,10 +285,92 @@ def after_abandon(status: EffectStatus) -> EffectStatus:
     return replace(status, state=State.ABANDONED)
 
 
+def after_detach(status: EffectStatus, was_claimed: bool, context: DecisionContext) -> EffectStatus:
+    """Close an effect that a copy of the database inherited. Abandon it if it may be applied."""
+    status = replace(status, wait=None)
+    return after_abandon(status) if was_claimed or status.doubts else after_cancel(status, context)
+
+
+def after_reopen(status: EffectStatus, now: float) -> EffectStatus:
+    """Return the status of a job's repeatable step that has succeeded and must run again."""
+    return EffectStatus(State.PENDING, status.attempts, due_at=now)
+
+
+def after_prune(status: EffectStatus, by_caller: bool) -> EffectStatus:
+    """Close a failed `once` call, so that nothing can reopen it when its key has been pruned."""
+    is_rejected_call = by_caller and status.state is State.FAILED
+    return replace(status, state=State.CANCELLED) if is_rejected_call else status
+
+
+def _after_give_back(
+    status: EffectStatus,
+    attempt: AttemptRecord,
+    outcome: Outcome,
+    retry: RetryPolicy,
+    context: DecisionContext,
+) -> EffectStatus:
+    """Return the status of an effect that was claimed but not sent, which counts as no attempt."""
+    due, others = status.due_at, _other_doubts(status, attempt)
+    if others != status.doubts:  # the claim was taken for lost, but its relay is alive
+        status, due = replace(status, doubts=others, lost_claims=0), context.now
+    if outcome.retry_after is not None:
+        due = context.now + outcome.retry_after
+    if status.stop is None and is_poison(status, retry, context.now):
+        error = "its relay died each time that it was sent, also when it was sent alone"
+        status = replace(status, stop=StopReason.SPENT, error=error)
+    return _decide_state(status, context, due)
+
+
+def _after_success(status: EffectStatus, attempt: AttemptRecord) -> EffectStatus:
+    """Mark the effect succeeded, and also duplicated if another attempt had reported success."""
+    first = attempt.claim if status.applied_by is None else status.applied_by
+    duplicated = status.duplicated or first != attempt.claim
+    return replace(after_found(status), applied_by=first, duplicated=duplicated)
+
+
+def _note_failure(
+    status: EffectStatus, attempt: AttemptRecord, outcome: Outcome, now: float
+) -> EffectStatus:
+    """Record whether an unsuccessful attempt reached the provider and may have been applied."""
+    if outcome.sent:
+        status = _note_sending(status, attempt.began)
+    if outcome.ending is Ending.UNKNOWN:
+        return _add_doubt(status, Doubt(None, attempt.began, now, attempt.contract))
+    if outcome.ending is Ending.OVERDUE:
+        # The sender repeats this report while the call runs, which pushes the doubt's end ahead.
+        return _add_doubt(status, replace(attempt.doubt_if_lost, living=True))
+    return status
+
+
+def _schedule_retry(
+    status: EffectStatus,
+    attempt: AttemptRecord,
+    outcome: Outcome,
+    retry: RetryPolicy,
+    context: DecisionContext,
+) -> EffectStatus:
+    """After the latest attempt has failed, set when to try again or why to stop trying."""
+    now = context.now
+    if outcome.wait is not None:  # waiting for another call is no failure, so it spends no budget
+        until = None if outcome.retry_after is None else now + outcome.retry_after
+        wait, forgiven = replace(outcome.wait, until=until), status.attempts_forgiven + 1
+        status = replace(status, wait=wait, retrying_since=None, attempts_forgiven=forgiven)
+        return _decide_state(status, context, now)
+    since = status.retrying_since or attempt.began
+    failures = status.attempts - status.attempts_forgiven
+    stop = status.stop
+    if stop is None and outcome.ending is Ending.REJECTED:
+        stop = StopReason.REJECTED
+    elif stop is None and retry.is_spent(failures, now - since):
+        stop = StopReason.SPENT
+    due = now + max(retry.delay_after(failures), outcome.retry_after or 0.0)
+    return _decide_state(replace(status, stop=stop, retrying_since=since), context, due)
+
+
 def _decide_state(
     status: EffectStatus, context: DecisionContext, due: float | None
 ) -> EffectStatus:
-    """Give an unsettled effect its state, and its next turn if it has one."""
+    """Derive the state from the effect's doubts and stop reason. `due` is when it could be sent."""
     if status.state is State.CANCELLED and status.doubts:
         status = replace(status, state=State.UNKNOWN)  # "cancelled" promises certainty
     if status.state in CLOSED:
@@ -335,21 +384,21 @@ def _decide_state(
         stop = StopReason.EXPIRED
     status = replace(status, stop=stop)
     if status.doubts:
-        turn = max(due or 0.0, _quiet_at(status, context))
-        if resend_block(status, context.contract, max(turn, context.now)):
+        resend_at = max(due or 0.0, _earlier_attempts_end(status, context))
+        if resend_block(status, context.contract, max(resend_at, context.now)):
             return replace(status, state=State.UNKNOWN, due_at=due)
-        due = turn
+        due = resend_at
     elif stop:
         return replace(
             status, state=State.CANCELLED if stop is StopReason.CANCELLED else State.FAILED
         )
     if due is not None and expires_at is not None:
-        due = min(due, expires_at)  # its turn then is only to notice the expiry
+        due = min(due, expires_at)  # a relay claims it then, only to record the expiry
     return replace(status, state=State.PENDING, due_at=due)
 
 
-def _quiet_at(status: EffectStatus, context: DecisionContext) -> float:
-    """When a resend no longer runs beside an earlier attempt, where that matters."""
+def _earlier_attempts_end(status: EffectStatus, context: DecisionContext) -> float:
+    """Return when the attempts in doubt end, leaving out those that a resend may overlap."""
     harmless = not context.ordered and all(
         contract.dedupes_for == FOREVER for contract in _contracts(status, context.contract)
     )
@@ -357,13 +406,17 @@ def _quiet_at(status: EffectStatus, context: DecisionContext) -> float:
 
 
 def _losses_in_company(retry: RetryPolicy) -> int:
-    """After how many lost claims an effect goes alone: two, unless its budget ends sooner."""
+    """Return after how many lost claims an effect is sent alone: two, or one on a small budget."""
     return 1 if retry.is_spent(2, 0.0) else 2
 
 
 def _contracts(status: EffectStatus, contract: Contract | None) -> list[Contract]:
     stored = [doubt.contract for doubt in status.doubts]
     return stored if contract is None else [*stored, contract]
+
+
+def _other_doubts(status: EffectStatus, attempt: AttemptRecord) -> tuple[Doubt, ...]:
+    return tuple(doubt for doubt in status.doubts if doubt.claim != attempt.claim)
 
 
 def _target_changed(status: EffectStatus, contract: Contract | None) -> bool:
@@ -386,15 +439,11 @@ def _without_doubts(status: EffectStatus) -> EffectStatus:
 
 
 def _add_doubt(status: EffectStatus, new: Doubt) -> EffectStatus:
-    """Reported doubts under equal terms become one, so that long retrying stays small."""
+    """Add a doubt. Finished attempts under one contract are merged, to keep the status small."""
     kept = []
     for old in status.doubts:
-        if (
-            old.claim is None
-            and new.claim is None
-            and not old.restore
-            and old.contract == new.contract
-        ):
+        both_reported = old.claim is None and new.claim is None and not old.restore
+        if both_reported and old.contract == new.contract:
             new = replace(new, began=min(old.began, new.began), ended=max(old.ended, new.ended))
         else:
             kept.append(old)

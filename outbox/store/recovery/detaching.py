@@ -49,13 +49,10 @@ def close(destination: str, seqs: Collection[int], actor: str, reason: str) -> P
     change = yield from begin_change(destination, seqs)
     inherited = [entry for entry in change.entries.values() if entry.status.state not in CLOSED]
     for entry in inherited:
-        before, status = entry.shown_state, replace(entry.status, wait=None)
+        before = entry.shown_state
         if was_claimed := entry.claim is not None:
             change.release(entry)
-        if was_claimed or status.doubts:
-            status = rules.after_abandon(status)
-        else:
-            status = rules.after_cancel(status, change.context(entry, None))
+        status = rules.after_detach(entry.status, was_claimed, change.context(entry, None))
         change.apply(entry, status, "detached", actor, reason, before=before)
     yield from change.save()
     return len(inherited)
