@@ -18,6 +18,7 @@ from outbox.store.delivery import reading
 from tests.proof.provider import Provider
 from tests.proof.stage import Link
 from tests.proof.stepped_relay import LEASE, SteppedRelay
+from tests.support.transitions import unlisted_transitions
 
 TIMEOUT, SETTLE, WINDOW = 4, 6, 60
 CONTRACTS = {
@@ -288,8 +289,11 @@ class Machine(RuleBasedStateMachine):
             self.states_tell_the_truth()
             self._require_nothing_forgotten()
             events = self.stage.layout.table("events")
-            query = f"SELECT kind FROM {events} WHERE seq >= {self.seqs[0]}"
-            self.seen.update(kind for (kind,) in self.stage.app.sql(query))
+            columns = "state_before, kind, state_after"
+            rows = self.stage.app.sql(f"SELECT {columns} FROM {events} WHERE seq >= {self.seqs[0]}")
+            unlisted = unlisted_transitions(rows)
+            require(not unlisted, f"not in the table of transitions: {unlisted}")
+            self.seen.update(kind for _, kind, _ in rows)
 
     def _let_all_end(self):
         """The faults stop. Whatever is wrongly queued now gets sent."""
