@@ -1,4 +1,4 @@
-"""The relay's log, as lines for people or as JSON for collectors."""
+"""The relay's logger, and its two formats: text for people and JSON for log collectors."""
 
 import json
 import logging
@@ -20,8 +20,8 @@ class LogFormat(StrEnum):
     JSON = "json"
 
 
-def about(effect: Effect, ending: Ending) -> dict[str, object]:
-    """The `extra` of a record about an attempt."""
+def attempt_fields(effect: Effect, ending: Ending) -> dict[str, object]:
+    """Return the fields that identify an attempt, to pass as a log record's `extra`."""
     parent = effect.headers.get(PARENT_HEADER, "").split("-")
     trace_id = parent[1] if len(parent) > 1 else None
     values = effect.destination, effect.key, effect.id_text, effect.attempts, ending, trace_id
@@ -29,7 +29,7 @@ def about(effect: Effect, ending: Ending) -> dict[str, object]:
 
 
 class JsonFormatter(logging.Formatter):
-    """One object a line, in ASCII."""
+    """Formats each log record as one line of JSON, in ASCII."""
 
     def format(self, record: logging.LogRecord) -> str:
         entry: dict[str, object] = {
@@ -47,7 +47,7 @@ class JsonFormatter(logging.Formatter):
 
 
 def masking_filter(mask: Callable[[str], str]) -> Callable[[logging.LogRecord], bool]:
-    """Tracebacks and the loggers of providers' SDKs pass through no destination's own mask."""
+    """Return a log filter that hides secrets, also in tracebacks and in other libraries' logs."""
 
     def apply(record: logging.LogRecord) -> bool:
         with suppress(TypeError, ValueError):  # arguments that don't fit: the handler reports it

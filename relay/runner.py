@@ -1,7 +1,7 @@
-"""One relay's life: start, serve every destination, stop cleanly."""
+"""Starts a relay, runs its background loops, and stops it cleanly."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 from secrets import token_hex
@@ -28,13 +28,13 @@ from relay.engine.settings import RelaySettings
 from relay.logs import log
 from relay.observing.monitor import Monitor
 
-_MIN_PATIENCE = 15.0
+_MIN_DATABASE_TIMEOUT = 15.0
 
 
 class Relay:
-    """`await relay.run()`, or `async with relay:` to run it beside other work.
+    """Delivers effects. Use `await relay.run()`, or `async with relay:` beside other work.
 
-    Bad settings raise here, before anything is claimed. A relay runs once.
+    Bad settings raise in the constructor, before anything is claimed. A relay can run only once.
     """
 
     def __init__(self, settings: Settings | None = None, *, only: Collection[str] = ()) -> None:
@@ -53,7 +53,7 @@ class Relay:
         self._stop.set()
 
     async def run(self, *, drain: bool = False) -> None:
-        """Serve until stopped or cancelled; with `drain`, until no work is left."""
+        """Deliver until stopped or cancelled. With `drain`, return once no work is left."""
         task = await self._start(drain)
         try:
             await asyncio.shield(task)
@@ -75,7 +75,7 @@ class Relay:
         if self._task:
             raise RuntimeError("A Relay runs once. Create a new one.")
         await asyncio.to_thread(self._ledger.check)
-        self._task = asyncio.create_task(_Serving(self).serve(drain))
+        self._task = asyncio.create_task(_RunningRelay(self).serve(drain))
         self._task.add_done_callback(_log_failure)
         return self._task
 
@@ -85,48 +85,52 @@ def _log_failure(task: asyncio.Task[None]) -> None:
         log.error("The relay has stopped: %s", error)
 
 
-class _Serving:
+class _RunningRelay:
+    """The parts of a relay that need a running event loop."""
+
     def __init__(self, relay: Relay) -> None:
         self._stop, self._ledger = relay._stop, relay._ledger
         lease, self._retention = relay._settings.lease, relay._settings.retention
         self._poller = Poller(relay._settings.poll)
-        database = open_async(self._ledger.database, max(lease, _MIN_PATIENCE))
+        database = open_async(self._ledger.database, max(lease, _MIN_DATABASE_TIMEOUT))
         self._recover_from = 0.0
-        self._lookout = RestoreWatcher(self._ledger, database, lease, self._poller.hurry)
+        self._watcher = RestoreWatcher(self._ledger, database, lease, self._poller.hurry)
         name = f"{this_process()}:{token_hex(2)}"
         isolation = Isolation(lambda: any(d.has_calls for d in self._dispatchers.values()))
         layout = self._ledger.layout
-        self._shared = RelayContext(name, database, layout, lease, self._poller.hurry, isolation)
+        self._context = RelayContext(name, database, layout, lease, self._poller.hurry, isolation)
         self._dispatchers: dict[str, Dispatcher] = {
-            name: Dispatcher(self._shared, name, destination, self._lookout)
+            name: Dispatcher(self._context, name, destination, self._watcher)
             for name, destination in relay._destinations.items()
         }
         self._monitor = relay.monitor
-        self._monitor.start(self._shared, self._dispatchers, relay._settings.listen)
+        self._monitor.start(self._context, self._dispatchers, relay._settings.listen)
 
     async def serve(self, drain: bool) -> None:
-        shared, dispatchers = self._shared, self._dispatchers.values()
-        chores = [self._poll, self._listen, self._beat, self._recover, self._lookout.watch]
+        context, dispatchers = self._context, self._dispatchers.values()
+        poll = partial(self._poller.poll_and_wait, context, self._dispatchers)
+        chores: list[Callable[[], Awaitable[object]]] = [poll, self._listen, self._heartbeat]
+        chores += [self._recover, self._watcher.watch]
         if self._retention:
             chores.append(partial(prune_and_wait, self._ledger, self._retention))
         if drain:
             chores.append(self._stop_if_drained)
-        loops = [shared.repeat(chore) for chore in chores]
+        loops = [context.repeat(chore) for chore in chores]
         loops += [loop for dispatcher in dispatchers for loop in dispatcher.loops()]
         tasks = [asyncio.create_task(loop) for loop in loops]
         for task in tasks:
-            task.add_done_callback(lambda _: self._stop.set())  # they end only by a fault
+            task.add_done_callback(lambda _: self._stop.set())  # a loop ends only by raising
         served = ", ".join(self._dispatchers) or "lookups"
-        log.info("Relay %s on %s serves %s.", shared.name, self._ledger.database, served)
+        log.info("Relay %s on %s serves %s.", context.name, self._ledger.database, served)
 
-        async with AsyncExitStack() as last_first:
-            last_first.callback(self._ledger.database.close)
-            last_first.push_async_callback(shared.database.close)
-            last_first.push_async_callback(self._monitor.close)
-            last_first.push_async_callback(self._sign_off)
+        async with AsyncExitStack() as cleanup:
+            cleanup.callback(self._ledger.database.close)
+            cleanup.push_async_callback(context.database.close)
+            cleanup.push_async_callback(self._monitor.close)
+            cleanup.push_async_callback(self._sign_off)
             for dispatcher in dispatchers:
-                last_first.push_async_callback(dispatcher.destination.close)
-            last_first.push_async_callback(self._end, tasks)
+                cleanup.push_async_callback(dispatcher.destination.close)
+            cleanup.push_async_callback(self._cancel_tasks, tasks)
             await self._stop.wait()
             await self._finish_calls()
 
@@ -135,7 +139,7 @@ class _Serving:
         for dispatcher in dispatchers:
             dispatcher.stop_claiming()
         longest = max((d.destination.settings.timeout for d in dispatchers), default=0.0)
-        deadline = clock() + longest + max(self._shared.lease, _MIN_PATIENCE)
+        deadline = clock() + longest + max(self._context.lease, _MIN_DATABASE_TIMEOUT)
         while not all(dispatcher.is_idle for dispatcher in dispatchers):
             if clock() > deadline:
                 raise DatabaseUnavailable(
@@ -144,7 +148,7 @@ class _Serving:
                 )
             await asyncio.sleep(0.01)
 
-    async def _end(self, tasks: list[asyncio.Task[None]]) -> None:
+    async def _cancel_tasks(self, tasks: list[asyncio.Task[None]]) -> None:
         await asyncio.gather(*(dispatcher.close() for dispatcher in self._dispatchers.values()))
         for task in tasks:
             task.cancel()
@@ -154,42 +158,42 @@ class _Serving:
 
     async def _sign_off(self) -> None:
         with suppress(DatabaseUnavailable):
-            await self._shared.database.run(relays.sign_off(self._shared.name))
-            await self._lookout.sign_off()
-
-    async def _poll(self) -> None:
-        await self._poller.poll_and_wait(self._shared, self._dispatchers)
+            await self._context.database.run(relays.sign_off(self._context.name))
+            await self._watcher.sign_off()
 
     async def _listen(self) -> None:
-        await self._shared.database.watch(partial(self._poller.on_commit, self._dispatchers))
-        await asyncio.sleep(RECONNECT.max_delay * 30)  # it can't watch: polling serves
+        await self._context.database.watch(partial(self._poller.on_commit, self._dispatchers))
+        await asyncio.sleep(RECONNECT.max_delay * 30)  # no notifications here, so rely on polling
 
-    async def _beat(self) -> None:
-        shared = self._shared
+    async def _heartbeat(self) -> None:
+        """Record that this relay is alive, with the state of its breakers, for `outbox status`."""
+        context = self._context
         breakers = {
             name: "open" if dispatcher.breaker.is_open else "closed"
             for name, dispatcher in self._dispatchers.items()
         }
-        await shared.database.run(relays.beat(shared.name, breakers, shared.lease))
-        await asyncio.sleep(min(shared.lease / 3, 5))
+        await context.database.run(relays.beat(context.name, breakers, context.lease))
+        await asyncio.sleep(min(context.lease / 3, 5))
 
     async def _recover(self) -> None:
-        shared = self._shared
+        """Put the effects of claims whose lease has lapsed in doubt."""
+        context = self._context
         try:
             await self._end_waits()
         except DatabaseUnavailable:
             # After an outage, the other relays get a moment to report what they know.
-            self._recover_from = clock() + min(shared.lease, RECONNECT.max_delay + 1)
+            self._recover_from = clock() + min(context.lease, RECONNECT.max_delay + 1)
             raise
         if clock() > self._recover_from and (
-            count := await recover_lost_claims(shared.database, self._own_tokens)
+            count := await recover_lost_claims(context.database, self._own_tokens)
         ):
             log.warning("%d effects are in doubt: their claims were lost.", count)
             self._poller.hurry()
-        await asyncio.sleep(min(shared.lease / 4, 1))
+        await asyncio.sleep(min(context.lease / 4, 1))
 
     async def _end_waits(self) -> None:
-        database = self._shared.database
+        """Make the jobs whose wait is over due again."""
+        database = self._context.database
         for destination, seqs in (await database.run(waits.over())).items():
             await database.run(waits.wake(destination, seqs))
             self._poller.hurry()
@@ -200,12 +204,12 @@ class _Serving:
     async def _stop_if_drained(self) -> None:
         await asyncio.sleep(0.02)
         dispatchers = self._dispatchers
-        if not (self._lookout.has_settled and all(d.is_idle for d in dispatchers.values())):
+        if not (self._watcher.has_settled and all(d.is_idle for d in dispatchers.values())):
             return
         await self._end_waits()
-        sending = [name for name, d in dispatchers.items() if d.follower.may_claim]
+        sending = [name for name, d in dispatchers.items() if d.guard.may_claim]
         with_lookup = [name for name in sending if dispatchers[name].destination.lookup]
-        if await self._shared.database.run(work_remains(sending, with_lookup)):
+        if await self._context.database.run(work_remains(sending, with_lookup)):
             await asyncio.sleep(0.05)
         elif all(dispatcher.is_idle for dispatcher in dispatchers.values()):
             self._stop.set()

@@ -1,7 +1,13 @@
-"""From a [destinations.NAME] table to the object that sends."""
+"""Builds a destination from each [destinations.NAME] table of the settings.
+
+`base.py` is the class that every type extends, and `attempts.py` is what it is given to send. The
+types are `http/`, `kafka/`, `python.py` and `presets/`. To add one, list it in `_BUILT_IN`.
+"""
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from outbox.common.redaction import safe_detail
@@ -10,6 +16,7 @@ from outbox.config.settings import Settings
 from outbox.errors import SettingsError
 from relay.destinations.base import Destination
 from relay.destinations.support.masking import Masking
+from relay.extras import MissingExtra
 
 _BUILT_IN = {
     "http": "relay.destinations.http:HttpDestination",
@@ -22,7 +29,7 @@ _BUILT_IN = {
 
 
 def build_destinations(settings: Settings, only: Collection[str] = ()) -> dict[str, Destination]:
-    """The settings' destinations, and the wrapped calls with a lookup that `imports` brings."""
+    """Return the configured destinations, and stand-ins for `once` calls that have a lookup."""
     wrapped = _wrapped_calls(settings)
     names = [*settings.destinations, *wrapped]
     for name in only:
@@ -52,11 +59,12 @@ def buildable_names(settings: Settings) -> set[str]:
 
 
 def check_spelling(settings: Settings) -> None:
-    """Find misspelt settings of the built-in types, with no secret set and no module imported."""
+    """Raise on misspelt settings of built-in types, without needing secrets or users' modules."""
     for name, table in settings.destinations.items():
         kind, where = table.get("type"), f"destinations.{name}"
         if not isinstance(kind, str) or ":" not in kind:
-            check_names(_kind(table, where).Settings, table, where)
+            with suppress(MissingExtra):  # commands that never send must work without the extra
+                check_names(_kind(table, where).Settings, table, where)
 
 
 def _wrapped_calls(settings: Settings) -> dict[str, Destination]:
@@ -76,7 +84,7 @@ def _kind(table: Mapping[str, Any], where: str) -> type[Destination]:
     kind = table.get("type")
     if isinstance(kind, str) and (kind in _BUILT_IN or ":" in kind):
         try:
-            kind = import_object(_BUILT_IN.get(kind, kind))
+            kind = resolve_name(_BUILT_IN[kind]) if kind in _BUILT_IN else import_object(kind)
         except ValueError as error:
             raise SettingsError(f"{where}.type: {error}.") from error
     if isinstance(kind, type) and issubclass(kind, Destination):

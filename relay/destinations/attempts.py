@@ -1,6 +1,7 @@
-"""A claimed effect on its way to being sent."""
+"""An attempt: one try at sending a claimed effect."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeAlias
 
 from msgspec import Struct
 
@@ -8,35 +9,53 @@ from outbox.common.clock import clock
 from outbox.model import rules
 from outbox.model.claims import Claim
 from outbox.model.effects import Effect
-from outbox.model.states import FOREVER, NEW
+from outbox.model.outcomes import GIVEN_BACK
+from outbox.model.states import FOREVER, NEW, Ending, Outcome
+
+OnOutcome: TypeAlias = Callable[["Attempt", Outcome], None]
 
 
 class Attempt(Struct, gc=False):
     effect: Effect
     claim: Claim
     start_by: float = FOREVER
-    follower: "Attempt | None" = None  # the next of its ordering key, sent only after a success
+    follower: "Attempt | None" = None  # next under the ordering key; sent if this one succeeds
     overdue: bool = False
     timed_from: float = 0.0
 
     def restart_timeout(self) -> None:
-        """For a destination that had to wait for a connection before it could send anything."""
+        """Start the timeout afresh. Call this after waiting for a connection, before sending."""
         self.timed_from = clock()
 
     def may_start(self) -> bool:
-        """False once the lease could have lapsed, or the effect's time to be sent has passed."""
+        """Return False once the lease could have lapsed, or it is too late to send the effect."""
         now = clock()
         return now < self.claim.good_until and now < self.start_by
 
     def with_followers(self) -> Iterator["Attempt"]:
+        """Yield this attempt, and then those that wait behind it under the same ordering key."""
         attempt: Attempt | None = self
         while attempt is not None:
             yield attempt
             attempt = attempt.follower
 
+    def stop(self, report: OnOutcome, outcome: Outcome = GIVEN_BACK) -> None:
+        """Report the outcome of an attempt that did not succeed, and give back its followers."""
+        self.drop_followers(report)
+        report(self, outcome)
+
+    def drop_followers(self, report: OnOutcome) -> None:
+        follower, self.follower = self.follower, None
+        for attempt in follower.with_followers() if follower else ():
+            report(attempt, GIVEN_BACK)
+
+
+def not_sent(problem: object, ending: Ending = Ending.NOT_APPLIED) -> Outcome:
+    return Outcome(ending, f"Nothing was sent: {problem}", sent=False)
+
 
 def plan(claim: Claim, effects: Sequence[Effect]) -> list[Attempt]:
-    """The attempts that may start now."""
+    """Return the attempts that may start now. Later effects of an ordering key become followers."""
     attempts = [
         Attempt(effect, claim)
         if effect.status is NEW and effect.expiry is None

@@ -1,4 +1,4 @@
-"""The protocol that every type of destination follows. docs/destinations.md is its manual."""
+"""The base class of every type of destination. See docs/guides/destinations.md."""
 
 import re
 from abc import ABC, abstractmethod
@@ -15,8 +15,8 @@ from outbox.config.policies import Retry
 from outbox.model.bookmarks import Bookmarks
 from outbox.model.states import Contract, Outcome
 from outbox.reconciler import Lookup, ScanningLookup
-from relay.destinations.attempts import Attempt
-from relay.destinations.support.workers import AttemptExecutor, OnOutcome, Workers
+from relay.destinations.attempts import Attempt, OnOutcome
+from relay.destinations.support.workers import AttemptExecutor, Workers
 
 
 class Rate(float):
@@ -46,15 +46,15 @@ class DestinationSettings(Table, frozen=True, kw_only=True):
 
 
 class Destination(ABC):
-    """Subclass this, and name the class as a destination's `type`.
+    """A way to send effects. Subclass it, and name the subclass as a destination's `type`.
 
-    `__init__` checks the settings (raise ValueError) and opens nothing: commands that never
-    send build destinations too.
+    `__init__` should check the settings (raising ValueError) and open no connection, because
+    commands that never send build destinations too.
     """
 
     Settings: ClassVar[type[DestinationSettings]] = DestinationSettings
     lookup: Lookup | ScanningLookup | None = None
-    # True if `is_healthy` asks something that nobody declared, which may fail while sending works.
+    # True if nobody configured the health check, so that it may fail although sending works.
     health_is_a_guess = False
 
     def __init__(self, settings: Any, folder: Path) -> None:
@@ -68,13 +68,13 @@ class Destination(ABC):
 
     @abstractmethod
     def send(self, attempt: Attempt) -> Awaitable[Outcome]:
-        """Try once, and never resend by yourself. Any exception counts as unknown.
+        """Send the effect once, without retrying. Any exception makes the outcome unknown.
 
-        It is cancelled at the timeout. It must not return while the call can still act.
+        The call is cancelled at the timeout. It must not return while its work can still go on.
         """
 
     async def is_healthy(self) -> bool:
-        """Asked before each probe while the breaker is open. False spares the probe's effect."""
+        """Return whether the provider is up. While the breaker is open, False holds probes back."""
         return True
 
     async def close(self) -> None:  # noqa: B027 (optional)
@@ -83,16 +83,17 @@ class Destination(ABC):
     def new_executor(
         self, report: OnOutcome, bookmarks: Bookmarks | None = None
     ) -> AttemptExecutor:
-        """Calls `send` for each attempt. A type that sends in batches brings its own."""
+        """Return what will call `send` for each attempt. Override this to send in batches."""
         return Workers(self.send, report, self.settings.concurrency, self.settings.timeout)
 
     @property
     def doubt_is_cheap(self) -> bool:
-        """Whether a relay may claim ahead, although a crash then puts all of that in doubt."""
+        """Whether doubt settles without an operator, so that a relay may claim effects ahead."""
         return bool(self.settings.dedupes_for)
 
     @property
     def terms(self) -> Contract:
+        """The provider's contract, as these settings declare it."""
         settle = self.lookup.settings.settle if self.lookup else None
         dedupes_for = self.settings.dedupes_for
         return Contract(

@@ -1,4 +1,4 @@
-"""Calls that `once` wraps. Their callers perform them, so the relay only looks them up."""
+"""Stand-in destinations for calls that `once` wraps, so that a relay can run their lookups."""
 
 from pathlib import Path
 
@@ -24,11 +24,11 @@ class WrappedCall(Destination):
         return self._contract
 
     async def send(self, attempt: Attempt) -> Outcome:
-        """Reached only by what was enqueued under this name, as wrapped calls are never queued."""
+        """Reject the effect. `once` calls never queue, so it was enqueued here by mistake."""
         detail = "this name belongs to a call that `once` wraps, and is no destination"
         return Outcome(Ending.REJECTED, detail, sent=False)
 
 
 def wrapped_calls(settings: Settings) -> dict[str, Destination]:
-    """Those with a lookup, once the settings' `imports` are imported."""
+    """Return a stand-in for each imported `once` call that has a lookup."""
     return {name: WrappedCall(policy) for name, policy in lookups.declared(settings).items()}

@@ -1,4 +1,4 @@
-"""type = "python": a function, sync or async, that is given the Effect."""
+"""type = "python": sends an effect by calling the user's function, sync or async."""
 
 import asyncio
 import inspect
@@ -13,15 +13,15 @@ from msgspec import Meta
 from idempotency.calls.performing import GUARDED
 from outbox.audit.listings import Listing
 from outbox.common.redaction import describe_error
+from outbox.common.threads import NoThread, ThreadPool, is_async
 from outbox.config.parsing import Duration, Importable
 from outbox.config.policies import LookupSettings
 from outbox.model.effects import CantTell, Effect
 from outbox.model.outcomes import APPLIED, GIVEN_BACK, outcome_of_error
 from outbox.model.states import Ending, Outcome
 from outbox.reconciler import Lookup
-from relay.destinations.attempts import Attempt
+from relay.destinations.attempts import Attempt, not_sent
 from relay.destinations.base import Destination, DestinationSettings
-from relay.destinations.support.threads import NoThread, Threads
 
 _STILL_RUNNING = Outcome(Ending.OVERDUE, "the call was still running when its relay stopped")
 _SPARE_LOOKUP_THREADS = 64  # for lookups that hang on after their timeout
@@ -49,11 +49,11 @@ class PythonDestination(Destination):
     def __init__(self, settings: PythonSettings, folder: Path) -> None:
         super().__init__(settings, folder)
         self._call = _function(settings.call.value, "call")
-        self._is_async = _is_async(self._call)
+        self._is_async = is_async(self._call)
         self._not_applied = _error_types(settings.not_applied, "not_applied")
         self._rejected = _error_types(settings.rejected, "rejected")
-        self._threads = Threads(settings.concurrency)
-        self._lookup_threads = Threads(settings.concurrency + _SPARE_LOOKUP_THREADS)
+        self._threads = ThreadPool(settings.concurrency)
+        self._lookup_threads = ThreadPool(settings.concurrency + _SPARE_LOOKUP_THREADS)
         if lookup := settings.lookup:
             find = _function(lookup.call.value, "lookup.call")
             ask = partial(self._ask, find, bool(lookup.batch))
@@ -87,7 +87,7 @@ class PythonDestination(Destination):
         except asyncio.CancelledError:
             raise
         except NoThread as error:
-            return Outcome(Ending.NOT_APPLIED, f"Nothing was sent: {error}", sent=False)
+            return not_sent(error)
         except BaseException as error:  # SystemExit too: one effect must not end the relay
             return outcome_of_error(error, self._not_applied, self._rejected)
 
@@ -106,17 +106,17 @@ class PythonDestination(Destination):
         self._lookup_threads.close()
 
     async def _call_in_thread(self, attempt: Attempt) -> Any:
-        ending = self._threads.submit(
+        call = self._threads.submit(
             lambda: self._call(attempt.effect) if attempt.may_start() else GIVEN_BACK
         )
         # A timeout does not stop a thread, so the attempt outlasts the first cancellation.
         with suppress(asyncio.CancelledError):
-            await asyncio.shield(ending)
+            await asyncio.shield(call)
         try:
-            await ending
+            await call
         except asyncio.CancelledError:  # the relay stops: nobody will see this thread end
             return _STILL_RUNNING
-        return _unwrap(ending.result())
+        return _unwrap(call.result())
 
     async def _ask(
         self, call: Callable[[Any], Any], batch: bool, effects: Sequence[Effect]
@@ -138,32 +138,28 @@ class PythonDestination(Destination):
         return [CantTell(problem)] * len(effects)
 
     async def _call_reader(self, call: Callable[..., Any], *question: object) -> Any:
-        """Calls a lookup or a health check. They have their own threads, so none delays a send."""
-        if _is_async(call):
+        """Call a lookup or a health check. These have their own threads, so they delay no send."""
+        if is_async(call):
             return await _finished(call(*question))
         if self._lookup_threads.is_full:
             raise RuntimeError("earlier lookups still hang. Give the lookup's client a timeout.")
         return await _finished(_unwrap(await self._lookup_threads.submit(partial(call, *question))))
 
 
-def _unwrap(ending: tuple[Any, BaseException | None]) -> Any:
-    result, error = ending
+def _unwrap(pair: tuple[Any, BaseException | None]) -> Any:
+    result, error = pair
     if error is not None:
         raise error
     return result
 
 
 async def _finished(result: Any) -> Any:
-    """A function can return work that it has not done yet, which is no success."""
+    """Await `result` if needed, and refuse a generator: work that has not run is no success."""
     while inspect.isawaitable(result):
         result = await result
     if inspect.isgenerator(result) or inspect.isasyncgen(result):
         raise TypeError("the function returned a generator, whose body has not run. Use `return`.")
     return result
-
-
-def _is_async(call: Callable[[Any], Any]) -> bool:
-    return inspect.iscoroutinefunction(call) or inspect.iscoroutinefunction(type(call).__call__)
 
 
 def _function(
@@ -176,12 +172,12 @@ def _function(
 
 
 def _check_arguments(call: Callable[..., Any], name: str, example: str, count: int = 1) -> None:
-    """Other decorators than `once` may supply arguments of their own."""
-    try:
+    """Raise ValueError unless `call` can be called with `count` arguments."""
+    try:  # only `once` is looked through, since other decorators may supply arguments
         inspect.signature(call, follow_wrapped=hasattr(call, GUARDED)).bind(*[None] * count)
     except TypeError:
-        wanted = "one argument" if count else "no argument"
-        raise ValueError(f"{name} must take {wanted}, as in {example}") from None
+        expected = "one argument" if count else "no argument"
+        raise ValueError(f"{name} must take {expected}, as in {example}") from None
     except ValueError:  # some built-ins have no signature
         pass
 

@@ -1,1 +1,1 @@
-"""Claims effects, hands them to destinations, and records their outcomes."""
+"""The parts of a running relay. Start at `dispatcher.py`, which ties the others together."""

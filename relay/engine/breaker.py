@@ -1,4 +1,4 @@
-"""The circuit breaker: stops sending after a run of failures, so that an outage spares the backlog.
+"""The circuit breaker, which stops sending during an outage so that effects keep their attempts.
 
 It does no I/O and reads no clock. Times are seconds on the relay's own clock.
 """
@@ -18,10 +18,10 @@ _WORST_FAILURE = Outcome(Ending.UNKNOWN)
 
 
 class Breaker:
-    """While it is open, the dispatcher checks the provider's health and sends single probes.
+    """Opens after a run of failures. Then only health checks and single probes are sent.
 
-    A health check is free, so it is frequent. A probe spends a real effect, so it is sent only
-    when the provider looks healthy, and ever more rarely if its failure leaves work for a person.
+    A health check costs nothing, so it is frequent. A probe is a real effect, so it is sent only
+    when the provider looks healthy, and ever more rarely if its failure would need an operator.
     """
 
     def __init__(
@@ -29,8 +29,8 @@ class Breaker:
     ) -> None:
         self._threshold, self._retry, self._contract = threshold, retry, contract
         self._health_is_a_guess = health_is_a_guess
-        self._guess_is_wrong = False  # sending has worked while the health check failed
-        self._failing: set[int] = set()  # effects, so that one bad one can't open it alone
+        self._guess_is_wrong = False  # a send has succeeded while the health check failed
+        self._failing: set[int] = set()  # by `seq`, so that one bad effect counts once
         self.is_open = False
         self._opened_at = self._check_at = self._probe_at = self._quiet_until = 0.0
         self._failed_probes = 0
@@ -43,7 +43,7 @@ class Breaker:
         return max(self._check_at, self._quiet_until)
 
     def may_probe(self, is_healthy: bool, now: float) -> bool:
-        """Take in a health check's result, and say whether to send an effect now."""
+        """Note the result of a health check, and return whether to send a probe now."""
         self._check_at = now + min(_HEALTH_CHECK_INTERVAL, self._retry.max_delay)
         if is_healthy:
             self._guess_is_wrong = False
@@ -59,26 +59,27 @@ class Breaker:
         return now >= self._probe_at
 
     def succeeded(self) -> None:
-        """The provider has answered for one effect, so it is up."""
+        """Close the breaker, because the provider has answered for an effect."""
         if self._failing:
             self._guess_is_wrong |= self._health_is_a_guess and self.looks_down
             self._failing.clear()
             self.is_open = self.looks_down = False
 
     def failed(self, effect: Effect, outcome: Outcome, now: float, was_probe: bool) -> None:
+        """Count a failure. If the breaker is open afterwards, schedule the next probe."""
         if outcome.ending is Ending.REJECTED and not outcome.no_route:
             if outcome.sent:
                 self.succeeded()
             return
-        is_news = not _fails_as_before(effect, outcome, self._contract)
+        is_new_failure = not _fails_as_before(effect, outcome, self._contract)
         if not self.is_open:
-            if is_news:
+            if is_new_failure:
                 self._failing.add(effect.seq)
             if len(self._failing) < self._threshold:
                 return
             self._open(now)
         elif was_probe:
-            self._failed_probes += is_news
+            self._failed_probes += is_new_failure
         else:
             return
         delay = self._retry.delay_after(self._failed_probes + 1)
@@ -87,7 +88,7 @@ class Breaker:
             by_age = min((now - self._opened_at) / 50, _LONGEST_DELAY_OF_HARMLESS_PROBES)
             delay = min(delay, max(by_age, self._retry.first_delay / 4))
         if self._retry.max_attempts is None and self._is_harmless(_WORST_FAILURE, now):
-            # However the next probe ends, it costs nothing, so a guess must not hold it up long.
+            # No outcome of a probe needs an operator, so overrule a guessed health check sooner.
             self._overrule_delay = _OVERRULE_GUESS_AFTER
             by_age = (now - self._opened_at) / 4
             self._overrule_at = now + max(by_age, _LONGEST_DELAY_OF_HARMLESS_PROBES)
@@ -102,7 +103,7 @@ class Breaker:
         self._overrule_at = now + _OVERRULE_GUESS_AFTER
 
     def _is_harmless(self, outcome: Outcome, now: float) -> bool:
-        """Whether an effect that fails like this will still be delivered with nobody's help."""
+        """Whether an effect with this outcome will still be delivered without an operator."""
         if self._retry.is_spent(1, 0.0):
             return False
         if outcome.ending in (Ending.UNKNOWN, Ending.OVERDUE):
@@ -113,12 +114,12 @@ class Breaker:
 
 
 def _fails_as_before(effect: Effect, outcome: Outcome, contract: Contract) -> bool:
-    """A bad effect that fails again says nothing about the provider, and has its own back-off."""
+    """Whether the effect failed this way before. If so, blame the effect and not the provider."""
     status = effect.status
     if status.attempts <= status.attempts_forgiven + status.lost_claims:
         return False
     if outcome.ending is Ending.NOT_APPLIED:
         return not status.doubts
-    # A lookup clears the doubt before each resend, so none is left to compare with.
+    # A lookup clears the doubt before each resend, so the earlier failure left no trace.
     may_have_been_unknown = bool(status.doubts) or contract.settle is not None
     return outcome.ending is Ending.UNKNOWN and may_have_been_unknown

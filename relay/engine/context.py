@@ -1,4 +1,4 @@
-"""What the parts of one relay have in common."""
+"""The database, settings and limits that all parts of one relay share."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -27,12 +27,13 @@ class RelayContext:
     lease: float
     poll_soon: Callable[[], None]
     isolation: Isolation = field(default_factory=lambda: Isolation(lambda: False))
-    claim_turns: asyncio.Semaphore = field(
+    claim_limiter: asyncio.Semaphore = field(
         default_factory=lambda: asyncio.Semaphore(_CLAIMS_AT_ONCE)
     )
     _last_warning: float = field(default=-1e9, init=False)
 
     async def wait_out(self, error: DatabaseUnavailable, failures: int) -> None:
+        """Sleep before trying the database again, and warn of the outage every ten seconds."""
         now = clock()
         if now > self._last_warning + _WARN_EVERY:
             self._last_warning = now

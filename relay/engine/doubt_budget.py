@@ -1,4 +1,4 @@
-"""Limits how fast a provider that fails now and then can turn effects into work for a person.
+"""Limits how fast a flaky provider can put effects in doubt that only an operator can settle.
 
 The breaker closes at every success, so it does not help when one request in three fails.
 """
@@ -19,7 +19,7 @@ class DoubtBudget:
         self._succeeding_since: float | None = None
 
     def available(self, now: float) -> int:
-        """How many calls may be in flight."""
+        """Return how many calls may be in flight now."""
         self._refill((now - self._refilled_at) * _REFILL_PER_SECOND)
         self._refilled_at = now
         return int(self._tokens)

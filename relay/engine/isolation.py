@@ -1,7 +1,7 @@
 """Finds the effect that crashes relays, by sending each suspect alone.
 
 A crash loses every claim that the relay holds, so one lost claim proves nothing about an effect.
-Effects that were in one are sent in small claims, and those that were in several one at a time.
+After one lost claim, effects are sent in small claims. After several, an effect is a suspect.
 """
 
 import asyncio
@@ -18,24 +18,24 @@ from outbox.model.states import Ending, Outcome
 # pause grows each time that the suspect is lost alone, to cover slow calls and slow crashes.
 _PAUSES = (1.0, 4.0, 10.0)
 # The next suspect waits this long at most, since a job can run for hours.
-_LONGEST_TURN = 30.0
+_LONGEST_ISOLATION = 30.0
 _POSTPONED = Outcome(Ending.GIVEN_BACK, sent=False, retry_after=1.0)
 
 
 class Screening(NamedTuple):
     send: list[Effect]
     give_back: list[tuple[Effect, Outcome]]
-    alone: bool  # `send` is one suspect
+    alone: bool  # `send` holds a single suspect
 
 
 class Isolation:
-    """One relay's turn for sending a suspect, shared by all of its destinations."""
+    """Lets one suspect at a time be sent, while all of the relay's destinations pause."""
 
     def __init__(self, has_other_work: Callable[[], bool]) -> None:
         self._has_other_work = has_other_work
         self._suspect: Effect | None = None
-        self._turn_ends = self._pause = 0.0
-        self.pause_until = 0.0  # no destination claims before this
+        self._busy_until = self._pause = 0.0
+        self.pause_until = 0.0  # no destination claims before this time
 
     def screen(
         self, effects: Sequence[Effect], retry: rules.RetryPolicy, limit: int, now: float
@@ -57,13 +57,13 @@ class Isolation:
             stopped_keys.update([key] if key else [])
             if key in seen_keys or not rules.goes_alone(status, retry):
                 continue
-            if rules.is_poison(status, retry, now):  # giving it back parks it
+            if rules.is_poison(status, retry, now):  # once given back, it waits for an operator
                 continue
-            if clock() < self._turn_ends:
+            if clock() < self._busy_until:
                 postponed.add(effect.seq)
                 continue
             send, alone = [effect], True
-            self._suspect, self._turn_ends = effect, clock() + _LONGEST_TURN
+            self._suspect, self._busy_until = effect, clock() + _LONGEST_ISOLATION
             self._pause = _PAUSES[min(rules.losses_alone(status, retry), len(_PAUSES) - 1)]
             self.pause_until = clock() + 2 * self._pause
             break
@@ -76,7 +76,7 @@ class Isolation:
         return Screening(send, give_back, alone)
 
     async def wait_for_other_work(self) -> None:
-        """Let calls in flight end and be recorded, so that a crash puts no others in doubt."""
+        """Wait until other calls have ended, so that a crash puts only the suspect in doubt."""
         deadline = clock() + self._pause
         while self._has_other_work() and clock() < deadline:
             await asyncio.sleep(0.005)
@@ -84,4 +84,4 @@ class Isolation:
 
     def note_outcome(self, effect: Effect) -> None:
         if effect is self._suspect:
-            self._suspect, self._turn_ends, self.pause_until = None, 0.0, 0.0
+            self._suspect, self._busy_until, self.pause_until = None, 0.0, 0.0

@@ -1,4 +1,4 @@
-"""Tells dispatchers when to look: at a commit's notification, and by polling for the rest."""
+"""Wakes dispatchers when the database reports a commit, and polls for all other work."""
 
 import asyncio
 from collections.abc import Mapping
@@ -10,7 +10,8 @@ from relay.engine.context import RelayContext
 from relay.engine.dispatcher import Dispatcher
 
 _FIRST_FOLLOW_UP = 0.005
-# A poll reads each queue from its start, which is slow while an old snapshot pins dead rows.
+# The poller rests ten times as long as a poll took. A poll reads each queue from its start,
+# which is slow while an old snapshot pins dead rows.
 _REST_PER_WORK = 10
 
 
@@ -21,11 +22,12 @@ class Poller:
         self._hurried = asyncio.Event()
 
     def hurry(self) -> None:
-        """Poll in a moment and then ever less often, for commits that sent no notification."""
+        """Poll in a moment and then ever less often, to catch commits that sent no notification."""
         self._pause = _FIRST_FOLLOW_UP
         self._hurried.set()
 
     def on_commit(self, dispatchers: Mapping[str, Dispatcher], queue: str | None) -> None:
+        """Handle a notification. `queue` is "o" (ordered) or "u", then the destination's name."""
         if queue is None:
             self.hurry()
         elif dispatcher := dispatchers.get(queue[1:]):
@@ -33,17 +35,18 @@ class Poller:
             self.hurry()
 
     async def poll_and_wait(
-        self, shared: RelayContext, dispatchers: Mapping[str, Dispatcher]
+        self, context: RelayContext, dispatchers: Mapping[str, Dispatcher]
     ) -> None:
+        """Tell each dispatcher its due times, and sleep until the next poll."""
         self._hurried.clear()
         self._pause = min(max(self._pause * 3, _FIRST_FOLLOW_UP), self._interval)
-        began, until_next_turn = clock(), self._interval
-        for turns in await shared.database.run(due_times_of(dispatchers)):
-            for at in dispatchers[turns.destination].notice_due_times(turns):
-                until_next_turn = min(until_next_turn, (at - turns.now) / 1e6 + 0.001)
+        began, until_due = clock(), self._interval
+        for due in await context.database.run(due_times_of(dispatchers)):
+            for at in dispatchers[due.destination].notice_due_times(due):
+                until_due = min(until_due, (at - due.now) / 1e6 + 0.001)
         ended = clock()
         rested_at = ended + min((ended - began) * _REST_PER_WORK, 4 * self._interval)
-        next_poll = ended + min(self._pause, until_next_turn)
+        next_poll = ended + min(self._pause, until_due)
         with suppress(TimeoutError):
             async with asyncio.timeout(next_poll - ended):
                 await self._hurried.wait()

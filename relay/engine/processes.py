@@ -1,4 +1,4 @@
-"""Several relays under one parent, to use more cores."""
+"""Runs several relay processes under one parent, to use more cores."""
 
 import multiprocessing
 import signal
@@ -11,10 +11,10 @@ from relay.logs import log
 
 
 def supervise(serve: Callable[[int, Connection], None], count: int, *, may_finish: bool) -> bool:
-    """Run `serve(index, lifeline)` in each of `count` processes. True if all ended well.
+    """Run `serve(index, lifeline)` in `count` processes, and return whether all ended cleanly.
 
-    Children are stopped by closing their lifeline, which also happens if this process is killed,
-    and which, unlike a signal, a child that is still starting can't miss.
+    The lifeline is a pipe, and closing it tells the children to stop. It also closes if the parent
+    is killed, and unlike a signal it can't be missed by a child that is still starting.
     """
     # A fork would copy whatever connections and threads the application's modules have opened.
     context = multiprocessing.get_context("spawn")
@@ -56,6 +56,8 @@ def supervise(serve: Callable[[int, Connection], None], count: int, *, may_finis
 
 
 def when_cut(lifeline: Connection, stop: Callable[[], object]) -> None:
+    """Call `stop` from a background thread once the parent closes the lifeline."""
+
     def watch() -> None:
         wait([lifeline])
         with suppress(RuntimeError):  # the relay has ended by itself, and its loop is closed

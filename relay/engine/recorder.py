@@ -1,4 +1,4 @@
-"""Writes one destination's outcomes as they come, and keeps its leases alive."""
+"""Writes one destination's outcomes to the ledger in batches, and renews its leases."""
 
 import asyncio
 from collections import defaultdict
@@ -28,7 +28,7 @@ _DETAILS_LOST = "Its result and details could not be stored. The relay's log say
 class Recorder:
     def __init__(
         self,
-        shared: RelayContext,
+        context: RelayContext,
         destination: str,
         contract: Contract,
         retry: Retry,
@@ -36,43 +36,51 @@ class Recorder:
         running: Callable[[], Iterable[Attempt]],
         recorded: Callable[[NextDue], None],
     ) -> None:
-        self._shared, self._destination = shared, destination
+        self._context, self._destination = context, destination
         self._contract, self._retry = contract, retry
         self._running, self._recorded = running, recorded
         self._first_successes: defaultdict[Claim, dict[int, str | None]] = defaultdict(dict)
         self._reports: list[AttemptOutcome] = []
         self._unacknowledged: list[Claim] = []
         self._wake = asyncio.Event()
-        self._has_news = self._writing = False
+        self._has_unwritten = self._writing = False
         self._renew_at = 0.0
         self.claims: set[Claim] = set()
-        self.linger = 0.0  # how long outcomes may gather, while nothing waits for their commit
-        self.is_behind = False  # something is known that the database could not be told
+        self.linger = 0.0  # seconds to gather outcomes, so that a backlog needs fewer writes
+        self.is_behind = False  # outcomes are waiting for the database to come back
 
     @property
     def held(self) -> int:
-        """Effects that are claimed with no committed outcome."""
+        """The number of claimed effects whose outcome is not committed yet."""
         return sum([len(claim.members) for claim in self.claims])
 
     @property
+    def overdue(self) -> int:
+        """The number of calls that are still running after their timeout."""
+        return sum(attempt.overdue for attempt in self._running())
+
+    @property
     def is_idle(self) -> bool:
-        return not (self._has_news or self._writing)
+        return not (self._has_unwritten or self._writing)
 
     def hold(self, claim: Claim) -> None:
+        """Start renewing the lease of a new claim."""
         if not self.claims:
             self._renew_at = claim.asked_at + claim.lease / 3
             self._wake.set()
         self.claims.add(claim)
 
     def give_back_unacknowledged(self, claim: Claim) -> None:
+        """Undo a claim that may have committed, although the database's answer was lost."""
         self._unacknowledged.append(claim)
-        self.is_behind = self._has_news = True
+        self.is_behind = self._has_unwritten = True
         self._wake.set()
 
     def report(self, attempt: Attempt, outcome: Outcome) -> None:
+        """Queue an outcome for writing. A success at the first attempt takes a faster path."""
         effect = attempt.effect
-        if not self._has_news:
-            self._has_news = True
+        if not self._has_unwritten:
+            self._has_unwritten = True
             self._wake.set()
         if outcome.ending is Ending.APPLIED and effect.status is NEW and not attempt.overdue:
             result, problem = stored_result(outcome.result)
@@ -88,7 +96,7 @@ class Recorder:
     async def run(self) -> None:
         failures = 0
         while True:
-            if not self._has_news:
+            if not self._has_unwritten:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(self._renew_at - clock() if self.claims else None):
                         await self._wake.wait()
@@ -99,8 +107,8 @@ class Recorder:
                 await self._write()
             except DatabaseUnavailable as error:
                 failures += 1
-                self.is_behind = self._has_news = True
-                await self._shared.wait_out(error, failures)
+                self.is_behind = self._has_unwritten = True
+                await self._context.wait_out(error, failures)
             else:
                 failures = 0
 
@@ -109,12 +117,13 @@ class Recorder:
         try:
             if self.claims and clock() >= self._renew_at:
                 await self._renew()
-            self._has_news = False
+            self._has_unwritten = False
             await self._write_first_successes()
-            await self._write_reports()
+            if self._reports:
+                await self._write_oldest_reports(len(self._reports))
             while self._unacknowledged:
                 give_back = outcomes.give_back_unacknowledged(self._unacknowledged[0], self._retry)
-                self._recorded(await self._shared.database.run(give_back))
+                self._recorded(await self._context.database.run(give_back))
                 del self._unacknowledged[0]
         finally:
             self._writing = False
@@ -123,12 +132,12 @@ class Recorder:
             self._recorded(NextDue())
 
     async def _renew(self) -> None:
-        asked_at, lease = clock(), self._shared.lease
+        asked_at, lease = clock(), self._context.lease
         held = [claim for claim in self.claims if claim.good_until]
-        status = await self._shared.database.run(claims.renew([c.token for c in held], lease))
+        renewed = await self._context.database.run(claims.renew([c.token for c in held], lease))
         self._renew_at = asked_at + lease / 3
         for claim in held:
-            if claim.token in status:
+            if claim.token in renewed:
                 claim.extend(asked_at)
             else:
                 claim.good_until, claim.unsure = 0.0, True
@@ -140,35 +149,29 @@ class Recorder:
         applied, self._first_successes = self._first_successes, defaultdict(dict)
         sure = {claim: done for claim, done in applied.items() if not claim.unsure}
         accepted: set[int] = set()
-        turns = None
+        due = None
         try:
             if sure:
                 write = outcomes.finish_first_successes(
-                    self._shared.layout, self._destination, sure
+                    self._context.layout, self._destination, sure
                 )
-                with suppress(StatementRefused):  # `_write_reports` finds the one at fault
-                    accepted, turns = await self._shared.database.run(write)
+                with suppress(StatementRefused):  # the slower path finds the outcome at fault
+                    accepted, due = await self._context.database.run(write)
         finally:
             for claim, done in applied.items():
                 if claim.token in accepted:
-                    self._let_go(claim, done)
+                    self._release(claim, done)
                 else:
                     claim.unsure = True
-                    self._reports += [
-                        AttemptOutcome(claim, s, _applied(r)) for s, r in done.items()
-                    ]
-        if turns is not None:
-            self._recorded(turns)
-
-    async def _write_reports(self) -> None:
-        if self._reports:
-            await self._write_oldest_reports(len(self._reports))
+                    self._reports += [AttemptOutcome(claim, *_applied(*d)) for d in done.items()]
+        if due is not None:
+            self._recorded(due)
 
     async def _write_oldest_reports(self, count: int) -> None:
-        """If they can't be stored, halve them until the one at fault is alone."""
+        """Write `count` outcomes. If that fails, halve the batch to find the outcome at fault."""
         reports = self._reports[:count]
         try:
-            turns = await self._record(reports)
+            due = await self._record(reports)
         except Exception as error:
             if isinstance(error, DatabaseUnavailable) and not isinstance(error, StatementRefused):
                 raise
@@ -181,23 +184,23 @@ class Recorder:
                 "%s: an outcome is recorded without its details: %r", self._destination, error
             )
             bare = Outcome(outcome.ending, _DETAILS_LOST, sent=outcome.sent)
-            turns = await self._record([AttemptOutcome(claim, seq, bare)])
+            due = await self._record([AttemptOutcome(claim, seq, bare)])
         del self._reports[:count]
         for claim, seq, outcome in reports:
             if outcome.ending is not Ending.OVERDUE:
-                self._let_go(claim, (seq,))
-        self._recorded(turns)
+                self._release(claim, (seq,))
+        self._recorded(due)
 
     async def _record(self, reports: list[AttemptOutcome]) -> NextDue:
         try:
             write = outcomes.record(self._destination, reports, self._retry, self._contract)
-            return await self._shared.database.run(write)
+            return await self._context.database.run(write)
         except DatabaseUnavailable:
             for report in reports:
                 report.claim.unsure = True
             raise
 
-    def _let_go(self, claim: Claim, seqs: Iterable[int]) -> None:
+    def _release(self, claim: Claim, seqs: Iterable[int]) -> None:
         members = claim.members
         for seq in seqs:
             del members[seq]
@@ -205,5 +208,5 @@ class Recorder:
             self.claims.discard(claim)
 
 
-def _applied(result: str | None) -> Outcome:
-    return Outcome(Ending.APPLIED, result=result and msgspec.json.decode(result))
+def _applied(seq: int, result: str | None) -> tuple[int, Outcome]:
+    return seq, Outcome(Ending.APPLIED, result=result and msgspec.json.decode(result))

@@ -1,4 +1,4 @@
-"""How a relay follows restores, failovers and copies of its database."""
+"""Keeps a relay from sending duplicates after its database was restored, failed over or copied."""
 
 import asyncio
 from collections.abc import Callable
@@ -21,7 +21,7 @@ _FAILOVER_POLL = 0.25
 
 
 class RestoreWatcher:
-    """One for each relay. Its statements do not grow with the number of destinations."""
+    """Watches the database for restores, once for the whole relay, and tells each guard."""
 
     def __init__(
         self, ledger: Ledger, database: AsyncDatabase, lease: float, poll_soon: Callable[[], None]
@@ -29,12 +29,12 @@ class RestoreWatcher:
         self.ledger, self.database, self.lease, self.poll_soon = ledger, database, lease, poll_soon
         self.view: DatabaseView | None = None  # None while destinations are catching up
         self._clock_offset = 0.0
-        self.followers: list[RestoreGuard] = []
+        self.guards: list[RestoreGuard] = []
         self._held: list[str] = []
 
     @property
     def now(self) -> float:
-        """On the database's clock."""
+        """The current time on the database's clock."""
         return clock() + self._clock_offset
 
     @property
@@ -43,18 +43,18 @@ class RestoreWatcher:
         return self.view is not None and self.view.halt is not Halt.FAILOVER
 
     async def watch(self) -> None:
-        """Look once, and rest."""
+        """Check the database once, tell the guards of any change, and then sleep a while."""
         self.ledger.follow_file()
         view = await self.database.run(self.ledger.witness.look(keeps_watch=True))
         before = self.view
         offset = view.now - clock()
-        # After a step back, the earlier time applies only once every hold has moved with it.
+        # If the clock stepped back, keep the later time until the guards have adjusted their holds.
         self._clock_offset = max(offset, self._clock_offset)
         if before is None or view._replace(now=before.now) != before:
-            _log_news(view, before)
+            _log_changes(view, before)
             self.view = None
-            for follower in self.followers:
-                await follower.catch_up(view)
+            for guard in self.guards:
+                await guard.catch_up(view)
             self.poll_soon()
         self.view, self._clock_offset = view, offset
         if self._held or any(restore.is_open for restore in view.restores):
@@ -67,77 +67,72 @@ class RestoreWatcher:
         await self.database.run(self.ledger.witness.sign_off())
 
     def _log_holds(self) -> None:
-        held = [follower.name for follower in self.followers if follower.is_held]
+        held = [guard.name for guard in self.guards if guard.is_held]
         if held and held != self._held:
             log.warning("%s", restoring.describe_hold(held))
         self._held = held
 
 
 class RestoreGuard:
-    """One for each destination. All its claims go through `take`."""
+    """Makes one destination's claims, and refuses them while a restore makes sending unsafe."""
 
     def __init__(
         self,
-        lookout: RestoreWatcher,
+        watcher: RestoreWatcher,
         name: str,
         contract: Contract,
         has_lookup: bool,
         wake: Callable[[], None],
     ) -> None:
-        self.name, self._lookout, self._wake = name, lookout, wake
-        self._sender = restores.Sender(name, contract, lookout.lease, has_lookup)
+        self.name, self.database, self._watcher, self._wake = name, watcher.database, watcher, wake
+        self._sender = restores.Sender(name, contract, watcher.lease, has_lookup)
         self._restore_state: RestoreState | None = None  # None while nothing at all may be sent
         self._view: DatabaseView | None = None
-        lookout.followers.append(self)
+        watcher.guards.append(self)
 
     @property
     def is_held(self) -> bool:
-        return self._restore_state is not None and self._restore_state.is_held(self._lookout.now)
+        return self._restore_state is not None and self._restore_state.is_held(self._watcher.now)
 
     @property
     def may_claim(self) -> bool:
         return self._restore_state is not None and not self.is_held
 
-    async def may_look_up(self) -> bool:
-        """A copy must not: a Kafka read-back would fence the producer of the original."""
-        return not await self._lookout.database.run(
-            restoring.find_halt(self._lookout.ledger.sqlite_file)
-        )
-
     async def catch_up(self, view: DatabaseView) -> None:
+        """If there was a restore, put in doubt the effects that may have been sent before it."""
         current = restoring.restore_state(self._sender, view.epoch, view.restores)
         restore_state = None if view.halt else current
         if restore_state != self._restore_state:
             self._restore_state = None
             for batch in restoring.catch_up(self._sender, view) if restore_state else ():
-                await self._lookout.database.run(batch)
+                await self.database.run(batch)
             self._restore_state, self._view = restore_state, view
             self._wake()
 
     async def take(self, claim: Claim, request: ClaimRequest) -> ClaimResult:
-        """`claims.take`, less the effects that must not be sent as they are."""
-        lookout, restore_state, view = self._lookout, self._restore_state, self._view
+        """Claim effects, leaving out any that a restore has made unsafe to send."""
+        watcher, restore_state, view = self._watcher, self._restore_state, self._view
         if restore_state is None or view is None or not self.may_claim:
             return ClaimResult([], request.floor, True)  # it stopped being allowed a moment ago
-        run = lookout.database.run
-        with lookout.ledger.witness.claiming(claim, restore_state.epoch):
-            taken = await run(claims.take(lookout.ledger.layout, claim, request))
-        if view.restores and (strays := detaching.strays(view.restores, taken.effects)):
-            self._drop(await run(detaching.refuse(claim, strays)), claim, taken)
+        run = self.database.run
+        with watcher.ledger.witness.claiming(claim, restore_state.epoch):
+            result = await run(claims.take(watcher.ledger.layout, claim, request))
+        if view.restores and (strays := detaching.strays(view.restores, result.effects)):
+            self._drop(await run(detaching.refuse(claim, strays)), claim, result)
         restore = restore_state.restore if self._sender.has_lookup else None
-        if restore and any(effect.status is NEW for effect in taken.effects):
+        if restore and any(effect.status is NEW for effect in result.effects):
             divert = restores.divert_replays(self._sender, restore, claim)
-            self._drop(await run(divert), claim, taken)
-        return taken
+            self._drop(await run(divert), claim, result)
+        return result
 
-    def _drop(self, seqs: set[int], claim: Claim, taken: ClaimResult) -> None:
+    def _drop(self, seqs: set[int], claim: Claim, result: ClaimResult) -> None:
         for seq in seqs:
             del claim.members[seq]
-        taken.effects = [effect for effect in taken.effects if effect.seq in claim.members]
-        self._lookout.poll_soon()
+        result.effects = [effect for effect in result.effects if effect.seq in claim.members]
+        self._watcher.poll_soon()
 
 
-def _log_news(view: DatabaseView, before: DatabaseView | None) -> None:
+def _log_changes(view: DatabaseView, before: DatabaseView | None) -> None:
     if view.halt:
         log.warning("%s", view.halt)
     known = before.restores if before else [r for r in view.restores if not r.is_open]

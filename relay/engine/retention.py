@@ -1,4 +1,4 @@
-"""The relay's pruning, on `[relay] retention`."""
+"""Prunes old effects in the background, if `retention` is set in the [relay] table."""
 
 import asyncio
 import time
@@ -11,7 +11,7 @@ _LONGEST_WAIT = 3600.0
 
 
 async def prune_and_wait(ledger: Ledger, retention: float) -> None:
-    """One pass, which rests as long as it works so that delivery comes first."""
+    """Run one pruning pass, sleeping as long as each step took so that delivery comes first."""
     pruning = PruningPass(ledger, retention)
     steps = iter(pruning)
     began = time.monotonic()

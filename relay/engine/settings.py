@@ -1,4 +1,4 @@
-"""The [relay] table."""
+"""The settings in the [relay] table."""
 
 from outbox.config.parsing import Duration, Lease, Table
 from relay.listening import Address

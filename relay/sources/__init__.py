@@ -1,1 +1,1 @@
-"""Where effects come from: logs that are consumed into cursors."""
+"""Consumers of outside logs, which keep their position in a cursor."""

@@ -1,4 +1,4 @@
-"""type = "http": one request per attempt, with the effect's id as the idempotency key."""
+"""type = "http": sends one request per attempt, with the effect's id as the idempotency key."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,16 +13,9 @@ from outbox.model.intents import check_header
 from outbox.model.outcomes import GIVEN_BACK
 from outbox.model.states import Ending, Outcome
 from outbox.reconciler import Lookup
-from relay.destinations.attempts import Attempt
+from relay.destinations.attempts import Attempt, not_sent
 from relay.destinations.base import Destination, DestinationSettings
-from relay.destinations.http import health
-from relay.destinations.http.bodies import (
-    JSON,
-    describe_reply,
-    request_body,
-    response_body,
-    result_of,
-)
+from relay.destinations.http import bodies
 from relay.destinations.http.curl import Client
 from relay.destinations.http.listing import HttpListingSettings, Pager
 from relay.destinations.http.lookup import HttpLookup
@@ -37,13 +30,16 @@ from relay.destinations.support.templates import Unsendable, UrlTemplate
 
 _MAX_LOOKUP_BYTES = 2**20
 _MAX_PAGE_BYTES = 2**26
+_HEALTH_TIMEOUT = 5.0  # a check that hangs must not delay the next, which may find the provider up
+# 0 is no answer. The rest are what gateways and CDNs say when the server behind them is down.
+_DOWN_STATUSES = frozenset({0, 502, 503, 504, *range(520, 531)})
 
 
 class HttpDestination(Destination):
     Settings: ClassVar[type[DestinationSettings]] = HttpSettings
     settings: HttpSettings
     listing: Listing | None = None
-    reply_headers: ClassVar[tuple[str, ...]] = ()  # those that `_failure` reads
+    reply_headers: ClassVar[tuple[str, ...]] = ()  # the response headers that `_failure` needs
 
     def __init__(self, settings: HttpSettings, folder: Path) -> None:
         super().__init__(settings, folder)
@@ -59,27 +55,21 @@ class HttpDestination(Destination):
         self._headers = _checked(settings.headers)
         if (self._key_header or "").lower() in self._headers:
             raise ValueError(f"headers sets {self._key_header}, which carries the key. Remove it")
-        self._usual_lines = self._lines(JSON, {})
+        self._usual_lines = self._lines(bodies.JSON, {})
         self._key_line = f"{self._key_header}: ".encode()
 
         options = connection_options(settings, folder)
         # A connection that the server has closed meanwhile looks like a crash after applying.
         fresh = [] if settings.dedupes_for else [(pycurl.MAXAGE_CONN, 1)]
-        timeout = settings.timeout
-        self._sender = Client(
-            settings.method,
-            options + fresh,
-            timeout,
-            settings.max_response_bytes,
-            self.reply_headers,
-        )
+        method, timeout, most = settings.method, settings.timeout, settings.max_response_bytes
+        self._writer = Client(method, options + fresh, timeout, most, self.reply_headers)
         self._reader = Client("GET", options, timeout, _MAX_LOOKUP_BYTES)
         self._lister = Client("GET", options, timeout, _MAX_PAGE_BYTES, ["link"])
         # A server that wrongly answers HEAD with a body would garble the connection's next answer.
         head = [*options, (pycurl.NOBODY, 1), (pycurl.FORBID_REUSE, 1)]
-        self._checker = Client("HEAD", head, min(timeout, health.LONGEST_WAIT), 0)
+        self._checker = Client("HEAD", head, min(timeout, _HEALTH_TIMEOUT), 0)
         self.health_is_a_guess = not settings.health_url
-        self._health_url = health.url_to_check(settings.url)
+        self._health_url = _guessed_health_url(settings.url)
         if settings.health_url:
             url = UrlTemplate(settings.health_url, "health_url")
             if url.names:
@@ -94,8 +84,8 @@ class HttpDestination(Destination):
     @property
     def target(self) -> str:
         settings, url = self.settings, urlsplit(self.settings.url)
-        place = url._replace(netloc=url.netloc.rpartition("@")[2]).geturl()
-        return f"http {settings.method} {place} {self._key_header} {settings.key_field}"
+        address = url._replace(netloc=url.netloc.rpartition("@")[2]).geturl()
+        return f"http {settings.method} {address} {self._key_header} {settings.key_field}"
 
     async def send(self, attempt: Attempt) -> Outcome:
         effect = attempt.effect
@@ -103,69 +93,78 @@ class HttpDestination(Destination):
             url = self._url.fill(effect)
             body, content_type = self._body(effect)
         except Unsendable as error:
-            return Outcome(Ending.REJECTED, f"Nothing was sent: {error}", sent=False)
+            return not_sent(error, Ending.REJECTED)
         headers = self._own_headers(effect, body)
-        usual = content_type is JSON and not headers
+        usual = content_type is bodies.JSON and not headers
         lines = self._usual_lines if usual else self._lines(content_type, headers)
         if self._key_header:
             lines = [*lines, self._key_line + effect.id_text.encode()]
 
-        reply = await self._sender.request(
+        reply = await self._writer.request(
             url, lines, body, attempt.may_start, attempt.restart_timeout
         )
         if reply.refused:
             return GIVEN_BACK
         if not reply.sent:
-            return Outcome(Ending.NOT_APPLIED, f"Nothing was sent: {reply.error}", sent=False)
+            return not_sent(reply.error)
         if not reply.status:
             return Outcome(Ending.UNKNOWN, reply.error)
         ending = self._endings.get(reply.status, Ending.UNKNOWN)
         if ending is Ending.APPLIED:
-            return Outcome(ending, result=result_of(reply, response_body(reply)))
+            return Outcome(ending, result=bodies.result_of(reply, bodies.response_body(reply)))
         return self._failure(ending, reply)
 
     async def is_healthy(self) -> bool:
         url = self._health_url
         if self.health_is_a_guess:
             reply = await self._checker.request(url, [b"Cache-Control: no-cache"])
-            return reply.status not in health.DOWN_STATUSES
+            return reply.status not in _DOWN_STATUSES
         reply = await self._reader.request(url, self._read_lines(url, None))
         return 200 <= reply.status < 300
 
     async def close(self) -> None:
-        self._sender.close()
-        self._reader.close()
-        self._lister.close()
-        self._checker.close()
+        for client in (self._writer, self._reader, self._lister, self._checker):
+            client.close()
 
     def _body(self, effect: Effect) -> tuple[bytes, str]:
-        return request_body(effect, self.settings.body, self.settings.key_field)
+        return bodies.request_body(effect, self.settings.body, self.settings.key_field)
 
     def _own_headers(self, effect: Effect, body: bytes) -> Mapping[str, str]:
         return effect.headers
 
     def _failure(self, ending: Ending, reply: Response) -> Outcome:
         no_route = reply.status in NO_ROUTE_STATUSES
-        detail = describe_reply(reply)
+        detail = bodies.describe_reply(reply)
         return Outcome(ending, detail, retry_after=reply.retry_after, no_route=no_route)
 
     def _pager(self, listing: HttpListingSettings) -> Pager:
         return Pager(listing, self._lister, self._read_lines(listing.url, listing.headers))
 
     def _lines(self, content_type: str, of_effect: Mapping[str, str]) -> list[bytes]:
-        """An effect's headers outrank the destination's, but can't replace the key."""
+        """Return a request's header lines. An effect's headers win, but can't replace the key."""
         headers = {"content-type": f"Content-Type: {content_type}".encode(), **self._headers}
         headers |= {name.lower(): _line(name, value) for name, value in of_effect.items()}
         headers.pop((self._key_header or "").lower(), None)
         return [*headers.values(), b"Expect:"]
 
     def _read_lines(self, url: str, own: Mapping[str, str] | None) -> list[bytes]:
-        """The destination's headers hold its secrets, so they go to its own origin only."""
+        """Return header lines for a GET. The destination's go only to its own origin."""
         same_origin = urlsplit(url)[:2] == urlsplit(self.settings.url)[:2]
         headers = (self._headers if same_origin else {}) | _checked(own or {})
         headers.pop("content-type", None)
-        # A cached 404 from before the effect landed would license a duplicate.
+        # A cached 404 from before the effect landed would cause a duplicate.
         return list(({"cache-control": b"Cache-Control: no-cache"} | headers).values())
+
+
+def _guessed_health_url(effect_url: str) -> str:
+    """Return the URL to check when `health_url` is not set: the root, without credentials.
+
+    If effects go to the root itself, a handler that ignores the method could act on the check. A
+    made-up path is used then: a gateway passes it on to the same server, which answers 404.
+    """
+    url = urlsplit(effect_url)
+    path = "/" if url.path.strip("/") else "/onceward-health-check"
+    return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{path}"
 
 
 def _line(name: str, value: str) -> bytes:

@@ -1,4 +1,4 @@
-"""Looks up the addresses of hosts, so that a name server that hangs delays no other host.
+"""Resolves host names itself, so that a name server that hangs delays no other host.
 
 libcurl would use at most 20 threads for all destinations together, one for each request. It would
 also remember a failure for 30 seconds, and block the event loop on a hanging lookup when it closes.
@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from outbox.common.clock import clock
-from relay.destinations.support.threads import Threads
+from outbox.common.threads import ThreadPool
 
 _REFRESH_AFTER = 5.0  # the old addresses stay in use meanwhile
 _FORGET_AFTER = 60.0
@@ -22,14 +22,14 @@ _NEEDS_NO_LOOKUP = re.compile(r"[\d.]+|.*:.*|(.*\.)?localhost\.?")
 
 
 class Host:
-    def __init__(self, name: str, port: int, threads: Threads) -> None:
+    def __init__(self, name: str, port: int, threads: ThreadPool) -> None:
         self._name, self._port, self._threads = name, port, threads
         self._found_at = -inf
         self._addresses: list[str] = []
         self._lookup: asyncio.Future[tuple[Any, BaseException | None]] | None = None
 
     async def addresses(self, timeout: float) -> list[str]:
-        """A value for libcurl's option RESOLVE. Each lookup makes a new list."""
+        """Return the host's addresses, in the form that libcurl's RESOLVE option takes."""
         age = clock() - self._found_at
         if age > _REFRESH_AFTER:
             lookup = self._lookup or self._start_lookup()
@@ -54,18 +54,18 @@ class Host:
 
 
 class Hosts:
-    """Each host has at most one lookup under way, however many requests wait for it."""
+    """Caches addresses. Each host has one query under way at most, however many requests wait."""
 
     def __init__(self, most_lookups: int) -> None:
-        self._threads = Threads(most_lookups)
+        self._threads = ThreadPool(most_lookups)
         self._hosts: dict[tuple[str, int], Host] = {}
 
     def of(self, url: str) -> Host | None:
-        """None if the URL's host needs no name server."""
+        """Return the cache entry for the URL's host, or None for an IP address or localhost."""
         origin = _ORIGIN.match(url)
-        if not origin or not (place := _name_and_port(origin[0])):
+        if not origin or not (key := _name_and_port(origin[0])):
             return None
-        return self._hosts.get(place) or self._hosts.setdefault(place, Host(*place, self._threads))
+        return self._hosts.get(key) or self._hosts.setdefault(key, Host(*key, self._threads))
 
     def close(self) -> None:
         self._threads.close()

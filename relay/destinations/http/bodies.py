@@ -1,4 +1,4 @@
-"""Request bodies from payloads, and results from responses."""
+"""Encodes payloads as request bodies, and decodes responses as results."""
 
 from collections.abc import Iterator
 from typing import Any, Literal, TypeAlias
@@ -22,7 +22,7 @@ _read_exactly = msgspec.json.Decoder(float_hook=str).decode
 
 
 def request_body(effect: Effect, kind: BodyKind, key_field: str | None) -> tuple[bytes, str]:
-    """The bytes and their content type: the same for an effect on every attempt."""
+    """Return an effect's request body and content type, which are the same on every attempt."""
     if kind == "none":
         return b"", ""
     body = effect.body
@@ -41,7 +41,7 @@ def request_body(effect: Effect, kind: BodyKind, key_field: str | None) -> tuple
 
 
 def fields_of(effect: Effect, needed_by: str = "this provider") -> dict[str, Any]:
-    """The payload's fields, each still encoded, so that numbers stay as they were written."""
+    """Return the payload's fields with their values still as JSON, so that numbers stay exact."""
     try:
         return _read_fields(effect.body)
     except _NOT_JSON:
@@ -56,7 +56,7 @@ def _with_key(effect: Effect, name: str) -> bytes:
 
 
 def _form_pairs(name: str, value: Any) -> Iterator[tuple[str, str]]:
-    """Nested values in brackets, as Stripe, Rails and PHP read them."""
+    """Flatten a value to form fields such as a[b][0], which Stripe, Rails and PHP understand."""
     if isinstance(value, dict | list):
         for inner, member in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _form_pairs(f"{name}[{inner}]", member)
@@ -67,7 +67,7 @@ def _form_pairs(name: str, value: Any) -> Iterator[tuple[str, str]]:
 
 
 def response_body(reply: Response) -> Any:
-    """JSON where it is JSON, else text; None if empty."""
+    """Return the response's body as parsed JSON if possible, else as text, or None if empty."""
     if not reply.body:
         return None
     if not reply.is_whole:
@@ -81,7 +81,7 @@ def response_body(reply: Response) -> Any:
 
 
 def describe_reply(reply: Response) -> str:
-    """JSON is written anew, so that a secret in it is escaped in a way that is recognised."""
+    """Return the status and body as text. JSON is encoded anew, so that masking finds secrets."""
     body = response_body(reply)
     if isinstance(body, dict | list):
         try:

@@ -1,4 +1,4 @@
-"""An HTTP client that sends each request at most once, and knows whether it sent it."""
+"""An HTTP client that sends each request at most once, and knows whether it was sent."""
 
 import asyncio
 import os
@@ -19,7 +19,7 @@ _NO_ROOM = Response(0, b"", False, sent=False, refused=True, error="every connec
 
 
 class Client:
-    """Makes requests of one kind. It holds nothing before its first one, or once it is idle."""
+    """Makes requests with one method and one set of options. It frees its resources when idle."""
 
     def __init__(
         self,
@@ -29,7 +29,7 @@ class Client:
         max_body: int,
         reply_headers: Sequence[str] = (),
     ) -> None:
-        self._options = [
+        all_options: list[tuple[int, Any]] = [
             (pycurl.PROTOCOLS, pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS),
             # With HTTP/2, one closed connection would put every request on it in doubt.
             (pycurl.HTTP_VERSION, pycurl.CURL_HTTP_VERSION_1_1),
@@ -40,7 +40,7 @@ class Client:
             (pycurl.CUSTOMREQUEST, method),
             *options,
         ]
-        self._timeout, self._max_body, self._reply_headers = timeout, max_body, reply_headers
+        self._timeout, self._transfer_settings = timeout, (all_options, max_body, reply_headers)
         self._is_read = method in ("GET", "HEAD")
         self._pool: CurlPool | None = None
         self._spare: list[Transfer] = []
@@ -58,10 +58,11 @@ class Client:
         may_send: Callable[[], bool] = always,
         after_waiting: Callable[[], object] = always,
     ) -> Response:
-        """Cancelling a write ends its transfer, and returns what is known of it by then.
+        """Make a request. If a write is cancelled, stop it and return what is known so far.
 
-        The timeout starts once there is room for a connection. If that took a wait,
-        `after_waiting` is called, so that the caller can restart its own timeout.
+        `may_send` is asked just before the first byte goes out. The timeout starts once a
+        connection is free. If that took a wait, `after_waiting` is called, so that the caller can
+        restart its own.
         """
         self._was_used = True
         try:
@@ -100,7 +101,7 @@ class Client:
             addresses = host and await host.addresses(self._timeout)
             if self._pool is not pool:  # closed while this request waited
                 return _NO_ROOM
-            transfer = self._spare.pop() if self._spare else self._new_transfer()
+            transfer = self._spare.pop() if self._spare else Transfer(*self._transfer_settings)
             transfer.prepare(url, headers, body, may_send)
             if addresses:
                 transfer.connect_to(addresses)
@@ -127,7 +128,7 @@ class Client:
         return reply
 
     def close(self) -> None:
-        """A later request opens the client again."""
+        """Abort requests and release connections. A later request opens the client again."""
         if pool := self._pool:
             self._pool = None
             self._idle_check.cancel()
@@ -142,9 +143,6 @@ class Client:
         self._pool = pool = CurlPool.join()
         self._idle_check = pool.loop.call_later(IDLE_SECONDS, self._close_if_idle)
         return pool
-
-    def _new_transfer(self) -> Transfer:
-        return Transfer(self._options, self._max_body, self._reply_headers)
 
     async def _wait_for(self, room: asyncio.Semaphore) -> bool:
         try:
@@ -167,5 +165,5 @@ class Client:
 
 
 def _unsent(error: BaseException) -> Response:
-    """For a failure on this side, such as having no descriptor left."""
+    """Return the response for a local failure, such as running out of file descriptors."""
     return Response(0, b"", False, sent=False, error=describe_error(error))

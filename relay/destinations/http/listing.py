@@ -1,4 +1,4 @@
-"""Reading a provider's paged list to its end, and knowing whether that was the end."""
+"""Reads a provider's paged list for an audit, and detects a list that was cut short."""
 
 import asyncio
 import re
@@ -24,7 +24,7 @@ _NEXT_LINK = re.compile(r'<([^<>]*)>[^<]*?;\s*rel="?(?:[^";,]* )?next\b', re.IGN
 _SENDABLE = re.compile("[!-~]+")
 _ENVELOPES = ("meta", "links", "paging", "pagination")
 _TOTALS = ("total", "total_count", "totalCount")
-_PASSING = (0, 429, 500, 502, 503, 504)
+_TEMPORARY = (0, 429, 500, 502, 503, 504)
 _PAUSES = (0.25, 1.0, 2.0)
 _LONGEST_PAUSE = 60.0
 _SAMPLE = 1000
@@ -76,7 +76,7 @@ class Pager:
             reader.check_naming()
 
     async def pages(self, since: datetime | None) -> AsyncIterator[list[dict[str, Any]]]:
-        """Raises PartialListing unless the last page was reached."""
+        """Yield each page's items. Raises PartialListing unless the last page was reached."""
         start = (since or datetime.fromtimestamp(0, UTC)).astimezone(UTC)
         times = {"since": f"{start:%Y-%m-%dT%H:%M:%SZ}", "since_unix": f"{start.timestamp():.0f}"}
         url = self._url.format(times)
@@ -112,7 +112,7 @@ class Pager:
             if reply.status == 200 and reply.is_whole:
                 return reply
             wait = pause and max(pause, reply.retry_after or 0.0)
-            if not wait or wait > _LONGEST_PAUSE or reply.status not in _PASSING:
+            if not wait or wait > _LONGEST_PAUSE or reply.status not in _TEMPORARY:
                 break
             await asyncio.sleep(wait)
         raise PartialListing(f"asked for page {number}, {describe_failure(reply)}")
@@ -131,6 +131,7 @@ class Pager:
     def _following(
         self, url: str, reply: Response, body: Any, items: list[dict[str, Any]]
     ) -> str | None:
+        """Return the URL of the next page, or None if this page is the last."""
         settings = self._settings
         match settings.paging:
             case "link" | None:
@@ -154,7 +155,7 @@ class Pager:
         return self._with(url, int(self._number_in(url) or 0) + step)
 
     def _check_end(self, body: Any, count: int, only_page: bool) -> None:
-        """A wrong paging setting looks just like a last page."""
+        """Raise PartialListing on any sign of more pages, since `paging` may be set wrongly."""
         settings = self._settings
         counted = settings.paging in ("after", "page", "offset")  # these end with an empty page
         for envelope in (body, *(value_at(body, name) for name in _ENVELOPES)):
@@ -189,7 +190,7 @@ def _joined(url: str, link: str) -> str:
 
 
 def _read(reader: RecordReader, items: list[tuple[str, dict[str, Any]]]) -> Listed:
-    return [record for place, item in items if (record := reader.read(item, place))]
+    return [record for location, item in items if (record := reader.read(item, location))]
 
 
 def _has_field(body: Any, path: str) -> bool:

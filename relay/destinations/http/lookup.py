@@ -1,4 +1,4 @@
-"""Asking an HTTP provider about an effect. Anything doubtful is "can't tell"."""
+"""Asks an HTTP provider whether it has an effect. Any unclear answer counts as "can't tell"."""
 
 import asyncio
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,7 +20,7 @@ PARTIAL_FIELDS = (
     *("@odata.nextLink", "incomplete_results", "timed_out"),
 )
 _NO_SUCH_RECORD = (400, 404, 410, 422)
-_CONTROL_LASTS = 5.0
+_CHECK_LASTS = 5.0
 
 
 class HttpLookupSettings(LookupSettings, frozen=True, kw_only=True):
@@ -37,8 +37,8 @@ class HttpLookup:
         self._items, self._client, self._headers = settings.items, client, headers
         own = [name for name in self._url.names if name in ("id", "key")]
         self._naming = own or self._url.names  # the placeholders that tell effects apart
-        self._controlling = asyncio.Lock()
-        self._controlled_until = 0.0
+        self._check_lock = asyncio.Lock()
+        self._checked_until = 0.0
 
     async def ask(self, effects: Sequence[Effect]) -> list[Answer]:
         [effect] = effects
@@ -47,14 +47,14 @@ class HttpLookup:
         except Unsendable as error:
             return [CantTell(str(error))]
         answer = self._read(await self._get(values), effect.id_text, values)
-        if isinstance(answer, Found) and clock() >= self._controlled_until:
-            return [await self._control(values) or answer]
+        if isinstance(answer, Found) and clock() >= self._checked_until:
+            return [await self._check_made_up_id(values) or answer]
         return [answer]
 
-    async def _control(self, values: Mapping[str, str]) -> CantTell | None:
-        """A 200 proves nothing from a URL that also finds an effect that never existed."""
-        async with self._controlling:
-            if clock() < self._controlled_until:
+    async def _check_made_up_id(self, values: Mapping[str, str]) -> CantTell | None:
+        """Ask for a made-up id. If the provider finds that too, its answers prove nothing."""
+        async with self._check_lock:
+            if clock() < self._checked_until:
                 return None
             made_up = str(uuid4())
             values = {**values, **dict.fromkeys(self._naming, made_up)}
@@ -66,7 +66,7 @@ class HttpLookup:
                     "it also finds a made-up id. Check its URL; if it is a search, "
                     'name its list, as in items = "data".'
                 )
-            self._controlled_until = clock() + _CONTROL_LASTS
+            self._checked_until = clock() + _CHECK_LASTS
         return None
 
     async def _get(self, values: Mapping[str, str]) -> Response:
@@ -99,7 +99,7 @@ class HttpLookup:
     def _pick(
         self, reply: Response, records: list[Any], effect_id: str, values: Mapping[str, str]
     ) -> Answer:
-        """A search for "order:1" may list "order:10", so the record must name the effect."""
+        """Find the effect among search results. A search for "order:1" may also list "order:10"."""
         asked = {values[name] for name in self._naming}
         for record in records:
             texts = set(_scalars(record))
@@ -117,6 +117,7 @@ def describe_failure(reply: Response) -> str:
 
 
 def first_set(body: Any, names: Sequence[str]) -> str | None:
+    """Return the first of `names` that has a true value in `body`, if any."""
     return next(filter(body.get, names), None) if isinstance(body, dict) else None
 
 

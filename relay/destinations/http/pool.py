@@ -27,7 +27,7 @@ _pools: WeakValueDictionary[asyncio.AbstractEventLoop, "CurlPool"] = WeakValueDi
 
 
 def connection_limit() -> int:
-    """Half of the process's descriptors. The database, name lookups and files need the rest."""
+    """Return half of the process's file descriptors, leaving the rest for other uses."""
     if sys.platform == "win32":
         return _MOST_CONNECTIONS
     import resource
@@ -53,7 +53,7 @@ class CurlPool:
         limit = connection_limit()
         # Requests wait here and not inside libcurl, where the wait would count as their timeout.
         self.room = asyncio.Semaphore(limit)
-        # A client's requests beyond one need this too, so that providers that hang can't take all.
+        # A client's requests beyond one need this too, so a hung provider can't take all the room.
         self.extra_room = asyncio.Semaphore(max(limit * 3 // 4, 1))
         self.hosts = Hosts(limit)
         self._active: dict[pycurl.Curl, Transfer] = {}
@@ -85,7 +85,7 @@ class CurlPool:
         self._expire_next_at(inf)
 
     def start(self, transfer: Transfer, deadline: float) -> None:
-        """`transfer.done` gets the error that ends the transfer, or "" if there is none."""
+        """Start a request. `transfer.done` later gets the error that ended it, or "" for none."""
         transfer.done = self.loop.create_future()
         transfer.deadline = deadline
         self._multi.add_handle(transfer.curl)
@@ -94,7 +94,7 @@ class CurlPool:
             self._expire_next_at(deadline)
 
     def finish(self, curl: pycurl.Curl, error: str) -> None:
-        """Ends a transfer, unless it has ended already."""
+        """End a transfer, unless it has ended already."""
         if transfer := self._active.pop(curl, None):
             self._multi.remove_handle(curl)
             if not transfer.done.done():
@@ -134,7 +134,7 @@ class CurlPool:
             self.finish(curl, message or f"libcurl error {code}")
 
     def _expire(self) -> None:
-        """Times transfers out. libcurl's own timeout would drop an answer that waits to be read."""
+        """Time transfers out. libcurl's own timeout would drop an answer that waits to be read."""
         self._collect()
         now = clock()
         for transfer in [t for t in self._active.values() if t.deadline <= now]:

@@ -1,4 +1,4 @@
-"""The settings of type = "http", and what follows from them alone."""
+"""The settings of type = "http", and what each status code means."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -33,7 +33,7 @@ _DEFAULT_ENDINGS = {
 
 
 class ConnectionSettings(DestinationSettings, frozen=True, kw_only=True):
-    """What the presets leave to their users too."""
+    """The HTTP settings that presets accept too."""
 
     headers: dict[str, str] = field(default_factory=dict)
     max_response_bytes: Annotated[int, Meta(ge=0, le=2**19)] = 2**16

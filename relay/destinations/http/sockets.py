@@ -1,4 +1,4 @@
-"""Waiting on libcurl's sockets, each of which is watched and dropped once per request."""
+"""Tells libcurl when its sockets are ready, from the event loop."""
 
 import asyncio
 import select
@@ -13,22 +13,22 @@ OnReady: TypeAlias = Callable[[Iterable[int]], None]
 
 
 class LoopSockets:
-    """Each socket is registered with the event loop."""
+    """The portable way: registers each socket with the event loop."""
 
     def __init__(self, on_ready: OnReady) -> None:
         self._loop, self._on_ready = asyncio.get_running_loop(), on_ready
         self._watched: set[int] = set()
 
-    def watch(self, wanted: int, fd: int, *_: object) -> None:
+    def watch(self, events: int, fd: int, *_: object) -> None:
         """libcurl's socket callback."""
         self._loop.remove_reader(fd)
         self._loop.remove_writer(fd)
         self._watched.discard(fd)
-        if wanted & pycurl.POLL_INOUT:
+        if events & pycurl.POLL_INOUT:
             self._watched.add(fd)
-        if wanted & pycurl.POLL_IN:
+        if events & pycurl.POLL_IN:
             self._loop.add_reader(fd, self._on_ready, (fd,))
-        if wanted & pycurl.POLL_OUT:
+        if events & pycurl.POLL_OUT:
             self._loop.add_writer(fd, self._on_ready, (fd,))
 
     def close(self) -> None:
@@ -44,21 +44,21 @@ if sys.platform == "linux":
     }
 
     class Sockets:
-        """The event loop watches one epoll that holds them all, for far fewer system calls."""
+        """Registers sockets with one epoll that the event loop watches, saving system calls."""
 
         def __init__(self, on_ready: OnReady) -> None:
             self._loop, self._epoll = asyncio.get_running_loop(), select.epoll()
             self._watched: set[int] = set()
             self._loop.add_reader(self._epoll.fileno(), lambda: on_ready(dict(self._epoll.poll(0))))
 
-        def watch(self, wanted: int, fd: int, *_: object) -> None:
+        def watch(self, events: int, fd: int, *_: object) -> None:
             """libcurl's socket callback."""
             if fd not in self._watched:
-                if wanted in _EVENTS:
-                    self._epoll.register(fd, _EVENTS[wanted])
+                if events in _EVENTS:
+                    self._epoll.register(fd, _EVENTS[events])
                     self._watched.add(fd)
-            elif wanted in _EVENTS:
-                self._epoll.modify(fd, _EVENTS[wanted])
+            elif events in _EVENTS:
+                self._epoll.modify(fd, _EVENTS[events])
             else:
                 self._watched.remove(fd)
                 with suppress(OSError):  # it may be closed already, which unregisters it

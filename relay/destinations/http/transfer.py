@@ -38,20 +38,20 @@ class Transfer:
 
     __slots__ = (
         *("body_size", "chunks", "curl", "deadline", "done", "headers", "limit", "may_send"),
-        *("addresses", "refused", "room", "sends", "url", "wanted"),
+        *("addresses", "refused", "room", "sends", "url", "header_names"),
     )
 
     def __init__(
-        self, options: Sequence[tuple[int, Any]], limit: int, wanted: Sequence[str]
+        self, options: Sequence[tuple[int, Any]], limit: int, header_names: Sequence[str]
     ) -> None:
         self.curl = pycurl.Curl()
         for option, value in options:
             self.curl.setopt(option, value)
         self.curl.setopt(pycurl.WRITEFUNCTION, self._on_data)
         self.curl.setopt(pycurl.PREREQFUNCTION, self._before_sending)
-        if wanted:  # a callback for each line of each answer is not free
+        if header_names:  # a callback for each line of each answer is not free
             self.curl.setopt(pycurl.HEADERFUNCTION, self._on_header)
-        self.wanted = wanted
+        self.header_names = header_names
         self.headers: dict[str, str] = {}
         self.limit = self.room = limit
         self.url = ""
@@ -74,7 +74,7 @@ class Transfer:
         if body is not None:
             curl.setopt(pycurl.POSTFIELDS, body)
             self.body_size = len(body)
-        if self.wanted:
+        if self.header_names:
             self.headers = {}
         self.may_send, self.sends, self.refused, self.room = may_send, 0, False, self.limit
 
@@ -84,7 +84,7 @@ class Transfer:
             self.addresses = addresses
 
     def forget_request(self) -> None:
-        """An idle handle must not keep a payload in memory."""
+        """Drop the bodies of the request and response, so that an idle handle holds no payload."""
         self.chunks.clear()
         self.may_send = always
         if self.body_size > _MAX_IDLE_BODY:
@@ -107,7 +107,7 @@ class Transfer:
 
     def _on_header(self, line: bytes) -> None:
         name, _, value = line.decode("latin-1").partition(":")
-        if (name := name.lower()) in self.wanted:
+        if (name := name.lower()) in self.header_names:
             self.headers[name] = ", ".join(filter(None, (self.headers.get(name), value.strip())))
 
     def _on_data(self, data: bytes) -> int | None:

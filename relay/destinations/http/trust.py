@@ -1,4 +1,4 @@
-"""Which certificate authorities an HTTP destination trusts."""
+"""Chooses the certificate authorities that an HTTP destination trusts."""
 
 import os
 from pathlib import Path
@@ -18,7 +18,7 @@ SYSTEM_BUNDLES = (
 
 
 def trust_options(own_ca: Path | None) -> list[tuple[int, Any]]:
-    """`own_ca` replaces the usual authorities for the provider, but not for an HTTPS proxy."""
+    """Return libcurl's options. `own_ca` applies to the provider, but not to an HTTPS proxy."""
     file, folder = _usual_authorities()
     return [
         (pycurl.CAINFO, bytes(own_ca) if own_ca else file),
@@ -29,7 +29,7 @@ def trust_options(own_ca: Path | None) -> list[tuple[int, Any]]:
 
 
 def _usual_authorities() -> tuple[bytes, bytes | None]:
-    """A PEM file, and a folder of hashed certificates if a variable names one."""
+    """Return the system's PEM bundle, and a folder of certificates if a variable names one."""
     file = next(filter(None, map(os.environ.get, _FILE_VARIABLES)), None)
     folder = os.environ.get("SSL_CERT_DIR")
     if file and Path(file).is_dir():  # REQUESTS_CA_BUNDLE may be either

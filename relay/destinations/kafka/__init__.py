@@ -1,4 +1,4 @@
-"""type = "kafka": a record for each effect, read back when its fate is unknown."""
+"""type = "kafka": publishes a record for each effect, and reads the topic back to settle doubt."""
 
 from functools import partial
 from pathlib import Path
@@ -11,23 +11,26 @@ from outbox.config.parsing import Duration
 from outbox.model.bookmarks import Bookmarks
 from outbox.model.states import FOREVER, Contract, Outcome
 from outbox.reconciler import ScanningLookup
-from relay.destinations.attempts import Attempt
+from relay.destinations.attempts import Attempt, OnOutcome
 from relay.destinations.base import Destination
-from relay.destinations.kafka.bookmarking import Bookmarker
-from relay.destinations.kafka.cluster import Cluster
-from relay.destinations.kafka.producer import Producer
-from relay.destinations.kafka.protocol import KafkaProblem
-from relay.destinations.kafka.publisher import Publisher
-from relay.destinations.kafka.records import RecordFormat
-from relay.destinations.kafka.scan import TopicScan
-from relay.destinations.kafka.settings import (
-    KafkaSettings,
-    ReadBackSettings,
-    bootstrap_addresses,
-    connection_options,
-)
-from relay.destinations.kafka.transactions import TransactionalProducer
-from relay.destinations.support.workers import AttemptExecutor, OnOutcome
+from relay.destinations.support.workers import AttemptExecutor
+from relay.extras import needs_extra
+
+with needs_extra("kafka"):
+    from relay.destinations.kafka.bookmarking import Bookmarker
+    from relay.destinations.kafka.cluster import Cluster
+    from relay.destinations.kafka.producer import Producer
+    from relay.destinations.kafka.protocol import KafkaProblem
+    from relay.destinations.kafka.publisher import Publisher
+    from relay.destinations.kafka.records import RecordFormat
+    from relay.destinations.kafka.scan import TopicScan
+    from relay.destinations.kafka.settings import (
+        KafkaSettings,
+        ReadBackSettings,
+        bootstrap_addresses,
+        connection_options,
+    )
+    from relay.destinations.kafka.transactions import TransactionalProducer
 
 _SETTLE = 30
 
@@ -38,12 +41,12 @@ class KafkaDestination(Destination):
 
     def __init__(self, settings: KafkaSettings, folder: Path) -> None:
         super().__init__(settings, folder)
-        self._bootstrap = bootstrap_addresses(settings)
-        options = connection_options(settings, folder)
+        self._bootstrap = bootstrap_addresses(settings.bootstrap_servers)
+        options = connection_options(settings.client_id, settings.tls, settings.sasl, folder)
         self.new_cluster = partial(Cluster, self._bootstrap, options, settings.timeout)
         self._cluster = self.new_cluster()
         self.records = RecordFormat(settings)
-        # One for each relay, so that fencing a lost one disturbs no other.
+        # Each relay has its own id, so that fencing a crashed relay disturbs no other.
         self._transactional_id = ""
         if settings.transactional:
             self._transactional_id = settings.transactional_id_prefix + token_hex(8)
@@ -82,7 +85,7 @@ class KafkaDestination(Destination):
         return Publisher(self.settings, self.records, producer, bookmarker, report)
 
     async def is_healthy(self) -> bool:
-        """Whether a leader of the topic can be reached, or any broker if the topic varies.
+        """Return whether a partition's leader can be reached, or any broker if the topic varies.
 
         The leader is picked at random, so that a silent one can't use up every check's time.
         """
@@ -90,8 +93,7 @@ class KafkaDestination(Destination):
         try:
             topics = await cluster.describe([name] if name else [], create=True)
             if name:
-                led = [n for n, leader in enumerate(topics[name].leaders) if leader]
-                await cluster.link(topics[name].leader(choice(led or [0])))
+                await cluster.link(topics[name].leader(choice(topics[name].available or [0])))
         except KafkaProblem:
             return False
         return True

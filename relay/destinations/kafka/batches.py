@@ -1,7 +1,7 @@
 """Packs attempts into record batches, one for each partition.
 
-Kafka takes or refuses a batch whole. What a round sends of one ordering key is a single stretch
-of a single batch, so no failure lets an effect land without those in front of it.
+Kafka accepts or refuses a batch whole. In each round, an ordering key's records are consecutive in
+a single batch, so no failure can let an effect land without those in front of it.
 """
 
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ from outbox.common.clock import clock
 from outbox.model.claims import Claim
 from outbox.model.outcomes import GIVEN_BACK
 from outbox.model.states import FOREVER, Ending, Outcome
-from relay.destinations.attempts import Attempt
+from relay.destinations.attempts import Attempt, not_sent
 from relay.destinations.kafka.cluster import Address, Topic
 from relay.destinations.kafka.protocol import DefaultRecordBatchBuilder, KafkaProblem
 from relay.destinations.kafka.records import RecordFormat, key_hash
@@ -33,8 +33,8 @@ class Batch:
     leader: Address
     builder: Any
     attempts: list[Attempt] = field(default_factory=list)
-    heads: list[Attempt] = field(default_factory=list)  # the first of each stretch
-    cut_after: list[Attempt] = field(default_factory=list)  # their followers wait for a success
+    heads: list[Attempt] = field(default_factory=list)  # those that follow no other in here
+    cut_after: list[Attempt] = field(default_factory=list)  # their followers did not fit
     claims: set[Claim] = field(default_factory=set)
     start_by: float = FOREVER
     is_full: bool = False
@@ -56,12 +56,8 @@ class Batch:
         self.data, self.builder = bytes(self.builder.build()), None
 
 
-def not_sent(problem: object, ending: Ending = Ending.NOT_APPLIED) -> Outcome:
-    return Outcome(ending, f"Nothing was sent: {problem}", sent=False)
-
-
 class Packing:
-    """One round's batches. Each head that is added ends up in one, in `later` or in `stopped`."""
+    """Builds one round's batches. Each head that is added goes to a batch, `later` or `stopped`."""
 
     def __init__(
         self,
@@ -91,7 +87,7 @@ class Packing:
         try:
             topic = self._topics.get(self._records.only_topic or self._records.topic(head.effect))
             batch = topic and self._batch_for(topic, head.effect.ordering_key)
-            if not batch or batch.is_full or not self._append_stretch(batch, head):
+            if not batch or batch.is_full or not self._append_with_followers(batch, head):
                 self.later.append(head)
         except Unsendable as error:
             self.stopped.append((head, not_sent(error, Ending.REJECTED)))
@@ -104,7 +100,7 @@ class Packing:
         # Like the Java client, stick to one partition that has a leader until its batch is full.
         batch = self._keyless.get(topic.name)
         if batch is None or batch.is_full:
-            led = [n for n, leader in enumerate(topic.leaders) if leader]
+            led = topic.available
             unused = [n for n in led if (topic.name, n) not in self._batches]
             batch = self._keyless[topic.name] = self._batch(topic, choice(unused or led or [0]))
         return batch
@@ -122,8 +118,8 @@ class Packing:
             self._batches[topic.name, partition] = batch
         return batch
 
-    def _append_stretch(self, batch: Batch, head: Attempt) -> bool:
-        """Append the head and as many followers as can go with it. False if it does not fit."""
+    def _append_with_followers(self, batch: Batch, head: Attempt) -> bool:
+        """Append the head and as many followers as fit. Return False if the head does not fit."""
         claim, records, attempts = head.claim, self._records, batch.attempts
         # A scan compares this with when attempts began, so it must be neither earlier nor later.
         timestamp = int(claim.claimed_at * 1000)

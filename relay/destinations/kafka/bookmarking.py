@@ -1,4 +1,7 @@
-"""Notes each topic's id and end offsets before records are sent to it, about once a minute."""
+"""Stores each topic's id and end offsets about once a minute, before records are sent to it.
+
+A lookup needs these bookmarks to tell whether a record could have been removed since.
+"""
 
 import asyncio
 from collections.abc import Iterable
@@ -20,7 +23,7 @@ class Bookmarker:
         self._covered_until: dict[tuple[str, str], float] = {}  # by name and id
 
     async def cover(self, topics: Iterable[Topic], claimed_at: float) -> None:
-        """Afterwards the topics may be sent what was claimed by then."""
+        """Make sure that each topic has a bookmark for the effects claimed up to `claimed_at`."""
         due = [
             topic
             for topic in topics
@@ -37,11 +40,10 @@ class Bookmarker:
         self._covered_until |= {(topic.name, topic.id): until for topic in due}
 
     async def _take(self, topic: Topic) -> tuple[str, Bookmark]:
-        """An end that can't be had counts as 0, which is never too high."""
-        led = [n for n, leader in enumerate(topic.leaders) if leader]
+        """Return a topic's name and bookmark. An unknown end offset is 0, which is always safe."""
         ends: dict[int, int] = {}
         with suppress(KafkaProblem, TimeoutError):
             async with asyncio.timeout(_PATIENCE):
-                ends = await TopicReader(self._cluster, topic).ends(led, visible=True)
+                ends = await TopicReader(self._cluster, topic).ends(topic.available, visible=True)
         in_order = [ends.get(n, 0) for n in range(len(topic.leaders))]
         return topic.name, Bookmark(topic.id, in_order, time())

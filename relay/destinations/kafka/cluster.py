@@ -41,6 +41,11 @@ class Topic(NamedTuple):
     leaders: list[Address | None]  # by partition
     problem: KafkaProblem | None
 
+    @property
+    def available(self) -> list[int]:
+        """The partitions that have a leader."""
+        return [n for n, leader in enumerate(self.leaders) if leader]
+
     def leader(self, partition: int) -> Address:
         if self.problem:
             raise self.problem.with_traceback(None)
@@ -50,17 +55,18 @@ class Topic(NamedTuple):
 
 
 def pauses(first: float = 0.02, longest: float = 0.5) -> Iterator[float]:
+    """Yield the delays of an exponential back-off, in seconds."""
     while True:
         yield first
         first = min(2 * first, longest)
 
 
 class Link:
-    """One connection. Cutting it discards what waits in our buffers, but not in the broker's.
+    """A connection to a broker. Cutting it discards the bytes that we have not sent yet.
 
     A broker that enforces a quota answers, and then reads nothing more from the connection for
     `throttle_time_ms`. A request written meanwhile would survive our timeout in the broker's
-    socket, and be carried out after a read-back had found it absent. So nothing is written then.
+    socket, and be carried out after a lookup had found it absent. So nothing is written then.
     """
 
     def __init__(self, address: Address, connection: Any, timeout: float) -> None:
@@ -77,20 +83,25 @@ class Link:
             async with time_limit(self._timeout):
                 _, writer = await self._connection.connect()
             self._transport = writer.transport
-            plug = writer.get_extra_info("socket")
-            plug.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _DISCARD_ON_CLOSE)
+            sock = writer.get_extra_info("socket")
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _DISCARD_ON_CLOSE)
         except Exception as error:
             self.cut()
             fix = "Check that it runs, and `bootstrap_servers`, `tls` and `sasl`."
             raise KafkaProblem(f"Cannot connect to {self._describe(error)}. {fix}") from error
 
     async def ask(self, request: object) -> Any:
-        """The request is written before this first suspends."""
+        """Send a request and return the answer. The request is written before the first `await`."""
         try:
             async with time_limit(self._timeout):
                 answer = await self._connection.send(request)
         except (NotImplementedError, IncompatibleBrokerVersion) as error:  # before it is written
-            raise self._unsupported(request) from error
+            host, port = self._address
+            raise KafkaProblem(
+                f"The broker at {host}:{port} has no version of {type(request).__name__} that "
+                "Onceward can use. It needs the protocol of Kafka 1.0 or later.",
+                Code.UNSUPPORTED_VERSION,
+            ) from error
         except BaseException as error:
             self.cut()
             if not isinstance(error, Exception):
@@ -122,14 +133,6 @@ class Link:
                 seconds,
             )
 
-    def _unsupported(self, request: object) -> KafkaProblem:
-        host, port = self._address
-        return KafkaProblem(
-            f"The broker at {host}:{port} has no version of {type(request).__name__} that "
-            "Onceward can use. It needs the protocol of Kafka 1.0 or later.",
-            Code.UNSUPPORTED_VERSION,
-        )
-
     def _describe(self, error: Exception) -> str:
         why = describe_error(error)
         if isinstance(error, TimeoutError):
@@ -144,14 +147,14 @@ class Cluster:
         self.timeout, self.id = timeout, ""
         self._options = options
         self._bootstrap, self._brokers = bootstrap, list[Address]()
-        self._doubted: dict[Address, None] = {}  # those that failed, the latest last
+        self._failed: dict[Address, None] = {}  # in the order in which they failed
         self._links: dict[tuple[Address, bool], Link] = {}
         self._connecting: defaultdict[object, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def link(self, address: Address, *, for_records: bool = False) -> Link:
-        """A connection that is open and not throttled.
+        """Return a connection to the broker that is open and not throttled.
 
-        Records go over one of their own, so that their quota never delays a transaction's commit.
+        Records use a separate connection, so that their quota never delays a transaction's commit.
         """
         key = address, for_records
         async with self._connecting[key]:
@@ -178,25 +181,25 @@ class Cluster:
         return await (await self.link(address)).ask(request)
 
     async def ask_any(self, request: object) -> Any:
-        """For requests that change nothing. Brokers that failed lately are asked last."""
-        rank = {address: n for n, address in enumerate(self._doubted)}
+        """Try a read-only request on each broker until one answers, asking failed brokers last."""
+        rank = {address: n for n, address in enumerate(self._failed)}
         linked = [address for address, _ in self._links]
         known = dict.fromkeys([*linked, *self._brokers, *self._bootstrap])
         problems = []
         for address in sorted(known, key=lambda address: rank.get(address, -1)):
-            self._doubted.pop(address, None)
-            self._doubted[address] = None  # until it answers, since the caller may give up first
+            self._failed.pop(address, None)
+            self._failed[address] = None  # until it answers, since the caller may give up first
             try:
                 response = await self.ask(address, request)
             except KafkaProblem as problem:
                 problems.append(problem)
             else:
-                self._doubted.pop(address, None)
+                self._failed.pop(address, None)
                 return response
         raise problems[0]
 
     async def describe(self, names: Collection[str], *, create: bool = False) -> dict[str, Topic]:
-        """With `create`, a broker that is set to create missing topics does so."""
+        """Return the topics' ids and leaders. `create` lets the broker create missing topics."""
         response = await self.ask_any(MetadataRequest(list(names), create))
         nodes = {node: (host, port) for node, host, port, _ in response.brokers}
         self.id, self._brokers = response.cluster_id, list(nodes.values())

@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-# An answer takes several turns of the event loop to get from the socket to whoever waits for it.
-_EXTRA_TURNS, _TURN = 8, 0.005
+# An answer takes several passes of the event loop to get from the socket to whoever waits for it.
+_EXTRA_TICKS, _TICK = 8, 0.005
 
 
 @asynccontextmanager
 async def time_limit(seconds: float) -> AsyncIterator[None]:
-    """Like `asyncio.timeout`, but the block gets a few more turns of the loop once time is up.
+    """Like `asyncio.timeout`, but allows a few more loop iterations once the time is up.
 
     A process that was frozen wakes with its timers overdue and its answers unread. A plain timeout
     would win that race, and put in doubt records that the broker acknowledged long ago.
@@ -18,15 +18,15 @@ async def time_limit(seconds: float) -> AsyncIterator[None]:
     loop = asyncio.get_running_loop()
     timer: asyncio.TimerHandle
 
-    def count_down(turns: int) -> None:
+    def count_down(ticks: int) -> None:
         nonlocal timer
-        if turns:
-            timer = loop.call_later(_TURN, count_down, turns - 1)
+        if ticks:
+            timer = loop.call_later(_TICK, count_down, ticks - 1)
         else:
             timeout.reschedule(loop.time())
 
     async with asyncio.timeout(None) as timeout:
-        timer = loop.call_later(max(seconds, 0.0), count_down, _EXTRA_TURNS)
+        timer = loop.call_later(max(seconds, 0.0), count_down, _EXTRA_TICKS)
         try:
             yield
         finally:

@@ -1,8 +1,8 @@
 """An idempotent producer with acks=all that keeps a deadline and knows what may have landed.
 
-It has one batch in flight for each partition, and repeats only those same bytes, which the broker
-drops by their sequence number. At the deadline its connections are cut and its identity is
-dropped, so it is shut down before anything is reported as unknown.
+It has one batch in flight for each partition, and retries only with the same bytes, which the
+broker deduplicates by sequence number. At the deadline it cuts its connections and drops its
+producer id, so nothing more is sent once a batch is reported as unknown.
 """
 
 import asyncio
@@ -52,19 +52,19 @@ _REFUSED = (
     Code.INVALID_TIMESTAMP,
     Code.UNSUPPORTED_COMPRESSION_TYPE,
 )
-# So are these, but they pass: a broker has not heard of a new topic yet.
+# These also come before the append, but are temporary, as when a topic has just been created.
 _NOT_YET = (Code.UNKNOWN_TOPIC_OR_PARTITION, *BUSY)
 
 
 class BatchResult(Enum):
     LANDED = auto()
-    UNSENT = auto()  # through no fault of its own
+    UNSENT = auto()  # may be packed again, since nothing was wrong with it
     REFUSED = auto()
     UNFIT = auto()  # refused for its size, or for one of its records
     UNKNOWN = auto()
 
 
-OnFate: TypeAlias = Callable[[Batch, BatchResult], None]
+OnResult: TypeAlias = Callable[[Batch, BatchResult], None]
 
 
 class Producer:
@@ -78,7 +78,7 @@ class Producer:
         self.fenced_at = 0.0
 
     async def prepare(self, names: Collection[str]) -> Mapping[str, Topic]:
-        """Do all that comes before writing, so that leases can be checked after it."""
+        """Fetch metadata and a producer id now, so that leases can be checked after any wait."""
         await self._cluster.wait_out_throttles()  # a quota may ask for longer than any timeout
         try:
             async with time_limit(self._cluster.timeout):
@@ -89,10 +89,10 @@ class Producer:
             raise self._too_slow() from None
         return {name: self._topics[name] for name in names}
 
-    async def send(self, batches: list[Batch], on_fate: OnFate) -> None:
-        """Tell each batch's fate once, within the timeout."""
+    async def send(self, batches: list[Batch], on_result: OnResult) -> None:
+        """Send the batches, and call `on_result` exactly once for each, within the timeout."""
         assert self._identity is not None
-        await self._write(batches, self._identity, on_fate, self._deadline())
+        await self._write(batches, self._identity, on_result, self._deadline())
 
     def close(self) -> None:
         self._identity = None
@@ -125,17 +125,17 @@ class Producer:
             self._fresh_until[name] = now + (_METADATA_AGE if is_whole else 0.0)
 
     async def _write(
-        self, batches: list[Batch], identity: tuple[int, int], on_fate: OnFate, deadline: float
+        self, batches: list[Batch], identity: tuple[int, int], on_result: OnResult, deadline: float
     ) -> None:
         for batch in batches:
             batch.seal(*identity, self._sequences.get((batch.topic, batch.partition), 0))
         pending = dict.fromkeys(batches)
 
-        def finish(batch: Batch, fate: BatchResult) -> None:
+        def finish(batch: Batch, result: BatchResult) -> None:
             del pending[batch]
-            if fate is not BatchResult.LANDED and batch.may_have_landed:
-                fate, self._identity = BatchResult.UNKNOWN, None
-            on_fate(batch, fate)
+            if result is not BatchResult.LANDED and batch.may_have_landed:
+                result, self._identity = BatchResult.UNKNOWN, None
+            on_result(batch, result)
 
         try:
             async with time_limit(deadline - clock()):
@@ -153,7 +153,7 @@ class Producer:
                 batch.problem = KafkaProblem(f"{self._too_slow()} {batch.problem or ''}".strip())
                 finish(batch, BatchResult.REFUSED)
 
-    async def _try_once(self, batches: list[Batch], finish: OnFate) -> None:
+    async def _try_once(self, batches: list[Batch], finish: OnResult) -> None:
         by_leader = defaultdict(list)
         for batch in batches:
             try:
@@ -164,7 +164,7 @@ class Producer:
             for leader, led in by_leader.items():
                 requests.create_task(self._request(leader, led, finish))
 
-    async def _request(self, leader: Address, batches: list[Batch], finish: OnFate) -> None:
+    async def _request(self, leader: Address, batches: list[Batch], finish: OnResult) -> None:
         try:
             link = await self._cluster.link(leader, for_records=True)
         except KafkaProblem as problem:
@@ -196,15 +196,15 @@ class Producer:
                 batch = going[topic, partition]
                 if code in _REFUSED or code in _NOT_YET:
                     batch.may_have_landed = batch in in_doubt
-                if fate := self._read_answer(batch, code):
-                    finish(batch, fate)
+                if result := self._read_answer(batch, code):
+                    finish(batch, result)
 
     def _read_answer(self, batch: Batch, code: int) -> BatchResult | None:
-        """None says to try again."""
+        """Return the result that a broker's error code stands for, or None to try again."""
         if code in (0, Code.DUPLICATE_SEQUENCE_NUMBER):
-            place = batch.topic, batch.partition
-            self._sequences[place] = self._sequences.get(place, 0) + len(batch.attempts)
-            if self._sequences[place] > _LAST_SEQUENCE:
+            key = batch.topic, batch.partition
+            self._sequences[key] = self._sequences.get(key, 0) + len(batch.attempts)
+            if self._sequences[key] > _LAST_SEQUENCE:
                 self._identity = None
             return BatchResult.LANDED
         batch.problem = refusal(code, str(batch))
@@ -220,8 +220,10 @@ class Producer:
         if code in FENCED:
             self.fenced_at = clock()
 
-    def _unreachable(self, batches: Iterable[Batch], problem: KafkaProblem, finish: OnFate) -> None:
-        """Only a batch that may have landed is worth waiting for: an answer spares it the doubt."""
+    def _unreachable(
+        self, batches: Iterable[Batch], problem: KafkaProblem, finish: OnResult
+    ) -> None:
+        """Refuse batches that never left. Others are retried, as an answer would end the doubt."""
         for batch in batches:
             batch.problem = problem
             self._fresh_until.pop(batch.topic, None)

@@ -1,9 +1,11 @@
-"""What is used of aiokafka below its producer and consumer, and the request that it lacks.
+"""Adapts aiokafka's low-level API, and adds Kafka's error codes and a newer Metadata request.
 
-Its producer can't be told to stop retrying, and does not say whether a record was written.
+aiokafka's own producer can't be told to stop retrying, and does not say whether a record was
+written, so we build requests ourselves. The other modules import aiokafka's names from here.
 """
 
-# mypy: disable-error-code="import-untyped, misc"
+# mypy: disable-error-code="import-untyped, misc", implicit-reexport
+# ruff: noqa: F401
 
 import logging
 from enum import IntEnum
@@ -37,41 +39,9 @@ from aiokafka.record.default_records import DefaultRecordBatchBuilder
 from aiokafka.record.memory_records import MemoryRecords
 from aiokafka.structs import ConsumerRecord, TopicPartition
 
-__all__ = [
-    "BUSY",
-    "FENCED",
-    "MOVED",
-    "READ_COMMITTED",
-    "READ_UNCOMMITTED",
-    "TOPIC_IDS_SINCE",
-    "AIOKafkaConnection",
-    "AddPartitionsToTxnRequest",
-    "Code",
-    "ConsumerRecord",
-    "DefaultRecordBatchBuilder",
-    "DescribeConfigsRequest",
-    "EndTxnRequest",
-    "FetchRequest",
-    "FindCoordinatorRequest",
-    "IncompatibleBrokerVersion",
-    "InitProducerIdRequest",
-    "KafkaError",
-    "KafkaProblem",
-    "MemoryRecords",
-    "MetadataRequest",
-    "OffsetRequest",
-    "PartitionRecords",
-    "ProduceRequest",
-    "TopicPartition",
-    "collect_hosts",
-    "hide_logins",
-    "murmur2",
-    "refusal",
-]
-
 
 class Code(IntEnum):
-    """Kafka's error codes, as far as they are told apart."""
+    """The Kafka error codes that need handling of their own."""
 
     OFFSET_OUT_OF_RANGE = 1
     CORRUPT_MESSAGE = 2
@@ -125,7 +95,7 @@ _FIXES: dict[int, str] = {
 
 
 class KafkaProblem(Exception):
-    """Its text is for operators. `code` is 0 if no broker answered."""
+    """A failed Kafka request, worded for operators. `code` is 0 if no broker answered."""
 
     def __init__(self, text: str, code: int = 0) -> None:
         super().__init__(text)
@@ -133,12 +103,13 @@ class KafkaProblem(Exception):
 
 
 def refusal(code: int, about: str) -> KafkaProblem:
+    """Return the error for a broker's error code, with advice if there is any."""
     name = _NAMES.get(code) or f"error {code} ({for_code(code).message})"
     return KafkaProblem(f"Kafka answered {name} for {about}. {_FIXES.get(code, '')}".strip(), code)
 
 
 def hide_logins() -> None:
-    """At DEBUG, aiokafka logs every request whole: passwords and tokens too."""
+    """Keep SASL requests out of aiokafka's DEBUG log, since they hold passwords and tokens."""
     logging.getLogger("aiokafka.conn").addFilter(_is_no_login)
 
 
@@ -199,10 +170,10 @@ class _MetadataRequest(RequestStruct):
 
 
 class MetadataRequest(Request[MetadataRequest_v4 | MetadataRequest_v5 | _MetadataRequest]):
-    """Sent in the newest of these versions that the broker has.
+    """Asks for topics' metadata, in the newest of versions 4, 5 and 10 that the broker has.
 
     Version 4 is the first that can leave a missing topic uncreated. Version 10 is the first with
-    topic ids, which tell a topic from an earlier one of its name.
+    topic ids, which tell a topic from an earlier one of the same name.
     """
 
     API_KEY = 3

@@ -1,4 +1,4 @@
-"""Sends all that waits in rounds of batches, and turns each batch's fate into outcomes."""
+"""Kafka's executor: sends waiting attempts in rounds of batches, and reports their outcomes."""
 
 import asyncio
 from collections.abc import Iterable, Iterator
@@ -7,15 +7,14 @@ from contextlib import suppress
 from outbox.common.redaction import describe_error
 from outbox.model.outcomes import APPLIED, GIVEN_BACK
 from outbox.model.states import Ending, Outcome
-from relay.destinations.attempts import Attempt
-from relay.destinations.kafka.batches import Batch, Packing, not_sent
+from relay.destinations.attempts import Attempt, OnOutcome, not_sent
+from relay.destinations.kafka.batches import Batch, Packing
 from relay.destinations.kafka.bookmarking import Bookmarker
 from relay.destinations.kafka.producer import BatchResult, Producer
 from relay.destinations.kafka.protocol import KafkaProblem
 from relay.destinations.kafka.records import RecordFormat
 from relay.destinations.kafka.settings import KafkaSettings
 from relay.destinations.support.templates import Unsendable
-from relay.destinations.support.workers import OnOutcome
 from relay.logs import log
 
 
@@ -32,16 +31,16 @@ class Publisher:
         self._producer, self._bookmarker, self._report = producer, bookmarker, report
         self._waiting: list[Attempt] = []  # heads
         self._last_claimed_at = 0.0
-        self._flying: set[Batch] = set()
+        self._in_flight: set[Batch] = set()
         self._size_limits: dict[str, int] = {}  # of topics that have refused a batch lately
         self._task: asyncio.Task[None] | None = None
 
     @property
-    def is_hungry(self) -> bool:
-        return not self._waiting
+    def has_unsent(self) -> bool:
+        return bool(self._waiting)
 
     def running(self) -> Iterator[Attempt]:
-        return (attempt for batch in list(self._flying) for attempt in batch.attempts)
+        return (attempt for batch in list(self._in_flight) for attempt in batch.attempts)
 
     def add(self, attempts: Iterable[Attempt]) -> None:
         for head in attempts:
@@ -52,13 +51,13 @@ class Publisher:
             self._task = asyncio.create_task(self._run())
 
     def give_back(self) -> None:
-        for batch in list(self._flying):
+        for batch in list(self._in_flight):
             for last in batch.cut_after:
-                self._drop_followers(last)
+                last.drop_followers(self._report)
         self._stop_waiting(GIVEN_BACK)
 
     async def close(self) -> None:
-        """Batches that are still in flight keep their claims, which will lapse."""
+        """Stop sending. Batches that are still in flight keep their claims, which will lapse."""
         if self._task:
             self._task.cancel()
             await asyncio.wait([self._task])
@@ -70,14 +69,13 @@ class Publisher:
                 await self._round()
             except KafkaProblem as problem:
                 self._stop_waiting(not_sent(problem))
-            except Exception as error:  # leases are renewed for as long as nothing is reported
+            except Exception as error:  # unreported attempts would stay claimed for ever
                 log.exception("Sending to Kafka failed in a way that was not foreseen.")
                 self._producer.close()
-                for batch in list(self._flying):
+                for batch in list(self._in_flight):
                     batch.problem = KafkaProblem(describe_error(error))
-                    self._on_fate(
-                        batch, BatchResult.UNKNOWN if batch.may_have_landed else BatchResult.REFUSED
-                    )
+                    result = BatchResult.UNKNOWN if batch.may_have_landed else BatchResult.REFUSED
+                    self._on_result(batch, result)
                 self._stop_waiting(not_sent(describe_error(error)))
 
     async def _round(self) -> None:
@@ -89,19 +87,19 @@ class Publisher:
         packing = Packing(self._settings, self._records, topics, self._size_limits)
         fenced_at = self._producer.fenced_at
         for head in self._waiting:
-            # Whoever fenced us may have taken these for lost, even if our clock slept through it.
+            # The relay that fenced us may have taken over older claims, whatever our clock says.
             if head.claim.asked_at < fenced_at:
                 packing.stopped.append((head, GIVEN_BACK))
             else:
                 packing.add(head)
         batches = packing.batches
         self._waiting = packing.later
-        self._flying.update(batches)
+        self._in_flight.update(batches)
         for head, outcome in packing.stopped:
-            self._stop(head, outcome)
+            head.stop(self._report, outcome)
         if batches:
             limits = dict(self._size_limits)
-            await self._producer.send(batches, self._on_fate)
+            await self._producer.send(batches, self._on_result)
             for topic, limit in limits.items():
                 if self._size_limits.get(topic) == limit:
                     self._relax_size_limit(topic)
@@ -115,32 +113,32 @@ class Publisher:
                 names.add(self._records.topic(head.effect))
         return names
 
-    def _on_fate(self, batch: Batch, fate: BatchResult) -> None:
-        self._flying.remove(batch)
-        if fate is BatchResult.LANDED:
+    def _on_result(self, batch: Batch, result: BatchResult) -> None:
+        self._in_flight.remove(batch)
+        if result is BatchResult.LANDED:
             self._waiting += [last.follower for last in batch.cut_after if last.follower]
             report = self._report
             for attempt in batch.attempts:
                 report(attempt, APPLIED)
-        elif fate is BatchResult.UNKNOWN:
+        elif result is BatchResult.UNKNOWN:
             unknown = Outcome(Ending.UNKNOWN, str(batch.problem))
             for last in batch.cut_after:
-                self._drop_followers(last)
+                last.drop_followers(self._report)
             for attempt in batch.attempts:
                 self._report(attempt, unknown)
-        elif fate is BatchResult.UNSENT:
+        elif result is BatchResult.UNSENT:
             self._waiting[:0] = batch.heads  # packing gives back those whose time is up
-        elif fate is BatchResult.UNFIT and len(batch.attempts) > 1:
+        elif result is BatchResult.UNFIT and len(batch.attempts) > 1:
             # Halve the batches until the record at fault stands alone.
             limit = self._size_limits.get(batch.topic, batch.size)
             self._size_limits[batch.topic] = min(limit, batch.size // 2)
             self._waiting[:0] = batch.heads
         else:
             # A rejection counts as sent, which tells the breaker that the broker is up.
-            is_rejected = fate is BatchResult.UNFIT
+            is_rejected = result is BatchResult.UNFIT
             ending = Ending.REJECTED if is_rejected else Ending.NOT_APPLIED
             for head in batch.heads:
-                self._stop(head, Outcome(ending, str(batch.problem), sent=is_rejected))
+                head.stop(self._report, Outcome(ending, str(batch.problem), sent=is_rejected))
 
     def _relax_size_limit(self, topic: str) -> None:
         limit = self._size_limits.pop(topic) * 3 // 2 + 1
@@ -150,13 +148,4 @@ class Publisher:
     def _stop_waiting(self, outcome: Outcome) -> None:
         waiting, self._waiting = self._waiting, []
         for head in waiting:
-            self._stop(head, outcome)
-
-    def _stop(self, head: Attempt, outcome: Outcome) -> None:
-        self._drop_followers(head)
-        self._report(head, outcome)
-
-    def _drop_followers(self, attempt: Attempt) -> None:
-        follower, attempt.follower = attempt.follower, None
-        for dropped in follower.with_followers() if follower else ():
-            self._report(dropped, GIVEN_BACK)
+            head.stop(self._report, outcome)

@@ -35,26 +35,26 @@ class LogPosition(NamedTuple):
 
 
 class TopicReader:
-    """Every method raises KafkaProblem unless it got the whole answer."""
+    """Reads a topic's offsets, settings and records. A partial answer raises KafkaProblem."""
 
     def __init__(self, cluster: Cluster, topic: Topic) -> None:
         self._cluster, self.topic = cluster, topic
 
     async def starts(self, partitions: Collection[int]) -> dict[int, int]:
-        """The first offsets that are still kept."""
+        """Return the first offset that each partition still keeps."""
         return {n: p.offset for n, p in (await self._offsets(partitions, _EARLIEST)).items()}
 
     async def ends(self, partitions: Collection[int], *, visible: bool = False) -> dict[int, int]:
-        """Past all that was appended, or only past what is replicated and so can be seen."""
-        places = await self._offsets(partitions, _LATEST, _CONSUMER if visible else _DEBUGGER)
-        return {n: place.offset for n, place in places.items()}
+        """Return each partition's end offset. With `visible`, count only replicated records."""
+        positions = await self._offsets(partitions, _LATEST, _CONSUMER if visible else _DEBUGGER)
+        return {n: position.offset for n, position in positions.items()}
 
     async def first_since(
         self, partitions: Collection[int], moment: float
     ) -> dict[int, LogPosition]:
-        """The first record stamped then or later, of the partitions that have one."""
-        places = await self._offsets(partitions, max(0, int(moment * 1000)))
-        return {n: place for n, place in places.items() if place.offset >= 0}
+        """Return the position of each partition's first record at or after `moment`, if any."""
+        positions = await self._offsets(partitions, max(0, int(moment * 1000)))
+        return {n: position for n, position in positions.items() if position.offset >= 0}
 
     async def config(self) -> dict[str, str]:
         name = self.topic.name
@@ -65,7 +65,7 @@ class TopicReader:
         return {setting: value for setting, value, *_ in entries}
 
     async def records(self, partition: int, start: int, end: int) -> AsyncIterator[list[Any]]:
-        """The committed records from `start` up to `end`, about a megabyte at a time."""
+        """Yield the committed records from `start` up to `end`, about a megabyte at a time."""
         where = TopicPartition(self.topic.name, partition)
         delays, moved_at = pauses(), clock()
         while start < end:
@@ -89,9 +89,9 @@ class TopicReader:
                 raise _hidden(f"{where.topic}/{partition}", start, stable < replicated)
 
     async def _fetch(self, partition: int, start: int) -> Any:
-        """A broker gives a consumer that is over its quota an empty answer, and a time to wait."""
-        wanted = [(self.topic.name, [(partition, start, _FETCH_BYTES)])]
-        request = FetchRequest(0, 1, _FETCH_BYTES, READ_COMMITTED, wanted)
+        """Fetch from an offset, repeating while a quota makes the broker answer with nothing."""
+        asked = [(self.topic.name, [(partition, start, _FETCH_BYTES)])]
+        request = FetchRequest(0, 1, _FETCH_BYTES, READ_COMMITTED, asked)
         leader, give_up_at = self.topic.leader(partition), clock() + _LONGEST_THROTTLE
         while not (answer := await self._cluster.ask(leader, request)).topics:
             if clock() + answer.throttle_time_ms / 1000 > give_up_at:
@@ -109,15 +109,15 @@ class TopicReader:
         by_leader = defaultdict(list)
         for partition in partitions:
             by_leader[self.topic.leader(partition)].append((partition, timestamp))
-        places = {}
-        for leader, wanted in by_leader.items():
-            request = OffsetRequest(asker, READ_UNCOMMITTED, [(self.topic.name, wanted)])
+        positions = {}
+        for leader, asked in by_leader.items():
+            request = OffsetRequest(asker, READ_UNCOMMITTED, [(self.topic.name, asked)])
             [(name, rows)] = (await self._cluster.ask(leader, request)).topics
             for partition, code, stamp, offset in rows:
                 if code:
                     raise refusal(code, f"the offsets of {name}/{partition}")
-                places[partition] = LogPosition(offset, stamp / 1000)
-        return places
+                positions[partition] = LogPosition(offset, stamp / 1000)
+        return positions
 
 
 def _hidden(where: str, offset: int, by_transaction: bool) -> KafkaProblem:

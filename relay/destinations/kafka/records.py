@@ -1,4 +1,4 @@
-"""What record an effect becomes, and where it goes."""
+"""Turns an effect into a Kafka record: its topic, partition and headers."""
 
 import re
 from functools import lru_cache
@@ -19,7 +19,7 @@ _TOPIC_RULE = 'up to 249 letters, digits, ".", "_" and "-", not starting with "_
 
 @lru_cache(maxsize=2**14)
 def key_hash(ordering_key: str) -> int:
-    """Modulo the number of partitions, this is the partition that the Java client picks."""
+    """Hash a key as the Java client does. The partition is this modulo the partition count."""
     return int(murmur2(ordering_key.encode())) & 0x7FFFFFFF
 
 
@@ -29,7 +29,7 @@ def check_topic(name: str) -> None:
 
 
 class RecordFormat:
-    """The id in the header `id`, the ordering key as key and the payload as value."""
+    """Puts an effect's id in the header `id`, its ordering key as key and its payload as value."""
 
     def __init__(self, settings: KafkaSettings) -> None:
         self._topic = Template(settings.topic, "topic")
@@ -59,7 +59,7 @@ class RecordFormat:
         return name
 
     def headers(self, effect: Effect) -> Headers:
-        """An effect's headers outrank the destination's, but can't replace the relay's own."""
+        """Return a record's headers. An effect's headers win, but can't replace the relay's own."""
         id_header = (ID_HEADER, effect.id_text.encode())
         of_effect = effect.headers
         if not of_effect and not self._event:

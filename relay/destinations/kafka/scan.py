@@ -1,7 +1,7 @@
-"""The lookup: one reading of the partitions that effects in doubt could be in.
+"""Kafka's lookup: reads the partitions that effects in doubt could be in, once for all of them.
 
-An effect is absent only if all of them were read from before its first attempt to their end, in the
-very topic that it was sent to, and nothing in that range can have been removed.
+An effect counts as absent only if those partitions were read from before its first attempt to their
+end, the topic has not been recreated, and no record in that range can have been removed.
 """
 
 import asyncio
@@ -28,7 +28,7 @@ _BY_HAND = "Check with the topic's consumers and run `outbox resolve`"
 
 @dataclass(slots=True)
 class _Search:
-    """Of one topic: what is looked for, and then what was seen."""
+    """What a scan looks for in one topic, and what it has learned about that topic."""
 
     missing: set[bytes] = field(default_factory=set)  # ids
     hashes: set[int | None] = field(default_factory=set)  # of ordering keys
@@ -44,10 +44,10 @@ class _Search:
     stamped_by_us: bool = False
 
     def earliest_stamp(self, doubt: Doubt) -> float:
-        """The earliest timestamp of the attempt's record, leaving aside `clock_skew`.
+        """Return the earliest timestamp that the attempt's record can have, before `clock_skew`.
 
-        A broker that stamps records itself knows nothing of steps in the database's clock, so the
-        relay's clock is heard too.
+        If the broker stamps records itself, it knows nothing of steps in the database's clock, so
+        the relay's clock at the bookmark is used too.
         """
         bookmark = self.bookmarks[doubt]
         if self.stamped_by_us or isinstance(bookmark, NoBookmark):
@@ -55,7 +55,7 @@ class _Search:
         return min(doubt.began, bookmark.taken_at or FOREVER)
 
     def ends_before_erased(self, topic: Topic) -> set[tuple[int, ...]]:
-        """Offsets to read from for attempts that a restore erased.
+        """Return the bookmarked offsets to read from, for attempts that a restore erased.
 
         Their timestamps were erased too, and may be from any time if the clock stepped back.
         """
@@ -73,7 +73,7 @@ class TopicScan:
         self._cluster, self._records, self._settings = cluster, records, settings
         self._dry_run = dry_run
         self._searches: defaultdict[str, _Search] = defaultdict(_Search)
-        self._unfenced: dict[str, str] = {}  # with the reason
+        self._unfenced: dict[str, str] = {}  # transactional ids, with the reason
         self._is_trusting = settings.trust_absent
 
     def want(self, effect: Effect) -> None:
@@ -88,7 +88,7 @@ class TopicScan:
         fences = {d.contract.fence for search in self._searches.values() for d in search.bookmarks}
         with closing(self._cluster):
             for fence in () if self._dry_run else filter(None, fences):
-                await self._shut_out(fence)
+                await self._fence(fence)
             try:
                 topics = await self._cluster.describe(self._searches)
             except KafkaProblem as problem:
@@ -118,7 +118,7 @@ class TopicScan:
         return ABSENT
 
     def _why_unsure(self, doubt: Doubt, topic: str, partitions: set[int]) -> str:
-        """How the attempt may have left a record that the scan did not see. Empty if it can't."""
+        """Return why the scan could have missed the attempt's record, or "" if it could not."""
         search = self._searches[topic]
         bookmark = search.bookmarks[doubt]
         if reason := self._unfenced.get(doubt.contract.fence):
@@ -160,7 +160,7 @@ class TopicScan:
             return self._records.topic(effect)
         return None
 
-    async def _shut_out(self, transactional_id: str) -> None:
+    async def _fence(self, transactional_id: str) -> None:
         try:
             async with asyncio.timeout(self._cluster.timeout):
                 await Coordinator(self._cluster, transactional_id).take_over()
@@ -193,7 +193,7 @@ class TopicScan:
             search.expired_until = self._aged(config["retention.ms"])
 
     async def _read(self, reader: TopicReader, search: _Search, since: float) -> list[int]:
-        """Cross off what is there. Returns the partitions that were read to their end."""
+        """Remove the ids found from `search.missing`. Return the partitions read to their end."""
         partitions: set[int] = set()
         for hashed in search.hashes:
             partitions |= _possible_partitions(hashed, search.partitions)
@@ -226,7 +226,7 @@ class TopicScan:
         return whole
 
     def _aged(self, milliseconds: str) -> float:
-        """What was sent before this may look that old to a broker. -1 stands for never."""
+        """Return the time before which a record may look this old to the broker, or 0 for -1."""
         age = int(milliseconds) / 1000
         return 0.0 if age < 0 else time() - age + self._settings.clock_skew
 
@@ -236,7 +236,7 @@ def _hash(effect: Effect) -> int | None:
 
 
 def _possible_partitions(hashed: int | None, count: int) -> set[int]:
-    """The topic may have had fewer partitions when the record was sent."""
+    """Return the partitions that a key may be in. The topic may have had fewer at the time."""
     return set(range(count)) if hashed is None else {hashed % n for n in range(1, count + 1)}
 
 

@@ -1,11 +1,11 @@
-"""The settings of type = "kafka", and how to reach a cluster."""
+"""The settings of type = "kafka", and the connection options that follow from them."""
 
 import asyncio
 import re
 from collections.abc import Callable
 from inspect import isawaitable
 from pathlib import Path
-from typing import Annotated, Any, Literal, Protocol
+from typing import Annotated, Any, Literal
 
 from aiokafka.abc import AbstractTokenProvider  # type: ignore[import-untyped]
 from msgspec import Meta, field
@@ -84,21 +84,7 @@ class KafkaSettings(DestinationSettings, frozen=True, kw_only=True):
             raise ValueError('With dedupes_for = "forever" nothing is read back. Remove `lookup`')
 
 
-class ClusterAccess(Protocol):
-    """The settings that a destination and a source have in common."""
-
-    @property
-    def bootstrap_servers(self) -> str | list[str]: ...
-    @property
-    def client_id(self) -> str: ...
-    @property
-    def tls(self) -> TlsSettings | None: ...
-    @property
-    def sasl(self) -> SaslSettings | None: ...
-
-
-def bootstrap_addresses(access: ClusterAccess) -> list[tuple[str, int]]:
-    servers = access.bootstrap_servers
+def bootstrap_addresses(servers: str | list[str]) -> list[tuple[str, int]]:
     texts = [text.strip() for text in (servers.split(",") if isinstance(servers, str) else servers)]
     wrong = ValueError('Write bootstrap_servers as "host:9092", or as several with commas between')
     if not texts or not all(text and not set(text) & set("/@ ") for text in texts):
@@ -112,11 +98,12 @@ def bootstrap_addresses(access: ClusterAccess) -> list[tuple[str, int]]:
     return sorted(addresses)
 
 
-def connection_options(access: ClusterAccess, folder: Path) -> dict[str, Any]:
-    """As aiokafka's connection and its consumer both take them."""
-    tls, sasl = access.tls, access.sasl
+def connection_options(
+    client_id: str, tls: TlsSettings | None, sasl: SaslSettings | None, folder: Path
+) -> dict[str, Any]:
+    """Return keyword arguments that both aiokafka's connection and its consumer accept."""
     protocol = ("SASL_" if sasl else "") + ("SSL" if tls else "PLAINTEXT")
-    options: dict[str, Any] = {"client_id": access.client_id, "security_protocol": protocol}
+    options: dict[str, Any] = {"client_id": client_id, "security_protocol": protocol}
     if tls:
         options["ssl_context"] = tls.context(folder)
     if sasl:

@@ -1,4 +1,4 @@
-"""The coordinator of a transactional id, and the producer that sends in transactions."""
+"""Kafka transactions: a producer that sends in them, and the coordinator that fences producers."""
 
 import asyncio
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from outbox.common.clock import clock
 from relay.destinations.kafka.batches import Batch
 from relay.destinations.kafka.cluster import Address, Cluster, pauses
 from relay.destinations.kafka.deadlines import time_limit
-from relay.destinations.kafka.producer import BatchResult, OnFate, Producer, by_topic
+from relay.destinations.kafka.producer import BatchResult, OnResult, Producer, by_topic
 from relay.destinations.kafka.protocol import (
     BUSY,
     FENCED,
@@ -32,7 +32,7 @@ class Coordinator:
         self._address: Address | None = None
 
     async def take_over(self) -> tuple[int, int]:
-        """Fence whoever has the id, and wait for its transaction to end. Returns id and epoch."""
+        """Fence the id's current user and end its transaction. Return our producer id and epoch."""
         request = InitProducerIdRequest(self.id, max(1000, int(self._cluster.timeout * 1000)))
         response = await self.ask(request)
         if response.error_code:
@@ -42,7 +42,7 @@ class Coordinator:
     async def ask(
         self, request: object, codes: Callable[[Any], list[int]] = lambda r: [r.error_code]
     ) -> Any:
-        """Ask until the coordinator is not busy. The caller sets the deadline."""
+        """Repeat a request until the coordinator is not busy. The caller must set a deadline."""
         delays = pauses(first=0.002)
         while True:
             try:
@@ -71,27 +71,27 @@ class Coordinator:
 
 
 class TransactionalProducer(Producer):
-    """Each round is a transaction. One that is left open is aborted by the next, or times out."""
+    """Sends each round as a transaction. One left open is aborted by the next, or times out."""
 
     def __init__(self, cluster: Cluster, transactional_id: str) -> None:
         super().__init__(cluster)
         self._transactional_id = transactional_id
         self._coordinator = Coordinator(cluster, transactional_id)
 
-    async def send(self, batches: list[Batch], on_fate: OnFate) -> None:
+    async def send(self, batches: list[Batch], on_result: OnResult) -> None:
         assert self._identity is not None
         identity, deadline = self._identity, self._deadline()
-        fates: dict[Batch, BatchResult] = {}
-        problem, fate = None, BatchResult.REFUSED
+        results: dict[Batch, BatchResult] = {}
+        problem, result = None, BatchResult.REFUSED
         try:
             async with time_limit(deadline - clock()):
-                fates = await self._enlist(batches, identity)
-            enlisted = [batch for batch in batches if batch not in fates]
-            await self._write(enlisted, identity, fates.__setitem__, deadline)
-            if spoilt := [batch for batch in enlisted if fates[batch] is BatchResult.UNKNOWN]:
+                results = await self._enlist(batches, identity)
+            enlisted = [batch for batch in batches if batch not in results]
+            await self._write(enlisted, identity, results.__setitem__, deadline)
+            if spoilt := [batch for batch in enlisted if results[batch] is BatchResult.UNKNOWN]:
                 problem = spoilt[0].problem or self._too_slow()
             elif enlisted:
-                fate, problem = await self._commit(identity)
+                result, problem = await self._commit(identity)
         except KafkaProblem as error:
             problem = error
         except TimeoutError:
@@ -99,15 +99,12 @@ class TransactionalProducer(Producer):
         if problem:
             self.close()
         for batch in batches:
-            if problem and fates.get(batch) in (None, BatchResult.LANDED, BatchResult.UNKNOWN):
-                fates[batch], batch.problem = fate, problem
-            if (
-                fates[batch] is BatchResult.REFUSED
-                and batch.problem
-                and batch.problem.code in FENCED
-            ):
-                fates[batch] = BatchResult.UNSENT
-            on_fate(batch, fates[batch])
+            if problem and results.get(batch) in (None, BatchResult.LANDED, BatchResult.UNKNOWN):
+                results[batch], batch.problem = result, problem
+            was_fenced = batch.problem and batch.problem.code in FENCED
+            if was_fenced and results[batch] is BatchResult.REFUSED:
+                results[batch] = BatchResult.UNSENT
+            on_result(batch, results[batch])
 
     async def _new_identity(self) -> tuple[int, int]:
         return await self._coordinator.take_over()
@@ -115,7 +112,7 @@ class TransactionalProducer(Producer):
     async def _enlist(
         self, batches: list[Batch], identity: tuple[int, int]
     ) -> dict[Batch, BatchResult]:
-        """Add the partitions to the transaction. Returns the batches that can't be in it."""
+        """Add the batches' partitions to the transaction, and return the refused batches."""
         refused: dict[Batch, BatchResult] = {}
         while rest := {(b.topic, b.partition): b for b in batches if b not in refused}:
             topics = by_topic(rest.values(), lambda batch: batch.partition)
@@ -123,17 +120,18 @@ class TransactionalProducer(Producer):
             answer = await self._coordinator.ask(request, lambda r: list(_errors(r).values()))
             if not (errors := _errors(answer)):
                 break
-            for place, code in errors.items():
-                batch = rest[place]
+            for key, code in errors.items():
+                batch = rest[key]
                 batch.problem, refused[batch] = refusal(code, str(batch)), BatchResult.REFUSED
                 self._note_refusal(code)
                 self._fresh_until.pop(batch.topic, None)
         return refused
 
     async def _commit(self, identity: tuple[int, int]) -> tuple[BatchResult, KafkaProblem | None]:
-        """Unless a broker says that it committed, only being fenced beforehand is certain.
+        """Commit the transaction. Any failure leaves it unknown, unless we were fenced beforehand.
 
-        It gets a whole timeout, since one sent with no time left would put the round in doubt.
+        The commit gets a whole timeout of its own, since one cut short would put the round in
+        doubt.
         """
         request = EndTxnRequest(self._transactional_id, *identity, True)
         delays, codes = pauses(), list[int]()
@@ -157,8 +155,8 @@ class TransactionalProducer(Producer):
                         return BatchResult.LANDED, None
                     self._note_refusal(code)
                     is_certain = len(codes) == 1 and code in FENCED
-                    fate = BatchResult.REFUSED if is_certain else BatchResult.UNKNOWN
-                    return fate, self._coordinator.refusal(code)
+                    result = BatchResult.REFUSED if is_certain else BatchResult.UNKNOWN
+                    return result, self._coordinator.refusal(code)
         return BatchResult.UNKNOWN, self._too_slow()
 
 

@@ -1,1 +1,1 @@
-"""HTTP destinations that carry a provider's contract. docs/presets.md is their manual."""
+"""HTTP destinations that come with a known provider's contract. See docs/guides/presets.md."""

@@ -1,4 +1,4 @@
-"""What the presets share."""
+"""Code that presets share, chiefly a lookup that searches a provider's list of objects."""
 
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import aclosing
@@ -18,6 +18,7 @@ _MOST_PAGES = 100  # a lookup is repeated, and must not use up the account's rat
 
 
 def http_settings(settings: ConnectionSettings, **contract: Any) -> HttpSettings:
+    """Return full HTTP settings, from the user's settings and those that the preset fixes."""
     common = {name: getattr(settings, name) for name in ConnectionSettings.__struct_fields__}
     return HttpSettings(**common | contract)
 
@@ -29,12 +30,12 @@ def bearer(token: str, setting: str) -> dict[str, str]:
 
 
 class MarkedList:
-    """A provider's list of objects, of which ours carry their effect's id."""
+    """A provider's list of objects, in which ours are marked with their effect's id."""
 
     def __init__(
         self, pagers: Sequence[Pager], read: Callable[[dict[str, Any]], Record | None]
     ) -> None:
-        """There are several pagers where no single query lists every object."""
+        """Pass several pagers if no single query lists every object."""
         self._pagers, self._read = pagers, read
 
     async def records(self, since: datetime | None) -> AsyncIterator[Listed]:
@@ -42,7 +43,7 @@ class MarkedList:
             yield [record for item in page if (record := self._read(item))]
 
     async def find(self, missing: set[str], since: float, found: dict[str, Answer]) -> None:
-        """Moves ids from `missing` to `found`. Raises PartialListing unless the rest is absent."""
+        """Move ids from `missing` to `found`. Raises PartialListing if pages were left unread."""
         pages: Any = self._pages(moment(max(since - _CLOCK_SKEW, 0.0)))
         async with aclosing(pages):
             for _ in range(_MOST_PAGES):
@@ -68,7 +69,7 @@ def answer_of(record: Record, item: dict[str, Any]) -> Answer:
 
 
 class ListScan:
-    """One reading of the list for all effects in doubt."""
+    """Looks up all effects in doubt with one pass over the provider's list."""
 
     def __init__(self, marked: MarkedList) -> None:
         self._marked, self._since = marked, FOREVER

@@ -26,10 +26,10 @@ from relay.destinations.support.record_fields import value_at
 from relay.destinations.support.templates import Unsendable
 
 _REPOSITORY = re.compile(r"[\w-]+/(?!\.\.?\Z)[\w.-]+", re.ASCII)
-# Ours comes first, so one in the payload's own text is never taken for it.
+# Our marker comes first in the body, so a marker in the payload's text is never mistaken for it.
 _MARKER = re.compile(rf"<!-- onceward:({EFFECT_ID.pattern}) -->")
 # The repository has moved, is hidden from the token, or has issues switched off.
-_UNTIL_SET_RIGHT = (301, 307, 404, 410)
+_MISCONFIGURED = (301, 307, 404, 410)
 _TOO_QUICKLY = '"message":"was submitted too quickly"'  # a throttle, as a validation error
 _THROTTLED_FOR = 60.0
 _LONGEST_WAIT = 3600.0
@@ -59,7 +59,7 @@ class GitHubIssues(HttpDestination):
         headers = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
         headers |= settings.headers | bearer(settings.token, "token")
         contract = http_settings(
-            settings, url=url, headers=headers, key_header="", not_applied=_UNTIL_SET_RIGHT
+            settings, url=url, headers=headers, key_header="", not_applied=_MISCONFIGURED
         )
         super().__init__(contract, folder)
         self._author = settings.author
@@ -100,6 +100,6 @@ class GitHubIssues(HttpDestination):
         marker = _MARKER.search(issue.get("body") or "")
         if not marker:
             return Record()
-        # Anyone can copy a marker. One under another name proves nothing, and disproves absence.
+        # Anyone can copy a marker, so another author's issue makes the answer "can't tell".
         is_ours = self._author is None or login == self._author.lower()
         return Record(marker[1], ref=f"#{issue['number']}", conclusive=is_ours)

@@ -1,4 +1,4 @@
-"""type = "stripe": a POST to Stripe's v1 API."""
+"""type = "stripe": sends each effect as a POST to Stripe's v1 API."""
 
 import re
 from collections.abc import Sequence
@@ -24,13 +24,7 @@ from relay.destinations.http.listing import HttpListingSettings
 from relay.destinations.http.lookup import describe_failure
 from relay.destinations.http.settings import ConnectionSettings
 from relay.destinations.http.transfer import Response
-from relay.destinations.presets.common import (
-    ListScan,
-    MarkedList,
-    answer_of,
-    bearer,
-    http_settings,
-)
+from relay.destinations.presets.common import ListScan, MarkedList, answer_of, bearer, http_settings
 from relay.destinations.presets.stripe_values import parameters_of, without_secrets
 from relay.destinations.support.record_fields import value_at
 from relay.destinations.support.templates import Unsendable
@@ -88,7 +82,7 @@ class Stripe(HttpDestination):
         self.is_live = not re.match(r"\s*\w+?_test_", settings.api_key)
         self._account = _account_in(headers)
 
-        # Only where an object is created: an update would overwrite its creator's id.
+        # Only new objects are marked. An update would overwrite the id of the creating effect.
         resource = settings.path.removeprefix("/v1/").rstrip("/")
         self._is_marked = resource in _LISTABLE
         usual = "search" if resource in _SEARCHABLE else "list" if self._is_marked else "none"
@@ -113,7 +107,7 @@ class Stripe(HttpDestination):
 
     @property
     def target(self) -> str:
-        """Keys are remembered per account and mode."""
+        """Includes the account and the mode, since Stripe remembers keys separately for each."""
         return f"{super().target} {self._account} {'live' if self.is_live else 'test'}"
 
     async def send(self, attempt: Attempt) -> Outcome:

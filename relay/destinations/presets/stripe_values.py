@@ -1,4 +1,4 @@
-"""Parameters as stripe-python sends them, and Stripe's answers without their secrets."""
+"""Encodes parameters as stripe-python does, and removes secrets from Stripe's answers."""
 
 import re
 from contextlib import suppress
@@ -42,7 +42,7 @@ _decode = msgspec.json.Decoder(float_hook=_without_exponent).decode
 
 
 def _for_stripe(value: Any, name: str) -> Any:
-    """None is left out, since Stripe would read an empty value as "erase this field"."""
+    """Convert times and decimals, and drop None, which Stripe would read as "erase this field"."""
     match value:
         case dict():
             return {

@@ -18,12 +18,12 @@ _SHORTEST_KEY = 24
 
 
 class WebhookSettings(HttpSettings, frozen=True, kw_only=True):
-    secret: str | list[str]  # several while one replaces another
+    secret: str | list[str]  # a list while a secret is being rotated
     timeout: Duration = Duration(30)
 
 
 class StandardWebhooks(HttpDestination):
-    """No `dedupes_for` by default: the specification does not oblige a receiver to drop repeats."""
+    """Has no `dedupes_for` by default, because the specification lets receivers keep repeats."""
 
     Settings = WebhookSettings
 

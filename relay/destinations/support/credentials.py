@@ -1,4 +1,4 @@
-"""Finds the secrets in a destination's settings: the values that could sign someone in."""
+"""Finds the secrets in a destination's settings, so that `masking.py` can hide them."""
 
 import re
 from base64 import b64encode
@@ -20,12 +20,12 @@ _WORD_OR_NUMBER = re.compile(r"[a-z]{0,15}([A-Z][a-z]{2,15})*\d?|[A-Z]{1,8}\d?|\
 
 
 def is_secret_name(name: str) -> bool:
-    """For the name of a header, a query parameter or an environment variable."""
+    """Whether the name of a header, query parameter or environment variable suggests a secret."""
     return bool(_SECRET_NAME.search(name.lower()))
 
 
 def secrets_in(value: object, name: str = "") -> Iterator[str]:
-    """`value` is a setting or a table of them, with its variables expanded."""
+    """Yield the secrets in a setting or a table of settings. Variables must be expanded first."""
     match value:
         case Mapping() if name == "headers":
             for header, text in value.items():
@@ -43,16 +43,16 @@ def secrets_in(value: object, name: str = "") -> Iterator[str]:
 
 
 def variables_that_sign_in(value: object, values: Collection[str], name: str = "") -> Iterator[str]:
-    """Those of the variables' `values` that stand where credentials go. Any word can be one."""
+    """Yield those `values` of environment variables that are used where credentials usually go."""
     if name == "headers" or is_secret_name(name) or name.lower().startswith(("user", "login")):
-        places = list(_texts(value))
+        texts = list(_texts(value))
     elif isinstance(value, Mapping):
         for setting, member in value.items():
             yield from variables_that_sign_in(member, values, str(setting))
         return
     else:
-        places = [text.partition("?")[2] for text in _texts(value)]
-    yield from (each for each in values if any(each in place for place in places))
+        texts = [text.partition("?")[2] for text in _texts(value)]
+    yield from (each for each in values if any(each in text for text in texts))
 
 
 def _texts(value: object) -> Iterator[str]:
@@ -70,7 +70,7 @@ def _in_header(name: str, value: str) -> Iterator[str]:
 
 
 def _in_url(url: str) -> Iterator[str]:
-    """Providers echo a part as it was sent, or decoded."""
+    """Yield the secrets in a URL, both encoded and decoded, since a provider may echo either."""
     parts = _URL.fullmatch(url)
     assert parts  # every group is optional
     if login := parts["login"]:
@@ -89,6 +89,7 @@ def _in_url(url: str) -> Iterator[str]:
 
 
 def _tokens(text: str) -> Iterator[str]:
+    """Yield the parts of `text` that look like random tokens and not like words."""
     for part in _BETWEEN_PARTS.split(text):
         words = _BETWEEN_WORDS.split(re.sub("%[0-9A-Fa-f]{2}", " ", part))
         if odd := [word for word in words if not _WORD_OR_NUMBER.fullmatch(word)]:

@@ -1,4 +1,4 @@
-"""Keeps one destination's secrets out of its outcomes, lookups and listings, whatever its type."""
+"""Hides a destination's secrets in its outcomes, lookups and listings, whatever its type."""
 
 import dataclasses
 import inspect
@@ -29,20 +29,20 @@ from outbox.model.effects import Answer, CantTell, Effect, Found
 from outbox.model.json_values import to_builtin
 from outbox.model.states import Outcome
 from outbox.reconciler import Lookup, Scan, ScanningLookup
-from relay.destinations.attempts import Attempt
+from relay.destinations.attempts import Attempt, OnOutcome
 from relay.destinations.base import Destination
 from relay.destinations.support.credentials import (
     is_secret_name,
     secrets_in,
     variables_that_sign_in,
 )
-from relay.destinations.support.workers import AttemptExecutor, OnOutcome
+from relay.destinations.support.workers import AttemptExecutor
 
 _encode = msgspec.json.Encoder(enc_hook=to_builtin).encode
 
 
 class Masking:
-    """Results lose the secrets. Messages also lose the value of every other variable."""
+    """Hides secrets in results. In messages, it hides the values of all other variables too."""
 
     def __init__(self, table: Mapping[str, Any], where: str) -> None:
         self._in_results, self._in_messages = Secrets(), Secrets()
@@ -57,17 +57,17 @@ class Masking:
             self._in_results.add(secret, stand_ins.get(secret, "***"))
 
     def apply_to(self, destination: Destination) -> None:
-        """Wraps each of its ways out, so that no type of destination has to remember to mask."""
+        """Wrap the methods of `destination` that return text, so that no type forgets to mask."""
         if not self._in_messages:
             return
         own_send, own_executor = destination.send, destination.new_executor
 
+        # `send` is masked for tracing, which reads the outcome first. The executor is masked too,
+        # because it also reports what `send` raised and what was sent in batches.
         async def send(attempt: Attempt) -> Outcome:
-            """A trace's span reads the detail before the executor reports it."""
             return self._with_masked_detail(await own_send(attempt))
 
         def new_executor(report: OnOutcome, bookmarks: Bookmarks | None = None) -> AttemptExecutor:
-            """Its reports include what `send` raised, and what a type sends in batches."""
             return own_executor(lambda a, outcome: report(a, self._outcome(outcome)), bookmarks)
 
         destination.send = send  # type: ignore[method-assign]
@@ -94,7 +94,7 @@ class Masking:
 
     @contextmanager
     def errors(self) -> Iterator[None]:
-        """An error keeps its type only if it is ours: others build their text in their own ways."""
+        """Mask the text of errors. Another library's error with a secret becomes a RuntimeError."""
         try:
             yield
         except (OutboxError, PartialListing) as error:
@@ -170,7 +170,7 @@ class Masking:
 
 
 def mask_of_all(settings: Settings, only: Collection[str]) -> Callable[[str], str]:
-    """For a relay's log, where any of its destinations' secrets can turn up."""
+    """Return a function that hides the secrets of all of a relay's destinations, for its log."""
     maskings = [
         Masking(table, f"destinations.{name}")
         for name, table in settings.destinations.items()

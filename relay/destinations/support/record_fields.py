@@ -1,4 +1,4 @@
-"""From a row of an export, or an object of a listing, to a Record."""
+"""Finds the effect's id or key in a provider's records, from an export or an HTTP listing."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -21,7 +21,7 @@ class RecordFields(Table, frozen=True, kw_only=True):
     """Which fields of a provider's records matter. A nested one is named as "a.b"."""
 
     id_field: str | None = None  # holds the effect's id; found by itself if there is only one
-    key_field: str | None = None  # holds the effect's key, in place of the id
+    key_field: str | None = None  # holds the effect's key, in location of the id
     ref_field: str | None = None  # the record's own id: "id" by default, "" for none
     where: dict[str, str | list[str]] = field(default_factory=dict)
 
@@ -36,11 +36,12 @@ class RecordFields(Table, frozen=True, kw_only=True):
 
 @lru_cache(maxsize=1024)
 def fold(name: str) -> str:
-    """People change a heading's case and spacing without meaning another one."""
+    """Normalise a field's name, so that case, spacing and quotes make no difference."""
     return " ".join(name.strip(_WRAPPING).replace("_", " ").replace("-", " ").lower().split())
 
 
 def value_at(record: object, path: str) -> Any:
+    """Return the value at a dotted path such as "a.b", or None if there is none."""
     if not isinstance(record, dict):
         return None
     if path in record:
@@ -54,7 +55,7 @@ def is_effect_id(value: object) -> bool:
 
 
 class RecordReader:
-    """Learns the fields from a sample of the records, and then reads any number."""
+    """Works out which fields to use from a sample of the records, and then converts all of them."""
 
     def __init__(self, fields: RecordFields, sample: Sequence[Mapping[str, Any]]) -> None:
         leaves = [leaf for record in sample for leaf in _leaves(record)]
@@ -69,15 +70,15 @@ class RecordReader:
             self._ref = self._find(fields.ref_field)
         self._where = {
             self._find(name): {
-                _text(v).lower() for v in ([request] if isinstance(request, str) else request)
+                _text(v).lower() for v in ([values] if isinstance(values, str) else values)
             }
-            for name, request in fields.where.items()
+            for name, values in fields.where.items()
         }
         self._no_status = {*self._where, self._naming, self._ref}
-        # Once `where` has said which values of "status" count, a card check's, say, is no matter.
+        # If `where` filters on the main status, ignore lesser ones such as that of a card check.
         self._is_outcome_named = any(
-            is_plain_status(name) and _ANY_VALUE not in wanted
-            for name, wanted in self._where.items()
+            is_plain_status(name) and _ANY_VALUE not in accepted
+            for name, accepted in self._where.items()
         )
         if {"destination", "in_doubt", "attempts"} <= set(self._names.values()):
             if self._where.keys() <= set(LIST_FIELDS):
@@ -87,30 +88,32 @@ class RecordReader:
                 )
             self._no_status |= set(LIST_FIELDS)
 
-    def read(self, record: Mapping[str, Any], place: str) -> Record | None:
-        """None if `where` leaves it out."""
+    def read(self, record: Mapping[str, Any], location: str) -> Record | None:
+        """Convert one record, or return None if the `where` setting filters it out."""
         named = value_at(record, self._naming)
         self._is_seen = self._is_seen or named is not None
-        for name, wanted in self._where.items():
-            if wanted.isdisjoint((_text(value_at(record, name)).lower(), _ANY_VALUE)):
+        for name, accepted in self._where.items():
+            if accepted.isdisjoint((_text(value_at(record, name)).lower(), _ANY_VALUE)):
                 return None
         text = _text(named)
         if not text or (not self._by_key and text.lower() in _BLANKS):
             return Record()
         statuses = tuple(self._statuses(record))
         ref = _text(value_at(record, self._ref)) if self._ref else ""
-        if ref.lower() in _BLANKS or ref.lower() == text.lower():  # that tells no two apart
+        if (
+            ref.lower() in _BLANKS or ref.lower() == text.lower()
+        ):  # useless for telling records apart
             ref = ""
-        # "id" could be an order's, say, and the same in the two records of a real duplicate.
+        # A guessed "id" may be an order's id, which both records of a real duplicate would share.
         digest = hash(repr(record)) if self._ref_is_a_guess else 0
         if not self._by_key:
-            return Record(text, None, ref, place, True, digest, statuses)
+            return Record(text, None, ref, location, True, digest, statuses)
         if "\ufffd" in text:
-            raise UnreadableRecords(f"The key in {place} is not UTF-8. Save the file as UTF-8.")
-        return Record(None, text, ref, place, True, digest, statuses)
+            raise UnreadableRecords(f"The key in {location} is not UTF-8. Save the file as UTF-8.")
+        return Record(None, text, ref, location, True, digest, statuses)
 
     def check_naming(self) -> None:
-        """At the end, since the first records may all be someone else's."""
+        """Raise if no record had the id or key field. Call this after reading every record."""
         if not self._is_seen:
             self._find(self._naming)
 

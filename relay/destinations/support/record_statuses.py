@@ -1,4 +1,4 @@
-"""Which fields of a provider's records may say how a call ended. Their values are never judged."""
+"""Guesses from a field's name whether it holds a status. The field's values are never judged."""
 
 import re
 from functools import lru_cache
@@ -21,7 +21,7 @@ _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
 def is_plain_status(field: str) -> bool:
-    """Whether the field is called just "status" or the like, and so is about the whole record."""
+    """Whether the field is named just "status" or similar, and so describes the whole record."""
     return " ".join(_words(field)) in _STATUS_WORDS - {"state", "event"}
 
 

@@ -1,4 +1,4 @@
-"""Settings with {name} placeholders, filled from an effect."""
+"""Settings with {name} placeholders, such as URLs and topics, which are filled in per effect."""
 
 import re
 from collections.abc import Mapping
@@ -12,11 +12,11 @@ _URL_CHARACTERS = "%/:?#[]@!$&'()*+,;="
 
 
 class Unsendable(Exception):
-    """No request can be made of this effect."""
+    """The effect can't be turned into a request or a record, so it is rejected unsent."""
 
 
 class Template:
-    """{id} and {key} are the effect's own; other names come from its `params`."""
+    """Text in which {id} and {key} are the effect's own, and other names come from its `params`."""
 
     _brace_fix = "Correct it"
 
@@ -50,7 +50,7 @@ class Template:
 
 
 class UrlTemplate(Template):
-    """Values are percent-escaped, and stay inside their place."""
+    """A template for a URL. Values are escaped, so that they can't change the URL's structure."""
 
     _brace_fix = "Write it as %7B or %7D"
 

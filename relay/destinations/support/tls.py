@@ -1,4 +1,4 @@
-"""The `tls` table of HTTP and Kafka."""
+"""The `tls` table in the settings of HTTP and Kafka connections."""
 
 import ssl
 from pathlib import Path
@@ -7,7 +7,7 @@ from outbox.config.parsing import Table
 
 
 class TlsSettings(Table, frozen=True):
-    """PEM files. Without `ca`, the usual authorities are trusted."""
+    """Paths of PEM files. Without `ca`, the system's certificate authorities are trusted."""
 
     ca: str | None = None
     cert: str | None = None
@@ -15,7 +15,7 @@ class TlsSettings(Table, frozen=True):
     password: str | None = None
 
     def files(self, folder: Path) -> dict[str, Path]:
-        """Those of `ca`, `cert` and `key` that are set."""
+        """Return the paths of `ca`, `cert` and `key`, as far as they are set."""
         named = {"ca": self.ca, "cert": self.cert, "key": self.key}
         files = {name: folder / path for name, path in named.items() if path}
         for name, file in files.items():
@@ -24,7 +24,7 @@ class TlsSettings(Table, frozen=True):
         return files
 
     def context(self, folder: Path) -> ssl.SSLContext:
-        """Raises ValueError for files that no connection could be made with."""
+        """Build an SSL context. Raises ValueError if a file is unusable."""
         files = self.files(folder)
         if self.key and not self.cert:
             raise ValueError("tls.key has no certificate. Set tls.cert too")

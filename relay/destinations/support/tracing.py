@@ -1,4 +1,4 @@
-"""Continues the trace that an effect was enqueued in, around its attempt."""
+"""Sends an attempt inside a span that continues the trace in which its effect was enqueued."""
 
 from collections.abc import Awaitable, Callable
 from functools import cache

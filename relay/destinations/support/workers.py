@@ -1,20 +1,20 @@
-"""Runs one destination's attempts, `concurrency` at a time, each under the timeout."""
+"""Runs one destination's attempts, `concurrency` at a time, and enforces their timeout."""
 
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 from outbox.common.clock import clock
 from outbox.common.durations import describe_duration
 from outbox.common.redaction import describe_error
-from outbox.model.outcomes import GIVEN_BACK, well_formed
+from outbox.model.outcomes import well_formed
 from outbox.model.states import Ending, Outcome
-from relay.destinations.attempts import Attempt
+from relay.destinations.attempts import Attempt, OnOutcome
 from relay.destinations.support.tracing import send_in_trace
 
-# Calls that never suspend would otherwise keep the loop from other destinations and from leases.
+# Workers yield this often, or calls that never suspend would block lease renewals and other work.
 _SLICE = 0.002
 _FRESH_SLICE = -1.0  # it starts when the first worker does
 # Claimed effects that wait this long are better off with another relay.
@@ -24,22 +24,22 @@ _FROZEN_AFTER = 0.5
 _TIME_TO_READ_ANSWERS = 2.0
 
 
-OnOutcome: TypeAlias = Callable[[Attempt, Outcome], None]
-
-
 class AttemptExecutor(Protocol):
-    """Takes attempts and reports each exactly once, followers too; OVERDUE may come first."""
+    """Sends attempts and reports one final outcome for each, including each follower.
+
+    A call that outlives its timeout is first reported as OVERDUE.
+    """
 
     @property
-    def is_hungry(self) -> bool:
-        """Nothing waits to be started."""
+    def has_unsent(self) -> bool:
+        """Whether any attempt is waiting to be started."""
 
     def running(self) -> Iterator[Attempt]: ...
 
     def add(self, attempts: Iterable[Attempt]) -> None: ...
 
     def give_back(self) -> None:
-        """Report as given back whatever has not started."""
+        """Report every attempt that has not started as given back."""
 
     async def close(self) -> None: ...
 
@@ -54,7 +54,7 @@ class _Worker:
 
 
 class Workers:
-    """Long-lived workers and one watchdog, since a task and a timer per effect cost more."""
+    """The default executor. Long-lived tasks and one watchdog cost less than a task per effect."""
 
     def __init__(
         self,
@@ -74,8 +74,8 @@ class Workers:
         self._watchdog: asyncio.TimerHandle | None = None
 
     @property
-    def is_hungry(self) -> bool:
-        return not self._waiting
+    def has_unsent(self) -> bool:
+        return bool(self._waiting)
 
     def running(self) -> Iterator[Attempt]:
         return (worker.attempt for worker in self._workers if worker.attempt is not None)
@@ -88,7 +88,7 @@ class Workers:
             self._watch_later()
 
     def give_back(self, claimed_before: float | None = None) -> None:
-        """Report what has not started as given back: all of it, or that of older claims."""
+        """Give back the attempts that have not started, or only those claimed before a time."""
 
         def is_old(attempt: Attempt) -> bool:
             return claimed_before is None or attempt.claim.asked_at < claimed_before
@@ -100,10 +100,10 @@ class Workers:
             waiting.clear()
             waiting.extend(young)
             for attempt in old:
-                self._give_back(attempt)
+                attempt.stop(self._report)
         for attempt in self.running():
             if is_old(attempt):
-                self._drop_followers(attempt)
+                attempt.drop_followers(self._report)
 
     async def close(self) -> None:
         """Stop the workers. Calls that are still running keep their claims, which will lapse."""
@@ -121,8 +121,8 @@ class Workers:
         self._slice_ends = _FRESH_SLICE
         for _ in range(min(len(self._waiting), self._concurrency)):
             if self._idle:
-                if not (turn := self._idle.pop()).done():
-                    turn.set_result(None)
+                if not (wakeup := self._idle.pop()).done():
+                    wakeup.set_result(None)
             elif len(self._workers) < self._concurrency and not self._closed:
                 self._workers.append(worker := _Worker())
                 worker.task = self._loop.create_task(self._work(worker))
@@ -139,9 +139,9 @@ class Workers:
                     await self._rest()
                     continue
             attempt = waiting.popleft()
-            # `may_start`, without a call and a second look at the clock for each effect
+            # `Attempt.may_start`, inlined because this runs for every effect
             if now >= attempt.claim.good_until or now >= attempt.start_by:
-                self._give_back(attempt)
+                attempt.stop(self._report)
                 continue
             worker.attempt, worker.started = attempt, now
             try:
@@ -163,18 +163,18 @@ class Workers:
                 worker.attempt = None
             if worker.timed_out or not applied:
                 worker.timed_out = False
-                # Ours at the timeout, or one that a failed TaskGroup left behind on Python 3.11.
+                # Clear the timeout's cancellation, or one left by a TaskGroup on Python 3.11.
                 while worker.task and worker.task.uncancel():
                     pass
             if attempt.follower is not None:
                 if applied:
                     waiting.appendleft(attempt.follower)
                 else:
-                    self._drop_followers(attempt)
+                    attempt.drop_followers(self._report)
             report(attempt, outcome)
 
     def _final(self, outcome: Outcome) -> Outcome:
-        """What `send` returned, such that it can be recorded and ends the attempt."""
+        """Turn whatever `send` returned into a valid outcome that ends the attempt."""
         outcome = well_formed(outcome)
         if outcome.ending is Ending.OVERDUE and not self._closed:
             return Outcome(Ending.UNKNOWN, outcome.detail)
@@ -184,10 +184,11 @@ class Workers:
         if self._waiting and not self._resuming:
             self._resuming = True
             self._loop.call_soon(self._resume)
-        self._idle.append(turn := self._loop.create_future())
-        return turn
+        self._idle.append(wakeup := self._loop.create_future())
+        return wakeup
 
     def _watch(self, expected_at: float) -> None:
+        """The watchdog: cancel calls at their timeout, and report those that go on as overdue."""
         now = clock()
         if now > expected_at + _FROZEN_AFTER:
             self._excuse_freeze(now)
@@ -200,7 +201,7 @@ class Workers:
                 continue
             if worker.timed_out:  # cancelling did not end it, so it can still act
                 attempt.overdue = True
-                self._drop_followers(attempt)
+                attempt.drop_followers(self._report)
                 self._report(attempt, Outcome(Ending.OVERDUE, self._no_outcome()))
             elif worker.task:
                 worker.timed_out = True
@@ -214,7 +215,7 @@ class Workers:
         self._watchdog = self._loop.call_later(pause, self._watch, clock() + pause)
 
     def _excuse_freeze(self, now: float) -> None:
-        """Give calls a moment to read their answers. Only once each, so that the timeout holds."""
+        """After the process was frozen, give each call one extra moment to read its answer."""
         extra = min(_TIME_TO_READ_ANSWERS, self._timeout)
         for worker in self._workers:
             if worker.attempt is not worker.excused and not worker.timed_out:
@@ -223,12 +224,3 @@ class Workers:
 
     def _no_outcome(self) -> str:
         return f"no outcome within the timeout of {describe_duration(self._timeout)}"
-
-    def _drop_followers(self, attempt: Attempt) -> None:
-        follower, attempt.follower = attempt.follower, None
-        if follower is not None:
-            self._give_back(follower)
-
-    def _give_back(self, first: Attempt) -> None:
-        for attempt in first.with_followers():
-            self._report(attempt, GIVEN_BACK)

@@ -1,6 +1,9 @@
-"""Consuming a Kafka topic into cursors. docs/kafka-source.md is its manual."""
+"""Consumes a Kafka topic into cursors. See docs/guides/kafka-source.md."""
 
-from relay.sources.kafka.errors import OffsetsLost, RecordFailed, SourceUnavailable
-from relay.sources.kafka.source import KafkaSource
+from relay.extras import needs_extra
+
+with needs_extra("kafka"):
+    from relay.sources.kafka.errors import OffsetsLost, RecordFailed, SourceUnavailable
+    from relay.sources.kafka.source import KafkaSource
 
 __all__ = ["KafkaSource", "OffsetsLost", "RecordFailed", "SourceUnavailable"]

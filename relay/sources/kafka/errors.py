@@ -1,4 +1,4 @@
-"""What stops a source, besides SourceChanged."""
+"""The errors that stop a Kafka source. `SourceChanged`, from `outbox`, can stop it too."""
 
 from outbox.errors import OutboxError
 from relay.destinations.kafka.protocol import ConsumerRecord
@@ -13,7 +13,7 @@ class OffsetsLost(OutboxError):
 
 
 class RecordFailed(OutboxError):
-    """A record has failed as often as `retry` allows. The cursor stands in front of it."""
+    """A record has failed as often as `retry` allows. The cursor has not moved past it."""
 
     def __init__(self, message: str, record: ConsumerRecord) -> None:
         super().__init__(message)

@@ -1,4 +1,4 @@
-"""Consumes one assigned partition into its cursor, and deals with records that fail."""
+"""Consumes one assigned partition into its cursor, and retries records that fail."""
 
 # mypy: disable-error-code="import-untyped"
 
@@ -7,7 +7,7 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from aiokafka.errors import NoOffsetForPartitionError, OffsetOutOfRangeError
 
@@ -17,10 +17,8 @@ from outbox.errors import DatabaseUnavailable, OutboxError, StaleRun
 from relay.destinations.kafka.protocol import KafkaProblem
 from relay.engine.context import RECONNECT
 from relay.sources.kafka.errors import OffsetsLost, RecordFailed
-from relay.sources.transacting import OpenCursor, Step
-
-if TYPE_CHECKING:
-    from relay.sources.kafka.source import KafkaSource
+from relay.sources.kafka.subscription import Subscription
+from relay.sources.transactions import OpenCursor, Step
 
 log = logging.getLogger("outbox.source")
 
@@ -29,7 +27,7 @@ _POLL_MS = 1000
 
 @dataclass
 class _Failing:
-    """The record that failed last when it was handled alone."""
+    """A record whose handler failed when the record was alone in its transaction."""
 
     offset: int
     since: float
@@ -39,28 +37,28 @@ class _Failing:
 
 
 class Partition:
-    def __init__(self, source: "KafkaSource", consumer: Any, where: Any) -> None:
+    def __init__(self, source: Subscription, consumer: Any, where: Any) -> None:
         self._source, self._consumer, self._where = source, consumer, where
         self._settings = source.settings
         self._label = f"{where.topic}/{where.partition}"
-        self._singly_until = 0  # a batch that ended here failed, and one of its records is at fault
+        self._singly_until = 0  # after a batch failed, take records one by one up to here
         self._failing: _Failing | None = None
-        self._setbacks = 0
+        self._failures = 0
 
     async def consume(self) -> None:
-        """After any failure only the cursor knows what committed, so open it again."""
+        """Consume for ever. After a failure, reopen the cursor, as only it knows what committed."""
         while True:
             try:
                 pause = await self._run_once()
             except (StaleRun, DatabaseUnavailable, KafkaProblem) as error:
                 # If the partition really is another's now, the rebalance ends this task.
                 log.warning("%s, %s: %s", self._source.name, self._label, safe_detail(str(error)))
-                self._setbacks += 1
-                pause = RECONNECT.delay_after(self._setbacks + 2)
+                self._failures += 1
+                pause = RECONNECT.delay_after(self._failures + 2)
             await asyncio.sleep(pause)
 
     async def _run_once(self) -> float:
-        """Consume until a transaction fails. Returns how long to pause."""
+        """Consume until a transaction fails, and return how many seconds to pause."""
         source, partition = self._source, self._where.partition
         reader = await source.reader()
         start = (await reader.starts([partition]))[partition]
@@ -76,10 +74,10 @@ class Partition:
                 if end > position:  # with no records, too: transactions' markers have offsets
                     if (pause := await self._commit(run, records, end)) is not None:
                         return pause
-                    position, self._setbacks = end, 0
+                    position, self._failures = end, 0
 
     async def _fetch(self, position: int) -> tuple[list[Any], int]:
-        """The next records, and the offset after them."""
+        """Return the next records, and the offset that follows them."""
         most = 1 if position < self._singly_until else self._settings.batch_size
         try:
             found = await self._consumer.getmany(self._where, timeout_ms=_POLL_MS, max_records=most)
@@ -91,11 +89,11 @@ class Partition:
             raise KafkaProblem("the partition is being reassigned.")
         end = await self._consumer.position(self._where)
         if end > position:
-            await self._source.reader()  # records are fetched by the topic's name
+            await self._source.reader()  # raises if the topic of that name is a new one
         return found.get(self._where, []), end
 
     async def _commit(self, run: OpenCursor, records: Sequence[Any], end: int) -> float | None:
-        """None if it committed, else how long to pause."""
+        """Handle records in one transaction. Return None, or the seconds to pause if it failed."""
         source, failing = self._source, self._failing
         steps: list[Step] = [partial(_call, source.handler, (record,)) for record in records]
         if not (failing and len(records) == 1 and records[0].offset == failing.offset):
@@ -135,6 +133,7 @@ class Partition:
         return 0.0 if failing.is_spent else retry.delay_after(failing.count)
 
     async def _lost(self, position: int) -> Exception:
+        """Return the error that explains why the broker has no record at `position`."""
         reader, partition = await self._source.reader(), self._where.partition
         first = (await reader.starts([partition]))[partition]
         end = (await reader.ends([partition]))[partition]
@@ -162,6 +161,7 @@ class Partition:
         return f"{self._label} offset {record.offset}"
 
     def _move(self, offset: object, ahead: bool = True) -> str:
+        """Return the command with which an operator moves this cursor to `offset`."""
         return (
             f"`outbox cursor rewind {self._source.name} --partition {self._where.partition} "
             f"--to {offset}{' --skip-ahead' * ahead} --expect-generation N --reason TEXT`"

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import pytest
 
+from outbox.common import threads
 from outbox.model.states import Ending
 from relay.destinations import build_destinations
 from relay.destinations.http import curl, pool
-from relay.destinations.support import threads
 from tests.relay.destinations.support import ONE_TRY, attempt_at, outcomes
 from tests.support.provider import Provider
 from tests.support.waiting import eventually

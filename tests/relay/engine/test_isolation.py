@@ -7,7 +7,7 @@ import pytest
 
 from outbox.config.policies import Retry
 from outbox.operations.explanations import explain
-from relay.engine import context, dispatcher, isolation
+from relay.engine import context, dispatcher, isolation, queues
 from tests.relay.engine.test_breaker import effect
 from tests.support.claims import DEDUPES, HandRelay
 from tests.support.waiting import eventually
@@ -26,7 +26,7 @@ def dispatchers(monkeypatch):
     return found
 
 
-async def test_a_claim_that_waited_for_its_turn_heeds_a_breaker_that_opened(
+async def test_a_claim_that_waited_for_the_limiter_heeds_a_breaker_that_opened(
     app, dispatchers, caplog
 ):
     sent, checks, may_fail = [], [], asyncio.Event()
@@ -45,10 +45,10 @@ async def test_a_claim_that_waited_for_its_turn_heeds_a_breaker_that_opened(
         await eventually(lambda: len(sent) == 5)
         ship = dispatchers["ship"]
         for _ in range(context._CLAIMS_AT_ONCE):
-            await held.enter_async_context(ship._shared.claim_turns)
+            await held.enter_async_context(ship._context.claim_limiter)
         for key in "abc":
             app.enqueue("ship", key)
-        await eventually(lambda: not ship.is_idle and ship._shared.claim_turns._waiters)
+        await eventually(lambda: not ship.is_idle and ship._context.claim_limiter._waiters)
         may_fail.set()
         await eventually(lambda: ship.breaker.is_open)
         await held.aclose()
@@ -57,14 +57,14 @@ async def test_a_claim_that_waited_for_its_turn_heeds_a_breaker_that_opened(
     assert caplog.text.count("ship fails its health check") == 1
 
 
-async def test_a_suspect_waits_for_a_claim_that_is_being_made(app, monkeypatch):
-    take, seen = dispatcher.Dispatcher._take, []
+async def test_a_suspect_waits_for_a_claim_that_is_being_made(app, dispatchers, monkeypatch):
+    take, seen = queues.QueuePosition.take, []
 
-    async def watched(self, claim, request):
-        seen.append(self.has_calls)
-        return await take(self, claim, request)
+    async def watched(*arguments):
+        seen.append(dispatchers["ship"].has_calls)
+        return await take(*arguments)
 
-    monkeypatch.setattr(dispatcher.Dispatcher, "_take", watched)
+    monkeypatch.setattr(queues.QueuePosition, "take", watched)
     app.enqueue("ship", "a")
     await app.drain(ship={"call": lambda _: None})
     assert set(seen) == {True}
@@ -75,13 +75,13 @@ async def test_other_work_pauses_longer_for_a_suspect_that_was_lost_alone(
     monkeypatch, lost_claims, pause
 ):
     monkeypatch.setattr(isolation, "clock", lambda: 100.0)
-    turn = isolation.Isolation(lambda: False)
+    isolating = isolation.Isolation(lambda: False)
     suspect = effect(1, attempts=lost_claims, lost_claims=lost_claims)
-    assert turn.screen([suspect], Retry(), 32, 0.0).alone
-    await turn.wait_for_other_work()
-    assert turn.pause_until == 100 + pause
-    turn.note_outcome(suspect)
-    assert not turn.pause_until
+    assert isolating.screen([suspect], Retry(), 32, 0.0).alone
+    await isolating.wait_for_other_work()
+    assert isolating.pause_until == 100 + pause
+    isolating.note_outcome(suspect)
+    assert not isolating.pause_until
 
 
 async def test_a_parked_effect_is_explained_by_its_crashes(app):

@@ -1,41 +1,32 @@
-"""Runs a handler and a cursor's advance in one transaction, for sync and async applications."""
+"""Runs a source's handler and advances its cursor in one transaction, sync or async.
+
+Transactions run one at a time, so that many partitions need only one database connection.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import asynccontextmanager
 from contextvars import copy_context
 from functools import partial
 from inspect import isawaitable
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from outbox.box import AsyncOutbox, Outbox
 
-Step: TypeAlias = Callable[[Any], Any]  # is given the transaction
+Step: TypeAlias = Callable[[Any], Any]  # called with the transaction
 
 
 class OpenCursor(NamedTuple):
-    """An open cursor. `commit` takes steps, and the position to advance to with them."""
+    """An open cursor. `commit(steps, position)` runs the steps and advances, all or nothing."""
 
     position: Any
     commit: Callable[[Sequence[Step], Any], Any]
 
 
-class Transacting(Protocol):
-    """One transaction at a time, so that many partitions need no more than one connection."""
-
-    def open(self, name: str, **options: Any) -> AbstractAsyncContextManager[OpenCursor]: ...
-
-    def close(self) -> None: ...
-
-
-def transacting(box: Outbox | AsyncOutbox, begin: Callable[[], Any]) -> Transacting:
-    return _Awaiting(box, begin) if isinstance(box, AsyncOutbox) else _InThread(box, begin)
-
-
 @asynccontextmanager
-async def _ending(leave: Callable[..., Awaitable[None]]) -> AsyncIterator[None]:
-    """Being cancelled is how a consumer's run usually ends, and is no failure."""
+async def _closing_cursor(leave: Callable[..., Awaitable[None]]) -> AsyncIterator[None]:
+    """Call a cursor's `__exit__` at the end. Cancellation is a normal stop, and no failure."""
     failure = None
     try:
         yield
@@ -46,28 +37,28 @@ async def _ending(leave: Callable[..., Awaitable[None]]) -> AsyncIterator[None]:
         await leave(None, failure, None)
 
 
-class _Awaiting:
+class AsyncTransactions:
     def __init__(self, box: AsyncOutbox, begin: Callable[[], Any]) -> None:
-        self._box, self._begin, self._turn = box, begin, asyncio.Lock()
+        self._box, self._begin, self._lock = box, begin, asyncio.Lock()
 
     @asynccontextmanager
     async def open(self, name: str, **options: Any) -> AsyncIterator[OpenCursor]:
         cursor = await self._box.cursor(name, **options).__aenter__()
-        async with _ending(cursor.__aexit__):
+        async with _closing_cursor(cursor.__aexit__):
             yield OpenCursor(cursor.position, partial(self._commit, cursor))
 
     def close(self) -> None:
         pass
 
     async def _commit(self, cursor: Any, steps: Sequence[Step], position: Any) -> None:
-        async with self._turn, self._begin() as tx:
+        async with self._lock, self._begin() as tx:
             for step in steps:
                 if isawaitable(result := step(tx)):
                     await result
             await cursor.advance(tx, position)
 
 
-class _InThread:
+class SyncTransactions:
     def __init__(self, box: Outbox, begin: Callable[[], Any]) -> None:
         self._box, self._begin = box, begin
         self._thread = ThreadPoolExecutor(1, "outbox-source")
@@ -80,7 +71,7 @@ class _InThread:
         call = partial(loop.run_in_executor, self._thread, in_context)
         cursor = self._box.cursor(name, **options)
         await call(cursor.__enter__)
-        async with _ending(partial(call, cursor.__exit__)):  # queues behind a running transaction
+        async with _closing_cursor(partial(call, cursor.__exit__)):  # waits for the transaction
             yield OpenCursor(cursor.position, partial(call, self._commit, cursor))
 
     def close(self) -> None:
@@ -92,3 +83,6 @@ class _InThread:
                 if isawaitable(step(tx)):
                     raise TypeError("The handler returned an awaitable. Pass an AsyncOutbox.")
             cursor.advance(tx, position)
+
+
+Transactions: TypeAlias = AsyncTransactions | SyncTransactions

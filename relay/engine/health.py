@@ -1,0 +1,72 @@
+"""Feeds outcomes and health checks to the breaker and the doubt budget, and logs the trouble."""
+
+import asyncio
+
+from outbox.common.clock import clock
+from outbox.common.redaction import printable, safe_detail
+from outbox.model.states import Ending, Outcome
+from outbox.operations.undeclared import UndeclaredErrors
+from relay.destinations.attempts import Attempt
+from relay.destinations.base import Destination
+from relay.engine.breaker import Breaker
+from relay.engine.doubt_budget import DoubtBudget
+from relay.logs import attempt_fields, log
+
+
+class ProviderHealth:
+    def __init__(self, name: str, destination: Destination) -> None:
+        self._name, self._destination = name, destination
+        settings, contract = destination.settings, destination.terms
+        guessed = destination.health_is_a_guess
+        self.breaker = Breaker(settings.breaker_after, settings.retry, contract, guessed)
+        self.doubt_budget = None  # not needed if a resend or a lookup can settle every doubt
+        if not contract.dedupes_for and contract.settle is None:
+            self.doubt_budget = DoubtBudget(max(settings.concurrency, settings.breaker_after))
+        self._undeclared = UndeclaredErrors(name, settings)
+
+    def note_success(self) -> None:
+        if self.breaker.is_open:
+            self._log_recovery()
+        self.breaker.succeeded()
+        if self.doubt_budget:
+            self.doubt_budget.note_success(clock())
+
+    def note_failure(self, attempt: Attempt, outcome: Outcome, is_probe: bool) -> bool:
+        """Count a failed attempt. Return True if the attempt left the doubt budget empty."""
+        effect, was_open, now = attempt.effect, self.breaker.is_open, clock()
+        if is_probe or not was_open:  # a whole batch can fail at once, and would flood the log
+            detail = safe_detail(outcome.detail, 200)
+            words = self._name, printable(effect.key), outcome.ending, detail
+            log.warning("%s %s: %s (%s)", *words, extra=attempt_fields(effect, outcome.ending))
+        if advice := self._undeclared.advice_after(outcome):
+            log.warning("%s", advice)
+        self.breaker.failed(effect, outcome, now, is_probe)
+        if self.breaker.is_open and not was_open:
+            log.warning("%s keeps failing: sending only probes until one succeeds.", self._name)
+        elif was_open and not self.breaker.is_open:  # a rejection shows that the provider is up
+            self._log_recovery()
+        # An overdue call was counted when it passed its timeout, and is not counted again.
+        is_new_doubt = outcome.ending is (Ending.OVERDUE if attempt.overdue else Ending.UNKNOWN)
+        if not (self.doubt_budget and is_new_doubt):
+            return False
+        self.doubt_budget.spend(now)
+        return not self.doubt_budget.available(now)
+
+    async def may_probe(self) -> bool:
+        """Run a health check, and return whether the open breaker lets a probe be sent now."""
+        looked_down = self.breaker.looks_down
+        try:
+            async with asyncio.timeout(self._destination.settings.timeout):
+                is_healthy = await self._destination.is_healthy()
+        except Exception:
+            is_healthy = False
+        may_probe = self.breaker.may_probe(is_healthy, clock())
+        if self.breaker.looks_down and not looked_down:
+            advice = "If the provider is up, correct the check"
+            if self._destination.health_is_a_guess:
+                advice = "It asks the root of the URL. If the provider is up, set health_url"
+            log.warning("%s fails its health check, so its effects wait. %s.", self._name, advice)
+        return may_probe
+
+    def _log_recovery(self) -> None:
+        log.info("%s answers again: sending resumes.", self._name)

@@ -1,0 +1,55 @@
+"""Remembers where a destination's next claim should start in each of its two queues."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import cycle
+
+from outbox.common.clock import clock
+from outbox.model.claims import Claim
+from outbox.store.delivery import claims
+from outbox.store.delivery.claims import ClaimRequest, ClaimResult
+from relay.engine.restores import RestoreGuard
+
+_NO_FLOOR = 2**62
+# How far down the queue each detour starts. Bad effects come in runs, so these are far apart.
+_DETOUR_STARTS = (1 / 2, 1, 1 / 4, 3 / 4, 0, 1 / 8, 1, 5 / 8, 3 / 8, 1, 7 / 8)
+_LONGEST_DETOUR = 10.0
+
+
+@dataclass(slots=True)
+class QueuePosition:
+    """What a relay knows of the queue of effects with an ordering key, or of those without one.
+
+    Claims normally start at the front. After failures they take a detour: for a while they start
+    further down, so that a run of bad effects at the front does not hold up the good ones.
+    """
+
+    guard: RestoreGuard
+    ordered: bool
+    may_have_work: bool = False
+    floor: int = 0  # no effect in the queue is due before this time
+    needs_detour: bool = False
+    _detour: tuple[int, int] | None = None  # the due time and `seq` to start from
+    _detour_ends: float = 0.0
+    _detour_starts: Iterator[float] = field(default_factory=lambda: cycle(_DETOUR_STARTS))
+
+    async def take(self, claim: Claim, request: ClaimRequest, is_probe: bool) -> ClaimResult:
+        """Claim effects, and note what is left in the queue. Each probe starts a new detour."""
+        self.may_have_work, self.floor = False, _NO_FLOOR  # new work may be noticed meanwhile
+        if self.needs_detour or is_probe:
+            find = claims.untried_position(self.guard.name, self.ordered, next(self._detour_starts))
+            self._detour = await self.guard.database.run(find)
+            self.needs_detour, self._detour_ends = False, clock() + _LONGEST_DETOUR
+        result = await self._take_on_detour(claim, request) or await self.guard.take(claim, request)
+        self.may_have_work |= result.more
+        self.floor = min(self.floor, result.floor)
+        return result
+
+    async def _take_on_detour(self, claim: Claim, request: ClaimRequest) -> ClaimResult | None:
+        if self._detour and clock() < self._detour_ends:
+            due_at, seq = self._detour
+            result = await self.guard.take(claim, replace(request, floor=due_at, floor_seq=seq))
+            if result.effects or result.wait or claim.claimed_at:  # a claim is made only once
+                return replace(result, floor=request.floor, more=True)
+        self._detour = None
+        return None
