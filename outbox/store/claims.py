@@ -3,6 +3,6 @@
 The code for claims is in `outbox.store.delivery.claims`.
 """
 
-from outbox.store.delivery.sites import SITE
+from outbox.db.dialects.postgresql.statements.sites import SITE
 
 __all__ = ["SITE"]

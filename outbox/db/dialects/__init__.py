@@ -11,6 +11,8 @@ from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any
 
+_import = cache(import_module)
+
 
 class Capability(Enum):
     """What only some databases can do. Code that differs by database asks for one of these."""
@@ -51,7 +53,7 @@ class Dialect(ABC):
 
     def module(self, name: str) -> Any:
         """Import a module from this dialect's folder."""
-        return import_module(f"{__name__}.{self.name}.{name}")
+        return _import(f"{__name__}.{self.name}.{name}")
 
     def macro(self, name: str) -> Any:
         """Return the string or function that a macro stands for, or None if it names a table."""

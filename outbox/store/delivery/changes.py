@@ -1,4 +1,4 @@
-"""The one way to change effects by the rules: lock, load, decide in Python, save."""
+"""The one path by which an effect's status changes: lock, load, apply the rules, save."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -27,20 +27,12 @@ _QUEUE_KEYS = """SELECT e.ordering_key IS NOT NULL AS ordered,
         coalesce(pending.due_at, e.due_at) AS due_at, e.seq
     FROM (
         SELECT wanted.seq, s.due_at FROM {wanted}
-        LEFT PROBE {standings} s ON (s.destination = :destination AND s.seq = wanted.seq)
+        {left_probe: {standings} s; s.destination = :destination AND s.seq = wanted.seq}
         WHERE coalesce(s.state, 'pending') = 'pending'
-    ) AS pending PROBE {effects} e ON (e.seq = pending.seq)"""
-_UNQUEUE = Sql(
-    postgresql=f"""DELETE FROM {{queue}} WHERE ctid = ANY (ARRAY(
-        SELECT q.ctid FROM ({_QUEUE_KEYS} OFFSET 0) AS k PROBE {{queue}} q ON (
-            q.destination = :destination
-            AND q.ordered = k.ordered AND q.due_at = k.due_at AND q.seq = k.seq
-        )))""",
-    sqlite=f"""DELETE FROM {{queue}}
-        WHERE destination = :destination AND (ordered, due_at, seq) IN ({_QUEUE_KEYS})""",
-    wanted="seq bigint",
-)
-# Makes the holder report through here too, and waits out a report that is under way.
+    ) AS pending {probe: {effects} e; e.seq = pending.seq}"""
+_UNQUEUE = Sql(f"{{changes.unqueue: {_QUEUE_KEYS}}}", wanted="seq bigint")
+# The holder of a disturbed claim can't use `finish_first_successes`, which skips the rules.
+# The update also waits for such a statement that is already running.
 _DISTURB = Sql(
     f"""UPDATE {{claims}} SET disturbed = true
     WHERE token IN (SELECT token FROM {{touched}}) RETURNING {CLAIM_COLUMNS}""",
@@ -49,7 +41,7 @@ _DISTURB = Sql(
 _LOAD = Sql(
     f"""SELECT e.seq, e.ordering_key, e.by_caller, e.due_at, e.expires_at, length(e.payload),
         s.standing, s.claim, s.check_at, CAST(e.id AS text), e.created_at, e.key = ''
-    FROM {{wanted}} PROBE {{effects}} e ON (e.seq = wanted.seq) {STATUS_JOIN}
+    FROM {{wanted}} {{probe: {{effects}} e; e.seq = wanted.seq}} {STATUS_JOIN}
     WHERE e.destination = :destination""",
     wanted="seq bigint",
 )
@@ -59,7 +51,7 @@ _SHRINK_CLAIMS = Sql(SHRINK_CLAIMS, rest="token bigint, seqs text, keys text")
 _END_CLAIMS = Sql(
     "DELETE FROM {claims} WHERE token IN (SELECT token FROM {ended})", ended="token bigint"
 )
-_SAVE_STANDINGS = Sql(
+_SAVE_STATUSES = Sql(
     """INSERT INTO {standings} AS s
         (seq, state, due_at, check_at, standing, result, destination, changed_at)
     SELECT changed.*, :destination, :now FROM {changed} WHERE true
@@ -93,7 +85,7 @@ _SAVE_WAITS = Sql(
 
 
 class NextDue(NamedTuple):
-    """The earliest turns that a change put into the unordered and the ordered queue, in µs."""
+    """The earliest due times that a change added to the unordered and the ordered queue, in µs."""
 
     now: int = 0
     unordered: int | None = None
@@ -102,32 +94,35 @@ class NextDue(NamedTuple):
 
 @dataclass(slots=True)
 class LockedEffect:
-    """One effect under change. Assign `standing`, or let `Change.apply` also log the event."""
+    """An effect that a `Change` has loaded. Assign `status`, or call `Change.apply` to log too."""
 
     seq: int
+    id: str
     ordering_key: str | None
     by_caller: bool
+    created_at: float
     enqueued_due: int
     expires_at: float | None
     size: int
-    loaded: EffectStatus
-    status: EffectStatus
-    check_at: int | None
-    claim: StoredClaim | None
-    id: str
-    created_at: float
     pruned: bool
+    loaded: EffectStatus  # the status before the change
+    status: EffectStatus
+    check_at: int | None  # when a lookup was due before the change, in µs
+    claim: StoredClaim | None
     result: str | None = None
-    next_check: float | None = None
+    next_check: float | None = None  # set this to choose when the next lookup is due
 
     @property
     def shown_state(self) -> State:
+        """The state that users see: a pending effect is running while a claim holds it."""
         running = self.claim is not None and self.status.state is State.PENDING
         return State.RUNNING if running else self.status.state
 
 
 @dataclass(slots=True)
 class Change:
+    """Locked effects of one destination, by seq, and the edits that `save` will write."""
+
     destination: str
     now_micros: int
     entries: dict[int, LockedEffect]
@@ -139,7 +134,7 @@ class Change:
         return self.now_micros / 1e6
 
     def find(self, seq: int, id: str | None) -> LockedEffect | None:
-        """The effect that was read earlier. A restore can erase it and give its seq to another."""
+        """Return the effect with this seq, unless a restore has given the seq to another id."""
         entry = self.entries.get(seq)
         return entry if entry is not None and id in (None, entry.id) else None
 
@@ -164,19 +159,31 @@ class Change:
         actor: str,
         detail: str = "",
         *,
-        attempt: AttemptRecord | None = None,
         before: State | None = None,
     ) -> None:
-        """Give the effect a new standing, and say in its history how it came by it."""
-        before = before or entry.shown_state
+        """Set the effect's status, and add an event to its history. `detail` may be any text."""
+        self.log(entry, status, kind, actor, safe_detail(detail), before or entry.shown_state)
+
+    def log(
+        self,
+        entry: LockedEffect,
+        status: EffectStatus,
+        kind: str,
+        actor: str,
+        detail: str,
+        before: State,
+        attempt: AttemptRecord | None = None,
+    ) -> None:
+        """Do what `apply` does, for a `detail` that has already been through `safe_detail`."""
         entry.status = status
         about: tuple[int | None, int | None, int] = (None, None, status.attempts)
         if attempt is not None:
             about = (micros(attempt.began), attempt.claim, attempt.number)
-        words = safe_detail(actor), safe_detail(detail)
-        self._events.append((entry.seq, *about, kind, before, entry.shown_state, *words))
+        states = before, entry.shown_state
+        self._events.append((entry.seq, *about, kind, *states, safe_detail(actor), detail))
 
     def save(self) -> Program[NextDue]:
+        """Write the statuses and events, and put every effect that waits back in the queue."""
         destination, now = self.destination, self.now_micros
         rest = [(c.token, *member_columns(c.members)) for c in self._shrunk.values() if c.members]
         if rest:
@@ -194,11 +201,11 @@ class Change:
             if due is not None and entry.claim is None and not entry.by_caller:
                 waiting.append((due, seq, entry.size, key is not None, tried, key))
             if key is not None and status != entry.loaded:
-                left.append((key, _place_in_line(seq, entry.loaded)))
+                left.append((key, _rank(seq, entry.loaded)))
                 if status.state not in CLOSED:
-                    joining.append((key, _place_in_line(seq, status), seq, due, entry.size, tried))
+                    joining.append((key, _rank(seq, status), seq, due, entry.size, tried))
         if changed:
-            yield _SAVE_STANDINGS(destination=destination, now=now, changed=changed)
+            yield _SAVE_STATUSES(destination=destination, now=now, changed=changed)
         if parked := [
             (entry.seq, wait.seq, wait.state, wait.until and micros(wait.until))
             for entry in self.entries.values()
@@ -212,11 +219,11 @@ class Change:
         yield from ordering.leave(destination, left)
         yield from ordering.join(destination, joining)
         keys = {e.ordering_key for e in self.entries.values() if e.ordering_key and not e.claim}
-        head_turn = yield from ordering.queue_heads(destination, keys)
+        head_due = yield from ordering.queue_heads(destination, keys)
 
-        ordered_turns = [row[0] for row in waiting if row[3]] + ([head_turn] if head_turn else [])
+        ordered_due = [row[0] for row in waiting if row[3]] + ([head_due] if head_due else [])
         unordered = min((row[0] for row in waiting if not row[3]), default=None)
-        return NextDue(now, unordered, min(ordered_turns, default=None))
+        return NextDue(now, unordered, min(ordered_due, default=None))
 
     def _check_at(self, entry: LockedEffect) -> int | None:
         status = entry.status
@@ -232,14 +239,17 @@ class Change:
 def begin_change(
     destination: str, seqs: Collection[int], own_claims: Collection[int] = ()
 ) -> Program[Change]:
-    """Load effects so that nothing else changes them. The caller must end with `save`."""
+    """Lock and load effects, and take them out of the queue. Always end with `Change.save`.
+
+    `own_claims` has the tokens of claims that the caller holds, which are not flagged as disturbed.
+    """
     now = yield from begin_locked(destination)
     wanted = sorted(seqs)
     claims = (yield from read_claims(destination)) if own_claims else []
-    # What a claim holds stays out of the queue. Only an ordered effect can have a spare row there.
+    # A claimed effect has no queue row to remove, unless it is ordered and has a spare row.
     claimed = {seq for claim in claims for seq, key in claim.members.items() if key is None}
     if exposed := [seq for seq in wanted if seq not in claimed]:
-        # Claiming takes no lock, so first take the effects out of its reach.
+        # An unordered claim takes no lock, so remove the queue rows before reading the claims.
         yield _UNQUEUE(destination=destination, wanted=exposed)
         claims = yield from read_claims(destination)
     claims = [claim for claim in claims if not claim.members.keys().isdisjoint(wanted)]
@@ -250,32 +260,21 @@ def begin_change(
 
     entries = {}
     for row in (yield _LOAD(destination=destination, wanted=wanted)):
-        seq, key, by_caller, due_at, expires_at, size, stored, first_claim, check_at, *born = row
+        seq, key, by_caller, due_at, expires_at, size, stored, first_claim, check_at, *rest = row
+        id, created_at, is_pruned = rest
         status = read_status(stored, first_claim)
         expiry = None if expires_at is None else expires_at / 1e6
-        entries[seq] = LockedEffect(
-            seq,
-            key,
-            by_caller,
-            due_at,
-            expiry,
-            size,
-            status,
-            status,
-            check_at,
-            holders.get(seq),
-            born[0],
-            born[1] / 1e6,
-            bool(born[2]),
-        )
+        enqueued = seq, id, key, by_caller, created_at / 1e6, due_at, expiry, size, bool(is_pruned)
+        entries[seq] = LockedEffect(*enqueued, status, status, check_at, holders.get(seq))
     return Change(destination, now, entries)
 
 
 def _due(entry: LockedEffect) -> int | None:
+    """Return when the effect is to be sent, in µs, or None if it is not to be queued."""
     if entry.status.state is not State.PENDING or entry.status.wait:
         return None
     return entry.enqueued_due if entry.status.due_at is None else micros(entry.status.due_at)
 
 
-def _place_in_line(seq: int, status: EffectStatus) -> int:
+def _rank(seq: int, status: EffectStatus) -> int:
     return seq + ordering.FRONT if status.attempts else seq

@@ -1,10 +1,11 @@
-"""Taking effects out of the queue under a lease. One row stands for a whole batch."""
+"""Claiming: taking due effects out of the queue under a lease. A batch is one row in `claims`."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import accumulate
 
-from outbox.db.sql import COMMIT, DURABLY, Layout, Program, Sql, has_stepped, micros, steady_time
+from outbox.db.dialects import Capability
+from outbox.db.sql import COMMIT, Layout, Program, Sql, has_stepped, micros, steady_time
 from outbox.errors import DatabaseUnavailable
 from outbox.model.claims import Claim
 from outbox.model.effects import Effect
@@ -13,85 +14,80 @@ from outbox.store.delivery.locking import LINES, begin_locked
 from outbox.store.delivery.rate_limit import RateLimit
 from outbox.store.delivery.rows import EFFECT_COLUMNS, member_columns, read_status, to_json
 
-_LATE_COMMITS = 250_000  # µs to look back once the queue is empty
+_LATE_COMMITS = 250_000  # µs to search back once the queue is empty, for rows that committed late
 
 
 @dataclass(slots=True)
 class ClaimRequest:
-    """What to claim. `floor` skips the index entries of rows that are long gone."""
+    """Which of a destination's two queues to claim from, and how much."""
 
     ordered: bool
-    floor: int
+    floor: int  # the due time to start at, which skips the index entries of deleted rows
     limit: int
     max_bytes: int
-    spread: int = 1
-    run: int = 1
+    spread: int = 1  # the least number of ordering keys to take effects from
+    run: int = 1  # the most effects to take of one ordering key
     per_second: float | None = None
-    floor_seq: int = 0
+    floor_seq: int = 0  # the seq to start at, among the rows that are due at `floor`
 
 
 @dataclass(slots=True)
 class ClaimResult:
     effects: list[Effect]
-    floor: int
-    more: bool
+    floor: int  # the `floor` for the next request
+    more: bool  # whether more effects may be due
     wait: float = 0.0  # seconds until the rate limit allows more
 
 
-_IS_UNPAUSED = "NOT EXISTS (SELECT 1 FROM {destinations} WHERE name = :destination AND paused)"
-IS_OPEN_ON_POSTGRESQL = f"{_IS_UNPAUSED} AND {marks.GATE_ON_POSTGRESQL}"
-_MAY_CLAIM = Sql(
-    postgresql=f"SELECT {IS_OPEN_ON_POSTGRESQL}",
-    sqlite=f"SELECT {_IS_UNPAUSED} AND {marks.GATE_ON_SQLITE}",
-)
+# True if the destination is not paused and the database passes the claim's gate.
+IS_OPEN = f"""NOT EXISTS (SELECT 1 FROM {{destinations}} WHERE name = :destination AND paused)
+    AND {marks.GATE}"""
+IS_OPEN_ON_POSTGRESQL = IS_OPEN
+_MAY_CLAIM = Sql(f"SELECT {IS_OPEN}")
 _DUE = """FROM {queue} WHERE destination = :destination AND ordered = false
     AND (due_at, seq) >= (:floor, :floor_seq) AND due_at <= (SELECT now FROM clock)
     ORDER BY due_at, seq LIMIT :limit"""
-_QUEUE_END = """SELECT * FROM (
-    SELECT due_at, seq, tried FROM {queue}
-    WHERE destination = :destination AND ordered = :ordered AND due_at <= (SELECT {now})
-    ORDER BY due_at <direction>, seq <direction> LIMIT 1000
-) AS queue_end"""
 _BOTH_QUEUE_ENDS = Sql(
-    " UNION ".join(_QUEUE_END.replace("<direction>", way) for way in ("ASC", "DESC"))
+    " UNION ".join(
+        f"""SELECT * FROM (
+            SELECT due_at, seq, tried FROM {{queue}}
+            WHERE destination = :destination AND ordered = :ordered AND due_at <= (SELECT {{now}})
+            ORDER BY due_at {direction}, seq {direction} LIMIT 1000
+        ) AS queue_end"""
+        for direction in ("ASC", "DESC")
+    )
 )
 _INSERT_CLAIM = """INSERT INTO {claims}
     (token, destination, holder, terms, claimed_at, lease_until, seqs, ordering_keys)"""
 
-# One statement, so that no lock waits for a relay that freezes between two.
-_TAKE_AT_ONCE = Sql(f"""
-    WITH clock AS (SELECT {{now}} AS now, {DURABLY} WHERE {IS_OPEN_ON_POSTGRESQL}),
-    locked AS (SELECT ctid, size {_DUE} FOR UPDATE SKIP LOCKED),
-    taken AS (
-        DELETE FROM {{queue}} WHERE ctid = ANY (ARRAY(
-            SELECT ctid FROM (
-                SELECT ctid, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size AS ahead FROM locked
-            ) AS sized WHERE ahead < :max_bytes
-        )) RETURNING due_at, seq, tried
-    ),
+# This is one statement, so that a relay which freezes between statements holds no locks.
+_TAKE_AT_ONCE = Sql(
+    f"""WITH clock AS (SELECT {{now}} AS now, {{durably}} WHERE {IS_OPEN}),
+    {{claims.take_due_rows: {_DUE}}},
     claim AS (
         {_INSERT_CLAIM}
         SELECT :token, :destination, :holder, :terms, now, now + :lease, CAST(seqs AS text), NULL
-        FROM clock, (SELECT array_to_json(array_agg(seq)) AS seqs FROM taken) AS batch
+        FROM clock, (SELECT {{claims.seqs_as_json}} AS seqs FROM taken) AS batch
         WHERE seqs IS NOT NULL RETURNING claimed_at
     ), {marks.MARK_CLAIM}
     SELECT {EFFECT_COLUMNS}, CASE WHEN t.tried THEN (
             SELECT standing FROM {{standings}} WHERE destination = :destination AND seq = t.seq
         ) END, t.due_at, (SELECT now FROM clock)
-    FROM (SELECT * FROM taken ORDER BY due_at, seq) AS t PROBE {{effects}} e ON (e.seq = t.seq)
-""")
-_SQLITE_DUE_ROWS = Sql(f"WITH clock AS (SELECT :now AS now) SELECT due_at, seq, size, tried {_DUE}")
-_SQLITE_UNQUEUE = Sql("""DELETE FROM {queue} WHERE destination = :destination AND ordered = false
+    FROM (SELECT * FROM taken ORDER BY due_at, seq) AS t {{probe: {{effects}} e; e.seq = t.seq}}""",
+    Capability.WRITABLE_CTES,
+)
+_DUE_ROWS = Sql(f"WITH clock AS (SELECT :now AS now) SELECT due_at, seq, size, tried {_DUE}")
+_UNQUEUE = Sql("""DELETE FROM {queue} WHERE destination = :destination AND ordered = false
     AND (due_at, seq) >= (:floor, :floor_seq) AND (due_at, seq) <= (:due_at, :seq)""")
 _CLAIM = Sql(f"""{_INSERT_CLAIM}
     VALUES (:token, :destination, :holder, :terms, :now, :lease_until, :seqs, :keys)""")
 _EFFECTS = Sql(
-    f"SELECT {EFFECT_COLUMNS} FROM {{wanted}} PROBE {{effects}} e ON (e.seq = wanted.seq)",
+    f"SELECT {EFFECT_COLUMNS} FROM {{wanted}} {{probe: {{effects}} e; e.seq = wanted.seq}}",
     wanted="seq bigint",
 )
-_STANDINGS = Sql(
+_STATUSES = Sql(
     """SELECT s.seq, s.standing FROM {wanted}
-    PROBE {standings} s ON (s.destination = :destination AND s.seq = wanted.seq)""",
+    {probe: {standings} s; s.destination = :destination AND s.seq = wanted.seq}""",
     wanted="seq bigint",
 )
 _RENEW = Sql(
@@ -104,7 +100,7 @@ _RENEW = Sql(
 
 def take(layout: Layout, claim: Claim, request: ClaimRequest) -> Program[ClaimResult]:
     """Fill `claim` with due effects. If there are none, no claim is stored."""
-    at_once = layout.postgresql and not request.ordered
+    at_once = layout.supports(Capability.WRITABLE_CTES) and not request.ordered
     if at_once and request.per_second is None:
         return (yield from _take_at_once(claim, request, request.limit))
     now = yield from begin_locked(claim.destination, LINES)
@@ -119,7 +115,12 @@ def take(layout: Layout, claim: Claim, request: ClaimRequest) -> Program[ClaimRe
         taken.wait = yield from permits.use(len(taken.effects))
         return taken
 
-    choice = yield from _choose(claim.destination, request, limit, now)
+    if request.ordered:
+        start = request.floor, request.floor_seq
+        sizes = {"max_bytes": request.max_bytes, "spread": request.spread, "run": request.run}
+        choice = yield from ordering.choose(claim.destination, now, start, limit=limit, **sizes)
+    else:
+        choice = yield from _choose_unordered(claim.destination, request, limit, now)
     wait = yield from permits.use(len(choice.members))
     effects = (yield from _take_chosen(claim, choice, now)) if choice.members else []
     return ClaimResult(
@@ -130,24 +131,26 @@ def take(layout: Layout, claim: Claim, request: ClaimRequest) -> Program[ClaimRe
 def untried_position(
     destination: str, ordered: bool, fraction: float
 ) -> Program[tuple[int, int] | None]:
-    """The `due_at` and `seq` of an effect that was never tried, about `fraction` down the queue."""
+    """Return the `due_at` and `seq` of a due, untried effect about `fraction` down the queue."""
     rows = yield _BOTH_QUEUE_ENDS(destination=destination, ordered=ordered)
     untried = sorted((due_at, seq) for due_at, seq, tried in rows if not tried)
     return untried[round(fraction * (len(untried) - 1))] if untried else None
 
 
 def claim_columns(claim: Claim) -> dict[str, object]:
+    """Return the parameters that describe a claim and its gate."""
     named = {"token": claim.token, "destination": claim.destination, "holder": claim.holder}
     return named | {"terms": to_json(claim.contract)} | claim.gate._asdict()
 
 
 def is_open(claim: Claim) -> Program[bool]:
-    """Whether its destination is not paused, and the database is as its holder left it."""
+    """Whether the claim may be made: its destination is not paused, and no commits are lost."""
     [(may_claim,)] = yield _MAY_CLAIM(destination=claim.destination, **claim.gate._asdict())
     return bool(may_claim)
 
 
 def store(claim: Claim, members: dict[int, str | None], now: int) -> Program[None]:
+    """Insert the claim's row and its mark. `members` maps each seq to its ordering key."""
     seqs, keys = member_columns(members)
     lease_until = now + micros(claim.lease)
     yield _CLAIM(**claim_columns(claim), now=now, lease_until=lease_until, seqs=seqs, keys=keys)
@@ -155,12 +158,12 @@ def store(claim: Claim, members: dict[int, str | None], now: int) -> Program[Non
 
 
 def renew(tokens: Collection[int], lease: float) -> Program[set[int]]:
-    """Extend leases. Returns the tokens of the claims that still stand and are not fenced."""
+    """Extend the leases of claims. Returns the tokens of those that are still valid."""
     while True:
         rows = yield _RENEW(held=list(tokens), lease=micros(lease))
         if not rows or not (yield from has_stepped(rows[0][1])):
             return {token for token, _ in rows}
-        yield from steady_time()  # this moves the new leases too, so they are set again
+        yield from steady_time()  # this shifts the new leases too, so renew them again
 
 
 def _take_at_once(claim: Claim, request: ClaimRequest, limit: int) -> Program[ClaimResult]:
@@ -187,39 +190,30 @@ def _take_at_once(claim: Claim, request: ClaimRequest, limit: int) -> Program[Cl
 
 
 def _take_chosen(claim: Claim, choice: ordering.ChosenEffects, now: int) -> Program[list[Effect]]:
+    """Store and commit the claim, then load its effects."""
     yield from store(claim, choice.members, now)
     yield COMMIT()  # reading payloads takes the longest, and needs no lock
     by_seq = {row[0]: Effect(*row) for row in (yield _EFFECTS(wanted=[*choice.members]))}
     if choice.tried:
-        for seq, stored in (yield _STANDINGS(destination=claim.destination, wanted=choice.tried)):
+        for seq, stored in (yield _STATUSES(destination=claim.destination, wanted=choice.tried)):
             by_seq[seq].status = read_status(stored)
     effects = [by_seq[seq] for seq in choice.members]
     claim.fill(choice.members, effects, now)
     return effects
 
 
-def _choose(
+def _choose_unordered(
     destination: str, request: ClaimRequest, limit: int, now: int
 ) -> Program[ordering.ChosenEffects]:
-    if not request.ordered:
-        return _choose_on_sqlite(destination, request, limit, now)
-    sizes = {"max_bytes": request.max_bytes, "spread": request.spread, "run": request.run}
-    return ordering.choose(
-        destination, now, (request.floor, request.floor_seq), limit=limit, **sizes
-    )
-
-
-def _choose_on_sqlite(
-    destination: str, request: ClaimRequest, limit: int, now: int
-) -> Program[ordering.ChosenEffects]:
+    """Remove the first due rows from the unordered queue. This needs the `lines` lock."""
     start = {"destination": destination, "floor": request.floor, "floor_seq": request.floor_seq}
-    due = yield _SQLITE_DUE_ROWS(**start, now=now, limit=limit)
+    due = yield _DUE_ROWS(**start, now=now, limit=limit)
     ahead = accumulate((size for _, _, size, _ in due), initial=0)
     rows = [row for row, size in zip(due, ahead, strict=False) if size < request.max_bytes]
     if not rows:
         return ordering.ChosenEffects({}, [], request.floor, False)
     due_at, seq, _, _ = rows[-1]
-    yield _SQLITE_UNQUEUE(**start, due_at=due_at, seq=seq)
+    yield _UNQUEUE(**start, due_at=due_at, seq=seq)
     members: dict[int, str | None] = {seq: None for _, seq, _, _ in rows}
     tried = [seq for _, seq, _, was_tried in rows if was_tried]
     return ordering.ChosenEffects(members, tried, due_at, len(due) == limit or len(rows) < len(due))

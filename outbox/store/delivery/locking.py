@@ -1,39 +1,29 @@
-"""Each destination's locks, for every change that takes more than one statement.
+"""The locks that a change takes on its destination when it needs more than one statement.
 
-There are two, taken in this order. `effects` keeps changes by the rules apart from each other and
-from ordered successes. `lines` keeps all that frees an ordering key apart from ordered claims.
+Each destination has two locks, always taken in this order. The `effects` lock keeps a change
+apart from other changes, and from the recording of ordered successes. The `lines` lock keeps
+ordered claims apart from everything that frees an ordering key.
 """
 
-from outbox.db.sql import BEGIN, COMMIT, DURABLY, Program, Sql, has_stepped, steady_time
+from outbox.db.sql import BEGIN, COMMIT, Program, Sql, has_stepped, steady_time
+
+EVERYTHING = Sql("{locking.acquire: exclusive effects; exclusive lines}")
+LINES = Sql("{locking.acquire: exclusive lines}")
+OWN_EFFECTS = Sql("{locking.acquire: shared effects}")
 
 
-def _locking(**modes: str) -> Sql:
-    """The timeout frees the locks if their holder freezes. On SQLite, BEGIN takes the only one."""
-    locked = f"SELECT set_config('idle_in_transaction_session_timeout', '10s', true), {DURABLY}"
-    for name, mode in modes.items():
-        key = f"hashtextextended('{{schema}} {name} ' || CAST(:destination AS text), 0)"
-        locked = f"SELECT pg_advisory_xact_{mode}({key}) FROM ({locked} OFFSET 0) AS before"
-    return Sql(
-        postgresql=f"SELECT {{now}} FROM ({locked} OFFSET 0) AS locked", sqlite="SELECT {now}"
-    )
-
-
-EVERYTHING = _locking(effects="lock", lines="lock")
-LINES = _locking(lines="lock")
-OWN_EFFECTS = _locking(effects="lock_shared")
-
-
-def begin_locked(destination: str, what: Sql = EVERYTHING) -> Program[int]:
-    """Begin a transaction that holds locks. Returns a time, in µs, that is safe to decide by."""
+def begin_locked(destination: str, locks: Sql = EVERYTHING) -> Program[int]:
+    """Begin a transaction and take the locks. Returns the time in µs, checked for clock steps."""
     while True:
         yield BEGIN()
-        now = yield from lock(destination, what)
+        now = yield from lock(destination, locks)
         if not (yield from has_stepped(now)):
             return now
         yield COMMIT()
         yield from steady_time()
 
 
-def lock(destination: str, what: Sql) -> Program[int]:
-    [(now,)] = yield what(destination=destination)
+def lock(destination: str, locks: Sql) -> Program[int]:
+    """Take the locks in the open transaction. Returns the time in µs once they are held."""
+    [(now,)] = yield locks(destination=destination)
     return int(now)

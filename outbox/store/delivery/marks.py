@@ -1,9 +1,9 @@
-"""Marks: rows by which a live process can tell that the database has lost its commits.
+"""Marks: rows that let a running process notice that the database has lost its commits.
 
-A claim adds a mark in its own commit, and succeeds only if the process's latest marks are still
-there. Nothing but that process removes a recent mark, so pruning, expiry and give-backs raise no
-alarm. Marks are added and removed, never updated, since an old snapshot would make a row that is
-updated with every claim ever slower to read.
+Each claim adds a mark in the same commit, and succeeds only if the process's latest marks are still
+there. Only that process removes its recent marks, so a missing mark means a restore or a failover.
+Marks are added and removed but never updated: under an old snapshot, a row that is updated with
+every claim would become ever slower to read.
 
 The row with the token 0 is a header. Its `alive_until` is when the table was created, and its `at`
 is the time before which marks have been pruned. Emptying the table, as tests do, removes it.
@@ -13,29 +13,27 @@ from typing import NamedTuple
 
 import msgspec
 
-from outbox.db.sql import DURABLY, Program, Sql, micros
+from outbox.db.dialects import Capability
+from outbox.db.sql import Program, Sql, micros
 from outbox.model.claims import ClaimGate
-from outbox.store.delivery.sites import NEON_BRANCH, SITE_ON_POSTGRESQL
 
 LIVE_FOR = 15.0  # how long a process counts as live after a mark; many times its heartbeat
 _KEEP_FOR = 7 * 86400.0
 _PRUNE_EVERY = 86400.0
-# Neon's storage shows as a replica, but is never promoted.
-_STANDBY = f"{NEON_BRANCH} IS NULL AND EXISTS (SELECT FROM pg_catalog.pg_stat_replication)"
 
 
 class DatabaseSnapshot(NamedTuple):
-    """The database as one statement saw it. Times are seconds on its clock."""
+    """The database's identity and marks, read at once. Times are seconds on its clock."""
 
     epoch: int
     namespace: str
     accepted_site: str
     site: str
     has_standby: bool
-    created_at: float | None  # of the table of marks; None once it has been emptied
+    created_at: float | None  # when the table of marks was created; None once it is emptied
     pruned_before: float
     now: float
-    found: set[int]  # of the expected marks
+    found: set[int]  # the tokens of the expected marks that are present
 
     @property
     def is_pruning_due(self) -> bool:
@@ -43,7 +41,7 @@ class DatabaseSnapshot(NamedTuple):
         return is_due and self.created_at is not None
 
     def should_have(self, marked_at: float) -> bool:
-        """Whether nothing but a restore explains that a mark from that time is missing."""
+        """Whether a mark made at `marked_at` must still exist, unless commits were lost."""
         return self.created_at is not None and marked_at >= max(self.created_at, self.pruned_before)
 
 
@@ -55,62 +53,43 @@ class StoredMark(NamedTuple):
     vouches: bool
 
 
-def _among(name: str, postgresql: bool) -> str:
-    if not postgresql:
-        return f"token IN (SELECT value FROM json_each(:{name}))"
-    # The subquery hides the list from the planner, which would otherwise plan each call anew.
-    tokens = f"(SELECT translate(CAST(:{name} AS text), '[]', '{{}}'))"
-    return f"token = ANY (CAST({tokens} AS bigint[]))"
-
-
-def _passes(postgresql: bool) -> str:
-    site = f"= {SITE_ON_POSTGRESQL}" if postgresql else "IN ('', :file_site)"
-    expected = "CAST(CAST(:expected AS text) AS json)" if postgresql else ":expected"
-    return f"""(CAST(:epoch AS bigint) IS NULL
-        OR EXISTS (SELECT 1 FROM {{installation}} WHERE epoch = :epoch AND site {site})
-        AND json_array_length({expected})
-            = (SELECT count(*) FROM {{marks}} WHERE {_among("expected", postgresql)}))"""
-
-
-def _survey(postgresql: bool) -> str:
-    site = SITE_ON_POSTGRESQL if postgresql else ":file_site"
-    tokens = "CAST(json_agg(token) AS text)" if postgresql else "json_group_array(token)"
-    return f"""SELECT epoch, namespace, site, {site}, {_STANDBY if postgresql else "false"},
-            header.alive_until, coalesce(header.at, 0), {{now}},
-            (SELECT {tokens} FROM {{marks}} WHERE {_among("expected", postgresql)})
-        FROM {{installation}} LEFT JOIN {{marks}} header ON header.token = 0"""
-
-
-GATE_ON_POSTGRESQL, GATE_ON_SQLITE = _passes(postgresql=True), _passes(postgresql=False)
+_IS_EXPECTED = "{marks.token_in: :expected}"
+# True if the database has the epoch, the site and the marks that a `ClaimGate` expects.
+GATE = f"""(CAST(:epoch AS bigint) IS NULL
+    OR EXISTS (SELECT 1 FROM {{installation}} WHERE epoch = :epoch AND {{sites.is_accepted}})
+    AND {{marks.expected_count}} = (SELECT count(*) FROM {{marks}} WHERE {_IS_EXPECTED}))"""
 _ADD = "INSERT INTO {marks} (token, witness, at, alive_until)"
-_IS_WITNESSED = "CAST(:witness AS text) <> ''"
-_REMOVE_ON_POSTGRESQL = f"DELETE FROM {{marks}} WHERE {_among('spent', postgresql=True)}"
-# For a statement whose CTE `claim` returns the new claim's `claimed_at`.
+_DELETE_SPENT = "DELETE FROM {marks} WHERE {marks.token_in: :spent}"
+# Writable CTEs for a statement whose CTE `claim` returns the new claim's `claimed_at`.
 MARK_CLAIM = f"""marked AS (
         {_ADD} SELECT :token, :witness, claimed_at, claimed_at + {micros(LIVE_FOR)} FROM claim
-        WHERE {_IS_WITNESSED}
-    ), unmarked AS ({_REMOVE_ON_POSTGRESQL} AND EXISTS (SELECT FROM claim))"""
-_ADD_CLAIMS_MARK = f"{_ADD} VALUES (:token, :witness, :now, :alive_until)"
-_MARK = Sql(
-    postgresql=f"WITH unmarked AS ({_REMOVE_ON_POSTGRESQL}) {_ADD_CLAIMS_MARK} RETURNING 1",
-    sqlite=_ADD_CLAIMS_MARK,
+        WHERE CAST(:witness AS text) <> ''
+    ), unmarked AS ({_DELETE_SPENT} AND EXISTS (SELECT FROM claim))"""
+# A server deletes the spent marks in the same statement, and returns a row to say so.
+_MARK = Sql(f"{{marks.add: {_ADD} VALUES (:token, :witness, :now, :alive_until); {_DELETE_SPENT}}}")
+_REMOVE_SPENT = Sql(_DELETE_SPENT)
+_BEAT = Sql(
+    f"""WITH clock AS (SELECT {{now}} AS now, {{durably}} WHERE {GATE}),
+    unmarked AS ({_DELETE_SPENT} AND EXISTS (SELECT FROM clock))
+    {_ADD} SELECT :token, :witness, now, now + :alive_for FROM clock RETURNING at""",
+    Capability.WRITABLE_CTES,
 )
-_SQLITE_REMOVE = Sql(f"DELETE FROM {{marks}} WHERE {_among('spent', postgresql=False)}")
-_BEAT = Sql(f"""WITH clock AS (SELECT {{now}} AS now, {DURABLY} WHERE {GATE_ON_POSTGRESQL}),
-    unmarked AS ({_REMOVE_ON_POSTGRESQL} AND EXISTS (SELECT FROM clock))
-    {_ADD} SELECT :token, :witness, now, now + :alive_for FROM clock RETURNING at""")
 _REPORT = Sql("""INSERT INTO {marks} (token, witness, at, alive_until, moved_to, vouches)
     VALUES (:token, :witness, {now}, 0, :site, :vouches)""")
 _SINCE = Sql("""SELECT witness, at, alive_until, moved_to, vouches FROM {marks}
     WHERE token <> 0 AND at > :since ORDER BY at""")
-_SURVEY = Sql(postgresql=_survey(postgresql=True), sqlite=_survey(postgresql=False))
-_HAS_STANDBY = Sql(postgresql=f"SELECT {_STANDBY}", sqlite="SELECT false")
-_SQLITE_FIRST_SITE = Sql("UPDATE {installation} SET site = :file_site WHERE site = ''")
+_SURVEY = Sql(f"""SELECT epoch, namespace, site, {{sites.current}}, {{sites.has_standby}},
+        header.alive_until, coalesce(header.at, 0), {{now}},
+        (SELECT {{marks.tokens_as_json}} FROM {{marks}} WHERE {_IS_EXPECTED})
+    FROM {{installation}} LEFT JOIN {{marks}} header ON header.token = 0""")
+_HAS_STANDBY = Sql("SELECT {sites.has_standby}")
+_ACCEPT_FIRST_SITE = Sql("UPDATE {installation} SET site = :file_site WHERE site = ''")
 _NOTE_PRUNING = Sql("UPDATE {marks} SET at = :before WHERE token = 0 AND at < :before")
 _PRUNE = Sql("DELETE FROM {marks} WHERE token <> 0 AND at < :before")
 
 
 def survey(gate: ClaimGate) -> Program[DatabaseSnapshot]:
+    """Read the database's identity, and which of the marks that `gate` expects are present."""
     [row] = yield _SURVEY(**gate._asdict())
     epoch, namespace, accepted, site, has_standby, created_at, pruned_before, now, found = row
     facts = epoch, namespace, accepted, site, bool(has_standby), created_at and created_at / 1e6
@@ -120,35 +99,37 @@ def survey(gate: ClaimGate) -> Program[DatabaseSnapshot]:
 
 
 def has_standby() -> Program[bool]:
-    """Any role may ask."""
+    """Whether a standby is replicating from the server now. This needs no special rights."""
     [(is_attached,)] = yield _HAS_STANDBY()
     return bool(is_attached)
 
 
 def mark_claim(gate: ClaimGate, token: int, now: int) -> Program[None]:
-    """Run this in the transaction that stores the claim."""
+    """Add a claim's mark and remove the spent marks. Run this in the claim's transaction."""
     if not gate.witness:
         return
     if (yield _MARK(**gate._asdict(), token=token, now=now, alive_until=now + micros(LIVE_FOR))):
-        return  # on PostgreSQL, that has removed the spent ones too
-    yield _SQLITE_REMOVE(spent=gate.spent)
-    if gate.expected == "[]":  # a process's first claim: a caller on SQLite never looks by itself
-        yield _SQLITE_FIRST_SITE(file_site=gate.file_site)
+        return
+    yield _REMOVE_SPENT(spent=gate.spent)
+    # A caller that uses a file has no heartbeat, so its first claim does the heartbeat's chores.
+    if gate.expected == "[]":
+        yield _ACCEPT_FIRST_SITE(file_site=gate.file_site)
         yield from prune(now / 1e6)
 
 
 def beat(gate: ClaimGate, token: int, alive_for: float) -> Program[float | None]:
-    """Leave a mark with no claim, on PostgreSQL. Returns its time, or None if the gate is shut."""
+    """Add a mark without a claim. Returns its time, or None if the database fails `gate`."""
     rows = yield _BEAT(**gate._asdict(), token=token, alive_for=micros(alive_for))
     return rows[0][0] / 1e6 if rows else None
 
 
 def report_move(witness: str, token: int, site: str, vouches: bool) -> Program[None]:
+    """Record that a process found the database at a new site, and if it vouches for the data."""
     yield _REPORT(witness=witness, token=token, site=site, vouches=vouches)
 
 
 def since(moment: float) -> Program[list[StoredMark]]:
-    """Oldest first."""
+    """Return the marks made after `moment`, oldest first."""
     return [
         StoredMark(witness, at / 1e6, until / 1e6, moved_to, bool(vouches))
         for witness, at, until, moved_to, vouches in (yield _SINCE(since=micros(moment)))
@@ -156,6 +137,6 @@ def since(moment: float) -> Program[list[StoredMark]]:
 
 
 def prune(now: float) -> Program[None]:
-    """Remove what processes left long ago. The header goes first, to explain their absence."""
+    """Delete old marks. The header is updated first, so that nobody takes this for a restore."""
     yield _NOTE_PRUNING(before=micros(now - _KEEP_FOR))
     yield _PRUNE(before=micros(now - _KEEP_FOR))

@@ -1,4 +1,4 @@
-"""What a relay has to do next."""
+"""Tells a relay when its destinations next have work, and whether any work remains."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -8,12 +8,14 @@ from outbox.store.delivery.reading import claimed
 from outbox.store.recovery.clock_steps import stranded
 
 _UNPAUSED = "served.name NOT IN (SELECT name FROM {destinations} WHERE paused)"
-_FIRST_TURN = f"""CASE WHEN {_UNPAUSED} THEN (
-    SELECT min(due_at) FROM {{queue}} WHERE destination = served.name AND ordered = <ordered>
-) END"""
-_NEXT_TURNS = Sql(
-    f"""SELECT name,
-        {_FIRST_TURN.replace("<ordered>", "false")}, {_FIRST_TURN.replace("<ordered>", "true")},
+_FIRST_DUE = ", ".join(
+    f"""CASE WHEN {_UNPAUSED} THEN (
+        SELECT min(due_at) FROM {{queue}} WHERE destination = served.name AND ordered = {ordered}
+    ) END"""
+    for ordered in ("false", "true")
+)
+_DUE_TIMES = Sql(
+    f"""SELECT name, {_FIRST_DUE},
         (SELECT min(check_at) FROM {{standings}}
             WHERE destination = served.name AND check_at IS NOT NULL),
         {{now}}
@@ -29,7 +31,7 @@ _WORK_WAITS = Sql(
 
 
 class DueTimes(NamedTuple):
-    """When a destination next has something to do, in µs."""
+    """When each of a destination's two queues, and its next lookup, are due. Times are in µs."""
 
     destination: str
     unordered: int | None
@@ -39,7 +41,7 @@ class DueTimes(NamedTuple):
 
 
 def due_times_of(destinations: Collection[str]) -> Program[list[DueTimes]]:
-    return [DueTimes(*row) for row in (yield _NEXT_TURNS(served=list(destinations)))]
+    return [DueTimes(*row) for row in (yield _DUE_TIMES(served=list(destinations)))]
 
 
 def work_remains(destinations: Collection[str], with_lookup: Collection[str]) -> Program[bool]:

@@ -1,9 +1,10 @@
-"""Ordering keys.
+"""Ordering keys: effects that share a key are sent in order, by one claim at a time.
 
-Every open effect with an ordering key stands in that key's line. A key is taken while a claim
-lists it. Queue rows of ordered effects only say which lines are worth a look: every free line
-whose head has a turn has one, due no later, and spare ones do no harm.
-All of this needs the destination's `lines` lock, but for leaving a line whose key one holds.
+The table `lines` lists each key's open effects by rank (its column `place`). The first is the key's
+head. A key is taken while a claim lists it. A key that is ready to send always has a queue row, due
+no later than its head, so that a relay will find it. Extra rows are harmless: claims discard them.
+
+These programs need the destination's `lines` lock. Only the holder of a key may `leave` without it.
 """
 
 from collections.abc import Collection, Iterable
@@ -15,7 +16,8 @@ import msgspec
 
 from outbox.db.sql import Program, Sql
 
-# An effect that was attempted stays in front, even of a lower seq that commits later.
+# An effect's rank is its seq, plus FRONT once it has been attempted. That keeps it ahead of an
+# effect with a lower seq that commits later.
 FRONT = -(2**62)
 _MOST_POPPED = 20_000
 
@@ -57,8 +59,8 @@ class ChosenEffects(NamedTuple):
     """Effects whose queue rows are gone, to be claimed in this transaction."""
 
     members: dict[int, str | None]  # seq to ordering key, each key's in order
-    tried: list[int]  # those that have a standing
-    floor: int  # no row that is due lies below it, apart from late commits
+    tried: list[int]  # the seqs of the effects that have a stored status
+    floor: int  # no due row has an earlier due time, unless it commits late
     more: bool
 
 
@@ -72,7 +74,7 @@ def choose(
     spread: int,
     run: int,
 ) -> Program[ChosenEffects]:
-    """Pick effects from the fronts of free lines: `spread` lines or more, `run` at most of each."""
+    """Pick the first due effects of free ordering keys: `spread` keys or more, `run` of each."""
     members: dict[int, str | None] = {}
     tried: list[int] = []
     seen: set[str] = set()
@@ -98,11 +100,11 @@ def choose(
         passed_over += free[room:]
         length = min(run, room // max(len(keys), 1))
         fronts = (yield _FRONTS(destination=destination, keys=keys, length=length)) if keys else ()
-        line_of = {key: list(line) for key, line in groupby(sorted(fronts), itemgetter(0))}
+        rows_of = {key: list(group) for key, group in groupby(sorted(fronts), itemgetter(0))}
         for key in keys:
             if max_bytes <= 0:
                 passed_over.append(key)
-            for _, _, seq, due_at, size, was_tried in line_of.get(key, ()):
+            for _, _, seq, due_at, size, was_tried in rows_of.get(key, ()):
                 if due_at is None or due_at > now or max_bytes <= 0:
                     break
                 members[seq] = key
@@ -112,29 +114,31 @@ def choose(
         room = limit - len(members)
         if not more or max_bytes <= 0 or room * 4 < limit or pop >= _MOST_POPPED:
             break
-        # Rows of taken or empty lines lead nowhere, so get past them ever faster.
-        pop = room if 2 * len(line_of) >= pop else min(max(room, 4 * pop), _MOST_POPPED)
-    turn = yield from queue_heads(destination, passed_over)
-    return ChosenEffects(members, tried, min(floor, turn or floor), more or bool(passed_over))
+        # Rows of keys that are taken or empty yield nothing, so pop more of them each round.
+        pop = room if 2 * len(rows_of) >= pop else min(max(room, 4 * pop), _MOST_POPPED)
+    head_due = yield from queue_heads(destination, passed_over)
+    return ChosenEffects(members, tried, min(floor, head_due or floor), more or bool(passed_over))
 
 
-def leave(destination: str, places: Collection[tuple[str, int]]) -> Program[None]:
+def leave(destination: str, ranks: Collection[tuple[str, int]]) -> Program[None]:
+    """Remove effects from `lines`, each given as its ordering key and its rank."""
     spans = []
-    for (key, _), group in groupby(sorted(places), lambda place: (place[0], place[1] < 0)):
-        of_key = [place for _, place in group]
+    for (key, _), group in groupby(sorted(ranks), lambda pair: (pair[0], pair[1] < 0)):
+        of_key = [rank for _, rank in group]
         spans.append((key, of_key[0], of_key[-1]))
     if spans:
-        gone = [place - FRONT if place < 0 else place for _, place in places]
+        gone = [rank - FRONT if rank < 0 else rank for _, rank in ranks]
         yield _LEAVE(destination=destination, spans=spans, gone=gone)
 
 
 def join(destination: str, rows: Collection[tuple[object, ...]]) -> Program[None]:
+    """Add effects to `lines`. Each row is (key, rank, seq, due_at, size, tried)."""
     if rows:
         yield _JOIN(destination=destination, joining=rows)
 
 
 def queue_heads(destination: str, keys: Iterable[str]) -> Program[int | None]:
-    """Give the heads of freed lines a queue row. Returns the earliest new turn."""
+    """Add a queue row for the head of each key. Returns the earliest due time that was added."""
     keys = list(keys)
     rows = (yield _QUEUE_HEADS(destination=destination, keys=keys, length=1)) if keys else ()
     return min((due_at for (due_at,) in rows), default=None)

@@ -1,4 +1,4 @@
-"""Recording how attempts ended, fenced by their claims, and recovering claims that were lost."""
+"""Recording the outcomes of attempts, and recovering claims whose leases have lapsed."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from outbox.common.redaction import safe_detail
+from outbox.db.dialects import Capability
 from outbox.db.sql import BEGIN, Layout, Program, Sql, micros
 from outbox.model import rules
 from outbox.model.claims import Claim
@@ -30,46 +31,45 @@ class LapsedClaim(NamedTuple):
     token: int
 
 
-# A claim that is gone or disturbed matches nothing here, and its effects go through `record`.
+# A claim is `disturbed` once another process has changed any of its effects. These statements
+# skip claims that are disturbed or gone, whose outcomes then go through `record`.
 _SHRINK = f"""{SHRINK_CLAIMS} AND rest.seqs <> '[]' AND NOT c.disturbed
-    RETURNING <c>token, claimed_at, holder"""
+    RETURNING {{outcomes.updated_token}}, claimed_at, holder"""
 _END = """DELETE FROM {claims} WHERE NOT disturbed
     AND token IN (SELECT token FROM {rest} WHERE seqs = '[]') RETURNING token, claimed_at, holder"""
 _SUCCEED = """INSERT INTO {standings}
     (seq, destination, state, changed_at, claim, claimed_at, holder, result)"""
 _REST = "token bigint, seqs text, keys text"
 _FINISH_AT_ONCE = Sql(
-    f"""WITH shrunk AS ({_SHRINK.replace("<c>", "c.")}), ended AS ({_END}),
+    f"""WITH shrunk AS ({_SHRINK}), ended AS ({_END}),
     held AS (SELECT * FROM shrunk UNION ALL SELECT * FROM ended),
     succeeded AS (
         {_SUCCEED}
         SELECT one.seq, :destination, 'succeeded', (SELECT {{now}}), held.token, claimed_at,
             holder, one.result
-        FROM {{applied}} JOIN held ON held.token = applied.token CROSS JOIN LATERAL ROWS FROM (
-            unnest(CAST(applied.seqs AS bigint[])),
-            json_array_elements_text(CAST(applied.results AS json))
-        ) AS one (seq, result)
+        FROM {{applied}} JOIN held ON held.token = applied.token {{outcomes.each_applied}}
     )
     SELECT token FROM held""",
+    Capability.WRITABLE_CTES,
     rest=_REST,
     applied="token bigint, seqs text, results text",
 )
-_SQLITE_SHRINK = Sql(_SHRINK.replace("<c>", ""), rest=_REST)
-_SQLITE_END = Sql(_END, rest=_REST)
-_SQLITE_SUCCEED = Sql(
+_SHRINK_CLAIMS = Sql(_SHRINK, rest=_REST)
+_END_CLAIMS = Sql(_END, rest=_REST)
+_ADD_SUCCESSES = Sql(
     f"""{_SUCCEED} SELECT seq, :destination, 'succeeded', {{now}}, :token, :claimed_at, :holder,
         result FROM {{applied}}""",
     applied="seq bigint, result text",
 )
 _EARLIER_EVENTS = Sql(
     """SELECT v.seq, v.claim, v.attempt, v.kind FROM {late}
-    PROBE {events} v ON (v.seq = late.seq)
+    {probe: {events} v; v.seq = late.seq}
     WHERE v.claim = late.claim""",
     late="seq bigint, claim bigint",
 )
 _LAPSED = Sql("SELECT destination, token FROM {claims} WHERE lease_until < {now}")
-# The server may still be working on the claim. An empty one with its token makes that fail, or
-# else waits for its commit.
+# The server may still be storing the claim. Inserting an empty claim with the same token either
+# makes that statement fail, or waits until it has committed.
 _TAKE_TOKEN = Sql("""
     INSERT INTO {claims} (token, destination, holder, terms, claimed_at, lease_until, seqs)
     VALUES (:token, :destination, :holder, :terms, {now}, {now} + :lease, '[]')
@@ -83,9 +83,10 @@ _LOST_WITH = Sql("SELECT seq FROM {events} WHERE claim = :token AND kind = 'lost
 def finish_first_successes(
     layout: Layout, destination: str, applied: Mapping[Claim, Mapping[int, str | None]]
 ) -> Program[tuple[set[int], NextDue]]:
-    """The short way for effects with no standing yet: one row each, and no history.
+    """Record successes at the first attempt the cheap way: one row each, and no history.
 
-    `applied` has each claim's seqs with their results. Returns the tokens that were accepted.
+    `applied` maps each claim to its effects' seqs and results. Returns the tokens of the claims
+    that were recorded, and the new due times. Pass the other claims' outcomes to `record`.
     """
     rests = {
         claim: {seq: key for seq, key in claim.members.items() if seq not in done}
@@ -94,28 +95,29 @@ def finish_first_successes(
         for claim, done in applied.items()
     }
     ordered = [claim for claim in applied if next(iter(claim.members.values())) is not None]
+    at_once = layout.supports(Capability.WRITABLE_CTES)
     if ordered:
         yield from begin_locked(destination, OWN_EFFECTS)
-    elif not layout.postgresql:
+    elif not at_once:
         yield BEGIN()
     rest = [(claim.token, *member_columns(members)) for claim, members in rests.items()]
-    finish = _finish_on_postgresql if layout.postgresql else _finish_on_sqlite
+    finish = _finish_at_once if at_once else _finish_in_steps
     accepted = yield from finish(destination, rest, applied)
 
-    places: list[tuple[str, int]] = []
+    succeeded: list[tuple[str, int]] = []
     freed: set[str] = set()
     for claim in ordered:
         if claim.token in accepted:
             finished = [(claim.members[seq] or "", seq) for seq in applied[claim]]
-            places += finished
+            succeeded += finished
             freed |= {key for key, _ in finished}.difference(rests[claim].values())
-    yield from ordering.leave(destination, places)
-    # Until the commit, claimants see these keys as taken, and drop their rows from the queue.
+    yield from ordering.leave(destination, succeeded)
+    # Until we commit, other claims see these keys as taken and would discard their queue rows.
     now = (yield from lock(destination, LINES)) if freed else 0
     return accepted, NextDue(now, None, (yield from ordering.queue_heads(destination, freed)))
 
 
-def _finish_on_postgresql(
+def _finish_at_once(
     destination: str, rest: object, applied: Mapping[Claim, Mapping[int, str | None]]
 ) -> Program[set[int]]:
     batches = [
@@ -130,13 +132,13 @@ def _finish_on_postgresql(
     return {token for (token,) in rows}
 
 
-def _finish_on_sqlite(
+def _finish_in_steps(
     destination: str, rest: object, applied: Mapping[Claim, Mapping[int, str | None]]
 ) -> Program[set[int]]:
-    held = [*(yield _SQLITE_SHRINK(rest=rest)), *(yield _SQLITE_END(rest=rest))]
+    held = [*(yield _SHRINK_CLAIMS(rest=rest)), *(yield _END_CLAIMS(rest=rest))]
     done = {claim.token: list(results.items()) for claim, results in applied.items()}
     for token, claimed_at, holder in held:
-        yield _SQLITE_SUCCEED(
+        yield _ADD_SUCCESSES(
             destination=destination,
             token=token,
             claimed_at=claimed_at,
@@ -152,7 +154,7 @@ def record(
     retry: rules.RetryPolicy,
     contract: Contract,
 ) -> Program[NextDue]:
-    """Record outcomes by the rules. Repeating a report changes nothing."""
+    """Apply the rules to each outcome and save the result. Recording one twice is harmless."""
     sure = {report.claim.token for report in reports if not report.claim.unsure}
     change = yield from begin_change(destination, {report.seq for report in reports}, sure)
     reports = [r for r in reports if change.find(r.seq, r.claim.ids.get(r.seq))]
@@ -175,7 +177,7 @@ def record(
             counted = numbers.get((entry.seq, claim.token))
             number = counted or rules.attempt_number(entry.status, claim.token)
         elif (entry.seq, claim.token) in reported or entry.status.applied_by == claim.token:
-            continue  # recorded before, by a write whose acknowledgement never came
+            continue  # an earlier write recorded this, but its acknowledgement was lost
         elif (entry.seq, claim.token) in numbers:
             number = numbers[entry.seq, claim.token]
         elif report.outcome.ending is Ending.GIVEN_BACK:
@@ -187,6 +189,7 @@ def record(
 
 
 def _holds(claim: Claim, entry: LockedEffect) -> bool:
+    """Whether `claim` is the claim that holds the effect now."""
     return entry.claim is not None and entry.claim.token == claim.token
 
 
@@ -203,10 +206,11 @@ def _apply_report(
     known_alive = any(d.claim == claim.token and d.living for d in entry.status.doubts)
     if held and ending is not Ending.OVERDUE:
         change.release(entry)
-    detail = safe_detail(str(outcome.detail or ""))
+    detail = str(outcome.detail or "")
     if ending is Ending.APPLIED:
         entry.result, problem = stored_result(outcome.result)
         detail = problem or detail
+    detail = safe_detail(detail)
     attempt = rules.AttemptRecord(
         claim.token, number, claim.claimed_at, change.now + claim.lease, claim.contract
     )
@@ -224,11 +228,11 @@ def _apply_report(
         entry.status = status
     else:
         kind = ending if held else f"late_{ending}"
-        change.apply(entry, status, kind, claim.holder, detail, attempt=attempt, before=before)
+        change.log(entry, status, kind, claim.holder, detail, before, attempt)
 
 
 def give_back_unacknowledged(claim: Claim, retry: rules.RetryPolicy) -> Program[NextDue]:
-    """Undo a claim that may have committed although its holder never got the effects."""
+    """Give back the effects of a claim that may have committed, though its reply was lost."""
     yield _TAKE_TOKEN(**claim_columns(claim), lease=micros(_KEEP_TOKEN_FOR))
     seqs = yield from _members(claim.destination, claim.token)
     seqs += [seq for (seq,) in (yield _LOST_WITH(token=claim.token))]
@@ -244,7 +248,7 @@ def lapsed_claims() -> Program[list[LapsedClaim]]:
 
 
 def recover(lapsed: LapsedClaim) -> Program[int]:
-    """Put in doubt what a lapsed claim still holds. Returns how many effects that is."""
+    """Record a lost attempt for each effect that a lapsed claim holds. Returns their number."""
     seqs = yield from _members(*lapsed)
     if not seqs:
         yield _END_EMPTY(token=lapsed.token)
@@ -256,6 +260,7 @@ def recover(lapsed: LapsedClaim) -> Program[int]:
 
 
 def recover_entry(change: Change, entry: LockedEffect) -> bool:
+    """Record a lost attempt if the lease on the effect has lapsed. Returns whether it had."""
     claim = entry.claim
     if claim is None or claim.lease_until >= change.now:
         return False
@@ -263,7 +268,7 @@ def recover_entry(change: Change, entry: LockedEffect) -> bool:
     change.release(entry)
     status = rules.after_lost_claim(entry.status, attempt, change.context(entry, None))
     detail = "the lease lapsed with no outcome"
-    change.apply(entry, status, "lost", claim.holder, detail, attempt=attempt, before=before)
+    change.log(entry, status, "lost", claim.holder, detail, before, attempt)
     return True
 
 

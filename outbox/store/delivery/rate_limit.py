@@ -1,4 +1,4 @@
-"""A destination's rate limit, shared by all relays. It needs the destination's lock."""
+"""A destination's rate limit, shared by all relays. Use it under the `lines` lock."""
 
 import math
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _USE_PERMITS = Sql("""
 
 @dataclass(frozen=True)
 class RateLimit:
-    """Times are microseconds. An interval of 0 is no limit."""
+    """Allows one attempt per `interval`, from `next_at` on. Times are µs, and 0 is no limit."""
 
     destination: str
     now: int
@@ -30,16 +30,17 @@ class RateLimit:
         interval = 1e6 / per_second
         stored = yield _NEXT_PERMIT(destination=destination)
         next_at = max(stored[0][0] if stored else 0, now - _BURST)
-        # One further off than an interval is from a slower limit, or a clock that stepped back.
+        # A time more than one interval away was set by a slower limit, or before a clock step.
         return cls(destination, now, interval, min(next_at, now + math.ceil(interval)))
 
-    def allow(self, wanted: int) -> int:
+    def allow(self, limit: int) -> int:
+        """Return how many attempts may start now, at most `limit`."""
         if not self.interval:
-            return wanted
-        return max(0, min(wanted, math.floor((self.now - self.next_at) / self.interval) + 1))
+            return limit
+        return max(0, min(limit, math.floor((self.now - self.next_at) / self.interval) + 1))
 
     def use(self, count: int) -> Program[float]:
-        """Returns the seconds until the next permit."""
+        """Record that `count` attempts start now. Returns the seconds until the next may."""
         next_at = self.next_at + round(count * self.interval)
         if self.interval:
             yield _USE_PERMITS(destination=self.destination, at=next_at)

@@ -1,4 +1,4 @@
-"""Reading effects and their history."""
+"""Reading effects in their current state, which depends on their stored status and on claims."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -25,18 +25,18 @@ if TYPE_CHECKING:
 _SELECT = f"SELECT {EFFECT_COLUMNS}, s.standing, s.claim, s.result"
 _BY_ID = Sql(f"{_SELECT} FROM {{effects}} e {STATUS_JOIN} WHERE e.id = :id")
 _BY_SEQ = Sql(
-    f"{_SELECT} FROM {{wanted}} PROBE {{effects}} e ON (e.seq = wanted.seq) {STATUS_JOIN}",
+    f"{_SELECT} FROM {{wanted}} {{probe: {{effects}} e; e.seq = wanted.seq}} {STATUS_JOIN}",
     wanted="seq bigint",
 )
-_STANDINGS = Sql(
+_STATUSES = Sql(
     f"""SELECT e.seq, e.ordering_key, e.expires_at, s.standing, s.claim
-    FROM {{wanted}} PROBE {{effects}} e ON (e.seq = wanted.seq) {STATUS_JOIN}""",
+    FROM {{wanted}} {{probe: {{effects}} e; e.seq = wanted.seq}} {STATUS_JOIN}""",
     wanted="seq bigint",
 )
 _SUMMARIES = Sql(
     f"""SELECT e.seq, CAST(e.id AS text), e.destination, e.key, e.ordering_key, e.run, e.created_at,
         s.changed_at, e.expires_at, s.standing, s.claim
-    FROM {{wanted}} PROBE {{effects}} e ON (e.seq = wanted.seq) {STATUS_JOIN}""",
+    FROM {{wanted}} {{probe: {{effects}} e; e.seq = wanted.seq}} {STATUS_JOIN}""",
     wanted="seq bigint",
 )
 _EVENTS = Sql("""
@@ -101,7 +101,7 @@ class Story(Struct, frozen=True):
     history: list[Event]
     now: float
     due_at: float
-    held_by: Effect | None  # the head of its line, if that is another effect
+    held_by: Effect | None  # the head of its ordering_key, if that is another effect
     summary: Summary
     by_caller: bool  # its caller performs it, and no relay
     check_at: float | None  # when a lookup is next due
@@ -116,15 +116,15 @@ class ClaimedEffect(Struct, frozen=True):
 
     destination: str
     state: State
-    counted_as: State | None  # what the standings or the lines say of it, if they have it
+    counted_as: State | None  # the state under which `standings` or `lines` count it, if they do
     overdue: bool  # its call has outlived the timeout, or the effect is settled without it
     error: str
 
 
-def _as_it_stands(
+def _current_status(
     status: EffectStatus, claim: StoredClaim | None, context: rules.DecisionContext
 ) -> tuple[State, EffectStatus]:
-    """Claims are not written into standings. A lapsed one counts before it is recovered."""
+    """Combine a stored status with the claim on the effect. A lapsed claim counts as lost."""
     if claim is not None and claim.lease_until < context.now:
         status = rules.after_lost_claim(status, claim.attempt(status), context)
     elif claim is not None and status.state is State.PENDING:
@@ -133,23 +133,24 @@ def _as_it_stands(
 
 
 def states_of(destination: str, seqs: Collection[int]) -> Program[dict[int, State]]:
-    stored = yield _STANDINGS(wanted=list(seqs))
+    stored = yield _STATUSES(wanted=list(seqs))
     statuses = {row[0]: read_status(*row[3:]) for row in stored}
     if all(status.state in CLOSED for status in statuses.values()):
         return {seq: status.state for seq, status in statuses.items()}
     holders, now = yield from _holders_now(destination)
     return {
-        seq: _as_it_stands(statuses[seq], holders.get(seq), _situation(now, key, expires_at))[0]
+        seq: _current_status(statuses[seq], holders.get(seq), _context(now, key, expires_at))[0]
         for seq, key, expires_at, _, _ in stored
     }
 
 
 def claimed(destination: str | None) -> Program[dict[int, ClaimedEffect]]:
+    """Return the effects that claims hold, by seq, for one destination or for all."""
     holders, now = yield from _holders_now(destination)
     found = {}
-    for seq, key, expires_at, *stored in (yield _STANDINGS(wanted=list(holders))):
+    for seq, key, expires_at, *stored in (yield _STATUSES(wanted=list(holders))):
         status, claim = read_status(*stored), holders[seq]
-        state, shown = _as_it_stands(status, claim, _situation(now, key, expires_at))
+        state, shown = _current_status(status, claim, _context(now, key, expires_at))
         counted_as = None if status is NEW and key is None else status.state
         overdue = status.state in CLOSED or any(d.claim == claim.token for d in status.doubts)
         found[seq] = ClaimedEffect(claim.destination, state, counted_as, overdue, shown.error)
@@ -164,22 +165,23 @@ def get(destination: str, id: str) -> Program[Effect | None]:
 
 
 def by_seq(destination: str | None, seqs: Collection[int]) -> Program[list[Effect]]:
+    """Begin a read-only transaction, and load the effects in the order of `seqs`."""
     yield BEGIN_READ()
-    return (yield from _by_seq(destination, seqs))
+    return (yield from load_effects(destination, seqs))
 
 
 def summaries(destination: str | None, seqs: Collection[int]) -> Program[list[Summary]]:
     holders, now = yield from _holders_now(destination)
     found = {}
     for row in (yield _SUMMARIES(wanted=list(seqs))):
-        seq, id, name, key, line, run, created, changed, expires, stored, first_claim = row
+        seq, id, name, key, ordering_key, run, created, changed, expires, stored, first_claim = row
         status, claim = read_status(stored, first_claim), holders.get(seq)
-        state, status = _as_it_stands(status, claim, _situation(now, line, expires))
+        state, status = _current_status(status, claim, _context(now, ordering_key, expires))
         changed = max((changed or created) / 1e6, claim.claimed_at if claim else 0.0)
         expiry = None if expires is None else moment(expires / 1e6)
         times = moment(created / 1e6), moment(changed), expiry
         run = None if run is None else str(run)
-        found[seq] = Summary(seq, id, name, key, state, status, line, run, *times)
+        found[seq] = Summary(seq, id, name, key, state, status, ordering_key, run, *times)
     return [found[seq] for seq in seqs if seq in found]
 
 
@@ -189,7 +191,7 @@ def story(id: str) -> Program[Story | None]:
     if not found:
         return None
     seq, _, destination, *_ = found[0]
-    [effect] = yield from _by_seq(destination, [seq])
+    [effect] = yield from load_effects(destination, [seq])
     [summary] = yield from summaries(destination, [seq])
     first = () if summary.pruned else (yield _FIRST_SUCCESS(destination=destination, seq=seq))
     history = [
@@ -201,7 +203,7 @@ def story(id: str) -> Program[Story | None]:
     if effect.ordering_key is not None and effect.state is State.PENDING:
         for (head,) in (yield _HEAD(destination=destination, key=effect.ordering_key)):
             if head != seq:
-                [held_by] = yield from _by_seq(destination, [head])
+                [held_by] = yield from load_effects(destination, [head])
     holders, now = yield from _holders_now(destination)
     open_claim = None
     if (claim := holders.get(seq)) and (effect.state is State.RUNNING or claim.lease_until < now):
@@ -220,30 +222,43 @@ def story(id: str) -> Program[Story | None]:
     )
 
 
-def _by_seq(destination: str | None, seqs: Collection[int]) -> Program[list[Effect]]:
+def load_effects(destination: str | None, seqs: Collection[int]) -> Program[list[Effect]]:
+    """Load the effects in the order of `seqs`, within the caller's transaction."""
     holders, now = yield from _holders_now(destination)
     found = {e.seq: e for e in _effects((yield _BY_SEQ(wanted=list(seqs))), holders, now)}
     return [found[seq] for seq in seqs if seq in found]
 
 
 def _holders_now(destination: str | None) -> Program[tuple[dict[int, StoredClaim], float]]:
-    """The claims by the seqs that they hold, and the time."""
+    """Return the claim that holds each claimed seq, and the database's time."""
     claims = yield from read_claims(destination)
     return {seq: claim for claim in claims for seq in claim.members}, (yield from read_clock())
 
 
-def _situation(
-    now: float, ordering_key: str | None, expires_at: int | None
-) -> rules.DecisionContext:
+def _context(now: float, ordering_key: str | None, expires_at: int | None) -> rules.DecisionContext:
     expiry = None if expires_at is None else expires_at / 1e6
     return rules.DecisionContext(now, None, expiry, ordering_key is not None)
 
 
 def _effects(rows: Rows, holders: dict[int, StoredClaim], now: float) -> list[Effect]:
     effects = []
-    for seq, id, destination, key, body, is_json, line, options, created, expires, *stored in rows:
+    for (
+        seq,
+        id,
+        destination,
+        key,
+        body,
+        is_json,
+        ordering_key,
+        options,
+        created,
+        expires,
+        *stored,
+    ) in rows:
         status = read_status(stored[0], stored[1])
-        state, status = _as_it_stands(status, holders.get(seq), _situation(now, line, expires))
-        content = bytes(body), bool(is_json), line, options, created, expires
+        state, status = _current_status(
+            status, holders.get(seq), _context(now, ordering_key, expires)
+        )
+        content = bytes(body), bool(is_json), ordering_key, options, created, expires
         effects.append(Effect(seq, id, destination, key, *content, state, status, stored[2]))
     return effects

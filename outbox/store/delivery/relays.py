@@ -1,4 +1,4 @@
-"""Relays' signs of life."""
+"""The list of running relays, which each relay keeps up to date with a heartbeat."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -38,8 +38,10 @@ def live() -> Program[list[RelayStatus]]:
 
 
 def beat(name: str, breakers: Mapping[str, str], lease: float) -> Program[None]:
+    """Record that a relay is running, which holds for the next `lease` seconds."""
     yield _BEAT(name=name, destinations=to_json(breakers), lease=micros(lease))
 
 
 def sign_off(name: str) -> Program[None]:
+    """Remove this relay from the list, along with relays that stopped beating long ago."""
     yield _SIGN_OFF(name=name, age=micros(_FORGET_RELAYS_AFTER))

@@ -1,4 +1,4 @@
-"""The stored forms of effects, standings and claims, for the modules that read them."""
+"""Converts effects, statuses and claims to and from their stored rows."""
 
 import os
 import socket
@@ -15,7 +15,7 @@ from outbox.model.states import NEW, Contract, EffectStatus, State
 # The leading fields of `Effect`, from a table named e.
 EFFECT_COLUMNS = """e.seq, CAST(e.id AS text), e.destination, e.key, e.payload, e.is_json,
     e.ordering_key, e.options, e.created_at, e.expires_at"""
-STATUS_JOIN = "LEFT PROBE {standings} s ON (s.destination = e.destination AND s.seq = e.seq)"
+STATUS_JOIN = "{left_probe: {standings} s; s.destination = e.destination AND s.seq = e.seq}"
 CLAIM_COLUMNS = "token, destination, holder, terms, claimed_at, lease_until, seqs, ordering_keys"
 
 _read_status = msgspec.json.Decoder(EffectStatus).decode
@@ -25,6 +25,7 @@ _CLAIMS_OF = Sql(f"SELECT {CLAIM_COLUMNS} FROM {{claims}} WHERE destination = :d
 
 
 def this_process() -> str:
+    """Return the name that this process has as the holder of a claim."""
     return f"{socket.gethostname()}:{os.getpid()}"
 
 
@@ -33,7 +34,7 @@ def to_json(value: object) -> str:
 
 
 def read_status(stored: str | None, claim: int | None = None) -> EffectStatus:
-    """No row is a new effect. A row with only a claim is a success at the first attempt."""
+    """Decode a stored status. With none, the effect is new, or `claim` sent it at first try."""
     if stored is None:
         return NEW if claim is None else EffectStatus(State.SUCCEEDED, attempts=1, applied_by=claim)
     try:
@@ -46,7 +47,7 @@ def read_status(stored: str | None, claim: int | None = None) -> EffectStatus:
 
 
 def member_columns(members: dict[int, str | None]) -> tuple[str, str | None]:
-    """A claim's `seqs` and `ordering_keys`. Its effects are all ordered, or none is."""
+    """Return a claim's `seqs` and `ordering_keys` columns. All its effects have a key, or none."""
     ordered = next(iter(members.values()), None) is not None
     return to_json(list(members)), to_json(list(members.values())) if ordered else None
 
@@ -70,6 +71,7 @@ class StoredClaim(Struct):
         return cls(token, destination, holder, _read_contract(contract), *times, members)
 
     def attempt(self, status: EffectStatus) -> AttemptRecord:
+        """Describe the attempt that this claim makes at an effect with the given status."""
         number = attempt_number(status, self.token)
         return AttemptRecord(self.token, number, self.claimed_at, self.lease_until, self.contract)
 

@@ -1,4 +1,7 @@
-"""Effects that wait for a wrapped call, such as a job for its unknown step, and take no turns."""
+"""Effects that stay out of the queue until a `once` call changes state.
+
+For example, a job waits for a step whose outcome is unknown.
+"""
 
 from itertools import groupby
 
@@ -19,12 +22,13 @@ _END = Sql(
 
 
 def over() -> Program[dict[str, list[int]]]:
-    """By destination, the effects whose awaited call has moved, or is due for another look."""
+    """Return the seqs, by destination, whose awaited call has changed or whose wait timed out."""
     rows = groupby((yield _ALL_OVER()), lambda row: row[0])
     return {destination: [seq for _, seq in group] for destination, group in rows}
 
 
 def wake(destination: str, seqs: list[int]) -> Program[None]:
+    """Queue those of the effects whose wait is still over once they are locked."""
     change = yield from begin_change(destination, seqs)
     for (seq,) in (yield _END(wanted=seqs)):
         if entry := change.entries.get(seq):

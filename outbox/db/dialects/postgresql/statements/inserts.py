@@ -1,0 +1,71 @@
+"""PostgreSQL's SQL for `outbox.store.delivery.inserts`."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from outbox.db.sql import Sql
+
+_TYPES = defaultdict(
+    lambda: "bigint",
+    {"id": "text", "key": "text", "ordering_key": "text", "options": "text"}
+    | {"fingerprint": "bytea", "payload": "bytea", "is_json": "boolean"},
+)
+_ADD_TO_QUEUE = """
+    INSERT INTO {queue} (due_at, seq, size, ordered, tried, destination, ordering_key)
+    SELECT due_at, seq, size, ordering_key IS NOT NULL, false, destination, ordering_key FROM added
+"""
+_ADD_TO_LINES = """
+    INSERT INTO {lines} (place, seq, due_at, size, tried, destination, ordering_key)
+    SELECT seq, seq, due_at, size, false, destination, ordering_key FROM added
+    WHERE ordering_key IS NOT NULL
+"""
+
+
+def statement(
+    add_effects: Callable[[str, Mapping[str, str]], str],
+    shared: Sequence[str],
+    columns: Sequence[str],
+) -> Sql:
+    """Build one statement that adds the effects, queues them and wakes the relays."""
+    given = {name: f"CAST(:{name} AS {_TYPES[name]})" for name in shared}
+    given |= {name: name for name in columns}
+    given["id"] = f"CAST({given['id']} AS uuid)"
+    source, ids = "(SELECT {now} AS now OFFSET 0) AS clock", "NULL"
+    if columns:
+        # In FROM, unnest would first copy each array to a table.
+        arrays = (f"unnest(CAST(:{name} AS {_TYPES[name]}[])) AS {name}" for name in columns)
+        source = f"(SELECT (SELECT {{now}}) AS now, {', '.join(arrays)}) AS given"
+        ids = """CASE WHEN count(*) < :count
+            THEN (SELECT coalesce(string_agg(CAST(id AS text), ' '), '') FROM added) END"""
+    ordered = "ordering_key" in given
+    queues = {"u": "NULL", "o": "NOT NULL"} if ordered else {"u": "NULL"}
+    wake = []
+    for queue, key in queues.items():
+        is_due = f"ordering_key IS {key} AND due_at <= created_at"
+        wake.append(_wake_relays(queue, f"bool_or({is_due})" if columns else is_due))
+    return Sql(f"""
+        WITH added AS ({add_effects(source, given)} RETURNING id, seq, created_at, due_at,
+            destination, ordering_key, octet_length(payload) AS size
+        ), queued AS ({_ADD_TO_QUEUE}){f", lined AS ({_ADD_TO_LINES})" if ordered else ""}
+        SELECT {ids}, {", ".join(wake)} FROM added""")
+
+
+def parameters(columns: dict[str, Sequence[Any]]) -> dict[str, Any]:
+    """Pass each column as an array."""
+    return columns
+
+
+def _wake_relays(queue: str, is_due: str) -> str:
+    """Return an expression that notifies the relays if an effect is due.
+
+    Transactions that notify commit one at a time, so of those that began in the same tenth of a
+    second only one does. Relays find the others by polling again right after a wake-up.
+    A transaction that has notified can't be prepared, so the adapters flag two-phase transactions.
+    """
+    payload = f"'{queue}' || CAST(:destination AS text)"
+    return f"""CASE WHEN {is_due} AND
+        current_setting('outbox.two_phase', true) IS DISTINCT FROM 'on'
+    THEN CASE WHEN pg_try_advisory_xact_lock(
+        hashtextextended({payload}, CAST(date_part('epoch', now()) * 10 AS bigint))
+    ) THEN pg_notify('{{schema}}', {payload}) END END"""

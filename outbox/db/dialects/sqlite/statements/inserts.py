@@ -1,0 +1,34 @@
+"""SQLite's SQL for `outbox.store.delivery.inserts`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate
+from typing import Any
+
+from outbox.db.sql import Sql
+
+
+def statement(
+    add_effects: Callable[[str, Mapping[str, str]], str],
+    shared: Sequence[str],
+    columns: Sequence[str],
+) -> Sql:
+    """Build the statement that adds the effects. The trigger queue_new_effect queues them."""
+    given = {name: f":{name}" for name in shared} | {name: name for name in columns}
+    source, tables = "(SELECT {now} AS now)", {}
+    if columns:
+        given["fingerprint"] = "substr(:blobs, fingerprint, 32)"
+        given["payload"] = "substr(:blobs, fingerprint + 32, payload)"
+        source += " CROSS JOIN {given}"
+        tables["given"] = ", ".join(f"{name} any" for name in columns)
+    # Without a WHERE, SQLite would read the ON of ON CONFLICT as part of a join.
+    return Sql(f"{add_effects(f'{source} WHERE true', given)} RETURNING id", **tables)
+
+
+def parameters(columns: dict[str, Sequence[Any]]) -> dict[str, Any]:
+    """Pass the rows as JSON, and their bytes in one blob. Each row has its offset and length."""
+    blobs = [
+        mark + body for mark, body in zip(columns["fingerprint"], columns["payload"], strict=True)
+    ]
+    starts = accumulate(map(len, blobs), initial=1)
+    packed = columns | {"fingerprint": starts, "payload": map(len, columns["payload"])}
+    return {"blobs": b"".join(blobs), "given": list(zip(*packed.values(), strict=False))}
