@@ -1,8 +1,8 @@
-"""Calls whose answer the application needs now, on the same ledger and rules as the relay."""
+"""Makes a call one time when the application needs its result now, on the relay's ledger."""
 
 from idempotency.agents.tools import ToolCall, ToolResult, tool
+from idempotency.calls.attempts import current_effect
 from idempotency.calls.decorator import once
-from idempotency.calls.holding import current_effect
 from idempotency.inbox import Inbox
 from idempotency.jobs.job import Job
 

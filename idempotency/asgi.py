@@ -7,14 +7,8 @@ from inspect import isawaitable
 from typing import Any, Unpack
 
 from idempotency.calls.flows import Flow, run_async
-from idempotency.calls.holding import CallerAttempt
-from idempotency.http.protocol import (
-    PATIENCE_WITHOUT_CLIENT,
-    Caller,
-    KeyedRequest,
-    KeyProtocol,
-    MiddlewareOptions,
-)
+from idempotency.http.outcomes import INCOMPLETE, PATIENCE_WITHOUT_CLIENT, AdmittedRequest
+from idempotency.http.protocol import Caller, KeyedRequest, KeyProtocol, MiddlewareOptions
 from idempotency.http.replies import Reply
 from outbox import AsyncOutbox, Outbox
 from outbox.common.clock import clock
@@ -31,12 +25,12 @@ Application = Callable[[Scope, Receive, Send], Awaitable[None]]
 # commit, whose failure the client should hear of, but no client waits out a background task.
 LONGEST_HOLD = 0.25
 
-# With these an application could send a body that does not pass through here.
+# These extensions would let an application send a body that the middleware can't record.
 _HIDDEN_EXTENSIONS = ("http.response.pathsend", "http.response.zerocopysend")
 
 
 class IdempotencyMiddleware:
-    """`caller` is given the scope, and returns who makes the request. It may be async."""
+    """Runs each keyed request one time. `caller(scope)`, sync or async, says who sent it."""
 
     def __init__(
         self,
@@ -46,12 +40,12 @@ class IdempotencyMiddleware:
         caller: Callable[[Scope], Caller | Awaitable[Caller]],
         **options: Unpack[MiddlewareOptions],
     ) -> None:
-        self.app, self._caller, self._gate = app, caller, KeyProtocol(box, caller, options)
+        self.app, self._caller, self._protocol = app, caller, KeyProtocol(box, caller, options)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         key = None
         if scope["type"] == "http":
-            key = self._gate.key_of(scope["method"], _header(scope, b"idempotency-key"))
+            key = self._protocol.key_of(scope["method"], _header(scope, b"idempotency-key"))
         if key is None:
             return await self.app(scope, receive, send)
         if isinstance(key, Reply):
@@ -69,66 +63,64 @@ class IdempotencyMiddleware:
             _header(scope, b"content-type") or "",
             body,
         )
-        admitted = await run_async(self._gate.admit(request))
+        admitted = await run_async(self._protocol.admit(request))
         if isinstance(admitted, Reply):
             return await _answer(send, admitted)
         if extensions := scope.get("extensions"):
             scope["extensions"] = {
                 n: v for n, v in extensions.items() if n not in _HIDDEN_EXTENSIONS
             }
-        return await _Exchange(self._gate, admitted, body, receive, send).run(self.app, scope)
+        return await _Exchange(admitted, body, receive, send).run(self.app, scope)
 
     async def _read(self, scope: Scope, receive: Receive) -> bytes | Reply | None:
-        """None if the client left before its request was complete."""
-        refusal = self._gate.refuse_size(_header(scope, b"content-length") or 0)
+        """Return the whole body, an error reply if it is too large, or None if the client left."""
+        refusal = self._protocol.refuse_size(_header(scope, b"content-length") or 0)
         body = bytearray()
         while refusal is None:
             message = await receive()
             if message["type"] == "http.disconnect":
                 return None
             body += message.get("body", b"")
-            refusal = self._gate.refuse_size(len(body))
+            refusal = self._protocol.refuse_size(len(body))
             if refusal is None and not message.get("more_body"):
                 return bytes(body)
         return refusal
 
 
 class _Exchange:
-    """The one run of the application for a key. Its outcome is saved when it has returned.
+    """Runs the application for an admitted request, and saves the outcome when it has returned.
 
     A complete reply does not mean success yet: FastAPI commits a `yield` dependency after it.
     """
 
-    def __init__(
-        self, gate: KeyProtocol, held: CallerAttempt, body: bytes, receive: Receive, send: Send
-    ) -> None:
-        self._gate, self._held, self._receive, self._send = gate, held, receive, send
+    def __init__(self, request: AdmittedRequest, body: bytes, receive: Receive, send: Send) -> None:
+        self._request, self._receive, self._send = request, receive, send
         self._body: bytes | None = body
-        self._recording = gate.recording()
+        self._recording = request.recording
         self._unsent: list[Message] = []
         self._is_complete = self._was_told_to_stop = self._is_late = False
-        self._needs_no_more = asyncio.Event()
+        self._may_disconnect = asyncio.Event()
         self._client_left_at: float | None = None
         self._late_flush: asyncio.Task[None] | None = None
 
     async def run(self, app: Application, scope: Scope) -> None:
         try:
-            with self._held.as_current():
+            with self._request.attempt.as_current():
                 await app(scope, self.receive, self.send)
         except GeneratorExit:
             raise
         except BaseException as error:
             if self._recording.status < 500:
-                self._unsent.clear()  # the reply is untrue, and the server will send a 500
-            await self._finish(self._gate.save_failure(self._held, error))
+                self._unsent.clear()  # drop the reply, so that the server sends a 500
+            await self._finish(self._request.fail(error))
             raise
-        if self._is_complete and not self._was_told_to_stop:
-            await self._finish(self._gate.save(self._held, self._recording, scope))
+        if not self._is_complete:
+            await self._finish(self._request.fail(INCOMPLETE))
+        elif self._was_told_to_stop:
+            why = "the client left, and the reply may be cut short"
+            await self._finish(self._request.fail(why))
         else:
-            why = "the application gave no complete reply"
-            if self._is_complete:
-                why = "the client left, and the reply may be cut short"
-            await self._finish(self._gate.save_failure(self._held, why))
+            await self._finish(self._request.save(scope))
 
     async def receive(self) -> Message:
         if self._body is not None:
@@ -136,10 +128,10 @@ class _Exchange:
             return {"type": "http.request", "body": body, "more_body": False}
         message = await self._receive()
         if message["type"] == "http.disconnect":
-            # Told now, the application would stop halfway, and the client's retry learn nothing.
+            # Delay the news, or the application would stop halfway and leave no reply to replay.
             with suppress(TimeoutError):
                 async with asyncio.timeout(self._patience_left()):
-                    await self._needs_no_more.wait()
+                    await self._may_disconnect.wait()
             self._was_told_to_stop = not self._is_complete
         return message
 
@@ -150,30 +142,30 @@ class _Exchange:
             decoded = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in headers]
             self._recording.start(message["status"], decoded)
             if self._recording.has_length:
-                return  # not a stream, so its head can wait for its body
+                return  # not a stream, so the headers can wait for the body
         elif message["type"] == "http.response.body" and not self._is_complete:
             self._recording.add(message.get("body", b""))
-            self._is_complete = self._recording.has_all_it_promised or not message.get("more_body")
+            self._is_complete = self._recording.has_reached_length or not message.get("more_body")
             if self._recording.is_too_large:
-                self._needs_no_more.set()
+                self._may_disconnect.set()
         if self._is_complete and self._late_flush is None:
             self._late_flush = asyncio.create_task(self._flush_late())
         elif self._late_flush is None or self._late_flush.done():
             await self._flush()
 
     async def _flush_late(self) -> None:
-        """Send the reply's end although the application is still at work."""
+        """Send the end of the reply after LONGEST_HOLD, even if the application still runs."""
         await asyncio.sleep(LONGEST_HOLD)
         self._is_late = True
         await self._flush()
-        self._needs_no_more.set()
+        self._may_disconnect.set()
 
     async def _finish(self, saving: Flow[None]) -> None:
         late = self._late_flush
         if late and not self._is_late:
             late.cancel()
         await run_async(saving)
-        self._needs_no_more.set()
+        self._may_disconnect.set()
         if late and self._is_late:
             await late
         await self._flush()
@@ -189,7 +181,7 @@ class _Exchange:
                     raise
 
     def _patience_left(self) -> float:
-        """Counts from the first sign that the client has left."""
+        """Return the seconds left to finish the reply, counted from when the client left."""
         self._client_left_at = self._client_left_at or clock()
         return self._client_left_at + PATIENCE_WITHOUT_CLIENT - clock()
 

@@ -1,4 +1,4 @@
-"""Dropping repeated messages, inside the transaction that handles them."""
+"""`Inbox`: detects repeated messages, inside the transaction that handles them."""
 
 import asyncio
 from collections.abc import Coroutine, Iterable
@@ -17,7 +17,7 @@ MessageId: TypeAlias = Key | KeyPart | bytes
 
 
 class Inbox(Generic[Box]):
-    """What one consumer has handled. With an AsyncOutbox, its methods are awaited."""
+    """Remembers the message ids that one consumer has handled. With an AsyncOutbox, await it."""
 
     def __init__(self, box: Box, consumer: str) -> None:
         self._ledger, self._awaited = ledger_of(box), isinstance(box, AsyncOutbox)
@@ -30,7 +30,7 @@ class Inbox(Generic[Box]):
         self: "Inbox[AsyncOutbox]", tx: AsyncTransaction, message_id: MessageId
     ) -> Coroutine[Any, Any, bool]: ...
     def accept(self, tx: Any, message_id: MessageId) -> Any:
-        """True for a new message, False for a repeat. That commits or rolls back with `tx`."""
+        """Record the id in `tx`. Return True if the message is new, and False for a repeat."""
         return self._run(tx, inbox.accept(self.consumer, _text(message_id)))
 
     @overload
@@ -42,7 +42,7 @@ class Inbox(Generic[Box]):
         self: "Inbox[AsyncOutbox]", tx: AsyncTransaction, message_ids: Iterable[MessageId]
     ) -> Coroutine[Any, Any, list[bool]]: ...
     def accept_many(self, tx: Any, message_ids: Iterable[MessageId]) -> Any:
-        """`accept` for each id, in one statement. A repeat within the batch is False too."""
+        """Like `accept` for many ids, in one statement. A repeat within the batch gives False."""
         if isinstance(message_ids, str | bytes):
             raise InvalidKey("accept_many was given one id. Pass a list of ids, or use accept.")
         return self._run(tx, inbox.accept_many(self.consumer, [_text(id) for id in message_ids]))
@@ -54,7 +54,7 @@ class Inbox(Generic[Box]):
         self: "Inbox[AsyncOutbox]", *, older_than: DurationLike
     ) -> Coroutine[Any, Any, int]: ...
     def forget(self, *, older_than: DurationLike) -> Any:
-        """Delete old ids, and return how many. A repeat of one is then accepted as new."""
+        """Delete old ids and return their number. A message with a deleted id is new again."""
         program = inbox.forget(self.consumer, seconds(older_than, "older_than"))
         run = self._ledger.run
         return asyncio.to_thread(run, program) if self._awaited else run(program)
@@ -72,7 +72,7 @@ class Inbox(Generic[Box]):
 
 
 def _text(id: MessageId) -> str:
-    if isinstance(id, bytes):  # as Kafka's headers come
+    if isinstance(id, bytes):  # Kafka's headers are bytes
         try:
             id = id.decode()
         except UnicodeDecodeError:

@@ -8,14 +8,8 @@ from typing import Any, Unpack
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from idempotency.calls.flows import Flow, run
-from idempotency.calls.holding import CallerAttempt
-from idempotency.http.protocol import (
-    PATIENCE_WITHOUT_CLIENT,
-    Caller,
-    KeyedRequest,
-    KeyProtocol,
-    MiddlewareOptions,
-)
+from idempotency.http.outcomes import PATIENCE_WITHOUT_CLIENT, AdmittedRequest
+from idempotency.http.protocol import Caller, KeyedRequest, KeyProtocol, MiddlewareOptions
 from idempotency.http.replies import Headers, Reply, declared_length, problem
 from outbox import AsyncOutbox, Outbox
 from outbox.common.clock import clock
@@ -26,7 +20,7 @@ _CHUNK = 2**16
 
 
 class IdempotencyMiddleware:
-    """`caller` is given the environ, and returns who makes the request."""
+    """Runs each keyed request one time. `caller(environ)` says who sent the request."""
 
     def __init__(
         self,
@@ -36,21 +30,20 @@ class IdempotencyMiddleware:
         caller: Callable[[WSGIEnvironment], Caller],
         **options: Unpack[MiddlewareOptions],
     ) -> None:
-        self.app, self._caller, self._gate = app, caller, KeyProtocol(box, caller, options)
+        self.app, self._caller, self._protocol = app, caller, KeyProtocol(box, caller, options)
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        key = self._gate.key_of(environ["REQUEST_METHOD"], environ.get("HTTP_IDEMPOTENCY_KEY"))
+        key = self._protocol.key_of(environ["REQUEST_METHOD"], environ.get("HTTP_IDEMPOTENCY_KEY"))
         if key is None:
             return self.app(environ, start_response)
         admitted = key if isinstance(key, Reply) else self._admit(key, environ)
-        if isinstance(admitted, CallerAttempt):
-            return _Exchange(self._gate, admitted, environ, start_response).start(self.app)
-        start_response(
-            f"{admitted.status} {responses.get(admitted.status, 'Unknown')}", admitted.headers
-        )
-        return [admitted.body]
+        if isinstance(admitted, AdmittedRequest):
+            return _Exchange(admitted, environ, start_response).start(self.app)
+        status, headers, body = admitted
+        start_response(f"{status} {responses.get(status, 'Unknown')}", headers)
+        return [body]
 
-    def _admit(self, key: str, environ: WSGIEnvironment) -> CallerAttempt | Reply:
+    def _admit(self, key: str, environ: WSGIEnvironment) -> AdmittedRequest | Reply:
         body = self._read(environ)
         if isinstance(body, Reply):
             return body
@@ -67,44 +60,39 @@ class IdempotencyMiddleware:
             body,
         )
         environ["wsgi.input"] = BytesIO(body)  # `caller` may have read it, to check a signature
-        return run(self._gate.admit(request))
+        return run(self._protocol.admit(request))
 
     def _read(self, environ: WSGIEnvironment) -> bytes | Reply:
         declared = environ.get("CONTENT_LENGTH") or ""
-        if refusal := self._gate.refuse_size(declared):
+        if refusal := self._protocol.refuse_size(declared):
             return refusal
         length = declared_length(declared) or 0
-        wanted = length
+        limit = length
         if not declared and environ.get("wsgi.input_terminated"):
-            wanted = self._gate.max_request_bytes + 1
+            limit = self._protocol.max_request_bytes + 1
         elif not declared and "HTTP_TRANSFER_ENCODING" in environ:
             return problem(411, "length_required", "This server needs a Content-Length header.")
         body, stream = bytearray(), environ["wsgi.input"]
         with suppress(OSError):
-            while len(body) < wanted and (chunk := stream.read(min(_CHUNK, wanted - len(body)))):
+            while len(body) < limit and (chunk := stream.read(min(_CHUNK, limit - len(body)))):
                 body += chunk
             if len(body) >= length:
-                return self._gate.refuse_size(len(body)) or bytes(body)
+                return self._protocol.refuse_size(len(body)) or bytes(body)
         return problem(408, "request_incomplete", "The body was cut short. Send it again.")
 
 
 class _Exchange:
-    """The one run of the application for a key.
+    """Runs the application for an admitted request, and is the iterable that the server reads.
 
-    The application is not done until its iterable is exhausted and closed, and may commit or fail
-    in either. So the last chunk of a reply is held back until both are over and it is saved.
+    The application may still commit or fail while its own iterable is read or closed. So the last
+    chunk of the reply is held back until both are over and the outcome is saved.
     """
 
     def __init__(
-        self,
-        gate: KeyProtocol,
-        held: CallerAttempt,
-        environ: WSGIEnvironment,
-        start_response: StartResponse,
+        self, request: AdmittedRequest, environ: WSGIEnvironment, start_response: StartResponse
     ) -> None:
-        self._gate, self._held, self._environ = gate, held, environ
-        self._start_response = start_response
-        self._recording = gate.recording()
+        self._request, self._environ, self._start_response = request, environ, start_response
+        self._recording = request.recording
         self._reply: Iterable[bytes] = ()
         self._chunks: Iterator[bytes] = iter(())
         self._last_chunk = b""
@@ -124,16 +112,16 @@ class _Exchange:
             raise StopIteration
         with self._running():
             for chunk in self._chunks:
-                if chunk and self._recording.has_all_it_promised:
+                if chunk and self._recording.has_reached_length:
                     break  # more than its Content-Length, which no server would send
                 if self._may_send(chunk):
                     return chunk
             self._close_reply()
-        self._end(self._gate.save(self._held, self._recording, self._environ))
+        self._end(self._request.save(self._environ))
         return self._last_chunk or next(self)
 
     def close(self) -> None:
-        """If the client has left, read the rest of the reply, for its retry."""
+        """Read what the client left unread, so that the whole reply is saved for its retry."""
         deadline = clock() + PATIENCE_WITHOUT_CLIENT
         while not (self._has_ended or self._recording.is_too_large or clock() > deadline):
             next(self, None)
@@ -151,16 +139,16 @@ class _Exchange:
         return write
 
     def _may_send(self, chunk: bytes) -> bool:
-        """Records the chunk, and keeps it back if it completes the reply."""
+        """Record the chunk. Return False, and hold the chunk back, if it completes the reply."""
         self._recording.add(chunk)
-        if self._recording.has_all_it_promised:
+        if self._recording.has_reached_length:
             self._last_chunk += chunk
-        return not self._recording.has_all_it_promised
+        return not self._recording.has_reached_length
 
     @contextmanager
     def _running(self) -> Iterator[None]:
         try:
-            with self._held.as_current():
+            with self._request.attempt.as_current():
                 yield
         except BaseException as error:
             self._fail(error)
@@ -170,7 +158,7 @@ class _Exchange:
         try:
             self._close_reply()
         finally:
-            self._end(self._gate.save_failure(self._held, cause))
+            self._end(self._request.fail(cause))
 
     def _close_reply(self) -> None:
         reply, self._reply = self._reply, ()

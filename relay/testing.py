@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 from unittest.mock import patch
 
+from idempotency.calls.attempts import CallerAttempt
 from idempotency.calls.flows import in_own_thread
-from idempotency.calls.holding import CallerAttempt
 from outbox import Effect, Settings
 from outbox.common.durations import DurationLike, parse_duration
 from outbox.model.keys import Key, key_text

@@ -1,4 +1,4 @@
-"""Tool calls of AI agents. How a call ended is a value, with a sentence for the model."""
+"""`tool`: makes an AI agent's tool call one time, and tells the model how the call ended."""
 
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Concatenate, Generic, Literal, Unpack, overload
 
-from idempotency.calls.claiming import CallRequest, JobStep, refuse_open_transaction
 from idempotency.calls.decorator import P, R, Wrapped, declare, ledger_of
-from idempotency.calls.flows import Blocking, Flow
-from idempotency.calls.performing import drive, perform
+from idempotency.calls.flows import Blocking, Flow, drive
+from idempotency.calls.performing import perform
 from idempotency.calls.policy import CallOptions
+from idempotency.calls.requests import CallRequest, JobStep, refuse_open_transaction
 from idempotency.serialization.arguments import Content
 from outbox import (
     AsyncOutbox,
@@ -37,7 +37,7 @@ _CHECK_FIRST = (
 
 @dataclass(frozen=True)
 class ToolCall:
-    """Which call this is. `turn` and `call` are positions, never ids that a model made up."""
+    """Identifies a tool call by its position in a conversation, never by an id from the model."""
 
     conversation: KeyPart
     turn: int
@@ -55,7 +55,7 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class ToolResult(Generic[R]):
-    """`failed` means certainly not applied. `value` is None unless the status is `applied`."""
+    """How a tool call ended. `failed` means certainly not applied; only `applied` has a value."""
 
     status: Literal["applied", "failed", "unknown"]
     message: str
@@ -66,7 +66,7 @@ class ToolResult(Generic[R]):
 
 
 class Tool:
-    """Decorates a function. The result takes a `ToolCall` before the function's arguments."""
+    """A decorator. The decorated function takes a `ToolCall` before its own arguments."""
 
     def __init__(self, box: Outbox | AsyncOutbox, name: str, options: CallOptions) -> None:
         self._ledger, self._name, self._options = ledger_of(box), name, options
@@ -93,9 +93,12 @@ class Tool:
         async def call_async(at: ToolCall, /, *args: Any, **kwargs: Any) -> Any:
             return await call(at, *args, **kwargs)
 
-        made = call_async if awaited else call
-        made.__name__, made.__doc__ = getattr(function, "__name__", self._name), function.__doc__
-        return made
+        wrapper = call_async if awaited else call
+        wrapper.__name__, wrapper.__doc__ = (
+            getattr(function, "__name__", self._name),
+            function.__doc__,
+        )
+        return wrapper
 
     def _run(
         self, at: ToolCall, wrapped: Wrapped, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -104,42 +107,44 @@ class Tool:
         try:
             content = wrapped.parameters.content(wrapped.parameters.bind(args, kwargs))
         except (TypeError, InvalidPayload) as error:
-            return ToolResult("failed", f"{name} was not run: bad arguments ({_brief(error)}).")
+            why = safe_detail(str(error), 300)
+            return ToolResult("failed", f"{name} was not run: bad arguments ({why}).")
         try:
-            first = yield Blocking(partial(self._first_of, at, content))
+            first = yield Blocking(partial(self._original_call, at, content))
         except DatabaseUnavailable:
             return self._unreadable()
         call = partial(wrapped.function, *args, **kwargs)
-        result: ToolResult[Any] = yield from self._make(first, content, wrapped.kind, call)
+        result: ToolResult[Any] = yield from self._perform(
+            first, content, wrapped.result_type, call
+        )
         if first == at:
             return result
         repeats = f"This counts as the equal call of turn {first.turn}, not as a second one."
         return replace(result, message=f"{repeats} {result.message}")
 
-    def _first_of(self, at: ToolCall, content: Content) -> ToolCall:
-        """An equal, earlier call whose outcome the model has not learnt, or else `at` itself."""
+    def _original_call(self, at: ToolCall, content: Content) -> ToolCall:
+        """Return an equal earlier call whose outcome the model was never told, or else `at`."""
         ledger, name, conversation = self._ledger, self._name, key_text((at.conversation,))
         refuse_open_transaction(ledger, f"The tool {name}")
         use = tool_calls.ToolUse(
             ledger.effect_id(name, (at.conversation, at.turn, at.call)),
             name,
             conversation,
-            lambda stored, payload: (
-                stored == content.fingerprint or content.repeats(stored, payload)
-            ),
+            content.matches,
             effect_id(ledger.check(), name, f"{conversation}:{content.fingerprint.hex()}"),
-            _slot(at).place(ledger.check()),
+            _step(at).position(ledger),
             tool_calls.ToolCallPosition(at.turn, at.call),
         )
         return ToolCall(at.conversation, *ledger.run(tool_calls.first_of(use)))
 
-    def _make(
+    def _perform(
         self, at: ToolCall, content: Content, kind: Any, call: partial[Any]
     ) -> Flow[ToolResult[Any]]:
-        name, slot = self._name, _slot(at)
-        request = CallRequest(name, f"{slot.key}:{at.call}", content, slot)
+        name, step = self._name, _step(at)
+        key = f"{step.key}:{at.call}"
+        request = CallRequest(self._ledger, self._policy, name, key, content, step)
         try:
-            value = yield from perform(self._ledger, request, self._policy, kind, call)
+            value = yield from perform(request, kind, call)
         except (PayloadMismatch, StepMismatch):
             return ToolResult(
                 "unknown",
@@ -150,17 +155,17 @@ class Tool:
         except (SchemaError, TransactionOpen):
             raise  # the application's fault, about which a model can do nothing
         except Exception as error:
-            return (yield from self._after(error, at, request))
+            return (yield from self._describe_failure(error, at, request))
         yield Blocking(partial(self._note_answered, at))
         return ToolResult("applied", f"{name} succeeded. Do not repeat it.", value)
 
-    def _after(self, error: Exception, at: ToolCall, request: CallRequest) -> Flow[ToolResult[Any]]:
-        """The ledger decides, since a rejection does not clear an earlier attempt's doubt."""
+    def _describe_failure(
+        self, error: Exception, at: ToolCall, request: CallRequest
+    ) -> Flow[ToolResult[Any]]:
+        """Report the ledger's state, not `error`: an earlier attempt may still be in doubt."""
         ledger, name = self._ledger, self._name
         try:
-            seen = yield Blocking(
-                lambda: ledger.run(calls.find(ledger.effect_id(name, request.key)))
-            )
+            seen = yield Blocking(lambda: ledger.run(calls.find(request.effect_id())))
         except DatabaseUnavailable:
             return self._unreadable()
         effect = seen and seen.effect
@@ -186,20 +191,16 @@ class Tool:
         # If this write is lost, the next equal call reports this one, which is the safe side.
         with suppress(DatabaseUnavailable, TransactionOpen):
             refuse_open_transaction(self._ledger, f"The tool {self._name}")
-            self._ledger.run(tool_calls.answered(_slot(at).place(self._ledger.check())))
+            self._ledger.run(tool_calls.answered(_step(at).position(self._ledger)))
 
     def _unreadable(self) -> ToolResult[Any]:
         return ToolResult("unknown", f"The outcome of {self._name} can't be read. {_CHECK_FIRST}")
 
 
-def _slot(at: ToolCall) -> JobStep:
+def _step(at: ToolCall) -> JobStep:
     return JobStep(_TURNS, key_text((at.conversation, at.turn)), at.call, is_step=False)
 
 
-def _brief(error: Exception) -> str:
-    return safe_detail(str(error), 300)
-
-
 def tool(box: Outbox | AsyncOutbox, name: str, **options: Unpack[CallOptions]) -> Tool:
-    """`once` for an agent's tool, keyed by conversation, turn and call."""
+    """Like `once`, for an agent's tool. The key is the conversation, the turn and the call."""
     return Tool(box, name, options)

@@ -5,10 +5,10 @@ from functools import cached_property, partial, wraps
 from typing import Any, Generic, ParamSpec, TypeVar, Unpack, cast, overload
 
 from idempotency.calls import flows, lookups
-from idempotency.calls.claiming import CallRequest
-from idempotency.calls.flows import Flow
-from idempotency.calls.performing import GUARDED, drive, perform
+from idempotency.calls.flows import Flow, drive
+from idempotency.calls.performing import GUARDED, perform
 from idempotency.calls.policy import CallOptions, CallPolicy, parse_policy
+from idempotency.calls.requests import CallRequest
 from idempotency.serialization.arguments import Parameters, per_function
 from idempotency.serialization.results import return_type
 from outbox import AsyncOutbox, Outbox, SettingsError
@@ -38,7 +38,7 @@ def declare(ledger: Ledger, name: str, options: CallOptions) -> CallPolicy:
 
 
 class Wrapped:
-    """A function with what is known of it before any call."""
+    """A function, with its parameters and the type of its result."""
 
     def __init__(
         self, function: Callable[..., Any], options: CallOptions, *, exclude_is_shared: bool = False
@@ -50,17 +50,17 @@ class Wrapped:
         )
 
     @cached_property
-    def kind(self) -> Any:
-        """Read at the first call, when the names in a postponed annotation exist."""
+    def result_type(self) -> Any:
+        """The return type. It is read late, since a postponed annotation may name a later class."""
         if "returns" in self._options:
             return self._options["returns"]
         return _return_type(self.function)
 
 
-def unpack(
+def unwrap_partial(
     function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any]]:
-    """What a partial has bound are arguments too."""
+    """Return the function inside a `partial`, with its bound arguments added to the given ones."""
     while isinstance(function, partial):
         args, kwargs = function.args + args, function.keywords | kwargs
         function = function.func
@@ -68,7 +68,7 @@ def unpack(
 
 
 class Once(Generic[Box]):
-    """Decorate a function with it, or use `call`."""
+    """What `once` returns. Use it as a decorator, or pass a function to its `call` method."""
 
     def __init__(self, box: Box, name: str, key: Key | Callable[..., Key], options: CallOptions):
         self._ledger, self._awaited = ledger_of(box), isinstance(box, AsyncOutbox)
@@ -77,7 +77,7 @@ class Once(Generic[Box]):
         self._policy = declare(self._ledger, name, options)
 
     def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
-        flow = self._flows_of(function)
+        flow = self._flow_factory(function)
 
         def blocking(*args: Any, **kwargs: Any) -> Any:
             return flows.run(flow(args, kwargs))
@@ -103,22 +103,20 @@ class Once(Generic[Box]):
     ) -> Coroutine[Any, Any, R]: ...
     def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Call `function` once. Await this if the function or the box is async."""
-        function, args, kwargs = unpack(function, args, kwargs)
-        flow = self._flows_of(function)(args, kwargs)
+        function, args, kwargs = unwrap_partial(function, args, kwargs)
+        flow = self._flow_factory(function)(args, kwargs)
         return drive(flow, awaited=self._awaited or is_async(function))
 
-    def _flows_of(
-        self, function: Callable[..., Any]
-    ) -> Callable[[tuple[Any, ...], dict[str, Any]], Flow[Any]]:
+    def _flow_factory(self, function: Callable[..., Any]) -> Callable[..., Flow[Any]]:
         wrapped = Wrapped(function, self._options)
         parameters = wrapped.parameters
-        key_of = parameters.key_maker(self._key)
+        key_of = parameters.key_function(self._key)
 
         def flow(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Flow[Any]:
             bound = parameters.bind(args, kwargs)
-            request = CallRequest(self._name, key_text(key_of(bound)), parameters.content(bound))
-            call = partial(function, *args, **kwargs)
-            return perform(self._ledger, request, self._policy, wrapped.kind, call)
+            key, content = key_text(key_of(bound)), parameters.content(bound)
+            request = CallRequest(self._ledger, self._policy, self._name, key, content)
+            return perform(request, wrapped.result_type, partial(function, *args, **kwargs))
 
         return flow
 
@@ -128,7 +126,7 @@ def once(
 ) -> Once[Box]:
     """Make a call one time per `key`, and give every caller its result.
 
-    `name` is its destination in the ledger. `key` names the business operation, or is a function
-    of the call's arguments that does.
+    `name` is the call's destination in the ledger. `key` identifies the business operation. It may
+    be a function that computes the key from the call's arguments.
     """
     return Once(box, name, key, options)

@@ -1,4 +1,7 @@
-"""One implementation for sync and async callers: a flow says what to wait for, a driver waits."""
+"""Lets sync and async callers share one implementation, called a flow.
+
+A flow is a generator. It yields what it needs to wait for, and `run` or `run_async` does the wait.
+"""
 
 import asyncio
 import time
@@ -15,7 +18,7 @@ T = TypeVar("T")
 
 
 class Blocking(NamedTuple):
-    """Database work. It always runs to its end: a cancellation waits for the next other need."""
+    """Database work, which always runs to its end. A cancellation is raised after it."""
 
     work: Callable[[], Any]
 
@@ -25,13 +28,13 @@ class Sleep(NamedTuple):
 
 
 class Invoke(NamedTuple):
-    """The application's own function."""
+    """A call of the application's own function, which may be sync or async."""
 
     function: Callable[[], Any]
 
 
 class Await(NamedTuple):
-    """A coroutine of ours, for which a blocking caller needs an event loop."""
+    """One of our own coroutines. For a sync caller, it runs on a temporary event loop."""
 
     start: Callable[[], Coroutine[Any, Any, Any]]
 
@@ -82,6 +85,10 @@ async def run_async(flow: Flow[T]) -> T:
     finally:
         if cancellations:
             raise cancellations[0]
+
+
+def drive(flow: Flow[Any], *, awaited: bool) -> Any:
+    return run_async(flow) if awaited else run(flow)
 
 
 @contextmanager

@@ -1,11 +1,10 @@
-"""The thread by which a caller's process stays a witness between its calls.
+"""The thread that keeps a caller a witness between its calls, so that it can vouch for a failover.
 
-It matters only on PostgreSQL with a standby, where it lets an idle process vouch for a failover.
-With no standby it ends one look after the last call.
+Without a standby, the thread ends soon after the last call. It is apart from the lease renewer's
+thread because a slow check must not let leases lapse, and a stuck write must not delay vouching.
 """
 
 import atexit
-import os
 import threading
 import time
 from contextlib import suppress
@@ -13,6 +12,7 @@ from weakref import WeakKeyDictionary, ref
 
 from idempotency.serialization.results import log
 from outbox.common.redaction import describe_error, safe_detail
+from outbox.common.threads import after_fork
 from outbox.db.database import Database
 from outbox.errors import DatabaseUnavailable
 from outbox.ledger import Ledger, sign_off
@@ -20,14 +20,15 @@ from outbox.recovery.witness import Witness
 
 _INTERVAL = 2.0  # well inside `failovers.GRACE`
 
-# Each ledger that has a thread, with its `times_closed` at its latest call since the last look.
+# The ledgers that have a thread. The value is `times_closed` as of the latest call, which shows
+# whether the box was closed since. It is None if no call was made since the last check.
 _watched: WeakKeyDictionary[Ledger, int | None] = WeakKeyDictionary()
-# Those that beat. They must sign off even if their box is dropped, as when a `main` returns.
+# Witnesses that a standby knows of. They must sign off even after their box has been collected.
 _beating: dict[Witness, Database] = {}
 _lock = threading.Lock()
 
 
-def keep_watch(ledger: Ledger) -> None:
+def start_heartbeat(ledger: Ledger) -> None:
     if not ledger.layout.postgresql:
         return
     with _lock:
@@ -38,22 +39,22 @@ def keep_watch(ledger: Ledger) -> None:
     if not has_thread:
         name, arguments = "outbox-witness", (ref(ledger), witness)
         with suppress(RuntimeError):  # no thread starts while the interpreter shuts down
-            threading.Thread(target=_watch, args=arguments, name=name, daemon=True).start()
+            threading.Thread(target=_beat, args=arguments, name=name, daemon=True).start()
 
 
-def _watch(weak: ref[Ledger], witness: Witness) -> None:
+def _beat(ledger_ref: ref[Ledger], witness: Witness) -> None:
     opened_as = None
     while True:
         time.sleep(_INTERVAL)
-        if (ledger := weak()) is None:
+        if (ledger := ledger_ref()) is None:
             if database := _beating.pop(witness, None):
                 sign_off(witness, database)
             return
         with _lock:
             called, _watched[ledger] = _watched[ledger], None
             opened_as = opened_as if called is None else called
-            is_wanted = called is not None or witness.is_beating
-            if not is_wanted or opened_as != ledger.times_closed:
+            is_needed = called is not None or witness.is_beating
+            if not is_needed or opened_as != ledger.times_closed:
                 del _watched[ledger]
                 _beating.pop(witness, None)
                 return
@@ -74,19 +75,18 @@ def _sign_off() -> None:
         if opened_as not in (None, ledger.times_closed):
             continue
         with suppress(DatabaseUnavailable):
-            if not ledger.witness.has_looked:  # if all processes are brief, this prunes their marks
+            if not ledger.witness.has_looked:  # so that short-lived processes prune old marks too
                 ledger.database.run(ledger.witness.look())
         _beating[ledger.witness] = ledger.database
     for witness, database in list(_beating.items()):
         sign_off(witness, database)
 
 
-def _start_afresh() -> None:
+def _reset() -> None:
     global _lock
     _lock = threading.Lock()
     _watched.clear()
     _beating.clear()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_start_afresh)
+after_fork(_reset)

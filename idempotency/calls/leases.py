@@ -1,7 +1,6 @@
-"""The thread that renews callers' leases, and makes the writes that they had to put off."""
+"""The thread that renews callers' leases, and retries the writes that they could not make."""
 
 import atexit
-import os
 import threading
 import time
 from collections import deque
@@ -13,6 +12,7 @@ from weakref import WeakKeyDictionary, WeakSet, ref
 from idempotency.serialization.results import log
 from outbox.common.clock import clock
 from outbox.common.redaction import describe_error, safe_detail
+from outbox.common.threads import after_fork
 from outbox.config.parsing import Duration
 from outbox.config.policies import Retry
 from outbox.errors import DatabaseUnavailable
@@ -21,51 +21,51 @@ from outbox.model.claims import Claim
 from outbox.store.delivery import claims
 
 RECONNECT = Retry(first_delay=Duration(0.02), max_delay=Duration(1))
-_LINGER = 2.0  # how long the thread outlives its work
+_LINGER = 2.0  # seconds that an idle thread waits for new work before it ends
 
 
-class LeaseHolder(Protocol):
+class Renewable(Protocol):
     claim: Claim
     renew_at: float
 
-    def say_it_lives(self) -> None: ...
+    def report_still_running(self) -> None: ...
 
 
 class LeaseRenewer:
-    """One thread per ledger. It renews leases even while an event loop is blocked."""
+    """Keeps one ledger's leases alive. It is a thread, so a blocked event loop can't stop it."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ref(ledger)
-        self._held: WeakSet[LeaseHolder] = WeakSet()
-        self._put_off: deque[Callable[[], object]] = deque()
+        self._attempts: WeakSet[Renewable] = WeakSet()
+        self._deferred: deque[Callable[[], object]] = deque()
         self._changed = threading.Condition()
         self._wakes_at: float | None = None  # None while there is no thread
 
-    def hold(self, held: LeaseHolder) -> None:
+    def add(self, attempt: Renewable) -> None:
         with self._changed:
-            self._held.add(held)
-            self._wake_by(held.renew_at)
+            self._attempts.add(attempt)
+            self._wake_by(attempt.renew_at)
 
-    def let_go(self, held: LeaseHolder) -> None:
+    def remove(self, attempt: Renewable) -> None:
         with self._changed:
-            self._held.discard(held)
+            self._attempts.discard(attempt)
 
-    def put_off(self, write: Callable[[], object]) -> None:
+    def defer(self, write: Callable[[], object]) -> None:
         with self._changed:
-            self._put_off.append(write)
+            self._deferred.append(write)
             self._wake_by(clock())
 
-    def catch_up(self) -> bool:
-        """Make the writes that were put off. False if the database does not take one."""
-        for write in list(self._put_off):
+    def flush(self) -> bool:
+        """Make the deferred writes. Return False if the database is unavailable."""
+        for write in list(self._deferred):
             try:
-                _unless_faulty(write)  # harmless if another thread is making it too
+                _write_or_log(write)  # harmless if another thread is making it too
             except DatabaseUnavailable:
-                with self._changed:  # one that is always refused must not block the rest
-                    self._put_off.rotate(-1)
+                with self._changed:  # a write that always fails must not block the rest
+                    self._deferred.rotate(-1)
                 return False
             with self._changed, suppress(ValueError):
-                self._put_off.remove(write)
+                self._deferred.remove(write)
         return True
 
     def _wake_by(self, moment: float) -> None:
@@ -81,7 +81,7 @@ class LeaseRenewer:
         while self._wait_for_work():
             try:
                 self._renew()
-                if self.catch_up():
+                if self.flush():
                     failures = 0
                     continue
             except DatabaseUnavailable:
@@ -94,8 +94,8 @@ class LeaseRenewer:
     def _wait_for_work(self) -> bool:
         leave_at = clock() + _LINGER
         with self._changed:
-            while not self._put_off:
-                now, due = clock(), min((held.renew_at for held in self._held), default=None)
+            while not self._deferred:
+                now, due = clock(), min((each.renew_at for each in self._attempts), default=None)
                 if now >= (leave_at if due is None else due):
                     self._wakes_at = None if due is None else now
                     return due is not None
@@ -106,23 +106,23 @@ class LeaseRenewer:
     def _renew(self) -> None:
         now, ledger = clock(), self._ledger()
         with self._changed:
-            # Those that are nearly due go along, so that many calls share a statement.
-            due = [held for held in self._held if held.renew_at - held.claim.lease / 6 <= now]
-        for lease in {held.claim.lease for held in due}:
-            assert ledger is not None  # each of `due` refers to it
-            alike = [held for held in due if held.claim.lease == lease]
-            tokens = [held.claim.token for held in alike if held.claim.good_until]
-            status = ledger.run(claims.renew(tokens, lease))
-            for held in alike:
-                if held.claim.token in status:
-                    held.claim.extend(now)
+            # Leases that are nearly due are renewed too, so that many calls share a statement.
+            due = [each for each in self._attempts if each.renew_at - each.claim.lease / 6 <= now]
+        for lease in {attempt.claim.lease for attempt in due}:
+            assert ledger is not None  # each attempt keeps its ledger alive
+            alike = [attempt for attempt in due if attempt.claim.lease == lease]
+            tokens = [attempt.claim.token for attempt in alike if attempt.claim.good_until]
+            renewed = ledger.run(claims.renew(tokens, lease))
+            for attempt in alike:
+                if attempt.claim.token in renewed:
+                    attempt.claim.extend(now)
                 else:
-                    _unless_faulty(held.say_it_lives)
-                held.renew_at = now + lease / 3
+                    _write_or_log(attempt.report_still_running)
+                attempt.renew_at = now + lease / 3
 
 
-def _unless_faulty(write: Callable[[], object]) -> None:
-    """A write that can never work must not hold up the others."""
+def _write_or_log(write: Callable[[], object]) -> None:
+    """Log any error but an outage, so that a write that can never work doesn't block the rest."""
     try:
         write()
     except DatabaseUnavailable:
@@ -131,19 +131,17 @@ def _unless_faulty(write: Callable[[], object]) -> None:
         log.error("An outcome could not be recorded: %s", safe_detail(describe_error(error)))
 
 
-_keepers: WeakKeyDictionary[Ledger, LeaseRenewer] = WeakKeyDictionary()
+_renewers: WeakKeyDictionary[Ledger, LeaseRenewer] = WeakKeyDictionary()
 
 
-def keeper_of(ledger: Ledger) -> LeaseRenewer:
-    return _keepers.get(ledger) or _keepers.setdefault(ledger, LeaseRenewer(ledger))
+def renewer_of(ledger: Ledger) -> LeaseRenewer:
+    return _renewers.get(ledger) or _renewers.setdefault(ledger, LeaseRenewer(ledger))
 
 
 @atexit.register
-def _catch_up_at_exit() -> None:
-    for keeper in list(_keepers.values()):
-        keeper.catch_up()
+def _flush_at_exit() -> None:
+    for renewer in list(_renewers.values()):
+        renewer.flush()
 
 
-if hasattr(os, "register_at_fork"):
-    # A child has no keeper's thread, and its parent's claims are not its to renew.
-    os.register_at_fork(after_in_child=_keepers.clear)
+after_fork(_renewers.clear)  # a child must not renew its parent's claims

@@ -1,4 +1,4 @@
-"""The lookups of wrapped calls, for their callers and for the relay."""
+"""Runs the lookups of wrapped calls, and keeps a list of them so that a relay can run them too."""
 
 import asyncio
 import inspect
@@ -7,7 +7,7 @@ from typing import cast
 
 from idempotency.calls.policy import CallPolicy
 from idempotency.serialization.results import found_to_stored
-from outbox.common.threads import in_own_thread
+from outbox.common.threads import in_own_thread, is_async
 from outbox.config.parsing import Duration
 from outbox.config.policies import LookupSettings
 from outbox.config.settings import Settings
@@ -20,8 +20,8 @@ from outbox.reconciler import Lookup
 from outbox.recovery.reconciler import Reconciler
 from outbox.store.delivery.rows import this_process
 
-_LEAST_PATIENCE = 10.0
-# Name and schema. The host differs where only the application goes through a pooler.
+_MIN_TIMEOUT = 10.0
+# A database's name and schema. The host is left out, since the application may use a pooler.
 _Database = tuple[str | None, str]
 _declared: dict[tuple[_Database, str], CallPolicy] = {}
 
@@ -32,12 +32,13 @@ def declare(ledger: Ledger, name: str, policy: CallPolicy) -> None:
 
 
 def declared(settings: Settings) -> dict[str, CallPolicy]:
-    """The wrapped calls with a lookup that this process has imported for that database."""
-    wanted = _database_of(settings)
-    return {name: policy for (database, name), policy in _declared.items() if database == wanted}
+    """Return the wrapped calls that have a lookup and use the database in `settings`, by name."""
+    ours = _database_of(settings)
+    return {name: policy for (database, name), policy in _declared.items() if database == ours}
 
 
 def describe_misplaced(settings: Settings) -> str | None:
+    """Return a warning if some wrapped call's lookup is declared for another database."""
     ours = declared(settings)
     for database, name in _declared:
         if name not in ours:
@@ -57,7 +58,7 @@ def lookup_of(policy: CallPolicy) -> Lookup:
     assert function is not None
 
     async def ask(effects: Sequence[Effect]) -> Sequence[object]:
-        if inspect.iscoroutinefunction(function):
+        if is_async(function):
             answer = function(effects[0])
         else:
             answer = await asyncio.wrap_future(in_own_thread(lambda: function(effects[0])))
@@ -67,17 +68,17 @@ def lookup_of(policy: CallPolicy) -> Lookup:
     settings = LookupSettings(
         settle=None if settle is None else Duration(settle), trust_absent=policy.trust_absent
     )
-    return Lookup(ask, settings, max(policy.contract.timeout, _LEAST_PATIENCE))
+    return Lookup(ask, settings, max(policy.contract.timeout, _MIN_TIMEOUT))
 
 
 async def look_up(ledger: Ledger, effect: Effect, policy: CallPolicy) -> None:
-    database = cast(AsyncDatabase, _InThreads(ledger))
+    database = cast(AsyncDatabase, _AwaitedLedger(ledger))
     lookup = lookup_of(policy)
     reconciler = Reconciler(database, effect.destination, policy.contract, lookup, this_process())
     await reconciler.check([effect.seq])
 
 
-class _InThreads:
+class _AwaitedLedger:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
 

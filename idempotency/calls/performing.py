@@ -1,4 +1,4 @@
-"""Claim, commit, call, save."""
+"""Performs a wrapped call: claims its effect, runs the function, and records the outcome."""
 
 from contextlib import suppress
 from functools import partial
@@ -6,11 +6,11 @@ from typing import Any
 
 from tenacity import RetryAction, RetryCallState
 
-from idempotency.calls import flows
-from idempotency.calls.claiming import CallRequest, begin, note_obstacle
+from idempotency.calls.attempts import CallerAttempt, note_error
+from idempotency.calls.claiming import claim_or_wait
 from idempotency.calls.flows import Blocking, Flow, Invoke, Sleep
-from idempotency.calls.holding import CallerAttempt, note_error
 from idempotency.calls.policy import CallPolicy
+from idempotency.calls.requests import CallRequest, JobStep, refuse_open_transaction
 from idempotency.serialization import rejections, results
 from outbox.errors import (
     DatabaseUnavailable,
@@ -27,29 +27,33 @@ from outbox.model.outcomes import outcome_of_error
 from outbox.model.results import stored_result
 from outbox.model.states import FOREVER, Ending, Outcome, State
 from outbox.store.idempotency.calls import CallSnapshot
-from outbox.store.idempotency.jobs import Obstacle
+from outbox.store.idempotency.jobs import Obstacle, dispute
 
 GUARDED = "__outbox_once__"  # set on the functions that `once` returns
 
 
-def perform(
-    ledger: Ledger, request: CallRequest, policy: CallPolicy, kind: Any, function: partial[Any]
-) -> Flow[Any]:
-    """The effect's result, as a `kind`: the saved one, or else what `function` returns."""
+def perform(request: CallRequest, kind: Any, function: partial[Any]) -> Flow[Any]:
+    """Return the effect's saved result, or else call `function`, save its result and return it."""
     try:
-        return (yield from _perform(ledger, request, policy, kind, function))
+        return (yield from _perform(request, kind, function))
     except (NotApplied, Rejected) as error:
         note_error(error)
         raise
     except (NoResult, PayloadMismatch) as error:
-        if request.slot and request.slot.is_step and (obstacle := _obstacle(error)):
-            with suppress(DatabaseUnavailable, TransactionOpen):  # the next run notes it
-                yield Blocking(partial(note_obstacle, ledger, request.slot, obstacle))
+        if (step := request.step) and step.is_step and (obstacle := _obstacle(error)):
+            with suppress(DatabaseUnavailable, TransactionOpen):  # the next run records it
+                yield Blocking(partial(_record_obstacle, request.ledger, step, obstacle))
         raise
 
 
+def _record_obstacle(ledger: Ledger, step: JobStep, obstacle: Obstacle) -> None:
+    """Make `outbox status` report the job as stuck, until a run gets past this step."""
+    refuse_open_transaction(ledger, f"The job {step.job} {step.key!r}")
+    ledger.run(dispute(step.position(ledger), obstacle))
+
+
 def _obstacle(error: NoResult | PayloadMismatch) -> Obstacle | None:
-    """Why every later run of the job will raise this too, if it will."""
+    """Return why every later run of the job would raise `error` too, or None if it may pass."""
     if isinstance(error, PayloadMismatch):
         return Obstacle.OTHER_ARGUMENTS
     if isinstance(error, ResultUnavailable):
@@ -57,70 +61,63 @@ def _obstacle(error: NoResult | PayloadMismatch) -> Obstacle | None:
     return Obstacle.CLOSED if error.effect.state in (State.CANCELLED, State.ABANDONED) else None
 
 
-def _perform(
-    ledger: Ledger, request: CallRequest, policy: CallPolicy, kind: Any, function: partial[Any]
-) -> Flow[Any]:
-    # Not the partial itself: tenacity would log its repr, which shows every argument.
+def _perform(request: CallRequest, kind: Any, function: partial[Any]) -> Flow[Any]:
+    policy = request.policy
+    # Tenacity logs the repr of the function, and that of a partial shows every argument.
     tries = policy.retry and RetryCallState(
         policy.retry, function.func, function.args, function.keywords
     )
     while True:
-        held = yield from begin(ledger, request, policy)
-        if not isinstance(held, CallerAttempt):
-            return results.from_stored(held, kind)
+        attempt = yield from claim_or_wait(request)
+        if not isinstance(attempt, CallerAttempt):
+            return results.from_stored(attempt, kind)
         try:
-            with held.as_current():
+            with attempt.as_current():
                 result = yield Invoke(function)
         except GeneratorExit:
             raise
         except BaseException as error:
-            seen = yield from _record_error(held, error, policy, function.func)
+            seen = yield from _record_error(attempt, error, policy, function.func)
             pause = _pause_before_retry(tries, error, seen) if tries and seen else None
             if pause is None:
                 raise
             yield Sleep(pause)
         else:
-            return (yield from _record_result(held, result, kind, is_step=request.slot is not None))
-
-
-def drive(flow: Flow[Any], *, awaited: bool) -> Any:
-    return flows.run_async(flow) if awaited else flows.run(flow)
-
-
-def _is_about_a_part(
-    error: BaseException, held: CallerAttempt, policy: CallPolicy, function: object
-) -> bool:
-    """That an inner call did nothing does not undo what the function did before it."""
-    return (
-        any(error is inner for inner in held.inner_errors)
-        and not isinstance(error, policy.not_applied + policy.rejected)
-        and not (hasattr(function, GUARDED) or policy.contract.dedupes_for == FOREVER)
-    )
+            return (yield from _record_result(request, attempt, result, kind))
 
 
 def _record_error(
-    held: CallerAttempt, error: BaseException, policy: CallPolicy, function: object
+    attempt: CallerAttempt, error: BaseException, policy: CallPolicy, function: object
 ) -> Flow[CallSnapshot | None]:
     outcome = outcome_of_error(error, policy.not_applied, policy.rejected)
-    if outcome.ending is Ending.UNKNOWN or _is_about_a_part(error, held, policy, function):
-        outcome = Outcome(Ending.UNKNOWN, outcome.detail)  # only the relay parks what waits
+    # An inner wrapped call that did nothing says nothing of what the function did before it.
+    is_from_inner_call = (
+        any(error is inner for inner in attempt.inner_errors)
+        and not isinstance(error, policy.not_applied + policy.rejected)
+        and not (hasattr(function, GUARDED) or policy.contract.dedupes_for == FOREVER)
+    )
+    if outcome.ending is Ending.UNKNOWN or is_from_inner_call:
+        outcome = Outcome(Ending.UNKNOWN, outcome.detail)  # with no delay: that is for relays
     rejection = rejections.to_stored(error) if outcome.ending is Ending.REJECTED else None
     seen: CallSnapshot | None = None
     with suppress(DatabaseUnavailable):  # the call's own exception is the one to raise
-        seen = yield Blocking(partial(held.finish, outcome, rejection))
+        seen = yield Blocking(partial(attempt.finish, outcome, rejection))
     return seen
 
 
-def _record_result(held: CallerAttempt, result: Any, kind: Any, *, is_step: bool) -> Flow[Any]:
+def _record_result(
+    request: CallRequest, attempt: CallerAttempt, result: Any, kind: Any
+) -> Flow[Any]:
     if results.is_nothing(kind):
-        result = None
-    stored = None if results.is_nothing(kind) else results.to_stored(result, kind, held.effect)
+        result = stored = None
+    else:
+        stored = results.to_stored(result, kind, attempt.effect)
     try:
-        seen = yield Blocking(partial(held.finish, Outcome(Ending.APPLIED, result=stored)))
+        seen = yield Blocking(partial(attempt.finish, Outcome(Ending.APPLIED, result=stored)))
     except DatabaseUnavailable as error:
-        if is_step:  # later steps must not build on a value that a resumed job might not get
+        if request.step:  # later steps must not build on a value that a resumed job might not get
             raise
-        results.log.warning("%r succeeded, which is not recorded yet. %s", held.effect, error)
+        results.log.warning("%r succeeded, which is not recorded yet. %s", attempt.effect, error)
         return result
     if seen is None or seen.effect.result_json == stored_result(stored)[0]:
         return result
@@ -130,7 +127,7 @@ def _record_result(held: CallerAttempt, result: Any, kind: Any, *, is_step: bool
 def _pause_before_retry(
     tries: RetryCallState, error: BaseException, seen: CallSnapshot
 ) -> float | None:
-    """Tenacity is asked only about what the rules allow to be sent again."""
+    """Return the seconds to wait before a retry, or None if the rules or tenacity allow none."""
     if seen.effect.state is not State.PENDING or not isinstance(error, Exception):
         return None
     retrying = tries.retry_object

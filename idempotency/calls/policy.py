@@ -1,4 +1,4 @@
-"""The options of a wrapped call, checked."""
+"""Checks the options of a wrapped call, and fills in their defaults."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ ErrorTypes = type[Exception] | Collection[type[Exception]]
 
 
 class CallOptions(TypedDict, total=False):
-    """docs/once.md explains each."""
+    """The keyword options of `once`, `Job` and `tool`. docs/guides/once.md explains each."""
 
     dedupes_for: DurationLike | Literal["forever"] | None
     lookup: Callable[[Effect], Any] | None
@@ -49,8 +49,8 @@ class CallPolicy:
     not_applied: tuple[type[Exception], ...]
     rejected: tuple[type[Exception], ...]
     retry: Retrying | None
-    keeps_first: bool
-    ttl: float | None = None  # after which a settled effect is forgotten
+    keeps_first: bool  # on_mismatch="keep"
+    ttl: float | None = None  # seconds after which a settled effect is forgotten
 
 
 def parse_policy(options: CallOptions, where: str) -> CallPolicy:
@@ -59,7 +59,7 @@ def parse_policy(options: CallOptions, where: str) -> CallPolicy:
     def refuse(problem: str) -> SettingsError:
         return SettingsError(f"{where}: {problem}.")
 
-    def length(name: str, default: float | None = None, kind: type[Duration] = Duration) -> Any:
+    def duration(name: str, default: float | None = None, kind: type[Duration] = Duration) -> Any:
         value = options.get(name)
         return default if value is None else seconds(value, f"{where}: {name}", kind)
 
@@ -80,14 +80,14 @@ def parse_policy(options: CallOptions, where: str) -> CallPolicy:
         raise refuse(f'on_mismatch is {on_mismatch!r:.40}. Use "raise" or "keep"')
     contract = Contract(
         sha256(f"caller {options.get('target', '')}".encode()).hexdigest()[:16],
-        length("timeout", 10.0),
-        length("dedupes_for", kind=Horizon) or None,
-        length("settle"),
+        duration("timeout", 10.0),
+        duration("dedupes_for", kind=Horizon) or None,
+        duration("settle"),
     )
     return CallPolicy(
         contract,
-        length("lease", 15.0, Lease),
-        length("wait", 30.0),
+        duration("lease", 15.0, Lease),
+        duration("wait", 30.0),
         lookup,
         options.get("trust_absent", False) is True,
         error_types("not_applied"),

@@ -1,11 +1,11 @@
-"""Callers follow a restored database as relays do, with no extra statement until there is one."""
+"""Makes callers obey a restore as relays do. Until a restore happens, this runs no statement."""
 
 import time
 from contextlib import AbstractContextManager
 from weakref import WeakKeyDictionary
 
-from idempotency.calls.heartbeat import keep_watch
-from idempotency.calls.policy import CallPolicy
+from idempotency.calls.heartbeat import start_heartbeat
+from idempotency.calls.requests import CallRequest
 from idempotency.serialization.results import log
 from outbox.common.clock import clock
 from outbox.db.sql import steady_time
@@ -22,27 +22,28 @@ from outbox.store.recovery.restores import Sender
 
 _NEVER_RESTORED = RestoreState(restores.FIRST_EPOCH)
 _FAILOVER_POLL = 0.25
-_standpoints: WeakKeyDictionary[Ledger, dict[Sender, RestoreState]] = WeakKeyDictionary()
+_restore_states: WeakKeyDictionary[Ledger, dict[Sender, RestoreState]] = WeakKeyDictionary()
 
 
 class CallerRestores:
-    """What one wrapped call's callers in this process have caught up with."""
+    """Tracks which restores this process has dealt with, for one wrapped call's destination."""
 
-    def __init__(self, ledger: Ledger, destination: str, policy: CallPolicy) -> None:
+    def __init__(self, request: CallRequest) -> None:
+        ledger, policy, destination = request.ledger, request.policy, request.destination
         ledger.check()
         self._ledger, self._witness = ledger, ledger.witness
         self._sender = Sender(destination, policy.contract, policy.lease, bool(policy.lookup))
-        self._restore_state = _standpoints.get(ledger, {}).get(self._sender, _NEVER_RESTORED)
+        self._restore_state = _restore_states.get(ledger, {}).get(self._sender, _NEVER_RESTORED)
         self._gives_up_at = clock() + policy.wait
         self._forgotten = self._witness.times_forgotten
 
     def claiming(self, claim: Claim) -> AbstractContextManager[None]:
-        keep_watch(self._ledger)
+        start_heartbeat(self._ledger)
         self._forgotten = self._witness.times_forgotten
         return self._witness.claiming(claim, self._restore_state.epoch)
 
     def catch_up(self) -> bool:
-        """Deal with whatever shut a claim's gate. False if nothing did, so that it was a pause."""
+        """Handle the restore or failover that refused a claim. Return False if there was none."""
         before = self._restore_state.epoch
         self._follow(self._look())
         return (
@@ -50,7 +51,7 @@ class CallerRestores:
         )
 
     def divert(self, claim: Claim, effect: Effect) -> bool:
-        """Whether the call may repeat an erased one, and is now in doubt instead of claimed."""
+        """Put a claimed effect in doubt if a restore may have erased it. Return whether it did."""
         run, sender, known = self._ledger.run, self._sender, self._restore_state
         if known.restore is None or (sender.has_lookup and effect.status != NEW):
             return False
@@ -70,11 +71,9 @@ class CallerRestores:
         self._ledger.follow_file()
         while (view := self._ledger.run(self._witness.look())).halt:
             if view.halt is Halt.COPY or clock() >= self._gives_up_at:
+                message = f"{self._sender.destination} did not run. {view.halt}"
                 retry_after = 1.0 if view.halt is Halt.FAILOVER else None
-                raise NotApplied(
-                    f"{self._sender.destination} did not run. {view.halt}",
-                    retry_after=retry_after,
-                )
+                raise NotApplied(message, retry_after=retry_after)
             time.sleep(_FAILOVER_POLL)
         return view
 
@@ -90,4 +89,4 @@ class CallerRestores:
 
     def _remember(self, restore_state: RestoreState) -> None:
         self._restore_state = restore_state
-        _standpoints.setdefault(self._ledger, {})[self._sender] = restore_state
+        _restore_states.setdefault(self._ledger, {})[self._sender] = restore_state

@@ -1,19 +1,19 @@
-"""What FastAPI, Starlette, Flask and Django know about a request, and its reply does not show.
+"""Asks FastAPI, Starlette, Flask and Django whether a request reached a handler, or crashed in it.
 
-A framework that is not loaded is not in use, so none is imported here.
+Frameworks are looked up in `sys.modules`, so that none is imported unless the application uses it.
 """
 
 import sys
 from collections.abc import Mapping
 from typing import Any
 
-from idempotency.calls.holding import CallerAttempt, note_error
+from idempotency.calls.attempts import CallerAttempt, note_error
 
 _FLASK_ROUTED = "onceward.routed"
 
 
 def listen() -> None:
-    """Subscribe to Flask's and Django's signals. It is harmless to repeat."""
+    """Subscribe to Flask's and Django's signals. Calling this twice is harmless."""
     for module in ("flask.signals", "django.core.signals"):
         if signal := getattr(sys.modules.get(module), "got_request_exception", None):
             signal.connect(_on_exception)
@@ -21,9 +21,9 @@ def listen() -> None:
         signals.request_started.connect(_on_flask_request)
 
 
-def crash_in(held: CallerAttempt) -> BaseException | None:
-    """The exception that Flask or Django caught, and answered with a 500 of their own."""
-    return next((error.cause for error in held.inner_errors if isinstance(error, _Crash)), None)
+def crash_in(attempt: CallerAttempt) -> BaseException | None:
+    """Return the exception that Flask or Django caught and turned into a 500, if there is one."""
+    return next((error.cause for error in attempt.inner_errors if isinstance(error, _Crash)), None)
 
 
 def found_a_handler(scope: Mapping[str, Any]) -> bool | None:

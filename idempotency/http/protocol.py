@@ -1,29 +1,22 @@
-"""The Idempotency-Key protocol, apart from ASGI and WSGI."""
+"""Decides if a request with an Idempotency-Key is run, replayed or refused, for ASGI and WSGI."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from hashlib import sha256
 from typing import Any, NamedTuple, TypedDict
 
 import msgspec
 
-from idempotency.calls.claiming import CallRequest, begin
+from idempotency.calls.claiming import claim_or_wait
 from idempotency.calls.decorator import ledger_of
-from idempotency.calls.flows import Blocking, Flow
-from idempotency.calls.holding import CallerAttempt
+from idempotency.calls.flows import Flow
 from idempotency.calls.policy import parse_policy
-from idempotency.http import frameworks
-from idempotency.http.replies import (
-    Recording,
-    Reply,
-    StoredReply,
-    declared_length,
-    problem,
-    redirect_path,
-)
+from idempotency.calls.requests import CallRequest
+from idempotency.http import frameworks, replies
+from idempotency.http.outcomes import AdmittedRequest
+from idempotency.http.replies import Recording, Reply, StoredReply, declared_length, problem
 from idempotency.serialization import results
 from idempotency.serialization.arguments import Content, content_of
 from outbox import (
@@ -41,31 +34,26 @@ from outbox import (
 )
 from outbox.common.clock import clock
 from outbox.common.durations import DurationLike
-from outbox.common.redaction import describe_error
 from outbox.config.parsing import refuse_unknown, seconds
 from outbox.model.keys import Key, KeyPart, check_name, key_text
-from outbox.model.states import Ending, Outcome
 from outbox.store.idempotency import expiry
 from outbox.store.recovery import restores
 
 Caller = Key | KeyPart | bytes | None
 MAX_KEY_CHARS = 255
-LARGEST_RESPONSE = 2 * 2**20  # in base64 it still fits a result
-# How long an application goes on streaming for a client that has left, so that it can be saved.
-PATIENCE_WITHOUT_CLIENT = 60.0
+LARGEST_RESPONSE = 2 * 2**20  # in base64, this still fits the limit on results
 
-# By their definitions these turn a request away at the door, and ask for it to be sent again.
-# A 408 is not among them, since timeout layers send it while the handler goes on working.
-# Nor is a 403, which a handler can give halfway through its work.
+# These statuses refuse a request before any work is done. 408 and 403 are left out: a timeout
+# layer sends 408 while the handler still works, and a handler can answer 403 halfway through.
 _NOT_APPLIED = (401, 425, 429)
 _SWEEP_EVERY = 60.0
 _QUOTED = re.compile(r'"((?:[ !#-\[\]-~]|\\["\\])*)"')
-_BARE = re.compile(r"[!#-+\--~]+( +[!#-+\--~]+)*")  # a comma is two headers, joined by a server
+_BARE = re.compile(r"[!#-+\--~]+( +[!#-+\--~]+)*")  # no comma: servers join two headers with it
 _BOUNDARY = re.compile(r'multipart/.*\bboundary="?([^";]+)', re.IGNORECASE)
 
 
 class MiddlewareOptions(TypedDict, total=False):
-    """docs/middleware.md explains each."""
+    """The keyword options of `IdempotencyMiddleware`. docs/guides/middleware.md explains each."""
 
     name: str
     methods: Collection[str]
@@ -116,7 +104,7 @@ class KeyProtocol:
         frameworks.listen()
 
     def key_of(self, method: str, header: str | None) -> str | Reply | None:
-        """The request's key, or a refusal, or None for a request that passes untouched."""
+        """Return the request's key, an error reply, or None if the request is not to be guarded."""
         if method not in self._methods:
             return None
         if header is None:
@@ -134,7 +122,7 @@ class KeyProtocol:
         return problem(400, "key_invalid", detail)
 
     def refuse_size(self, size: int | str) -> Reply | None:
-        """`size` counts what was read so far, or is the Content-Length header."""
+        """Return a 413 reply if `size`, a byte count or a Content-Length header, is too large."""
         if isinstance(size, str):
             size = declared_length(size) or 0
         if size <= self.max_request_bytes:
@@ -142,12 +130,12 @@ class KeyProtocol:
         detail = f"A request with an Idempotency-Key may have {self.max_request_bytes:,} bytes."
         return problem(413, "request_too_large", detail)
 
-    def admit(self, request: KeyedRequest) -> Flow[CallerAttempt | Reply]:
-        """A claim under which to run the application, or the reply to give in its place."""
+    def admit(self, request: KeyedRequest) -> Flow[AdmittedRequest | Reply]:
+        """Claim the request's key so that the application may run, or return a reply to send."""
         if request.caller in (None, "", b""):
             return problem(401, "caller_unknown", "Sign in to use an Idempotency-Key.")
         try:
-            got = yield from begin(self._ledger, self._request(request), self._policy)
+            got = yield from claim_or_wait(self._request(request))
         except PayloadMismatch:
             return _key_reused()
         except InProgress:
@@ -165,51 +153,25 @@ class KeyProtocol:
         except EffectCancelled:
             detail = "The request with this Idempotency-Key was cancelled, and took no effect."
             return problem(410, "cancelled", detail)
-        except (DatabaseUnavailable, NotApplied) as error:  # the latter: it is paused
+        except (DatabaseUnavailable, NotApplied) as error:  # NotApplied: paused or halted
             results.log.error("A request was refused. %s", error)
             return problem(503, "unavailable", "The request was not run. Retry with the same key.")
-        return got if isinstance(got, CallerAttempt) else _replay(got, request.path)
+        if isinstance(got, Effect):
+            return _replay(got, request.path)
+        recording = Recording(self._max_response_bytes)
+        return AdmittedRequest(got, recording, self._not_applied, self._sweep)
 
-    def recording(self) -> Recording:
-        return Recording(self._max_response_bytes)
-
-    def save(
-        self, held: CallerAttempt, recording: Recording, scope: Mapping[str, Any]
-    ) -> Flow[None]:
-        """The application has returned. `scope` is its ASGI scope or its WSGI environ."""
-        if not recording.status or recording.is_cut_short:
-            outcome = Outcome(Ending.UNKNOWN, "the application gave no complete reply")
-        elif recording.status >= 500 and (crash := frameworks.crash_in(held)):
-            outcome = Outcome(Ending.UNKNOWN, describe_error(crash))
-        elif recording.status in self._not_applied or _is_routers_redirect(
-            recording, held.effect.payload["path"], scope
-        ):
-            outcome = Outcome(Ending.NOT_APPLIED, f"HTTP {recording.status}")
-        else:
-            stored = results.to_stored(recording.stored(), StoredReply, held.effect)
-            outcome = Outcome(Ending.APPLIED, result=stored)
-        yield Blocking(partial(self._finish, held, outcome))
-
-    def save_failure(self, held: CallerAttempt, cause: BaseException | str) -> Flow[None]:
-        """The application may have done part of its work, so the key is not free."""
-        detail = cause if isinstance(cause, str) else describe_error(cause)
-        yield Blocking(partial(self._finish, held, Outcome(Ending.UNKNOWN, detail)))
-
-    def _finish(self, held: CallerAttempt, outcome: Outcome) -> None:
-        try:
-            held.finish(outcome)
-        except DatabaseUnavailable as error:  # the client still gets its reply
-            results.log.error("The outcome of %r is not recorded yet. %s", held.effect, error)
-            return
+    def _sweep(self) -> None:
+        """Delete a batch of expired keys, if it is time to."""
         if clock() >= self._sweep_at:
             self._sweep_at = clock() + min(self._ttl, _SWEEP_EVERY)
             with suppress(DatabaseUnavailable):
                 if self._ledger.run(expiry.sweep(self._name, self._ttl)) > expiry.BATCH // 2:
-                    self._sweep_at = 0.0  # more is waiting
+                    self._sweep_at = 0.0  # more keys have expired, so sweep again next time
 
     def _request(self, request: KeyedRequest) -> CallRequest:
         body = request.body
-        if boundary := _BOUNDARY.match(request.content_type):  # clients draw a new one each time
+        if boundary := _BOUNDARY.match(request.content_type):  # it differs on every retry
             body = body.replace(b"--" + boundary[1].encode("latin-1"), b"--")
         digests = {"query": sha256(request.query).hexdigest(), "body": sha256(body).hexdigest()}
         key = f"{_digest(request.caller)}:{request.key}"
@@ -221,33 +183,18 @@ class KeyProtocol:
         def aliases(first: bytes) -> Iterator[bytes]:
             # A client that is redirected from /orders to /orders/ sends its key to both.
             path = msgspec.json.decode(first or b"{}").get("path", "")
-            if _same_but_for_slash(path, request.path):
+            if path.rstrip("/") == request.path.rstrip("/"):
                 yield content_at(path).fingerprint
 
-        return CallRequest(self._name, key, content_at(request.path)._replace(aliases=aliases))
-
-
-def _same_but_for_slash(path: str, other: str) -> bool:
-    return path.rstrip("/") == other.rstrip("/")
-
-
-def _is_routers_redirect(recording: Recording, path: str, scope: Mapping[str, Any]) -> bool:
-    """Whether the framework, and no handler, sent the client on to the path's proper spelling."""
-    if recording.status not in (301, 307, 308) or recording.location is None:
-        return False
-    found = frameworks.found_a_handler(scope)
-    if found is None:
-        # 307 and 308 ask for the same request again. A 301 could follow real work.
-        return recording.status != 301 and _same_but_for_slash(recording.location, path)
-    # Behind a proxy, the framework may have put a prefix before the path.
-    return not found and recording.location.rstrip("/").endswith(path.rstrip("/"))
+        content = content_at(request.path)._replace(aliases=aliases)
+        return CallRequest(self._ledger, self._policy, self._name, key, content)
 
 
 def _follows_redirect(stored: StoredReply, effect: Effect, path: str) -> bool:
-    """Whether the saved reply is what sent the client here, from the path's other spelling."""
+    """Return whether the saved reply redirects to `path`, as from /orders to /orders/."""
     if stored.status not in (307, 308) or effect.payload["path"] == path:
         return False
-    return (redirect_path(stored.headers) or "").endswith(path)
+    return (replies.redirect_path(stored.headers) or "").endswith(path)
 
 
 def _key_reused() -> Reply:
@@ -256,8 +203,8 @@ def _key_reused() -> Reply:
 
 
 def _digest(caller: Any) -> str:
-    """A caller may be named by a token, so only this is stored."""
-    if isinstance(caller, bytes):  # as ASGI's headers come
+    """Hash the caller's identity for storage, since it may be a secret token."""
+    if isinstance(caller, bytes):  # ASGI's headers are bytes
         caller = caller.decode("latin-1")
     elif not isinstance(caller, str):
         caller = key_text(caller if isinstance(caller, tuple) else (caller,), "caller")

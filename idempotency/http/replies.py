@@ -1,4 +1,4 @@
-"""HTTP replies as the middleware records, stores and gives them."""
+"""HTTP replies as the middleware records, stores and sends them."""
 
 import base64
 import re
@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 
 Headers = list[tuple[str, str]]
 
-# Credentials, and what describes one connection or moment and not the answer.
+# Headers that hold credentials, or that describe one connection or moment and not the reply.
 _NEVER_STORED = re.compile(
     "^(?!access-control-).*"  # without these a browser hides the replay from its page
     "(cookie|auth|token|secret|session|csrf|xsrf|jwt|credential|password|(api|access)-?key)"
@@ -29,7 +29,7 @@ class Reply(NamedTuple):
 
 
 class StoredReply(Struct, omit_defaults=True, forbid_unknown_fields=True):
-    """A request's result. An operator can write one by hand, for `outbox resolve --result`."""
+    """A reply as the ledger stores it. Operators can write one for `outbox resolve --result`."""
 
     status: Annotated[int, Meta(ge=200, le=599)]
     headers: Headers = []
@@ -43,7 +43,7 @@ class StoredReply(Struct, omit_defaults=True, forbid_unknown_fields=True):
 
 
 class Recording:
-    """The application's reply, as it passes by."""
+    """Collects the application's reply while it is sent, up to `limit` bytes of body."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
@@ -78,8 +78,8 @@ class Recording:
         return self._length is not None
 
     @property
-    def has_all_it_promised(self) -> bool:
-        """A client takes the reply for complete from here, whatever the application still does."""
+    def has_reached_length(self) -> bool:
+        """Whether the body has reached its Content-Length, so that a client sees it as whole."""
         return self._length is not None and self._size >= self._length
 
     @property
@@ -101,18 +101,18 @@ class Recording:
 
 
 def redirect_path(headers: Headers) -> str | None:
-    """The path in the Location header."""
+    """Return the path in the Location header, or None if there is none."""
     url = _PATH_OF_URL.match(dict(headers).get("location", ""))
     return unquote(url[1]) if url and url[1] else None
 
 
 def declared_length(header: str) -> int | None:
-    """A Content-Length. It may have more digits than `int` takes, leading zeros included."""
+    """Parse a Content-Length header, even one with more digits than `int` accepts."""
     return int(header.lstrip("0")[:20] or 0) if header.isdecimal() else None
 
 
 def problem(status: int, code: str, detail: str, **more: object) -> Reply:
-    """RFC 9457 problem details. `code` is what a client's program tells them apart by."""
+    """Build an RFC 9457 error reply. Clients tell the errors apart by `code`."""
     title = HTTPStatus(status).phrase
     body = {"title": title, "status": status, "code": code, "detail": detail, **more}
     headers = [("content-type", "application/problem+json"), ("cache-control", "no-store")]

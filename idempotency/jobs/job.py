@@ -1,7 +1,7 @@
-"""Jobs of named steps, each saved as it finishes, so that a resumed job goes on where it was."""
+"""`Job`: named steps whose results are saved, so that a resumed job skips the finished steps."""
 
 import random
-from collections.abc import Awaitable, Callable, Collection, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextvars import ContextVar
 from copy import copy
 from datetime import UTC, datetime
@@ -12,13 +12,14 @@ from uuid import UUID, uuid4
 from tenacity import Retrying
 
 from idempotency.calls import flows
-from idempotency.calls.claiming import CallRequest, JobStep, refuse_open_transaction
-from idempotency.calls.decorator import Box, Wrapped, ledger_of, unpack
-from idempotency.calls.flows import Blocking, Flow
-from idempotency.calls.performing import GUARDED, drive, perform
+from idempotency.calls.decorator import Box, Wrapped, ledger_of, unwrap_partial
+from idempotency.calls.flows import Blocking, Flow, drive
+from idempotency.calls.performing import GUARDED, perform
 from idempotency.calls.policy import OPTION_NAMES, CallOptions, parse_policy
+from idempotency.calls.requests import CallRequest, JobStep, refuse_open_transaction
 from idempotency.jobs.numbering import Numbering, StepCall
-from idempotency.jobs.repeating import perform_repeatable
+from idempotency.jobs.repeatable import perform_repeatable
+from idempotency.serialization.arguments import Parameters
 from outbox import AsyncCursor, AsyncOutbox, Cursor, Outbox, OutboxError, SettingsError
 from outbox.common.durations import DurationLike
 from outbox.common.threads import is_async
@@ -27,14 +28,14 @@ from outbox.model.keys import Key, check_name, key_text
 from outbox.store.idempotency import jobs
 
 R = TypeVar("R")
-# A run of a job is known by its numbering, which `with_options` shares.
+# The steps that are running. A job's run is identified by its Numbering, which copies share.
 _open_steps: ContextVar[tuple[tuple[Numbering, CallRequest], ...]] = ContextVar(
     "outbox_steps", default=()
 )
-# No function that takes `**kwargs` expects these. The names are our own coinage, or else a value
-# of any kind but ours is refused.
-_ONLY_OURS = {"repeatable", "dedupes_for", "trust_absent", "not_applied", "on_mismatch"}
-_ONLY_OURS |= {"lookup", "rejected"}
+# Options that can't be meant for a function's `**kwargs`: either nobody else uses the name, or a
+# value meant for the function would fail the option's own check.
+_UNAMBIGUOUS = {"repeatable", "dedupes_for", "trust_absent", "not_applied", "on_mismatch"}
+_UNAMBIGUOUS |= {"lookup", "rejected"}
 
 
 class Job(Generic[Box]):
@@ -63,7 +64,10 @@ class Job(Generic[Box]):
     def with_options(
         self, *, repeatable: bool | None = None, **options: Unpack[CallOptions]
     ) -> Self:
-        """This same run, whose `step` has these options and gives all keywords to the function."""
+        """Return a view of this run whose steps use these options.
+
+        The view's `step` passes every keyword to the function, even one named like an option.
+        """
         parse_policy(options, f"The job {self.name}")
         job = copy(self)
         job._step_options = {**(self._step_options or {}), **options}
@@ -89,43 +93,41 @@ class Job(Generic[Box]):
         **kwargs: Any,
     ) -> Coroutine[Any, Any, R]: ...
     def step(self, name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        """The step's saved result, or else run it. Await this if the function or box is async.
+        """Return the step's saved result, or else run it. Await this if function or box is async.
 
-        `repeatable` and the options of `once` are the step's; other keywords are the function's.
+        `repeatable` and the options of `once` configure the step. Other keywords go to `function`.
         """
         destination = self._destination(name)
         taken = kwargs.keys() & {"repeatable", *OPTION_NAMES} if self._step_options is None else ()
         given = {name: kwargs.pop(name) for name in taken} | (self._step_options or {})
-        function, args, kwargs = unpack(function, args, kwargs)
-        # A function that `once` wraps looks after itself, so calling it again is harmless.
+        function, args, kwargs = unwrap_partial(function, args, kwargs)
+        # A function that `once` wraps is protected already, so calling it again is harmless.
         is_guarded = hasattr(function, GUARDED)
         repeatable = given.pop("repeatable", is_guarded)
         options = cast(CallOptions, self._options | given)
         if repeatable:
             options["dedupes_for"] = "forever"
         wrapped = Wrapped(function, options, exclude_is_shared="exclude" not in given)
-        _refuse_ambiguous(destination, taken, options, wrapped, kwargs)
+        _refuse_ambiguous(destination, set(taken) - kwargs.keys(), options, wrapped.parameters)
         is_usual = not (given or repeatable)
         policy = self._policy if is_usual else parse_policy(options, f"The step {destination}")
         bound = wrapped.parameters.bind(args, kwargs)
         content = wrapped.parameters.content(bound, skip_objects=True)
-        start = StepCall(destination, content, wrapped, bound)
-        if repeatable:  # nobody will look it up, and an agent's prompts would fill the table
+        call = StepCall(destination, content, wrapped, bound)
+        if repeatable:  # no lookup needs its arguments, which may be long prompts
             content = content._replace(payload=b"{}")
-        number = self._numbering.take(start)
-        slot = JobStep(self.name, self.key, number)
-        request = CallRequest(
-            destination, key_text(f"{self.key}:{number}", "step's key"), content, slot
-        )
-        call = partial(function, *args, **kwargs)
-        performer = perform_repeatable if repeatable and not is_guarded else perform
-        flow = performer(self._ledger, request, policy, wrapped.kind, call)
-        flow = self._run(start, number, request, flow)
+        number = self._numbering.number_for(call)
+        key = key_text(f"{self.key}:{number}", "step's key")
+        step = JobStep(self.name, self.key, number)
+        request = CallRequest(self._ledger, policy, destination, key, content, step)
+        perform_step = perform_repeatable if repeatable and not is_guarded else perform
+        flow = perform_step(request, wrapped.result_type, partial(function, *args, **kwargs))
+        flow = self._run(call, number, request, flow)
         if not (self._awaited or is_async(function)):
             return flows.run(flow)
         # Noted here, since a coroutine that is cancelled before it starts runs no code at all.
         coroutine = flows.run_async(flow)
-        self._numbering.has_not_returned(number, start, coroutine)
+        self._numbering.has_not_returned(number, call, coroutine)
         return coroutine
 
     @overload
@@ -133,7 +135,7 @@ class Job(Generic[Box]):
     @overload
     def now(self: "Job[AsyncOutbox]") -> Coroutine[Any, Any, datetime]: ...
     def now(self) -> Any:
-        """The time, in UTC, at which the job first got here."""
+        """Return the UTC time at which the job first reached this call."""
         return self._record("now", lambda: datetime.now(UTC), datetime)
 
     @overload
@@ -141,7 +143,7 @@ class Job(Generic[Box]):
     @overload
     def uuid(self: "Job[AsyncOutbox]") -> Coroutine[Any, Any, UUID]: ...
     def uuid(self) -> Any:
-        """A random UUID that is the same on every run."""
+        """Return a random UUID that is the same on every run of the job."""
         return self._record("uuid", uuid4, UUID)
 
     @overload
@@ -149,7 +151,7 @@ class Job(Generic[Box]):
     @overload
     def random(self: "Job[AsyncOutbox]") -> Coroutine[Any, Any, float]: ...
     def random(self) -> Any:
-        """A random number from 0 to 1 that is the same on every run."""
+        """Return a random number from 0 to 1 that is the same on every run of the job."""
         return self._record("random", random.random, float)
 
     @overload
@@ -159,7 +161,7 @@ class Job(Generic[Box]):
         self: "Job[AsyncOutbox]", *, source: str, schema: str, start: Any = None
     ) -> AsyncCursor: ...
     def cursor(self, *, source: str, schema: str, start: Any = None) -> Cursor | AsyncCursor:
-        """The running step's own cursor, so that a rerun of it need not start over."""
+        """Return a cursor for the running step, so that a rerun resumes where the step stopped."""
         if (step := self._open_step()) is None:
             raise OutboxError(
                 f"No step of the job {self.name} is running here. Open the cursor inside a step's "
@@ -174,7 +176,7 @@ class Job(Generic[Box]):
     @overload
     def finish(self: "Job[AsyncOutbox]") -> Coroutine[Any, Any, None]: ...
     def finish(self) -> Any:
-        """Say that nothing more is expected of the job, so that it never counts as stalled."""
+        """Mark the job as finished, so that it is never reported as stalled."""
         return drive(self._mark(finished=True), awaited=self._awaited)
 
     def __enter__(self) -> Self:
@@ -199,7 +201,7 @@ class Job(Generic[Box]):
 
     def _destination(self, name: str) -> str:
         if "/" in check_name(name, "step name"):
-            raise SettingsError(f"The step name {name!r} holds a /. Use - or _ in its place.")
+            raise SettingsError(f"The step name {name!r} holds a /. Use - or _ instead.")
         if (outer := self._open_step()) is not None:
             raise OutboxError(
                 f"The step {name!r} was started inside {outer.destination}. A resumed job skips "
@@ -210,13 +212,13 @@ class Job(Generic[Box]):
     def _open_step(self) -> CallRequest | None:
         return next((request for run, request in _open_steps.get() if run is self._numbering), None)
 
-    def _run(self, start: StepCall, number: int, request: CallRequest, flow: Flow[R]) -> Flow[R]:
+    def _run(self, call: StepCall, number: int, request: CallRequest, flow: Flow[R]) -> Flow[R]:
         try:
             with flows.setting(_open_steps, (*_open_steps.get(), (self._numbering, request))):
                 result = yield from flow
             yield flows.CANCELLATION_POINT
         except BaseException:
-            self._numbering.has_not_returned(number, start)
+            self._numbering.has_not_returned(number, call)
             raise
         self._numbering.has_returned(number)
         return result
@@ -231,7 +233,7 @@ class Job(Generic[Box]):
         yield Blocking(write)
 
 
-def _is_plainly_ours(name: str, options: CallOptions) -> bool:
+def _is_clearly_an_option(name: str, options: CallOptions) -> bool:
     if name == "settle":
         return options.get("lookup") is not None
     if name == "retry":
@@ -239,23 +241,17 @@ def _is_plainly_ours(name: str, options: CallOptions) -> bool:
     if name == "returns":
         kind = options["returns"]
         return kind is None or isinstance(kind, type) or get_origin(kind) is not None
-    return name in _ONLY_OURS
+    return name in _UNAMBIGUOUS
 
 
 def _refuse_ambiguous(
-    destination: str,
-    taken: Collection[str],
-    options: CallOptions,
-    wrapped: Wrapped,
-    bound: Collection[str],
+    destination: str, taken: Iterable[str], options: CallOptions, parameters: Parameters
 ) -> None:
-    """A keyword that the function could be meant to get is never taken from it in silence."""
-    parameters = wrapped.parameters
+    """Raise if a keyword that was taken as a step option could be meant for the function."""
     for name in sorted(taken):
-        could_be_its = name in parameters.names or (
-            parameters.takes_any_keyword and not _is_plainly_ours(name, options)
-        )
-        if could_be_its and name not in bound:
+        if name in parameters.names or (
+            parameters.takes_any_keyword and not _is_clearly_an_option(name, options)
+        ):
             raise SettingsError(
                 f"The step {destination}: `{name}` is an option of steps, and the function takes "
                 f"it too. Nothing ran. For the function, pass functools.partial(function, {name}="

@@ -1,4 +1,4 @@
-"""Which step of its job a call is: the next one, or one that raised and is being tried again."""
+"""Gives each call of `Job.step` its number: the next, or that of a failed step being retried."""
 
 import inspect
 import threading
@@ -10,34 +10,34 @@ from idempotency.calls.decorator import Wrapped
 from idempotency.serialization.arguments import Content
 from outbox import OutboxError
 
-_Coroutine = Coroutine[Any, Any, Any]
+_Coroutine = Coroutine[Any, Any, Any] | None
 
 
 class StepCall:
-    """One call of `step`."""
+    """One call of `Job.step`, kept so that a retry of the step can be recognized."""
 
     def __init__(
         self, destination: str, content: Content, wrapped: Wrapped, bound: inspect.BoundArguments
     ) -> None:
         self.destination, self._content = destination, content
         self._wrapped, self._bound = wrapped, bound
-        self._captured = _captured(wrapped.function)  # now, before a loop moves on
+        self._captured = _captured(wrapped.function)  # read now, since loop variables change
 
     def looks_like(self, other: "StepCall") -> bool:
-        """Whether the two have the same name and equal stored arguments."""
+        """Return whether both calls have the same step name and equal stored arguments."""
         ours, theirs = self._content, other._content
         if self.destination != other.destination:
             return False
         if ours.fingerprint == theirs.fingerprint or ours.payload == theirs.payload:
             return ours.payload == theirs.payload
-        return ours.repeats(theirs.fingerprint, theirs.payload)
+        return ours.matches(theirs.fingerprint, theirs.payload)
 
-    def works_on_the_same(self, other: "StepCall") -> bool:
-        """Compares what the stored arguments do not show."""
-        ours, theirs = (start._wrapped.parameters.objects(start._bound) for start in (self, other))
+    def has_same_objects(self, other: "StepCall") -> bool:
+        """Return whether both calls have equal unstored arguments, `self` and closure values."""
+        ours, theirs = (call._wrapped.parameters.objects(call._bound) for call in (self, other))
         if self._wrapped.function != other._wrapped.function:
             ours, theirs = ours + self._captured, theirs + other._captured
-        with suppress(Exception):  # arrays, for one, have no plain answer
+        with suppress(Exception):  # comparing arrays, for example, raises
             return ours == theirs
         return False
 
@@ -45,23 +45,23 @@ class StepCall:
 class Numbering:
     def __init__(self) -> None:
         self._count = 0
-        self._unreturned: dict[int, tuple[StepCall, _Coroutine | None]] = {}
+        self._unreturned: dict[int, tuple[StepCall, _Coroutine]] = {}
         self._lock = threading.Lock()
 
-    def take(self, start: StepCall) -> int:
+    def number_for(self, call: StepCall) -> int:
         with self._lock:
             alike = {
                 number: other
                 for number, (other, coroutine) in self._unreturned.copy().items()
-                if _has_ended(coroutine) and start.looks_like(other)
+                if _has_ended(coroutine) and call.looks_like(other)
             }
             for number, other in alike.items():
-                if start.works_on_the_same(other):
+                if call.has_same_objects(other):
                     del self._unreturned[number]
                     return number
             if alike:  # either guess could make one effect twice
                 raise OutboxError(
-                    f"The step {start.destination} raised, and is now called with other objects "
+                    f"The step {call.destination} raised, and is now called with other objects "
                     "but the same stored arguments, so it could be a retry or a new step. Nothing "
                     "ran. Pass what tells steps apart, such as an id, as an argument. If it is a "
                     "retry, pass a new client as an argument that `exclude` names."
@@ -69,21 +69,19 @@ class Numbering:
             self._count += 1
             return self._count
 
-    def has_not_returned(
-        self, number: int, start: StepCall, coroutine: _Coroutine | None = None
-    ) -> None:
-        self._unreturned[number] = start, coroutine
+    def has_not_returned(self, number: int, call: StepCall, coroutine: _Coroutine = None) -> None:
+        self._unreturned[number] = call, coroutine
 
     def has_returned(self, number: int) -> None:
         self._unreturned.pop(number, None)
 
 
-def _has_ended(coroutine: _Coroutine | None) -> bool:
+def _has_ended(coroutine: _Coroutine) -> bool:
     return coroutine is None or inspect.getcoroutinestate(coroutine) == inspect.CORO_CLOSED
 
 
 def _captured(function: Callable[..., Any]) -> list[object]:
-    """What a method or a closure brings along."""
+    """Return the objects that a function carries with it: its `self` and its closure's values."""
     captured = [getattr(function, "__self__", None)]
     for cell in getattr(function, "__closure__", None) or ():
         with suppress(ValueError):  # not assigned yet

@@ -1,4 +1,4 @@
-"""A function's arguments as an effect's content, however they were passed."""
+"""Turns a call's arguments into an effect's payload and fingerprint, however they were passed."""
 
 import inspect
 from collections import OrderedDict
@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 import msgspec
 
-from idempotency.serialization.outlines import outline
+from idempotency.serialization.argument_outlines import outline
 from outbox.errors import InvalidPayload, SettingsError
 from outbox.model.decimals import respellings
 from outbox.model.keys import Key
@@ -28,9 +28,9 @@ class Content(NamedTuple):
     # Given a stored payload, the other fingerprints that this same content may be stored under.
     aliases: Callable[[bytes], Iterable[bytes]] = lambda _: ()
 
-    def repeats(self, first_fingerprint: bytes, first_payload: bytes) -> bool:
-        """Whether an effect with another fingerprint has the same content after all."""
-        return first_fingerprint in self.aliases(first_payload)
+    def matches(self, fingerprint: bytes, payload: bytes) -> bool:
+        """Return whether a stored fingerprint and payload stand for these same arguments."""
+        return fingerprint == self.fingerprint or fingerprint in self.aliases(payload)
 
 
 def content_of(compared: Mapping[str, Any], stored: Mapping[str, Any] | None = None) -> Content:
@@ -46,9 +46,9 @@ def _with_other_decimals(compared: object, wire: bytes, first: bytes) -> Iterato
 
 
 def _content_with_objects(compared: dict[str, Any], given: dict[str, Any]) -> Content:
-    """An argument with no JSON form is compared by its outline, and is not stored.
+    """Build the content of a step that has arguments with no JSON form.
 
-    It may be a client's settings, with a credential among them.
+    Those are compared by their outline and never stored, since they may hold a credential.
     """
     stored = {name: value for name, value in given.items() if _has_json_form(value)}
     plain = {name: value for name, value in compared.items() if name in stored}
@@ -77,7 +77,7 @@ class Parameters:
         exclude: str | Collection[str] = (),
         exclude_is_shared: bool = False,
     ) -> None:
-        """A shared `exclude`, such as a job's, may name what this function does not have."""
+        """With `exclude_is_shared`, as for a job, `exclude` may name parameters of other steps."""
         if (
             not callable(function)
             or inspect.isgeneratorfunction(function)
@@ -97,7 +97,7 @@ class Parameters:
                 f"exclude names {min(unknown)!r}, which is no parameter of the function. "
                 f"It has: {', '.join(parameters)}."
             )
-        self._named_in_exclude = set(self._excluded)
+        self._excluded_by_user = set(self._excluded)
         self._excluded |= {"self", "cls"} & set(list(parameters)[:1])
         self._defaults = {
             name: parameter.default
@@ -106,13 +106,16 @@ class Parameters:
         }
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> inspect.BoundArguments:
-        """Raises the TypeError that the call itself would, before anything is claimed."""
+        """Match arguments to parameters, so that a bad call raises TypeError before any claim."""
         bound = self._signature.bind(*args, **kwargs)
         bound.apply_defaults()
         return bound
 
     def content(self, bound: inspect.BoundArguments, *, skip_objects: bool = False) -> Content:
-        """Defaults are stored but not compared, so that a new parameter disturbs no old key."""
+        """Return the payload and the fingerprint of a call's arguments.
+
+        Default values are stored but not compared, so that adding a parameter breaks no old key.
+        """
         stored, compared = {}, {}
         for name, value in self._by_name(bound).items():
             if name in self._excluded:
@@ -132,25 +135,27 @@ class Parameters:
         return _content_with_objects(compared, stored)
 
     def objects(self, bound: inspect.BoundArguments) -> list[object]:
-        """The arguments that `skip_objects` does not store, other than those in `exclude`."""
+        """Return the arguments that are not stored, apart from those that `exclude` names."""
         return [
             value
             for name, value in self._by_name(bound).items()
-            if name not in self._named_in_exclude
+            if name not in self._excluded_by_user
             and (name in self._excluded or not _has_json_form(value))
         ]
 
-    def key_maker(self, key: Key | Callable[..., Key]) -> Callable[[inspect.BoundArguments], Key]:
-        """A key function takes the parameters that it names, or else all of them in order."""
+    def key_function(
+        self, key: Key | Callable[..., Key]
+    ) -> Callable[[inspect.BoundArguments], Key]:
+        """Adapt `key` to take bound arguments. It gets those that it names, or else them all."""
         if not callable(key):
             return lambda _: key
         signature = _signature(key)
-        wanted = signature.parameters
-        if wanted.keys() <= self.names.keys() and not any(
-            p.kind in _VARIADIC or p.kind is Parameter.POSITIONAL_ONLY for p in wanted.values()
+        needed = signature.parameters
+        if needed.keys() <= self.names.keys() and not any(
+            p.kind in _VARIADIC or p.kind is Parameter.POSITIONAL_ONLY for p in needed.values()
         ):
-            return lambda bound: key(**{name: bound.arguments[name] for name in wanted})
-        kinds = {parameter.kind for parameter in wanted.values()}
+            return lambda bound: key(**{name: bound.arguments[name] for name in needed})
+        kinds = {parameter.kind for parameter in needed.values()}
         if Parameter.VAR_KEYWORD in kinds and Parameter.VAR_POSITIONAL not in kinds:
             return lambda bound: key(**self._by_name(bound))
         self._check_fits(signature)
@@ -179,7 +184,7 @@ class Parameters:
 
 
 def per_function(read: Callable[[Any], T]) -> Callable[[Any], T]:
-    """Remember `read`, or a step would spend more on its function than on its arguments."""
+    """Cache `read(function)` for as long as the function lives, since inspecting it is slow."""
     of_functions: WeakKeyDictionary[FunctionType, T] = WeakKeyDictionary()
     of_methods: WeakKeyDictionary[FunctionType, T] = WeakKeyDictionary()
 

@@ -1,4 +1,4 @@
-"""A rejection as data, and as an exception again. No class is imported by a stored name."""
+"""Stores the exception that rejected a call, and rebuilds it without importing any class."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -16,7 +16,7 @@ _SCALARS = (str, int, float, bool, type(None))
 
 
 def to_stored(error: BaseException) -> str | None:
-    """Its class, message and plain attributes. Objects, such as a request, may hold secrets."""
+    """Return the error's classes, message and scalar attributes as JSON. Objects may be secret."""
     fields = {n: v for n, v in vars(error).items() if type(v) in _SCALARS and n[0] != "_"}
     described = {
         "classes": [_name(kind) for kind in type(error).__mro__ if kind not in Exception.__mro__],
@@ -30,7 +30,7 @@ def to_stored(error: BaseException) -> str | None:
 def from_stored(
     stored: str | None, effect: Effect, declared: Iterable[type[Exception]]
 ) -> Exception:
-    """An instance of `Rejected`, and of the first caller's class if that is loaded here."""
+    """Rebuild a stored error as a `Rejected`, and also as its original class if that is loaded."""
     if stored is None:
         return Rejected(effect.error or "The call was rejected.")
     described = msgspec.json.decode(stored)
@@ -39,14 +39,14 @@ def from_stored(
     error = _blank(known[name] for name in described["classes"] if name in known)
     error.args = tuple(described["args"] or [described["message"]])
     for name, value in {**described["fields"], "_saved_message": described["message"]}.items():
-        with suppress(AttributeError):  # it has become a property since
+        with suppress(AttributeError):  # the attribute has become a read-only property
             setattr(error, name, value)
     error.add_note(f"This is the saved rejection of {effect.destination} {effect.key!r}.")
     return error
 
 
 def _blank(kinds: Iterable[Any]) -> Exception:
-    """Of the first class that can be made without its __init__, which may need what is gone."""
+    """Create an error of the first class that allows it, skipping __init__ and its arguments."""
     for kind in kinds:
         with suppress(TypeError):  # it is final, or its __new__ takes arguments
             replayed = _replayed(kind)

@@ -1,4 +1,4 @@
-"""Results as JSON and back, by their annotated type. A replay gives an equal value or none."""
+"""Stores results as JSON and reads them back by type. A replay gives an equal value, or raises."""
 
 import inspect
 import logging
@@ -12,7 +12,7 @@ from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import msgspec
 
-from idempotency.serialization import sdk_objects, shapes
+from idempotency.serialization import result_shapes, sdk_objects
 from outbox.common.redaction import describe_error, safe_detail
 from outbox.errors import ResultPruned, ResultUnavailable
 from outbox.model.effects import Effect
@@ -22,23 +22,24 @@ from outbox.store.delivery.rows import to_json
 
 log = logging.getLogger("outbox.once")
 
-# Stored in place of a result, with the reason; and `type` and `value` if only the type is wrong.
+# Marks a result that can't be replayed, and holds the reason. If only the annotation is at fault,
+# `type` and `value` are stored too, so that a corrected annotation can read it.
 _NO_REPLAY = "$no_replay"
-# Stored with `type` and `value` for a result that its annotated type would not bring back.
+# Marks a result that is rebuilt from its shape, because its annotation would not restore it.
 _SHAPE = "$shape"
-_CHANGED = object()
+_NOT_EQUAL = object()
 
 
-class _Unfit(Exception):
-    pass
+class _Unstorable(Exception):
+    """A result can't be stored as JSON. The message says why."""
 
 
 class _Lossy(Exception):
-    """A type has no place for a field of a saved result."""
+    """The result's type lacks a field that the saved result has."""
 
 
 def return_type(function: Callable[..., Any]) -> Any:
-    """Any, if there is no annotation or it can't be evaluated."""
+    """Return the function's annotated result type, or Any if it has none that can be evaluated."""
     function = inspect.unwrap(function)
     if not inspect.isroutine(function):
         return function if isinstance(function, type) else return_type(type(function).__call__)
@@ -57,44 +58,45 @@ def is_nothing(kind: Any) -> bool:
 
 
 def to_stored(value: Any, kind: Any, effect: Effect) -> Any:
-    """What to store for a call's result. It never raises, since the call has succeeded."""
+    """Return the JSON value to store for a result. It never raises, since the call succeeded."""
     try:
         plain, text = _as_json(value)
-    except _Unfit as problem:
+    except _Unstorable as problem:
         stored = {_NO_REPLAY: str(problem)}
     else:
-        kept = _kept(value, plain, text, lambda: _decode(text, kind, whole=False))
-        if kept is not _CHANGED and not (kind is Any and _has_a_class_to_keep(value)):
+        kept = _round_trip(value, plain, text, lambda: _decode(text, kind, whole=False))
+        if kept is not _NOT_EQUAL and not (kind is Any and _needs_its_class(value)):
             return kept
-        shape = shapes.shape_of(value)
+        shape = result_shapes.shape_of(value)
         rebuild = partial(_rebuild, msgspec.json.decode(text), shape, whole=False)
-        kept_by_shape = _kept(value, plain, text, rebuild)
-        if kept_by_shape is not _CHANGED:
+        kept_by_shape = _round_trip(value, plain, text, rebuild)
+        if kept_by_shape is not _NOT_EQUAL:
             shaped = {_SHAPE: shape, "type": repr(kind), "value": kept_by_shape}
             if not stored_result(shaped)[1]:
                 return shaped
-        if kept is not _CHANGED:
+        if kept is not _NOT_EQUAL:
             return kept
         why = (
             f"Read as {_label(kind)}, its JSON would not equal the {type(value).__name__} that "
             "was returned. Annotate the function with its exact return type, or pass `returns`."
         )
         stored = {_NO_REPLAY: why, "type": repr(kind), "value": plain}
-        if stored_result(stored)[1]:  # these few words took it past the limit
+        if stored_result(stored)[1]:  # the explanation took it past the size limit
             stored = {_NO_REPLAY: why}
     log.warning("%r succeeded, but can't be replayed. %s", effect, stored[_NO_REPLAY])
     return stored
 
 
 def found_to_stored(value: Any) -> Any:
-    """What to store for a lookup's result, which no caller has seen yet."""
+    """Return the JSON value to store for a result that a lookup found, whose type is unknown."""
     try:
         return _as_json(value)[0]
-    except _Unfit as problem:
+    except _Unstorable as problem:
         return {_NO_REPLAY: str(problem)}
 
 
 def from_stored(effect: Effect, kind: Any) -> Any:
+    """Return a succeeded effect's result as a `kind`, or raise ResultUnavailable."""
     applied = f"The call {effect.destination} {effect.key!r} was applied, and is not made again"
     if not effect.key:
         raise ResultPruned(
@@ -121,7 +123,7 @@ def from_stored(effect: Effect, kind: Any) -> Any:
             )
         text = to_json(note["value"])
     try:
-        # A lookup or an operator may give the provider's whole record, of which a part is wanted.
+        # A lookup or an operator may give the provider's whole record, with fields to spare.
         return _decode(text, kind, whole=effect.status.applied_by is not None)
     except Exception as error:  # validators are the application's own code
         problem = f"its saved result is no {_label(kind)} ({safe_detail(_first_line(error), 200)})"
@@ -137,40 +139,40 @@ def from_stored(effect: Effect, kind: Any) -> Any:
 def _as_json(value: Any) -> tuple[Any, str]:
     try:
         with suppress(Unencodable):  # a payload's rules are stricter; only the size counts here
-            ValueWalk(MAX_RESULT_BYTES).measure(value)  # first, since shared parts are copied below
+            ValueWalk(MAX_RESULT_BYTES).measure(value)  # before shared parts are copied below
         plain = _to_plain(value)
     except TooLarge:
-        raise _Unfit(f"It is over the limit of {MAX_RESULT_BYTES:,} bytes.") from None
+        raise _Unstorable(f"It is over the limit of {MAX_RESULT_BYTES:,} bytes.") from None
     except Exception as error:
-        raise _Unfit(safe_detail(f"It has no JSON form ({describe_error(error)}).")) from None
+        raise _Unstorable(safe_detail(f"It has no JSON form ({describe_error(error)}).")) from None
     text, problem = stored_result(plain)
     if problem:
-        raise _Unfit(safe_detail(problem))
+        raise _Unstorable(safe_detail(problem))
     if isinstance(plain, dict) and (_NO_REPLAY in plain or _SHAPE in plain):
-        raise _Unfit(f"It has a field {_NO_REPLAY} or {_SHAPE}, and those names are reserved.")
+        raise _Unstorable(f"It has a field {_NO_REPLAY} or {_SHAPE}, and those names are reserved.")
     return plain, text or "null"
 
 
-def _has_a_class_to_keep(value: Any) -> bool:
-    """Whether plain JSON, although it is equal to the value, would lack its methods."""
+def _needs_its_class(value: Any) -> bool:
+    """Return whether plain JSON would equal `value` but lack the methods of its class."""
     kind = type(value)
     return kind is not bool and bool(
         sdk_objects.scalar_base(kind) or sdk_objects.is_from_stripe(kind)
     )
 
 
-def _kept(value: Any, plain: Any, text: str, read: Callable[[], Any]) -> Any:
-    """The JSON value to store, if `read` gives an equal value back, or else `_CHANGED`."""
+def _round_trip(value: Any, plain: Any, text: str, read: Callable[[], Any]) -> Any:
+    """Return the JSON value to store if `read()` equals `value`, and otherwise `_NOT_EQUAL`."""
     try:
         again = read()
         if not _is_equal(value, text, again):
-            return _CHANGED
+            return _NOT_EQUAL
         # A class may leave its working state behind when it is read, and still be equal.
         # If that state were stored, every replay would be refused for losing it.
         kept = _to_plain(again)
         return kept if _lost_field(plain, kept) else plain
     except Exception:
-        return _CHANGED
+        return _NOT_EQUAL
 
 
 def _is_equal(value: Any, text: str, again: Any) -> bool:
@@ -182,14 +184,14 @@ def _is_equal(value: Any, text: str, again: Any) -> bool:
     return bool(again == value)
 
 
-def _rebuild(plain: Any, shape: shapes.Shape, *, whole: bool = True) -> Any:
-    return shapes.rebuild(
+def _rebuild(plain: Any, shape: result_shapes.Shape, *, whole: bool = True) -> Any:
+    return result_shapes.rebuild(
         plain, shape, lambda part, kind: _decode(to_json(part), kind, whole=whole)
     )
 
 
 def _decode(text: str, kind: Any, *, whole: bool = True) -> Any:
-    """With `whole`, a type that has no place for one of the fields does not fit."""
+    """Parse JSON as a `kind`. With `whole`, raise if that would drop any of its fields."""
     problems: list[Exception] = []
     for read in _readers(kind):
         try:
@@ -205,7 +207,7 @@ def _decode(text: str, kind: Any, *, whole: bool = True) -> Any:
 
 
 def _refuse_loss(text: str, value: Any) -> None:
-    """Readers skip the fields that they don't know, so write the value again and compare."""
+    """Raise if `value` lacks a field of the JSON it was read from. Parsers skip unknown fields."""
     if lost := _lost_field(msgspec.json.decode(text), _to_plain(value)):
         raise _Lossy(f"it would lose {lost}")
 
@@ -218,7 +220,7 @@ def _lost_field(stored: Any, kept: Any) -> str | None:
 
 
 def _paths(plain: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
-    """The path of every field and member. Positions are left out, since a set has no order."""
+    """Yield the path of every field and member, without indexes, since a set has no order."""
     members: list[tuple[str, Any]] = []
     if isinstance(plain, dict):
         members = [(f".{name}", member) for name, member in plain.items()]

@@ -1,4 +1,4 @@
-"""Results of libraries' own classes, which msgspec can neither write nor read by itself."""
+"""Converts pydantic models and Stripe objects to and from JSON, which msgspec can't do alone."""
 
 import sys
 from collections.abc import Callable
@@ -35,7 +35,7 @@ def load(kind: Any, plain: Any) -> Any:
 
 
 def scalar_base(kind: Any) -> type | None:
-    """For a subclass of str, int or float, which of them it is."""
+    """Return str, int or float if `kind` is a subclass of that type, and otherwise None."""
     bases = getattr(kind, "__mro__", ())[1:]
     return next((base for base in (str, int, float) if base in bases), None)
 
@@ -46,12 +46,12 @@ def is_from_stripe(kind: Any) -> bool:
 
 
 def load_from_stripe(plain: Any) -> Any:
-    """The SDK picks the class by the `object` field, as it does for a reply from Stripe."""
+    """Build a Stripe object from JSON. The SDK picks its class by the `object` field."""
     mode = "V2" if str(plain.get("object")).startswith("v2.") else "V1"
     return import_module("stripe").convert_to_stripe_object(plain, api_mode=mode)
 
 
 def pydantic_reader(kind: Any) -> Callable[[str], Any]:
-    """For types such as Pydantic AI's messages: dataclasses that pydantic tells apart by a tag."""
+    """Return pydantic's JSON parser for a type that msgspec refuses, such as a tagged union."""
     read: Callable[[str], Any] = import_module("pydantic").TypeAdapter(kind).validate_json
     return read

@@ -1,7 +1,7 @@
-"""A digest of a step's argument that has no JSON form as a whole, such as a dict with a set in it.
+"""Computes an outline: the digest of a step's argument that has no JSON form, such as a set.
 
-Everything in it that is data counts. An object, such as a client, counts only by being there.
-Digests go into stored fingerprints, so the recipe must never change.
+All data in the argument counts. Of an opaque object, such as a client, only its presence counts.
+Outlines are part of stored fingerprints, so the way they are computed must never change.
 """
 
 import dataclasses
@@ -23,21 +23,21 @@ _OBJECT = b"object"
 
 
 def outline(value: object) -> str | None:
-    """None if the value is itself an object, so that there is nothing to compare."""
+    """Return the digest of `value` in hex, or None if it is an opaque object."""
     digest = _Walk().digest(value, 0)
     return None if digest == _OBJECT else digest.hex()
 
 
 class _Walk:
     def __init__(self) -> None:
-        # Each value is held beside its digest, so that its id is not used again.
+        # Each value is kept beside its digest, so that Python does not reuse its id.
         self._seen: dict[int, tuple[bytes, object]] = {}
 
     def digest(self, value: Any, depth: int) -> bytes:
         if depth > MAX_DEPTH:
             return _OBJECT
         if id(value) not in self._seen:
-            self._seen[id(value)] = _OBJECT, value  # what a value that holds itself finds
+            self._seen[id(value)] = _OBJECT, value  # ends the recursion if it contains itself
             self._seen[id(value)] = self._compute(value, depth + 1), value
         return self._seen[id(value)][0]
 

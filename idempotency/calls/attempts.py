@@ -1,4 +1,4 @@
-"""A claim while its call runs: renewed in the background, and ended by one outcome."""
+"""A caller's attempt at an effect, from its claim until its outcome is recorded."""
 
 import time
 from contextlib import AbstractContextManager
@@ -7,7 +7,7 @@ from functools import partial
 from itertools import count
 
 from idempotency.calls.flows import setting
-from idempotency.calls.leases import RECONNECT, keeper_of
+from idempotency.calls.leases import RECONNECT, renewer_of
 from outbox.common.clock import clock
 from outbox.db.write_lock import holds_write_lock
 from outbox.errors import DatabaseUnavailable, OutboxError, TransactionOpen
@@ -28,7 +28,7 @@ _running: ContextVar[tuple[Effect, list[BaseException]] | None] = ContextVar(
 
 
 def current_effect() -> Effect:
-    """The effect whose call is running. Give its `id` to the provider as the idempotency key."""
+    """Return the effect whose call is running. Give the provider its `id` as idempotency key."""
     if (running := _running.get()) is None:
         raise OutboxError(
             "No wrapped call is running here. Use current_effect() inside a function that `once` "
@@ -38,21 +38,21 @@ def current_effect() -> Effect:
 
 
 def note_error(error: BaseException) -> None:
-    """Tell the running call, if there is one, of an error from a part of its work."""
+    """Add `error` to the `inner_errors` of the wrapped call that is running, if one is."""
     if running := _running.get():
         running[1].append(error)
 
 
 class CallerAttempt:
-    """One that is dropped unfinished is no longer renewed, and so becomes unknown."""
+    """A claimed effect. If this is dropped unfinished, its lease lapses and it is in doubt."""
 
     def __init__(self, ledger: Ledger, claim: Claim, effect: Effect) -> None:
         self.claim, self.effect, self._ledger = claim, effect, ledger
         self.renew_at = claim.asked_at + claim.lease / 3
         self.inner_errors: list[BaseException] = []
         self._has_ended = False
-        self._keeper = keeper_of(ledger)
-        self._keeper.hold(self)
+        self._renewer = renewer_of(ledger)
+        self._renewer.add(self)
 
     def may_start(self) -> bool:
         claim = self.claim
@@ -63,32 +63,29 @@ class CallerAttempt:
         return setting(_running, (self.effect, self.inner_errors))
 
     def finish(self, outcome: Outcome, rejection: str | None = None) -> CallSnapshot | None:
-        """Record the outcome. Returns the effect, unless this is plainly its first success.
+        """Record the outcome, whose result must come from `results.to_stored`.
 
-        A result must come from `values.to_stored`. After DatabaseUnavailable the write goes on
-        in the background.
+        Returns the effect's new state, or None after a plain first success or a deferred write.
+        If this raises DatabaseUnavailable, the write is retried in the background.
         """
         self._has_ended = True
         write = partial(self._write, outcome, rejection)
-        if holds_write_lock(self._ledger.database):  # the call left its transaction open
-            self._keeper.put_off(write)
-            return None
-        deadline = clock() + self.claim.lease
-        failures = count(1)
-        while True:
+        deadline, failures = clock() + self.claim.lease, count(1)
+        while not holds_write_lock(self._ledger.database):
             try:
                 return write()
-            except TransactionOpen:  # on a bare connection, which shows only once it is waited for
-                self._keeper.put_off(write)
-                return None
+            except TransactionOpen:  # a raw sqlite3 connection's lock is found only by waiting
+                break
             except DatabaseUnavailable:
                 if clock() > deadline:
-                    self._keeper.put_off(write)
+                    self._renewer.defer(write)
                     raise
             time.sleep(RECONNECT.delay_after(next(failures)))
+        self._renewer.defer(write)  # the call has left its SQLite transaction open
+        return None
 
-    def say_it_lives(self) -> None:
-        """Keeps a resend from starting beside a call that has outlived its claim."""
+    def report_still_running(self) -> None:
+        """Record that the call has outlived its claim, so that no resend starts beside it."""
         self.claim.good_until, self.claim.unsure = 0.0, True
         if not self._has_ended:
             self._ledger.run(calls.report(self.effect, self.claim, _STILL_RUNNING))
@@ -101,7 +98,7 @@ class CallerAttempt:
         except DatabaseUnavailable:
             self.claim.unsure = True
             raise
-        self._keeper.let_go(self)
+        self._renewer.remove(self)
         return seen
 
     def _write_first_success(self, outcome: Outcome) -> bool:

@@ -1,7 +1,7 @@
-"""The types inside a result, for when its annotation does not tell them.
+"""Records a result's shape (the types inside it), for results whose annotation doesn't give them.
 
-A stored name imports nothing, and can only pick a class that is loaded already: a data class, or
-a subclass of str, int or float.
+A stored class name never causes an import. It can only select a class that is already loaded, and
+only a data class or a subclass of str, int or float.
 """
 
 import sys
@@ -19,7 +19,7 @@ import msgspec
 
 from idempotency.serialization import sdk_objects
 
-# A type's name, or a container's name and its members' shapes. One shape stands for all alike.
+# A type's name, or a container's name and its members' shapes. Equal members share one shape.
 Shape: TypeAlias = "str | list[Any]"
 
 _JSON = (NoneType, bool, int, float, str)
@@ -48,14 +48,14 @@ def shape_of(value: Any) -> Shape:
 
 
 def rebuild(plain: Any, shape: Shape, load: Callable[[Any, type], Any]) -> Any:
-    """`load` makes one scalar or data class from its JSON value."""
+    """Rebuild a result from its JSON value and shape. `load` builds each scalar or data class."""
     if shape == _STRIPE:
         return sdk_objects.load_from_stripe(plain)
     if isinstance(shape, str):
         kind = _named(shape)
         return plain if kind in _JSON else load(plain, kind)
     name, shapes, *key_shapes = shape
-    if name == "subclass":  # without its class, the plain value is still an equal one
+    if name == "subclass":  # if the class is not loaded, the plain value is still equal
         kind = _loaded(shapes)
         return load(plain, kind) if sdk_objects.scalar_base(kind) else plain
     members = zip(plain.values() if name == "dict" else plain, cycle(shapes))

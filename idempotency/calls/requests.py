@@ -1,0 +1,49 @@
+"""Describes a call that `once`, a job, a tool or the middleware asks to have made."""
+
+from typing import NamedTuple
+
+from idempotency.calls.policy import CallPolicy
+from idempotency.serialization.arguments import Content
+from outbox.db.write_lock import holds_write_lock
+from outbox.errors import TransactionOpen
+from outbox.ledger import Ledger
+from outbox.model.keys import effect_id
+from outbox.store.idempotency.calls import StepPosition
+
+
+class JobStep(NamedTuple):
+    """A numbered step of the job with this name and key. `is_step` is False for a tool call."""
+
+    job: str
+    key: str
+    number: int
+    is_step: bool = True
+
+    def position(self, ledger: Ledger) -> StepPosition:
+        job_id = effect_id(ledger.check(), self.job, self.key)
+        return StepPosition(job_id, self.number, self.is_step)
+
+
+class CallRequest(NamedTuple):
+    ledger: Ledger
+    policy: CallPolicy
+    destination: str
+    key: str
+    content: Content
+    step: JobStep | None = None
+
+    def effect_id(self) -> str:
+        return effect_id(self.ledger.check(), self.destination, self.key)
+
+    def __str__(self) -> str:
+        return f"{self.destination} {self.key!r}"
+
+
+def refuse_open_transaction(ledger: Ledger, what: str) -> None:
+    """Raise if the calling code holds SQLite's write lock, for which `what` would wait in vain."""
+    if holds_write_lock(ledger.database):
+        raise TransactionOpen(
+            f"{what} must commit on a connection of its own, but this code has a write "
+            "transaction open, and SQLite allows one writer. Nothing ran. Commit first, or use "
+            "box.enqueue to make the call part of the transaction."
+        )

@@ -1,0 +1,46 @@
+"""Runs a repeatable step again if its saved result is unreadable or its arguments are outdated."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from idempotency.calls.flows import Blocking, Flow
+from idempotency.calls.performing import perform
+from idempotency.calls.requests import CallRequest
+from outbox.errors import PayloadMismatch, ResultPruned, ResultUnavailable
+from outbox.store.idempotency import calls, reruns
+
+_MOST_RERUNS = 3  # more than one is needed only if other runs of the job get in between
+
+
+def perform_repeatable(request: CallRequest, kind: Any, function: partial[Any]) -> Flow[Any]:
+    ledger = request.ledger
+    for _ in range(_MOST_RERUNS):
+        try:
+            return (yield from perform(request, kind, function))
+        except ResultPruned:
+            raise  # the job ended long ago, and a new value could make later steps run again
+        except ResultUnavailable as error:
+            effect = error.effect
+            if (effect.destination, effect.key) != (request.destination, request.key):
+                raise  # the error is about a call inside the step
+            yield Blocking(partial(ledger.run, reruns.reopen(effect, "Its result was unreadable.")))
+        except PayloadMismatch:
+            if not (yield Blocking(partial(_reopen_if_outdated, request))):
+                raise
+            # With `keeps_first`, the reopened step may take its new arguments.
+            request = request._replace(policy=replace(request.policy, keeps_first=True))
+    return (yield from perform(request, kind, function))
+
+
+def _reopen_if_outdated(request: CallRequest) -> bool:
+    """Reopen the step if an earlier step ran again and changed its arguments. Say if it did."""
+    ledger = request.ledger
+    assert request.step is not None
+    seen = ledger.run(calls.find(request.effect_id()))
+    if seen is None or seen.fingerprint == request.content.fingerprint:
+        return False  # the mismatch was about a call inside the step
+    if not ledger.run(reruns.follows_a_rerun(request.step.position(ledger))):
+        return False
+    ledger.run(reruns.reopen(seen.effect, "An earlier step ran again, and changed its arguments."))
+    return True
