@@ -8,9 +8,9 @@ from typing import Any
 from unittest.mock import patch
 
 from idempotency.calls.attempts import CallerAttempt
-from idempotency.calls.flows import in_own_thread
 from outbox import Effect, Settings
 from outbox.common.durations import DurationLike, parse_duration
+from outbox.common.threads import run_coroutine
 from outbox.model.keys import Key, key_text
 from outbox.model.states import Ending, Outcome
 from outbox.testing import Enqueued
@@ -36,7 +36,7 @@ class OutboxTester(Enqueued):
         A destination is its table of settings, or just the function to call.
         """
         __tracebackhide__ = True
-        in_own_thread(lambda: asyncio.run(self.drain_async(destinations, timeout=timeout))).result()
+        run_coroutine(lambda: self.drain_async(destinations, timeout=timeout))
 
     async def drain_async(
         self, destinations: Settings | Mapping[str, Any], *, timeout: DurationLike = "30s"

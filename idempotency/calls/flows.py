@@ -8,10 +8,11 @@ import time
 from collections.abc import Callable, Coroutine, Generator, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import partial
 from inspect import isawaitable, iscoroutine
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from outbox.common.threads import in_own_thread as in_own_thread
+from outbox.common.generators import run_awaiting, run_blocking
 from outbox.common.threads import in_shared_thread, run_coroutine
 
 T = TypeVar("T")
@@ -45,43 +46,20 @@ CANCELLATION_POINT = Sleep(0)
 
 
 def run(flow: Flow[T]) -> T:
-    resume: Callable[[Any], Need] = flow.send
-    value: Any = None
-    stop: StopIteration | None = None
-    while True:
-        try:
-            need = resume(value)
-        except StopIteration as done:
-            result: T = done.value
-            return result
-        except RuntimeError as error:
-            if stop is None or error.__cause__ is not stop:
-                raise
-            raise stop from stop.__cause__  # the call's own, which generators disguise
-        try:
-            resume, value = flow.send, _meet(need)
-        except BaseException as error:
-            resume, value = flow.throw, error
-            stop = error if isinstance(error, StopIteration) else stop
+    stops: list[BaseException] = []
+    try:
+        return run_blocking(flow, partial(_meet, stops))
+    except RuntimeError as error:
+        # A generator turns the function's StopIteration into a RuntimeError. Raise the original.
+        if (stop := error.__cause__) is None or stop not in stops:
+            raise
+        raise stop from stop.__cause__
 
 
 async def run_async(flow: Flow[T]) -> T:
-    resume: Callable[[Any], Need] = flow.send
-    value: Any = None
     cancellations: list[asyncio.CancelledError] = []
     try:
-        while True:
-            try:
-                need = resume(value)
-            except StopIteration as done:
-                result: T = done.value
-                return result
-            try:
-                resume, value = flow.send, await _meet_async(need, cancellations)
-            except GeneratorExit:
-                raise
-            except BaseException as error:
-                resume, value = flow.throw, error
+        return await run_awaiting(flow, partial(_meet_async, cancellations))
     finally:
         if cancellations:
             raise cancellations[0]
@@ -101,14 +79,18 @@ def setting(variable: ContextVar[T], value: T) -> Iterator[None]:
             variable.reset(token)
 
 
-def _meet(need: Need) -> Any:
+def _meet(stops: list[BaseException], need: Need) -> Any:
     if isinstance(need, Blocking):
         return need.work()
     if isinstance(need, Sleep):
         return time.sleep(need.seconds) if need.seconds else None
     if isinstance(need, Await):
         return run_coroutine(need.start)
-    result = need.function()
+    try:
+        result = need.function()
+    except StopIteration as stop:
+        stops.append(stop)
+        raise
     if isawaitable(result):
         if iscoroutine(result):
             result.close()
@@ -119,7 +101,7 @@ def _meet(need: Need) -> Any:
     return result
 
 
-async def _meet_async(need: Need, cancellations: list[asyncio.CancelledError]) -> Any:
+async def _meet_async(cancellations: list[asyncio.CancelledError], need: Need) -> Any:
     if isinstance(need, Blocking):
         future = asyncio.wrap_future(in_shared_thread(need.work))
         while not future.done():

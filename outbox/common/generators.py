@@ -39,12 +39,13 @@ def drive(
 def run_blocking(generator: Generator[R, Any, T], execute: Callable[[R], Any]) -> T:
     """Answer each request by calling `execute`, and return the generator's result."""
 
-    def answer(request: R) -> Generator[None, None, Any]:
+    def returning(reply: Any) -> Generator[None, None, Any]:
         yield from ()  # makes this function a generator, which never pauses
-        return execute(request)
+        return reply
 
     try:
-        next(drive(generator, answer))
+        # `execute` runs outside `returning`, which would turn its StopIteration into another error.
+        next(drive(generator, lambda request: returning(execute(request))))
     except StopIteration as done:
         result: T = done.value
     return result
