@@ -14,6 +14,7 @@ from idempotency.serialization.results import log
 from outbox.common.redaction import describe_error, safe_detail
 from outbox.common.threads import after_fork
 from outbox.db.database import Database
+from outbox.db.dialects import Capability
 from outbox.errors import DatabaseUnavailable
 from outbox.ledger import Ledger, sign_off
 from outbox.recovery.witness import Witness
@@ -29,7 +30,7 @@ _lock = threading.Lock()
 
 
 def start_heartbeat(ledger: Ledger) -> None:
-    if not ledger.layout.postgresql:
+    if not ledger.layout.supports(Capability.SERVER):  # only a server can have a standby
         return
     with _lock:
         has_thread = ledger in _watched
