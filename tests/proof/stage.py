@@ -11,6 +11,7 @@ from outbox import Outbox
 from outbox.db import sql
 from outbox.db.async_database import _SESSION as RELAY_SESSION
 from outbox.db.database import run_on
+from outbox.db.programs import committed
 from outbox.errors import DatabaseUnavailable
 
 # Statements are rendered once for each schema, so no other test meets the clock of this one.
@@ -28,7 +29,7 @@ class Stage:
 
     def run(self, program):
         try:
-            return run_on(self._connection, self.layout, sql.committed(program))
+            return run_on(self._connection, self.layout, committed(program))
         finally:
             self._connection.connection.rollback()  # what a refused action has begun
 
@@ -66,8 +67,8 @@ def staged(app):
     app.sql("INSERT INTO staged_clock VALUES (0)")
     box = Outbox(app.engine, namespace="test", schema=_SCHEMA)
     with pytest.MonkeyPatch.context() as patch, asyncio.Runner() as runner:
-        for name in ("_POSTGRESQL_NOW", "_SQLITE_NOW"):
-            patch.setattr(sql, name, "(SELECT micros FROM staged_clock)")
+        macros = box.ledger.layout.dialect.module("macros")
+        patch.setattr(macros, "now", "(SELECT micros FROM staged_clock)")
         box.migrate()
         with box.ledger.database.connect() as connection:
             connection.exec_driver_sql(RELAY_SESSION if app.on_postgresql else _NO_FSYNC)
