@@ -1,4 +1,4 @@
-"""The `outbox` command. Each of `_MODULES` adds its commands to `app`."""
+"""The `outbox` command. Each module here is named after the commands that it adds to the app."""
 
 import gc
 import importlib
@@ -7,11 +7,10 @@ from collections.abc import Sequence
 
 # In the order of the help.
 _MODULES = (
-    *("init", "demo", "relay", "status", "list", "dashboard", "reconcile"),
-    *("resolve", "pause", "restored", "audit", "cursor"),
+    *("init", "migrate", "demo", "relay", "status", "show", "doctor", "list", "dashboard"),
+    *("reconcile", "resolve_retry_cancel", "pause_resume", "finish", "prune", "restored"),
+    *("audit", "drill", "cursor"),
 )
-# These are run in a hurry, and by monitors, so they load no other command's module.
-_QUICK = {"status": "status", "show": "status", "list": "list"}
 
 
 def main() -> None:
@@ -20,12 +19,12 @@ def main() -> None:
         for name in _modules_for(sys.argv[1:]):
             importlib.import_module(f"{__name__}.{name}")
     finally:
-        if not gc.get_freeze_count():  # a later call has imported nothing
+        if not gc.get_freeze_count():  # freeze only the first time that `main` runs in a process
             gc.freeze()
         gc.enable()
     from outbox.errors import OutboxError
-    from relay.cli.common import app
-    from relay.cli.output import complain
+    from relay.cli.support.app import app
+    from relay.cli.support.output import complain
 
     try:
         app(prog_name="outbox")
@@ -34,6 +33,7 @@ def main() -> None:
         sys.exit(1)
 
 
-def _modules_for(arguments: Sequence[str]) -> tuple[str, ...]:
+def _modules_for(arguments: Sequence[str]) -> Sequence[str]:
+    """Return only the named command's module, so that it starts quickly, or else all modules."""
     command = arguments[2:3] if arguments[:1] in (["-c"], ["--config"]) else arguments[:1]
-    return (_QUICK[command[0]],) if command and command[0] in _QUICK else _MODULES
+    return [name for name in _MODULES if set(command) & set(name.split("_"))] or _MODULES

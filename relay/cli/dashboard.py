@@ -1,4 +1,4 @@
-"""`outbox dashboard`."""
+"""`outbox dashboard` serves the web dashboard."""
 
 import os
 import sys
@@ -9,17 +9,18 @@ from typing import Annotated
 
 import typer
 
-from relay.cli.common import Config, app, load_settings, run_async
-from relay.cli.output import complain, say
+from relay.cli.support.app import command, run_async
+from relay.cli.support.options import ConfigOption
+from relay.cli.support.output import complain, say
 from relay.extras import needs_extra
 from relay.listening import Address
 
 TOKEN_VARIABLE = "OUTBOX_DASHBOARD_TOKEN"
 
 
-@app.command(rich_help_panel="Inspect")
+@command("Inspect")
 def dashboard(
-    context: typer.Context,
+    options: ConfigOption,
     listen: Annotated[
         str, typer.Option(metavar="[HOST:]PORT", help="Where to serve it.")
     ] = "127.0.0.1:8642",
@@ -28,7 +29,6 @@ def dashboard(
         typer.Option(metavar="NAME", help="A name that browsers reach it by. Can be repeated."),
     ] = None,
     read_only: Annotated[bool, typer.Option("--read-only", help="Offer no action.")] = False,
-    config: Config = None,
 ) -> None:
     """Inspect and repair in a browser. The token is OUTBOX_DASHBOARD_TOKEN, or a new one."""
     with needs_extra("dashboard"):
@@ -36,16 +36,16 @@ def dashboard(
         from relay.dashboard.server import http_server
 
     try:
-        wanted = Address.parse(listen)
+        requested = Address.parse(listen)
     except ValueError as error:
         raise typer.BadParameter(f"{error}.", param_hint="--listen") from None
     given = os.environ.get(TOKEN_VARIABLE)
     token = given or token_urlsafe(24)
-    hosts = [str(wanted), *(allow_host or ())]
-    settings = load_settings(context, config)
+    hosts = [str(requested), *(allow_host or ())]
+    settings = options.settings()
     site = Dashboard(settings, token=token, allowed_hosts=hosts, read_only=read_only)
     site.site.ledger.check()
-    listener, address = wanted.listen()
+    listener, address = requested.listen()
     bound = ip_address(listener.getsockname()[0])
     if not bound.is_loopback:
         complain(f"Warning: {address} is open to the network, unencrypted. Put HTTPS in front.")

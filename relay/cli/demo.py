@@ -1,17 +1,18 @@
-"""`outbox demo`."""
+"""`outbox demo` parses its options and runs `relay.demo`."""
 
 import signal
 from typing import Annotated
 
 import typer
 
-from relay.cli.common import AsJson, app
-from relay.cli.output import complain, print_json
+from relay.cli.support.app import command
+from relay.cli.support.options import AsJson
+from relay.cli.support.output import complain, print_json
 
 _ENDING_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
 
 
-@app.command(rich_help_panel="Set up")
+@command("Set up")
 def demo(
     database: Annotated[
         str | None,
@@ -28,7 +29,8 @@ def demo(
     from relay.demo.display import Display
     from relay.demo.run import run_demo
 
-    # A handler that raised could strike between starting a process and remembering it.
+    # Signals are only noted here. Raising at once could leave a relay that had just been started,
+    # and not yet recorded, running for ever.
     received: list[int] = []
     for number in signal.Signals:
         if number.name in _ENDING_SIGNALS:

@@ -1,4 +1,4 @@
-"""`outbox init` and `outbox migrate`."""
+"""`outbox init` writes a new settings file."""
 
 import json
 import os
@@ -11,10 +11,10 @@ import typer
 from outbox.config.settings import DEFAULT_FILE, URL_VARIABLE
 from outbox.db.urls import own_url
 from outbox.errors import SettingsError
-from outbox.ledger import Ledger
 from outbox.store.schema import upgrade
-from relay.cli.common import Config, app, load_settings
-from relay.cli.output import say
+from relay.cli.support.app import command
+from relay.cli.support.options import ConfigOption
+from relay.cli.support.output import say
 
 _TEMPLATE = """\
 database = {database}
@@ -38,16 +38,15 @@ namespace = "{namespace}"
 """
 
 
-@app.command(rich_help_panel="Set up")
+@command("Set up")
 def init(
-    context: typer.Context,
+    options: ConfigOption,
     database: Annotated[
         str | None, typer.Option(metavar="URL", show_default="sqlite:///outbox.db")
     ] = None,
-    config: Config = None,
 ) -> None:
     """Write a new outbox.toml."""
-    file: Path = config or context.obj or DEFAULT_FILE
+    file: Path = options.file or DEFAULT_FILE
     from_environment = f"${{{URL_VARIABLE}}}"
     if database is None:
         database = from_environment if os.environ.get(URL_VARIABLE) else "sqlite:///outbox.db"
@@ -67,27 +66,3 @@ def init(
     except OSError as error:
         raise SettingsError(f"Cannot write {file}: {error.strerror}.") from None
     say(f"Wrote {file}. Add a destination, then run `outbox migrate` and `outbox relay`.")
-
-
-@app.command(rich_help_panel="Set up")
-def migrate(
-    context: typer.Context,
-    sql: Annotated[bool, typer.Option("--sql", help="Print the SQL; change nothing.")] = False,
-    from_version: Annotated[
-        str | None,
-        typer.Option(
-            "--from", metavar="VERSION", help="With --sql: upgrade tables of this version."
-        ),
-    ] = None,
-    config: Config = None,
-) -> None:
-    """Create or upgrade the tables."""
-    if from_version is not None and not sql:
-        raise typer.BadParameter("--from goes with --sql. Alone, `migrate` reads the version.")
-    settings = load_settings(context, config)
-    ledger = Ledger(settings)
-    if sql:
-        print(upgrade.migration_sql(ledger.layout, settings.namespace, from_version))
-        return
-    now = "is now" if ledger.migrate() else "is already"
-    say(f"{ledger.database} {now} at schema version {upgrade.VERSION}.")

@@ -1,4 +1,4 @@
-"""`outbox list`. Every format streams."""
+"""`outbox list` streams effects as a table, JSON or CSV."""
 
 import csv
 import io
@@ -8,23 +8,22 @@ import sys
 from collections.abc import Iterable
 from datetime import datetime
 from itertools import islice
-from typing import Annotated, Any
+from typing import Annotated
 
-import msgspec
 import typer
 
 from outbox.audit.listings import LIST_FIELDS
-from outbox.common.redaction import printable, safe_detail
+from outbox.common.redaction import printable
 from outbox.config.settings import Settings
 from outbox.errors import SettingsError
-from outbox.model.states import State
 from outbox.operations import Operations, Summary
-from relay.cli.common import AsJson, Config, app, unbundled
-from relay.cli.filtering import AnyDestination, Filters
-from relay.cli.output import complain, print_table, shown_time
+from relay.cli.support.app import command
+from relay.cli.support.effect_output import effect_fields, print_effects
+from relay.cli.support.filters import AnyDestination, Filters
+from relay.cli.support.options import CommonOptions
+from relay.cli.support.output import complain, shown_time
 
 _USUAL_LIMIT = 100
-_LONGEST_ERROR = 80
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 # What a spreadsheet would run, or turn into a number, date or boolean that reads differently.
 _NOT_KEPT_AS_TEXT = re.compile(
@@ -36,35 +35,32 @@ _NOT_KEPT_AS_TEXT = re.compile(
 _BEFORE_INNER_FORMULA = re.compile(r';(?=[\s"]*[=+@]|"*-)')
 
 
-@app.command("list", rich_help_panel="Inspect")
-@unbundled
+@command("Inspect", "list")
 def list_(
-    context: typer.Context,
+    options: CommonOptions,
     filters: Filters,
     destination: AnyDestination = None,
-    of: Annotated[str | None, typer.Option("--destination", help="As the argument.")] = None,
+    named: Annotated[str | None, typer.Option("--destination", help="As the argument.")] = None,
     limit: Annotated[
         int | None, typer.Option(min=1, max=10**9, show_default=str(_USUAL_LIMIT))
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="No limit.")] = False,
-    as_json: AsJson = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV for a spreadsheet.")] = False,
-    config: Config = None,
 ) -> None:
     """List effects, newest first."""
-    if as_json and as_csv:
+    if options.as_json and as_csv:
         raise typer.BadParameter("Give --json or --csv, not both.")
     if everything and limit:
         raise typer.BadParameter("Give --all or --limit, not both.")
-    if None not in (destination, of) and destination != of:
+    if None not in (destination, named) and destination != named:
         raise typer.BadParameter("Name one destination.")
-    which = filters.of(of if destination is None else destination)
+    which = filters.of(named if destination is None else destination)
     # Checking the destinations' spelling would load their libraries, of which none is needed.
-    operations = Operations(Settings.load(config or context.obj))
+    operations = Operations(Settings.load(options.file))
     operations.ledger.check()
     limit = None if everything else limit or _USUAL_LIMIT
     effects = operations.each(which, limit=limit and limit + 1)
-    write = _print_json if as_json else _print_csv if as_csv else print_effects
+    write = _print_json if options.as_json else _print_csv if as_csv else print_effects
     write(islice(effects, limit))
     if next(effects, None):
         complain(f"These are the newest {limit:,}. Add --all, or raise --limit, for more.")
@@ -75,42 +71,10 @@ def list_(
             complain(str(misspelt))
 
 
-def print_effects(effects: Iterable[Summary]) -> None:
-    rows = (
-        (
-            e.destination,
-            shown_key(e),
-            shown_state(e),
-            e.attempts,
-            shown_time(e.created_at),
-            safe_detail(e.error or "", _LONGEST_ERROR),
-        )
-        for e in effects
-    )
-    print_table(["destination", "key", "state", "attempts", "created (UTC)", "error"], rows)
-
-
-def fields_of(effect: Summary) -> dict[str, Any]:
-    fields: dict[str, Any] = msgspec.to_builtins(
-        {name: getattr(effect, name) for name in LIST_FIELDS}
-    )
-    return fields
-
-
-def shown_key(effect: Summary) -> str:
-    return f"(pruned {effect.id})" if effect.pruned else effect.key
-
-
-def shown_state(effect: Summary) -> str:
-    if effect.in_doubt and effect.state in (State.PENDING, State.RUNNING):
-        return f"{effect.state} (in doubt)"
-    return f"{effect.state} (twice)" if effect.duplicated else effect.state
-
-
 def _print_json(effects: Iterable[Summary]) -> None:
     before = "[\n"
     for effect in effects:
-        sys.stdout.write(f"{before}  {json.dumps(fields_of(effect))}")
+        sys.stdout.write(f"{before}  {json.dumps(effect_fields(effect))}")
         before = ",\n"
     print("\n]" if before == ",\n" else "[]")
 
@@ -125,6 +89,7 @@ def _print_csv(effects: Iterable[Summary]) -> None:
 
 
 def _cell(value: object) -> object:
+    """Format a CSV cell so that a spreadsheet neither runs it as a formula nor converts it."""
     if isinstance(value, datetime):
         return shown_time(value)
     if isinstance(value, str):

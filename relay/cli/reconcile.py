@@ -1,21 +1,14 @@
-"""`outbox reconcile`."""
+"""`outbox reconcile` looks up the effects in doubt and prints what it found."""
 
 from typing import Annotated
 
 import typer
 
 from outbox.store.recovery.lookups import LookupResult
-from relay.cli.common import (
-    AsJson,
-    Config,
-    DryRun,
-    app,
-    load_settings,
-    run_async,
-    unbundled,
-)
-from relay.cli.filtering import AnyDestination, Filters
-from relay.cli.output import (
+from relay.cli.support.app import command, run_async
+from relay.cli.support.filters import AnyDestination, Filters
+from relay.cli.support.options import CommonOptions, DryRun
+from relay.cli.support.output import (
     INTERRUPTED,
     NEEDS_ATTENTION,
     complain,
@@ -27,22 +20,18 @@ from relay.cli.output import (
 from relay.reconciling import LookupProgress, Reconciliation
 
 
-@app.command(rich_help_panel="Repair")
-@unbundled
+@command("Repair")
 def reconcile(
-    context: typer.Context,
+    options: CommonOptions,
     filters: Filters,
     destination: AnyDestination = None,
     rate: Annotated[
-        str | None,
-        typer.Option(help='Most requests, as in "10/s".', show_default="its rate_limit"),
+        str | None, typer.Option(help='Most requests, as in "10/s".', show_default="its rate_limit")
     ] = None,
     dry_run: DryRun = False,
-    as_json: AsJson = False,
-    config: Config = None,
 ) -> None:
     """Look up every effect in doubt now. Exits with 3 if any remains unknown."""
-    which, settings = filters.of(destination), load_settings(context, config)
+    which, settings = filters.of(destination), options.settings()
     try:
         job = Reconciliation(settings, which, dry_run=dry_run, rate=rate)
     except ValueError as problem:
@@ -60,7 +49,7 @@ def reconcile(
         for name, report in job.reports.items()
     }
     stuck = {name: report for name, report in job.reports.items() if report.unknown}
-    if as_json:
+    if options.as_json:
         result = {"dry_run": dry_run, "interrupted": interrupted, "destinations": counts}
         reasons = {name: dict(r.reasons) for name, r in job.reports.items() if r.reasons}
         print_json(result | {"reasons": reasons} if reasons else result)

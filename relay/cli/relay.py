@@ -1,4 +1,4 @@
-"""`outbox relay`."""
+"""`outbox relay` runs one or more relay processes, with their logging and signal handling."""
 
 import asyncio
 import gc
@@ -10,8 +10,9 @@ from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
+from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -20,23 +21,22 @@ from outbox.config.parsing import parse_table
 from outbox.config.settings import Settings
 from outbox.errors import OutboxError
 from outbox.ledger import Ledger
-from relay.cli.common import Config, app, load_settings, run_async
-from relay.cli.output import complain
+from relay.cli.support.app import command, run_async
+from relay.cli.support.options import ConfigOption
+from relay.cli.support.output import complain
 from relay.destinations.support.masking import mask_of_all
+from relay.engine.processes import supervise, when_cut
 from relay.engine.settings import RelaySettings
 from relay.listening import Address
 from relay.logs import LogFormat, log, log_to_stderr, masking_filter
 from relay.runner import Relay
 
-if TYPE_CHECKING:
-    from multiprocessing.connection import Connection
-
 _MOST_DESCRIPTORS = 65_536
 
 
 @dataclass(frozen=True)
-class _Plan:
-    """What a child process is told. It reads the settings itself, to learn their secrets."""
+class _ChildOptions:
+    """What a child process is told. It loads the settings itself, so that it can mask secrets."""
 
     config: Path | None
     only: list[str]
@@ -45,9 +45,9 @@ class _Plan:
     listen: Address | None
 
 
-@app.command(rich_help_panel="Run")
+@command("Run")
 def relay(
-    context: typer.Context,
+    options: ConfigOption,
     drain: Annotated[bool, typer.Option("--drain", help="Exit once the work is done.")] = False,
     only: Annotated[
         list[str] | None,
@@ -66,34 +66,31 @@ def relay(
     log_format: Annotated[
         LogFormat, typer.Option(envvar="OUTBOX_LOG_FORMAT", help="How to write the log.")
     ] = LogFormat.TEXT,
-    config: Config = None,
 ) -> None:
     """Deliver effects, recover lost claims and reconcile, until SIGTERM or Ctrl-C."""
     with _logging(log_format) as handler:
-        settings = _listening_on(listen, load_settings(context, config))
+        settings = _listening_on(listen, options.settings())
         built = _build(settings, only or [], handler)
         if settings.imports and (warning := describe_misplaced(settings)):
             log.warning("%s", warning)
         if processes == 1:
             _run(built, drain)
             return
-        from relay.engine.processes import supervise
-
         ledger = Ledger(settings)
         ledger.check()
         ledger.database.close()
         address = parse_table(RelaySettings, settings.relay, "relay").listen
-        plan = _Plan(config or context.obj, only or [], drain, log_format, address)
-        if not supervise(partial(_run_child, plan), processes, may_finish=drain):
+        child = _ChildOptions(options.file, only or [], drain, log_format, address)
+        if not supervise(partial(_run_child, child), processes, may_finish=drain):
             sys.exit(1)
 
 
-def _run_child(plan: _Plan, index: int, lifeline: "Connection") -> None:
-    with _logging(plan.log_format) as handler:
-        first = plan.listen
+def _run_child(child: _ChildOptions, index: int, lifeline: Connection) -> None:
+    with _logging(child.log_format) as handler:
+        first = child.listen
         listen = str(Address(first.host, first.port and first.port + index)) if first else None
-        settings = _listening_on(listen, Settings.load(plan.config))
-        _run(_build(settings, plan.only, handler), plan.drain, lifeline)
+        settings = _listening_on(listen, Settings.load(child.config))
+        _run(_build(settings, child.only, handler), child.drain, lifeline)
 
 
 def _build(settings: Settings, only: list[str], handler: logging.Handler) -> Relay:
@@ -103,6 +100,7 @@ def _build(settings: Settings, only: list[str], handler: logging.Handler) -> Rel
 
 
 def _listening_on(listen: str | None, settings: Settings) -> Settings:
+    """Return the settings with `relay.listen` replaced by the --listen option, if it was given."""
     if listen is not None:
         # Not `replace`, which would expand the variables in the database's URL a second time.
         settings = copy(settings)
@@ -112,7 +110,7 @@ def _listening_on(listen: str | None, settings: Settings) -> Settings:
 
 @contextmanager
 def _logging(form: LogFormat) -> Iterator[logging.Handler]:
-    """The error that ends a relay takes the log's form too."""
+    """Log to standard error. An error that ends the block is reported in `form`, and exits 1."""
     handler = log_to_stderr(form)
     log.setLevel(logging.INFO)
     try:
@@ -127,26 +125,27 @@ def _logging(form: LogFormat) -> Iterator[logging.Handler]:
 
 
 def _raise_descriptor_limit() -> None:
-    """Each call in flight needs a socket, and the usual soft limit is 1,024."""
+    """Allow more open files: each call in flight needs a socket, and 1,024 is the usual limit."""
     if sys.platform != "win32":
         import resource
 
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        wanted = (
+        limit = (
             _MOST_DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, _MOST_DESCRIPTORS)
         )
-        if 0 <= soft < wanted:
+        if 0 <= soft < limit:
             with suppress(ValueError, OSError):  # macOS refuses more than the kernel's own limit
-                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+                resource.setrlimit(resource.RLIMIT_NOFILE, (limit, hard))
 
 
-def _run(built: Relay, drain: bool, lifeline: "Connection | None" = None) -> None:
+def _run(built: Relay, drain: bool, lifeline: Connection | None = None) -> None:
     _raise_descriptor_limit()
     gc.freeze()  # collections need not walk everything imported so far
     run_async(_serve(built, drain, lifeline))
 
 
-async def _serve(built: Relay, drain: bool, lifeline: "Connection | None") -> None:
+async def _serve(built: Relay, drain: bool, lifeline: Connection | None) -> None:
+    """Run the relay until a signal arrives or, in a child process, the parent closes `lifeline`."""
     loop = asyncio.get_running_loop()
 
     def stop() -> None:
@@ -160,8 +159,6 @@ async def _serve(built: Relay, drain: bool, lifeline: "Connection | None") -> No
 
     signal.signal(signal.SIGTERM, on_signal)
     if lifeline:
-        from relay.engine.processes import when_cut
-
         when_cut(lifeline, partial(loop.call_soon_threadsafe, stop))
     else:
         signal.signal(signal.SIGINT, on_signal)

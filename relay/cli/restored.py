@@ -12,15 +12,16 @@ from outbox.model.actors import who, why
 from outbox.operations import restores as restore_actions
 from outbox.recovery import restoring
 from outbox.store.recovery import restores
-from relay.cli.common import By, Config, app, load_settings
-from relay.cli.output import say
+from relay.cli.support.app import command
+from relay.cli.support.options import By, ConfigOption
+from relay.cli.support.output import say
 from relay.destinations import build_destinations
 from relay.engine.settings import RelaySettings
 
 
-@app.command(rich_help_panel="Repair")
+@command("Repair")
 def restored(
-    context: typer.Context,
+    options: ConfigOption,
     reason: Annotated[str, typer.Option(help="What happened, for the history.")],
     lossless: Annotated[
         bool, typer.Option("--lossless", help="It was a planned move that erased nothing.")
@@ -29,12 +30,11 @@ def restored(
         bool, typer.Option("--done", help="Replays are settled: end holds and extra lookups.")
     ] = False,
     by: By = None,
-    config: Config = None,
 ) -> None:
     """Say that the database went back in time, so that nothing is sent blindly again."""
     if lossless and done:
         raise typer.BadParameter("Give --lossless or --done, not both.")
-    settings, actor, reason = load_settings(context, config), who(by), why(reason)
+    settings, actor, reason = options.settings(), who(by), why(reason)
     ledger = Ledger(settings)
     if lossless:
         lifted = restore_actions.accept_lossless(ledger, actor, reason)
@@ -65,19 +65,18 @@ def restored(
         say(restoring.describe_hold(held))
 
 
-@app.command(rich_help_panel="Repair")
+@command("Repair")
 def detach(
-    context: typer.Context,
+    options: ConfigOption,
     namespace: Annotated[str, typer.Option(help="A namespace that no other database uses.")],
     reason: Annotated[str, typer.Option(help="What the copy is for, for the history.")],
     force: Annotated[
         bool, typer.Option("--force", help="Even if the database does not look like a copy.")
     ] = False,
     by: By = None,
-    config: Config = None,
 ) -> None:
     """Give a copy of a database its own namespace, and close the effects that it inherited."""
-    settings = load_settings(context, config)
+    settings = options.settings()
     ledger = Ledger(replace(settings, namespace=None))  # they may have the old one or the new one
     closed = restore_actions.detach(ledger, namespace, who(by), why(reason), force=force)
     say(f"{ledger.database} now has the namespace {namespace!r}.")

@@ -1,7 +1,6 @@
 """The filters that `list`, `reconcile`, `resolve`, `retry` and `cancel` share."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -12,12 +11,6 @@ from outbox.model.states import State
 
 def _option(metavar: str, help: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=help, rich_help_panel="Filters")
-
-
-def config_option(context: typer.Context, config: Path | None) -> list[str]:
-    """A command that we print must act on the database that this one has read."""
-    file = config or context.obj
-    return ["--config", str(file)] if file else []
 
 
 AnyDestination = Annotated[str | None, typer.Argument(metavar="[DESTINATION]")]
@@ -45,6 +38,7 @@ class Filters:
     changed_until: Annotated[str | None, _option("TIME", "Became unknown or failed before.")] = None
 
     def of(self, destination: str | None) -> Filter:
+        """Return these options as a `Filter` on the effects of `destination`, or of all if None."""
         parts = dict(vars(self))
         parts["key"] = parts.pop("whole_key")
         try:

@@ -1,4 +1,4 @@
-"""What commands print, and the codes that they exit with."""
+"""Printing and exit codes. Stored text is escaped so that it can't control the terminal."""
 
 import json
 import sys
@@ -21,6 +21,7 @@ def say(text: str = "") -> None:
 
 
 def complain(text: str) -> None:
+    """Print to standard error, with secrets masked."""
     print(safe_detail(text), file=sys.stderr)
 
 
@@ -29,7 +30,7 @@ def print_json(value: object) -> None:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Plain columns that are never cut, so that a key can be copied or found with grep."""
+    """Print plain columns. No cell is cut short, so a key can be copied or found with grep."""
     from rich.cells import cell_len
 
     rest = iter(rows)
@@ -59,7 +60,7 @@ def shown_time(moment: datetime | None) -> str:
 
 @contextmanager
 def progress_bars() -> Iterator[Callable[[str, int, int | None], None]]:
-    """Gives a function of name, done and total. Bars show on a terminal's standard error only."""
+    """Yield a function of (name, done, total) that draws a bar if standard error is a terminal."""
     if not sys.stderr.isatty():
         yield lambda *_: None
         return

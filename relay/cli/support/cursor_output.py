@@ -1,4 +1,4 @@
-"""Cursors, and changes of them, as text."""
+"""Prints a cursor with its history, and the result of changing a cursor."""
 
 from collections.abc import Sequence
 
@@ -8,10 +8,10 @@ from outbox.cursors.views import CursorStory, LineageEntry
 from outbox.model.states import State
 from outbox.store.cursors.effects import RunEffect
 from outbox.store.cursors.rows import Checkpoint, MigrationAnalysis
-from relay.cli.output import print_json, print_table, say, shown_time
+from relay.cli.support.output import print_json, print_table, say, shown_time
 
 _LONGEST_POSITION = 500
-_FATES = {
+_MEANINGS = {
     State.SUCCEEDED: "already happened, and will not be sent again",
     State.PENDING: "still to be sent, once",
     State.RUNNING: "being sent now",
@@ -33,7 +33,8 @@ def print_story(story: CursorStory, limit: int) -> None:
         stalled=story.stalled,
     )
     entries = [
-        (shown_time(e.at), e.generation, e.kind, e.by, _what(e), e.reason) for e in story.history
+        (shown_time(e.at), e.generation, e.kind, e.by, _describe_entry(e), e.reason)
+        for e in story.history
     ]
     _section(["time (UTC)", "generation", "act", "by", "change", "reason"], entries)
     runs = [
@@ -52,26 +53,27 @@ def print_story(story: CursorStory, limit: int) -> None:
     _print_effects("unsettled effect", story.unsettled[:limit], len(story.unsettled))
 
 
-def _what(entry: LineageEntry) -> str:
+def _describe_entry(entry: LineageEntry) -> str:
     if entry.before is None:
-        return _image(entry.after)
-    text = f"{_image(entry.before, entry.after)} -> {_image(entry.after, entry.before)}"
-    return f"{text} ({_verdict(entry.verdict)})" if entry.verdict else text
+        return _describe_checkpoint(entry.after)
+    before, after = entry.before, entry.after
+    text = f"{_describe_checkpoint(before, after)} -> {_describe_checkpoint(after, before)}"
+    return f"{text} ({_describe_analysis(entry.verdict)})" if entry.verdict else text
 
 
-def _image(image: Checkpoint, other: Checkpoint | None = None) -> str:
-    """The position, with those parts of its identity that `other` does not share."""
-    words = [brief(image.position)]
-    if other is None or image.schema != other.schema:
-        words.append(f"as {image.schema}")
-    if other is None or image.source != other.source:
-        words.append(f"in {image.source}")
+def _describe_checkpoint(checkpoint: Checkpoint, other: Checkpoint | None = None) -> str:
+    """Describe the position, adding the schema and source where they differ from `other`'s."""
+    words = [brief(checkpoint.position)]
+    if other is None or checkpoint.schema != other.schema:
+        words.append(f"as {checkpoint.schema}")
+    if other is None or checkpoint.source != other.source:
+        words.append(f"in {checkpoint.source}")
     return " ".join(words)
 
 
-def _verdict(verdict: MigrationAnalysis) -> str:
-    lost = f", drops {brief(verdict.lost, _LONGEST_POSITION)}" if verdict.lost else ""
-    return f"{verdict.migration}: {verdict.compatibility}{lost}"
+def _describe_analysis(analysis: MigrationAnalysis) -> str:
+    lost = f", drops {brief(analysis.lost, _LONGEST_POSITION)}" if analysis.lost else ""
+    return f"{analysis.migration}: {analysis.compatibility}{lost}"
 
 
 def print_change(change: CursorChange, dry_run: bool, as_json: bool) -> None:
@@ -79,9 +81,9 @@ def print_change(change: CursorChange, dry_run: bool, as_json: bool) -> None:
         print_json(change)
         return
     _print_facts(
-        before=_image(change.before),
-        after=_image(change.after),
-        verdict=change.verdict and _verdict(change.verdict),
+        before=_describe_checkpoint(change.before),
+        after=_describe_checkpoint(change.after),
+        verdict=change.verdict and _describe_analysis(change.verdict),
         generation=change.generation,
     )
     if change.reprocessed:
@@ -95,7 +97,7 @@ def print_change(change: CursorChange, dry_run: bool, as_json: bool) -> None:
 
 def _print_reprocessed(found: Reprocessed) -> None:
     _print_effects("effect in the range", found.effects, sum(found.counts.values()))
-    counts = [(count, state, _FATES[State(state)]) for state, count in found.counts.items()]
+    counts = [(count, state, _MEANINGS[State(state)]) for state, count in found.counts.items()]
     _section(["effects", "state", "meaning"], counts)
     say()
     if found.pruned:
@@ -103,7 +105,7 @@ def _print_reprocessed(found: Reprocessed) -> None:
     elif not found.counts:
         say("The ledger has no effect of this job in that range.")
     if found.counts and not found.exact:
-        say("The history does not place that position, so this is every effect on this source.")
+        say("That position is not in the history, so this is every effect on this source.")
     say("Moving back undoes nothing. To send an effect again on purpose, give it a new key.")
 
 

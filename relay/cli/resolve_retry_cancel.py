@@ -1,4 +1,4 @@
-"""`outbox resolve`, `retry` and `cancel`, on one effect or on all that a filter means."""
+"""`outbox resolve`, `retry` and `cancel` act on one effect, or on all that match a filter."""
 
 import sys
 from collections import Counter
@@ -12,22 +12,24 @@ from outbox.model import actors
 from outbox.operations import Action, Applied, Operations, Selection, Skip
 from outbox.operations.explanations import SKIPS
 from outbox.operations.remedies import in_full
-from relay.cli.common import (
-    AsJson,
+from relay.cli.support.app import command
+from relay.cli.support.effect_output import (
+    explain_state,
+    incident_fields,
+    print_effects,
+    print_story,
+)
+from relay.cli.support.filters import AnyKey, Filters
+from relay.cli.support.options import (
     By,
-    Config,
+    CommonOptions,
     DestinationName,
     DryRun,
     Reason,
-    app,
     destination_if_usable,
-    load_settings,
     parse_json,
-    unbundled,
 )
-from relay.cli.filtering import AnyKey, Filters, config_option
-from relay.cli.list import print_effects
-from relay.cli.output import (
+from relay.cli.support.output import (
     INTERRUPTED,
     NEEDS_ATTENTION,
     complain,
@@ -35,15 +37,13 @@ from relay.cli.output import (
     progress_bars,
     say,
 )
-from relay.cli.status import print_story, why
-from relay.cli.status_output import incident_fields
 
 Again = Annotated[
     bool, typer.Option("--again", help="Without KEY: also those released by an operator before.")
 ]
 
 _MOST_CAUSES = 5
-_PLANS = {
+_WILL_BE = {
     Action.APPLIED: "recorded as applied",
     Action.NOT_APPLIED: "recorded as not applied, and may then be performed again",
     Action.ABANDON: "abandoned",
@@ -52,11 +52,10 @@ _PLANS = {
 }
 
 
-@dataclass
-class ActionCommand:
-    """What every action is told, besides filters."""
+@dataclass(kw_only=True)
+class ActionOptions(CommonOptions):
+    """The arguments and options that `resolve`, `retry` and `cancel` share, besides filters."""
 
-    context: typer.Context
     reason: Reason
     destination: DestinationName
     key: AnyKey = None
@@ -69,73 +68,68 @@ class ActionCommand:
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Without KEY: don't ask first.")] = False
     dry_run: DryRun = False
     by: By = None
-    as_json: AsJson = False
-    config: Config = None
 
 
-@dataclass
-class ResolveCommand(ActionCommand):
-    """`resolve` needs neither of these when it only lists incidents."""
+@dataclass(kw_only=True)
+class ResolveOptions(ActionOptions):
+    """`resolve` needs no reason and no destination when it only lists incidents."""
 
     reason: Reason = ""
     destination: Annotated[str, typer.Argument(metavar="[DESTINATION]", show_default=False)] = ""
 
 
-@app.command(rich_help_panel="Repair")
-@unbundled
+@command("Repair")
 def resolve(
     *,
-    applied: Annotated[bool, typer.Option("--applied", help="It happened.")] = False,
+    applied: Annotated[bool, typer.Option("--applied", help="The provider applied it.")] = False,
     not_applied: Annotated[
-        bool, typer.Option("--not-applied", help="It did not, and may be performed again.")
+        bool, typer.Option("--not-applied", help="It was not applied, and may be sent again.")
     ] = False,
     abandon: Annotated[bool, typer.Option("--abandon", help="Give up finding out.")] = False,
     result: Annotated[str | None, typer.Option(metavar="JSON", help="With --applied.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Even before `settle` is over.")] = False,
     again: Again = False,
-    order: ResolveCommand,
+    options: ResolveOptions,
     filters: Filters,
 ) -> None:
-    """Give a person's verdict on effects in doubt. With no verdict, list them by cause."""
-    verdicts = applied + not_applied + abandon
-    if not (verdicts or order.reason or order.key is not None or result is not None):
-        _print_incidents(order, filters)
-    if verdicts != 1:
+    """Record what happened to effects in doubt. With no decision given, list them by cause."""
+    decisions = applied + not_applied + abandon
+    if not (decisions or options.reason or options.key is not None or result is not None):
+        _print_incidents(options, filters)
+    if decisions != 1:
         raise typer.BadParameter("Give exactly one of --applied, --not-applied and --abandon.")
-    if not (order.destination and order.reason):
-        raise typer.BadParameter("A verdict needs a DESTINATION and a --reason.")
-    if result is not None and not (applied and order.key is not None):
+    if not (options.destination and options.reason):
+        raise typer.BadParameter("A decision needs a DESTINATION and a --reason.")
+    if result is not None and not (applied and options.key is not None):
         raise typer.BadParameter("--result goes with --applied and one KEY.")
     value = None if result is None else parse_json(result, "--result")
     action = Action.APPLIED if applied else Action.ABANDON if abandon else Action.NOT_APPLIED
-    _act(action, order, filters, again, value, force)
+    _act(action, options, filters, again, value, force)
 
 
-@app.command(rich_help_panel="Repair")
-@unbundled
-def retry(order: ActionCommand, filters: Filters, again: Again = False) -> None:
+@command("Repair")
+def retry(options: ActionOptions, filters: Filters, again: Again = False) -> None:
     """Send failed effects again. Those in doubt are refused."""
-    _act(Action.RETRY, order, filters, again)
+    _act(Action.RETRY, options, filters, again)
 
 
-@app.command(rich_help_panel="Repair")
-@unbundled
-def cancel(order: ActionCommand, filters: Filters) -> None:
+@command("Repair")
+def cancel(options: ActionOptions, filters: Filters) -> None:
     """Never send effects again. Those in doubt stay unknown until that is settled."""
-    _act(Action.CANCEL, order, filters)
+    _act(Action.CANCEL, options, filters)
 
 
-def _print_incidents(order: ActionCommand, filters: Filters) -> NoReturn:
-    operations = Operations(load_settings(order.context, order.config))
-    if order.destination:
-        operations.check_destination(order.destination)
-    incidents = operations.incidents(filters.of(order.destination or None))
-    options = config_option(order.context, order.config)
-    if order.as_json:
-        print_json({"incidents": [incident_fields(each, options) for each in incidents]})
+def _print_incidents(options: ActionOptions, filters: Filters) -> NoReturn:
+    operations = Operations(options.settings())
+    if options.destination:
+        operations.check_destination(options.destination)
+    incidents = operations.incidents(filters.of(options.destination or None))
+    arguments = options.config_arguments
+    if options.as_json:
+        print_json({"incidents": [incident_fields(each, arguments) for each in incidents]})
     else:
         for incident in incidents:
-            for line in [*in_full(incident, options), ""]:
+            for line in [*in_full(incident, arguments), ""]:
                 say(line)
         say("Nothing was changed." if incidents else "No unknown or failed effect fits.")
     raise typer.Exit(NEEDS_ATTENTION if incidents else 0)
@@ -143,59 +137,65 @@ def _print_incidents(order: ActionCommand, filters: Filters) -> NoReturn:
 
 def _act(
     action: Action,
-    order: ActionCommand,
+    options: ActionOptions,
     filters: Filters,
     again: bool = False,
     result: Any = None,
     force: bool = False,
 ) -> None:
-    settings = load_settings(order.context, order.config)
-    destination, key = order.destination, order.key
-    by_filter = filters != Filters() or order.everything
+    """Check the options, then apply `action` to the effect with KEY or to all that match."""
+    settings = options.settings()
+    destination, key = options.destination, options.key
+    by_filter = filters != Filters() or options.everything
     if by_filter == (key is not None):
         raise typer.BadParameter("Give either one KEY, or filters or --all for many effects.")
-    if by_filter and order.attempt is not None:
+    if by_filter and options.attempt is not None:
         raise typer.BadParameter("--attempt goes with one KEY. With filters, see --again.")
-    if not by_filter and (order.dry_run or again):
+    if not by_filter and (options.dry_run or again):
         raise typer.BadParameter("--dry-run and --again go with filters or --all, not with KEY.")
-    actors.why(order.reason)  # before anyone is asked to confirm
+    actors.why(options.reason)  # before anyone is asked to confirm
     # Without the provider's secrets at hand, the contract stored with the attempt decides.
     built = action is Action.NOT_APPLIED and destination_if_usable(settings, destination)
     operations = Operations(settings, {destination: built.terms} if built else {})
     if key is None:
         which = filters.of(destination)
         operations.check_destination(destination)
-        _act_on_many(operations, operations.select(action, which, force=force, again=again), order)
+        _act_on_many(
+            operations, operations.select(action, which, force=force, again=again), options
+        )
         return
-    details = {"by": order.by, "attempt": order.attempt, "result": result, "force": force}
-    story = operations.act(action, destination, key, reason=order.reason, **details)
-    if order.as_json:
-        print_story(story, why(story, settings), as_json=True)
+    details = {"by": options.by, "attempt": options.attempt, "result": result, "force": force}
+    story = operations.act(action, destination, key, reason=options.reason, **details)
+    if options.as_json:
+        print_story(story, explain_state(story, settings), as_json=True)
     else:
-        say(f"{destination} {key} is {story.effect.state}. {why(story, settings)}")
+        say(f"{destination} {key} is {story.effect.state}. {explain_state(story, settings)}")
 
 
-def _act_on_many(operations: Operations, selection: Selection, order: ActionCommand) -> None:
-    with redirect_stdout(sys.stderr if order.as_json else sys.stdout):
+def _act_on_many(operations: Operations, selection: Selection, options: ActionOptions) -> None:
+    """Show the selected effects, ask for confirmation, change them and print the counts."""
+    with redirect_stdout(sys.stderr if options.as_json else sys.stdout):
         _print_plan(selection)
     done, interrupted = Applied(0, Counter()), False
-    if selection.count and not order.dry_run:
-        if not order.yes:
+    if selection.count and not options.dry_run:
+        if not options.yes:
             _confirm()
         try:
             with progress_bars() as show_progress:
-                for done in operations.apply_in_steps(selection, reason=order.reason, by=order.by):
+                for done in operations.apply_in_steps(
+                    selection, reason=options.reason, by=options.by
+                ):
                     reached = done.changed + done.skipped.total()
-                    show_progress(order.destination, reached, selection.count)
+                    show_progress(options.destination, reached, selection.count)
         except KeyboardInterrupt:
             interrupted = True
             complain("Interrupted. At least those counted here were changed.")
     skipped = selection.skipped + done.skipped
-    if order.as_json:
+    if options.as_json:
         counts = {"selected": selection.count, "changed": done.changed, "skipped": dict(skipped)}
-        print_json({"dry_run": order.dry_run, **counts})
+        print_json({"dry_run": options.dry_run, **counts})
     else:
-        say("Dry run: nothing was changed." if order.dry_run else f"Changed: {done.changed:,}.")
+        say("Dry run: nothing was changed." if options.dry_run else f"Changed: {done.changed:,}.")
         _print_skipped(done.skipped)
     raise typer.Exit(INTERRUPTED if interrupted else NEEDS_ATTENTION if skipped else 0)
 
@@ -207,7 +207,7 @@ def _print_plan(selection: Selection) -> None:
             say(f"… and {more:,} more.")
     for name, counts in selection.counts.items():
         states = ", ".join(f"{count:,} {state}" for state, count in counts.items())
-        say(f"{name}: {states} will be {_PLANS[selection.action]}.")
+        say(f"{name}: {states} will be {_WILL_BE[selection.action]}.")
     if len(selection.causes) > 1:
         commonest = selection.causes.most_common(_MOST_CAUSES)
         causes = ", ".join(f"{cause} ({count:,})" for cause, count in commonest)
