@@ -1,4 +1,4 @@
-# A stack for development: PostgreSQL, Kafka and the relay. See docs/deploying.md.
+# A stack for development: PostgreSQL, Kafka and the relay. See docs/guides/deploying.md.
 name: onceward
 
 x-outbox: &outbox

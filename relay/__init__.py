@@ -25,7 +25,7 @@ __all__ = [
     "Table",
 ]
 
-_HOMES = (
+_MODULES = (
     "outbox.config.policies",
     "outbox.config.parsing",
     "outbox.model.states",
@@ -38,8 +38,8 @@ _HOMES = (
 if not TYPE_CHECKING:
 
     def __getattr__(name):
-        """Loaded on first use: the `outbox` command is in this package, and needs few."""
-        for home in _HOMES if name in __all__ else ():
-            if value := getattr(import_module(home), name, None):
+        """Import a public name on first use, so that the `outbox` command starts quickly."""
+        for module in _MODULES if name in __all__ else ():
+            if value := getattr(import_module(module), name, None):
                 return value
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -11,7 +11,7 @@ from relay.testing import OutboxTester
 
 @pytest.fixture
 def outbox_url(tmp_path: Path) -> str:
-    """A throw-away SQLite database. Build the application's engine on it."""
+    """The URL of a temporary SQLite database. Build the application's engine on it."""
     return f"sqlite:///{tmp_path / 'outbox.db'}"
 
 

@@ -1,4 +1,4 @@
-"""Looking up effects in doubt now, as a job. It needs no relay, and is safe beside any."""
+"""Looks up all effects in doubt at once, on demand. This is safe with or without running relays."""
 
 import asyncio
 import sys
@@ -34,7 +34,7 @@ __all__ = ["Reconciliation"]
 OnProgress: TypeAlias = Callable[[str, int, int], object]  # destination, asked, total
 
 _MOST_REASONS = 5  # an error can name its effect, so there may be as many reasons as effects
-_SECONDS_A_ROUND = 10  # under a rate limit: about what an interruption loses
+_SECONDS_A_ROUND = 10  # under a rate limit; an interruption loses at most the open rounds
 _ROUNDS_AT_ONCE = 2  # the provider is asked about one while the database works on the other
 
 
@@ -49,7 +49,7 @@ class LookupProgress:
     cant_tell: dict[int, str] = field(default_factory=dict, repr=False)  # the reasons, by seq
 
     def note_answer(self, seq: int, finding: LookupResult, reason: str) -> None:
-        """An effect may be asked about twice, and then the later answer counts."""
+        """Remember why the lookup can't tell about an effect. A later answer replaces this one."""
         if finding is LookupResult.CANT_TELL:
             self.cant_tell[seq] = sys.intern(reason)
         else:
@@ -57,16 +57,16 @@ class LookupProgress:
 
     @property
     def reasons(self) -> list[tuple[str, int]]:
-        """Why the lookup can't tell, and for how many effects. The commonest reasons are first."""
+        """Each reason why the lookup can't tell, with its count of effects, commonest first."""
         common = Counter(self.cant_tell.values()).most_common(_MOST_REASONS)
         others = len(self.cant_tell) - sum(count for _, count in common)
         return [*common, ("Other reasons.", others)] if others else common
 
 
 class Reconciliation:
-    """`await Reconciliation(settings).run()`. Once cancelled, `reports` has what was done.
+    """One run of `outbox reconcile`. If `run` is cancelled, `reports` has the results so far.
 
-    `rate` limits requests at each destination, as in "10/s"; the default is its `rate_limit`.
+    `rate` limits requests at each destination, as in "10/s". The default is its `rate_limit`.
     """
 
     def __init__(
@@ -129,7 +129,7 @@ class Reconciliation:
         names: list[str],
         build: Callable[[str], Destination],
     ) -> None:
-        """Record the doubt that a relay would have recorded by now."""
+        """Put lost claims, and effects hit by a restore, in doubt, as a relay would have."""
         view = await database.run(ledger.witness.look())
         if view.halt:  # from a copy, a Kafka read-back would fence the original's producer
             raise ActionRefused(view.halt)
@@ -187,22 +187,25 @@ class Reconciliation:
                     group.create_task(check_rounds())
         except ExceptionGroup as failed:
             raise failed.exceptions[0] from None
-        # Its first find may be all that the lookup lacked for its earlier ABSENTs to count.
+        # A lookup's ABSENT is trusted only once it has found something, so ask again about the
+        # rounds from before its first find.
         for some, found in unproven if _any_applied(report) and not self._dry_run else ():
             report.findings = report.findings - found + await reconciler.check(some)
 
 
 class _Pacer:
     def __init__(self, per_second: float) -> None:
-        self._interval, self._next_turn = 1 / per_second, 0.0
+        self._interval, self._next_at = 1 / per_second, 0.0
 
     async def wait(self) -> None:
-        turn = max(self._next_turn, clock())
-        self._next_turn = turn + self._interval
-        await asyncio.sleep(turn - clock())
+        start_at = max(self._next_at, clock())
+        self._next_at = start_at + self._interval
+        await asyncio.sleep(start_at - clock())
 
 
 def _watched(lookup: Lookup, asked: Callable[[Sequence[int]], None]) -> Lookup:
+    """Wrap a lookup so that it calls `asked` with the effects' seqs after each request."""
+
     async def ask(effects: Sequence[Effect]) -> Sequence[object]:
         try:
             return await lookup.ask(effects)

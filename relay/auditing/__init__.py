@@ -1,15 +1,15 @@
-"""`audit`: the ledger against a provider's own records. docs/audit.md is its manual."""
+"""Compares the ledger with a provider's own records, read from a file or a listing."""
 
 import asyncio
 import inspect
 import os
 from collections.abc import AsyncIterable, Callable, Sequence
-from contextlib import ExitStack, closing, suppress
-from datetime import datetime, timedelta
+from contextlib import ExitStack, closing
+from datetime import timedelta
 from typing import Any
 
 from outbox.audit.comparison import ApplyOptions, Audit, Finding, Kind, ListingScope, Report
-from outbox.audit.listings import Listing, PartialListing, Record, Records, UnreadableRecords
+from outbox.audit.listings import PartialListing, Record, Records, UnreadableRecords
 from outbox.common.redaction import describe_error
 from outbox.config.settings import Settings
 from outbox.db.sql import read_clock
@@ -20,9 +20,9 @@ from outbox.model.keys import check_name
 from outbox.operations import Operations
 from outbox.store.recovery import restores
 from relay.auditing.exports import Export
+from relay.auditing.listings import feed, listing_of
 from relay.destinations import build_destinations
 from relay.destinations.base import Destination
-from relay.extras import MissingExtra
 
 __all__ = [
     "Export",
@@ -56,16 +56,16 @@ def audit(
     limit: int = 1000,
     on_finding: Callable[[Finding], object] = lambda finding: None,
 ) -> Report:
-    """Compare with `records` (a file, an `Export` or any iterable), or the destination's listing.
+    """Compare a destination's effects with `records`: a file, an `Export` or any iterable.
 
-    The report keeps `limit` findings of each kind; `on_finding` is given all. This blocks: in an
-    event loop, use `asyncio.to_thread`.
+    Without `records`, the destination's listing is read. The report keeps `limit` findings of each
+    kind, and `on_finding` gets all. This blocks, so in an event loop use `asyncio.to_thread`.
     """
     if overrule and not apply:
         raise ActionRefused("Overruling changes effects, so it needs --apply too.")
     if adopt and not apply:
         raise ActionRefused("Adopting adds effects, so it needs --apply too.")
-    settling = ApplyOptions(who(by), why(reason), overrule, adopt) if apply else None
+    apply_options = ApplyOptions(who(by), why(reason), overrule, adopt) if apply else None
     settings, window = settings or Settings.load(), Filter(since=since, until=until)
     operations = Operations(settings)
     with ExitStack() as stack:
@@ -93,14 +93,18 @@ def audit(
                 applied_before = min(applied_before, given.saved_at)
         if window.until:
             applied_before = min(applied_before, window.until.timestamp())
-        scope = ListingScope(_seconds(window.since), applied_before, partial, complete)
-        report = run.compare(scope, settling)
+        created_since = window.since.timestamp() if window.since else 0.0
+        scope = ListingScope(created_since, applied_before, partial, complete)
+        report = run.compare(scope, apply_options)
         report.is_new_name = is_new_name
         return report
 
 
 def _check_destination(operations: Operations, name: str) -> bool:
-    """True for an unknown name, which is accepted while a restore may have erased its calls."""
+    """Refuse an unknown destination, unless an open restore may have erased all its effects.
+
+    Return True if the name is unknown and was accepted for that reason.
+    """
     check_name(name, "destination name", SettingsError)
     try:
         operations.check_destination(name)
@@ -112,20 +116,11 @@ def _check_destination(operations: Operations, name: str) -> bool:
     return False
 
 
-def listing_of(destination: Destination, topics: Sequence[str] = ()) -> Listing | None:
-    with suppress(MissingExtra):  # then no destination can be a Kafka one
-        from relay.auditing.topics import TopicListing
-        from relay.destinations.kafka import KafkaDestination
-
-        if isinstance(destination, KafkaDestination):
-            return TopicListing(destination, topics)
-    if topics:
-        raise SettingsError("Only a Kafka destination has topics. Leave --topic out.")
-    return getattr(destination, "listing", None)
-
-
 def _read(run: Audit, start: Callable[[], Any], owner: Destination | None) -> PartialListing | None:
-    """Returns why the records may not be all. Sync code runs outside any event loop."""
+    """Add the records that `start()` gives to the audit. Return why some may be missing, if so.
+
+    A sync listing runs outside any event loop. `owner` is closed after an async one.
+    """
     try:
         records = start()
         if inspect.isawaitable(records) or isinstance(records, AsyncIterable):
@@ -148,19 +143,3 @@ async def _read_async(run: Audit, records: Any, owner: Destination | None) -> No
     finally:
         if owner:
             await owner.close()
-
-
-async def feed(records: Any, add: Callable[[Any], None]) -> None:
-    """`records` is what a listing returned, be that sync or async."""
-    if inspect.isawaitable(records):
-        records = await records
-    if isinstance(records, AsyncIterable):
-        async for listed in records:
-            add(listed)
-    else:
-        for listed in records:
-            add(listed)
-
-
-def _seconds(moment: datetime | None) -> float:
-    return moment.timestamp() if moment else 0.0

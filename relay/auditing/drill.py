@@ -1,4 +1,4 @@
-"""Tries a destination's declared promises on a provider's sandbox. The ledger is not touched."""
+"""Tests a destination's contract against the provider's sandbox, without using the ledger."""
 
 import asyncio
 from collections.abc import Callable, Mapping
@@ -24,7 +24,7 @@ from outbox.model.states import FOREVER, Doubt, EffectStatus, Ending, Outcome, S
 from outbox.reconciler import Lookup
 from outbox.recovery.reconciler import ask_all
 from outbox.store.delivery.rows import this_process
-from relay.auditing import feed, listing_of
+from relay.auditing.listings import feed, listing_of
 from relay.destinations.attempts import Attempt
 from relay.destinations.base import Destination
 from relay.destinations.support.record_fields import value_at
@@ -40,6 +40,9 @@ class CheckResult(StrEnum):
     NOT_DECLARED = "not declared"
 
 
+HELD, BROKEN, UNPROVEN, NOT_DECLARED = CheckResult
+
+
 class PromiseCheck(Struct, frozen=True):
     promise: str
     result: CheckResult
@@ -47,19 +50,17 @@ class PromiseCheck(Struct, frozen=True):
 
 
 class DrillResult(Struct):
-    ids: list[str]  # of what was sent, for cleaning up
+    ids: list[str]  # the effect ids that were sent, so that their records can be deleted
     checks: list[PromiseCheck]
     visibility_lag: float | None = None
 
     @property
     def all_held(self) -> bool:
-        return all(
-            check.result in (CheckResult.HELD, CheckResult.NOT_DECLARED) for check in self.checks
-        )
+        return all(check.result in (HELD, NOT_DECLARED) for check in self.checks)
 
 
 class Drill:
-    """Makes two effects. The first is repeated, and the second's answer is thrown away."""
+    """Sends two test effects: the first is sent twice, and the answer to the second is ignored."""
 
     def __init__(
         self,
@@ -91,9 +92,9 @@ class Drill:
         sent_at, outcome = clock(), await self._send(first)
         if outcome.ending is not Ending.APPLIED:
             fix = "Check --payload and the settings."
-            self._note("accepts the payload", CheckResult.BROKEN, f"{_ended(outcome)}. {fix}")
+            self._note("accepts the payload", BROKEN, f"{_describe_outcome(outcome)}. {fix}")
             return
-        self._note("accepts the payload", CheckResult.HELD, "applied")
+        self._note("accepts the payload", HELD, "applied")
         await self._check_lookup(first)
         dropped = await self._send(second)
         await self._check_recovery(second, dropped)
@@ -101,98 +102,85 @@ class Drill:
         age = clock() - sent_at
         result, seen = await self._judge_repeat(first, outcome, (second, dropped))
         window = self._contract.dedupes_for
-        if window == FOREVER and result is not CheckResult.HELD:
-            result, seen = (
-                CheckResult.NOT_DECLARED,
-                f"{seen}; only you can say that this is harmless",
-            )
+        if window == FOREVER and result is not HELD:
+            result, seen = (NOT_DECLARED, f"{seen}; only you can say that this is harmless")
         elif not window or age > window:
-            result = CheckResult.NOT_DECLARED
+            result = NOT_DECLARED
         self._note("drops a repeat", result, f"after {describe_duration(age)}, {seen}")
 
     async def _check_lookup(self, effect: Effect) -> None:
         finds, misses, settles = "finds a known id", "misses a made-up id", "visible within settle"
         if not self._destination.lookup:
             for promise in (finds, misses, settles):
-                self._note(promise, CheckResult.NOT_DECLARED, "no lookup")
+                self._note(promise, NOT_DECLARED, "no lookup")
             return
         answer, absent_until, found_by = await self._wait_until_found(effect)
         settle = self._contract.settle
+        seen = f"{_describe_answer(answer)} after {describe_duration(found_by)}"
         is_late = settle is not None and absent_until > settle
         if isinstance(answer, Found):
             self._report.visibility_lag = found_by
-            self._note(finds, CheckResult.HELD, "found")
+            self._note(finds, HELD, "found")
         else:
-            result = CheckResult.BROKEN if is_late or answer is not ABSENT else CheckResult.UNPROVEN
-            self._note(finds, result, f"{_said(answer)} after {describe_duration(found_by)}")
+            result = BROKEN if is_late or answer is not ABSENT else UNPROVEN
+            self._note(finds, result, seen)
 
         made_up = await self._ask(self._new_effect())
-        self._note(
-            misses, CheckResult.HELD if made_up is ABSENT else CheckResult.BROKEN, _said(made_up)
-        )
+        self._note(misses, HELD if made_up is ABSENT else BROKEN, _describe_answer(made_up))
 
-        seen = f"{_said(answer)} after {describe_duration(found_by)}"
         if settle is None:
-            self._note(settles, CheckResult.NOT_DECLARED, seen)
+            self._note(settles, NOT_DECLARED, seen)
         elif is_late:
             seen = f"still absent after {describe_duration(absent_until)}; raise `settle`"
-            self._note(settles, CheckResult.BROKEN, seen)
+            self._note(settles, BROKEN, seen)
         else:
-            self._note(
-                settles,
-                CheckResult.HELD if isinstance(answer, Found) else CheckResult.UNPROVEN,
-                seen,
-            )
+            self._note(settles, HELD if isinstance(answer, Found) else UNPROVEN, seen)
 
     async def _check_recovery(self, effect: Effect, dropped: Outcome) -> None:
-        """Do as a relay that never saw the answer: look it up, or else resend."""
+        """Recover `effect` as a relay that lost its answer would: look it up, or else resend."""
         promise = "recovers a dropped answer"
         if dropped.ending is not Ending.APPLIED:
-            self._note(promise, CheckResult.UNPROVEN, f"the second effect was {_ended(dropped)}")
+            self._note(promise, UNPROVEN, f"the second effect was {_describe_outcome(dropped)}")
         elif self._destination.lookup:
             answer, absent_until, _ = await self._wait_until_found(effect)
             if self._contract.settle is not None and absent_until > self._contract.settle:
                 seen = "absent after `settle`, so a relay would have sent it again"
-                self._note(promise, CheckResult.BROKEN, seen)
+                self._note(promise, BROKEN, seen)
             else:
-                result = CheckResult.HELD if isinstance(answer, Found) else CheckResult.UNPROVEN
-                self._note(promise, result, f"the lookup says {_said(answer)}")
+                result = HELD if isinstance(answer, Found) else UNPROVEN
+                self._note(promise, result, f"the lookup says {_describe_answer(answer)}")
         elif self._contract.dedupes_for:
             again = await self._send(effect)
-            result = CheckResult.HELD if again.ending is Ending.APPLIED else CheckResult.BROKEN
-            self._note(promise, result, f"the resend counts as {_ended(again)}")
+            result = HELD if again.ending is Ending.APPLIED else BROKEN
+            self._note(promise, result, f"the resend counts as {_describe_outcome(again)}")
         else:
-            self._note(
-                promise, CheckResult.NOT_DECLARED, "it would stay unknown until a person decides"
-            )
+            self._note(promise, NOT_DECLARED, "it would stay unknown until a person decides")
 
     async def _judge_repeat(
         self, effect: Effect, first: Outcome, other: tuple[Effect, Outcome]
     ) -> tuple[CheckResult, str]:
+        """Send `effect` again, and decide whether the provider dropped the repeat."""
         again = await self._send(effect)
         await asyncio.sleep(self._report.visibility_lag or 0.0)
         count = await self._count_listed(effect)
         if count > 1:
-            return CheckResult.BROKEN, f"the listing has {count} records of it"
+            return BROKEN, f"the listing has {count} records of it"
         if again.ending is not Ending.APPLIED:
-            result = CheckResult.HELD if count else CheckResult.UNPROVEN
-            return result, f"the repeat counts as {_ended(again)}"
-        ids = [_own_id(outcome.result) for outcome in (first, again)]
+            result = HELD if count else UNPROVEN
+            return result, f"the repeat counts as {_describe_outcome(again)}"
+        ids = [_record_id(outcome.result) for outcome in (first, again)]
         if None not in ids and ids[0] != ids[1]:
-            return CheckResult.BROKEN, f"the repeat made {ids[1]} beside {ids[0]}"
+            return BROKEN, f"the repeat made {ids[1]} beside {ids[0]}"
         if count:
-            return CheckResult.HELD, "the listing has one record of it"
+            return HELD, "the listing has one record of it"
         # An answer proves something only if it differs between effects by more than their ids.
-        answers = _answer(effect, first), _answer(effect, again), _answer(*other)
+        answers = _response(effect, first), _response(effect, again), _response(*other)
         if answers[0] == answers[1] != answers[2] and other[1].ending is Ending.APPLIED:
-            return CheckResult.HELD, "it got the first answer again"
-        return (
-            CheckResult.UNPROVEN,
-            "the answers don't show how many records there are; add a `listing`",
-        )
+            return HELD, "it got the first answer again"
+        return (UNPROVEN, "the answers don't show how many records there are; add a `listing`")
 
     async def _count_listed(self, effect: Effect) -> int:
-        """0 if there is no listing, or it does not show the effect."""
+        """Count the effect's records in the provider's listing. Return 0 if there is no listing."""
         refs: list[str] = []
 
         def add(listed: Listed) -> None:
@@ -210,7 +198,10 @@ class Drill:
         return len(refs)
 
     async def _wait_until_found(self, effect: Effect) -> tuple[Answer, float, float]:
-        """The last answer, the age at which it was last asked about in vain, and the age now."""
+        """Repeat the lookup until it finds the effect, or the wait is over.
+
+        Return the last answer, the seconds until the last ABSENT (or -1), and the seconds in all.
+        """
         start, absent_until = clock(), -1.0
         while True:
             asked_at = clock() - start
@@ -264,21 +255,22 @@ class Drill:
         self._on_check(check)
 
 
-def _ended(outcome: Outcome) -> str:
+def _describe_outcome(outcome: Outcome) -> str:
     ending = outcome.ending.replace("_", " ")
     return f"{ending} ({outcome.detail})" if outcome.detail else ending
 
 
-def _said(answer: Answer) -> str:
+def _describe_answer(answer: Answer) -> str:
     if isinstance(answer, CantTell):
         return f"can't tell ({answer.reason.rstrip('.')})"
     return "absent" if answer is ABSENT else "found"
 
 
-def _own_id(result: Any) -> Any:
+def _record_id(result: Any) -> Any:
     return value_at(result, "body.id") or value_at(result, "id")
 
 
-def _answer(effect: Effect, outcome: Outcome) -> str:
+def _response(effect: Effect, outcome: Outcome) -> str:
+    """Return the provider's response as text, less the effect's id and key, for comparing."""
     body = value_at(outcome.result, "body") or outcome.result  # a repeat may get 200 for 201
     return repr(body).replace(effect.id_text, "").replace(effect.key, "")

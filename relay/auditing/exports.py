@@ -1,4 +1,4 @@
-"""A provider's records from a CSV or JSON Lines file, read as a stream."""
+"""Streams a provider's records from a CSV or JSON Lines file."""
 
 import csv
 import json
@@ -27,7 +27,11 @@ _RULE = re.compile(r"[-+=: ]+")
 
 
 class Export:
-    """A file of the provider's records. The options are those of `RecordFields`."""
+    """A file of the provider's records, which can be iterated over.
+
+    `id_field` or `key_field` names the field with the effect's id or key, and `ref_field` the one
+    with the record's own id. Only records whose fields have the values in `where` count.
+    """
 
     def __init__(
         self,
@@ -74,7 +78,7 @@ def _lines(file: TextIO) -> Iterator[str]:
 
 
 def _head(lines: Iterator[str]) -> list[str]:
-    """The lines that the layout is learnt from. Fewer if they are long, as all are in memory."""
+    """Take the first lines, from which the layout is detected. Take fewer if they are long."""
     head, size = [], 0
     for line in islice(lines, _SAMPLE):
         head.append(line)
@@ -128,7 +132,10 @@ class _Layout(NamedTuple):
 
 
 def _layout(head: Sequence[str], fields: RecordFields) -> _Layout:
-    """Of the delimiters that set the identifying column apart, the one with the most columns."""
+    """Detect the delimiter and header of a CSV file from its first lines.
+
+    Of the delimiters that isolate the identifying column, the one with the most columns wins.
+    """
     samples = {delimiter: _sample_rows(head, delimiter) for delimiter in _DELIMITERS}
     found = [
         layout
@@ -137,7 +144,7 @@ def _layout(head: Sequence[str], fields: RecordFields) -> _Layout:
     ]
     if found:
         return max(found, key=lambda layout: _filled(layout.names))
-    # The reader's complaint will name these columns.
+    # No column identifies effects. Use the widest early row, whose names the error will list.
     widest = [
         _Layout(delimiter, number, row, 0)
         for delimiter, rows in samples.items()
@@ -159,7 +166,7 @@ def _sample_rows(head: Sequence[str], delimiter: str) -> list[tuple[int, list[st
 def _find_header(
     rows: Sequence[tuple[int, list[str]]], delimiter: str, naming: str | None
 ) -> _Layout | None:
-    """Titles and notes may stand above it."""
+    """Find the header row and the identifying column. Titles and notes may precede the header."""
     for index, (number, row) in enumerate(rows):
         for column, cell in enumerate(row):
             if naming and fold(cell) == fold(naming):
@@ -200,7 +207,7 @@ def _csv_rows(lines: Iterable[str], layout: _Layout) -> Rows:
 
 
 def _split(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """The rows that are not blank, each with the line that it starts on."""
+    """Yield each CSV row that is not blank, with the number of the line that it starts on."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARS))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     start = 1
@@ -220,6 +227,7 @@ def _split(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str
 
 
 def _is_remark(row: list[str], width: int) -> bool:
+    """Return whether a row is a total, a ruler or a note, and so no record."""
     text = " ".join(row).strip()
     if EFFECT_ID.search(text.lower()):
         return False

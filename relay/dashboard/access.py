@@ -1,4 +1,4 @@
-"""Who may look and act: the Host check, signing in, and the defence against forged requests."""
+"""Controls who may use the dashboard: host names, signing in, and defence against CSRF."""
 
 import hmac
 import inspect
@@ -36,7 +36,7 @@ class Session(NamedTuple):
 
 
 class Access:
-    """Sessions are signed cookies, so that any worker of a server can answer any request."""
+    """Checks hosts, tokens and sessions. A session is a signed cookie, valid at any worker."""
 
     def __init__(
         self, token: str | None, authenticate: Authenticate | None, hosts: Collection[str]
@@ -66,14 +66,14 @@ class Access:
         return self._authenticate is None
 
     def knows_host(self, request: Request) -> bool:
-        """Else another site could point its own name at this address, and count as our origin."""
+        """Return whether the Host header is allowed. This check stops DNS rebinding attacks."""
         return _host_name(request.headers.get("host", "")) in self._hosts
 
     def is_token(self, given: str) -> bool:
         return self.uses_token and hmac.compare_digest(_bytes(given), self._token)
 
     async def user(self, request: Request, ledger: Ledger) -> str | None:
-        """None for a stranger, and "" for the holder of the token, who has no name."""
+        """Return the user's name, "" for a holder of the token, or None if not signed in."""
         if self._authenticate:
             name = await run_in_threadpool(self._authenticate, request)
             name = await name if inspect.isawaitable(name) else name
@@ -137,7 +137,11 @@ def remember_name(request: Request, response: Response, name: str) -> None:
 
 
 def is_from_our_page(request: Request, csrf_field: str) -> bool:
-    """The browser's word counts too, as a page on another port of this host can set cookies."""
+    """Return whether a form came from a page of this dashboard.
+
+    The CSRF cookie alone is not enough, because a page on another port of this host can set
+    cookies. So the headers that name the origin are checked too.
+    """
     headers = request.headers
     if "sec-fetch-site" in headers:
         is_ours = headers["sec-fetch-site"] == "same-origin"
@@ -156,7 +160,7 @@ def _set_cookie(
 
 
 def root_of(request: Request) -> str:
-    """The prefix that the dashboard is mounted under."""
+    """Return the path prefix that the dashboard is mounted under."""
     return quote(request.scope.get("root_path", "").rstrip("/"))
 
 

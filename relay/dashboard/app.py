@@ -1,4 +1,4 @@
-"""The ASGI app: its routes, and the one gate that every request for a page passes."""
+"""The dashboard's ASGI app: its routes, and the checks that every request must pass."""
 
 import asyncio
 from collections.abc import AsyncIterator, Collection
@@ -20,9 +20,9 @@ from starlette.types import Message, Receive, Scope, Send
 from outbox.common.redaction import safe_detail
 from outbox.config.settings import Settings
 from outbox.errors import DatabaseUnavailable, OutboxError, SchemaError
-from relay.dashboard import access, actions, bulk, overview, pages, rendering
+from relay.dashboard import access, rendering
 from relay.dashboard.access import Access, Authenticate
-from relay.dashboard.visits import (
+from relay.dashboard.context import (
     DashboardContext,
     Page,
     PageContent,
@@ -30,10 +30,11 @@ from relay.dashboard.visits import (
     Redirect,
     problem,
 )
-from relay.dashboard.wording import DEEDS
+from relay.dashboard.pages import actions, bulk, cursors, effects, overview
+from relay.dashboard.wording import ACTION_WORDING
 
 MAX_FORM_BYTES = 4 * 2**20
-PATIENCE = 0.7  # then a slow page starts, and shows its progress
+PROGRESS_AFTER = 0.7  # seconds before a slow page starts to stream its progress
 
 _HEADERS = {
     "content-security-policy": (
@@ -52,10 +53,10 @@ _WRONG_HOST = (
 
 
 class Dashboard:
-    """Serve it, or mount it under any prefix. It needs either `token` or `authenticate`.
+    """The dashboard as an ASGI app, to serve or to mount under any prefix.
 
-    `authenticate` is given each Starlette request, and returns the user's name or None.
-    `allowed_hosts` are the names that browsers reach it by, besides the loopback ones.
+    Pass either `token` or `authenticate`, which takes a Starlette request and returns the user's
+    name or None. `allowed_hosts` are the names that browsers reach it by, besides loopback.
     """
 
     def __init__(
@@ -73,14 +74,14 @@ class Dashboard:
             *(_asset(name, media_type) for name, media_type in _ASSETS.items()),
             self._route("/", overview.overview),
             self._route("/charts", overview.charts),
-            self._route("/effects", pages.effects),
-            self._route("/effects/{id}", pages.effect, actions.act_on_one),
+            self._route("/effects", effects.effects),
+            self._route("/effects/{id}", effects.effect, actions.act_on_one),
             self._route("/bulk", bulk.count, bulk.act, slow=True),
             self._route("/destinations", overview.destinations),
             self._route("/destination", overview.destination, actions.pause_or_resume),
             self._route("/reconcile", actions.reconcile_form, actions.reconcile, slow=True),
-            self._route("/cursors", pages.cursors),
-            self._route("/cursor", pages.cursor),
+            self._route("/cursors", cursors.cursors),
+            self._route("/cursor", cursors.cursor),
             Route("/sign-out", self._sign_out, methods=["POST"]),
             self._route("/{anything:path}", _no_such_page),
         ]
@@ -106,9 +107,9 @@ class Dashboard:
             visit = self._visit(request)
             page = post if request.method == "POST" else get
             try:
-                response = await self._turn_away(request, visit)
+                response = await self._refusal(request, visit)
             except OutboxError as error:  # checking a session needs the database
-                response = _respond(visit, _explained(error))
+                response = _respond(visit, _error_page(error))
             if not response:
                 response = await _answer(visit, page or _no_such_page, slow)
             if self._access.is_token(_given_token(request, visit) or ""):
@@ -126,8 +127,8 @@ class Dashboard:
         loop, name = asyncio.get_running_loop(), access.remembered_name(request)
         return PageRequest(self.site, root, query, csrf, loop, remembered_name=name)
 
-    async def _turn_away(self, request: Request, visit: PageRequest) -> Response | None:
-        """The answer to a request that is not to reach its page."""
+    async def _refusal(self, request: Request, visit: PageRequest) -> Response | None:
+        """Authenticate the request. Return a refusal or redirect, or None if it may go on."""
         gate, is_post = self._access, request.method == "POST"
         if is_post and (refusal := await _read_form(request, visit)):
             return _respond(visit, refusal)
@@ -147,7 +148,7 @@ class Dashboard:
                 "was_wrong": gate.uses_token and token is not None,
                 "here": _without_token(request),
                 "unsent": action,
-                "deeds": DEEDS,
+                "wordings": ACTION_WORDING,
             }
             return _respond(visit, PageContent("sign_in", title, values, status))
         if is_post and self.site.read_only:
@@ -192,6 +193,7 @@ def _without_token(request: Request) -> str:
 
 
 async def _read_form(request: Request, visit: PageRequest) -> PageContent | None:
+    """Read the posted form into `visit`. Return an error page if it is unreadable or forged."""
     body = bytearray()
     try:
         async for chunk in request.stream():
@@ -211,8 +213,9 @@ async def _read_form(request: Request, visit: PageRequest) -> PageContent | None
 
 
 async def _answer(visit: PageRequest, page: Page, slow: bool) -> Response:
+    """Run the page in a thread. If a `slow` page takes long, stream its progress meanwhile."""
     work = visit.loop.run_in_executor(visit.site.threads, _run, page, visit)
-    await asyncio.wait([work], timeout=PATIENCE if slow else None)
+    await asyncio.wait([work], timeout=PROGRESS_AFTER if slow else None)
     if work.done():
         return _respond(visit, work.result())
     unbuffered = {"x-accel-buffering": "no"}
@@ -222,7 +225,10 @@ async def _answer(visit: PageRequest, page: Page, slow: bool) -> Response:
 async def _with_progress(
     visit: PageRequest, work: "asyncio.Future[PageContent | Redirect]"
 ) -> AsyncIterator[str]:
-    """The work goes on if the browser leaves. The style sheet shows only the latest line."""
+    """Yield a progress line each second, then the result. The style sheet hides earlier lines.
+
+    The work goes on even if the browser leaves.
+    """
     yield rendering.top(visit, "Working")
     while not work.done():
         yield rendering.part(visit, PageContent("progress", ""))
@@ -236,10 +242,10 @@ def _run(page: Page, visit: PageRequest) -> PageContent | Redirect:
     try:
         return page(visit)
     except OutboxError as error:
-        return _explained(error)
+        return _error_page(error)
 
 
-def _explained(error: OutboxError) -> PageContent:
+def _error_page(error: OutboxError) -> PageContent:
     message = safe_detail(str(error))
     if isinstance(error, DatabaseUnavailable | SchemaError):
         return problem(503, "The ledger is out of reach", message)

@@ -15,6 +15,7 @@ HEIGHT = 100
 RANGES = ("15m", "1h", "6h", "24h", "7d")
 _FEWEST_SAMPLED = 8  # sampled effects that must wait together for their peak to be believed
 _ROUND_AGES = (2, 10, 30, 60, 120, 600, 1200, 3600, 7200, 21600, 43200, 86400)
+_Format = Callable[[float], str]
 
 
 class Series(NamedTuple):
@@ -43,6 +44,7 @@ class Chart(NamedTuple):
 
 
 def series(past: BacklogHistory, seconds: float) -> Series:
+    """Divide the last `seconds` of history into equal steps, and compute each step's values."""
     start, step = past.now - seconds, seconds / STEPS
     times = [past.now - step * n for n in reversed(range(STEPS))]
 
@@ -52,45 +54,40 @@ def series(past: BacklogHistory, seconds: float) -> Series:
             sums[min(bisect_left(times, at), STEPS - 1)] += weight
         return sums
 
-    waited = sorted((life for life in past.lives if life.due_at < _end(life)), key=_due)
-    waited = [life for life in waited if life.due_at <= past.now]
+    waited = [stay for stay in past.lives if stay.due_at < _end(stay) and stay.due_at <= past.now]
+    waited.sort(key=lambda stay: stay.due_at)
     ages, oldest = [], 0
     for at in times:
         while oldest < len(waited) and _end(waited[oldest]) <= at:
             oldest += 1
         ages.append(max(at - waited[oldest].due_at, 0) if oldest < len(waited) else 0)
     age_now = ages[-1]
-    for life in waited:
-        if life.closed_at and life.closed_at > start:
-            place = min(bisect_left(times, life.closed_at), STEPS - 1)
-            ages[place] = max(ages[place], life.closed_at - life.due_at)
-    backlog_now = round(sum(life.weight for life in waited if _end(life) > past.now))
+    for stay in waited:
+        if stay.closed_at and stay.closed_at > start:
+            index = min(bisect_left(times, stay.closed_at), STEPS - 1)
+            ages[index] = max(ages[index], stay.closed_at - stay.due_at)
+    backlog_now = round(sum(stay.weight for stay in waited if _end(stay) > past.now))
     backlog = _backlog_peaks(waited, times, step, past.is_sampled)
     backlog[-1] = max(backlog[-1], backlog_now)
-    successes = [(_end(life), life.weight) for life in past.lives if life.succeeded]
-    return Series(
-        times,
-        backlog,
-        ages,
-        per_step(pair for pair in successes if pair[0] >= start),
-        per_step(past.setbacks),
-        backlog_now,
-        age_now,
-    )
+    successes = [(_end(stay), stay.weight) for stay in past.lives if stay.succeeded]
+    succeeded = per_step(pair for pair in successes if pair[0] >= start)
+    return Series(times, backlog, ages, succeeded, per_step(past.setbacks), backlog_now, age_now)
 
 
 def _backlog_peaks(
-    lives: list[BacklogStay], times: list[float], step: float, is_sampled: bool
+    stays: list[BacklogStay], times: list[float], step: float, is_sampled: bool
 ) -> list[float]:
-    """In a sample, one effect that waited for an instant stands for many that did not all wait
-    together. A peak that rests on only a few of them gives way to the step's average.
+    """Return the largest backlog in each step.
+
+    In a sample, one effect stands for many, which need not all have waited at the same time. So a
+    peak that rests on only a few sampled effects is replaced by the step's average.
     """
     changes: defaultdict[float, float] = defaultdict(float)
-    for life in lives:
-        changes[life.due_at] += life.weight
-        changes[_end(life)] -= life.weight
+    for stay in stays:
+        changes[stay.due_at] += stay.weight
+        changes[_end(stay)] -= stay.weight
     coming = deque(sorted(changes.items()))
-    believed = _FEWEST_SAMPLED * max((life.weight for life in lives), default=0) * is_sampled
+    believed = _FEWEST_SAMPLED * max((stay.weight for stay in stays), default=0) * is_sampled
     level, peaks = 0.0, list[float]()
     for end in times:
         while coming and coming[0][0] <= end - step:
@@ -104,12 +101,8 @@ def _backlog_peaks(
     return peaks
 
 
-def _due(life: BacklogStay) -> float:
-    return life.due_at
-
-
-def _end(life: BacklogStay) -> float:
-    return life.closed_at or math.inf
+def _end(stay: BacklogStay) -> float:
+    return stay.closed_at or math.inf
 
 
 def charts(past: BacklogHistory, seconds: float) -> list[Chart]:
@@ -119,12 +112,7 @@ def charts(past: BacklogHistory, seconds: float) -> list[Chart]:
     stamps = [f"{moment(at):%b %d %H:%M:%S} UTC" for at in data.times]
 
     def line(
-        title: str,
-        caption: str,
-        now: float,
-        values: list[float],
-        top: float,
-        say: Callable[[float], str],
+        title: str, caption: str, now: float, values: list[float], top: float, say: _Format
     ) -> Chart:
         tips = [f"{stamp}: up to {say(value)}" for stamp, value in zip(stamps, values, strict=True)]
         scale = say(top), say(top / 2)
@@ -134,24 +122,11 @@ def charts(past: BacklogHistory, seconds: float) -> list[Chart]:
     both = [a + b for a, b in zip(good, bad, strict=True)]
     top = _round_up(max(both))
     oldest = max(data.age)
-    top_age = next((age for age in _ROUND_AGES if age >= oldest), 0)
+    top_age = next((a for a in _ROUND_AGES if a >= oldest), _round_up(oldest / 86400) * 86400)
+    top_backlog, duration = _round_up(max(data.backlog)), describe_duration
     return [
-        line(
-            "Backlog",
-            "waiting now",
-            data.backlog_now,
-            data.backlog,
-            _round_up(max(data.backlog)),
-            _count,
-        ),
-        line(
-            "Oldest pending",
-            "since it fell due",
-            data.age_now,
-            data.age,
-            top_age or _round_up(oldest / 86400) * 86400,
-            describe_duration,
-        ),
+        line("Backlog", "waiting now", data.backlog_now, data.backlog, top_backlog, _count),
+        line("Oldest pending", "since it fell due", data.age_now, data.age, top_age, duration),
         Chart(
             "Throughput",
             _count(round(sum(data.succeeded))),
@@ -172,7 +147,7 @@ def _count(value: float) -> str:
 
 
 def _round_up(value: float) -> float:
-    """A top for an axis, whose half is a whole number too."""
+    """Return a round number of at least `value` whose half is whole, for the top of an axis."""
     unit = 10 ** math.floor(math.log10(max(value, 2)))
     return float(next(n * unit for n in (2, 4, 6, 8, 10) if n * unit >= value))
 

@@ -1,4 +1,4 @@
-"""Templates, and the forms that stored text takes on a page."""
+"""Renders the Jinja templates, and defines the filters that make stored text safe to show."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from markupsafe import Markup, escape
 from outbox.common.durations import describe_duration
 from outbox.common.redaction import printable
 from outbox.model.states import State
-from relay.dashboard.visits import PageContent, PageRequest
+from relay.dashboard.context import PageContent, PageRequest
 from relay.dashboard.wording import without_command
 
 BOTTOM = "</main></body></html>\n"
@@ -20,21 +20,21 @@ _COMMAND = re.compile(r"`([^`]+)`")
 
 
 def _visible(value: object) -> object:
-    """Escaping stops markup. This stops a control character from hiding or reordering text."""
+    """Make control characters visible, so that they cannot hide or reorder text on a page."""
     if isinstance(value, str) and not isinstance(value, Markup):
         return printable(value)
     return "" if value is None else value
 
 
 def _prose(text: str) -> Markup:
-    """A message, with what stands in backticks as code."""
+    """Turn a message into HTML, in which text between backticks is set as code."""
     pieces = _COMMAND.split(str(_visible(text)))
     code = Markup("<code>{}</code>")
     return Markup().join(code.format(piece) if n % 2 else piece for n, piece in enumerate(pieces))
 
 
 def _block(content: bytes, is_json: bool = True) -> Markup:
-    """JSON is laid out without being parsed, so that its numbers stay as they were written."""
+    """Format a payload for a <pre> block. JSON is indented unparsed, so its numbers stay exact."""
     if is_json and len(content) <= MAX_SHOWN_CHARS:
         content = msgspec.json.format(content, indent=2)
     text = content[: 8 * MAX_SHOWN_CHARS].decode(errors="backslashreplace")

@@ -1,4 +1,4 @@
-"""How actions are offered, and how advice names them."""
+"""The labels and explanations that the dashboard shows for operator actions."""
 
 import re
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from outbox.errors import ActionRefused
 from outbox.model.states import State
 from outbox.operations import Action, explanations
 from outbox.operations.controls import COMMANDS, Controls
-from relay.dashboard.visits import PageRequest
+from relay.dashboard.context import PageRequest
 
 
 class ActionWording(NamedTuple):
@@ -16,7 +16,7 @@ class ActionWording(NamedTuple):
     offered_for: tuple[State | None, ...]  # the states of a list that offers it for every match
 
 
-DEEDS = {
+ACTION_WORDING = {
     Action.APPLIED: ActionWording(
         "Resolve as applied",
         "You have seen it at the provider. It counts as succeeded, and is never sent again.",
@@ -65,7 +65,7 @@ _SEE_COMMAND = re.compile(r" See `outbox (?:show|list|cursor show) .*`\.\Z", re.
 
 
 def controls(visit: PageRequest) -> Controls:
-    """A read-only dashboard has no buttons, so there the commands are the useful advice."""
+    """Return what advice should point to: buttons, or commands if the dashboard is read-only."""
     return COMMANDS if visit.site.read_only else _BUTTONS
 
 
@@ -75,6 +75,6 @@ def without_command(sentence: str) -> str:
 
 
 def action_named(name: str | None) -> Action:
-    if name not in DEEDS:
+    if name not in ACTION_WORDING:
         raise ActionRefused("There is no such action. Reload the page.")
     return Action(name)

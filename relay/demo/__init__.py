@@ -1,1 +1,1 @@
-"""`outbox demo`: real relays, really killed, judged by the providers' own ledgers."""
+"""`outbox demo`: kills real relays mid-call, then counts what the providers really applied."""

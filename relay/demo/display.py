@@ -14,7 +14,7 @@ from rich.text import Text
 from outbox.common.redaction import printable
 from relay.demo.providers import Promise, Side
 from relay.demo.relays import RELAYS
-from relay.demo.verdict import DemoResult, Tallies
+from relay.demo.results import Counts, DemoResult
 
 _WIDTH = 80
 _SIDE_BY_SIDE = 76
@@ -31,7 +31,7 @@ class Progress(NamedTuple):
     orders: int
     relays: dict[str, bool]  # whether each is serving yet
     kills: int
-    tallies: Tallies
+    counts: Counts
 
 
 class Display:
@@ -73,7 +73,7 @@ class Display:
             for label, up in progress.relays.items()
         )
         job.add_row("relays", relays, f"{progress.kills} killed")
-        view = Group("", job, "", self._tables(progress.tallies, final=False))
+        view = Group("", job, "", self._tables(progress.counts, final=False))
         self._live.update(view, refresh=True)
 
     def conclude(self, report: DemoResult) -> None:
@@ -99,18 +99,18 @@ class Display:
     def _paragraph(self, text: str) -> None:
         self._console.print(textwrap.fill(text, self._console.width), end="\n\n")
 
-    def _tables(self, tallies: Tallies, *, final: bool) -> Table:
-        """Until the end, a shipment that is missing may just be on its way."""
+    def _tables(self, counts: Counts, *, final: bool) -> Table:
+        """Draw both sides' counts. Losses show only when `final`: earlier, they may yet arrive."""
         sides = Table.grid(padding=(1, 3))
         if self._console.width >= _SIDE_BY_SIDE:
-            sides.add_row(*(_table(side, tallies, final, side is Side.ONCEWARD) for side in Side))
+            sides.add_row(*(_table(side, counts, final, side is Side.ONCEWARD) for side in Side))
         else:
             for side in Side:
-                sides.add_row(_table(side, tallies, final, named=True))
+                sides.add_row(_table(side, counts, final, named=True))
         return sides
 
 
-def _table(side: Side, tallies: Tallies, final: bool, named: bool) -> Table:
+def _table(side: Side, counts: Counts, final: bool, named: bool) -> Table:
     ours = side is Side.ONCEWARD
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1), pad_edge=False)
     if named:
@@ -118,7 +118,7 @@ def _table(side: Side, tallies: Tallies, final: bool, named: bool) -> Table:
     table.title, table.title_style = _TITLES[side], "bold"
     for header in ("applied", "duplicated", "lost", *(["unknown"] if ours else [])):
         table.add_column(header, justify="right", overflow="fold")
-    for promise, tally in tallies[side].items():
+    for promise, tally in counts[side].items():
         cells = [
             Text(f"{tally.applied}/{tally.shipments}"),
             _count(tally.duplicated, "bold red"),

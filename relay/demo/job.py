@@ -4,6 +4,7 @@ from collections.abc import Generator
 from typing import NamedTuple
 
 from outbox import Cursor, Intent, Outbox
+from outbox.db.dialects import Capability
 from relay.demo.providers import Promise, Provider
 
 PAGE_SIZE = 30
@@ -23,7 +24,7 @@ def orders_for(provider: Provider, orders: range) -> list[int]:
 def ship_orders(
     box: Outbox, providers: list[Provider], source: range
 ) -> Generator[Page, None, None]:
-    """Commits one page a step. Halfway, a second run takes over and reads a page again."""
+    """Commit and yield one page at a time. Halfway, a second run takes over and repeats a page."""
     with _open_cursor(box) as cursor:
         while cursor.position < len(source) // 2:
             yield _commit_page(box, cursor, providers, source, after=cursor.position)
@@ -44,7 +45,8 @@ def _commit_page(
     orders, created = source[after : after + PAGE_SIZE], 0
     with box.ledger.database.connect() as tx:
         # An application brings its own connection. This borrowed one would autocommit.
-        level = "READ COMMITTED" if box.ledger.layout.postgresql else "SERIALIZABLE"
+        many_writers = box.ledger.layout.supports(Capability.CONCURRENT_WRITERS)
+        level = "READ COMMITTED" if many_writers else "SERIALIZABLE"
         with tx.execution_options(isolation_level=level).begin():
             for provider in providers:
                 intents = [Intent({"order": n}, ("ship", n)) for n in orders_for(provider, orders)]

@@ -1,4 +1,4 @@
-"""Three carriers on loopback, twice over. They know nothing of the outbox's tables."""
+"""Mock shipping providers on loopback, three for each side. Each keeps its own ledger."""
 
 import json
 import select
@@ -24,7 +24,7 @@ class Promise(StrEnum):
 
 
 class Side(StrEnum):
-    """Who calls a provider."""
+    """Who calls a provider: Onceward, or a sender that retries blindly."""
 
     ONCEWARD = "onceward"
     BLIND = "blind"
@@ -54,7 +54,7 @@ class Provider:
             return any(s.key == key and s.lands_at <= time.monotonic() for s in self._ledger)
 
     def shipped(self) -> Counter[int]:
-        """How often each order was shipped, counting what has yet to land."""
+        """Count the shipments of each order, including those that a lookup cannot see yet."""
         with self._lock:
             return Counter(shipment.order for shipment in self._ledger)
 
@@ -128,7 +128,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def serving(providers: list[Provider]) -> Iterator[str]:
-    """Yields the URL that each provider's name is appended to."""
+    """Serve the providers over HTTP. Yield the base URL, to which a provider's name is added."""
     with _Server(("127.0.0.1", 0), _Handler) as server:
         server.providers = {provider.name: provider for provider in providers}
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()

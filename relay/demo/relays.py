@@ -1,4 +1,4 @@
-"""The `outbox relay` processes, and the settings that they run with."""
+"""Starts and kills the demo's `outbox relay` processes, and writes their settings."""
 
 import os
 import subprocess
@@ -53,7 +53,7 @@ class RelayProcess:
 
 
 class Fleet:
-    """Every relay serves both sides, so each kill hits both."""
+    """The running relays. Each serves both sides, so every kill hits both equally."""
 
     def __init__(self, workspace: Workspace, providers: list[Provider], url: str) -> None:
         self.relays: list[RelayProcess] = []

@@ -1,4 +1,4 @@
-"""Directs one run: feed pages, kill relays mid-call, wait until all is settled, judge."""
+"""Runs the demo: enqueues orders, kills relays mid-call, waits for recovery and counts."""
 
 import time
 from collections import Counter
@@ -11,8 +11,8 @@ from relay.demo.display import Display, Progress
 from relay.demo.job import PAGE_SIZE, Page, orders_for, ship_orders
 from relay.demo.providers import Promise, Provider, Side, serving
 from relay.demo.relays import RELAYS, Fleet
-from relay.demo.verdict import DemoResult, ProviderCounts, Tallies, judge, tally
-from relay.demo.workspace import Workspace, throw_away
+from relay.demo.results import Counts, DemoResult, ProviderCounts, judge, tally
+from relay.demo.workspace import Workspace, temporary_workspace
 
 _ORDERS_PER_KILL = 3 * PAGE_SIZE
 _PAGE_SECONDS = 0.25
@@ -22,11 +22,11 @@ _STALLED_AFTER = 60.0
 def run_demo(
     url: str | None, kills: int, display: Display, checkpoint: Callable[[], None]
 ) -> DemoResult:
-    """`checkpoint` is called wherever it is safe to raise, and so to end the run."""
+    """Run the demo. `checkpoint` is called often, at points where it may raise to stop the run."""
     providers = [Provider(side, promise) for side in Side for promise in Promise]
     source = range(kills * _ORDERS_PER_KILL)
     with ExitStack() as stack:
-        workspace = stack.enter_context(throw_away(url))
+        workspace = stack.enter_context(temporary_workspace(url))
         display.introduce(len(source), str(workspace))
         fleet = Fleet(workspace, providers, stack.enter_context(serving(providers)))
         stack.callback(fleet.close)
@@ -70,7 +70,7 @@ class _Run:
                 self._fleet.check()
         self._fleet.close()
         seconds = time.monotonic() - self._began
-        return judge(self._tallies(), self._kills, self._enqueued_twice, seconds)
+        return judge(self._counts(), self._kills, self._enqueued_twice, seconds)
 
     def _observe(self) -> None:
         status, now = self._operations.status(), time.monotonic()
@@ -80,7 +80,7 @@ class _Run:
         if self._display.is_live:
             relays = {relay.label: relay.is_serving(status) for relay in self._fleet.relays}
             self._display.update(
-                Progress(self._position, len(self._source), relays, self._kills, self._tallies())
+                Progress(self._position, len(self._source), relays, self._kills, self._counts())
             )
 
     def _enough_relays_serve(self) -> bool:
@@ -128,13 +128,13 @@ class _Run:
         can_be_settled = (p for p in self._providers if p.promise is not Promise.NOTHING)
         return stalled or not any(counts[p.name][State.UNKNOWN] for p in can_be_settled)
 
-    def _tallies(self) -> Tallies:
+    def _counts(self) -> Counts:
         return {
-            side: {p.promise: self._tally(p) for p in self._providers if p.side is side}
+            side: {p.promise: self._count_at(p) for p in self._providers if p.side is side}
             for side in Side
         }
 
-    def _tally(self, provider: Provider) -> ProviderCounts:
+    def _count_at(self, provider: Provider) -> ProviderCounts:
         unknown = self._operations.effects(provider.name, State.UNKNOWN, len(self._source))
         held = {effect.payload["order"] for effect in unknown}
         orders = orders_for(provider, self._source)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_fixed
 
 from outbox import DatabaseUnavailable, Outbox, Settings, SettingsError
+from outbox.db.dialects import Capability
 from outbox.db.urls import own_url, sqlite_file
 from outbox.store.schema.upgrade import drop_schema
 
@@ -20,14 +21,17 @@ class Workspace(NamedTuple):
     box: Outbox
 
     def __str__(self) -> str:
-        database = self.box.ledger.database
-        schema = f", schema {self.settings.schema}" if database.layout.postgresql else ""
-        return f"{database}{schema}"
+        schema = f", schema {self.settings.schema}" if _has_own_schema(self.box) else ""
+        return f"{self.box.ledger.database}{schema}"
+
+
+def _has_own_schema(box: Outbox) -> bool:
+    return box.ledger.layout.supports(Capability.SCHEMAS)
 
 
 @contextmanager
-def throw_away(url: str | None) -> Iterator[Workspace]:
-    """A new schema on PostgreSQL. For SQLite, a new file beside the one that `url` names."""
+def temporary_workspace(url: str | None) -> Iterator[Workspace]:
+    """Make an outbox in a new PostgreSQL schema, or a new SQLite file beside the one in `url`."""
     given = None if url is None else own_url(url)
     beside = sqlite_file(given).parent if given and given.drivername == "sqlite" else None
     with ExitStack() as cleanup:
@@ -45,7 +49,7 @@ def throw_away(url: str | None) -> Iterator[Workspace]:
         box = Outbox(settings)
         cleanup.callback(box.close)
         box.migrate()
-        if box.ledger.layout.postgresql:
+        if _has_own_schema(box):
             cleanup.callback(_drop, box)
         yield Workspace(folder, settings, box)
 

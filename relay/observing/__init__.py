@@ -1,1 +1,1 @@
-"""What a relay tells monitoring systems: metrics, health, logs and traces."""
+"""What a relay tells monitoring systems: Prometheus metrics, and liveness and readiness probes."""

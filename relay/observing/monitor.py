@@ -1,10 +1,11 @@
-"""One relay as seen from outside: `relay.monitor`."""
+"""`relay.monitor`: one relay's metrics and probes, and the server that exposes them."""
 
 import asyncio
 from collections.abc import Callable, Collection, Coroutine, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from outbox.db.dialects import Capability
 from outbox.db.sql import read_clock
 from outbox.errors import DatabaseUnavailable
 from outbox.ledger import Ledger
@@ -18,11 +19,11 @@ if TYPE_CHECKING:
     from relay.observing.endpoints import Endpoints
     from relay.observing.metrics import Metrics
 
-PATIENCE = 3.0
+PROBE_TIMEOUT = 3.0
 
 
 class Monitor:
-    """Its checks may be awaited in any thread's event loop, and return a problem or None."""
+    """A relay's metrics and probes. The probes may be awaited in any thread's event loop."""
 
     def __init__(self, ledger: Ledger, destinations: Collection[str], stop: asyncio.Event) -> None:
         self._ledger, self._destinations, self._stop = ledger, destinations, stop
@@ -39,11 +40,11 @@ class Monitor:
         return Metrics(self._ledger, self._destinations, self._dispatchers)
 
     def start(
-        self, shared: RelayContext, dispatchers: Mapping[str, Dispatcher], listen: Address | None
+        self, context: RelayContext, dispatchers: Mapping[str, Dispatcher], listen: Address | None
     ) -> None:
         listening = listen and listen.listen()
         self._dispatchers.update(dispatchers)
-        self._running = asyncio.get_running_loop(), shared
+        self._running = asyncio.get_running_loop(), context
         if listening:
             from relay.observing.endpoints import Endpoints
 
@@ -59,12 +60,15 @@ class Monitor:
             self._endpoints = None
 
     async def liveness(self) -> str | None:
-        """Whether the relay's loop turns. A restart would not mend a database or a provider."""
+        """Return a problem if the relay's event loop is blocked, or else None.
+
+        Outages of the database or a provider don't count, since a restart would not mend them.
+        """
         late = "The relay's event loop is blocked."
         return await self._in_relay(lambda _: asyncio.sleep(0, None), late)
 
     async def readiness(self) -> str | None:
-        """Whether the relay can claim: it is not stopping, and its database takes writes."""
+        """Return a problem if the relay is stopping or its database takes no writes, or None."""
         if self._stop.is_set():
             return "The relay is stopping."
         late = "The database does not answer, or the relay's event loop is blocked."
@@ -76,20 +80,21 @@ class Monitor:
     async def _in_relay(
         self, check: Callable[[RelayContext], Coroutine[Any, Any, str | None]], late: str
     ) -> str | None:
+        """Run `check` in the relay's event loop. Return `late` if it does not finish in time."""
         if not (running := self._running):
             return "The relay is not running."
-        loop, shared = running
+        loop, context = running
         try:
-            async with asyncio.timeout(PATIENCE):
-                answer = asyncio.run_coroutine_threadsafe(check(shared), loop)
+            async with asyncio.timeout(PROBE_TIMEOUT):
+                answer = asyncio.run_coroutine_threadsafe(check(context), loop)
                 return await asyncio.wrap_future(answer)
         except TimeoutError:
             return late
 
 
-async def _check_writable(shared: RelayContext) -> str | None:
-    if not shared.layout.postgresql:
-        await shared.database.run(read_clock())
-    elif (await shared.database.run(health.settings()))["transaction_read_only"] == "on":
+async def _check_writable(context: RelayContext) -> str | None:
+    if not context.layout.supports(Capability.SERVER):
+        await context.database.run(read_clock())
+    elif (await context.database.run(health.settings()))["transaction_read_only"] == "on":
         return "The database is read-only, as a standby is. Connect the relay to the primary."
     return None

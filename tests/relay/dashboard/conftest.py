@@ -24,7 +24,7 @@ async def page():
 @pytest.fixture
 def serve(app, monkeypatch):
     """Starts a dashboard, and returns its origin."""
-    monkeypatch.setattr(gate, "PATIENCE", 60)  # else a loaded machine would turn statuses to 200
+    monkeypatch.setattr(gate, "PROGRESS_AFTER", 60)  # a streamed page always has status 200
     with ExitStack() as stack:
 
         def serve(destinations=None, mount=lambda dashboard: dashboard, **options):

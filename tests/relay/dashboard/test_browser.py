@@ -118,7 +118,7 @@ async def test_it_keeps_itself_fresh_shows_progress_and_admits_to_being_stale(
         await expect(page.locator("#attention")).to_contain_text("ship: 1 unknown")
         await expect(page.locator("#relays")).to_contain_text("ship: breaker open")
 
-    monkeypatch.setattr(gate, "PATIENCE", 0)
+    monkeypatch.setattr(gate, "PROGRESS_AFTER", 0)
     await click(page, "link", "ship")
     await page.locator("summary", has_text="Reconcile").click()
     await page.locator("details[open]").get_by_label("Reason").fill("outage over")

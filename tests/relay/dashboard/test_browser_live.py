@@ -138,7 +138,7 @@ async def test_reconciling_with_a_provider_that_finds_misses_fails_and_hangs(
             async with app.relay(ship=ship):
                 await eventually(lambda: app.counts("ship") == {"unknown": 4})
         origin = serve({"ship": ship})
-        monkeypatch.setattr(gate, "PATIENCE", 0)
+        monkeypatch.setattr(gate, "PROGRESS_AFTER", 0)
         await page.goto(f"{origin}/?token={TOKEN}")
         await click(page, "link", "Reconcile…")
         await page.get_by_label("Your name").fill("ann")

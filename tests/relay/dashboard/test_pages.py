@@ -6,7 +6,7 @@ from uuid import uuid4
 import pytest
 
 from idempotency import once
-from relay.dashboard import pages
+from relay.dashboard.pages import effects
 from tests.relay.dashboard.support import SHIP, keys_on, leave
 from tests.support.marks import only_postgresql, only_sqlite
 from tests.support.provider import HANG_UP, Provider
@@ -30,7 +30,7 @@ async def test_the_overview_names_what_needs_a_person(app, client):
 
 
 def test_lists_filter_and_page(app, client, monkeypatch):
-    monkeypatch.setattr(pages, "PAGE_SIZE", 2)
+    monkeypatch.setattr(effects, "PAGE_SIZE", 2)
     for key in ("a&1", "a&2", "b", "a&3"):
         app.enqueue("ship", key)
     first = client.get("/effects?destination=&state=pending&key_prefix=a%26&since=2h&error=")

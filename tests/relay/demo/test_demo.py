@@ -13,7 +13,7 @@ import pytest
 from sqlalchemy import inspect
 
 from relay.demo.providers import Promise, Side
-from relay.demo.verdict import judge, tally
+from relay.demo.results import judge, tally
 from tests.support.marks import only_postgresql
 from tests.support.postgres import free_port
 

@@ -143,7 +143,7 @@ async def test_a_blocked_loop_is_not_live_and_a_stopping_relay_is_not_ready(app,
         await started.wait()
         address = relay.monitor.address
         with monkeypatch.context() as patch:
-            patch.setattr(monitor, "PATIENCE", 0.1)
+            patch.setattr(monitor, "PROBE_TIMEOUT", 0.1)
             # Asked without a thread, so this very request blocks the relay's loop.
             assert get(address, "/livez") == (503, "The relay's event loop is blocked.\n")
         relay.stop()

@@ -1,4 +1,4 @@
-"""The pages that sum up: the overview, the destinations, and their charts."""
+"""The summary pages: the overview, the destinations, and their charts."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -14,9 +14,8 @@ from outbox.operations.explanations import describe_pause, notes, other_problems
 from outbox.operations.incidents import Incident
 from outbox.store.admin import trends
 from relay.dashboard import charts as drawing
-from relay.dashboard.filtering import fields_of
-from relay.dashboard.visits import PageContent, PageRequest
-from relay.dashboard.wording import DEEDS, controls, without_command
+from relay.dashboard.context import PageContent, PageRequest, filter_as_query
+from relay.dashboard.wording import ACTION_WORDING, controls, without_command
 
 MOST_ROWS = 20  # of each list on the overview
 MOST_PAUSES = 50
@@ -34,7 +33,7 @@ class IncidentRow(NamedTuple):
 
 
 def overview(visit: PageRequest) -> PageContent:
-    _range(visit)
+    _chart_range(visit)
     status = visit.site.operations.status()
     names = _most_urgent_first(status)
     shown = names
@@ -56,15 +55,15 @@ def overview(visit: PageRequest) -> PageContent:
 
 
 def destinations(visit: PageRequest) -> PageContent:
-    status, wanted = visit.site.operations.status(), visit.query.get("find", "").strip()
-    names = [name for name in _most_urgent_first(status) if wanted.lower() in name.lower()]
+    status, search = visit.site.operations.status(), visit.query.get("find", "").strip()
+    names = [name for name in _most_urgent_first(status) if search.lower() in name.lower()]
     return PageContent(
-        "destinations", "Destinations", {"status": status, "names": names, "find": wanted}
+        "destinations", "Destinations", {"status": status, "names": names, "find": search}
     )
 
 
 def destination(visit: PageRequest) -> PageContent:
-    _range(visit)
+    _chart_range(visit)
     operations, name = visit.site.operations, visit.query.get("name", "")
     operations.check_destination(name)
     status = operations.status([name])
@@ -79,7 +78,7 @@ def destination(visit: PageRequest) -> PageContent:
 
 
 def charts(visit: PageRequest) -> PageContent:
-    name, (chosen, seconds) = visit.query.get("name") or None, _range(visit)
+    name, (chosen, seconds) = visit.query.get("name") or None, _chart_range(visit)
     past = visit.site.ledger.run(trends.past(Filter(name).destination, seconds))
     values = {
         "charts": drawing.charts(past, seconds),
@@ -91,17 +90,16 @@ def charts(visit: PageRequest) -> PageContent:
     return PageContent("charts", "Charts", values)
 
 
-def _range(visit: PageRequest) -> tuple[str, float]:
-    """Pages that load their charts later call this too, so that a mistake is reported as one."""
+def _chart_range(visit: PageRequest) -> tuple[str, float]:
+    """Return the `range` parameter as text and as seconds.
+
+    Pages that load their charts later call this too, to report a bad range at once.
+    """
     chosen = visit.query.get("range", "").strip() or "1h"
     with suppress(ValueError):
         if 60 <= (seconds := parse_duration(chosen)) <= 90 * 86400:
             return chosen, seconds
     raise InvalidFilter("The charts' range is a duration from 1m to 90d, such as 15m, 2h or 7d.")
-
-
-def _tripped(status: Status) -> set[str]:
-    return {n for relay in status.relays for n, now in relay.breakers.items() if now == "open"}
 
 
 def _urgency(status: Status, name: str) -> tuple[int, bool, bool, float]:
@@ -113,7 +111,7 @@ def _urgency(status: Status, name: str) -> tuple[int, bool, bool, float]:
 
 
 def _most_urgent_first(status: Status) -> list[str]:
-    """A short list stays in order of name, so that its rows don't move about."""
+    """Sort the destinations by urgency. A short list stays in name order, so rows don't move."""
     if len(status.destinations) <= MOST_ROWS:
         return list(status.destinations)
     return sorted(status.destinations, key=lambda name: _urgency(status, name), reverse=True)
@@ -122,20 +120,24 @@ def _most_urgent_first(status: Status) -> list[str]:
 def _incident_rows(visit: PageRequest, incidents: Iterable[Incident]) -> list[IncidentRow]:
     rows = []
     for incident in incidents:
-        fields, buttons = fields_of(incident.filter), {}
-        if incident.state is State.UNKNOWN and visit.site.has_lookup(incident.destination):
+        fields, buttons = filter_as_query(incident.filter), {}
+        built = incident.state is State.UNKNOWN and visit.site.destination(incident.destination)
+        if built and built.lookup:
             buttons["Reconcile"] = visit.url("/reconcile", name=incident.destination, **fields)
         for action in incident.actions:
             again = 1 if incident.again else None
-            buttons[DEEDS[action].label] = visit.url("/bulk", action=action, again=again, **fields)
+            buttons[ACTION_WORDING[action].label] = visit.url(
+                "/bulk", action=action, again=again, **fields
+            )
         link = visit.url("/effects", **fields)
         rows.append(IncidentRow(incident, link, {} if visit.site.read_only else buttons))
     return rows
 
 
 def _concerns(visit: PageRequest, status: Status) -> list[Concern]:
-    """What `outbox status` says needs attention besides incidents, and open breakers."""
-    tripped = [f"{n}: it keeps failing, so only probes are sent." for n in sorted(_tripped(status))]
+    """List the open breakers, and the problems from `outbox status` that are not incidents."""
+    names = {n for relay in status.relays for n, now in relay.breakers.items() if now == "open"}
+    tripped = [f"{name}: it keeps failing, so only probes are sent." for name in sorted(names)]
     calls = [
         Concern(
             f"{each.destination}: {each.count:,} pending, with no caller, and no relay makes a "
@@ -157,7 +159,7 @@ def _notes(visit: PageRequest, status: Status) -> list[Concern]:
 
 
 def _with_links(visit: PageRequest, status: Status, sentences: list[str]) -> list[Concern]:
-    """Where there is a page about a sentence's subject, a link replaces "See `outbox ...`"."""
+    """Link each sentence to the page about its subject, in place of its "See `outbox ...`"."""
     links = {
         job.sentence: visit.url("/effects", key_prefix=f"{job.key}:") for job in status.stalled_jobs
     }

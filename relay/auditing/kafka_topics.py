@@ -1,4 +1,4 @@
-"""A Kafka destination's records, as its consumers see them."""
+"""Lists a Kafka destination's records for an audit, as its consumers would see them."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import closing, suppress
@@ -53,7 +53,7 @@ class TopicListing:
             raise PartialListing("effects may have gone to other topics too.", vouchable=True)
 
     async def _removed(self, reader: TopicReader) -> list[PartialListing]:
-        """Asked after reading, so that what was removed meanwhile counts too."""
+        """Report what compaction or retention may have removed. Call this after the reading."""
         name, partitions = reader.topic.name, range(len(reader.topic.leaders))
         if "compact" in (await reader.config())["cleanup.policy"]:
             reason = f"{name} is compacted, so later records may have replaced earlier ones."
@@ -69,7 +69,10 @@ class TopicListing:
 
 
 async def _first_sent_at(reader: TopicReader, n: int, start: int) -> float:
-    """Of the oldest effect that is kept. Other producers may backdate their records."""
+    """Return when the oldest effect still in partition `n` was sent.
+
+    Other producers' records are skipped, because their timestamps may be backdated.
+    """
     end = (await reader.ends([n], visible=True))[n]
     with suppress(KafkaProblem):
         async for records in reader.records(n, start, end):

@@ -1,4 +1,4 @@
-"""Actions on every match of a filter: counting, confirming, and the receipt."""
+"""Acts on every effect that matches a filter: count, confirm, apply, then show a receipt."""
 
 import re
 from secrets import token_hex
@@ -9,16 +9,17 @@ from outbox.model import actors
 from outbox.model.effects import moment
 from outbox.operations import Action, Filter, Selection
 from outbox.store.admin import confirmations
-from relay.dashboard.filtering import fields_of, filter_fields
-from relay.dashboard.visits import PageContent, PageRequest
-from relay.dashboard.wording import DEEDS, SKIPS, action_named
+from relay.dashboard.context import PageContent, PageRequest, filter_as_query
+from relay.dashboard.wording import ACTION_WORDING, SKIPS, action_named
 
 
 def count(visit: PageRequest) -> PageContent:
+    """Show how many effects the action would change, with a form to confirm it."""
     return _receipt(visit) or _confirmation(visit, *_select(visit))
 
 
 def act(visit: PageRequest) -> PageContent:
+    """Apply a confirmed action, unless the effects have changed since they were counted."""
     if earlier := _receipt(visit):
         return earlier
     which, selection = _select(visit)
@@ -37,6 +38,7 @@ def act(visit: PageRequest) -> PageContent:
 
 
 def _apply(visit: PageRequest, selection: Selection) -> None:
+    """Apply the action and record its progress. Do nothing if this form was sent before."""
     ledger, actor, reason = visit.site.ledger, visit.actor, actors.why(visit.reason)
     if not (id := _receipt_id(visit)):
         raise ActionRefused("The form is incomplete, so nothing was done. Here is a new one.")
@@ -61,16 +63,16 @@ def _receipt(visit: PageRequest) -> PageContent | None:
     values = {
         "receipt": receipt,
         "skips": SKIPS,
-        "fields": filter_fields(visit),
+        "fields": visit.filter_fields,
         "recount": visit.url("/bulk", **{**visit.query, "receipt": None}),
     }
-    return PageContent("receipt", DEEDS[Action(receipt.action)].label, values)
+    return PageContent("receipt", ACTION_WORDING[Action(receipt.action)].label, values)
 
 
 def _select(visit: PageRequest) -> tuple[Filter, Selection]:
     query, now = visit.query, moment(visit.site.ledger.run(read_clock()))
     # Effects that are enqueued from here on must neither be swept along nor spoil the count.
-    which = Filter(**{"until": now.isoformat()} | filter_fields(visit))
+    which = Filter(**{"until": now.isoformat()} | visit.filter_fields)
     visit.progress = "Counting"
     options = {"force": "force" in query, "again": "again" in query}
     return which, visit.site.repairs.select(action_named(query.get("action")), which, **options)
@@ -78,14 +80,14 @@ def _select(visit: PageRequest) -> tuple[Filter, Selection]:
 
 def _confirmation(visit: PageRequest, which: Filter, selection: Selection) -> PageContent:
     flags = {name: 1 for name in ("force", "again") if getattr(selection, name)}
-    deed = DEEDS[selection.action]
+    wording = ACTION_WORDING[selection.action]
     values = {
         "selection": selection,
-        "deed": deed,
-        "fields": filter_fields(visit),
+        "wording": wording,
+        "fields": visit.filter_fields,
         # With fixed times: an age such as "2h" would mean other effects once this is confirmed.
-        "request": {"action": selection.action.value, **fields_of(which), **flags},
+        "request": {"action": selection.action.value, **filter_as_query(which), **flags},
         "receipt": token_hex(16),
         "skips": SKIPS,
     }
-    return PageContent("confirm", deed.label, values)
+    return PageContent("confirm", wording.label, values)

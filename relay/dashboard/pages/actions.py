@@ -1,4 +1,4 @@
-"""Actions on one effect or one destination. Each runs in a thread, and takes a reason."""
+"""Handles the forms that act on one effect, or pause, resume or reconcile a destination."""
 
 import asyncio
 import re
@@ -11,9 +11,8 @@ from outbox.errors import ActionRefused, InvalidIntent
 from outbox.model import actors
 from outbox.operations import Filter
 from outbox.store.admin.actions import EffectActionRefused
-from relay.dashboard import overview, pages
-from relay.dashboard.filtering import filter_fields
-from relay.dashboard.visits import PageContent, PageRequest, Redirect
+from relay.dashboard.context import PageContent, PageRequest, Redirect
+from relay.dashboard.pages import effects, overview
 from relay.dashboard.wording import action_named
 from relay.reconciling import Reconciliation
 
@@ -31,19 +30,19 @@ def act_on_one(visit: PageRequest) -> PageContent | Redirect:
             reason=visit.reason,
             by=visit.actor,
             attempt=int(form["attempt"]),
-            result=_result(form.get("result", "")),
+            result=_parse_result(form.get("result", "")),
             force="force" in form,
         )
     except EffectActionRefused as refusal:
         if not _was_done_already(visit):
-            return pages.effect(visit).refused(refusal.fact)
+            return effects.effect(visit).refused(refusal.fact)
     except (ActionRefused, InvalidIntent) as error:
-        return pages.effect(visit).refused(error)
+        return effects.effect(visit).refused(error)
     return Redirect(visit.url(f"/effects/{effect.id_text}"))
 
 
 def _was_done_already(visit: PageRequest) -> bool:
-    """Whether this very form was sent before, as by a double click, and did its work then."""
+    """Return whether the history already has this exact action, as after a double click."""
     form = visit.form
     sent = form["action"], int(form["attempt"]), visit.actor, actors.why(visit.reason)
     history = visit.site.operations.story_by_id(visit.query["id"]).history
@@ -57,24 +56,24 @@ def pause_or_resume(visit: PageRequest) -> PageContent | Redirect:
             case "pause":
                 changed = operations.pause(name, reason=visit.reason, by=visit.actor)
                 news = "It was paused already. Your reason is recorded too."
-                status = operations.current_pause(name)
+                latest = operations.current_pause(name)
             case "resume":
                 _check_pauses_were_seen(visit, name)
                 changed = operations.resume(name, reason=visit.reason, by=visit.actor)
                 news = "It was not paused any more, so your reason was not recorded."
-                status = next(reversed(operations.pauses(name)), None)
+                latest = next(reversed(operations.pauses(name)), None)
             case _:
                 raise ActionRefused("A destination can be paused or resumed. Reload the page.")
     except ActionRefused as error:
         return overview.destination(visit).refused(error)
     sent = visit.actor, actors.why(visit.reason)
-    if changed or (status and (status.by, status.reason) == sent):
+    if changed or (latest and (latest.by, latest.reason) == sent):
         return Redirect(visit.url("/destination", name=name))
     return overview.destination(visit).with_values(news=news)
 
 
 def _check_pauses_were_seen(visit: PageRequest, name: str) -> None:
-    """A resume ends everyone's pause, so its author must have seen the latest one."""
+    """Refuse to resume if someone paused after the page was loaded: resuming ends all pauses."""
     pause, seen = visit.site.operations.current_pause(name), visit.form.get("latest_pause")
     if pause and seen and (latest := pause.requests[-1]).at.isoformat() != seen:
         raise ActionRefused(
@@ -86,7 +85,7 @@ def _check_pauses_were_seen(visit: PageRequest, name: str) -> None:
 def reconcile_form(visit: PageRequest) -> PageContent:
     name = visit.query.get("name", "")
     visit.site.operations.check_destination(name)
-    values = {"name": name, "fields": filter_fields(visit) | {"destination": name}}
+    values = {"name": name, "fields": visit.filter_fields | {"destination": name}}
     return PageContent("reconcile", f"Reconcile {name}", values)
 
 
@@ -108,7 +107,7 @@ def reconcile(visit: PageRequest) -> PageContent:
     return view.with_values(report=report, dry_run=dry_run)
 
 
-def _result(text: str) -> Any:
+def _parse_result(text: str) -> Any:
     try:
         return msgspec.json.decode(text) if text.strip() else None
     except (msgspec.DecodeError, RecursionError) as error:

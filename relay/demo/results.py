@@ -1,4 +1,4 @@
-"""What each provider's ledger says, against what the source asked for."""
+"""Counts duplicates and losses in each provider's ledger, and decides whether the demo passed."""
 
 from collections import Counter
 from collections.abc import Collection, Set
@@ -18,7 +18,7 @@ class ProviderCounts(Struct, frozen=True):
     interrupted: int  # calls in flight at a kill
 
 
-Tallies = dict[Side, dict[Promise, ProviderCounts]]
+Counts = dict[Side, dict[Promise, ProviderCounts]]
 
 
 class DemoResult(Struct, frozen=True):
@@ -27,12 +27,13 @@ class DemoResult(Struct, frozen=True):
     kills: int
     enqueued_twice: int
     seconds: float
-    results: Tallies
+    results: Counts
 
 
 def tally(
     orders: Collection[int], ledger: Counter[int], held: Set[int], interrupted: int
 ) -> ProviderCounts:
+    """Compare a provider's ledger with the orders it should have. `held` are the unknown orders."""
     return ProviderCounts(
         shipments=len(orders),
         applied=len(ledger),
@@ -44,7 +45,7 @@ def tally(
     )
 
 
-def judge(results: Tallies, kills: int, enqueued_twice: int, seconds: float) -> DemoResult:
+def judge(results: Counts, kills: int, enqueued_twice: int, seconds: float) -> DemoResult:
     problems = []
     for promise, ours in results[Side.ONCEWARD].items():
         faults = {"duplicated": ours.duplicated, "lost silently": ours.lost}

@@ -1,0 +1,132 @@
+"""What a page function receives (`PageRequest`) and returns (`PageContent` or `Redirect`)."""
+
+import asyncio
+import re
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from typing import Any, NamedTuple, TypeAlias
+from urllib.parse import urlencode
+
+from outbox.config.settings import Settings
+from outbox.errors import ActionRefused, SettingsError
+from outbox.model.actors import who
+from outbox.operations import Filter, InvalidFilter, Operations
+from relay.destinations import build_destinations, buildable_names
+from relay.destinations.base import Destination
+
+MAX_NAME_CHARS = 100
+
+
+class DashboardContext:
+    """The settings, ledger and threads that all requests to one dashboard share."""
+
+    def __init__(self, settings: Settings, read_only: bool) -> None:
+        self.settings, self.read_only = settings, read_only
+        self.operations = Operations(settings)
+        self.ledger = self.operations.ledger
+        self._destinations: dict[str, Destination | None] = {}
+        # Pages must not fill the loop's default executor: the application needs it, and so does
+        # a reconciliation that a page is waiting for.
+        self.threads = ThreadPoolExecutor(12, "outbox-dashboard")
+
+    def destination(self, name: str) -> Destination | None:
+        """Return a destination, or None if its settings, secrets or modules are missing here.
+
+        It is built on first use, because that imports modules which may mount the dashboard.
+        """
+        if name not in self._destinations:
+            try:
+                self._destinations |= build_destinations(self.settings, [name])
+            except SettingsError:
+                self._destinations[name] = None
+        return self._destinations[name]
+
+    @property
+    def repairs(self) -> Operations:
+        """Operations that judge an action by today's contracts, where those can be read here."""
+        built = {name: self.destination(name) for name in buildable_names(self.settings)}
+        return Operations(self.ledger, {name: d.terms for name, d in built.items() if d})
+
+
+@dataclass
+class PageRequest:
+    """One visit to a page: its query, its form and who sent it."""
+
+    site: DashboardContext
+    root: str  # the prefix that the dashboard is mounted under
+    query: Mapping[str, str]  # the path's parameters too
+    csrf: str
+    loop: asyncio.AbstractEventLoop
+    form: Mapping[str, str] = field(default_factory=dict)
+    user: str | None = None  # None if not signed in; "" for a holder of the token
+    remembered_name: str = ""
+    progress: str = "Working"  # shown while a slow page is awaited
+
+    def url(self, path: str, **query: object) -> str:
+        given = {name: value for name, value in query.items() if value not in (None, "")}
+        return f"{self.root}{path}?{urlencode(given)}" if given else self.root + path
+
+    @property
+    def filter_fields(self) -> dict[str, str]:
+        """The query's parameters that are fields of a `Filter`, less the empty ones."""
+        return {f.name: self.query[f.name] for f in fields(Filter) if self.query.get(f.name)}
+
+    def number(self, name: str) -> int | None:
+        """Return the query's paging parameter `name`, or None if it is not given."""
+        text = self.query.get(name, "")
+        if not re.fullmatch("[0-9]{0,19}", text):
+            raise InvalidFilter(f"`{name}` is not a number. Start from the first page.")
+        return int(text) if text else None
+
+    @property
+    def name(self) -> str:
+        """The signed-in user's name. A holder of the token types one, and a cookie remembers it."""
+        typed = self.form.get("by", "").strip()[:MAX_NAME_CHARS]
+        return self.user or typed or self.remembered_name
+
+    @property
+    def actor(self) -> str:
+        """The name to record in the history. The action is refused if there is none."""
+        if not self.name:
+            raise ActionRefused("Give your name, for the history. This browser will remember it.")
+        return f"{who(self.name)} (dashboard)"
+
+    @property
+    def reason(self) -> str:
+        return self.form.get("reason", "").strip()
+
+
+class PageContent(NamedTuple):
+    template: str
+    title: str
+    values: Mapping[str, Any] = {}
+    status: int = 200
+
+    def with_values(self, **values: object) -> "PageContent":
+        return self._replace(values={**self.values, **values})
+
+    def refused(self, error: object) -> "PageContent":
+        """Return this page with the reason why an action was refused, and status 409."""
+        return self.with_values(error=str(error))._replace(status=409)
+
+
+class Redirect(NamedTuple):
+    url: str
+
+
+Page: TypeAlias = Callable[[PageRequest], PageContent | Redirect]
+
+
+def filter_as_query(which: Filter) -> dict[str, str]:
+    """Return the query parameters that stand for a filter in a link."""
+    return {
+        name: value.isoformat() if isinstance(value, datetime) else str(value)
+        for name, value in vars(which).items()
+        if value is not None
+    }
+
+
+def problem(status: int, title: str, message: object) -> PageContent:
+    return PageContent("problem", title, {"message": str(message)}, status)
