@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from relay.dashboard.pages import effects, overview
+from relay.dashboard.pages import cursors, overview
 from tests.relay.dashboard.support import SHIP, keys_on, leave
 from tests.support.marks import only_sqlite
 
@@ -55,7 +55,7 @@ async def test_a_key_is_found_whole_with_a_pasted_space_and_after_pruning(app, c
 
 @only_sqlite
 async def test_a_stalled_partition_links_to_all_its_unsettled_effects(app, client, monkeypatch):
-    monkeypatch.setattr(effects, "PAGE_SIZE", 2)
+    monkeypatch.setattr(cursors, "PAGE_SIZE", 2)
     for partition, options in [("eu west`1", {"stalled_after": 0.001}), ("us", {})]:
         opened = app.box.cursor("sync", source="crm", schema="1", partition=partition, **options)
         with pytest.raises(KeyError), opened as cursor:

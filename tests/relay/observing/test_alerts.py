@@ -27,5 +27,5 @@ async def test_the_metrics_are_well_formed_and_are_those_of_the_rules_and_the_ma
         _, text = await asyncio.to_thread(get, relay.monitor.address, "/metrics")
     promtool("check", "metrics", input=text)
     exported = set(re.findall(r"# TYPE (outbox_\w+)", text))
-    for file in (RULES, ROOT / "docs/monitoring.md"):
+    for file in (RULES, ROOT / "docs/guides/monitoring.md"):
         assert set(re.findall(r"outbox_\w+", file.read_text())) == exported
