@@ -1,6 +1,5 @@
-"""`outbox restored` and `outbox detach`."""
+"""`outbox restored` declares a restore of the database, or ends one."""
 
-from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -63,24 +62,3 @@ def restored(
     say("Where there is a lookup, new effects are looked up first until `outbox restored --done`.")
     if held := ledger.run(restores.held()):
         say(restoring.describe_hold(held))
-
-
-@command("Repair")
-def detach(
-    options: ConfigOption,
-    namespace: Annotated[str, typer.Option(help="A namespace that no other database uses.")],
-    reason: Annotated[str, typer.Option(help="What the copy is for, for the history.")],
-    force: Annotated[
-        bool, typer.Option("--force", help="Even if the database does not look like a copy.")
-    ] = False,
-    by: By = None,
-) -> None:
-    """Give a copy of a database its own namespace, and close the effects that it inherited."""
-    settings = options.settings()
-    ledger = Ledger(replace(settings, namespace=None))  # they may have the old one or the new one
-    closed = restore_actions.detach(ledger, namespace, who(by), why(reason), force=force)
-    say(f"{ledger.database} now has the namespace {namespace!r}.")
-    say(f"Closed {closed:,} unfinished effects that it inherited. None of them will be sent.")
-    if settings.namespace not in (None, namespace):
-        say(f'Set namespace = "{namespace}" in the settings of this copy.')
-    say("Restart the applications that use it, since they remember the old namespace.")
