@@ -2,8 +2,15 @@ import pytest
 
 from outbox import Rejected
 from tests.relay.destinations.support import ONE_TRY
+from tests.support.provider import Provider
 
 KEYS = ("fine", "twice", "missing", "lost", "refused", "never")
+
+
+@pytest.fixture
+def provider():
+    with Provider() as provider:
+        yield provider
 
 
 @pytest.fixture
