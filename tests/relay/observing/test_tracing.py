@@ -140,8 +140,8 @@ def test_the_command_takes_its_sdk_from_an_imported_module(app):
 
 
 def test_those_who_do_not_trace_or_scrape_load_nothing_for_it():
-    script = """import sys, relay, outbox.tracing
-assert outbox.tracing.trace_headers() == {}
+    script = """import sys, relay, outbox.common.tracing
+assert outbox.common.tracing.trace_headers() == {}
 print([name for name in ("opentelemetry", "prometheus_client", "uvicorn") if name in sys.modules])
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
