@@ -1,1 +1,1 @@
-"""Comparing the ledger with a provider's own records."""
+"""Audits: comparing the ledger with the records that a provider keeps."""

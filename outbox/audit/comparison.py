@@ -1,4 +1,4 @@
-"""Holds the ledger against a provider's own records."""
+"""Compares the ledger with a provider's records, and reports or repairs the differences."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from outbox.audit.listings import Listed, PartialListing, Record, UnreadableRecords, canonical_id
+from outbox.audit.tally import RecordsOfId, Row, Tally
 from outbox.common.redaction import brief, safe_detail
 from outbox.errors import InvalidKey
 from outbox.ledger import Ledger
@@ -19,21 +20,22 @@ from outbox.model.keys import effect_id, key_text
 from outbox.model.states import State
 from outbox.store.admin import audits
 from outbox.store.admin.audits import Adoption, LedgerMatch
-from outbox.store.admin.tally import RecordsOfId, Row, Tally
 from outbox.store.delivery import reading
 
 _BATCH = 2000
 _LONGEST_NAME = 200
-_MOST_VALUES, _LONGEST_VALUE = 20, 60  # that are reported of a status-like field
+_MOST_VALUES, _LONGEST_VALUE = 20, 60  # limits on the reported values of a status-like field
 _OTHER_VALUES = "(others)"
 _OPEN = (State.UNKNOWN, State.ABANDONED, State.PENDING)
-_DENIED = (State.FAILED, State.CANCELLED)
+_NOT_APPLIED = (State.FAILED, State.CANCELLED)
 _NONE_OF_OURS = (
     "it holds none of this destination's effects, so it may be of another account or place."
 )
 
 
 class Kind(StrEnum):
+    """The ways in which the ledger and the provider can disagree about an effect."""
+
     APPLIED_TWICE = "applied_twice"
     MISSING = "missing"  # succeeded here, and not in a complete listing
     UNRECORDED = "unrecorded"  # applied there, and not succeeded here
@@ -46,7 +48,7 @@ class Finding(Struct, frozen=True):
     key: str  # empty if pruned or not known
     state: State | None  # as the audit found it
     records: int = 0
-    refs: Sequence[str] = ()  # the first records' own ids, or their places
+    refs: Sequence[str] = ()  # the first records' own ids, or where they were read
     settled: bool = False
 
 
@@ -55,15 +57,15 @@ class Report:
     destination: str
     records: int = 0
     without_id: int = 0  # records that name no effect
-    of_other_destinations: int = 0  # effects
+    of_other_destinations: int = 0  # listed effects that belong to another destination
     matched: int = 0  # effects of this destination that the listing holds
     counts: dict[Kind, int] = field(default_factory=lambda: dict.fromkeys(Kind, 0))
     settled: int = 0
     unverified: int = 0  # succeeded and not listed, where that proves nothing
     too_recent: int = 0  # not listed, but succeeded too late to be expected there
-    partial: str | None = None  # why the listing proves no absence
-    can_be_vouched_for: bool = False
-    broke_off: bool = False
+    partial: str | None = None  # why the listing may be incomplete
+    can_be_vouched_for: bool = False  # a person may declare the listing complete
+    broke_off: bool = False  # the listing ended with an error
     is_new_name: bool = False  # neither the settings nor the ledger had this destination
     # Status-like fields that no `where` covers, with how many records hold each value.
     statuses: dict[str, Counter[str]] = field(default_factory=dict)
@@ -79,7 +81,7 @@ class Report:
 
     @property
     def status_question(self) -> str | None:
-        """Asks which records stand for something applied, if a field suggests that not all do."""
+        """A question for the user, if a status field suggests that some records are failures."""
         if not self.statuses:
             return None
         fields = "; ".join(
@@ -95,7 +97,7 @@ class Report:
 
 
 class ListingScope(NamedTuple):
-    """The successes that the listing should hold, and what is known of its completeness."""
+    """Which successes the listing should contain, and whether it is known to be complete."""
 
     created_since: float
     applied_before: float
@@ -104,14 +106,19 @@ class ListingScope(NamedTuple):
 
 
 class ApplyOptions(NamedTuple):
+    """How an audit with --apply writes its findings to the ledger."""
+
     actor: str
     reason: str
-    overrule: bool  # also what is recorded as certainly not applied
-    adopt: bool  # also what is at the provider only
+    overrule: bool  # also settle effects that are recorded as failed or cancelled
+    adopt: bool  # also add the records that only the provider has
 
 
 class Audit:
-    """`add` all records, then `compare`: the ledger is read last, so it is never the older one."""
+    """One audit of a destination. Call `add` with every record, then `compare`, then `close`.
+
+    The ledger is read last, so that every listed effect is already in it.
+    """
 
     def __init__(
         self, ledger: Ledger, destination: str, limit: int, on_finding: Callable[[Finding], object]
@@ -145,17 +152,17 @@ class Audit:
         if len(self._rows) >= _BATCH:
             self._flush()
 
-    def compare(self, scope: ListingScope, settling: ApplyOptions | None) -> Report:
+    def compare(self, scope: ListingScope, applying: ApplyOptions | None) -> Report:
         self._flush()
         self._report.statuses = {
             safe_detail(name, _LONGEST_NAME): values
             for name, values in sorted(self._statuses.items(), key=lambda pair: len(pair[0]))
             if any(values)  # an `error` column that is empty throughout says nothing
         }
-        if settling and (question := self._report.status_question):
+        if applying and (question := self._report.status_question):
             raise UnreadableRecords(f"Nothing was changed. {question}")
-        for sightings in self._tally.sightings(_BATCH):
-            self._compare_listed(sightings, settling)
+        for groups in self._tally.by_id(_BATCH):
+            self._compare_listed(groups, applying)
         self._find_unlisted(scope)
         self._report.findings.sort(key=lambda f: (list(Kind).index(f.kind), f.key, f.id))
         return self._report
@@ -164,6 +171,7 @@ class Audit:
         self._tally.close()
 
     def _identify(self, record: Record) -> tuple[str, str]:
+        """Return the id of the record's effect, and its key if given. Both may be empty."""
         if text := "" if record.id is None else str(record.id).strip():
             return canonical_id(text) or safe_detail(text, _LONGEST_NAME), ""
         if record.key is None or record.key == "":
@@ -182,25 +190,23 @@ class Audit:
         self._tally.add(self._rows)
         self._rows.clear()
 
-    def _compare_listed(self, sightings: list[RecordsOfId], settling: ApplyOptions | None) -> None:
-        known = self._ledger.run(audits.by_ids([s.id for s in sightings if _is_id(s.id)]))
+    def _compare_listed(self, groups: list[RecordsOfId], applying: ApplyOptions | None) -> None:
+        known = self._ledger.run(audits.by_ids([s.id for s in groups if _is_id(s.id)]))
         adopted: set[str] = set()
-        if settling and settling.adopt:
-            adoptable = [
-                s for s in sightings if s.id not in known and s.conclusive and _is_id(s.id)
-            ]
-            adopted = self._adopt(adoptable, settling)
+        if applying and applying.adopt:
+            adoptable = [s for s in groups if s.id not in known and s.conclusive and _is_id(s.id)]
+            adopted = self._adopt(adoptable, applying)
             # An effect that was enqueued in the meantime is settled below, like any other.
             known |= self._ledger.run(audits.by_ids([s.id for s in adoptable]))
         ours: list[tuple[RecordsOfId, LedgerMatch]] = []
-        for sighting in sightings:
-            if sighting.id in adopted:
-                finding = _finding(Kind.PROVIDER_ONLY, sighting, sighting.key, None)
+        for group in groups:
+            if group.id in adopted:
+                finding = _finding(Kind.PROVIDER_ONLY, group, group.key, None)
                 self._note(replace(finding, settled=True))
-            if (effect := known.get(sighting.id)) is None:
-                self._note(_finding(Kind.PROVIDER_ONLY, sighting, sighting.key, None))
+            if (effect := known.get(group.id)) is None:
+                self._note(_finding(Kind.PROVIDER_ONLY, group, group.key, None))
             elif effect.destination == self._destination:
-                ours.append((sighting, effect))
+                ours.append((group, effect))
             else:
                 self._report.of_other_destinations += 1
         self._report.matched += len(ours)
@@ -209,38 +215,39 @@ class Audit:
         others = [effect.seq for _, effect in ours if not effect.has_succeeded]
         states = self._ledger.run(reading.states_of(self._destination, others)) if others else {}
         unrecorded = {}
-        for sighting, effect in ours:
+        for group, effect in ours:
             state = states.get(effect.seq, State.SUCCEEDED)
-            if sighting.conclusive > 1:
-                self._note(_finding(Kind.APPLIED_TWICE, sighting, effect.key, state))
-            if sighting.conclusive and state not in (State.SUCCEEDED, State.RUNNING):
-                unrecorded[effect.seq] = _finding(Kind.UNRECORDED, sighting, effect.key, state)
-        settled = self._settle(unrecorded, settling) if settling and unrecorded else set()
+            if group.conclusive > 1:
+                self._note(_finding(Kind.APPLIED_TWICE, group, effect.key, state))
+            if group.conclusive and state not in (State.SUCCEEDED, State.RUNNING):
+                unrecorded[effect.seq] = _finding(Kind.UNRECORDED, group, effect.key, state)
+        settled = self._settle(unrecorded, applying) if applying and unrecorded else set()
         self._report.settled += len(settled)
         for seq, finding in unrecorded.items():
             self._note(replace(finding, settled=seq in settled))
 
-    def _settle(self, findings: dict[int, Finding], settling: ApplyOptions) -> set[int]:
-        evidence = {seq: _evidence(settling, f.refs or [f.id]) for seq, f in findings.items()}
-        states = _OPEN + _DENIED if settling.overrule else _OPEN
-        return self._ledger.run(audits.settle(self._destination, evidence, states, settling.actor))
+    def _settle(self, findings: dict[int, Finding], applying: ApplyOptions) -> set[int]:
+        evidence = {seq: _evidence(applying, f.refs or [f.id]) for seq, f in findings.items()}
+        states = _OPEN + _NOT_APPLIED if applying.overrule else _OPEN
+        return self._ledger.run(audits.settle(self._destination, evidence, states, applying.actor))
 
-    def _adopt(self, sightings: list[RecordsOfId], settling: ApplyOptions) -> set[str]:
+    def _adopt(self, groups: list[RecordsOfId], applying: ApplyOptions) -> set[str]:
         records = [
-            Adoption(s.id, s.key, _evidence(settling, _shown(s.names) or [s.id])) for s in sightings
+            Adoption(s.id, s.key, _evidence(applying, _shown(s.names) or [s.id])) for s in groups
         ]
-        adopted = self._ledger.run(audits.adopt(self._destination, records, settling.actor))
+        adopted = self._ledger.run(audits.adopt(self._destination, records, applying.actor))
         self._report.settled += len(adopted)
         return adopted
 
     def _find_unlisted(self, scope: ListingScope) -> None:
+        """Report the succeeded effects that the listing lacks, as far as its gaps allow."""
         report, partial = self._report, scope.partial
         if partial and partial.vouchable and scope.vouched_for:
             partial = None
         for successes in self._unlisted_successes():
-            wanted = [s for s in successes if s.created_at >= scope.created_since]
-            expected = [s for s in wanted if s.at <= scope.applied_before]
-            report.too_recent += len(wanted) - len(expected)
+            in_range = [s for s in successes if s.created_at >= scope.created_since]
+            expected = [s for s in in_range if s.at <= scope.applied_before]
+            report.too_recent += len(in_range) - len(expected)
             can_prove = partial is None or partial.whole_since is not None
             if expected and can_prove and not (report.matched or scope.vouched_for):
                 partial = PartialListing(_NONE_OF_OURS, vouchable=True)
@@ -269,12 +276,12 @@ class Audit:
         self._on_finding(finding)
 
 
-def _finding(kind: Kind, sighting: RecordsOfId, key: str, state: State | None) -> Finding:
-    return Finding(kind, sighting.id, key, state, sighting.records, _shown(sighting.names))
+def _finding(kind: Kind, group: RecordsOfId, key: str, state: State | None) -> Finding:
+    return Finding(kind, group.id, key, state, group.records, _shown(group.names))
 
 
-def _evidence(settling: ApplyOptions, records: Iterable[str]) -> str:
-    return f"{settling.reason} (listed as {', '.join(records)})"
+def _evidence(applying: ApplyOptions, records: Iterable[str]) -> str:
+    return f"{applying.reason} (listed as {', '.join(records)})"
 
 
 def _shown(names: Iterable[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""A provider's own records, as an audit is given them."""
+"""The types with which a destination or an export gives a provider's records to an audit."""
 
 import re
 from collections.abc import AsyncIterable, Callable, Iterable
@@ -11,7 +11,7 @@ from msgspec import Struct
 from outbox.errors import OutboxError
 from outbox.model.keys import Key
 
-# What `outbox list` exports. An audit must not take that for a provider's records.
+# The columns that `outbox list` exports, so that an audit can refuse our own export as a listing.
 LIST_FIELDS = (
     *("id", "destination", "key", "state", "in_doubt", "attempts", "ordering_key", "run"),
     *("created_at", "changed_at", "expires_at", "error", "duplicated", "pruned"),
@@ -24,13 +24,13 @@ EFFECT_ID = re.compile(
 
 
 class Record(Struct, frozen=True, gc=False):
-    """One thing that the provider did. With neither `id` nor `key`, it is someone else's."""
+    """One thing that the provider did. A record with no `id` and no `key` is not from an effect."""
 
-    id: UUID | str | None = None  # the effect's
-    key: Key | None = None  # the effect's, where the provider does not have its id
-    ref: str = ""  # the provider's own name for it: records that share one are the same
+    id: UUID | str | None = None  # the effect's id
+    key: Key | None = None  # the effect's key, where the provider does not have its id
+    ref: str = ""  # the provider's own id for the record: records that share one count once
     place: str = ""  # where it was read, as "line 7"
-    conclusive: bool = True  # False for one that may stand for a failure
+    conclusive: bool = True  # False if the record may describe a failure
     digest: int = 0  # tells records apart where `ref` is only a guess
     # Fields, with their values, that may mark it as a failure and that no `where` has covered.
     statuses: tuple[tuple[str, str], ...] = ()
@@ -39,7 +39,7 @@ class Record(Struct, frozen=True, gc=False):
 # A listing may give single records or whole pages, and an effect's id in place of a record.
 Listed: TypeAlias = Record | UUID | str | list[Record | UUID | str]
 Records: TypeAlias = Iterable[Listed] | AsyncIterable[Listed]
-# Is given the earliest time of interest, if any. By ending it says that it left nothing out.
+# A listing gets the earliest time of interest, or None. Unless it raises, it is taken as complete.
 Listing: TypeAlias = Callable[[datetime | None], Records]
 
 
@@ -48,10 +48,10 @@ class UnreadableRecords(OutboxError):
 
 
 class PartialListing(Exception):
-    """Raise from a listing that may have left records out. Those that it gave still count.
+    """Raise this from a listing that may have left records out. Those it yielded still count.
 
-    `whole_since` says that it has every record from then on. `vouchable` says that nothing went
-    wrong, so that a person who knows the listing to be complete may say so.
+    `whole_since` is the time from which no record is missing. `vouchable` means that no error
+    occurred, so a person who knows that the listing is complete may declare it so.
     """
 
     def __init__(
@@ -62,7 +62,7 @@ class PartialListing(Exception):
 
 
 def canonical_id(text: str) -> str | None:
-    """The one effect id in a text, however it is spelt."""
+    """Return the effect id in the text, in standard form. Return None unless there is just one."""
     if len(text) == 36 and EFFECT_ID.fullmatch(text):
         return text
     ids = {found.replace("-", "") for found in EFFECT_ID.findall(text.lower())}

@@ -1,15 +1,17 @@
-"""What an operator can ask and do, for the CLI, the dashboard and Python callers alike."""
+"""Operators' queries and actions, shared by the command line, the dashboard and Python code."""
 
 from outbox.model.filters import Filter, InvalidFilter
+from outbox.operations.actions import Applied, Selection
 from outbox.operations.explanations import attention, explain
 from outbox.operations.incidents import Incident
+from outbox.operations.refusals import Skip
 from outbox.operations.retention import Pruned
-from outbox.operations.selections import Applied, Selection
 from outbox.operations.service import Operations, Page
-from outbox.store.admin.actions import Action, Skip
-from outbox.store.admin.overview import Status
+from outbox.operations.status import Status
+from outbox.store.admin.actions import Action
 from outbox.store.admin.pauses import Pause
-from outbox.store.delivery.reading import Story, Summary
+from outbox.store.admin.story import Story
+from outbox.store.delivery.reading import Summary
 
 __all__ = [
     "Action",

@@ -1,10 +1,10 @@
-"""What advice calls the things that an operator can do."""
+"""The names by which advice refers to an operator's commands or buttons."""
 
 from typing import NamedTuple
 
 
 class Controls(NamedTuple):
-    """The defaults are for a terminal. The dashboard gives the names of its buttons instead."""
+    """Names to use in advice. The defaults are commands; the dashboard passes its buttons."""
 
     retry: str = "`outbox retry`"
     cancel: str = "`outbox cancel`"

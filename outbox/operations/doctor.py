@@ -1,4 +1,4 @@
-"""Checks of what the guarantees and the speed rest on."""
+"""`outbox doctor`: checks the database settings, schema and relays that delivery depends on."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -10,11 +10,12 @@ from outbox.common.durations import describe_duration
 from outbox.errors import SchemaError
 from outbox.ledger import Ledger
 from outbox.operations.explanations import describe_pause, describe_restore, describe_unserved
-from outbox.store.admin import health, overview
+from outbox.operations.status import Status
+from outbox.store.admin import health
 from outbox.store.schema import upgrade
 
 OLD_TRANSACTION = 300.0
-_MANY_TRANSACTIONS = 100_000  # stands in for an age that is hidden
+_MANY_TRANSACTIONS = 100_000  # counts as old when we may not see a transaction's age
 _PINNED_LOG = 16 * 2**20  # four times the size at which SQLite checkpoints
 _CREATED = re.compile(r'CREATE (?:UNIQUE )?(?:TABLE|INDEX|TRIGGER) (?:"?\w+"?\.)?(\w+)')
 
@@ -37,9 +38,10 @@ _Findings = Iterator[tuple[Level, str]]
 def examine(
     ledger: Ledger,
     old_after: float,
-    read_status: Callable[[], overview.Status],
+    read_status: Callable[[], Status],
     advise: Callable[[str], Mapping[str, str]],
 ) -> list[Check]:
+    """Run every check. A transaction that is open for `old_after` seconds gets a warning."""
     try:
         ledger.check()
     except SchemaError as error:
@@ -55,7 +57,7 @@ def examine(
         checks += _named("durability", _journal(ledger), "WAL mode; claims are synced to disk.")
         checks += _named("checkpoints", _checkpoints(ledger), "No reader holds them back.")
     if not is_sound:
-        return checks  # the rest reads our tables
+        return checks  # the other checks would fail on a missing table
     status = read_status()
     checks += _named("restores", _restores(status), "None is open.")
     advice = ((Level.WARNING, a) for name in status.destinations for a in advise(name).values())
@@ -64,6 +66,7 @@ def examine(
 
 
 def _named(name: str, findings: _Findings, otherwise: str) -> list[Check]:
+    """Make a check of each finding. With no findings, make one OK check that says `otherwise`."""
     return [Check(name, *finding) for finding in findings] or [Check(name, Level.OK, otherwise)]
 
 
@@ -125,7 +128,7 @@ def _replicas(ledger: Ledger, settings: dict[str, str]) -> _Findings:
 def _vacuum(ledger: Ledger, settings: dict[str, str], old_after: float) -> _Findings:
     if settings["autovacuum"] == "off":
         yield Level.WARNING, "autovacuum is off, so the queue's dead rows pile up. Turn it on."
-    for holder, seconds, transactions in ledger.run(health.pins()):
+    for holder, seconds, transactions in ledger.run(health.vacuum_blockers()):
         if seconds is not None and seconds >= old_after:
             age = describe_duration(seconds)
         elif seconds is None and transactions >= _MANY_TRANSACTIONS:
@@ -153,14 +156,14 @@ def _checkpoints(ledger: Ledger) -> _Findings:
         )
 
 
-def _restores(status: overview.Status) -> _Findings:
+def _restores(status: Status) -> _Findings:
     if status.withheld:
         yield Level.PROBLEM, status.withheld
     for restore in status.open_restores:
         yield Level.WARNING, describe_restore(restore)
 
 
-def _relays(status: overview.Status) -> _Findings:
+def _relays(status: Status) -> _Findings:
     for name in status.destinations:
         if pause := status.paused.get(name):
             yield Level.WARNING, describe_pause(pause)

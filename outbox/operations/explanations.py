@@ -1,8 +1,7 @@
-"""Why an effect is where it is, and what would move it, in words."""
+"""The sentences of `outbox show` and `outbox status`: why effects are stuck, and what to do."""
 
 from collections.abc import Sequence
 from shlex import quote
-from typing import TYPE_CHECKING
 
 from outbox.common.durations import describe_duration
 from outbox.config.parsing import suggest
@@ -12,29 +11,13 @@ from outbox.model.rules import ResendBlock
 from outbox.model.states import CLOSED, Contract, EffectStatus, State, StopReason
 from outbox.operations.controls import COMMANDS, Controls
 from outbox.operations.remedies import in_one_line
+from outbox.operations.status import Status
+from outbox.store.admin.pauses import Pause
+from outbox.store.admin.story import Story
+from outbox.store.idempotency.unattended import Unattended
+from outbox.store.recovery.restores import Restore
 
-if TYPE_CHECKING:
-    from outbox.store.admin.overview import Status
-    from outbox.store.admin.pauses import Pause
-    from outbox.store.delivery.reading import Story
-    from outbox.store.recovery.restores import Restore
-
-ABSENCE_NOTES = {
-    ResendBlock.TARGET_CHANGED: "The lookup did not find it, but it was sent to another target.",
-    ResendBlock.NO_PROMISE: (
-        "The lookup did not find it, which proves nothing unless `settle` was set when it was "
-        "sent and is set now."
-    ),
-    ResendBlock.TOO_EARLY: (
-        "The lookup did not find it, but an attempt could still land: it asks again."
-    ),
-    ResendBlock.UNTRUSTED: (
-        "The lookup did not find it, but it did not find any effect that is known to be applied "
-        "either, so it may be asking in the wrong place. Check it; if it is right, wait for a "
-        "success or set trust_absent = true."
-    ),
-}
-# By the values of `Skip`. Each follows a number.
+# What follows a count of skipped effects in a report, for each value of `Skip`.
 SKIPS = {
     "changed": "changed after they were counted. Run it again to count them anew.",
     "wrong_state": "with nothing to resolve, or cancelled already.",
@@ -64,12 +47,15 @@ _OUTSIDE_WINDOW = (
 
 
 def explain(
-    story: "Story",
+    story: Story,
     contract: Contract | None = None,
     has_lookup: bool | None = None,
     controls: Controls = COMMANDS,
 ) -> str:
-    """`terms` and `has_lookup` are the destination's of today, where they are known."""
+    """Say why an effect is in its state, and what would move it on.
+
+    `contract` and `has_lookup` describe the destination's current settings, if those are known.
+    """
     if any(event.kind == "adopted" for event in story.history):
         return "Applied: an audit found it at the provider only. A repeat sends nothing."
     why = _why(story, contract, has_lookup, controls)
@@ -81,7 +67,7 @@ def explain(
 
 
 def _why(
-    story: "Story", contract: Contract | None, has_lookup: bool | None, controls: Controls
+    story: Story, contract: Contract | None, has_lookup: bool | None, controls: Controls
 ) -> str:
     effect, status = story.effect, story.effect.status
     match effect.state:
@@ -107,13 +93,13 @@ def _why(
             )
             return f"Attempt {effect.attempts} is under way.{last}"
         case State.FAILED:
-            return _why_failed(story, controls) + _holds_its_line(story)
+            return _why_failed(story, controls) + _blocks_its_ordering_key(story)
         case State.PENDING:
             return _why_pending(story, controls)
-    return _why_unknown(story, contract, has_lookup, controls) + _holds_its_line(story)
+    return _why_unknown(story, contract, has_lookup, controls) + _blocks_its_ordering_key(story)
 
 
-def describe_pause(pause: "Pause", controls: Controls = COMMANDS) -> str:
+def describe_pause(pause: Pause, controls: Controls = COMMANDS) -> str:
     by = ", and ".join(
         f"at {p.at:%Y-%m-%d %H:%M:%S} UTC by {p.by} ({p.reason})" for p in pause.requests
     )
@@ -121,7 +107,7 @@ def describe_pause(pause: "Pause", controls: Controls = COMMANDS) -> str:
     return f"{pause.destination} was paused {by}. {resume} ends that."
 
 
-def describe_restore(restore: "Restore") -> str:
+def describe_restore(restore: Restore) -> str:
     return (
         f"A restore was recorded at {moment(restore.at):%Y-%m-%d %H:%M:%S} UTC by {restore.actor} "
         f"({restore.reason}). Until `outbox restored --done`, new effects are looked up first, and "
@@ -129,15 +115,15 @@ def describe_restore(restore: "Restore") -> str:
     )
 
 
-def describe_unserved(name: str, status: "Status") -> str:
+def describe_unserved(name: str, status: Status) -> str:
     fix = "Start `outbox relay`."
     if status.configured and name not in status.configured:
         fix = f"The settings have no such destination. {suggest(name, status.configured)}"
     return f"{name}: effects are due, and no live relay serves it. {fix}"
 
 
-def notes(status: "Status") -> list[str]:
-    """What is worth knowing and has broken no promise, one sentence each."""
+def notes(status: Status) -> list[str]:
+    """Return messages that are worth reading but need no action, such as who paused what."""
     quiet = [f"Stalled: {c.stalled}" for c in status.stalled_cursors if not c.overdue]
     if len(quiet) > _MOST_CURSORS:
         quiet[_MOST_CURSORS:] = [
@@ -147,18 +133,27 @@ def notes(status: "Status") -> list[str]:
     return [*map(describe_restore, restores), *map(describe_pause, pauses), *quiet]
 
 
-def attention(status: "Status", options: Sequence[str] = ()) -> list[str]:
-    """What needs a person, one line each. `options` are added to the incidents' commands."""
+def attention(status: Status, options: Sequence[str] = ()) -> list[str]:
+    """Return one line for each problem that needs a person. `options` go into its commands."""
     return [*other_problems(status), *(in_one_line(each, options) for each in status.incidents)]
 
 
-def other_problems(status: "Status") -> list[str]:
-    """What needs a person, besides the incidents."""
+def other_problems(status: Status) -> list[str]:
+    """Return one line for each problem that needs a person and is not an incident."""
     problems = [status.withheld] if status.withheld else []
     problems += [describe_unserved(name, status) for name in status.unserved]
     problems += [c.stalled for c in status.stalled_cursors if c.stalled and c.overdue]
-    problems += [calls.sentence for calls in status.unattended]
+    problems += map(_describe_unattended, status.unattended)
     return problems + [job.sentence for job in status.stalled_jobs]
+
+
+def _describe_unattended(calls: Unattended) -> str:
+    name, key = calls.destination, quote(calls.key)
+    return (
+        f"{name}: {calls.count:,} pending, with no caller, and no relay makes a wrapped call. "
+        "Have the application call again with the same key, or give up, as with "
+        f"`outbox cancel {name} {key}`. See `outbox list {name} --state pending`."
+    )
 
 
 def _why_stopped(stop: StopReason, status: EffectStatus) -> str:
@@ -167,7 +162,7 @@ def _why_stopped(stop: StopReason, status: EffectStatus) -> str:
     return _STOPS[stop]
 
 
-def _why_failed(story: "Story", controls: Controls) -> str:
+def _why_failed(story: Story, controls: Controls) -> str:
     effect, stop = story.effect, story.effect.status.stop
     expired = effect.expiry is not None and effect.expiry / 1e6 <= story.now
     retry = "" if expired else f"{controls.retry} sends it again; "
@@ -181,7 +176,7 @@ def _why_failed(story: "Story", controls: Controls) -> str:
 
 
 def _why_unknown(
-    story: "Story", contract: Contract | None, has_lookup: bool | None, controls: Controls
+    story: Story, contract: Contract | None, has_lookup: bool | None, controls: Controls
 ) -> str:
     status = story.effect.status
     if rules.call_lives(status, story.now):
@@ -212,12 +207,12 @@ def _why_unknown(
     return " ".join(filter(None, [said, status.lookup_note, ask, f"Otherwise {by_hand}"]))
 
 
-def _holds_its_line(story: "Story") -> str:
+def _blocks_its_ordering_key(story: Story) -> str:
     key = story.effect.ordering_key
     return f" Until then, later effects with the ordering key {key!r} wait." if key else ""
 
 
-def _why_pending(story: "Story", controls: Controls) -> str:
+def _why_pending(story: Story, controls: Controls) -> str:
     effect = story.effect
     if effect.status.wait:
         return (

@@ -1,4 +1,4 @@
-"""Groups unknown and failed effects into incidents: one destination, cause and stretch of time."""
+"""Groups unknown and failed effects into incidents by destination, cause and time."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -9,26 +9,28 @@ from msgspec import Struct
 from outbox.db.sql import Program
 from outbox.model.causes import EXPIRED
 from outbox.model.effects import moment
-from outbox.model.filters import Filter
+from outbox.model.filters import EVERYTHING, Filter
 from outbox.model.states import State
 from outbox.store.admin.actions import Action
-from outbox.store.admin.incidents import CauseCount
+from outbox.store.admin.incidents import CauseCount, counts
 from outbox.store.delivery.reading import summaries
 
 _QUIET_MICROS = 10 * 60 * 10**6  # a cause that returns after this long begins a new incident
-_MOST_PER_CAUSE = 3  # older ones are merged, so that a month of stray errors is not a long list
+_MOST_PER_CAUSE = 3  # older incidents are merged, so that stray errors make no long list
 
 
 class Incident(Struct, frozen=True):
+    """Effects of one destination that became unknown or failed together, for the same cause."""
+
     destination: str
     state: State
     cause: str
     count: int
-    first_at: datetime  # when the first of them became unknown or failed
+    first_at: datetime  # when the first of the effects became unknown or failed
     last_at: datetime
-    example: str  # the whole error of the newest
-    again: bool  # releasing them all needs `again`, as an operator may have released some before
-    filter: Filter  # means these effects and no others, even after more have failed the same way
+    example: str  # the full error of the newest effect
+    again: bool  # an operator may have released some before, so `select` needs `again=True`
+    filter: Filter  # matches only these effects, even after more have failed the same way
 
     @property
     def actions(self) -> list[Action]:
@@ -37,10 +39,15 @@ class Incident(Struct, frozen=True):
         return [Action.CANCEL] if self.cause == EXPIRED else [Action.RETRY, Action.CANCEL]
 
 
-def group(counts: Iterable[CauseCount], which: Filter) -> Program[list[Incident]]:
-    """The largest incident first. `which` is the filter that the effects were counted by."""
+def find_incidents(which: Filter = EVERYTHING) -> Program[list[Incident]]:
+    """Return the incidents for a filter that the database can count by (see `can_count`)."""
+    return (yield from group((yield from counts(which)), which))
+
+
+def group(causes: Iterable[CauseCount], which: Filter) -> Program[list[Incident]]:
+    """Merge counts by cause into incidents, largest first. `which` is the filter of the counts."""
     by_cause: defaultdict[object, list[CauseCount]] = defaultdict(list)
-    for count in sorted(counts, key=lambda count: count.first_at):
+    for count in sorted(causes, key=lambda count: count.first_at):
         bursts = by_cause[count.destination, count.state, count.cause]
         if bursts and count.first_at - bursts[-1].last_at < _QUIET_MICROS:
             bursts[-1] = _merged(bursts[-1], count)

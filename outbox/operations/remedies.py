@@ -1,4 +1,4 @@
-"""Describes an incident, with the commands that settle its effects and no others."""
+"""Describes an incident in text, with the commands that settle exactly its effects."""
 
 import shlex
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from outbox.operations.incidents import Incident
 from outbox.store.admin.actions import Action
 
 _LONGEST_EXAMPLE = 160
-# The command, its verdict, and a reason that says only what running it implies.
+# For each action: the subcommand, its flags, and a --reason that is true whenever it is run.
 _COMMANDS = {
     None: ("resolve", [], "checked at the provider"),
     Action.APPLIED: ("resolve", ["--applied"], "found at the provider"),
@@ -39,7 +39,11 @@ def headline(incident: Incident) -> str:
 
 
 def in_one_line(incident: Incident, options: Sequence[str] = ()) -> str:
-    """The command for unknown effects has no verdict, so pasting it blindly repeats nothing."""
+    """Describe the incident in one line, with the most likely command.
+
+    For unknown effects that command lacks --applied or --not-applied on purpose, so that pasting it
+    without checking at the provider sends nothing twice.
+    """
     if incident.state is State.UNKNOWN:
         return (
             f"{headline(incident)} Check at the provider, then add --applied or --not-applied to "
@@ -50,6 +54,7 @@ def in_one_line(incident: Incident, options: Sequence[str] = ()) -> str:
 
 
 def in_full(incident: Incident, options: Sequence[str] = ()) -> list[str]:
+    """Describe the incident in several lines, with a command for each possible action."""
     lines = [f"Latest error: {safe_detail(incident.example, _LONGEST_EXAMPLE)}"]
     lines.append(f"To see them: {shlex.join(['outbox', 'list', *_scope(incident), *options])}")
     lines += [f"{_WHEN[each]}: {command(incident, each, options)}" for each in incident.actions]
@@ -57,15 +62,16 @@ def in_full(incident: Incident, options: Sequence[str] = ()) -> list[str]:
 
 
 def command(incident: Incident, action: Action | None, options: Sequence[str] = ()) -> str:
-    """`options` are added to it, such as the --config that the incident was read with."""
-    name, verdict, reason = _COMMANDS[action]
-    # Another attempt changes an effect's time, so running this twice can't release that one too.
+    """Return the shell command that applies the action. `options`, like --config, are added."""
+    name, flags, reason = _COMMANDS[action]
+    # --again is safe: a new attempt moves an effect out of the incident's time range.
     again = ["--again"] * (incident.again and action in (None, Action.NOT_APPLIED, Action.RETRY))
     scope = _scope(incident, with_state=action is Action.CANCEL)
-    return shlex.join(["outbox", name, *scope, *options, *again, *verdict, "--reason", reason])
+    return shlex.join(["outbox", name, *scope, *options, *again, *flags, "--reason", reason])
 
 
 def _scope(incident: Incident, *, with_state: bool = True) -> list[str]:
+    """Return the command-line arguments that select exactly the incident's effects."""
     words = [incident.destination]
     for name, value in vars(incident.filter).items():
         if isinstance(value, datetime):

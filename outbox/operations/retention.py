@@ -1,4 +1,4 @@
-"""One pass of pruning, as steps that each commit by themselves."""
+"""Prunes old effects, jobs and cursor runs, in small steps that each commit by themselves."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -15,6 +15,8 @@ BATCH = 500
 
 @dataclass
 class Pruned:
+    """How many of each thing a pruning pass has pruned."""
+
     effects: int = 0
     jobs: int = 0
     cursor_runs: int = 0
@@ -22,9 +24,9 @@ class Pruned:
 
 
 class PruningPass:
-    """Iterate to prune. It may stop after any step, and run beside other passes.
+    """Iterate over this to prune. It is safe to stop after any step, or to run several at once.
 
-    A dry run counts effects only: what else can go depends on their being gone.
+    A dry run counts only effects, because jobs and runs can go only after their effects have gone.
     """
 
     def __init__(self, ledger: Ledger, older_than: float, *, dry_run: bool = False) -> None:
@@ -37,26 +39,26 @@ class PruningPass:
 
     def _steps(self) -> Iterator[None]:
         bounds = self._run(pruning.begin_pass(self._older_than))
-        yield from self._look_again(bounds.cutoff)
-        yield from self._walk_on(bounds)
+        yield from self._revisit_passed_over(bounds.cutoff)
+        yield from self._continue_from_last_pass(bounds)
         if not self._dry_run:
-            yield from self._tidy_up()
+            yield from self._prune_jobs_and_runs()
 
-    def _look_again(self, cutoff: int) -> Iterator[None]:
+    def _revisit_passed_over(self, cutoff: int) -> Iterator[None]:
         after = (0, 0)
         while rows := self._run(pruning.next_passed_over(after, cutoff, BATCH)):
             self._prune(((seq, name or "") for _, seq, name in rows), cutoff)
             after = rows[-1][:2]
             yield
 
-    def _walk_on(self, bounds: pruning.PruneBounds) -> Iterator[None]:
-        after = bounds.mark
-        while seen := self._run(pruning.next_effects(after, bounds.cutoff, BATCH)):
-            self._prune(((e.seq, e.destination) for e in seen if e.undecided), bounds.cutoff)
-            safe = [effect for effect in seen if effect.created_at < bounds.committed_before]
+    def _continue_from_last_pass(self, bounds: pruning.PruneBounds) -> Iterator[None]:
+        after = bounds.start
+        while candidates := self._run(pruning.next_effects(after, bounds.cutoff, BATCH)):
+            self._prune(((e.seq, e.destination) for e in candidates if e.undecided), bounds.cutoff)
+            safe = [effect for effect in candidates if effect.created_at < bounds.committed_before]
             if safe and not self._dry_run:
-                self._run(pruning.move_mark(safe[-1]))
-            after = seen[-1].seq
+                self._run(pruning.save_progress(safe[-1]))
+            after = candidates[-1].seq
             yield
 
     def _prune(self, effects: Iterable[tuple[int, str]], cutoff: int) -> None:
@@ -66,7 +68,7 @@ class PruningPass:
         for name, seqs in by_destination.items():
             self.pruned.effects += self._run(pruning.prune(name, seqs, cutoff, self._dry_run))
 
-    def _tidy_up(self) -> Iterator[None]:
+    def _prune_jobs_and_runs(self) -> Iterator[None]:
         self._run(calls.prune_rejections())
         self.pruned.jobs = self._run(jobs.prune())
         so_far = upkeep.PruneProgress()

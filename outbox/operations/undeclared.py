@@ -1,4 +1,4 @@
-"""Advice for a Python destination whose attempts keep ending unknown in one type of exception.
+"""Advises on exceptions that a Python destination keeps raising but has not declared harmless.
 
 `outbox show`, `outbox doctor` and the relay's log all take their words from here. Onceward never
 declares the exception itself, because only the function's author knows what ran before it.
@@ -15,7 +15,7 @@ REPEATS = 3  # attempts that must end in the same exception before it is worth a
 
 
 def advice(destination: str, raised: str, declared: Iterable[str | type]) -> str | None:
-    """`declared` is today's `not_applied`. The new line replaces it, so it keeps those entries."""
+    """Suggest a `not_applied` setting with `raised` added, or None if `declared` has it already."""
     names = [each if isinstance(each, str) else import_name(each) for each in declared]
     if raised in names:
         return None

@@ -1,1 +1,1 @@
-"""The statements for operators' queries and actions."""
+"""The SQL behind operators' queries and actions, the dashboard and audits."""

@@ -1,4 +1,4 @@
-"""What an audit reads from the ledger, and what it settles there."""
+"""The SQL of an audit: reads effects, and records those that the provider has as applied."""
 
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from outbox.store.delivery.rows import STATUS_JOIN
 # The fingerprint of an adopted effect. Nobody knows what it was sent with, so any payload matches.
 ANY_CONTENT = b""
 
-# by_caller keeps it out of the queue.
+# Setting by_caller keeps an adopted effect out of the queue, so that no relay sends it.
 _ADOPT = Sql(
     """INSERT INTO {effects}
         (id, key, destination, fingerprint, payload, is_json, by_caller, created_at, due_at)
@@ -48,16 +48,20 @@ class Success(NamedTuple):
 
 
 class Adoption(NamedTuple):
+    """A provider's record that has no effect in the ledger, and is to be added as a success."""
+
     id: str
     key: str  # empty if the provider keeps only the id
     evidence: str
 
 
 def by_ids(ids: Collection[str]) -> Program[dict[str, LedgerMatch]]:
+    """Look up effects by id. Ids that the ledger does not have are left out."""
     return {id: LedgerMatch(*rest) for id, *rest in (yield _BY_IDS(wanted=list(ids)))}
 
 
 def successes(destination: str, after: int, limit: int) -> Program[list[Success]]:
+    """Read up to `limit` of the destination's succeeded effects, in order after the seq `after`."""
     rows = yield _SUCCESSES(destination=destination, after=after, limit=limit)
     return [Success(seq, at / 1e6, created_at / 1e6) for seq, at, created_at in rows]
 
@@ -65,7 +69,10 @@ def successes(destination: str, after: int, limit: int) -> Program[list[Success]
 def settle(
     destination: str, evidence: Mapping[int, str], states: Collection[State], actor: str
 ) -> Program[set[int]]:
-    """Record as applied those that are in one of `states`. `evidence` is by seq."""
+    """Record effects as applied if they are in one of `states`, and return the seqs of those.
+
+    `evidence` maps the seq of each effect to the text for its history.
+    """
     change = yield from begin_change(destination, evidence)
     settled = set()
     for seq, entry in change.entries.items():
@@ -78,7 +85,7 @@ def settle(
 
 
 def adopt(destination: str, records: Collection[Adoption], actor: str) -> Program[set[str]]:
-    """Add these effects as succeeded. Returns their ids, less those that exist by now."""
+    """Add the records as succeeded effects. Return the ids added, which omit any that exist."""
     change = yield from begin_change(destination, ())
     by_id = {record.id: record for record in records}
     found = [(record.id, record.key) for record in records]

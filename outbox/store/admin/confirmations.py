@@ -1,4 +1,4 @@
-"""What became of each confirmed action on many effects.
+"""Stores a receipt for each action on many effects that is confirmed in the dashboard.
 
 A browser sends a form again on a reload or a double click, perhaps to another worker. The receipt
 lets only the first request act, and tells the others what it did.
@@ -13,7 +13,7 @@ from outbox.db.sql import BEGIN, Program, Sql, micros
 from outbox.model.effects import moment
 
 _KEPT_SECONDS = 30 * 86400
-_SILENT_SECONDS = 60  # a running action reports after each batch, so it has probably died
+_SILENT_SECONDS = 60  # an action reports after each batch, so one this quiet has probably died
 
 _FORGET = Sql("DELETE FROM {receipts} WHERE updated_at < {now} - CAST(:kept AS bigint)")
 _OPEN = Sql("""INSERT INTO {receipts}
@@ -42,13 +42,14 @@ class Confirmation(NamedTuple):
 
 
 def open_new(id: str, action: str, actor: str, reason: str, selected: int) -> Program[bool]:
-    """Returns False if another request has opened this receipt."""
+    """Create the receipt and return True, or return False if another request already has."""
     yield BEGIN()
     yield _FORGET(kept=micros(_KEPT_SECONDS))
     return bool((yield _OPEN(id=id, action=action, actor=actor, reason=reason, selected=selected)))
 
 
 def update(id: str, changed: int, skipped: Mapping[str, int]) -> Program[None]:
+    """Save the action's totals so far on its receipt."""
     yield BEGIN()
     yield _UPDATE(id=id, changed=changed, skipped=json.dumps(skipped))
 

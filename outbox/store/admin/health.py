@@ -1,4 +1,4 @@
-"""What the database says about its own fitness. None of it needs a superuser."""
+"""Reads the database's own settings and state for health checks. No superuser is needed."""
 
 from typing import NamedTuple
 
@@ -14,14 +14,14 @@ _SETTINGS = Sql("""SELECT name, setting FROM pg_settings WHERE name IN (
     'fsync', 'full_page_writes', 'synchronous_commit', 'synchronous_standby_names', 'autovacuum',
     'transaction_read_only'
 )""")
-# A subscriber's connection belongs to a database, and a standby's to none.
+# Only standbys matter here. Unlike a logical subscriber's, their connections have no database.
 _REPLICAS = Sql("""
     SELECT coalesce(nullif(r.application_name, ''), 'pid ' || r.pid), r.sync_state
     FROM pg_stat_replication r JOIN pg_stat_activity a ON a.pid = r.pid WHERE a.datid IS NULL
     UNION ALL SELECT 'slot ' || slot_name, 'away' FROM pg_replication_slots
     WHERE slot_type = 'physical' AND NOT active
 """)
-_PINS = Sql("""
+_VACUUM_BLOCKERS = Sql("""
     SELECT 'process ' || pid || coalesce(' of ' || usename, ''),
         date_part('epoch', now() - xact_start), greatest(age(backend_xmin), age(backend_xid))
     FROM pg_stat_activity WHERE pid <> pg_backend_pid()
@@ -43,26 +43,27 @@ class VacuumBlocker(NamedTuple):
     """Something that keeps vacuum from removing dead rows."""
 
     holder: str
-    seconds: float | None  # hidden for other roles' sessions
-    transactions: int  # begun since
+    seconds: float | None  # its age, or None if our role may not see that
+    transactions: int  # how many transactions have begun since it did
 
 
 def objects() -> Program[dict[str, bool]]:
-    """The usable tables and indexes, and whether each survives a crash."""
+    """Map the name of each usable table and index to whether its content survives a crash."""
     return {name: bool(logged) for name, logged in (yield _OBJECTS())}
 
 
 def settings() -> Program[dict[str, str]]:
+    """Read the PostgreSQL settings that affect durability and vacuum."""
     return dict((yield _SETTINGS()))
 
 
 def replicas() -> Program[list[tuple[str, str | None]]]:
-    """Names with their `sync_state`, which is hidden from a role without pg_read_all_stats."""
+    """Read each standby's name and `sync_state`, which is None without pg_read_all_stats."""
     return [(name, state) for name, state in (yield _REPLICAS())]
 
 
-def pins() -> Program[list[VacuumBlocker]]:
-    return [VacuumBlocker(*row) for row in (yield _PINS())]
+def vacuum_blockers() -> Program[list[VacuumBlocker]]:
+    return [VacuumBlocker(*row) for row in (yield _VACUUM_BLOCKERS())]
 
 
 def is_standby() -> Program[bool]:
@@ -76,7 +77,7 @@ def journal_mode() -> Program[str]:
 
 
 def pinned_log_bytes() -> Program[int]:
-    """How much of SQLite's log a checkpoint, which waits for nobody, has to leave."""
+    """Checkpoint SQLite's log without waiting, and return the bytes that readers keep in it."""
     [(_, written, moved)] = yield _CHECKPOINT()
     [(page_size,)] = yield _PAGE_SIZE()
     return int((written - moved) * page_size)

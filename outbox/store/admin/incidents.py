@@ -1,9 +1,10 @@
-"""Counts and finds unknown and failed effects by cause, and by when they became so.
+"""Counts and finds unknown and failed effects by their cause, and by when they became so.
 
-The database cuts each error down to its opening, so that a million effects come back as a few
-rows. `outbox.model.causes` does the rest. Succeeded and pending effects are never read.
+The database cuts each error down to its first words, so that a million effects come back as a few
+rows. `outbox.model.causes` turns those words into a cause. No other effects are read.
 """
 
+from collections import Counter
 from collections.abc import Collection
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -21,6 +22,7 @@ from outbox.model.causes import (
 from outbox.model.filters import Filter
 from outbox.model.states import State
 from outbox.store.delivery.reading import Summary, claimed, summaries
+from outbox.store.delivery.rows import read_status
 
 STATES = (State.UNKNOWN, State.FAILED)
 _PARTS = {"destination", "state", "cause", "changed_since", "changed_until"}
@@ -62,6 +64,12 @@ _BY_MINUTE = _for_both(f"""SELECT destination, state, head,
 _NEWEST_FIRST = _for_both(f"""SELECT seq, head
     FROM ({_ROWS.replace("<more>", "AND seq < :before ORDER BY seq DESC LIMIT :limit")}) AS heads
     ORDER BY seq DESC""")
+# Only effects in doubt have a check_at, so its index finds them.
+_UNKNOWN_ATTEMPTS = Sql("""SELECT latest.standing, v.detail FROM (
+        SELECT seq, standing FROM {standings}
+        WHERE destination = :destination AND check_at IS NOT NULL ORDER BY check_at DESC LIMIT 50
+    ) AS latest PROBE {effects} e ON (e.seq = latest.seq) PROBE {events} v ON (v.seq = latest.seq)
+    WHERE NOT e.by_caller AND v.kind IN ('unknown', 'late_unknown')""")
 
 
 class CauseCount(NamedTuple):
@@ -78,17 +86,19 @@ class CauseCount(NamedTuple):
 
 
 def count_of(effect: Summary) -> CauseCount:
+    """Return a count that covers this one effect."""
     at, status = micros(effect.changed_at.timestamp()), effect.status
     kind = effect.destination, effect.state, cause_of(status)
     return CauseCount(*kind, at, at, 1, effect.seq, status.attempts_forgiven > 0)
 
 
 def can_count(which: Filter) -> bool:
-    """Whether the filter has only parts that `counts` and `seqs` go by."""
+    """Return whether the filter uses only the fields that `counts` and `seqs` can search by."""
     return {name for name, value in vars(which).items() if value is not None} <= _PARTS
 
 
 def counts(which: Filter) -> Program[list[CauseCount]]:
+    """Count the matching effects by destination, state, cause and minute."""
     yield BEGIN_READ()
     held, found = yield from _held(which)
     for name, state, head, first, last, n, seq, again in (
@@ -99,9 +109,9 @@ def counts(which: Filter) -> Program[list[CauseCount]]:
 
 
 def seqs(which: Filter, before: int, most: int) -> Program[tuple[list[int], int | None]]:
-    """Looks at the next `most` effects below `before`.
+    """Examine the next `most` unknown and failed effects whose seq is below `before`.
 
-    Returns those that match, newest first, and the `before` to go on from if there may be more.
+    Returns the seqs that match, newest first, and the next `before`, which is None at the end.
     """
     held, counted = yield from _held(which)
     rows = yield _NEWEST_FIRST(**_parameters(which, held), before=before, limit=most)
@@ -113,7 +123,7 @@ def seqs(which: Filter, before: int, most: int) -> Program[tuple[list[int], int 
 
 
 def matches(which: Filter, effect: Summary) -> bool:
-    """Whether the effect meets the filter's cause and times of change."""
+    """Return whether the effect is unknown or failed, with the filter's cause and change times."""
     return (
         effect.state in STATES
         and which.cause in (None, cause_of(effect.status))
@@ -122,8 +132,21 @@ def matches(which: Filter, effect: Summary) -> bool:
     )
 
 
+def count_exceptions(destination: str) -> Program[list[tuple[str, int]]]:
+    """Count the recent unknown attempts by their exception's "module:Class", commonest first."""
+    found = Counter[str]()
+    for status, detail in (yield _UNKNOWN_ATTEMPTS(destination=destination)):
+        raised = read_status(status).raised  # the history has only the class's own name
+        if raised and raised.replace(":", ".").endswith("." + detail.partition(":")[0]):
+            found[raised] += 1
+    return found.most_common()
+
+
 def _held(which: Filter) -> Program[tuple[list[int], list[CauseCount]]]:
-    """The seqs that claims hold, and the counts of those that match. No table has their state."""
+    """Return the seqs of all claimed effects, and a count for each of them that matches.
+
+    The SQL skips claimed effects, since their state depends on whether the lease has lapsed.
+    """
     held = yield from claimed(which.destination)
     states = [state for state in STATES if which.state in (None, state)]
     unsettled = [seq for seq, effect in held.items() if effect.state in states]

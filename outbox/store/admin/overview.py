@@ -1,8 +1,7 @@
-"""The whole outbox at a glance."""
+"""Counts the effects of every destination by state, for `outbox status` and the metrics."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -13,19 +12,13 @@ from outbox.store.delivery import relays
 from outbox.store.delivery.reading import claimed
 from outbox.store.delivery.relays import RelayStatus
 
-if TYPE_CHECKING:
-    from outbox.cursors.views import CursorInfo
-    from outbox.operations.incidents import Incident
-    from outbox.store.idempotency.jobs import StalledJob
-    from outbox.store.idempotency.unattended import Unattended
-    from outbox.store.recovery.restores import Restore
-
 _UNTRIED = """
     UNION ALL SELECT destination, 'pending', count(*) FROM {queue}
         WHERE NOT ordered AND NOT tried GROUP BY destination
     UNION ALL SELECT destination, 'pending', count(*) FROM {lines}
         WHERE NOT tried GROUP BY destination"""
-# SQLite groups by sorting, unless an index has the order: successes are all less the others.
+# SQLite would sort every row to group by state. It is quicker to count a destination's rows from
+# an index, and subtract the few that have not succeeded.
 _COUNTS = Sql(
     postgresql=f"SELECT destination, state, count(*) FROM {{standings}} GROUP BY 1, 2 {_UNTRIED}",
     sqlite=f"""WITH others AS MATERIALIZED (
@@ -44,34 +37,23 @@ _OLDEST_DUE = Sql(f"""{search.names_in("queue")}
     ) AS heads WHERE due_at <= :now GROUP BY name""")
 
 
-class Status(Struct, frozen=True):
+class Overview(Struct, frozen=True):
     destinations: dict[str, dict[State, int]]
     oldest_due: dict[str, float]  # seconds that each destination's oldest due effect has waited
     relays: list[RelayStatus]
     paused: dict[str, pauses.Pause]
-    configured: frozenset[str] = frozenset()  # the destinations that the settings have
-    stalled_cursors: "list[CursorInfo]" = []
-    stalled_jobs: "list[StalledJob]" = []
-    has_moved: bool = False  # it is a copy or has failed over, and nothing is sent yet
-    held: list[str] = []  # the destinations and `once` names that a restore holds
-    withheld: str = ""  # says either of those, with the command that ends it
-    open_restores: "list[Restore]" = []
-    incidents: "list[Incident]" = []  # the unknown and failed effects
-    rejected: dict[str, int] = {}  # how many of the failed ones are wrapped calls, and need nobody
-    unattended: "list[Unattended]" = []
 
     @property
     def served(self) -> set[str]:
+        """The destinations that a live relay serves."""
         return {name for relay in self.relays for name in relay.breakers}
 
-    @property
-    def unserved(self) -> list[str]:
-        """The destinations where effects are due, with no live relay and no pause."""
-        return sorted(self.oldest_due.keys() - self.served - self.paused.keys() - {*self.held})
+
+Status = Overview  # TEMPORARY
 
 
-def status(also: Collection[str] = ()) -> Program[Status]:
-    """`also` names destinations to show even if they have no effects."""
+def status(also: Collection[str] = ()) -> Program[Overview]:
+    """Read the counts, live relays and pauses. Destinations in `also` appear even if empty."""
     yield BEGIN_READ()
     paused = yield from pauses.current()
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -83,7 +65,7 @@ def status(also: Collection[str] = ()) -> Program[Status]:
         if effect.counted_as is not None:
             counts[effect.destination][effect.counted_as] -= 1
     now = micros((yield from read_clock()))
-    return Status(
+    return Overview(
         {name: {state: counts[name][state] for state in State} for name in sorted(counts)},
         {name: (now - due_at) / 1e6 for name, due_at in (yield _OLDEST_DUE(now=now))},
         (yield from relays.live()),
@@ -92,6 +74,6 @@ def status(also: Collection[str] = ()) -> Program[Status]:
 
 
 def destinations() -> Program[set[str]]:
-    """Those that have an effect, a pause or a live relay."""
+    """Return the names of the destinations that have an effect, a pause or a live relay."""
     served = [name for relay in (yield from relays.live()) for name in relay.breakers]
     return {*(yield from search.destinations()), *(yield from pauses.current()), *served}

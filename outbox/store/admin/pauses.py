@@ -1,4 +1,4 @@
-"""Pausing a destination, with who and why."""
+"""Pauses and resumes destinations, and records who did so and why."""
 
 from datetime import datetime
 
@@ -22,23 +22,23 @@ _HISTORY = Sql(f"SELECT {_COLUMNS} FROM {{pauses}} p WHERE destination = :destin
 
 
 class Pause(Struct, frozen=True, omit_defaults=True):
-    """A pause or, if not `paused`, its end."""
+    """A request to pause a destination or, if `paused` is false, to resume it."""
 
     destination: str
     paused: bool
     at: datetime
     by: str
     reason: str
-    joined_by: "tuple[Pause, ...]" = ()  # of a current pause: those who paused it again meanwhile
+    joined_by: "tuple[Pause, ...]" = ()  # later requests to pause, made while this one is in force
 
     @property
     def requests(self) -> "tuple[Pause, ...]":
-        """Everyone who wants the destination paused, oldest first."""
+        """Every request that keeps the destination paused, oldest first."""
         return (self, *self.joined_by)
 
 
 def set_paused(destination: str, paused: bool, actor: str, reason: str) -> Program[bool]:
-    """Returns False if the destination was in that state already.
+    """Pause or resume the destination. Return False if it was in that state already.
 
     A second pause is recorded all the same, so that whoever resumes sees both reasons.
     """
@@ -53,6 +53,7 @@ def set_paused(destination: str, paused: bool, actor: str, reason: str) -> Progr
 
 
 def current() -> Program[dict[str, Pause]]:
+    """Return the pause in force for each paused destination."""
     found: dict[str, Pause] = {}
     for row in (yield _CURRENT()):
         pause = _pause(*row)

@@ -1,7 +1,8 @@
-"""Emptying settled effects in place. Id, fingerprint and final state stay, so keys stay taken.
+"""Erases the content of settled effects. Their id, fingerprint and final state stay.
 
-A pass walks the ledger once, from a stored mark. What it can't prune yet goes into `passed_over`,
-with a time at which it had not settled, and is looked at again when that time is old enough.
+Those keep an effect's key from being used again. Each pass continues through the ledger from where
+the last one stopped. An effect that can't be pruned yet goes into the table `passed_over`, with a
+time at which it had not settled, and is examined again once that time is old enough.
 """
 
 from collections.abc import Sequence
@@ -14,11 +15,10 @@ from outbox.model.states import EffectStatus, State
 from outbox.store.delivery.locking import begin_locked
 from outbox.store.delivery.rows import STATUS_JOIN, read_claims, read_status, to_json
 
-# SQLite uses the numbers of deleted rows again, so the mark steps back past younger rows.
-_MARK = Sql("""SELECT seq FROM {effects} WHERE seq <= (SELECT seq FROM {prune_mark})
+# SQLite reuses the seqs of deleted rows, so start before any row that is newer than the saved one.
+_READ_PROGRESS = Sql("""SELECT seq FROM {effects} WHERE seq <= (SELECT seq FROM {prune_mark})
     AND created_at <= (SELECT created_at FROM {prune_mark}) ORDER BY seq DESC LIMIT 1""")
-_MOVE_MARK = Sql("UPDATE {prune_mark} SET seq = :seq, created_at = :at WHERE created_at <= :at")
-# An open transaction may yet commit a lower seq. Another role's start is hidden from us.
+_SAVE_PROGRESS = Sql("UPDATE {prune_mark} SET seq = :seq, created_at = :at WHERE created_at <= :at")
 _ALL_COMMITTED_BEFORE = Sql(
     postgresql="""SELECT CAST(1000000 * date_part('epoch', least(
         now(),
@@ -35,7 +35,7 @@ _NEXT_PASSED_OVER = Sql("""
     SELECT p.open_at, p.seq, (SELECT destination FROM {effects} WHERE seq = p.seq)
     FROM {passed_over} p WHERE p.open_at < :cutoff AND (p.open_at, p.seq) > (:at, :seq)
     ORDER BY p.open_at, p.seq LIMIT :limit""")
-# A job that goes on needs the results of its earlier steps. One that has gone past a rejected
+# A job that goes on needs the results of its earlier steps. One that has pruned past a rejected
 # step has dealt with the rejection.
 _JOB_GOES_ON = """CASE WHEN e.by_caller THEN (
     SELECT 1 FROM {places} own LEFT JOIN {jobs} j ON j.id = own.job
@@ -55,22 +55,22 @@ _LOAD = Sql(
     WHERE e.seq = wanted.seq AND e.key <> ''""",
     wanted="seq bigint",
 )
-_GONE = "seq IN (SELECT seq FROM {gone})"
+_PRUNED = "seq IN (SELECT seq FROM {pruned})"
 _EMPTY_EFFECTS = Sql(
     f"""UPDATE {{effects}} SET key = '', payload = :nothing, is_json = false, options = NULL,
-        ordering_key = NULL, run = NULL, run_step = NULL WHERE {_GONE}""",
-    gone="seq bigint",
+        ordering_key = NULL, run = NULL, run_step = NULL WHERE {_PRUNED}""",
+    pruned="seq bigint",
 )
-# Without the IN, SQLite would read all of the destination's standings.
-_EMPTY_STANDINGS = Sql(
-    """UPDATE {standings} AS s SET state = bare.state, standing = bare.standing, result = NULL
-    FROM {bare}
-    WHERE s.destination = :destination AND s.seq = bare.seq
-        AND s.seq IN (SELECT seq FROM {bare})""",
-    bare="seq bigint, state text, standing text",
+# Without the IN, SQLite would read all of the destination's status rows.
+_EMPTY_STATUSES = Sql(
+    """UPDATE {standings} AS s SET state = minimal.state, standing = minimal.standing, result = NULL
+    FROM {minimal}
+    WHERE s.destination = :destination AND s.seq = minimal.seq
+        AND s.seq IN (SELECT seq FROM {minimal})""",
+    minimal="seq bigint, state text, standing text",
 )
-_DELETE_EVENTS = Sql(f"DELETE FROM {{events}} WHERE {_GONE}", gone="seq bigint")
-_DONE_WITH = Sql(f"DELETE FROM {{passed_over}} WHERE {_GONE}", gone="seq bigint")
+_DELETE_EVENTS = Sql(f"DELETE FROM {{events}} WHERE {_PRUNED}", pruned="seq bigint")
+_FORGET_PASSED_OVER = Sql(f"DELETE FROM {{passed_over}} WHERE {_PRUNED}", pruned="seq bigint")
 _PASS_OVER = Sql(
     """INSERT INTO {passed_over} (seq, open_at) SELECT * FROM {later} WHERE true
     ON CONFLICT (seq) DO UPDATE SET open_at = excluded.open_at""",
@@ -79,11 +79,11 @@ _PASS_OVER = Sql(
 
 
 class PruneBounds(NamedTuple):
-    """Of one pass. Times are microseconds."""
+    """The limits of one pruning pass. Times are in microseconds."""
 
-    cutoff: int
-    mark: int
-    committed_before: int
+    cutoff: int  # effects that settled before this are pruned
+    start: int  # the seq up to which earlier passes have dealt with every effect
+    committed_before: int  # no open transaction can still add an effect older than this
 
 
 class PruneCandidate(NamedTuple):
@@ -96,12 +96,15 @@ class PruneCandidate(NamedTuple):
 def begin_pass(older_than: float) -> Program[PruneBounds]:
     cutoff = micros((yield from read_clock()) - older_than)
     [(committed_before,)] = yield _ALL_COMMITTED_BEFORE()
-    mark = yield _MARK()
-    return PruneBounds(cutoff, mark[0][0] if mark else 0, committed_before)
+    progress = yield _READ_PROGRESS()
+    return PruneBounds(cutoff, progress[0][0] if progress else 0, committed_before)
 
 
 def next_effects(after: int, cutoff: int, limit: int) -> Program[list[PruneCandidate]]:
-    """The next in the ledger, up to the last old one. A clock that stepped mixes young ones in."""
+    """Read the effects after the seq `after`, up to the last one created before `cutoff`.
+
+    Newer effects can be among them if the database's clock has stepped back.
+    """
     seen = [PruneCandidate(*row) for row in (yield _NEXT(after=after, limit=limit))]
     while seen and seen[-1].created_at >= cutoff:
         seen.pop()
@@ -111,19 +114,20 @@ def next_effects(after: int, cutoff: int, limit: int) -> Program[list[PruneCandi
 def next_passed_over(
     after: tuple[int, int], cutoff: int, limit: int
 ) -> Program[Sequence[tuple[int, int, str | None]]]:
-    """Time, seq and destination, which is None if the effect has been deleted."""
+    """Read the passed-over effects that are due again: time, seq, and destination if not deleted."""
     return (yield _NEXT_PASSED_OVER(at=after[0], seq=after[1], cutoff=cutoff, limit=limit))
 
 
-def move_mark(to: PruneCandidate) -> Program[None]:
-    yield _MOVE_MARK(seq=to.seq, at=to.created_at)
+def save_progress(to: PruneCandidate) -> Program[None]:
+    """Record that later passes can start after this effect."""
+    yield _SAVE_PROGRESS(seq=to.seq, at=to.created_at)
 
 
 def prune(destination: str, seqs: Sequence[int], cutoff: int, dry_run: bool) -> Program[int]:
-    """Prune those that settled before `cutoff`, and pass over the others. Counts the first."""
+    """Prune the effects that settled before `cutoff` and return their number. Pass over the rest."""
     now = 0 if dry_run else (yield from begin_locked(destination))
     held = {seq for claim in (yield from read_claims(destination)) for seq in claim.members}
-    gone, bare, later = [], [], {}
+    pruned, minimal, later = [], [], {}
     for row in (yield _LOAD(wanted=seqs)):
         seq, by_caller, stored, claim, changed_at, has_result, job_goes_on = row
         status = read_status(stored, claim)
@@ -136,20 +140,20 @@ def prune(destination: str, seqs: Sequence[int], cutoff: int, dry_run: bool) -> 
         elif changed_at >= cutoff:
             later[seq] = changed_at
         else:
-            gone.append(seq)
+            pruned.append(seq)
             if stored or has_result:
-                bare.append((seq, status.state, stored and to_json(_final(status))))
+                minimal.append((seq, status.state, stored and to_json(_final(status))))
     if not dry_run:
-        yield _EMPTY_EFFECTS(gone=gone, nothing=b"")
-        yield _EMPTY_STANDINGS(destination=destination, bare=bare)
-        yield _DELETE_EVENTS(gone=gone)
-        yield _DONE_WITH(gone=[seq for seq in seqs if seq not in later])
+        yield _EMPTY_EFFECTS(pruned=pruned, nothing=b"")
+        yield _EMPTY_STATUSES(destination=destination, minimal=minimal)
+        yield _DELETE_EVENTS(pruned=pruned)
+        yield _FORGET_PASSED_OVER(pruned=[seq for seq in seqs if seq not in later])
         yield _PASS_OVER(later=list(later.items()))
-    return len(gone)
+    return len(pruned)
 
 
 def _is_settled(status: EffectStatus) -> bool:
-    """An abandoned or a duplicated effect is an open question, and its history the evidence."""
+    """Abandoned and duplicated effects are kept, because someone may need their history."""
     return status.state in (State.SUCCEEDED, State.CANCELLED) and not status.duplicated
 
 

@@ -1,7 +1,7 @@
-"""Finding the effects that a filter means, newest first.
+"""Finds the effects that match a filter, newest first.
 
-The ledger has no index for this, as it would slow every enqueue. State, error and destination
-are found from the narrow tables that say where an effect stands; the rest by reading the ledger.
+The effects table has no index for filters, because one would slow every enqueue. A search by state,
+error or destination reads the narrow status and queue tables. Others read the effects.
 """
 
 import re
@@ -49,7 +49,7 @@ _NOT_HELD = "NOT IN (SELECT seq FROM {held})"
 
 
 def names_in(table: str) -> str:
-    """A table `names` of the destinations in `table`, found with one index probe each."""
+    """Return a WITH clause for `names`, the destinations in `table`, at one index probe each."""
     return f"""WITH RECURSIVE names (name) AS (
         SELECT min(destination) FROM {{{table}}}
         UNION ALL SELECT (SELECT min(destination) FROM {{{table}}} WHERE destination > name)
@@ -64,7 +64,7 @@ _NAMES = [
 
 
 def destinations() -> Program[list[str]]:
-    """Those that have an effect."""
+    """Return the names of the destinations that have an effect."""
     names: set[str] = set()
     for statement in _NAMES:
         names.update(name for (name,) in (yield statement()))
@@ -72,6 +72,7 @@ def destinations() -> Program[list[str]]:
 
 
 def seqs(which: Filter, before: int, limit: int) -> Program[list[int]]:
+    """Return the seqs of up to `limit` matching effects below the seq `before`, newest first."""
     yield BEGIN_READ()
     return (yield from _seqs(which, before, limit))
 
@@ -82,22 +83,20 @@ def page(which: Filter, before: int, limit: int) -> Program[list[Summary]]:
 
 
 def still_matching(which: Filter, found: Collection[int]) -> Program[list[Summary]]:
-    """Load effects that were found earlier, but for those that have moved on since."""
+    """Load effects that `seqs` found earlier, leaving out those that no longer match the filter."""
     yield BEGIN_READ()
     return [e for e in (yield from summaries(which.destination, found)) if _fits(which, e)]
 
 
 def in_doubt(destination: str, which: Filter) -> Program[list[int]]:
-    """Those that a lookup could settle, oldest first."""
+    """Return the seqs of the matching effects that are in doubt, oldest first."""
     yield BEGIN_READ()
     found = {*(yield from lookups.in_doubt(destination))}
     held = yield from claimed(destination)
     found.update(seq for seq, effect in held.items() if effect.state is State.UNKNOWN)
-    given = _parameters(which)
-    if parts := tuple(name for name in _parts(given) if name != "destination"):
-        found = {seq for (seq,) in (yield _among(parts)(**given, wanted=list(found)))}
-    by_standing = which.state or which.error or which.is_by_incident
-    for some in slices(list(found), _MOST_PROBED) if by_standing else ():
+    found = set((yield from _narrow(which, list(found))))
+    by_status = which.state or which.error or which.is_by_incident
+    for some in slices(list(found), _MOST_PROBED) if by_status else ():
         found -= {e.seq for e in (yield from summaries(destination, some)) if not _fits(which, e)}
     return sorted(found)
 
@@ -112,78 +111,87 @@ def count_unknown(destination: str, which: Filter) -> Program[int]:
 def _seqs(which: Filter, before: int, limit: int) -> Program[list[int]]:
     if which.is_by_incident:
         return (yield from _by_incident(which, before, limit))
-    given = _parameters(which)
-    parts = _parts(given)
-    by_standing = which.state is not None or which.error is not None
-    by_ledger = bool({*parts} - {"destination"})
-    if not by_standing and (by_ledger or not parts):
-        rows = yield _from_ledger(parts, False, False)(**given, before=before, limit=limit, held=[])
+    given, fields = _parameters(which), _ledger_fields(which)
+    by_status = which.state is not None or which.error is not None
+    by_ledger = bool({*fields} - {"destination"})
+    if not by_status and (by_ledger or not fields):
+        rows = yield _from_ledger(fields, False, False)(
+            **given, before=before, limit=limit, held=[]
+        )
         return [seq for (seq,) in rows]
 
     held = yield from claimed(which.destination)
     if not by_ledger:
-        return (yield from _by_standing(which, held, before, limit))
+        return (yield from _by_status(which, held, before, limit))
     most = max(limit, _MOST_PROBED)
-    candidates = yield from _by_standing(which, held, before, most)
-    found = {seq for (seq,) in (yield _among(parts)(**given, wanted=candidates))}
+    candidates = yield from _by_status(which, held, before, most)
+    found = set((yield from _narrow(which, candidates)))
     if len(found) < limit and len(candidates) == most:
         before = candidates[-1]
-        rest = _from_ledger(parts, which.state is not None, which.error is not None)
+        rest = _from_ledger(fields, which.state is not None, which.error is not None)
         rows = yield rest(**given, before=before, limit=limit - len(found), held=list(held))
-        wanted = _held_matches(which, held, before)
-        found.update(seq for (seq,) in [*rows, *(yield _among(parts)(**given, wanted=wanted))])
+        found.update(seq for (seq,) in rows)
+        found.update((yield from _narrow(which, _matching_claimed(which, held, before))))
     return sorted(found, reverse=True)[:limit]
 
 
 def _by_incident(which: Filter, before: int | None, limit: int) -> Program[list[int]]:
-    given = _parameters(which)
-    parts = tuple(name for name in _parts(given) if name != "destination")
     found: list[int] = []
     while before is not None and len(found) < limit:
         some, before = yield from incidents.seqs(which, before, _MOST_PROBED)
-        if parts:
-            some = [seq for (seq,) in (yield _among(parts)(**given, wanted=some))]
+        some = yield from _narrow(which, some)
         if which.error:
             effects = yield from summaries(which.destination, some)
-            some = [effect.seq for effect in effects if _stands(which, effect)]
+            some = [effect.seq for effect in effects if _has_state_and_error(which, effect)]
         found += some
     return sorted(found, reverse=True)[:limit]
 
 
-def _by_standing(
+def _by_status(
     which: Filter, held: dict[int, ClaimedEffect], before: int, limit: int
 ) -> Program[list[int]]:
-    """Goes by destination, state and error alone."""
+    """Search by destination, state and error, and ignore the filter's other fields."""
     given = _parameters(which) | {"before": before, "limit": limit + len(held)}
     by_error = which.error is not None
     states = set(State if which.state is None else [which.state]) - {State.RUNNING}
-    statements = [_from_standings(s, by_error) for s in states - {State.SUCCEEDED}]
+    statements = [_from_statuses(s, by_error) for s in states - {State.SUCCEEDED}]
     if which.state is None and not by_error:
-        statements = [_from_standings(None, False)]
+        statements = [_from_statuses(None, False)]
     elif which.state is State.SUCCEEDED and not by_error:
-        statements = [_from_standings(State.SUCCEEDED, False)]
+        statements = [_from_statuses(State.SUCCEEDED, False)]
     names = [which.destination] if which.destination else (yield from destinations())
     steps = [one(**given | {"destination": name}) for one in statements for name in names]
     if State.PENDING in states and not by_error:
         steps += [statement(**given) for statement in _untried(which.destination is not None)]
-    found = set(_held_matches(which, held, before))
+    found = set(_matching_claimed(which, held, before))
     for step in steps:
         found.update(seq for (seq,) in (yield step) if seq not in held)
     return sorted(found, reverse=True)[:limit]
 
 
-def _held_matches(which: Filter, held: dict[int, ClaimedEffect], before: int) -> list[int]:
-    """No table says how a claimed effect stands."""
-    return [seq for seq, effect in held.items() if seq < before and _stands(which, effect)]
+def _narrow(which: Filter, candidates: list[int]) -> Program[list[int]]:
+    """Keep the candidates that match the filter's key, run, id and times of creation."""
+    if fields := tuple(name for name in _ledger_fields(which) if name != "destination"):
+        return [seq for (seq,) in (yield _among(fields)(**_parameters(which), wanted=candidates))]
+    return candidates
 
 
-def _stands(which: Filter, effect: ClaimedEffect | Summary) -> bool:
+def _matching_claimed(which: Filter, held: dict[int, ClaimedEffect], before: int) -> list[int]:
+    """Match claimed effects in Python, because no table holds their current state."""
+    return [
+        seq for seq, effect in held.items() if seq < before and _has_state_and_error(which, effect)
+    ]
+
+
+def _has_state_and_error(which: Filter, effect: ClaimedEffect | Summary) -> bool:
     in_error = _lower(which.error or "") in _lower(effect.error or "")
     return in_error and which.state in (None, effect.state)
 
 
 def _fits(which: Filter, effect: Summary) -> bool:
-    return _stands(which, effect) and (not which.is_by_incident or incidents.matches(which, effect))
+    return _has_state_and_error(which, effect) and (
+        not which.is_by_incident or incidents.matches(which, effect)
+    )
 
 
 def _lower(text: str) -> str:
@@ -201,8 +209,8 @@ def _parameters(which: Filter) -> dict[str, Any]:
     }
 
 
-def _parts(given: dict[str, Any]) -> tuple[str, ...]:
-    return tuple(name for name in _IN_LEDGER if given[name] is not None)
+def _ledger_fields(which: Filter) -> tuple[str, ...]:
+    return tuple(name for name in _IN_LEDGER if getattr(which, name) is not None)
 
 
 def _for_both(text: str, **given: str) -> Sql:
@@ -219,8 +227,8 @@ def _newest(seq: str, table: str, conditions: list[str], **given: str) -> Sql:
 
 
 @cache
-def _from_ledger(parts: tuple[str, ...], by_state: bool, by_error: bool) -> Sql:
-    table, conditions = "{effects} e", [_IN_LEDGER[name] for name in parts]
+def _from_ledger(fields: tuple[str, ...], by_state: bool, by_error: bool) -> Sql:
+    table, conditions = "{effects} e", [_IN_LEDGER[name] for name in fields]
     if by_state:
         conditions.append("coalesce(s.state, 'pending') = :state")
     if by_error:
@@ -232,12 +240,12 @@ def _from_ledger(parts: tuple[str, ...], by_state: bool, by_error: bool) -> Sql:
 
 
 @cache
-def _from_standings(state: State | None, by_error: bool) -> Sql:
+def _from_statuses(state: State | None, by_error: bool) -> Sql:
     conditions = ["s.destination = :destination", *(["<has error>"] if by_error else [])]
     if state is not None:
         conditions.append(f"s.state = '{state}'")
     if state not in (None, State.SUCCEEDED):
-        conditions.append("s.state <> 'succeeded'")  # SQLite needs the index's own words
+        conditions.append("s.state <> 'succeeded'")  # SQLite uses a partial index only if told so
     return _newest("s.seq", "{standings} s", conditions)
 
 
@@ -255,8 +263,8 @@ def _untried(named: bool) -> list[Sql]:
 
 
 @cache
-def _among(parts: tuple[str, ...]) -> Sql:
-    conditions = " AND ".join(_IN_LEDGER[name] for name in parts)
+def _among(fields: tuple[str, ...]) -> Sql:
+    conditions = " AND ".join(_IN_LEDGER[name] for name in fields)
     return _for_both(
         f"""SELECT e.seq FROM {{wanted}} CROSS JOIN {{effects}} e
         WHERE e.seq = wanted.seq AND {conditions}""",

@@ -1,4 +1,4 @@
-"""How the backlog has fared, worked out from the ledger: no sampler has to have been running."""
+"""Reads the backlog's age and history from the ledger, for the metrics and the charts."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -23,7 +23,7 @@ _OLDEST_PENDING = Sql(
 
 
 class BacklogStay(NamedTuple):
-    """An effect's time in the backlog, in seconds. It stands for `weight` effects."""
+    """When an effect entered and left the backlog. In a sample it represents `weight` effects."""
 
     due_at: float
     closed_at: float | None
@@ -39,16 +39,16 @@ class BacklogHistory(NamedTuple):
 
 
 class _Population:
-    """Rows that are counted, and then read: all of them, or an even share and the oldest."""
+    """A query that is read in full if it is small, and otherwise sampled with its oldest row."""
 
     def __init__(self, rows: str, columns: str) -> None:
         self._count = Sql(f"SELECT count(*), min(n) FROM ({rows}) AS p")
-        # Scrambled, as a plain stride could fall in step with the application's own pattern.
+        # Sample by a hash. Every nth row could coincide with a pattern in the application.
         self._sample = Sql(f"""SELECT p.n, {columns} FROM ({rows}) AS p
             WHERE p.n = :oldest OR ((p.n & 2147483647) * 2654435761 & 4294967295) < :share""")
 
     def read(self, **filters: object) -> Program[tuple[list[tuple[int, ...]], float]]:
-        """The rows, and how many each stands for."""
+        """Return the sampled rows, and how many rows of the whole each of them represents."""
         [(count, oldest)] = yield self._count(**filters)
         if not count:
             return [], 1.0
@@ -65,7 +65,7 @@ _SUCCEEDED, _OTHERWISE_ENDED = (
         WHERE changed_at >= :since AND {state} AND {_CHOSEN}""",
         f"{_DUE_AT}, p.changed_at",
     )
-    # The second is spelt so that it can use the index.
+    # Only with `state <> 'succeeded'` written out is the partial index used.
     for state in ("state = 'succeeded'", "state <> 'succeeded' AND state <> 'pending'")
 )
 _WAITING = _Population(
@@ -85,7 +85,7 @@ _SETBACKS = _Population(
 
 
 def oldest_pending(destinations: Collection[str]) -> Program[dict[str, float]]:
-    """Seconds since the oldest pending effect first fell due: a retry does not reset them."""
+    """Return, by destination, the seconds since its oldest pending effect was first due."""
     now = micros((yield from read_clock()))
     ages = {}
     for name, *times in (yield _OLDEST_PENDING(served=list(destinations))):
@@ -95,6 +95,7 @@ def oldest_pending(destinations: Collection[str]) -> Program[dict[str, float]]:
 
 
 def past(destination: str | None, seconds: float) -> Program[BacklogHistory]:
+    """Read the backlog's last `seconds`, for one destination or, with None, for all."""
     yield BEGIN_READ()
     yield _NO_JIT()
     now = yield from read_clock()

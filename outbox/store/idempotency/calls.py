@@ -1,4 +1,4 @@
-"""Effects that their caller performs. They are never queued: whoever asks for one claims it."""
+"""Claims and records `once` calls. These effects are never queued: their caller sends them."""
 
 from typing import Any, NamedTuple
 
@@ -16,11 +16,11 @@ from outbox.store.delivery.rows import EFFECT_COLUMNS, STATUS_JOIN, read_status
 
 
 class ClaimRefused(OutboxError):
-    """Nothing was claimed: the destination is paused, or the claim's gate is shut."""
+    """Nothing was claimed, because the destination is paused or a restore must be handled first."""
 
 
 class StepPosition(NamedTuple):
-    """A numbered slot in a job or an agent's turn. The first call to take it keeps it."""
+    """The number of a step in a job or an agent's turn. The first call to use a number keeps it."""
 
     job: str
     number: int
@@ -33,11 +33,15 @@ class NewCall(NamedTuple):
     key: str
     fingerprint: bytes
     payload: bytes
-    place: StepPosition | None
+    position: StepPosition | None
+
+    @property
+    def place(self) -> StepPosition | None:  # TEMPORARY
+        return self.position
 
 
 class CallSnapshot(NamedTuple):
-    """An effect as one statement saw it. Times are seconds on the database's clock."""
+    """A call's effect as one statement read it. Times are seconds on the database's clock."""
 
     effect: Effect
     fingerprint: bytes
@@ -58,19 +62,20 @@ class CallSnapshot(NamedTuple):
 
     @property
     def is_free(self) -> bool:
+        """Whether the effect is pending and due, so that a caller may claim it."""
         return self.effect.state is State.PENDING and not self.due_in
 
 
 class FirstClaimResult(NamedTuple):
-    """No `seen` and no `holder` means that a racer's write is not visible yet."""
+    """What `begin` found. With neither `seen` nor `holder`, a race was lost: call it again."""
 
     seen: CallSnapshot | None
-    holder: str | None = None  # the destination that the call's place was found to be held by
-    was_disputed: bool = False
+    holder: str | None = None  # the destination of the call that already has this step position
+    was_disputed: bool = False  # an earlier run recorded a mismatch at this step position
 
 
-class _CallersChoice:
-    """The caller decides when to try again, and for how long."""
+class _NoRetryBudget:
+    """A retry policy with no delay and no limit, since the caller decides when to try again."""
 
     def delay_after(self, failures: int) -> float:
         return 0.0
@@ -79,7 +84,7 @@ class _CallersChoice:
         return False
 
 
-_NO_BUDGET = _CallersChoice()
+_NO_BUDGET = _NoRetryBudget()
 
 # A success needs nothing but its own rows, which keeps a replay to two index probes.
 _FOUND = f"""SELECT {EFFECT_COLUMNS}, s.standing, s.claim, s.result, e.fingerprint, e.by_caller,
@@ -154,10 +159,10 @@ _PRUNE_REJECTIONS = Sql("""DELETE FROM {rejections} AS r
 
 
 def begin(layout: Layout, call: NewCall, claim: Claim, origin: Origin) -> Program[FirstClaimResult]:
-    """Find the effect. If there is none, add it and fill `claim` with it, in one commit."""
-    given = call._asdict() | origin._asdict() | (call.place._asdict() if call.place else {})
+    """Read the call's effect. If there is none, add it and fill `claim` with it in one commit."""
+    given = call._asdict() | origin._asdict() | (call.position._asdict() if call.position else {})
     if layout.postgresql:
-        [(seq, is_open, holder, disputed, *row)] = yield _BEGIN_AT_ONCE[call.place is not None](
+        [(seq, is_open, holder, disputed, *row)] = yield _BEGIN_AT_ONCE[call.position is not None](
             **given | claim_columns(claim), lease=micros(claim.lease)
         )
         if is_open is False:
@@ -167,34 +172,37 @@ def begin(layout: Layout, call: NewCall, claim: Claim, origin: Origin) -> Progra
             if seq is None:
                 return FirstClaimResult(None)
         if seq is not None:
-            return FirstClaimResult(_hold_new(call, claim, seq, row[0]))
-        return FirstClaimResult(None if row[1] is None else _seen(row), holder, bool(disputed))
+            return FirstClaimResult(_claim_new_effect(call, claim, seq, row[0]))
+        return FirstClaimResult(None if row[1] is None else _snapshot(row), holder, bool(disputed))
 
     seen = yield from find(call.id)
     if seen and (yield from has_stepped(micros(seen.now))):
         yield from steady_time()
         return FirstClaimResult(None)
-    holders = (yield _READ_HOLDER(**given)) if call.place else ()
+    holders = (yield _READ_HOLDER(**given)) if call.position else ()
     if seen or holders:
         return FirstClaimResult(seen, *(holders[0] if holders else ()))
     yield BEGIN()
     yield from _require_open(claim)
-    if call.place and not (yield _SQLITE_ADD_PLACE(**given)):
+    if call.position and not (yield _SQLITE_ADD_PLACE(**given)):
         return FirstClaimResult(None)
     for seq, now in (yield _SQLITE_ADD_EFFECT(**given)):
         yield from has_stepped(now)  # a new call needs no answer, but later ones compare with this
         yield from claims.store(claim, {seq: None}, now)
-        return FirstClaimResult(_hold_new(call, claim, seq, now))
+        return FirstClaimResult(_claim_new_effect(call, claim, seq, now))
     return FirstClaimResult(None)
 
 
 def find(id: str) -> Program[CallSnapshot | None]:
     rows = yield _FIND(id=id)
-    return _seen(rows[0]) if rows else None
+    return _snapshot(rows[0]) if rows else None
 
 
 def take(call: NewCall, seq: int, claim: Claim) -> Program[CallSnapshot | None]:
-    """Recover the effect's lapsed claim. Then fill `claim` with it, if it may be performed."""
+    """Claim an existing effect if it may be sent now, and return its snapshot.
+
+    A lapsed claim is recovered first. `claim` stays empty if the effect may not be sent.
+    """
     change = yield from begin_change(call.destination, [seq])
     for entry in change.entries.values():
         outcomes.recover_entry(change, entry)
@@ -217,7 +225,7 @@ def take(call: NewCall, seq: int, claim: Claim) -> Program[CallSnapshot | None]:
 
 
 def succeed(layout: Layout, claim: Claim, seq: int, result: str | None) -> Program[bool]:
-    """The short way for an effect with no standing yet. False if that is closed to it."""
+    """Record a first attempt's success by the fast path. If this returns False, use `report`."""
     if layout.postgresql:
         return bool((yield _SUCCEED_AT_ONCE(token=claim.token, seq=seq, result=result)))
     applied = {claim: {seq: result}}
@@ -228,7 +236,7 @@ def succeed(layout: Layout, claim: Claim, seq: int, result: str | None) -> Progr
 def report(
     effect: Effect, claim: Claim, outcome: Outcome, rejection: str | None = None
 ) -> Program[CallSnapshot | None]:
-    """Record an outcome by the rules. Returns the effect as that leaves it."""
+    """Record an attempt's outcome, and return the effect as it is afterwards."""
     reports = [outcomes.AttemptOutcome(claim, effect.seq, outcome)]
     yield from outcomes.record(effect.destination, reports, _NO_BUDGET, claim.contract)
     if rejection is not None:
@@ -237,6 +245,7 @@ def report(
 
 
 def give_back_unacknowledged(claim: Claim) -> Program[None]:
+    """Undo a claim whose commit was never confirmed, and under which nothing was sent."""
     yield from outcomes.give_back_unacknowledged(claim, _NO_BUDGET)
 
 
@@ -254,7 +263,7 @@ def _repeats_are_harmless(claim: Claim) -> bool:
     return claim.contract.dedupes_for == FOREVER
 
 
-def _hold_new(call: NewCall, claim: Claim, seq: int, now: int) -> CallSnapshot:
+def _claim_new_effect(call: NewCall, claim: Claim, seq: int, now: int) -> CallSnapshot:
     effect = Effect(
         seq, call.id, call.destination, call.key, call.payload, True, None, None, now, None
     )
@@ -263,7 +272,7 @@ def _hold_new(call: NewCall, claim: Claim, seq: int, now: int) -> CallSnapshot:
     return CallSnapshot(effect, call.fingerprint, True, at, None, at + claim.lease, None, at)
 
 
-def _seen(row: Any) -> CallSnapshot:
+def _snapshot(row: Any) -> CallSnapshot:
     now, *columns, stored, first_claim, result = row[:-6]
     fingerprint, by_caller, changed_at, check_at, lease_until, rejection = row[-6:]
     effect, status = Effect(*columns), read_status(stored, first_claim)

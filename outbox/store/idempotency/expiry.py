@@ -1,4 +1,7 @@
-"""Forgetting settled requests after their ttl, which frees their keys. Doubt never expires."""
+"""Deletes the middleware's requests after their ttl, which frees their keys.
+
+A request that is in doubt is never deleted, because its repeat could then be applied twice.
+"""
 
 from collections.abc import Collection
 
@@ -14,7 +17,7 @@ _OLDEST = Sql("""SELECT seq FROM (
         WHERE destination = :destination AND state NOT IN ('unknown', 'abandoned')
         ORDER BY seq LIMIT :limit
     ) AS oldest WHERE changed_at < {now} - :ttl""")
-# Tells `status` that a pending request needs nobody, since it will be forgotten.
+# This flag keeps `outbox status` from reporting pending requests, which expire by themselves.
 _MARK_EXPIRING = Sql("""INSERT INTO {destinations} (name, expires) SELECT :destination, true
     WHERE NOT EXISTS (SELECT 1 FROM {destinations} WHERE name = :destination AND expires)
     ON CONFLICT (name) DO UPDATE SET expires = true""")
@@ -40,13 +43,14 @@ _DELETES = [
 
 
 def sweep(destination: str, ttl: float) -> Program[int]:
-    """Forget up to `BATCH` of the oldest. Returns how many."""
+    """Delete up to `BATCH` of the destination's oldest expired requests, and return how many."""
     yield _MARK_EXPIRING(destination=destination)
     rows = yield _OLDEST(destination=destination, ttl=micros(ttl), limit=BATCH)
     return (yield from forget(destination, [seq for (seq,) in rows], ttl)) if rows else 0
 
 
 def forget(destination: str, seqs: Collection[int], ttl: float) -> Program[int]:
+    """Delete those of the requests that are settled and older than `ttl`, and return how many."""
     change = yield from begin_change(destination, seqs)
     settled = [
         entry.seq

@@ -1,4 +1,4 @@
-"""The messages that each consumer has accepted."""
+"""Stores the ids of the messages that each consumer has accepted, to recognize repeats."""
 
 from collections.abc import Sequence
 
@@ -30,6 +30,7 @@ def accept(consumer: str, message: str) -> Program[bool]:
 
 
 def accept_many(consumer: str, messages: Sequence[str]) -> Program[list[bool]]:
+    """Record messages in the consumer's transaction. Returns, for each, whether it is new."""
     ordered = sorted(set(messages))  # overlapping batches then can't deadlock each other
     rows = yield _ACCEPT_MANY(consumer=consumer, given=ordered)
     new = {message: True for (message,) in rows}
@@ -37,7 +38,7 @@ def accept_many(consumer: str, messages: Sequence[str]) -> Program[list[bool]]:
 
 
 def forget(consumer: str, older_than: float) -> Program[int]:
-    """Delete old messages, a page to a commit. Returns how many."""
+    """Delete the consumer's old message ids, committing page by page. Returns how many."""
     yield from steady_time()
     count, after = 0, ""
     while last := (yield _END_OF_PAGE(consumer=consumer, after=after))[0][0]:

@@ -1,4 +1,4 @@
-"""Opening a repeatable step again, when its saved result is of no use to the job."""
+"""Reopens a repeatable step of a job, when the job can't use the step's saved result."""
 
 from outbox.db.sql import Program, Sql
 from outbox.model.effects import Effect
@@ -18,7 +18,7 @@ _EARLIER_RERUN = Sql("""SELECT 1 FROM {places} p JOIN {effects} e ON e.id = p.ef
 
 
 def reopen(effect: Effect, why: str) -> Program[None]:
-    """Make the step pending and drop its result, if it has succeeded and is as it was read."""
+    """Make a succeeded step pending and drop its result, unless it changed since it was read."""
     destination, seq = effect.destination, effect.seq
     change = yield from begin_change(destination, [seq])
     entry = change.find(seq, effect.id_text)
@@ -30,6 +30,6 @@ def reopen(effect: Effect, why: str) -> Program[None]:
     yield from change.save()
 
 
-def follows_a_rerun(place: StepPosition) -> Program[bool]:
-    """Whether an earlier step of the job was opened again, and so may have a new value."""
-    return bool((yield _EARLIER_RERUN(job=place.job, number=place.number)))
+def follows_a_rerun(position: StepPosition) -> Program[bool]:
+    """Return whether an earlier step of the job was reopened, and so may have a new result."""
+    return bool((yield _EARLIER_RERUN(job=position.job, number=position.number)))

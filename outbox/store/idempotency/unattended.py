@@ -1,6 +1,4 @@
-"""What `status` says of wrapped calls, which only their callers can move on."""
-
-from shlex import quote
+"""Finds the `once` calls that are stuck or rejected. No relay sends these, only their callers."""
 
 from msgspec import Struct
 
@@ -8,7 +6,7 @@ from outbox.db.sql import BEGIN_READ, Program, Sql, micros
 from outbox.model.states import State
 from outbox.store.delivery.reading import claimed
 
-# How long a caller that saw its attempt fail has to try again.
+# After seeing its attempt fail, a caller has this many seconds to retry before we report the call.
 RETURNS_WITHIN = 600.0
 
 # Only a caller's own attempt can fail a wrapped call, and that caller gets the exception.
@@ -16,13 +14,14 @@ _REJECTED = Sql(
     """SELECT s.destination, count(*) FROM {standings} s PROBE {effects} e ON (e.seq = s.seq)
     WHERE s.state <> 'succeeded' AND s.state = 'failed' AND e.by_caller GROUP BY s.destination"""
 )
-# Any later event, such as a lookup's ABSENT or an operator's release, is news to the caller.
+# The caller knows that it should retry only if its own attempt is the call's last event. It never
+# hears of a later one, such as a lookup that answered ABSENT or an operator's retry.
 _CALLER_KNOWS = """(
     SELECT kind FROM {events} WHERE seq = e.seq AND kind NOT IN ('too_early', 'cant_tell')
     ORDER BY n DESC LIMIT 1
 ) IN ('not_applied', 'unknown')"""
-# Left out are a request, which expires by itself; a step, for which its job is reported; a call
-# that a relayed job waits for; and a tool call whose model was told that nothing happened.
+# These are left out: an HTTP request, which expires by itself; a step, whose job is reported
+# instead; a call that a relayed job waits for; a tool call whose model heard that nothing happened.
 _UNATTENDED = Sql(
     f"""SELECT e.destination, count(*), min(e.key) FROM (
         SELECT seq, due_at, check_at FROM {{standings}}
@@ -44,28 +43,20 @@ _UNATTENDED = Sql(
 
 
 class Unattended(Struct, frozen=True):
-    """Pending calls of one name that no caller seems to be coming back for."""
+    """The pending `once` calls of one name that no caller seems to be coming back for."""
 
     destination: str
     count: int
-    key: str  # of one of them
-
-    @property
-    def sentence(self) -> str:
-        name, key = self.destination, quote(self.key)
-        return (
-            f"{name}: {self.count:,} pending, with no caller, and no relay makes a wrapped call. "
-            f"Have the application call again with the same key, or give up, as with "
-            f"`outbox cancel {name} {key}`. See `outbox list {name} --state pending`."
-        )
+    key: str  # of one of the calls, as an example
 
 
 def rejected() -> Program[dict[str, int]]:
-    """By name, how many calls are failed. Their callers were told, so they need nobody."""
+    """Count the failed `once` calls by name. Their callers got the error, so nobody need act."""
     return dict((yield _REJECTED()))
 
 
 def unattended() -> Program[list[Unattended]]:
+    """Count, by name, the pending `once` calls that no caller seems to be coming back for."""
     yield BEGIN_READ()
     held = yield from claimed(None)
     rows = yield _UNATTENDED(

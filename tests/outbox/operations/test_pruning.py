@@ -107,7 +107,7 @@ def test_a_pass_goes_on_from_the_last_and_comes_back_for_what_it_left(app, monke
     assert next(interrupted).effects == 1
     assert app.operations.prune("30d").effects == 4
     bounds = app.box.ledger.run(pruning.begin_pass(30 * 86400))
-    assert app.box.ledger.run(pruning.next_effects(bounds.mark, bounds.cutoff, 100)) == []
+    assert app.box.ledger.run(pruning.next_effects(bounds.start, bounds.cutoff, 100)) == []
     assert list(app.box.ledger.run(pruning.next_passed_over((0, 0), bounds.cutoff, 100))) == []
 
     app.operations.act(Action.RETRY, "ship", "late", reason="x")

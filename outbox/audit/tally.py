@@ -1,4 +1,4 @@
-"""A provider's records in a temporary file, so that an audit's memory does not grow with them."""
+"""Keeps a provider's records in a temporary file, so that a large audit needs little memory."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,19 +8,19 @@ from typing import NamedTuple, TypeAlias
 
 import msgspec
 
-Row: TypeAlias = tuple[str, str, str, int, str, bool]  # id, key, ref, digest, place, conclusive
+Row: TypeAlias = tuple[str, str, str, int, str, bool]  # id, key, ref, digest, location, conclusive
 
 _NAMES_KEPT = 10
 
 
 class RecordsOfId(NamedTuple):
-    """All that a listing holds under one id."""
+    """A summary of the records that a provider's listing has for one effect id."""
 
     id: str
     records: int
     conclusive: int  # how many of them prove that something was applied
     key: str
-    names: list[str]  # of the first records
+    names: list[str]  # the refs or locations of the first few records
 
 
 class Tally:
@@ -29,21 +29,24 @@ class Tally:
         self._file.executescript("""
             PRAGMA journal_mode = OFF;
             PRAGMA temp_store = FILE;
-            CREATE TABLE records (id, key, ref, digest, place, conclusive);
+            CREATE TABLE records (id, key, ref, digest, location, conclusive);
             CREATE TABLE listed (seq INTEGER PRIMARY KEY);
         """)
 
     def add(self, rows: Iterable[Row]) -> None:
         self._file.executemany("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)", rows)
 
-    def sightings(self, at_once: int) -> Iterator[list[RecordsOfId]]:
-        """Rows that agree in id, ref and digest are the same record, listed again."""
+    def by_id(self, at_once: int) -> Iterator[list[RecordsOfId]]:
+        """Yield the records grouped by effect id, `at_once` groups at a time.
+
+        Rows with the same id, ref and digest are one record that was listed twice, and count once.
+        """
         rows = self._file.execute("""
-            SELECT id, key, CASE ref WHEN '' THEN place ELSE ref END, max(conclusive) FROM records
+            SELECT id, key, CASE ref WHEN '' THEN location ELSE ref END, max(conclusive) FROM records
             GROUP BY id, ref, CASE ref WHEN '' THEN rowid ELSE digest END
             ORDER BY id, ref, CASE ref WHEN '' THEN rowid ELSE digest END
         """)
-        each = (_sighting(id, group) for id, group in groupby(rows, itemgetter(0)))
+        each = (_summarize(id, group) for id, group in groupby(rows, itemgetter(0)))
         while batch := list(islice(each, at_once)):
             yield batch
 
@@ -51,6 +54,7 @@ class Tally:
         self._file.executemany("INSERT OR IGNORE INTO listed VALUES (?)", zip(seqs))
 
     def unlisted(self, seqs: Sequence[int]) -> list[int]:
+        """Return those of `seqs` that were never passed to `mark_listed`."""
         query = "SELECT value FROM json_each(?) WHERE value NOT IN listed"
         return [seq for (seq,) in self._file.execute(query, [msgspec.json.encode(seqs).decode()])]
 
@@ -58,10 +62,10 @@ class Tally:
         self._file.close()
 
 
-def _sighting(id: str, rows: Iterable[tuple[str, str, str, int]]) -> RecordsOfId:
+def _summarize(id: str, rows: Iterable[tuple[str, str, str, int]]) -> RecordsOfId:
     records, conclusive, key, names = 0, 0, "", list[str]()
-    for _, its_key, name, proves in rows:
-        records, conclusive, key = records + 1, conclusive + proves, key or its_key
+    for _, its_key, name, is_conclusive in rows:
+        records, conclusive, key = records + 1, conclusive + is_conclusive, key or its_key
         if name and len(names) < _NAMES_KEPT:
             names.append(name)
     return RecordsOfId(id, records, conclusive, key, names)

@@ -1,0 +1,170 @@
+"""Applies operator actions to effects: resolve, abandon, cancel and retry.
+
+An action applies only if the effect is still at the state and attempt that the operator saw. The
+effect's history records the actor, the reason and the previous state.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from hashlib import sha256
+from typing import NamedTuple
+
+from outbox.db.sql import Program, read_clock
+from outbox.errors import ActionRefused
+from outbox.model import rules
+from outbox.model.states import State
+from outbox.operations.refusals import OperatorAction as OperatorAction
+from outbox.operations.refusals import Refusal, Skip, find_refusal
+from outbox.store.admin.actions import Action, released_before
+from outbox.store.delivery.changes import Change, LockedEffect, begin_change
+from outbox.store.delivery.outcomes import recover_entry
+from outbox.store.delivery.reading import Summary
+from outbox.store.delivery.rows import to_json
+
+# The states that an action by filter covers by default, and the others that the filter may name.
+_USUAL_STATES = {
+    Action.RETRY: [State.FAILED],
+    Action.CANCEL: [State.RUNNING, State.PENDING, State.UNKNOWN, State.FAILED],
+}
+_OTHER_STATES = {
+    Action.APPLIED: [State.PENDING, State.ABANDONED],
+    Action.NOT_APPLIED: [State.PENDING],
+    Action.ABANDON: [State.PENDING],
+}
+
+
+class EffectActionRefused(ActionRefused):
+    """An action on one effect was refused. `fact` is the message without its command-line hint."""
+
+    def __init__(self, fact: str, hint: str = "") -> None:
+        super().__init__(f"{fact} {hint}".rstrip())
+        self.fact = fact
+
+
+class ActionTarget(NamedTuple):
+    """An effect to act on, with the state and attempt at which the operator saw it."""
+
+    seq: int
+    id: str
+    state: State
+    attempts: int
+
+
+@dataclass
+class Selection:
+    """The effects that an action by filter would change, as `Operations.select` found them."""
+
+    action: Action
+    force: bool
+    again: bool
+    targets: dict[str, list[ActionTarget]] = field(default_factory=dict, repr=False)
+    skipped: Counter[Skip] = field(default_factory=Counter)  # matches that would be refused
+    causes: Counter[str] = field(default_factory=Counter)  # of the unknown and failed targets
+    sample: list[Summary] = field(default_factory=list)
+
+    @property
+    def count(self) -> int:
+        return sum(map(len, self.targets.values()))
+
+    @property
+    def counts(self) -> dict[str, dict[State, int]]:
+        return {
+            name: dict(Counter(target.state for target in targets))
+            for name, targets in sorted(self.targets.items())
+        }
+
+    @property
+    def digest(self) -> str:
+        """A hash that is equal only for the same action on equal effects, states and attempts."""
+        content = self.action, self.force, self.again, sorted(self.targets.items())
+        return sha256(to_json(content).encode()).hexdigest()
+
+
+class Applied(NamedTuple):
+    """How many effects an action by filter changed, and how many it skipped for each reason."""
+
+    changed: int
+    skipped: Counter[Skip]
+
+
+def states_for(action: Action, named: State | None) -> list[State]:
+    """Return the states to search for an action by filter. `named` is the filter's own state."""
+    usual = _USUAL_STATES.get(action, [State.UNKNOWN])
+    possible = usual + _OTHER_STATES.get(action, [])
+    if named is not None and named not in possible:
+        raise ActionRefused(
+            f"That can't be done to {named} effects, only to {' or '.join(possible)} ones. "
+            "`outbox show` says what would move an effect."
+        )
+    return usual if named is None else [named]
+
+
+def preview(effects: Sequence[Summary], request: OperatorAction) -> Program[list[Refusal | None]]:
+    """Return, for each effect, the refusal that `act` would give now, or None. Changes nothing."""
+    released = yield from _released([effect.seq for effect in effects], request)
+    now = yield from read_clock()
+    refusals = []
+    for effect in effects:
+        expiry = effect.expires_at.timestamp() if effect.expires_at else None
+        context = rules.DecisionContext(now, request.contract, expiry)
+        again = effect.seq in released
+        refusals.append(find_refusal(request, effect.state, effect.status, context, again))
+    return refusals
+
+
+def act(
+    destination: str, targets: Sequence[ActionTarget], request: OperatorAction
+) -> Program[list[Refusal]]:
+    """Apply the action in one transaction. Return a refusal for each effect that is left alone."""
+    seqs = [target.seq for target in targets]
+    change = yield from begin_change(destination, seqs)
+    released = yield from _released(seqs, request)
+    refusals = [
+        _act_on(change, change.find(target.seq, target.id), target, request, target.seq in released)
+        for target in targets
+    ]
+    yield from change.save()
+    return [refusal for refusal in refusals if refusal]
+
+
+def _act_on(
+    change: Change,
+    entry: LockedEffect | None,
+    target: ActionTarget,
+    request: OperatorAction,
+    released: bool,
+) -> Refusal | None:
+    if entry is None:
+        return Refusal(Skip.CHANGED, "The effect is gone, by its ttl or by a restore.")
+    recover_entry(change, entry)
+    status, state = entry.status, entry.shown_state
+    attempts = status.attempts + (state is State.RUNNING)
+    if (state, attempts) != (target.state, target.attempts):
+        message = f"The effect is at attempt {attempts} now, and {state}."
+        return Refusal(Skip.CHANGED, message, "Look at it again with `outbox show`.")
+    context = change.context(entry, request.contract)
+    if refusal := find_refusal(request, state, status, context, released):
+        return refusal
+    match request.action:
+        case Action.APPLIED:
+            entry.result, status = request.result, rules.after_found(status)
+        case Action.ABANDON:
+            status = rules.after_abandon(status)
+        case Action.CANCEL:
+            status = rules.after_cancel(status, context)
+        case Action.RETRY | Action.NOT_APPLIED:
+            status = rules.after_release(status, context)
+    change.apply(entry, status, request.action, request.actor, request.reason)
+    return None
+
+
+def _released(seqs: list[int], request: OperatorAction) -> Program[set[int]]:
+    """Return the effects to refuse because an operator has already let them be sent again.
+
+    Without this check, a command that is run twice would also release the attempt that its first
+    run allowed, and nobody has looked for that attempt at the provider.
+    """
+    if request.again or request.action not in (Action.NOT_APPLIED, Action.RETRY):
+        return set()
+    return (yield from released_before(seqs))

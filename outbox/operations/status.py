@@ -1,0 +1,52 @@
+"""Gathers all that `outbox status` and the dashboard's front page show."""
+
+from collections.abc import Collection
+
+from msgspec.structs import asdict
+
+from outbox.cursors import Cursors
+from outbox.cursors.views import CursorInfo
+from outbox.ledger import Ledger
+from outbox.operations.incidents import Incident, find_incidents
+from outbox.operations.stalled_jobs import StalledJob, find_stalled
+from outbox.recovery import restoring
+from outbox.store.admin import overview
+from outbox.store.idempotency import unattended as calls
+from outbox.store.recovery import restores
+
+
+class Status(overview.Overview, frozen=True):
+    """The counts of every destination, with everything that may need an operator."""
+
+    configured: frozenset[str]  # the destinations that the settings have
+    stalled_cursors: list[CursorInfo]
+    stalled_jobs: list[StalledJob]
+    has_moved: bool  # the database is a copy or has failed over, so nothing is sent
+    held: list[str]  # the destinations and `once` names that a restore holds
+    withheld: str  # describes `has_moved` or `held`, with the command that ends it
+    open_restores: list[restores.Restore]
+    incidents: list[Incident]
+    rejected: dict[str, int]  # failed `once` calls by name: their callers got the error
+    unattended: list[calls.Unattended]
+
+    @property
+    def unserved(self) -> list[str]:
+        """The destinations where effects are due, with no live relay, no pause and no hold."""
+        return sorted(self.oldest_due.keys() - self.served - self.paused.keys() - {*self.held})
+
+
+def gather_status(ledger: Ledger, configured: Collection[str], also: Collection[str]) -> Status:
+    stoppage = ledger.run(restoring.stoppage(ledger))
+    return Status(
+        **asdict(ledger.run(overview.status({*also, *configured}))),
+        configured=frozenset(configured),
+        stalled_cursors=Cursors(ledger).stalled(),
+        stalled_jobs=ledger.run(find_stalled()),
+        has_moved=stoppage.halt is not None,
+        held=stoppage.held,
+        withheld=stoppage.describe(),
+        open_restores=[restore for restore in ledger.run(restores.history()) if restore.is_open],
+        incidents=ledger.run(find_incidents()),
+        rejected=ledger.run(calls.rejected()),
+        unattended=ledger.run(calls.unattended()),
+    )

@@ -1,0 +1,100 @@
+"""Reads all that `outbox show` and the dashboard tell about one effect, including its history."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from outbox.db.sql import BEGIN_READ, Program, Sql, read_clock
+from outbox.model.effects import Effect, moment
+from outbox.model.states import State
+from outbox.store.admin import pauses
+from outbox.store.cursors.effects import Provenance, provenance
+from outbox.store.delivery.reading import Summary, summaries
+from outbox.store.delivery.reading import _by_seq as load_effects
+from outbox.store.delivery.rows import STATUS_JOIN, read_claims
+
+_FIND = Sql(f"""SELECT e.seq, e.destination, e.due_at, e.by_caller, s.check_at
+    FROM {{effects}} e {STATUS_JOIN} WHERE e.id = :id""")
+_EVENTS = Sql("""SELECT at, kind, attempt, began_at, state_before, state_after, actor, detail
+    FROM {events} WHERE seq = :seq ORDER BY n""")
+# A success at the first attempt writes no event, so one is made up from the effect's status row.
+_FIRST_SUCCESS = Sql("""
+    SELECT changed_at, 'applied', 1, claimed_at, 'running', 'succeeded', holder, ''
+    FROM {standings} WHERE destination = :destination AND seq = :seq AND claim IS NOT NULL""")
+_HEAD = Sql("""SELECT seq FROM {lines} WHERE destination = :destination AND ordering_key = :key
+    ORDER BY place LIMIT 1""")
+
+
+class Event(Struct, frozen=True):
+    """One entry in an effect's history."""
+
+    at: datetime
+    kind: str
+    attempt: int
+    began_at: datetime | None
+    state_before: State
+    state_after: State
+    actor: str
+    detail: str
+
+
+class OpenClaim(Struct, frozen=True):
+    """The claim of an attempt whose outcome is not in the effect's history yet."""
+
+    began_at: datetime
+    holder: str
+    lapsed: bool
+
+
+class Story(Struct, frozen=True):
+    """An effect with its history, and the facts that `explain` needs to account for its state."""
+
+    effect: Effect
+    history: list[Event]
+    now: float
+    due_at: float
+    held_by: Effect | None  # the head of its ordering key, if that is another effect
+    summary: Summary
+    by_caller: bool  # a caller of `once` sends it, and no relay does
+    check_at: float | None  # when a lookup is next due
+    pause: pauses.Pause | None
+    claim: OpenClaim | None
+    made_by: Provenance | None = None  # the cursor run that enqueued it
+    withheld: str = ""  # why a restore or a copied database keeps its destination from sending
+
+
+def read_story(id: str) -> Program[Story | None]:
+    """Read the story of the effect with this id, or return None if there is no such effect."""
+    yield BEGIN_READ()
+    if not (found := (yield _FIND(id=id))):
+        return None
+    [(seq, destination, enqueued_due, by_caller, check_at)] = found
+    [effect] = yield from load_effects(destination, [seq])
+    [summary] = yield from summaries(destination, [seq])
+    first = () if summary.pruned else (yield _FIRST_SUCCESS(destination=destination, seq=seq))
+    history = [
+        Event(moment(at / 1e6), kind, n, began and moment(began / 1e6), State(a), State(b), *words)
+        for at, kind, n, began, a, b, *words in [*first, *(yield _EVENTS(seq=seq))]
+    ]
+    held_by = open_claim = None
+    if effect.ordering_key is not None and effect.state is State.PENDING:
+        for (head,) in (yield _HEAD(destination=destination, key=effect.ordering_key)):
+            if head != seq:
+                [held_by] = yield from load_effects(destination, [head])
+    now = yield from read_clock()
+    for claim in (yield from read_claims(destination)):
+        if seq in claim.members and (effect.state is State.RUNNING or claim.lease_until < now):
+            open_claim = OpenClaim(moment(claim.claimed_at), claim.holder, claim.lease_until < now)
+    return Story(
+        effect,
+        history,
+        now=now,
+        due_at=effect.status.due_at or enqueued_due / 1e6,
+        held_by=held_by,
+        summary=summary,
+        by_caller=bool(by_caller),
+        check_at=check_at and check_at / 1e6,
+        pause=(yield from pauses.current()).get(destination),
+        claim=open_claim,
+        made_by=(yield from provenance(id)) if summary.run else None,
+    )
