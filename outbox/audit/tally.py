@@ -42,7 +42,7 @@ class Tally:
         Rows with the same id, ref and digest are one record that was listed twice, and count once.
         """
         rows = self._file.execute("""
-            SELECT id, key, CASE ref WHEN '' THEN location ELSE ref END, max(conclusive) FROM records
+            SELECT id, key, coalesce(nullif(ref, ''), location), max(conclusive) FROM records
             GROUP BY id, ref, CASE ref WHEN '' THEN rowid ELSE digest END
             ORDER BY id, ref, CASE ref WHEN '' THEN rowid ELSE digest END
         """)

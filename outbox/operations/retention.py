@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from outbox.common.batches import sharing_the_lock
 from outbox.ledger import Ledger
+from outbox.operations.pacing import paced
 from outbox.store.admin import pruning
 from outbox.store.cursors import upkeep
 from outbox.store.idempotency import calls, jobs
@@ -30,12 +30,12 @@ class PruningPass:
     """
 
     def __init__(self, ledger: Ledger, older_than: float, *, dry_run: bool = False) -> None:
-        self._run, self._postgresql = ledger.run, ledger.layout.postgresql
+        self._run, self._layout = ledger.run, ledger.layout
         self._older_than, self._dry_run = older_than, dry_run
         self.pruned = Pruned()
 
     def __iter__(self) -> Iterator[Pruned]:
-        return (self.pruned for _ in sharing_the_lock(self._steps(), self._postgresql))
+        return (self.pruned for _ in paced(self._steps(), self._layout))
 
     def _steps(self) -> Iterator[None]:
         bounds = self._run(pruning.begin_pass(self._older_than))

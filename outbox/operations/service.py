@@ -7,7 +7,7 @@ from uuid import UUID
 
 from msgspec.structs import replace
 
-from outbox.common.batches import sharing_the_lock, slices
+from outbox.common.batches import slices
 from outbox.common.durations import DurationLike
 from outbox.config.parsing import seconds, suggest
 from outbox.config.settings import Settings
@@ -24,6 +24,7 @@ from outbox.model.states import Contract, State
 from outbox.operations import actions, doctor, undeclared
 from outbox.operations.actions import ActionTarget, Applied, EffectActionRefused, Selection
 from outbox.operations.incidents import Incident, find_incidents, group
+from outbox.operations.pacing import paced
 from outbox.operations.refusals import OperatorAction, Skip
 from outbox.operations.retention import Pruned, PruningPass
 from outbox.operations.stalled_jobs import find_stalled
@@ -216,7 +217,7 @@ class Operations:
             # Cancel the newest first. Closing the head of an ordering key would let a relay send
             # the effects behind it before the next batch cancels them.
             batches = slices(targets[:: -1 if request.action is Action.CANCEL else 1], _BATCH)
-            for batch in sharing_the_lock(batches, self.ledger.layout.postgresql):
+            for batch in paced(batches, self.ledger.layout):
                 skipped = Counter(r.why for r in self.ledger.run(actions.act(name, batch, request)))
                 done = Applied(done.changed + len(batch) - skipped.total(), done.skipped + skipped)
                 yield done
@@ -260,8 +261,8 @@ class Operations:
 
     def _story(self, id: str) -> Story | None:
         if story := self.ledger.run(read_story(id)):
-            stoppage = self.ledger.run(restoring.stoppage(self.ledger))
-            return replace(story, withheld=stoppage.describe(story.effect.destination))
+            blocks = self.ledger.run(restoring.sending_blocks(self.ledger.sqlite_file))
+            return replace(story, withheld=blocks.describe(story.effect.destination))
         return None
 
     def _set_paused(self, destination: str, paused: bool, actor: str, reason: str) -> bool:

@@ -36,15 +36,15 @@ class Status(overview.Overview, frozen=True):
 
 
 def gather_status(ledger: Ledger, configured: Collection[str], also: Collection[str]) -> Status:
-    stoppage = ledger.run(restoring.stoppage(ledger))
+    blocks = ledger.run(restoring.sending_blocks(ledger.sqlite_file))
     return Status(
         **asdict(ledger.run(overview.status({*also, *configured}))),
         configured=frozenset(configured),
         stalled_cursors=Cursors(ledger).stalled(),
         stalled_jobs=ledger.run(find_stalled()),
-        has_moved=stoppage.halt is not None,
-        held=stoppage.held,
-        withheld=stoppage.describe(),
+        has_moved=blocks.halt is not None,
+        held=blocks.held,
+        withheld=blocks.describe(),
         open_restores=[restore for restore in ledger.run(restores.history()) if restore.is_open],
         incidents=ledger.run(find_incidents()),
         rejected=ledger.run(calls.rejected()),

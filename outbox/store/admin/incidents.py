@@ -25,50 +25,56 @@ from outbox.store.delivery.reading import Summary, claimed, summaries
 from outbox.store.delivery.rows import read_status
 
 STATES = (State.UNKNOWN, State.FAILED)
-_PARTS = {"destination", "state", "cause", "changed_since", "changed_until"}
+_COUNTABLE_FIELDS = {"destination", "state", "cause", "changed_since", "changed_until"}
 
-# Searching the JSON text is much quicker than parsing it. It is also exact, because every quote
-# inside an error is escaped. A failed `once` call is left out, as its caller got the answer.
-_ROWS = f"""SELECT seq, destination, state, changed_at, released, CASE
+
+def _error_heads(more: str) -> str:
+    """Return SQL for the matching effects, each with the `head` of its error. `more` is appended.
+
+    Searching the status's JSON text is much quicker than parsing it. It is also exact, because
+    quotes inside an error are escaped. Failed `once` calls are left out: their callers were told.
+    """
+    return f"""(SELECT seq, destination, state, changed_at, released, CASE
         WHEN is_expired THEN '{EXPIRED}'
         WHEN is_restored THEN '{RESTORE}'
         WHEN substr(error, 1, 6) IN {STATUS_PREFIXES} THEN substr(error, 1, 8)
-        WHEN substr(error, 1, instr(error, ':') + 1) IN {GENERIC_PREFIXES}
-            THEN substr(error, 1, instr(error || '"', '"') - 1)
-        ELSE substr(error, 1, instr(error || ':', ':') - 1) END AS head
+        WHEN substr(error, 1, {{position: error; ':'}} + 1) IN {GENERIC_PREFIXES}
+            THEN substr(error, 1, {{position: error || '"'; '"'}} - 1)
+        ELSE substr(error, 1, {{position: error || ':'; ':'}} - 1) END AS head
     FROM (
         SELECT seq, destination, state, changed_at,
-            instr(standing, '"attempts_forgiven":') AS released,
-            state = 'failed' AND instr(standing, '"stop":"expired"') > 0 AS is_expired,
-            instr(standing, '"restore":') > 0 AS is_restored,
-            substr(standing, instr(standing || '"error":"', '"error":"') + 9, {HEAD_CHARS}) AS error
+            {{position: standing; '"attempts_forgiven":'}} AS released,
+            state = 'failed' AND {{position: standing; '"stop":"expired"'}} > 0 AS is_expired,
+            {{position: standing; '"restore":'}} > 0 AS is_restored,
+            substr(standing, {{position: standing || '"error":"'; '"error":"'}} + 9, {HEAD_CHARS})
+                AS error
         FROM {{standings}} s
         WHERE state NOT IN ('succeeded', 'pending', 'cancelled', 'abandoned')
             AND :destination IN ('', destination) AND :state IN ('', state)
             AND changed_at >= :since AND changed_at < :until
             AND NOT (state = 'failed' AND (SELECT by_caller FROM {{effects}} WHERE seq = s.seq))
-            AND seq NOT IN (SELECT seq FROM {{held}}) <more>
-    ) AS unsettled"""
+            AND seq NOT IN (SELECT seq FROM {{held}}) {more}
+    ) AS unsettled) AS heads"""
 
 
-def _for_both(text: str) -> Sql:
-    postgresql = text.replace("instr(", "strpos(")
-    return Sql(postgresql=postgresql, sqlite=text, held="seq bigint")
-
-
-# A LIMIT keeps the planners from merging the queries and cutting each error several times.
-_BY_MINUTE = _for_both(f"""SELECT destination, state, head,
-        min(changed_at), max(changed_at), count(*), max(seq), max(released)
-    FROM ({_ROWS.replace("<more>", f"LIMIT {2**62}")}) AS heads
-    GROUP BY destination, state, head, changed_at / 60000000""")
-_NEWEST_FIRST = _for_both(f"""SELECT seq, head
-    FROM ({_ROWS.replace("<more>", "AND seq < :before ORDER BY seq DESC LIMIT :limit")}) AS heads
-    ORDER BY seq DESC""")
+# The LIMIT keeps the planners from merging the subqueries and cutting each error several times.
+_BY_MINUTE = Sql(
+    f"""SELECT destination, state, head, min(changed_at), max(changed_at), count(*), max(seq),
+        max(released) FROM {_error_heads(f"LIMIT {2**62}")}
+    GROUP BY destination, state, head, changed_at / 60000000""",
+    held="seq bigint",
+)
+_NEWEST_FIRST = Sql(
+    f"""SELECT seq, head FROM {_error_heads("AND seq < :before ORDER BY seq DESC LIMIT :limit")}
+    ORDER BY seq DESC""",
+    held="seq bigint",
+)
 # Only effects in doubt have a check_at, so its index finds them.
 _UNKNOWN_ATTEMPTS = Sql("""SELECT latest.standing, v.detail FROM (
         SELECT seq, standing FROM {standings}
         WHERE destination = :destination AND check_at IS NOT NULL ORDER BY check_at DESC LIMIT 50
-    ) AS latest PROBE {effects} e ON (e.seq = latest.seq) PROBE {events} v ON (v.seq = latest.seq)
+    ) AS latest {probe: {effects} e; e.seq = latest.seq}
+    {probe: {events} v; v.seq = latest.seq}
     WHERE NOT e.by_caller AND v.kind IN ('unknown', 'late_unknown')""")
 
 
@@ -94,7 +100,7 @@ def count_of(effect: Summary) -> CauseCount:
 
 def can_count(which: Filter) -> bool:
     """Return whether the filter uses only the fields that `counts` and `seqs` can search by."""
-    return {name for name, value in vars(which).items() if value is not None} <= _PARTS
+    return {name for name, value in vars(which).items() if value is not None} <= _COUNTABLE_FIELDS
 
 
 def counts(which: Filter) -> Program[list[CauseCount]]:

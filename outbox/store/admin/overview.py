@@ -12,23 +12,12 @@ from outbox.store.delivery import relays
 from outbox.store.delivery.reading import claimed
 from outbox.store.delivery.relays import RelayStatus
 
-_UNTRIED = """
+# An effect has no status row until its first attempt, so new ones are counted where they wait.
+_COUNTS = Sql("""{admin.counts_by_state}
     UNION ALL SELECT destination, 'pending', count(*) FROM {queue}
         WHERE NOT ordered AND NOT tried GROUP BY destination
     UNION ALL SELECT destination, 'pending', count(*) FROM {lines}
-        WHERE NOT tried GROUP BY destination"""
-# SQLite would sort every row to group by state. It is quicker to count a destination's rows from
-# an index, and subtract the few that have not succeeded.
-_COUNTS = Sql(
-    postgresql=f"SELECT destination, state, count(*) FROM {{standings}} GROUP BY 1, 2 {_UNTRIED}",
-    sqlite=f"""WITH others AS MATERIALIZED (
-            SELECT destination, state, count(*) AS n FROM {{standings}}
-            WHERE state <> 'succeeded' GROUP BY state, destination
-        )
-        SELECT * FROM others UNION ALL SELECT destination, 'succeeded', -n FROM others
-        UNION ALL SELECT destination, 'succeeded', count(*) FROM {{standings}} GROUP BY destination
-        {_UNTRIED}""",
-)
+        WHERE NOT tried GROUP BY destination""")
 _OLDEST_DUE = Sql(f"""{search.names_in("queue")}
     SELECT name, min(due_at) FROM (
         SELECT name, (

@@ -8,9 +8,8 @@ time at which it had not settled, and is examined again once that time is old en
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from outbox.db.sql import Program, Sql, micros, read_clock
+from outbox.model import rules
 from outbox.model.states import EffectStatus, State
 from outbox.store.delivery.locking import begin_locked
 from outbox.store.delivery.rows import STATUS_JOIN, read_claims, read_status, to_json
@@ -19,15 +18,7 @@ from outbox.store.delivery.rows import STATUS_JOIN, read_claims, read_status, to
 _READ_PROGRESS = Sql("""SELECT seq FROM {effects} WHERE seq <= (SELECT seq FROM {prune_mark})
     AND created_at <= (SELECT created_at FROM {prune_mark}) ORDER BY seq DESC LIMIT 1""")
 _SAVE_PROGRESS = Sql("UPDATE {prune_mark} SET seq = :seq, created_at = :at WHERE created_at <= :at")
-_ALL_COMMITTED_BEFORE = Sql(
-    postgresql="""SELECT CAST(1000000 * date_part('epoch', least(
-        now(),
-        (SELECT min(coalesce(xact_start, now() - interval '1 hour')) FROM pg_stat_activity
-            WHERE datname = current_database() AND backend_xid IS NOT NULL),
-        (SELECT min(prepared) - interval '1 hour' FROM pg_prepared_xacts)
-    ) - interval '1 minute') AS bigint)""",
-    sqlite="SELECT {now}",
-)
+_ALL_COMMITTED_BEFORE = Sql("{admin.all_committed_before}")
 _NEXT = Sql("""SELECT seq, destination, created_at,
         key <> '' AND (SELECT 1 FROM {passed_over} WHERE seq = e.seq) IS NULL
     FROM {effects} e WHERE seq > :after ORDER BY seq LIMIT :limit""")
@@ -35,8 +26,8 @@ _NEXT_PASSED_OVER = Sql("""
     SELECT p.open_at, p.seq, (SELECT destination FROM {effects} WHERE seq = p.seq)
     FROM {passed_over} p WHERE p.open_at < :cutoff AND (p.open_at, p.seq) > (:at, :seq)
     ORDER BY p.open_at, p.seq LIMIT :limit""")
-# A job that goes on needs the results of its earlier steps. One that has pruned past a rejected
-# step has dealt with the rejection.
+# An unfinished job needs the results of its earlier steps, so those are kept. A failed step does
+# not make its job unfinished if a later step has run, because the job handled the rejection.
 _JOB_GOES_ON = """CASE WHEN e.by_caller THEN (
     SELECT 1 FROM {places} own LEFT JOIN {jobs} j ON j.id = own.job
     WHERE own.effect = e.id AND own.is_step AND (NOT j.finished OR j.id IS NULL AND (
@@ -114,7 +105,7 @@ def next_effects(after: int, cutoff: int, limit: int) -> Program[list[PruneCandi
 def next_passed_over(
     after: tuple[int, int], cutoff: int, limit: int
 ) -> Program[Sequence[tuple[int, int, str | None]]]:
-    """Read the passed-over effects that are due again: time, seq, and destination if not deleted."""
+    """Read passed-over effects that are due again: time, seq, and destination unless deleted."""
     return (yield _NEXT_PASSED_OVER(at=after[0], seq=after[1], cutoff=cutoff, limit=limit))
 
 
@@ -124,17 +115,13 @@ def save_progress(to: PruneCandidate) -> Program[None]:
 
 
 def prune(destination: str, seqs: Sequence[int], cutoff: int, dry_run: bool) -> Program[int]:
-    """Prune the effects that settled before `cutoff` and return their number. Pass over the rest."""
+    """Prune the effects that settled before `cutoff`, and count them. Pass over the others."""
     now = 0 if dry_run else (yield from begin_locked(destination))
     held = {seq for claim in (yield from read_claims(destination)) for seq in claim.members}
     pruned, minimal, later = [], [], {}
     for row in (yield _LOAD(wanted=seqs)):
         seq, by_caller, stored, claim, changed_at, has_result, job_goes_on = row
-        status = read_status(stored, claim)
-        if by_caller and status.state is State.FAILED:
-            # The caller got this rejection. Closing it keeps `retry` and a restore from reopening
-            # an effect that has no key left. Its `stop` still says that it was rejected.
-            status = replace(status, state=State.CANCELLED)
+        status = rules.after_prune(read_status(stored, claim), by_caller)
         if seq in held or job_goes_on or not _is_settled(status):
             later[seq] = now
         elif changed_at >= cutoff:

@@ -4,7 +4,6 @@ The effects table has no index for filters, because one would slow every enqueue
 error or destination reads the narrow status and queue tables. Others read the effects.
 """
 
-import re
 import string
 from collections.abc import Collection
 from functools import cache
@@ -26,26 +25,12 @@ _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _IN_LEDGER = {
     "destination": "e.destination = :destination",
     "key": "e.key = :key",
-    "key_prefix": "<has prefix>",
+    "key_prefix": "{admin.key_has_prefix}",
     "run": "e.run = :run",
     "id": "e.id = :id",
     "since": "e.created_at >= :since",
     "until": "e.created_at < :until",
 }
-_ON_POSTGRESQL = {
-    "<has prefix>": "e.key ^@ CAST(:key_prefix AS text)",
-    # The first test spares most rows the parsing.
-    "<has error>": """CASE WHEN strpos(lower(s.standing COLLATE "C"), :error_as_json) > 0
-        THEN strpos(lower((CAST(s.standing AS json) ->> 'error') COLLATE "C"), :error) > 0 END""",
-    "<backwards>": "",
-}
-_ON_SQLITE = {
-    "<has prefix>": "substr(e.key, 1, length(:key_prefix)) = :key_prefix",
-    "<has error>": "instr(lower(json_extract(s.standing, '$.error')), :error) > 0",
-    # Read in key order, nearly every row would displace one of the newest so far.
-    "<backwards>": "ORDER BY 1 DESC, 2 DESC, 3 DESC LIMIT -1",
-}
-_NOT_HELD = "NOT IN (SELECT seq FROM {held})"
 
 
 def names_in(table: str) -> str:
@@ -213,17 +198,10 @@ def _ledger_fields(which: Filter) -> tuple[str, ...]:
     return tuple(name for name in _IN_LEDGER if getattr(which, name) is not None)
 
 
-def _for_both(text: str, **given: str) -> Sql:
-    def filled(words: dict[str, str]) -> str:
-        return re.sub(r"<[a-z ]+>", lambda match: words[match[0]], text)
-
-    return Sql(postgresql=filled(_ON_POSTGRESQL), sqlite=filled(_ON_SQLITE), **given)
-
-
 def _newest(seq: str, table: str, conditions: list[str], **given: str) -> Sql:
     where = " AND ".join([f"{seq} < :before", *conditions])
     text = f"SELECT {seq} FROM {table} WHERE {where} ORDER BY {seq} DESC LIMIT :limit"
-    return _for_both(text, **given)
+    return Sql(text, **given)
 
 
 @cache
@@ -232,16 +210,16 @@ def _from_ledger(fields: tuple[str, ...], by_state: bool, by_error: bool) -> Sql
     if by_state:
         conditions.append("coalesce(s.state, 'pending') = :state")
     if by_error:
-        conditions.append("<has error>")
+        conditions.append("{admin.has_error}")
     if by_state or by_error:
         table += f" {STATUS_JOIN}"
-        conditions.append(f"e.seq {_NOT_HELD}")
+        conditions.append("e.seq NOT IN (SELECT seq FROM {held})")
     return _newest("e.seq", table, conditions, held="seq bigint")
 
 
 @cache
 def _from_statuses(state: State | None, by_error: bool) -> Sql:
-    conditions = ["s.destination = :destination", *(["<has error>"] if by_error else [])]
+    conditions = ["s.destination = :destination", *(["{admin.has_error}"] if by_error else [])]
     if state is not None:
         conditions.append(f"s.state = '{state}'")
     if state not in (None, State.SUCCEEDED):
@@ -253,7 +231,7 @@ def _from_statuses(state: State | None, by_error: bool) -> Sql:
 def _untried(named: bool) -> list[Sql]:
     untried = "NOT tried AND destination = :destination" if named else "NOT tried"
     return [
-        _newest("seq", f"({rows} <backwards>) AS waiting", [])
+        _newest("seq", f"({rows} {{admin.newest_first}}) AS waiting", [])
         for rows in (
             f"""SELECT destination, ordered, due_at, seq FROM {{queue}}
                 WHERE {untried} AND NOT ordered""",
@@ -265,7 +243,7 @@ def _untried(named: bool) -> list[Sql]:
 @cache
 def _among(fields: tuple[str, ...]) -> Sql:
     conditions = " AND ".join(_IN_LEDGER[name] for name in fields)
-    return _for_both(
+    return Sql(
         f"""SELECT e.seq FROM {{wanted}} CROSS JOIN {{effects}} e
         WHERE e.seq = wanted.seq AND {conditions}""",
         wanted="seq bigint",

@@ -9,7 +9,7 @@ _FIND = Sql("SELECT 1 FROM {sign_outs} WHERE session = :session")
 
 
 def add(session: str, expires_at: float, now: float) -> Program[None]:
-    """Record a sign-out. Both times are by the dashboard's clock, which also expires its cookies."""
+    """Record a sign-out. Both times are by the dashboard's clock, which also expires cookies."""
     yield BEGIN()
     yield _FORGET(now=micros(now))
     yield _ADD(session=session, expires_at=micros(expires_at))

@@ -7,8 +7,7 @@ from outbox.db.sql import BEGIN_READ, Program, Sql, micros, read_clock
 
 SAMPLE_SIZE = 5000
 
-# The planner can't know how few rows a sample keeps, and would spend longer compiling than reading.
-_NO_JIT = Sql(postgresql="SET LOCAL jit = off", sqlite="SELECT 1")
+_BEFORE_SAMPLING = Sql("{admin.before_sampling}")
 _OLDEST_PENDING = Sql(
     """SELECT name,
         (SELECT min(due_at) FROM {queue} WHERE destination = served.name AND ordered = false),
@@ -97,7 +96,7 @@ def oldest_pending(destinations: Collection[str]) -> Program[dict[str, float]]:
 def past(destination: str | None, seconds: float) -> Program[BacklogHistory]:
     """Read the backlog's last `seconds`, for one destination or, with None, for all."""
     yield BEGIN_READ()
-    yield _NO_JIT()
+    yield _BEFORE_SAMPLING()
     now = yield from read_clock()
     filters = {"destination": destination, "now": micros(now), "since": micros(now - seconds)}
     waiting, per_waiting = yield from _WAITING.read(**filters)

@@ -2,7 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from outbox.db.sql import BEGIN, DURABLY, Layout, Program, Sql, has_stepped, micros, steady_time
+from outbox.db.dialects import Capability
+from outbox.db.sql import BEGIN, Layout, Program, Sql, has_stepped, micros, steady_time
 from outbox.errors import OutboxError
 from outbox.model.claims import Claim
 from outbox.model.effects import Effect
@@ -98,7 +99,7 @@ _FOUND = f"""SELECT {EFFECT_COLUMNS}, s.standing, s.claim, s.result, e.fingerpri
 _FIND = Sql(f"SELECT {{now}}, found.* FROM ({_FOUND}) AS found")
 _HOLDER = """SELECT destination, mismatch IS NOT NULL AS disputed FROM {places}
     WHERE job = :job AND number = :number"""
-_ADD_PLACE = "INSERT INTO {places} (job, number, is_step, effect, destination)"
+_ADD_POSITION = "INSERT INTO {places} (job, number, is_step, effect, destination)"
 _ADD_EFFECT = """INSERT INTO {effects}
     (id, destination, key, fingerprint, payload, is_json, by_caller, created_at, due_at,
         run, run_step)"""
@@ -106,24 +107,24 @@ _ADD_CLAIM = """INSERT INTO {claims}
     (token, destination, holder, terms, claimed_at, lease_until, seqs)"""
 
 
-def _at_once(placed: bool) -> Sql:
-    """Reads the effect, and only if there is none adds it with its claim."""
+def _find_or_claim(positioned: bool) -> Sql:
+    """Return one statement that reads the effect or, if there is none, adds it with its claim."""
     is_new = "(SELECT is_open FROM gate)"
-    place = f"""placed AS (
-        {_ADD_PLACE} SELECT :job, :number, :is_step, :id, :destination WHERE {is_new}
+    position = f"""taken AS (
+        {_ADD_POSITION} SELECT :job, :number, :is_step, :id, :destination WHERE {is_new}
         ON CONFLICT DO NOTHING RETURNING 1
     ), holder AS ({_HOLDER})"""
-    no_place = "holder AS (SELECT NULL AS destination, false AS disputed)"
-    return Sql(f"""WITH clock AS (SELECT {{now}} AS now, {DURABLY}), found AS ({_FOUND}),
+    no_position = "holder AS (SELECT NULL AS destination, false AS disputed)"
+    text = f"""WITH clock AS (SELECT {{now}} AS now, {{durably}}), found AS ({_FOUND}),
         gate AS (
             SELECT CASE WHEN NOT EXISTS (SELECT FROM found) THEN {IS_OPEN_ON_POSTGRESQL} END
                 AS is_open
-        ), {place if placed else no_place},
+        ), {position if positioned else no_position},
         added AS (
             {_ADD_EFFECT}
             SELECT :id, :destination, :key, :fingerprint, :payload, true, true, now, now,
                 CAST(:run AS bigint), CAST(:run_step AS bigint)
-            FROM clock WHERE {"EXISTS (SELECT FROM placed)" if placed else is_new}
+            FROM clock WHERE {"EXISTS (SELECT FROM taken)" if positioned else is_new}
             ON CONFLICT (id) DO NOTHING RETURNING seq
         ), claim AS (
             {_ADD_CLAIM}
@@ -131,24 +132,28 @@ def _at_once(placed: bool) -> Sql:
             FROM added, clock RETURNING claimed_at
         ), {MARK_CLAIM}
         SELECT (SELECT seq FROM added), {is_new}, holder.*, now, found.*
-        FROM clock LEFT JOIN holder ON true LEFT JOIN found ON true""")
+        FROM clock LEFT JOIN holder ON true LEFT JOIN found ON true"""
+    return Sql(text, Capability.WRITABLE_CTES)
 
 
-_BEGIN_AT_ONCE = {False: _at_once(placed=False), True: _at_once(placed=True)}
+_FIND_OR_CLAIM = {positioned: _find_or_claim(positioned) for positioned in (False, True)}
 _READ_HOLDER = Sql(_HOLDER)
-_SQLITE_ADD_PLACE = Sql(f"""{_ADD_PLACE} VALUES (:job, :number, :is_step, :id, :destination)
+_TAKE_POSITION = Sql(f"""{_ADD_POSITION} VALUES (:job, :number, :is_step, :id, :destination)
     ON CONFLICT DO NOTHING RETURNING 1""")
-_SQLITE_ADD_EFFECT = Sql(f"""{_ADD_EFFECT}
+_ADD_NEW_EFFECT = Sql(f"""{_ADD_EFFECT}
     VALUES (:id, :destination, :key, :fingerprint, :payload, true, true, {{now}}, {{now}},
         :run, :run_step)
     ON CONFLICT (id) DO NOTHING RETURNING seq, created_at""")
 # A claim that is gone or disturbed matches nothing here, and its outcome goes through `report`.
-_SUCCEED_AT_ONCE = Sql("""WITH ended AS (
+_SUCCEED = Sql(
+    """WITH ended AS (
         DELETE FROM {claims} WHERE token = :token AND NOT disturbed
         RETURNING destination, token, claimed_at, holder
     )
     INSERT INTO {standings} (seq, state, changed_at, result, destination, claim, claimed_at, holder)
-    SELECT :seq, 'succeeded', {now}, :result, ended.* FROM ended RETURNING 1""")
+    SELECT :seq, 'succeeded', {now}, :result, ended.* FROM ended RETURNING 1""",
+    Capability.WRITABLE_CTES,
+)
 _REPLACE_CONTENT = Sql(
     "UPDATE {effects} SET fingerprint = :fingerprint, payload = :payload WHERE seq = :seq"
 )
@@ -161,8 +166,8 @@ _PRUNE_REJECTIONS = Sql("""DELETE FROM {rejections} AS r
 def begin(layout: Layout, call: NewCall, claim: Claim, origin: Origin) -> Program[FirstClaimResult]:
     """Read the call's effect. If there is none, add it and fill `claim` with it in one commit."""
     given = call._asdict() | origin._asdict() | (call.position._asdict() if call.position else {})
-    if layout.postgresql:
-        [(seq, is_open, holder, disputed, *row)] = yield _BEGIN_AT_ONCE[call.position is not None](
+    if layout.supports(Capability.WRITABLE_CTES):
+        [(seq, is_open, holder, disputed, *row)] = yield _FIND_OR_CLAIM[call.position is not None](
             **given | claim_columns(claim), lease=micros(claim.lease)
         )
         if is_open is False:
@@ -184,10 +189,10 @@ def begin(layout: Layout, call: NewCall, claim: Claim, origin: Origin) -> Progra
         return FirstClaimResult(seen, *(holders[0] if holders else ()))
     yield BEGIN()
     yield from _require_open(claim)
-    if call.position and not (yield _SQLITE_ADD_PLACE(**given)):
+    if call.position and not (yield _TAKE_POSITION(**given)):
         return FirstClaimResult(None)
-    for seq, now in (yield _SQLITE_ADD_EFFECT(**given)):
-        yield from has_stepped(now)  # a new call needs no answer, but later ones compare with this
+    for seq, now in (yield _ADD_NEW_EFFECT(**given)):
+        yield from has_stepped(now)  # gives the clock watch a reading to compare later ones with
         yield from claims.store(claim, {seq: None}, now)
         return FirstClaimResult(_claim_new_effect(call, claim, seq, now))
     return FirstClaimResult(None)
@@ -215,7 +220,7 @@ def take(call: NewCall, seq: int, claim: Claim) -> Program[CallSnapshot | None]:
     if seen.fingerprint != call.fingerprint:
         if effect.in_doubt and not _repeats_are_harmless(claim):
             return seen
-        # Lookups and operators must see what is sent, not what an unapplied attempt had.
+        # Store the new arguments, since lookups and operators must see what is really sent.
         yield _REPLACE_CONTENT(seq=seq, fingerprint=call.fingerprint, payload=call.payload)
         effect.body = call.payload
     yield from claims.store(claim, {seq: None}, micros(seen.now))
@@ -226,8 +231,8 @@ def take(call: NewCall, seq: int, claim: Claim) -> Program[CallSnapshot | None]:
 
 def succeed(layout: Layout, claim: Claim, seq: int, result: str | None) -> Program[bool]:
     """Record a first attempt's success by the fast path. If this returns False, use `report`."""
-    if layout.postgresql:
-        return bool((yield _SUCCEED_AT_ONCE(token=claim.token, seq=seq, result=result)))
+    if layout.supports(Capability.WRITABLE_CTES):
+        return bool((yield _SUCCEED(token=claim.token, seq=seq, result=result)))
     applied = {claim: {seq: result}}
     accepted, _ = yield from outcomes.finish_first_successes(layout, claim.destination, applied)
     return bool(accepted)

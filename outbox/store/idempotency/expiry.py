@@ -5,7 +5,7 @@ A request that is in doubt is never deleted, because its repeat could then be ap
 
 from collections.abc import Collection
 
-from outbox.db.sql import SKIPPED_SINCE, Program, Sql, micros
+from outbox.db.sql import Program, Sql, micros, skipped_since
 from outbox.model.states import State
 from outbox.store.delivery.changes import begin_change
 
@@ -26,7 +26,7 @@ _EXPIRED = Sql(
     f"""SELECT e.seq FROM {{wanted}} JOIN {{effects}} e ON e.seq = wanted.seq
     LEFT JOIN {{standings}} s ON s.destination = e.destination AND s.seq = e.seq
     WHERE e.by_caller
-        AND {_SETTLED_AT} + {SKIPPED_SINCE.replace("<stamp>", _SETTLED_AT)} < {{now}} - :ttl""",
+        AND {_SETTLED_AT} + {skipped_since(_SETTLED_AT)} < {{now}} - :ttl""",
     wanted="seq bigint",
 )
 _DELETES = [

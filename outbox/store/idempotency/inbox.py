@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from outbox.db.sql import SKIPPED_SINCE, Program, Sql, micros, steady_time
+from outbox.db.sql import Program, Sql, micros, skipped_since, steady_time
 
 _ADD = "INSERT INTO {inbox} (consumer, message, accepted_at)"
 _ACCEPT_ONE = Sql(
@@ -20,7 +20,7 @@ _END_OF_PAGE = Sql("""SELECT max(message) FROM (
 _FORGET = Sql(f"""DELETE FROM {{inbox}}
     WHERE consumer = :consumer AND message > :after AND message <= :last
     AND accepted_at < {{now}} - :age
-    AND accepted_at + {SKIPPED_SINCE.replace("<stamp>", "accepted_at")} < {{now}} - :age
+    AND accepted_at + {skipped_since("accepted_at")} < {{now}} - :age
     RETURNING 1""")
 
 

@@ -1,8 +1,8 @@
 """Reopens a repeatable step of a job, when the job can't use the step's saved result."""
 
 from outbox.db.sql import Program, Sql
+from outbox.model import rules
 from outbox.model.effects import Effect
-from outbox.model.states import EffectStatus, State
 from outbox.store.delivery.changes import begin_change
 from outbox.store.delivery.rows import this_process
 from outbox.store.idempotency.calls import StepPosition
@@ -25,7 +25,7 @@ def reopen(effect: Effect, why: str) -> Program[None]:
     if entry is not None and not entry.pruned:
         result = effect.result_json or ""
         if (yield _DROP_RESULT(destination=destination, seq=seq, result=result)):
-            pending = EffectStatus(State.PENDING, entry.status.attempts, due_at=change.now)
+            pending = rules.after_reopen(entry.status, change.now)
             change.apply(entry, pending, "reopened", this_process(), why)
     yield from change.save()
 

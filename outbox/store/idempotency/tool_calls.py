@@ -45,7 +45,7 @@ _UNFINISHED = """SELECT e.key, e.fingerprint, e.payload, unfinished.in_doubt FRO
             WHERE state <> 'succeeded' AND state = 'abandoned' AND destination = :destination
         UNION SELECT CAST(trim(seqs, '[]') AS bigint), lease_until < {now} FROM {claims}
             WHERE destination = :destination AND replace(seqs, ',', '') = seqs AND seqs <> '[]'
-    ) AS unfinished PROBE {effects} e ON (e.seq = unfinished.seq)
+    ) AS unfinished {probe: {effects} e; e.seq = unfinished.seq}
     WHERE substr(e.key, 1, length(CAST(:prefix AS text))) = :prefix"""
 _READ_UNFINISHED = Sql(_UNFINISHED)
 _ADD = "INSERT INTO {tool_calls} (job, number, first_turn, first_call, intent)"

@@ -11,7 +11,7 @@ RETURNS_WITHIN = 600.0
 
 # Only a caller's own attempt can fail a wrapped call, and that caller gets the exception.
 _REJECTED = Sql(
-    """SELECT s.destination, count(*) FROM {standings} s PROBE {effects} e ON (e.seq = s.seq)
+    """SELECT s.destination, count(*) FROM {standings} s {probe: {effects} e; e.seq = s.seq}
     WHERE s.state <> 'succeeded' AND s.state = 'failed' AND e.by_caller GROUP BY s.destination"""
 )
 # The caller knows that it should retry only if its own attempt is the call's last event. It never
@@ -27,7 +27,7 @@ _UNATTENDED = Sql(
         SELECT seq, due_at, check_at FROM {{standings}}
         WHERE state <> 'succeeded' AND state = 'pending' AND seq NOT IN (SELECT seq FROM {{held}})
         UNION ALL SELECT seq, NULL, NULL FROM {{lost}}
-    ) AS s PROBE {{effects}} e ON (e.seq = s.seq)
+    ) AS s {{probe: {{effects}} e; e.seq = s.seq}}
     WHERE CASE WHEN e.by_caller THEN
         e.destination NOT IN (SELECT name FROM {{destinations}} WHERE expires)
         AND NOT EXISTS (SELECT 1 FROM {{places}} WHERE effect = e.id AND is_step)
