@@ -4,13 +4,10 @@ These are `outbox restored` and `outbox detach`. What relays and callers do by t
 restore is in `outbox.recovery`.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-
-from outbox.common.batches import slices
 from outbox.errors import ActionRefused, SettingsError
 from outbox.ledger import Ledger
 from outbox.model.keys import check_name
+from outbox.operations.batching import by_destination
 from outbox.recovery.restoring import find_halt, survey
 from outbox.recovery.witness import DatabaseView
 from outbox.store.delivery import sites
@@ -39,7 +36,7 @@ def accept_lossless(ledger: Ledger, actor: str, reason: str) -> int:
     # A relay may still be putting a batch in doubt, so repeat until a pass finds nothing.
     while lifted > before:
         before = lifted
-        for destination, seqs in _batches(ledger.run(restores.in_doubt())):
+        for destination, seqs in by_destination(ledger.run(restores.in_doubt()), restores.BATCH):
             lifted += ledger.run(restores.lift(destination, seqs, latest.n, actor, reason))
     if not any(restore.is_open for restore in ledger.run(restores.history())):
         _end_holds(ledger, actor, reason)
@@ -80,7 +77,7 @@ def detach(ledger: Ledger, namespace: str, actor: str, reason: str, *, force: bo
     closed = after = 0
     while effects := ledger.run(detaching.unfinished(after)):
         after = effects[-1][1]
-        for destination, seqs in _batches(effects):
+        for destination, seqs in by_destination(effects, restores.BATCH):
             closed += ledger.run(detaching.close(destination, seqs, actor, reason))
     ledger.run(detaching.finish(seen.site, seen.namespace, namespace, actor, reason))
     return closed
@@ -94,18 +91,8 @@ def _wait_for_held_calls(ledger: Ledger) -> None:
 
 def _end_holds(ledger: Ledger, actor: str, reason: str) -> None:
     holds = ledger.run(restores.holds())
-    for destination, seqs in _batches(ledger.run(restores.in_doubt())):
+    for destination, seqs in by_destination(ledger.run(restores.in_doubt()), restores.BATCH):
         if destination in holds:
             ledger.run(restores.release(destination, seqs, actor, reason))
     for destination in holds:
         ledger.run(restores.set_hold(destination, None))
-
-
-def _batches(effects: Iterable[tuple[str, int]]) -> Iterator[tuple[str, list[int]]]:
-    """Group (destination, seq) pairs into batches that each have a single destination."""
-    by_destination = defaultdict(list)
-    for destination, seq in effects:
-        by_destination[destination].append(seq)
-    for destination, seqs in by_destination.items():
-        for batch in slices(seqs, restores.BATCH):
-            yield destination, list(batch)

@@ -1,11 +1,10 @@
 """Prunes old effects, jobs and cursor runs, in small steps that each commit by themselves."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from outbox.ledger import Ledger
-from outbox.operations.pacing import paced
+from outbox.operations.batching import by_destination, paced
 from outbox.store.admin import pruning
 from outbox.store.cursors import upkeep
 from outbox.store.idempotency import calls, jobs
@@ -47,25 +46,22 @@ class PruningPass:
     def _revisit_passed_over(self, cutoff: int) -> Iterator[None]:
         after = (0, 0)
         while rows := self._run(pruning.next_passed_over(after, cutoff, BATCH)):
-            self._prune(((seq, name or "") for _, seq, name in rows), cutoff)
+            self._prune(((name or "", seq) for _, seq, name in rows), cutoff)
             after = rows[-1][:2]
             yield
 
     def _continue_from_last_pass(self, bounds: pruning.PruneBounds) -> Iterator[None]:
         after = bounds.start
         while candidates := self._run(pruning.next_effects(after, bounds.cutoff, BATCH)):
-            self._prune(((e.seq, e.destination) for e in candidates if e.undecided), bounds.cutoff)
+            self._prune(((e.destination, e.seq) for e in candidates if e.undecided), bounds.cutoff)
             safe = [effect for effect in candidates if effect.created_at < bounds.committed_before]
             if safe and not self._dry_run:
                 self._run(pruning.save_progress(safe[-1]))
             after = candidates[-1].seq
             yield
 
-    def _prune(self, effects: Iterable[tuple[int, str]], cutoff: int) -> None:
-        by_destination = defaultdict(list)
-        for seq, destination in effects:
-            by_destination[destination].append(seq)
-        for name, seqs in by_destination.items():
+    def _prune(self, effects: Iterable[tuple[str, int]], cutoff: int) -> None:
+        for name, seqs in by_destination(effects, BATCH):
             self.pruned.effects += self._run(pruning.prune(name, seqs, cutoff, self._dry_run))
 
     def _prune_jobs_and_runs(self) -> Iterator[None]:

@@ -1,7 +1,7 @@
 """`Operations`: the queries and actions behind the `outbox` command and the dashboard."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -23,8 +23,8 @@ from outbox.model.results import MAX_RESULT_BYTES
 from outbox.model.states import Contract, State
 from outbox.operations import actions, doctor, undeclared
 from outbox.operations.actions import ActionTarget, Applied, EffectActionRefused, Selection
+from outbox.operations.batching import by_destination, paced
 from outbox.operations.incidents import Incident, find_incidents, group
-from outbox.operations.pacing import paced
 from outbox.operations.refusals import OperatorAction, Skip
 from outbox.operations.retention import Pruned, PruningPass
 from outbox.operations.stalled_jobs import find_stalled
@@ -104,8 +104,7 @@ class Operations:
     def check_destination(self, name: str) -> None:
         """Raise SettingsError for an unknown name, on which an action would only seem to work."""
         check_name(name, "destination name", SettingsError)
-        if name not in self._configured and name not in (names := self.destinations()):
-            raise SettingsError(f"There is no destination {name!r}. {suggest(name, names)}")
+        self._require_known(name, SettingsError)
 
     def page(
         self, which: Filter = EVERYTHING, *, limit: int = 100, before: int | None = None
@@ -131,25 +130,20 @@ class Operations:
 
     def story(self, destination: str, key: Key) -> Story:
         """Return an effect with its history, or raise EffectNotFound."""
-        story = self._story(self.ledger.effect_id(destination, key))
-        if story is None and destination not in (names := self.destinations()):
-            raise EffectNotFound(
-                f"There is no destination {destination!r}. {suggest(destination, names)}"
-            )
-        if story is None:
-            raise EffectNotFound(
-                f"{destination} has no effect with the key {key_text(key)!r}. "
-                "`outbox list` shows the keys."
-            )
-        return story
+        if story := self._story(self.ledger.effect_id(destination, key)):
+            return story
+        self._require_known(destination, EffectNotFound)
+        raise EffectNotFound(
+            f"{destination} has no effect with the key {key_text(key)!r}. "
+            "`outbox list` shows the keys."
+        )
 
     def story_by_id(self, id: UUID | str) -> Story:
         """Like `story`, but find the effect by its id, which is what providers see."""
         text = str(Filter(id=id).id)
-        story = self._story(text)
-        if story is None:
-            raise EffectNotFound(f"No effect has the id {text}. Is it from another installation?")
-        return story
+        if story := self._story(text):
+            return story
+        raise EffectNotFound(f"No effect has the id {text}. Is it from another installation?")
 
     def act(
         self,
@@ -189,10 +183,10 @@ class Operations:
         seen: set[int] = set()  # an effect can move from one state to the next meanwhile
         for state in actions.states_for(selection.action, which.state):
             for batch in self._batches(which.narrowed(state=state), None):
-                fresh = [effect for effect in batch if effect.seq not in seen]
-                seen.update(effect.seq for effect in fresh)
-                for name in {effect.destination for effect in fresh}:
-                    self._add_to(selection, name, [e for e in fresh if e.destination == name])
+                fresh = [(effect.destination, effect) for effect in batch if effect.seq not in seen]
+                seen.update(effect.seq for effect in batch)
+                for name, effects in by_destination(fresh, _BATCH):
+                    self._add_to(selection, name, effects)
         for targets in selection.targets.values():
             targets.sort()
         if selection.action is Action.RETRY and not (selection.count or selection.skipped):
@@ -259,6 +253,10 @@ class Operations:
         """Return every pause and resume of the destination, oldest first."""
         return self.ledger.run(pauses.history(destination))
 
+    def _require_known(self, name: str, error: type[Exception]) -> None:
+        if name not in self._configured and name not in (names := self.destinations()):
+            raise error(f"There is no destination {name!r}. {suggest(name, names)}")
+
     def _story(self, id: str) -> Story | None:
         if story := self.ledger.run(read_story(id)):
             blocks = self.ledger.run(restoring.sending_blocks(self.ledger.sqlite_file))
@@ -288,7 +286,7 @@ class Operations:
             selection.action, force=selection.force, again=selection.again, contract=contract
         )
 
-    def _add_to(self, selection: Selection, destination: str, effects: list[Summary]) -> None:
+    def _add_to(self, selection: Selection, destination: str, effects: Sequence[Summary]) -> None:
         refusals = self.ledger.run(actions.preview(effects, self._request(selection, destination)))
         for effect, refusal in zip(effects, refusals, strict=True):
             if refusal:

@@ -9,8 +9,7 @@ from outbox.model.effects import Effect, moment
 from outbox.model.states import State
 from outbox.store.admin import pauses
 from outbox.store.cursors.effects import Provenance, provenance
-from outbox.store.delivery.reading import Summary, summaries
-from outbox.store.delivery.reading import _by_seq as load_effects
+from outbox.store.delivery.reading import Summary, load_effects, summaries
 from outbox.store.delivery.rows import STATUS_JOIN, read_claims
 
 _FIND = Sql(f"""SELECT e.seq, e.destination, e.due_at, e.by_caller, s.check_at

@@ -10,7 +10,7 @@ from outbox.model.effects import Effect
 from outbox.model.states import FOREVER, Outcome, State
 from outbox.store.delivery import claims, outcomes
 from outbox.store.delivery.changes import begin_change
-from outbox.store.delivery.claims import IS_OPEN_ON_POSTGRESQL, claim_columns
+from outbox.store.delivery.claims import IS_OPEN, claim_columns
 from outbox.store.delivery.inserts import Origin
 from outbox.store.delivery.marks import MARK_CLAIM
 from outbox.store.delivery.rows import EFFECT_COLUMNS, STATUS_JOIN, read_status
@@ -35,10 +35,6 @@ class NewCall(NamedTuple):
     fingerprint: bytes
     payload: bytes
     position: StepPosition | None
-
-    @property
-    def place(self) -> StepPosition | None:  # TEMPORARY
-        return self.position
 
 
 class CallSnapshot(NamedTuple):
@@ -87,7 +83,7 @@ class _NoRetryBudget:
 
 _NO_BUDGET = _NoRetryBudget()
 
-# A success needs nothing but its own rows, which keeps a replay to two index probes.
+# The CASEs skip claims and rejections for a success, so replaying one takes two index probes.
 _FOUND = f"""SELECT {EFFECT_COLUMNS}, s.standing, s.claim, s.result, e.fingerprint, e.by_caller,
         coalesce(s.changed_at, e.created_at), s.check_at,
         CASE WHEN coalesce(s.state, '') <> 'succeeded' THEN (
@@ -117,8 +113,7 @@ def _find_or_claim(positioned: bool) -> Sql:
     no_position = "holder AS (SELECT NULL AS destination, false AS disputed)"
     text = f"""WITH clock AS (SELECT {{now}} AS now, {{durably}}), found AS ({_FOUND}),
         gate AS (
-            SELECT CASE WHEN NOT EXISTS (SELECT FROM found) THEN {IS_OPEN_ON_POSTGRESQL} END
-                AS is_open
+            SELECT CASE WHEN NOT EXISTS (SELECT FROM found) THEN {IS_OPEN} END AS is_open
         ), {position if positioned else no_position},
         added AS (
             {_ADD_EFFECT}
@@ -144,7 +139,7 @@ _ADD_NEW_EFFECT = Sql(f"""{_ADD_EFFECT}
     VALUES (:id, :destination, :key, :fingerprint, :payload, true, true, {{now}}, {{now}},
         :run, :run_step)
     ON CONFLICT (id) DO NOTHING RETURNING seq, created_at""")
-# A claim that is gone or disturbed matches nothing here, and its outcome goes through `report`.
+# If the claim is gone, or someone else has changed its effect, this matches nothing.
 _SUCCEED = Sql(
     """WITH ended AS (
         DELETE FROM {claims} WHERE token = :token AND NOT disturbed
