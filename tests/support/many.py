@@ -14,21 +14,19 @@ _ID = {
     "postgresql": "CAST(overlay(md5(CAST(n AS text)) placing '8' from 13) AS uuid)",
     "sqlite": "printf('00000000-0000-8000-8000-%012d', n)",
 }
-_TERMS = {"target": "here", "timeout": 10.0}
-_STANDINGS = {
-    "unknown": {"doubts": [{"claim": None, "began": 1.7e9, "ended": 1.7e9, "terms": _TERMS}]},
+_CONTRACT = {"target": "here", "timeout": 10.0}
+_STATUSES = {
+    "unknown": {"doubts": [{"claim": None, "began": 1.7e9, "ended": 1.7e9, "terms": _CONTRACT}]},
     "failed": {"stop": "rejected"},
 }
 _LAST = Sql("SELECT coalesce(max(seq), 0) FROM {effects}")
-_ADD_EFFECTS = Sql(
-    **{
-        kind: f"""INSERT INTO {{effects}}
+_ADD_EFFECTS = {
+    kind: Sql(f"""INSERT INTO {{effects}}
             (seq, created_at, due_at, id, is_json, destination, key, fingerprint, payload)
         {numbers} SELECT n, :at + n, :at + n, {_ID[kind]}, true, CAST(:destination AS text),
-            'order:' || n, :fingerprint, :payload FROM numbers"""
-        for kind, numbers in _NUMBERS.items()
-    }
-)
+            'order:' || n, :fingerprint, :payload FROM numbers""")
+    for kind, numbers in _NUMBERS.items()
+}
 _NEW = "FROM {effects} WHERE seq >= :first"
 _QUEUE = Sql(f"""INSERT INTO {{queue}} (due_at, seq, size, ordered, tried, destination)
     SELECT due_at, seq, 256, false, false, destination {_NEW}""")
@@ -45,21 +43,23 @@ _ALIGN = Sql("SELECT setval(pg_get_serial_sequence('{effects}', 'seq'), :last)")
 def add_many(ledger, destination, state, count, *, days_ago=0.0):
     """Append effects with 256-byte payloads and the keys "order:<seq>". Ids don't match keys."""
 
+    kind = ledger.layout.dialect.name
+
     def program():
         [(last,)] = yield _LAST()
         rows = {"first": last + 1, "last": last + count}
         at = round((time.time() - 60 - days_ago * 86400) * 1e6)
         content = {"fingerprint": bytes(16), "payload": json.dumps("x" * 254).encode()}
-        yield _ADD_EFFECTS(**rows, **content, at=at, destination=destination)
-        if not ledger.layout.postgresql:
+        yield _ADD_EFFECTS[kind](**rows, **content, at=at, destination=destination)
+        if kind == "sqlite":
             yield _UNQUEUE(**rows)  # what SQLite's trigger queued
-        if state in _STANDINGS:
-            status = {"state": state, "attempts": 1, "error": "HTTP 502"} | _STANDINGS[state]
+        if state in _STATUSES:
+            status = {"state": state, "attempts": 1, "error": "HTTP 502"} | _STATUSES[state]
             stored = json.dumps(status, separators=(",", ":"))
-            yield _STICK(**rows, state=state, status=stored, doubted=state == "unknown")
+            yield _STICK(**rows, state=state, standing=stored, doubted=state == "unknown")
         else:
             yield {"pending": _QUEUE, "succeeded": _SUCCEED}[state](**rows)
-        if ledger.layout.postgresql:
+        if kind == "postgresql":
             yield _ALIGN(**rows)
 
     ledger.run(program())
