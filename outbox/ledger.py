@@ -1,4 +1,4 @@
-"""One installation's database, checked on first use."""
+"""The handle on one installation's tables, shared by the box, the relay and operators' tools."""
 
 import os
 from contextlib import suppress
@@ -14,7 +14,8 @@ from outbox.model.keys import Key, check_name, effect_id, key_text
 from outbox.recovery.witness import Witness
 from outbox.store.delivery import marks, sites
 from outbox.store.recovery import restores
-from outbox.store.schema import upgrade as stored_schema
+from outbox.store.recovery.clock_watch import ClockWatch
+from outbox.store.schema import upgrade
 
 if TYPE_CHECKING:
     from sqlalchemy import URL, Engine
@@ -24,7 +25,7 @@ DatabaseLike: TypeAlias = "str | URL | Engine | AsyncEngine | Settings | None"
 
 
 class Ledger:
-    """What `Outbox`, `AsyncOutbox`, the relay and the operator's tools all stand on."""
+    """Runs programs on one installation's database, whose schema is checked on first use."""
 
     def __init__(
         self, source: DatabaseLike, namespace: str | None = None, schema: str | None = None
@@ -36,9 +37,10 @@ class Ledger:
             source = source.database
         if namespace is not None:
             check_name(namespace, "namespace", SettingsError)
-        self._wanted_namespace = namespace
+        self._given_namespace = namespace
         self._namespace: str | None = None
-        self.database = Database(source, schema or DEFAULT_SCHEMA)
+        self.clock_watch = ClockWatch()
+        self.database = Database(source, schema or DEFAULT_SCHEMA, self.clock_watch.over)
         self.layout = self.database.layout
         self.transactions = Transactions(self.database)
         self.sqlite_file = None if self.layout.postgresql else sqlite_file(self.database.url)
@@ -49,7 +51,7 @@ class Ledger:
 
     @property
     def witness(self) -> Witness:
-        """This process's. A forked child can't use its parent's marks, which the parent removes."""
+        """This process's witness. A forked child gets its own, as the parent removes its marks."""
         if (pid := os.getpid()) not in self._witnesses:
             self._witnesses.setdefault(pid, Witness(self.sqlite_file, self._had_standby))
         return self._witnesses[pid]
@@ -61,16 +63,17 @@ class Ledger:
     def check(self) -> str:
         """Return the namespace. The first call reads it, and checks the schema's version."""
         if self._namespace is None:
-            namespace = stored_schema.check(self.database, self._wanted_namespace)
+            namespace = upgrade.check(self.database, self._given_namespace)
             self.transactions.learn_identity()
             self._had_standby = self.database.run(marks.has_standby())
             self._namespace = namespace
         return self._namespace
 
     def migrate(self) -> bool:
+        """Create or upgrade the tables, and return whether anything changed."""
         if self.sqlite_file:
             self.database.close()  # test suites delete the file, and connections keep the old one
-        changed = stored_schema.migrate(self.database, self._wanted_namespace, self._from_file)
+        changed = upgrade.migrate(self.database, self._given_namespace, self._namespace_in_file)
         self._namespace = None
         self.check()
         if changed:
@@ -102,20 +105,18 @@ class Ledger:
         check_name(destination, "destination name")
         return effect_id(self.check(), destination, key_text(key))
 
-    def _from_file(self) -> str | None:
-        """Code that is given an engine must not store another namespace than `init` wrote."""
+    def _namespace_in_file(self) -> str | None:
+        """Return outbox.toml's namespace if that file names this database, or else None."""
         with suppress(SettingsError):
             settings = Settings.load()
-            if (own_url(settings.database), settings.schema) == (
-                self.database.url,
-                self.layout.schema,
-            ):
+            is_same_database = own_url(settings.database) == self.database.url
+            if is_same_database and settings.schema == self.layout.schema:
                 return settings.namespace
         return None
 
 
 def sign_off(witness: Witness, database: Database) -> None:
-    """Tell a standby that this process has ended, so that a failover does not wait for it."""
+    """Record that this process has ended, so that a failover does not wait for it."""
     if witness.is_awaited:
         with suppress(DatabaseUnavailable):
             database.run(witness.sign_off())

@@ -281,6 +281,12 @@ def after_cancel(status: EffectStatus, context: DecisionContext) -> EffectStatus
     return _decide_state(replace(status, stop=StopReason.CANCELLED), context, status.due_at)
 
 
+def after_refusal(status: EffectStatus, error: str, context: DecisionContext) -> EffectStatus:
+    """Stop an effect that Onceward itself refuses to send. Any earlier doubt remains."""
+    status = replace(status, stop=StopReason.REJECTED, error=error)
+    return _decide_state(status, context, status.due_at)
+
+
 def after_abandon(status: EffectStatus) -> EffectStatus:
     return replace(status, state=State.ABANDONED)
 

@@ -1,4 +1,4 @@
-"""Which log a provider had under a name, and where it ended, before effects were appended to it.
+"""Keeps bookmarks in the database, and picks the right one for each attempt in doubt.
 
 A scan that misses an effect proves nothing if the log was replaced since, or has lost what came
 after the bookmark. The records' own timestamps can't show that, since any writer may set them.
@@ -13,12 +13,14 @@ from outbox.model.bookmarks import Bookmark, NoBookmark
 from outbox.model.states import Doubt
 from outbox.store.recovery import bookmarks, restores
 
-_COVERS = 60.0  # readers count on this of every writer, so it is part of the stored format
+# A bookmark covers the claims of this many seconds. Readers rely on every writer using the same
+# value, so it is part of the stored format.
+_COVERS = 60.0
 _KEEP_FOR = 30 * 86400.0
 
 
 class StoredBookmarks:
-    """`Bookmarks`, kept in the database."""
+    """One destination's `Bookmarks`, kept in the database."""
 
     def __init__(self, database: AsyncDatabase, destination: str) -> None:
         self._database, self._destination = database, destination
@@ -38,8 +40,9 @@ class StoredBookmarks:
     async def _before(
         self, log: str, doubts: list[Doubt], restore: int
     ) -> dict[Doubt, Bookmark | NoBookmark]:
-        """A bookmark from after a restore is too late for what it erased, whatever its time."""
+        """Pick bookmarks for the doubts that one restore caused, or none if `restore` is 0."""
         moments = set(map(_earliest_cover, doubts))
+        # A bookmark from after a restore is too late for what it erased, whatever its time says.
         around = bookmarks.around(self._destination, log, moments, restore)
         stored = await self._database.run(around)
         # A clock that was far ahead when the newest was stored has had more of them deleted.
@@ -57,17 +60,17 @@ class StoredBookmarks:
 
 
 def _earliest_cover(doubt: Doubt) -> float:
-    """The bookmark that the attempt's sender counted on is stored under this time or later."""
+    """Return the earliest time that the bookmark which covered this attempt can be stored under."""
     return doubt.began - _COVERS
 
 
 def _choose(
     stored: list[tuple[float, Bookmark]], doubt: Doubt, senders_may_be_gone: bool
 ) -> Bookmark | NoBookmark:
-    """The oldest one that could have covered the attempt, which is the sender's or an earlier one.
+    """Return the oldest bookmark that could have covered the attempt, or why there is none.
 
-    The one nearest to the attempt's time would not do: if the database's clock has gone back,
-    that one may have been taken after the append.
+    The bookmark nearest to the attempt's time would not do: if the database's clock has gone back,
+    it may have been taken after the append.
     """
     first = bisect_left(stored, micros(_earliest_cover(doubt)), key=lambda pair: micros(pair[0]))
     if first < len(stored) and (not senders_may_be_gone or stored[first][0] < doubt.began):

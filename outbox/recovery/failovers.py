@@ -1,18 +1,22 @@
-"""Decides whether a new timeline lost anything, from the marks that it holds. No I/O."""
+"""Decides whether a failover lost any commits. Nothing here does I/O.
+
+A process vouches by reporting that the new primary has all its marks. A failover is lossless only
+if every process that was live before it vouches.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from outbox.common.redaction import first_few
 from outbox.store.delivery.marks import LIVE_FOR, StoredMark
 
 # A process whose every mark was lost is on nobody's list, so it gets this long to object.
 GRACE = 4.0
-# How long processes that were live get to vouch.
+# Processes that were live before the failover get this long to vouch.
 PATIENCE = 15.0
 # A longer gap in the database's history looks like a point-in-time recovery.
 LONGEST_GAP = 300.0
 RELEVANT_FOR = LONGEST_GAP + LIVE_FOR + PATIENCE  # no older mark matters
-_MOST_NAMES = 5
 
 
 class FailoverDecision(NamedTuple):
@@ -21,7 +25,10 @@ class FailoverDecision(NamedTuple):
 
 
 def judge(marks: Sequence[StoredMark], site: str, now: float) -> FailoverDecision | None:
-    """None if it is too early to say. `marks` are oldest first."""
+    """Decide from the recent marks, oldest first, if the move to `site` lost commits.
+
+    Return None if it is too early to say.
+    """
     reports = [mark for mark in marks if mark.moved_to == site]
     latest = {mark.witness: mark for mark in marks if mark.moved_to is None}
     noticed_at = reports[0].at if reports else now
@@ -45,5 +52,4 @@ def _lossy(why: str) -> FailoverDecision:
 
 
 def _listed(names: set[str]) -> str:
-    more = len(names) - _MOST_NAMES
-    return ", ".join(sorted(names)[:_MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")
+    return first_few(sorted(names), 5)

@@ -1,4 +1,4 @@
-"""Settles effects in doubt by asking the provider."""
+"""Settles effects in doubt by looking them up at the provider."""
 
 import asyncio
 from array import array
@@ -26,7 +26,10 @@ _SCAN = 120_000  # effects that one scan looks for, which bounds its memory
 
 
 async def recover_lost_claims(database: AsyncDatabase, skip: Callable[[], set[int]] = set) -> int:
-    """Put in doubt what lapsed claims held. `skip` gives the tokens that the caller holds."""
+    """Put the effects of lapsed claims in doubt, and return how many there were.
+
+    `skip` returns the tokens of this process's own claims, which are left alone.
+    """
     await database.run(steady_time())  # this is also how an idle relay notices a clock step
     while await database.run(clock_steps.release_stranded()):
         pass
@@ -36,6 +39,8 @@ async def recover_lost_claims(database: AsyncDatabase, skip: Callable[[], set[in
 
 
 class Reconciler:
+    """Runs one destination's lookups, and records their answers in the ledger."""
+
     def __init__(
         self,
         database: AsyncDatabase,
@@ -45,7 +50,7 @@ class Reconciler:
         actor: str,
         on_answer: Callable[[int, LookupResult, str], object] | None = None,
     ) -> None:
-        """`on_answer` is given each effect's seq, its finding, and why if that settles nothing."""
+        """`on_answer` gets each effect's seq, its result, and a note if it is not settled."""
         self._on_answer = on_answer
         self._database, self._destination = database, destination
         self._contract, self._lookup, self._actor = contract, lookup, actor
@@ -56,90 +61,85 @@ class Reconciler:
             self._due_at_once = min(self.round_size, 4 * lookup.concurrency * lookup.batch_size)
 
     async def check_due(self) -> Counter[LookupResult]:
-        """One round of the effects whose turn it is. Empty if there are none."""
+        """Look up one round of the effects whose lookup is due, and count the results."""
         take = lookups.take_due(self._destination, self._due_at_once, hold_for=self._lookup.timeout)
         seqs = await self._database.run(take)
         return await self.check(seqs) if seqs else Counter()
 
     async def check(self, seqs: Sequence[int], *, dry_run: bool = False) -> Counter[LookupResult]:
-        """Look these effects up now: `round_size` of them at most."""
+        """Look up these effects now and count the results. Pass at most `round_size` seqs."""
         lookup = self._lookup
         if isinstance(lookup, ScanningLookup):
             new_scan = lookup.new_dry_scan if dry_run and lookup.new_dry_scan else lookup.new_scan
             return await self._check_by_scan(new_scan(), seqs, dry_run)
         effects = await self._load_in_doubt(seqs)
-        within = await self._begin_pass()
+        round = await self._begin_round()
         async with self._asking:
             answers = list(map(LookupAnswer, effects, await ask_all(lookup, effects)))
-            absent = [
-                n
-                for n, c in enumerate(answers)
-                if lookups.judge(c, within)[0] is LookupResult.ABSENT
-            ]
+            results = [lookups.judge(answer, round)[0] for answer in answers]
+            absent = [n for n, result in enumerate(results) if result is LookupResult.ABSENT]
             if absent and not lookup.settings.trust_absent:
-                within = within._replace(
-                    trusted=await self._confirm(lookup, answers, absent, within.began)
-                )
-        return await self._record(answers, within, dry_run)
+                trusted = await self._confirm(lookup, answers, absent, round.began)
+                round = round._replace(trusted=trusted)
+        return await self._record(answers, round, dry_run)
 
-    async def _begin_pass(self) -> LookupRound:
-        """Call this after loading the effects.
+    async def _begin_round(self) -> LookupRound:
+        """Note when the lookups begin. Call this after loading the effects.
 
-        If the clock steps in between, their stored times change, and that voids an ABSENT.
+        If the clock steps in between, their stored times change, and an ABSENT is then ignored.
         """
-        return LookupRound(
-            self._contract, await self._database.run(steady_time()), True, self._actor
-        )
+        now = await self._database.run(steady_time())
+        return LookupRound(self._contract, now, trusted=True, actor=self._actor)
 
     async def _check_by_scan(
         self, scan: Scan, seqs: Sequence[int], dry_run: bool
     ) -> Counter[LookupResult]:
-        """Effects are loaded before and after the scan, since all at once would fill memory."""
+        """Look up many effects with one scan. They are loaded twice in batches, to save memory."""
         asked, ids, statuses = array("q"), array("q"), list[EffectStatus]()
-        shared: dict[EffectStatus, EffectStatus] = {}  # the effects of one claim stand alike
+        shared: dict[EffectStatus, EffectStatus] = {}  # one claim's effects have equal statuses
         for some in slices(sorted(seqs), _ROUND):
             for effect in await self._load_in_doubt(some):
                 asked.append(effect.seq)
                 ids.append(hash(effect.id_text))
                 statuses.append(shared.setdefault(effect.status, effect.status))
                 scan.want(effect)
-        findings: Counter[LookupResult] = Counter()
+        results: Counter[LookupResult] = Counter()
         if not asked:
-            return findings
-        within = await self._begin_pass()
+            return results
+        round = await self._begin_round()
         await scan.run(StoredBookmarks(self._database, self._destination))
-        for places in slices(range(len(asked)), _ROUND):
-            place_of = {asked[place]: place for place in places}
+        for indexes in slices(range(len(asked)), _ROUND):
+            index_of = {asked[index]: index for index in indexes}
             effects = [
-                replace(effect, status=statuses[place_of[effect.seq]])
-                for effect in await self._load(list(place_of))
+                replace(effect, status=statuses[index_of[effect.seq]])
+                for effect in await self._load(list(index_of))
                 # After a restore, a seq can be another effect's.
-                if hash(effect.id_text) == ids[place_of[effect.seq]]
+                if hash(effect.id_text) == ids[index_of[effect.seq]]
             ]
             answers = [LookupAnswer(effect, scan.answer(effect)) for effect in effects]
-            findings += await self._record(answers, within, dry_run)
-        return findings
+            results += await self._record(answers, round, dry_run)
+        return results
 
     async def _record(
-        self, answers: Sequence[LookupAnswer], within: LookupRound, dry_run: bool
+        self, answers: Sequence[LookupAnswer], round: LookupRound, dry_run: bool
     ) -> Counter[LookupResult]:
         if self._on_answer:
-            for checked in answers:
-                self._on_answer(checked.effect.seq, *lookups.judge(checked, within))
+            for answer in answers:
+                self._on_answer(answer.effect.seq, *lookups.judge(answer, round))
         if dry_run or not answers:
-            return Counter(lookups.judge(checked, within)[0] for checked in answers)
-        return await self._database.run(lookups.record(self._destination, answers, within))
+            return Counter(lookups.judge(answer, round)[0] for answer in answers)
+        return await self._database.run(lookups.record(self._destination, answers, round))
 
     async def _confirm(
         self, lookup: Lookup, answers: list[LookupAnswer], absent: list[int], now: float
     ) -> bool:
-        """A wrong URL answers 404 to everything, so a lookup must also find something.
+        """Return whether the lookup finds anything at all, since a wrong URL finds nothing.
 
         It may only just have recovered, so what it missed before its first find is asked again.
         """
         finds = (n for n, (_, answer) in enumerate(answers) if isinstance(answer, Found))
         first_find = next(finds, len(answers))
-        if first_find == len(answers) and not await self._finds_a_witness(lookup, now):
+        if first_find == len(answers) and not await self._finds_a_known_success(lookup, now):
             return False
         early = [n for n in absent if n < first_find]
         again = await ask_all(lookup, [answers[n].effect for n in early])
@@ -147,7 +147,7 @@ class Reconciler:
             answers[n] = LookupAnswer(answers[n].effect, answer)
         return True
 
-    async def _finds_a_witness(self, lookup: Lookup, now: float) -> bool:
+    async def _finds_a_known_success(self, lookup: Lookup, now: float) -> bool:
         applied = lookups.known_applied(self._destination, now, self._contract.settle or 0.0)
         for effect in await self._load(await self._database.run(applied)):
             # A pruned effect has no key or payload to ask with.
@@ -163,15 +163,16 @@ class Reconciler:
 
 
 async def ask_all(lookup: Lookup, effects: Sequence[Effect]) -> list[Answer]:
-    """By `concurrency` workers, since a task for each request would cost as much as the request."""
+    """Return the lookup's answer for each effect, in order. A failed request gives CantTell."""
     waiting = deque(enumerate(slices(effects, lookup.batch_size)))
     answers: list[Sequence[Answer]] = [()] * len(waiting)
 
     async def work() -> None:
         while waiting:
-            place, batch = waiting.popleft()
-            answers[place] = await _ask_batch(lookup, batch)
+            index, batch = waiting.popleft()
+            answers[index] = await _ask_batch(lookup, batch)
 
+    # A fixed number of workers, since a task for each request would cost as much as the request.
     workers = [asyncio.create_task(work()) for _ in range(min(lookup.concurrency, len(waiting)))]
     try:
         await asyncio.shield(asyncio.gather(*workers))
@@ -191,16 +192,16 @@ async def _ask_batch(lookup: Lookup, effects: Sequence[Effect]) -> Sequence[Answ
         async with asyncio.timeout(lookup.timeout) as timeout:
             answers = await lookup.ask(effects)
         if len(answers) == len(effects):
-            return [_understood(answer) for answer in answers]
+            return [_as_answer(answer) for answer in answers]
         reason = f"it gave {len(answers)} answers for {len(effects)} effects."
     except (Exception, SystemExit, asyncio.CancelledError) as error:
         reason = describe_error(error)
         if timeout and timeout.expired():
-            reason = f"no answer within {describe_duration(lookup.timeout)}."
+            reason = f"no answer round {describe_duration(lookup.timeout)}."
     return [CantTell(reason)] * len(effects)
 
 
-def _understood(answer: object) -> Answer:
+def _as_answer(answer: object) -> Answer:
     if answer is ABSENT or isinstance(answer, Found | CantTell):
         return answer
     return CantTell(f"it returned a {type(answer).__name__}, not Found(...) or ABSENT.")

@@ -1,7 +1,8 @@
-"""A process's memory of what it committed, which shows when the database has gone back in time.
+"""Notices that the database has gone back in time, by remembering what this process committed.
 
-Every relay and every caller of `once` is a witness. It looks at the database about once a second
-(a relay) or whenever a claim is refused (a caller), and settles what it finds:
+Every relay and every caller of `once` is a witness. Each of its claims also commits a small row,
+a mark, which the witness remembers. It looks at the database about once a second (a relay) or
+whenever a claim is refused (a caller), and acts on what it finds:
 
 | It finds                         | So                                                          |
 |----------------------------------|-------------------------------------------------------------|
@@ -23,7 +24,8 @@ from pathlib import Path
 from secrets import token_hex
 from typing import NamedTuple
 
-from outbox.db.sql import Program, committed, has_stepped, micros, steady_time
+from outbox.db.programs import committed
+from outbox.db.sql import Program, has_stepped, micros, steady_time
 from outbox.model.claims import Claim, ClaimGate, new_token
 from outbox.recovery import failovers
 from outbox.store.delivery import marks, sites
@@ -33,11 +35,9 @@ from outbox.store.delivery.sites import Move
 from outbox.store.recovery import restores
 from outbox.store.recovery.restores import Restore
 
-_LOST_COMMITS = "the database no longer has commits that {} made or saw"
-
 
 class Halt(StrEnum):
-    """Why nothing at all may be sent. The values are for users."""
+    """Why nothing at all may be sent from this database. The values are messages for operators."""
 
     COPY = (
         "This database is a copy, or was loaded from a dump, so nothing is sent. If it replaces "
@@ -56,7 +56,7 @@ class Halt(StrEnum):
 
 
 class DatabaseView(NamedTuple):
-    """What a look at the database came to."""
+    """What a witness has found out about the database, including every recorded restore."""
 
     epoch: int
     namespace: str
@@ -70,8 +70,8 @@ class _Mark(NamedTuple):
     epoch: int | None
 
 
-class _Passage:
-    """One use of a gate. Set `left` once the commit of a mark is acknowledged."""
+class _GateUse:
+    """One statement's check of the marks. Set `left` once a new mark's commit is acknowledged."""
 
     def __init__(self, gate: ClaimGate, expected: dict[int, _Mark]) -> None:
         self.gate, self.expected = gate, expected
@@ -79,18 +79,18 @@ class _Passage:
 
 
 class Witness:
-    """Safe to share between threads and tasks."""
+    """This process's memory of its latest marks. It is safe to share between threads and tasks."""
 
     def __init__(self, sqlite_file: Path | None, has_standby: bool) -> None:
         self.name = f"{this_process()}:{token_hex(4)}"
         self.has_looked = False
-        self.is_beating = has_standby  # as far as its latest mark or look goes
+        self.is_beating = has_standby  # whether it leaves a mark at each look, for a standby
         self.times_forgotten = 0
-        self._is_live = False  # as its latest mark has it
+        self._is_live = False  # whether its latest mark says that it is live
         self._file = sqlite_file
         self._lock = threading.Lock()
         self._epoch = restores.FIRST_EPOCH
-        self._last_restore: _Mark | None = None  # its record serves as a mark too
+        self._last_restore: _Mark | None = None  # the restore's record serves as a mark too
         self._reported_site = ""
         # Concurrent claims commit in no known order, so there can be several latest marks.
         self._latest: dict[int, _Mark] = {}
@@ -101,29 +101,32 @@ class Witness:
 
     @property
     def is_awaited(self) -> bool:
-        """Whether a failover would wait for this process to vouch."""
+        """Whether relays would wait after a failover for this process to report on its marks."""
         return self.is_beating and self._is_live
 
     @contextmanager
     def claiming(self, claim: Claim, epoch: int) -> Iterator[None]:
-        """The claim must be committed inside this block, if it is made at all."""
-        with self._passage(epoch) as passage:
-            claim.gate = passage.gate
+        """Give the claim its gate, and remember its mark. Commit the claim inside this block."""
+        with self._using_gate(epoch) as use:
+            claim.gate = use.gate
             yield
             if claim.members:
-                passage.left, self._is_live = (claim.token, claim.claimed_at), True
+                use.left, self._is_live = (claim.token, claim.claimed_at), True
 
     def look(self, *, keeps_watch: bool = False) -> Program[DatabaseView]:
-        """`keeps_watch` is for the loop that will look again, and would vouch for a failover."""
+        """Check for a restore, a copy or a failover, record any that is found, and report.
+
+        Set `keeps_watch` in a loop that will look again, and so could vouch after a failover.
+        """
         while True:
             last_restore = self._last_restore
-            with self._passage(None) as passage:
-                seen = yield from marks.survey(passage.gate)
+            with self._using_gate(None) as use:
+                seen = yield from marks.survey(use.gate)
             if (yield from has_stepped(micros(seen.now))):
                 yield from steady_time()  # holds are worked out from the view's time
                 continue
             move = sites.classify(seen.accepted_site, seen.site)
-            missing = {token: m for token, m in passage.expected.items() if token not in seen.found}
+            missing = {token: m for token, m in use.expected.items() if token not in seen.found}
             history = [] if seen.epoch == restores.FIRST_EPOCH else (yield from restores.history())
             if move is Move.COPIED:
                 break
@@ -131,7 +134,7 @@ class Witness:
             if last_restore and all(restore.at != last_restore.at for restore in history):
                 lost.append(last_restore)  # as when the same backup is put back a second time
             if any(self._shows_new_loss(mark, seen, history) for mark in lost):
-                reason = _LOST_COMMITS.format(self.name)
+                reason = f"the database no longer has commits that {self.name} made or saw"
                 yield from committed(restores.declare(self.name, reason, seen.site, seen.epoch))
                 self._forget(missing)
                 self._last_restore = None
@@ -140,7 +143,7 @@ class Witness:
             self._epoch = seen.epoch
             self._last_restore = _Mark(history[-1].at, seen.epoch) if history else None
             if move is Move.NONE:
-                yield from self._keep_up(seen, keeps_watch)
+                yield from self._do_upkeep(seen, keeps_watch)
                 break
             if not (yield from self._settle_failover(seen)):
                 break
@@ -148,19 +151,20 @@ class Witness:
         return DatabaseView(seen.epoch, seen.namespace, seen.now, Halt.after(move), history)
 
     def sign_off(self) -> Program[None]:
-        """Say that this process is not live any more, so that no failover waits for it."""
+        """Record that this process has ended, so that no failover waits for it."""
         if self.is_awaited:
             yield from self._beat(is_live=False)
 
     def _shows_new_loss(
         self, missing: _Mark, seen: DatabaseSnapshot, history: list[Restore]
     ) -> bool:
+        """Return whether a missing mark proves a restore that is not recorded yet."""
         is_known = seen.epoch != missing.epoch and any(
             restore.at > missing.at and not restore.lossless for restore in history
         )
         return seen.should_have(missing.at) and not is_known
 
-    def _keep_up(self, seen: DatabaseSnapshot, keeps_watch: bool) -> Program[None]:
+    def _do_upkeep(self, seen: DatabaseSnapshot, keeps_watch: bool) -> Program[None]:
         if not seen.accepted_site:
             yield from restores.accept_site(seen.site)
         if seen.is_pruning_due:
@@ -170,24 +174,25 @@ class Witness:
             self.is_beating = seen.has_standby
 
     def _beat(self, *, is_live: bool) -> Program[bool]:
-        """False if the gate is shut."""
-        with self._passage(self._epoch) as passage:
+        """Leave a mark as a heartbeat. Return False if the gate refuses it, as after a restore."""
+        with self._using_gate(self._epoch) as use:
             token = new_token()
-            at = yield from marks.beat(passage.gate, token, marks.LIVE_FOR if is_live else 0.0)
+            at = yield from marks.beat(use.gate, token, marks.LIVE_FOR if is_live else 0.0)
             if at is not None:
-                passage.left, self._is_live = (token, at), is_live
+                use.left, self._is_live = (token, at), is_live
         return at is not None
 
     def _settle_failover(self, seen: DatabaseSnapshot) -> Program[bool]:
-        """False if it is too early. Without heartbeats, an idle process can't know of a loss."""
+        """Report on our marks, and record what the failover did. False if it is too early."""
         if self._reported_site != seen.site:
+            # Without heartbeats, an idle process can't know of a loss, so it does not vouch.
             yield from marks.report_move(self.name, new_token(), seen.site, self.is_beating)
             self._reported_site = seen.site
         recent = yield from marks.since(seen.now - failovers.RELEVANT_FOR)
-        if (verdict := failovers.judge(recent, seen.site, seen.now)) is None:
+        if (decision := failovers.judge(recent, seen.site, seen.now)) is None:
             return False
-        record = restores.accept_move if verdict.is_lossless else restores.declare
-        yield from committed(record(self.name, verdict.reason, seen.site, seen.epoch))
+        record = restores.accept_move if decision.is_lossless else restores.declare
+        yield from committed(record(self.name, decision.reason, seen.site, seen.epoch))
         return True
 
     def _forget(self, missing: dict[int, _Mark]) -> None:
@@ -197,7 +202,8 @@ class Witness:
                 self.times_forgotten += 1
 
     @contextmanager
-    def _passage(self, epoch: int | None) -> Iterator[_Passage]:
+    def _using_gate(self, epoch: int | None) -> Iterator[_GateUse]:
+        """Make a gate that expects our latest marks, and afterwards note any new mark."""
         with self._lock:
             ticket, expected, spent = next(self._tickets), dict(self._latest), []
             oldest = min(self._under_way, default=ticket)
@@ -206,17 +212,17 @@ class Witness:
             self._under_way.add(ticket)
         file_site = sites.file_site(self._file)
         gate = ClaimGate(epoch, self.name, to_json([*expected]), to_json(spent), file_site)
-        passage = _Passage(gate, expected)
+        use = _GateUse(gate, expected)
         try:
-            yield passage
+            yield use
         finally:
             with self._lock:
                 self._under_way.remove(ticket)
-                if passage.left is None:
+                if use.left is None:
                     self._spent.extendleft((-1, token) for token in spent)
                 else:
                     # The new mark was committed after all that it expected, so it stands for them.
                     for token in expected:
                         if self._latest.pop(token, None):
                             self._spent.append((next(self._tickets), token))
-                    self._latest[passage.left[0]] = _Mark(passage.left[1], epoch)
+                    self._latest[use.left[0]] = _Mark(use.left[1], epoch)

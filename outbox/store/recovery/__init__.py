@@ -1,1 +1,1 @@
-"""The statements for lookups, restores, copies and steps of the clock."""
+"""The statements for lookups, restores, copies and jumps of the clock."""

@@ -1,15 +1,15 @@
-"""Storing and finding bookmarks."""
+"""The statements that store and find bookmarks, which `outbox.model.bookmarks` explains."""
 
 from collections.abc import Collection, Mapping
 
 import msgspec
 
-from outbox.db.sql import BEGIN, DURABLY, Program, Sql, micros
+from outbox.db.sql import BEGIN, Program, Sql, micros
 from outbox.model.bookmarks import Bookmark
 from outbox.store.delivery.rows import to_json
 
 _OF_DESTINATION = "FROM {bookmarks} WHERE destination = :destination"
-_DURABLE_NOW = Sql(postgresql=f"SELECT {{now}}, {DURABLY}", sqlite="SELECT {now}, NULL")
+_DURABLE_NOW = Sql("SELECT {now}, {durably}")
 _NEWEST = Sql(
     f"SELECT max((SELECT max(at) {_OF_DESTINATION} AND log = name)) FROM {{logs}}", logs="name text"
 )
@@ -39,9 +39,9 @@ _AROUND = Sql(
 def add(
     destination: str, taken: Mapping[str, Bookmark], not_before: float, keep_for: float
 ) -> Program[float]:
-    """Returns the time that they are stored under.
+    """Store a bookmark for each log, and return the time that they are stored under.
 
-    It is later than that of every earlier bookmark of these logs, even if the clock has gone back.
+    That time is later than any earlier bookmark's of these logs, even if the clock has gone back.
     """
     yield BEGIN()
     [(now, _)] = yield _DURABLE_NOW()
@@ -59,9 +59,9 @@ def add(
 def around(
     destination: str, log: str, moments: Collection[float], restore: int
 ) -> Program[list[tuple[float, Bookmark]]]:
-    """The last before each moment, the first after it and the newest, in order of time.
+    """Return the bookmarks just before and after each moment, and the newest, with their times.
 
-    Unless `restore` is 0, only those count that were stored before the restore with that number.
+    They are sorted by time. Unless `restore` is 0, those stored after that restore are left out.
     """
     rows = yield _AROUND(
         destination=destination, log=log, moments=list(map(micros, moments)), restore=restore

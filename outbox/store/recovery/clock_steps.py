@@ -1,15 +1,15 @@
-"""Moving stored times along with a step of the database's clock.
+"""Adjusts stored times after the database's clock has jumped, which we call a step.
 
-A deadline that protects a call (a lease, the end of an attempt, a retry's turn) moves with the
+A deadline that protects a call (a lease, an attempt's end, a retry's due time) moves with the
 clock, so that it keeps the time that it had left. The start of a provider's dedupe window only
-ever moves back: a forward step may be real time that passed while a machine was paused.
+ever moves back, because a forward step may be real time that passed while a machine was paused.
 `Doubt.began` and `claimed_at` stay as they are, because providers' records carry them.
 Where it is unclear on which side of the step a time was stored, it gets the safer value.
 
 To a process whose machine was paused, the database's clock seems to have stepped forward. So a
 deadline moves forward by no more than its age, and at worst a wait starts over.
 
-A step is repaired in batches, by every process that has seen it, before any of them goes on.
+The repair is done in batches. Every process that has seen the step helps, and waits for the end.
 """
 
 from typing import NamedTuple
@@ -59,21 +59,27 @@ _NEXT_OPEN = Sql("""SELECT destination, seq, changed_at FROM {standings}
 # The latest time that the clock showed before stepping back, until it shows that again.
 _LATEST_STAMP = Sql("""SELECT max(at - size + error) FROM {clock_steps}
     WHERE size < 0 AND at - size + error > {now}""")
-# Scheduled effects are left alone: the row does not say whether it was given `delay` or `at`.
-_STRANDED = """w PROBE {effects} e ON (e.seq = w.seq)
-    WHERE NOT w.tried AND w.due_at > <now> AND w.due_at <= :latest
-        AND w.due_at = e.due_at AND e.due_at <= e.created_at"""
-_STRANDED_NOW = _STRANDED.replace("<now>", "(SELECT {now})")
-_STRANDED_HERE = _STRANDED.replace("<now>", ":now") + " AND w.destination = :destination"
+
+
+def _stranded(table: str, now: str) -> str:
+    """Return SQL for the rows `w` of effects that were due at once, and now lie in the future.
+
+    Scheduled effects are left alone: the row does not say whether it was given `delay` or `at`.
+    """
+    return f"""{table} w {{probe: {{effects}} e; e.seq = w.seq}}
+        WHERE NOT w.tried AND w.due_at > {now} AND w.due_at <= :latest
+            AND w.due_at = e.due_at AND e.due_at <= e.created_at"""
+
+
 # Going from name to name in the index spares a scan of the whole backlog. An ordered effect's
-# queue row counts only with its place in line, since a released effect leaves a spare row behind.
+# queue row counts only if `lines` has it too, since a released effect leaves a spare row behind.
 _STRANDED_IN_QUEUE = Sql(f"""WITH RECURSIVE queued (name) AS (
         SELECT min(destination) FROM {{queue}} UNION ALL
         SELECT (SELECT min(destination) FROM {{queue}} WHERE destination > name)
         FROM queued WHERE name IS NOT NULL
     )
     SELECT name FROM queued WHERE EXISTS (
-        SELECT 1 FROM {{queue}} {_STRANDED_NOW}
+        SELECT 1 FROM {_stranded("{queue}", "(SELECT {now})")}
             AND w.destination = name AND w.ordered IN (false, true) AND (NOT w.ordered OR EXISTS (
                 SELECT 1 FROM {{lines}} l WHERE l.destination = name AND l.due_at = w.due_at
                     AND l.ordering_key = w.ordering_key AND l.place = w.seq AND NOT l.tried
@@ -81,11 +87,13 @@ _STRANDED_IN_QUEUE = Sql(f"""WITH RECURSIVE queued (name) AS (
     ) LIMIT 1""")
 _QUEUE_DUE_NOW = Sql(f"""UPDATE {{queue}} SET due_at = :now
     WHERE destination = :destination AND ordered = false AND (due_at, seq) IN (
-        SELECT w.due_at, w.seq FROM {{queue}} {_STRANDED_HERE} AND w.ordered = false LIMIT :limit
+        SELECT w.due_at, w.seq FROM {_stranded("{queue}", ":now")}
+            AND w.destination = :destination AND w.ordered = false LIMIT :limit
     ) RETURNING seq, ordering_key""")
 _LINES_DUE_NOW = Sql(f"""UPDATE {{lines}} SET due_at = :now
     WHERE destination = :destination AND (ordering_key, place) IN (
-        SELECT w.ordering_key, w.place FROM {{lines}} {_STRANDED_HERE} LIMIT :limit
+        SELECT w.ordering_key, w.place FROM {_stranded("{lines}", ":now")}
+            AND w.destination = :destination LIMIT :limit
     ) RETURNING seq, ordering_key""")
 _EFFECTS_DUE_NOW = Sql(
     "UPDATE {effects} SET due_at = :now WHERE seq IN (SELECT seq FROM {moved})", moved="seq bigint"
@@ -93,22 +101,22 @@ _EFFECTS_DUE_NOW = Sql(
 
 
 class ClockStep(NamedTuple):
-    """Times are microseconds. `since` and `at` are on the clock as it was after the step."""
+    """A recorded jump of the database's clock. Times are microseconds, on the clock after it."""
 
     n: int
-    at: int  # when it was noticed
-    since: int  # it happened between this and `at`
+    at: int  # when the step was noticed
+    since: int  # the step happened between this time and `at`
     size: int  # negative if the clock went back
     error: int  # how far `size` can be off
     resume_after: str | None  # how far the repair has come, or None once it is complete
     rewound_from: int  # times up to this may be older than they look, after an earlier step back
 
     def may_be_before(self, stamp: float) -> bool:
-        """Whether the clock can have shown this before the step."""
+        """Return whether a time, in microseconds, may have been read before the step."""
         return stamp <= self.at - self.size + self.error
 
     def moved(self, deadline: float, stored_at: float, now: float) -> float:
-        """A deadline that was stored at that time, never earlier than it should be. In seconds."""
+        """Return a deadline adjusted for the step, erring on the late side. Times are seconds."""
         may_be_after = (self.since - self.error) / 1e6 <= stored_at <= now
         moves = not may_be_after or (self.size > 0 and self.may_be_before(stored_at * 1e6))
         by = (self.size + self.error) / 1e6
@@ -117,12 +125,12 @@ class ClockStep(NamedTuple):
         return deadline + by if moves else deadline
 
     def earlier(self, sent_at: float) -> float:
-        """After a step back: when a call was sent, never later than it was. In seconds."""
+        """Return a sending time adjusted for a step back, erring early. Times are seconds."""
         return sent_at + (self.size - self.error) / 1e6
 
 
 def state() -> Program[tuple[int, int, bool]]:
-    """The time, the number of the latest step, and whether that step is repaired."""
+    """Return the time, the latest step's number, and whether that step's repair is complete."""
     [(now, n, is_repaired)] = yield _STATE()
     return now, n, bool(is_repaired)
 
@@ -134,11 +142,12 @@ def begin() -> Program[None]:
 
 
 def after(n: int) -> Program[list[ClockStep]]:
+    """Return the steps that were recorded after step number `n`, oldest first."""
     return [ClockStep(*row) for row in (yield _AFTER(n=n))]
 
 
 def moved_back(stamp: float) -> Program[float]:
-    """A stored time in seconds, moved by every step back that may have come after it."""
+    """Return a stored time in seconds, moved by each step back that may have come after it."""
     for step in (yield from after(0)):
         if step.size < 0 and step.may_be_before(stamp * 1e6):
             stamp = step.earlier(stamp)
@@ -146,7 +155,7 @@ def moved_back(stamp: float) -> Program[float]:
 
 
 def add(at: int, since: int, size: int, error: int) -> Program[int]:
-    """Record a step and move the leases. `repair_some` does the rest. Returns its number."""
+    """Record a step, move the leases, and return the step's number. `repair_some` does the rest."""
     start = to_json((_OPEN_STATES[0], "", 0))
     [(n,)] = yield _ADD(at=at, since=since, size=size, error=error, start=start)
     [step] = yield from after(n - 1)
@@ -157,20 +166,20 @@ def add(at: int, since: int, size: int, error: int) -> Program[int]:
 
 
 def repair_some() -> Program[bool]:
-    """Do one batch of the repair. False if there was nothing left to do."""
+    """Adjust one batch of stored times for the latest step. Return False if none were left."""
     for row in (yield _UNREPAIRED()):
         step = ClockStep(*row)
         part, destination, seq = msgspec.json.decode(step.resume_after or "")
         if part == _CLAIMED:
             yield from _move_claimed(step, destination)
         else:
-            yield from _move_standings(step, part, destination, seq)
+            yield from _move_statuses(step, part, destination, seq)
         return True
     return False
 
 
 def _advance(step: ClockStep, to: tuple[str, str, int] | None) -> Program[bool]:
-    """False if another process has done this batch."""
+    """Store how far the repair has come. Return False if another process has done this batch."""
     return bool((yield _ADVANCE(n=step.n, old=step.resume_after, new=to and to_json(to))))
 
 
@@ -180,7 +189,7 @@ def _end_part(step: ClockStep, part: str) -> Program[bool]:
     return _advance(step, (left[0], "", 0) if left else None)
 
 
-def _move_standings(step: ClockStep, state: str, destination: str, seq: int) -> Program[None]:
+def _move_statuses(step: ClockStep, state: str, destination: str, seq: int) -> Program[None]:
     rows = yield _NEXT_OPEN(state=state, destination=destination, seq=seq, limit=BATCH)
     if not rows:
         yield from _end_part(step, state)
@@ -216,7 +225,10 @@ def _moved(status: EffectStatus, step: ClockStep, changed_at: float, now: float)
 
 
 def _move_claimed(step: ClockStep, done: str) -> Program[None]:
-    """Calls in flight will report a start that lies in the future, so note the true one now."""
+    """After a step back, note when the claimed effects of the next destination were really sent.
+
+    Their calls will report a start that now lies in the future.
+    """
     claims = [c for c in (yield from read_claims(None)) if c.destination > done and c.members]
     if not claims:
         yield from _end_part(step, _CLAIMED)
@@ -237,9 +249,9 @@ def _move_claimed(step: ClockStep, done: str) -> Program[None]:
 
 
 def stranded() -> Program[tuple[str, int] | None]:
-    """A destination whose effects were due when enqueued, and lie in the future after a step back.
+    """Find effects that were due when enqueued, but lie in the future after a step back.
 
-    With it comes the latest time at which they can have been enqueued.
+    Return one destination that has some, and the latest time that they can have been enqueued at.
     """
     [(latest,)] = yield _LATEST_STAMP()
     rows = (yield _STRANDED_IN_QUEUE(latest=latest)) if latest else ()
@@ -247,7 +259,7 @@ def stranded() -> Program[tuple[str, int] | None]:
 
 
 def release_stranded() -> Program[bool]:
-    """Make a batch of such effects due. False if there were none.
+    """Make a batch of the effects that `stranded` finds due now. Return False if there were none.
 
     Call this regularly, since a transaction that enqueued before the step can commit long after.
     It is no part of the repair, because renewals and outcomes can't wait for a large backlog.

@@ -1,14 +1,16 @@
-"""Noticing that the database's clock has stepped, by comparing it with this process's own.
+"""Notices when the database's clock jumps, by comparing it with this process's own clock.
 
-Programs use `has_stepped` and `steady_time` from `sql.py`. Those yield questions that
-`ClockWatch.over` answers, so `has_stepped` costs no round trip.
+Programs ask through `has_stepped` and `steady_time` in `outbox.db.sql`. `ClockWatch.over`
+intercepts those questions, so `has_stepped` costs no round trip.
 """
 
 import logging
 from typing import NamedTuple
 
 from outbox.common.clock import clock
-from outbox.db.sql import COMMIT, HAS_STEPPED, STEADY_TIME, Program, Rows, T, committed, micros
+from outbox.common.generators import drive
+from outbox.db.programs import committed
+from outbox.db.sql import COMMIT, HAS_STEPPED, STEADY_TIME, Program, Rows, Step, T, micros
 from outbox.store.recovery import clock_steps
 from outbox.store.recovery.clock_steps import ClockStep
 
@@ -31,7 +33,7 @@ class _Reading(NamedTuple):
     last_step: int  # the number of the latest recorded step that came before this reading
 
     def gain_since(self, earlier: "_Reading") -> tuple[int, int]:
-        """How far the database's clock has run ahead of ours, and how wrong that can be."""
+        """Return how far the database's clock has run ahead of ours, and the margin of error."""
         elapsed = (self.asked + self.answered - earlier.asked - earlier.answered) // 2
         waited = (self.answered - self.asked + earlier.answered - earlier.asked) // 2
         return self.now - earlier.now - elapsed, _SMALLEST_STEP + waited + int(elapsed * _DRIFT)
@@ -42,38 +44,34 @@ class _Reading(NamedTuple):
 
 
 class ClockWatch:
-    """One per database and process. Threads share it: `_last` is only ever replaced whole."""
+    """Watches one database's clock. Threads can share it, since `_last` is only replaced whole."""
 
     def __init__(self) -> None:
         self._last: _Reading | None = None
 
     def over(self, program: Program[T]) -> Program[T]:
-        """Pass the program's statements on, and answer its questions about the clock."""
-        last, asked, answered = None, 0.0, 0.0
-        try:
-            step = next(program)
-            while True:
-                rows: Rows
-                if step[0] is STEADY_TIME:
-                    rows = [((yield from self._steady_time()),)]
-                elif step[0] is not HAS_STEPPED:
-                    # Kept from before the statement, since another thread may repair meanwhile.
-                    last, asked = self._last, clock()
-                    rows = yield step
-                    answered = clock()
-                elif last is None:
-                    rows = [((yield from self._read_if_steady()) is None,)]
-                else:
-                    reading = _Reading(
-                        step[1]["now"], micros(asked), micros(answered), last.last_step
-                    )
-                    rows = [(not self._accept(reading, last),)]
-                step = program.send(rows)
-        except StopIteration as done:
-            result: T = done.value
-            return result
+        """Wrap a program, passing on its statements and answering its questions about the clock."""
+        last, asked, answered = None, 0.0, 0.0  # from around the program's latest statement
+
+        def answer(step: Step) -> Program[Rows]:
+            nonlocal last, asked, answered
+            if step[0] is STEADY_TIME:
+                return [((yield from self._steady_time()),)]
+            if step[0] is not HAS_STEPPED:
+                # `_last` is read before the statement, since another thread may repair meanwhile.
+                last, asked = self._last, clock()
+                rows = yield step
+                answered = clock()
+                return rows
+            if last is None:
+                return [((yield from self._read_if_steady()) is None,)]
+            reading = _Reading(step[1]["now"], micros(asked), micros(answered), last.last_step)
+            return [(not self._accept(reading, last),)]
+
+        return drive(program, answer)
 
     def _accept(self, reading: _Reading, last: _Reading | None) -> bool:
+        """Return whether the reading agrees with the last, and remember it if it was quick."""
         if last is not None and reading.disagrees_with(last):
             return False
         # A slow reading is not kept, because it could hide a step from the next one.
@@ -89,13 +87,12 @@ class ClockWatch:
     def _steady_time(self) -> Program[int]:
         while (now := (yield from self._read_if_steady())) is None:
             # Each step is repaired before the next is recorded, so that they apply in order.
-            while (yield from committed(_unwatched(clock_steps.repair_some()))):
-                pass
+            yield from _repair()
             yield from self._record_step()
         return now
 
     def _record_step(self) -> Program[None]:
-        """Store the part of what this process has seen that no other process has stored yet."""
+        """Record and repair the step that this process has seen, unless another has recorded it."""
         yield from clock_steps.begin()
         last = self._last
         reading, is_repaired = yield from _read()
@@ -105,12 +102,12 @@ class ClockWatch:
         gain, error = reading.gain_since(last)
         size = _unexplained(gain, error, last.now, (yield from clock_steps.after(last.last_step)))
         if size:
-            n = yield from clock_steps.add(reading.now, reading.now - _age(last), size, error)
+            since = reading.now - (micros(clock()) - last.asked)
+            n = yield from clock_steps.add(reading.now, since, size, error)
             reading = reading._replace(last_step=n)
             log.warning("The database's clock has stepped by %+.1f s. Adjusting to it.", size / 1e6)
         yield COMMIT()
-        while (yield from committed(_unwatched(clock_steps.repair_some()))):
-            pass
+        yield from _repair()
         self._last = reading
 
 
@@ -120,15 +117,11 @@ def _read() -> Program[tuple[_Reading, bool]]:
     return _Reading(now, asked, micros(clock()), last_step), is_repaired
 
 
-def _age(reading: _Reading) -> int:
-    return micros(clock()) - reading.asked
-
-
 def _unexplained(gain: int, error: int, last_read: int, recorded: list[ClockStep]) -> int:
-    """How much of `gain` is none of the steps that other processes have recorded.
+    """Return the part of the clock's `gain` that the steps recorded by others do not explain.
 
-    The first of those may have come before our last reading, if we started just after it.
-    A forward one may have been only a pause of that process's machine. So it is no evidence of
+    The first of those steps may have come before our last reading, if we started just after it.
+    A forward step may have been only a pause of that process's machine, so it is no evidence of
     a step back, which would shorten every wait.
     """
     for first in range(len(recorded)):
@@ -142,12 +135,11 @@ def _unexplained(gain: int, error: int, last_read: int, recorded: list[ClockStep
     return size if abs(size) > error else 0
 
 
-def _unwatched(program: Program[T]) -> Program[T]:
-    """The repair makes ordinary changes, which must not start another repair."""
-    try:
-        step = next(program)
-        while True:
-            step = program.send([(False,)] if step[0] is HAS_STEPPED else (yield step))
-    except StopIteration as done:
-        result: T = done.value
-        return result
+def _repair() -> Program[None]:
+    """Finish the latest step's repair. Its own changes must not start another repair."""
+
+    def answer(step: Step) -> Program[Rows]:
+        return [(False,)] if step[0] is HAS_STEPPED else (yield step)
+
+    while (yield from committed(drive(clock_steps.repair_some(), answer))):
+        pass

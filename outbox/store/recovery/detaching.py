@@ -1,15 +1,13 @@
-"""Giving a copy of a database its own namespace, and closing what it inherited."""
+"""The statements of `outbox detach`, which gives a copy of a database its own namespace."""
 
 from collections.abc import Collection, Sequence
-
-from msgspec.structs import replace
 
 from outbox.db.sql import Program, Sql
 from outbox.model import rules
 from outbox.model.claims import Claim
 from outbox.model.effects import Effect
 from outbox.model.keys import effect_id
-from outbox.model.states import CLOSED, StopReason
+from outbox.model.states import CLOSED
 from outbox.store.delivery.changes import begin_change
 from outbox.store.delivery.rows import STATUS_JOIN
 from outbox.store.recovery import restores
@@ -22,30 +20,27 @@ _STRAY = (
 )
 
 _UNFINISHED = Sql(f"""SELECT e.destination, e.seq FROM {{effects}} e {STATUS_JOIN}
-    WHERE e.seq > :after
-        AND coalesce(s.state, '') NOT IN ({", ".join(f"'{state}'" for state in sorted(CLOSED))})
-    ORDER BY e.seq LIMIT :limit""")
+    WHERE e.seq > :after AND {restores.IS_UNFINISHED} ORDER BY e.seq LIMIT :limit""")
 _RENAME = Sql("UPDATE {installation} SET namespace = :namespace")
 _END_HOLDS = Sql("UPDATE {destinations} SET held_from = NULL WHERE held_from IS NOT NULL")
-# Jobs that were opened with `with` have a row already, and others are known by their steps.
 _FINISH_JOBS = Sql("UPDATE {jobs} SET finished = true WHERE NOT finished")
-_END_DISPUTES = Sql("UPDATE {places} SET mismatch = NULL WHERE mismatch IS NOT NULL")
+_CLEAR_MISMATCHES = Sql("UPDATE {places} SET mismatch = NULL WHERE mismatch IS NOT NULL")
 
 
 def begin(actor: str, reason: str) -> Program[None]:
-    """Stop all sending, so that an interrupted detach leaves a database that waits for another."""
+    """Stop all sending from the copy. If the detach is interrupted, sending stays stopped."""
     yield from restores.start_epoch(_DETACHING)
     yield from restores.fence(actor, reason)
 
 
 def unfinished(after: int) -> Program[list[tuple[str, int]]]:
-    """The next batch, as destinations and seqs."""
+    """Return the next batch of unfinished effects after a seq, as (destination, seq) pairs."""
     rows = yield _UNFINISHED(after=after, limit=restores.BATCH)
     return [(destination, seq) for destination, seq in rows]
 
 
 def close(destination: str, seqs: Collection[int], actor: str, reason: str) -> Program[int]:
-    """Cancel these effects, or abandon those that may have been applied. Returns how many."""
+    """Cancel the effects, or abandon those that may be applied. Return how many were closed."""
     change = yield from begin_change(destination, seqs)
     inherited = [entry for entry in change.entries.values() if entry.status.state not in CLOSED]
     for entry in inherited:
@@ -59,17 +54,18 @@ def close(destination: str, seqs: Collection[int], actor: str, reason: str) -> P
 
 
 def finish(site: str, old: str, new: str, actor: str, reason: str) -> Program[None]:
+    """Store the new namespace, close the inherited restores and jobs, and allow sending again."""
     yield from restores.start_epoch(site)
     yield _RENAME(namespace=new)
     yield from restores.close(actor, reason)
     yield from restores.record(actor, reason, detached_from=old)
     yield _END_HOLDS()
     yield _FINISH_JOBS()
-    yield _END_DISPUTES()
+    yield _CLEAR_MISMATCHES()
 
 
 def strays(history: Sequence[Restore], effects: Sequence[Effect]) -> list[int]:
-    """The seqs of those that a process enqueued with a namespace that it read before a detach."""
+    """Return the seqs of effects whose ids were made with a namespace from before a detach."""
     former = {restore.detached_from for restore in history if restore.detached_from}
     return [
         effect.seq
@@ -80,7 +76,10 @@ def strays(history: Sequence[Restore], effects: Sequence[Effect]) -> list[int]:
 
 
 def refuse(claim: Claim, seqs: Collection[int]) -> Program[set[int]]:
-    """Take strays out of a claim as failed, with those behind them. Returns all that it took."""
+    """Fail these effects of a claim, and give back later ones with the same ordering key.
+
+    Return the seqs of all effects that have left the claim.
+    """
     change = yield from begin_change(claim.destination, claim.members, [claim.token])
     taken, blocked_keys = set(), set()
     for seq, key in claim.members.items():
@@ -92,8 +91,7 @@ def refuse(claim: Claim, seqs: Collection[int]) -> Program[set[int]]:
         if entry and entry.claim and entry.claim.token == claim.token:
             change.release(entry)
             if seq in seqs:
-                stopped = replace(entry.status, stop=StopReason.REJECTED, error=_STRAY)
-                status = rules.after_lossless(stopped, 0, change.context(entry, None))
+                status = rules.after_refusal(entry.status, _STRAY, change.context(entry, None))
                 change.apply(entry, status, "withheld", claim.holder, _STRAY)
     yield from change.save()
     return taken

@@ -1,4 +1,4 @@
-"""Scheduling lookups, and recording their answers."""
+"""The statements that schedule lookups of effects in doubt, and record their answers."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -35,15 +35,12 @@ _ABSENCE_NOTES = {
     ),
 }
 
-_OPEN = Sql("""SELECT seq FROM {standings}
+_IN_DOUBT = Sql("""SELECT seq FROM {standings}
     WHERE destination = :destination AND check_at IS NOT NULL ORDER BY seq""")
-# Putting the next check off keeps other relays from asking the same question meanwhile.
-_PUT_OFF = "UPDATE {standings} SET check_at = :until"
 _DUE = """FROM {standings} WHERE destination = :destination AND check_at <= :now
     ORDER BY check_at LIMIT :limit"""
 _TAKE_DUE = Sql(
-    postgresql=f"{_PUT_OFF} WHERE ctid = ANY (ARRAY(SELECT ctid {_DUE})) RETURNING seq",
-    sqlite=f"{_PUT_OFF} WHERE rowid IN (SELECT rowid {_DUE}) RETURNING seq",
+    f"UPDATE {{standings}} SET check_at = :until WHERE {{lookups.among: {_DUE}}} RETURNING seq"
 )
 _KNOWN_APPLIED = Sql("""
     SELECT seq FROM {standings}
@@ -53,6 +50,8 @@ _KNOWN_APPLIED = Sql("""
 
 
 class LookupResult(StrEnum):
+    """What a lookup's answer amounts to once the rules have judged it."""
+
     APPLIED = "applied"
     ABSENT = "absent"
     TOO_EARLY = "too_early"
@@ -65,7 +64,7 @@ class LookupAnswer(NamedTuple):
 
 
 class LookupRound(NamedTuple):
-    """What one round of lookups has in common."""
+    """What the lookups of one round share. `trusted` says whether their ABSENT is believed."""
 
     contract: Contract
     began: float
@@ -74,10 +73,11 @@ class LookupRound(NamedTuple):
 
 
 def in_doubt(destination: str) -> Program[list[int]]:
-    return [seq for (seq,) in (yield _OPEN(destination=destination))]
+    return [seq for (seq,) in (yield _IN_DOUBT(destination=destination))]
 
 
 def take_due(destination: str, limit: int, hold_for: float) -> Program[list[int]]:
+    """Return the seqs whose lookup is due, and postpone them so that no other relay asks too."""
     now = yield from begin_locked(destination)
     until = now + micros(hold_for)
     rows = yield _TAKE_DUE(destination=destination, now=now, until=until, limit=limit)
@@ -85,7 +85,7 @@ def take_due(destination: str, limit: int, hold_for: float) -> Program[list[int]
 
 
 def known_applied(destination: str, now: float, settle: float) -> Program[list[int]]:
-    """Recent successes for a lookup to prove itself on, those surely visible first."""
+    """Return the seqs of recent successes that a working lookup must find, settled ones first."""
     seqs = []
     for before in (now - settle, now):
         rows = yield _KNOWN_APPLIED(destination=destination, before=micros(before), limit=3)
@@ -93,62 +93,64 @@ def known_applied(destination: str, now: float, settle: float) -> Program[list[i
     return list(dict.fromkeys(seqs))
 
 
-def judge(checked: LookupAnswer, within: LookupRound) -> tuple[LookupResult, str]:
-    """What an answer amounts to, and why if it settles nothing."""
-    effect, answer = checked
+def judge(answered: LookupAnswer, round: LookupRound) -> tuple[LookupResult, str]:
+    """Return what an answer amounts to, with an explanation if it does not settle the effect."""
+    effect, answer = answered
     if isinstance(answer, Found):
         return LookupResult.APPLIED, ""
     if isinstance(answer, CantTell):
         return LookupResult.CANT_TELL, safe_detail(f"The lookup can't tell: {answer.reason}")
-    block = rules.absence_block(effect.status, within.contract, within.began, within.trusted)
+    block = rules.absence_block(effect.status, round.contract, round.began, round.trusted)
     if block is None:
         return LookupResult.ABSENT, ""
-    finding = LookupResult.TOO_EARLY if block is ResendBlock.TOO_EARLY else LookupResult.CANT_TELL
-    return finding, _ABSENCE_NOTES[block]
+    result = LookupResult.TOO_EARLY if block is ResendBlock.TOO_EARLY else LookupResult.CANT_TELL
+    return result, _ABSENCE_NOTES[block]
 
 
 def record(
-    destination: str, answers: Sequence[LookupAnswer], within: LookupRound
+    destination: str, answers: Sequence[LookupAnswer], round: LookupRound
 ) -> Program[Counter[LookupResult]]:
+    """Apply a round's answers to their effects, and count the results."""
     change = yield from begin_change(destination, [effect.seq for effect, _ in answers])
-    findings = Counter(
-        _apply(change, entry, checked, within)
-        for checked in answers
-        if (entry := change.find(checked.effect.seq, checked.effect.id_text))
+    results = Counter(
+        _apply(change, entry, answered, round)
+        for answered in answers
+        if (entry := change.find(answered.effect.seq, answered.effect.id_text))
     )
     yield from change.save()
-    return findings
+    return results
 
 
 def _apply(
-    change: Change, entry: LockedEffect, checked: LookupAnswer, within: LookupRound
+    change: Change, entry: LockedEffect, answered: LookupAnswer, round: LookupRound
 ) -> LookupResult:
-    status, asked_about = entry.status, checked.effect.status
-    finding, note = judge(checked, within)
-    if isinstance(checked.answer, Found):
+    """Settle the effect by the answer, or else note why not and schedule the next lookup."""
+    status, asked_about = entry.status, answered.effect.status
+    result, note = judge(answered, round)
+    if isinstance(answered.answer, Found):
         if status.applied_by is None and status != (found := rules.after_found(status)):
-            entry.result, problem = stored_result(checked.answer.result)
-            change.apply(entry, found, "found", within.actor, problem)
-        return finding
+            entry.result, problem = stored_result(answered.answer.result)
+            change.apply(entry, found, "found", round.actor, problem)
+        return result
     if status.state in CLOSED or not status.doubts:
-        return finding
+        return result
 
     # The answer speaks only for the attempts that had ended when the question was asked.
     moved_on = (status.attempts, status.doubts) != (asked_about.attempts, asked_about.doubts)
-    if finding is LookupResult.ABSENT and (moved_on or entry.claim is not None):
-        finding, note = LookupResult.TOO_EARLY, _ABSENCE_NOTES[ResendBlock.TOO_EARLY]
-    if finding is LookupResult.ABSENT:
-        cleared = rules.after_absence(status, change.context(entry, within.contract))
-        change.apply(entry, cleared, "absent", within.actor)
-        return finding
+    if result is LookupResult.ABSENT and (moved_on or entry.claim is not None):
+        result, note = LookupResult.TOO_EARLY, _ABSENCE_NOTES[ResendBlock.TOO_EARLY]
+    if result is LookupResult.ABSENT:
+        cleared = rules.after_absence(status, change.context(entry, round.contract))
+        change.apply(entry, cleared, "absent", round.actor)
+        return result
 
     noted = replace(status, lookup_note=note)
     if status.lookup_note:
-        entry.status = noted  # one line of history for a run of fruitless lookups
+        entry.status = noted  # a series of lookups that settle nothing is one line of history
     else:
-        change.apply(entry, noted, finding, within.actor, note)
+        change.apply(entry, noted, result, round.actor, note)
     age = change.now - max(doubt.began for doubt in status.doubts)
     entry.next_check = change.now + min(max(age / 2, _SHORTEST_PAUSE), _LONGEST_PAUSE)
-    if within.began <= (settled := rules.settled_at(status, within.contract)):
+    if round.began <= (settled := rules.settled_at(status, round.contract)):
         entry.next_check = min(entry.next_check, settled + 0.01)
-    return finding
+    return result

@@ -1,7 +1,7 @@
-"""Recording that a database went back in time, and doubting what it may have forgotten.
+"""The statements that record a restore, and put in doubt the effects that it may have affected.
 
-Each restore starts a new epoch. A performer claims only in the epoch that it has caught up with,
-and catching up puts its destination's unfinished effects in doubt under the current contract.
+Each restore starts a new epoch. A sender can claim only in the epoch that it has caught up with.
+Catching up puts the unfinished effects of its destination in doubt, under the current contract.
 """
 
 from collections.abc import Collection
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from outbox.db.sql import BEGIN, DURABLY, Program, Sql, micros
+from outbox.db.sql import BEGIN, Program, Sql, micros
 from outbox.model import rules
 from outbox.model.claims import Claim, new_token
 from outbox.model.states import CLOSED, NEW, Contract, EffectStatus
@@ -28,9 +28,9 @@ HELD_CALL = (
     "`outbox restored --done` ends the hold"
 )
 
-_START_EPOCH = """UPDATE {installation} SET epoch = :epoch, site = coalesce(:site, site)
-    WHERE epoch = coalesce(CAST(:ending AS bigint), epoch) RETURNING epoch"""
-_NEW_EPOCH = Sql(postgresql=f"{_START_EPOCH}, {DURABLY}", sqlite=_START_EPOCH)
+IS_UNFINISHED = f"coalesce(s.state, '') NOT IN {tuple(map(str, sorted(CLOSED)))}"
+_NEW_EPOCH = Sql("""UPDATE {installation} SET epoch = :epoch, site = coalesce(:site, site)
+    WHERE epoch = coalesce(CAST(:ending AS bigint), epoch) RETURNING epoch, {durably}""")
 _ACCEPT_SITE = Sql("UPDATE {installation} SET site = :site WHERE site = :replacing")
 # Whatever was erased came after the last outcome that survived. An outcome from long after the last
 # surviving mark does not count: a relay that lived through the restore may have recorded it since.
@@ -65,8 +65,7 @@ _SET_CAUGHT_UP = Sql("""
 _UNFINISHED = Sql(f"""
     SELECT e.seq FROM {{effects}} e {STATUS_JOIN}
     WHERE e.destination = :destination AND e.seq > :after AND e.seq <= :last_seq
-        AND coalesce(s.state, '') NOT IN ({", ".join(f"'{state}'" for state in sorted(CLOSED))})
-    ORDER BY e.seq LIMIT :limit
+        AND {IS_UNFINISHED} ORDER BY e.seq LIMIT :limit
 """)
 _SET_HOLD = Sql("""INSERT INTO {destinations} (name, held_from) VALUES (:destination, :held_from)
     ON CONFLICT (name) DO UPDATE SET held_from = excluded.held_from""")
@@ -77,10 +76,12 @@ _IN_DOUBT = Sql("SELECT destination, seq FROM {standings} WHERE check_at IS NOT 
 
 
 class Restore(NamedTuple):
+    """A record that the database went back in time, or that it was moved or detached."""
+
     n: int
-    at: float
-    erased_since: float
-    last_seq: int  # later effects were enqueued after it was known
+    at: float  # when it was recorded
+    erased_since: float  # commits from this time on may be lost
+    last_seq: int  # effects with a later seq were enqueued after it was recorded
     is_open: bool  # new effects may still be replays of erased ones
     lossless: bool
     actor: str
@@ -89,7 +90,7 @@ class Restore(NamedTuple):
 
 
 class Sender(NamedTuple):
-    """What a destination's performer brings to the doubting."""
+    """The settings of a relay or caller that decide how a restore affects one destination."""
 
     destination: str
     contract: Contract
@@ -98,6 +99,7 @@ class Sender(NamedTuple):
 
 
 def history() -> Program[list[Restore]]:
+    """Return every recorded restore, oldest first."""
     found = []
     for n, at, since, last_seq, is_open, lossless, *words in (yield _RESTORES()):
         # A hold begins a fixed time after `since`, and a step back of the clock must not delay it.
@@ -109,9 +111,9 @@ def history() -> Program[list[Restore]]:
 def declare(
     actor: str, reason: str, site: str | None = None, ending: int | None = None
 ) -> Program[None]:
-    """Open a restore, accept `site`, and fence every claim and cursor run.
+    """Record an open restore, accept `site`, and end every claim and cursor run.
 
-    With `ending`, nothing happens if someone else has ended that epoch first.
+    If `ending` is given and another process has already ended that epoch, nothing happens.
     """
     if (yield from start_epoch(site, ending)):
         yield from record(actor, reason, is_open=True)
@@ -119,19 +121,19 @@ def declare(
 
 
 def accept_move(actor: str, reason: str, site: str, ending: int) -> Program[bool]:
-    """Accept a new site that lost nothing. False if someone else has ended the epoch first."""
+    """Record a lossless move to `site`. Return False if the epoch `ending` is already over."""
     if accepted := (yield from start_epoch(site, ending)):
         yield from record(actor, reason, lossless=True)
     return accepted
 
 
 def accept_site(site: str, replacing: str = "") -> Program[None]:
-    """For a database with no past: one that has no site yet, or that a test has emptied."""
+    """Store the site without recording a restore. This is for new and emptied databases."""
     yield _ACCEPT_SITE(site=site, replacing=replacing)
 
 
 def start_epoch(site: str | None, ending: int | None = None) -> Program[bool]:
-    """Begins a transaction."""
+    """Begin a transaction and a new epoch. Return False if the epoch `ending` is already over."""
     yield BEGIN()
     return bool((yield _NEW_EPOCH(epoch=new_token(), site=site, ending=ending)))
 
@@ -150,66 +152,73 @@ def record(
 
 
 def fence(actor: str, reason: str) -> Program[None]:
+    """End every claim's lease and every cursor run, so that their holders can't carry on."""
     yield _FENCE_CLAIMS()
     yield from fence_all(actor, reason)
 
 
 def close(actor: str, reason: str, *, first: int = 0, lossless: bool = False) -> Program[bool]:
-    """End the open restores from number `first` on. False if there are none."""
+    """Close the open restores from number `first` on. Return False if there are none."""
     return bool((yield _CLOSE(first=first, lossless=lossless, actor=actor, reason=reason)))
 
 
 def set_hold(destination: str, held_from: float | None) -> Program[None]:
-    """For operators to see. Each performer works its hold out from its own contract."""
+    """Store when a destination's hold begins. Senders do not read it: it is for operators."""
     yield _SET_HOLD(destination=destination, held_from=held_from and micros(held_from))
 
 
 def holds() -> Program[dict[str, float]]:
-    """From when each destination is or will be held, or was until a moment ago."""
+    """Return when each destination's hold begins, including holds that have not begun yet."""
     return {name: held_from / 1e6 for name, held_from in (yield _HOLDS())}
 
 
 def held() -> Program[list[str]]:
-    """The destinations and `once` names that are held now."""
+    """Return the destinations and `once` names that are held now."""
     return [name for (name,) in (yield _HELD())]
 
 
 def wait_for_changes(destination: str) -> Program[None]:
-    """Returns once the changes of this destination that are under way have committed."""
+    """Wait until the changes that are under way for this destination have committed."""
     yield from begin_locked(destination)
 
 
 def unseen(destination: str) -> Program[list[Restore]]:
-    """The restores that the destination's effects have not been put in doubt for."""
+    """Return the restores for which the destination's effects are not yet put in doubt."""
     restores = [restore for restore in (yield from history()) if not restore.lossless]
     rows = (yield _CAUGHT_UP(destination=destination)) if restores else ()
     return [restore for restore in restores if restore.n > (rows[0][0] if rows else 0)]
 
 
 def doubt_some(sender: Sender, restore: Restore, after: int) -> Program[int]:
-    """Put one batch in doubt, and return the next `after`. The last one makes the restore seen."""
+    """Put the next batch of effects after the seq `after` in doubt, and return its last seq.
+
+    The final batch also records that the destination has caught up with the restore.
+    """
     destination = sender.destination
     rows = yield _UNFINISHED(
         destination=destination, after=after, last_seq=restore.last_seq, limit=BATCH
     )
     change = yield from begin_change(destination, [seq for (seq,) in rows])
     # Another relay may have finished this, or an operator may have lifted it.
-    is_wanted = restore.n in [other.n for other in (yield from unseen(destination))]
-    for entry in change.entries.values() if is_wanted else ():
+    is_unseen = restore.n in [other.n for other in (yield from unseen(destination))]
+    for entry in change.entries.values() if is_unseen else ():
         recover_entry(change, entry)
         # An effect with no delay was due at once, even if this server's clock is behind.
         never_due = entry.enqueued_due / 1e6 > max(restore.at + sender.lease, entry.created_at)
         if not never_due:
             _doubt(change, entry, sender, restore, "restored")
     yield from change.save()
-    if is_wanted and len(rows) == BATCH:
+    if is_unseen and len(rows) == BATCH:
         return int(rows[-1][0])
     yield _SET_CAUGHT_UP(destination=destination, n=restore.n)
     return restore.last_seq
 
 
 def divert_replays(sender: Sender, restore: Restore, claim: Claim) -> Program[set[int]]:
-    """Take out of a claim the new effects, to be looked up first, and those in line behind them."""
+    """Move a claim's new effects into doubt, so that they are looked up before they are sent.
+
+    Later effects with the same ordering key are given back. Return all seqs that left the claim.
+    """
     change = yield from begin_change(sender.destination, claim.members, [claim.token])
     diverted, held_keys = set(), set()
     for seq, key in claim.members.items():
@@ -227,7 +236,7 @@ def divert_replays(sender: Sender, restore: Restore, claim: Claim) -> Program[se
 
 
 def hold_call(sender: Sender, restore: Restore, claim: Claim) -> Program[bool]:
-    """Make a caller's claimed effect unknown instead. False if it may be performed after all."""
+    """Put a claimed `once` call in doubt if it may be a replay. Return False if it may be made."""
     change = yield from begin_change(sender.destination, claim.members, [claim.token])
     is_open = any(other.is_open for other in (yield from history()))
     is_held = False
@@ -244,56 +253,55 @@ def hold_call(sender: Sender, restore: Restore, claim: Claim) -> Program[bool]:
 
 
 def _may_be_replay(entry: LockedEffect, restore: Restore) -> bool:
-    """Older effects are in doubt already. An operator's release dates the first sending back."""
-    first_sent_at = entry.status.first_sent_at
+    """Return whether the effect is newer than the restore, and no operator has released it."""
+    first_sent_at = entry.status.first_sent_at  # a release dates this back to `erased_since`
     was_released = first_sent_at is not None and first_sent_at <= restore.erased_since
     return entry.seq > restore.last_seq and not was_released
 
 
 def in_doubt() -> Program[list[tuple[str, int]]]:
+    """Return the destination and seq of every unfinished effect that is in doubt."""
     return sorted(map(tuple, (yield _IN_DOUBT())))
 
 
 def lift(destination: str, seqs: Collection[int], n: int, actor: str, reason: str) -> Program[int]:
-    """Take a lossless move's doubt off these effects. Returns how many had it."""
+    """Remove the doubt that restore `n` put on these effects. Return how many had that doubt."""
     change = yield from begin_change(destination, seqs)
     doubted = [e for e in change.entries.values() if any(d.restore == n for d in e.status.doubts)]
     for entry in doubted:
         context = change.context(entry, None)
-        status = rules.after_lossless(_without_note(entry.status), n, context)
+        status = rules.after_lossless(_without_hold_error(entry.status), n, context)
         change.apply(entry, status, "lossless", actor, reason)
     yield from change.save()
     return len(doubted)
 
 
-def release(destination: str, seqs: Collection[int], actor: str, reason: str) -> Program[int]:
-    """Take the hold's doubt off those of these calls that were held. Returns how many were."""
+def release(destination: str, seqs: Collection[int], actor: str, reason: str) -> Program[None]:
+    """Take the held calls among these effects out of doubt, since their hold has ended."""
     change = yield from begin_change(destination, seqs)
-    calls = [e for e in change.entries.values() if e.status.error == HELD_CALL]
-    for entry in calls:
-        status, context = _without_note(entry.status), change.context(entry, None)
+    for entry in [e for e in change.entries.values() if e.status.error == HELD_CALL]:
+        status, context = _without_hold_error(entry.status), change.context(entry, None)
         for n in {doubt.restore for doubt in status.doubts if doubt.replay}:
             status = rules.after_lossless(status, n, context)
         change.apply(entry, status, "released", actor, reason)
     yield from change.save()
-    return len(calls)
 
 
-def _without_note(status: EffectStatus) -> EffectStatus:
+def _without_hold_error(status: EffectStatus) -> EffectStatus:
     return replace(status, error="") if status.error == HELD_CALL else status
 
 
 def _doubt(
     change: Change, entry: LockedEffect, sender: Sender, restore: Restore, kind: str
 ) -> None:
+    """Add a restore's doubts to the effect, with an event of this `kind` in its history."""
     # Only an effect newer than the last surviving outcome can be the replay of an erased one.
-    may_be_replay = sender.has_lookup and entry.created_at >= restore.erased_since
+    is_new = entry.seq > restore.last_seq
+    may_be_replay = is_new or (sender.has_lookup and entry.created_at >= restore.erased_since)
     erased = rules.ErasedAttempts(
         restore.n,
-        since=entry.created_at if entry.seq <= restore.last_seq else None,
-        replay_since=restore.erased_since
-        if may_be_replay or entry.seq > restore.last_seq
-        else None,
+        since=None if is_new else entry.created_at,
+        replay_since=restore.erased_since if may_be_replay else None,
         lease_until=restore.at + sender.lease,
         contract=sender.contract,
     )
