@@ -41,12 +41,11 @@ class _Box:
 
     def _enqueue(
         self, tx: object, destination: str, intents: Iterable[Intent], on_mismatch: OnMismatch
-    ) -> tuple[Program[list[Receipt]], bool]:
-        """The program, and whether it may roll back to a savepoint."""
+    ) -> Program[list[Receipt]]:
         namespace = self.ledger.check()
         drafts = draft_all(namespace, destination, intents, on_mismatch)
         write = partial(enqueue, self.ledger.layout, namespace, destination, drafts)
-        return attributed(self.ledger, tx, write), len(drafts) > 1
+        return attributed(self.ledger, tx, write)
 
     def _get(self, destination: str, key: Key) -> Effect | None:
         return self.ledger.run(reading.get(destination, self.ledger.effect_id(destination, key)))
@@ -80,8 +79,8 @@ class Outbox(_Box):
         on_mismatch: OnMismatch = "raise",
     ) -> list[Receipt]:
         """Write all intents in `tx`, in order, or none of them."""
-        program, alone = self._enqueue(tx, destination, intents, on_mismatch)
-        return self.ledger.transactions.run(tx, program, alone=alone)
+        program = self._enqueue(tx, destination, intents, on_mismatch)
+        return self.ledger.transactions.run(tx, program)
 
     def get(self, destination: str, key: Key) -> Effect | None:
         """The effect as it is committed now."""
@@ -137,8 +136,8 @@ class AsyncOutbox(_Box):
     ) -> list[Receipt]:
         if not self.ledger.is_checked:
             await asyncio.to_thread(self.ledger.check)
-        program, alone = self._enqueue(tx, destination, intents, on_mismatch)
-        return await self.ledger.transactions.run_async(tx, program, alone=alone)
+        program = self._enqueue(tx, destination, intents, on_mismatch)
+        return await self.ledger.transactions.run_async(tx, program)
 
     async def get(self, destination: str, key: Key) -> Effect | None:
         return await asyncio.to_thread(self._get, destination, key)

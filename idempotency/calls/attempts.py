@@ -9,7 +9,6 @@ from itertools import count
 from idempotency.calls.flows import setting
 from idempotency.calls.leases import RECONNECT, renewer_of
 from outbox.common.clock import clock
-from outbox.db.write_lock import holds_write_lock
 from outbox.errors import DatabaseUnavailable, OutboxError, TransactionOpen
 from outbox.ledger import Ledger
 from outbox.model import rules
@@ -71,7 +70,7 @@ class CallerAttempt:
         self._has_ended = True
         write = partial(self._write, outcome, rejection)
         deadline, failures = clock() + self.claim.lease, count(1)
-        while not holds_write_lock(self._ledger.database):
+        while not self._ledger.transactions.holds_write_lock():
             try:
                 return write()
             except TransactionOpen:  # a raw sqlite3 connection's lock is found only by waiting

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from idempotency.calls.policy import CallPolicy
 from idempotency.serialization.arguments import Content
-from outbox.db.write_lock import holds_write_lock
 from outbox.errors import TransactionOpen
 from outbox.ledger import Ledger
 from outbox.model.keys import effect_id
@@ -41,7 +40,7 @@ class CallRequest(NamedTuple):
 
 def refuse_open_transaction(ledger: Ledger, what: str) -> None:
     """Raise if the calling code holds SQLite's write lock, for which `what` would wait in vain."""
-    if holds_write_lock(ledger.database):
+    if ledger.transactions.holds_write_lock():
         raise TransactionOpen(
             f"{what} must commit on a connection of its own, but this code has a write "
             "transaction open, and SQLite allows one writer. Nothing ran. Commit first, or use "

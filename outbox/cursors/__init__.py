@@ -1,4 +1,4 @@
-"""Where a job has got to, committed together with the effects that it made on the way."""
+"""Cursors: a job's position, committed in the same transaction as the effects that it makes."""
 
 from outbox.cursors.attribution import attributed, current_origin
 from outbox.cursors.migration import Migration

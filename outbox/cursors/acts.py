@@ -1,4 +1,7 @@
-"""Operators' acts on a cursor. Each is conditional, fences its run, and joins its lineage."""
+"""Operator actions on a cursor: rewind, migrate, restore and change of source.
+
+Each action only plans a change. `perform` checks the generation, fences the run and records it.
+"""
 
 import re
 from collections.abc import Callable
@@ -9,7 +12,7 @@ from msgspec import Struct, structs
 from outbox.config.parsing import suggest
 from outbox.cursors.migration import Migration
 from outbox.cursors.positions import brief, fields, precedes
-from outbox.cursors.replay import Replay, everything_from
+from outbox.cursors.rewind_range import RewindRange, everything_from
 from outbox.db.sql import BEGIN, BEGIN_READ, Program
 from outbox.errors import ActionRefused, CursorNotFound, SchemaMismatch
 from outbox.store.cursors import effects, history, rows, upkeep
@@ -36,11 +39,11 @@ class ChangeRequest(NamedTuple):
 
 
 class Reprocessed(Struct, frozen=True):
-    """The effects that the job made on the stretch that it will go through again."""
+    """The effects that the job made from the positions that it will now go through again."""
 
     counts: dict[str, int]  # by state
     effects: list[RunEffect]  # the oldest
-    exact: bool  # False: the history does not place the position, so these may be too many
+    exact: bool  # False: the history does not show the position, so these may be too many
     pruned: bool  # True: there may be more, which have settled and were pruned
 
 
@@ -52,11 +55,11 @@ class ChangePlan(NamedTuple):
 
 
 class CursorChange(Struct, frozen=True):
-    """`written` is False for a dry run, and for a migration that was made before."""
+    """An action's result. `written` is False for a dry run, and for a repeated migration."""
 
     kind: ChangeKind
     written: bool
-    generation: int  # the cursor's, now
+    generation: int  # the cursor's generation after the action
     before: Checkpoint
     after: Checkpoint
     verdict: MigrationAnalysis | None
@@ -88,15 +91,15 @@ def perform(request: ChangeRequest, planner: Planner) -> Program[CursorChange]:
             f"{request.expect_generation!r}: a run or an operator has acted since. Nothing "
             f"changed. Look at it again with `{cursor.address.show_command}`."
         )
-    before = cursor.image
+    before = cursor.checkpoint
     kind, after, verdict, reprocessed = yield from planner(
         cursor, (yield from rows.lineage(cursor.id))
     )
     written = not request.dry_run and (kind is not ChangeKind.MIGRATION or after != before)
     if written:
         counts = reprocessed.counts if reprocessed else None
-        act = ChangeRecord(kind, request.by, request.reason, before, after, verdict, counts)
-        yield from upkeep.apply(cursor, act)
+        change = ChangeRecord(kind, request.by, request.reason, before, after, verdict, counts)
+        yield from upkeep.apply(cursor, change)
     generation = cursor.generation + written
     return CursorChange(kind, written, generation, before, after, verdict, reprocessed)
 
@@ -104,9 +107,9 @@ def perform(request: ChangeRequest, planner: Planner) -> Program[CursorChange]:
 def rewind(
     to: Any, skip_ahead: bool, limit: int, cursor: StoredCursor, lineage: list[StoredChange]
 ) -> Program[ChangePlan]:
-    now, replay = cursor.image, Replay(to)
-    source_began = _latest(lineage, ChangeKind.SOURCE_CHANGE)
-    schema_began = _latest(
+    now, replay = cursor.checkpoint, RewindRange(to)
+    source_began = _last_step_of(lineage, ChangeKind.SOURCE_CHANGE)
+    schema_began = _last_step_of(
         lineage, ChangeKind.SOURCE_CHANGE, ChangeKind.MIGRATION, ChangeKind.RESTORE
     )
     yield from history.walk(cursor, schema_began, replay.visit)
@@ -132,17 +135,17 @@ def rewind(
 def migrate(
     migration: Migration, cursor: StoredCursor, lineage: list[StoredChange]
 ) -> Program[ChangePlan]:
-    yield from ()
-    now = cursor.image
+    yield from ()  # every planner is a program
+    now = cursor.checkpoint
     if now.schema == migration.from_schema:
         position, verdict = migration.apply(now.position)
         return ChangePlan(
             ChangeKind.MIGRATION, Checkpoint(now.source, migration.to_schema, position), verdict
         )
-    for *_, act in _in_force(lineage):
-        made = act.verdict and act.verdict.migration == migration.name
-        if made and act.after.schema == migration.to_schema:
-            return ChangePlan(ChangeKind.MIGRATION, now, act.verdict)
+    for *_, change in _active_migrations(lineage):
+        made = change.verdict and change.verdict.migration == migration.name
+        if made and change.after.schema == migration.to_schema:
+            return ChangePlan(ChangeKind.MIGRATION, now, change.verdict)
     if now.schema == migration.to_schema:
         return ChangePlan(ChangeKind.MIGRATION, now)  # as when the new code created it
     raise SchemaMismatch(
@@ -153,8 +156,8 @@ def migrate(
 
 
 def restore(limit: int, cursor: StoredCursor, lineage: list[StoredChange]) -> Program[ChangePlan]:
-    migrations = _in_force(lineage)
-    if not migrations or (before := migrations[-1].act.before) is None:
+    migrations = _active_migrations(lineage)
+    if not migrations or (before := migrations[-1].change.before) is None:
         raise ActionRefused(
             f"The cursor {cursor.address} has had no migration on this source that could be "
             "taken back. To move its position, use `outbox cursor rewind`."
@@ -184,15 +187,15 @@ def _reprocessed(
     return Reprocessed(counts, listed, exact, pruned)
 
 
-def _latest(lineage: list[StoredChange], *kinds: ChangeKind) -> int:
-    return max((stored.step for stored in lineage if stored.act.kind in kinds), default=0)
+def _last_step_of(lineage: list[StoredChange], *kinds: ChangeKind) -> int:
+    return max((stored.step for stored in lineage if stored.change.kind in kinds), default=0)
 
 
-def _in_force(lineage: list[StoredChange]) -> list[StoredChange]:
-    """The migrations on the present source that were not taken back."""
+def _active_migrations(lineage: list[StoredChange]) -> list[StoredChange]:
+    """Return the migrations on the present source that no restore has taken back."""
     migrations: list[StoredChange] = []
     for stored in lineage:
-        match stored.act.kind:
+        match stored.change.kind:
             case ChangeKind.MIGRATION:
                 migrations.append(stored)
             case ChangeKind.RESTORE:
@@ -203,7 +206,7 @@ def _in_force(lineage: list[StoredChange]) -> list[StoredChange]:
 
 
 def _may_be_opaque(position: Any) -> bool:
-    """Text other than a date may be a token, whose order in a short history is chance."""
+    """Whether the position has text other than a date. That may be a token with no order."""
     return any(isinstance(v, str) and not _DATE.match(v) for v in fields(position).values())
 
 

@@ -1,4 +1,4 @@
-"""Which run, at which step, makes an effect.
+"""Decides the origin of each new effect: the cursor run that made it, and that run's step.
 
 An effect belongs to the next advance in its transaction, else to the one before, else to the
 innermost run that is open around the call. Enqueueing writes the best guess, and an advance
@@ -36,22 +36,23 @@ def leave(progress: RunProgress) -> None:
 
 
 def current_origin(ledger: Ledger) -> Origin:
-    """The innermost open run on this outbox, for an effect that is in no caller's transaction."""
+    """Return the origin for an effect made outside the application's transaction, as by `once`."""
     progress = _innermost(ledger)
     return progress.origin if progress else _NO_ORIGIN
 
 
 def attributed(ledger: Ledger, tx: object, enqueue: Enqueue) -> Program[list[Receipt]]:
-    """`enqueue` with its origin. With no cursor open in the process, this adds no work."""
+    """Return `enqueue`'s program for the right origin. This costs nothing with no cursor open."""
     if not _open_in_process:
         return enqueue(_NO_ORIGIN)
     return _enqueue(_innermost(ledger), tx, enqueue)
 
 
 def adopt(progress: RunProgress, write: WrittenAdvance, journal: Journal) -> Program[None]:
+    """Attribute to a new advance the effects that its transaction enqueued before it."""
     origin = Origin(progress.run.run, write.base)
-    if strays := journal.note_advance(origin, write):
-        yield from runs.adopt(strays, origin)
+    if misattributed := journal.note_advance(origin, write):
+        yield from runs.adopt(misattributed, origin)
 
 
 def _innermost(ledger: Ledger) -> RunProgress | None:
@@ -77,10 +78,12 @@ def _enqueue(progress: RunProgress | None, tx: object, enqueue: Enqueue) -> Prog
 
 
 def _catch_up(progress: RunProgress | None, journal: Journal) -> Program[None]:
-    """On a bare psycopg connection, only the server knows if the last advance is over."""
+    """Ask the server whether the last advance's transaction has ended. psycopg does not say."""
     unconfirmed = progress.unconfirmed if progress else None
     if unconfirmed or journal.last_advance:
-        transaction, step = yield from runs.look_around(progress.run if progress else _NO_RUN)
+        transaction, step = yield from runs.transaction_and_step(
+            progress.run if progress else _NO_RUN
+        )
         if journal.last_advance and journal.last_advance[1].transaction != transaction:
             journal.last_advance = None
         if progress and unconfirmed and step and unconfirmed.transaction != transaction:

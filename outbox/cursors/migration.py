@@ -1,4 +1,4 @@
-"""Converting a position to another schema, and judging what that loses."""
+"""Converts a cursor's position to another schema, and works out which fields that loses."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection
@@ -15,8 +15,9 @@ from outbox.store.delivery.rows import to_json
 
 @dataclass(frozen=True)
 class Migration:
-    """`drops` has the paths of the fields that may be lost, such as "etag" or "after.id".
+    """A named conversion of a position from one schema to another.
 
+    `drops` has the paths of the fields that may be lost, such as "etag" or "after.id".
     A field is kept if `back` brings it back. With no `back`, it is kept if its path still
     has a value, or its value has moved to another path.
     """
@@ -40,7 +41,7 @@ class Migration:
             raise SettingsError(f"drops is not a list. Write it as [{self.drops!r}].")
 
     def apply(self, before: Any) -> tuple[Any, MigrationAnalysis]:
-        """The new position and the verdict on it. Refuses a loss that was not declared."""
+        """Return the new position and what became of each field. Refuses an undeclared loss."""
         after = self._call(self.convert, before)
         old, new = fields(before), fields(after)
         altered = not_kept(before, after)
@@ -67,7 +68,7 @@ class Migration:
 
     def _call(self, function: Callable[[Any], Any], position: Any) -> Any:
         try:
-            result = function(plain(position))  # a copy, or it could alter the before-image
+            result = function(plain(position))  # a copy, which the function may alter
         except Exception as error:
             raise ActionRefused(
                 f"The migration {self.name!r} failed on the position {brief(position)} "
@@ -80,8 +81,8 @@ class Migration:
 
 
 def _moves(gone: dict[str, Any], arrived: dict[str, Any]) -> dict[str, str]:
-    """Pair old paths with new ones that hold the same value. A new one accounts for one old."""
+    """Map old paths to new paths that hold the same value, using each new path once."""
     free = defaultdict(list)
     for path, value in reversed(arrived.items()):
         free[to_json(value)].append(path)
-    return {path: places.pop() for path, value in gone.items() if (places := free[to_json(value)])}
+    return {path: paths.pop() for path, value in gone.items() if (paths := free[to_json(value)])}

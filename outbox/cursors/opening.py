@@ -1,4 +1,4 @@
-"""Whether a new run may start, and the takeover if it may."""
+"""Opens a cursor: checks the run's options and that it may start, then takes the cursor over."""
 
 import time
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from outbox.common.durations import DurationLike, describe_duration
 from outbox.config.parsing import Lease, refuse_unknown, seconds, suggest
 from outbox.cursors import positions
 from outbox.cursors.progress import RunProgress
+from outbox.db.dialects import Capability
 from outbox.db.sql import BEGIN, Program, T, micros
 from outbox.errors import (
     CursorBusy,
@@ -76,12 +77,13 @@ def _choice(options: CursorOptions, name: str, kind: object) -> object:
 
 
 def run_locking(ledger: Ledger, address: CursorName, program: Program[T]) -> T:
-    """Run a program that locks the cursor, and name the cause if the lock never came."""
+    """Run a program that locks the cursor. Raises CursorBusy if the wait for the lock times out."""
     began = time.monotonic()
     try:
         return ledger.run(program)
     except DatabaseUnavailable:
-        timed_out = ledger.layout.postgresql and time.monotonic() - began >= rows.LOCK_PATIENCE
+        locks_rows = ledger.layout.supports(Capability.CONCURRENT_WRITERS)
+        timed_out = locks_rows and time.monotonic() - began >= rows.LOCK_PATIENCE
         if not timed_out or (cursor := ledger.run(rows.read(address))) is None:
             raise
     raise CursorBusy(
@@ -94,7 +96,10 @@ def run_locking(ledger: Ledger, address: CursorName, program: Program[T]) -> T:
 def open_run(
     address: CursorName, start: Checkpoint, run: int, policy: RunPolicy
 ) -> Program[tuple[StoredCursor, list[RunEffect], RunProgress]]:
-    """Returns the cursor as it was found, and its unsettled effects. A refusal fences nobody."""
+    """Start a run. Returns the cursor as it was found, its unsettled effects and a new progress.
+
+    If the run is refused, the previous run is not fenced.
+    """
     if policy.declines and (unlocked := (yield from rows.read(address))):
         _decline_if_alive(unlocked)  # without waiting for the live run's transaction
     yield BEGIN()
@@ -109,8 +114,8 @@ def open_run(
     unsettled = yield from effects.unsettled(cursor.id)
     if unsettled and policy.refuses:
         raise UnsettledEffects(describe_unsettled(address, unsettled))
-    whereabouts = yield from runs.begin(cursor, run, policy.lease, policy.stalled_after)
-    return cursor, unsettled, RunProgress(runs.RunId(cursor.id, run), cursor.step, whereabouts)
+    server = yield from runs.begin(cursor, run, policy.lease, policy.stalled_after)
+    return cursor, unsettled, RunProgress(runs.RunId(cursor.id, run), cursor.step, server)
 
 
 def describe_unsettled(address: CursorName, unsettled: list[RunEffect]) -> str:
@@ -123,22 +128,24 @@ def describe_unsettled(address: CursorName, unsettled: list[RunEffect]) -> str:
     )
 
 
-def _check_identity(cursor: StoredCursor, wanted: Checkpoint) -> Program[None]:
-    if cursor.source != wanted.source:
+def _check_identity(cursor: StoredCursor, expected: Checkpoint) -> Program[None]:
+    if cursor.source != expected.source:
         raise SourceChanged(
             f"The cursor {cursor.address} holds a position in the source {cursor.source!r}, which "
-            f"means nothing in {wanted.source!r}. If the source was replaced on purpose, say where "
-            "to start in the new one with `outbox cursor change-source`."
+            f"means nothing in {expected.source!r}. If the source was replaced on purpose, say "
+            "where to start in the new one with `outbox cursor change-source`."
         )
-    lineage = yield from rows.lineage(cursor.id)  # also refuses acts that this code doesn't know
-    if cursor.schema != wanted.schema:
+    lineage = yield from rows.lineage(cursor.id)  # also refuses what newer code wrote
+    if cursor.schema != expected.schema:
         fix = "Run code that reads that schema, or convert it with `outbox cursor migrate`."
-        for act in (stored.act for stored in lineage):
-            if act.verdict and act.before and act.before.schema == wanted.schema:
-                fix = f"The migration {act.verdict.migration!r} left that behind: run newer code."
+        for change in (stored.change for stored in lineage):
+            if change.verdict and change.before and change.before.schema == expected.schema:
+                fix = (
+                    f"The migration {change.verdict.migration!r} left that behind: run newer code."
+                )
         raise SchemaMismatch(
             f"The cursor {cursor.address} holds a position of the schema {cursor.schema!r}, not "
-            f"{wanted.schema!r}. {fix}"
+            f"{expected.schema!r}. {fix}"
         )
 
 

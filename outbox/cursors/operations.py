@@ -1,4 +1,4 @@
-"""What an operator can ask of cursors and do to them, for the CLI and for Python callers alike."""
+"""`box.cursors`: how operators inspect and change cursors, from Python or the command line."""
 
 import asyncio
 from collections.abc import Callable, Coroutine
@@ -11,21 +11,19 @@ from outbox.cursors.migration import Migration
 from outbox.cursors.opening import run_locking
 from outbox.cursors.positions import address_of, identity, plain
 from outbox.cursors.views import CursorInfo, CursorStory
-from outbox.db.sql import BEGIN_READ, Program
 from outbox.errors import ActionRefused
 from outbox.ledger import Ledger
 from outbox.model.actors import who, why
 from outbox.model.keys import Key, check_name
 from outbox.store.cursors import effects
 from outbox.store.cursors.effects import Provenance
-from outbox.store.cursors.rows import CursorName
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
 class ChangeOptions(TypedDict, total=False):
-    """Only a dry run and a migration need no generation and no reason."""
+    """An action needs `expect_generation` and `reason`, unless it is a dry run or a migration."""
 
     expect_generation: int | None
     reason: str
@@ -41,20 +39,20 @@ class Cursors:
         self._ledger = ledger
 
     def stalled(self) -> list[CursorInfo]:
-        """The cursors whose jobs seem to have stopped, the overdue ones first."""
+        """Return the cursors whose jobs seem to have stopped, the overdue ones first."""
         return sorted((c for c in self.list() if c.stalled), key=lambda c: not c.overdue)
 
     def list(self, name: str | None = None) -> list[CursorInfo]:
-        """All cursors, or the partitions of one job."""
+        """Return all cursors, or the partitions of one job."""
         checked = None if name is None else check_name(name, "cursor name")
         return self._ledger.run(views.listing(checked))
 
     def show(self, name: str, *, partition: str | int = "", limit: int = 20) -> CursorStory:
-        """One cursor with its whole lineage, and its latest `limit` runs and advances."""
-        return self._ledger.run(_story(address_of(name, partition), limit))
+        """Return one cursor with all of its changes, and its latest `limit` runs and advances."""
+        return self._ledger.run(views.story(address_of(name, partition), limit))
 
     def origin(self, destination: str, key: Key) -> Provenance | None:
-        """The run and the position that made an effect, if a run did."""
+        """Return the run that made an effect and its position then, or None if no run did."""
         return self._ledger.run(effects.provenance(self._ledger.effect_id(destination, key)))
 
     def rewind(
@@ -68,7 +66,7 @@ class Cursors:
     ) -> CursorChange:
         """Move back to the position `to`."""
         planner = partial(acts.rewind, plain(to), skip_ahead, limit)
-        return self._run_as_seen(_request(name, **how), planner)
+        return self._run_if_unchanged(_request(name, **how), planner)
 
     def migrate(
         self, name: str, migration: Migration, **how: Unpack[ChangeOptions]
@@ -79,7 +77,7 @@ class Cursors:
 
     def restore(self, name: str, *, limit: int = 100, **how: Unpack[ChangeOptions]) -> CursorChange:
         """Take the latest migration back, to the schema and the position that it found."""
-        return self._run_as_seen(_request(name, **how), partial(acts.restore, limit))
+        return self._run_if_unchanged(_request(name, **how), partial(acts.restore, limit))
 
     def change_source(
         self,
@@ -92,9 +90,9 @@ class Cursors:
     ) -> CursorChange:
         """Start over at the position `start` of another source."""
         new = identity(source, "source"), schema and identity(schema, "schema"), plain(start)
-        return self._run_as_seen(_request(name, **how), partial(acts.change_source, *new))
+        return self._run_if_unchanged(_request(name, **how), partial(acts.change_source, *new))
 
-    def _run_as_seen(self, request: ChangeRequest, planner: Planner) -> CursorChange:
+    def _run_if_unchanged(self, request: ChangeRequest, planner: Planner) -> CursorChange:
         if request.expect_generation is None and not request.dry_run:
             raise ActionRefused(
                 "Say which state you decided on: give the generation that `outbox cursor show` "
@@ -104,11 +102,6 @@ class Cursors:
 
     def _run(self, request: ChangeRequest, planner: Planner) -> CursorChange:
         return run_locking(self._ledger, request.address, acts.perform(request, planner))
-
-
-def _story(address: CursorName, limit: int) -> Program[CursorStory]:
-    yield BEGIN_READ()
-    return (yield from views.story((yield from acts.find(address)), limit))
 
 
 def _request(
@@ -134,7 +127,7 @@ def _awaited(
 
 
 class AsyncCursors:
-    """`Cursors`, awaited."""
+    """`Cursors` for async code. Each call runs in a thread."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._blocking = Cursors(ledger)

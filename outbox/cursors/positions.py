@@ -1,4 +1,4 @@
-"""Positions as values: their stored form, their fields and their order."""
+"""Encodes, decodes and compares positions, which are any JSON values."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -27,7 +27,7 @@ def address_of(name: str, partition: str | int) -> CursorName:
 
 
 def identity(text: str, what: str) -> str:
-    """A source's or a schema's identity as it is stored. A URL's password is no part of it."""
+    """Check a source's or a schema's identity, and return it with any URL password masked."""
     if not isinstance(text, str) or not text.strip():
         raise InvalidIntent(
             f"The {what} is {text!r:.60}. Give text that changes whenever old positions lose their "
@@ -44,7 +44,7 @@ def encode(position: Any) -> str:
 
 
 def plain(position: Any) -> Any:
-    """The position as it reads back."""
+    """Return the position as plain JSON values, the way that it would be read back."""
     return msgspec.json.decode(encode(position))
 
 
@@ -77,7 +77,7 @@ def decode(text: str, kind: Any) -> Any:
 
 
 def not_kept(before: Any, after: Any) -> dict[str, Any]:
-    """The fields of `before` that say something, and that `after` lacks or has otherwise."""
+    """Return the non-empty fields of `before` that are missing or different in `after`."""
     kept = fields(after)
     return {
         path: value
@@ -87,7 +87,7 @@ def not_kept(before: Any, after: Any) -> dict[str, Any]:
 
 
 def fields(position: Any) -> dict[str, Any]:
-    """Each innermost value by its path, as in "after.id" or "seen.0"."""
+    """Return each innermost value of a position by its path, such as "after.id" or "seen.0"."""
     return dict(_fields(position, ()))
 
 
@@ -101,12 +101,12 @@ def _fields(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
 
 
 def same(one: Any, other: Any) -> bool:
-    """Equal as JSON, where true is not 1."""
+    """Whether two values are equal as JSON, where true is not 1."""
     return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
 
 
 def precedes(one: Any, other: Any) -> bool | None:
-    """None if the two have no order. null comes first, and objects compare field by field."""
+    """Whether `one` sorts before `other`, or None if they can't be compared. null sorts first."""
     if one is None or other is None:
         return one is None and other is not None
     if isinstance(one, dict) and isinstance(other, dict) and one.keys() == other.keys():

@@ -1,4 +1,4 @@
-"""What a run knows about its own advances, to tell a rollback from a restored database."""
+"""Tracks a run's own advances, to tell a rollback from a commit that the database has lost."""
 
 from outbox.db.sql import Program
 from outbox.store.cursors import runs
@@ -7,15 +7,15 @@ from outbox.store.delivery.inserts import Origin
 
 
 class RunProgress:
-    def __init__(self, run: RunId, step: int, whereabouts: ServerIdentity) -> None:
+    def __init__(self, run: RunId, step: int, server: ServerIdentity) -> None:
         self.run = run
-        self._server, self._site = whereabouts
+        self._server, self._site = server
         self._seen = step  # the highest step that the database has shown as committed
-        self._writes: list[WrittenAdvance] = []  # those of the latest transaction that advanced
+        self._writes: list[WrittenAdvance] = []  # the latest transaction's advances
 
     @property
     def origin(self) -> Origin:
-        """The run, and the last step that it knows to be committed."""
+        """The origin for a new effect: this run, and the last step known to be committed."""
         for write in reversed(self._writes):
             if write.committed is not False:
                 step = write.step if write.committed else write.base
@@ -31,16 +31,16 @@ class RunProgress:
         self._seen = max(self._seen, step)
 
     def note_missing(self, server: str) -> None:
-        """The application has read a position that lacks the unconfirmed advances."""
+        """Note that the application has read a position without the unconfirmed advances."""
         for write in reversed(self._writes):
             if write.step > self._seen and (write.committed or write.server != server):
                 write.missed = True
 
     def accept(self, new: WrittenAdvance) -> Program[bool]:
-        """Whether `new` follows a step that this run wrote or saw, with no commit gone missing."""
+        """Note a new advance. Returns False if the database has lost or gained steps meanwhile."""
         if new.server != self._server:
             # A restore to this very step may have erased effects that the run has committed since.
-            if (yield from runs.whereabouts()).site != self._site:
+            if (yield from runs.server_identity()).site != self._site:
                 return False
             self._server = new.server
         writes, previous = self._writes, new.step - 1

@@ -1,4 +1,4 @@
-"""One run of a job, from opening its cursor to its end."""
+"""`Cursor` and `AsyncCursor`: one run of a job, which opens a cursor, advances it and ends."""
 
 import asyncio
 import logging
@@ -18,6 +18,7 @@ from outbox.cursors.opening import (
 )
 from outbox.cursors.progress import RunProgress
 from outbox.db.adapters.transactions import AsyncTransaction, Transaction
+from outbox.db.dialects import Capability
 from outbox.db.sql import Program
 from outbox.errors import DatabaseUnavailable, OutboxError, StaleRun
 from outbox.ledger import Ledger
@@ -37,6 +38,8 @@ _WENT_BACK = (
 
 
 class _Run:
+    """What `Cursor` and `AsyncCursor` share. Its methods block, or are programs."""
+
     def __init__(
         self,
         ledger: Ledger,
@@ -55,8 +58,8 @@ class _Run:
         self._token = new_token()
         self._progress: RunProgress | None = None
         self._read_at_step = 0  # the step of `_position`
-        self._written_step = 0  # the highest that an advance may have committed
-        self._stale = ""  # why, once the run is known to be fenced
+        self._written_step = 0  # the highest step that an advance may have committed
+        self._stale = ""  # the reason, once the run is known to be fenced
         self._closed = threading.Event()
         self.run_id = str(self._token)
         self.generation = 0
@@ -64,7 +67,7 @@ class _Run:
 
     @property
     def position(self) -> Any:
-        """The committed position. After an `advance`, the database is asked whether it was."""
+        """The committed position. After an `advance`, reading this queries the database."""
         progress = self._opened()
         if self._stale or self._written_step > self._read_at_step:
             self._ledger.run(self._refresh(progress))
@@ -80,7 +83,7 @@ class _Run:
         else:
             progress.confirm(stored.step)
             if progress.unconfirmed:
-                progress.note_missing((yield from runs.whereabouts()).server)
+                progress.note_missing((yield from runs.server_identity()).server)
         # A position of another source or schema would be misread.
         if stored and (stored.source, stored.schema) == (self._start.source, self._start.schema):
             self._position, self._read_at_step = stored.position, stored.step
@@ -94,8 +97,10 @@ class _Run:
         self.generation = found.generation + 1
         if self.unsettled:
             _log.warning("%s", describe_unsettled(self._address, self.unsettled))
-        heartbeat = weakref.ref(self), self._closed, self._policy.lease
-        threading.Thread(target=_beat, args=heartbeat, name="outbox-cursor", daemon=True).start()
+        args = weakref.ref(self), self._closed, self._policy.lease
+        threading.Thread(
+            target=_keep_renewing, args=args, name="outbox-cursor", daemon=True
+        ).start()
         return self._progress
 
     def _renew(self) -> bool:
@@ -106,7 +111,7 @@ class _Run:
                 return False
         except DatabaseUnavailable:
             pass
-        except Exception as error:  # the next beat tries again
+        except Exception as error:  # the next renewal tries again
             cause = safe_detail(describe_error(error))
             _log.error("The lease of the cursor %s could not be renewed: %s", self._address, cause)
         return True
@@ -115,7 +120,7 @@ class _Run:
         self._closed.set()
         clean = error is None or (isinstance(error, SystemExit) and not error.code)
         state = RunState.FENCED if self._stale else RunState.FINISHED if clean else RunState.FAILED
-        if self._ledger.layout.postgresql:
+        if self._ledger.layout.supports(Capability.CONCURRENT_WRITERS):
             self._end(state)
             return
         # The caller's own transaction may outlast the run, and SQLite has one writer.
@@ -129,7 +134,7 @@ class _Run:
         with suppress(DatabaseUnavailable):  # the lease then ends the run
             self._ledger.run(runs.end(self._token, state))
 
-    def _advance(self, tx: object, position: Any) -> Program[None]:
+    def _advance(self, tx: object, position: str) -> Program[None]:
         progress = self._opened()
         if self._closed.is_set():
             raise StaleRun(
@@ -138,7 +143,7 @@ class _Run:
             )
         if not self._stale:
             journal = journal_of(tx)
-            write = yield from runs.append(progress.run, self._encode(position), journal.token)
+            write = yield from runs.append(progress.run, position, journal.token)
             if write and (yield from progress.accept(write)):
                 self._written_step = max(self._written_step, write.step)
                 yield from attribution.adopt(progress, write, journal)
@@ -150,7 +155,10 @@ class _Run:
         )
 
     def _is_fenced(self, error: Exception) -> bool:
-        """Above READ COMMITTED, a takeover shows as a database error that a savepoint survives."""
+        """Whether a takeover caused this database error, as happens above READ COMMITTED.
+
+        A savepoint would survive that error, so the caller advances again to raise StaleRun.
+        """
         if isinstance(error, OutboxError):
             return False
         with suppress(DatabaseUnavailable):
@@ -170,8 +178,8 @@ class _Run:
         return self._progress
 
 
-def _beat(run: "weakref.ref[_Run]", closed: threading.Event, lease: float) -> None:
-    """Holds the run weakly, so that one that was dropped without being closed lapses."""
+def _keep_renewing(run: "weakref.ref[_Run]", closed: threading.Event, lease: float) -> None:
+    """Renew the lease until the run is closed, or is dropped without having been closed."""
     while not closed.wait(lease / 3):
         if (held := run()) is None or not held._renew():
             return
@@ -190,12 +198,13 @@ class Cursor(_Run):
         self._close(error)
 
     def advance(self, tx: Transaction, position: Any) -> None:
-        """Move to `position` when `tx` commits. For a fenced run, raise StaleRun and doom `tx`."""
+        """Move to `position` when `tx` commits. A fenced run gets StaleRun, and `tx` rolls back."""
+        text = self._encode(position)
         try:
-            self._ledger.transactions.run(tx, self._advance(tx, position))
+            self._ledger.transactions.run(tx, self._advance(tx, text))
         except Exception as error:
             if self._is_fenced(error):
-                self._ledger.transactions.run(tx, self._advance(tx, position))
+                self._ledger.transactions.run(tx, self._advance(tx, text))
             raise
 
 
@@ -213,13 +222,14 @@ class AsyncCursor(_Run):
         await asyncio.to_thread(self._close, error)
 
     async def advance(self, tx: AsyncTransaction, position: Any) -> None:
+        text = self._encode(position)
         try:
-            await self._ledger.transactions.run_async(tx, self._advance(tx, position))
+            await self._ledger.transactions.run_async(tx, self._advance(tx, text))
         except Exception as error:
             if await asyncio.to_thread(self._is_fenced, error):
-                await self._ledger.transactions.run_async(tx, self._advance(tx, position))
+                await self._ledger.transactions.run_async(tx, self._advance(tx, text))
             raise
 
     async def read_position(self) -> Any:
-        """`position`, without blocking the event loop while the database is asked."""
+        """Return `position`, without blocking the event loop while the database is queried."""
         return await asyncio.to_thread(lambda: self.position)

@@ -8,16 +8,14 @@ import threading
 import time
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from outbox.common.durations import DurationLike
 from outbox.config.parsing import seconds
+from outbox.db.database import Source
 from outbox.errors import SettingsError, SourceChanged
-from outbox.store.cursors import tables
-from outbox.store.cursors.tables import IdSequence, SourceTable
-
-if TYPE_CHECKING:
-    from outbox.db.database import Source
+from outbox.store.cursors import source_tables
+from outbox.store.cursors.source_tables import IdSequence, SourceTable
 
 Page = list[dict[str, Any]]
 
@@ -26,7 +24,7 @@ _POLL = 0.02
 
 
 def file_identity(path: str | os.PathLike[str], *, first_lines: int | None = None) -> str:
-    """A file's whole content; or, for one that is appended to, its inode and its first lines."""
+    """Return a `source` from a file's whole content, or from its inode and `first_lines`."""
     with Path(path).open("rb") as file:
         if first_lines is None:
             return f"file@{hashlib.file_digest(file, 'sha256').hexdigest()[:32]}"
@@ -44,11 +42,11 @@ def file_identity(path: str | os.PathLike[str], *, first_lines: int | None = Non
         return f"file/{os.fstat(file.fileno()).st_ino}@{digest.hexdigest()[:32]}"
 
 
-def table_identity(database: "Source", table: str) -> str:
-    """Changes when a PostgreSQL table is recreated, copied or restarts its ids."""
-    source = tables.open_source(database)
+def table_identity(database: Source, table: str) -> str:
+    """Return a `source` that changes when the table is recreated, copied or restarts its ids."""
+    source = source_tables.open_source(database)
     try:
-        return source.run(tables.find_table(table)).identity
+        return source.run(source_tables.find_table(table)).identity
     finally:
         source.close()
 
@@ -61,21 +59,21 @@ class TableReader:
     """
 
     def __init__(
-        self, database: "Source", table: str, *, column: str = "id", wait: DurationLike = "30s"
+        self, database: Source, table: str, *, column: str = "id", wait: DurationLike = "30s"
     ) -> None:
-        self._database = tables.open_source(database)
+        self._database = source_tables.open_source(database)
         self._name, self._column, self._wait = table, column, seconds(wait, "wait")
         self._identity: str | None = None
         self._one_at_a_time = threading.Lock()
         self._final = -(2**63)  # no row up to this id is yet to commit
-        self._awaited: tuple[int, set[str]] | None = None  # an id, and who may hold lower ones
+        self._awaited: tuple[int, set[str]] | None = None  # an id, and writers of lower ids
 
     def identity(self) -> str:
-        """The `source` for the cursor. The reader refuses to go on once it has changed."""
+        """Return the cursor's `source`. If the table's identity changes, reads raise an error."""
         return self._table().identity
 
     def read(self, after: int, limit: int = 1000) -> Page:
-        """The next rows by id, or none if there are none that are safe to pass yet."""
+        """Return the rows after the id `after`, up to the first gap that may still be filled."""
         if type(after) is not int or type(limit) is not int or limit < 1:
             raise SettingsError(
                 f"after is {after!r:.40} and limit is {limit!r:.40}. Pass the last id that was "
@@ -89,11 +87,13 @@ class TableReader:
         sequence = self._sequence(table, after)
         while True:
             with self._database.connect() as connection:
-                rows = tables.page(connection, table, self._column, after, limit)
+                rows = source_tables.page(connection, table, self._column, after, limit)
             ids = [row[self._column] for row in rows]
             safe = self._count_safe(ids, after, sequence)
             # With rows in hand, there is no need to wait for more.
-            if safe == len(ids) or not self._outwait(table, sequence, 0 if safe else deadline):
+            if safe == len(ids) or not self._wait_out_gaps(
+                table, sequence, 0 if safe else deadline
+            ):
                 self._table()  # the rows must be from the table that was checked
                 return rows[:safe]
 
@@ -112,16 +112,19 @@ class TableReader:
             after = id
         return len(ids)
 
-    def _outwait(self, table: SourceTable, sequence: IdSequence, deadline: float) -> bool:
-        """Make a whole backlog final. A wait that runs out is taken up again by the next read."""
+    def _wait_out_gaps(self, table: SourceTable, sequence: IdSequence, deadline: float) -> bool:
+        """Wait until no row up to the table's highest id can still commit.
+
+        Returns False at the deadline. The next call then goes on waiting for the same writers.
+        """
         if self._awaited:
             id = self._awaited[0]
         else:
             with self._database.connect() as connection:
                 # Read before the writers: whoever draws an id later draws a higher one.
-                id = tables.highest_id(connection, table, self._column, self._final)
+                id = source_tables.highest_id(connection, table, self._column, self._final)
         while True:
-            writers = self._database.run(tables.writers(sequence))
+            writers = self._database.run(source_tables.writers(sequence))
             _, earlier = self._awaited = self._awaited or (id, set(writers))
             # PREPARE TRANSACTION may rename a transaction, so a prepared one could be any of them.
             if not any(prepared or name in earlier for name, prepared in writers.items()):
@@ -134,7 +137,7 @@ class TableReader:
             time.sleep(_POLL)
 
     def _table(self) -> SourceTable:
-        table = self._database.run(tables.find_table(self._name))
+        table = self._database.run(source_tables.find_table(self._name))
         self._identity = self._identity or table.identity
         if table.identity != self._identity:
             raise SourceChanged(
@@ -144,7 +147,7 @@ class TableReader:
         return table
 
     def _sequence(self, table: SourceTable, after: int) -> IdSequence:
-        sequence = self._database.run(tables.find_sequence(table, self._column))
+        sequence = self._database.run(source_tables.find_sequence(table, self._column))
         if sequence is None or not sequence.hands_out_in_order:
             raise SettingsError(
                 f"{self._name} has no column {self._column!r} whose ids are drawn in order. Name a "
@@ -164,10 +167,10 @@ class TableReader:
 
 
 class AsyncTableReader:
-    """`TableReader`, awaited."""
+    """`TableReader` for async code. Each call runs in a thread."""
 
     def __init__(
-        self, database: "Source", table: str, *, column: str = "id", wait: DurationLike = "30s"
+        self, database: Source, table: str, *, column: str = "id", wait: DurationLike = "30s"
     ) -> None:
         self._reader = TableReader(database, table, column=column, wait=wait)
 

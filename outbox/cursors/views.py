@@ -1,4 +1,4 @@
-"""Cursors as operators see them, and which of them have stopped."""
+"""Builds the descriptions of cursors that operators see, and judges which jobs have stalled."""
 
 from datetime import datetime
 from itertools import pairwise
@@ -7,16 +7,17 @@ from typing import Any
 from msgspec import Struct, structs
 
 from outbox.common.durations import describe_duration
-from outbox.db.sql import Program
+from outbox.cursors.acts import find
+from outbox.db.sql import BEGIN_READ, Program
 from outbox.model.effects import moment
 from outbox.store.cursors import effects, history, rows
 from outbox.store.cursors.effects import RunEffect
 from outbox.store.cursors.history import Advance, Run
-from outbox.store.cursors.rows import NEVER, ChangeRecord, RunState, StoredCursor
+from outbox.store.cursors.rows import NEVER, ChangeRecord, CursorName, RunState, StoredCursor
 
-_LEAST_PATIENCE = 600.0
+_LEAST_PATIENCE = 600.0  # seconds. A job that has been quiet for less is not judged
 _DAY = 86400.0
-_RUNS_OF_A_RHYTHM = 20
+_RUNS_TO_JUDGE_BY = 20
 
 
 class CursorInfo(Struct, frozen=True):
@@ -35,7 +36,7 @@ class CursorInfo(Struct, frozen=True):
 
 
 class LineageEntry(ChangeRecord, frozen=True, kw_only=True):
-    """One act in a cursor's lineage. `generation` is the one that it began."""
+    """One change in a cursor's history, with its time and the generation that it started."""
 
     at: datetime
     generation: int
@@ -60,14 +61,14 @@ def _info(cursor: StoredCursor) -> Program[CursorInfo]:
     overdue = allowed is not None and allowed != NEVER and quiet > allowed / 1e6
     stalled = overdue or (allowed != NEVER and cursor.run_state in (RunState.DIED, RunState.FAILED))
     if allowed is None and not stalled and quiet > _LEAST_PATIENCE:
-        runs = yield from history.runs(cursor, _RUNS_OF_A_RHYTHM)
-        stalled = _has_lost_its_rhythm(runs, quiet, moment(cursor.now / 1e6))
+        runs = yield from history.runs(cursor, _RUNS_TO_JUDGE_BY)
+        stalled = _is_unusually_quiet(runs, quiet, moment(cursor.now / 1e6))
     return CursorInfo(
         cursor.name,
         cursor.part,
         cursor.source,
         cursor.schema,
-        cursor.image.position,
+        cursor.checkpoint.position,
         cursor.generation,
         _id(cursor.run),
         cursor.run_state,
@@ -78,10 +79,12 @@ def _info(cursor: StoredCursor) -> Program[CursorInfo]:
     )
 
 
-def story(cursor: StoredCursor, limit: int) -> Program[CursorStory]:
+def story(address: CursorName, limit: int) -> Program[CursorStory]:
+    yield BEGIN_READ()
+    cursor = yield from find(address)
     entries = [
-        LineageEntry(**structs.asdict(act), at=moment(at / 1e6), generation=generation)
-        for generation, _, at, act in (yield from rows.lineage(cursor.id))
+        LineageEntry(**structs.asdict(change), at=moment(at / 1e6), generation=generation)
+        for generation, _, at, change in (yield from rows.lineage(cursor.id))
     ]
     return CursorStory(
         **structs.asdict((yield from _info(cursor))),
@@ -92,8 +95,11 @@ def story(cursor: StoredCursor, limit: int) -> Program[CursorStory]:
     )
 
 
-def _has_lost_its_rhythm(runs: list[Run], quiet: float, now: datetime) -> bool:
-    """For a quiet job that made no promise. `runs` are its latest, newest first."""
+def _is_unusually_quiet(runs: list[Run], quiet: float, now: datetime) -> bool:
+    """Whether a job with no `stalled_after` has been quiet for longer than its past runs suggest.
+
+    `runs` are its latest runs, newest first, and `quiet` the seconds since its cursor moved.
+    """
     running = (run for run in runs if run.state is RunState.RUNNING)
     if any((now - run.started_at).total_seconds() > _LEAST_PATIENCE for run in running):
         return True

@@ -10,8 +10,8 @@ from typing import Any, Protocol
 
 import psycopg
 
-from outbox.db.borrowing import cut
 from outbox.db.database import Database
+from outbox.db.dialects.postgresql.borrowing import cut
 from outbox.db.encodings import storable
 from outbox.db.failures import UNENCODABLE, is_full, is_read_only, unavailable
 from outbox.db.pool import Connection, Pool

@@ -16,21 +16,21 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from outbox.common.redaction import describe_error, safe_detail
-from outbox.db.borrowing import engine_like
 from outbox.db.dialects import dialects
-from outbox.db.encodings import storable
-from outbox.db.failures import UNENCODABLE, is_full, unavailable
-from outbox.db.liveness import (
+from outbox.db.dialects.postgresql.borrowing import engine_like
+from outbox.db.dialects.postgresql.liveness import (
     CONNECT_AGAIN_AFTER,
     WarmConnection,
     recovers_from,
     replace_dead_connections,
 )
+from outbox.db.dialects.sqlite.write_lock import thread_holds_write_lock
+from outbox.db.encodings import storable
+from outbox.db.failures import UNENCODABLE, is_full, unavailable
 from outbox.db.programs import committed, run
 from outbox.db.sql import Driver, Layout, Program, Rows, Sql, T
 from outbox.db.sql import StatementRefused as StatementRefused
 from outbox.db.urls import CONNECT_TIMEOUT, connect_options, own_url, shown_url, sqlite_file
-from outbox.db.write_lock import thread_holds_write_lock
 from outbox.errors import DatabaseUnavailable, OutboxError, SettingsError, TransactionOpen
 from outbox.store.recovery.clock_watch import ClockWatch
 
@@ -185,7 +185,7 @@ class Database:
                     raise
             if waited > _SUSPICIOUS_WAIT and not has_looked:
                 has_looked = True
-                if thread_holds_write_lock(self):
+                if thread_holds_write_lock(sqlite_file(self.url)):
                     raise _OwnLock(
                         f"Cannot write to {self}: this thread has a write transaction open on a "
                         "sqlite3 connection, and SQLite allows one writer. Commit first."

@@ -9,8 +9,8 @@ import psycopg
 from psycopg.pq import TransactionStatus
 
 from outbox.common.clock import clock
-from outbox.db.borrowing import cut
-from outbox.db.liveness import CONNECT_AGAIN_AFTER
+from outbox.db.dialects.postgresql.borrowing import cut
+from outbox.db.dialects.postgresql.liveness import CONNECT_AGAIN_AFTER
 
 Connection = psycopg.AsyncConnection[Any]
 

@@ -1,78 +1,150 @@
-"""Statements on an application's psycopg connection."""
+"""Joins a transaction on the application's psycopg connection, blocking or async.
 
-from collections.abc import Iterator
-from contextlib import nullcontext
+Two things here are not in psycopg's documentation, so pyproject.toml bounds its version:
+`Connection.lock`, which its cursors take for each statement, and `Connection._tpc`.
+
+Blocking and async connections share the same coroutines. On a blocking connection those never
+suspend, so `run_without_loop` can run them without an event loop.
+"""
+
+import sys
+from collections.abc import Awaitable, Coroutine, Iterator
+from contextlib import nullcontext, suppress
 from functools import partial
 from itertools import chain
 from typing import Any
-from weakref import proxy
+from weakref import WeakKeyDictionary, proxy
 
-from outbox.db.sql import Layout, Rows, Sql, Step
+from outbox.db.adapters.checks import MARK_TWO_PHASE, DatabaseIdentity, autocommit_error
+from outbox.db.dialects import Capability
+from outbox.db.dialects.postgresql.borrowing import ACTIVE, IDLE
+from outbox.db.programs import run_async
+from outbox.db.sql import NOW, Layout, Program, Rows, Sql, Step, T, returns_rows
+from outbox.errors import StaleRun
 
-# An offer to send `steps`, which are of one statement, without waiting between them. It is
-# answered with one row for each step that was taken. A driver that can't do that takes none.
-STREAM = Sql()
-
-
-class _Unlocked:
-    """A connection for the cursors of whoever holds its lock, which is not reentrant."""
-
-    lock = nullcontext()
-
-    def __init__(self, connection: Any) -> None:
-        self._connection = connection
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._connection, name)
+# Asks the driver to send `steps`, which all use one statement, without waiting between them.
+# The result has one row for each step that was sent. A driver that can't do this sends none.
+STREAM = Sql("", Capability.ARRAYS)
+# These leave a failed transaction with no savepoint to return to. A pipeline takes one at a time.
+_DOOM = ("ROLLBACK", "BEGIN", "SELECT CAST('this transaction is of a fenced cursor run' AS int)")
 
 
-class OwnCursor:
-    """Kept between calls: to make one and teach it the parameters' types slows an enqueue by 10%.
+def is_connection(tx: object, kind: str = "Connection") -> bool:
+    # Looked up, not imported: an application on SQLite should not pay for loading psycopg.
+    return isinstance(tx, getattr(sys.modules.get("psycopg"), kind, ()))
 
-    It does not keep its connection alive.
+
+def run_without_loop(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Return the result of a coroutine that never suspends."""
+    try:
+        coroutine.send(None)
+    except StopIteration as done:
+        result: T = done.value
+        return result
+    raise AssertionError("A coroutine on a blocking connection has suspended.")
+
+
+class PsycopgAdapter:
+    """Holds the connection's lock for a whole program, since threads or tasks may share it.
+
+    Otherwise a program that rolls back to its savepoint would undo their statements too.
     """
+
+    def __init__(self, identity: DatabaseIdentity, layout: Layout) -> None:
+        self._identity, self._layout = identity, layout
+        # Each checked connection keeps its cursor. A new one would slow each enqueue by 10%.
+        self._cursors: WeakKeyDictionary[object, ProgramCursor] = WeakKeyDictionary()
+
+    def run(self, connection: Any, program: Program[T]) -> T:
+        with connection.lock:
+            return run_without_loop(self.run_exclusively(connection, program))
+
+    async def run_async(self, connection: Any, program: Program[T]) -> T:
+        async with connection.lock:
+            return await self.run_exclusively(connection, program)
+
+    async def run_exclusively(self, connection: Any, program: Program[T]) -> T:
+        """Run a program on a connection that nobody else is using. This takes no lock."""
+        known = self._cursors.get(connection)
+        cursor = known or ProgramCursor(connection, self._layout, holds_lock=True)
+        if connection.autocommit:
+            if connection.pgconn.transaction_status == ACTIVE:
+                await cursor.execute(*NOW())  # a pipeline knows its state once its results are in
+            if connection.pgconn.transaction_status in (IDLE, ACTIVE):
+                raise autocommit_error("Put your writes inside `with conn.transaction():`.")
+        if not known:
+            self._identity.check_backend("postgresql")
+            await run_async(self._identity.check(), cursor.execute)
+            self._cursors[connection] = cursor
+        if connection._tpc:  # set by `tpc_begin`. psycopg has no public way to ask
+            await cursor.execute(*MARK_TWO_PHASE())
+        try:
+            return await run_async(program, cursor.execute)
+        except StaleRun:
+            with suppress(Exception):
+                await cursor.doom_transaction()
+            raise
+
+
+class ProgramCursor:
+    """Executes a program's statements on a psycopg connection, which it does not keep alive."""
 
     def __init__(self, connection: Any, layout: Layout, *, holds_lock: bool = False) -> None:
         import psycopg
 
         is_async = isinstance(connection, psycopg.AsyncConnection)
         kind: Any = psycopg.AsyncCursor if is_async else psycopg.Cursor
-        view = _Unlocked(connection) if holds_lock else proxy(connection)
+        view = _AlreadyLocked(connection) if holds_lock else proxy(connection)
         self._open = partial(kind, view, row_factory=psycopg.rows.tuple_row)
-        self.raw, self._layout = self._open(), layout
-        # Client-side cursors are one way to keep prepared statements from a pooler.
+        self._cursor, self._layout = self._open(), layout
+        self._wait: Any = _as_is if is_async else _as_awaitable
+        # Applications use client-side cursors to keep prepared statements from a pooler.
         on_client = psycopg.ClientCursor | psycopg.AsyncClientCursor
         self._prepare = False if issubclass(connection.cursor_factory, on_client) else None
         # executemany prepares whenever the connection allows it.
         self._may_stream = self._prepare is None or connection.prepare_threshold is None
 
-    def execute(self, sql: Sql, parameters: dict[str, Any]) -> Rows:
-        if sql is not STREAM:
-            self.raw.execute(*sql.bind(self._layout, "psycopg", parameters), prepare=self._prepare)
-            return self.raw.fetchall() if sql.returns_rows else ()
-        rows: list[Any] = []
-        if many := self._as_many(parameters["steps"]):
-            cursor = self._open()  # in the caller's pipeline, `raw` may have results to come
-            cursor.executemany(*many, returning=True)
-            while not rows or cursor.nextset():
-                rows.append(cursor.fetchone())
-        return rows
+    async def execute(self, sql: Sql, parameters: dict[str, Any]) -> Rows:
+        if sql is STREAM:
+            return await self._stream(parameters["steps"])
+        bound = sql.bind(self._layout, "psycopg", parameters)
+        await self._wait(self._cursor.execute(*bound, prepare=self._prepare))
+        return await self._wait(self._cursor.fetchall()) if returns_rows(bound[0]) else ()
 
-    async def execute_async(self, sql: Sql, parameters: dict[str, Any]) -> Rows:
-        if sql is not STREAM:
-            bound = sql.bind(self._layout, "psycopg", parameters)
-            await self.raw.execute(*bound, prepare=self._prepare)
-            return await self.raw.fetchall() if sql.returns_rows else ()
-        rows: list[Any] = []
-        if many := self._as_many(parameters["steps"]):
-            cursor = self._open()
-            await cursor.executemany(*many, returning=True)
-            while not rows or cursor.nextset():
-                rows.append(await cursor.fetchone())
-        return rows
+    async def doom_transaction(self) -> None:
+        """Roll back, and make every later statement of the transaction fail. Always raises."""
+        for statement in _DOOM:
+            await self._wait(self._cursor.execute(statement, prepare=False))
+        await self._wait(self._cursor.fetchall())  # a pipeline raises only here
 
-    def _as_many(self, steps: Iterator[Step]) -> tuple[str, Iterator[dict[str, Any]]] | None:
+    async def _stream(self, steps: Iterator[Step]) -> Rows:
         if not self._may_stream or (first := next(steps, None)) is None:
-            return None
+            return ()
         text, _ = first[0].bind(self._layout, "psycopg", first[1])
-        return text, (parameters for _, parameters in chain([first], steps))
+        each = (parameters for _, parameters in chain([first], steps))
+        cursor = self._open()  # in the application's pipeline, `_cursor` may have results to come
+        await self._wait(cursor.executemany(text, each, returning=True))
+        rows: list[Any] = []
+        while not rows or cursor.nextset():
+            rows.append(await self._wait(cursor.fetchone()))
+        return rows
+
+
+class _AlreadyLocked:
+    """A connection whose cursors skip its lock. We hold the lock, and it is not reentrant."""
+
+    lock = nullcontext()
+
+    def __init__(self, connection: Any) -> None:
+        self._connection = proxy(connection)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._connection, name)
+
+
+def _as_is(result: Awaitable[T]) -> Awaitable[T]:
+    return result
+
+
+async def _as_awaitable(result: T) -> T:
+    return result

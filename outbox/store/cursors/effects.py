@@ -1,4 +1,4 @@
-"""The effects that a cursor's runs made."""
+"""Finds the effects that a cursor's runs made, and the run that made an effect."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,19 +9,19 @@ from msgspec import Struct
 
 from outbox.db.sql import Program, Sql
 from outbox.model.states import State
-from outbox.store.cursors.rows import understood
+from outbox.store.cursors.rows import parse_stored
 from outbox.store.delivery.reading import claimed
 from outbox.store.delivery.rows import STATUS_JOIN
 
 _OF_CURSOR = "(SELECT cursor_id FROM {cursor_runs} WHERE run = e.run) = :id"
 _LEFT_UNSETTLED = Sql(f"""SELECT e.seq, e.destination, e.key, s.state
-    FROM {{standings}} s PROBE {{effects}} e ON (e.seq = s.seq)
+    FROM {{standings}} s {{probe: {{effects}} e; e.seq = s.seq}}
     WHERE s.state NOT IN ('succeeded', 'pending', 'cancelled', 'abandoned') AND {_OF_CURSOR}""")
 _STORED_STATE = "coalesce(s.state, 'pending')"
 _AMONG = Sql(
     f"""SELECT e.seq, e.destination, e.key, {_STORED_STATE}, e.run_step
-    FROM {{wanted}} JOIN {{effects}} e ON e.seq = wanted.seq {STATUS_JOIN} WHERE {_OF_CURSOR}""",
-    wanted="seq bigint",
+    FROM {{seqs}} JOIN {{effects}} e ON e.seq = seqs.seq {STATUS_JOIN} WHERE {_OF_CURSOR}""",
+    seqs="seq bigint",
 )
 _IN_RANGE = f"""FROM {{cursor_runs}} r JOIN {{effects}} e ON e.run = r.run {STATUS_JOIN}
     WHERE r.cursor_id = :id AND e.run IS NOT NULL AND e.run_step >= :low AND e.run_step < :high"""
@@ -59,16 +59,16 @@ class Provenance(Struct, frozen=True):
     position: Any
 
 
-class _Held(NamedTuple):
+class _Claimed(NamedTuple):
     made: RunEffect
     stored_state: State
     step: int
 
 
 def unsettled(cursor_id: int) -> Program[list[RunEffect]]:
-    """The unknown and failed effects, oldest first. Costs nothing per settled effect."""
+    """Return the cursor's unknown and failed effects, oldest first. Settled ones are not read."""
     found = {seq: _made(*row) for seq, *row in (yield _LEFT_UNSETTLED(id=cursor_id))}
-    found |= {seq: held.made for seq, held in (yield from _held(cursor_id)).items()}
+    found |= {seq: each.made for seq, each in (yield from _claimed(cursor_id)).items()}
     return [
         made for _, made in sorted(found.items()) if made.state in (State.UNKNOWN, State.FAILED)
     ]
@@ -77,17 +77,17 @@ def unsettled(cursor_id: int) -> Program[list[RunEffect]]:
 def made_from(
     cursor_id: int, ranges: Sequence[range], limit: int
 ) -> Program[tuple[dict[str, int], list[RunEffect]]]:
-    """The effects made from these steps: their number by state, and the first `limit`."""
+    """Count by state the effects made from these ranges of steps, and list the first `limit`."""
     counts: Counter[State] = Counter()
     listed: list[RunEffect] = []
-    held = yield from _held(cursor_id)
+    in_claims = yield from _claimed(cursor_id)
     for steps in ranges:
         bounds = {"id": cursor_id, "low": steps.start, "high": steps.stop}
         for state, count in (yield _COUNT_RANGE(**bounds)):
-            counts[understood(state, State)] += count
+            counts[parse_stored(state, State)] += count
         for seq, *row in (yield _LIST_RANGE(**bounds, limit=limit - len(listed))):
-            listed.append(held[seq].made if seq in held else _made(*row))
-        for effect in held.values():
+            listed.append(in_claims[seq].made if seq in in_claims else _made(*row))
+        for effect in in_claims.values():
             if effect.step in steps:
                 counts[effect.stored_state] -= 1
                 counts[effect.made.state] += 1
@@ -95,7 +95,7 @@ def made_from(
 
 
 def pruned_since(cursor_id: int, step: int) -> Program[bool]:
-    """Whether an effect as young as this step was pruned, and so no longer names its run."""
+    """Whether any effect made since this step was pruned. A pruned effect names no run."""
     return any(pruned for (pruned,) in (yield _PRUNED_SINCE(id=cursor_id, step=step)))
 
 
@@ -105,14 +105,16 @@ def provenance(effect_id: str) -> Program[Provenance | None]:
     return None
 
 
-def _held(cursor_id: int) -> Program[dict[int, _Held]]:
-    """Standings don't show claims, and a lapsed claim is unknown before anyone recovers it."""
+def _claimed(cursor_id: int) -> Program[dict[int, _Claimed]]:
+    """Return the cursor's claimed effects by seq. Their stored state does not show the claim."""
     claims = yield from claimed(None)
     return {
-        seq: _Held(RunEffect(destination, key, claims[seq].state), understood(state, State), step)
-        for seq, destination, key, state, step in (yield _AMONG(id=cursor_id, wanted=list(claims)))
+        seq: _Claimed(
+            RunEffect(destination, key, claims[seq].state), parse_stored(state, State), step
+        )
+        for seq, destination, key, state, step in (yield _AMONG(id=cursor_id, seqs=list(claims)))
     }
 
 
 def _made(destination: str, key: str, state: str) -> RunEffect:
-    return RunEffect(destination, key, understood(state, State))
+    return RunEffect(destination, key, parse_stored(state, State))

@@ -1,4 +1,4 @@
-"""Cursors as operators read them."""
+"""Lists cursors, and a cursor's past runs and positions, for operators."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -43,7 +43,7 @@ class Advance(Struct, frozen=True):
 
 class Step(NamedTuple):
     number: int
-    transaction: int | None  # None for an operator's act
+    transaction: int | None  # None for an operator action
     position: Any
 
 
@@ -56,7 +56,7 @@ def cursors(name: str | None = None) -> Program[list[StoredCursor]]:
 
 
 def runs(cursor: StoredCursor, limit: int) -> Program[list[Run]]:
-    """Newest first."""
+    """Return the cursor's latest runs, newest first."""
     found = yield _RUNS(id=cursor.id, limit=limit)
     return [
         Run(
@@ -73,7 +73,7 @@ def runs(cursor: StoredCursor, limit: int) -> Program[list[Run]]:
 
 
 def advances(cursor: StoredCursor, limit: int) -> Program[list[Advance]]:
-    """Newest first."""
+    """Return the cursor's latest advances, newest first."""
     return [
         Advance(moment(time / 1e6), str(run), msgspec.json.decode(position))
         for time, run, position in (yield _ADVANCES(id=cursor.id, limit=limit))
@@ -81,7 +81,7 @@ def advances(cursor: StoredCursor, limit: int) -> Program[list[Advance]]:
 
 
 def walk(cursor: StoredCursor, first: int, visit: Callable[[Step], None]) -> Program[None]:
-    """Visit the steps from `first` on, in order, without holding them all."""
+    """Call `visit` with each step from number `first` on, reading them a page at a time."""
     after = first - 1
     while page := (yield _STEPS(id=cursor.id, after=after, limit=_PAGE)):
         for after, transaction, position in page:

@@ -1,4 +1,8 @@
-"""Follows an application's transaction: what it enqueued and advanced, and how it ended."""
+"""Notes what an application's transaction has enqueued and advanced, and how it ended.
+
+Cursors need this to attribute effects to the right step, and to tell a rollback from a lost commit.
+SQLAlchemy's events are listened to only on engines that are used while a cursor is open.
+"""
 
 import threading
 from collections import deque
@@ -10,7 +14,7 @@ from weakref import WeakKeyDictionary, WeakSet, proxy
 from sqlalchemy import Connection, Engine, event
 from sqlalchemy.engine import ExceptionContext
 
-from outbox.db.adapters.django import awaits_commit, django_connection
+from outbox.db.adapters import django, psycopg, sqlalchemy
 from outbox.model.claims import new_token
 from outbox.model.intents import Receipt
 from outbox.store.cursors.runs import WrittenAdvance
@@ -20,7 +24,11 @@ _MOST_UNWATCHED_EFFECTS = 100_000
 
 
 class Journal:
-    """psycopg reports no transaction's end, so there one journal serves the whole connection."""
+    """The effects and advances of one transaction.
+
+    psycopg does not report when a transaction ends. There, `watched` is False and one journal
+    serves all of a connection's transactions.
+    """
 
     def __init__(self, watched: bool) -> None:
         self.watched = watched
@@ -38,11 +46,11 @@ class Journal:
         self._enqueued_count += len(receipts)
 
     def note_advance(self, origin: Origin, write: WrittenAdvance) -> list[str]:
-        """Returns the ids of the effects since the last advance that got another origin."""
+        """Note an advance. Returns the ids of new effects before it that have another origin."""
         self.last_advance = origin, write
         if self.watched:
             self._writes.append(write)
-        strays = [
+        misattributed = [
             receipt.id_text
             for given, receipts in self._enqueued
             if given != origin
@@ -51,7 +59,7 @@ class Journal:
         ]
         self._enqueued.clear()
         self._enqueued_count = 0
-        return strays
+        return misattributed
 
     def on_commit(self) -> None:
         for write in self._writes:
@@ -78,20 +86,20 @@ class _DjangoJournal(Journal):
         super().__init__(watched=True)
         self._connection, self._on_end = proxy(connection), lambda: None
         self._hooks: list[Callable[[], None]] = []  # one for each of `_writes`
-        connection.on_commit(self._on_end)
+        django.on_commit(connection, self._on_end)
 
     def note_advance(self, origin: Origin, write: WrittenAdvance) -> list[str]:
         self._hooks.append(partial(setattr, write, "committed", True))
-        self._connection.on_commit(self._hooks[-1])
+        django.on_commit(self._connection, self._hooks[-1])
         return super().note_advance(origin, write)
 
     def catch_up(self) -> bool:
-        """Returns whether its transaction is still open."""
-        while self._hooks and not awaits_commit(self._connection, self._hooks[-1]):
+        """Mark the advances that were rolled back. Returns whether the transaction is open."""
+        while self._hooks and not django.awaits_commit(self._connection, self._hooks[-1]):
             self._hooks.pop()
             write = self._writes.pop()
             write.committed = bool(write.committed)
-        return awaits_commit(self._connection, self._on_end)
+        return django.awaits_commit(self._connection, self._on_end)
 
 
 _journals: WeakKeyDictionary[Any, Journal] = WeakKeyDictionary()
@@ -100,33 +108,22 @@ _watching = threading.Lock()
 
 
 def journal_of(tx: Any) -> Journal:
-    """For use inside a program, when `tx` is known to be a transaction and may block."""
-    if (django := django_connection(tx)) is not None:
-        last = _journals.get(django)
+    """Return the transaction's journal. This may block, so call it from inside a program."""
+    if (connection := django.connection_of(tx)) is not None:
+        last = _journals.get(connection)
         if not (isinstance(last, _DjangoJournal) and last.catch_up()):
-            _journals[django] = _DjangoJournal(django)
-        return _journals[django]
-    owner, watched = tx, not hasattr(tx, "pgconn")
+            _journals[connection] = _DjangoJournal(connection)
+        return _journals[connection]
+    watched = not (psycopg.is_connection(tx) or psycopg.is_connection(tx, "AsyncConnection"))
     if watched:
-        connection = _connection_of(tx)
+        connection = sqlalchemy.connection_of(tx)
         if connection.engine not in _watched_engines:
             _watch(connection.engine)
-        owner = connection.get_transaction() or connection.begin()
-    journal = _journals.get(owner)
-    if journal is None:
-        journal = _journals[owner] = Journal(watched)
-    return journal
+        tx = connection.get_transaction() or connection.begin()
+    return _journals.get(tx) or _journals.setdefault(tx, Journal(watched))
 
 
-def _connection_of(tx: Any) -> Connection:
-    if hasattr(tx, "registry"):
-        tx = tx()
-    tx = getattr(tx, "sync_connection", None) or getattr(tx, "sync_session", tx)
-    connection: Connection = tx if isinstance(tx, Connection) else tx.connection()
-    return connection
-
-
-def _tell(method: Callable[[Journal], object]) -> Callable[..., None]:
+def _listener_for(method: Callable[[Journal], object]) -> Callable[..., None]:
     def listener(connection: Connection, *_: object) -> None:
         transaction = connection.get_transaction()
         if transaction is not None and (journal := _journals.get(transaction)):
@@ -136,11 +133,11 @@ def _tell(method: Callable[[Journal], object]) -> Callable[..., None]:
 
 
 _LISTENERS = {
-    "commit": _tell(Journal.on_commit),
-    "rollback": _tell(Journal.on_rollback),
-    "savepoint": _tell(Journal.on_savepoint),
-    "release_savepoint": _tell(Journal.on_release),
-    "rollback_savepoint": _tell(Journal.on_rollback_to_savepoint),
+    "commit": _listener_for(Journal.on_commit),
+    "rollback": _listener_for(Journal.on_rollback),
+    "savepoint": _listener_for(Journal.on_savepoint),
+    "release_savepoint": _listener_for(Journal.on_release),
+    "rollback_savepoint": _listener_for(Journal.on_rollback_to_savepoint),
 }
 
 

@@ -1,4 +1,8 @@
-"""A cursor as it is stored, and the writes that runs and operators share."""
+"""A cursor as it is stored, and the writes that runs and operators share.
+
+Each position that a cursor has had is a numbered step. Each takeover by a run or an operator raises
+its generation, which fences the previous run: that run can no longer advance the cursor.
+"""
 
 import shlex
 from enum import StrEnum
@@ -13,14 +17,16 @@ from outbox.store.delivery.rows import to_json
 
 T = TypeVar("T")
 LOCK_PATIENCE = 30.0  # seconds, as long as SQLite waits for its writer
-NEVER = -1  # as `stalled_after`
+NEVER = -1  # the stored form of stalled_after="never"
 
-LAST_STEP = "(SELECT step FROM {cursor_steps} WHERE cursor_id = c.id ORDER BY step DESC LIMIT 1)"
-# Subqueries, not a join: they find the last step by the index, whatever the statistics say.
-_OF_LAST_STEP = LAST_STEP.replace("SELECT step", "SELECT <column>")
-_LAST_RUN, _LAST_AT, _LAST_POSITION = (
-    _OF_LAST_STEP.replace("<column>", column) for column in ("run", "at", "position")
-)
+
+def _last(column: str) -> str:
+    """Return SQL for a column of the last step. Unlike a join, this always uses the index."""
+    return f"""(SELECT {column} FROM {{cursor_steps}} WHERE cursor_id = c.id
+        ORDER BY step DESC LIMIT 1)"""
+
+
+LAST_STEP, _LAST_RUN, _LAST_AT, _LAST_POSITION = map(_last, ("step", "run", "at", "position"))
 COMMITTED_RUN = f"coalesce({_LAST_RUN}, c.committed_run)"
 SELECT_CURSORS = f"""
     SELECT c.id, c.name, c.part, c.source, c.position_schema, {_LAST_POSITION}, {LAST_STEP},
@@ -30,11 +36,8 @@ SELECT_CURSORS = f"""
     FROM {{cursors}} c LEFT JOIN {{cursor_runs}} r ON r.run = c.run
 """
 _READ = Sql(f"{SELECT_CURSORS} WHERE c.name = :name AND c.part = :part")
-_BE_IMPATIENT = Sql(postgresql="SELECT set_config('lock_timeout', :ms, true)", sqlite="SELECT 1")
-_LOCK = Sql(
-    postgresql="SELECT 1 FROM {cursors} WHERE name = :name AND part = :part FOR UPDATE",
-    sqlite="SELECT 1",
-)
+_LIMIT_LOCK_WAIT = Sql("{cursors.limit_lock_wait}")
+_LOCK = Sql("{cursors.lock}")
 _CLOSE_RUN = Sql("""
     UPDATE {cursor_runs} SET advanced_at = :advanced_at, ending = coalesce(ending, :ending),
         ended_at = coalesce(ended_at, :ended_at)
@@ -90,7 +93,7 @@ class Compatibility(StrEnum):
 
 
 class Checkpoint(Struct, frozen=True, forbid_unknown_fields=True):
-    """A position with all that gives it a meaning."""
+    """A position, with the source that it points into and the schema that it is written in."""
 
     source: str
     schema: str
@@ -109,7 +112,7 @@ class MigrationAnalysis(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class ChangeRecord(Struct, frozen=True, forbid_unknown_fields=True):
-    """A change of a cursor that is no advance."""
+    """A stored record of a cursor's creation, or of an operator action on it."""
 
     kind: ChangeKind
     by: str
@@ -124,11 +127,11 @@ class StoredChange(NamedTuple):
     generation: int
     step: int
     at: int
-    act: ChangeRecord
+    change: ChangeRecord
 
 
 class StoredCursor(NamedTuple):
-    """A cursor and the run that owns it, if one does. Times are in µs."""
+    """A cursor's row, joined with the run that owns it, if any. Times are in microseconds."""
 
     id: int
     name: str
@@ -154,7 +157,7 @@ class StoredCursor(NamedTuple):
         return CursorName(self.name, self.part)
 
     @property
-    def image(self) -> Checkpoint:
+    def checkpoint(self) -> Checkpoint:
         return Checkpoint(self.source, self.schema, msgspec.json.decode(self.position))
 
     @property
@@ -168,7 +171,8 @@ class StoredCursor(NamedTuple):
         return self.advanced_at if self.committed_run == self.run else None
 
 
-def understood(value: object, kind: type[T]) -> T:
+def parse_stored(value: object, kind: type[T]) -> T:
+    """Convert a stored value to `kind`. Raises SchemaError if newer code has written it."""
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:
@@ -180,7 +184,7 @@ def understood(value: object, kind: type[T]) -> T:
 
 def run_state(ending: str | None, alive_until: int, now: int) -> RunState:
     if ending is not None:
-        return understood(ending, RunState)
+        return parse_stored(ending, RunState)
     return RunState.RUNNING if alive_until >= now else RunState.DIED
 
 
@@ -190,14 +194,14 @@ def read(address: CursorName) -> Program[StoredCursor | None]:
 
 
 def lock(address: CursorName) -> Program[StoredCursor | None]:
-    """Waits for an advance that is written but not yet committed, and then reads."""
-    yield _BE_IMPATIENT(ms=str(round(LOCK_PATIENCE * 1000)))
+    """Lock and read the cursor. This waits for an advance that is not yet committed."""
+    yield _LIMIT_LOCK_WAIT(ms=str(round(LOCK_PATIENCE * 1000)))
     yield _LOCK(**address._asdict())
     return (yield from read(address))
 
 
 def hand_over(cursor: StoredCursor, run: int | None, stalled_after: int | None) -> Program[None]:
-    """Raise a locked cursor's generation, and give it to `run` or to nobody."""
+    """Fence a locked cursor's current run, and give the cursor to `run` or to nobody."""
     if cursor.run is not None:
         died = cursor.run_state is RunState.DIED
         yield _CLOSE_RUN(
@@ -219,13 +223,13 @@ def add_step(cursor_id: int, step: int, position: Any) -> Program[None]:
     yield _ADD_STEP(id=cursor_id, step=step, position=to_json(position))
 
 
-def add_act(cursor_id: int, generation: int, step: int, act: ChangeRecord) -> Program[None]:
-    yield _ADD_CHANGE(id=cursor_id, generation=generation, step=step, change=to_json(act))
+def add_change(cursor_id: int, generation: int, step: int, change: ChangeRecord) -> Program[None]:
+    yield _ADD_CHANGE(id=cursor_id, generation=generation, step=step, change=to_json(change))
 
 
 def lineage(cursor_id: int) -> Program[list[StoredChange]]:
-    """Oldest first."""
+    """Return the cursor's creation and the operator actions on it, oldest first."""
     return [
-        StoredChange(generation, step, at, understood(msgspec.json.decode(change), ChangeRecord))
+        StoredChange(generation, step, at, parse_stored(msgspec.json.decode(change), ChangeRecord))
         for generation, step, at, change in (yield _CHANGES(id=cursor_id))
     ]

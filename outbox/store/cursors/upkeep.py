@@ -1,4 +1,4 @@
-"""What operators write: one act on one cursor, a fence for all, and pruning."""
+"""Writes operator actions on cursors, and prunes their old runs and advances."""
 
 from typing import NamedTuple
 
@@ -50,7 +50,7 @@ _PRUNE_STEPS = Sql(f"""
 
 
 class PruneProgress(NamedTuple):
-    """How far a pass has got. Runs go first, since each keeps the step that it started from."""
+    """How far pruning has got. Runs go first, since a run's starting step can't go before it."""
 
     runs: int = 0  # deleted so far
     advances: int = 0
@@ -59,17 +59,17 @@ class PruneProgress(NamedTuple):
     done: bool = False
 
 
-def apply(cursor: StoredCursor, act: ChangeRecord) -> Program[None]:
-    """Fence a locked cursor's run, write `act`, and read the result back."""
-    after, step = act.after, cursor.step
+def apply(cursor: StoredCursor, change: ChangeRecord) -> Program[None]:
+    """Fence a locked cursor's run, write `change`, and read the result back."""
+    after, step = change.after, cursor.step
     yield from rows.hand_over(cursor, None, cursor.stalled_after)
-    if act.kind is not ChangeKind.FENCE:
+    if change.kind is not ChangeKind.FENCE:
         step += 1
         yield _SET_IDENTITY(id=cursor.id, source=after.source, schema=after.schema)
         yield from rows.add_step(cursor.id, step, after.position)
-    yield from rows.add_act(cursor.id, cursor.generation + 1, step, act)
+    yield from rows.add_change(cursor.id, cursor.generation + 1, step, change)
     written = yield from rows.read(cursor.address)
-    if written is None or to_json(written.image) != to_json(after):
+    if written is None or to_json(written.checkpoint) != to_json(after):
         raise ActionRefused(
             f"The cursor {cursor.address} did not read back as it was written, so nothing was "
             "changed. Look for a trigger or a rule on the outbox's tables."
@@ -77,12 +77,13 @@ def apply(cursor: StoredCursor, act: ChangeRecord) -> Program[None]:
 
 
 def fence_all(by: str, reason: str) -> Program[int]:
-    """Fence every cursor's run, in a transaction that the caller has begun. Counts cursors."""
+    """Fence the runs of all cursors, inside the caller's transaction. Returns how many."""
     cursors = yield from history.cursors()
     for listed in cursors:
         if cursor := (yield from rows.lock(listed.address)):
             yield from apply(
-                cursor, ChangeRecord(ChangeKind.FENCE, by, reason, cursor.image, cursor.image)
+                cursor,
+                ChangeRecord(ChangeKind.FENCE, by, reason, cursor.checkpoint, cursor.checkpoint),
             )
     return len(cursors)
 
@@ -90,7 +91,7 @@ def fence_all(by: str, reason: str) -> Program[int]:
 def prune(older_than: float, so_far: PruneProgress, batch: int = _BATCH) -> Program[PruneProgress]:
     """Delete one batch of old runs or advances. Repeat with the result until it is `done`.
 
-    The lineage and the position stay, and so does all that an effect in the ledger points to.
+    Operator actions and the current position stay, as do the runs and steps that effects name.
     """
     id, after = so_far.after
     look, delete = (_NEXT_STEPS, _PRUNE_STEPS) if so_far.at_steps else (_NEXT_RUNS, _PRUNE_RUNS)

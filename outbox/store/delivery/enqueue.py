@@ -1,9 +1,10 @@
-"""Writing intents, in the application's transaction."""
+"""Writes intents as effects in the application's transaction, and checks repeated keys."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from outbox.db.adapters.psycopg import STREAM
+from outbox.db.dialects import Capability
 from outbox.db.sql import Layout, Program, Rows, Sql, Step
 from outbox.errors import PayloadMismatch
 from outbox.model.intents import CheckedIntent, EffectRow, Receipt
@@ -13,15 +14,16 @@ from outbox.store.delivery.reading import states_of
 
 _CHUNK_ROWS = 5000
 _CHUNK_BYTES = 32 * 2**20
-# The server waits for the first chunk of a stream, and we wait for the last.
+# A streamed list starts with a small chunk, since the server is idle until that arrives. Later
+# chunks stay modest, since we are idle while the server writes the last.
 _FIRST_STREAMED = 50
 _MOST_STREAMED = 400
 _LONG_LIST = 150
 
 _EXISTING = Sql(
     """SELECT CAST(e.id AS text), e.fingerprint, e.seq
-    FROM {wanted} PROBE {effects} e ON (e.id = wanted.id)""",
-    wanted="id uuid",
+    FROM {ids} {probe: {effects} e; e.id = ids.id}""",
+    ids="id uuid",
 )
 _PAYLOAD = Sql("SELECT payload FROM {effects} WHERE seq = :seq")
 _SAVEPOINT = Sql("SAVEPOINT outbox_enqueue")
@@ -36,7 +38,7 @@ def enqueue(
     drafts: Sequence[CheckedIntent],
     origin: Origin,
 ) -> Program[list[Receipt]]:
-    """Write all intents or, on an error or a mismatch that is not to be kept, none."""
+    """Write all intents and return their receipts. If this raises, none of them is written."""
 
     def finished(start: int, end: int | None = None) -> list[EffectRow]:
         return [draft.finished(namespace, destination) for draft in drafts[start:end]]
@@ -50,7 +52,7 @@ def enqueue(
     added: list[str] = []
     written = 0
     try:
-        if layout.postgresql and len(drafts) >= _LONG_LIST:
+        if layout.supports(Capability.ARRAYS) and len(drafts) >= _LONG_LIST:
             written = yield from _stream(finished, write, added)
         rest = finished(written)
         for chunk in (rest,) if len(rest) == 1 else _chunks(rest):
@@ -58,12 +60,13 @@ def enqueue(
         if len(added) == len(drafts):
             receipts = [Receipt(draft.row.id) for draft in drafts]
         else:
-            receipts = yield from _compare(destination, drafts, set(added))
+            receipts = yield from _check_repeats(destination, drafts, set(added))
     except GeneratorExit:
         raise
     except BaseException as error:  # a signal or a cancellation too
-        # PostgreSQL's own error has failed the transaction, and that is to stand.
-        if undoable and not (layout.postgresql and _is_from_database(error)):
+        # If the database's own error has aborted the transaction, we must not revive it.
+        aborts = layout.supports(Capability.ERRORS_ABORT_TRANSACTIONS)
+        if undoable and not (aborts and _is_from_database(error)):
             with suppress(Exception):  # a full disk takes the whole transaction, savepoint and all
                 yield _UNDO()
                 yield _RELEASE()
@@ -82,7 +85,7 @@ def _stream(
     write: Callable[[Sequence[EffectRow]], Step],
     added: list[str],
 ) -> Program[int]:
-    """Hash and pack each chunk while the server writes the one before. Returns the rows taken."""
+    """Prepare each chunk while the server writes the previous one. Returns the rows sent."""
     chunks: list[Sequence[EffectRow]] = []
 
     def steps() -> Iterator[Step]:
@@ -102,6 +105,7 @@ def _stream(
 
 
 def _new_ids(chunk: Sequence[EffectRow], result: Rows) -> list[str]:
+    """Return the ids that an insert has added. It reports NULL if it added every row."""
     if result and result[0][0] is None:
         return [row.id for row in chunk]
     return [id for ids, *_ in result for id in ids.split()]
@@ -116,9 +120,10 @@ def _chunks(rows: Sequence[EffectRow]) -> Iterator[Sequence[EffectRow]]:
             start, size = end, 0
 
 
-def _compare(
+def _check_repeats(
     destination: str, drafts: Sequence[CheckedIntent], added: set[str]
 ) -> Program[list[Receipt]]:
+    """Return the receipts of a list that has repeats. Raises if a repeat's content differs."""
     rows = [draft.row for draft in drafts]
     created = []
     for row in rows:
@@ -126,7 +131,7 @@ def _compare(
         added.discard(row.id)  # a repeat within the batch created nothing
     # A statement of its own: the insert can collide with a row that its snapshot does not show.
     repeats = {row.id for row, new in zip(rows, created, strict=True) if not new}
-    existing = {id: (bytes(mark), seq) for id, mark, seq in (yield _EXISTING(wanted=[*repeats]))}
+    existing = {id: (bytes(mark), seq) for id, mark, seq in (yield _EXISTING(ids=[*repeats]))}
     states = yield from states_of(destination, [seq for _, seq in existing.values()])
     receipts = []
     for row, new, draft in zip(rows, created, drafts, strict=True):

@@ -14,39 +14,39 @@ if TYPE_CHECKING:
     from alembic.util import PriorityDispatchResult
 
 _log = logging.getLogger("alembic.autogenerate.onceward")
-# Only where all of these are found is there an outbox, whatever its schema is called.
-_TELLTALES = ("installation", "effects", "standings", "version")
+# A schema or a prefix that has all of these tables is an outbox, whatever it is called.
+_MARKER_TABLES = ("installation", "effects", "standings", "version")
 
 
 def setup(plugin: "Plugin") -> None:
     from alembic.util import DispatchPriority
 
-    plugin.add_autogenerate_comparator(_spare, "autogenerate", priority=DispatchPriority.LAST)
+    plugin.add_autogenerate_comparator(_omit_ours, "autogenerate", priority=DispatchPriority.LAST)
 
 
-def _spare(context: "AutogenContext", changes: "UpgradeOps") -> "PriorityDispatchResult":
+def _omit_ours(context: "AutogenContext", changes: "UpgradeOps") -> "PriorityDispatchResult":
     from alembic.util import PriorityDispatchResult
 
-    places = [(getattr(op, "schema", None), getattr(op, "table_name", "")) for op in changes.ops]
-    ours = {schema: _our_tables(context, schema) for schema in dict(places)}
+    targets = [(getattr(op, "schema", None), getattr(op, "table_name", "")) for op in changes.ops]
+    ours = {schema: _our_tables(context, schema) for schema in dict(targets)}
     changes.ops[:] = [
         op
-        for op, (schema, table) in zip(changes.ops, places, strict=True)
+        for op, (schema, table) in zip(changes.ops, targets, strict=True)
         if table not in ours[schema]
     ]
-    if len(changes.ops) < len(places):  # Alembic has logged them as removed
+    if len(changes.ops) < len(targets):  # Alembic has logged them as removed
         _log.info("Onceward's tables and indexes are not removed: the revision leaves them alone.")
     return PriorityDispatchResult.CONTINUE
 
 
 def _our_tables(context: "AutogenContext", schema: str | None) -> set[str]:
-    """By their exact names: the application may well have an `outbox_messages` of its own."""
+    """Return our tables' exact names, since the application may have its own `outbox_messages`."""
     assert context.connection is not None
     found = set(inspect(context.connection).get_table_names(schema))
-    prefixes = [name.removesuffix(_TELLTALES[0]) for name in found if name.endswith(_TELLTALES[0])]
+    prefixes = {name.removesuffix("installation") for name in found}
     return {
         prefix + name
         for prefix in prefixes
-        if all(prefix + telltale in found for telltale in _TELLTALES)
+        if all(prefix + marker in found for marker in _MARKER_TABLES)
         for name in table_names()
     }

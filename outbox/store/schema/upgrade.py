@@ -1,40 +1,30 @@
-"""Creating, upgrading and checking the tables."""
+"""Creates and upgrades the tables, and checks that their version and namespace fit this code."""
 
-import io
 import re
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from secrets import token_hex
-from typing import TYPE_CHECKING
 
 from outbox.common.redaction import brief
+from outbox.db.adapters import alembic
 from outbox.db.database import Database, run_on
+from outbox.db.dialects import Capability
 from outbox.db.encodings import require_utf8
 from outbox.db.sql import BEGIN, COMMIT, Layout, Program, Sql, Step
 from outbox.errors import NamespaceMismatch, SchemaError
 
-if TYPE_CHECKING:
-    from alembic.config import Config
-
 VERSION = "0002"
 
 _MIGRATIONS = Path(__file__).parents[1] / "migrations"
-_HAS_VERSION = Sql(
-    postgresql="""SELECT 1 FROM pg_catalog.pg_tables
-        WHERE schemaname = '{schema}' AND tablename = 'version'""",
-    sqlite="SELECT 1 FROM sqlite_master WHERE name = '{version}'",
-)
+_HAS_VERSION = Sql("{upgrade.has_version_table}")
 _VERSION = Sql("SELECT version_num FROM {version}")
 _NAMESPACE = Sql("SELECT namespace FROM {installation}")
-_ONE_AT_A_TIME = Sql("SELECT pg_advisory_xact_lock(hashtextextended('{schema} migration', 0))")
-_HAS_SCHEMA = Sql("SELECT 1 FROM pg_catalog.pg_namespace WHERE nspname = '{schema}'")
-_CREATE_SCHEMA = Sql('CREATE SCHEMA "{schema}"')
-_DROP_SCHEMA = Sql('DROP SCHEMA IF EXISTS "{schema}" CASCADE')
-_WAL = Sql("PRAGMA journal_mode = WAL")
+_SET_UP = Sql("{upgrade.set_up}")
+_LOCK = Sql("{upgrade.lock}", Capability.CONCURRENT_WRITERS)
+_HAS_SCHEMA = Sql("{upgrade.has_schema}", Capability.SCHEMAS)
+_CREATE_SCHEMA = Sql('CREATE SCHEMA "{schema}"', Capability.SCHEMAS)
+_DROP_SCHEMA = Sql('DROP SCHEMA IF EXISTS "{schema}" CASCADE', Capability.SCHEMAS)
 _RESET_PRUNE_MARK = Sql("UPDATE {prune_mark} SET seq = 0, created_at = 0")
-_alembic_in_use = threading.Lock()
 
 
 def random_namespace(prefix: str = "outbox") -> str:
@@ -42,7 +32,7 @@ def random_namespace(prefix: str = "outbox") -> str:
 
 
 def check(database: Database, namespace: str | None) -> str:
-    """Return the stored namespace, if this code can use the tables as they are."""
+    """Return the stored namespace. Raises unless the tables' version and namespace are right."""
     version = None if database.is_missing_file else database.run(_read_version())
     if version is None:
         raise SchemaError(
@@ -60,54 +50,34 @@ def check(database: Database, namespace: str | None) -> str:
 def migrate(database: Database, namespace: str | None, suggest: Callable[[], str | None]) -> bool:
     """Bring the tables to `VERSION`. Returns whether there was anything to do.
 
-    With no `namespace` required, new tables get the suggested one, or else a random one.
+    New tables get `namespace` if it is given, else what `suggest` returns, else a random name.
     """
     layout = database.layout
     if database.run(_read_version()) == VERSION:
         check(database, namespace)
         return False
-    from alembic import command
-
-    if not layout.postgresql:
-        database.run(_only(_WAL()))  # so that readers and the writer don't block each other
+    database.run(_only(_SET_UP()))
     with database.connect() as connection:
         version = run_on(connection, layout, _begin_migration(layout))
         if version is not None:
             _refuse_newer(database, version)
-        config = _alembic_config(layout, namespace or suggest())
-        config.attributes["connection"] = connection
-        with _own_alembic_context():
-            command.upgrade(config, VERSION)
+        _upgrade(layout, namespace or suggest(), VERSION, connection=connection)
         run_on(connection, layout, _check_namespace(database, namespace))
         run_on(connection, layout, _only(COMMIT()))
     return version != VERSION
 
 
 def migration_sql(layout: Layout, namespace: str | None, from_version: str | None = None) -> str:
-    """The statements that create the tables or upgrade them, for someone else to run.
-
-    Needs no connection.
-    """
-    from alembic import command
-
+    """Return a script that creates or upgrades the tables. This needs no connection."""
     older = [f"{number:04}" for number in range(1, int(VERSION))]
     if from_version not in (None, *older):
         raise SchemaError(
             f"There is no upgrade from {brief(from_version)} to {VERSION}, only from "
             f"{', '.join(older)}. The table {layout.table('version')} has the database's version."
         )
-    config = _alembic_config(layout, namespace)
-    config.output_buffer = output = io.StringIO()
-    with _own_alembic_context():
-        revisions = f"{from_version}:{VERSION}" if from_version else VERSION
-        command.upgrade(config, revisions, sql=True)
-    if from_version:
-        opening = "BEGIN;"
-    elif layout.postgresql:
-        opening = f'BEGIN;\n\nCREATE SCHEMA IF NOT EXISTS "{layout.schema}";'
-    else:
-        opening = "PRAGMA journal_mode = WAL;\n\nBEGIN;"
-    return f"{opening}\n\n{output.getvalue()}COMMIT;"
+    script = _upgrade(layout, namespace, f"{from_version}:{VERSION}" if from_version else VERSION)
+    opening = "BEGIN;" if from_version else Sql("{upgrade.script_start}").expand(layout)
+    return f"{opening}\n\n{script}COMMIT;"
 
 
 def table_names() -> list[str]:
@@ -116,6 +86,7 @@ def table_names() -> list[str]:
 
 
 def empty_tables() -> Program[None]:
+    """Delete all data but the version and the namespace, for tests."""
     yield BEGIN()
     for name in sorted({*table_names()} - {"version", "installation", "prune_mark"}):
         yield Sql(f"DELETE FROM {{{name}}}")()
@@ -127,26 +98,9 @@ def drop_schema(database: Database) -> None:
     database.run(_only(_DROP_SCHEMA()))
 
 
-@contextmanager
-def _own_alembic_context() -> Iterator[None]:
-    """Alembic keeps its state in modules, and our caller may be a migration of the application."""
-    from alembic import context, op
-
-    with _alembic_in_use:
-        theirs = {module: dict(vars(module)) for module in (context, op)}
-        try:
-            yield
-        finally:
-            for module, state in theirs.items():
-                vars(module).update(state)
-
-
-def _alembic_config(layout: Layout, namespace: str | None) -> "Config":
-    from alembic.config import Config
-
-    config = Config(attributes={"layout": layout, "namespace": namespace or random_namespace()})
-    config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
-    return config
+def _upgrade(layout: Layout, namespace: str | None, revisions: str, **connection: object) -> str:
+    attributes = {"layout": layout, "namespace": namespace or random_namespace(), **connection}
+    return alembic.upgrade(_MIGRATIONS, revisions, attributes)
 
 
 def _only(step: Step) -> Program[None]:
@@ -155,8 +109,9 @@ def _only(step: Step) -> Program[None]:
 
 def _begin_migration(layout: Layout) -> Program[str | None]:
     yield BEGIN()
-    if layout.postgresql:
-        yield _ONE_AT_A_TIME()
+    if layout.supports(Capability.CONCURRENT_WRITERS):
+        yield _LOCK()
+    if layout.supports(Capability.SCHEMAS):
         # IF NOT EXISTS would need the right to create schemas even where this one exists.
         if not (yield _HAS_SCHEMA()):
             yield _CREATE_SCHEMA()
@@ -178,11 +133,11 @@ def _refuse_newer(database: Database, version: str) -> None:
         )
 
 
-def _check_namespace(database: Database, wanted: str | None) -> Program[str]:
+def _check_namespace(database: Database, required: str | None) -> Program[str]:
     [(stored,)] = yield _NAMESPACE()
-    if wanted is not None and wanted != stored:
+    if required is not None and required != stored:
         raise NamespaceMismatch(
-            f"The settings have the namespace {wanted!r}, but {database} was created with "
+            f"The settings have the namespace {required!r}, but {database} was created with "
             f"{stored!r}. Every idempotency key derives from it, so it can't change. "
             f'Set namespace = "{stored}", or check that this is the right database. '
             "A copy gets its own namespace from `outbox detach`."

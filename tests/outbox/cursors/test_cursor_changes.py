@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from sqlalchemy import event
 
 from outbox import ActionRefused, CursorNotFound, Migration, SchemaError, SchemaMismatch, StaleRun
-from outbox.cursors.replay import Replay
+from outbox.cursors.rewind_range import RewindRange
 from outbox.db.sql import BEGIN
 from outbox.store.cursors import upkeep
 from outbox.store.cursors.history import Step
@@ -139,7 +139,7 @@ def test_a_range_has_just_the_transactions_that_went_past_the_target(history, ta
         for stride in entry:
             steps.append(Step(len(steps), transaction, steps[-1].position + stride))
         ends[base] = steps[-1].position
-    replay = Replay(target)
+    replay = RewindRange(target)
     for step in steps:
         replay.visit(step)
     for base, end in ends.items():

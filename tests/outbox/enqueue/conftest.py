@@ -2,10 +2,13 @@
 
 from contextlib import AsyncExitStack, asynccontextmanager
 
+import django
 import psycopg
 import pytest
+from django import db
+from django.conf import settings
 from psycopg.rows import dict_row
-from sqlalchemy import create_engine, event, text
+from sqlalchemy import create_engine, event, make_url, text
 from sqlalchemy.ext.asyncio import (
     AsyncSession,
     async_scoped_session,
@@ -37,6 +40,25 @@ def use_begin_recipe(engine):
     """SQLAlchemy's documented way to get real transactions from sqlite3."""
     event.listen(engine, "connect", lambda dbapi, _: setattr(dbapi, "isolation_level", None))
     event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
+
+
+def django_database(url):
+    url = make_url(url)
+    engine = "postgresql" if url.host else "sqlite3"
+    where = {"NAME": url.database, "USER": url.username, "HOST": url.host, "PORT": url.port}
+    return {"ENGINE": f"django.db.backends.{engine}", **where}
+
+
+@pytest.fixture
+def connection(app):
+    if not settings.configured:
+        settings.configure()
+        django.setup()
+    handler = db.ConnectionHandler({"default": django_database(app.url)})
+    db.connections["default"] = handler["default"]
+    yield db.connection
+    handler.close_all()
+    del db.connections["default"]
 
 
 class Writer:

@@ -2,17 +2,15 @@
 
 from contextlib import suppress
 
-import django
 import flask
 import pytest
 import sqlmodel
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from django import db
-from django.conf import settings
 from django.db.transaction import TransactionManagementError, atomic, set_rollback
 from flask_sqlalchemy import SQLAlchemy
-from sqlalchemy import Column, Integer, MetaData, Table, make_url
+from sqlalchemy import Column, Integer, MetaData, Table
 
 from idempotency import Inbox
 from outbox import (
@@ -24,6 +22,7 @@ from outbox import (
     StaleRun,
     WrongDatabase,
 )
+from tests.outbox.enqueue.conftest import django_database
 from tests.support.marks import only_postgresql
 
 JOB = {"source": "s", "schema": "n/1", "start": 0}
@@ -33,25 +32,6 @@ def keys(app):
     stored = [key for (key,) in app.sql("SELECT key FROM outbox.effects ORDER BY seq")]
     assert app.sql("SELECT count(*) FROM outbox.queue") == [(len(stored),)]
     return stored
-
-
-def django_database(url):
-    url = make_url(url)
-    engine = "postgresql" if url.host else "sqlite3"
-    where = {"NAME": url.database, "USER": url.username, "HOST": url.host, "PORT": url.port}
-    return {"ENGINE": f"django.db.backends.{engine}", **where}
-
-
-@pytest.fixture
-def connection(app):
-    if not settings.configured:
-        settings.configure()
-        django.setup()
-    handler = db.ConnectionHandler({"default": django_database(app.url)})
-    db.connections["default"] = handler["default"]
-    yield db.connection
-    handler.close_all()
-    del db.connections["default"]
 
 
 def test_an_effect_shares_the_fate_of_djangos_atomic_blocks(app, connection):

@@ -1,4 +1,4 @@
-"""Reading the application's own PostgreSQL tables, as sources."""
+"""Reads the application's own PostgreSQL tables and their id sequences, for `TableReader`."""
 
 import re
 from typing import Any, NamedTuple
@@ -6,38 +6,16 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, column, func, literal_column, select, table
 
 from outbox.db.database import Database
+from outbox.db.dialects import Capability
 from outbox.db.sql import Program, Sql
 from outbox.errors import SettingsError
 
 _IDENTIFIER = r'(?:[\w$]+|"(?:[^"\0]|"")+")'
 _TABLE_NAME = re.compile(rf"(?:{_IDENTIFIER}\.)?{_IDENTIFIER}")
 
-# TRUNCATE ... RESTART IDENTITY gives a sequence a new file. VACUUM FULL does not.
-_TABLE = Sql("""
-    SELECT t.oid, n.nspname, t.relname, concat_ws('.',
-        (SELECT system_identifier FROM pg_control_system()),
-        (SELECT oid FROM pg_database WHERE datname = current_database()), t.oid,
-        (SELECT string_agg(CAST(s.relfilenode AS text), '.' ORDER BY s.oid)
-            FROM pg_depend d JOIN pg_class s ON s.oid = d.objid AND s.relkind = 'S'
-            WHERE d.classid = CAST('pg_class' AS regclass) AND d.refobjid = t.oid))
-    FROM pg_class t JOIN pg_namespace n ON n.oid = t.relnamespace
-    WHERE t.oid = to_regclass(:name) AND t.relkind IN ('r', 'p')
-""")
-_SEQUENCE = Sql("""
-    SELECT s.seqrelid, s.seqcache = 1 AND s.seqincrement > 0 AND NOT s.seqcycle,
-        s.seqmin, pg_is_in_recovery(),
-        CASE WHEN has_sequence_privilege(s.seqrelid, 'SELECT,USAGE')
-            THEN pg_sequence_last_value(s.seqrelid) END
-    FROM pg_attribute a JOIN pg_sequence s ON s.seqrelid
-        = to_regclass(pg_get_serial_sequence(CAST(CAST(a.attrelid AS regclass) AS text), a.attname))
-    WHERE a.attrelid = CAST(:oid AS oid) AND a.attname = :column AND NOT a.attisdropped
-""")
-# nextval() holds this lock until its transaction is over, and visible if it committed.
-_WRITERS = Sql("""
-    SELECT virtualtransaction, pid IS NULL FROM pg_locks
-    WHERE relation = CAST(:oid AS oid) AND mode = 'RowExclusiveLock'
-        AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
-""")
+_TABLE = Sql("{source_tables.table}", Capability.CONCURRENT_WRITERS)
+_SEQUENCE = Sql("{source_tables.sequence}", Capability.CONCURRENT_WRITERS)
+_WRITERS = Sql("{source_tables.writers}", Capability.CONCURRENT_WRITERS)
 
 
 class SourceTable(NamedTuple):
@@ -57,7 +35,7 @@ class IdSequence(NamedTuple):
 
 def open_source(source: Any) -> Database:
     database = Database(source, "public")
-    if not database.layout.postgresql:
+    if not database.layout.supports(Capability.CONCURRENT_WRITERS):
         raise SettingsError(
             f"{database} is not PostgreSQL. SQLite commits rows in the order of their ids, so "
             "read `id > position` there, from an AUTOINCREMENT column."
@@ -81,7 +59,7 @@ def find_sequence(of: SourceTable, id_column: str) -> Program[IdSequence | None]
 
 
 def writers(sequence: IdSequence) -> Program[dict[str, bool]]:
-    """The open transactions that have drawn an id, and for each whether it is prepared."""
+    """Return the open transactions that have drawn an id, and for each whether it is prepared."""
     return dict((yield _WRITERS(oid=str(sequence.oid))))
 
 

@@ -1,4 +1,4 @@
-"""Keeping our own PostgreSQL connections usable without a round trip before each use."""
+"""Keeps our own PostgreSQL connections usable, without a round trip before each use."""
 
 import os
 import selectors
@@ -12,13 +12,12 @@ from typing import Any
 from sqlalchemy import Engine, PoolProxiedConnection, event
 from sqlalchemy.exc import DisconnectionError
 
-from outbox.db.borrowing import cut
+from outbox.db.dialects.postgresql.borrowing import IDLE, cut, restore_settings, roll_back
 from outbox.db.failures import is_read_only
 
 CONNECT_AGAIN_AFTER = 1.0  # how long we make do with our connections after one was refused
-_IDLE, _IN_TRANSACTION = 0, (2, 3)  # libpq's transaction states
-_TRUSTED_IDLE = 1.0
-_CURSORS = 4  # enough for a job's statements. Each holds on to its last rows
+_TRUSTED_IDLE = 1.0  # a connection that worked this many seconds ago is not pinged
+_CURSORS = 4  # enough for a job's statements. Each cursor holds on to its last rows
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)  # one system call
 
 
@@ -37,23 +36,22 @@ def replace_dead_connections(engine: Engine) -> None:
 
 
 def recovers_from(error: BaseException, connection: Any) -> bool:
-    """Roll back a failed program. False if its connection is to be closed instead.
+    """Roll back a failed program. Returns False if its connection should be closed instead.
 
-    One that works is kept, since a full server would not replace it. One to a standby is not,
-    so that the next can find the primary.
+    A working connection is kept, since a full server would not replace it. A connection to a
+    standby is closed, so that the next one can find the primary.
     """
     try:
         if not isinstance(error, Exception) or is_read_only(connection, error):
             return False
-        if connection.info.transaction_status in _IN_TRANSACTION:
-            connection.cursor().execute("ROLLBACK")  # psycopg2's rollback() would do nothing
-        return bool(connection.info.transaction_status == _IDLE)
+        roll_back(connection)
+        return bool(connection.info.transaction_status == IDLE)
     except Exception:
         return False
 
 
 class WarmConnection:
-    """One connection beside the pool, for whoever holds `lock`.
+    """A connection that stays open outside the pool. Only the thread that holds `lock` uses it.
 
     A checkout and a new cursor for each statement would cost a fifth of a `once` call.
     """
@@ -70,7 +68,7 @@ class WarmConnection:
         return self._connection is not None
 
     def __enter__(self) -> Callable[[object], Any]:
-        """Gives each statement's cursor. psycopg keeps a cursor's adapters for a repeat."""
+        """Return a function that gives each statement a cursor, which psycopg is quick to reuse."""
         if self._connection and _is_dead(
             self._engine, self._connection, self._used_at, self._watch
         ):
@@ -89,20 +87,21 @@ class WarmConnection:
             self.discard()
 
     def cut(self) -> None:
-        """Fail the statement that is waiting on it. Any thread may call this."""
+        """Make the statement that is waiting for the server fail. Any thread may call this."""
         if connection := self._connection:
             cut(connection)
 
     def discard(self) -> None:
         connection, self._connection = self._connection, None
         if connection is not None and self._pid == os.getpid():  # else the parent still uses it
-            self._engine.dialect.do_close(connection)
+            restore_settings(connection)
+            connection.close()
 
 
 def _is_dead(
     engine: Engine, connection: Any, used_at: float, watch: BaseSelector | None = None
 ) -> bool:
-    """A server has little to say to an idle connection but goodbye."""
+    """Ping a connection that was idle for long, or is readable, as when the server closed it."""
     try:
         if time.monotonic() - used_at > _TRUSTED_IDLE or (watch or _watch(connection)).select(0):
             engine.dialect.do_ping(connection)

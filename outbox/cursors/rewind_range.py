@@ -1,4 +1,4 @@
-"""Which steps of a cursor's history a rewind makes the job go through again."""
+"""Works out which steps of a cursor's history the job will go through again after a rewind."""
 
 from typing import Any
 
@@ -8,11 +8,12 @@ from outbox.store.cursors.history import Step
 _END = 2**62
 
 
-class Replay:
-    """Is shown the steps in order. An effect carries the step that its transaction started from.
+class RewindRange:
+    """Call `visit` with every step in order, then `ranges` for the steps to be repeated.
 
-    While every advance goes upwards, positions are compared, so the target may lie inside a page.
-    Otherwise the range starts where the cursor first stood at the target.
+    An effect carries the step that its transaction started from. If positions only ever rise,
+    they are compared with the target, which may then lie between two steps. Otherwise the range
+    starts where the cursor first stood at the target.
     """
 
     def __init__(self, target: Any) -> None:
@@ -50,7 +51,7 @@ class Replay:
             self._include(step.number if same(step.position, self._target) else self._base, step)
 
     def ranges(self) -> list[range] | None:
-        """None if the history does not place the target."""
+        """Return the step numbers, or None if the history does not show where the target is."""
         if self.ascends:
             return self._above
         return None if self._first_visit is None else everything_from(self._first_visit)

@@ -1,0 +1,183 @@
+"""Joins a SQLAlchemy transaction, and watches the application's connections to a SQLite file.
+
+Only public events are used. `watch_sqlite_file` registers the only process-wide ones, because any
+engine may open the file. A box on PostgreSQL never calls it.
+"""
+
+import sys
+import weakref
+from contextvars import ContextVar
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection, Pool, PoolProxiedConnection, TwoPhaseTransaction, event
+from sqlalchemy.dialects.sqlite.base import SQLiteDialect
+from sqlalchemy.exc import DBAPIError, UnboundExecutionError
+from sqlalchemy.sql.expression import SavepointClause
+
+from outbox.db.adapters.checks import MARK_TWO_PHASE, DatabaseIdentity, autocommit_error
+from outbox.db.adapters.psycopg import STREAM, ProgramCursor, run_without_loop
+from outbox.db.database import execute_on, run_on
+from outbox.db.programs import run
+from outbox.db.sql import Layout, Program, Rows, Sql, T
+from outbox.db.urls import sqlite_file
+from outbox.errors import NoTransaction, StaleRun
+
+_DRIVERS = frozenset({"psycopg", "psycopg2", "asyncpg", "pysqlite", "aiosqlite"})
+_AVOID_AUTOCOMMIT = "Use an engine without isolation_level='AUTOCOMMIT'."
+# Keys in `Connection.info`, which lasts as long as the driver's connection.
+_CHECKED_IDENTITY = "outbox.checked_identity"
+_SAVEPOINT_IS_SAFE = "outbox.savepoint_is_safe"
+
+_watched_files: set[Path] = set()
+# The SQLite connections that the running thread or task has checked out or run a statement on.
+_in_use: ContextVar[tuple[weakref.ref[PoolProxiedConnection], ...]] = ContextVar(
+    "outbox_sqlite_connections", default=()
+)
+
+
+def is_transaction(tx: object) -> bool:
+    """Whether `tx` is a blocking Connection or Session. This does not load the ORM."""
+    if isinstance(tx, Connection):
+        return True
+    orm = sys.modules.get("sqlalchemy.orm")
+    return orm is not None and isinstance(tx, orm.Session | orm.scoped_session)
+
+
+def is_async_transaction(tx: object) -> bool:
+    return hasattr(tx, "run_sync") or (hasattr(tx, "registry") and not is_transaction(tx))
+
+
+def connection_of(tx: Any) -> Connection:
+    """Return the blocking Connection behind any kind of Session or Connection. This may block."""
+    if isinstance(tx, Connection):
+        return tx
+    if hasattr(tx, "registry"):  # a scoped session
+        tx = tx()
+    try:
+        connection: Connection = (
+            getattr(tx, "sync_connection", None) or getattr(tx, "sync_session", tx).connection()
+        )
+    except UnboundExecutionError:
+        raise NoTransaction(
+            "This Session has no default engine, so it is unclear which transaction to join. "
+            "Pass session.connection(bind_arguments={'bind': engine})."
+        ) from None
+    return connection
+
+
+class SQLAlchemyAdapter:
+    def __init__(self, identity: DatabaseIdentity, layout: Layout) -> None:
+        self._identity, self._layout = identity, layout
+
+    def run(self, tx: object, program: Program[T]) -> T:
+        connection = connection_of(tx)
+        info, dialect = connection.info, connection.dialect
+        if info.get(_CHECKED_IDENTITY, "") != self._identity.value:
+            self._identity.check_backend(dialect.name)
+            if dialect.driver not in _DRIVERS:
+                raise NoTransaction(
+                    f"The driver {dialect.driver} is not supported. Use postgresql+psycopg://."
+                )
+            run_on(connection, self._layout, self._identity.check())
+            info[_CHECKED_IDENTITY] = self._identity.value
+        dbapi_connection: Any = connection.connection.dbapi_connection
+        if dialect.name == "sqlite":
+            _require_sqlite_transaction(connection)
+        elif dialect.detect_autocommit_setting(dbapi_connection):
+            raise autocommit_error(_AVOID_AUTOCOMMIT)
+        elif isinstance(connection.get_transaction(), TwoPhaseTransaction):
+            execute_on(connection, self._layout, *MARK_TWO_PHASE())
+        try:
+            return run(program, partial(self._execute, connection))
+        except StaleRun:
+            connection.invalidate()
+            raise
+
+    async def run_async(self, tx: Any, program: Program[T]) -> T:
+        result: T = await (tx() if hasattr(tx, "registry") else tx).run_sync(self.run, program)
+        return result
+
+    def _execute(self, connection: Connection, sql: Sql, parameters: dict[str, Any]) -> Rows:
+        if sql is not STREAM:
+            return execute_on(connection, self._layout, sql, parameters)
+        if connection.dialect.driver != "psycopg":
+            return ()
+        # A stream goes straight to psycopg, so we translate its errors as SQLAlchemy would.
+        pooled: Any = connection.connection
+        dialect, dbapi = connection.dialect, connection.dialect.loaded_dbapi
+        stream = ProgramCursor(pooled.driver_connection, self._layout).execute(sql, parameters)
+        try:
+            return (
+                pooled.run_async(lambda _: stream) if dialect.is_async else run_without_loop(stream)
+            )
+        except dbapi.Error as error:
+            if lost := dialect.is_disconnect(error, pooled, None):
+                connection.invalidate(error)
+            raise DBAPIError.instance(
+                None, None, error, dbapi.Error, connection_invalidated=lost
+            ) from error
+
+
+def _require_sqlite_transaction(connection: Connection) -> None:
+    if connection.in_nested_transaction() and _SAVEPOINT_IS_SAFE not in connection.info:
+        raise NoTransaction(
+            "This savepoint was opened before the Outbox existed, and SQLite's driver may commit "
+            "it on release. Create the Outbox before the transaction starts."
+        )
+    if not connection.in_transaction():
+        connection.begin()  # the application's own hook may issue BEGIN here
+    if not _begin_on_sqlite(connection):
+        raise autocommit_error(_AVOID_AUTOCOMMIT)
+
+
+def _begin_on_sqlite(connection: Connection) -> bool:
+    """Open the transaction that sqlite3 puts off until a write. Returns False under autocommit."""
+    driver: Any = connection.connection.driver_connection
+    if not driver.in_transaction:
+        if driver.isolation_level is None or getattr(driver, "autocommit", None) is True:
+            return False
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+    return True
+
+
+def watch_sqlite_file(file: Path) -> None:
+    """From now on, make savepoints on this file safe, and keep `sqlite_connections_in_use`."""
+    if not _watched_files:
+        event.listen(Pool, "checkout", _on_checkout)
+        for name in ("do_execute", "do_executemany", "do_execute_no_params"):
+            event.listen(SQLiteDialect, name, _before_sqlite_statement)
+    _watched_files.add(file)
+
+
+def sqlite_connections_in_use() -> list[Any]:
+    """Return the drivers' SQLite connections that the running thread or task has in hand."""
+    return [pooled.driver_connection for pooled in _checked_out()]
+
+
+def _checked_out() -> list[PoolProxiedConnection]:
+    return [pooled for ref in _in_use.get() if (pooled := ref()) is not None and pooled.is_valid]
+
+
+def _note_in_use(pooled: PoolProxiedConnection) -> None:
+    if weakref.ref(pooled) not in _in_use.get():
+        _in_use.set(tuple(map(weakref.ref, [*_checked_out(), pooled])))
+
+
+def _on_checkout(_connection: object, _entry: object, pooled: PoolProxiedConnection) -> None:
+    if hasattr(type(pooled.driver_connection), "in_transaction"):  # sqlite3's or aiosqlite's
+        _note_in_use(pooled)
+
+
+def _before_sqlite_statement(*arguments: Any) -> None:
+    if (context := arguments[-1]) is None:
+        return
+    connection = context.root_connection
+    # A connection may be checked out in one context, such as a dependency's, and used in another.
+    _note_in_use(connection.connection)
+    # sqlite3 omits BEGIN before SAVEPOINT, so RELEASE would commit despite a later rollback.
+    is_savepoint = isinstance(context.invoked_statement, SavepointClause)
+    if is_savepoint and sqlite_file(connection.engine.url) in _watched_files:
+        _begin_on_sqlite(connection)
+        connection.info[_SAVEPOINT_IS_SAFE] = True

@@ -1,0 +1,86 @@
+"""Tells whether the running code itself holds SQLite's one write lock, and so can't wait for it."""
+
+import gc
+import os
+import sqlite3
+import threading
+from contextlib import closing, suppress
+from itertools import filterfalse
+from pathlib import Path
+from typing import Any, TypeGuard
+
+_PROBE_TIMEOUT = 0.5  # long enough for other writers, if our own transaction only reads
+
+
+def is_held_by(connections: list[Any], file: Path) -> bool:
+    """Whether one of the drivers' connections holds the file's write lock."""
+    in_transaction = list(filter(_is_in_transaction, connections))
+    if any(_is_writing(each, file) for each in in_transaction):
+        return True
+    if all(map(_may_use, in_transaction)):
+        return False
+    # Only its own thread may ask a connection such as aiosqlite's, so try the lock instead.
+    try:
+        with closing(sqlite3.connect(file, _PROBE_TIMEOUT)) as probe:
+            probe.execute("BEGIN IMMEDIATE")
+    except sqlite3.OperationalError as error:
+        return error.sqlite_errorcode == sqlite3.SQLITE_BUSY
+    return False
+
+
+def thread_holds_write_lock(file: Path) -> bool:
+    """Whether a sqlite3 connection that no other thread can commit holds the file's write lock.
+
+    Nothing lists sqlite3's connections, so this searches all of the process's objects. Call it
+    only after the lock has been waited for.
+    """
+    found = [each for each in gc.get_objects() if issubclass(type(each), sqlite3.Connection)]
+    usable = list(filter(_may_use, found))
+    ours: list[sqlite3.Connection] = []
+    # Not an executor, which refuses work once the main thread has returned.
+    stranger = threading.Thread(target=lambda: ours.extend(filterfalse(_may_use, usable)))
+    try:
+        stranger.start()
+    except RuntimeError:  # no thread is to be had, so the caller waits as for another's lock
+        return False
+    stranger.join()
+    return any(_is_writing(each, file) for each in ours)
+
+
+def _may_use(connection: object) -> TypeGuard[sqlite3.Connection]:
+    """Whether this is an open sqlite3 connection that the current thread is allowed to use."""
+    with suppress(sqlite3.ProgrammingError):
+        return isinstance(connection, sqlite3.Connection) and bool(connection.cursor())
+    return False
+
+
+def _is_writing(connection: object, file: Path) -> bool:
+    """Whether the connection has written to the file in its open transaction.
+
+    `in_transaction` is true of a reader too. We start a backup, which SQLite refuses of a writer.
+    """
+    if not (_may_use(connection) and _is_in_transaction(connection)):
+        return False
+    statuses = []
+
+    def stop(status: int, *_pages: int) -> None:
+        statuses.append(status)
+        raise InterruptedError
+
+    # A thread that shares the connection may close it meanwhile.
+    with suppress(InterruptedError, sqlite3.ProgrammingError):
+        with closing(connection.cursor()) as cursor:
+            cursor.row_factory = None
+            attached = cursor.execute("PRAGMA database_list").fetchall()
+        for _, name, path in attached:
+            if Path(os.fsdecode(path)).resolve() == file:
+                with closing(sqlite3.connect(":memory:")) as copy:
+                    connection.backup(copy, pages=1, progress=stop, name=os.fsdecode(name))
+    return statuses in ([sqlite3.SQLITE_BUSY], [sqlite3.SQLITE_LOCKED])
+
+
+def _is_in_transaction(connection: Any) -> bool:
+    """Whether this is an open connection of sqlite3 or aiosqlite that is in a transaction."""
+    with suppress(sqlite3.ProgrammingError, ValueError):
+        return bool(getattr(connection, "in_transaction", False))
+    return False
