@@ -1,3 +1,5 @@
+from uuid import uuid4
+
 from outbox.model.states import Ending
 from tests.support.claims import NOTHING, HandRelay
 
@@ -34,3 +36,26 @@ def age(app, days):
 def words(text):
     """An error's text without the box that it is drawn in."""
     return " ".join(text.replace("│", " ").split())
+
+
+ERRORS = {
+    "HTTP 502": lambda: f"HTTP 502 <html>Ray ID {uuid4().hex}</html>",
+    "HTTP 422": lambda: f'HTTP 422 {{"request":"{uuid4()}","error":"no such address"}}',
+    "S3UploadFailedError": lambda: f"S3UploadFailedError: {uuid4()}.pdf",
+    "Operation timed out after # milliseconds": lambda: (
+        f"Operation timed out after {uuid4().int % 10**5} milliseconds"
+    ),
+}
+
+
+def stage_each(app, state, cause, *keys):
+    for key in keys:
+        stage(app, state, key, error=ERRORS[cause]())
+
+
+def groups(app, *which):
+    return [(i.state, i.cause, i.count) for i in app.operations.incidents(*which)]
+
+
+def matching_keys(app, which):
+    return sorted(effect.key for effect in app.operations.each(which))

@@ -24,7 +24,7 @@ def as_json(cli, *arguments, expect=0):
     return cli(*arguments, "--json", expect=expect).json
 
 
-def test_from_enqueue_to_a_verdict(app, cli, provider):
+def test_from_enqueue_to_resolving(app, cli, provider):
     app.configure(ship={"url": provider.url})
     assert cli("status").out.splitlines()[1].split()[:2] == ["ship", "0"]
     for key in ("fine", "bad", "broken"):

@@ -1,0 +1,3 @@
+from tests.outbox.operations.conftest import cli, mixed
+
+__all__ = ["cli", "mixed"]
