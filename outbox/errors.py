@@ -1,4 +1,4 @@
-"""Every error that Onceward raises or listens for."""
+"""The errors that Onceward raises, and the two that a destination's code raises to it."""
 
 from outbox.common.durations import DurationLike, parse_retry_after
 from outbox.model.effects import Effect
@@ -17,7 +17,7 @@ class InvalidIntent(OutboxError, ValueError):
 
 
 class InvalidKey(InvalidIntent):
-    """A key would not name the same operation on every run."""
+    """A key is empty, is too long, or would not name the same operation on every run."""
 
 
 class InvalidPayload(InvalidIntent):
@@ -81,7 +81,7 @@ class CursorNotFound(OutboxError, LookupError):
 
 
 class NoResult(OutboxError):
-    """A wrapped call was not made now, and has no result to replay. `effect` is its record.
+    """A `once` call was not made now, and has no result to replay. `effect` is its record.
 
     `retry_after` is the seconds until calling again may get further with no operator's help.
     """
@@ -115,7 +115,7 @@ class ResultPruned(ResultUnavailable):
 
 
 class StepMismatch(OutboxError):
-    """A job has recorded another step at this place. Nothing ran, and the job is kept."""
+    """The job has recorded another step at this position. Nothing ran, and the job is kept."""
 
 
 class TransactionOpen(OutboxError):

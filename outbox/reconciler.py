@@ -1,4 +1,4 @@
-"""The kinds of lookup that a destination can offer. `outbox.recovery.reconciler` uses them."""
+"""The kinds of lookup that a destination can offer. `outbox.recovery.reconciler` runs them."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from outbox.model.effects import Answer, Effect
 
 @dataclass(frozen=True)
 class Lookup:
-    """A way to ask a provider. `ask` gets up to `batch_size` effects, and answers each."""
+    """Asks a provider whether effects were applied. `ask` answers up to `batch_size` at a time."""
 
     ask: Callable[[Sequence[Effect]], Awaitable[Sequence[object]]]
     settings: LookupSettings
@@ -22,23 +22,23 @@ class Lookup:
 
 
 class Scan(Protocol):
-    """One reading of a provider's log, for any number of effects."""
+    """One pass over a provider's log or listing, which looks for any number of effects."""
 
     def want(self, effect: Effect) -> None:
-        """Look for this effect too. Keep little of it."""
+        """Add an effect to look for. Keep little of it in memory, since there may be very many."""
 
     async def run(self, bookmarks: Bookmarks | None = None) -> None:
-        """Read, under timeouts of its own. A drill has no ledger, and so no bookmarks."""
+        """Read from the provider, with your own timeouts. In a drill there are no bookmarks."""
 
     def answer(self, effect: Effect) -> Answer:
-        """ABSENT is trusted, so it takes having read everywhere that the effect could be."""
+        """Answer for one effect. Return ABSENT only after reading everywhere that it could be."""
 
 
 @dataclass(frozen=True)
 class ScanningLookup:
-    """For a provider where finding many effects costs no more than finding one."""
+    """A lookup for a provider where finding many effects costs no more than finding one."""
 
     new_scan: Callable[[], Scan]
     settings: LookupSettings
     timeout: float
-    new_dry_scan: Callable[[], Scan] | None = None  # if `new_scan`'s changes the provider
+    new_dry_scan: Callable[[], Scan] | None = None  # for dry runs, if scans have side effects

@@ -20,13 +20,13 @@ _SHOWN = 20
 
 
 class Enqueued:
-    """Reads what is committed, as a relay would. It blocks, with either kind of box."""
+    """Asserts on the effects that are committed. Its methods block, also for an AsyncOutbox."""
 
     def __init__(self, box: Outbox | AsyncOutbox) -> None:
         self.box = box
 
     def effects(self, destination: str | None = None) -> list[Effect]:
-        """In the order in which they were enqueued."""
+        """Return the committed effects, in the order in which they were enqueued."""
         ledger = self.box.ledger
         seqs = [found.seq for found in Operations(ledger).each(Filter(destination))]
         return sorted(ledger.run(reading.by_seq(destination, seqs)), key=lambda effect: effect.seq)
@@ -54,9 +54,8 @@ class Enqueued:
         """Delete every effect, saved result, cursor and message id. For a test database only."""
         ledger = self.box.ledger
         ledger.run(upgrade.empty_tables())
-        seen = ledger.run(
-            restoring.survey(ledger.sqlite_file)
-        )  # test databases are often copies of a template
+        # A test database is often a copy of a template, which would otherwise send nothing.
+        seen = ledger.run(restoring.survey(ledger.sqlite_file))
         ledger.run(restores.accept_site(seen.site, replacing=seen.accepted_site))
 
     def describe(self) -> str:

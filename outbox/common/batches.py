@@ -1,4 +1,4 @@
-"""Long work in small pieces."""
+"""Splits long work into batches."""
 
 import time
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""The clock that a holder measures its lease by."""
+"""The local clock that a sender measures its lease by."""
 
 import time
 from collections.abc import Callable

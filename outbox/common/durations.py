@@ -1,4 +1,4 @@
-"""Lengths of time as people write them."""
+"""Parses and formats durations such as "1h30m"."""
 
 import re
 from contextlib import suppress
@@ -17,7 +17,7 @@ _LONGEST = 100 * 365 * 86400.0
 
 
 def parse_duration(value: object) -> float:
-    """Seconds in "1h30m", a timedelta or a number of seconds. Raises ValueError."""
+    """Return the seconds in "1h30m", a timedelta or a number, or raise ValueError."""
     seconds: float = -1
     if isinstance(value, timedelta):
         seconds = value.total_seconds()
@@ -34,7 +34,7 @@ def parse_duration(value: object) -> float:
 
 
 def parse_retry_after(value: object) -> float:
-    """Seconds in a duration, or in a Retry-After header's "30" or date. Raises ValueError."""
+    """Return the seconds in a duration or in a Retry-After header, or raise ValueError."""
     if isinstance(value, str):
         with suppress(ValueError):
             value = float(value)
@@ -51,7 +51,7 @@ def parse_retry_after(value: object) -> float:
 
 
 def describe_duration(seconds: float) -> str:
-    """A short, rounded form for messages."""
+    """Return a short, rounded form for messages, such as "1.5h"."""
     for unit, size in _UNITS.items():
         if seconds >= size:
             return f"{round(seconds / size, 1):g}{unit}"

@@ -1,4 +1,4 @@
-"""Makes outside text fit for tables, logs and output: no secret, and no control character."""
+"""Removes secrets and control characters from text that is stored, logged or printed."""
 
 import json
 import re
@@ -12,7 +12,7 @@ _URL_PASSWORD = re.compile(r"(://[^\s:/@]*:)[^\s/]+@")
 
 
 class Secrets:
-    """Values to mask, each with the text that is shown in its place."""
+    """A set of secret values, each with the text that is shown instead of it."""
 
     def __init__(self) -> None:
         self._stand_ins: dict[str, str] = {}
@@ -21,7 +21,7 @@ class Secrets:
         return bool(self._stand_ins)
 
     def add(self, secret: str, stand_in: str = "***") -> None:
-        """Its URL- and JSON-escaped forms are masked too. A value keeps its first stand-in."""
+        """Mask this secret from now on, also when it is escaped for a URL or for JSON."""
         forms: dict[str, str] = {}
         for part in map(str.strip, (secret, *secret.splitlines())):
             if len(part) >= _SHORTEST:
@@ -41,7 +41,7 @@ class Secrets:
 
 
 def brief(value: object) -> str:
-    """A short repr for messages."""
+    """Return a shortened repr of a value, for an error message."""
     try:
         return reprlib.repr(value)
     except ValueError:
@@ -55,7 +55,7 @@ def first_few(names: Sequence[str], most: int) -> str:
 
 
 def safe_detail(text: str, limit: int = MAX_DETAIL_CHARS) -> str:
-    """Outside text made fit to store or print: short, printable, and with no URL's password."""
+    """Return text that is safe to store or print: short, printable, with URL passwords masked."""
     text = text[: 2 * limit]
     if "://" in text:  # this runs for each line of history, and the substitution is most of it
         text = _URL_PASSWORD.sub(r"\1***@", text)
@@ -63,7 +63,7 @@ def safe_detail(text: str, limit: int = MAX_DETAIL_CHARS) -> str:
 
 
 def printable(text: str) -> str:
-    """Text with control characters written out, so that a terminal only shows them."""
+    """Return the text with control characters escaped, so that a terminal does not act on them."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

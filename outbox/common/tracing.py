@@ -1,4 +1,4 @@
-"""The active OpenTelemetry span, as the headers that carry it."""
+"""Passes the active OpenTelemetry span on to an effect, as headers."""
 
 import sys
 
@@ -6,7 +6,7 @@ PARENT_HEADER = "traceparent"
 
 
 def trace_headers() -> dict[str, str]:
-    """W3C Trace Context only: baggage can hold personal data, and would reach providers."""
+    """Return the active span's W3C headers. Baggage is left out, as it can hold personal data."""
     # No span can be active in a process that has not imported the API.
     current_span = getattr(sys.modules.get("opentelemetry.trace"), "get_current_span", None)
     headers: dict[str, str] = {}
@@ -18,7 +18,7 @@ def trace_headers() -> dict[str, str]:
 
 
 def with_trace(headers: dict[str, str], trace: dict[str, str]) -> dict[str, str]:
-    """A caller who passes a trace of their own keeps it."""
+    """Add the trace headers to an effect's headers, unless those already have a traceparent."""
     given = {name.lower() for name in headers}
     if PARENT_HEADER in given:
         return headers

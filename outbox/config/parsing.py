@@ -46,7 +46,7 @@ class Lease(Duration):
 
 
 def seconds(value: object, what: str, kind: type[Duration] = Duration) -> float:
-    """For a duration that is an argument, and in no table."""
+    """Parse a duration that is a function's argument. Raise SettingsError, naming it as `what`."""
     try:
         return float(kind.parse(value))
     except ValueError as error:
@@ -89,7 +89,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def parse_table(kind: type[TableT], table: object, where: str) -> TableT:
-    """Check names, expand ${NAME} and convert. `where` is the table's dotted name."""
+    """Check a table's names, expand ${NAME}, and convert it. Errors call the table `where`."""
     check_names(kind, table, where)
     variables = redaction.Secrets()
 
@@ -112,7 +112,10 @@ def parse_table(kind: type[TableT], table: object, where: str) -> TableT:
 def parse_discreetly(
     parse: Callable[[Any], object], value: object, variables: redaction.Secrets
 ) -> object:
-    """Errors quote the start of a bad value, and a part of a secret can't be masked afterwards."""
+    """Call `parse`, keeping secrets out of its error by parsing a masked copy of a bad value.
+
+    Masking the error would not do, because it quotes only the start of a long value.
+    """
     try:
         return parse(value)
     except (ValueError, SettingsError) as error:
@@ -159,6 +162,7 @@ def refuse_unknown(names: Collection[str], known: Collection[str], where: str) -
 
 
 def suggest(name: object, known: Collection[str]) -> str:
+    """Return a sentence that offers the closest known name, or else lists them all."""
     close = get_close_matches(str(name)[:100].lower(), known, n=1)
     if close:
         return f"Did you mean {close[0]!r}?"

@@ -1,4 +1,4 @@
-"""What a provider promises, and how long to keep trying."""
+"""The settings for retries and lookups, which destinations and `once` share."""
 
 from functools import lru_cache
 
@@ -22,7 +22,7 @@ class Retry(Table, frozen=True):
             raise ValueError("max_attempts must be 1 or more")
 
     def delay_after(self, failures: int) -> float:
-        """Doubles up to `max_delay`; jitter takes off up to half."""
+        """Return the back-off. It doubles up to `max_delay`, and jitter takes off up to half."""
         state = RetryCallState(_RETRYING, None, (), {})
         state.attempt_number = min(max(failures, 1), 64)
         return _backoff(self.first_delay, self.max_delay)(state)
@@ -42,7 +42,7 @@ def _backoff(first: float, longest: float) -> wait_base:
 
 
 class LookupSettings(Table, frozen=True, kw_only=True):
-    """What every kind of lookup is told."""
+    """The settings that every kind of lookup has."""
 
     settle: Duration | None = None
     trust_absent: bool = False

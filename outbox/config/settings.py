@@ -61,7 +61,7 @@ class Settings:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] | None = None) -> Self:
-        """Read a file, ./outbox.toml by default. OUTBOX_DATABASE_URL outranks its `database`."""
+        """Read a file, ./outbox.toml by default. OUTBOX_DATABASE_URL overrides its `database`."""
         file = Path(path or DEFAULT_FILE)
         url = os.environ.get(URL_VARIABLE)
         table = {} if url and path is None and not file.exists() else _read(file)
@@ -111,4 +111,4 @@ def _read(file: Path) -> dict[str, Any]:
             f"{file} is not UTF-8, which TOML requires. Save it as UTF-8."
         ) from None
     except (ValueError, RecursionError) as error:  # a huge number is no TOMLDecodeError
-        raise SettingsError(f"{file} is not valid TOML: {error}. Correct that place.") from None
+        raise SettingsError(f"{file} is not valid TOML: {error}. Correct it there.") from None

@@ -1,1 +1,1 @@
-"""Values and the pure rules that decide about them. Nothing here does I/O."""
+"""The values that describe effects, and the rules that decide about them. Nothing does I/O."""

@@ -1,4 +1,4 @@
-"""Who acts and why, as histories record it."""
+"""The actor and the reason that are recorded with an operator action."""
 
 import getpass
 import socket
@@ -8,6 +8,7 @@ from outbox.errors import ActionRefused
 
 
 def who(by: str | None) -> str:
+    """Return the given name in a form that is safe to store, or user@host if none is given."""
     if name := (by or "").strip():
         return safe_detail(name)
     try:
@@ -18,6 +19,7 @@ def who(by: str | None) -> str:
 
 
 def why(reason: str) -> str:
+    """Return the reason in a form that is safe to store. Raise ActionRefused if it is empty."""
     if not reason.strip():
         raise ActionRefused("The reason is empty. Say what you checked, for the history.")
     return safe_detail(reason)

@@ -1,4 +1,7 @@
-"""A bookmark says where a provider's log ended before effects were appended to it."""
+"""A bookmark records where a provider's log, such as a Kafka topic, ended before we wrote to it.
+
+A lookup reads the log from a bookmark on, to learn whether an attempt in doubt arrived.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from enum import Enum, auto
@@ -15,16 +18,16 @@ class Bookmark(NamedTuple):
 
 class NoBookmark(Enum):
     UNSENT = auto()  # none was stored, so nothing was appended
-    LOST = auto()  # it may have been, before a restore or too long ago
+    LOST = auto()  # one may have been stored, and then erased by a restore or deleted as old
 
 
 class Bookmarks(Protocol):
-    """One destination's bookmarks. It appends only under a claim that a stored bookmark covers."""
+    """A destination's bookmarks. Effects are appended only under a claim that a bookmark covers."""
 
     async def store(self, taken: Mapping[str, Bookmark], claimed_at: float) -> float:
-        """Returns the latest `claimed_at` that they cover, which is after the one given."""
+        """Store a bookmark for each log. Return the latest claim time that they cover."""
 
     async def before(
         self, log: str, doubts: Collection[Doubt]
     ) -> dict[Doubt, Bookmark | NoBookmark]:
-        """For each attempt, a bookmark that was taken before it could append anything."""
+        """Return for each doubt a bookmark from before its attempt, or why there is none."""

@@ -22,7 +22,7 @@ _MOST_MESSAGE_WORDS = 3  # an application's message tends to go on with a name o
 
 
 def cause_of(status: EffectStatus) -> str:
-    """An expiry or a restore outranks the last error, which did not put the effect where it is."""
+    """Return the cause that incidents are grouped by: an expiry, a restore or the last error."""
     if status.state is State.FAILED and status.stop is StopReason.EXPIRED:
         return EXPIRED
     if any(doubt.restore for doubt in status.doubts):
@@ -32,7 +32,7 @@ def cause_of(status: EffectStatus) -> str:
 
 @lru_cache(1024)
 def cause_in(error: str) -> str:
-    """The HTTP status, the exception's name, or the opening words with # for numbers and ids."""
+    """Return an error's HTTP status, exception name or first words, with # for numbers and ids."""
     for prefix in GENERIC_PREFIXES:
         if error.startswith(prefix):
             message = _HEAD.findall(error.removeprefix(prefix))[0]

@@ -1,4 +1,4 @@
-"""A claim as its holder knows it: a batch of effects under one lease."""
+"""A claim is a batch of effects that one relay or caller holds under one lease."""
 
 from dataclasses import dataclass, field
 from secrets import randbits
@@ -9,14 +9,14 @@ from outbox.model.states import Contract
 
 
 def new_token() -> int:
-    """Random, because a counter would repeat after the database is restored."""
+    """Return a random id for a claim, mark or epoch. A counter would repeat after a restore."""
     return randbits(63)
 
 
 class ClaimGate(NamedTuple):
-    """What must still hold for a claim to be made. The defaults check nothing and mark nothing."""
+    """The checks by which a claim notices a restore and fails. The defaults check nothing."""
 
-    epoch: int | None = None  # the one that the claimant has caught up with
+    epoch: int | None = None  # the epoch that the sender has caught up with
     witness: str = ""
     expected: str = "[]"  # the tokens of marks that must be there, as JSON
     spent: str = "[]"  # the tokens of marks to remove
@@ -25,7 +25,7 @@ class ClaimGate(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Claim:
-    """A claim as its holder knows it."""
+    """What the holder of a claim remembers about it. `members` maps seqs to ordering keys."""
 
     destination: str
     holder: str
@@ -38,18 +38,19 @@ class Claim:
     unsure: bool = False  # a write went unacknowledged, so `members` may be behind
     good_until: float = 0.0  # on the holder's clock; 0 once the claim is known to be lost
     mean_size: int = 0
-    ids: dict[int, str] = field(default_factory=dict)  # after a restore, a seq can be another's
+    ids: dict[int, str] = field(default_factory=dict)  # by seq, which a restore may reuse
     gate: ClaimGate = field(default_factory=ClaimGate)
 
     def extend(self, asked_at: float) -> None:
-        """The database granted a lease that was asked for then. Clocks drift, so keep a margin."""
+        """Note a lease that was requested at `asked_at`, less a margin since clocks drift."""
         self.good_until = asked_at + 0.9 * self.lease
 
     def on_own_clock(self, at: float) -> float:
-        """A time of the database's as the holder's clock has it, early by a round trip."""
+        """Convert a database time to the holder's clock, erring early by up to a round trip."""
         return at + self.asked_at - self.claimed_at
 
     def fill(self, members: dict[int, str | None], effects: list[Effect], now: int) -> None:
+        """Note the effects that the database has put in this claim, at `now` in microseconds."""
         self.members, self.claimed_at = members, now / 1e6
         self.ids = {effect.seq: effect.id_text for effect in effects}
         self.mean_size = sum([len(effect.body) for effect in effects]) // len(effects) + 1

@@ -19,20 +19,20 @@ _MOST_PLACES, _USUAL_PLACES = 18, 6
 _MOST_GUESSES, _MOST_GUESSED_BYTES = 500, 2**20
 
 
-class _Found(NamedTuple):
+class _DecimalField(NamedTuple):
     """Where a Decimal's text is in the decoded payload."""
 
     holder: Any
     name: str | int
     value: Decimal
-    first: Any  # what the first payload has in that place
+    first: Any  # what the stored payload has in this field
 
 
 def respellings(payload: object, wire: bytes, first: bytes) -> Iterator[Any]:
-    """Payloads that equal `payload`, which was encoded as `wire`. Each is valid until the next.
+    """Yield copies of `payload` whose Decimals have other trailing zeros, reusing one object.
 
-    `first` is the stored payload. It is empty after pruning and for a repeatable step, and then
-    the usual numbers of decimal places are tried.
+    `wire` is the encoded payload, and `first` is the stored one. `first` is empty after pruning
+    and for a repeatable step, and then the usual numbers of decimal places are tried.
     """
     if isinstance(payload, bytes | bytearray | memoryview):
         return
@@ -56,8 +56,8 @@ def respellings(payload: object, wire: bytes, first: bytes) -> Iterator[Any]:
         yield plain[0]
 
 
-def _find(typed: Any, plain: Any, first: Any) -> Iterator[_Found]:
-    """Walks three forms of a payload together. Only `typed` tells a Decimal from a string."""
+def _find(typed: Any, plain: Any, first: Any) -> Iterator[_DecimalField]:
+    """Yield the Decimals in three forms of a payload. Only `typed` tells them from strings."""
     if not isinstance(plain, dict | list):
         return
     for name in plain if isinstance(plain, dict) else range(len(plain)):
@@ -65,7 +65,7 @@ def _find(typed: Any, plain: Any, first: Any) -> Iterator[_Found]:
         if not isinstance(value, Decimal):
             yield from _find(value, plain[name], earlier)
         elif _spells(plain[name], value):
-            yield _Found(plain, name, value, earlier)
+            yield _DecimalField(plain, name, value, earlier)
 
 
 def _member(holder: Any, name: str | int) -> Any:
@@ -82,8 +82,8 @@ def _spells(text: object, value: Decimal) -> bool:
         return False
 
 
-def _guesses(found: list[_Found]) -> Iterator[list[str]]:
-    """The same places for all values first. Then other places for one field, for two, and so on.
+def _guesses(found: list[_DecimalField]) -> Iterator[list[str]]:
+    """Yield texts for the Decimals: all with equal decimal places, then varying ever more fields.
 
     The values of one field change together, since they usually come from one database column.
     """
@@ -98,7 +98,7 @@ def _guesses(found: list[_Found]) -> Iterator[list[str]]:
 
 
 def _with_places(value: Decimal, places: int | None) -> str:
-    """The value with at least that many places, or as it was given for None."""
+    """Return the value as text with at least that many decimal places, or as given for None."""
     if places is not None and value.is_finite():
         exact = Context(prec=100, traps=[Inexact, InvalidOperation])  # not the application's own
         with suppress(Inexact, InvalidOperation):

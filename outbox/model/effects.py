@@ -1,4 +1,4 @@
-"""An effect as callers, destinations and lookups see it."""
+"""An effect as applications, destinations and lookups see it, and the answers of a lookup."""
 
 from datetime import UTC, datetime
 from enum import Enum
@@ -26,7 +26,7 @@ def moment(seconds: float) -> datetime:
 
 
 class StatusProperties:
-    """What an effect's state and standing tell, with its content or without."""
+    """The properties that an `Effect` shares with the summaries in lists, which have no payload."""
 
     __slots__ = ()
     key: str
@@ -40,12 +40,12 @@ class StatusProperties:
 
     @property
     def in_doubt(self) -> bool:
-        """Whether an attempt may have applied it."""
+        """Whether an attempt may have applied the effect."""
         return bool(self.status.doubts)
 
     @property
     def pruned(self) -> bool:
-        """Whether only its id and final state are left. Key and payload are then empty."""
+        """Whether only the effect's id and final state are left. Key and payload are then empty."""
         return not self.key
 
     @property
@@ -125,7 +125,7 @@ ABSENT: Final = Absent.ABSENT
 
 
 class CantTell(Struct, frozen=True):
-    """A lookup's answer when it knows nothing. The reason is shown to operators."""
+    """A lookup's answer when it could not find out. The reason is shown to operators."""
 
     reason: str
 

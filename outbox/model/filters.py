@@ -1,4 +1,4 @@
-"""Which effects an operator means."""
+"""The filter by which an operator selects effects to list or to act on."""
 
 import re
 from contextlib import suppress
@@ -32,7 +32,7 @@ class Filter:
     key: str | None  # the whole key
     key_prefix: str | None
     error: str | None  # part of the latest attempt's error; A-Z match either case
-    run: int | None  # the cursor run that made it
+    run: int | None  # the cursor run that enqueued the effect
     id: str | None
     since: datetime | None  # created at or after
     until: datetime | None  # created before
@@ -83,6 +83,7 @@ class Filter:
         return bool(self.cause or self.changed_since or self.changed_until)
 
     def narrowed(self, **parts: Any) -> "Filter":
+        """Return a copy of the filter with these parts set."""
         return Filter(**vars(self) | parts)
 
 
@@ -120,7 +121,7 @@ def _id(value: UUID | str) -> str:
 
 
 def _moment(value: When) -> datetime:
-    """A time with no zone is UTC, as all that is shown is."""
+    """Parse a time, or an age such as "2h". A time with no zone is UTC, as in all our output."""
     if isinstance(value, str | timedelta):
         with suppress(ValueError):
             return datetime.now(UTC) - timedelta(seconds=parse_duration(value))

@@ -1,4 +1,4 @@
-"""What an application asks for, checked and encoded before anything is written."""
+"""An intent is an application's request for an effect. This checks and encodes it for storing."""
 
 import re
 import time
@@ -51,7 +51,7 @@ class Intent(_Options):
 
 
 class Receipt(Struct, frozen=True, gc=False):
-    """`created` is False if the key was taken already; `state` is then that effect's."""
+    """The result of `enqueue`. For a repeat, `created` is False and `state` is the first one's."""
 
     id_text: str
     created: bool = True
@@ -82,15 +82,16 @@ class EffectRow(Struct, gc=False):
 
 
 class CheckedIntent(Struct, gc=False):
-    """An intent that is checked and encoded. Hashing it can't fail, so that can wait."""
+    """An intent that is valid and encoded. Hashing can't fail, so it is put off until needed."""
 
     row: EffectRow
     canonical: bytes | None
     params: dict[str, str] | None
-    keep: bool  # whether a mismatch lets the first stand
+    keep: bool  # on_mismatch="keep": if the key has other content, raise no error
     given: Any  # the payload as the application passed it
 
     def finished(self, namespace: str, destination: str) -> EffectRow:
+        """Return the row to store, with its id and fingerprint filled in."""
         row = self.row
         if not row.id:
             row.fingerprint = fingerprint(
@@ -100,7 +101,7 @@ class CheckedIntent(Struct, gc=False):
         return row
 
     def repeats(self, first_fingerprint: bytes, first_payload: bytes) -> bool:
-        """Whether an effect with another fingerprint differs only in how Decimals are written."""
+        """Return whether a stored effect differs from this only in how Decimals are written."""
         row = self.row
         return any(
             fingerprint(*encode_payload(payload), self.params, row.ordering_key)
@@ -112,33 +113,36 @@ class CheckedIntent(Struct, gc=False):
 _NO_TIMES = (None, None, None, None)
 
 
-def draft_all(
+def check_intents(
     namespace: str, destination: str, intents: Iterable[Intent], on_mismatch: OnMismatch
 ) -> list[CheckedIntent]:
+    """Check and encode a whole batch, so that a bad item raises before anything is written."""
     check_name(destination, "destination name")
-    drafts: list[CheckedIntent] = []
+    checked: list[CheckedIntent] = []
     trace = trace_headers()
     for intent in intents:
         if not isinstance(intent, Intent):
             raise InvalidIntent(
-                f"Item {len(drafts)} is a {type(intent).__name__}. Pass Intent(payload, key=...)."
+                f"Item {len(checked)} is a {type(intent).__name__}. Pass Intent(payload, key=...)."
             )
         try:
-            drafts.append(draft := _draft(intent, intent.on_mismatch or on_mismatch, trace))
+            checked.append(item := _check_intent(intent, intent.on_mismatch or on_mismatch, trace))
         except InvalidIntent as error:
-            if drafts:
-                error.add_note(f"This is item {len(drafts)} of the batch. Nothing was enqueued.")
+            if checked:
+                error.add_note(f"This is item {len(checked)} of the batch. Nothing was enqueued.")
             raise
-        if len(draft.row.payload) > _SMALL_PAYLOAD:  # to free its canonical form
-            draft.finished(namespace, destination)
-    return drafts
+        if len(item.row.payload) > _SMALL_PAYLOAD:  # to free its canonical form
+            item.finished(namespace, destination)
+    return checked
 
 
 def encode_intent(namespace: str, destination: str, intent: Intent) -> EffectRow:
-    return _draft(intent, "raise", None).finished(namespace, destination)
+    return _check_intent(intent, "raise", None).finished(namespace, destination)
 
 
-def _draft(intent: Intent, on_mismatch: OnMismatch, trace: dict[str, str] | None) -> CheckedIntent:
+def _check_intent(
+    intent: Intent, on_mismatch: OnMismatch, trace: dict[str, str] | None
+) -> CheckedIntent:
     if on_mismatch not in ("raise", "keep"):
         raise InvalidIntent(f'on_mismatch is {on_mismatch!r}. Use "raise" or "keep".')
     key = key_text(intent.key)
@@ -161,7 +165,7 @@ def _draft(intent: Intent, on_mismatch: OnMismatch, trace: dict[str, str] | None
 
 
 def check_header(name: object, value: object) -> None:
-    """Raise ValueError unless this is exactly one header. The value may be a secret."""
+    """Raise ValueError unless this is exactly one header. The error never quotes the value."""
     if not isinstance(name, str) or not _HEADER_NAME.fullmatch(name):
         raise ValueError(f"{brief(name)} is not a header name. Use letters, digits and -")
     if name.lower() in _FRAMING_HEADERS:
@@ -211,6 +215,7 @@ def _checked_params(params: Mapping[str, KeyPart]) -> dict[str, str]:
 
 
 def leaves_segment(text: str) -> bool:
+    """Return whether this text, put into a URL's path, could lead to another path."""
     return not text or _DOT_SEGMENT.search(text) is not None
 
 
@@ -229,7 +234,7 @@ def _times(intent: Intent) -> tuple[int | None, int | None, int | None, int | No
         expires_at = _instant(intent.expires, "expires")
     else:
         expires_in = _length(intent.expires, "expires")
-    # A `delay` past an `expires` datetime is let through: a late replay of a fine intent has it.
+    # A `delay` past an `expires` datetime is allowed: a valid intent, repeated late, has that.
     due_from_now = due_in if due_at is None else due_at - time.time_ns() // 1000
     for due, expires in ((due_from_now, expires_in), (due_at, expires_at)):
         if due is not None and expires is not None and expires <= due:

@@ -1,4 +1,4 @@
-"""Which Python values have a JSON form that is faithful, and the same on every run."""
+"""Checks that a Python value has a JSON form that is faithful, and the same on every run."""
 
 import dataclasses
 import math
@@ -35,7 +35,7 @@ class TooLarge(Exception):
 
 
 def to_builtin(value: Any) -> Any:
-    """What msgspec is to write for a surveyed value that it does not know."""
+    """Convert a value that msgspec can't encode, such as a pydantic model, to one that it can."""
     if is_model(value):
         return value.model_dump(mode="json", by_alias=True)
     if isinstance(value, Mapping):
@@ -54,7 +54,7 @@ def to_builtin(value: Any) -> Any:
 
 
 class ValueWalk(msgspec.Struct, gc=False):
-    """A walk over one value before it is encoded.
+    """Checks one value and estimates its size as JSON, before it is encoded.
 
     Sizes are lower bounds, and are remembered: a small structure of shared references can
     stand for more JSON than fits in memory.
@@ -156,7 +156,7 @@ def is_model(value: object) -> bool:
 
 
 def _dump_size(value: Any, sizes: dict[int, int]) -> int:
-    """Roughly how much pydantic would write for a model. A cycle is left for it to find."""
+    """Estimate how much pydantic would write for a model. Cycles are left for pydantic to find."""
     members: Iterable[Any]
     if isinstance(value, dict | list | tuple):
         members = value.values() if isinstance(value, dict) else value
@@ -175,7 +175,7 @@ def _dump_size(value: Any, sizes: dict[int, int]) -> int:
 
 
 def _columns(row: Any, names: Iterable[str]) -> dict[str, Any]:
-    """Loads a SQLModel row. A commit expires its fields, which pydantic would then leave out."""
+    """Load a SQLModel row's fields. A commit expires them, and pydantic would leave them out."""
     try:
         return {name: getattr(row, name) for name in names}
     except SQLAlchemyError:
@@ -185,7 +185,7 @@ def _columns(row: Any, names: Iterable[str]) -> dict[str, Any]:
 
 
 def _refuse_unstable(value: Any) -> None:
-    """These would be written without complaint, by msgspec or by pydantic, and wrongly."""
+    """Raise for sets, NaN and secrets, which msgspec or pydantic would silently write wrongly."""
     if isinstance(value, dict | list | tuple):
         for member in value.values() if isinstance(value, dict) else value:
             _refuse_unstable(member)

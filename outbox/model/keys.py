@@ -31,7 +31,7 @@ def check_name(name: object, what: str, error: type[Exception] = InvalidIntent) 
 
 
 def key_text(key: Key, what: str = "key") -> str:
-    """Return the one text form of a key."""
+    """Return a key as the text that is stored, or raise InvalidKey."""
     if isinstance(key, tuple):
         text = ":".join([_part_text(part, what) for part in key])
     elif isinstance(key, str):
@@ -63,7 +63,7 @@ def key_text(key: Key, what: str = "key") -> str:
 
 
 def scalar_text(value: object) -> str | None:
-    """The text of a key's part or of a param. None if it might not read the same on every run."""
+    """Return a key's part or a param as text, or None if that text could differ between runs."""
     if isinstance(value, str):
         return str.__str__(value)
     if isinstance(value, int):
@@ -88,6 +88,6 @@ def _part_text(part: object, what: str) -> str:
 
 
 def effect_id(namespace: str, destination: str, key: str) -> str:
-    """The UUID (version 8) that providers see. `key` comes from `key_text`."""
+    """Return the effect's id, the UUID (version 8) that providers see. `key` is from `key_text`."""
     h = sha256(f"onceward/id/1\0{namespace}\0{destination}\0{key}".encode()).hexdigest()
     return f"{h[:8]}-{h[8:12]}-8{h[13:16]}-{_VARIANT_DIGIT[h[16]]}{h[17:20]}-{h[20:32]}"

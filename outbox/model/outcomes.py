@@ -1,4 +1,4 @@
-"""How the end of a Python call counts."""
+"""Turns what a Python call raised or returned into the outcome of its attempt."""
 
 import sys
 from operator import attrgetter
@@ -17,7 +17,10 @@ def outcome_of_error(
     not_applied: tuple[type[BaseException], ...] = (),
     rejected: tuple[type[BaseException], ...] = (),
 ) -> Outcome:
-    """Unknown unless declared otherwise. The most specific declared class decides."""
+    """Return an exception's outcome: unknown, unless its class is declared to mean otherwise.
+
+    If several of its base classes are declared, the most specific one decides.
+    """
     detail = describe_error(error)
     if isinstance(error, OutcomeUnknown | InProgress):  # no declared base class outranks doubt
         wait = Wait(error.effect.seq, error.effect.status.state)
@@ -33,7 +36,7 @@ def outcome_of_error(
 
 
 def import_name(kind: type) -> str:
-    """How `not_applied` would name this exception class, or "" if it can't be listed there."""
+    """Return "module:Class" as `not_applied` would list this exception, or "" if it can't."""
     try:
         found = attrgetter(kind.__qualname__)(sys.modules[kind.__module__])
     except (KeyError, AttributeError):  # it was defined in a function, or made at run time
@@ -43,7 +46,7 @@ def import_name(kind: type) -> str:
 
 
 def well_formed(outcome: Outcome) -> Outcome:
-    """An outcome that the application's code has built, with every field in a form we can store."""
+    """Return a copy of an outcome that application code built, with every field fit to store."""
     try:
         ending = Ending(outcome.ending)
     except ValueError:

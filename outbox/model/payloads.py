@@ -1,4 +1,4 @@
-"""Values as the bytes that are sent, and as fingerprints. Those are stored: never change them."""
+"""Encodes payloads, and computes their fingerprints. Fingerprints are stored: never change them."""
 
 from collections.abc import Mapping
 from decimal import Decimal
@@ -15,7 +15,7 @@ _BYTES = (bytes, bytearray, memoryview)
 
 
 class _Numbers(msgspec.Struct):
-    """Spells out one payload's floats, which makes 1e300 fifty times as long."""
+    """Writes one payload's floats without exponents, within a limit, since 1e300 gets very long."""
 
     room: int = MAX_PAYLOAD_BYTES
 
@@ -54,23 +54,23 @@ def encode_payload(payload: object) -> tuple[bytes, bytes | None]:
 
 
 def encode_json(value: object, what: str, limit: int) -> str:
-    """JSON text for a result or a position, under the same rules as a payload."""
+    """Return a result or a position as JSON text, under the same rules as a payload."""
     return _encode(value, what, limit)[0].decode()
 
 
 def fingerprint(
     wire: bytes, canonical: bytes | None, params: Mapping[str, str] | None, ordering_key: str | None
 ) -> bytes:
-    """A digest that is equal for two intents exactly when their content is."""
+    """Return a digest that is equal for two intents exactly when their content is."""
     kind, content = (b"bytes", wire) if canonical is None else (b"json", canonical)
     routing = _in_key_order((ordering_key, params or {})) if ordering_key or params else _UNROUTED
     return sha256(b"\0".join((b"onceward/fingerprint/1", routing, kind, content))).digest()
 
 
 def _encode(value: object, what: str, limit: int) -> tuple[bytes, bool]:
-    survey = ValueWalk(limit)
+    walk = ValueWalk(limit)
     try:
-        survey.measure(value)
+        walk.measure(value)
         wire = _as_given(value)
     except TooLarge:
         raise _too_large(what, limit) from None
@@ -87,7 +87,7 @@ def _encode(value: object, what: str, limit: int) -> tuple[bytes, bool]:
         raise InvalidPayload(f"Cannot encode the {what}: {error}. Use JSON values.") from None
     if len(wire) > limit:
         raise _too_large(what, limit)
-    return wire, survey.plain
+    return wire, walk.plain
 
 
 def _too_large(what: str, limit: int) -> InvalidPayload:

@@ -1,4 +1,4 @@
-"""Results as they are stored."""
+"""Encodes the result of an applied effect for storing."""
 
 from outbox.common.redaction import describe_error
 from outbox.errors import InvalidPayload
@@ -8,7 +8,7 @@ MAX_RESULT_BYTES = 4 * 2**20
 
 
 def stored_result(result: object) -> tuple[str | None, str]:
-    """Return a result's JSON, or else why it is not kept. The effect succeeded either way."""
+    """Return (JSON, ""), or (None, why the result is not kept). The effect succeeded either way."""
     if result is None:
         return None, ""
     try:

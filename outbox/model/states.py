@@ -1,4 +1,4 @@
-"""What is known about an effect. `EffectStatus` and its parts are stored as JSON."""
+"""An effect's states, and its status: all that is known about it, which is stored as JSON."""
 
 from enum import StrEnum
 from typing import Any
@@ -18,7 +18,7 @@ class State(StrEnum):
     ABANDONED = "abandoned"
 
 
-# These release an ordering key. A failed effect keeps it until an operator decides.
+# In these states an effect frees its ordering key. A failed one holds it until an operator acts.
 CLOSED = frozenset({State.SUCCEEDED, State.CANCELLED, State.ABANDONED})
 
 
@@ -34,19 +34,19 @@ class Ending(StrEnum):
 
 
 class Wait(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """A wrapped call that an attempt could not get past, and its stored state at the time."""
+    """The `once` call that an attempt has to wait for, and the state that this call was in."""
 
     seq: int
     state: State
-    until: float | None = None  # when to try again even if that has not changed
+    until: float | None = None  # when to try again even if the call's state has not changed
 
 
 class Outcome(Struct, frozen=True):
-    """What a performer reports about one attempt.
+    """What a sender reports about one attempt.
 
     `result` is anything with a JSON form. `sent=False` says that the provider saw nothing, so
     its window for dropping repeats has not started. `no_route=True` marks a rejection that any
-    effect might have got, such as a 404 from a wrong URL: a run of those opens the breaker.
+    effect might have got, such as a 404 from a wrong URL: many in a row open the breaker.
     """
 
     ending: Ending
@@ -54,7 +54,7 @@ class Outcome(Struct, frozen=True):
     result: Any = None
     retry_after: float | None = None
     sent: bool = True
-    wait: Wait | None = None  # with UNKNOWN: no failure, so it spends no retry budget
+    wait: Wait | None = None  # only with UNKNOWN; waiting spends no retry budget
     no_route: bool = False
     raised: str = ""  # "module:Class" of the undeclared exception that made it UNKNOWN
 
@@ -69,7 +69,7 @@ class StopReason(StrEnum):
 
 
 class Contract(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """The contract and target that an attempt is made under. Times are seconds."""
+    """What the provider promises, and an attempt's target and timeout. Times are seconds."""
 
     target: str
     timeout: float
@@ -85,17 +85,17 @@ class Doubt(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
     began: float
     ended: float
     contract: Contract = field(name="terms")  # the stored name
-    living: bool = False
+    living: bool = False  # the call is known to be still running
     restore: int = 0  # the restore that may have erased the attempt
     replay: bool = False  # the erased attempt was of an earlier effect with the same id
 
 
 class EffectStatus(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """An effect's state, apart from being claimed."""
+    """All that is known about an effect's delivery, except whether a claim holds it now."""
 
     state: State = State.PENDING
     attempts: int = 0
-    due_at: float | None = None  # None: as enqueued
+    due_at: float | None = None  # None means the due time that it was enqueued with
     doubts: tuple[Doubt, ...] = ()
     stop: StopReason | None = None
     first_sent_at: float | None = None
@@ -105,7 +105,7 @@ class EffectStatus(Struct, frozen=True, omit_defaults=True, forbid_unknown_field
     duplicated: bool = False
     raised: str = ""  # as in the latest attempt's Outcome
     error: str = ""  # of the latest attempt
-    wait: Wait | None = None  # while set, it takes no turn
+    wait: Wait | None = None  # while this is set, the effect is not due
     lookup_note: str = ""  # why the latest lookup settled nothing
     lost_claims: int = 0  # the latest attempts in a row that ended with no report, as in a crash
 
