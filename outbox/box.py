@@ -1,4 +1,4 @@
-"""The application's side: commit intents and cursors with its own writes."""
+"""`Outbox` and `AsyncOutbox`, with which an application enqueues effects and opens cursors."""
 
 import asyncio
 from collections.abc import Iterable, Mapping
@@ -12,7 +12,7 @@ from outbox.db.adapters.transactions import AsyncTransaction, Transaction
 from outbox.db.sql import Program
 from outbox.ledger import DatabaseLike, Ledger
 from outbox.model.effects import Effect
-from outbox.model.intents import Intent, OnMismatch, Receipt, draft_all
+from outbox.model.intents import Intent, OnMismatch, Receipt, check_intents
 from outbox.model.keys import Key, KeyPart
 from outbox.store.delivery import reading
 from outbox.store.delivery.enqueue import enqueue
@@ -43,8 +43,8 @@ class _Box:
         self, tx: object, destination: str, intents: Iterable[Intent], on_mismatch: OnMismatch
     ) -> Program[list[Receipt]]:
         namespace = self.ledger.check()
-        drafts = draft_all(namespace, destination, intents, on_mismatch)
-        write = partial(enqueue, self.ledger.layout, namespace, destination, drafts)
+        checked = check_intents(namespace, destination, intents, on_mismatch)
+        write = partial(enqueue, self.ledger.layout, namespace, destination, checked)
         return attributed(self.ledger, tx, write)
 
     def _get(self, destination: str, key: Key) -> Effect | None:
@@ -52,7 +52,7 @@ class _Box:
 
 
 class Outbox(_Box):
-    """Safe to share between threads. It never commits the application's transaction."""
+    """Enqueues effects in the application's transaction, which it never commits. Thread-safe."""
 
     def migrate(self) -> None:
         """Create or upgrade the tables. Safe to call at every start, from many processes."""
@@ -83,7 +83,7 @@ class Outbox(_Box):
         return self.ledger.transactions.run(tx, program)
 
     def get(self, destination: str, key: Key) -> Effect | None:
-        """The effect as it is committed now."""
+        """Return the effect with this key as it is committed now, or None if there is none."""
         return self._get(destination, key)
 
     def cursor(
@@ -96,7 +96,7 @@ class Outbox(_Box):
         partition: str | int = "",
         **options: Unpack[CursorOptions],
     ) -> Cursor:
-        """A new run of a job, for a `with` block. `start` is the position of a new cursor."""
+        """Return a new run of a cursor, for a `with` block. A new cursor begins at `start`."""
         return Cursor(self.ledger, name, source, schema, start, partition, **options)
 
     @property
@@ -110,7 +110,7 @@ class Outbox(_Box):
 
 
 class AsyncOutbox(_Box):
-    """`Outbox`, awaited. Its own reads run in threads, so it belongs to no event loop."""
+    """The async form of `Outbox`. It reads in threads, so any event loop can use it."""
 
     async def migrate(self) -> None:
         await asyncio.to_thread(self.ledger.migrate)

@@ -73,15 +73,15 @@ class Enqueued:
     ) -> list[Effect]:
         __tracebackhide__ = True
         text = ANY if key is None else key_text(key)
-        wanted = {"key": text, "state": ANY if state is None else State(state).value}
-        wanted["payload"] = payload
+        state_text = ANY if state is None else State(state).value
+        expected = {"key": text, "state": state_text, "payload": payload}
         found = [
             effect
             for effect in self.effects(destination)
-            if all(value == getattr(effect, name) for name, value in wanted.items())
+            if all(value == getattr(effect, name) for name, value in expected.items())
         ]
         if len(found) != count:
-            asked = "".join(f", {n} {v!r}" for n, v in wanted.items() if v is not ANY)
+            asked = "".join(f", {n} {v!r}" for n, v in expected.items() if v is not ANY)
             raise AssertionError(
                 f"Expected {count} and found {len(found)} for {destination or 'any destination'}"
                 f"{asked}.\n{self.describe()}"

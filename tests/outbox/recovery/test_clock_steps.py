@@ -356,7 +356,7 @@ def test_a_step_back_does_not_lift_a_callers_hold_after_a_restore(app, server):
 
 
 def test_renewals_do_not_wait_for_the_backlog_after_a_step_back(app, server):
-    """Moving a large one takes longer than a lease lasts."""
+    """Moving a large backlog takes longer than a lease lasts."""
     relay = HandRelay(app, Contract("here", timeout=30))
     app.enqueue_many("ship", 30, lambda n: "line" if n > 20 else None)
     look(app.box)

@@ -109,13 +109,13 @@ def test_callers_take_up_the_new_namespace_unless_theirs_is_set(owner, copy_of):
 def test_detach_refuses_the_original_and_the_originals_namespace(owner, copy_of):
     owner.configure()
     owner.enqueue("ship", "a")
-    wanted = "detach", "--reason", "staging", "--namespace"
-    assert "--force" in owner.cli(*wanted, "staging", expect=1).stderr
+    command = "detach", "--reason", "staging", "--namespace"
+    assert "--force" in owner.cli(*command, "staging", expect=1).stderr
     staging = copy_of()
     staging.configure()
-    assert "no other database" in staging.cli(*wanted, "test", expect=1).stderr
+    assert "no other database" in staging.cli(*command, "test", expect=1).stderr
     assert owner.counts("ship") == staging.counts("ship") == {"pending": 1}
-    assert 'namespace = "staging"' in staging.cli(*wanted, "staging").stdout
+    assert 'namespace = "staging"' in staging.cli(*command, "staging").stdout
 
 
 @only_postgresql

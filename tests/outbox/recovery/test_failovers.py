@@ -32,7 +32,7 @@ def on(kind):
     return pytest.mark.parametrize("replicated", [kind], indirect=True)
 
 
-def verdict(app):
+def latest_restore(app):
     return next(reversed(app.box.ledger.run(restores.history())), None)
 
 
@@ -58,8 +58,8 @@ def test_callers_vouch_with_no_relay_even_while_idle(replicated):
         servers.fail_over()
         reconnect(app)
         assert busy("c") == "c"
-        assert verdict(app).lossless
-        assert other.ledger.witness.name in verdict(app).reason
+        assert latest_restore(app).lossless
+        assert other.ledger.witness.name in latest_restore(app).reason
 
 
 @on("sync")
@@ -76,7 +76,7 @@ async def test_caution_stands_if_a_relay_does_not_return(replicated, monkeypatch
             await asyncio.to_thread(servers.fail_over, dying.kill)
             reconnect(app)
             await eventually(lambda: app.state("ship", "a") == "unknown")
-    assert f":{dying.pid}:" in verdict(app).reason
+    assert f":{dying.pid}:" in latest_restore(app).reason
 
 
 @on("async")
@@ -92,8 +92,8 @@ async def test_an_idle_relay_does_not_vouch_for_a_recovery_to_an_earlier_time(re
         await eventually(lambda: app.sql(relay_marks))  # it has seen the standby go
         await asyncio.to_thread(servers.fail_over)
         reconnect(app)
-        await eventually(lambda: verdict(app))
-    assert verdict(app).is_open
+        await eventually(lambda: latest_restore(app))
+    assert latest_restore(app).is_open
     with pytest.raises(OutcomeUnknown):
         once(app.box, "mail", key=lambda key: key)(lambda key: pytest.fail("made again"))("erased")
 
@@ -107,7 +107,7 @@ def test_a_caller_whose_every_mark_was_lost_objects_by_itself(replicated):
         once(app.box, "mail", key=lambda key: key)(lambda key: key)("erased")
         servers.fail_over()
     reconnect(app)
-    assert "no longer has" in wait_until(lambda: verdict(app)).reason
+    assert "no longer has" in wait_until(lambda: latest_restore(app)).reason
 
 
 def beat(name, at):
@@ -179,4 +179,4 @@ def test_a_failover_waits_for_no_program_that_has_ended(replicated, monkeypatch)
     servers.fail_over()
     reconnect(app)
     assert mail("after") == "after"
-    assert verdict(app).lossless
+    assert latest_restore(app).lossless

@@ -13,6 +13,7 @@ from tests.support.cursors import backup
 from tests.support.marks import only_postgresql
 from tests.support.postgres import Postgres
 from tests.support.provider import Provider, Response
+from tests.support.transitions import unlisted_transitions
 from tests.support.waiting import eventually, wait_until
 
 
@@ -40,7 +41,9 @@ def back_up(app):
 
         return restore
 
-    return take
+    yield take
+    history = app.sql("SELECT state_before, kind, state_after FROM outbox.events")
+    assert unlisted_transitions(history) == []
 
 
 @pytest.mark.parametrize(
