@@ -148,7 +148,7 @@ class Audit:
         for name, value in record.statuses:
             self._count_status(name, value)
         ref = "" if record.ref is None else _storable(str(record.ref))
-        self._rows.append((id, key, ref, record.digest, record.place, record.conclusive))
+        self._rows.append((id, key, ref, record.digest, record.location, record.conclusive))
         if len(self._rows) >= _BATCH:
             self._flush()
 
@@ -179,7 +179,7 @@ class Audit:
         try:
             key = key_text(record.key)
         except InvalidKey as error:
-            raise UnreadableRecords(f"In {record.place or 'the listing'}: {error}") from None
+            raise UnreadableRecords(f"In {record.location or 'the listing'}: {error}") from None
         return effect_id(self._namespace, self._destination, key), key
 
     def _count_status(self, name: str, value: str) -> None:

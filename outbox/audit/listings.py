@@ -29,10 +29,10 @@ class Record(Struct, frozen=True, gc=False):
     id: UUID | str | None = None  # the effect's id
     key: Key | None = None  # the effect's key, where the provider does not have its id
     ref: str = ""  # the provider's own id for the record: records that share one count once
-    place: str = ""  # where it was read, as "line 7"
+    location: str = ""  # where it was read, as "line 7"
     conclusive: bool = True  # False if the record may describe a failure
     digest: int = 0  # tells records apart where `ref` is only a guess
-    # Fields, with their values, that may mark it as a failure and that no `where` has covered.
+    # Status-like fields that no `where` covers, with their values. They may show a failure.
     statuses: tuple[tuple[str, str], ...] = ()
 
 

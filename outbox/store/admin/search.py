@@ -22,7 +22,7 @@ NEWEST = 2**62
 _MOST_PROBED = 10_000  # with more candidates than this, reading the ledger in order is cheaper
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
-_IN_LEDGER = {
+_CONDITIONS_ON_EFFECTS = {
     "destination": "e.destination = :destination",
     "key": "e.key = :key",
     "key_prefix": "{admin.key_has_prefix}",
@@ -70,19 +70,21 @@ def page(which: Filter, before: int, limit: int) -> Program[list[Summary]]:
 def still_matching(which: Filter, found: Collection[int]) -> Program[list[Summary]]:
     """Load effects that `seqs` found earlier, leaving out those that no longer match the filter."""
     yield BEGIN_READ()
-    return [e for e in (yield from summaries(which.destination, found)) if _fits(which, e)]
+    effects = yield from summaries(which.destination, found)
+    return [effect for effect in effects if _still_fits(which, effect)]
 
 
 def in_doubt(destination: str, which: Filter) -> Program[list[int]]:
     """Return the seqs of the matching effects that are in doubt, oldest first."""
     yield BEGIN_READ()
-    found = {*(yield from lookups.in_doubt(destination))}
+    stored = yield from lookups.in_doubt(destination)
     held = yield from claimed(destination)
-    found.update(seq for seq, effect in held.items() if effect.state is State.UNKNOWN)
-    found = set((yield from _narrow(which, list(found))))
+    lapsed = [seq for seq, effect in held.items() if effect.state is State.UNKNOWN]
+    found = set((yield from _narrow(which, stored + lapsed)))
     by_status = which.state or which.error or which.is_by_incident
     for some in slices(list(found), _MOST_PROBED) if by_status else ():
-        found -= {e.seq for e in (yield from summaries(destination, some)) if not _fits(which, e)}
+        effects = yield from summaries(destination, some)
+        found -= {effect.seq for effect in effects if not _still_fits(which, effect)}
     return sorted(found)
 
 
@@ -100,20 +102,20 @@ def _seqs(which: Filter, before: int, limit: int) -> Program[list[int]]:
     by_status = which.state is not None or which.error is not None
     by_ledger = bool({*fields} - {"destination"})
     if not by_status and (by_ledger or not fields):
-        rows = yield _from_ledger(fields, False, False)(
-            **given, before=before, limit=limit, held=[]
-        )
+        rows = yield _from_effects(fields)(**given, before=before, limit=limit, held=[])
         return [seq for (seq,) in rows]
 
     held = yield from claimed(which.destination)
     if not by_ledger:
         return (yield from _by_status(which, held, before, limit))
+    # Few effects usually have the state or error, so check those first. If there are too many,
+    # read the rest of the effects table in order.
     most = max(limit, _MOST_PROBED)
     candidates = yield from _by_status(which, held, before, most)
     found = set((yield from _narrow(which, candidates)))
     if len(found) < limit and len(candidates) == most:
         before = candidates[-1]
-        rest = _from_ledger(fields, which.state is not None, which.error is not None)
+        rest = _from_effects(fields, which.state is not None, which.error is not None)
         rows = yield rest(**given, before=before, limit=limit - len(found), held=list(held))
         found.update(seq for (seq,) in rows)
         found.update((yield from _narrow(which, _matching_claimed(which, held, before))))
@@ -127,7 +129,7 @@ def _by_incident(which: Filter, before: int | None, limit: int) -> Program[list[
         some = yield from _narrow(which, some)
         if which.error:
             effects = yield from summaries(which.destination, some)
-            some = [effect.seq for effect in effects if _has_state_and_error(which, effect)]
+            some = [effect.seq for effect in effects if _status_fits(which, effect)]
         found += some
     return sorted(found, reverse=True)[:limit]
 
@@ -163,20 +165,18 @@ def _narrow(which: Filter, candidates: list[int]) -> Program[list[int]]:
 
 def _matching_claimed(which: Filter, held: dict[int, ClaimedEffect], before: int) -> list[int]:
     """Match claimed effects in Python, because no table holds their current state."""
-    return [
-        seq for seq, effect in held.items() if seq < before and _has_state_and_error(which, effect)
-    ]
+    return [seq for seq, effect in held.items() if seq < before and _status_fits(which, effect)]
 
 
-def _has_state_and_error(which: Filter, effect: ClaimedEffect | Summary) -> bool:
+def _status_fits(which: Filter, effect: ClaimedEffect | Summary) -> bool:
     in_error = _lower(which.error or "") in _lower(effect.error or "")
     return in_error and which.state in (None, effect.state)
 
 
-def _fits(which: Filter, effect: Summary) -> bool:
-    return _has_state_and_error(which, effect) and (
-        not which.is_by_incident or incidents.matches(which, effect)
-    )
+def _still_fits(which: Filter, effect: Summary) -> bool:
+    """Check the filter's fields that can change: state, error, cause and time of change."""
+    in_incident = not which.is_by_incident or incidents.matches(which, effect)
+    return in_incident and _status_fits(which, effect)
 
 
 def _lower(text: str) -> str:
@@ -195,7 +195,7 @@ def _parameters(which: Filter) -> dict[str, Any]:
 
 
 def _ledger_fields(which: Filter) -> tuple[str, ...]:
-    return tuple(name for name in _IN_LEDGER if getattr(which, name) is not None)
+    return tuple(name for name in _CONDITIONS_ON_EFFECTS if getattr(which, name) is not None)
 
 
 def _newest(seq: str, table: str, conditions: list[str], **given: str) -> Sql:
@@ -205,8 +205,8 @@ def _newest(seq: str, table: str, conditions: list[str], **given: str) -> Sql:
 
 
 @cache
-def _from_ledger(fields: tuple[str, ...], by_state: bool, by_error: bool) -> Sql:
-    table, conditions = "{effects} e", [_IN_LEDGER[name] for name in fields]
+def _from_effects(fields: tuple[str, ...], by_state: bool = False, by_error: bool = False) -> Sql:
+    table, conditions = "{effects} e", [_CONDITIONS_ON_EFFECTS[name] for name in fields]
     if by_state:
         conditions.append("coalesce(s.state, 'pending') = :state")
     if by_error:
@@ -223,7 +223,7 @@ def _from_statuses(state: State | None, by_error: bool) -> Sql:
     if state is not None:
         conditions.append(f"s.state = '{state}'")
     if state not in (None, State.SUCCEEDED):
-        conditions.append("s.state <> 'succeeded'")  # SQLite uses a partial index only if told so
+        conditions.append("s.state <> 'succeeded'")  # selects the partial index on SQLite
     return _newest("s.seq", "{standings} s", conditions)
 
 
@@ -242,7 +242,7 @@ def _untried(named: bool) -> list[Sql]:
 
 @cache
 def _among(fields: tuple[str, ...]) -> Sql:
-    conditions = " AND ".join(_IN_LEDGER[name] for name in fields)
+    conditions = " AND ".join(_CONDITIONS_ON_EFFECTS[name] for name in fields)
     return Sql(
         f"""SELECT e.seq FROM {{wanted}} CROSS JOIN {{effects}} e
         WHERE e.seq = wanted.seq AND {conditions}""",
