@@ -48,7 +48,7 @@ CANCELLATION_POINT = Sleep(0)
 def run(flow: Flow[T]) -> T:
     stops: list[BaseException] = []
     try:
-        return run_blocking(flow, partial(_meet, stops))
+        return run_blocking(flow, partial(_execute, stops))
     except RuntimeError as error:
         # A generator turns the function's StopIteration into a RuntimeError. Raise the original.
         if (stop := error.__cause__) is None or stop not in stops:
@@ -59,13 +59,14 @@ def run(flow: Flow[T]) -> T:
 async def run_async(flow: Flow[T]) -> T:
     cancellations: list[asyncio.CancelledError] = []
     try:
-        return await run_awaiting(flow, partial(_meet_async, cancellations))
+        return await run_awaiting(flow, partial(_execute_async, cancellations))
     finally:
         if cancellations:
             raise cancellations[0]
 
 
 def drive(flow: Flow[Any], *, awaited: bool) -> Any:
+    """Run the flow and return its result, or with `awaited`, return a coroutine that does so."""
     return run_async(flow) if awaited else run(flow)
 
 
@@ -79,7 +80,7 @@ def setting(variable: ContextVar[T], value: T) -> Iterator[None]:
             variable.reset(token)
 
 
-def _meet(stops: list[BaseException], need: Need) -> Any:
+def _execute(stops: list[BaseException], need: Need) -> Any:
     if isinstance(need, Blocking):
         return need.work()
     if isinstance(need, Sleep):
@@ -101,7 +102,7 @@ def _meet(stops: list[BaseException], need: Need) -> Any:
     return result
 
 
-async def _meet_async(cancellations: list[asyncio.CancelledError], need: Need) -> Any:
+async def _execute_async(cancellations: list[asyncio.CancelledError], need: Need) -> Any:
     if isinstance(need, Blocking):
         future = asyncio.wrap_future(in_shared_thread(need.work))
         while not future.done():

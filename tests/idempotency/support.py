@@ -1,9 +1,14 @@
+"""Fake calls and ledger shortcuts for the idempotency tests."""
+
+import time
+
 from idempotency import current_effect
-from outbox.store.admin.actions import Action
+from outbox.operations import Action
+from tests.support.waiting import wait_until
 
 
 class Script:
-    """A call that ends as told, in turn, and keeps the ids that it was made with."""
+    """A fake call that returns or raises each of `endings` in order, and records effect ids."""
 
     def __init__(self, *endings):
         self.endings, self.ids = list(endings), []
@@ -25,9 +30,15 @@ def resolve(app, destination, key, action=Action.APPLIED, **options):
 
 
 def lapse_leases(app):
-    """As if the holders had died an hour ago."""
+    """Expire every lease, as if its sender had died an hour ago."""
     hour = 3600 * 10**6
     app.sql(f"UPDATE outbox.claims SET lease_until = claimed_at - {hour}")
+
+
+def outlast(seconds):
+    """Return once the clock has moved on, for tests in which a time limit is the subject."""
+    end = time.monotonic() + seconds
+    wait_until(lambda: time.monotonic() > end)
 
 
 def prune(app):

@@ -1,4 +1,4 @@
-"""A model repeats a call whose outcome it has not learnt."""
+"""What happens when a model repeats a tool call whose outcome it was never told."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +9,7 @@ import pytest
 from idempotency import ToolCall, tool
 from outbox import ABSENT, NotApplied, Rejected
 from outbox.db.sql import Sql
-from outbox.store.admin.actions import Action
+from outbox.operations import Action
 from outbox.store.idempotency import tool_calls
 from tests.idempotency.agents.test_tools import mailer
 from tests.idempotency.support import CLIENT, Script, lapse_leases, resolve

@@ -2,7 +2,6 @@ import pytest
 
 from idempotency import ToolCall, tool
 from outbox import InvalidKey, NotApplied, Rejected
-from outbox.store.idempotency import jobs
 from tests.idempotency.support import Script, resolve
 from tests.support.marks import only_sqlite
 
@@ -22,7 +21,7 @@ def test_every_ending_is_a_value_and_the_same_on_replay(app):
     assert "no such address" in again[1].message
     assert "Check whether it took effect" in str(again[2])
     assert "not available" in again[3].message
-    assert app.box.ledger.run(jobs.stalled()) == []
+    assert app.operations.status().stalled_jobs == []
     resolve(app, "send_mail", "chat-1:3:2", result="id-3")
     assert send(ToolCall("chat-1", 3, 2), "ann").value == "id-3"
 

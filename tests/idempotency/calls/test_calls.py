@@ -11,6 +11,7 @@ import pytest
 from tenacity import Retrying, before_sleep_log, retry_if_exception_type, stop_after_attempt
 
 from idempotency import current_effect, once
+from idempotency.calls import claiming, flows
 from outbox import (
     ABSENT,
     AsyncOutbox,
@@ -29,7 +30,7 @@ from outbox import (
     State,
 )
 from outbox.db.sql import HAS_STEPPED
-from outbox.store.admin.actions import Action
+from outbox.operations import Action
 from outbox.store.idempotency import calls
 from tests.idempotency.support import Script, prune, resolve
 from tests.support.marks import only_sqlite
@@ -361,13 +362,19 @@ def test_a_long_call_keeps_its_lease_and_others_wait_for_it(app):
     assert app.history("slow", "k") == ["applied"]
 
 
-async def test_racing_tasks_make_one_call(app):
-    made = []
+async def test_racing_tasks_make_one_call(app, monkeypatch):
+    made, waiting = [], set()
+
+    def note_waiting(seconds):
+        waiting.add(asyncio.current_task())
+        return flows.Sleep(seconds)
+
+    monkeypatch.setattr(claiming, "Sleep", note_waiting)
 
     @once(AsyncOutbox(app.url), "charge", key=lambda n: ("order", n))
     async def charge(n):
         made.append(current_effect().key)
-        await asyncio.sleep(0.05)
+        await eventually(lambda: len(waiting) == 36)
         return [n, current_effect().key]
 
     results = await asyncio.gather(*(charge(n % 4) for n in range(40)))
@@ -396,7 +403,7 @@ async def test_a_cancelled_call_is_unknown(app):
 async def test_a_cancellation_beside_the_call_puts_nothing_in_doubt(
     app, monkeypatch, statement, state
 ):
-    """During the claim it is given back; during the save, that is finished."""
+    """Cancelling during the claim gives the effect back. During the save, the save finishes."""
     script, run, runs, go_on = Script("paid"), app.box.ledger.run, [], threading.Event()
 
     def slow_run(program):

@@ -6,7 +6,6 @@ import signal
 import sqlite3
 import subprocess
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -26,7 +25,7 @@ from outbox import (
     State,
     TransactionOpen,
 )
-from tests.idempotency.support import CLIENT, Script, lapse_leases
+from tests.idempotency.support import CLIENT, Script, lapse_leases, outlast
 from tests.support.marks import only_postgresql, only_sqlite
 from tests.support.waiting import wait_until
 
@@ -40,15 +39,26 @@ def output_of(app, program, *arguments):
 
 
 def test_64_racers_in_4_forked_processes_make_one_call_per_key(app, provider):
-    provider.script = lambda request: time.sleep(0.1)
     results = output_of(
         app,
         """
         import json, multiprocessing
         from concurrent.futures import ThreadPoolExecutor
+        from idempotency.calls import claiming
+
+        has_waiter = {f"order:{order}": multiprocessing.Event() for order in (1, 2, 3)}
+        is_worth_waiting = claiming._is_worth_waiting
+
+        def note_waiter(seen, *times):
+            has_waiter[seen.effect.key].set()
+            return is_worth_waiting(seen, *times)
+
+        claiming._is_worth_waiting = note_waiter
 
         @once(Outbox(sys.argv[2]), "charge", key=lambda order: ("order", order))
         def charge(order) -> str:
+            if event := has_waiter.get(current_effect().key):
+                assert event.wait(30)  # until another racer has found this call running
             return post(sys.argv[1])
 
         def racer(_):
@@ -78,7 +88,7 @@ def test_sigkill_at_every_point_between_claim_and_save_repeats_nothing(app, prov
     """A point is the moment before or after any statement, or before or after the call."""
     program = """
         import itertools, json, os, signal
-        from outbox.store import database
+        from outbox.db import database
 
         box, url = Outbox(sys.argv[2]), sys.argv[1]
         box.ledger.check()
@@ -300,7 +310,7 @@ def test_another_threads_write_transaction_is_waited_for(app):
         with app.engine.begin() as tx:
             tx.execute(text("INSERT INTO orders VALUES (1)"))
             waiting = threads.submit(once(app.box, "charge", key="k").call, Script(1))
-            time.sleep(0.7)  # longer than a caller waits for its own lock
+            outlast(0.7)  # longer than a caller waits for its own lock
         assert waiting.result() == 1
 
 

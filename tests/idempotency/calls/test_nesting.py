@@ -1,4 +1,4 @@
-"""That an inner call did nothing says nothing of the call around it."""
+"""An inner wrapped call's NotApplied or Rejected does not settle the call around it."""
 
 import pytest
 

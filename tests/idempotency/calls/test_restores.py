@@ -8,6 +8,7 @@ from idempotency import Job, current_effect, once
 from outbox import ABSENT, Found, NotApplied, OutcomeUnknown
 from outbox.operations import restores as restore_actions
 from tests.idempotency.support import Script
+from tests.outbox.recovery.test_restores import back_up  # noqa: F401 (a fixture)
 from tests.support.waiting import wait_until
 
 
@@ -26,7 +27,7 @@ def test_a_pause_stops_calls_but_not_replays(app):
     assert (charge("b"), charge("c")) == ("b", "c")
 
 
-def test_what_a_restore_forgot_is_not_made_again(app, back_up):
+def test_what_a_restore_forgot_is_not_made_again(app, back_up):  # noqa: F811
     ledger, asked, refusals = [], [], [NotApplied()]
 
     def make(key):
@@ -61,7 +62,7 @@ def test_what_a_restore_forgot_is_not_made_again(app, back_up):
     assert len(ledger) == len(set(ledger)) == 4
 
 
-def test_a_name_with_no_contract_is_held_and_its_calls_can_be_settled(app, back_up):
+def test_a_name_with_no_contract_is_held_and_its_calls_can_be_settled(app, back_up):  # noqa: F811
     sent = []
 
     @once(app.box, "mail", key=lambda key: key)

@@ -46,7 +46,7 @@ def request(port, method, path, body=None, headers=()):
 
 @contextmanager
 def serve(command, cwd=ROOT, **environment):
-    """`command` has {port} for the port, which this gives."""
+    """Run `command` with a free port in place of {port}, and yield that port."""
     port = free_port()
     process = subprocess.Popen(
         [sys.executable, "-m", *command.format(port=port).split()],

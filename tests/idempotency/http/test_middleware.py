@@ -10,7 +10,7 @@ from uuid import uuid4
 import pytest
 
 from outbox import State
-from outbox.store.admin.actions import Action
+from outbox.operations import Action
 from tests.idempotency.http import serving
 from tests.idempotency.support import lapse_leases, resolve
 from tests.support.app import App

@@ -1,4 +1,4 @@
-"""What a real server can't be made to do on cue."""
+"""Middleware cases that a real server can't produce on demand, run without one."""
 
 import asyncio
 import json

@@ -1,4 +1,4 @@
-"""When a request counts as done, and when as never begun, on real servers."""
+"""Which outcome the middleware records for each way a request ends, on real servers."""
 
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor

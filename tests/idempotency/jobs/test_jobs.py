@@ -1,5 +1,6 @@
+"""How a job numbers, saves and resumes its steps."""
+
 import asyncio
-import time
 from functools import partial
 
 import pytest
@@ -20,8 +21,9 @@ from outbox import (
     StepMismatch,
 )
 from outbox.store.idempotency import jobs
-from tests.idempotency.support import CLIENT, Script, lapse_leases, prune, resolve
+from tests.idempotency.support import CLIENT, Script, lapse_leases, outlast, prune, resolve
 from tests.support.marks import only_postgresql, only_sqlite
+from tests.support.waiting import eventually, wait_until
 
 
 def new_job(app, **options):
@@ -29,7 +31,7 @@ def new_job(app, **options):
 
 
 def stalled(app):
-    return [job.sentence for job in app.box.ledger.run(jobs.stalled())]
+    return [job.sentence for job in app.operations.status().stalled_jobs]
 
 
 def test_a_resumed_job_gets_the_saved_values_and_may_have_more_steps(app):
@@ -188,7 +190,7 @@ async def test_async_steps_are_numbered_as_they_are_called(app):
     box, made = AsyncOutbox(app.url), []
 
     async def fetch(n) -> tuple[int, int]:
-        await asyncio.sleep(0.03 * (3 - n))
+        await eventually(lambda: len(made) >= 2 - n)  # so they finish in reverse order
         made.append(n)
         return n, n
 
@@ -198,7 +200,7 @@ async def test_async_steps_are_numbered_as_they_are_called(app):
             return pages, await job.step("more", lambda: fetch(3), returns=tuple), await job.uuid()
 
     assert await run() == await run()
-    assert sorted(made) == [0, 1, 2, 3]
+    assert made == [2, 1, 0, 3]
 
 
 @only_sqlite
@@ -214,13 +216,12 @@ async def test_a_step_cancelled_before_it_starts_keeps_its_number(app):
 def test_an_open_job_stalls_when_nothing_runs_and_is_pruned_when_finished(app):
     def run(then):
         with new_job(app, stalled_after="50ms") as job:
-            assert job.step("slow", lambda: time.sleep(0.1) or stalled(app)) == []
+            assert job.step("slow", lambda: outlast(0.1) or stalled(app)) == []
             then(job)
 
     with pytest.raises(ZeroDivisionError):
         run(lambda job: 1 / 0)
-    time.sleep(0.1)
-    assert "it is unfinished" in stalled(app)[0]
+    assert "it is unfinished" in wait_until(lambda: stalled(app))[0]
     with pytest.raises(Rejected):
         run(lambda job: job.step("deliver", Script(Rejected("no such address"))))
     assert "its last step was rejected" in stalled(app)[0]
@@ -242,7 +243,7 @@ def test_an_operator_finds_a_stalled_job_and_sets_it_going(app):
     released = app.cli("resolve", *step, "--not-applied", "--force", "--reason", "no such mail")
     assert "next call" in released.stdout
     assert new_job(app).step("deliver", Script("sent")) == "sent"
-    assert app.box.ledger.run(jobs.stalled()) == []
+    assert app.operations.status().stalled_jobs == []
 
 
 @only_postgresql

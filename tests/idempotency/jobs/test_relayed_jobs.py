@@ -6,7 +6,7 @@ import pytest
 
 from idempotency import Job
 from outbox import ABSENT, Found, State
-from outbox.store.admin.actions import Action
+from outbox.operations import Action
 from tests.idempotency.support import Script, resolve
 from tests.support.waiting import eventually
 
@@ -24,8 +24,8 @@ def jobs_of(app, deliver, **options):
     return STRICT | {"call": run}
 
 
-@pytest.mark.parametrize("verdict", [Action.APPLIED, Action.NOT_APPLIED])
-async def test_a_job_waits_for_its_unknown_step_and_holds_only_its_own_key(app, verdict):
+@pytest.mark.parametrize("action", [Action.APPLIED, Action.NOT_APPLIED])
+async def test_a_job_waits_for_its_unknown_step_and_holds_only_its_own_key(app, action):
     deliver = Script(TimeoutError(), "other key", "second", "third")
     app.enqueue("reports", "first", ordering_key="document:7")
     app.enqueue("reports", "behind", ordering_key="document:7")
@@ -36,10 +36,10 @@ async def test_a_job_waits_for_its_unknown_step_and_holds_only_its_own_key(app, 
     assert app.counts("reports") == {"pending": 2, "succeeded": 1}
     assert (app.box.get("reports", "first").attempts, deliver.calls) == (2, 2)
 
-    resolve(app, "report/deliver", "first:1", verdict)
+    resolve(app, "report/deliver", "first:1", action)
     await app.drain(reports=reports)
     assert app.counts("reports") == {"succeeded": 3}
-    assert deliver.calls == (3 if verdict is Action.APPLIED else 4)
+    assert deliver.calls == (3 if action is Action.APPLIED else 4)
     assert app.sql("SELECT count(*) FROM outbox.waits") == [(0,)]
 
 

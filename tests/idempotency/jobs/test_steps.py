@@ -1,4 +1,4 @@
-"""Whose a step's keywords are, and when a repeatable step runs again."""
+"""Which keywords are a step's options, and when a repeatable step runs again."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +10,6 @@ from tenacity import Retrying
 from idempotency import Job, once
 from idempotency.calls.policy import OPTION_NAMES
 from outbox import OutboxError, PayloadMismatch, ResultUnavailable, SettingsError
-from outbox.store.idempotency import jobs
 from tests.idempotency.support import Script
 from tests.support.marks import only_sqlite
 
@@ -72,7 +71,7 @@ def test_a_repeatable_step_whose_result_was_not_kept_runs_again(app, value):
             return job.step("read", read, repeatable=True), job.step("deliver", deliver)
 
     assert [run() for _ in range(4)] == [(value, "sent")] * 2 + [("small", "sent")] * 2
-    assert (read.calls, deliver.calls, app.box.ledger.run(jobs.stalled())) == (3, 1, [])
+    assert (read.calls, deliver.calls, app.operations.status().stalled_jobs) == (3, 1, [])
     assert app.counts("report/read") == {"succeeded": 1}
     assert app.history("report/read", "k:1") == [
         *["applied", "reopened"] * 2,
