@@ -1,4 +1,4 @@
-"""Delivers an application's effects inside its tests, and crashes at the worst moment."""
+"""Test helpers that deliver an application's effects, and simulate a crash after a call."""
 
 import asyncio
 from collections.abc import Iterator, Mapping
@@ -24,7 +24,7 @@ _LOST = Outcome(Ending.UNKNOWN, "a simulated crash lost the outcome")
 
 
 class SimulatedCrash(BaseException):
-    """Ends the caller of a wrapped call. Like a real crash, `except Exception` can't stop it."""
+    """Raised in the caller of a wrapped call. Like a crash, it bypasses `except Exception`."""
 
 
 class OutboxTester(Enqueued):
@@ -56,28 +56,28 @@ class OutboxTester(Enqueued):
         `SimulatedCrash`, which ends the block.
         """
         __tracebackhide__ = True
-        wanted, crashed = None if key is None else key_text(key), list[Effect]()
+        target_key, crashed = None if key is None else key_text(key), list[Effect]()
         report, finish = Dispatcher._on_outcome, CallerAttempt.finish
 
-        def strikes(effect: Effect, outcome: Outcome) -> bool:
-            is_meant = effect.destination == destination and wanted in (None, effect.key)
+        def should_crash(effect: Effect, outcome: Outcome) -> bool:
+            is_meant = effect.destination == destination and target_key in (None, effect.key)
             if crashed or not is_meant or outcome.ending is not Ending.APPLIED:
                 return False
             crashed.append(effect)
             return True
 
         def in_relay(dispatcher: Dispatcher, attempt: Attempt, outcome: Outcome) -> None:
-            if strikes(attempt.effect, outcome):
+            if should_crash(attempt.effect, outcome):
                 outcome = _LOST
-                if attempt.follower is not None:  # let go by the success, but not yet started
+                if attempt.follower is not None:  # the next of its ordering key must not start
                     attempt.follower.start_by = 0.0
             report(dispatcher, attempt, outcome)
 
-        def in_caller(held: CallerAttempt, outcome: Outcome, rejection: str | None = None) -> Any:
-            if not strikes(held.effect, outcome):
-                return finish(held, outcome, rejection)
-            finish(held, _LOST)
-            raise SimulatedCrash(f"after {held.effect!r} was applied")
+        def in_caller(call: CallerAttempt, outcome: Outcome, rejection: str | None = None) -> Any:
+            if not should_crash(call.effect, outcome):
+                return finish(call, outcome, rejection)
+            finish(call, _LOST)
+            raise SimulatedCrash(f"after {call.effect!r} was applied")
 
         with (
             patch.object(Dispatcher, "_on_outcome", in_relay),

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from outbox import OutboxError
 from outbox.config.settings import URL_VARIABLE
-from outbox.store.admin.overview import Status
+from outbox.operations import Status
 from relay.demo.providers import CALLER_HEADER, Promise, Provider, Side
 from relay.demo.workspace import Workspace
 

@@ -1,21 +1,24 @@
-"""Prometheus metrics. All are worked out when they are asked for; docs/monitoring.md lists them."""
+"""The relay's Prometheus metrics. Their values are read when they are scraped."""
 
 import threading
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from concurrent.futures import Future
 
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from outbox.common.clock import clock
+from outbox.common.threads import in_own_thread
 from outbox.cursors import Cursors
 from outbox.errors import OutboxError
 from outbox.ledger import Ledger
 from outbox.model.states import CLOSED, State
+from outbox.operations.stalled_jobs import find_stalled
 from outbox.recovery import restoring
 from outbox.store.admin import overview, trends
-from outbox.store.idempotency import jobs, unattended
+from outbox.store.idempotency import unattended
 from relay.engine.dispatcher import Dispatcher
 from relay.logs import log
 
@@ -31,12 +34,11 @@ class Metrics(Collector):
     ) -> None:
         self._ledger, self._destinations, self._dispatchers = ledger, destinations, dispatchers
         self._lock = threading.Lock()
-        self._reader: threading.Thread | None = None
-        self._reading: list[Metric] = []
+        self._reading: Future[list[Metric]] | None = None
         self._fresh_until = 0.0
 
     def describe(self) -> Iterable[Metric]:
-        """Else a registry would query the database just to learn the names."""
+        """Return nothing. Without this method, registering would query the database."""
         return ()
 
     def collect(self) -> Iterator[Metric]:
@@ -48,23 +50,29 @@ class Metrics(Collector):
         yield from reading
 
     def _latest_reading(self) -> list[Metric]:
-        """Read in a thread, so that a silent database can't take the relay's own metrics along."""
-        with self._lock:
-            if not self._reader or (not self._reader.is_alive() and clock() > self._fresh_until):
-                self._reader = threading.Thread(target=self._read, daemon=True)
-                self._reader.start()
-            reader = self._reader
-        reader.join(_LONGEST_WAIT)
-        return [] if reader.is_alive() else self._reading
+        """Return the ledger's metrics, or none if the database does not answer in time.
 
-    def _read(self) -> None:
-        began, self._reading = clock(), []
+        They are read in a thread, so that a hung database does not hide the relay's own metrics.
+        """
+        with self._lock:
+            if not self._reading or (self._reading.done() and clock() > self._fresh_until):
+                self._reading = in_own_thread(self._read)
+            reading = self._reading
         try:
-            self._reading = list(_of_ledger(self._ledger, self._destinations))
-        except OutboxError as error:
-            log.warning("The ledger's metrics are missing. %s", error)
-        else:
-            self._fresh_until = clock() + min((clock() - began) * _REST_PER_WORK, _LONGEST_REST)
+            return reading.result(_LONGEST_WAIT)
+        except TimeoutError:
+            return []
+
+    def _read(self) -> list[Metric]:
+        began = clock()
+        try:
+            metrics = list(_of_ledger(self._ledger, self._destinations))
+        except Exception as error:
+            is_ours = isinstance(error, OutboxError)
+            log.warning("The ledger's metrics are missing. %s", error, exc_info=not is_ours)
+            return []
+        self._fresh_until = clock() + min((clock() - began) * _REST_PER_WORK, _LONGEST_REST)
+        return metrics
 
 
 def _of_relay(dispatchers: Mapping[str, Dispatcher]) -> Iterator[Metric]:
@@ -75,7 +83,7 @@ def _of_relay(dispatchers: Mapping[str, Dispatcher]) -> Iterator[Metric]:
         for ending, count in dispatcher.endings.items():
             outcomes.add_metric([name, ending.value], count)
     yield outcomes
-    yield _per_destination(
+    yield _gauge(
         "outbox_breaker_open",
         "Whether this relay sends only probes.",
         {name: dispatcher.breaker.is_open for name, dispatcher in dispatchers.items()},
@@ -92,35 +100,34 @@ def _of_ledger(ledger: Ledger, destinations: Collection[str]) -> Iterator[Metric
     for name, counts in names.items():
         for state in State:
             if state not in CLOSED:
+                # A rejection that a caller of `once` was told of needs no operator.
                 told = rejected.get(name, 0) if state is State.FAILED else 0
                 effects.add_metric([name, state.value], max(0, counts[state] - told))
     yield effects
-    yield _per_destination(
+    yield _gauge(
         "outbox_unattended_calls",
         "Pending wrapped calls that no caller is coming back for.",
         {calls.destination: calls.count for calls in ledger.run(unattended.unattended())},
     )
-    stuck = GaugeMetricFamily("outbox_stalled_jobs", "Jobs that need a person.", labels=["name"])
-    for name, count in Counter(job.name for job in ledger.run(jobs.stalled())).items():
-        stuck.add_metric([name], count)
-    yield stuck
+    stalled_jobs = Counter(job.name for job in ledger.run(find_stalled()))
+    yield _gauge("outbox_stalled_jobs", "Jobs that need a person.", stalled_jobs, "name")
     ages = ledger.run(trends.oldest_pending(names))
-    yield _per_destination(
+    yield _gauge(
         "outbox_oldest_pending_age_seconds",
         "How long ago the oldest pending effect first fell due.",
         {name: ages.get(name, 0.0) for name in names},
     )
-    yield _per_destination(
+    yield _gauge(
         "outbox_oldest_due_age_seconds",
         "How long the oldest effect that could be sent now has waited for a relay.",
         {name: status.oldest_due.get(name, 0.0) for name in names},
     )
-    yield _per_destination(
+    yield _gauge(
         "outbox_live_relays",
         "Live relays that serve the destination.",
         {name: sum(name in relay.breakers for relay in status.relays) for name in names},
     )
-    yield _per_destination(
+    yield _gauge(
         "outbox_paused",
         "Whether an operator has paused the destination.",
         {name: name in status.paused for name in names},
@@ -129,26 +136,22 @@ def _of_ledger(ledger: Ledger, destinations: Collection[str]) -> Iterator[Metric
     yield GaugeMetricFamily(
         "outbox_halted", "Whether nothing is sent, as the database is a copy or moved.", bool(halt)
     )
-    yield _per_destination(
+    yield _gauge(
         "outbox_held",
         "Whether the destination or wrapped call is held after a restore.",
         {name: name in held for name in (*names, *held)},
     )
-    stalled = GaugeMetricFamily(
-        "outbox_cursor_stalled_partitions",
-        "Partitions whose job seems to have stopped.",
-        labels=["cursor"],
-    )
-    partitions: dict[str, int] = {}
+    stalled: Counter[str] = Counter()
     for cursor in Cursors(ledger).list():
-        partitions[cursor.name] = partitions.get(cursor.name, 0) + bool(cursor.stalled)
-    for name, count in partitions.items():
-        stalled.add_metric([name], count)
-    yield stalled
+        stalled[cursor.name] += bool(cursor.stalled)
+    meaning = "Partitions whose job seems to have stopped."
+    yield _gauge("outbox_cursor_stalled_partitions", meaning, stalled, "cursor")
 
 
-def _per_destination(name: str, meaning: str, values: Mapping[str, float]) -> Metric:
-    gauge = GaugeMetricFamily(name, meaning, labels=["destination"])
-    for destination, value in values.items():
-        gauge.add_metric([destination], value)
+def _gauge(
+    name: str, meaning: str, values: Mapping[str, float], label: str = "destination"
+) -> Metric:
+    gauge = GaugeMetricFamily(name, meaning, labels=[label])
+    for label_value, value in values.items():
+        gauge.add_metric([label_value], value)
     return gauge

@@ -5,8 +5,6 @@ from collections.abc import Callable, Collection, Coroutine, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from outbox.db.dialects import Capability
-from outbox.db.sql import read_clock
 from outbox.errors import DatabaseUnavailable
 from outbox.ledger import Ledger
 from outbox.store.admin import health
@@ -93,8 +91,6 @@ class Monitor:
 
 
 async def _check_writable(context: RelayContext) -> str | None:
-    if not context.layout.supports(Capability.SERVER):
-        await context.database.run(read_clock())
-    elif (await context.database.run(health.settings()))["transaction_read_only"] == "on":
+    if await context.database.run(health.is_read_only()):
         return "The database is read-only, as a standby is. Connect the relay to the primary."
     return None

@@ -10,7 +10,7 @@ from outbox.common.redaction import safe_detail
 from outbox.errors import ActionRefused, InvalidIntent
 from outbox.model import actors
 from outbox.operations import Filter
-from outbox.store.admin.actions import EffectActionRefused
+from outbox.operations.actions import EffectActionRefused
 from relay.dashboard.context import PageContent, PageRequest, Redirect
 from relay.dashboard.pages import effects, overview
 from relay.dashboard.wording import action_named

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from outbox.model.states import CLOSED
 from outbox.operations import Filter, InvalidFilter, Skip, explain
-from outbox.store.admin import actions
-from outbox.store.admin.actions import OperatorAction
+from outbox.operations.actions import OperatorAction, preview
 from relay.dashboard.context import PageContent, PageRequest
 from relay.dashboard.wording import ACTION_WORDING, controls
 
@@ -54,7 +53,7 @@ def effect(visit: PageRequest) -> PageContent:
     offers = {}
     for action in () if site.read_only else ACTION_WORDING:
         proposed = OperatorAction(action, again=True, contract=contract)
-        [refusal] = site.ledger.run(actions.preview([story.summary], proposed))
+        [refusal] = site.ledger.run(preview([story.summary], proposed))
         if not refusal or refusal.why is Skip.TOO_EARLY:
             offers[action] = ACTION_WORDING[action], bool(refusal)
     can_reconcile = found.in_doubt and found.state not in CLOSED and has_lookup
