@@ -8,7 +8,7 @@ from outbox.config.settings import Settings
 from outbox.db.adapters.transactions import Transactions
 from outbox.db.database import Database
 from outbox.db.sql import Program, T
-from outbox.db.urls import DEFAULT_SCHEMA, own_url, sqlite_file
+from outbox.db.urls import DEFAULT_SCHEMA, own_url
 from outbox.errors import DatabaseUnavailable, SettingsError
 from outbox.model.keys import Key, check_name, effect_id, key_text
 from outbox.recovery.witness import Witness
@@ -43,7 +43,7 @@ class Ledger:
         self.database = Database(source, schema or DEFAULT_SCHEMA, self.clock_watch.over)
         self.layout = self.database.layout
         self.transactions = Transactions(self.database)
-        self.sqlite_file = None if self.layout.postgresql else sqlite_file(self.database.url)
+        self.sqlite_file = self.database.file
         self.times_closed = 0
         self._had_standby = False
         self._witnesses: dict[int, Witness] = {}

@@ -1,43 +1,19 @@
 """Our own connections for an event loop: the relay's and the reconciler's."""
 
-import asyncio
-import logging
-import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from typing import Any, Protocol
-
-import psycopg
+from typing import Protocol
 
 from outbox.db.database import Database
-from outbox.db.dialects.postgresql.borrowing import cut
-from outbox.db.encodings import storable
-from outbox.db.failures import UNENCODABLE, is_full, is_read_only, unavailable
-from outbox.db.pool import Connection, Pool
-from outbox.db.programs import committed, run_async
-from outbox.db.sql import Program, Rows, Sql, T
-from outbox.db.urls import connect_options
-
-log = logging.getLogger("outbox")
+from outbox.db.sql import Program, T
 
 OnCommit = Callable[[str | None], None]
 
-_POOL_SIZE = 6
-_SQLITE_WATCH_INTERVAL = 0.01
-_DATA_VERSION = Sql("PRAGMA data_version")
-# Queue tables swing between empty and huge faster than statistics follow, so pin index plans.
-_SESSION = """
-    SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off;
-    SET enable_hashjoin = off; SET enable_mergejoin = off;
-    SET plan_cache_mode = force_generic_plan; SET tcp_user_timeout = '30s';
-    SET default_transaction_isolation = 'read committed'
-"""
-
 
 class AsyncDatabase(Protocol):
+    """What the class `AsyncConnections` in each dialect's `async_connections.py` provides."""
+
     async def run(self, program: Program[T]) -> T:
-        """Raises DatabaseUnavailable, after which the program may or may not have committed."""
+        """Run and commit a program. After DatabaseUnavailable, it may or may not have committed."""
 
     async def watch(self, on_commit: OnCommit) -> None:
         """Call back when new work may be committed, with its queue if known, until cancelled."""
@@ -46,127 +22,7 @@ class AsyncDatabase(Protocol):
 
 
 def open_async(database: Database, patience: float = 60.0) -> AsyncDatabase:
-    """`patience` is how long a silent server is waited for."""
-    return _PostgreSQL(database, patience) if database.layout.postgresql else _SQLite(database)
-
-
-class _PostgreSQL:
-    def __init__(self, database: Database, patience: float) -> None:
-        self._url, self._layout, self._patience = database.url, database.layout, patience
-        self._blocking = database
-        self._pool = Pool(self._connect)
-        self._slots = asyncio.Semaphore(_POOL_SIZE)
-
-    async def run(self, program: Program[T]) -> T:
-        async with self._slots:
-            try:
-                connection = await self._pool.take()
-            except psycopg.Error as error:
-                was_refused = not isinstance(error, psycopg.errors.ConnectionTimeout)
-                if is_full(error) or (was_refused and self._blocking.has_connection):
-                    return await self._run_on_blocking(program)
-                raise unavailable(self._url, error) from None
-            try:
-                return await self._run_on(connection, program)
-            except psycopg.Error as error:
-                if connection.closed:
-                    await self._pool.drop_dead()
-                elif is_read_only(connection, error):
-                    await self._pool.close()  # new connections may find the primary
-                raise unavailable(self._url, error) from None
-
-    async def _run_on_blocking(self, program: Program[T]) -> T:
-        """The connection that checked the schema may be the only one that we can have."""
-        timer = asyncio.get_running_loop().call_later(self._patience, self._blocking.stop_waiting)
-        try:
-            return await asyncio.to_thread(self._blocking.run, program)
-        finally:
-            timer.cancel()
-
-    async def _run_on(self, connection: Connection, program: Program[T]) -> T:
-        async def execute(sql: Sql, parameters: dict[str, Any]) -> Rows:
-            bound = sql.bind(self._layout, "psycopg", storable(connection, sql, parameters))
-            try:
-                await cursor.execute(*bound)
-            except UNENCODABLE as error:
-                raise unavailable(self._url, error) from None
-            return await cursor.fetchall() if sql.returns_rows else ()
-
-        timer = asyncio.get_running_loop().call_later(self._patience, cut, connection)
-        try:
-            cursor = connection.cursor(binary=True)
-            program = committed(self._blocking.wrap(program))
-            return await run_async(program, execute)
-        except Exception:
-            with suppress(psycopg.Error):
-                await connection.rollback()
-            raise
-        finally:
-            timer.cancel()
-            await self._pool.give_back(connection)
-
-    async def _connect(self) -> Connection:
-        options: dict[str, Any] = {
-            "application_name": "outbox",
-            "keepalives_idle": 30,
-            **connect_options(self._url),
-        }
-        connection = await Connection.connect(autocommit=True, **options)
-        timer = asyncio.get_running_loop().call_later(self._patience, cut, connection)
-        try:
-            cursor = await connection.execute("SELECT pg_backend_pid()")
-            if await cursor.fetchone() == (connection.info.backend_pid,):
-                await connection.execute(_SESSION)
-            else:  # a pooler, which would hand our session state to others
-                connection.prepare_threshold = None
-        except BaseException:
-            await connection.close()
-            raise
-        finally:
-            timer.cancel()
-        return connection
-
-    async def watch(self, on_commit: OnCommit) -> None:
-        try:
-            async with await self._connect() as connection:
-                if connection.prepare_threshold is None:
-                    return  # LISTEN needs a session of its own, so only polling is left
-                await connection.execute(f'LISTEN "{self._layout.schema}"')
-                on_commit(None)
-                async for notification in connection.notifies():
-                    on_commit(notification.payload)
-        except psycopg.Error as error:
-            if not is_full(error):
-                raise unavailable(self._url, error) from None
-            log.warning("The database has no connection to spare for LISTEN. Polling for a while.")
-
-    async def close(self) -> None:
-        await self._pool.close()
-
-
-class _SQLite:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self._thread = ThreadPoolExecutor(1, "outbox-sqlite")
-
-    async def run(self, program: Program[T]) -> T:
-        return await asyncio.wrap_future(self._thread.submit(self._database.run, program))
-
-    async def watch(self, on_commit: OnCommit) -> None:
-        loop, stopped = asyncio.get_running_loop(), threading.Event()
-
-        def changes() -> Program[None]:
-            seen = None
-            while not stopped.wait(_SQLITE_WATCH_INTERVAL):
-                [(version,)] = yield _DATA_VERSION()
-                if version != seen:
-                    seen = version
-                    loop.call_soon_threadsafe(on_commit, None)
-
-        try:
-            await asyncio.to_thread(self._database.run, changes())
-        finally:
-            stopped.set()
-
-    async def close(self) -> None:
-        await asyncio.to_thread(self._thread.shutdown)
+    """Open connections for the event loop. A silent server is waited for `patience` seconds."""
+    module = database.layout.dialect.module("async_connections")
+    connections: AsyncDatabase = module.AsyncConnections(database, patience)
+    return connections

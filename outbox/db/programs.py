@@ -8,7 +8,8 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from outbox.common.generators import drive, run_awaiting, run_blocking
-from outbox.db.sql import BEGIN, BEGIN_READ, COMMIT, Program, Rows, Sql, Step, T, sqlstate
+from outbox.db.failures import sqlstate
+from outbox.db.sql import BEGIN, BEGIN_READ, COMMIT, Program, Rows, Sql, Step, T
 
 _LIMIT_IDLING = Sql("{limit_idling}")
 _SERIALIZATION_FAILURE = "40001"

@@ -8,12 +8,12 @@ import re
 from collections.abc import Awaitable, Callable, Generator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import msgspec
 
 from outbox.common.redaction import brief, describe_error
-from outbox.db.dialects import Capability, Dialect
+from outbox.db.dialect import Capability, Dialect
 from outbox.db.probes import expand_probes
 from outbox.errors import DatabaseUnavailable, SettingsError
 
@@ -21,7 +21,7 @@ T = TypeVar("T")
 Rows: TypeAlias = Sequence[Any]
 Step: TypeAlias = tuple["Sql", dict[str, Any]]
 Program: TypeAlias = Generator[Step, Rows, T]
-Driver: TypeAlias = Literal["sqlite", "psycopg", "psycopg2", "asyncpg"]
+Driver: TypeAlias = str
 
 _SCHEMA = re.compile(r"[a-z_][a-z0-9_]{0,39}")
 _INNERMOST_MACRO = re.compile(r"\{([a-z_][\w.]*)(?::((?:[^{}]|\{\})*))?\}")
@@ -97,7 +97,7 @@ class Sql:
         self._texts = {True: postgresql or text, False: sqlite or text}
         self.needs, self.given = needs, given
         self.returns_rows = False
-        self._rendered: dict[tuple[str, Driver], tuple[str, list[str] | None]] = {}
+        self._rendered: dict[tuple[Dialect, str, Driver], tuple[str, list[str] | None]] = {}
 
     def __call__(self, **parameters: Any) -> Step:
         for name in self.given:
@@ -111,10 +111,10 @@ class Sql:
 
     def bind(self, layout: Layout, driver: Driver, parameters: dict[str, Any]) -> tuple[str, Any]:
         """Return the text and the parameters in the form that the driver takes."""
-        rendered = self._rendered.get((layout.schema, driver))
+        rendered = self._rendered.get(key := (layout.dialect, layout.schema, driver))
         if rendered is None:
             rendered = layout.dialect.placeholders(self.expand(layout), driver)
-            self._rendered[layout.schema, driver] = rendered
+            self._rendered[key] = rendered
             if layout.postgresql:
                 self.returns_rows = returns_rows(rendered[0])
         text, names = rendered

@@ -9,8 +9,8 @@ from sqlalchemy import event
 
 from outbox import Outbox
 from outbox.db import sql
-from outbox.db.async_database import _SESSION as RELAY_SESSION
 from outbox.db.database import run_on
+from outbox.db.dialects.postgresql.async_connections import _SESSION as RELAY_SESSION
 from outbox.db.programs import committed
 from outbox.errors import DatabaseUnavailable
 

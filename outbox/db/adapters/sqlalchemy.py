@@ -21,7 +21,7 @@ from outbox.db.adapters.psycopg import STREAM, ProgramCursor, run_without_loop
 from outbox.db.database import execute_on, run_on
 from outbox.db.programs import run
 from outbox.db.sql import Layout, Program, Rows, Sql, T
-from outbox.db.urls import sqlite_file
+from outbox.db.urls import database_file
 from outbox.errors import NoTransaction, StaleRun
 
 _DRIVERS = frozenset({"psycopg", "psycopg2", "asyncpg", "pysqlite", "aiosqlite"})
@@ -178,6 +178,6 @@ def _before_sqlite_statement(*arguments: Any) -> None:
     _note_in_use(connection.connection)
     # sqlite3 omits BEGIN before SAVEPOINT, so RELEASE would commit despite a later rollback.
     is_savepoint = isinstance(context.invoked_statement, SavepointClause)
-    if is_savepoint and sqlite_file(connection.engine.url) in _watched_files:
+    if is_savepoint and database_file(connection.engine.url) in _watched_files:
         _begin_on_sqlite(connection)
         connection.info[_SAVEPOINT_IS_SAFE] = True

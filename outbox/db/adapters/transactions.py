@@ -5,10 +5,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from outbox.db.adapters import django, psycopg, sqlalchemy
 from outbox.db.adapters.checks import DatabaseIdentity
 from outbox.db.database import Database
-from outbox.db.dialects import Capability
 from outbox.db.dialects.sqlite import write_lock
 from outbox.db.sql import Program, T
-from outbox.db.urls import sqlite_file
 from outbox.errors import NoTransaction
 
 if TYPE_CHECKING:
@@ -35,7 +33,7 @@ class Transactions:
         self._psycopg = psycopg.PsycopgAdapter(identity, layout)
         self._sqlalchemy = sqlalchemy.SQLAlchemyAdapter(identity, layout)
         self._django = django.DjangoAdapter(identity, layout, self._psycopg)
-        self._file = None if layout.supports(Capability.SERVER) else sqlite_file(database.url)
+        self._file = database.file
         if self._file:
             sqlalchemy.watch_sqlite_file(self._file)
 

@@ -1,70 +1,16 @@
 """One folder for each database that Onceward runs on. Nothing outside them names a database.
 
-A folder has its `Dialect` in `__init__.py`, its SQL in `macros.py` and `statements/`, and the code
-that opens connections. tests/outbox/db/conformance runs against every folder.
+A folder has these files, and must pass the tests in tests/outbox/db/conformance:
+
+    __init__.py           `DIALECT`: the database's capabilities, URLs, table names and parameters
+    macros.py             the macros that any statement may use, such as {now}
+    statements/           the SQL that this database writes in its own way, by topic
+    connections.py        `Connections`, a subclass of `Database`
+    async_connections.py  `AsyncConnections`, which implements `AsyncDatabase`
+    migrations.py         column types and grants for migrations
+    doctor.py             the checks of this database's settings in `outbox doctor`
 """
 
-from abc import ABC, abstractmethod
-from enum import Enum, auto
-from functools import cache
-from importlib import import_module
-from pkgutil import iter_modules
-from typing import Any
+from outbox.db.dialect import Capability, Dialect
 
-_import = cache(import_module)
-
-
-class Capability(Enum):
-    """What only some databases can do. Code that differs by database asks for one of these."""
-
-    # A WITH clause may insert, update and delete, so that a change fits in one atomic statement.
-    WRITABLE_CTES = auto()
-    # Transactions write side by side and lock rows. Without this, BEGIN takes the one write lock.
-    CONCURRENT_WRITERS = auto()
-    # The database is a server, which can have standbys and fail over. Without this, it is a file.
-    SERVER = auto()
-    # Our tables have a schema of their own. Without this, the schema's name is their prefix.
-    SCHEMAS = auto()
-    # A statement can read its transaction's id, and ask whether another id has committed.
-    TRANSACTION_IDS = auto()
-    # A parameter can be an array of any type, including bytes.
-    ARRAYS = auto()
-    # After a statement has failed, its transaction can only be rolled back.
-    ERRORS_ABORT_TRANSACTIONS = auto()
-
-
-class Dialect(ABC):
-    """How one database writes SQL, and what it can do."""
-
-    name: str  # the name of its folder, which is also SQLAlchemy's name for the database
-    capabilities: frozenset[Capability]
-
-    @abstractmethod
-    def table(self, schema: str, name: str) -> str:
-        """Return the full name of one of our tables."""
-
-    @abstractmethod
-    def given_table(self, parameter: str, columns: dict[str, str]) -> str:
-        """Return a SELECT of the rows in a JSON parameter. `columns` maps names to types."""
-
-    @abstractmethod
-    def placeholders(self, text: str, driver: str) -> tuple[str, list[str] | None]:
-        """Rewrite each `:name` for the driver. If that takes a tuple, also list its names."""
-
-    def module(self, name: str) -> Any:
-        """Import a module from this dialect's folder."""
-        return _import(f"{__name__}.{self.name}.{name}")
-
-    def macro(self, name: str) -> Any:
-        """Return the string or function that a macro stands for, or None if it names a table."""
-        topic, _, member = name.rpartition(".")
-        if topic:
-            return getattr(self.module(f"statements.{topic}"), member)
-        return getattr(self.module("macros"), name, None)
-
-
-@cache
-def dialects() -> dict[str, Dialect]:
-    """Return the dialect of every folder here, by name."""
-    names = [folder.name for folder in iter_modules(__path__) if folder.ispkg]
-    return {name: import_module(f"{__name__}.{name}").DIALECT for name in names}
+__all__ = ["Capability", "Dialect"]

@@ -42,7 +42,6 @@ class ClaimResult:
 # True if the destination is not paused and the database passes the claim's gate.
 IS_OPEN = f"""NOT EXISTS (SELECT 1 FROM {{destinations}} WHERE name = :destination AND paused)
     AND {marks.GATE}"""
-IS_OPEN_ON_POSTGRESQL = IS_OPEN
 _MAY_CLAIM = Sql(f"SELECT {IS_OPEN}")
 _DUE = """FROM {queue} WHERE destination = :destination AND ordered = false
     AND (due_at, seq) >= (:floor, :floor_seq) AND due_at <= (SELECT now FROM clock)

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from outbox.db.adapters.psycopg import STREAM
 from outbox.db.dialects import Capability
+from outbox.db.failures import is_from_database
 from outbox.db.sql import Layout, Program, Rows, Sql, Step
 from outbox.errors import PayloadMismatch
 from outbox.model.intents import CheckedIntent, EffectRow, Receipt
@@ -66,7 +67,7 @@ def enqueue(
     except BaseException as error:  # a signal or a cancellation too
         # If the database's own error has aborted the transaction, we must not revive it.
         aborts = layout.supports(Capability.ERRORS_ABORT_TRANSACTIONS)
-        if undoable and not (aborts and _is_from_database(error)):
+        if undoable and not (aborts and is_from_database(error)):
             with suppress(Exception):  # a full disk takes the whole transaction, savepoint and all
                 yield _UNDO()
                 yield _RELEASE()
@@ -74,10 +75,6 @@ def enqueue(
     if undoable:
         yield _RELEASE()
     return receipts
-
-
-def _is_from_database(error: BaseException) -> bool:
-    return any(kind.__name__ in ("DatabaseError", "DBAPIError") for kind in type(error).__mro__)
 
 
 def _stream(

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -10,7 +9,6 @@ from outbox.db.sql import BEGIN_READ, Program, Rows, Sql, read_clock
 from outbox.model import rules
 from outbox.model.effects import Effect, StatusProperties, moment
 from outbox.model.states import CLOSED, NEW, EffectStatus, State
-from outbox.store.admin import pauses
 from outbox.store.delivery.rows import (
     EFFECT_COLUMNS,
     STATUS_JOIN,
@@ -18,9 +16,6 @@ from outbox.store.delivery.rows import (
     read_claims,
     read_status,
 )
-
-if TYPE_CHECKING:
-    from outbox.store.cursors.effects import Provenance
 
 _SELECT = f"SELECT {EFFECT_COLUMNS}, s.standing, s.claim, s.result"
 _BY_ID = Sql(f"{_SELECT} FROM {{effects}} e {STATUS_JOIN} WHERE e.id = :id")
@@ -39,31 +34,6 @@ _SUMMARIES = Sql(
     FROM {{wanted}} {{probe: {{effects}} e; e.seq = wanted.seq}} {STATUS_JOIN}""",
     wanted="seq bigint",
 )
-_EVENTS = Sql("""
-    SELECT at, kind, attempt, began_at, state_before, state_after, actor, detail
-    FROM {events} WHERE seq = :seq ORDER BY n
-""")
-_FIRST_SUCCESS = Sql("""
-    SELECT changed_at, 'applied', 1, claimed_at, 'running', 'succeeded', holder, ''
-    FROM {standings} WHERE destination = :destination AND seq = :seq AND claim IS NOT NULL
-""")
-_FACTS = Sql(f"""SELECT e.due_at, e.by_caller, s.check_at FROM {{effects}} e {STATUS_JOIN}
-    WHERE e.seq = :seq""")
-_HEAD = Sql("""SELECT seq FROM {lines} WHERE destination = :destination AND ordering_key = :key
-    ORDER BY place LIMIT 1""")
-
-
-class Event(Struct, frozen=True):
-    """One line of an effect's history."""
-
-    at: datetime
-    kind: str
-    attempt: int
-    began_at: datetime | None
-    state_before: State
-    state_after: State
-    actor: str
-    detail: str
 
 
 class Summary(Struct, StatusProperties, frozen=True, gc=False):
@@ -84,31 +54,6 @@ class Summary(Struct, StatusProperties, frozen=True, gc=False):
     @property
     def duplicated(self) -> bool:
         return self.status.duplicated
-
-
-class OpenClaim(Struct, frozen=True):
-    """An attempt that has no line in the history yet."""
-
-    began_at: datetime
-    holder: str
-    lapsed: bool
-
-
-class Story(Struct, frozen=True):
-    """An effect with all that is needed to say why it is where it is."""
-
-    effect: Effect
-    history: list[Event]
-    now: float
-    due_at: float
-    held_by: Effect | None  # the head of its ordering_key, if that is another effect
-    summary: Summary
-    by_caller: bool  # its caller performs it, and no relay
-    check_at: float | None  # when a lookup is next due
-    pause: pauses.Pause | None
-    claim: OpenClaim | None
-    made_by: "Provenance | None" = None
-    withheld: str = ""  # why a restore or a copy keeps its destination from sending
 
 
 class ClaimedEffect(Struct, frozen=True):
@@ -183,43 +128,6 @@ def summaries(destination: str | None, seqs: Collection[int]) -> Program[list[Su
         run = None if run is None else str(run)
         found[seq] = Summary(seq, id, name, key, state, status, ordering_key, run, *times)
     return [found[seq] for seq in seqs if seq in found]
-
-
-def story(id: str) -> Program[Story | None]:
-    yield BEGIN_READ()
-    found = yield _BY_ID(id=id)
-    if not found:
-        return None
-    seq, _, destination, *_ = found[0]
-    [effect] = yield from load_effects(destination, [seq])
-    [summary] = yield from summaries(destination, [seq])
-    first = () if summary.pruned else (yield _FIRST_SUCCESS(destination=destination, seq=seq))
-    history = [
-        Event(moment(at / 1e6), kind, n, began and moment(began / 1e6), State(a), State(b), *words)
-        for at, kind, n, began, a, b, *words in [*first, *(yield _EVENTS(seq=seq))]
-    ]
-    [(enqueued_due, by_caller, check_at)] = yield _FACTS(seq=seq)
-    held_by = None
-    if effect.ordering_key is not None and effect.state is State.PENDING:
-        for (head,) in (yield _HEAD(destination=destination, key=effect.ordering_key)):
-            if head != seq:
-                [held_by] = yield from load_effects(destination, [head])
-    holders, now = yield from _holders_now(destination)
-    open_claim = None
-    if (claim := holders.get(seq)) and (effect.state is State.RUNNING or claim.lease_until < now):
-        open_claim = OpenClaim(moment(claim.claimed_at), claim.holder, claim.lease_until < now)
-    return Story(
-        effect,
-        history,
-        now=now,
-        due_at=effect.status.due_at or enqueued_due / 1e6,
-        held_by=held_by,
-        summary=summary,
-        by_caller=bool(by_caller),
-        check_at=check_at and check_at / 1e6,
-        pause=(yield from pauses.current()).get(destination),
-        claim=open_claim,
-    )
 
 
 def load_effects(destination: str | None, seqs: Collection[int]) -> Program[list[Effect]]:

@@ -2,13 +2,27 @@
 
 from alembic import context
 
+from outbox.db.dialects import Capability
+from outbox.db.sql import Layout
+
+
+class _LayoutForFirstMigration(Layout):
+    """Adds the flag that migration 0001 reads. A released migration is never edited."""
+
+    @property
+    def postgresql(self) -> bool:
+        return self.dialect.name == "postgresql"
+
+
 attributes = context.config.attributes
 layout = attributes["layout"]
+attributes["layout"] = _LayoutForFirstMigration(layout.dialect, layout.schema)
+has_schemas = layout.supports(Capability.SCHEMAS)
 context.configure(
     connection=attributes.get("connection"),
-    dialect_name="postgresql" if layout.postgresql else "sqlite",
+    dialect_name=layout.dialect.name,
     dialect_opts={"paramstyle": "named"},  # else printed SQL has each % doubled
-    version_table="version" if layout.postgresql else layout.table("version"),
-    version_table_schema=layout.schema if layout.postgresql else None,
+    version_table="version" if has_schemas else layout.table("version"),
+    version_table_schema=layout.schema if has_schemas else None,
 )
 context.run_migrations()

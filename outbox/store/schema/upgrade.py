@@ -9,7 +9,7 @@ from outbox.common.redaction import brief
 from outbox.db.adapters import alembic
 from outbox.db.database import Database, run_on
 from outbox.db.dialects import Capability
-from outbox.db.encodings import require_utf8
+from outbox.db.dialects.postgresql.encodings import require_utf8
 from outbox.db.sql import BEGIN, COMMIT, Layout, Program, Sql, Step
 from outbox.errors import NamespaceMismatch, SchemaError
 

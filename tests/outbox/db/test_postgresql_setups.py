@@ -11,9 +11,9 @@ from sqlalchemy.orm import Session
 
 from idempotency import once
 from outbox import AsyncOutbox, Intent, Outbox
-from outbox.db import encodings
 from outbox.db.async_database import open_async
 from outbox.db.database import Database
+from outbox.db.dialects.postgresql import encodings
 from outbox.db.sql import Sql
 from outbox.errors import DatabaseUnavailable, SchemaError
 from outbox.store.delivery import claims

@@ -5,8 +5,8 @@ import random
 import pytest
 
 from outbox.db.async_database import open_async
-from outbox.db.database import Database, StatementRefused
-from outbox.db.sql import Sql, read_clock
+from outbox.db.database import Database
+from outbox.db.sql import Sql, StatementRefused, read_clock
 from outbox.errors import DatabaseUnavailable
 from tests.support.marks import only_postgresql
 from tests.support.postgres import free_port

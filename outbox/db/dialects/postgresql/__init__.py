@@ -3,13 +3,19 @@
 import re
 
 from outbox.db.dialects import Capability, Dialect
+from outbox.db.dialects.postgresql.urls import for_psycopg, parse_as_libpq
 
 _PARAMETER = re.compile(r"(?<![:\w]):(\w+)(?=( AS \w+\[\])?)")
 
 
 class PostgreSQL(Dialect):
     name = "postgresql"
+    title = "PostgreSQL"
+    aliases = ("postgres",)
+    example_url = "postgresql://user:password@host:5432/name"
     capabilities = frozenset(Capability)
+    own_url = staticmethod(for_psycopg)
+    parse_url = staticmethod(parse_as_libpq)
 
     def table(self, schema: str, name: str) -> str:
         return f'"{schema}".{name}'

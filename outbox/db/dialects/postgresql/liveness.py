@@ -13,7 +13,7 @@ from sqlalchemy import Engine, PoolProxiedConnection, event
 from sqlalchemy.exc import DisconnectionError
 
 from outbox.db.dialects.postgresql.borrowing import IDLE, cut, restore_settings, roll_back
-from outbox.db.failures import is_read_only
+from outbox.db.dialects.postgresql.failures import is_read_only
 
 CONNECT_AGAIN_AFTER = 1.0  # how long we make do with our connections after one was refused
 _TRUSTED_IDLE = 1.0  # a connection that worked this many seconds ago is not pinged

@@ -12,7 +12,7 @@ from typing import Any
 from outbox.db.sql import Program, Sql
 from outbox.errors import SchemaError
 
-# Keys and names are not among these. One that was altered could name another operation.
+# The parameters that may be escaped. An escaped key or name could name another operation.
 _FREE_TEXT = frozenset({"result", "error", "reason", "actor", "detail", "holder"})
 _ENCODING = Sql("SELECT current_database(), current_setting('server_encoding')")
 
@@ -28,7 +28,7 @@ def require_utf8() -> Program[None]:
 
 
 def storable(connection: Any, sql: Sql, parameters: dict[str, Any]) -> dict[str, Any]:
-    """The parameters, with escapes for the characters that this connection or its server lacks."""
+    """Return the parameters, with escapes for characters that the connection or server lacks."""
     setting = connection.info.parameter_status
     if (encoding := setting("client_encoding")) == "UTF8":  # only a borrowed one has another
         encoding = setting("server_encoding")

@@ -1,4 +1,4 @@
-"""PostgreSQL connections for an event loop. If the server gives no more, callers take turns."""
+"""PostgreSQL connections for an event loop. If the server refuses more, callers share."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -18,7 +18,7 @@ _PING_TIMEOUT = 2.0
 
 
 class Pool:
-    """Has no size of its own: it opens a connection for each caller that finds none idle."""
+    """A pool with no size limit: it opens a connection for each caller that finds none idle."""
 
     def __init__(self, connect: Callable[[], Awaitable[Connection]]) -> None:
         self._connect = connect
@@ -54,7 +54,7 @@ class Pool:
             await connection.close()
 
     async def drop_dead(self) -> None:
-        """What broke one connection has often broken the idle ones too."""
+        """Ping the idle connections and close the dead. Call this when a connection has broken."""
         suspects, self._idle = self._idle, []
         self._busy += len(suspects)
         await asyncio.gather(*map(self._ping, suspects))

@@ -1,0 +1,15 @@
+"""What SQLite adds to the SQL files of a migration. See `outbox.store.migrations.scripts`."""
+
+from outbox.db.sql import Layout
+
+WORDS = {
+    "serial": "integer PRIMARY KEY",
+    "uuid": "text",
+    "bytes": "blob",
+    "name": "text",
+    "churning": "WITHOUT ROWID",
+}
+
+
+def grants(layout: Layout, tables: list[str]) -> list[str]:
+    return []  # SQLite has no roles
