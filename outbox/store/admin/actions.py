@@ -1,7 +1,6 @@
 """The kinds of operator action, as an effect's history stores them."""
 
 from enum import StrEnum
-from typing import Any
 
 from outbox.db.sql import Program, Sql
 
@@ -27,11 +26,3 @@ class Action(StrEnum):
 def released_before(seqs: list[int]) -> Program[set[int]]:
     """Return the seqs of those effects that an operator has retried or resolved as not applied."""
     return {seq for (seq,) in (yield _RELEASED_BEFORE(wanted=seqs))}
-
-
-def __getattr__(name: str) -> Any:  # TEMPORARY
-    if name.startswith("__"):
-        raise AttributeError(name)
-    from outbox.operations import actions
-
-    return getattr(actions, name)

@@ -18,7 +18,3 @@ def is_standby() -> Program[bool]:
 
 def is_read_only() -> Program[bool]:
     return bool((yield _IS_READ_ONLY())[0][0])
-
-
-def settings() -> Program[dict[str, str]]:  # TEMPORARY
-    return {"transaction_read_only": "on" if (yield from is_read_only()) else "off"}

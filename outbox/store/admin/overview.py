@@ -38,9 +38,6 @@ class Overview(Struct, frozen=True):
         return {name for relay in self.relays for name in relay.breakers}
 
 
-Status = Overview  # TEMPORARY
-
-
 def status(also: Collection[str] = ()) -> Program[Overview]:
     """Read the counts, live relays and pauses. Destinations in `also` appear even if empty."""
     yield BEGIN_READ()

@@ -1,7 +1,6 @@
 """Stores multi-step jobs: which are unfinished, and what keeps a run from getting past a step."""
 
 from enum import StrEnum
-from typing import Any
 
 from msgspec import Struct
 
@@ -95,12 +94,6 @@ def open_jobs() -> Program[list[OpenJob]]:
             job.steps.append(RecordedStep(destination, step_key, state, mismatch))
             job.idle_seconds = min(job.idle_seconds, now - changed_at / 1e6)
     return list(jobs.values())
-
-
-def stalled() -> Program[list[Any]]:  # TEMPORARY
-    from outbox.operations.stalled_jobs import find_stalled
-
-    return find_stalled()
 
 
 def prune() -> Program[int]:
