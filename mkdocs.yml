@@ -41,6 +41,7 @@ nav:
           - guides/kafka.md
       - Call or receive once:
           - guides/once.md
+          - guides/agents.md
           - guides/middleware.md
           - guides/inbox.md
       - Resume after a crash:

@@ -6,7 +6,7 @@ import pkgutil
 import typer
 
 import relay.cli
-from relay.cli.common import app
+from relay.cli.support.app import app
 
 
 def _walk(command, name):

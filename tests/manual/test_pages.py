@@ -1,6 +1,7 @@
 """The manual holds together, and has no kind of code that goes unchecked."""
 
 import re
+import subprocess
 
 import pytest
 
@@ -33,3 +34,10 @@ def test_every_block_is_in_a_language_that_is_checked():
     blocks = [block for page in manual.PAGES for block in manual.blocks(page)]
     assert [str(block) for block in blocks if block.language not in CHECKED | NO_CODE] == []
     assert 2 * len(blocks) == sum(manual.text(page).count("```") for page in manual.PAGES)
+
+
+def test_every_page_that_a_file_names_exists():
+    """Migration 0001 is left out: it is released, so its comments keep the pages' old paths."""
+    search = ["git", "grep", "-IoE", r"docs/[a-z/-]+\.md", "--", ".", ":!*/versions/v0001*"]
+    mentions = subprocess.check_output(search, cwd=manual.ROOT, text=True).splitlines()
+    assert [found for found in mentions if not (manual.ROOT / found.split(":")[1]).exists()] == []
