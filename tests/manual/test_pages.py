@@ -1,7 +1,8 @@
 """The manual holds together, and has no kind of code that goes unchecked."""
 
+import os
 import re
-import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +10,7 @@ from tests.support import manual
 
 CHECKED = {"python", "toml", "sh", "console", "sql"}
 NO_CODE = {"text", "mermaid"}
+NOT_SOURCE = re.compile(r"\.(?!ci$)|__pycache__$|dist$|v0001")
 
 
 def anchors(file):
@@ -38,6 +40,11 @@ def test_every_block_is_in_a_language_that_is_checked():
 
 def test_every_page_that_a_file_names_exists():
     """Migration 0001 is left out: it is released, so its comments keep the pages' old paths."""
-    search = ["git", "grep", "-IoE", r"docs/[a-z/-]+\.md", "--", ".", ":!*/versions/v0001*"]
-    mentions = subprocess.check_output(search, cwd=manual.ROOT, text=True).splitlines()
-    assert [found for found in mentions if not (manual.ROOT / found.split(":")[1]).exists()] == []
+    stale = []
+    for folder, subfolders, names in os.walk(manual.ROOT):
+        subfolders[:] = [name for name in subfolders if not NOT_SOURCE.match(name)]
+        for file in (Path(folder, name) for name in names if not NOT_SOURCE.match(name)):
+            for page in re.findall(r"docs/[a-z/-]+\.md", file.read_text("utf-8", "ignore")):
+                if not (manual.ROOT / page).exists():
+                    stale.append(f"{file.relative_to(manual.ROOT)}: {page}")
+    assert not stale, "\n".join(stale)

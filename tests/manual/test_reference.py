@@ -24,7 +24,12 @@ SOURCE = {
     file: file.read_text("utf-8") for p in PACKAGES for file in manual.ROOT.glob(f"{p}/**/*.py")
 }
 # Their `__all__` is for other modules of ours.
-INTERNAL = {"outbox.cursors", "outbox.store.claims", "relay.destinations.kafka.protocol"}
+INTERNAL = {
+    "outbox.cursors",
+    "outbox.db.dialects",
+    "outbox.store.claims",
+    "relay.destinations.kafka.protocol",
+}
 
 
 def spans(text):
