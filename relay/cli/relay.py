@@ -24,7 +24,7 @@ from outbox.ledger import Ledger
 from relay.cli.support.app import command, run_async
 from relay.cli.support.options import ConfigOption
 from relay.cli.support.output import complain
-from relay.destinations.support.masking import mask_of_all
+from relay.destinations.masking import mask_of_all
 from relay.engine.processes import supervise, when_cut
 from relay.engine.settings import RelaySettings
 from relay.listening import Address

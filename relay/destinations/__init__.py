@@ -15,7 +15,7 @@ from outbox.config.parsing import check_names, import_object, parse_table, sugge
 from outbox.config.settings import Settings
 from outbox.errors import SettingsError
 from relay.destinations.base import Destination
-from relay.destinations.support.masking import Masking
+from relay.destinations.masking import Masking
 from relay.extras import MissingExtra
 
 _BUILT_IN = {
