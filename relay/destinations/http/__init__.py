@@ -127,12 +127,14 @@ class HttpDestination(Destination):
             client.close()
 
     def _body(self, effect: Effect) -> tuple[bytes, str]:
+        """Return the request's body and content type. Presets override this and the next two."""
         return bodies.request_body(effect, self.settings.body, self.settings.key_field)
 
     def _own_headers(self, effect: Effect, body: bytes) -> Mapping[str, str]:
         return effect.headers
 
     def _failure(self, ending: Ending, reply: Response) -> Outcome:
+        """Return the outcome for a response whose status is not a success."""
         no_route = reply.status in NO_ROUTE_STATUSES
         detail = bodies.describe_reply(reply)
         return Outcome(ending, detail, retry_after=reply.retry_after, no_route=no_route)

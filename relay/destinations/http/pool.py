@@ -43,6 +43,7 @@ class CurlPool:
 
     @staticmethod
     def join() -> "CurlPool":
+        """Return the running loop's pool, creating it if needed. Call `leave` when done."""
         loop = asyncio.get_running_loop()
         pool = _pools.get(loop) or _pools.setdefault(loop, CurlPool(loop))
         pool._users += 1

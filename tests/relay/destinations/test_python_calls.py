@@ -8,8 +8,9 @@ import pytest
 
 from idempotency import once
 from outbox import ABSENT, NotApplied, Rejected, SettingsError
-from relay.destinations.support.workers import Workers
+from relay.engine.dispatcher import Dispatcher
 from tests.relay.destinations.support import ONE_TRY, endings
+from tests.relay.engine.leases import renewed_for
 from tests.support.waiting import eventually
 
 
@@ -176,7 +177,7 @@ async def test_a_thread_past_its_timeout_is_unknown_until_it_ends(app, license, 
     app.enqueue("ship", "a")
     async with app.relay(lease="600ms", ship={"call": send, "timeout": "100ms", **contract}):
         await eventually(lambda: app.state("ship", "a") == "unknown")
-        await asyncio.sleep(1)  # past the lease, the timeout and settle
+        await renewed_for(app, 1)  # past the lease, the timeout and settle
         assert (app.state("ship", "a"), calls) == ("unknown", [False])
         release.set()
         await eventually(lambda: app.state("ship", "a") == "succeeded")
@@ -187,11 +188,11 @@ async def test_a_thread_past_its_timeout_is_unknown_until_it_ends(app, license, 
 
 
 async def test_stopping_the_relay_does_not_declare_a_living_thread_ended(app, monkeypatch):
-    async def close_slowly(calls, close=Workers.close):
-        await close(calls)
-        await asyncio.sleep(0.3)  # whatever the worker reported last gets recorded
+    async def close_and_record(dispatcher, close=Dispatcher.close):
+        await close(dispatcher)
+        await eventually(lambda: dispatcher.recorder.is_idle)  # the worker's last report is written
 
-    monkeypatch.setattr(Workers, "close", close_slowly)
+    monkeypatch.setattr(Dispatcher, "close", close_and_record)
     release = threading.Event()
     app.enqueue("ship", "a")
     async with app.relay(ship={"call": lambda effect: release.wait(60), "timeout": "50ms"}):

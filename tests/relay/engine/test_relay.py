@@ -13,6 +13,8 @@ import pytest
 from outbox import ABSENT, Found, NotApplied
 from outbox.operations.explanations import explain
 from relay import Relay
+from relay.engine.poller import Poller
+from tests.relay.engine.leases import renewed_for
 from tests.support.marks import only_postgresql, only_sqlite
 from tests.support.waiting import eventually
 
@@ -71,7 +73,7 @@ async def test_a_long_call_keeps_its_lease_and_holds_up_no_other_outcome(app):
     async with app.relay(lease="1s", ship={"call": provider.send}):
         try:
             await eventually(lambda: app.counts("ship") == {"running": 1, "succeeded": 4})
-            await asyncio.sleep(1.5)
+            await renewed_for(app, 1.5)
             assert app.state("ship", "0") == "running"
         finally:
             release.set()
@@ -124,7 +126,7 @@ async def test_a_resend_is_checked_against_the_window_when_it_is_about_to_be_sen
     app.enqueue("ship", "a")
     async with app.relay(ship=ship):
         await eventually(lambda: provider.keys)
-    await asyncio.sleep(1.5)
+    await eventually(lambda: time.time() > provider.times[0] + 1.5)
     await app.drain(ship=ship)
     assert (provider.keys, app.state("ship", "a")) == (["a"], "unknown")
 
@@ -154,7 +156,7 @@ async def test_no_resend_starts_beside_a_thread_that_lives(app):
     app.enqueue("ship", "a")
     async with app.relay(lease="1s", ship=ship):
         await eventually(lambda: app.state("ship", "a") == "unknown")
-        await asyncio.sleep(2.2)
+        await renewed_for(app, 2.2)
         assert calls == ["a"]
         release.set()
         await eventually(lambda: app.box.get("ship", "a").result == "late")
@@ -171,7 +173,7 @@ async def test_a_hung_thread_whose_effect_is_found_stays_one_attempt(app):
     app.enqueue("ship", "a")
     async with app.relay(lease="1s", ship=ship):
         await eventually(lambda: app.state("ship", "a") == "succeeded")
-        await asyncio.sleep(0.8)
+        await renewed_for(app, 0.8)
         release.set()
         await eventually(lambda: not app.sql("SELECT 1 FROM outbox.claims"))
     assert app.box.get("ship", "a").attempts == 1
@@ -334,12 +336,13 @@ async def test_an_expired_effect_is_not_sent_and_retrying_ends_at_expiry(app):
     assert "expired" in explain(app.operations.story("ship", "retrying"))
 
 
-async def test_a_commit_wakes_the_relay_long_before_its_next_poll(app, direct):
-    provider = Recording()
+async def test_a_commit_wakes_the_relay_long_before_its_next_poll(app, direct, monkeypatch):
+    provider, poller = Recording(), Poller(3600)
+    monkeypatch.setattr("relay.runner.Poller", lambda _: poller)
     settings = app.settings(ship={"call": provider.send})
-    settings.relay["poll"] = "1h"
     async with Relay(replace(settings, database=direct(app.url))):
-        await asyncio.sleep(2)  # its quick follow-up polls are over, and the next is at 5 s
+        # The quick follow-up polls are over, and the poller has begun a pause of over 3 seconds.
+        await eventually(lambda: poller._pause > 3 and poller._hurried._waiters)
         for n in range(3):
             app.enqueue("ship", str(n), ordering_key="k" if n else None)
             await eventually(lambda n=n: len(provider.keys) > n, timeout=2.5)
@@ -351,7 +354,8 @@ async def test_an_effect_that_commits_after_later_ones_is_still_delivered(app):
     async with app.relay(ship={"call": provider.send}):
         with app.engine.begin() as slow:
             app.box.enqueue(slow, "ship", {}, key="late")
-            await asyncio.sleep(0.4)
+            well_after = time.time() + 0.4  # so that the relay sees the two due times far apart
+            await eventually(lambda: time.time() > well_after)
             app.enqueue("ship", "early")
             await eventually(lambda: provider.keys == ["early"])
         await eventually(lambda: provider.keys == ["early", "late"])

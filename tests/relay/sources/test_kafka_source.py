@@ -130,7 +130,7 @@ async def test_two_installations_each_get_the_whole_topic(app, kafka, source):
 
 
 @only_postgresql
-async def test_a_database_outage_is_waited_out(app, kafka, source, postgres):
+async def test_a_database_outage_is_waited_out(app, kafka, source, postgres, caplog):
     topic = await kafka.create(1)
     await kafka.write(topic, [0])
     async with source(topic):
@@ -138,7 +138,8 @@ async def test_a_database_outage_is_waited_out(app, kafka, source, postgres):
         postgres.crash()
         try:
             await kafka.write(topic, [1])
-            await asyncio.sleep(1)  # longer than all of the record's retries
+            # More failures than the three attempts that `retry` gives a record.
+            await eventually(lambda: caplog.text.count(f"{topic}/0") > 3)
         finally:
             postgres.start()
         app.engine.dispose()

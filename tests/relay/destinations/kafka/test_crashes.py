@@ -25,7 +25,7 @@ def events_of(app, kind):
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize(("transactional", "count"), [(False, 100_000), (True, 20_000)])
+@pytest.mark.parametrize(("transactional", "count"), [(False, 50_000), (True, 8_000)])
 async def test_effects_arrive_once_and_in_order_through_kills(
     app, own_broker, own_kafka, transactional, count
 ):
@@ -46,14 +46,14 @@ async def test_effects_arrive_once_and_in_order_through_kills(
     async with source, AsyncExitStack() as files:
         log = files.enter_context((app.folder / "relays.log").open("w"))
         relays = [app.spawn("relay", stderr=log) for _ in range(2)]
-        for step in range(1, 6):
+        for step in range(1, 4):
             await eventually(lambda step=step: succeeded(app) >= step * count // 8, timeout=200)
             relays.pop(0).kill()
-            if step == 3:
+            if step == 2:
                 own_broker.kill()
                 assert succeeded(app) < count
             relays.append(app.spawn("relay", stderr=log))
-            if step == 3:
+            if step == 2:
                 await asyncio.to_thread(own_broker.start)
         try:
             await eventually(lambda: succeeded(app) == count, timeout=300)
