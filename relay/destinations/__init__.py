@@ -82,9 +82,11 @@ def _wrapped_calls(settings: Settings) -> dict[str, Destination]:
 
 def _kind(table: Mapping[str, Any], where: str) -> type[Destination]:
     kind = table.get("type")
-    if isinstance(kind, str) and (kind in _BUILT_IN or ":" in kind):
+    if isinstance(kind, str) and kind in _BUILT_IN:
+        kind = resolve_name(_BUILT_IN[kind])
+    elif isinstance(kind, str) and ":" in kind:
         try:
-            kind = resolve_name(_BUILT_IN[kind]) if kind in _BUILT_IN else import_object(kind)
+            kind = import_object(kind)
         except ValueError as error:
             raise SettingsError(f"{where}.type: {error}.") from error
     if isinstance(kind, type) and issubclass(kind, Destination):
