@@ -34,7 +34,7 @@ def extract(path: str) -> str:
 
 
 def summarize(text: str) -> Summary:
-    """Like a model, it gives another answer each time."""
+    """Stand in for a model, which gives another answer each time."""
     take_time("summarize")
     return Summary(len(text.split()), random.choice(text.splitlines()))
 
@@ -55,7 +55,7 @@ def find_mail(effect: Effect) -> object:
 
 
 def take_time(step: str) -> None:
-    """Say who runs the step, and stay in it for as long as run.py means to strike there."""
+    """Say which worker runs the step, and wait there if run.py is going to kill it."""
     with Path("steps.log").open("a") as log:
         log.write(f"{step} {os.getpid()}\n")
     while Path(f"{step}.hold").exists():

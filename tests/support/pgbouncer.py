@@ -34,7 +34,7 @@ log_disconnections = 0
 
 
 def prepare_nothing(dialect, _record, _arguments, options):
-    """A `do_connect` hook with what docs/deploying.md asks of an application's engines."""
+    """A `do_connect` hook with what docs/guides/deploying.md asks of an application's engines."""
     if dialect.driver == "psycopg":
         options["prepare_threshold"] = None
     elif dialect.driver == "asyncpg":

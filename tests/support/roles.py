@@ -1,4 +1,4 @@
-"""Roles with exactly the grants that docs/deploying.md lists."""
+"""Roles with exactly the grants that docs/guides/deploying.md lists."""
 
 from contextlib import suppress
 
