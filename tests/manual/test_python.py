@@ -9,6 +9,7 @@ from prometheus_client import REGISTRY
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from outbox import ABSENT, Rejected
+from tests.outbox.enqueue.conftest import connection  # noqa: F401
 from tests.support import manual
 from tests.support.marks import only_postgresql, only_sqlite
 
