@@ -1,5 +1,6 @@
 """What SQLite needs to be durable, and code that would wait for its own write lock."""
 
+import contextvars
 import sqlite3
 import subprocess
 import threading
@@ -144,3 +145,17 @@ def test_a_worker_saves_its_results_after_the_main_thread_has_returned(app):
     worker = app.spawn_python("worker.py", app.url, stdout=subprocess.PIPE, text=True)
     assert worker.stdout.read().split() == ["paid", "paid"]
     assert [app.state("charge", key) for key in ("blocking", "async")] == ["succeeded"] * 2
+
+
+def test_a_connection_that_went_back_to_its_pool_is_no_longer_ours(app):
+    engine = create_engine(app.url, pool_size=1, max_overflow=0)
+    with engine.connect() as earlier:
+        kept_alive = earlier.connection
+        earlier.exec_driver_sql("SELECT 1")
+    elsewhere = contextvars.Context()
+    with elsewhere.run(engine.connect) as theirs:
+        elsewhere.run(theirs.exec_driver_sql, WRITE)
+        assert elsewhere.run(app.box.ledger.transactions.holds_write_lock)
+        assert not app.box.ledger.transactions.holds_write_lock()
+    assert not kept_alive.is_valid
+    engine.dispose()
