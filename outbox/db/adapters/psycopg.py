@@ -12,6 +12,7 @@ from collections.abc import Awaitable, Coroutine, Iterator
 from contextlib import nullcontext, suppress
 from functools import partial
 from itertools import chain
+from operator import attrgetter
 from typing import Any
 from weakref import WeakKeyDictionary, proxy
 
@@ -139,6 +140,8 @@ class _AlreadyLocked:
         self._connection = proxy(connection)
 
     def __getattr__(self, name: str) -> Any:
+        # Python reaches this method slowly, so a property answers for the name from now on.
+        setattr(_AlreadyLocked, name, property(attrgetter(f"_connection.{name}")))
         return getattr(self._connection, name)
 
 

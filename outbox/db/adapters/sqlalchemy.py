@@ -5,7 +5,9 @@ engine may open the file. A box on PostgreSQL never calls it.
 """
 
 import sys
+import threading
 import weakref
+from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
@@ -13,6 +15,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Pool, PoolProxiedConnection, TwoPhaseTransaction, event
 from sqlalchemy.dialects.sqlite.base import SQLiteDialect
+from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import DBAPIError, UnboundExecutionError
 from sqlalchemy.sql.expression import SavepointClause
 
@@ -29,7 +32,10 @@ _AVOID_AUTOCOMMIT = "Use an engine without isolation_level='AUTOCOMMIT'."
 # Keys in `Connection.info`, which lasts as long as the driver's connection.
 _CHECKED_IDENTITY = "outbox.checked_identity"
 _SAVEPOINT_IS_SAFE = "outbox.savepoint_is_safe"
+_TRANSACTION_EVENTS = ("commit", "rollback", "savepoint", "release_savepoint", "rollback_savepoint")
 
+_followed: weakref.WeakSet[object] = weakref.WeakSet()
+_following = threading.Lock()
 _watched_files: set[Path] = set()
 # The SQLite connections that the running thread or task has checked out or run a statement on.
 _in_use: ContextVar[tuple[weakref.ref[PoolProxiedConnection], ...]] = ContextVar(
@@ -118,6 +124,37 @@ class SQLAlchemyAdapter:
             raise DBAPIError.instance(
                 None, None, error, dbapi.Error, connection_invalidated=lost
             ) from error
+
+
+def follow_transaction(tx: object, on_event: Callable[[object, str], None]) -> object:
+    """Return `tx`'s transaction object. From now on, `on_event` hears of its engine's transactions.
+
+    It is called with the transaction and one of `_TRANSACTION_EVENTS`. An engine keeps the first
+    `on_event` that it was given.
+    """
+    connection = connection_of(tx)
+    if (engine := connection.engine) not in _followed:
+        with _following:
+            for name, listener in _listeners(on_event).items():
+                # Engines that `execution_options` has made share their dialect.
+                target = engine.dialect if name == "handle_error" else engine
+                if target not in _followed:
+                    event.listen(target, name, listener)
+            _followed.update((engine, engine.dialect))
+    return connection.get_transaction() or connection.begin()
+
+
+def _listeners(on_event: Callable[[object, str], None]) -> dict[str, Callable[..., None]]:
+    def tell(name: str, connection: Connection, *_: object) -> None:
+        if (transaction := connection.get_transaction()) is not None:
+            on_event(transaction, name)
+
+    def on_error(context: ExceptionContext) -> None:
+        # The `commit` event comes before the COMMIT, which can still fail.
+        if context.connection is not None and context.statement is None:
+            tell("rollback", context.connection)
+
+    return {name: partial(tell, name) for name in _TRANSACTION_EVENTS} | {"handle_error": on_error}
 
 
 def _require_sqlite_transaction(connection: Connection) -> None:

@@ -1,18 +1,13 @@
 """Notes what an application's transaction has enqueued and advanced, and how it ended.
 
 Cursors need this to attribute effects to the right step, and to tell a rollback from a lost commit.
-SQLAlchemy's events are listened to only on engines that are used while a cursor is open.
 """
 
-import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
-from weakref import WeakKeyDictionary, WeakSet, proxy
-
-from sqlalchemy import Connection, Engine, event
-from sqlalchemy.engine import ExceptionContext
+from weakref import WeakKeyDictionary, proxy
 
 from outbox.db.adapters import django, psycopg, sqlalchemy
 from outbox.model.claims import new_token
@@ -72,11 +67,11 @@ class Journal:
     def on_savepoint(self) -> None:
         self._savepoints.append(len(self._writes))
 
-    def on_release(self) -> int:
+    def on_release_savepoint(self) -> int:
         return self._savepoints.pop() if self._savepoints else 0
 
-    def on_rollback_to_savepoint(self) -> None:
-        self.on_rollback(self.on_release())
+    def on_rollback_savepoint(self) -> None:
+        self.on_rollback(self.on_release_savepoint())
 
 
 class _DjangoJournal(Journal):
@@ -103,8 +98,6 @@ class _DjangoJournal(Journal):
 
 
 _journals: WeakKeyDictionary[Any, Journal] = WeakKeyDictionary()
-_watched_engines: WeakSet[Engine] = WeakSet()
-_watching = threading.Lock()
 
 
 def journal_of(tx: Any) -> Journal:
@@ -116,42 +109,10 @@ def journal_of(tx: Any) -> Journal:
         return _journals[connection]
     watched = not (psycopg.is_connection(tx) or psycopg.is_connection(tx, "AsyncConnection"))
     if watched:
-        connection = sqlalchemy.connection_of(tx)
-        if connection.engine not in _watched_engines:
-            _watch(connection.engine)
-        tx = connection.get_transaction() or connection.begin()
+        tx = sqlalchemy.follow_transaction(tx, _on_event)
     return _journals.get(tx) or _journals.setdefault(tx, Journal(watched))
 
 
-def _listener_for(method: Callable[[Journal], object]) -> Callable[..., None]:
-    def listener(connection: Connection, *_: object) -> None:
-        transaction = connection.get_transaction()
-        if transaction is not None and (journal := _journals.get(transaction)):
-            method(journal)
-
-    return listener
-
-
-_LISTENERS = {
-    "commit": _listener_for(Journal.on_commit),
-    "rollback": _listener_for(Journal.on_rollback),
-    "savepoint": _listener_for(Journal.on_savepoint),
-    "release_savepoint": _listener_for(Journal.on_release),
-    "rollback_savepoint": _listener_for(Journal.on_rollback_to_savepoint),
-}
-
-
-def _on_error(context: ExceptionContext) -> None:
-    """The `commit` event comes before the COMMIT, which can still fail."""
-    if context.connection is not None and context.statement is None:
-        _LISTENERS["rollback"](context.connection)
-
-
-def _watch(engine: Engine) -> None:
-    with _watching:
-        if engine not in _watched_engines:
-            for name, listener in _LISTENERS.items():
-                event.listen(engine, name, listener)
-            if not event.contains(engine.dialect, "handle_error", _on_error):
-                event.listen(engine.dialect, "handle_error", _on_error)
-            _watched_engines.add(engine)
+def _on_event(transaction: object, name: str) -> None:
+    if journal := _journals.get(transaction):
+        getattr(journal, f"on_{name}")()

@@ -1,6 +1,6 @@
 """What the adapters assume of other libraries beyond their documentation.
 
-If a test here fails after an upgrade, change the adapter before raising the library's version bound.
+If a test here fails after an upgrade, change the adapter before raising its version bound.
 """
 
 from contextlib import suppress
