@@ -30,7 +30,7 @@ from tests.support.waiting import wait_until
 
 # Sends records 1 to 6 in pages of two. On the second page it halts where it is told to.
 HALTING_JOB = """
-    import sys, time
+    import sys, threading
     from sqlalchemy import create_engine
     from outbox import Outbox
 
@@ -40,7 +40,7 @@ HALTING_JOB = """
     def halt(point, last):
         if (point, last) == (sys.argv[2], 4):
             print("halted", flush=True)
-            time.sleep(100)
+            threading.Event().wait()  # until the test kills it
 
     with box.cursor("sync", source="crm@1", schema="id/1", start=0, lease="300ms") as cursor:
         for last in range(cursor.position + 2, 7, 2):

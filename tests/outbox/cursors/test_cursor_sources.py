@@ -125,7 +125,7 @@ def test_the_reader_misses_nothing_among_concurrent_writers(app):
         with psycopg.connect(app.url, prepare_threshold=None) as connection:
             for _ in range(60):
                 connection.execute(ORDER)
-                time.sleep(chance.random() / 50)
+                time.sleep(chance.random() / 50)  # jitter, so that commits overtake each other
                 connection.rollback() if chance.random() < 0.2 else connection.commit()
 
     app.sql(ORDERS)

@@ -12,6 +12,7 @@ from sqlalchemy import create_engine
 
 from idempotency import once
 from outbox import AsyncOutbox, Outbox, SettingsError, TransactionOpen
+from outbox.db.dialects.sqlite import connections
 from tests.support.marks import only_sqlite
 
 pytestmark = only_sqlite
@@ -24,6 +25,18 @@ def charge(app, key="k"):
 
 def connect(app, name="app.db", **options):
     return closing(sqlite3.connect(app.folder / name, **options))
+
+
+def once_it_has_waited(monkeypatch, release):
+    """Call `release` when a waiting write has decided whether the lock is its own thread's."""
+
+    def search(file, real=connections.thread_holds_write_lock):
+        try:
+            return real(file)
+        finally:
+            release()
+
+    monkeypatch.setattr(connections, "thread_holds_write_lock", search)
 
 
 def test_our_commits_reach_the_disk_itself(app):
@@ -64,7 +77,7 @@ def test_a_bare_write_transaction_is_refused_and_left_as_it_was(app):
     assert charge(app) == "paid"
 
 
-def test_a_lock_that_another_thread_can_release_is_waited_for(app):
+def test_a_lock_that_another_thread_can_release_is_waited_for(app, monkeypatch):
     with (
         connect(app, check_same_thread=False) as shared,
         connect(app) as reader,
@@ -73,25 +86,25 @@ def test_a_lock_that_another_thread_can_release_is_waited_for(app):
         reader.executescript("BEGIN; SELECT * FROM outbox_inbox")
         elsewhere.executescript("BEGIN; CREATE TABLE other (id int)")
         shared.execute(WRITE)
-        release = threading.Timer(1.5, shared.commit)
-        release.start()
+        once_it_has_waited(monkeypatch, shared.commit)
         assert charge(app) == "paid"
-        release.join()
 
 
-def hold_lock_for_a_while(app):
+def hold_lock_for_a_while(app, monkeypatch):
     other = sqlite3.connect(app.folder / "app.db", check_same_thread=False)
     other.execute(WRITE)
-    threading.Timer(0.9, other.close).start()
+    once_it_has_waited(monkeypatch, other.close)
 
 
-def test_a_pooled_transaction_that_reads_or_writes_elsewhere_waits_for_anothers_lock(app):
+def test_a_pooled_transaction_that_reads_or_writes_elsewhere_waits_for_anothers_lock(
+    app, monkeypatch
+):
     elsewhere = create_engine(f"sqlite:///{app.folder / 'other.db'}")
     with app.engine.connect() as reader, elsewhere.connect() as writer:
         for tx, statement in (reader, "SELECT 1 FROM outbox_inbox"), (writer, "CREATE TABLE t (a)"):
             tx.exec_driver_sql("BEGIN")
             tx.exec_driver_sql(statement).close()
-        hold_lock_for_a_while(app)
+        hold_lock_for_a_while(app, monkeypatch)
         assert charge(app) == "paid"
     elsewhere.dispose()
 
@@ -113,7 +126,7 @@ def test_a_lock_is_waited_for_when_no_thread_can_be_started(app, monkeypatch):
         raise RuntimeError("can't start new thread")
 
     def pay():
-        hold_lock_for_a_while(app)
+        hold_lock_for_a_while(app, monkeypatch)
         monkeypatch.setattr(threading.Thread, "start", refuse)
         return "paid"
 
@@ -126,11 +139,13 @@ def test_a_worker_saves_its_results_after_the_main_thread_has_returned(app):
         import asyncio, sqlite3, sys, threading
         from idempotency import once
         from outbox import AsyncOutbox, Outbox
+        from outbox.db.dialects.sqlite import connections
 
         def pay():
             other = sqlite3.connect("app.db", check_same_thread=False)
             other.execute("BEGIN IMMEDIATE")
-            threading.Timer(0.9, other.close).start()
+            search = connections.thread_holds_write_lock
+            connections.thread_holds_write_lock = lambda file: search(file) or other.close()
             return "paid"
 
         def work():
