@@ -8,7 +8,7 @@ import typer
 
 from relay import auditing
 from relay.cli.support.app import command
-from relay.cli.support.options import By, CommonOptions, DestinationName, parse_pairs
+from relay.cli.support.options import By, CommonOptions, DestinationName, flag, option, parse_pairs
 from relay.cli.support.output import NEEDS_ATTENTION, print_json, print_table, say
 from relay.destinations.support.record_fields import is_effect_id
 
@@ -27,39 +27,22 @@ def audit(
     file: Annotated[
         Path | None, typer.Option("--file", "-f", help="A CSV or JSON Lines export.")
     ] = None,
-    id_field: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Holds the effect's id.")
-    ] = None,
-    key_field: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Holds the effect's key instead.")
-    ] = None,
-    ref_field: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Holds the record's own id.")
-    ] = None,
-    where: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Count only such records.")
-    ] = None,
-    topic: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A Kafka topic to read.")
-    ] = None,
-    complete: Annotated[
-        bool, typer.Option("--complete", help="You vouch that no record is left out.")
-    ] = False,
-    since: Annotated[
-        str | None, typer.Option(metavar="WHEN", help="Expect only effects created since.")
-    ] = None,
-    until: Annotated[
-        str | None, typer.Option(metavar="WHEN", help="Expect only effects applied before.")
-    ] = None,
+    id_field: Annotated[str | None, option("NAME", "The field with the effect's id.")] = None,
+    key_field: Annotated[str | None, option("NAME", "The field with the effect's key.")] = None,
+    ref_field: Annotated[str | None, option("NAME", "The field with the record's id.")] = None,
+    where: Annotated[list[str] | None, option("NAME=VALUE", "Count only such records.")] = None,
+    topic: Annotated[list[str] | None, option("NAME", "A Kafka topic to read.")] = None,
+    complete: Annotated[bool, flag("--complete", "You vouch that no record is left out.")] = False,
+    since: Annotated[str | None, option("WHEN", "Expect only effects created since.")] = None,
+    until: Annotated[str | None, option("WHEN", "Expect only effects applied before.")] = None,
     apply: Annotated[
-        bool, typer.Option("--apply", help="Record the open effects that it finds as succeeded.")
+        bool, flag("--apply", "Record the open effects that it finds as succeeded.")
     ] = False,
     overrule: Annotated[
-        bool, typer.Option("--overrule", help="With --apply: failed and cancelled ones too.")
+        bool, flag("--overrule", "With --apply: failed and cancelled ones too.")
     ] = False,
     adopt: Annotated[
-        bool,
-        typer.Option("--adopt", help="With --apply: add what is at the provider only, as done."),
+        bool, flag("--adopt", "With --apply: add what is at the provider only, as done.")
     ] = False,
     reason: Annotated[str, typer.Option(help="Why, for the history.")] = "found by an audit",
     by: By = None,

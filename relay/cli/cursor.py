@@ -14,13 +14,13 @@ from outbox.errors import SettingsError
 from outbox.ledger import Ledger
 from relay.cli.support.app import app, command
 from relay.cli.support.cursor_output import print_change, print_story
-from relay.cli.support.options import By, CommonOptions, DryRun, Reason, parse_json
+from relay.cli.support.options import By, CommonOptions, DryRun, Reason, flag, option, parse_json
 from relay.cli.support.output import print_json, print_table, shown_time
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 Partition = Annotated[str, typer.Option(help="For a job with several.", show_default=False)]
 Limit = Annotated[int, typer.Option(min=0, max=10**9, help="How many rows to list.")]
-Position = Annotated[str, typer.Option(metavar="JSON", help="The position.")]
+Position = Annotated[str, option("JSON", "The position.")]
 
 group = typer.Typer(help="Inspect and move the cursors of jobs.", no_args_is_help=True)
 app.add_typer(group, name="cursor", rich_help_panel="Repair")
@@ -93,7 +93,7 @@ def show(options: CommonOptions, name: Name, partition: Partition = "", limit: L
 def rewind(
     to: Position,
     options: ChangeOptions,
-    skip_ahead: Annotated[bool, typer.Option("--skip-ahead", help="Allow a later one.")] = False,
+    skip_ahead: Annotated[bool, flag("--skip-ahead", "Allow a later one.")] = False,
     limit: Limit = 100,
 ) -> None:
     """Move a cursor back and fence its run. This undoes no effect, and sends none again."""
@@ -104,16 +104,12 @@ def rewind(
 @command(group=group)
 def migrate(
     *,
-    using: Annotated[
-        str | None, typer.Option(metavar="MODULE:NAME", help="A Migration to run.")
-    ] = None,
+    using: Annotated[str | None, option("MODULE:NAME", "A Migration to run.")] = None,
     migration: Annotated[str | None, typer.Option(help="Without --using: its name.")] = None,
     from_schema: Annotated[str | None, typer.Option(help="Without --using.")] = None,
     to_schema: Annotated[str | None, typer.Option(help="Without --using.")] = None,
-    to: Annotated[str | None, typer.Option(metavar="JSON", help="Without --using.")] = None,
-    drop: Annotated[
-        list[str] | None, typer.Option(metavar="FIELD", help="A field that may be lost.")
-    ] = None,
+    to: Annotated[str | None, option("JSON", "Without --using.")] = None,
+    drop: Annotated[list[str] | None, option("FIELD", "A field that may be lost.")] = None,
     options: ChangeOptions,
 ) -> None:
     """Convert a position to another schema. The old position is kept for `restore`."""

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from relay.cli.support.app import command, run_async
-from relay.cli.support.options import ConfigOption
+from relay.cli.support.options import ConfigOption, flag, option
 from relay.cli.support.output import complain, say
 from relay.extras import needs_extra
 from relay.listening import Address
@@ -21,14 +21,12 @@ TOKEN_VARIABLE = "OUTBOX_DASHBOARD_TOKEN"
 @command("Inspect")
 def dashboard(
     options: ConfigOption,
-    listen: Annotated[
-        str, typer.Option(metavar="[HOST:]PORT", help="Where to serve it.")
-    ] = "127.0.0.1:8642",
+    listen: Annotated[str, option("[HOST:]PORT", "Where to serve it.")] = "127.0.0.1:8642",
     allow_host: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="A name that browsers reach it by. Can be repeated."),
+        option("NAME", "A name that browsers reach it by. Can be repeated."),
     ] = None,
-    read_only: Annotated[bool, typer.Option("--read-only", help="Offer no action.")] = False,
+    read_only: Annotated[bool, flag("--read-only", "Offer no action.")] = False,
 ) -> None:
     """Inspect and repair in a browser. The token is OUTBOX_DASHBOARD_TOKEN, or a new one."""
     with needs_extra("dashboard"):

@@ -9,7 +9,7 @@ from outbox.ledger import Ledger
 from outbox.model.actors import who, why
 from outbox.operations import restores
 from relay.cli.support.app import command
-from relay.cli.support.options import By, ConfigOption
+from relay.cli.support.options import By, ConfigOption, flag
 from relay.cli.support.output import say
 
 
@@ -19,7 +19,7 @@ def detach(
     namespace: Annotated[str, typer.Option(help="A namespace that no other database uses.")],
     reason: Annotated[str, typer.Option(help="What the copy is for, for the history.")],
     force: Annotated[
-        bool, typer.Option("--force", help="Even if the database does not look like a copy.")
+        bool, flag("--force", "Even if the database does not look like a copy.")
     ] = False,
     by: By = None,
 ) -> None:

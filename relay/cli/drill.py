@@ -10,7 +10,7 @@ from outbox.common.durations import parse_duration
 from outbox.errors import ActionRefused
 from relay.auditing.drill import Drill, PromiseCheck
 from relay.cli.support.app import command, run_async
-from relay.cli.support.options import CommonOptions, DestinationName, parse_pairs
+from relay.cli.support.options import CommonOptions, DestinationName, flag, option, parse_pairs
 from relay.cli.support.output import NEEDS_ATTENTION, complain, print_json, say
 from relay.destinations import build_destinations
 
@@ -22,21 +22,17 @@ def drill(
     options: CommonOptions,
     destination: DestinationName,
     payload: Annotated[
-        str, typer.Option(metavar="JSON", help="A payload that the provider accepts.")
+        str, option("JSON", "A payload that the provider accepts.")
     ] = '{"drill": true}',
-    param: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="For the URL or topic.")
-    ] = None,
+    param: Annotated[list[str] | None, option("NAME=VALUE", "For the URL or topic.")] = None,
     wait: Annotated[
         str | None,
         typer.Option(
             metavar="TIME", help="How long a lookup may take.", show_default="settle + 60s"
         ),
     ] = None,
-    repeat_after: Annotated[
-        str, typer.Option(metavar="TIME", help="Between the first call and its repeat.")
-    ] = "0s",
-    yes: Annotated[bool, typer.Option("--yes", help="It is a sandbox: don't ask.")] = False,
+    repeat_after: Annotated[str, option("TIME", "Between the first call and its repeat.")] = "0s",
+    yes: Annotated[bool, flag("--yes", "It is a sandbox: don't ask.")] = False,
 ) -> None:
     """Test the declared contract with real calls to a sandbox. Exits with 3 unless it held."""
     try:

@@ -20,7 +20,7 @@ from outbox.operations import Operations, Summary
 from relay.cli.support.app import command
 from relay.cli.support.effect_output import effect_fields, print_effects
 from relay.cli.support.filters import AnyDestination, Filters
-from relay.cli.support.options import CommonOptions
+from relay.cli.support.options import CommonOptions, flag
 from relay.cli.support.output import complain, shown_time
 
 _USUAL_LIMIT = 100
@@ -44,8 +44,8 @@ def list_(
     limit: Annotated[
         int | None, typer.Option(min=1, max=10**9, show_default=str(_USUAL_LIMIT))
     ] = None,
-    everything: Annotated[bool, typer.Option("--all", help="No limit.")] = False,
-    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV for a spreadsheet.")] = False,
+    everything: Annotated[bool, flag("--all", "No limit.")] = False,
+    as_csv: Annotated[bool, flag("--csv", "Print CSV for a spreadsheet.")] = False,
 ) -> None:
     """List effects, newest first."""
     if options.as_json and as_csv:

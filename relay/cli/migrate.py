@@ -7,14 +7,14 @@ import typer
 from outbox.ledger import Ledger
 from outbox.store.schema import upgrade
 from relay.cli.support.app import command
-from relay.cli.support.options import ConfigOption
+from relay.cli.support.options import ConfigOption, flag
 from relay.cli.support.output import say
 
 
 @command("Set up")
 def migrate(
     options: ConfigOption,
-    sql: Annotated[bool, typer.Option("--sql", help="Print the SQL; change nothing.")] = False,
+    sql: Annotated[bool, flag("--sql", "Print the SQL; change nothing.")] = False,
     from_version: Annotated[
         str | None,
         typer.Option(

@@ -22,7 +22,7 @@ from outbox.config.settings import Settings
 from outbox.errors import OutboxError
 from outbox.ledger import Ledger
 from relay.cli.support.app import command, run_async
-from relay.cli.support.options import ConfigOption
+from relay.cli.support.options import ConfigOption, flag, option
 from relay.cli.support.output import complain
 from relay.destinations.masking import mask_of_all
 from relay.engine.processes import supervise, when_cut
@@ -48,19 +48,19 @@ class _ChildOptions:
 @command("Run")
 def relay(
     options: ConfigOption,
-    drain: Annotated[bool, typer.Option("--drain", help="Exit once the work is done.")] = False,
+    drain: Annotated[bool, flag("--drain", "Exit once the work is done.")] = False,
     only: Annotated[
         list[str] | None,
-        typer.Option(metavar="DESTINATION", help="Serve just this one. Can be repeated."),
+        option("DESTINATION", "Serve just this one. Can be repeated."),
     ] = None,
     processes: Annotated[
         int, typer.Option(min=1, max=64, help="Run this many relays, to use more cores.")
     ] = 1,
     listen: Annotated[
         str | None,
-        typer.Option(
-            metavar="[HOST:]PORT",
-            help="Serve /metrics, /livez and /readyz here; further processes on the next ports.",
+        option(
+            "[HOST:]PORT",
+            "Serve /metrics, /livez and /readyz here; further processes on the next ports.",
         ),
     ] = None,
     log_format: Annotated[

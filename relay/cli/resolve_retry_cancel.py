@@ -27,6 +27,8 @@ from relay.cli.support.options import (
     DryRun,
     Reason,
     destination_if_usable,
+    flag,
+    option,
     parse_json,
 )
 from relay.cli.support.output import (
@@ -38,9 +40,7 @@ from relay.cli.support.output import (
     say,
 )
 
-Again = Annotated[
-    bool, typer.Option("--again", help="Without KEY: also those released by an operator before.")
-]
+Again = Annotated[bool, flag("--again", "Without KEY: also those released by an operator before.")]
 
 _MOST_CAUSES = 5
 _WILL_BE = {
@@ -62,9 +62,7 @@ class ActionOptions(CommonOptions):
     attempt: Annotated[
         int | None, typer.Option(min=0, help="With KEY: act only if this is the latest attempt.")
     ] = None
-    everything: Annotated[
-        bool, typer.Option("--all", help="All of the destination's effects that fit.")
-    ] = False
+    everything: Annotated[bool, flag("--all", "All of the destination's effects that fit.")] = False
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Without KEY: don't ask first.")] = False
     dry_run: DryRun = False
     by: By = None
@@ -81,13 +79,13 @@ class ResolveOptions(ActionOptions):
 @command("Repair")
 def resolve(
     *,
-    applied: Annotated[bool, typer.Option("--applied", help="The provider applied it.")] = False,
+    applied: Annotated[bool, flag("--applied", "The provider applied it.")] = False,
     not_applied: Annotated[
-        bool, typer.Option("--not-applied", help="It was not applied, and may be sent again.")
+        bool, flag("--not-applied", "It was not applied, and may be sent again.")
     ] = False,
-    abandon: Annotated[bool, typer.Option("--abandon", help="Give up finding out.")] = False,
-    result: Annotated[str | None, typer.Option(metavar="JSON", help="With --applied.")] = None,
-    force: Annotated[bool, typer.Option("--force", help="Even before `settle` is over.")] = False,
+    abandon: Annotated[bool, flag("--abandon", "Give up finding out.")] = False,
+    result: Annotated[str | None, option("JSON", "With --applied.")] = None,
+    force: Annotated[bool, flag("--force", "Even before `settle` is over.")] = False,
     again: Again = False,
     options: ResolveOptions,
     filters: Filters,
@@ -160,9 +158,8 @@ def _act(
     if key is None:
         which = filters.of(destination)
         operations.check_destination(destination)
-        _act_on_many(
-            operations, operations.select(action, which, force=force, again=again), options
-        )
+        selection = operations.select(action, which, force=force, again=again)
+        _act_on_many(operations, selection, options)
         return
     details = {"by": options.by, "attempt": options.attempt, "result": result, "force": force}
     story = operations.act(action, destination, key, reason=options.reason, **details)
@@ -182,9 +179,8 @@ def _act_on_many(operations: Operations, selection: Selection, options: ActionOp
             _confirm()
         try:
             with progress_bars() as show_progress:
-                for done in operations.apply_in_steps(
-                    selection, reason=options.reason, by=options.by
-                ):
+                steps = operations.apply_in_steps(selection, reason=options.reason, by=options.by)
+                for done in steps:
                     reached = done.changed + done.skipped.total()
                     show_progress(options.destination, reached, selection.count)
         except KeyboardInterrupt:

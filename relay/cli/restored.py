@@ -12,7 +12,7 @@ from outbox.operations import restores as restore_actions
 from outbox.recovery import restoring
 from outbox.store.recovery import restores
 from relay.cli.support.app import command
-from relay.cli.support.options import By, ConfigOption
+from relay.cli.support.options import By, ConfigOption, flag
 from relay.cli.support.output import say
 from relay.destinations import build_destinations
 from relay.engine.settings import RelaySettings
@@ -23,10 +23,10 @@ def restored(
     options: ConfigOption,
     reason: Annotated[str, typer.Option(help="What happened, for the history.")],
     lossless: Annotated[
-        bool, typer.Option("--lossless", help="It was a planned move that erased nothing.")
+        bool, flag("--lossless", "It was a planned move that erased nothing.")
     ] = False,
     done: Annotated[
-        bool, typer.Option("--done", help="Replays are settled: end holds and extra lookups.")
+        bool, flag("--done", "Replays are settled: end holds and extra lookups.")
     ] = False,
     by: By = None,
 ) -> None:

@@ -22,11 +22,10 @@ def show(
     effect_id = Filters(id=id).of(None).id
     settings = options.settings()
     operations = Operations(settings)
-    story = (
-        operations.story_by_id(effect_id)
-        if effect_id
-        else operations.story(destination or "", key or "")
-    )
+    if effect_id:
+        story = operations.story_by_id(effect_id)
+    else:
+        story = operations.story(destination or "", key or "")
     advice = None
     if story.effect.in_doubt and (raised := story.effect.status.raised):
         advice = operations.advice_on_exceptions(story.effect.destination).get(raised)

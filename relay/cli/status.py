@@ -12,7 +12,7 @@ from outbox.operations.explanations import attention, describe_restore, notes, o
 from outbox.operations.remedies import in_one_line
 from relay.cli.support.app import command
 from relay.cli.support.effect_output import incident_fields
-from relay.cli.support.options import CommonOptions
+from relay.cli.support.options import CommonOptions, flag
 from relay.cli.support.output import NEEDS_ATTENTION, print_json, print_table, say
 
 _MOST_LINES = 20  # in each part of the output, unless --all is given
@@ -23,7 +23,7 @@ _LONG_WAIT = 60.0  # seconds; a destination whose due effects wait longer keeps 
 def status(
     options: CommonOptions,
     everything: Annotated[
-        bool, typer.Option("--all", help="Every destination and problem, however many.")
+        bool, flag("--all", "Every destination and problem, however many.")
     ] = False,
 ) -> None:
     """Count effects by state. Exits with 3 if anything needs attention."""

@@ -70,6 +70,16 @@ def destination_if_usable(settings: Settings, name: str) -> "Destination | None"
     return None
 
 
+def option(metavar: str, help: str) -> Any:
+    """Make an option that takes a value. It is named after the parameter that it annotates."""
+    return typer.Option(metavar=metavar, help=help)
+
+
+def flag(name: str, help: str) -> Any:
+    """Make an option that takes no value, and has no --no-... form."""
+    return typer.Option(name, help=help)
+
+
 def duration_option(help: str, show_default: str | bool = True) -> Any:
     """Make an option that reads a duration such as "30s" as a number of seconds."""
 
