@@ -1,4 +1,4 @@
-"""A third party's type of destination, exactly as docs/destinations.md shows it."""
+"""A third party's type of destination, exactly as docs/guides/destinations.md shows it."""
 
 import runpy
 
