@@ -14,8 +14,8 @@ from outbox.db.async_database import open_async
 from outbox.errors import DatabaseUnavailable, SettingsError
 from outbox.ledger import Ledger
 from outbox.recovery.reconciler import recover_lost_claims
+from outbox.store.admin.remaining_work import work_remains
 from outbox.store.delivery import relays, waits
-from outbox.store.delivery.next_due import work_remains
 from outbox.store.delivery.rows import this_process
 from relay.destinations import build_destinations
 from relay.engine.context import RECONNECT, RelayContext

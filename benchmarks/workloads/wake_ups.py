@@ -9,6 +9,7 @@ from benchmarks import ours
 from benchmarks.harness import Bench, Workload, check_delivered
 from benchmarks.payloads import payload
 from outbox import Intent
+from outbox.db.dialects.postgresql import DIALECT
 from outbox.db.sql import Layout
 from outbox.model.intents import encode_intent
 from outbox.store.delivery.inserts import Origin, insert
@@ -25,7 +26,7 @@ COMMIT;
 
 def _statement(delay: str) -> tuple[str, list[str]]:
     """What `enqueue` runs, with made-up ids and keys, and the options that fill it in."""
-    layout, intent = Layout(True, "outbox"), Intent(payload(0), "made-up", delay=delay)
+    layout, intent = Layout(DIALECT, "outbox"), Intent(payload(0), "made-up", delay=delay)
     rows = [encode_intent("bench", "bench", intent)]
     sql, parameters = insert(layout, "bench", rows, Origin())
     text, values = sql.bind(layout, "psycopg", parameters)

@@ -70,7 +70,8 @@ class Database:
         """Run and commit a program. After DatabaseUnavailable, it may or may not have committed."""
         self._leave_parents_connections()
         try:
-            return self._run(committed(self.wrap(program)))
+            wrapped: Program[T] = self.wrap(program)
+            return self._run(committed(wrapped))
         except NoConnection as error:
             raise DatabaseUnavailable(*error.args) from None
         except (self._engine.dialect.loaded_dbapi.Error, DBAPIError, PoolTimeout) as error:

@@ -1,11 +1,10 @@
-"""Statements for both databases, and programs made of them.
+"""SQL statements that are written once for every database, and the type of a program.
 
-A program is a generator that yields statements and is sent their rows. It never waits itself,
-so one program serves sync and async connections of every driver.
+A program is a generator that yields statements and is sent their rows. `programs.py` runs them.
 """
 
 import re
-from collections.abc import Awaitable, Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeAlias, TypeVar
@@ -14,14 +13,12 @@ import msgspec
 
 from outbox.common.redaction import brief, describe_error
 from outbox.db.dialect import Capability, Dialect
-from outbox.db.probes import expand_probes
 from outbox.errors import DatabaseUnavailable, SettingsError
 
 T = TypeVar("T")
 Rows: TypeAlias = Sequence[Any]
 Step: TypeAlias = tuple["Sql", dict[str, Any]]
 Program: TypeAlias = Generator[Step, Rows, T]
-Driver: TypeAlias = str
 
 _SCHEMA = re.compile(r"[a-z_][a-z0-9_]{0,39}")
 _INNERMOST_MACRO = re.compile(r"\{([a-z_][\w.]*)(?::((?:[^{}]|\{\})*))?\}")
@@ -51,10 +48,6 @@ class Layout:
     def __post_init__(self) -> None:
         check_schema(self.schema)
 
-    @property
-    def postgresql(self) -> bool:
-        return self.dialect.name == "postgresql"
-
     def table(self, name: str) -> str:
         return self.dialect.table(self.schema, name)
 
@@ -81,25 +74,15 @@ class Sql:
                         The string or function `name` in the dialect's `statements/topic.py`.
                         It may be part of a statement or all of it, and may contain macros.
 
-    A statement with `needs` is run only on the databases that have that capability.
+    A statement that `needs` a capability may be run only on the databases that have it.
     """
 
-    def __init__(
-        self,
-        text: str = "",
-        needs: Capability | None = None,
-        /,
-        *,
-        postgresql: str = "",
-        sqlite: str = "",
-        **given: str,
-    ):
-        self._texts = {True: postgresql or text, False: sqlite or text}
-        self.needs, self.given = needs, given
-        self.returns_rows = False
-        self._rendered: dict[tuple[Dialect, str, Driver], tuple[str, list[str] | None]] = {}
+    def __init__(self, text: str, needs: Capability | None = None, /, **given: str) -> None:
+        self._text, self.needs, self.given = text, needs, given
+        self._rendered: dict[tuple[Dialect, str, str], tuple[str, list[str] | None]] = {}
 
     def __call__(self, **parameters: Any) -> Step:
+        """Return what a program yields to run this statement with these parameters."""
         for name in self.given:
             try:
                 parameters[name] = msgspec.json.encode(parameters[name]).decode()
@@ -109,14 +92,12 @@ class Sql:
                 ) from None
         return self, parameters
 
-    def bind(self, layout: Layout, driver: Driver, parameters: dict[str, Any]) -> tuple[str, Any]:
+    def bind(self, layout: Layout, driver: str, parameters: dict[str, Any]) -> tuple[str, Any]:
         """Return the text and the parameters in the form that the driver takes."""
         rendered = self._rendered.get(key := (layout.dialect, layout.schema, driver))
         if rendered is None:
             rendered = layout.dialect.placeholders(self.expand(layout), driver)
             self._rendered[key] = rendered
-            if layout.postgresql:
-                self.returns_rows = returns_rows(rendered[0])
         text, names = rendered
         return text, parameters if names is None else tuple(parameters[name] for name in names)
 
@@ -135,7 +116,7 @@ class Sql:
                 return str(macro(*map(str.strip, arguments.split(";"))))
             return layout.table(name) if macro is None else str(macro)
 
-        text, count = expand_probes(self._texts[layout.postgresql], layout.postgresql), 1
+        text, count = self._text, 1
         while count:
             text, count = _INNERMOST_MACRO.subn(replacement, text)
         return text
@@ -157,101 +138,28 @@ def skipped_since(stamp: str) -> str:
 BEGIN = Sql("{begin}")
 BEGIN_READ = Sql("{begin_read}")
 COMMIT = Sql("COMMIT")
-_LIMIT_IDLING = Sql("SET LOCAL idle_in_transaction_session_timeout = '10s'")
-_SERIALIZATION_FAILURE = "40001"
 NOW = Sql("SELECT {now}")
-# Questions that clock_watch.py answers. Where nothing watches the clock, they run as written.
+# `ClockWatch` intercepts these two and answers them. Without a watch, they run as written.
 HAS_STEPPED = Sql("SELECT false")
 STEADY_TIME = Sql("SELECT {now}")
-# What forward steps of the clock have added to the age of a time that was stored as <stamp>.
-SKIPPED_SINCE = """(SELECT CAST(coalesce(sum(size), 0) AS bigint) FROM {clock_steps} skipped
-    WHERE size > 0 AND skipped.at >= <stamp>)"""
-# A claim that a power cut can erase would let a call be made twice.
-DURABLY = """CASE current_setting('synchronous_commit') WHEN 'off'
-    THEN set_config('synchronous_commit', 'on', true) END"""
-
-
-def sqlstate(error: BaseException) -> str:
-    """PostgreSQL's code for an error of psycopg or psycopg2, or "" for any other."""
-    return getattr(error, "sqlstate", None) or getattr(error, "pgcode", None) or ""
-
-
-def committed(program: Program[T]) -> Program[T]:
-    """Add the COMMIT if the program leaves a transaction open."""
-    began = False
-    try:
-        step = next(program)
-        while True:
-            began = step[0] in (BEGIN, BEGIN_READ) or (began and step[0] is not COMMIT)
-            try:
-                rows = yield step
-            except Exception as error:
-                if began or step[0] is COMMIT or sqlstate(error) != _SERIALIZATION_FAILURE:
-                    raise
-                # A lone statement runs at the default isolation level, which we can't set on
-                # a pooled or borrowed connection. It was rolled back, so it is safe to repeat.
-                yield BEGIN()
-                yield _LIMIT_IDLING()
-                rows = yield step
-                yield COMMIT()
-            step = program.send(rows)
-    except StopIteration as done:
-        result: T = done.value
-    if began:
-        yield COMMIT()
-    return result
 
 
 def read_clock() -> Program[float]:
+    """Return the database's time, in seconds since 1970."""
     [(now,)] = yield NOW()
     return float(now / 1e6)
 
 
 def has_stepped(now: int) -> Program[bool]:
-    """Whether the time that the last statement read shows a step of the database's clock.
+    """Whether `now`, which the last statement read, shows that the database's clock has jumped.
 
-    If so, decide nothing by it: end the transaction, use `steady_time`, and read again.
+    If so, base no decision on that time: end the transaction, use `steady_time`, and read again.
     """
     [(stepped,)] = yield HAS_STEPPED(now=now)
     return bool(stepped)
 
 
 def steady_time() -> Program[float]:
-    """The time, once stored times have been moved along with any step. Not in a transaction."""
+    """Adjust stored times to any clock step, then return the time. Use outside transactions."""
     [(now,)] = yield STEADY_TIME()
     return float(now / 1e6)
-
-
-def run(program: Program[T], execute: Callable[[Sql, dict[str, Any]], Rows]) -> T:
-    """A statement's error is raised inside the program, which may undo what it has written."""
-    try:
-        step = next(program)
-        while True:
-            try:
-                rows = execute(*step)
-            except BaseException as error:
-                step = program.throw(error)
-            else:
-                step = program.send(rows)
-    except StopIteration as done:
-        result: T = done.value
-        return result
-
-
-async def run_async(
-    program: Program[T], execute: Callable[[Sql, dict[str, Any]], Awaitable[Rows]]
-) -> T:
-    try:
-        step = next(program)
-        while True:
-            try:
-                rows = await execute(*step)
-            except GeneratorExit:
-                raise
-            except BaseException as error:
-                step = program.throw(error)
-            else:
-                step = program.send(rows)
-    except StopIteration as done:
-        result: T = done.value
-        return result

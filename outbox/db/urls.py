@@ -39,10 +39,6 @@ def database_file(url: URL) -> Path | None:
     return path and path.resolve()
 
 
-def sqlite_file(url: URL) -> Path:
-    return database_file(url) or Path()
-
-
 def absolute_url(given: object, folder: Path) -> str:
     """Check a URL, and anchor the relative path of a database file at `folder`."""
     if not isinstance(given, str):

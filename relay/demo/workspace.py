@@ -11,7 +11,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_fi
 
 from outbox import DatabaseUnavailable, Outbox, Settings, SettingsError
 from outbox.db.dialects import Capability
-from outbox.db.urls import own_url, sqlite_file
+from outbox.db.urls import database_file, own_url
 from outbox.store.schema.upgrade import drop_schema
 
 
@@ -32,8 +32,8 @@ def _has_own_schema(box: Outbox) -> bool:
 @contextmanager
 def temporary_workspace(url: str | None) -> Iterator[Workspace]:
     """Make an outbox in a new PostgreSQL schema, or a new SQLite file beside the one in `url`."""
-    given = None if url is None else own_url(url)
-    beside = sqlite_file(given).parent if given and given.drivername == "sqlite" else None
+    file = None if url is None else database_file(own_url(url))
+    beside = file and file.parent
     with ExitStack() as cleanup:
         try:
             folder = Path(cleanup.enter_context(TemporaryDirectory("", "outbox-demo-", beside)))

@@ -8,7 +8,7 @@ import pytest
 
 from idempotency import Inbox, Job, once
 from outbox import OutcomeUnknown, PayloadMismatch
-from outbox.store.delivery.sites import SITE
+from outbox.store.claims import SITE
 from outbox.store.schema.upgrade import VERSION
 from tests.formats.make import CURSOR, FOLDER, RICH
 from tests.outbox.enqueue.test_migrations import described

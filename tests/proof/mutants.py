@@ -58,7 +58,7 @@ MUTANTS = [
     Mutant(1, "a worker ignores the lease", "relay/destinations/support/workers.py",
         "now >= attempt.claim.good_until or ", "",
         f"{_RELAY}test_no_call_starts_once_its_lease_could_have_lapsed"),
-    Mutant(1, "claims are not durable", "outbox/db/sql.py",
+    Mutant(1, "claims are not durable", "outbox/db/dialects/postgresql/macros.py",
         "set_config('synchronous_commit', 'on', true)", "'off'",
         f"{_FAULTS}test_a_claim_is_durable_even_where_commits_are_not_by_default"),
     Mutant(1, "leases are not renewed", "outbox/store/delivery/claims.py",

@@ -1,11 +1,9 @@
-"""Tells a relay when its destinations next have work, and whether any work remains."""
+"""Tells a relay when its destinations next have work."""
 
 from collections.abc import Collection
 from typing import NamedTuple
 
-from outbox.db.sql import BEGIN_READ, Program, Sql, micros, read_clock
-from outbox.store.delivery.reading import claimed
-from outbox.store.recovery.clock_steps import stranded
+from outbox.db.sql import Program, Sql
 
 _UNPAUSED = "served.name NOT IN (SELECT name FROM {destinations} WHERE paused)"
 _FIRST_DUE = ", ".join(
@@ -44,18 +42,6 @@ def due_times_of(destinations: Collection[str]) -> Program[list[DueTimes]]:
     return [DueTimes(*row) for row in (yield _DUE_TIMES(served=list(destinations)))]
 
 
-def work_remains(destinations: Collection[str], with_lookup: Collection[str]) -> Program[bool]:
-    """Whether anything is due, running, waiting for a retry, or due for a lookup.
-
-    Effects that wait at a paused destination don't count.
-    """
-    yield BEGIN_READ()
-    now = micros((yield from read_clock()))
-    if (yield _WORK_WAITS(served=list(destinations), now=now)) or (yield from stranded()):
-        return True
-    if any(t.check and t.check <= now for t in (yield from due_times_of(with_lookup))):
-        return True
-    return any(
-        effect.destination in destinations and not effect.overdue
-        for effect in (yield from claimed(None)).values()
-    )
+def has_queued_work(destinations: Collection[str], now: int) -> Program[bool]:
+    """Whether an unpaused destination has an effect that is due or waiting for a retry."""
+    return bool((yield _WORK_WAITS(served=list(destinations), now=now)))

@@ -9,8 +9,6 @@ from contextlib import suppress
 from enum import Enum, auto
 from pathlib import Path
 
-from outbox.db.dialects.postgresql.statements.sites import SITE as SITE
-
 _TIMELINE = 1  # the index of the timeline among the parts of a site
 
 

@@ -4,7 +4,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from outbox.db.sql import BEGIN, BEGIN_READ, run
+from outbox.db.programs import run
+from outbox.db.sql import BEGIN, BEGIN_READ
 from outbox.operations import Action, Filter
 from tests.support.many import add_many
 

@@ -1,0 +1,1 @@
+"""What every dialect must do. Each test runs once for each folder in outbox/db/dialects."""
