@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 from outbox.db.adapters import psycopg
 from outbox.db.adapters.checks import DatabaseIdentity
 from outbox.db.programs import run
-from outbox.db.sql import Driver, Layout, Program, Rows, Sql, T
+from outbox.db.sql import Layout, Program, Rows, Sql, T
 from outbox.errors import NoTransaction, SettingsError, StaleRun
 
 
@@ -79,8 +79,7 @@ class DjangoAdapter:
             with connection.wrap_database_errors:
                 if psycopg.is_connection(raw):  # Django gives each thread its own
                     return psycopg.run_without_loop(self._psycopg.run_exclusively(raw, program))
-                driver: Driver = "sqlite" if connection.vendor == "sqlite" else "psycopg2"
-                execute = partial(self._execute, raw, driver)
+                execute = partial(self._execute, raw)
                 if self._checked.get(connection) is not raw:
                     run(self._identity.check(), execute)
                     self._checked[connection] = raw
@@ -89,9 +88,9 @@ class DjangoAdapter:
             connection.close()  # set_rollback() would reach only the innermost atomic block
             raise
 
-    def _execute(self, raw: Any, driver: Driver, sql: Sql, parameters: dict[str, Any]) -> Rows:
+    def _execute(self, raw: Any, sql: Sql, parameters: dict[str, Any]) -> Rows:
         if sql is psycopg.STREAM:
             return ()
         with closing(raw.cursor()) as cursor:
-            cursor.execute(*sql.bind(self._layout, driver, parameters))
+            cursor.execute(*sql.bind(self._layout, type(raw).__module__, parameters))
             return cursor.fetchall() if cursor.description else ()
