@@ -41,6 +41,8 @@ class Dialect(ABC):
     aliases: tuple[str, ...] = ()  # other names that its URLs may start with
     example_url: str
     capabilities: frozenset[Capability]
+    drivers: tuple[str, ...]  # the SQLAlchemy drivers that an application may use, the best first
+    begins_lazily = False  # whether its drivers put off BEGIN until a write, as sqlite3 does
 
     @abstractmethod
     def own_url(self, url: URL) -> URL:

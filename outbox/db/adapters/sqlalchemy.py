@@ -27,7 +27,6 @@ from outbox.db.sql import Layout, Program, Rows, Sql, T
 from outbox.db.urls import database_file
 from outbox.errors import NoTransaction, StaleRun
 
-_DRIVERS = frozenset({"psycopg", "psycopg2", "asyncpg", "pysqlite", "aiosqlite"})
 _AVOID_AUTOCOMMIT = "Use an engine without isolation_level='AUTOCOMMIT'."
 # Keys in `Connection.info`, which lasts as long as the driver's connection.
 _CHECKED_IDENTITY = "outbox.checked_identity"
@@ -82,14 +81,15 @@ class SQLAlchemyAdapter:
         info, dialect = connection.info, connection.dialect
         if info.get(_CHECKED_IDENTITY, "") != self._identity.value:
             self._identity.check_backend(dialect.name)
-            if dialect.driver not in _DRIVERS:
+            if dialect.driver not in (ours := self._layout.dialect).drivers:
                 raise NoTransaction(
-                    f"The driver {dialect.driver} is not supported. Use postgresql+psycopg://."
+                    f"The driver {dialect.driver} is not supported. "
+                    f"Use {ours.name}+{ours.drivers[0]}://."
                 )
             run_on(connection, self._layout, self._identity.check())
             info[_CHECKED_IDENTITY] = self._identity.value
         dbapi_connection: Any = connection.connection.dbapi_connection
-        if dialect.name == "sqlite":
+        if self._layout.dialect.begins_lazily:
             _require_sqlite_transaction(connection)
         elif dialect.detect_autocommit_setting(dbapi_connection):
             raise autocommit_error(_AVOID_AUTOCOMMIT)

@@ -14,6 +14,7 @@ class PostgreSQL(Dialect):
     aliases = ("postgres",)
     example_url = "postgresql://user:password@host:5432/name"
     capabilities = frozenset(Capability)
+    drivers = ("psycopg", "psycopg2", "asyncpg")
     own_url = staticmethod(for_psycopg)
     parse_url = staticmethod(parse_as_libpq)
 

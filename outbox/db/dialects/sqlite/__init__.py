@@ -13,6 +13,8 @@ class SQLite(Dialect):
     title = "SQLite"
     example_url = "sqlite:///outbox.db"
     capabilities = frozenset()
+    drivers = ("pysqlite", "aiosqlite")
+    begins_lazily = True
 
     def own_url(self, url: URL) -> URL:
         if not url.database or ":memory:" in url.database or url.query.get("mode") == "memory":
