@@ -1,16 +1,12 @@
 import pytest
 
 from outbox import Rejected
+from tests.relay.destinations.conftest import _no_outside_proxy, provider
 from tests.relay.destinations.support import ONE_TRY
-from tests.support.provider import Provider
+
+__all__ = ["_no_outside_proxy", "provider"]  # fixtures
 
 KEYS = ("fine", "twice", "missing", "lost", "refused", "never")
-
-
-@pytest.fixture
-def provider():
-    with Provider() as provider:
-        yield provider
 
 
 @pytest.fixture
