@@ -17,7 +17,6 @@ from outbox.db.programs import committed, run
 from outbox.db.sql import Layout, Program, Rows, Sql, StatementRefused, T
 from outbox.db.urls import database_file, dialect_of, own_url, shown_url
 from outbox.errors import DatabaseUnavailable, SettingsError
-from outbox.store.recovery.clock_watch import ClockWatch
 
 if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncEngine
@@ -54,8 +53,7 @@ class Database:
     def __init__(self, source: Source, schema: str, wrap: Wrapper | None = None) -> None:
         self.layout = Layout(dialect_of(self.url), schema)
         self.file = database_file(self.url)
-        self.clock_watch = ClockWatch()
-        self.wrap: Wrapper = wrap or self.clock_watch.over
+        self.wrap: Wrapper = wrap or (lambda program: program)
         self._engine = self._create_engine(source)
         self._start_in_this_process()
 

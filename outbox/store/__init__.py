@@ -1,1 +1,1 @@
-"""The only place with SQL. Operations are programs (see `sql`) that any connection can run."""
+"""Everything that reads or writes our tables, as programs that any connection can run."""
