@@ -1,1 +1,1 @@
-"""Onceward beside its peers, in one run. docs/performance.md has the method."""
+"""Onceward beside its peers, in one run. docs/internals/performance.md has the method."""

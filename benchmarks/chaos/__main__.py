@@ -36,7 +36,7 @@ def run_peers(options: argparse.Namespace) -> bool:
     return all(v.is_clean for name, v in verdicts.items() if name.startswith("Onceward"))
 
 
-parser = argparse.ArgumentParser("scripts/chaos", description="See docs/proof.md.")
+parser = argparse.ArgumentParser("scripts/chaos", description="See docs/internals/proof.md.")
 parser.add_argument("part", nargs="?", choices=["storm", "peers"], help="both, if none is named")
 parser.add_argument("--effects", type=int, default=100_000, help="of the storm")
 parser.add_argument("--faults", type=int, default=200, help="of the storm")

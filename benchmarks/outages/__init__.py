@@ -1,1 +1,1 @@
-"""Kinds of trouble, staged on default settings. See docs/proof.md."""
+"""Kinds of trouble, staged on default settings. See docs/internals/proof.md."""
