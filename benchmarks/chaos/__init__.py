@@ -1,1 +1,1 @@
-"""Real processes under real faults, judged by the providers' ledgers. See docs/internals/proof.md."""
+"""Real processes under real faults. docs/internals/proof.md describes the run."""

@@ -4,7 +4,9 @@ import sys
 from benchmarks.outages.suite import SCENARIOS, WITH_OWN_SERVERS, run_all
 
 known = [scenario.__name__ for scenario in SCENARIOS + WITH_OWN_SERVERS]
-parser = argparse.ArgumentParser("scripts/chaos outages", description="See docs/internals/proof.md.")
+parser = argparse.ArgumentParser(
+    "scripts/chaos outages", description="See docs/internals/proof.md."
+)
 parser.add_argument("names", nargs="*", help=f"of {', '.join(known)}; all, if none is named")
 names = parser.parse_args().names
 if unknown := set(names) - set(known):
