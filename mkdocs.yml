@@ -66,6 +66,7 @@ nav:
       - reference/identity.md
   - Internals:
       - internals/architecture.md
+      - internals/glossary.md
       - internals/proof.md
       - internals/performance.md
       - internals/contributing.md
