@@ -15,7 +15,12 @@ from outbox.store.idempotency import expiry
 from outbox.store.recovery import restores
 from outbox.store.schema import upgrade
 from outbox.testing import Enqueued
-from tests.manual.test_runbook import by_snapshot, by_sqlite_file
+from tests.manual.test_runbook import (  # noqa: F401
+    by_snapshot,
+    by_sqlite_file,
+    own_server,
+    restorable,
+)
 from tests.support.marks import only_sqlite
 from tests.support.provider import Provider
 from tests.support.waiting import eventually
@@ -32,7 +37,7 @@ def mailer(box, sent):
 
 
 @both_kinds
-async def test_a_relay_declares_the_restore_before_it_claims_more(restorable, own_server, back_up):
+async def test_a_relay_declares_the_restore_before_it_claims_more(restorable, own_server, back_up):  # noqa: F811
     app = restorable
     with Provider() as provider:
         app.enqueue_many("ship", 6, lambda n: "line" if n > 2 else None)
@@ -47,7 +52,7 @@ async def test_a_relay_declares_the_restore_before_it_claims_more(restorable, ow
 
 
 @both_kinds
-def test_callers_declare_one_restore_and_repeat_nothing(restorable, own_server, back_up):
+def test_callers_declare_one_restore_and_repeat_nothing(restorable, own_server, back_up):  # noqa: F811
     app, sent = restorable, []
     restore = back_up(app, own_server)
     with closing(Outbox(app.url)) as other:
