@@ -1,4 +1,4 @@
-"""Ids and fingerprints against the recipe in docs/identity.md, which is followed afresh here."""
+"""Ids and fingerprints against the recipe in docs/reference/identity.md, which is followed afresh here."""
 
 import json
 import re
