@@ -5,8 +5,8 @@ from collections.abc import Callable, Coroutine
 from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, TypedDict, TypeVar, Unpack
 
-from outbox.cursors import acts, views
-from outbox.cursors.acts import ChangeRequest, CursorChange, Planner
+from outbox.cursors import actions, views
+from outbox.cursors.actions import ChangeRequest, CursorChange, Planner
 from outbox.cursors.migration import Migration
 from outbox.cursors.opening import run_locking
 from outbox.cursors.positions import address_of, identity, plain
@@ -65,7 +65,7 @@ class Cursors:
         **how: Unpack[ChangeOptions],
     ) -> CursorChange:
         """Move back to the position `to`."""
-        planner = partial(acts.rewind, plain(to), skip_ahead, limit)
+        planner = partial(actions.rewind, plain(to), skip_ahead, limit)
         return self._run_if_unchanged(_request(name, **how), planner)
 
     def migrate(
@@ -73,11 +73,11 @@ class Cursors:
     ) -> CursorChange:
         """Convert the position. A second call changes nothing, so it can run at every start."""
         how["reason"] = how.get("reason") or f"{migration.from_schema} to {migration.to_schema}"
-        return self._run(_request(name, **how), partial(acts.migrate, migration))
+        return self._run(_request(name, **how), partial(actions.migrate, migration))
 
     def restore(self, name: str, *, limit: int = 100, **how: Unpack[ChangeOptions]) -> CursorChange:
         """Take the latest migration back, to the schema and the position that it found."""
-        return self._run_if_unchanged(_request(name, **how), partial(acts.restore, limit))
+        return self._run_if_unchanged(_request(name, **how), partial(actions.restore, limit))
 
     def change_source(
         self,
@@ -90,7 +90,7 @@ class Cursors:
     ) -> CursorChange:
         """Start over at the position `start` of another source."""
         new = identity(source, "source"), schema and identity(schema, "schema"), plain(start)
-        return self._run_if_unchanged(_request(name, **how), partial(acts.change_source, *new))
+        return self._run_if_unchanged(_request(name, **how), partial(actions.change_source, *new))
 
     def _run_if_unchanged(self, request: ChangeRequest, planner: Planner) -> CursorChange:
         if request.expect_generation is None and not request.dry_run:
@@ -101,7 +101,7 @@ class Cursors:
         return self._run(request, planner)
 
     def _run(self, request: ChangeRequest, planner: Planner) -> CursorChange:
-        return run_locking(self._ledger, request.address, acts.perform(request, planner))
+        return run_locking(self._ledger, request.address, actions.perform(request, planner))
 
 
 def _request(

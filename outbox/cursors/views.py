@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from outbox.common.durations import describe_duration
-from outbox.cursors.acts import find
+from outbox.cursors.actions import find
 from outbox.db.sql import BEGIN_READ, Program
 from outbox.model.effects import moment
 from outbox.store.cursors import effects, history, rows

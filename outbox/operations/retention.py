@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from outbox.ledger import Ledger
 from outbox.operations.batching import by_destination, paced
 from outbox.store.admin import pruning
-from outbox.store.cursors import upkeep
+from outbox.store.cursors import pruning as cursor_pruning
 from outbox.store.idempotency import calls, jobs
 
 BATCH = 500
@@ -67,8 +67,8 @@ class PruningPass:
     def _prune_jobs_and_runs(self) -> Iterator[None]:
         self._run(calls.prune_rejections())
         self.pruned.jobs = self._run(jobs.prune())
-        so_far = upkeep.PruneProgress()
+        so_far = cursor_pruning.PruneProgress()
         while not so_far.done:
-            so_far = self._run(upkeep.prune(self._older_than, so_far))
+            so_far = self._run(cursor_pruning.prune(self._older_than, so_far))
             self.pruned.cursor_runs, self.pruned.cursor_advances = so_far.runs, so_far.advances
             yield

@@ -8,7 +8,7 @@ import typer
 
 from outbox.config.parsing import import_object
 from outbox.cursors import Cursors, Migration
-from outbox.cursors.acts import CursorChange
+from outbox.cursors.actions import CursorChange
 from outbox.cursors.positions import brief
 from outbox.errors import SettingsError
 from outbox.ledger import Ledger

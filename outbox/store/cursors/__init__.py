@@ -1,1 +1,1 @@
-"""Cursors, their runs and their history."""
+"""The SQL programs that store and read cursors, their runs and their history."""

@@ -13,7 +13,7 @@ from outbox.db.sql import BEGIN, Program, Sql, micros
 from outbox.model import rules
 from outbox.model.claims import Claim, new_token
 from outbox.model.states import CLOSED, NEW, Contract, EffectStatus
-from outbox.store.cursors.upkeep import fence_all
+from outbox.store.cursors.changes import fence_all
 from outbox.store.delivery.changes import Change, LockedEffect, begin_change
 from outbox.store.delivery.locking import begin_locked
 from outbox.store.delivery.marks import LIVE_FOR

@@ -1,1 +1,1 @@
-"""Creating, upgrading and checking the tables."""
+"""Upgrades our tables, and keeps the application's own migrations away from them."""

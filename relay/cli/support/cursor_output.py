@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from outbox.cursors.acts import CursorChange, Reprocessed
+from outbox.cursors.actions import CursorChange, Reprocessed
 from outbox.cursors.positions import brief
 from outbox.cursors.views import CursorStory, LineageEntry
 from outbox.model.states import State

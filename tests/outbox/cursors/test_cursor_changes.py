@@ -14,7 +14,8 @@ from sqlalchemy import event
 from outbox import ActionRefused, CursorNotFound, Migration, SchemaError, SchemaMismatch, StaleRun
 from outbox.cursors.rewind_range import RewindRange
 from outbox.db.sql import BEGIN
-from outbox.store.cursors import upkeep
+from outbox.store.cursors import pruning
+from outbox.store.cursors.changes import fence_all
 from outbox.store.cursors.history import Step
 from tests.support.command import in_process
 from tests.support.cursors import made_from, open_job, page
@@ -323,7 +324,7 @@ def test_the_commands_that_change_a_cursors_meaning(app, cli):
 def test_fencing_all_stops_every_run_and_keeps_every_position(app):
     def restored():
         yield BEGIN()
-        return (yield from upkeep.fence_all("on-call", "restored from Tuesday"))
+        return (yield from fence_all("on-call", "restored from Tuesday"))
 
     with open_job(app) as one, open_job(app, "other") as other:
         page(app, one, 10)
@@ -339,9 +340,9 @@ def test_fencing_all_stops_every_run_and_keeps_every_position(app):
 
 def test_pruning_keeps_the_lineage_the_position_and_what_effects_point_to(app):
     def prune(older_than):
-        so_far = upkeep.PruneProgress()
+        so_far = pruning.PruneProgress()
         while not so_far.done:
-            so_far = app.box.ledger.run(upkeep.prune(older_than, so_far, batch=3))
+            so_far = app.box.ledger.run(pruning.prune(older_than, so_far, batch=3))
         return so_far.runs, so_far.advances
 
     def run_quietly(*positions, name="sync", **options):

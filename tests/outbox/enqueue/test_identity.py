@@ -1,4 +1,4 @@
-"""Ids and fingerprints against the recipe in docs/reference/identity.md, which is followed afresh here."""
+"""Ids and fingerprints against a fresh implementation of docs/reference/identity.md."""
 
 import json
 import re

@@ -15,7 +15,7 @@ from outbox.cursors.positions import brief, fields, precedes
 from outbox.cursors.rewind_range import RewindRange, everything_from
 from outbox.db.sql import BEGIN, BEGIN_READ, Program
 from outbox.errors import ActionRefused, CursorNotFound, SchemaMismatch
-from outbox.store.cursors import effects, history, rows, upkeep
+from outbox.store.cursors import changes, effects, history, rows
 from outbox.store.cursors.effects import RunEffect
 from outbox.store.cursors.rows import (
     ChangeKind,
@@ -99,7 +99,7 @@ def perform(request: ChangeRequest, planner: Planner) -> Program[CursorChange]:
     if written:
         counts = reprocessed.counts if reprocessed else None
         change = ChangeRecord(kind, request.by, request.reason, before, after, verdict, counts)
-        yield from upkeep.apply(cursor, change)
+        yield from changes.apply(cursor, change)
     generation = cursor.generation + written
     return CursorChange(kind, written, generation, before, after, verdict, reprocessed)
 

@@ -1,24 +1,15 @@
-"""Writes operator actions on cursors, and prunes their old runs and advances."""
+"""Deletes cursors' old runs and advances, a batch at a time."""
 
 from typing import NamedTuple
 
 from outbox.db.sql import Program, Sql, micros
-from outbox.errors import ActionRefused
-from outbox.store.cursors import history, rows
 from outbox.store.cursors.rows import (
     COMMITTED_RUN,
     LAST_STEP,
-    ChangeKind,
-    ChangeRecord,
-    StoredCursor,
 )
-from outbox.store.delivery.rows import to_json
 
 _BATCH = 1000
 
-_SET_IDENTITY = Sql(
-    "UPDATE {cursors} SET source = :source, position_schema = :schema WHERE id = :id"
-)
 _NEXT_RUNS = Sql("SELECT 0, run FROM {cursor_runs} WHERE run > :after ORDER BY run LIMIT :limit")
 _PRUNE_RUNS = Sql(f"""
     DELETE FROM {{cursor_runs}} AS r
@@ -57,35 +48,6 @@ class PruneProgress(NamedTuple):
     at_steps: bool = False
     after: tuple[int, int] = (0, -1)
     done: bool = False
-
-
-def apply(cursor: StoredCursor, change: ChangeRecord) -> Program[None]:
-    """Fence a locked cursor's run, write `change`, and read the result back."""
-    after, step = change.after, cursor.step
-    yield from rows.hand_over(cursor, None, cursor.stalled_after)
-    if change.kind is not ChangeKind.FENCE:
-        step += 1
-        yield _SET_IDENTITY(id=cursor.id, source=after.source, schema=after.schema)
-        yield from rows.add_step(cursor.id, step, after.position)
-    yield from rows.add_change(cursor.id, cursor.generation + 1, step, change)
-    written = yield from rows.read(cursor.address)
-    if written is None or to_json(written.checkpoint) != to_json(after):
-        raise ActionRefused(
-            f"The cursor {cursor.address} did not read back as it was written, so nothing was "
-            "changed. Look for a trigger or a rule on the outbox's tables."
-        )
-
-
-def fence_all(by: str, reason: str) -> Program[int]:
-    """Fence the runs of all cursors, inside the caller's transaction. Returns how many."""
-    cursors = yield from history.cursors()
-    for listed in cursors:
-        if cursor := (yield from rows.lock(listed.address)):
-            yield from apply(
-                cursor,
-                ChangeRecord(ChangeKind.FENCE, by, reason, cursor.checkpoint, cursor.checkpoint),
-            )
-    return len(cursors)
 
 
 def prune(older_than: float, so_far: PruneProgress, batch: int = _BATCH) -> Program[PruneProgress]:
