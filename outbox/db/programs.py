@@ -31,7 +31,7 @@ def committed(program: Program[T]) -> Program[T]:
     """Wrap a program so that a transaction which it leaves open is committed when it returns."""
     in_transaction = False
 
-    def answer(step: Step) -> Program[Rows]:
+    def answer(step: Step) -> "Program[Rows]":  # quoted, or each call would build the type
         nonlocal in_transaction
         sql = step[0]
         in_transaction = sql in (BEGIN, BEGIN_READ) or (in_transaction and sql is not COMMIT)

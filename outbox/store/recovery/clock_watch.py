@@ -53,7 +53,7 @@ class ClockWatch:
         """Wrap a program, passing on its statements and answering its questions about the clock."""
         last, asked, answered = None, 0.0, 0.0  # from around the program's latest statement
 
-        def answer(step: Step) -> Program[Rows]:
+        def answer(step: Step) -> "Program[Rows]":  # quoted, or each call would build the type
             nonlocal last, asked, answered
             if step[0] is STEADY_TIME:
                 return [((yield from self._steady_time()),)]
