@@ -197,7 +197,7 @@ async def _ask_batch(lookup: Lookup, effects: Sequence[Effect]) -> Sequence[Answ
     except (Exception, SystemExit, asyncio.CancelledError) as error:
         reason = describe_error(error)
         if timeout and timeout.expired():
-            reason = f"no answer round {describe_duration(lookup.timeout)}."
+            reason = f"no answer within {describe_duration(lookup.timeout)}."
     return [CantTell(reason)] * len(effects)
 
 
