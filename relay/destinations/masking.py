@@ -65,10 +65,13 @@ class Masking:
         # `send` is masked for tracing, which reads the outcome first. The executor is masked too,
         # because it also reports what `send` raised and what was sent in batches.
         async def send(attempt: Attempt) -> Outcome:
-            return self._with_masked_detail(await own_send(attempt))
+            outcome = await own_send(attempt)
+            if isinstance(outcome, Outcome) and outcome.detail:  # a custom type may return anything
+                return replace(outcome, detail=self.message(str(outcome.detail)))
+            return outcome
 
         def new_executor(report: OnOutcome, bookmarks: Bookmarks | None = None) -> AttemptExecutor:
-            return own_executor(lambda a, outcome: report(a, self._outcome(outcome)), bookmarks)
+            return own_executor(partial(self._report_masked, report), bookmarks)
 
         destination.send = send  # type: ignore[method-assign]
         destination.new_executor = new_executor  # type: ignore[method-assign]
@@ -126,16 +129,13 @@ class Masking:
                 for listed in records:
                     yield listed
 
-    def _with_masked_detail(self, outcome: Outcome) -> Outcome:
-        if isinstance(outcome, Outcome) and outcome.detail:  # a custom type may return anything
-            return replace(outcome, detail=self.message(str(outcome.detail)))
-        return outcome
-
-    def _outcome(self, outcome: Outcome) -> Outcome:
-        outcome = self._with_masked_detail(outcome)
-        if (result := self._result(outcome.result)) is not outcome.result:
-            outcome = replace(outcome, result=result)
-        return outcome
+    def _report_masked(self, report: OnOutcome, attempt: Attempt, outcome: Outcome) -> None:
+        if isinstance(outcome, Outcome) and outcome.detail:
+            outcome = replace(outcome, detail=self.message(str(outcome.detail)))
+        result = outcome.result
+        if result is not None and (masked := self._result(result)) is not result:
+            outcome = replace(outcome, result=masked)
+        report(attempt, outcome)
 
     def _result(self, result: object) -> object:
         if result is None or not self._in_results:

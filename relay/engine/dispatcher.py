@@ -199,7 +199,8 @@ class Dispatcher:
             self._context.isolation.note_outcome(attempt.effect)
         if outcome.ending is Ending.APPLIED:
             self._sizer.applied += 1
-            self._health.note_success()
+            if self._health.is_recovering:
+                self._health.note_success()
         elif outcome.ending is not Ending.GIVEN_BACK and outcome.wait is None:
             was_open = self.breaker.is_open
             if self._health.note_failure(attempt, outcome, attempt.claim is self._probe):

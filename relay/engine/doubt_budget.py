@@ -18,6 +18,10 @@ class DoubtBudget:
         self._refilled_at = 0.0
         self._succeeding_since: float | None = None
 
+    @property
+    def is_full(self) -> bool:
+        return self._tokens >= self._size
+
     def available(self, now: float) -> int:
         """Return how many calls may be in flight now."""
         self._refill((now - self._refilled_at) * _REFILL_PER_SECOND)
@@ -33,7 +37,7 @@ class DoubtBudget:
         self._succeeding_since = None
 
     def note_success(self, now: float) -> None:
-        if self._tokens < self._size:
+        if not self.is_full:
             self._succeeding_since = self._succeeding_since or now
             has_recovered = now - self._succeeding_since >= _RECOVERED_AFTER
             self._refill(self._size if has_recovered else _REFILL_PER_SUCCESS)

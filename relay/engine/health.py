@@ -23,6 +23,7 @@ class ProviderHealth:
         if not contract.dedupes_for and contract.settle is None:
             self.doubt_budget = DoubtBudget(max(settings.concurrency, settings.breaker_after))
         self._undeclared = UndeclaredErrors(name, settings)
+        self.is_recovering = False  # while False, a success changes nothing and need not be noted
 
     def note_success(self) -> None:
         if self.breaker.is_open:
@@ -30,10 +31,12 @@ class ProviderHealth:
         self.breaker.succeeded()
         if self.doubt_budget:
             self.doubt_budget.note_success(clock())
+        self.is_recovering = bool(self.doubt_budget and not self.doubt_budget.is_full)
 
     def note_failure(self, attempt: Attempt, outcome: Outcome, is_probe: bool) -> bool:
         """Count a failed attempt. Return True if the attempt left the doubt budget empty."""
         effect, was_open, now = attempt.effect, self.breaker.is_open, clock()
+        self.is_recovering = True
         if is_probe or not was_open:  # a whole batch can fail at once, and would flood the log
             detail = safe_detail(outcome.detail, 200)
             words = self._name, printable(effect.key), outcome.ending, detail

@@ -21,7 +21,7 @@ class RecordFields(Table, frozen=True, kw_only=True):
     """Which fields of a provider's records matter. A nested one is named as "a.b"."""
 
     id_field: str | None = None  # holds the effect's id; found by itself if there is only one
-    key_field: str | None = None  # holds the effect's key, in location of the id
+    key_field: str | None = None  # holds the effect's key, instead of the id
     ref_field: str | None = None  # the record's own id: "id" by default, "" for none
     where: dict[str, str | list[str]] = field(default_factory=dict)
 
