@@ -141,7 +141,7 @@ class _Exchange:
             headers = message["headers"] = list(message.get("headers", ()))
             decoded = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in headers]
             self._recording.start(message["status"], decoded)
-            if self._recording.has_length:
+            if self._recording.length is not None:
                 return  # not a stream, so the headers can wait for the body
         elif message["type"] == "http.response.body" and not self._is_complete:
             self._recording.add(message.get("body", b""))

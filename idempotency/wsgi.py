@@ -81,7 +81,7 @@ class IdempotencyMiddleware:
         return problem(408, "request_incomplete", "The body was cut short. Send it again.")
 
 
-class _Exchange:
+class _Exchange(Iterator[bytes]):
     """Runs the application for an admitted request, and is the iterable that the server reads.
 
     The application may still commit or fail while its own iterable is read or closed. So the last
@@ -102,9 +102,6 @@ class _Exchange:
         with self._running():
             self._reply = app(self._environ, self._start)
             self._chunks = iter(self._reply)
-        return self
-
-    def __iter__(self) -> Iterator[bytes]:
         return self
 
     def __next__(self) -> bytes:

@@ -94,10 +94,8 @@ class Tool:
             return await call(at, *args, **kwargs)
 
         wrapper = call_async if awaited else call
-        wrapper.__name__, wrapper.__doc__ = (
-            getattr(function, "__name__", self._name),
-            function.__doc__,
-        )
+        wrapper.__name__ = getattr(function, "__name__", self._name)
+        wrapper.__doc__ = function.__doc__
         return wrapper
 
     def _run(
@@ -114,9 +112,7 @@ class Tool:
         except DatabaseUnavailable:
             return self._unreadable()
         call = partial(wrapped.function, *args, **kwargs)
-        result: ToolResult[Any] = yield from self._perform(
-            first, content, wrapped.result_type, call
-        )
+        result = yield from self._perform(first, content, wrapped.result_type, call)
         if first == at:
             return result
         repeats = f"This counts as the equal call of turn {first.turn}, not as a second one."

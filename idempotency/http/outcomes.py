@@ -8,7 +8,7 @@ from typing import Any
 from idempotency.calls.attempts import CallerAttempt
 from idempotency.calls.flows import Blocking, Flow
 from idempotency.http import frameworks
-from idempotency.http.replies import Recording, StoredReply
+from idempotency.http.replies import Recording, StoredReply, redirect_path
 from idempotency.serialization import results
 from outbox.common.redaction import describe_error
 from outbox.errors import DatabaseUnavailable
@@ -59,7 +59,7 @@ class AdmittedRequest:
     def _is_routers_redirect(self, scope: Mapping[str, Any]) -> bool:
         """Return whether the router redirected to add or drop a slash, so that no handler ran."""
         status = self.recording.status
-        if status not in (301, 307, 308) or (location := self.recording.location) is None:
+        if status not in (301, 307, 308) or not (location := redirect_path(self.recording.headers)):
             return False
         location, path = location.rstrip("/"), self.attempt.effect.payload["path"].rstrip("/")
         if (found := frameworks.found_a_handler(scope)) is None:

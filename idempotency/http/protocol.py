@@ -190,13 +190,6 @@ class KeyProtocol:
         return CallRequest(self._ledger, self._policy, self._name, key, content)
 
 
-def _follows_redirect(stored: StoredReply, effect: Effect, path: str) -> bool:
-    """Return whether the saved reply redirects to `path`, as from /orders to /orders/."""
-    if stored.status not in (307, 308) or effect.payload["path"] == path:
-        return False
-    return (replies.redirect_path(stored.headers) or "").endswith(path)
-
-
 def _key_reused() -> Reply:
     detail = "This Idempotency-Key was used for another request. Use a new key."
     return problem(422, "key_reused", detail)
@@ -215,8 +208,10 @@ def _replay(effect: Effect, path: str) -> Reply:
     more = {}
     with suppress(ResultUnavailable):
         stored: StoredReply = results.from_stored(effect, StoredReply)
-        if _follows_redirect(stored, effect, path):
-            return _key_reused()  # a replay would send the client round in a circle
+        # If the saved reply redirects here, as from /orders to /orders/, a replay would loop.
+        was_redirected = stored.status in (307, 308) and effect.payload["path"] != path
+        if was_redirected and (replies.redirect_path(stored.headers) or "").endswith(path):
+            return _key_reused()
         if not stored.too_large:
             return stored.replay()
         more["original_status"] = stored.status

@@ -48,19 +48,15 @@ class Recording:
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._chunks: list[bytes] = []
-        self._headers: Headers = []
+        self.headers: Headers = []
         self._size = 0
-        self._length: int | None = None
+        self.length: int | None = None  # as the headers declare it
         self.status = 0
 
     def start(self, status: int, headers: Iterable[tuple[str, str]]) -> None:
-        self.status, self._headers = status, [(name.lower(), value) for name, value in headers]
-        length = dict(self._headers).get("content-length", "")
-        self._length = 0 if status in _NO_BODY else declared_length(length)
-
-    @property
-    def location(self) -> str | None:
-        return redirect_path(self._headers)
+        self.status, self.headers = status, [(name.lower(), value) for name, value in headers]
+        length = dict(self.headers).get("content-length", "")
+        self.length = 0 if status in _NO_BODY else declared_length(length)
 
     def add(self, chunk: bytes) -> None:
         self._size += len(chunk)
@@ -74,22 +70,18 @@ class Recording:
         return self._size > self._limit
 
     @property
-    def has_length(self) -> bool:
-        return self._length is not None
-
-    @property
     def has_reached_length(self) -> bool:
         """Whether the body has reached its Content-Length, so that a client sees it as whole."""
-        return self._length is not None and self._size >= self._length
+        return self.length is not None and self._size >= self.length
 
     @property
     def is_cut_short(self) -> bool:
-        return self._length is not None and self._size < self._length
+        return self.length is not None and self._size < self.length
 
     def stored(self) -> StoredReply:
         if self.is_too_large:
             return StoredReply(self.status, too_large=True)
-        headers = [header for header in self._headers if not _NEVER_STORED.search(header[0])]
+        headers = [header for header in self.headers if not _NEVER_STORED.search(header[0])]
         body = b"".join(self._chunks)
         try:
             text = body.decode()

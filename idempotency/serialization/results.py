@@ -34,10 +34,6 @@ class _Unstorable(Exception):
     """A result can't be stored as JSON. The message says why."""
 
 
-class _Lossy(Exception):
-    """The result's type lacks a field that the saved result has."""
-
-
 def return_type(function: Callable[..., Any]) -> Any:
     """Return the function's annotated result type, or Any if it has none that can be evaluated."""
     function = inspect.unwrap(function)
@@ -114,7 +110,7 @@ def from_stored(effect: Effect, kind: Any) -> Any:
             try:
                 return _rebuild(note["value"], note[_SHAPE])
             except Exception as error:
-                why = f"{safe_detail(_first_line(error), 200)}. Annotate its return type."
+                why = f"{_first_line(error)}. Annotate its return type."
         if note.get("type", repr(kind)) == repr(kind):
             raise ResultUnavailable(
                 f"{applied}, but its result can't be replayed. {why} "
@@ -126,7 +122,7 @@ def from_stored(effect: Effect, kind: Any) -> Any:
         # A lookup or an operator may give the provider's whole record, with fields to spare.
         return _decode(text, kind, whole=effect.status.applied_by is not None)
     except Exception as error:  # validators are the application's own code
-        problem = f"its saved result is no {_label(kind)} ({safe_detail(_first_line(error), 200)})"
+        problem = f"its saved result is no {_label(kind)} ({_first_line(error)})"
         if effect.result_json is None:
             problem = "it was settled without a result"
         raise ResultUnavailable(
@@ -196,20 +192,15 @@ def _decode(text: str, kind: Any, *, whole: bool = True) -> Any:
     for read in _readers(kind):
         try:
             value = read(text)
-            if whole and kind is not Any:
-                _refuse_loss(text, value)
-            return value
-        except _Lossy as problem:
-            problems.insert(0, problem)
+            if not whole or kind is Any:
+                return value
+            # Parsers skip unknown fields without a word, so look for them in the value.
+            if not (lost := _lost_field(msgspec.json.decode(text), _to_plain(value))):
+                return value
+            problems.insert(0, ValueError(f"it would lose {lost}"))
         except (msgspec.ValidationError, ValueError) as problem:
             problems.append(problem)
     raise problems[0]
-
-
-def _refuse_loss(text: str, value: Any) -> None:
-    """Raise if `value` lacks a field of the JSON it was read from. Parsers skip unknown fields."""
-    if lost := _lost_field(msgspec.json.decode(text), _to_plain(value)):
-        raise _Lossy(f"it would lose {lost}")
 
 
 def _lost_field(stored: Any, kept: Any) -> str | None:
@@ -253,4 +244,4 @@ def _label(kind: Any) -> str:
 
 
 def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0]
+    return safe_detail(str(error).partition("\n")[0], 200)

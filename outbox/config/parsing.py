@@ -86,6 +86,8 @@ _TYPE_NAME = re.compile(rf"`({'|'.join(_TOML_TYPES)})(?: \| null)?`")
 TableT = TypeVar("TableT", bound=Table)
 _VARIABLE = re.compile(r"\$(\$?)\{(?:([A-Za-z_][A-Za-z0-9_]*)\})?")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+# This costs more than the rest of reading a destination, of which there can be thousands.
+_type_info: Callable[[type], types.Type] = cache(types.type_info)
 
 
 def parse_table(kind: type[TableT], table: object, where: str) -> TableT:
@@ -128,11 +130,6 @@ def parse_discreetly(
 def check_names(kind: type[Table], table: object, where: str) -> None:
     """Refuse a misspelt setting, at any depth, without needing any variable or import."""
     _check_names(_type_info(kind), table, where)
-
-
-@cache  # it costs more than the rest of reading a destination, of which there can be thousands
-def _type_info(kind: type) -> types.Type:
-    return types.type_info(kind)
 
 
 def _check_names(kind: types.Type, value: object, where: str) -> None:

@@ -5,6 +5,7 @@ import sys
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -57,7 +58,8 @@ class Settings:
         for name in self.destinations:
             check_name(name, "destination name", SettingsError)
         if self.namespace is not None:
-            parse_discreetly(_check_namespace, self.namespace, variables)
+            check = partial(check_name, what="namespace", error=SettingsError)
+            parse_discreetly(check, self.namespace, variables)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] | None = None) -> Self:
@@ -86,10 +88,6 @@ class Settings:
                 import_object(module)
         except ValueError as error:
             raise SettingsError(f"imports: {error}.") from error
-
-
-def _check_namespace(namespace: str) -> None:
-    check_name(namespace, "namespace", SettingsError)
 
 
 def _read(file: Path) -> dict[str, Any]:

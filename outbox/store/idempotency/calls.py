@@ -133,7 +133,7 @@ def _find_or_claim(positioned: bool) -> Sql:
 
 _FIND_OR_CLAIM = {positioned: _find_or_claim(positioned) for positioned in (False, True)}
 _READ_HOLDER = Sql(_HOLDER)
-_TAKE_POSITION = Sql(f"""{_ADD_POSITION} VALUES (:job, :number, :is_step, :id, :destination)
+TAKE_POSITION = Sql(f"""{_ADD_POSITION} VALUES (:job, :number, :is_step, :id, :destination)
     ON CONFLICT DO NOTHING RETURNING 1""")
 _ADD_NEW_EFFECT = Sql(f"""{_ADD_EFFECT}
     VALUES (:id, :destination, :key, :fingerprint, :payload, true, true, {{now}}, {{now}},
@@ -184,7 +184,7 @@ def begin(layout: Layout, call: NewCall, claim: Claim, origin: Origin) -> Progra
         return FirstClaimResult(seen, *(holders[0] if holders else ()))
     yield BEGIN()
     yield from _require_open(claim)
-    if call.position and not (yield _TAKE_POSITION(**given)):
+    if call.position and not (yield TAKE_POSITION(**given)):
         return FirstClaimResult(None)
     for seq, now in (yield _ADD_NEW_EFFECT(**given)):
         yield from has_stepped(now)  # gives the clock watch a reading to compare later ones with
@@ -213,7 +213,7 @@ def take(call: NewCall, seq: int, claim: Claim) -> Program[CallSnapshot | None]:
     yield from _require_open(claim)
     effect = seen.effect
     if seen.fingerprint != call.fingerprint:
-        if effect.in_doubt and not _repeats_are_harmless(claim):
+        if effect.in_doubt and claim.contract.dedupes_for != FOREVER:
             return seen
         # Store the new arguments, since lookups and operators must see what is really sent.
         yield _REPLACE_CONTENT(seq=seq, fingerprint=call.fingerprint, payload=call.payload)
@@ -257,10 +257,6 @@ def prune_rejections() -> Program[int]:
 def _require_open(claim: Claim) -> Program[None]:
     if not (yield from claims.is_open(claim)):
         raise ClaimRefused
-
-
-def _repeats_are_harmless(claim: Claim) -> bool:
-    return claim.contract.dedupes_for == FOREVER
 
 
 def _claim_new_effect(call: NewCall, claim: Claim, seq: int, now: int) -> CallSnapshot:

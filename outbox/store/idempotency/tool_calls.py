@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from outbox.db.sql import BEGIN, COMMIT, Program, Sql
-from outbox.store.idempotency.calls import StepPosition
+from outbox.store.idempotency.calls import TAKE_POSITION, StepPosition
 
 
 class ToolCallPosition(NamedTuple):
@@ -56,8 +56,6 @@ _OPEN_IF_ALONE = Sql(f"""{_ADD} SELECT :job, :number, :turn, :call, :intent
     ON CONFLICT DO NOTHING RETURNING 1""")
 _SAVE = Sql(f"""{_ADD} VALUES (:job, :number, :turn, :call, :intent)
     ON CONFLICT DO NOTHING RETURNING 1""")
-_TAKE_STEP_POSITION = Sql("""INSERT INTO {places} (job, number, is_step, effect, destination)
-    VALUES (:job, :number, false, :id, :destination) ON CONFLICT DO NOTHING RETURNING 1""")
 _FORGET = Sql(f"DELETE FROM {{tool_calls}} WHERE {_AT_STEP} AND intent IS NOT NULL")
 
 
@@ -79,7 +77,7 @@ def first_of(use: ToolUse) -> Program[ToolCallPosition]:
         # A repeat also takes its step position, so a regenerated turn can't run another call there.
         is_saved = False
         if first is None or (
-            yield _TAKE_STEP_POSITION(**step, id=use.id, destination=use.destination)
+            yield TAKE_POSITION(**step, is_step=False, id=use.id, destination=use.destination)
         ):
             yield _FORGET(**step)  # a call that an earlier try at this turn never made
             tie = {**first._asdict(), "intent": None} if first else {}
