@@ -1,4 +1,7 @@
-"""Makes a call one time when the application needs its result now, on the relay's ledger."""
+"""Makes a call one time, inline, for applications that need its result now.
+
+Each call and its result are recorded in the same tables as the effects that the relay sends.
+"""
 
 from idempotency.agents.tools import ToolCall, ToolResult, tool
 from idempotency.calls.attempts import current_effect

@@ -57,7 +57,7 @@ class ActionRefused(OutboxError):
 
 
 class StaleRun(OutboxError):
-    """The run no longer owns its cursor. Nothing of the transaction commits."""
+    """This run of a cursor no longer owns the cursor, so its transaction can't commit."""
 
 
 class SourceChanged(OutboxError):
@@ -65,11 +65,11 @@ class SourceChanged(OutboxError):
 
 
 class SchemaMismatch(OutboxError):
-    """The cursor's position has another schema."""
+    """The cursor's position was saved under another `schema`, the label of its format."""
 
 
 class CursorBusy(OutboxError):
-    """An earlier run of the cursor is alive, and this one was asked to decline. Nothing changed."""
+    """Another run still holds the cursor, and this run did not take it over. Nothing changed."""
 
 
 class UnsettledEffects(OutboxError):

@@ -37,7 +37,10 @@ def current_effect() -> Effect:
 
 
 def note_error(error: BaseException) -> None:
-    """Add `error` to the `inner_errors` of the wrapped call that is running, if one is."""
+    """Tell the enclosing wrapped call, if there is one, of an error that was raised inside it.
+
+    It can then tell a nested call's error, or one that a web framework caught, from its own.
+    """
     if running := _running.get():
         running[1].append(error)
 
@@ -62,10 +65,14 @@ class CallerAttempt:
         return setting(_running, (self.effect, self.inner_errors))
 
     def finish(self, outcome: Outcome, rejection: str | None = None) -> CallSnapshot | None:
-        """Record the outcome, whose result must come from `results.to_stored`.
+        """Write the attempt's outcome to the database, retrying for one lease during an outage.
 
-        Returns the effect's new state, or None after a plain first success or a deferred write.
-        If this raises DatabaseUnavailable, the write is retried in the background.
+        The outcome's result must come from `results.to_stored`. `rejection` is the JSON of the
+        exception that rejected the call, kept to raise it again for later callers.
+
+        Returns the effect as it is afterwards. Returns None if a first attempt succeeded, or if
+        SQLite is locked and a background thread will write instead. That thread also takes over
+        when this raises DatabaseUnavailable.
         """
         self._has_ended = True
         write = partial(self._write, outcome, rejection)

@@ -1,7 +1,11 @@
-"""The thread that keeps a caller a witness between its calls, so that it can vouch for a failover.
+"""A thread that checks every two seconds whether the database has failed over to a standby.
 
-Without a standby, the thread ends soon after the last call. It is apart from the lease renewer's
-thread because a slow check must not let leases lapse, and a stuck write must not delay vouching.
+After a failover, each process that claimed effects must confirm that none of its claims was lost
+(see `outbox.recovery.witness`). This thread does that for a process that is idle between `once`
+calls. If the database has no standby server, the thread ends soon after the last call.
+
+It is not the lease renewer's thread, because a slow check must not let leases lapse, and a stuck
+write must not delay the confirmation.
 """
 
 import atexit

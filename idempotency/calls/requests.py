@@ -11,7 +11,11 @@ from outbox.store.idempotency.calls import StepPosition
 
 
 class JobStep(NamedTuple):
-    """A numbered step of the job with this name and key. `is_step` is False for a tool call."""
+    """A call's position in the job with this name and key.
+
+    The tool calls of an agent's turn are numbered in the same way. They have `is_step=False`, so
+    that their turn is never reported as a stalled job.
+    """
 
     job: str
     key: str

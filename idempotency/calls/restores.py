@@ -51,7 +51,10 @@ class CallerRestores:
         )
 
     def divert(self, claim: Claim, effect: Effect) -> bool:
-        """Put a claimed effect in doubt if a restore may have erased it. Return whether it did."""
+        """Stop a claimed call if a restore may have erased the record of an earlier attempt at it.
+
+        Returns True if the effect was put in doubt, in which case the call must not be made now.
+        """
         run, sender, known = self._ledger.run, self._sender, self._restore_state
         if known.restore is None or (sender.has_lookup and effect.status != NEW):
             return False

@@ -64,9 +64,10 @@ class Job(Generic[Box]):
     def with_options(
         self, *, repeatable: bool | None = None, **options: Unpack[CallOptions]
     ) -> Self:
-        """Return a view of this run whose steps use these options.
+        """Return a copy of this Job that shares its step count, and whose steps use these options.
 
-        The view's `step` passes every keyword to the function, even one named like an option.
+        `repeatable=True` says that running a step twice is harmless. The copy's `step` passes every
+        keyword to the function, even one named like an option.
         """
         parse_policy(options, f"The job {self.name}")
         job = copy(self)

@@ -34,7 +34,10 @@ def perform_repeatable(request: CallRequest, kind: Any, function: partial[Any]) 
 
 
 def _reopen_if_outdated(request: CallRequest) -> bool:
-    """Reopen the step if an earlier step ran again and changed its arguments. Say if it did."""
+    """Make this step pending again if its arguments differ because an earlier step was rerun.
+
+    Returns whether this step was reopened.
+    """
     ledger = request.ledger
     assert request.step is not None
     seen = ledger.run(calls.find(request.effect_id()))

@@ -46,9 +46,11 @@ def _with_other_decimals(compared: object, wire: bytes, first: bytes) -> Iterato
 
 
 def _content_with_objects(compared: dict[str, Any], given: dict[str, Any]) -> Content:
-    """Build the content of a step that has arguments with no JSON form.
+    """Build the payload and fingerprint of a step that has arguments with no JSON form.
 
-    Those are compared by their outline and never stored, since they may hold a credential.
+    `given` has the arguments to store, and `compared` those of them that the fingerprint covers. An
+    argument with no JSON form is compared by a digest (its outline) and is never stored, since it
+    may hold a credential.
     """
     stored = {name: value for name, value in given.items() if _has_json_form(value)}
     plain = {name: value for name, value in compared.items() if name in stored}
@@ -77,7 +79,11 @@ class Parameters:
         exclude: str | Collection[str] = (),
         exclude_is_shared: bool = False,
     ) -> None:
-        """With `exclude_is_shared`, as for a job, `exclude` may name parameters of other steps."""
+        """Read the function's signature. Arguments named in `exclude` are not stored or compared.
+
+        A name that is no parameter is refused, unless `exclude_is_shared` says that the same
+        `exclude` serves several functions, as it does for the steps of a job.
+        """
         if (
             not callable(function)
             or inspect.isgeneratorfunction(function)
@@ -146,7 +152,11 @@ class Parameters:
     def key_function(
         self, key: Key | Callable[..., Key]
     ) -> Callable[[inspect.BoundArguments], Key]:
-        """Adapt `key` to take bound arguments. It gets those that it names, or else them all."""
+        """Return a function that computes the key from a call's bound arguments.
+
+        If `key` is a function whose parameter names are all the wrapped function's too, it is
+        passed just those arguments. Any other function is passed every argument.
+        """
         if not callable(key):
             return lambda _: key
         signature = _signature(key)

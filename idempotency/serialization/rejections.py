@@ -16,7 +16,10 @@ _SCALARS = (str, int, float, bool, type(None))
 
 
 def to_stored(error: BaseException) -> str | None:
-    """Return the error's classes, message and scalar attributes as JSON. Objects may be secret."""
+    """Return the error's classes, message and scalar attributes as JSON.
+
+    Other attributes are left out, since an object such as a request may hold credentials.
+    """
     fields = {n: v for n, v in vars(error).items() if type(v) in _SCALARS and n[0] != "_"}
     described = {
         "classes": [_name(kind) for kind in type(error).__mro__ if kind not in Exception.__mro__],
@@ -46,7 +49,7 @@ def from_stored(
 
 
 def _blank(kinds: Iterable[Any]) -> Exception:
-    """Create an error of the first class that allows it, skipping __init__ and its arguments."""
+    """Return an empty error of the first of `kinds` that can be created without its __init__."""
     for kind in kinds:
         with suppress(TypeError):  # it is final, or its __new__ takes arguments
             replayed = _replayed(kind)

@@ -30,7 +30,7 @@ class Duration(float):
 
 
 class Horizon(Duration):
-    """A duration, or "forever"."""
+    """A duration for settings that also accept "forever", such as `dedupes_for`."""
 
     @classmethod
     def parse(cls, value: object) -> Self:

@@ -23,10 +23,11 @@ MAX_FILE_BYTES = 4 * 2**20
 
 @dataclass(frozen=True)
 class Settings:
-    """The same names and values as outbox.toml. A `call` may be the function itself.
+    """The settings of outbox.toml, with the same names and values, as a Python object.
 
-    `relay` and `destinations` stay as written until a relay reads them, so that an application
-    that only enqueues needs none of the providers' secrets.
+    Where the file names a function as "module:name", as in a destination's `call`, Python code may
+    give the function itself. `relay` and `destinations` stay as written until a relay reads them,
+    so that an application that only enqueues needs none of the providers' secrets.
     """
 
     database: str = field(repr=False)

@@ -9,7 +9,7 @@ from outbox.model.states import Contract
 
 
 def new_token() -> int:
-    """Return a random id for a claim, mark or epoch. A counter would repeat after a restore."""
+    """Return a random id for a row. A counter would give the same id again after a restore."""
     return randbits(63)
 
 
@@ -42,7 +42,10 @@ class Claim:
     gate: ClaimGate = field(default_factory=ClaimGate)
 
     def extend(self, asked_at: float) -> None:
-        """Note a lease that was requested at `asked_at`, less a margin since clocks drift."""
+        """Set `good_until` for a lease that was requested at `asked_at` and has been granted.
+
+        Only 90% of the lease is relied on, since our clock and the database's can drift apart.
+        """
         self.good_until = asked_at + 0.9 * self.lease
 
     def on_own_clock(self, at: float) -> float:

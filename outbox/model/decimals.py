@@ -57,7 +57,11 @@ def respellings(payload: object, wire: bytes, first: bytes) -> Iterator[Any]:
 
 
 def _find(typed: Any, plain: Any, first: Any) -> Iterator[_DecimalField]:
-    """Yield the Decimals in three forms of a payload. Only `typed` tells them from strings."""
+    """Yield each Decimal in a payload, by walking three versions of it side by side.
+
+    `typed` is the new payload with its Decimals intact, `plain` is its decoded JSON, in which they
+    are strings, and `first` is the decoded JSON of the stored payload.
+    """
     if not isinstance(plain, dict | list):
         return
     for name in plain if isinstance(plain, dict) else range(len(plain)):

@@ -91,12 +91,15 @@ def attempt_number(status: EffectStatus, claim: int) -> int:
 
 
 def call_lives(status: EffectStatus, now: float) -> bool:
-    """Return whether a call for this effect is known to be still running past its timeout."""
+    """Return whether a sender has reported that its attempt is still running past its timeout."""
     return any(doubt.living and doubt.ended > now for doubt in status.doubts)
 
 
 def window_closes_at(status: EffectStatus, contract: Contract | None) -> float | None:
-    """Return the last time at which the provider would drop a resend. None if it never would."""
+    """Return until when the provider would recognize a resend as a repeat, and not apply it.
+
+    Returns None if the provider does not promise to recognize repeats.
+    """
     contracts = _contracts(status, contract)
     windows = [contract.dedupes_for or 0.0 for contract in contracts]
     if not min(windows):
@@ -128,7 +131,11 @@ def resend_block(status: EffectStatus, contract: Contract | None, at: float) -> 
 def absence_block(
     status: EffectStatus, contract: Contract, began: float, trusted: bool
 ) -> ResendBlock | None:
-    """Return why ABSENT from a lookup that started at `began` proves nothing. None if it counts."""
+    """Return why a lookup's answer ABSENT does not prove that the effect was not applied.
+
+    Returns None if it is proof. `began` is when the lookup started. `trusted` says that the lookup
+    has shown that it can find applied effects, or that `trust_absent` is set.
+    """
     if _target_changed(status, contract):
         return ResendBlock.TARGET_CHANGED
     only_replay = all(doubt.replay for doubt in status.doubts)  # no attempt of its own
@@ -270,7 +277,10 @@ def after_lossless(status: EffectStatus, restore: int, context: DecisionContext)
 
 
 def after_wait(status: EffectStatus, context: DecisionContext) -> EffectStatus:
-    """End the effect's wait for a `once` call. Its contract decides whether it is sent again."""
+    """Return the status of an effect that no longer waits for a `once` call inside its function.
+
+    Its last attempt is in doubt, so the effect's own contract decides whether it is sent again.
+    """
     if status.wait is None or status.state is not State.PENDING:
         return replace(status, wait=None)
     return _decide_state(replace(status, wait=None), context, context.now)
@@ -404,7 +414,11 @@ def _decide_state(
 
 
 def _earlier_attempts_end(status: EffectStatus, context: DecisionContext) -> float:
-    """Return when the attempts in doubt end, leaving out those that a resend may overlap."""
+    """Return until when a resend must wait for the attempts in doubt to end.
+
+    If the provider dedupes forever and order does not matter, a resend waits only for the attempts
+    that are reported as still running.
+    """
     harmless = not context.ordered and all(
         contract.dedupes_for == FOREVER for contract in _contracts(status, context.contract)
     )
@@ -412,7 +426,10 @@ def _earlier_attempts_end(status: EffectStatus, context: DecisionContext) -> flo
 
 
 def _losses_in_company(retry: RetryPolicy) -> int:
-    """Return after how many lost claims an effect is sent alone: two, or one on a small budget."""
+    """Return after how many lost claims an effect is sent alone.
+
+    That is two, or one if the retry policy gives up after two attempts or fewer.
+    """
     return 1 if retry.is_spent(2, 0.0) else 2
 
 
@@ -445,7 +462,11 @@ def _without_doubts(status: EffectStatus) -> EffectStatus:
 
 
 def _add_doubt(status: EffectStatus, new: Doubt) -> EffectStatus:
-    """Add a doubt. Finished attempts under one contract are merged, to keep the status small."""
+    """Record one more attempt that may have applied the effect.
+
+    Attempts that have reported their end and had the same contract become one doubt that spans them
+    all, so that the stored status does not grow with every retry.
+    """
     kept = []
     for old in status.doubts:
         both_reported = old.claim is None and new.claim is None and not old.restore

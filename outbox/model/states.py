@@ -34,7 +34,11 @@ class Ending(StrEnum):
 
 
 class Wait(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """The `once` call that an attempt has to wait for, and the state that this call was in."""
+    """A `once` call that blocks an effect, and the state that this call was in.
+
+    The effect's function made the call, and found it unknown or running elsewhere. Trying the
+    effect again is useless until the call's state changes.
+    """
 
     seq: int
     state: State
@@ -69,7 +73,11 @@ class StopReason(StrEnum):
 
 
 class Contract(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """What the provider promises, and an attempt's target and timeout. Times are seconds."""
+    """What the provider promises about repeats and lookups, and how an attempt is sent.
+
+    `target` is a digest of where it is sent, since a promise holds only for that place. Times are
+    seconds.
+    """
 
     target: str
     timeout: float

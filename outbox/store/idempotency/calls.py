@@ -64,7 +64,10 @@ class CallSnapshot(NamedTuple):
 
 
 class FirstClaimResult(NamedTuple):
-    """What `begin` found. With neither `seen` nor `holder`, a race was lost: call it again."""
+    """The result of `begin`. `seen` is the call's effect, whether it was found or just added.
+
+    If both `seen` and `holder` are None, another caller wrote first, so call `begin` again.
+    """
 
     seen: CallSnapshot | None
     holder: str | None = None  # the destination of the call that already has this step position

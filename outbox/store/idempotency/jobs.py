@@ -44,7 +44,11 @@ _PRUNE = Sql("""DELETE FROM {jobs} AS j WHERE finished AND NOT EXISTS (
 
 
 class Obstacle(StrEnum):
-    """What stops every run of a job at a step. The values are stored; no step has such a name."""
+    """A reason why every run of a job stops at the same step.
+
+    These values are stored in a column that can also hold a step's name. They contain spaces, so
+    that they can't be mistaken for one.
+    """
 
     OTHER_ARGUMENTS = "other arguments"
     NO_RESULT = "no result"
