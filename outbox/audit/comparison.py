@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from outbox.audit.listings import Listed, PartialListing, Record, UnreadableRecords, canonical_id
-from outbox.audit.tally import RecordsOfId, Row, Tally
+from outbox.audit.tally import RecordsOfId, Tally
 from outbox.common.redaction import brief, safe_detail
 from outbox.errors import InvalidKey
 from outbox.ledger import Ledger
@@ -127,7 +127,6 @@ class Audit:
         self._limit, self._on_finding = limit, on_finding
         self._report = Report(destination)
         self._tally = Tally()
-        self._rows: list[Row] = []
         self._statuses: defaultdict[str, Counter[str]] = defaultdict(Counter)
 
     def add(self, listed: Listed) -> None:
@@ -148,12 +147,9 @@ class Audit:
         for name, value in record.statuses:
             self._count_status(name, value)
         ref = "" if record.ref is None else _storable(str(record.ref))
-        self._rows.append((id, key, ref, record.digest, record.location, record.conclusive))
-        if len(self._rows) >= _BATCH:
-            self._flush()
+        self._tally.add((id, key, ref, record.digest, record.location, record.conclusive))
 
     def compare(self, scope: ListingScope, applying: ApplyOptions | None) -> Report:
-        self._flush()
         self._report.statuses = {
             safe_detail(name, _LONGEST_NAME): values
             for name, values in sorted(self._statuses.items(), key=lambda pair: len(pair[0]))
@@ -185,10 +181,6 @@ class Audit:
     def _count_status(self, name: str, value: str) -> None:
         values, value = self._statuses[name], value[:_LONGEST_VALUE]
         values[value if value in values or len(values) < _MOST_VALUES else _OTHER_VALUES] += 1
-
-    def _flush(self) -> None:
-        self._tally.add(self._rows)
-        self._rows.clear()
 
     def _compare_listed(self, groups: list[RecordsOfId], applying: ApplyOptions | None) -> None:
         known = self._ledger.run(audits.by_ids([s.id for s in groups if _is_id(s.id)]))

@@ -33,8 +33,8 @@ class Tally:
             CREATE TABLE listed (seq INTEGER PRIMARY KEY);
         """)
 
-    def add(self, rows: Iterable[Row]) -> None:
-        self._file.executemany("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)", rows)
+    def add(self, row: Row) -> None:
+        self._file.execute("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)", row)
 
     def by_id(self, at_once: int) -> Iterator[list[RecordsOfId]]:
         """Yield the records grouped by effect id, `at_once` groups at a time.

@@ -56,12 +56,6 @@ def destinations() -> Program[list[str]]:
     return sorted(names)
 
 
-def seqs(which: Filter, before: int, limit: int) -> Program[list[int]]:
-    """Return the seqs of up to `limit` matching effects below the seq `before`, newest first."""
-    yield BEGIN_READ()
-    return (yield from _seqs(which, before, limit))
-
-
 def page(which: Filter, before: int, limit: int) -> Program[list[Summary]]:
     found = yield from seqs(which, before, limit)
     return (yield from summaries(which.destination, found))
@@ -95,7 +89,9 @@ def count_unknown(destination: str, which: Filter) -> Program[int]:
     return len((yield from seqs(narrowed, NEWEST, NEWEST)))
 
 
-def _seqs(which: Filter, before: int, limit: int) -> Program[list[int]]:
+def seqs(which: Filter, before: int, limit: int) -> Program[list[int]]:
+    """Return the seqs of up to `limit` matching effects below the seq `before`, newest first."""
+    yield BEGIN_READ()
     if which.is_by_incident:
         return (yield from _by_incident(which, before, limit))
     given, fields = _parameters(which), _ledger_fields(which)

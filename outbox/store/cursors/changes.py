@@ -3,11 +3,7 @@
 from outbox.db.sql import Program, Sql
 from outbox.errors import ActionRefused
 from outbox.store.cursors import history, rows
-from outbox.store.cursors.rows import (
-    ChangeKind,
-    ChangeRecord,
-    StoredCursor,
-)
+from outbox.store.cursors.rows import ChangeKind, ChangeRecord, StoredCursor
 from outbox.store.delivery.rows import to_json
 
 _SET_IDENTITY = Sql(
@@ -37,8 +33,6 @@ def fence_all(by: str, reason: str) -> Program[int]:
     cursors = yield from history.cursors()
     for listed in cursors:
         if cursor := (yield from rows.lock(listed.address)):
-            yield from apply(
-                cursor,
-                ChangeRecord(ChangeKind.FENCE, by, reason, cursor.checkpoint, cursor.checkpoint),
-            )
+            kept = cursor.checkpoint
+            yield from apply(cursor, ChangeRecord(ChangeKind.FENCE, by, reason, kept, kept))
     return len(cursors)

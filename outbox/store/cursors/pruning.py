@@ -3,10 +3,7 @@
 from typing import NamedTuple
 
 from outbox.db.sql import Program, Sql, micros
-from outbox.store.cursors.rows import (
-    COMMITTED_RUN,
-    LAST_STEP,
-)
+from outbox.store.cursors.rows import COMMITTED_RUN, LAST_STEP
 
 _BATCH = 1000
 
