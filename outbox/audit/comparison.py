@@ -232,7 +232,11 @@ class Audit:
         return adopted
 
     def _find_unlisted(self, scope: ListingScope) -> None:
-        """Report the succeeded effects that the listing lacks, as far as its gaps allow."""
+        """Report the succeeded effects that the listing lacks.
+
+        They are missing if the listing is complete for the time of their creation. Otherwise their
+        absence proves nothing, and they are only counted as unverified.
+        """
         report, partial = self._report, scope.partial
         if partial and partial.vouchable and scope.vouched_for:
             partial = None

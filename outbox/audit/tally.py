@@ -39,7 +39,8 @@ class Tally:
     def by_id(self, at_once: int) -> Iterator[list[RecordsOfId]]:
         """Yield the records grouped by effect id, `at_once` groups at a time.
 
-        Rows with the same id, ref and digest are one record that was listed twice, and count once.
+        A record that was listed twice counts once. It is recognised by the provider's own id for it
+        (`ref`), together with the hash that tells apart records with one ref (`digest`).
         """
         rows = self._file.execute("""
             SELECT id, key, coalesce(nullif(ref, ''), location), max(conclusive) FROM records

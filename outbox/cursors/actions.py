@@ -1,6 +1,8 @@
 """Operator actions on a cursor: rewind, migrate, restore and change of source.
 
-Each action only plans a change. `perform` checks the generation, fences the run and records it.
+Each action only plans a change, and `perform` writes it. That refuses the change if a run or an
+operator has taken the cursor over since the operator looked, which its generation number shows.
+Once the change is written, a job that is still running can no longer advance the cursor.
 """
 
 import re

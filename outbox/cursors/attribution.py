@@ -42,7 +42,10 @@ def current_origin(ledger: Ledger) -> Origin:
 
 
 def attributed(ledger: Ledger, tx: object, enqueue: Enqueue) -> Program[list[Receipt]]:
-    """Return `enqueue`'s program for the right origin. This costs nothing with no cursor open."""
+    """Call `enqueue` with the cursor run and step that its new effects belong to, if any.
+
+    Returns the program to run in `tx`. With no cursor open in the process, this adds no work.
+    """
     if not _open_in_process:
         return enqueue(_NO_ORIGIN)
     return _enqueue(_innermost(ledger), tx, enqueue)

@@ -96,9 +96,10 @@ def run_locking(ledger: Ledger, address: CursorName, program: Program[T]) -> T:
 def open_run(
     address: CursorName, start: Checkpoint, run: int, policy: RunPolicy
 ) -> Program[tuple[StoredCursor, list[RunEffect], RunProgress]]:
-    """Start a run. Returns the cursor as it was found, its unsettled effects and a new progress.
+    """Start a run, and take the cursor over from the previous run. A refusal changes nothing.
 
-    If the run is refused, the previous run is not fenced.
+    Returns the cursor as it was before, the unknown and failed effects of its earlier runs, and the
+    object that will track the new run's advances.
     """
     if policy.declines and (unlocked := (yield from rows.read(address))):
         _decline_if_alive(unlocked)  # without waiting for the live run's transaction

@@ -76,7 +76,7 @@ class Cursors:
         return self._run(_request(name, **how), partial(actions.migrate, migration))
 
     def restore(self, name: str, *, limit: int = 100, **how: Unpack[ChangeOptions]) -> CursorChange:
-        """Take the latest migration back, to the schema and the position that it found."""
+        """Undo the latest migration: return to the schema and position from just before it."""
         return self._run_if_unchanged(_request(name, **how), partial(actions.restore, limit))
 
     def change_source(

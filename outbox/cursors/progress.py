@@ -31,7 +31,12 @@ class RunProgress:
         self._seen = max(self._seen, step)
 
     def note_missing(self, server: str) -> None:
-        """Note that the application has read a position without the unconfirmed advances."""
+        """Note that the application has read the position, and its latest advances were absent.
+
+        It then knows that they are gone, so the run may go on without them. `server` identifies the
+        database server that answered. On the server that wrote it, an advance that is not known to
+        have committed may still be in an open transaction, so it is not marked.
+        """
         for write in reversed(self._writes):
             if write.step > self._seen and (write.committed or write.server != server):
                 write.missed = True
@@ -59,7 +64,11 @@ class RunProgress:
 
 
 def _was_erased(gone: WrittenAdvance, new: WrittenAdvance) -> Program[bool]:
-    """Whether the application may believe in an advance that the database does not have."""
+    """Whether the database lost an advance that the application may take for committed.
+
+    `gone` is an earlier advance that turned out to be absent when the advance `new` was written.
+    False means that it was only rolled back, or that the application has seen that it is absent.
+    """
     if gone.server != new.server:
         # Another server's account of the old transaction ids proves nothing.
         return not gone.missed if gone.committed is None else gone.committed

@@ -155,9 +155,11 @@ class _Run:
         )
 
     def _is_fenced(self, error: Exception) -> bool:
-        """Whether a takeover caused this database error, as happens above READ COMMITTED.
+        """Whether this database error came from another run or an operator taking the cursor over.
 
-        A savepoint would survive that error, so the caller advances again to raise StaleRun.
+        Above READ COMMITTED, a takeover shows as a serialization error. The application could catch
+        that at a savepoint and commit the rest. So on True, `advance` tries once more, which raises
+        StaleRun and rolls the whole transaction back.
         """
         if isinstance(error, OutboxError):
             return False

@@ -24,7 +24,11 @@ _POLL = 0.02
 
 
 def file_identity(path: str | os.PathLike[str], *, first_lines: int | None = None) -> str:
-    """Return a `source` from a file's whole content, or from its inode and `first_lines`."""
+    """Return text that identifies a file, to pass as a cursor's `source`.
+
+    It is a hash of the whole content. For a file that grows, give `first_lines`: the text is then
+    made of the inode and a hash of that many lines.
+    """
     with Path(path).open("rb") as file:
         if first_lines is None:
             return f"file@{hashlib.file_digest(file, 'sha256').hexdigest()[:32]}"

@@ -162,8 +162,9 @@ def _act_on(
 def _released(seqs: list[int], request: OperatorAction) -> Program[set[int]]:
     """Return the effects to refuse because an operator has already let them be sent again.
 
-    Without this check, a command that is run twice would also release the attempt that its first
-    run allowed, and nobody has looked for that attempt at the provider.
+    Suppose that `outbox resolve --not-applied` is run, the effect is resent, and it ends unknown
+    again. Repeating the command would send it a third time, although nobody has looked for the
+    second attempt at the provider.
     """
     if request.again or request.action not in (Action.NOT_APPLIED, Action.RETRY):
         return set()

@@ -26,7 +26,11 @@ def by_destination(
 
 
 def paced(steps: Iterable[T], layout: Layout) -> Iterator[T]:
-    """Yield the steps, with rests if the database has one write lock, as that has no queue."""
+    """Yield the steps. On SQLite, sleep now and then so that the application can write.
+
+    SQLite's one write lock does not go to whoever has waited longest, so steps that follow each
+    other without a break would keep it.
+    """
     must_rest, rested_at = not layout.supports(Capability.CONCURRENT_WRITERS), time.monotonic()
     for step in steps:
         yield step

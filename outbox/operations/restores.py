@@ -84,7 +84,11 @@ def detach(ledger: Ledger, namespace: str, actor: str, reason: str, *, force: bo
 
 
 def _wait_for_held_calls(ledger: Ledger) -> None:
-    """Wait for callers that saw the restore open, and are still recording their calls as held."""
+    """Wait for the transactions that are changing effects of the held destinations.
+
+    A `once` call that began before the restore was closed may still be storing its effect as held.
+    That must commit before the holds are ended, or the effect would stay held.
+    """
     for destination in ledger.run(restores.holds()):
         ledger.run(restores.wait_for_changes(destination))
 

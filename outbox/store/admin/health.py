@@ -8,7 +8,10 @@ _IS_READ_ONLY = Sql("SELECT {admin.is_read_only}")
 
 
 def objects() -> Program[dict[str, bool]]:
-    """Map the name of each usable table and index to whether its content survives a crash."""
+    """Map each table's and index's name to whether its content survives a crash.
+
+    An index that PostgreSQL marks as invalid, as after a failed build, is left out.
+    """
     return {name: bool(logged) for name, logged in (yield _OBJECTS())}
 
 

@@ -140,7 +140,10 @@ def prune(destination: str, seqs: Sequence[int], cutoff: int, dry_run: bool) -> 
 
 
 def _is_settled(status: EffectStatus) -> bool:
-    """Abandoned and duplicated effects are kept, because someone may need their history."""
+    """Whether the effect has ended in a way that lets it be pruned.
+
+    Abandoned and duplicated effects never have, because someone may need their history.
+    """
     return status.state in (State.SUCCEEDED, State.CANCELLED) and not status.duplicated
 
 

@@ -38,7 +38,10 @@ class BacklogHistory(NamedTuple):
 
 
 class _Population:
-    """A query that is read in full if it is small, and otherwise sampled with its oldest row."""
+    """Reads all rows of a query, or about SAMPLE_SIZE of them if it has more.
+
+    A sample always includes the oldest row, which is the one with the lowest `n`.
+    """
 
     def __init__(self, rows: str, columns: str) -> None:
         self._count = Sql(f"SELECT count(*), min(n) FROM ({rows}) AS p")

@@ -38,7 +38,11 @@ _PRUNE_STEPS = Sql(f"""
 
 
 class PruneProgress(NamedTuple):
-    """How far pruning has got. Runs go first, since a run's starting step can't go before it."""
+    """How far pruning has got.
+
+    Old runs are deleted before old advances, because an advance is kept for as long as a stored run
+    starts from it.
+    """
 
     runs: int = 0  # deleted so far
     advances: int = 0

@@ -105,7 +105,11 @@ def end(run: int, state: RunState) -> Program[None]:
 
 
 def append(run: RunId, position: str, transaction: int) -> Program[WrittenAdvance | None]:
-    """Write an advance, or return None if the run is fenced. Only SQLite uses `transaction`."""
+    """Write an advance, or return None if the run no longer owns the cursor.
+
+    `transaction` is a made-up id for the caller's transaction. It is stored on SQLite, which has no
+    transaction ids. PostgreSQL stores its own.
+    """
     advance = _ADVANCE(**run._asdict(), position=position, transaction=transaction)
     # The insert also adds nothing if another thread of this run has just taken the step.
     while not (written := (yield advance)):
