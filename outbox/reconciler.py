@@ -28,7 +28,11 @@ class Scan(Protocol):
         """Add an effect to look for. Keep little of it in memory, since there may be very many."""
 
     async def run(self, bookmarks: Bookmarks | None = None) -> None:
-        """Read from the provider, with your own timeouts. In a drill there are no bookmarks."""
+        """Read the provider's log or listing, looking for the effects that were given to `want`.
+
+        Put a timeout on each request that you make. `bookmarks` tells where in a log to start. It
+        is None during `outbox drill`, which tests a contract with real calls.
+        """
 
     def answer(self, effect: Effect) -> Answer:
         """Answer for one effect. Return ABSENT only after reading everywhere that it could be."""
