@@ -103,7 +103,7 @@ class Drill:
         result, seen = await self._judge_repeat(first, outcome, (second, dropped))
         window = self._contract.dedupes_for
         if window == FOREVER and result is not HELD:
-            result, seen = (NOT_DECLARED, f"{seen}; only you can say that this is harmless")
+            result, seen = NOT_DECLARED, f"{seen}; only you can say that this is harmless"
         elif not window or age > window:
             result = NOT_DECLARED
         self._note("drops a repeat", result, f"after {describe_duration(age)}, {seen}")
@@ -177,7 +177,7 @@ class Drill:
         answers = _response(effect, first), _response(effect, again), _response(*other)
         if answers[0] == answers[1] != answers[2] and other[1].ending is Ending.APPLIED:
             return HELD, "it got the first answer again"
-        return (UNPROVEN, "the answers don't show how many records there are; add a `listing`")
+        return UNPROVEN, "the answers don't show how many records there are; add a `listing`"
 
     async def _count_listed(self, effect: Effect) -> int:
         """Count the effect's records in the provider's listing. Return 0 if there is no listing."""

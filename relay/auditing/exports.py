@@ -142,17 +142,13 @@ def _layout(head: Sequence[str], fields: RecordFields) -> _Layout:
         for delimiter, rows in samples.items()
         if (layout := _find_header(rows, delimiter, fields.naming))
     ]
-    if found:
-        return max(found, key=lambda layout: _filled(layout.names))
-    # No column identifies effects. Use the widest early row, whose names the error will list.
-    widest = [
+    # If no column identifies effects, use the widest early row, whose names the error will list.
+    candidates = found or [
         _Layout(delimiter, number, row, 0)
         for delimiter, rows in samples.items()
         for number, row in rows[:20]
     ]
-    if not widest:
-        return _Layout(",", 0, [], 0)
-    return max(widest, key=lambda layout: _filled(layout.names))
+    return max(candidates, key=lambda layout: _filled(layout.names), default=_Layout(",", 0, [], 0))
 
 
 def _sample_rows(head: Sequence[str], delimiter: str) -> list[tuple[int, list[str]]]:

@@ -12,7 +12,7 @@ from outbox.common.durations import describe_duration
 from outbox.common.redaction import printable
 from outbox.model.states import State
 from relay.dashboard.context import PageContent, PageRequest
-from relay.dashboard.wording import without_command
+from relay.dashboard.wording import SKIPS, without_command
 
 BOTTOM = "</main></body></html>\n"
 MAX_SHOWN_CHARS = 20_000
@@ -68,7 +68,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals["states"] = list(State)
+_templates.globals |= {"states": list(State), "skips": SKIPS}
 _templates.filters |= {
     "prose": _prose,
     "without_command": without_command,

@@ -47,10 +47,6 @@ class RelayProcess:
     def is_serving(self, status: Status) -> bool:
         return any(str(self.process.pid) in relay.name.split(":") for relay in status.relays)
 
-    def kill(self) -> None:
-        self.process.kill()
-        self.process.wait()
-
 
 class Fleet:
     """The running relays. Each serves both sides, so every kill hits both equally."""
@@ -67,7 +63,8 @@ class Fleet:
             self.relays.append(self._start())
 
     def kill(self, relay: RelayProcess) -> None:
-        relay.kill()
+        relay.process.kill()
+        relay.process.wait()
         self.relays.remove(relay)
 
     def check(self) -> None:
@@ -77,8 +74,8 @@ class Fleet:
                 raise OutboxError(f"Relay {relay.label} ended by itself with status {code}: {said}")
 
     def close(self) -> None:
-        for relay in self.relays:
-            relay.kill()
+        while self.relays:
+            self.kill(self.relays[0])
 
     def _start(self) -> RelayProcess:
         self._started += 1

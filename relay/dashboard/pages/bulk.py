@@ -10,7 +10,7 @@ from outbox.model.effects import moment
 from outbox.operations import Action, Filter, Selection
 from outbox.store.admin import confirmations
 from relay.dashboard.context import PageContent, PageRequest, filter_as_query
-from relay.dashboard.wording import ACTION_WORDING, SKIPS, action_named
+from relay.dashboard.wording import ACTION_WORDING, action_named
 
 
 def count(visit: PageRequest) -> PageContent:
@@ -60,12 +60,8 @@ def _receipt(visit: PageRequest) -> PageContent | None:
     id = _receipt_id(visit)
     if not id or not (receipt := visit.site.ledger.run(confirmations.read(id))):
         return None
-    values = {
-        "receipt": receipt,
-        "skips": SKIPS,
-        "fields": visit.filter_fields,
-        "recount": visit.url("/bulk", **{**visit.query, "receipt": None}),
-    }
+    recount = visit.url("/bulk", **{**visit.query, "receipt": None})
+    values = {"receipt": receipt, "fields": visit.filter_fields, "recount": recount}
     return PageContent("receipt", ACTION_WORDING[Action(receipt.action)].label, values)
 
 
@@ -88,6 +84,5 @@ def _confirmation(visit: PageRequest, which: Filter, selection: Selection) -> Pa
         # With fixed times: an age such as "2h" would mean other effects once this is confirmed.
         "request": {"action": selection.action.value, **filter_as_query(which), **flags},
         "receipt": token_hex(16),
-        "skips": SKIPS,
     }
     return PageContent("confirm", wording.label, values)
