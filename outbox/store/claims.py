@@ -3,6 +3,6 @@
 The code for claims is in `outbox.store.delivery.claims`.
 """
 
-from outbox.db.dialects.postgresql.statements.sites import SITE
+from outbox.db.dialects.postgresql.statements.recovery import SITE
 
 __all__ = ["SITE"]

@@ -8,8 +8,8 @@ from outbox.db.sql import Program, Sql
 from outbox.errors import NoTransaction, WrongDatabase
 
 # Unlike anything stored in a database, this tells the database from a copy of it.
-_IDENTITY = Sql("{joining.identity}")
-MARK_TWO_PHASE = Sql("{joining.mark_two_phase}", Capability.SERVER)
+_IDENTITY = Sql("{delivery.database_identity}")
+MARK_TWO_PHASE = Sql("{delivery.mark_two_phase}", Capability.SERVER)
 
 
 class DatabaseIdentity:

@@ -30,7 +30,7 @@ _QUEUE_KEYS = """SELECT e.ordering_key IS NOT NULL AS ordered,
         {left_probe: {standings} s; s.destination = :destination AND s.seq = wanted.seq}
         WHERE coalesce(s.state, 'pending') = 'pending'
     ) AS pending {probe: {effects} e; e.seq = pending.seq}"""
-_UNQUEUE = Sql(f"{{changes.unqueue: {_QUEUE_KEYS}}}", wanted="seq bigint")
+_UNQUEUE = Sql(f"{{delivery.unqueue: {_QUEUE_KEYS}}}", wanted="seq bigint")
 # The holder of a disturbed claim can't use `finish_first_successes`, which skips the rules.
 # The update also waits for such a statement that is already running.
 _DISTURB = Sql(

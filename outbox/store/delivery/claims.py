@@ -62,11 +62,11 @@ _INSERT_CLAIM = """INSERT INTO {claims}
 # This is one statement, so that a relay which freezes between statements holds no locks.
 _TAKE_AT_ONCE = Sql(
     f"""WITH clock AS (SELECT {{now}} AS now, {{durably}} WHERE {IS_OPEN}),
-    {{claims.take_due_rows: {_DUE}}},
+    {{delivery.take_due_rows: {_DUE}}},
     claim AS (
         {_INSERT_CLAIM}
         SELECT :token, :destination, :holder, :terms, now, now + :lease, CAST(seqs AS text), NULL
-        FROM clock, (SELECT {{claims.seqs_as_json}} AS seqs FROM taken) AS batch
+        FROM clock, (SELECT {{delivery.seqs_as_json}} AS seqs FROM taken) AS batch
         WHERE seqs IS NOT NULL RETURNING claimed_at
     ), {marks.MARK_CLAIM}
     SELECT {EFFECT_COLUMNS}, CASE WHEN t.tried THEN (

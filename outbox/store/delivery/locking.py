@@ -7,9 +7,9 @@ ordered claims apart from everything that frees an ordering key.
 
 from outbox.db.sql import BEGIN, COMMIT, Program, Sql, has_stepped, steady_time
 
-EVERYTHING = Sql("{locking.acquire: exclusive effects; exclusive lines}")
-LINES = Sql("{locking.acquire: exclusive lines}")
-OWN_EFFECTS = Sql("{locking.acquire: shared effects}")
+EVERYTHING = Sql("{delivery.lock: exclusive effects; exclusive lines}")
+LINES = Sql("{delivery.lock: exclusive lines}")
+OWN_EFFECTS = Sql("{delivery.lock: shared effects}")
 
 
 def begin_locked(destination: str, locks: Sql = EVERYTHING) -> Program[int]:

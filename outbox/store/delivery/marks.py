@@ -53,20 +53,22 @@ class StoredMark(NamedTuple):
     vouches: bool
 
 
-_IS_EXPECTED = "{marks.token_in: :expected}"
+_IS_EXPECTED = "{recovery.token_in: :expected}"
 # True if the database has the epoch, the site and the marks that a `ClaimGate` expects.
 GATE = f"""(CAST(:epoch AS bigint) IS NULL
-    OR EXISTS (SELECT 1 FROM {{installation}} WHERE epoch = :epoch AND {{sites.is_accepted}})
-    AND {{marks.expected_count}} = (SELECT count(*) FROM {{marks}} WHERE {_IS_EXPECTED}))"""
+    OR EXISTS (SELECT 1 FROM {{installation}} WHERE epoch = :epoch AND {{recovery.site_accepted}})
+    AND {{recovery.expected_count}} = (SELECT count(*) FROM {{marks}} WHERE {_IS_EXPECTED}))"""
 _ADD = "INSERT INTO {marks} (token, witness, at, alive_until)"
-_DELETE_SPENT = "DELETE FROM {marks} WHERE {marks.token_in: :spent}"
+_DELETE_SPENT = "DELETE FROM {marks} WHERE {recovery.token_in: :spent}"
 # Writable CTEs for a statement whose CTE `claim` returns the new claim's `claimed_at`.
 MARK_CLAIM = f"""marked AS (
         {_ADD} SELECT :token, :witness, claimed_at, claimed_at + {micros(LIVE_FOR)} FROM claim
         WHERE CAST(:witness AS text) <> ''
     ), unmarked AS ({_DELETE_SPENT} AND EXISTS (SELECT FROM claim))"""
 # A server deletes the spent marks in the same statement, and returns a row to say so.
-_MARK = Sql(f"{{marks.add: {_ADD} VALUES (:token, :witness, :now, :alive_until); {_DELETE_SPENT}}}")
+_MARK = Sql(
+    f"{{recovery.add_mark: {_ADD} VALUES (:token, :witness, :now, :alive_until); {_DELETE_SPENT}}}"
+)
 _REMOVE_SPENT = Sql(_DELETE_SPENT)
 _BEAT = Sql(
     f"""WITH clock AS (SELECT {{now}} AS now, {{durably}} WHERE {GATE}),
@@ -78,11 +80,11 @@ _REPORT = Sql("""INSERT INTO {marks} (token, witness, at, alive_until, moved_to,
     VALUES (:token, :witness, {now}, 0, :site, :vouches)""")
 _SINCE = Sql("""SELECT witness, at, alive_until, moved_to, vouches FROM {marks}
     WHERE token <> 0 AND at > :since ORDER BY at""")
-_SURVEY = Sql(f"""SELECT epoch, namespace, site, {{sites.current}}, {{sites.has_standby}},
-        header.alive_until, coalesce(header.at, 0), {{now}},
-        (SELECT {{marks.tokens_as_json}} FROM {{marks}} WHERE {_IS_EXPECTED})
+_SURVEY = Sql(f"""SELECT epoch, namespace, site, {{recovery.current_site}},
+        {{recovery.has_standby}}, header.alive_until, coalesce(header.at, 0), {{now}},
+        (SELECT {{recovery.tokens_as_json}} FROM {{marks}} WHERE {_IS_EXPECTED})
     FROM {{installation}} LEFT JOIN {{marks}} header ON header.token = 0""")
-_HAS_STANDBY = Sql("SELECT {sites.has_standby}")
+_HAS_STANDBY = Sql("SELECT {recovery.has_standby}")
 _ACCEPT_FIRST_SITE = Sql("UPDATE {installation} SET site = :file_site WHERE site = ''")
 _NOTE_PRUNING = Sql("UPDATE {marks} SET at = :before WHERE token = 0 AND at < :before")
 _PRUNE = Sql("DELETE FROM {marks} WHERE token <> 0 AND at < :before")

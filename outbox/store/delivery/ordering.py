@@ -27,22 +27,22 @@ _DUE = """FROM {queue} WHERE destination = :destination AND ordered = true
     AND (due_at, seq) >= (:floor, :floor_seq) AND due_at <= :now
     ORDER BY due_at, seq LIMIT :limit"""
 # Each row has a key's earliest due time, the key, its number of rows, and its latest due time.
-_POP_DUE_KEYS = Sql(f"{{ordering.pop_due_keys: {_DUE}}}")
-# `{ordering.fronts}` is the first :length rows of each of the keys, and ends in a WHERE clause.
+_POP_DUE_KEYS = Sql(f"{{delivery.pop_due_keys: {_DUE}}}")
+# `{delivery.fronts}` is the first :length rows of each of the keys, and ends in a WHERE clause.
 _FRONTS = Sql(
-    "SELECT l.ordering_key, l.place, l.seq, l.due_at, l.size, l.tried FROM {ordering.fronts}",
+    "SELECT l.ordering_key, l.place, l.seq, l.due_at, l.size, l.tried FROM {delivery.fronts}",
     keys="key text",
 )
 _QUEUE_HEADS = Sql(
     """INSERT INTO {queue} (due_at, seq, size, ordered, tried, destination, ordering_key)
     SELECT l.due_at, l.seq, l.size, true, l.tried, l.destination, l.ordering_key
-    FROM {ordering.fronts} AND l.due_at IS NOT NULL
+    FROM {delivery.fronts} AND l.due_at IS NOT NULL
     ON CONFLICT DO NOTHING RETURNING due_at""",
     keys="key text",
 )
 # One range per key is quicker than one probe per effect, but a late commit may lie within it.
 _LEAVE = Sql(
-    """{ordering.remove: FROM {spans} {probe: {lines} l; l.destination = :destination
+    """{delivery.remove_from_lines: FROM {spans} {probe: {lines} l; l.destination = :destination
         AND l.ordering_key = spans.key AND l.place BETWEEN spans.low AND spans.high}
     WHERE (l.seq IN (SELECT seq FROM {gone})) IS TRUE}""",
     spans="key text, low bigint, high bigint",

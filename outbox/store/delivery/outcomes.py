@@ -34,7 +34,7 @@ class LapsedClaim(NamedTuple):
 # A claim is `disturbed` once another process has changed any of its effects. These statements
 # skip claims that are disturbed or gone, whose outcomes then go through `record`.
 _SHRINK = f"""{SHRINK_CLAIMS} AND rest.seqs <> '[]' AND NOT c.disturbed
-    RETURNING {{outcomes.updated_token}}, claimed_at, holder"""
+    RETURNING {{delivery.updated_token}}, claimed_at, holder"""
 _END = """DELETE FROM {claims} WHERE NOT disturbed
     AND token IN (SELECT token FROM {rest} WHERE seqs = '[]') RETURNING token, claimed_at, holder"""
 _SUCCEED = """INSERT INTO {standings}
@@ -47,7 +47,7 @@ _FINISH_AT_ONCE = Sql(
         {_SUCCEED}
         SELECT one.seq, :destination, 'succeeded', (SELECT {{now}}), held.token, claimed_at,
             holder, one.result
-        FROM {{applied}} JOIN held ON held.token = applied.token {{outcomes.each_applied}}
+        FROM {{applied}} JOIN held ON held.token = applied.token {{delivery.each_applied}}
     )
     SELECT token FROM held""",
     Capability.WRITABLE_CTES,

@@ -40,7 +40,7 @@ _IN_DOUBT = Sql("""SELECT seq FROM {standings}
 _DUE = """FROM {standings} WHERE destination = :destination AND check_at <= :now
     ORDER BY check_at LIMIT :limit"""
 _TAKE_DUE = Sql(
-    f"UPDATE {{standings}} SET check_at = :until WHERE {{lookups.among: {_DUE}}} RETURNING seq"
+    f"UPDATE {{standings}} SET check_at = :until WHERE {{recovery.among: {_DUE}}} RETURNING seq"
 )
 _KNOWN_APPLIED = Sql("""
     SELECT seq FROM {standings}

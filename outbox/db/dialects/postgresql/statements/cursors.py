@@ -1,6 +1,6 @@
 """PostgreSQL's SQL for `outbox.store.cursors`."""
 
-from outbox.db.dialects.postgresql.statements.sites import SITE
+from outbox.db.dialects.postgresql.statements.recovery import SITE
 
 limit_lock_wait = "SELECT set_config('lock_timeout', :ms, true)"
 lock = "SELECT 1 FROM {cursors} WHERE name = :name AND part = :part FOR UPDATE"

@@ -1,10 +1,18 @@
-"""SQLite's SQL for `outbox.store.delivery.ordering`."""
+"""SQLite's SQL for enqueueing, claiming and changing effects."""
 
+# A SELECT would begin a read, and SQLite does not wait for the lock to make that a write.
+database_identity = "PRAGMA database_list"
 fronts = """{keys} CROSS JOIN {lines} l
     WHERE l.destination = :destination AND l.ordering_key = keys.key AND l.place IN (
         SELECT place FROM {lines} WHERE destination = :destination AND ordering_key = keys.key
         ORDER BY place LIMIT :length
     )"""
+updated_token = "token"  # RETURNING does not know the table's alias
+
+
+def lock(*locks: str) -> str:
+    """Only read the clock, since BEGIN has already taken the database's one write lock."""
+    return "SELECT {now}"
 
 
 def pop_due_keys(due: str) -> str:
@@ -13,6 +21,11 @@ def pop_due_keys(due: str) -> str:
         RETURNING due_at, ordering_key, 1, due_at"""
 
 
-def remove(rows: str) -> str:
+def remove_from_lines(rows: str) -> str:
     return f"""DELETE FROM {{lines}} WHERE destination = :destination
         AND (ordering_key, place) IN (SELECT l.ordering_key, l.place {rows})"""
+
+
+def unqueue(keys: str) -> str:
+    return f"""DELETE FROM {{queue}}
+        WHERE destination = :destination AND (ordered, due_at, seq) IN ({keys})"""

@@ -1,4 +1,4 @@
-"""PostgreSQL's SQL for `outbox.store.delivery.sites`."""
+"""PostgreSQL's SQL for noticing restores and for lookups."""
 
 # The system identifier, the timeline, and the object ids of the database and of one table.
 # Migration 0001 stores this. Amazon Aurora has no WAL files, and refuses to name one.
@@ -10,7 +10,23 @@ SITE = """concat_ws('/', (SELECT system_identifier FROM pg_control_system()),
 # Neon's branches agree in all of the above. Each has a storage timeline, and a restore is a branch.
 _NEON_BRANCH = "nullif(current_setting('neon.timeline_id', true), '')"
 
-current = f"concat_ws('/', {SITE}, {_NEON_BRANCH})"
-is_accepted = f"site = {current}"
+current_site = f"concat_ws('/', {SITE}, {_NEON_BRANCH})"
+site_accepted = f"site = {current_site}"
 # Neon's storage shows as a replica, but is never promoted.
 has_standby = f"{_NEON_BRANCH} IS NULL AND EXISTS (SELECT FROM pg_catalog.pg_stat_replication)"
+expected_count = "json_array_length(CAST(CAST(:expected AS text) AS json))"
+tokens_as_json = "CAST(json_agg(token) AS text)"
+
+
+def token_in(json_list: str) -> str:
+    """The subquery hides the list from the planner, which would otherwise plan each call anew."""
+    tokens = f"(SELECT translate(CAST({json_list} AS text), '[]', '{{}}'))"
+    return f"token = ANY (CAST({tokens} AS bigint[]))"
+
+
+def add_mark(insert: str, remove_spent: str) -> str:
+    return f"WITH unmarked AS ({remove_spent}) {insert} RETURNING 1"
+
+
+def among(rows: str) -> str:
+    return f"ctid = ANY (ARRAY(SELECT ctid {rows}))"

@@ -1,0 +1,57 @@
+"""PostgreSQL's SQL for enqueueing, claiming and changing effects."""
+
+database_identity = """SELECT CAST(date_part('epoch', pg_postmaster_start_time()) * 1e6 AS bigint),
+    CAST(current_database() AS text)"""
+# PostgreSQL can't prepare a transaction that has sent a NOTIFY. With this, enqueue sends none.
+mark_two_phase = "SET LOCAL outbox.two_phase = on"
+_LOCK_FUNCTIONS = {"exclusive": "pg_advisory_xact_lock", "shared": "pg_advisory_xact_lock_shared"}
+seqs_as_json = "array_to_json(array_agg(seq))"
+fronts = """{keys} CROSS JOIN LATERAL (
+    SELECT * FROM {lines} WHERE destination = :destination AND ordering_key = keys.key
+    ORDER BY place LIMIT :length
+) AS l WHERE true"""
+updated_token = "c.token"
+each_applied = """CROSS JOIN LATERAL ROWS FROM (
+    unnest(CAST(applied.seqs AS bigint[])),
+    json_array_elements_text(CAST(applied.results AS json))
+) AS one (seq, result)"""
+
+
+def lock(*locks: str) -> str:
+    """Take advisory locks in order, then read the clock. The timeout frees a frozen holder's."""
+    locked = "SELECT set_config('idle_in_transaction_session_timeout', '10s', true), {durably}"
+    for mode, name in map(str.split, locks):
+        key = f"hashtextextended('{{schema}} {name} ' || CAST(:destination AS text), 0)"
+        locked = f"SELECT {_LOCK_FUNCTIONS[mode]}({key}) FROM ({locked} OFFSET 0) AS before"
+    return f"SELECT {{now}} FROM ({locked} OFFSET 0) AS locked"
+
+
+def take_due_rows(due: str) -> str:
+    """CTEs that delete due rows up to :max_bytes as `taken`, skipping rows that others lock."""
+    return f"""locked AS (SELECT ctid, size {due} FOR UPDATE SKIP LOCKED),
+    taken AS (
+        DELETE FROM {{queue}} WHERE ctid = ANY (ARRAY(
+            SELECT ctid FROM (
+                SELECT ctid, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size AS ahead FROM locked
+            ) AS sized WHERE ahead < :max_bytes
+        )) RETURNING due_at, seq, tried
+    )"""
+
+
+def pop_due_keys(due: str) -> str:
+    return f"""WITH popped AS (
+            DELETE FROM {{queue}} WHERE ctid = ANY (ARRAY(SELECT ctid {due}))
+            RETURNING ordering_key, due_at
+        )
+        SELECT min(due_at), ordering_key, count(*), max(due_at)
+        FROM popped GROUP BY ordering_key"""
+
+
+def remove_from_lines(rows: str) -> str:
+    return f"DELETE FROM {{lines}} WHERE ctid = ANY (ARRAY(SELECT l.ctid {rows}))"
+
+
+def unqueue(keys: str) -> str:
+    return f"""DELETE FROM {{queue}} WHERE ctid = ANY (ARRAY(
+        SELECT q.ctid FROM ({keys} OFFSET 0) AS k {{probe: {{queue}} q; q.destination = :destination
+            AND q.ordered = k.ordered AND q.due_at = k.due_at AND q.seq = k.seq}}))"""
