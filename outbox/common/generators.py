@@ -9,22 +9,22 @@ from typing import Any, TypeVar
 
 R = TypeVar("R")
 T = TypeVar("T")
-Y = TypeVar("Y")
 
 
 def drive(
-    generator: Generator[R, Any, T], answer: Callable[[R], Generator[Y, Any, Any]]
-) -> Generator[Y, Any, T]:
+    generator: Generator[R, Any, T], answer: Callable[[R], Any], *, blocking: bool = False
+) -> Generator[Any, Any, T]:
     """Answer each of the generator's requests with what the generator function `answer` returns.
 
     Whatever `answer` yields is passed on, so this can wrap a generator and intercept its requests.
+    With `blocking`, `answer` is a plain function, and nothing is ever yielded.
     An error from `answer` is raised inside the generator, which may then undo what it has done.
     """
     try:
         request = next(generator)
         while True:
             try:
-                reply = yield from answer(request)
+                reply = answer(request) if blocking else (yield from answer(request))
             except GeneratorExit:
                 raise
             except BaseException as error:
@@ -38,14 +38,8 @@ def drive(
 
 def run_blocking(generator: Generator[R, Any, T], execute: Callable[[R], Any]) -> T:
     """Answer each request by calling `execute`, and return the generator's result."""
-
-    def returning(reply: Any) -> Generator[None, None, Any]:
-        yield from ()  # makes this function a generator, which never pauses
-        return reply
-
     try:
-        # `execute` runs outside `returning`, which would turn its StopIteration into another error.
-        next(drive(generator, lambda request: returning(execute(request))))
+        next(drive(generator, execute, blocking=True))
     except StopIteration as done:
         result: T = done.value
     return result
