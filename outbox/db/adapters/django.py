@@ -77,8 +77,8 @@ class DjangoAdapter:
         raw = connection.connection
         try:
             with connection.wrap_database_errors:
-                if psycopg.is_connection(raw):  # Django gives each thread its own
-                    return psycopg.run_without_loop(self._psycopg.run_exclusively(raw, program))
+                if psycopg.is_connection(raw):
+                    return self._psycopg.run(raw, program)
                 execute = partial(self._execute, raw)
                 if self._checked.get(connection) is not raw:
                     run(self._identity.check(), execute)

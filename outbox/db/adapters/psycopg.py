@@ -1,18 +1,20 @@
 """Joins a transaction on the application's psycopg connection, blocking or async.
 
 Two things here are not in psycopg's documentation, so pyproject.toml bounds its version:
-`Connection.lock`, which its cursors take for each statement, and `Connection._tpc`.
+`Connection.lock`, which its cursors take for each statement and we replace while a program runs,
+and `Connection._tpc`.
 
 Blocking and async connections share the same coroutines. On a blocking connection those never
 suspend, so `run_without_loop` can run them without an event loop.
 """
 
+import asyncio
 import sys
-from collections.abc import Awaitable, Coroutine, Iterator
-from contextlib import nullcontext, suppress
+import threading
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import chain
-from operator import attrgetter
 from typing import Any
 from weakref import WeakKeyDictionary, proxy
 
@@ -58,16 +60,23 @@ class PsycopgAdapter:
 
     def run(self, connection: Any, program: Program[T]) -> T:
         with connection.lock:
-            return run_without_loop(self.run_exclusively(connection, program))
+            return run_without_loop(self._run_locked(connection, program, threading.get_ident))
 
     async def run_async(self, connection: Any, program: Program[T]) -> T:
         async with connection.lock:
-            return await self.run_exclusively(connection, program)
+            return await self._run_locked(connection, program, asyncio.current_task)
 
-    async def run_exclusively(self, connection: Any, program: Program[T]) -> T:
-        """Run a program on a connection that nobody else is using. This takes no lock."""
+    async def _run_locked(self, connection: Any, program: Program[T], who: Callable[[], Any]) -> T:
+        lock = connection.lock
+        try:
+            connection.lock = _HeldLock(lock, who)
+            return await self._run(connection, program)
+        finally:
+            connection.lock = lock
+
+    async def _run(self, connection: Any, program: Program[T]) -> T:
         known = self._cursors.get(connection)
-        cursor = known or ProgramCursor(connection, self._layout, holds_lock=True)
+        cursor = known or ProgramCursor(connection, self._layout)
         if connection.autocommit:
             if connection.pgconn.transaction_status == ACTIVE:
                 await cursor.execute(*NOW())  # a pipeline knows its state once its results are in
@@ -90,13 +99,12 @@ class PsycopgAdapter:
 class ProgramCursor:
     """Executes a program's statements on a psycopg connection, which it does not keep alive."""
 
-    def __init__(self, connection: Any, layout: Layout, *, holds_lock: bool = False) -> None:
+    def __init__(self, connection: Any, layout: Layout) -> None:
         import psycopg
 
         is_async = isinstance(connection, psycopg.AsyncConnection)
         kind: Any = psycopg.AsyncCursor if is_async else psycopg.Cursor
-        view = _AlreadyLocked(connection) if holds_lock else proxy(connection)
-        self._open = partial(kind, view, row_factory=psycopg.rows.tuple_row)
+        self._open = partial(kind, proxy(connection), row_factory=psycopg.rows.tuple_row)
         self._cursor, self._layout = self._open(), layout
         self._wait: Any = _as_is if is_async else _as_awaitable
         # Applications use client-side cursors to keep prepared statements from a pooler.
@@ -131,18 +139,31 @@ class ProgramCursor:
         return rows
 
 
-class _AlreadyLocked:
-    """A connection whose cursors skip its lock. We hold the lock, and it is not reentrant."""
+class _HeldLock:
+    """Stands in for a connection's lock while we hold it, since that lock is not reentrant.
 
-    lock = nullcontext()
+    The thread or task that holds it passes, whether it runs our statements or a payload's property
+    that queries the connection. All others wait for the real lock.
+    """
 
-    def __init__(self, connection: Any) -> None:
-        self._connection = proxy(connection)
+    def __init__(self, lock: Any, who: Callable[[], object]) -> None:
+        self._lock, self._who, self._holder = lock, who, who()
 
-    def __getattr__(self, name: str) -> Any:
-        # Python reaches this method slowly, so a property answers for the name from now on.
-        setattr(_AlreadyLocked, name, property(attrgetter(f"_connection.{name}")))
-        return getattr(self._connection, name)
+    def __enter__(self) -> None:
+        if self._who() != self._holder:
+            self._lock.__enter__()
+
+    def __exit__(self, *error: object) -> None:
+        if self._who() != self._holder:
+            self._lock.__exit__(*error)
+
+    async def __aenter__(self) -> None:
+        if self._who() != self._holder:
+            await self._lock.__aenter__()
+
+    async def __aexit__(self, *error: object) -> None:
+        if self._who() != self._holder:
+            await self._lock.__aexit__(*error)
 
 
 def _as_is(result: Awaitable[T]) -> Awaitable[T]:

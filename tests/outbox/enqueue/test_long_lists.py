@@ -92,6 +92,23 @@ def test_a_payload_may_load_its_fields_on_the_same_connection(app):
 
 
 @only_postgresql
+@pytest.mark.parametrize("others", [0, 1], ids=["alone", "in a list"])
+def test_a_mismatched_payload_may_load_its_fields_on_a_bare_connection(app, others):
+    @dataclass
+    class Lazy:
+        x: int = property(lambda _: tx.execute("SELECT 7").fetchone()[0], lambda *_: None)
+
+    with psycopg.connect(app.url) as tx:
+        lock = tx.lock
+        app.box.enqueue(tx, "mail", {"x": 8}, key="lazy")
+        with pytest.raises(PayloadMismatch):
+            app.box.enqueue_many(tx, "mail", [Intent(1, "new")] * others + [Intent(Lazy(), "lazy")])
+        assert tx.lock is lock
+    assert app.box.get("mail", "lazy").payload == {"x": 8}
+    assert app.box.get("mail", "new") is None
+
+
+@only_postgresql
 def test_the_servers_error_is_sqlalchemys_and_fails_the_transaction(app):
     app.sql("ALTER TABLE outbox.effects ADD CHECK (key <> '400')")
     with app.engine.connect() as tx:
