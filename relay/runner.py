@@ -1,6 +1,7 @@
 """Starts a relay, runs its background loops, and stops it cleanly."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import AsyncExitStack, suppress
 from functools import partial
@@ -13,6 +14,7 @@ from outbox.config.settings import Settings
 from outbox.db.async_database import open_async
 from outbox.errors import DatabaseUnavailable, SettingsError
 from outbox.ledger import Ledger
+from outbox.operations.retention import PruningPass
 from outbox.recovery.reconciler import recover_lost_claims
 from outbox.store.admin.remaining_work import work_remains
 from outbox.store.delivery import relays, waits
@@ -23,12 +25,12 @@ from relay.engine.dispatcher import Dispatcher
 from relay.engine.isolation import Isolation
 from relay.engine.poller import Poller
 from relay.engine.restores import RestoreWatcher
-from relay.engine.retention import prune_and_wait
 from relay.engine.settings import RelaySettings
 from relay.logs import log
 from relay.observing.monitor import Monitor
 
 _MIN_DATABASE_TIMEOUT = 15.0
+_LONGEST_PRUNING_INTERVAL = 3600.0
 
 
 class Relay:
@@ -94,11 +96,11 @@ class _RunningRelay:
         self._poller = Poller(relay._settings.poll)
         database = open_async(self._ledger.database, max(lease, _MIN_DATABASE_TIMEOUT))
         self._recover_from = 0.0
-        self._watcher = RestoreWatcher(self._ledger, database, lease, self._poller.hurry)
         name = f"{this_process()}:{token_hex(2)}"
         isolation = Isolation(lambda: any(d.has_calls for d in self._dispatchers.values()))
         layout = self._ledger.layout
         self._context = RelayContext(name, database, layout, lease, self._poller.hurry, isolation)
+        self._watcher = RestoreWatcher(self._ledger, self._context)
         self._dispatchers: dict[str, Dispatcher] = {
             name: Dispatcher(self._context, name, destination, self._watcher)
             for name, destination in relay._destinations.items()
@@ -112,7 +114,7 @@ class _RunningRelay:
         chores: list[Callable[[], Awaitable[object]]] = [poll, self._listen, self._heartbeat]
         chores += [self._recover, self._watcher.watch]
         if self._retention:
-            chores.append(partial(prune_and_wait, self._ledger, self._retention))
+            chores.append(partial(self._prune, self._retention))
         if drain:
             chores.append(self._stop_if_drained)
         loops = [context.repeat(chore) for chore in chores]
@@ -159,7 +161,7 @@ class _RunningRelay:
     async def _sign_off(self) -> None:
         with suppress(DatabaseUnavailable):
             await self._context.database.run(relays.sign_off(self._context.name))
-            await self._watcher.sign_off()
+            await self._context.database.run(self._ledger.witness.sign_off())
 
     async def _listen(self) -> None:
         await self._context.database.watch(partial(self._poller.on_commit, self._dispatchers))
@@ -197,6 +199,18 @@ class _RunningRelay:
         for destination, seqs in (await database.run(waits.over())).items():
             await database.run(waits.wake(destination, seqs))
             self._poller.hurry()
+
+    async def _prune(self, retention: float) -> None:
+        """Prune old effects, sleeping as long as each step took so that delivery comes first."""
+        pruning = PruningPass(self._ledger, retention)
+        steps = iter(pruning)
+        began = time.monotonic()
+        while await asyncio.to_thread(next, steps, None):
+            await asyncio.sleep(time.monotonic() - began)
+            began = time.monotonic()
+        if pruning.pruned.effects:
+            log.info("Pruned %d effects.", pruning.pruned.effects)
+        await asyncio.sleep(min(retention / 10, _LONGEST_PRUNING_INTERVAL))
 
     def _own_tokens(self) -> set[int]:
         return {claim.token for d in self._dispatchers.values() for claim in d.recorder.claims}

@@ -91,9 +91,9 @@ class Masking:
     def answer(self, answer: Any) -> Any:
         if isinstance(answer, Found):
             return Found(self._result(answer.result))
-        return (
-            CantTell(self.message(str(answer.reason))) if isinstance(answer, CantTell) else answer
-        )
+        if isinstance(answer, CantTell):
+            return CantTell(self.message(str(answer.reason)))
+        return answer
 
     @contextmanager
     def errors(self) -> Iterator[None]:
@@ -138,7 +138,7 @@ class Masking:
         report(attempt, outcome)
 
     def _result(self, result: object) -> object:
-        if result is None or not self._in_results:
+        if not self._in_results:
             return result
         try:
             text = _encode(result).decode()

@@ -1,10 +1,11 @@
-"""Claims one destination's effects when they are due, and hands them to its executor.
+"""Claims one destination's due effects, hands them to its executor, and runs lookups.
 
 Each destination has its own dispatcher, so that a slow provider delays no other.
 """
 
 import asyncio
 from collections.abc import Coroutine
+from functools import partial
 from typing import Any
 
 from outbox.common.clock import clock
@@ -23,7 +24,6 @@ from relay.destinations.base import Destination
 from relay.engine.claim_size import MAX_CLAIM, ClaimSizer
 from relay.engine.context import RelayContext
 from relay.engine.health import ProviderHealth
-from relay.engine.lookups import LookupRunner
 from relay.engine.queues import QueuePosition
 from relay.engine.recorder import Recorder
 from relay.engine.restores import RestoreGuard, RestoreWatcher
@@ -39,11 +39,12 @@ class Dispatcher:
         self.name, self.destination, self._context = name, destination, context
         self._contract = contract = destination.terms
         self.endings = dict.fromkeys(Ending, 0)  # counts outcomes, for the metrics
-        self._wake = asyncio.Event()
+        self._wake, self._lookup_is_due = asyncio.Event(), asyncio.Event()
         self._alarm: asyncio.TimerHandle | None = None
         self._rate_limited_until = 0.0
         self._probe: Claim | None = None
-        self._claiming = self._stopping = self._is_isolating = self._last_was_ordered = False
+        self._claiming = self._looking_up = self._stopping = False
+        self._is_isolating = self._last_was_ordered = False
 
         bookmarks = StoredBookmarks(context.database, name)
         self._executor = destination.new_executor(self._on_outcome, bookmarks)
@@ -56,16 +57,14 @@ class Dispatcher:
         self._sizer = ClaimSizer(destination, self.recorder, self._health, self._wake_in)
         self.guard = RestoreGuard(watcher, name, contract, bool(destination.lookup), self._wake.set)
         self._queues = [QueuePosition(self.guard, ordered) for ordered in (False, True)]
-        self._lookups = None
-        if lookup := destination.lookup:
-            reconciler = Reconciler(context.database, name, contract, lookup, context.name)
-            self._lookups = LookupRunner(context, watcher.ledger, reconciler)
 
     def loops(self) -> list[Coroutine[Any, Any, None]]:
         """Return the endless coroutines that serve the destination, to be run as tasks."""
-        loops = [self.recorder.run(), self._context.repeat(self._claim_when_woken)]
-        if self._lookups:
-            loops.append(self._context.repeat(self._lookups.run_when_due))
+        context, name = self._context, self.name
+        loops = [self.recorder.run(), context.repeat(self._claim_when_woken)]
+        if lookup := self.destination.lookup:
+            reconciler = Reconciler(context.database, name, self._contract, lookup, context.name)
+            loops.append(context.repeat(partial(self._look_up_when_due, reconciler)))
         return loops
 
     @property
@@ -73,7 +72,7 @@ class Dispatcher:
         """Whether no work is under way, apart from calls that are already recorded as overdue."""
         recorder = self.recorder
         busy = self._claiming or recorder.held > recorder.overdue or not recorder.is_idle
-        return not busy and (self._stopping or not (self._lookups and self._lookups.is_busy))
+        return not busy and (self._stopping or not self._looking_up)
 
     @property
     def has_calls(self) -> bool:
@@ -92,18 +91,16 @@ class Dispatcher:
     def notice_due_times(self, due: DueTimes) -> list[int]:
         """Wake up for the claims and lookups that are due. Return the due times still ahead."""
         times = [due.unordered, due.ordered]
-        if self._lookups and due.check is not None:
+        if self.destination.lookup and due.check is not None:
             times.append(due.check)
             if due.check <= due.now:
-                self._lookups.is_due.set()
+                self._lookup_is_due.set()
         self._notice_queues(due)
         return [at for at in times if at and at > due.now]
 
     def stop_claiming(self) -> None:
         self._stopping = True
         self._executor.give_back()
-        if self._lookups:
-            self._lookups.is_stopping = True
 
     async def close(self) -> None:
         if self._alarm:
@@ -191,6 +188,18 @@ class Dispatcher:
             await isolation.wait_for_other_work()
             self._is_isolating = False
         return chosen.send
+
+    async def _look_up_when_due(self, reconciler: Reconciler) -> None:
+        await self._lookup_is_due.wait()
+        self._lookup_is_due.clear()
+        self._looking_up = True
+        try:
+            while not self._stopping and await self.guard.may_look_up():
+                if not await reconciler.check_due():
+                    break
+                self._context.poll_soon()
+        finally:
+            self._looking_up = False
 
     def _on_outcome(self, attempt: Attempt, outcome: Outcome) -> None:
         self.recorder.report(attempt, outcome)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 
-import msgspec
+from msgspec.json import decode
 
 from outbox.common.clock import clock
 from outbox.config.policies import Retry
@@ -163,7 +163,9 @@ class Recorder:
                     self._release(claim, done)
                 else:
                     claim.unsure = True
-                    self._reports += [AttemptOutcome(claim, *_applied(*d)) for d in done.items()]
+                    for seq, result in done.items():
+                        outcome = Outcome(Ending.APPLIED, result=result and decode(result))
+                        self._reports.append(AttemptOutcome(claim, seq, outcome))
         if due is not None:
             self._recorded(due)
 
@@ -206,7 +208,3 @@ class Recorder:
             del members[seq]
         if not members:
             self.claims.discard(claim)
-
-
-def _applied(seq: int, result: str | None) -> tuple[int, Outcome]:
-    return seq, Outcome(Ending.APPLIED, result=result and msgspec.json.decode(result))

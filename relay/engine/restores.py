@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable
 
 from outbox.common.clock import clock
-from outbox.db.async_database import AsyncDatabase
 from outbox.ledger import Ledger
 from outbox.model.claims import Claim
 from outbox.model.states import NEW, Contract
@@ -15,6 +14,7 @@ from outbox.recovery.witness import DatabaseView, Halt
 from outbox.store.delivery import claims
 from outbox.store.delivery.claims import ClaimRequest, ClaimResult
 from outbox.store.recovery import detaching, restores
+from relay.engine.context import RelayContext
 from relay.logs import log
 
 _FAILOVER_POLL = 0.25
@@ -23,10 +23,9 @@ _FAILOVER_POLL = 0.25
 class RestoreWatcher:
     """Watches the database for restores, once for the whole relay, and tells each guard."""
 
-    def __init__(
-        self, ledger: Ledger, database: AsyncDatabase, lease: float, poll_soon: Callable[[], None]
-    ) -> None:
-        self.ledger, self.database, self.lease, self.poll_soon = ledger, database, lease, poll_soon
+    def __init__(self, ledger: Ledger, context: RelayContext) -> None:
+        self.ledger, self.database = ledger, context.database
+        self.lease, self.poll_soon = context.lease, context.poll_soon
         self.view: DatabaseView | None = None  # None while destinations are catching up
         self._clock_offset = 0.0
         self.guards: list[RestoreGuard] = []
@@ -63,9 +62,6 @@ class RestoreWatcher:
             _FAILOVER_POLL if view.halt is Halt.FAILOVER else min(self.lease / 4, 1)
         )
 
-    async def sign_off(self) -> None:
-        await self.database.run(self.ledger.witness.sign_off())
-
     def _log_holds(self) -> None:
         held = [guard.name for guard in self.guards if guard.is_held]
         if held and held != self._held:
@@ -97,6 +93,10 @@ class RestoreGuard:
     @property
     def may_claim(self) -> bool:
         return self._restore_state is not None and not self.is_held
+
+    async def may_look_up(self) -> bool:
+        """False on a copy of the database, where a Kafka lookup would fence the original."""
+        return not await self.database.run(restoring.find_halt(self._watcher.ledger.sqlite_file))
 
     async def catch_up(self, view: DatabaseView) -> None:
         """If there was a restore, put in doubt the effects that may have been sent before it."""

@@ -124,9 +124,7 @@ class Pager:
         items = value_at(body, path) if path else body
         if not isinstance(items, list):
             raise PartialListing(f"page {number} has no list at {path!r}. Check `items`.")
-        if not all(isinstance(item, dict) for item in items):
-            return [item if isinstance(item, dict) else {"value": item} for item in items]
-        return items
+        return [item if isinstance(item, dict) else {"value": item} for item in items]
 
     def _following(
         self, url: str, reply: Response, body: Any, items: list[dict[str, Any]]

@@ -92,14 +92,11 @@ class Producer:
     async def send(self, batches: list[Batch], on_result: OnResult) -> None:
         """Send the batches, and call `on_result` exactly once for each, within the timeout."""
         assert self._identity is not None
-        await self._write(batches, self._identity, on_result, self._deadline())
+        await self._write(batches, self._identity, on_result, clock() + self._cluster.timeout)
 
     def close(self) -> None:
         self._identity = None
         self._cluster.close()
-
-    def _deadline(self) -> float:
-        return clock() + self._cluster.timeout
 
     def _too_slow(self) -> KafkaProblem:
         timeout = describe_duration(self._cluster.timeout)

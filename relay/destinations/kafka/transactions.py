@@ -80,7 +80,7 @@ class TransactionalProducer(Producer):
 
     async def send(self, batches: list[Batch], on_result: OnResult) -> None:
         assert self._identity is not None
-        identity, deadline = self._identity, self._deadline()
+        identity, deadline = self._identity, clock() + self._cluster.timeout
         results: dict[Batch, BatchResult] = {}
         problem, result = None, BatchResult.REFUSED
         try:

@@ -100,10 +100,8 @@ class RecordReader:
             return Record()
         statuses = tuple(self._statuses(record))
         ref = _text(value_at(record, self._ref)) if self._ref else ""
-        if (
-            ref.lower() in _BLANKS or ref.lower() == text.lower()
-        ):  # useless for telling records apart
-            ref = ""
+        if ref.lower() in _BLANKS or ref.lower() == text.lower():
+            ref = ""  # useless for telling records apart
         # A guessed "id" may be an order's id, which both records of a real duplicate would share.
         digest = hash(repr(record)) if self._ref_is_a_guess else 0
         if not self._by_key:
