@@ -41,7 +41,7 @@ class StoredBookmarks:
         self, log: str, doubts: list[Doubt], restore: int
     ) -> dict[Doubt, Bookmark | NoBookmark]:
         """Pick bookmarks for the doubts that one restore caused, or none if `restore` is 0."""
-        moments = set(map(_earliest_cover, doubts))
+        moments = {doubt.began - _COVERS for doubt in doubts}
         # A bookmark from after a restore is too late for what it erased, whatever its time says.
         around = bookmarks.around(self._destination, log, moments, restore)
         stored = await self._database.run(around)
@@ -59,11 +59,6 @@ class StoredBookmarks:
         return {doubt: _choose(stored, doubt, may_be_gone(doubt)) for doubt in doubts}
 
 
-def _earliest_cover(doubt: Doubt) -> float:
-    """Return the earliest time that the bookmark which covered this attempt can be stored under."""
-    return doubt.began - _COVERS
-
-
 def _choose(
     stored: list[tuple[float, Bookmark]], doubt: Doubt, senders_may_be_gone: bool
 ) -> Bookmark | NoBookmark:
@@ -72,7 +67,7 @@ def _choose(
     The bookmark nearest to the attempt's time would not do: if the database's clock has gone back,
     it may have been taken after the append.
     """
-    first = bisect_left(stored, micros(_earliest_cover(doubt)), key=lambda pair: micros(pair[0]))
+    first = bisect_left(stored, micros(doubt.began - _COVERS), key=lambda pair: micros(pair[0]))
     if first < len(stored) and (not senders_may_be_gone or stored[first][0] < doubt.began):
         return stored[first][1]
     if not senders_may_be_gone:

@@ -150,23 +150,13 @@ def _context(now: float, ordering_key: str | None, expires_at: int | None) -> ru
 
 def _effects(rows: Rows, holders: dict[int, StoredClaim], now: float) -> list[Effect]:
     effects = []
-    for (
-        seq,
-        id,
-        destination,
-        key,
-        body,
-        is_json,
-        ordering_key,
-        options,
-        created,
-        expires,
-        *stored,
-    ) in rows:
-        status = read_status(stored[0], stored[1])
+    for row in rows:
+        seq, id, destination, key, body, is_json, ordering_key, options, created, expires = row[:10]
+        stored, first_claim, result = row[10:]
+        status = read_status(stored, first_claim)
         state, status = _current_status(
             status, holders.get(seq), _context(now, ordering_key, expires)
         )
         content = bytes(body), bool(is_json), ordering_key, options, created, expires
-        effects.append(Effect(seq, id, destination, key, *content, state, status, stored[2]))
+        effects.append(Effect(seq, id, destination, key, *content, state, status, result))
     return effects
