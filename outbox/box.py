@@ -96,7 +96,11 @@ class Outbox(_Box):
         partition: str | int = "",
         **options: Unpack[CursorOptions],
     ) -> Cursor:
-        """Return a new run of a cursor, for a `with` block. A new cursor begins at `start`."""
+        """Return a cursor, a stored position in some input, to open with a `with` block.
+
+        `source` identifies the input, and `schema` is the version of the position's format. Opening
+        fails if either differs from what is stored. A new cursor begins at `start`.
+        """
         return Cursor(self.ledger, name, source, schema, start, partition, **options)
 
     @property

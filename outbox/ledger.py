@@ -51,7 +51,10 @@ class Ledger:
 
     @property
     def witness(self) -> Witness:
-        """This process's witness. A forked child gets its own, as the parent removes its marks."""
+        """The object by which this process notices that the database has lost its commits.
+
+        A forked child gets its own, since the parent will delete the rows that its witness expects.
+        """
         if (pid := os.getpid()) not in self._witnesses:
             self._witnesses.setdefault(pid, Witness(self.sqlite_file, self._had_standby))
         return self._witnesses[pid]

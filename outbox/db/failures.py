@@ -25,5 +25,5 @@ def is_about_data(error: BaseException) -> bool:
 
 
 def _has_base(error: BaseException, *names: str) -> bool:
-    """Each driver has its own error classes, but PEP 249 fixes their names."""
+    """Whether the error inherits from a class with one of these names, which all drivers share."""
     return any(kind.__name__ in names for kind in type(error).__mro__)

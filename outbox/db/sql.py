@@ -129,7 +129,7 @@ def returns_rows(text: str) -> bool:
 
 
 def skipped_since(stamp: str) -> str:
-    """Return SQL for how much the clock's forward steps have added to the stored time's age."""
+    """Return SQL for the µs by which the database's clock has jumped forward since `stamp`."""
     return f"""(SELECT CAST(coalesce(sum(size), 0) AS bigint) FROM {{clock_steps}} skipped
     WHERE size > 0 AND skipped.at >= {stamp})"""
 

@@ -40,7 +40,7 @@ class StoredBookmarks:
     async def _before(
         self, log: str, doubts: list[Doubt], restore: int
     ) -> dict[Doubt, Bookmark | NoBookmark]:
-        """Pick bookmarks for the doubts that one restore caused, or none if `restore` is 0."""
+        """Pick a bookmark for each doubt. All come from restore number `restore`, or 0 for none."""
         moments = {doubt.began - _COVERS for doubt in doubts}
         # A bookmark from after a restore is too late for what it erased, whatever its time says.
         around = bookmarks.around(self._destination, log, moments, restore)

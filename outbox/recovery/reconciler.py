@@ -133,9 +133,10 @@ class Reconciler:
     async def _confirm(
         self, lookup: Lookup, answers: list[LookupAnswer], absent: list[int], now: float
     ) -> bool:
-        """Return whether the lookup finds anything at all, since a wrong URL finds nothing.
+        """Return whether the lookup's ABSENT answers can be trusted, as it finds other effects.
 
-        It may only just have recovered, so what it missed before its first find is asked again.
+        A wrong URL finds nothing. The provider may also have been broken until the first find, so
+        effects reported absent before that are looked up again, and `answers` is updated.
         """
         finds = (n for n, (_, answer) in enumerate(answers) if isinstance(answer, Found))
         first_find = next(finds, len(answers))

@@ -24,9 +24,9 @@ _LONG_AGO = 1.0
 
 
 class RestoreState(NamedTuple):
-    """The epoch that a sender has caught up with, and how an open restore limits its sending."""
+    """What a relay or caller knows of restores: the last that it handled, and any open one."""
 
-    epoch: int
+    epoch: int  # an id that changes with each restore. Claims fail if the database has another
     restore: Restore | None = None  # an open restore, so new effects may be replays
     held_from: float | None = None  # from this time on, the contract can't catch a replay
 
@@ -54,7 +54,7 @@ def sending_blocks(sqlite_file: Path | None) -> Program[SendingBlocks]:
 
 
 def survey(sqlite_file: Path | None) -> Program[marks.DatabaseSnapshot]:
-    """Read the database's epoch, namespace and site, without checking or leaving any mark."""
+    """Read what identifies this database and its latest restore. This writes nothing."""
     return marks.survey(ClaimGate(file_site=sites.file_site(sqlite_file)))
 
 
@@ -65,7 +65,10 @@ def find_halt(sqlite_file: Path | None) -> Program[Halt | None]:
 
 
 def restore_state(sender: Sender, epoch: int, history: Sequence[Restore]) -> RestoreState:
-    """Work out from the sender's contract whether, and from when, the open restores hold it."""
+    """Work out whether, and from when, the open restores forbid sending to a destination.
+
+    They do once neither a lookup nor the provider's deduplication could catch a replay.
+    """
     contract, still_open = sender.contract, [restore for restore in history if restore.is_open]
     if not still_open or contract.dedupes_for == FOREVER:
         return RestoreState(epoch)

@@ -71,11 +71,11 @@ class _Mark(NamedTuple):
 
 
 class _GateUse:
-    """One statement's check of the marks. Set `left` once a new mark's commit is acknowledged."""
+    """The marks that one statement expects to find, and the new mark that it leaves, if any."""
 
     def __init__(self, gate: ClaimGate, expected: dict[int, _Mark]) -> None:
         self.gate, self.expected = gate, expected
-        self.left: tuple[int, float] | None = None  # the mark's token and time
+        self.left: tuple[int, float] | None = None  # the new mark's token and time, once committed
 
 
 class Witness:
@@ -106,7 +106,10 @@ class Witness:
 
     @contextmanager
     def claiming(self, claim: Claim, epoch: int) -> Iterator[None]:
-        """Give the claim its gate, and remember its mark. Commit the claim inside this block."""
+        """Make the claim fail if our marks are gone or the epoch is over, and remember its mark.
+
+        Commit the claim inside this block.
+        """
         with self._using_gate(epoch) as use:
             claim.gate = use.gate
             yield
@@ -174,7 +177,10 @@ class Witness:
             self.is_beating = seen.has_standby
 
     def _beat(self, *, is_live: bool) -> Program[bool]:
-        """Leave a mark as a heartbeat. Return False if the gate refuses it, as after a restore."""
+        """Leave a mark as a heartbeat. Return False if a restore or failover prevents that.
+
+        With `is_live`, a failover will wait for this process to report on its marks.
+        """
         with self._using_gate(self._epoch) as use:
             token = new_token()
             at = yield from marks.beat(use.gate, token, marks.LIVE_FOR if is_live else 0.0)
@@ -203,7 +209,10 @@ class Witness:
 
     @contextmanager
     def _using_gate(self, epoch: int | None) -> Iterator[_GateUse]:
-        """Make a gate that expects our latest marks, and afterwards note any new mark."""
+        """Yield a `ClaimGate`, by which one statement checks that our latest marks still exist.
+
+        If the block sets `left`, that new mark replaces the marks that were checked.
+        """
         with self._lock:
             ticket, expected, spent = next(self._tickets), dict(self._latest), []
             oldest = min(self._under_way, default=ticket)

@@ -180,7 +180,11 @@ def _begin_on_sqlite(connection: Connection) -> bool:
 
 
 def watch_sqlite_file(file: Path) -> None:
-    """From now on, make savepoints on this file safe, and keep `sqlite_connections_in_use`."""
+    """Start watching SQLAlchemy's connections to this SQLite file.
+
+    A savepoint then gets the BEGIN that sqlite3 omits, so that releasing it does not commit. Each
+    thread's connections are also recorded, for `sqlite_connections_in_use`.
+    """
     if not _watched_files:
         event.listen(Pool, "checkout", _on_checkout)
         for name in ("do_execute", "do_executemany", "do_execute_no_params"):

@@ -25,7 +25,10 @@ AsyncTransaction: TypeAlias = (
 
 
 class Transactions:
-    """If a program raises StaleRun, its whole transaction is rolled back, past any savepoint."""
+    """Runs a program in the application's SQLAlchemy, psycopg or Django transaction.
+
+    If the program raises StaleRun, the whole transaction is rolled back, past any savepoint.
+    """
 
     def __init__(self, database: Database) -> None:
         identity, layout = DatabaseIdentity(database), database.layout

@@ -94,7 +94,10 @@ class NextDue(NamedTuple):
 
 @dataclass(slots=True)
 class LockedEffect:
-    """An effect that a `Change` has loaded. Assign `status`, or call `Change.apply` to log too."""
+    """An effect that a `Change` has locked and loaded.
+
+    Assign `status` to change it. `Change.apply` does that and also adds an event to its history.
+    """
 
     seq: int
     id: str

@@ -137,7 +137,7 @@ def untried_position(
 
 
 def claim_columns(claim: Claim) -> dict[str, object]:
-    """Return the parameters that describe a claim and its gate."""
+    """Return the SQL parameters that store a claim and check that no restore has happened."""
     named = {"token": claim.token, "destination": claim.destination, "holder": claim.holder}
     return named | {"terms": to_json(claim.contract)} | claim.gate._asdict()
 

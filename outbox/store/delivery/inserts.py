@@ -59,6 +59,6 @@ def _add_effects(source: str, given: Mapping[str, str]) -> str:
 
 @cache
 def _statement(dialect: Dialect, shared: tuple[str, ...], columns: tuple[str, ...]) -> Sql:
-    """`shared` names the fields with one value for all rows, and `columns` those that vary."""
+    """Build the INSERT. `shared` names the fields that all rows agree in, `columns` the rest."""
     sql: Sql = dialect.module("statements.inserts").statement(_add_effects, shared, columns)
     return sql

@@ -91,7 +91,7 @@ _PRUNE = Sql("DELETE FROM {marks} WHERE token <> 0 AND at < :before")
 
 
 def survey(gate: ClaimGate) -> Program[DatabaseSnapshot]:
-    """Read the database's identity, and which of the marks that `gate` expects are present."""
+    """Read the database's identity, and which of the marks in `gate.expected` still exist."""
     [row] = yield _SURVEY(**gate._asdict())
     epoch, namespace, accepted, site, has_standby, created_at, pruned_before, now, found = row
     facts = epoch, namespace, accepted, site, bool(has_standby), created_at and created_at / 1e6
@@ -107,7 +107,7 @@ def has_standby() -> Program[bool]:
 
 
 def mark_claim(gate: ClaimGate, token: int, now: int) -> Program[None]:
-    """Add a claim's mark and remove the spent marks. Run this in the claim's transaction."""
+    """In a claim's transaction, add its mark and delete our older marks in `gate.spent`."""
     if not gate.witness:
         return
     if (yield _MARK(**gate._asdict(), token=token, now=now, alive_until=now + micros(LIVE_FOR))):
@@ -120,13 +120,16 @@ def mark_claim(gate: ClaimGate, token: int, now: int) -> Program[None]:
 
 
 def beat(gate: ClaimGate, token: int, alive_for: float) -> Program[float | None]:
-    """Add a mark without a claim. Returns its time, or None if the database fails `gate`."""
+    """Add a mark without a claim, and return its time. None means a restore or a failover."""
     rows = yield _BEAT(**gate._asdict(), token=token, alive_for=micros(alive_for))
     return rows[0][0] / 1e6 if rows else None
 
 
 def report_move(witness: str, token: int, site: str, vouches: bool) -> Program[None]:
-    """Record that a process found the database at a new site, and if it vouches for the data."""
+    """Record that a process has noticed a failover to the server that `site` identifies.
+
+    `vouches` is true if the process is sure that none of its own commits were lost.
+    """
     yield _REPORT(witness=witness, token=token, site=site, vouches=vouches)
 
 

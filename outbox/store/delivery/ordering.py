@@ -74,7 +74,11 @@ def choose(
     spread: int,
     run: int,
 ) -> Program[ChosenEffects]:
-    """Pick the first due effects of free ordering keys: `spread` keys or more, `run` of each."""
+    """Pick due effects to claim, from ordering keys that no other claim holds.
+
+    The search begins at the queue's (due_at, seq) in `start`. It takes up to `run` effects of each
+    key, from at least `spread` keys if that many are due.
+    """
     members: dict[int, str | None] = {}
     tried: list[int] = []
     seen: set[str] = set()
@@ -132,7 +136,10 @@ def leave(destination: str, ranks: Collection[tuple[str, int]]) -> Program[None]
 
 
 def join(destination: str, rows: Collection[tuple[object, ...]]) -> Program[None]:
-    """Add effects to `lines`. Each row is (key, rank, seq, due_at, size, tried)."""
+    """Add effects to the table `lines`, where each waits behind others with its ordering key.
+
+    Each row is (ordering key, rank, seq, due_at, size, whether it has a stored status).
+    """
     if rows:
         yield _JOIN(destination=destination, joining=rows)
 

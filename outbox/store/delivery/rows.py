@@ -34,7 +34,11 @@ def to_json(value: object) -> str:
 
 
 def read_status(stored: str | None, claim: int | None = None) -> EffectStatus:
-    """Decode a stored status. With none, the effect is new, or `claim` sent it at first try."""
+    """Decode an effect's status from its JSON.
+
+    Two statuses have no JSON: that of a new effect, and that of a success at the first attempt,
+    which stores only the token of its `claim`.
+    """
     if stored is None:
         return NEW if claim is None else EffectStatus(State.SUCCEEDED, attempts=1, applied_by=claim)
     try:

@@ -22,7 +22,10 @@ _END = Sql(
 
 
 def over() -> Program[dict[str, list[int]]]:
-    """Return the seqs, by destination, whose awaited call has changed or whose wait timed out."""
+    """Return the seqs of the effects that can stop waiting, by destination.
+
+    A wait ends when the `once` call that it is for changes state, or when its time runs out.
+    """
     rows = groupby((yield _ALL_OVER()), lambda row: row[0])
     return {destination: [seq for _, seq in group] for destination, group in rows}
 

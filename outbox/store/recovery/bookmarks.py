@@ -39,9 +39,10 @@ _AROUND = Sql(
 def add(
     destination: str, taken: Mapping[str, Bookmark], not_before: float, keep_for: float
 ) -> Program[float]:
-    """Store a bookmark for each log, and return the time that they are stored under.
+    """Store the end positions of logs, such as Kafka topics, and return the time given to them.
 
-    That time is later than any earlier bookmark's of these logs, even if the clock has gone back.
+    That time is at least `not_before`, and later than any earlier bookmark's of these logs, even if
+    the clock has gone back. Bookmarks older than `keep_for` seconds are deleted.
     """
     yield BEGIN()
     [(now, _)] = yield _DURABLE_NOW()

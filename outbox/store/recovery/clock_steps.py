@@ -62,9 +62,10 @@ _LATEST_STAMP = Sql("""SELECT max(at - size + error) FROM {clock_steps}
 
 
 def _stranded(table: str, now: str) -> str:
-    """Return SQL for the rows `w` of effects that were due at once, and now lie in the future.
+    """Return SQL for the rows of `table`, as `w`, that a clock set back has left in the future.
 
-    Scheduled effects are left alone: the row does not say whether it was given `delay` or `at`.
+    These effects were due as soon as they were enqueued. Scheduled effects are left alone: the row
+    does not say whether it was given `delay` or `at`.
     """
     return f"""{table} w {{probe: {{effects}} e; e.seq = w.seq}}
         WHERE NOT w.tried AND w.due_at > {now} AND w.due_at <= :latest
@@ -147,7 +148,7 @@ def after(n: int) -> Program[list[ClockStep]]:
 
 
 def moved_back(stamp: float) -> Program[float]:
-    """Return a stored time in seconds, moved by each step back that may have come after it."""
+    """Return a stored time in seconds, less the clock's backward jumps since it was stored."""
     for step in (yield from after(0)):
         if step.size < 0 and step.may_be_before(stamp * 1e6):
             stamp = step.earlier(stamp)
@@ -225,9 +226,10 @@ def _moved(status: EffectStatus, step: ClockStep, changed_at: float, now: float)
 
 
 def _move_claimed(step: ClockStep, done: str) -> Program[None]:
-    """After a step back, note when the claimed effects of the next destination were really sent.
+    """After the clock went back, correct when the effects in running claims were first sent.
 
-    Their calls will report a start that now lies in the future.
+    Otherwise their attempts would report a start that now lies in the future. Each call handles one
+    destination: the first whose name sorts after `done`.
     """
     claims = [c for c in (yield from read_claims(None)) if c.destination > done and c.members]
     if not claims:

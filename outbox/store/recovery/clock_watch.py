@@ -71,7 +71,7 @@ class ClockWatch:
         return drive(program, answer)
 
     def _accept(self, reading: _Reading, last: _Reading | None) -> bool:
-        """Return whether the reading agrees with the last, and remember it if it was quick."""
+        """Return whether a reading of the clock fits `last`. If so, it may replace `_last`."""
         if last is not None and reading.disagrees_with(last):
             return False
         # A slow reading is not kept, because it could hide a step from the next one.

@@ -85,7 +85,10 @@ def take_due(destination: str, limit: int, hold_for: float) -> Program[list[int]
 
 
 def known_applied(destination: str, now: float, settle: float) -> Program[list[int]]:
-    """Return the seqs of recent successes that a working lookup must find, settled ones first."""
+    """Return the seqs of a few recent successes, with which to test that a lookup works.
+
+    Those older than `settle` seconds come first, as the provider must be showing them by now.
+    """
     seqs = []
     for before in (now - settle, now):
         rows = yield _KNOWN_APPLIED(destination=destination, before=micros(before), limit=3)

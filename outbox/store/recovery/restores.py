@@ -111,9 +111,9 @@ def history() -> Program[list[Restore]]:
 def declare(
     actor: str, reason: str, site: str | None = None, ending: int | None = None
 ) -> Program[None]:
-    """Record an open restore, accept `site`, and end every claim and cursor run.
+    """Record that the database has lost commits, and end every claim and cursor run.
 
-    If `ending` is given and another process has already ended that epoch, nothing happens.
+    `site` and `ending` are as for `start_epoch`. If another process was first, nothing happens.
     """
     if (yield from start_epoch(site, ending)):
         yield from record(actor, reason, is_open=True)
@@ -121,19 +121,29 @@ def declare(
 
 
 def accept_move(actor: str, reason: str, site: str, ending: int) -> Program[bool]:
-    """Record a lossless move to `site`. Return False if the epoch `ending` is already over."""
+    """Record a failover that lost nothing. Return False if another process has recorded it.
+
+    `site` and `ending` are as for `start_epoch`.
+    """
     if accepted := (yield from start_epoch(site, ending)):
         yield from record(actor, reason, lossless=True)
     return accepted
 
 
 def accept_site(site: str, replacing: str = "") -> Program[None]:
-    """Store the site without recording a restore. This is for new and emptied databases."""
+    """Store `site` as the database's identity, if the stored one is still `replacing`.
+
+    This records no restore, and is for new and emptied databases.
+    """
     yield _ACCEPT_SITE(site=site, replacing=replacing)
 
 
 def start_epoch(site: str | None, ending: int | None = None) -> Program[bool]:
-    """Begin a transaction and a new epoch. Return False if the epoch `ending` is already over."""
+    """Begin a transaction and change the epoch, which stops all claims until senders catch up.
+
+    A given `site` becomes the database's accepted identity. If `ending` is given and is no longer
+    the current epoch, nothing changes and the result is False.
+    """
     yield BEGIN()
     return bool((yield _NEW_EPOCH(epoch=new_token(), site=site, ending=ending)))
 
@@ -163,12 +173,12 @@ def close(actor: str, reason: str, *, first: int = 0, lossless: bool = False) ->
 
 
 def set_hold(destination: str, held_from: float | None) -> Program[None]:
-    """Store when a destination's hold begins. Senders do not read it: it is for operators."""
+    """Store from when a restore stops sending to a destination. Only operators read this."""
     yield _SET_HOLD(destination=destination, held_from=held_from and micros(held_from))
 
 
 def holds() -> Program[dict[str, float]]:
-    """Return when each destination's hold begins, including holds that have not begun yet."""
+    """Return from when a restore stops sending to each destination, even if that is still ahead."""
     return {name: held_from / 1e6 for name, held_from in (yield _HOLDS())}
 
 
@@ -236,7 +246,10 @@ def divert_replays(sender: Sender, restore: Restore, claim: Claim) -> Program[se
 
 
 def hold_call(sender: Sender, restore: Restore, claim: Claim) -> Program[bool]:
-    """Put a claimed `once` call in doubt if it may be a replay. Return False if it may be made."""
+    """Stop a claimed `once` call that may repeat one that a restore erased, and put it in doubt.
+
+    Return True if the call must not be made.
+    """
     change = yield from begin_change(sender.destination, claim.members, [claim.token])
     is_open = any(other.is_open for other in (yield from history()))
     is_held = False
@@ -277,7 +290,7 @@ def lift(destination: str, seqs: Collection[int], n: int, actor: str, reason: st
 
 
 def release(destination: str, seqs: Collection[int], actor: str, reason: str) -> Program[None]:
-    """Take the held calls among these effects out of doubt, since their hold has ended."""
+    """Let those of these `once` calls that `hold_call` stopped be made, and remove their doubt."""
     change = yield from begin_change(destination, seqs)
     for entry in [e for e in change.entries.values() if e.status.error == HELD_CALL]:
         status, context = _without_hold_error(entry.status), change.context(entry, None)

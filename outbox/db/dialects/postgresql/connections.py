@@ -56,7 +56,7 @@ class Connections(Database):
         return engine
 
     def _run(self, program: Program[T]) -> T:
-        """If the server takes no more connections, threads queue for those that are open."""
+        """Run a program. If the server takes no more connections, wait for one of our open ones."""
         began = time.monotonic()
         while True:
             try:
@@ -122,7 +122,10 @@ class Connections(Database):
 
 
 def _prepare_unless_pooled(connection: Any, _record: object) -> None:
-    """Use session state unless we are behind a pooler, which announces a process id of its own."""
+    """Set a new connection's isolation level and allow prepared statements, unless it is pooled.
+
+    A pooler would hand both on to other clients. It shows by announcing a process id of its own.
+    """
     backend = connection.execute("SELECT pg_backend_pid()").fetchone()
     if backend == (connection.info.backend_pid,):
         connection.execute("SET default_transaction_isolation = 'read committed'")

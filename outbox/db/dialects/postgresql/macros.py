@@ -9,7 +9,7 @@ durably = """CASE current_setting('synchronous_commit') WHEN 'off'
 
 
 def probe(table: str, condition: str) -> str:
-    """OFFSET 0 keeps the planner from turning the subquery into a join that reads the table."""
+    """Return a join that looks up each row by an index. OFFSET 0 stops the planner undoing it."""
     lookup = f"SELECT *, ctid FROM {table} WHERE {condition} OFFSET 0"
     return f"JOIN LATERAL ({lookup}) AS {table.split()[-1]} ON true"
 

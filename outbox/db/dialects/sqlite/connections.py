@@ -24,7 +24,7 @@ _SUSPICIOUS_WAIT = 0.5  # after this long, we check whether this very thread hol
 
 
 class _OwnLock(TransactionOpen, DatabaseUnavailable):
-    """This thread holds the write lock. Code that handles a failed write handles this too."""
+    """Raised when a write waits for a lock that its own thread holds, and so can never succeed."""
 
 
 class Connections(Database):

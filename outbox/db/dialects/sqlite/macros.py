@@ -8,7 +8,7 @@ durably = "NULL"  # our own connections always sync their commits
 
 
 def probe(table: str, condition: str) -> str:
-    """SQLite's planner never reorders the two sides of a CROSS JOIN or a LEFT JOIN."""
+    """Return a join that looks up each row by an index. SQLite never reorders a CROSS JOIN."""
     return f"CROSS JOIN {table} ON {condition}"
 
 

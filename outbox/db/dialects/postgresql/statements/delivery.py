@@ -18,7 +18,10 @@ each_applied = """CROSS JOIN LATERAL ROWS FROM (
 
 
 def lock(*locks: str) -> str:
-    """Take advisory locks in order, then read the clock. The timeout frees a frozen holder's."""
+    """Return SQL that takes a destination's advisory locks in order, then reads the clock.
+
+    It also has the server end a session that idles for 10 s, so a frozen process loses its locks.
+    """
     locked = "SELECT set_config('idle_in_transaction_session_timeout', '10s', true), {durably}"
     for mode, name in map(str.split, locks):
         key = f"hashtextextended('{{schema}} {name} ' || CAST(:destination AS text), 0)"

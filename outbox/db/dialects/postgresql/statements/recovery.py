@@ -19,7 +19,10 @@ tokens_as_json = "CAST(json_agg(token) AS text)"
 
 
 def token_in(json_list: str) -> str:
-    """The subquery hides the list from the planner, which would otherwise plan each call anew."""
+    """Return a condition that is true if the column `token` is in a JSON list.
+
+    The subquery hides the list from the planner, which would otherwise plan each call anew.
+    """
     tokens = f"(SELECT translate(CAST({json_list} AS text), '[]', '{{}}'))"
     return f"token = ANY (CAST({tokens} AS bigint[]))"
 
