@@ -105,7 +105,7 @@ pages = st.fixed_dictionaries(
 @given(st.sampled_from(PAGING), st.lists(st.tuples(pages | json_values, places), max_size=3))
 def test_any_listing_ends_on_its_own_host_or_is_called_partial(paging, answers):
     replies = (
-        curl.Reply(
+        curl.Response(
             200,
             json.dumps(body).encode(),
             True,
@@ -122,7 +122,7 @@ def test_any_listing_ends_on_its_own_host_or_is_called_partial(paging, answers):
             asked.append(url)
             assert urlsplit(url)[:2] == ("http", "127.0.0.1")
             assert url.isascii() and url.isprintable()  # else pycurl raises
-            return next(replies, curl.Reply(404, b"", True, True))
+            return next(replies, curl.Response(404, b"", True, True))
 
     async def read():
         listing = HttpListingSettings(url="http://127.0.0.1/a?p=1", items="data", **paging)
