@@ -40,7 +40,11 @@ class Attempt(Struct, gc=False):
             attempt = attempt.follower
 
     def stop(self, report: OnOutcome, outcome: Outcome = GIVEN_BACK) -> None:
-        """Report the outcome of an attempt that did not succeed, and give back its followers."""
+        """Report `outcome` for this attempt, which did not succeed.
+
+        The attempts waiting behind it with the same ordering key are reported as given back,
+        unsent.
+        """
         self.drop_followers(report)
         report(self, outcome)
 
@@ -55,7 +59,11 @@ def not_sent(problem: object, ending: Ending = Ending.NOT_APPLIED) -> Outcome:
 
 
 def plan(claim: Claim, effects: Sequence[Effect]) -> list[Attempt]:
-    """Return the attempts that may start now. Later effects of an ordering key become followers."""
+    """Make an attempt for each claimed effect, and return the attempts that may start now.
+
+    Only the first attempt of each ordering key is returned. Later attempts with that key are
+    chained behind it, in order, through `Attempt.follower`.
+    """
     attempts = [
         Attempt(effect, claim)
         if effect.status is NEW and effect.expiry is None

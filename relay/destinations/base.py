@@ -74,7 +74,11 @@ class Destination(ABC):
         """
 
     async def is_healthy(self) -> bool:
-        """Return whether the provider is up. While the breaker is open, False holds probes back."""
+        """Return whether the provider is up.
+
+        The relay asks while the circuit breaker is open. False delays the trial sends with which
+        the relay tests for recovery.
+        """
         return True
 
     async def close(self) -> None:  # noqa: B027 (optional)
@@ -88,7 +92,11 @@ class Destination(ABC):
 
     @property
     def doubt_is_cheap(self) -> bool:
-        """Whether doubt settles without an operator, so that a relay may claim effects ahead."""
+        """Whether an unknown outcome can be resolved without an operator.
+
+        If so, a relay may claim more effects than it can send at once, although a crash would leave
+        the outcomes of all of them unknown.
+        """
         return bool(self.settings.dedupes_for)
 
     @property

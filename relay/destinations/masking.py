@@ -42,7 +42,11 @@ _encode = msgspec.json.Encoder(enc_hook=to_builtin).encode
 
 
 class Masking:
-    """Hides secrets in results. In messages, it hides the values of all other variables too."""
+    """Hides a destination's secrets in the results and messages that it produces.
+
+    Messages also hide the value of every environment variable that the destination's settings refer
+    to, whether or not it is a secret.
+    """
 
     def __init__(self, table: Mapping[str, Any], where: str) -> None:
         self._in_results, self._in_messages = Secrets(), Secrets()
@@ -97,7 +101,11 @@ class Masking:
 
     @contextmanager
     def errors(self) -> Iterator[None]:
-        """Mask the text of errors. Another library's error with a secret becomes a RuntimeError."""
+        """Hide secrets in the message of any exception raised inside the `with` block.
+
+        Onceward's own exceptions keep their type. Any other exception whose message needs masking
+        is replaced by a RuntimeError with the masked message.
+        """
         try:
             yield
         except (OutboxError, PartialListing) as error:

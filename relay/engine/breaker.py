@@ -18,10 +18,11 @@ _WORST_FAILURE = Outcome(Ending.UNKNOWN)
 
 
 class Breaker:
-    """Opens after a run of failures. Then only health checks and single probes are sent.
+    """A destination's circuit breaker, which stops normal sending after a run of failures.
 
-    A health check costs nothing, so it is frequent. A probe is a real effect, so it is sent only
-    when the provider looks healthy, and ever more rarely if its failure would need an operator.
+    While it is open, the relay makes frequent health checks and, if the provider looks healthy,
+    sends one real effect at a time as a probe. The delay between probes grows as they fail. It is
+    kept short only if a failed probe's effect can still be delivered without an operator.
     """
 
     def __init__(

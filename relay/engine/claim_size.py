@@ -16,9 +16,11 @@ _SECONDS_AHEAD = 0.1
 
 
 class ClaimSizer:
-    """A relay holds `concurrency` effects at most, because a crash puts all of them in doubt.
+    """Decides how many effects a relay claims next for one destination.
 
-    Where doubt is cheap to settle, it also claims ahead, since large claims are faster.
+    A relay normally holds at most `concurrency` effects, because a crash leaves all their outcomes
+    unknown. If unknown outcomes can be resolved without an operator, it also claims effects that it
+    cannot start yet, since large claims are faster.
     """
 
     def __init__(

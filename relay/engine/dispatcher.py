@@ -76,7 +76,11 @@ class Dispatcher:
 
     @property
     def has_calls(self) -> bool:
-        """Whether a crash now would put effects in doubt, other than a suspect being isolated."""
+        """Whether this dispatcher is claiming effects or holds any whose calls are not overdue.
+
+        An effect that is being sent alone, because it is suspected of crashing relays, does not
+        count.
+        """
         is_claiming = self._claiming and not self._is_isolating
         return is_claiming or self.recorder.held > self.recorder.overdue + self._is_isolating
 
@@ -134,7 +138,10 @@ class Dispatcher:
                         self._claiming = False
 
     def _next_request(self) -> ClaimRequest | None:
-        """Return what to claim now, if anything. The two queues are served alternately."""
+        """Return what to claim now, or None if nothing should be claimed.
+
+        Claims alternate between effects that have an ordering key and effects that have none.
+        """
         queues = [queue for queue in self._queues if queue.may_have_work]
         if not queues or self._stopping or self.recorder.is_behind or not self.guard.may_claim:
             return None

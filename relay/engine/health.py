@@ -34,7 +34,11 @@ class ProviderHealth:
         self.is_recovering = bool(self.doubt_budget and not self.doubt_budget.is_full)
 
     def note_failure(self, attempt: Attempt, outcome: Outcome, is_probe: bool) -> bool:
-        """Count a failed attempt. Return True if the attempt left the doubt budget empty."""
+        """Log a failed attempt and count it towards opening the circuit breaker.
+
+        Return True if its outcome is unknown and no allowance for unknown outcomes (`doubt_budget`)
+        is left afterwards.
+        """
         effect, was_open, now = attempt.effect, self.breaker.is_open, clock()
         self.is_recovering = True
         if is_probe or not was_open:  # a whole batch can fail at once, and would flood the log

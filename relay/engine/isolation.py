@@ -76,7 +76,11 @@ class Isolation:
         return Screening(send, give_back, alone)
 
     async def wait_for_other_work(self) -> None:
-        """Wait until other calls have ended, so that a crash puts only the suspect in doubt."""
+        """Wait a limited time for the relay's other calls to end, then pause new claims.
+
+        An effect suspected of crashing relays is sent next. If it runs alone, a crash leaves no
+        other effect's outcome unknown.
+        """
         deadline = clock() + self._pause
         while self._has_other_work() and clock() < deadline:
             await asyncio.sleep(0.005)

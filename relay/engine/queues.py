@@ -1,4 +1,7 @@
-"""Remembers where a destination's next claim should start in each of its two queues."""
+"""Remembers where in a destination's pending effects the next claim should start.
+
+Effects with an ordering key and effects without one form separate queues.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -34,7 +37,11 @@ class QueuePosition:
     _detour_starts: Iterator[float] = field(default_factory=lambda: cycle(_DETOUR_STARTS))
 
     async def take(self, claim: Claim, request: ClaimRequest, is_probe: bool) -> ClaimResult:
-        """Claim effects, and note what is left in the queue. Each probe starts a new detour."""
+        """Claim effects, and note whether the queue has more and when they are due.
+
+        A claim for a circuit breaker's trial send (`is_probe`) starts at a different place in the
+        queue each time, so that bad effects at the front cannot keep the breaker open.
+        """
         self.may_have_work, self.floor = False, _NO_FLOOR  # new work may be noticed meanwhile
         if self.needs_detour or is_probe:
             find = claims.untried_position(self.guard.name, self.ordered, next(self._detour_starts))

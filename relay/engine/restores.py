@@ -21,7 +21,11 @@ _FAILOVER_POLL = 0.25
 
 
 class RestoreWatcher:
-    """Watches the database for restores, once for the whole relay, and tells each guard."""
+    """Watches the database for restores and failovers on behalf of the whole relay.
+
+    It passes each change to every destination's `RestoreGuard`, which decides whether that
+    destination may claim effects.
+    """
 
     def __init__(self, ledger: Ledger, context: RelayContext) -> None:
         self.ledger, self.database = ledger, context.database
@@ -42,7 +46,10 @@ class RestoreWatcher:
         return self.view is not None and self.view.halt is not Halt.FAILOVER
 
     async def watch(self) -> None:
-        """Check the database once, tell the guards of any change, and then sleep a while."""
+        """Check the database once for a restore or failover, then sleep until the next check.
+
+        Any change is passed to every destination's `RestoreGuard`.
+        """
         self.ledger.follow_file()
         view = await self.database.run(self.ledger.witness.look(keeps_watch=True))
         before = self.view

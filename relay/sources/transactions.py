@@ -18,7 +18,11 @@ Step: TypeAlias = Callable[[Any], Any]  # called with the transaction
 
 
 class OpenCursor(NamedTuple):
-    """An open cursor. `commit(steps, position)` runs the steps and advances, all or nothing."""
+    """A cursor's position when it was opened, and a function that commits progress.
+
+    `commit(steps, position)` begins a database transaction, calls each function in `steps` with it,
+    and advances the cursor to `position` in that same transaction.
+    """
 
     position: Any
     commit: Callable[[Sequence[Step], Any], Any]

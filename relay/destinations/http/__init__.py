@@ -127,7 +127,10 @@ class HttpDestination(Destination):
             client.close()
 
     def _body(self, effect: Effect) -> tuple[bytes, str]:
-        """Return the request's body and content type. Presets override this and the next two."""
+        """Return the request's body and content type.
+
+        Presets customize a destination by overriding this method, `_own_headers` and `_failure`.
+        """
         return bodies.request_body(effect, self.settings.body, self.settings.key_field)
 
     def _own_headers(self, effect: Effect, body: bytes) -> Mapping[str, str]:
@@ -150,7 +153,11 @@ class HttpDestination(Destination):
         return [*headers.values(), b"Expect:"]
 
     def _read_lines(self, url: str, own: Mapping[str, str] | None) -> list[bytes]:
-        """Return header lines for a GET. The destination's go only to its own origin."""
+        """Return the header lines for a GET of `url`, including the extra headers in `own`.
+
+        The destination's configured headers may hold credentials, so they are included only if
+        `url` has the same scheme, host and port as the destination's URL.
+        """
         same_origin = urlsplit(url)[:2] == urlsplit(self.settings.url)[:2]
         headers = (self._headers if same_origin else {}) | _checked(own or {})
         headers.pop("content-type", None)

@@ -58,11 +58,14 @@ class Client:
         may_send: Callable[[], bool] = always,
         after_waiting: Callable[[], object] = always,
     ) -> Response:
-        """Make a request. If a write is cancelled, stop it and return what is known so far.
+        """Make an HTTP request and return the response.
+
+        If a request that sends an effect is cancelled in flight, the transfer is stopped and a
+        response with what is known so far is returned.
 
         `may_send` is asked just before the first byte goes out. The timeout starts once a
-        connection is free. If that took a wait, `after_waiting` is called, so that the caller can
-        restart its own.
+        connection is free. If the request had to wait for a connection, `after_waiting` is called,
+        so that the caller can restart its own timer.
         """
         self._was_used = True
         try:

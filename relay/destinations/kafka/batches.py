@@ -57,7 +57,11 @@ class Batch:
 
 
 class Packing:
-    """Builds one round's batches. Each head that is added goes to a batch, `later` or `stopped`."""
+    """Packs attempts into Kafka record batches, one for each partition, to be sent together.
+
+    An attempt passed to `add` goes into a batch, into the list `later` if it must wait for another
+    send, or into the list `stopped`, with its outcome, if it cannot be sent.
+    """
 
     def __init__(
         self,
@@ -119,7 +123,10 @@ class Packing:
         return batch
 
     def _append_with_followers(self, batch: Batch, head: Attempt) -> bool:
-        """Append the head and as many followers as fit. Return False if the head does not fit."""
+        """Append the attempt `head` to `batch`, or return False if it does not fit.
+
+        The later attempts with the same ordering key are appended too, as far as they fit.
+        """
         claim, records, attempts = head.claim, self._records, batch.attempts
         # A scan compares this with when attempts began, so it must be neither earlier nor later.
         timestamp = int(claim.claimed_at * 1000)

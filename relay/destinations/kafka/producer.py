@@ -220,7 +220,11 @@ class Producer:
     def _unreachable(
         self, batches: Iterable[Batch], problem: KafkaProblem, finish: OnResult
     ) -> None:
-        """Refuse batches that never left. Others are retried, as an answer would end the doubt."""
+        """Note on each batch the `problem` that kept it from reaching its broker.
+
+        A batch that cannot have been written is finished as REFUSED. The others stay unfinished and
+        are retried, because the broker's answer would show whether they were written.
+        """
         for batch in batches:
             batch.problem = problem
             self._fresh_until.pop(batch.topic, None)

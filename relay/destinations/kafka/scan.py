@@ -44,10 +44,11 @@ class _Search:
     stamped_by_us: bool = False
 
     def earliest_stamp(self, doubt: Doubt) -> float:
-        """Return the earliest timestamp that the attempt's record can have, before `clock_skew`.
+        """Return the earliest timestamp that the Kafka record of a doubted attempt can have.
 
-        If the broker stamps records itself, it knows nothing of steps in the database's clock, so
-        the relay's clock at the bookmark is used too.
+        This is when the attempt began, on the database's clock. That clock may have jumped, so if
+        the broker stamps records itself, the relay's time when it saved the topic's offsets is used
+        if earlier. The result makes no allowance for the `clock_skew` setting.
         """
         bookmark = self.bookmarks[doubt]
         if self.stamped_by_us or isinstance(bookmark, NoBookmark):
@@ -226,7 +227,11 @@ class TopicScan:
         return whole
 
     def _aged(self, milliseconds: str) -> float:
-        """Return the time before which a record may look this old to the broker, or 0 for -1."""
+        """Convert a topic's age limit, such as `retention.ms`, to a Unix time.
+
+        The broker may treat records stamped before that time as past the limit, allowing for
+        `clock_skew`. A negative limit means no limit, and gives 0.
+        """
         age = int(milliseconds) / 1000
         return 0.0 if age < 0 else time() - age + self._settings.clock_skew
 

@@ -32,7 +32,11 @@ class Coordinator:
         self._address: Address | None = None
 
     async def take_over(self) -> tuple[int, int]:
-        """Fence the id's current user and end its transaction. Return our producer id and epoch."""
+        """Take over the transactional id, and return the producer id and epoch that Kafka assigns.
+
+        Kafka rejects further writes from the previous producer with that transactional id, and ends
+        any transaction that the producer left open.
+        """
         request = InitProducerIdRequest(self.id, max(1000, int(self._cluster.timeout * 1000)))
         response = await self.ask(request)
         if response.error_code:
@@ -71,7 +75,10 @@ class Coordinator:
 
 
 class TransactionalProducer(Producer):
-    """Sends each round as a transaction. One left open is aborted by the next, or times out."""
+    """A producer that writes the batches of each `send` call in one Kafka transaction.
+
+    A transaction left open is aborted when the next one starts, or times out on the broker.
+    """
 
     def __init__(self, cluster: Cluster, transactional_id: str) -> None:
         super().__init__(cluster)

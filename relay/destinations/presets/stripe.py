@@ -107,7 +107,10 @@ class Stripe(HttpDestination):
 
     @property
     def target(self) -> str:
-        """Includes the account and the mode, since Stripe remembers keys separately for each."""
+        """A string that identifies where effects go: the endpoint, the account, and live or test.
+
+        Stripe remembers idempotency keys separately for each account and mode.
+        """
         return f"{super().target} {self._account} {'live' if self.is_live else 'test'}"
 
     async def send(self, attempt: Attempt) -> Outcome:

@@ -23,7 +23,11 @@ class WebhookSettings(HttpSettings, frozen=True, kw_only=True):
 
 
 class StandardWebhooks(HttpDestination):
-    """Has no `dedupes_for` by default, because the specification lets receivers keep repeats."""
+    """A destination that sends webhooks signed as the Standard Webhooks specification requires.
+
+    `dedupes_for` is unset by default, because the specification does not oblige a receiver to
+    discard a webhook that arrives twice.
+    """
 
     Settings = WebhookSettings
 

@@ -25,9 +25,10 @@ _TIME_TO_READ_ANSWERS = 2.0
 
 
 class AttemptExecutor(Protocol):
-    """Sends attempts and reports one final outcome for each, including each follower.
+    """Sends attempts and reports one final outcome for each.
 
-    A call that outlives its timeout is first reported as OVERDUE.
+    Attempts chained behind another with the same ordering key (`Attempt.follower`) get an outcome
+    too. A call that outlives its timeout is first reported as OVERDUE.
     """
 
     @property

@@ -161,7 +161,10 @@ class Partition:
         return f"{self._label} offset {record.offset}"
 
     def _move(self, offset: object, ahead: bool = True) -> str:
-        """Return the command with which an operator moves this cursor to `offset`."""
+        """Return the command with which an operator moves this cursor to `offset`.
+
+        `ahead` adds `--skip-ahead`, which allows an offset later than the cursor's position.
+        """
         return (
             f"`outbox cursor rewind {self._source.name} --partition {self._where.partition} "
             f"--to {offset}{' --skip-ahead' * ahead} --expect-generation N --reason TEXT`"
