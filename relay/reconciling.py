@@ -94,7 +94,10 @@ class Reconciliation:
             built: dict[str, Destination] = {}
 
             def build(name: str) -> Destination:
-                """Only when needed: a destination with nothing to ask needs no secrets here."""
+                """Return the named destination, building it on first use.
+
+                Building needs the destination's secrets, so unused destinations are never built.
+                """
                 if name not in built:
                     built.update(build_destinations(self._settings, [name]))
                     stack.push_async_callback(built[name].close)

@@ -101,9 +101,10 @@ def audit(
 
 
 def _check_destination(operations: Operations, name: str) -> bool:
-    """Refuse an unknown destination, unless an open restore may have erased all its effects.
+    """Raise SettingsError for an unknown destination name, except after a database restore.
 
-    Return True if the name is unknown and was accepted for that reason.
+    A restore may have erased all of a destination's effects, so any name is accepted until `outbox
+    restored --done`. Return True if the name was accepted only for that reason.
     """
     check_name(name, "destination name", SettingsError)
     try:
@@ -117,9 +118,10 @@ def _check_destination(operations: Operations, name: str) -> bool:
 
 
 def _read(run: Audit, start: Callable[[], Any], owner: Destination | None) -> PartialListing | None:
-    """Add the records that `start()` gives to the audit. Return why some may be missing, if so.
+    """Add the provider's records, which `start()` lists, to the audit `run`.
 
-    A sync listing runs outside any event loop. `owner` is closed after an async one.
+    Return the reason if the listing is incomplete, and otherwise None. A sync listing runs outside
+    any event loop. After an async listing, the destination `owner` is closed.
     """
     try:
         records = start()

@@ -65,7 +65,7 @@ class ChangeOptions(CommonOptions):
 def list_(
     options: CommonOptions, name: Annotated[str | None, typer.Argument(metavar="[NAME]")] = None
 ) -> None:
-    """List cursors, or the partitions of one job."""
+    """List all cursors, or only the cursor NAME, with one row for each partition."""
     cursors = Cursors(Ledger(options.settings())).list(name)
     if options.as_json:
         print_json(cursors)
@@ -96,7 +96,10 @@ def rewind(
     skip_ahead: Annotated[bool, flag("--skip-ahead", "Allow a later one.")] = False,
     limit: Limit = 100,
 ) -> None:
-    """Move a cursor back and fence its run. This undoes no effect, and sends none again."""
+    """Move a cursor back. A job that has the cursor open can no longer advance it.
+
+    Rewinding undoes no effect, and sends no effect again.
+    """
     options.require_generation_and_reason()
     options.carry_out(Cursors.rewind, to=parse_json(to, "--to"), skip_ahead=skip_ahead, limit=limit)
 
@@ -145,7 +148,7 @@ def change_source(
     options: ChangeOptions,
     schema: Annotated[str | None, typer.Option(help="If the new source has another.")] = None,
 ) -> None:
-    """Start a job on a source that replaced its old one."""
+    """Point a cursor at a new data source, and set the position to start reading from."""
     options.require_generation_and_reason()
     start = parse_json(to, "--to")
     options.carry_out(Cursors.change_source, source=source, start=start, schema=schema)

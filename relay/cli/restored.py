@@ -1,4 +1,4 @@
-"""`outbox restored` declares a restore of the database, or ends one."""
+"""`outbox restored` records a restore of the database, or that recovery from it is finished."""
 
 from typing import Annotated
 

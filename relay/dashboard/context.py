@@ -45,7 +45,11 @@ class DashboardContext:
 
     @property
     def repairs(self) -> Operations:
-        """Operations that judge an action by today's contracts, where those can be read here."""
+        """The `Operations` object that carries out operators' repairs.
+
+        It checks each repair against the destination's currently configured contract, for the
+        destinations that this process can build.
+        """
         built = {name: self.destination(name) for name in buildable_names(self.settings)}
         return Operations(self.ledger, {name: d.terms for name, d in built.items() if d})
 
@@ -82,7 +86,11 @@ class PageRequest:
 
     @property
     def name(self) -> str:
-        """The signed-in user's name. A holder of the token types one, and a cookie remembers it."""
+        """The operator's name, to be recorded with each action.
+
+        This is the signed-in user if there is one, else the name typed in the form, else the name
+        remembered in a cookie.
+        """
         typed = self.form.get("by", "").strip()[:MAX_NAME_CHARS]
         return self.user or typed or self.remembered_name
 

@@ -100,7 +100,10 @@ class Display:
         self._console.print(textwrap.fill(text, self._console.width), end="\n\n")
 
     def _tables(self, counts: Counts, *, final: bool) -> Table:
-        """Draw both sides' counts. Losses show only when `final`: earlier, they may yet arrive."""
+        """Draw one table of counts for Onceward and one for the sender that retries blindly.
+
+        Lost orders are shown only when `final`, because until then they may still arrive.
+        """
         sides = Table.grid(padding=(1, 3))
         if self._console.width >= _SIDE_BY_SIDE:
             sides.add_row(*(_table(side, counts, final, side is Side.ONCEWARD) for side in Side))

@@ -1,4 +1,4 @@
-"""The application: a job that pages through orders and enqueues a shipment for each."""
+"""The demo's sample job, which pages through orders and enqueues a shipment for each order."""
 
 from collections.abc import Generator
 from typing import NamedTuple

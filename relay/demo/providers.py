@@ -1,4 +1,7 @@
-"""Mock shipping providers on loopback, three for each side. Each keeps its own ledger."""
+"""The demo's mock shipping providers, which run on loopback and record every shipment.
+
+Onceward calls three of them, and a sender that retries blindly calls another three.
+"""
 
 import json
 import select

@@ -49,7 +49,11 @@ class RelayProcess:
 
 
 class Fleet:
-    """The running relays. Each serves both sides, so every kill hits both equally."""
+    """Starts and kills the demo's relay processes.
+
+    Each relay sends both Onceward's calls and the blindly retried ones, so a kill affects the two
+    approaches equally.
+    """
 
     def __init__(self, workspace: Workspace, providers: list[Provider], url: str) -> None:
         self.relays: list[RelayProcess] = []

@@ -33,7 +33,11 @@ class DemoResult(Struct, frozen=True):
 def tally(
     orders: Collection[int], ledger: Counter[int], held: Set[int], interrupted: int
 ) -> ProviderCounts:
-    """Compare a provider's ledger with the orders it should have. `held` are the unknown orders."""
+    """Count the orders that one provider shipped, shipped twice or never received.
+
+    `ledger` counts the provider's shipments by order. `held` has the orders whose effects are in
+    the unknown state. `interrupted` is how many calls were in flight when relays were killed.
+    """
     return ProviderCounts(
         shipments=len(orders),
         applied=len(ledger),
