@@ -62,11 +62,12 @@ def pauses(first: float = 0.02, longest: float = 0.5) -> Iterator[float]:
 
 
 class Link:
-    """A connection to a broker. Cutting it discards the bytes that we have not sent yet.
+    """A connection to one Kafka broker. `cut` closes it and discards any bytes not yet sent.
 
-    A broker that enforces a quota answers, and then reads nothing more from the connection for
-    `throttle_time_ms`. A request written meanwhile would survive our timeout in the broker's
-    socket, and be carried out after a lookup had found it absent. So nothing is written then.
+    A broker that enforces a quota stops reading from the connection for `throttle_time_ms` after
+    it answers. Call `wait_out_throttle` before writing records: otherwise the request could time
+    out while it waits in the broker's socket, and be carried out after a lookup had reported the
+    records missing.
     """
 
     def __init__(self, address: Address, connection: Any, timeout: float) -> None:
