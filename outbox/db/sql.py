@@ -12,7 +12,7 @@ from typing import Any, TypeAlias, TypeVar
 import msgspec
 
 from outbox.common.redaction import brief, describe_error
-from outbox.db.dialects import Capability, Dialect
+from outbox.db.dialect import Capability, Dialect
 from outbox.errors import DatabaseUnavailable, SettingsError
 
 T = TypeVar("T")

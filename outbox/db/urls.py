@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
-from outbox.db.dialects import Dialect, dialects
+from outbox.db.dialect import Dialect, dialects
 from outbox.errors import SettingsError
 
 DEFAULT_SCHEMA = "outbox"

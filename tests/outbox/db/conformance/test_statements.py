@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 
 import outbox
-from outbox.db.dialects import dialects
+from outbox.db.dialect import dialects
 from outbox.db.sql import Sql
 from outbox.db.urls import dialect_of, own_url
 from outbox.errors import DatabaseUnavailable

@@ -1,0 +1,87 @@
+"""What every database must provide. The databases themselves are the folders in dialects/."""
+
+from abc import ABC, abstractmethod
+from enum import Enum, auto
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from pkgutil import iter_modules
+from typing import Any
+
+from sqlalchemy import URL
+
+_PACKAGE = "outbox.db.dialects"
+_import = cache(import_module)
+
+
+class Capability(Enum):
+    """What only some databases can do. Code that differs by database asks for one of these."""
+
+    # A WITH clause may insert, update and delete, so that a change fits in one atomic statement.
+    WRITABLE_CTES = auto()
+    # Transactions write side by side and lock rows. Without this, BEGIN takes the one write lock.
+    CONCURRENT_WRITERS = auto()
+    # The database is a server, which can have standbys and fail over. Without this, it is a file.
+    SERVER = auto()
+    # Our tables have a schema of their own. Without this, the schema's name is their prefix.
+    SCHEMAS = auto()
+    # A statement can read its transaction's id, and ask whether another id has committed.
+    TRANSACTION_IDS = auto()
+    # A parameter can be an array of any type, including bytes.
+    ARRAYS = auto()
+    # After a statement has failed, its transaction can only be rolled back.
+    ERRORS_ABORT_TRANSACTIONS = auto()
+
+
+class Dialect(ABC):
+    """How one database writes SQL, and what it can do."""
+
+    name: str  # the name of its folder, which is also SQLAlchemy's name for the database
+    title: str  # its name in messages
+    aliases: tuple[str, ...] = ()  # other names that its URLs may start with
+    example_url: str
+    capabilities: frozenset[Capability]
+    drivers: tuple[str, ...]  # the SQLAlchemy drivers that an application may use, the best first
+    begins_lazily = False  # whether its drivers put off BEGIN until a write, as sqlite3 does
+
+    @abstractmethod
+    def own_url(self, url: URL) -> URL:
+        """Check a URL of this database, and rewrite it for the driver that we use."""
+
+    def parse_url(self, text: str) -> URL | None:
+        """Read a connection string in the database's own format. None leaves it to SQLAlchemy."""
+        return None
+
+    def path(self, url: URL) -> Path | None:
+        """Return the path of the file that the URL names, or None if the database is a server."""
+        return None
+
+    @abstractmethod
+    def table(self, schema: str, name: str) -> str:
+        """Return the full name of one of our tables."""
+
+    @abstractmethod
+    def given_table(self, parameter: str, columns: dict[str, str]) -> str:
+        """Return a SELECT of the rows in a JSON parameter. `columns` maps names to types."""
+
+    @abstractmethod
+    def placeholders(self, text: str, driver: str) -> tuple[str, list[str] | None]:
+        """Rewrite each `:name` for the driver. If that takes a tuple, also list its names."""
+
+    def module(self, name: str) -> Any:
+        """Import a module from this dialect's folder."""
+        return _import(f"{_PACKAGE}.{self.name}.{name}")
+
+    def macro(self, name: str) -> Any:
+        """Return the string or function that a macro stands for, or None if it names a table."""
+        topic, _, member = name.rpartition(".")
+        if topic:
+            return getattr(self.module(f"statements.{topic}"), member)
+        return getattr(self.module("macros"), name, None)
+
+
+@cache
+def dialects() -> dict[str, Dialect]:
+    """Return the dialect of every folder in dialects/, by name."""
+    names = [folder.name for folder in iter_modules(import_module(_PACKAGE).__path__)]
+    return {name: import_module(f"{_PACKAGE}.{name}").DIALECT for name in names}
