@@ -40,7 +40,7 @@ class Ledger:
         self._given_namespace = namespace
         self._namespace: str | None = None
         self.clock_watch = ClockWatch()
-        self.database = Database(source, schema or DEFAULT_SCHEMA, self.clock_watch.over)
+        self.database = Database(source, schema or DEFAULT_SCHEMA, self.clock_watch)
         self.layout = self.database.layout
         self.transactions = Transactions(self.database)
         self.sqlite_file = self.database.file

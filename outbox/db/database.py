@@ -13,7 +13,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from outbox.common.redaction import describe_error, safe_detail
 from outbox.db.failures import is_about_data
-from outbox.db.programs import committed, run
+from outbox.db.programs import Watch, committed, run
 from outbox.db.sql import Layout, Program, Rows, Sql, StatementRefused, T
 from outbox.db.urls import database_file, dialect_of, own_url, shown_url
 from outbox.errors import DatabaseUnavailable, SettingsError
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncEngine
 
 Source: TypeAlias = "str | URL | Engine | AsyncEngine"
-Wrapper: TypeAlias = Callable[[Program[Any]], Program[Any]]
 
 
 class NoConnection(DatabaseUnavailable):
@@ -33,13 +32,12 @@ class Database:
     """Runs programs on our own connections, which autocommit. Any thread may use it.
 
     `Database(...)` creates the subclass `Connections` from the dialect's `connections.py`.
-    Every program is first passed through `wrap`, which the ledger uses to watch the clock.
     """
 
     url: URL
     _driver_packages: tuple[str, ...]  # the names of the packages that the drivers' errors are from
 
-    def __new__(cls, source: Source, schema: str, wrap: Wrapper | None = None) -> "Database":
+    def __new__(cls, source: Source, schema: str, watch: Watch | None = None) -> "Database":
         url = getattr(source, "url", source)
         if not isinstance(url, str | URL):
             raise SettingsError(
@@ -50,10 +48,10 @@ class Database:
         database.url = url
         return database
 
-    def __init__(self, source: Source, schema: str, wrap: Wrapper | None = None) -> None:
+    def __init__(self, source: Source, schema: str, watch: Watch | None = None) -> None:
         self.layout = Layout(dialect_of(self.url), schema)
         self.file = database_file(self.url)
-        self.wrap: Wrapper = wrap or (lambda program: program)
+        self.clock_watch = watch
         self._engine = self._create_engine(source)
         self._start_in_this_process()
 
@@ -68,8 +66,7 @@ class Database:
         """Run and commit a program. After DatabaseUnavailable, it may or may not have committed."""
         self._leave_parents_connections()
         try:
-            wrapped: Program[T] = self.wrap(program)
-            return self._run(committed(wrapped))
+            return self._run(committed(program, self.clock_watch))
         except NoConnection as error:
             raise DatabaseUnavailable(*error.args) from None
         except (self._engine.dialect.loaded_dbapi.Error, DBAPIError, PoolTimeout) as error:

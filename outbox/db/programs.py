@@ -5,11 +5,12 @@ connections of every driver.
 """
 
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, Protocol
 
+from outbox.common.clock import clock
 from outbox.common.generators import drive, run_awaiting, run_blocking
 from outbox.db.failures import sqlstate
-from outbox.db.sql import BEGIN, BEGIN_READ, COMMIT, Program, Rows, Sql, Step, T
+from outbox.db.sql import BEGIN, BEGIN_READ, CLOCK_QUESTIONS, COMMIT, Program, Rows, Sql, Step, T
 
 _LIMIT_IDLING = Sql("{limit_idling}")
 _SERIALIZATION_FAILURE = "40001"
@@ -27,28 +28,55 @@ async def run_async(
     return await run_awaiting(program, lambda step: execute(*step))
 
 
-def committed(program: Program[T]) -> Program[T]:
-    """Wrap a program so that a transaction which it leaves open is committed when it returns."""
+class Watch(Protocol):
+    """What `committed` needs of `ClockWatch`, which answers a program's questions on the clock."""
+
+    last_reading: Any
+
+    def answer(self, question: Step, last: Any, asked: float, answered: float) -> Program[Rows]: ...
+
+
+def committed(program: Program[T], watch: Watch | None = None) -> Program[T]:
+    """Wrap a program so that a transaction which it leaves open is committed when it returns.
+
+    This also times each statement for `watch`. A second wrapper for that would slow every program.
+    """
     in_transaction = False
+    last, asked, answered = None, 0.0, 0.0  # from around the latest statement
 
     def answer(step: Step) -> "Program[Rows]":  # quoted, or each call would build the type
-        nonlocal in_transaction
+        nonlocal in_transaction, last, asked, answered
         sql = step[0]
+        if watch and sql in CLOCK_QUESTIONS:
+            timing = last, asked, answered
+            rows = yield from drive(watch.answer(step, *timing), answer)
+            last, asked, answered = timing  # the watch's own statements don't count
+            return rows
         in_transaction = sql in (BEGIN, BEGIN_READ) or (in_transaction and sql is not COMMIT)
+        # The reading is taken before the statement, since another thread may repair meanwhile.
+        last, asked = watch and watch.last_reading, clock()
         try:
-            return (yield step)
+            rows = yield step
         except Exception as error:
             if in_transaction or sql is COMMIT or sqlstate(error) != _SERIALIZATION_FAILURE:
                 raise
-        # A lone statement runs at the default isolation level, which we can't set on a pooled or
-        # borrowed connection. The statement was rolled back, so it is safe to repeat.
-        yield BEGIN()
-        yield _LIMIT_IDLING()
-        rows = yield step
-        yield COMMIT()
+            rows = yield from _repeat_as_read_committed(step)
+        answered = clock()
         return rows
 
     result = yield from drive(program, answer)
     if in_transaction:
         yield COMMIT()
     return result
+
+
+def _repeat_as_read_committed(step: Step) -> Program[Rows]:
+    """Repeat a lone statement that was rolled back with a serialization failure.
+
+    It ran at the default isolation level, which we can't set on a pooled or borrowed connection.
+    """
+    yield BEGIN()
+    yield _LIMIT_IDLING()
+    rows = yield step
+    yield COMMIT()
+    return rows

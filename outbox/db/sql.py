@@ -139,9 +139,10 @@ BEGIN = Sql("{begin}")
 BEGIN_READ = Sql("{begin_read}")
 COMMIT = Sql("COMMIT")
 NOW = Sql("SELECT {now}")
-# `ClockWatch` intercepts these two and answers them. Without a watch, they run as written.
+# `ClockWatch` answers these two. Without a watch, they run as written.
 HAS_STEPPED = Sql("SELECT false")
 STEADY_TIME = Sql("SELECT {now}")
+CLOCK_QUESTIONS = (HAS_STEPPED, STEADY_TIME)
 
 
 def read_clock() -> Program[float]:

@@ -1,7 +1,7 @@
 """Notices when the database's clock jumps, by comparing it with this process's own clock.
 
-Programs ask through `has_stepped` and `steady_time` in `outbox.db.sql`. `ClockWatch.over`
-intercepts those questions, so `has_stepped` costs no round trip.
+Programs ask through `has_stepped` and `steady_time` in `outbox.db.sql`. `committed` passes
+those questions to `ClockWatch.answer`, so `has_stepped` costs no round trip.
 """
 
 import logging
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from outbox.common.clock import clock
 from outbox.common.generators import drive
 from outbox.db.programs import committed
-from outbox.db.sql import COMMIT, HAS_STEPPED, STEADY_TIME, Program, Rows, Step, T, micros
+from outbox.db.sql import COMMIT, HAS_STEPPED, STEADY_TIME, Program, Rows, Step, micros
 from outbox.store.recovery import clock_steps
 from outbox.store.recovery.clock_steps import ClockStep
 
@@ -44,43 +44,37 @@ class _Reading(NamedTuple):
 
 
 class ClockWatch:
-    """Watches one database's clock. Threads can share it, since `_last` is only replaced whole."""
+    """Watches one database's clock. Threads can share it, as a reading is replaced whole."""
 
     def __init__(self) -> None:
-        self._last: _Reading | None = None
+        self.last_reading: _Reading | None = None
 
-    def over(self, program: Program[T]) -> Program[T]:
-        """Wrap a program, passing on its statements and answering its questions about the clock."""
-        last, asked, answered = None, 0.0, 0.0  # from around the program's latest statement
+    def answer(
+        self, question: Step, last: _Reading | None, asked: float, answered: float
+    ) -> Program[Rows]:
+        """Answer HAS_STEPPED or STEADY_TIME.
 
-        def answer(step: Step) -> "Program[Rows]":  # quoted, or each call would build the type
-            nonlocal last, asked, answered
-            if step[0] is STEADY_TIME:
-                return [((yield from self._steady_time()),)]
-            if step[0] is not HAS_STEPPED:
-                # `_last` is read before the statement, since another thread may repair meanwhile.
-                last, asked = self._last, clock()
-                rows = yield step
-                answered = clock()
-                return rows
-            if last is None:
-                return [((yield from self._read_if_steady()) is None,)]
-            reading = _Reading(step[1]["now"], micros(asked), micros(answered), last.last_step)
-            return [(not self._accept(reading, last),)]
-
-        return drive(program, answer)
+        The program's latest statement ran from `asked` to `answered` on our clock, and `last` is
+        what `last_reading` was before it.
+        """
+        if question[0] is STEADY_TIME:
+            return [((yield from self._steady_time()),)]
+        if last is None:
+            return [((yield from self._read_if_steady()) is None,)]
+        reading = _Reading(question[1]["now"], micros(asked), micros(answered), last.last_step)
+        return [(not self._accept(reading, last),)]
 
     def _accept(self, reading: _Reading, last: _Reading | None) -> bool:
-        """Return whether a reading of the clock fits `last`. If so, it may replace `_last`."""
+        """Return whether a reading of the clock fits `last`. If so, it may be remembered."""
         if last is not None and reading.disagrees_with(last):
             return False
         # A slow reading is not kept, because it could hide a step from the next one.
         if last is None or reading.answered - reading.asked < _SMALLEST_STEP:
-            self._last = reading
+            self.last_reading = reading
         return True
 
     def _read_if_steady(self) -> Program[int | None]:
-        last = self._last
+        last = self.last_reading
         reading, is_repaired = yield from _read()
         return reading.now if is_repaired and self._accept(reading, last) else None
 
@@ -94,7 +88,7 @@ class ClockWatch:
     def _record_step(self) -> Program[None]:
         """Record and repair the step that this process has seen, unless another has recorded it."""
         yield from clock_steps.begin()
-        last = self._last
+        last = self.last_reading
         reading, is_repaired = yield from _read()
         if last is None or not is_repaired or not reading.disagrees_with(last):
             yield COMMIT()
@@ -108,7 +102,7 @@ class ClockWatch:
             log.warning("The database's clock has stepped by %+.1f s. Adjusting to it.", size / 1e6)
         yield COMMIT()
         yield from _repair()
-        self._last = reading
+        self.last_reading = reading
 
 
 def _read() -> Program[tuple[_Reading, bool]]:

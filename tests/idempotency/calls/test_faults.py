@@ -119,7 +119,7 @@ def test_sigkill_at_every_point_between_claim_and_save_repeats_nothing(app, prov
         for number in itertools.count():
             if (child := os.fork()) == 0:
                 countdown = itertools.count(number, -1)
-                database.committed = lambda program: with_points(committed(program))
+                database.committed = lambda *given: with_points(committed(*given))
                 once(box, "charge", key=("k", number)).call(charge)
                 os._exit(0)
             if os.waitpid(child, 0)[1] != signal.SIGKILL:

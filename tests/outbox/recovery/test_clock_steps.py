@@ -274,9 +274,9 @@ def test_on_sqlite_the_machines_clock_steps_both_ways(tmp_path):
 def wake_from_a_pause(box, seconds, idle=0):
     """The box was idle, and then its machine was paused, so that only the database's clock ran."""
     watch = box.ledger.clock_watch
-    now, asked, answered, last_step = watch._last
+    now, asked, answered, last_step = watch.last_reading
     before = now - micros(idle + seconds), asked - micros(idle), answered - micros(idle)
-    watch._last = watch._last._make((*before, last_step))
+    watch.last_reading = watch.last_reading._make((*before, last_step))
     look(box)
 
 

@@ -75,8 +75,7 @@ class AsyncConnections:
         timer = asyncio.get_running_loop().call_later(self._patience, cut, connection)
         try:
             cursor = connection.cursor(binary=True)
-            program = committed(self._blocking.wrap(program))
-            return await run_async(program, execute)
+            return await run_async(committed(program, self._blocking.clock_watch), execute)
         except Exception:
             with suppress(psycopg.Error):
                 await connection.rollback()
