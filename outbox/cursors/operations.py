@@ -43,7 +43,7 @@ class Cursors:
         return sorted((c for c in self.list() if c.stalled), key=lambda c: not c.overdue)
 
     def list(self, name: str | None = None) -> list[CursorInfo]:
-        """Return all cursors, or the partitions of one job."""
+        """Return all cursors, or every partition of the cursor with that name."""
         checked = None if name is None else check_name(name, "cursor name")
         return self._ledger.run(views.listing(checked))
 
