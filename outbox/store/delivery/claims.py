@@ -159,10 +159,12 @@ def store(claim: Claim, members: dict[int, str | None], now: int) -> Program[Non
 def renew(tokens: Collection[int], lease: float) -> Program[set[int]]:
     """Extend the leases of claims. Returns the tokens of those that are still valid."""
     while True:
+        # Repairing a clock step moves every lease, even one that was renewed after the step. So
+        # repair first: if the holder died before renewing again, its claim would last too long.
+        yield from steady_time()
         rows = yield _RENEW(held=list(tokens), lease=micros(lease))
         if not rows or not (yield from has_stepped(rows[0][1])):
             return {token for token, _ in rows}
-        yield from steady_time()  # this shifts the new leases too, so renew them again
 
 
 def _take_at_once(claim: Claim, request: ClaimRequest, limit: int) -> Program[ClaimResult]:

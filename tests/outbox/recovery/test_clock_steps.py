@@ -11,6 +11,7 @@ import pytest
 
 from idempotency import once
 from outbox import ABSENT, NotApplied, Outbox, OutcomeUnknown
+from outbox.common.generators import drive
 from outbox.db.sql import micros, steady_time
 from outbox.errors import DatabaseUnavailable
 from outbox.model.states import Contract, Ending
@@ -109,6 +110,26 @@ def test_a_dead_lease_lapses_and_a_renewed_one_does_not(app, server, size):
     assert app.counts("ship") == {"unknown": 1, "running": 1}
     [(lease_until,)] = app.sql("SELECT lease_until FROM outbox.claims")
     assert 0 < lease_until / 1e6 - relay.run(steady_time()) <= 30
+
+
+def test_a_holder_that_dies_just_after_renewing_leaves_no_lease_that_is_moved_twice(app, server):
+    relay = HandRelay(app, Contract("here", timeout=30))
+    app.enqueue("ship", "a")
+    look(app.box)
+    claim, _ = relay.take(lease=30)
+    server.step_clock(HOUR)
+
+    def die_after_renewing(step):
+        rows = yield step
+        if "held" in step[1]:
+            raise DatabaseUnavailable("The holder is gone.")
+        return rows
+
+    with pytest.raises(DatabaseUnavailable, match="gone"):
+        relay.run(drive(claims.renew([claim.token], 30), die_after_renewing))
+    now = relay.run(steady_time())
+    [(lease_until,)] = app.sql("SELECT lease_until FROM outbox.claims")
+    assert 0 < lease_until / 1e6 - now <= 30
 
 
 def test_a_step_forward_starts_no_resend_beside_a_call_that_may_still_run(app, server):
