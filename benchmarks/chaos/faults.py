@@ -53,7 +53,8 @@ def kill(process: Supervised, _chance: Random) -> None:
 def terminate(process: Supervised, _chance: Random, variables=None) -> None:
     process.send(signal.SIGTERM)
     if (status := process.wait()) not in (0, -signal.SIGTERM):
-        raise RuntimeError(f"{process.name} answered SIGTERM with status {status}.")
+        said = process.output[-3000:]
+        raise RuntimeError(f"{process.name} answered SIGTERM with status {status}:\n{said}")
     process.start(variables)
 
 
