@@ -152,7 +152,11 @@ def _apply(
         entry.status = noted  # a series of lookups that settle nothing is one line of history
     else:
         change.apply(entry, noted, result, round.actor, note)
-    age = change.now - max(doubt.began for doubt in status.doubts)
+    # A clock step moves `ended` but not `began`, which alone would make the doubt look old.
+    age = change.now - max(
+        doubt.began if doubt.living else max(doubt.began, doubt.ended - doubt.contract.timeout)
+        for doubt in status.doubts
+    )
     entry.next_check = change.now + min(max(age / 2, _SHORTEST_PAUSE), _LONGEST_PAUSE)
     if round.began <= (settled := rules.settled_at(status, round.contract)):
         entry.next_check = min(entry.next_check, settled + 0.01)

@@ -87,6 +87,18 @@ def test_absent_is_believed_once_settle_has_really_passed(app, server):
         assert time.monotonic() - ended > 1.0
 
 
+def test_a_step_forward_does_not_slow_the_repeats_of_a_lookup(app, server):
+    relay = HandRelay(app, Contract("here", timeout=0.001))
+    app.enqueue("ship", "a")
+    claim, _ = relay.take()
+    relay.report(claim, "a", Ending.UNKNOWN)
+    server.step_clock(HOUR)
+    now = relay.run(steady_time())
+    relay.ask("a")(ABSENT)
+    [(check_at,)] = app.sql("SELECT check_at FROM outbox.standings")
+    assert 0 < check_at / 1e6 - now < 60
+
+
 def test_a_live_lease_survives_a_step_forward_that_nobody_has_noticed_yet(app, server):
     app.enqueue("ship", "a")
     look(app.box)
