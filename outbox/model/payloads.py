@@ -54,7 +54,10 @@ def encode_payload(payload: object) -> tuple[bytes, bytes | None]:
 
 
 def encode_json(value: object, what: str, limit: int) -> str:
-    """Return a result or a position as JSON text, under the same rules as a payload."""
+    """Return a call's result or a cursor's position as JSON text of at most `limit` bytes.
+
+    A value that would be refused as a payload raises InvalidPayload, which calls it `what`.
+    """
     return _encode(value, what, limit)[0].decode()
 
 

@@ -84,10 +84,10 @@ def detach(ledger: Ledger, namespace: str, actor: str, reason: str, *, force: bo
 
 
 def _wait_for_held_calls(ledger: Ledger) -> None:
-    """Wait for the transactions that are changing effects of the held destinations.
+    """Wait for the open transactions at destinations that may not send because of a restore.
 
-    A `once` call that began before the restore was closed may still be storing its effect as held.
-    That must commit before the holds are ended, or the effect would stay held.
+    A `once` call that began before `outbox restored --done` may still be recording that its effect
+    must wait. That must commit before the waiting effects are released, or it would be left out.
     """
     for destination in ledger.run(restores.holds()):
         ledger.run(restores.wait_for_changes(destination))

@@ -50,7 +50,11 @@ class Reconciler:
         actor: str,
         on_answer: Callable[[int, LookupResult, str], object] | None = None,
     ) -> None:
-        """`on_answer` gets each effect's seq, its result, and a note if it is not settled."""
+        """Prepare to look up one destination's effects that are in doubt.
+
+        `on_answer` is called for each effect with its seq and the lookup's result. If the effect
+        stays in doubt, the third argument says why.
+        """
         self._on_answer = on_answer
         self._database, self._destination = database, destination
         self._contract, self._lookup, self._actor = contract, lookup, actor

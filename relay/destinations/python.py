@@ -138,7 +138,10 @@ class PythonDestination(Destination):
         return [CantTell(problem)] * len(effects)
 
     async def _call_reader(self, call: Callable[..., Any], *question: object) -> Any:
-        """Call a lookup or a health check. These have their own threads, so they delay no send."""
+        """Call the user's lookup or health function, with `question` as its arguments.
+
+        These functions have threads of their own, so a slow one delays no send.
+        """
         if is_async(call):
             return await _finished(call(*question))
         if self._lookup_threads.is_full:
