@@ -71,7 +71,8 @@ def _short(value: float) -> str:
 
 
 def _narrowed(workload: Workload, text: str) -> Workload:
-    kept = [name for name in workload.contenders if text in name or name == workload.reference]
+    references = workload.reference, workload.second_reference
+    kept = [name for name in workload.contenders if text in name or name in references]
     return replace(workload, contenders={name: workload.contenders[name] for name in kept})
 
 
@@ -90,7 +91,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="(default: 3)")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies each workload's size")
     parser.add_argument(
-        "--only", default="", metavar="TEXT", help="run the reference and contenders named so"
+        "--only", default="", metavar="TEXT", help="run the references, and contenders named so"
     )
     arguments = parser.parse_args()
     if arguments.rounds < 1 or not arguments.scale > 0:
