@@ -19,7 +19,7 @@ from outbox.db.failures import sqlstate
 from outbox.db.sql import BEGIN, COMMIT, Layout, Program, Sql, Step
 from outbox.errors import NamespaceMismatch, SchemaError
 
-VERSION = "0003"
+VERSION = "0004"
 
 log = logging.getLogger("outbox.migrate")
 
