@@ -10,7 +10,7 @@ from uuid import UUID
 from outbox.common.durations import parse_duration
 from outbox.common.redaction import brief
 from outbox.errors import OutboxError
-from outbox.model.keys import check_name, key_text
+from outbox.model.keys import Key, check_name, key_text
 from outbox.model.states import State
 
 When: TypeAlias = datetime | date | timedelta | str
@@ -31,6 +31,8 @@ class Filter:
     state: State | None
     key: str | None  # the whole key
     key_prefix: str | None
+    tenant: str | None
+    subject: str | None
     error: str | None  # part of the latest attempt's error; A-Z match either case
     run: int | None  # the cursor run that enqueued the effect
     id: str | None
@@ -48,6 +50,8 @@ class Filter:
         *,
         key: str | None = None,
         key_prefix: str | None = None,
+        tenant: Key | None = None,
+        subject: Key | None = None,
         error: str | None = None,
         run: int | str | None = None,
         id: UUID | str | None = None,
@@ -64,6 +68,8 @@ class Filter:
             state=None if state is None else _state(state),
             key=None if key is None else _text(key, "key"),
             key_prefix=None if key_prefix is None else _text(key_prefix, "key prefix"),
+            tenant=None if tenant is None else _text(tenant, "tenant"),
+            subject=None if subject is None else _text(subject, "subject"),
             error=None if error is None else _text(error, "error text"),
             run=None if run is None else _run(run),
             id=None if id is None else _id(id),
@@ -97,7 +103,7 @@ def _state(value: str) -> State:
         raise InvalidFilter(f"{brief(value)} is no state. Use {', '.join(State)}.") from None
 
 
-def _text(value: str, what: str) -> str:
+def _text(value: Key, what: str) -> str:
     if value == "":
         raise InvalidFilter(f"The {what} is empty. Give some text, or leave that filter out.")
     try:

@@ -28,6 +28,8 @@ _CONDITIONS_ON_EFFECTS = {
     "destination": "e.destination = :destination",
     "key": "e.key = :key",
     "key_prefix": "{admin.key_has_prefix}",
+    "tenant": "e.tenant = :tenant",
+    "subject": "e.subject = :subject",
     "run": "e.run = :run",
     "id": "e.id = :id",
     "since": "e.created_at >= :since",
@@ -164,7 +166,7 @@ def _by_status(
 
 
 def _narrow(which: Filter, candidates: list[int]) -> Program[list[int]]:
-    """Keep the candidates that match the filter's key, run, id and times of creation."""
+    """Keep the candidates that match the parts of the filter that never change, such as key."""
     if fields := tuple(name for name in _ledger_fields(which) if name != "destination"):
         return [seq for (seq,) in (yield _among(fields)(**_parameters(which), wanted=candidates))]
     return candidates

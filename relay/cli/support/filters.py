@@ -16,6 +16,7 @@ def _option(metavar: str, help: str, *names: str) -> Any:
 AnyDestination = Annotated[str | None, typer.Argument(metavar="[DESTINATION]")]
 AnyKey = Annotated[str | None, typer.Argument(metavar="[KEY]", help="As `outbox list` shows it.")]
 EffectId = Annotated[str | None, _option("UUID", "The id that the provider sees.")]
+Tenant = Annotated[str | None, _option("TEXT", "Belongs to this tenant.")]
 
 
 @dataclass
@@ -24,6 +25,8 @@ class Filters:
     # The actions already have a parameter named `key`, for their KEY argument.
     whole_key: Annotated[str | None, _option("TEXT", "The key is exactly this.", "--key")] = None
     key_prefix: Annotated[str | None, _option("TEXT", "The key starts with this.")] = None
+    tenant: Tenant = None
+    subject: Annotated[str | None, _option("TEXT", "Is about this subject, such as user:7.")] = None
     error: Annotated[str | None, _option("TEXT", "The latest error contains this.")] = None
     run: Annotated[str | None, _option("ID", "Made by this run of a cursor.")] = None
     id: EffectId = None
