@@ -16,7 +16,7 @@ from outbox.errors import InvalidKey
 from outbox.ledger import DatabaseLike, Ledger
 from outbox.model.effects import Effect
 from outbox.model.intents import Intent, OnMismatch, Receipt, check_intents
-from outbox.model.keys import Key, KeyPart
+from outbox.model.keys import Key, KeyPart, Label
 from outbox.model.payloads import encode_json
 from outbox.model.results import MAX_RESULT_BYTES
 from outbox.store.delivery import confirming
@@ -32,6 +32,8 @@ class EnqueueOptions(TypedDict, total=False):
     headers: Mapping[str, str] | None
     params: Mapping[str, KeyPart] | None
     on_mismatch: OnMismatch
+    tenant: Label | None
+    subject: Label | None
 
 
 class _Box:

@@ -70,6 +70,8 @@ class Effect(Struct, StatusProperties, gc=False):
     state: State = State.RUNNING
     status: EffectStatus = NEW
     result_json: str | None = None
+    tenant: str | None = None
+    subject: str | None = None  # relays do not read it, so it is None in an effect being sent
 
     @property
     def id(self) -> UUID:

@@ -12,11 +12,20 @@ from msgspec import Struct, json, to_builtins
 from outbox.common.durations import DurationLike, parse_duration
 from outbox.common.redaction import brief
 from outbox.common.tracing import trace_headers, with_trace
-from outbox.errors import InvalidIntent
+from outbox.errors import InvalidIntent, PayloadMismatch
 from outbox.model.decimals import respellings
 from outbox.model.effects import StoredOptions
 from outbox.model.json_values import survey
-from outbox.model.keys import Key, KeyPart, check_name, effect_id, key_text, scalar_text
+from outbox.model.keys import (
+    Key,
+    KeyPart,
+    Label,
+    check_name,
+    effect_id,
+    key_text,
+    label_text,
+    scalar_text,
+)
 from outbox.model.payloads import MAX_PAYLOAD_BYTES, encode_json, encode_payload, fingerprint
 from outbox.model.states import State
 
@@ -42,6 +51,8 @@ class _Options(Struct, kw_only=True, gc=False):
     headers: Mapping[str, str] | None = None
     params: Mapping[str, KeyPart] | None = None
     on_mismatch: OnMismatch | None = None
+    tenant: Label | None = None
+    subject: Label | None = None
 
 
 class Intent(_Options):
@@ -80,6 +91,8 @@ class EffectRow(Struct, gc=False):
     due_at: int | None
     expires_in: int | None
     expires_at: int | None
+    tenant: str | None = None
+    subject: str | None = None
 
 
 class CheckedIntent(Struct, gc=False):
@@ -189,7 +202,26 @@ def _check_intent(
     id = effect_id(namespace, destination, key)
     mark = fingerprint(wire, canonical, params, ordering_key)
     row = EffectRow(id, key, mark, wire, canonical is not None, ordering_key, options, *times)
+    if intent.tenant is not None:
+        row.tenant = label_text(intent.tenant, "tenant")
+    if intent.subject is not None:
+        row.subject = label_text(intent.subject, "subject")
     return CheckedIntent(row, params, on_mismatch == "keep", intent.payload)
+
+
+def check_same_tenant(destination: str, key: str, first: str | None, repeat: str | None) -> None:
+    """Raise PayloadMismatch if a key that was `first` used for one tenant is repeated for another.
+
+    Otherwise the second tenant's effect would be dropped, or be given the first one's result.
+    The error does not name the first tenant, since the second may get to see it.
+    """
+    if first != repeat:
+        raise PayloadMismatch(
+            f"{destination} already has an effect with the key {key!r} and "
+            f"{'no' if first is None else 'another'} tenant. Nothing was enqueued or run. Tenants "
+            "share a destination's keys, so put the tenant in the key, as in (tenant, order.id). "
+            "To repeat that effect, pass the `tenant` that it has."
+        )
 
 
 def check_header(name: object, value: object) -> None:

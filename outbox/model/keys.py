@@ -13,6 +13,7 @@ from outbox.errors import InvalidIntent, InvalidKey
 
 KeyPart: TypeAlias = str | int | UUID | date
 Key: TypeAlias = str | tuple[KeyPart, ...]
+Label: TypeAlias = Key | KeyPart  # a tenant or a subject
 
 MAX_KEY_BYTES = 1024
 _WORD = 2**64
@@ -68,6 +69,15 @@ def key_text(key: Key, what: str = "key") -> str:
             "Use an id or a digest of the long part."
         )
     return text
+
+
+def label_text(label: Label | None, what: str) -> str | None:
+    """Return a tenant or a subject as stored text. It is written like a key, or is a bare id."""
+    if label is None:
+        return None
+    if label in ("", ()):
+        raise InvalidKey(f"The {what} is empty. Pass its id, or None if there is no {what}.")
+    return key_text(label if isinstance(label, str | tuple) else (label,), what)
 
 
 def scalar_text(value: object) -> str | None:

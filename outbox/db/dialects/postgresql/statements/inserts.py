@@ -12,7 +12,7 @@ from outbox.db.sql import Sql
 
 _TYPES = defaultdict(
     lambda: "bigint",
-    {"id": "text", "key": "text", "ordering_key": "text", "options": "text"}
+    dict.fromkeys(("id", "key", "ordering_key", "options", "tenant", "subject"), "text")
     | {"fingerprint": "bytea", "payload": "bytea", "is_json": "boolean"},
 )
 # These undo what `parameters` does. An empty text stands for NULL.

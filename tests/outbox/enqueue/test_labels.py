@@ -1,0 +1,1 @@
+"""`tenant=` and `subject=`, on every way to write an effect."""
