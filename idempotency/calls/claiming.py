@@ -32,6 +32,7 @@ from outbox.ledger import Ledger
 from outbox.model import rules
 from outbox.model.claims import Claim
 from outbox.model.effects import Effect
+from outbox.model.intents import check_same_tenant
 from outbox.model.outcomes import GIVEN_BACK
 from outbox.model.states import State, StopReason
 from outbox.store.admin.audits import ANY_CONTENT
@@ -168,10 +169,11 @@ def try_to_claim(request: CallRequest, claim: Claim, run: Run) -> CallSnapshot |
     Returns the effect as it was read, whether or not it was claimed. None means that it changed
     meanwhile, so call this again.
     """
-    ledger, policy, destination, key, content, step = request
+    ledger, policy, destination, key, content, step, *_ = request
     position = step and step.position(ledger)
     id, fingerprint = request.effect_id(), content.fingerprint
-    call = NewCall(id, destination, key, fingerprint, content.payload, position)
+    labels = request.tenant, request.subject
+    call = NewCall(id, destination, key, fingerprint, content.payload, position, *labels)
     first = run(calls.begin(ledger.layout, call, claim, current_origin(ledger)))
     if position and first.holder not in (None, destination):
         if position.is_step:
@@ -197,6 +199,8 @@ def try_to_claim(request: CallRequest, claim: Claim, run: Run) -> CallSnapshot |
         expiry.forget(destination, [seen.effect.seq], policy.ttl or 0.0)
     ):
         return None
+    if seen.fingerprint != ANY_CONTENT:
+        check_same_tenant(destination, key, seen.effect.tenant, request.tenant)
     if seen.fingerprint not in (call.fingerprint, ANY_CONTENT) and not policy.keeps_first:
         raise _mismatch(request, 'give a new operation a new key, or pass on_mismatch="keep"')
     if seen.effect.state is not State.SUCCEEDED and run(confirming.apply_to(seen.effect)):

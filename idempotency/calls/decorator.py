@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Coroutine
 from functools import cached_property, partial, wraps
+from inspect import BoundArguments
 from typing import Any, Generic, ParamSpec, TypeVar, Unpack, cast, overload
 
 from idempotency.calls import flows, lookups
@@ -14,7 +15,7 @@ from idempotency.serialization.results import return_type
 from outbox import AsyncOutbox, Outbox, SettingsError
 from outbox.common.threads import is_async
 from outbox.ledger import Ledger
-from outbox.model.keys import Key, check_name, key_text
+from outbox.model.keys import Key, check_name, key_text, label_text
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -49,6 +50,11 @@ class Wrapped:
         self.parameters = (
             Parameters(function, exclude, exclude_is_shared) if exclude else _parameters(function)
         )
+        self._per_call = {
+            name: self.parameters.key_function(cast(Any, given))
+            for name in ("tenant", "subject")
+            if (given := options.get(name)) is not None
+        }
 
     @cached_property
     def result_type(self) -> Any:
@@ -56,6 +62,10 @@ class Wrapped:
         if "returns" in self._options:
             return self._options["returns"]
         return _return_type(self.function)
+
+    def per_call(self, bound: BoundArguments) -> dict[str, Any]:
+        """Return the fields of `CallRequest` whose options may be functions of the arguments."""
+        return {name: label_text(read(bound), name) for name, read in self._per_call.items()}
 
 
 def unwrap_partial(
@@ -116,7 +126,9 @@ class Once(Generic[Box]):
         def flow(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Flow[Any]:
             bound = parameters.bind(args, kwargs)
             key, content = key_text(key_of(bound)), parameters.content(bound)
-            request = CallRequest(self._ledger, self._policy, self._name, key, content)
+            request = CallRequest(
+                self._ledger, self._policy, self._name, key, content, **wrapped.per_call(bound)
+            )
             return perform(request, wrapped.result_type, partial(function, *args, **kwargs))
 
         return flow

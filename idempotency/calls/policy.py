@@ -13,6 +13,7 @@ from outbox.config.parsing import Duration, Horizon, Lease, refuse_unknown, seco
 from outbox.errors import SettingsError
 from outbox.model.effects import Effect
 from outbox.model.intents import OnMismatch
+from outbox.model.keys import Label
 from outbox.model.states import Contract
 
 ErrorTypes = type[Exception] | Collection[type[Exception]]
@@ -35,6 +36,8 @@ class CallOptions(TypedDict, total=False):
     exclude: str | Collection[str]
     on_mismatch: OnMismatch
     returns: Any
+    tenant: Label | Callable[..., Label | None] | None
+    subject: Label | Callable[..., Label | None] | None
 
 
 class OnceOptions(CallOptions, total=False):
@@ -45,7 +48,9 @@ class OnceOptions(CallOptions, total=False):
     on_unknown: Callable[[Any, Effect], object] | None
 
 
-OPTION_NAMES = CallOptions.__optional_keys__
+# The options that `Job.step` takes among its function's keywords. Many functions have a `tenant` or
+# a `subject` of their own, so a step gets those two from `Job` or `with_options`.
+OPTION_NAMES = CallOptions.__optional_keys__ - {"tenant", "subject"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +69,7 @@ class CallPolicy:
 
 
 def parse_policy(
-    options: CallOptions, where: str, names: Collection[str] = OPTION_NAMES
+    options: CallOptions, where: str, names: Collection[str] = CallOptions.__optional_keys__
 ) -> CallPolicy:
     """Check a call's options and fill in their defaults, or raise SettingsError.
 

@@ -43,6 +43,8 @@ class CallRequest(NamedTuple):
     key: str
     content: Content
     step: JobStep | None = None
+    tenant: str | None = None
+    subject: str | None = None
 
     def effect_id(self) -> str:
         return effect_id(self.ledger.check(), self.destination, self.key)

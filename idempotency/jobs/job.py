@@ -120,7 +120,9 @@ class Job(Generic[Box]):
         number = self._numbering.number_for(call)
         key = key_text(f"{self.key}:{number}", "step's key")
         step = JobStep(self.name, self.key, number)
-        request = CallRequest(self._ledger, policy, destination, key, content, step)
+        request = CallRequest(
+            self._ledger, policy, destination, key, content, step, **wrapped.per_call(bound)
+        )
         perform_step = perform_repeatable if repeatable and not is_guarded else perform
         flow = perform_step(request, wrapped.result_type, partial(function, *args, **kwargs))
         flow = self._run(call, number, request, flow)

@@ -9,7 +9,13 @@ from outbox.db.dialects import Capability
 from outbox.db.failures import is_from_database
 from outbox.db.sql import Layout, Program, Rows, Sql, Step
 from outbox.errors import PayloadMismatch
-from outbox.model.intents import CheckedIntent, CheckedIntents, EffectRow, Receipt
+from outbox.model.intents import (
+    CheckedIntent,
+    CheckedIntents,
+    EffectRow,
+    Receipt,
+    check_same_tenant,
+)
 from outbox.model.states import State
 from outbox.store.delivery.inserts import Origin, insert
 from outbox.store.delivery.reading import states_of
@@ -23,7 +29,7 @@ _MOST_STREAMED = 400
 _LONG_LIST = 150
 
 _EXISTING = Sql(
-    """SELECT CAST(e.id AS text), e.fingerprint, e.seq
+    """SELECT CAST(e.id AS text), e.fingerprint, e.seq, e.tenant
     FROM {ids} {probe: {effects} e; e.id = ids.id}""",
     ids="id uuid",
 )
@@ -141,15 +147,17 @@ def _check_repeats(
         added.discard(row.id)  # a repeat within the batch created nothing
     # A statement of its own: the insert can collide with a row that its snapshot does not show.
     repeats = {row.id for row, new in zip(rows, created, strict=True) if not new}
-    existing = {id: (bytes(mark), seq) for id, mark, seq in (yield _EXISTING(ids=[*repeats]))}
-    states = yield from states_of(destination, [seq for _, seq in existing.values()])
+    existing = {id: (bytes(mark), *rest) for id, mark, *rest in (yield _EXISTING(ids=[*repeats]))}
+    states = yield from states_of(destination, [seq for _, seq, _ in existing.values()])
     receipts = []
     for row, new, draft in zip(rows, created, drafts, strict=True):
         if new:
             receipts.append(Receipt(row.id))
             continue
-        fingerprint, seq = existing[row.id]
+        fingerprint, seq, tenant = existing[row.id]
         # An effect that `outbox audit --adopt` added has no fingerprint, and matches any payload.
+        if fingerprint:
+            check_same_tenant(destination, row.key, tenant, row.tenant)
         differs = fingerprint not in (row.fingerprint, b"") and not draft.keep
         if differs and not draft.repeats(fingerprint, bytes((yield _PAYLOAD(seq=seq))[0][0])):
             raise PayloadMismatch(

@@ -17,7 +17,7 @@ from outbox.store.delivery.rows import (
     read_status,
 )
 
-_SELECT = f"SELECT {EFFECT_COLUMNS}, s.standing, s.claim, s.result"
+_SELECT = f"SELECT {EFFECT_COLUMNS}, s.standing, s.claim, s.result, e.tenant, e.subject"
 _BY_ID = Sql(f"{_SELECT} FROM {{effects}} e {STATUS_JOIN} WHERE e.id = :id")
 _BY_SEQ = Sql(
     f"{_SELECT} FROM {{wanted}} {{probe: {{effects}} e; e.seq = wanted.seq}} {STATUS_JOIN}",
@@ -152,11 +152,11 @@ def _effects(rows: Rows, holders: dict[int, StoredClaim], now: float) -> list[Ef
     effects = []
     for row in rows:
         seq, id, destination, key, body, is_json, ordering_key, options, created, expires = row[:10]
-        stored, first_claim, result = row[10:]
+        stored, first_claim, result, *labels = row[10:]
         status = read_status(stored, first_claim)
         state, status = _current_status(
             status, holders.get(seq), _context(now, ordering_key, expires)
         )
         content = bytes(body), bool(is_json), ordering_key, options, created, expires
-        effects.append(Effect(seq, id, destination, key, *content, state, status, result))
+        effects.append(Effect(seq, id, destination, key, *content, state, status, result, *labels))
     return effects

@@ -36,6 +36,8 @@ class NewCall(NamedTuple):
     fingerprint: bytes
     payload: bytes
     position: StepPosition | None
+    tenant: str | None = None
+    subject: str | None = None
 
 
 class CallSnapshot(NamedTuple):
@@ -88,8 +90,8 @@ class _NoRetryBudget:
 _NO_BUDGET = _NoRetryBudget()
 
 # The CASEs skip claims and rejections for a success, so replaying one takes two index probes.
-_SNAPSHOT = f"""SELECT {EFFECT_COLUMNS}, s.standing, s.claim, s.result, e.fingerprint, e.by_caller,
-        coalesce(s.changed_at, e.created_at), s.check_at,
+_SNAPSHOT = f"""SELECT {EFFECT_COLUMNS}, s.standing, s.claim, s.result, e.tenant, e.subject,
+        e.fingerprint, e.by_caller, coalesce(s.changed_at, e.created_at), s.check_at,
         CASE WHEN coalesce(s.state, '') <> 'succeeded' THEN (
             SELECT max(lease_until) FROM {{claims}}
             WHERE destination = e.destination AND seqs = '[' || e.seq || ']'
@@ -107,7 +109,7 @@ _HOLDER = """SELECT destination, mismatch IS NOT NULL AS disputed FROM {places}
 _ADD_POSITION = "INSERT INTO {places} (job, number, is_step, effect, destination)"
 _ADD_EFFECT = """INSERT INTO {effects}
     (id, destination, key, fingerprint, payload, is_json, by_caller, created_at, due_at,
-        run, run_step)"""
+        run, run_step, tenant, subject)"""
 
 
 def _find_or_claim(positioned: bool) -> Sql:
@@ -128,7 +130,8 @@ def _find_or_claim(positioned: bool) -> Sql:
         added AS (
             {_ADD_EFFECT}
             SELECT :id, :destination, :key, :fingerprint, :payload, true, true, now, now,
-                CAST(:run AS bigint), CAST(:run_step AS bigint)
+                CAST(:run AS bigint), CAST(:run_step AS bigint),
+                CAST(:tenant AS text), CAST(:subject AS text)
             FROM clock WHERE {"EXISTS (SELECT FROM taken)" if positioned else is_new}
             ON CONFLICT (id) DO NOTHING RETURNING seq
         ), claim AS (
@@ -146,7 +149,7 @@ TAKE_POSITION = Sql(f"""{_ADD_POSITION} VALUES (:job, :number, :is_step, :id, :d
     ON CONFLICT DO NOTHING RETURNING 1""")
 _ADD_NEW_EFFECT = Sql(f"""{_ADD_EFFECT}
     VALUES (:id, :destination, :key, :fingerprint, :payload, true, true, {{now}}, {{now}},
-        :run, :run_step)
+        :run, :run_step, :tenant, :subject)
     ON CONFLICT (id) DO NOTHING RETURNING seq, created_at""")
 # If the claim is gone, or someone else has changed its effect, this matches nothing.
 _SUCCEED = Sql(
@@ -280,16 +283,18 @@ def _claim_new_effect(call: NewCall, claim: Claim, seq: int, now: int) -> CallSn
     effect = Effect(
         seq, call.id, call.destination, call.key, call.payload, True, None, None, now, None
     )
+    effect.tenant, effect.subject = call.tenant, call.subject
     claim.fill({seq: None}, [effect], now)
     at = now / 1e6
     return CallSnapshot(effect, call.fingerprint, True, at, None, at + claim.lease, None, at)
 
 
 def _snapshot(row: Any) -> CallSnapshot:
-    now, *columns, stored, first_claim, result = row[:-6]
+    now, *columns, stored, first_claim, result, tenant, subject = row[:-6]
     fingerprint, by_caller, changed_at, check_at, lease_until, rejection = row[-6:]
     effect, status = Effect(*columns), read_status(stored, first_claim)
     effect.body, effect.status, effect.result_json = bytes(effect.body), status, result
+    effect.tenant, effect.subject = tenant, subject
     if lease_until is None or status.state is not State.PENDING:
         effect.state = status.state
     times = changed_at / 1e6, check_at and check_at / 1e6, lease_until and lease_until / 1e6
