@@ -67,7 +67,7 @@ class Database:
         """Run and commit a program. After DatabaseUnavailable, it may or may not have committed."""
         self._leave_parents_connections()
         try:
-            return self._run(committed(program, self.clock_watch))
+            return self._run(committed(self.layout.keyring.around(program), self.clock_watch))
         except NoConnection as error:
             raise DatabaseUnavailable(*error.args) from None
         except (self._engine.dialect.loaded_dbapi.Error, DBAPIError, PoolTimeout) as error:

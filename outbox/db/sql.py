@@ -5,7 +5,7 @@ A program is a generator that yields statements and is sent their rows. `program
 
 import re
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
@@ -13,6 +13,7 @@ import msgspec
 
 from outbox.common.redaction import brief, describe_error
 from outbox.db.dialect import Capability, Dialect
+from outbox.db.keyring import Keyring
 from outbox.errors import DatabaseUnavailable, SettingsError
 
 T = TypeVar("T")
@@ -40,10 +41,11 @@ def check_schema(name: object) -> None:
 
 @dataclass(frozen=True)
 class Layout:
-    """Where our tables are: in which kind of database, and under which schema name."""
+    """How our tables are kept: in which kind of database, schema, and under which keys."""
 
     dialect: Dialect
     schema: str
+    keyring: Keyring = field(default_factory=Keyring, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         check_schema(self.schema)

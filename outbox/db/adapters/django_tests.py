@@ -54,6 +54,7 @@ class DatabaseInTests:
     def run(self, program: Program[T]) -> T:
         if (raw := self._lent()) is None:
             return self._own.run(program)
+        program = self._own.layout.keyring.around(program)
         try:
             with _in_turn(), closing(_Statements(self._own, raw)) as statements:
                 return run(committed(program, self._own.clock_watch), statements.execute)

@@ -36,11 +36,12 @@ class Transactions:
         self._psycopg = psycopg.PsycopgAdapter(identity, layout)
         self._sqlalchemy = sqlalchemy.SQLAlchemyAdapter(identity, layout)
         self._django = django.DjangoAdapter(identity, layout, self._psycopg)
-        self._file = database.file
+        self._file, self._with_keys = database.file, layout.keyring.around
         if self._file:
             sqlalchemy.watch_sqlite_file(self._file)
 
     def run(self, tx: Transaction, program: Program[T]) -> T:
+        program = self._with_keys(program)
         if psycopg.is_connection(tx):
             return self._psycopg.run(tx, program)
         if sqlalchemy.is_transaction(tx):
@@ -50,6 +51,7 @@ class Transactions:
         raise _unsupported(tx, "Outbox", "async ones need AsyncOutbox")
 
     async def run_async(self, tx: AsyncTransaction, program: Program[T]) -> T:
+        program = self._with_keys(program)
         if psycopg.is_connection(tx, "AsyncConnection"):
             return await self._psycopg.run_async(tx, program)
         if sqlalchemy.is_async_transaction(tx):

@@ -82,6 +82,7 @@ class AsyncConnections:
         timer = asyncio.get_running_loop().call_later(self._patience, cut, connection)
         try:
             cursor = psycopg.AsyncRawCursor(connection)
+            program = self._layout.keyring.around(program)
             return await run_async(committed(program, self._blocking.clock_watch), execute)
         except Exception:
             with suppress(psycopg.Error):

@@ -1,0 +1,224 @@
+"""Encrypts values on their way into the database, and decrypts them on their way out.
+
+A program calls `keyring()` for the keys of the ledger that it runs on. To *seal* a value is to
+encrypt it for one field of one effect, so that it can't be read, changed or moved to another row.
+Without `encryption_keys`, values are stored as they are. Opening accepts both kinds.
+
+A sealed value is AES-256-GCM, with the effect's id as its associated data:
+
+    0xFF | key id (5) | form (1) | hour (3) | random nonce (12) | ciphertext | tag (16)
+
+Its key is an HMAC of the first ten bytes and the field's name. Random nonces are safe for 2**32
+values under one key, so with the hour in it, that limit applies to each hour and not to all time.
+"""
+
+import hmac
+import os
+import time
+from base64 import b64decode, b64encode
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+from outbox.errors import OutboxError, SettingsError
+
+P = TypeVar("P")
+
+# No JSON starts with these, nor does text that has been through `safe_detail`.
+MARK, TEXT_MARK = b"\xff", "\x02"
+HEADER, NONCE_END = 10, 22  # where the header and the nonce end in a sealed value
+FORM = 6  # where its form is: a number that the caller of `seal` chooses
+_KEY_BYTES, _ID_END = 32, 6
+_MOST_CIPHERS = 4096
+
+
+class EncryptionError(OutboxError):
+    """This process lacks an encryption key that it needs, or a stored value fails to decrypt.
+
+    `key_id` names the key. Nothing was sent or changed.
+    """
+
+    def __init__(self, message: str, key_id: str) -> None:
+        super().__init__(message)
+        self.key_id = key_id
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (*self.args, self.key_id)
+
+
+class Keyring:
+    """One ledger's encryption keys. The first seals, and any of them opens.
+
+    Empty values hold no secret and are never sealed, so pruning and erasing need no key.
+    """
+
+    def __init__(self) -> None:
+        self._keys: dict[str, bytes] = {}
+        self.ids: tuple[str, ...] = ()  # of this process's keys, and empty if it has none
+        self.ledger_ids: tuple[str, ...] = ()  # of the keys that the ledger says it needs
+        self._ciphers: dict[tuple[bytes, str], Any] = {}
+
+    def load(self, keys: Sequence[str]) -> None:
+        """Take the keys from the setting `encryption_keys`, with variables already expanded."""
+        self._keys = {_derive(key, b"id")[: _ID_END - 1].hex(): key for key in parse_keys(keys)}
+        self.ids = tuple(self._keys)
+        if self.ids:
+            _cipher_class()  # a missing library must stop the start, and not the first write
+
+    @property
+    def is_on(self) -> bool:
+        """Whether content must be sealed, by this process's settings or by the ledger's record."""
+        return bool(self.ids or self.ledger_ids)
+
+    def require(self) -> None:
+        """Raise EncryptionError if the ledger is encrypted and this process has no keys."""
+        if self.ledger_ids and not self.ids:
+            raise EncryptionError(
+                f"This ledger is encrypted with the key {self.ledger_ids[0]}, and this process has "
+                "no `encryption_keys`. Give it the same setting as the other processes.",
+                self.ledger_ids[0],
+            )
+
+    def seal(self, field: str, id: str, value: bytes, form: int = 0) -> bytes:
+        """Return what to store for `value`, which is the `field` of the effect with this `id`.
+
+        Without keys that is the value itself, so the column needs a way to tell the two apart.
+        """
+        if not self.ids or not value:
+            self.require()
+            return value
+        hour = int(time.time() // 3600) % 2**24
+        header = MARK + bytes.fromhex(self.ids[0]) + (form << 24 | hour).to_bytes(4)
+        nonce = os.urandom(NONCE_END - HEADER)
+        sealed: bytes = self.cipher(header, field, id).encrypt(nonce, value, id.encode())
+        return header + nonce + sealed
+
+    def open(self, field: str, id: str, sealed: bytes) -> bytes:
+        """Decrypt what `seal` has encrypted for the same field and id."""
+        cipher = self.cipher(sealed[:HEADER], field, id)
+        from cryptography.exceptions import InvalidTag
+
+        try:
+            value: bytes = cipher.decrypt(sealed[HEADER:NONCE_END], sealed[NONCE_END:], id.encode())
+        except (InvalidTag, ValueError):
+            raise _damaged(field, id, key_id_of(sealed)) from None
+        return value
+
+    def seal_text(self, field: str, id: str, text: Any, label: str = "") -> Any:
+        """Like `seal`, for a text column. `text` is JSON, comes from `safe_detail`, or is None.
+
+        The result is TEXT_MARK, the key's id, the readable `label`, a colon and the rest in base64.
+        Text that is sealed already is returned as it is, so moving a value needs no key.
+        """
+        if not text or not self.is_on or text[0] == TEXT_MARK:
+            return text
+        sealed = self.seal(field, id, text.encode())
+        return f"{TEXT_MARK}{self.ids[0]}{label}:{b64encode(sealed[_ID_END:]).decode()}"
+
+    def open_text(self, field: str, id: str, stored: Any) -> Any:
+        """Return the text that was given to `seal_text`. Plain text and None pass through."""
+        if not stored or stored[0] != TEXT_MARK:
+            return stored
+        key_id = stored[1 : 2 * _ID_END - 1]
+        try:
+            sealed = MARK + bytes.fromhex(key_id) + b64decode(stored.partition(":")[2])
+        except ValueError:
+            raise _damaged(field, id, ascii(key_id)) from None
+        return self.open(field, id, sealed).decode()
+
+    def digests(self, field: str, value: str) -> list[bytes]:
+        """Return a digest of `value` under each key, the sealing key's first.
+
+        Equal values give equal digests, so SQL can match them, but only a key can test a guess.
+        """
+        self.require()
+        return [_derive(key, f"digest\0{field}\0{value}".encode()) for key in self._keys.values()]
+
+    def cipher(self, header: bytes, field: str, id: str) -> Any:
+        """Return the `AESGCM` for the values of `field` that start with `header`."""
+        if (cipher := self._ciphers.get((header, field))) is None:
+            if (key := self._keys.get(key_id := key_id_of(header))) is None:
+                has = f"only {', '.join(self.ids)}" if self.ids else "no keys"
+                raise EncryptionError(
+                    f"The {field} of the effect {id} is encrypted with the key {key_id}, and this "
+                    f"process has {has}. Add that key to `encryption_keys`, and restart it.",
+                    key_id,
+                )
+            if len(self._ciphers) >= _MOST_CIPHERS:
+                self._ciphers.clear()
+            cipher = _cipher_class()(_derive(key, header + field.encode()))
+            self._ciphers[header, field] = cipher
+        return cipher
+
+    def around(self, program: P) -> P:
+        """Return a program that does the same, and in which `keyring()` returns this keyring."""
+        return self._around(program) if self.ids or self.ledger_ids else program  # type: ignore[no-any-return]
+
+    def _around(self, program: Any) -> Any:
+        # The variable is set anew for each step, since a program's runner may change its context.
+        resume, answer = program.send, None
+        while True:
+            token = _current.set(self)
+            try:
+                step = resume(answer)
+            except StopIteration as done:
+                return done.value
+            finally:
+                _current.reset(token)
+            try:
+                resume, answer = program.send, (yield step)
+            except GeneratorExit:
+                program.close()
+                raise
+            except BaseException as error:
+                resume, answer = program.throw, error
+
+
+_current = ContextVar("keyring", default=Keyring())  # noqa: B039 (the default never gets keys)
+keyring: Callable[[], Keyring] = _current.get
+
+
+def key_id_of(sealed: bytes) -> str:
+    return sealed[1:_ID_END].hex()
+
+
+def parse_keys(keys: object) -> list[bytes]:
+    """Decode the setting `encryption_keys`. The errors never quote a key."""
+    if not isinstance(keys, list | tuple):
+        raise SettingsError('encryption_keys is not a list. Write it as ["${OUTBOX_KEY}"].')
+    parsed = []
+    for number, text in enumerate(keys, 1):
+        try:
+            key = b64decode(text.strip(), altchars=b"-_", validate=True)
+        except (ValueError, AttributeError):
+            key = b""
+        if len(key) != _KEY_BYTES:
+            raise SettingsError(
+                f"Key {number} of encryption_keys is not the base64 of {_KEY_BYTES} bytes. "
+                "Make one with `openssl rand -base64 32`."
+            )
+        parsed.append(key)
+    return parsed
+
+
+def _derive(key: bytes, purpose: bytes) -> bytes:
+    return hmac.digest(key, b"onceward/key/1\0" + purpose, "sha256")
+
+
+def _damaged(field: str, id: str, key_id: str) -> EncryptionError:
+    return EncryptionError(
+        f"The {field} of the effect {id} fails to decrypt with its key {key_id}, so it was changed "
+        "in the database or copied from another row. Restore the row, or cancel the effect.",
+        key_id,
+    )
+
+
+def _cipher_class() -> Any:
+    try:
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+    except ModuleNotFoundError as error:
+        raise SettingsError(
+            f"encryption_keys needs the `encryption` extra, which is not installed ({error}). "
+            "Run `pip install '.[encryption]'` in a checkout of Onceward."
+        ) from error
+    return AESGCM
