@@ -1,3 +1,4 @@
+import gc
 from contextlib import closing, nullcontext
 
 import pytest
@@ -8,6 +9,7 @@ from tests.support.app import App
 from tests.support.pgbouncer import PgBouncer, prepare_nothing
 from tests.support.postgres import Postgres
 from tests.support.roles import url_as
+from tests.support.templates import Templates
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -23,6 +25,10 @@ def pytest_configure(config):
         event.listen(Engine, "do_connect", prepare_nothing)
 
 
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would search all the libraries that the tests import
+
+
 @pytest.fixture(autouse=True)
 def _own_environment(monkeypatch):
     monkeypatch.delenv("OUTBOX_DATABASE_URL", raising=False)
@@ -31,18 +37,34 @@ def _own_environment(monkeypatch):
 @pytest.fixture(scope="session")
 def postgres(pytestconfig):
     front = PgBouncer if pytestconfig.option.pgbouncer else nullcontext
-    with Postgres(fsync="off") as server, front(server) as reached:
+    with Postgres(fsync="off", full_page_writes="off") as server, front(server) as reached:
         yield reached
 
 
+@pytest.fixture(scope="session")
+def templates(tmp_path_factory):
+    return Templates(tmp_path_factory.mktemp("templates"))
+
+
+@pytest.fixture
+def sqlite_url(request, tmp_path, templates):
+    if "owner" in request.fixturenames:
+        templates.copy_to(tmp_path / "app.db")
+    return f"sqlite:///{tmp_path}/app.db"
+
+
 @pytest.fixture(params=["postgresql", "sqlite"])
-def url(request, tmp_path):
-    """An empty database. `only_postgresql` and `only_sqlite` narrow a test to one kind."""
+def url(request, templates):
+    """A new database, which is empty unless the test takes `owner` or `app`.
+
+    `only_postgresql` and `only_sqlite` narrow a test to one kind.
+    """
     if request.param == "sqlite":
-        yield f"sqlite:///{tmp_path}/app.db"
+        yield request.getfixturevalue("sqlite_url")
         return
     server = request.getfixturevalue("postgres")
-    url = server.create_database()
+    is_migrated = "owner" in request.fixturenames
+    url = templates.copy_on(server) if is_migrated else server.create_database()
     yield url
     server.drop_database(url)
 

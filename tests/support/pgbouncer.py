@@ -71,8 +71,8 @@ class PgBouncer:
     def url(self, database="postgres"):
         return self.in_front_of(self._server.url(database))
 
-    def create_database(self):
-        return self.in_front_of(self._server.create_database())
+    def create_database(self, template=None):
+        return self.in_front_of(self._server.create_database(template=template))
 
     def _is_listening(self):
         assert self._process.poll() is None, "PgBouncer did not start."

@@ -94,8 +94,13 @@ class Postgres:
     def url(self, database="postgres"):
         return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
 
-    def create_database(self, options=""):
+    def create_database(self, options="", template=None):
+        """`template` is the URL of a database to copy."""
         name = f"test_{uuid4().hex[:12]}"
+        if template:
+            options += f" TEMPLATE {_name(template)}"
+            if int((self.data / "PG_VERSION").read_text()) >= 15:
+                options += " STRATEGY FILE_COPY"  # quicker, and all that earlier versions have
         self.execute(f"CREATE DATABASE {name} {options}")
         return self.url(name)
 

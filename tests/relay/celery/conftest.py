@@ -24,8 +24,8 @@ def broker(request):
 
 
 @pytest.fixture
-def url(tmp_path):
-    return f"sqlite:///{tmp_path}/app.db"
+def url(sqlite_url):
+    return sqlite_url
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ from tests.support.provider import Provider
 
 
 @pytest.fixture
-def url(tmp_path):
+def url(sqlite_url):
     """Destinations never touch the database, so one kind is enough."""
-    return f"sqlite:///{tmp_path}/app.db"
+    return sqlite_url
 
 
 @pytest.fixture
