@@ -1,23 +1,5 @@
-"""Turns the failed import of an optional dependency into the command that installs it."""
+"""`needs_extra` for the relay's modules. It lives in `outbox`, since every package has extras."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from outbox.config.extras import MissingExtra, needs_extra
 
-from outbox.errors import SettingsError
-
-
-class MissingExtra(SettingsError, ImportError):
-    """A feature was used whose libraries are not installed."""
-
-
-@contextmanager
-def needs_extra(extra: str) -> Iterator[None]:
-    """Put this around the imports that load the libraries of an extra in pyproject.toml."""
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise MissingExtra(
-            f"This needs Onceward's `{extra}` extra, which is not installed ({error}). Run "
-            f"`pip install '.[{extra}]'` in a checkout of Onceward, or "
-            f"`pip install 'onceward[{extra}] @ git+URL'` with the URL of its repository."
-        ) from error
+__all__ = ["MissingExtra", "needs_extra"]
