@@ -2,7 +2,8 @@
 
 import os
 import threading
-from contextlib import suppress
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, TypeAlias
 
 from outbox.common.locks import preferably_alone
@@ -15,6 +16,7 @@ from outbox.errors import DatabaseUnavailable, SettingsError
 from outbox.model.keys import Key, check_name, effect_id, key_text
 from outbox.recovery.witness import Witness
 from outbox.store.delivery import marks, sites
+from outbox.store.encryption import guard, ledger_keys
 from outbox.store.recovery import restores
 from outbox.store.recovery.clock_watch import ClockWatch
 from outbox.store.schema import upgrade
@@ -30,13 +32,18 @@ class Ledger:
     """Runs programs on one installation's database, whose schema is checked on first use."""
 
     def __init__(
-        self, source: DatabaseLike, namespace: str | None = None, schema: str | None = None
+        self,
+        source: DatabaseLike,
+        namespace: str | None = None,
+        schema: str | None = None,
+        encryption_keys: Sequence[str] | None = None,
     ) -> None:
         if source is None:
             source = Settings.load()
         self.settings = source if isinstance(source, Settings) else None
         if isinstance(source, Settings):
             namespace, schema = namespace or source.namespace, schema or source.schema
+            encryption_keys = encryption_keys or source.encryption_keys
             source = source.database
         if namespace is not None:
             check_name(namespace, "namespace", SettingsError)
@@ -47,6 +54,8 @@ class Ledger:
         open_database = (self.settings and self.settings.open_database) or Database
         self.database: Database = open_database(source, schema or DEFAULT_SCHEMA, self.clock_watch)
         self.layout = self.database.layout
+        self.keyring = self.layout.keyring
+        self.keyring.load(() if encryption_keys is None else encryption_keys)
         self.transactions = Transactions(self.database)
         self.sqlite_file = self.database.file
         self.times_closed = 0
@@ -84,6 +93,7 @@ class Ledger:
                     namespace = upgrade.check(self.database, self._given_namespace)
                     self.transactions.learn_identity()
                     self._had_standby = self.database.run(marks.has_standby())
+                    self.keyring.ledger_ids = self.database.run(ledger_keys.ids())
                     self._namespace = namespace
         return self._namespace
 
@@ -96,6 +106,11 @@ class Ledger:
         self.check()
         if changed:
             self.database.run(restores.accept_site(sites.file_site(self.sqlite_file)))
+        if self.keyring.ids:
+            # A role that does not own the tables may call this too. `outbox doctor` reports that.
+            with nullcontext() if changed else suppress(DatabaseUnavailable):
+                self.database.run(ledger_keys.add_own())
+                self.database.run(guard.install_if_empty(self.layout))
         return changed
 
     def follow_file(self) -> None:

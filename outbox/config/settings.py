@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self, cast
 
 from outbox.common.redaction import Secrets
 from outbox.config.parsing import expand, import_object, parse_discreetly, refuse_unknown
+from outbox.db.keyring import parse_keys
 from outbox.db.sql import check_schema
 from outbox.db.urls import DEFAULT_SCHEMA, absolute_url
 from outbox.errors import SettingsError
@@ -34,6 +35,7 @@ class Settings:
     _: KW_ONLY
     namespace: str | None = None
     schema: str = DEFAULT_SCHEMA
+    encryption_keys: Sequence[str] = field(default=(), repr=False)
     imports: Sequence[str] = ()
     relay: Mapping[str, Any] = field(default_factory=dict)
     destinations: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
@@ -49,6 +51,9 @@ class Settings:
             if isinstance(value := getattr(self, name), str):
                 object.__setattr__(self, name, expand(value, name, variables.add))
         object.__setattr__(self, "database", absolute_url(self.database, self.folder or Path.cwd()))
+        keys = expand(self.encryption_keys, "encryption_keys", variables.add)
+        parse_keys(keys)
+        object.__setattr__(self, "encryption_keys", tuple(keys))
         if not isinstance(self.imports, list | tuple) or not all(
             isinstance(module, str) for module in self.imports
         ):

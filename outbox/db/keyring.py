@@ -126,13 +126,10 @@ class Keyring:
             raise _damaged(field, id, ascii(key_id)) from None
         return self.open(field, id, sealed).decode()
 
-    def digests(self, field: str, value: str) -> list[bytes]:
-        """Return a digest of `value` under each key, the sealing key's first.
-
-        Equal values give equal digests, so SQL can match them, but only a key can test a guess.
-        """
+    def digest(self, field: str, value: str) -> bytes:
+        """Return a digest under the sealing key, against which nobody else can test a guess."""
         self.require()
-        return [_derive(key, f"digest\0{field}\0{value}".encode()) for key in self._keys.values()]
+        return _derive(self._keys[self.ids[0]], f"digest\0{field}\0{value}".encode())
 
     def cipher(self, header: bytes, field: str, id: str) -> Any:
         """Return the `AESGCM` for the values of `field` that start with `header`."""

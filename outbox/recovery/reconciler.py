@@ -168,7 +168,9 @@ class Reconciler:
         return [e for e in await self._load(seqs) if e.in_doubt and e.state not in CLOSED]
 
     async def _load(self, seqs: Sequence[int]) -> list[Effect]:
-        return await self._database.run(reading.by_seq(self._destination, seqs))
+        return await self._database.run(
+            reading.by_seq(self._destination, seqs, skip_unreadable=True)
+        )
 
 
 async def ask_all(lookup: Lookup, effects: Sequence[Effect]) -> list[Answer]:

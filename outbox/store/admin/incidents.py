@@ -2,13 +2,15 @@
 
 The database cuts each error down to its first words, so that a million effects come back as a few
 rows. `outbox.model.causes` turns those words into a cause. No other effects are read.
+An encrypted error starts with a digest of its cause, so one error is decrypted for each digest.
 """
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from outbox.db.keyring import TEXT_MARK
 from outbox.db.sql import BEGIN_READ, Program, Sql, micros
 from outbox.model.causes import (
     EXPIRED,
@@ -23,11 +25,13 @@ from outbox.model.filters import Filter
 from outbox.model.states import State
 from outbox.store.delivery.owed_handlers import is_handled
 from outbox.store.delivery.reading import Summary, claimed, summaries
-from outbox.store.delivery.rows import read_status
+from outbox.store.delivery.rows import read_status, to_json
+from outbox.store.delivery.sealing import open_words
 from outbox.store.delivery.tallies import standings_where
 
 STATES = (State.UNKNOWN, State.FAILED)
 _COUNTABLE_FIELDS = {"destination", "state", "cause", "changed_since", "changed_until"}
+_SEALED = to_json(TEXT_MARK).strip('"')
 
 
 def _error_heads(source: str, more: str) -> str:
@@ -76,7 +80,7 @@ _NEWEST_FIRST = Sql(
     held="seq bigint",
 )
 # Only effects in doubt have a check_at, so its index finds them.
-_UNKNOWN_ATTEMPTS = Sql("""SELECT latest.standing, v.detail FROM (
+_UNKNOWN_ATTEMPTS = Sql("""SELECT latest.standing, v.detail, CAST(e.id AS text) FROM (
         SELECT seq, standing FROM {standings}
         WHERE destination = :destination AND check_at IS NOT NULL ORDER BY check_at DESC LIMIT 50
     ) AS latest {probe: {effects} e; e.seq = latest.seq}
@@ -116,10 +120,10 @@ def counts(which: Filter) -> Program[list[CauseCount]]:
     """
     yield BEGIN_READ()
     held, found = yield from _held(which)
-    for name, state, head, first, last, n, seq, again in (
-        yield _BY_MINUTE(**_parameters(which, held))
-    ):
-        found.append(CauseCount(name, State(state), cause_in(head), first, last, n, seq, again > 0))
+    rows = yield _BY_MINUTE(**_parameters(which, held))
+    causes = yield from _causes({row[2]: row[6] for row in rows})
+    for name, state, head, first, last, n, seq, again in rows:
+        found.append(CauseCount(name, State(state), causes[head], first, last, n, seq, again > 0))
     return [count for count in found if which.cause in (None, count.cause)]
 
 
@@ -131,7 +135,8 @@ def seqs(which: Filter, before: int, most: int) -> Program[tuple[list[int], int 
     held, counted = yield from _held(which)
     rows = yield _NEWEST_FIRST(**_parameters(which, held), before=before, limit=most)
     last = rows[-1][0] if len(rows) == most else None
-    causes = {seq: cause_in(head) for seq, head in rows}
+    by_head = yield from _causes({head: seq for seq, head in rows})
+    causes = {seq: by_head[head] for seq, head in rows}
     causes |= {c.newest: c.cause for c in counted if (last or 0) <= c.newest < before}
     found = [seq for seq, cause in causes.items() if which.cause in (None, cause)]
     return sorted(found, reverse=True), last
@@ -150,11 +155,21 @@ def matches(which: Filter, effect: Summary) -> bool:
 def count_exceptions(destination: str) -> Program[list[tuple[str, int]]]:
     """Count the recent unknown attempts by their exception's "module:Class", commonest first."""
     found = Counter[str]()
-    for status, detail in (yield _UNKNOWN_ATTEMPTS(destination=destination)):
+    for status, stored, id in (yield _UNKNOWN_ATTEMPTS(destination=destination)):
+        detail = open_words("detail", id, stored)
         raised = read_status(status).raised  # the history has only the class's own name
         if raised and raised.replace(":", ".").endswith("." + detail.partition(":")[0]):
             found[raised] += 1
     return found.most_common()
+
+
+def _causes(examples: Mapping[str, int]) -> Program[dict[str, str]]:
+    """Return the cause for each head of an error. `examples` maps each to a seq that has it."""
+    causes = {head: cause_in(head) for head in examples}
+    if sealed := {seq: head for head, seq in examples.items() if head.startswith(_SEALED)}:
+        for effect in (yield from summaries(None, sealed)):
+            causes[sealed[effect.seq]] = cause_of(effect.status)
+    return causes
 
 
 def _held(which: Filter) -> Program[tuple[list[int], list[CauseCount]]]:

@@ -12,6 +12,7 @@ from outbox.store.cursors.effects import Provenance, provenance
 from outbox.store.delivery import intake
 from outbox.store.delivery.reading import Summary, load_effects, summaries
 from outbox.store.delivery.rows import STATUS_JOIN, StoredClaim, read_claims
+from outbox.store.delivery.sealing import open_words
 from outbox.store.handlers.admin import HandlerRun, is_handled_failure, runs_of
 
 _FIND = Sql(f"""SELECT e.seq, e.destination, e.due_at, e.by_caller, s.check_at
@@ -73,10 +74,11 @@ def read_story(id: str) -> Program[Story | None]:
     [effect] = yield from load_effects(destination, [seq])
     [summary] = yield from summaries(destination, [seq])
     first = () if summary.pruned else (yield _FIRST_SUCCESS(seq=seq))
-    history = [
-        Event(moment(at / 1e6), kind, n, began and moment(began / 1e6), State(a), State(b), *words)
-        for at, kind, n, began, a, b, *words in [*first, *(yield _EVENTS(seq=seq))]
-    ]
+    history = []
+    for at, kind, n, began, before, after, actor, detail in [*first, *(yield _EVENTS(seq=seq))]:
+        attempt = moment(at / 1e6), kind, n, began and moment(began / 1e6)
+        detail = open_words("detail", effect.id_text, detail)
+        history.append(Event(*attempt, State(before), State(after), actor, detail))
     held_by = open_claim = None
     claims = yield from read_claims(destination)
     if effect.ordering_key is not None and effect.state is State.PENDING:
@@ -97,7 +99,7 @@ def read_story(id: str) -> Program[Story | None]:
         pause=(yield from pauses.current()).get(destination),
         claim=open_claim,
         made_by=(yield from provenance(id)) if summary.run else None,
-        handlers=(yield from runs_of(seq)),
+        handlers=(yield from runs_of(seq, effect.id_text)),
         is_handled=(yield from is_handled_failure(destination, seq)),
     )
 

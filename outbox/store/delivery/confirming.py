@@ -7,6 +7,7 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
+from outbox.db.keyring import keyring
 from outbox.db.sql import COMMIT, Program, Sql
 from outbox.model import rules
 from outbox.model.effects import Effect
@@ -77,4 +78,5 @@ def with_evidence(effect: Effect, found: Evidence | None) -> Effect:
     if found is None or effect.state is State.SUCCEEDED:
         return effect
     status, result = rules.after_found(effect.status), None if effect.pruned else found.result
+    result = keyring().open_text("result", found.id, result)
     return replace(effect, state=status.state, status=status, result_json=result)

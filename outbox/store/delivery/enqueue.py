@@ -7,6 +7,7 @@ from itertools import islice
 from outbox.db.adapters.psycopg import STREAM
 from outbox.db.dialects import Capability
 from outbox.db.failures import is_from_database
+from outbox.db.keyring import keyring
 from outbox.db.sql import Layout, Program, Rows, Sql, Step
 from outbox.errors import PayloadMismatch
 from outbox.model.intents import (
@@ -19,6 +20,7 @@ from outbox.model.intents import (
 from outbox.model.states import State
 from outbox.store.delivery.inserts import Origin, insert
 from outbox.store.delivery.reading import states_of
+from outbox.store.delivery.sealing import open_fingerprint, open_payload, seal_row
 
 _CHUNK_ROWS = 5000
 _CHUNK_BYTES = 32 * 2**20
@@ -33,7 +35,7 @@ _EXISTING = Sql(
     FROM {ids} {probe: {effects} e; e.id = ids.id}""",
     ids="id uuid",
 )
-_PAYLOAD = Sql("SELECT payload FROM {effects} WHERE seq = :seq")
+_PAYLOAD = Sql("SELECT payload, is_json FROM {effects} WHERE seq = :seq")
 _SAVEPOINT = Sql("SAVEPOINT outbox_enqueue")
 _UNDO = Sql("ROLLBACK TO SAVEPOINT outbox_enqueue")
 _RELEASE = Sql("RELEASE SAVEPOINT outbox_enqueue")
@@ -47,10 +49,12 @@ def enqueue(
 ) -> Program[list[Receipt]]:
     """Write all intents and return their receipts. If this raises, none of them is written."""
     drafts: list[CheckedIntent] = []
+    keys = keyring()  # a pipeline calls `rows` between our steps, when this would have no keys
 
     def rows(start: int, end: int) -> list[EffectRow]:
         drafts.extend(islice(intents.each, max(0, end - len(drafts))))
-        return [draft.row for draft in drafts[start:end]]
+        chosen = [draft.row for draft in drafts[start:end]]
+        return [seal_row(keys, row) for row in chosen] if keys.is_on else chosen
 
     def write(chunk: Sequence[EffectRow]) -> Step:
         return insert(layout, destination, chunk, origin)
@@ -158,8 +162,7 @@ def _check_repeats(
         # An effect that `outbox audit --adopt` added has no fingerprint, and matches any payload.
         if fingerprint:
             check_same_tenant(destination, row.key, tenant, row.tenant)
-        differs = fingerprint not in (row.fingerprint, b"") and not draft.keep
-        if differs and not draft.repeats(fingerprint, bytes((yield _PAYLOAD(seq=seq))[0][0])):
+        if fingerprint and not draft.keep and not (yield from _is_same(draft, seq, fingerprint)):
             raise PayloadMismatch(
                 f"{destination} already has an effect with the key {row.key!r} and another "
                 "payload, params or ordering_key. Nothing was enqueued. Give a new operation a "
@@ -167,3 +170,12 @@ def _check_repeats(
             )
         receipts.append(Receipt(row.id, False, states.get(seq, State.PENDING)))
     return receipts
+
+
+def _is_same(draft: CheckedIntent, seq: int, stored_fingerprint: bytes) -> Program[bool]:
+    """Whether the effect with this seq and fingerprint has the same content as the intent."""
+    id = draft.row.id
+    if (fingerprint := open_fingerprint(id, stored_fingerprint)) == draft.row.fingerprint:
+        return True
+    [(payload, is_json)] = yield _PAYLOAD(seq=seq)
+    return draft.repeats(fingerprint, open_payload(id, bytes(payload), is_json)[0])

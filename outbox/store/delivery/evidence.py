@@ -10,6 +10,7 @@ from itertools import groupby
 from time import time_ns
 from typing import NamedTuple
 
+from outbox.db.keyring import keyring
 from outbox.db.sql import Program, Sql
 from outbox.model.claims import new_token
 
@@ -61,10 +62,11 @@ class Evidence(NamedTuple):
     id: str
     token: int
     actor: str
-    result: str | None
+    result: str | None  # as it is stored, so that moving it to the status needs no key
 
 
 def add(subject: Subject, actor: str, result: str | None) -> Program[None]:
+    result = keyring().seal_text("result", subject.id, result)
     yield _ADD(**subject._asdict(), token=new_token(), at=time_ns(), actor=actor, result=result)
 
 

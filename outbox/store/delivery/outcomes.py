@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from outbox.common.redaction import safe_detail
 from outbox.db.dialects import Capability
+from outbox.db.keyring import keyring
 from outbox.db.sql import BEGIN, Layout, Program, Sql, micros
 from outbox.model import rules
 from outbox.model.claims import Claim
@@ -87,6 +88,8 @@ def finish_successes(layout: Layout, destination: str, applied: Successes) -> Pr
 
     Returns the tokens of the claims that were recorded. Pass the others' outcomes to `record`.
     """
+    if keyring().is_on:
+        applied = {claim: _sealed(claim, results) for claim, results in applied.items()}
     rests = {
         claim: {seq: key for seq, key in claim.members.items() if seq not in done}
         if len(done) < len(claim.members)
@@ -102,6 +105,13 @@ def finish_successes(layout: Layout, destination: str, applied: Successes) -> Pr
     else:
         yield BEGIN()
     return (yield from finish(layout, destination, rest, applied))
+
+
+def _sealed(claim: Claim, results: Mapping[int, str | None]) -> Mapping[int, str | None]:
+    if not any(results.values()):
+        return results
+    seal, ids = keyring().seal_text, claim.ids
+    return {seq: seal("result", ids[seq], result) for seq, result in results.items()}
 
 
 def _finish_at_once(

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from outbox.db.keyring import EncryptionError
 from outbox.db.sql import BEGIN_READ, Program, Rows, Sql, read_clock
 from outbox.model import rules
 from outbox.model.effects import Effect, StatusProperties, moment
@@ -16,6 +17,7 @@ from outbox.store.delivery.rows import (
     read_claims,
     read_status,
 )
+from outbox.store.delivery.sealing import open_effect, open_status, open_words, warn_of
 
 _SELECT = f"SELECT {EFFECT_COLUMNS}, s.standing, s.claim, s.result, e.tenant, e.subject"
 _BY_ID = Sql(f"{_SELECT} FROM {{effects}} e {STATUS_JOIN} WHERE e.id = :id")
@@ -24,7 +26,8 @@ _BY_SEQ = Sql(
     wanted="seq bigint",
 )
 _STATUSES = Sql(
-    f"""SELECT e.seq, e.ordering_key, e.expires_at, s.standing, s.claim
+    f"""SELECT e.seq, e.ordering_key, e.expires_at, s.standing, s.claim,
+        CASE WHEN s.standing IS NOT NULL THEN CAST(e.id AS text) END
     FROM {{wanted}} {{probe: {{effects}} e; e.seq = wanted.seq}} {STATUS_JOIN}""",
     wanted="seq bigint",
 )
@@ -79,13 +82,13 @@ def _current_status(
 
 def states_of(destination: str, seqs: Collection[int]) -> Program[dict[int, State]]:
     stored = yield _STATUSES(wanted=list(seqs))
-    statuses = {row[0]: read_status(*row[3:]) for row in stored}
+    statuses = {row[0]: read_status(*row[3:5]) for row in stored}
     if all(status.state in CLOSED for status in statuses.values()):
         return {seq: status.state for seq, status in statuses.items()}
     holders, now = yield from _holders_now(destination)
     return {
         seq: _current_status(statuses[seq], holders.get(seq), _context(now, key, expires_at))[0]
-        for seq, key, expires_at, _, _ in stored
+        for seq, key, expires_at, *_ in stored
     }
 
 
@@ -93,26 +96,31 @@ def claimed(destination: str | None) -> Program[dict[int, ClaimedEffect]]:
     """Return the effects that claims hold, by seq, for one destination or for all."""
     holders, now = yield from _holders_now(destination)
     found = {}
-    for seq, key, expires_at, *stored in (yield _STATUSES(wanted=list(holders))):
+    for seq, key, expires_at, *stored, id in (yield _STATUSES(wanted=list(holders))):
         status, claim = read_status(*stored), holders[seq]
         state, shown = _current_status(status, claim, _context(now, key, expires_at))
         counted_as = None if status is NEW else status.state
         overdue = status.state in CLOSED or any(d.claim == claim.token for d in status.doubts)
-        found[seq] = ClaimedEffect(claim.destination, state, counted_as, overdue, shown.error)
+        error = open_words("error", id, shown.error)
+        found[seq] = ClaimedEffect(claim.destination, state, counted_as, overdue, error)
     return found
 
 
 def get(destination: str, id: str) -> Program[Effect | None]:
-    effects = _effects((yield _BY_ID(id=id)), {}, 0.0)
-    if effects and effects[0].state not in CLOSED:
+    effects = _stored_effects((yield _BY_ID(id=id)), {}, 0.0)
+    if effects and effects[0].state in CLOSED:
+        return open_effect(effects[0])
+    if effects:
         effects = yield from by_seq(destination, [effects[0].seq])
     return effects[0] if effects else None
 
 
-def by_seq(destination: str | None, seqs: Collection[int]) -> Program[list[Effect]]:
-    """Begin a read-only transaction, and load the effects in the order of `seqs`."""
+def by_seq(
+    destination: str | None, seqs: Collection[int], *, skip_unreadable: bool = False
+) -> Program[list[Effect]]:
+    """Begin a read-only transaction, and do what `load_effects` does."""
     yield BEGIN_READ()
-    return (yield from load_effects(destination, seqs))
+    return (yield from load_effects(destination, seqs, skip_unreadable=skip_unreadable))
 
 
 def summaries(destination: str | None, seqs: Collection[int]) -> Program[list[Summary]]:
@@ -120,7 +128,7 @@ def summaries(destination: str | None, seqs: Collection[int]) -> Program[list[Su
     found = {}
     for row in (yield _SUMMARIES(wanted=list(seqs))):
         seq, id, name, key, ordering_key, run, created, changed, expires, stored, first_claim = row
-        status, claim = read_status(stored, first_claim), holders.get(seq)
+        status, claim = open_status(id, read_status(stored, first_claim)), holders.get(seq)
         state, status = _current_status(status, claim, _context(now, ordering_key, expires))
         changed = max((changed or created) / 1e6, claim.claimed_at if claim else 0.0)
         expiry = None if expires is None else moment(expires / 1e6)
@@ -130,10 +138,22 @@ def summaries(destination: str | None, seqs: Collection[int]) -> Program[list[Su
     return [found[seq] for seq in seqs if seq in found]
 
 
-def load_effects(destination: str | None, seqs: Collection[int]) -> Program[list[Effect]]:
-    """Load the effects in the order of `seqs`, within the caller's transaction."""
+def load_effects(
+    destination: str | None, seqs: Collection[int], *, skip_unreadable: bool = False
+) -> Program[list[Effect]]:
+    """Load the effects in the order of `seqs`, within the caller's transaction.
+
+    One that can't be decrypted raises EncryptionError, or with `skip_unreadable` is left out.
+    """
     holders, now = yield from _holders_now(destination)
-    found = {e.seq: e for e in _effects((yield _BY_SEQ(wanted=list(seqs))), holders, now)}
+    found = {}
+    for effect in _stored_effects((yield _BY_SEQ(wanted=list(seqs))), holders, now):
+        try:
+            found[effect.seq] = open_effect(effect)
+        except EncryptionError as error:
+            if not skip_unreadable:
+                raise
+            warn_of(error)
     return [found[seq] for seq in seqs if seq in found]
 
 
@@ -148,7 +168,7 @@ def _context(now: float, ordering_key: str | None, expires_at: int | None) -> ru
     return rules.DecisionContext(now, None, expiry, ordering_key is not None)
 
 
-def _effects(rows: Rows, holders: dict[int, StoredClaim], now: float) -> list[Effect]:
+def _stored_effects(rows: Rows, holders: dict[int, StoredClaim], now: float) -> list[Effect]:
     effects = []
     for row in rows:
         seq, id, destination, key, body, is_json, ordering_key, options, created, expires = row[:10]

@@ -8,12 +8,14 @@ from msgspec import Struct
 from outbox.db.sql import BEGIN, Program, Sql, read_clock
 from outbox.model.effects import moment
 from outbox.store.delivery.owed_handlers import is_handled
+from outbox.store.delivery.sealing import open_words
 from outbox.store.delivery.tallies import standings_where
 from outbox.store.handlers.runs import STUCK_AFTER_FAILURES, HandlerName
 
 _IS_STUCK = f"failures >= {STUCK_AFTER_FAILURES}"
 _DECLARED = Sql("SELECT destination, state, served_until > {now} FROM {handlers}")
-_OWED = Sql(f"""SELECT o.destination, o.state, owed, stuck, oldest, e.key, r.error FROM (
+_OWED = Sql(f"""SELECT o.destination, o.state, owed, stuck, oldest, e.key, r.error,
+        CAST(e.id AS text) FROM (
         SELECT destination, state, count(*) AS owed, min(owed_at) AS oldest,
             count(CASE WHEN {_IS_STUCK} THEN 1 END) AS stuck,
             coalesce(min(CASE WHEN {_IS_STUCK} THEN n END), min(n)) AS n
@@ -71,18 +73,22 @@ def overview() -> Program[list[HandlerInfo]]:
     now = yield from read_clock()
     found = []
     for name, state in sorted(served.keys() | owed.keys()):
-        count, stuck, oldest, key, error = owed.get((name, state), (0, 0, now * 1e6, None, None))
+        none_owed = 0, 0, now * 1e6, None, None, None
+        count, stuck, oldest, key, error, id = owed.get((name, state), none_owed)
+        error = open_words("handler error", id, error)
         counts = count, stuck, round(max(0.0, now - oldest / 1e6), 3)
         is_served = served.get((name, state), False)
         found.append(HandlerInfo(name, f"on_{state}", is_served, *counts, key, error))
     return found
 
 
-def runs_of(seq: int) -> Program[list[HandlerRun]]:
-    return [
-        HandlerRun(f"on_{state}", moment(owed / 1e6), ended and moment(ended / 1e6), *rest)
-        for state, owed, ended, *rest in (yield _OF_EFFECT(seq=seq))
-    ]
+def runs_of(seq: int, id: str) -> Program[list[HandlerRun]]:
+    runs = []
+    for state, owed, ended, failures, error, skipped in (yield _OF_EFFECT(seq=seq)):
+        times = moment(owed / 1e6), ended and moment(ended / 1e6)
+        error = open_words("handler error", id, error)
+        runs.append(HandlerRun(f"on_{state}", *times, failures, error, skipped))
+    return runs
 
 
 def handled_failures() -> Program[dict[str, int]]:

@@ -10,6 +10,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from outbox.db.dialects import Capability
+from outbox.db.keyring import keyring
 from outbox.db.sql import Layout, Program, Sql, micros
 from outbox.model.effects import Effect
 from outbox.model.states import State
@@ -158,7 +159,9 @@ def claim(layout: Layout, name: HandlerName, limit: int, lease: float) -> Progra
     if lease_until - owed_at > 2 * micros(lease):
         # These may be from a relay that died. If one of them killed it, it must not stay in front.
         random.shuffle(rows)
-    loaded = yield from load_effects(name.destination, [row[3] for row in rows])
+    # A run whose effect can't be decrypted here is due again when its lease ends.
+    seqs = [row[3] for row in rows]
+    loaded = yield from load_effects(name.destination, seqs, skip_unreadable=True)
     effects = {effect.seq: effect for effect in loaded}
     empty = [seq for seq, effect in effects.items() if not effect.body]
     adopted = {seq for (seq,) in (yield _ADOPTED(wanted=empty))} if empty else ()
@@ -189,6 +192,7 @@ def disconnect(run: ClaimedRun) -> Program[None]:
 
 def record_failure(run: ClaimedRun, error: str, delay: float) -> Program[None]:
     """Make the run due again after `delay` seconds, unless its transaction committed after all."""
+    error = keyring().seal_text("handler error", run.effect.id_text, error)
     yield _FAIL(n=run.n, seq=run.effect.seq, error=error, delay=micros(delay))
 
 

@@ -1,0 +1,157 @@
+"""Says how each part of an effect is encrypted. `outbox/db/keyring.py` does the encrypting.
+
+The store calls these functions wherever it turns a value into a row or a row into a value, so the
+code above the store sees only plain content.
+"""
+
+import logging
+
+from msgspec.structs import replace
+
+from outbox.common.clock import clock
+from outbox.db.keyring import (
+    FORM,
+    HEADER,
+    MARK,
+    NONCE_END,
+    TEXT_MARK,
+    EncryptionError,
+    Keyring,
+    keyring,
+)
+from outbox.model.causes import HEAD_CHARS, cause_in
+from outbox.model.effects import Effect
+from outbox.model.intents import EffectRow
+from outbox.model.states import NEW, EffectStatus
+
+PLAIN_FINGERPRINT_BYTES = 32  # a sealed one is longer, and that of an adopted effect is empty
+UNREADABLE = "(can't be decrypted: key "  # starts what is shown in place of an error's text
+_JSON, _BYTES = 0, 1  # the forms of a sealed payload
+_WARN_EVERY = 10.0
+
+log = logging.getLogger("outbox")
+_warned_at: dict[str, float] = {}  # by key id
+
+
+def seal_payload(keys: Keyring, id: str, payload: bytes, is_json: bool) -> tuple[bytes, bool]:
+    """Return the values for the columns `payload` and `is_json`.
+
+    A payload of bytes may look like anything, but JSON never starts with MARK. So a sealed payload
+    is stored as if it were JSON, and its header has the real form.
+    """
+    sealed = keys.seal("payload", id, payload, _JSON if is_json else _BYTES)
+    return sealed, is_json or sealed is not payload
+
+
+def open_payload(id: str, stored: bytes, is_json: bool) -> tuple[bytes, bool]:
+    """Return the payload and whether it is JSON, given the columns `payload` and `is_json`."""
+    if is_json and stored[:1] == MARK:
+        return keyring().open("payload", id, stored), stored[FORM] == _JSON
+    return stored, is_json
+
+
+def open_fingerprint(id: str, stored: bytes) -> bytes:
+    is_sealed = len(stored) > PLAIN_FINGERPRINT_BYTES
+    return keyring().open("fingerprint", id, stored) if is_sealed else stored
+
+
+def seal_row(keys: Keyring, row: EffectRow) -> EffectRow:
+    id = row.id
+    payload, is_json = seal_payload(keys, id, row.payload, row.is_json)
+    mark = keys.seal("fingerprint", id, row.fingerprint)
+    options = keys.seal_text("options", id, row.options)
+    return replace(row, payload=payload, is_json=is_json, fingerprint=mark, options=options)
+
+
+def seal_call(id: str, fingerprint: bytes, payload: bytes) -> dict[str, bytes]:
+    """Return the SQL parameters `fingerprint` and `payload` of a `once` call."""
+    if not (keys := keyring()).is_on:
+        return {"fingerprint": fingerprint, "payload": payload}
+    mark = keys.seal("fingerprint", id, fingerprint)
+    return {"fingerprint": mark, "payload": keys.seal("payload", id, payload, _JSON)}
+
+
+def seal_status(id: str, status: EffectStatus) -> EffectStatus:
+    """Seal the texts in a status.
+
+    The error is labelled with a keyed digest of its cause, so that SQL can still group incidents.
+    """
+    if not (status.error or status.lookup_note) or not (keys := keyring()).is_on:
+        return status
+    label = keys.digest("cause", cause_in(status.error[:HEAD_CHARS]))[:4].hex()
+    error = keys.seal_text("error", id, status.error, label)
+    return replace(status, error=error, lookup_note=keys.seal_text("note", id, status.lookup_note))
+
+
+def open_status(id: str, status: EffectStatus, *, to_save: bool = False) -> EffectStatus:
+    """Open the texts in a status. One that can't be decrypted is replaced by a note that says so.
+
+    With `to_save`, such a text stays sealed instead, so that saving the status does not lose it.
+    """
+    error, note = status.error, status.lookup_note
+    if TEXT_MARK not in (error[:1], note[:1]):
+        return status
+    error, note = open_words("error", id, error, to_save), open_words("note", id, note, to_save)
+    return replace(status, error=error, lookup_note=note)
+
+
+def open_words(field: str, id: str, stored: str, to_save: bool = False) -> str:
+    """Open a text that only people read, such as an error. See `open_status`."""
+    try:
+        return str(keyring().open_text(field, id, stored)) if stored else stored
+    except EncryptionError as error:
+        return stored if to_save else f"{UNREADABLE}{error.key_id})"
+
+
+def open_effect(effect: Effect) -> Effect:
+    """Open the content of an effect that was just built from its row, in place."""
+    keys, id = keyring(), effect.id_text
+    effect.body, effect.is_json = open_payload(id, effect.body, effect.is_json)
+    if effect.options_json:
+        effect.options_json = keys.open_text("options", id, effect.options_json)
+    if effect.result_json:
+        effect.result_json = keys.open_text("result", id, effect.result_json)
+    if effect.status is not NEW:
+        effect.status = open_status(id, effect.status)
+    return effect
+
+
+def open_claimed(effects: list[Effect]) -> dict[int, EncryptionError]:
+    """Open a claim's effects in place, and return by seq why any of them can't be opened.
+
+    This is on the relay's hot path. The usual effect has only a payload, with the same header as
+    an earlier one, and is decrypted without calling a Python function.
+    """
+    keys, unreadable = keyring(), {}
+    if not keys.ids:  # the ledger may have been encrypted since this process started
+        effects = [e for e in effects if not b"" < e.body < MARK]
+    header, decrypt, form = None, None, _JSON
+    for effect in effects:
+        body = effect.body
+        if body[:HEADER] == header and effect.is_json:
+            try:
+                nonce, id = body[HEADER:NONCE_END], effect.id_text.encode()
+                effect.body = decrypt(nonce, body[NONCE_END:], id)  # type: ignore[misc]
+            except Exception:  # `open_effect` fails too, with an error that explains
+                pass
+            else:
+                if form != _JSON:
+                    effect.is_json = False
+                if not effect.options_json and effect.status is NEW:
+                    continue
+        try:
+            open_effect(effect)
+        except EncryptionError as error:
+            unreadable[effect.seq] = error
+        else:
+            if effect.body is not body and body[:HEADER] != header:
+                header, form = body[:HEADER], body[FORM]
+                decrypt = keys.cipher(header, "payload", effect.id_text).decrypt
+    return unreadable
+
+
+def warn_of(error: EncryptionError) -> None:
+    """Log that an effect is left waiting, unless that was just logged for the same key."""
+    if clock() >= _warned_at.get(error.key_id, -_WARN_EVERY) + _WARN_EVERY:
+        _warned_at[error.key_id] = clock()
+        log.error("%s Such effects wait until then.", error)

@@ -1,0 +1,53 @@
+"""The table `encryption_keys`: the ids of the keys that the ledger's content may need.
+
+A ledger with any row here is encrypted, so a process that starts without keys may write no content.
+"""
+
+from typing import NamedTuple
+
+from outbox.db.keyring import keyring
+from outbox.db.sql import Program, Sql
+
+_ALL = Sql("""SELECT id, missed_by, {now} - missed_at FROM {encryption_keys}
+    ORDER BY added_at DESC, id""")
+_ADD = Sql(
+    "INSERT INTO {encryption_keys} (id, added_at) VALUES (:id, {now}) ON CONFLICT DO NOTHING"
+)
+_MISS = Sql("""INSERT INTO {encryption_keys} (id, added_at, missed_at, missed_by)
+    VALUES (:id, {now}, {now}, :relay)
+    ON CONFLICT (id) DO UPDATE
+    SET missed_at = excluded.missed_at, missed_by = excluded.missed_by""")
+_KEEP_ONLY = Sql("DELETE FROM {encryption_keys} WHERE id <> :id")
+
+
+class LedgerKey(NamedTuple):
+    id: str
+    missed_by: str | None  # the latest relay that could not decrypt an effect under this key
+    missed_ago: float | None  # in seconds
+
+
+def read() -> Program[list[LedgerKey]]:
+    """Return the keys, the newest first."""
+    return [LedgerKey(id, relay, ago and ago / 1e6) for id, relay, ago in (yield _ALL())]
+
+
+def ids() -> Program[tuple[str, ...]]:
+    return tuple(key.id for key in (yield from read()))
+
+
+def add_own() -> Program[None]:
+    """Record the key that this process seals with. Raises if it has none and the ledger has."""
+    keys = keyring()
+    keys.require()
+    if keys.ids and keys.ids[0] not in (yield from ids()):
+        yield _ADD(id=keys.ids[0])
+
+
+def note_missed(id: str, relay: str) -> Program[None]:
+    """Record for `outbox doctor` that a relay could not decrypt an effect under this key."""
+    yield _MISS(id=id, relay=relay)
+
+
+def forget_others() -> Program[None]:
+    """Record that the ledger needs only the key that this process seals with."""
+    yield _KEEP_ONLY(id=keyring().ids[0])
