@@ -22,6 +22,7 @@ from outbox.operations import Operations
 from outbox.reconciler import Lookup
 from outbox.recovery import restoring
 from outbox.recovery.reconciler import Reconciler, recover_lost_claims
+from outbox.recovery.targets import StoredTargets
 from outbox.store.admin import search
 from outbox.store.recovery import restores
 from outbox.store.recovery.lookups import LookupResult
@@ -100,6 +101,7 @@ class Reconciliation:
                 """
                 if name not in built:
                     built.update(build_destinations(self._settings, [name]))
+                    built[name].targets = StoredTargets(database)
                     stack.push_async_callback(built[name].close)
                 return built[name]
 

@@ -17,6 +17,7 @@ from outbox.config.policies import Retry
 from outbox.model.bookmarks import Bookmarks
 from outbox.model.revisions import Revisions
 from outbox.model.states import Contract, Outcome
+from outbox.model.targets import Targets
 from outbox.reconciler import Lookup, ScanningLookup
 from relay.destinations.attempts import Attempt, OnOutcome
 from relay.destinations.batch import Batch
@@ -85,6 +86,7 @@ class Destination(ABC):
     # The most effects in one call of `send_batch`. With None, `send` is called for each effect.
     batch_size: int | None = None
     revisions: Revisions  # set by the relay, for a contract with `checks_revision`
+    targets: Targets  # set by the relay, for a type that chooses each effect's URL at send time
 
     def __init__(self, settings: Any, folder: Path) -> None:
         """`settings` is an instance of `Settings`; relative paths start from `folder`."""

@@ -17,6 +17,7 @@ from outbox.model.states import Ending, Outcome
 from outbox.recovery.bookmarks import StoredBookmarks
 from outbox.recovery.reconciler import Reconciler
 from outbox.recovery.revisions import StoredRevisions
+from outbox.recovery.targets import StoredTargets
 from outbox.store.delivery.changes import NextDue
 from outbox.store.delivery.claims import ClaimRequest
 from outbox.store.delivery.generations import with_generations
@@ -48,6 +49,7 @@ class Dispatcher:
         self._is_isolating = self._last_was_ordered = False
 
         destination.revisions = StoredRevisions(context.database)
+        destination.targets = StoredTargets(context.database)
         bookmarks = StoredBookmarks(context.database, name)
         self._executor = HeldKeys(
             lambda report: destination.new_executor(report, bookmarks), self._on_outcome

@@ -67,6 +67,7 @@ _EMPTY_STATUSES = Sql(
 _DELETE_EVENTS = Sql(f"DELETE FROM {{events}} WHERE {_PRUNED}", pruned="seq bigint")
 _DELETE_HANDLER_RUNS = Sql(f"DELETE FROM {{handler_runs}} WHERE {_PRUNED}", pruned="seq bigint")
 _DELETE_REVISIONS = Sql(f"DELETE FROM {{revisions}} WHERE {_PRUNED}", pruned="seq bigint")
+_DELETE_TARGETS = Sql(f"DELETE FROM {{targets}} WHERE {_PRUNED}", pruned="seq bigint")
 _FORGET_PASSED_OVER = Sql(f"DELETE FROM {{passed_over}} WHERE {_PRUNED}", pruned="seq bigint")
 _PASS_OVER = Sql(
     """INSERT INTO {passed_over} (seq, open_at) SELECT * FROM {later} WHERE true
@@ -154,6 +155,7 @@ def prune(
         yield _DELETE_EVENTS(pruned=pruned)
         yield _DELETE_HANDLER_RUNS(pruned=pruned)
         yield _DELETE_REVISIONS(pruned=pruned)
+        yield _DELETE_TARGETS(pruned=pruned)
         yield _FORGET_PASSED_OVER(pruned=[seq for seq in seqs if seq not in later])
         yield _PASS_OVER(later=list(later.items()))
     return len(pruned)

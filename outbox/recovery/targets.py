@@ -1,0 +1,70 @@
+"""Commits where effects are about to be sent, and compares that before a resend or a lookup."""
+
+import asyncio
+from hashlib import sha256
+from typing import NamedTuple
+
+from outbox.db.async_database import AsyncDatabase
+from outbox.model.effects import Effect
+from outbox.model.targets import TargetMatch
+from outbox.store.recovery import restores, targets
+
+
+class _Write(NamedTuple):
+    effect: Effect
+    digest: str
+    accepted: asyncio.Future[bool]
+
+
+class StoredTargets:
+    """One destination's `Targets`, kept in the database until their effects are pruned.
+
+    The attempts that ask while one transaction is under way share the next one.
+    """
+
+    def __init__(self, database: AsyncDatabase) -> None:
+        self._database = database
+        self._waiting: dict[int, _Write] = {}  # by seq
+        self._writer: asyncio.Task[None] | None = None
+
+    async def compare(self, effect: Effect, target: str) -> TargetMatch:
+        if not (doubts := effect.status.doubts):
+            return TargetMatch.SAME
+        stored = await self._database.run(targets.read(effect.seq))
+        if stored not in (None, _digest(effect, target)):
+            return TargetMatch.CHANGED
+        if any(doubt.restore for doubt in doubts):
+            return TargetMatch.LOST
+        # With none stored, the attempts in doubt died before they could send anything. But a
+        # failover that kept an attempt's claim may have lost the target that was stored after it.
+        history = [] if stored else await self._database.run(restores.history())
+        if any(doubt.began <= restore.at for doubt in doubts for restore in history):
+            return TargetMatch.LOST
+        return TargetMatch.SAME
+
+    async def commit(self, effect: Effect, target: str) -> bool:
+        write = _Write(effect, _digest(effect, target), asyncio.get_running_loop().create_future())
+        if self._waiting.setdefault(effect.seq, write) is not write:
+            return False
+        if self._writer is None or self._writer.done():
+            self._writer = asyncio.create_task(self._write_waiting())
+        return await write.accepted
+
+    async def _write_waiting(self) -> None:
+        while writes := list(self._waiting.values()):
+            self._waiting.clear()
+            try:
+                seqs = await self._database.run(targets.store([write[:2] for write in writes]))
+            except Exception as error:
+                for write in writes:
+                    if not write.accepted.done():  # its attempt may have timed out
+                        write.accepted.set_exception(error)
+            else:
+                for write in writes:
+                    if not write.accepted.done():
+                        write.accepted.set_result(write.effect.seq in seqs)
+
+
+def _digest(effect: Effect, target: str) -> str:
+    """Hash the target with the effect's id, so that rows don't show which effects share a URL."""
+    return sha256(f"{effect.id_text} {target}".encode()).hexdigest()[:32]
