@@ -53,7 +53,7 @@ class IdempotencyMiddleware:
         body = await self._read(scope, receive)
         if not isinstance(body, bytes):
             return await _answer(send, body) if body else None
-        caller = self._caller(scope)
+        caller, subject = self._caller(scope), self._protocol.subject_of(scope)
         request = KeyedRequest(
             await caller if isawaitable(caller) else caller,
             key,
@@ -62,6 +62,7 @@ class IdempotencyMiddleware:
             scope.get("query_string", b""),
             _header(scope, b"content-type") or "",
             body,
+            await subject if isawaitable(subject) else subject,
         )
         admitted = await run_async(self._protocol.admit(request))
         if isinstance(admitted, Reply):

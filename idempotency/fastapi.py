@@ -25,6 +25,10 @@ T = TypeVar("T")
 _EXCHANGE = "onceward.exchange"
 
 
+async def _no_subject() -> None:
+    return None
+
+
 def idempotent(
     box: Outbox | AsyncOutbox,
     *,
@@ -35,10 +39,12 @@ def idempotent(
     """Return a dependency that runs each keyed request once, and commits its session.
 
     `session` is the dependency that gives the endpoint its SQLAlchemy session, and `caller` is one
-    that gives the id of who is calling. The route must be an `IdempotentRoute`.
+    that gives the id of who is calling. The option `subject` is a dependency too. The route must
+    be an `IdempotentRoute`.
     """
-    session_use, caller_use = (
-        each if isinstance(each, params.Depends) else Depends(each) for each in (session, caller)
+    session_use, caller_use, subject_use = (
+        each if isinstance(each, params.Depends) else Depends(each)
+        for each in (session, caller, options.pop("subject", _no_subject))
     )
     protocol, ledger = KeyProtocol.for_views(box, caller_use.dependency, options), ledger_of(box)
 
@@ -46,6 +52,7 @@ def idempotent(
         request: Request,
         tx: Annotated[Any, session_use],
         who: Annotated[Any, caller_use],
+        subject: Annotated[Any, subject_use],
         idempotency_key: Annotated[str | None, Header()] = None,  # for the OpenAPI schema
     ) -> None:
         if (exchange := request.scope.get(_EXCHANGE)) is None:
@@ -74,7 +81,7 @@ def idempotent(
                 await run_in_threadpool(ledger.check)
             except DatabaseUnavailable as error:
                 raise RequestRefused(refusal(error)) from None
-        await exchange.admit(protocol, keyed)
+        await exchange.admit(protocol, keyed._replace(subject=subject))
 
     return admit
 

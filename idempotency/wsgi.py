@@ -58,6 +58,7 @@ class IdempotencyMiddleware:
             environ.get("QUERY_STRING", "").encode("latin-1"),
             environ.get("CONTENT_TYPE", ""),
             body,
+            self._protocol.subject_of(environ),
         )
         environ["wsgi.input"] = BytesIO(body)  # `caller` may have read it, to check a signature
         return run(self._protocol.admit(request))

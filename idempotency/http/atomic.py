@@ -74,9 +74,10 @@ class AtomicRequest:
         if self.recording.status in self._protocol.not_applied:
             return
         stored = results.to_stored(self.recording.stored(), StoredReply, self._effect)
-        ledger, _, destination, key, content, _ = self._call
+        ledger, _, destination, key, content, *_ = self._call
         if ledger.layout.supports(Capability.WRITABLE_CTES):
             new = NewCall(self._id, destination, key, content.fingerprint, content.payload, None)
+            new = new._replace(subject=self._call.subject)
             origin = current_origin(ledger)
             if self._run(requests.add_succeeded(new, self._new_claim(), origin, to_json(stored))):
                 return

@@ -1,7 +1,7 @@
 """Decides if a request with an Idempotency-Key is run, replayed or refused, for ASGI and WSGI."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from hashlib import sha256
@@ -36,6 +36,7 @@ from outbox.common.clock import clock
 from outbox.common.durations import DurationLike
 from outbox.config.parsing import refuse_unknown, seconds
 from outbox.model.keys import Key, KeyPart, check_name, key_text
+from outbox.model.subjects import digest_of
 from outbox.store.idempotency import expiry
 from outbox.store.recovery import restores
 
@@ -79,6 +80,7 @@ class MiddlewareOptions(TypedDict, total=False):
     not_applied: Collection[int]
     max_request_bytes: int
     max_response_bytes: int
+    subject: Callable[..., Any]
 
 
 class KeyedRequest(NamedTuple):
@@ -89,6 +91,7 @@ class KeyedRequest(NamedTuple):
     query: bytes
     content_type: str
     body: bytes
+    subject: Caller = None  # None stands for the caller
 
 
 class KeyProtocol:
@@ -103,6 +106,11 @@ class KeyProtocol:
         if not callable(caller):
             raise SettingsError(
                 f"{where}: caller is not a function. Pass one that returns who makes a request."
+            )
+        self.subject_of: Callable[..., Any] = options.get("subject", _no_subject)
+        if not callable(self.subject_of):
+            raise SettingsError(
+                f"{where}: subject is not a function. Pass one that says whom a request is about."
             )
         self._ledger = ledger_of(box)
         self._name = check_name(options.get("name", "requests"), "name for the middleware")
@@ -196,7 +204,13 @@ class KeyProtocol:
         if boundary := _BOUNDARY.match(request.content_type):  # it differs on every retry
             body = body.replace(b"--" + boundary[1].encode("latin-1"), b"--")
         digests = {"query": sha256(request.query).hexdigest(), "body": sha256(body).hexdigest()}
-        key = f"{_digest(request.caller)}:{request.key}"
+        caller = _as_text(
+            request.caller, "caller"
+        )  # it may be a secret, so only digests are stored
+        key = f"{sha256(caller.encode(errors='surrogatepass')).hexdigest()[:32]}:{request.key}"
+        subject = digest_of(caller)
+        if request.subject not in (None, "", b""):
+            subject = key_text(_as_text(request.subject, "subject"), "subject")
 
         def content_at(path: str) -> Content:
             shown = {"method": request.method, "path": path}
@@ -209,7 +223,8 @@ class KeyProtocol:
                 yield content_at(path).fingerprint
 
         content = content_at(request.path)._replace(aliases=aliases)
-        return CallRequest(self._ledger.current, self._policy, self._name, key, content)
+        ledger = self._ledger.current
+        return CallRequest(ledger, self._policy, self._name, key, content, subject=subject)
 
 
 def refusal(error: Exception) -> Reply:
@@ -240,13 +255,16 @@ def _key_reused() -> Reply:
     return problem(422, "key_reused", detail)
 
 
-def _digest(caller: Any) -> str:
-    """Hash the caller's identity for storage, since it may be a secret token."""
-    if isinstance(caller, bytes):  # ASGI's headers are bytes
-        caller = caller.decode("latin-1")
-    elif not isinstance(caller, str):
-        caller = key_text(caller if isinstance(caller, tuple) else (caller,), "caller")
-    return sha256(caller.encode(errors="surrogatepass")).hexdigest()[:32]
+def _no_subject(*_: object) -> None:
+    return None
+
+
+def _as_text(who: Any, what: str) -> str:
+    if isinstance(who, bytes):  # ASGI's headers are bytes
+        return who.decode("latin-1")
+    return (
+        who if isinstance(who, str) else key_text(who if isinstance(who, tuple) else (who,), what)
+    )
 
 
 def replay(effect: Effect, path: str) -> Reply:

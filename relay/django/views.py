@@ -137,6 +137,7 @@ class _Guard:
             request.META.get("QUERY_STRING", "").encode(errors="surrogatepass"),
             request.META.get("CONTENT_TYPE", ""),
             view_io.body_of(request),
+            self._protocol.subject_of(request),
         )
 
     def _in_transaction(

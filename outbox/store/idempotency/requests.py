@@ -18,9 +18,9 @@ _SURVEY = Sql("""SELECT EXISTS (SELECT 1 FROM {effects} WHERE id = :id),
 _ADD_SUCCEEDED = Sql(
     f"""WITH added AS (
         INSERT INTO {{effects}} (id, destination, key, fingerprint, payload, is_json, by_caller,
-            created_at, due_at, run, run_step)
+            created_at, due_at, run, run_step, subject)
         SELECT :id, :destination, :key, :fingerprint, :payload, true, true, now, now,
-            CAST(:run AS bigint), CAST(:run_step AS bigint)
+            CAST(:run AS bigint), CAST(:run_step AS bigint), CAST(:subject AS text)
         FROM (SELECT {{now}} AS now, {{durably}}) AS clock
         ON CONFLICT (id) DO NOTHING RETURNING seq, created_at
     ), owed AS ({owe_successes("SELECT seq FROM added")})
