@@ -1,1 +1,1 @@
-"""Tool calls of AI agents."""
+"""Tool calls of AI agents: `tool` for your own loop, and a `once_tool` for each framework."""

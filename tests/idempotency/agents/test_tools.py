@@ -1,7 +1,7 @@
 import pytest
 
-from idempotency import ToolCall, tool
-from outbox import InvalidKey, NotApplied, Rejected
+from idempotency import ToolCall, once, tool
+from outbox import Found, InvalidKey, NotApplied, Rejected
 from tests.idempotency.support import Script, resolve
 from tests.support.marks import only_sqlite
 
@@ -51,3 +51,25 @@ async def test_failed_is_said_only_when_it_is_certain(app):
 def test_a_models_call_id_is_no_key():
     with pytest.raises(InvalidKey, match="not a position"):
         ToolCall("chat-1", 0, "call_Xk29")
+
+
+@only_sqlite
+def test_the_message_has_the_result(app):
+    assert mailer(app, Script({"id": 7}))(ToolCall("chat", 0), "ann").message.endswith('{"id":7}')
+
+
+@only_sqlite
+@pytest.mark.parametrize(
+    ("contract", "status", "calls"),
+    [
+        ({"dedupes_for": "1h"}, "applied", 2),
+        ({"lookup": lambda _: Found("id-1")}, "applied", 1),
+        ({}, "unknown", 1),
+    ],
+)
+def test_the_contract_of_an_inner_once_settles_a_repeat(app, contract, status, calls):
+    script = Script(TimeoutError(), "id-1")
+    inner = once(app.box, "mail", key=lambda to: to, **contract)(lambda to: script())
+    send = tool(app.box, "send_mail")(inner)
+    assert send(ToolCall("chat", 0), "ann").status == "unknown"
+    assert (send(ToolCall("chat", 1), "ann").status, script.calls) == (status, calls)

@@ -1,0 +1,313 @@
+"""The part of `once_tool` that all frameworks share. Each framework's module subclasses it."""
+
+import asyncio
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial, wraps
+from inspect import BoundArguments, Parameter
+from typing import Any, ClassVar, Unpack, get_type_hints
+from uuid import UUID
+
+from idempotency.agents.repeats import Choice, choose
+from idempotency.agents.reports import Report, ToolFunction, ToolResult
+from idempotency.agents.transcripts import Transcript, digest
+from idempotency.calls.decorator import ledger_of
+from idempotency.calls.flows import CANCELLATION_POINT, Blocking, Flow, run_or_await
+from idempotency.calls.policy import OnceOptions
+from idempotency.calls.requests import CallRequest, refuse_open_transaction
+from outbox import (
+    AsyncOutbox,
+    DatabaseUnavailable,
+    Effect,
+    InvalidKey,
+    InvalidPayload,
+    Outbox,
+    SettingsError,
+    State,
+    TransactionOpen,
+)
+from outbox.common.threads import is_async
+from outbox.model.keys import Key, KeyPart, effect_id, key_text
+from outbox.store.idempotency import agent_calls
+
+_CONTEXT = "onceward_context"  # the parameter added to a tool that does not take the context itself
+_REPEAT = "This counts as an earlier, equal call, not as a second one."
+
+
+class Adapter(ABC):
+    """A decorator that makes a tool act one time. It goes under the framework's own decorator."""
+
+    context_type: ClassVar[Any]  # the annotation that makes the framework pass its context
+    context_goes_first: ClassVar[bool] = True
+    pauses: ClassVar[tuple[type[Exception], ...]] = ()  # exceptions that suspend the agent's run
+    model_errors: ClassVar[tuple[type[Exception], ...]] = ()  # those that the model is to read
+
+    def __init__(
+        self,
+        box: Outbox | AsyncOutbox,
+        name: str | None = None,
+        *,
+        key: Callable[..., Key] | None = None,
+        conversation: Callable[[Any], KeyPart] | None = None,
+        **options: Unpack[OnceOptions],
+    ) -> None:
+        """Take the options of `once`. `name` is the destination, by default the function's name.
+
+        `key` computes a business key from the arguments, which then decides alone what a repeat
+        is. `conversation` reads the conversation's id from the framework's context.
+        """
+        for option, given in (("key", key), ("conversation", conversation)):
+            if given is not None and not callable(given):
+                raise SettingsError(f"once_tool: {option} is {given!r:.60}. Pass a function.")
+        self._ledger, self._name, self._options = ledger_of(box), name, options
+        self._key, self._conversation = key, conversation or self.conversation
+        self._tools: dict[str, ToolFunction] = {}
+        self._checker: str | None = None
+
+    @abstractmethod
+    def is_context(self, name: str, annotation: Any) -> bool:
+        """Return whether the framework passes its context in this parameter."""
+
+    def is_injected(self, name: str, annotation: Any) -> bool:
+        """Return whether the framework, and not the model, fills in this other parameter."""
+        return False
+
+    @abstractmethod
+    def conversation(self, context: Any) -> KeyPart:
+        """Return the conversation's id, or raise InvalidKey if a resume would not get the same."""
+
+    @abstractmethod
+    def identify(self, context: Any) -> tuple[Transcript, str] | str:
+        """Return the transcript and the running call's id in it, or a key that the client chose."""
+
+    @abstractmethod
+    def reply(self, context: Any, result: ToolResult[Any]) -> Any:
+        """Return or raise what shows the model a message in place of the tool's value."""
+
+    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        name, given = self._name or function.__name__, self._options.get("exclude", ())
+        hints = get_type_hints(function, include_extras=True)
+        injected = [
+            parameter
+            for parameter in inspect.signature(function).parameters
+            if self.is_context(parameter, hints.get(parameter))
+            or self.is_injected(parameter, hints.get(parameter))
+        ]
+        exclude: Collection[str] = [*([given] if isinstance(given, str) else given), *injected]
+        options: OnceOptions = {**self._options, "exclude": exclude}
+        tool = self._tools[name] = ToolFunction(self._ledger, name, function, options)
+        key_of = self._key and tool.wrapped.parameters.key_function(self._key)
+        return self._with_context(function, partial(self._run, tool, key_of))
+
+    def check_tool(self, name: str = "check_outcome") -> Callable[..., Any]:
+        """Return a tool that tells the model how an unknown call ended, by asking its lookup.
+
+        It covers the tools that this decorator is put on, and never runs them.
+        """
+
+        def check_outcome(reference: str) -> str:
+            """Find out whether an action whose outcome was unknown took effect. Changes nothing.
+
+            Args:
+                reference: The reference that came with the unknown outcome.
+            """
+            raise NotImplementedError  # only its signature and docstring are used
+
+        check_outcome.__name__ = self._checker = name
+        return self._with_context(check_outcome, self._check)
+
+    def _with_context(
+        self, function: Callable[..., Any], flow: Callable[..., Flow[Any]]
+    ) -> Callable[..., Any]:
+        """Return a function that runs `flow(context, args, kwargs)` and looks like `function`.
+
+        Frameworks build the tool's schema from that look, and leave their context out of it.
+        """
+        signature, awaited = inspect.signature(function), is_async(function)
+        hints = get_type_hints(function, include_extras=True)
+        parameters = [
+            parameter.replace(annotation=hints.get(name, Parameter.empty))
+            for name, parameter in signature.parameters.items()
+        ]
+        own = next((p.name for p in parameters if self.is_context(p.name, hints.get(p.name))), None)
+        if own is None:
+            hints[_CONTEXT] = self.context_type
+            added = Parameter(_CONTEXT, Parameter.KEYWORD_ONLY, annotation=self.context_type)
+            if self.context_goes_first:
+                added = added.replace(kind=Parameter.POSITIONAL_ONLY)
+            parameters = sorted([added, *parameters], key=lambda parameter: parameter.kind)
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            if own is not None:
+                context = signature.bind_partial(*args, **kwargs).arguments.get(own)
+            elif self.context_goes_first:
+                context, args = args[0], args[1:]
+            else:
+                context = kwargs.pop(_CONTEXT)
+            return run_or_await(flow(context, args, kwargs), awaited=awaited)
+
+        async def call_async(*args: Any, **kwargs: Any) -> Any:
+            return await call(*args, **kwargs)
+
+        wrapper: Any = wraps(function)(call_async if awaited else call)
+        wrapper.__annotations__ = hints
+        returns = hints.get("return", Parameter.empty)
+        wrapper.__signature__ = inspect.Signature(parameters, return_annotation=returns)
+        return wrapper  # type: ignore[no-any-return]
+
+    def _run(
+        self,
+        tool: ToolFunction,
+        key_of: Callable[[BoundArguments], Key] | None,
+        context: Any,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+    ) -> Flow[Any]:
+        bound = tool.wrapped.parameters.bind(args, kwargs)
+        try:
+            content = tool.wrapped.parameters.content(bound)
+        except InvalidPayload as error:
+            return self.reply(context, tool.bad_arguments(error).result)
+        key = key_text(key_of(bound) if key_of else (self._conversation(context),))
+        request = tool.request(key, content, bound)
+        call = partial(tool.wrapped.function, *args, **kwargs)
+        if key_of:
+            return self._answer(context, request, (yield from tool.perform(request, call)))
+        if isinstance(client_key := self.identify(context), str):
+            request = request._replace(key=_join(key, client_key))
+            return self._answer(context, request, (yield from tool.perform(request, call)))
+        return (yield from self._run_in_conversation(tool, request, context, call))
+
+    def _run_in_conversation(
+        self, tool: ToolFunction, request: CallRequest, context: Any, call: partial[Any]
+    ) -> Flow[Any]:
+        """Run a call that has no key of its own. `request.key` names only its conversation."""
+        try:
+            scope, choice, lost = yield Blocking(partial(self._record, tool, request, context))
+            if lost:
+                return self.reply(context, (yield from self._describe_lost(tool, lost)))
+        except DatabaseUnavailable:
+            return self.reply(context, tool.unreadable().result)
+        request = request._replace(key=_join(request.key, choice.call.reference))
+        is_unexpected = choice.call.kind == "repeat" and not choice.is_replay
+        if is_unexpected:  # the model is told, unless this call is the one that makes it succeed
+            with suppress(DatabaseUnavailable):
+                effect = yield Blocking(partial(tool.find, request.effect_id()))
+                is_unexpected = effect is not None and not _did_nothing(effect)
+        report = yield from tool.perform(request, call)
+        if report.is_final:
+            note = partial(self._set_told, scope, choice.call.number)
+            yield Blocking(partial(note, report.result.status))
+            try:
+                yield CANCELLATION_POINT
+            except asyncio.CancelledError:  # the model won't get this outcome after all
+                yield Blocking(partial(note, None))
+                raise
+        return self._answer(context, request, report, _REPEAT if is_unexpected else "")
+
+    def _record(
+        self, tool: ToolFunction, request: CallRequest, context: Any
+    ) -> tuple[str, Choice, list[Effect]]:
+        """Choose the call's effect and save the choice, so that a resumed call gets the same.
+
+        Returns the scope of the call's row, the choice, and the lost effects that hold the call.
+        """
+        ledger = self._ledger
+        refuse_open_transaction(ledger, f"The tool {tool.name}")
+        scope = effect_id(ledger.check(), tool.name, digest(request.key, request.tenant))
+        arguments = digest(scope, request.content.fingerprint.hex())
+
+        def id_of(reference: str) -> str:
+            return request._replace(key=_join(request.key, reference)).effect_id()
+
+        while True:
+            earlier = ledger.run(agent_calls.read(scope))
+            # The transcript is read after the rows, so it has every parallel call that has a row.
+            place = self.identify(context)
+            assert not isinstance(place, str)
+            choice = choose(earlier, *place, arguments)
+            effects = [tool.find(id_of(reference)) for reference in choice.lost]
+            lost = [effect for effect in effects if effect and not _did_nothing(effect)]
+            row = choice.call._replace(kind="held") if lost else choice.call
+            if choice.is_saved or ledger.run(agent_calls.add(scope, row, id_of(row.reference))):
+                return scope, choice, lost
+
+    def _set_told(self, scope: str, number: int, told: str | None) -> None:
+        # If this write is lost, the next equal call reports this one, which is the safe side.
+        with suppress(DatabaseUnavailable, TransactionOpen):
+            refuse_open_transaction(self._ledger, "A tool")
+            self._ledger.run(agent_calls.set_told(scope, number, told))
+
+    def _describe_lost(self, tool: ToolFunction, lost: list[Effect]) -> Flow[ToolResult[Any]]:
+        lines = [
+            f"{tool.name} was not run now. An interrupted try at this request has already called "
+            "it, which your history does not show:"
+        ]
+        for effect in lost:
+            result = self._with_reference((yield from tool.check(effect)).result, effect.id_text)
+            lines.append(f"- With {bytes(effect.body).decode()}: {result.message}")
+        lines.append("Make your call again only if it is for something else.")
+        return ToolResult("failed", "\n".join(lines))
+
+    def _answer(self, context: Any, request: CallRequest, report: Report, preface: str = "") -> Any:
+        """Return the tool's value or a message, or raise an exception that is the framework's."""
+        result, _, error = report
+        policy = request.policy
+        if isinstance(error, self.pauses + self.model_errors):
+            if isinstance(error, policy.not_applied + policy.rejected):
+                if isinstance(error, self.pauses) or result.status == "failed":
+                    raise error
+            elif isinstance(error, self.pauses):
+                kind = type(error).__name__
+                raise SettingsError(
+                    f"The tool {request.destination} raised {kind}, perhaps after it had acted, so "
+                    f"its outcome is unknown and a resume would not run it. If it raises {kind} "
+                    f"only before it acts, pass not_applied={kind} to once_tool."
+                ) from error
+        if result.status == "applied" and error is None and not preface:
+            return result.value
+        if result.status == "unknown" and self._ledger.is_checked:
+            result = self._with_reference(result, request.effect_id())
+        return self.reply(context, replace(result, message=f"{preface} {result.message}".lstrip()))
+
+    def _with_reference(self, result: ToolResult[Any], id: str) -> ToolResult[Any]:
+        if result.status != "unknown" or self._checker is None:
+            return result
+        how = f"To check, call {self._checker} with the reference {id}"
+        return replace(result, message=f"{result.message} {how}")
+
+    def _check(self, context: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Flow[str]:
+        [reference] = [*args, *kwargs.values()]
+        prefix = "" if self._key else key_text((self._conversation(context),)) + ":"
+        no_such_call = "No call has this reference. Copy it from the unknown outcome."
+        try:
+            id = str(UUID(reference))
+        except ValueError:
+            return no_such_call
+        try:
+            for tool in self._tools.values():
+                effect = yield Blocking(partial(tool.find, id))
+                if effect and effect.destination == tool.name and effect.key.startswith(prefix):
+                    return (yield from tool.check(effect)).result.message
+        except DatabaseUnavailable:
+            return "The outcome can't be read now. Do not repeat the call. Check again later."
+        return no_such_call
+
+
+def no_identity(problem: str, fix: str) -> InvalidKey:
+    """Build the error for a call that could not be recognized after a crash."""
+    return InvalidKey(
+        f"Nothing ran: {problem}, so a repeat of this tool call could not be recognized. {fix}, "
+        "or give once_tool a key= function of the arguments."
+    )
+
+
+def _join(conversation: str, part: str) -> str:
+    return key_text(f"{conversation}:{key_text((part,))}")
+
+
+def _did_nothing(effect: Effect) -> bool:
+    return not effect.in_doubt and effect.state not in (State.RUNNING, State.SUCCEEDED)

@@ -1,0 +1,74 @@
+"""`once_tool` for tools that LangGraph's `ToolNode` runs, as LangChain's `create_agent` does."""
+
+from collections.abc import Mapping
+from typing import Any, get_args, get_origin
+
+from idempotency.agents.adapter import Adapter, no_identity
+from idempotency.agents.reports import ToolResult
+from idempotency.agents.transcripts import Transcript
+from outbox.config.extras import needs_extra
+
+with needs_extra("langgraph"):
+    from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+    from langchain_core.runnables import RunnableConfig
+    from langchain_core.tools import InjectedToolArg, ToolException
+    from langgraph.errors import GraphBubbleUp
+    from langgraph.prebuilt import ToolRuntime
+
+
+class LangGraphAdapter(Adapter):
+    """Makes a tool act one time in its thread. Put it under `@tool`."""
+
+    context_type = ToolRuntime[Any, Any]
+    context_goes_first = False
+    pauses = (GraphBubbleUp,)
+    model_errors = (ToolException,)
+
+    def is_context(self, name: str, annotation: Any) -> bool:
+        return name == "runtime" or (get_origin(annotation) or annotation) is ToolRuntime
+
+    def is_injected(self, name: str, annotation: Any) -> bool:
+        marks = [m if isinstance(m, type) else type(m) for m in get_args(annotation)[1:]]
+        is_marked = any(issubclass(mark, InjectedToolArg) for mark in marks)
+        return is_marked or annotation is RunnableConfig or name == "callbacks"
+
+    def conversation(self, context: ToolRuntime[Any, Any]) -> str:
+        thread = context.config.get("configurable", {}).get("thread_id")
+        if thread is None:
+            raise no_identity(
+                "the run has no thread_id",
+                'Invoke the graph with {"configurable": {"thread_id": ...}}',
+            )
+        return str(thread)
+
+    def identify(self, context: ToolRuntime[Any, Any]) -> tuple[Transcript, str]:
+        # The namespace reads "subgraph:task|tools:task". Task ids derive from a checkpoint, which
+        # by default is saved in the background and can be lost, so only the names are kept.
+        namespace = context.execution_info.checkpoint_ns if context.execution_info else ""
+        transcript = Transcript("|".join(n.partition(":")[0] for n in namespace.split("|")[:-1]))
+        for message in _messages(context.state):
+            if isinstance(message, HumanMessage):
+                transcript.add_request(message.text)
+            elif isinstance(message, AIMessage):
+                transcript.add_response((c["id"] or "", c["args"]) for c in message.tool_calls)
+            elif isinstance(message, ToolMessage):
+                transcript.add_result(message.tool_call_id, is_success=message.status != "error")
+        if context.tool_call_id not in transcript.latest:
+            raise no_identity(
+                "the model's message with this call is not in the graph's state",
+                'Keep the history in the state under "messages"',
+            )
+        return transcript, context.tool_call_id
+
+    def reply(self, context: ToolRuntime[Any, Any], result: ToolResult[Any]) -> ToolMessage:
+        status = "success" if result.status == "applied" else "error"
+        return ToolMessage(result.message, tool_call_id=context.tool_call_id, status=status)
+
+
+def _messages(state: Any) -> Any:
+    if isinstance(state, Mapping):
+        return state.get("messages", ())
+    return state if isinstance(state, list) else getattr(state, "messages", ())
+
+
+once_tool = LangGraphAdapter

@@ -1,0 +1,148 @@
+"""Performs a tool's effect, and puts how it ended into words for the model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from inspect import BoundArguments
+from typing import Any, Generic, Literal, NamedTuple
+
+from idempotency.calls.decorator import R, Wrapped, declare
+from idempotency.calls.flows import Await, Blocking, Flow
+from idempotency.calls.lookups import look_up
+from idempotency.calls.performing import GUARDED, perform
+from idempotency.calls.policy import CallOptions
+from idempotency.calls.requests import CallRequest, JobStep
+from idempotency.serialization import results
+from idempotency.serialization.arguments import Content
+from outbox import (
+    DatabaseUnavailable,
+    Effect,
+    PayloadMismatch,
+    ResultUnavailable,
+    SchemaError,
+    State,
+    StepMismatch,
+    TransactionOpen,
+)
+from outbox.common.redaction import describe_error, safe_detail
+from outbox.ledger import Ledger
+from outbox.store.delivery.rows import to_json
+from outbox.store.idempotency import agent_calls, calls
+
+_CHECK_FIRST = (
+    "Do not repeat it. Check whether it took effect, or ask the user, before you act again."
+)
+
+
+@dataclass(frozen=True)
+class ToolResult(Generic[R]):
+    """How a tool call ended. `failed` means certainly not applied; only `applied` has a value."""
+
+    status: Literal["applied", "failed", "unknown"]
+    message: str
+    value: R | None = None
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class Report(NamedTuple):
+    """A tool call's result, with what the code around the tool needs to know of it."""
+
+    result: ToolResult[Any]
+    is_final: bool = False  # no later call can end differently
+    error: Exception | None = None  # what the call raised. An applied call then has no value.
+
+
+class ToolFunction:
+    """The function behind a tool, whose calls end in a `Report` instead of an exception."""
+
+    def __init__(
+        self, ledger: Ledger, name: str, function: Callable[..., Any], options: CallOptions
+    ) -> None:
+        if hasattr(function, GUARDED):
+            # The function is a `once` call, which is safe to call again: its own contract decides.
+            options = {"dedupes_for": "forever", **options}
+        self.ledger, self.name, self.wrapped = ledger, name, Wrapped(function, options)
+        self._policy = declare(ledger, name, options)
+
+    def request(
+        self, key: str, content: Content, bound: BoundArguments, step: JobStep | None = None
+    ) -> CallRequest:
+        per_call = self.wrapped.per_call(bound)
+        return CallRequest(self.ledger, self._policy, self.name, key, content, step, **per_call)
+
+    def perform(self, request: CallRequest, call: partial[Any]) -> Flow[Report]:
+        """Make the call, unless its effect has a result already or may not be tried again."""
+        try:
+            value = yield from perform(request, self.wrapped.result_type, call)
+        except (PayloadMismatch, StepMismatch) as error:
+            message = (
+                f"{self.name} was not run now: an earlier try already made a different call in "
+                "its place, which may have taken effect. Check what has been done, or ask the "
+                "user, before you act again."
+            )
+            return Report(ToolResult("unknown", message), error=error)
+        except (SchemaError, TransactionOpen):
+            raise  # the application's fault, about which a model can do nothing
+        except Exception as error:
+            # The error alone would mislead, since an earlier attempt may have applied the effect.
+            try:
+                effect = yield Blocking(partial(self.find, request.effect_id()))
+            except DatabaseUnavailable:
+                return self.unreadable()._replace(error=error)
+            return self.describe(effect, error)._replace(error=error)
+        return self._succeeded(value)
+
+    def check(self, effect: Effect) -> Flow[Report]:
+        """Report how an earlier call ended, asking the lookup if it is in doubt. Nothing is run."""
+        if effect.state in (State.RUNNING, State.UNKNOWN, State.PENDING):
+            yield Blocking(partial(self.ledger.run, agent_calls.recover(self.name, effect.seq)))
+            effect = (yield Blocking(partial(self.find, effect.id_text))) or effect
+        if self._policy.lookup and effect.in_doubt and effect.state is not State.RUNNING:
+            yield Await(partial(look_up, self.ledger, effect, self._policy))
+            effect = (yield Blocking(partial(self.find, effect.id_text))) or effect
+        return self.describe(effect)
+
+    def find(self, effect_id: str) -> Effect | None:
+        seen = self.ledger.run(calls.find(effect_id))
+        return seen.effect if seen else None
+
+    def describe(self, effect: Effect | None, error: Exception | None = None) -> Report:
+        """Put an effect's state into words. `error` is the reason if the effect records none."""
+        name = self.name
+        if effect is None:
+            message = f"{name} was not run, and nothing changed. Try later."
+            return Report(ToolResult("failed", message))
+        if effect.state is State.SUCCEEDED:
+            try:
+                return self._succeeded(results.from_stored(effect, self.wrapped.result_type))
+            except ResultUnavailable as unavailable:
+                message = f"{name} succeeded, but its result is not available. Do not repeat it."
+                return Report(ToolResult("applied", message), True, unavailable)
+        if effect.state is State.RUNNING:
+            return Report(ToolResult("unknown", f"{name} is still running. {_CHECK_FIRST}"))
+        is_final = effect.state in (State.FAILED, State.CANCELLED)
+        why = safe_detail(effect.error or (describe_error(error) if error else effect.state), 300)
+        if effect.in_doubt:
+            message = f"It is unknown whether {name} took effect ({why}). {_CHECK_FIRST}"
+            return Report(ToolResult("unknown", message), is_final)
+        advice = (
+            "It may work later" if effect.state is State.PENDING else "Do not retry it as it is"
+        )
+        message = f"{name} failed, and nothing changed ({why}). {advice}."
+        return Report(ToolResult("failed", message), is_final)
+
+    def bad_arguments(self, error: Exception) -> Report:
+        why = safe_detail(str(error), 300)
+        return Report(ToolResult("failed", f"{self.name} was not run: bad arguments ({why})."))
+
+    def unreadable(self) -> Report:
+        message = f"The outcome of {self.name} can't be read. {_CHECK_FIRST}"
+        return Report(ToolResult("unknown", message))
+
+    def _succeeded(self, value: Any) -> Report:
+        message = f"{self.name} succeeded. Do not repeat it."
+        if value is not None:
+            message += f" Its result: {to_json(results.found_to_stored(value))}"
+        return Report(ToolResult("applied", message, value), is_final=True)

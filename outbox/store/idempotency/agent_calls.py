@@ -1,0 +1,63 @@
+"""Records each call that a model makes of a `once_tool` tool, and the effect that answers it."""
+
+from typing import Literal, NamedTuple
+
+from outbox.db.sql import Program, Sql, micros
+from outbox.store.delivery import outcomes
+from outbox.store.delivery.changes import begin_change
+
+
+class AgentCall(NamedTuple):
+    """A model's call of a tool. Several calls share a `reference` if they share an effect.
+
+    A call's `kind` is "new" if it got an effect of its own, "repeat" if it uses an earlier call's,
+    and "held" if it was not run, so that the model could first be told of earlier calls.
+    """
+
+    number: int  # counts the calls of one tool in one conversation
+    call_id: str  # the model's own id
+    occurrence: str  # tells apart calls to which a model gave the same id
+    request: str  # a digest of the user's message that the model was answering
+    arguments: str  # a digest
+    kind: Literal["new", "repeat", "held"]
+    reference: str  # the last part of the effect's key
+    told: str | None = None  # "applied" or "failed", once the tool has returned a final outcome
+
+
+_COLUMNS = ", ".join(AgentCall._fields)
+_READ = Sql(f"SELECT {_COLUMNS} FROM {{agent_calls}} WHERE scope = :scope ORDER BY number")
+_ADD = Sql(f"""INSERT INTO {{agent_calls}} (scope, effect, created_at, {_COLUMNS})
+    VALUES (:scope, :effect, {{now}}, :{", :".join(AgentCall._fields)})
+    ON CONFLICT DO NOTHING RETURNING 1""")
+_SET_TOLD = Sql("UPDATE {agent_calls} SET told = :told WHERE scope = :scope AND number = :number")
+# A row is written just before its effect, so only an old row with no effect is left over.
+_PRUNE = Sql("""DELETE FROM {agent_calls} AS c WHERE coalesce(
+    (SELECT key = '' FROM {effects} WHERE id = c.effect), created_at < {now} - :grace)""")
+_GRACE = micros(24 * 3600)
+
+
+def read(scope: str) -> Program[list[AgentCall]]:
+    """Return the calls of one tool in one conversation, oldest first."""
+    return [AgentCall(*row) for row in (yield _READ(scope=scope))]
+
+
+def add(scope: str, call: AgentCall, effect_id: str) -> Program[bool]:
+    """Save a call. Returns False, and saves nothing, if a racing call has taken its number."""
+    return bool((yield _ADD(scope=scope, effect=effect_id, **call._asdict())))
+
+
+def set_told(scope: str, number: int, told: str | None) -> Program[None]:
+    yield _SET_TOLD(scope=scope, number=number, told=told)
+
+
+def recover(destination: str, seq: int) -> Program[None]:
+    """If the effect's caller has died, record that its outcome is unknown. Nothing is claimed."""
+    change = yield from begin_change(destination, [seq])
+    for entry in change.entries.values():
+        outcomes.recover_entry(change, entry)
+    yield from change.save()
+
+
+def prune() -> Program[None]:
+    """Delete the calls whose effects have been pruned or were never made."""
+    yield _PRUNE(grace=_GRACE)
