@@ -8,5 +8,17 @@ from idempotency.calls.attempts import current_effect
 from idempotency.calls.decorator import once
 from idempotency.inbox import Inbox
 from idempotency.jobs.job import Job
+from idempotency.jobs.stopping import stop_on_sigterm
+from outbox.common.stopping import JobSuspended
 
-__all__ = ["Inbox", "Job", "ToolCall", "ToolResult", "current_effect", "once", "tool"]
+__all__ = [
+    "Inbox",
+    "Job",
+    "JobSuspended",
+    "ToolCall",
+    "ToolResult",
+    "current_effect",
+    "once",
+    "stop_on_sigterm",
+    "tool",
+]

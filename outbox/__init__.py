@@ -40,6 +40,7 @@ from outbox.errors import (
     StepMismatch,
     TransactionOpen,
     UnsettledEffects,
+    WaitTimedOut,
     WrongDatabase,
 )
 from outbox.model.effects import ABSENT, Answer, CantTell, Effect, Found
@@ -91,6 +92,7 @@ __all__ = [
     "TableReader",
     "TransactionOpen",
     "UnsettledEffects",
+    "WaitTimedOut",
     "WrongDatabase",
     "file_identity",
     "table_identity",

@@ -19,8 +19,10 @@ from outbox.model.intents import Intent, OnMismatch, Receipt, check_intents
 from outbox.model.keys import Key, KeyPart, Label
 from outbox.model.payloads import encode_json
 from outbox.model.results import MAX_RESULT_BYTES
+from outbox.model.signals import check_signal
 from outbox.store.delivery import confirming
 from outbox.store.delivery.enqueue import enqueue
+from outbox.store.idempotency import signals
 from outbox.waiting import Waiters
 
 
@@ -135,6 +137,24 @@ class Outbox(_Box):
             exists = ledger.transactions.run(tx, confirming.add(*found, stored))
         return bool(exists)
 
+    def signal(
+        self,
+        tx: Transaction,
+        job: str,
+        job_key: Key,
+        name: str,
+        value: Any = None,
+        *,
+        key: Key | None = None,
+        subject: Label | None = None,
+    ) -> bool:
+        """Write in `tx` a value for one `job.wait_for(name)` of the job, which may come later.
+
+        Returns False, and writes nothing, if the job has had a signal with this name and `key`.
+        """
+        signal = check_signal(self.ledger.check(), job, job_key, name, value, key, subject)
+        return self.ledger.transactions.run(tx, signals.add(signal))
+
     def cursor(
         self,
         name: str,
@@ -210,6 +230,22 @@ class AsyncOutbox(_Box):
         ):
             exists = await ledger.transactions.run_async(tx, confirming.add(*found, stored))
         return bool(exists)
+
+    async def signal(
+        self,
+        tx: AsyncTransaction,
+        job: str,
+        job_key: Key,
+        name: str,
+        value: Any = None,
+        *,
+        key: Key | None = None,
+        subject: Label | None = None,
+    ) -> bool:
+        if not self.ledger.is_checked:
+            await asyncio.to_thread(self.ledger.check)
+        signal = check_signal(self.ledger.check(), job, job_key, name, value, key, subject)
+        return await self.ledger.transactions.run_async(tx, signals.add(signal))
 
     def cursor(
         self,

@@ -141,3 +141,7 @@ class NotApplied(Exception):
 
 class Rejected(Exception):
     """Raise from a call when nothing happened and trying again won't help."""
+
+
+class WaitTimedOut(OutboxError, Rejected):
+    """`job.wait_for` got no signal in time. If this is not caught, a relayed job is `failed`."""

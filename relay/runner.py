@@ -23,6 +23,7 @@ from outbox.store.delivery import confirming, relays, waits
 from outbox.store.delivery.rows import this_process
 from relay.destinations import build_destinations
 from relay.destinations.masking import mask_of_all
+from relay.destinations.python import PythonDestination
 from relay.engine.context import RECONNECT, RelayContext
 from relay.engine.dispatcher import Dispatcher
 from relay.engine.handlers import HandlerRunner
@@ -35,6 +36,7 @@ from relay.observing.monitor import Monitor
 
 _MIN_DATABASE_TIMEOUT = 15.0
 _LONGEST_PRUNING_INTERVAL = 3600.0
+_READ_ALL_WAITS_EVERY = 60.0
 
 
 class Relay:
@@ -105,7 +107,7 @@ class _RunningRelay:
         django_runs.slots.limit = relay._settings.django_connections
         self._poller = Poller(relay._settings.poll)
         database = open_async(self._ledger.database, max(lease, _MIN_DATABASE_TIMEOUT))
-        self._recover_from = 0.0
+        self._recover_from = self._read_all_waits_at = 0.0
         name = f"{this_process()}:{token_hex(2)}"
         isolation = Isolation(lambda: any(d.has_calls for d in self._dispatchers.values()))
         layout = self._ledger.layout
@@ -156,6 +158,8 @@ class _RunningRelay:
         dispatchers = self._dispatchers.values()
         for dispatcher in dispatchers:
             dispatcher.stop_claiming()
+            if isinstance(dispatcher.destination, PythonDestination):
+                dispatcher.destination.stop_jobs()
         longest = max((d.destination.settings.timeout for d in dispatchers), default=0.0)
         deadline = clock() + longest + max(self._context.lease, _MIN_DATABASE_TIMEOUT)
         while not all(dispatcher.is_idle for dispatcher in dispatchers):
@@ -216,10 +220,12 @@ class _RunningRelay:
         await self._context.database.run(confirming.apply_all())
         self._poller.hurry()
 
-    async def _end_waits(self) -> None:
-        """Queue again the effects that waited for a `once` call, if their wait is over."""
+    async def _end_waits(self, *, thorough: bool = False) -> None:
+        """Queue again the effects that waited for a call, a time or a signal, if that has come."""
         database = self._context.database
-        for destination, seqs in (await database.run(waits.over())).items():
+        if clock() >= self._read_all_waits_at:
+            thorough, self._read_all_waits_at = True, clock() + _READ_ALL_WAITS_EVERY
+        for destination, seqs in (await database.run(waits.over(thorough=thorough))).items():
             await database.run(waits.wake(destination, seqs))
             self._poller.hurry()
 
@@ -252,7 +258,7 @@ class _RunningRelay:
         dispatchers = self._dispatchers
         if not (self._watcher.has_settled and all(d.is_idle for d in dispatchers.values())):
             return
-        await self._end_waits()
+        await self._end_waits(thorough=True)
         sending = [name for name, d in dispatchers.items() if d.guard.may_claim]
         with_lookup = [name for name in sending if dispatchers[name].destination.lookup]
         if await self._context.database.run(self._work_remains(sending, with_lookup)):

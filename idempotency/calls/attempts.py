@@ -1,7 +1,8 @@
 """A caller's attempt at an effect, from its claim until its outcome is recorded."""
 
 import time
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import partial
 from itertools import count
@@ -9,12 +10,13 @@ from itertools import count
 from idempotency.calls.flows import setting
 from idempotency.calls.leases import RECONNECT, renewer_of
 from outbox.common.clock import clock
+from outbox.common.stopping import inside_call
 from outbox.errors import DatabaseUnavailable, OutboxError, TransactionOpen
 from outbox.ledger import Ledger
 from outbox.model import rules
 from outbox.model.claims import Claim
 from outbox.model.effects import Effect
-from outbox.model.states import NEW, Ending, Outcome
+from outbox.model.states import FOREVER, NEW, Ending, Outcome
 from outbox.store.delivery.rows import to_json
 from outbox.store.idempotency import calls
 from outbox.store.idempotency.calls import CallSnapshot
@@ -70,8 +72,11 @@ class CallerAttempt:
         start_by = rules.start_by(self.effect.status, claim.contract, None)
         return clock() < min(claim.good_until, claim.on_own_clock(start_by))
 
-    def as_current(self) -> AbstractContextManager[None]:
-        return running(self.effect, self.inner_errors)
+    @contextmanager
+    def as_current(self) -> Iterator[None]:
+        is_repeatable = self.claim.contract.dedupes_for == FOREVER
+        with running(self.effect, self.inner_errors), inside_call(is_repeatable):
+            yield
 
     def finish(self, outcome: Outcome, rejection: str | None = None) -> CallSnapshot | None:
         """Write the attempt's outcome to the database, retrying for one lease during an outage.

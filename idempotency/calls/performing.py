@@ -18,6 +18,7 @@ from idempotency.calls.requests import (
     refuse_real_database,
 )
 from idempotency.serialization import rejections, results
+from outbox.common.stopping import JobSuspended
 from outbox.db.adapters import django
 from outbox.errors import (
     DatabaseUnavailable,
@@ -30,7 +31,7 @@ from outbox.errors import (
     TransactionOpen,
 )
 from outbox.ledger import Ledger
-from outbox.model.outcomes import outcome_of_error
+from outbox.model.outcomes import SUSPENDED, outcome_of_error
 from outbox.model.results import stored_result
 from outbox.model.states import FOREVER, Ending, Outcome, State
 from outbox.store.idempotency.calls import CallSnapshot
@@ -108,6 +109,8 @@ def _record_error(
     )
     if outcome.ending is Ending.UNKNOWN or is_from_inner_call:
         outcome = Outcome(Ending.UNKNOWN, outcome.detail)  # with no delay: that is for relays
+    if isinstance(error, JobSuspended) and policy.contract.dedupes_for == FOREVER:
+        outcome = SUSPENDED
     rejection = rejections.to_stored(error) if outcome.ending is Ending.REJECTED else None
     seen: CallSnapshot | None = None
     with suppress(DatabaseUnavailable):  # the call's own exception is the one to raise

@@ -19,11 +19,14 @@ from idempotency.calls.policy import OPTION_NAMES, CallOptions, parse_policy
 from idempotency.calls.requests import CallRequest, JobStep, refuse_open_transaction
 from idempotency.jobs.numbering import Numbering, StepCall
 from idempotency.jobs.repeatable import perform_repeatable
+from idempotency.jobs.stopping import stoppable
+from idempotency.jobs.waiting import STEP_OPTIONS, JobWait
 from idempotency.serialization.arguments import Parameters
 from outbox import AsyncCursor, AsyncOutbox, Cursor, Outbox, OutboxError, SettingsError
 from outbox.common.durations import DurationLike
+from outbox.common.stopping import current_run
 from outbox.common.threads import is_async
-from outbox.config.parsing import seconds
+from outbox.config.parsing import Horizon, seconds
 from outbox.model.keys import Key, check_name, key_text
 from outbox.store.idempotency import jobs
 
@@ -158,6 +161,32 @@ class Job(Generic[Box]):
         return self._record("random", random.random, float)
 
     @overload
+    def sleep(self: "Job[Outbox]", name: str, duration: DurationLike) -> None: ...
+    @overload
+    def sleep(
+        self: "Job[AsyncOutbox]", name: str, duration: DurationLike
+    ) -> Coroutine[Any, Any, None]: ...
+    def sleep(self, name: str, duration: DurationLike) -> Any:
+        """Go on once `duration` has passed since the job first reached this step.
+
+        A job that a relay runs ends here, and is run again then. Any other job blocks.
+        """
+        return self._wait(name, None, seconds(duration, f"The sleep {name!r}"))
+
+    @overload
+    def wait_for(self: "Job[Outbox]", name: str, *, timeout: DurationLike) -> Any: ...
+    @overload
+    def wait_for(
+        self: "Job[AsyncOutbox]", name: str, *, timeout: DurationLike
+    ) -> Coroutine[Any, Any, Any]: ...
+    def wait_for(self, name: str, *, timeout: DurationLike) -> Any:
+        """Return the value of the job's oldest unread signal of this name, waiting as `sleep` does.
+
+        Raises WaitTimedOut if `box.signal` has sent none within `timeout`, which may be "forever".
+        """
+        return self._wait(name, name, seconds(timeout, f"The wait for {name!r}: timeout", Horizon))
+
+    @overload
     def cursor(self: "Job[Outbox]", *, source: str, schema: str, start: Any = None) -> Cursor: ...
     @overload
     def cursor(
@@ -187,7 +216,7 @@ class Job(Generic[Box]):
         return self
 
     def __exit__(self, kind: object, *_: object) -> None:
-        if kind is None:
+        if _has_finished(kind):
             flows.run(self._mark(finished=True))
 
     async def __aenter__(self) -> Self:
@@ -195,12 +224,19 @@ class Job(Generic[Box]):
         return self
 
     async def __aexit__(self, kind: object, *_: object) -> None:
-        if kind is None:
+        if _has_finished(kind):
             await flows.run_async(self._mark(finished=True))
 
     def _record(self, name: str, source: Callable[[], object], kind: type) -> Any:
         job: Job[Any] = self.with_options(repeatable=True, returns=kind)
         return job.step(name, source)
+
+    def _wait(self, name: str, signal: str | None, seconds: float) -> Any:
+        wait, awaited = JobWait(self._ledger, self.name, self.key, signal, seconds), self._awaited
+        wait.refuse_if_unsafe()
+        job: Job[Any] = self.with_options(**STEP_OPTIONS)
+        result: Any = job.step(name, lambda: wait.run(awaited=awaited))
+        return wait.value_when_done(result) if awaited else wait.value_of(result)
 
     def _destination(self, name: str) -> str:
         if "/" in check_name(name, "step name"):
@@ -218,7 +254,7 @@ class Job(Generic[Box]):
     def _run(self, call: StepCall, number: int, request: CallRequest, flow: Flow[R]) -> Flow[R]:
         try:
             with flows.setting(_open_steps, (*_open_steps.get(), (self._numbering, request))):
-                result = yield from flow
+                result = yield from stoppable(flow)
             yield flows.CANCELLATION_POINT
         except BaseException:
             self._numbering.has_not_returned(number, call)
@@ -234,6 +270,12 @@ class Job(Generic[Box]):
             ledger.run(jobs.mark(id, name, key, self._stalled_after, finished=finished))
 
         yield Blocking(write)
+
+
+def _has_finished(error_type: object) -> bool:
+    """Return whether a job's `with` block ran to its end, with no JobSuspended swallowed in it."""
+    run = current_run()
+    return error_type is None and not (run and run.suspension)
 
 
 def _is_clearly_an_option(name: str, options: CallOptions) -> bool:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any, Self, Unpack
 
 from outbox.common.redaction import describe_error, safe_detail
+from outbox.common.stopping import JobSuspended, note_progress, stop_point
 from outbox.common.threads import run_coroutine
 from outbox.cursors import attribution, positions, reconciling
 from outbox.cursors.opening import (
@@ -143,6 +144,7 @@ class _Run:
     def _close(self, error: BaseException | None) -> None:
         self._closed.set()
         clean = error is None or (isinstance(error, SystemExit) and not error.code)
+        clean = clean or isinstance(error, JobSuspended)
         state = RunState.FENCED if self._stale else RunState.FINISHED if clean else RunState.FAILED
         if self._ledger.layout.supports(Capability.CONCURRENT_WRITERS):
             self._end(state)
@@ -204,6 +206,16 @@ class _Run:
         return self._progress
 
 
+def _stop_if_asked() -> None:
+    """After an advance, raise JobSuspended if the job is to stop.
+
+    The advance is written first. So the position matches the transaction's other writes, whether
+    the exception rolls them back or the application commits them all the same.
+    """
+    stop_point()
+    note_progress()
+
+
 def _keep_renewing(run: "weakref.ref[_Run]", closed: threading.Event, lease: float) -> None:
     """Renew the lease until the run is closed, or is dropped without having been closed."""
     while not closed.wait(lease / 3):
@@ -234,6 +246,7 @@ class Cursor(_Run):
             if self._is_fenced(error):
                 self._ledger.transactions.run(tx, self._advance(tx, text))
             raise
+        _stop_if_asked()
 
 
 class AsyncCursor(_Run):
@@ -258,6 +271,7 @@ class AsyncCursor(_Run):
             if await asyncio.to_thread(self._is_fenced, error):
                 await self._ledger.transactions.run_async(tx, self._advance(tx, text))
             raise
+        _stop_if_asked()
 
     async def read_position(self) -> Any:
         """Return `position`, without blocking the event loop while the database is queried."""

@@ -10,6 +10,7 @@ from outbox.model.states import Ending, Outcome, Wait
 
 APPLIED = Outcome(Ending.APPLIED)
 GIVEN_BACK = Outcome(Ending.GIVEN_BACK, sent=False)
+SUSPENDED = Outcome(Ending.GIVEN_BACK, sent=False, suspended=True)
 
 
 def outcome_of_error(
@@ -59,5 +60,5 @@ def well_formed(outcome: Outcome) -> Outcome:
             detail += f". retry_after was ignored: {error}"
     wait = outcome.wait if isinstance(outcome.wait, Wait) else None
     sent, no_route = bool(outcome.sent), bool(outcome.no_route)
-    raised = str(outcome.raised)
-    return Outcome(ending, detail, outcome.result, retry_after, sent, wait, no_route, raised)
+    rest = no_route, str(outcome.raised), bool(outcome.suspended)
+    return Outcome(ending, detail, outcome.result, retry_after, sent, wait, *rest)

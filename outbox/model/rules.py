@@ -356,6 +356,11 @@ def _after_give_back(
     due, others = status.due_at, _other_doubts(status, attempt)
     if others != status.doubts:  # the claim was taken for lost, but its relay is alive
         status, due = replace(status, doubts=others, lost_claims=0), context.now
+    if outcome.suspended and not context.claimed:  # it ran well, so earlier failures are over
+        wait = status.wait or outcome.wait  # a late report does not replace a newer run's wait
+        status = replace(status, wait=wait, lost_claims=0, error="", raised="")
+        status = replace(status, retrying_since=None, attempts_forgiven=status.attempts)
+        due = context.now
     if outcome.retry_after is not None:
         due = context.now + outcome.retry_after
     if status.stop is None and is_poison(status, retry, context.now):

@@ -37,7 +37,8 @@ class Wait(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """Says that an effect waits for a `once` call to leave the state `state`.
 
     The effect's function made that call, whose effect is `seq`, and found it unknown or running
-    elsewhere. Another attempt would find the same, so none is made until the state changes.
+    elsewhere. Another attempt would find the same, so none is made until the state changes. If the
+    call is a step that sleeps or waits for a signal, its time or its signal also ends the wait.
     """
 
     seq: int
@@ -58,9 +59,11 @@ class Outcome(Struct, frozen=True):
     result: Any = None
     retry_after: float | None = None
     sent: bool = True
-    wait: Wait | None = None  # only with UNKNOWN; waiting spends no retry budget
+    wait: Wait | None = None  # with UNKNOWN or `suspended`; waiting spends no retry budget
     no_route: bool = False
     raised: str = ""  # "module:Class" of the undeclared exception that made it UNKNOWN
+    # Only with GIVEN_BACK: a function that is harmless to repeat ran, and was left to be resumed.
+    suspended: bool = False
 
 
 class StopReason(StrEnum):

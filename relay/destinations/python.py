@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -13,6 +14,7 @@ from msgspec import Meta
 from idempotency.calls.performing import GUARDED
 from outbox.audit.listings import Listing
 from outbox.common.redaction import describe_error
+from outbox.common.stopping import relayed_run
 from outbox.common.threads import NoThread, ThreadPool, is_async
 from outbox.config.parsing import Duration, Importable
 from outbox.config.policies import LookupSettings
@@ -26,6 +28,7 @@ from relay.destinations.attempts import Attempt, not_sent
 from relay.destinations.base import BatchSettings, Destination
 from relay.destinations.batch import Batch
 from relay.destinations.python_batches import outcome_of_raise, outcomes_of_list
+from relay.destinations.python_jobs import RelayedRun, suspended_outcome, unstoppable_run
 
 _STILL_RUNNING = Outcome(Ending.OVERDUE, "the call was still running when its relay stopped")
 _LONGEST_WAIT = 5.0
@@ -55,6 +58,7 @@ class PythonDestination(Destination):
         super().__init__(settings, folder)
         self._call = _function(settings.call.value, "call")
         self._is_async = is_async(self._call)
+        self._relay_stops, self._unstoppable_run = threading.Event(), unstoppable_run(settings)
         self._care, self._reader_care = ConnectionCare(), ConnectionCare()
         # The wait for a Django connection must end well before the timeout would cause doubt.
         self._patience = min(settings.timeout / 2, _LONGEST_WAIT)
@@ -81,7 +85,13 @@ class PythonDestination(Destination):
         named = call if hasattr(call, "__qualname__") else type(call)
         return f"python {named.__module__}:{named.__qualname__}"
 
+    def stop_jobs(self) -> None:
+        """Have the running calls end at their next step or cursor advance, where that is safe."""
+        self._relay_stops.set()
+
     async def send(self, attempt: Attempt) -> Outcome:
+        run = self._unstoppable_run or RelayedRun(attempt, self._relay_stops)
+        token = relayed_run.set(run)
         try:
             if self._is_async and not django.is_loaded():
                 result = await self._call(attempt.effect)
@@ -90,17 +100,24 @@ class PythonDestination(Destination):
                 if result is GIVEN_BACK or result is _STILL_RUNNING:
                     return result
             if result is None:
-                return APPLIED
-            return Outcome(Ending.APPLIED, result=await _finished(result))
+                outcome = APPLIED
+            else:
+                outcome = Outcome(Ending.APPLIED, result=await _finished(result))
         except asyncio.CancelledError:
             raise
         except (NoThread, NotStarted) as error:
             return not_sent(error)
         except BaseException as error:  # SystemExit too: one effect must not end the relay
-            return self._outcome_of(error)
+            outcome = self._outcome_of(error)
+        finally:
+            run.has_returned = True
+            relayed_run.reset(token)
+        # Whatever the function made of JobSuspended, its remaining steps have not run.
+        return await suspended_outcome(run) if run.suspension else outcome
 
     async def send_batch(self, batch: Batch) -> None:
         effects = [attempt.effect for attempt in batch.attempts]
+        token = relayed_run.set(self._unstoppable_run)
         try:
             results = await _finished(await self._call_with_care(effects, batch))
         except asyncio.CancelledError:
@@ -114,6 +131,8 @@ class PythonDestination(Destination):
                 batch.report(results)
             else:
                 batch.report_each(outcomes_of_list(results, effects, batch, self._outcome_of))
+        finally:
+            relayed_run.reset(token)
 
     def _outcome_of(self, error: BaseException) -> Outcome:
         return outcome_of_error(error, self._not_applied, self._rejected)

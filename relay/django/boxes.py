@@ -10,7 +10,7 @@ from idempotency.calls import lookups
 from outbox.box import EnqueueOptions, Outbox
 from outbox.ledger import Ledger
 from outbox.model.intents import Intent, OnMismatch, Receipt
-from outbox.model.keys import Key
+from outbox.model.keys import Key, Label
 from relay.django import conf, test_databases
 
 
@@ -75,3 +75,17 @@ def enqueue_many(
     """Write all intents in the open atomic block, in order, or none of them."""
     connection = connections[conf.alias()]
     return box.enqueue_many(connection, destination, intents, on_mismatch=on_mismatch)
+
+
+def signal(
+    job: str,
+    job_key: Key,
+    name: str,
+    value: Any = None,
+    *,
+    key: Key | None = None,
+    subject: Label | None = None,
+) -> bool:
+    """Write in the open atomic block a value for one `job.wait_for(name)` of the job."""
+    connection = connections[conf.alias()]
+    return box.signal(connection, job, job_key, name, value, key=key, subject=subject)

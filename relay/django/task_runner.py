@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from idempotency.calls.attempts import running
 from idempotency.calls.performing import GUARDED
 from outbox.common.redaction import describe_error
+from outbox.common.stopping import JobSuspended
 from outbox.config.parsing import Duration, Importable
 from outbox.errors import NotApplied
 from outbox.model.effects import Effect
@@ -44,6 +45,8 @@ def run_task(effect: Effect) -> Any:
     try:
         with running(effect, inner_errors):
             value = task.call(*context, *result.args, **result.kwargs)
+    except JobSuspended:  # the task has not finished, and will be run again
+        raise
     except BaseException as error:
         update(result, status=Status.FAILED, finished_at=timezone.now(), errors=[error_of(error)])
         signals.task_finished.send_robust(TaskBackend, task_result=result)

@@ -1,0 +1,92 @@
+"""The steps behind `job.sleep` and `job.wait_for`.
+
+Such a step is harmless to run again. It stores its deadline on its first run, and succeeds once the
+wait is over. Until then it suspends a job that a relay runs, and blocks any other.
+"""
+
+from collections.abc import Coroutine
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+import msgspec
+
+from idempotency.calls.attempts import current_effect, note_error
+from idempotency.calls.flows import Blocking, Flow, Sleep, run_or_await
+from outbox.common import stopping
+from outbox.errors import DatabaseUnavailable, SettingsError, WaitTimedOut
+from outbox.ledger import Ledger
+from outbox.store.idempotency import signals
+
+# These replace the job's defaults, which are meant for the application's own calls.
+STEP_OPTIONS: dict[str, Any] = {
+    "repeatable": False,  # so that it is claimed, and has a seq, before it runs
+    "dedupes_for": "forever",
+    "returns": str | None,
+    "lookup": None,
+    "settle": None,
+    "retry": None,
+    "not_applied": (),
+    "rejected": (),
+}
+_FIRST_POLL, _LONGEST_POLL = 0.02, 0.5
+
+
+class JobWait(NamedTuple):
+    """A sleep of the job with this name and key, or its wait for the signal named `signal`."""
+
+    ledger: Ledger
+    job: str
+    key: str
+    signal: str | None
+    seconds: float
+
+    def refuse_if_unsafe(self) -> None:
+        """Raise SettingsError if a relay runs the job, and could not safely run it again."""
+        run = stopping.current_run()
+        if run is None or not run.is_relayed:
+            return
+        problem = run.cannot_wait
+        if stopping.in_unrepeatable_call.get():
+            problem = "it runs inside a call or step that is not repeatable. Wait outside that"
+        if problem:
+            raise SettingsError(f"The job {self.job} can't sleep or wait, because {problem}.")
+
+    def run(self, *, awaited: bool) -> Any:
+        """Be the step's function: return the signal's JSON, or None when the time is up."""
+        return run_or_await(self._wait(), awaited=awaited)
+
+    def value_of(self, result: str | None) -> Any:
+        """Return what `sleep` or `wait_for` returns for the step's result, or raise the timeout."""
+        if result is not None:
+            return msgspec.json.decode(result)
+        if self.signal is None:
+            return None
+        error = WaitTimedOut(
+            f"The job {self.job} {self.key!r} got no signal {self.signal!r} before its timeout. "
+            "Catch WaitTimedOut to go on without it, or use `outbox job reset` to wait again."
+        )
+        note_error(error)  # a wrapped call around the job must not take it for its own rejection
+        raise error
+
+    async def value_when_done(self, step: Coroutine[Any, Any, str | None]) -> Any:
+        return self.value_of(await step)
+
+    def _wait(self) -> Flow[str | None]:
+        step, run, poll = current_effect().seq, stopping.current_run(), _FIRST_POLL
+        status = yield Blocking(partial(self._begin, step))
+        while status.seconds_left:
+            if run and run.is_relayed:
+                raise run.suspend(f"The job {self.job} waits, and a relay will resume it.", step)
+            yield Sleep(min(poll, status.seconds_left))
+            stopping.stop_point()
+            poll = min(poll * 1.5, _LONGEST_POLL)
+            with suppress(DatabaseUnavailable):  # a wait of days must outlast an outage
+                status = yield Blocking(partial(self.ledger.run, signals.check_wait(step)))
+        value: str | None = status.value
+        return value
+
+    def _begin(self, step: int) -> signals.WaitStatus:
+        job = self.ledger.effect_id(self.job, self.key)
+        self.ledger.run(signals.begin_wait(step, job, self.signal, self.seconds))
+        return self.ledger.run(signals.check_wait(step))

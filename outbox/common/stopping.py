@@ -1,0 +1,87 @@
+"""Ends a job's run early, at a point from which a later run can resume it.
+
+Whoever runs jobs, a relay or `stop_on_sigterm`, makes a `StoppableRun` current. Steps and cursor
+advances call `stop_point`, which raises `JobSuspended` if that run is to end.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from typing import ClassVar
+
+
+class JobSuspended(BaseException):
+    """Ends this run of a job, to sleep, to wait for a signal or to stop. A later run resumes it.
+
+    This is no `Exception`, so that `except Exception` lets it pass.
+    """
+
+    awaited: int | None = None  # the seq of the step that sleeps or waits, if that is the reason
+
+
+class StoppableRun:
+    """One run of the application's function, which may contain several jobs and cursors."""
+
+    of_process: ClassVar["StoppableRun | None"] = None  # for code that no relay runs
+
+    suspension: JobSuspended | None = None  # kept, since the application may swallow the exception
+    has_progressed = False  # a call has returned, or a cursor has advanced, in this run
+    has_returned = False  # the function has ended, though tasks that it started may go on
+    is_relayed = False  # a relay will run the function again when its sleep or wait is over
+    cannot_wait = ""  # why a relayed function can't be left and run again, with the fix
+
+    @property
+    def open_steps(self) -> set[object]:
+        """A token for each step that is running now."""
+        steps: set[object] = self.__dict__.setdefault("_open_steps", set())
+        return steps
+
+    def reach_stop_point(self) -> str:
+        """Return why the run must end at this step or cursor advance, or "" to go on."""
+        raise NotImplementedError
+
+    def suspend(self, why: str, awaited: int | None = None) -> JobSuspended:
+        """Return the exception that ends this run. The first reason given is the one that holds."""
+        if self.suspension is None:
+            self.suspension = JobSuspended(why)
+            self.suspension.awaited = awaited
+        return self.suspension
+
+
+relayed_run: ContextVar[StoppableRun | None] = ContextVar("outbox_relayed_run", default=None)
+# True inside a wrapped call that may not be made twice. Leaving it halfway would put it in doubt.
+in_unrepeatable_call: ContextVar[bool] = ContextVar("outbox_in_unrepeatable_call", default=False)
+
+
+def current_run() -> StoppableRun | None:
+    return relayed_run.get() or StoppableRun.of_process
+
+
+def stop_point() -> None:
+    """Raise JobSuspended if the current run is to end, and it is safe to end it here."""
+    if (run := current_run()) is None or in_unrepeatable_call.get():
+        return
+    if why := run.reach_stop_point():
+        raise run.suspend(why)
+    if run.suspension:
+        raise run.suspension
+
+
+def note_progress() -> None:
+    if run := current_run():
+        run.has_progressed = True
+
+
+@contextmanager
+def inside_call(is_repeatable: bool) -> Iterator[None]:
+    """Mark the code in the block as the function of a wrapped call.
+
+    Unless repeating the call is harmless, no stop point inside the block ends the run.
+    """
+    token = in_unrepeatable_call.set(in_unrepeatable_call.get() or not is_repeatable)
+    try:
+        yield
+    finally:
+        with suppress(ValueError):  # a dropped flow is closed in whatever context collects it
+            in_unrepeatable_call.reset(token)
+    note_progress()

@@ -1,0 +1,214 @@
+"""`job.sleep`, `job.wait_for` and `box.signal`."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import pytest
+from sqlalchemy.ext.asyncio import create_async_engine
+
+from idempotency import Job, JobSuspended
+from outbox import AsyncOutbox, InvalidIntent, SettingsError, WaitTimedOut
+from outbox.operations import Action
+from tests.idempotency.jobs.test_stopping import RESUMABLE, assert_untouched
+from tests.idempotency.support import outlast
+from tests.support.marks import only_sqlite
+from tests.support.waiting import eventually, wait_until
+
+
+def send(app, value, name="reply", job_key="k", **options):
+    with app.engine.begin() as tx:
+        return app.box.signal(tx, "ask", job_key, name, value, **options)
+
+
+def relayed(app, body, **settings):
+    def run(effect):
+        with Job(app.box, "ask", key=effect.key) as job:
+            return body(job)
+
+    return RESUMABLE | {"call": run} | settings
+
+
+def pass_time(app, seconds):
+    """Move the deadlines of sleeps and waits closer, and make everything else that much older."""
+    by = int(seconds * 1e6)
+    app.sql(f"UPDATE outbox.job_waits SET until = until - {by}, woken_at = woken_at - {by}")
+    app.sql(f"UPDATE outbox.signals SET sent_at = sent_at - {by}")
+    app.sql(f"UPDATE outbox.jobs SET touched_at = touched_at - {by}")
+    app.sql(f"UPDATE outbox.standings SET changed_at = changed_at - {by}")
+
+
+async def test_sleeping_jobs_hold_no_worker_and_leave_no_trace(app, caplog):
+    runs = []
+
+    def body(job):
+        runs.append(job.key)
+        for _ in range(2):
+            with suppress(Exception):
+                job.sleep("nap", "1d")
+
+    app.enqueue_many("jobs", 3)
+    jobs = relayed(app, body, concurrency=1, breaker_after=1)
+    for seconds in (86000, 400, 86400):
+        await app.drain(jobs=jobs)
+        assert_untouched(app, "jobs", "2")
+        pass_time(app, seconds)
+    assert len(runs) == 6  # none after 86,000 s
+    await app.drain(jobs=jobs)
+    assert app.counts("jobs") == {"succeeded": 3}
+    assert app.history("ask/nap", "2:1") == ["applied"]
+    assert "keeps failing" not in caplog.text
+    assert app.sql("SELECT count(*) FROM outbox.waits") == [(0,)]
+
+
+async def test_signals_are_kept_in_order_and_count_only_once_committed(app):
+    jobs = relayed(app, lambda job: [job.wait_for("reply", timeout="forever") for _ in range(3)])
+    assert [send(app, {"n": 1}, key="event 1"), send(app, 0, key="event 1")] == [True, False]
+    send(app, "other name", name="note")
+    send(app, "other job", job_key="j")
+    with app.engine.connect() as tx:
+        tx.begin()
+        app.box.signal(tx, "ask", "k", "reply", "rolled back")
+    app.enqueue("jobs", "k")
+    async with app.relay(jobs=jobs, lease="2s"):
+        await eventually(lambda: app.box.get("jobs", "k").status.wait)
+        send(app, None)
+        send(app, None)
+        await eventually(lambda: app.state("jobs", "k") == "succeeded")
+    assert app.box.get("jobs", "k").result == [{"n": 1}, None, None]
+
+
+async def test_a_signal_that_commits_while_the_job_parks_wakes_it(app):
+    def body(job):
+        try:
+            return job.wait_for("reply", timeout="3d")
+        except JobSuspended:  # the step has looked, and the job is not yet recorded as waiting
+            send(app, "just in time")
+            raise
+
+    app.enqueue("jobs", "k")
+    await app.drain(jobs=relayed(app, body))
+    assert app.box.get("jobs", "k").result == "just in time"
+
+
+async def test_a_swallowed_suspension_runs_no_more_steps_and_finishes_nothing(app):
+    done = []
+
+    def body(job):
+        with suppress(BaseException):
+            job.sleep("nap", "1d")
+        with suppress(BaseException):
+            job.step("act", done.append, 1)
+        return "done"
+
+    app.enqueue("jobs", "k")
+    await app.drain(jobs=relayed(app, body))
+    assert_untouched(app, "jobs", "k")
+    assert not done and not app.sql("SELECT finished FROM outbox.jobs")[0][0]
+
+
+async def test_a_timeout_is_replayed_and_a_late_signal_goes_to_the_next_wait(app):
+    def body(job):
+        with pytest.raises(WaitTimedOut):
+            job.wait_for("reply", timeout="3d")
+        return job.wait_for("reply", timeout=0)
+
+    app.enqueue("jobs", "k")
+    app.enqueue("jobs", "unanswered")
+    await app.drain(jobs=relayed(app, body))
+    pass_time(app, 3 * 86400)
+    send(app, "late")
+    await app.drain(jobs=relayed(app, body))
+    assert app.box.get("jobs", "k").result == body(Job(app.box, "ask", key="k")) == "late"
+    unanswered = app.box.get("jobs", "unanswered")
+    assert unanswered.state == "failed" and "no signal 'reply'" in unanswered.error
+
+
+async def test_a_wait_renews_the_retry_budget(app):
+    failures = {"before", "after"}
+
+    def fail_once(where):
+        if where in failures:
+            failures.remove(where)
+            raise ConnectionError
+
+    def body(job):
+        fail_once("before")
+        job.sleep("nap", "1d")
+        fail_once("after")
+
+    jobs = relayed(app, body, retry={"first_delay": "10ms", "max_attempts": 2})
+    app.enqueue("jobs", "k")
+    await app.drain(jobs=jobs)
+    assert app.box.get("jobs", "k").status.retrying_since is None
+    pass_time(app, 86400)
+    await app.drain(jobs=jobs)
+    assert (app.state("jobs", "k"), failures) == ("succeeded", set())
+
+
+async def test_cancelling_the_step_wakes_its_job(app):
+    jobs = relayed(app, lambda job: job.wait_for("reply", timeout="forever"))
+    app.enqueue("jobs", "k")
+    await app.drain(jobs=jobs)
+    app.operations.act(Action.CANCEL, "ask/reply", "k:1", reason="nobody will answer")
+    await app.drain(jobs=jobs)
+    assert "cancelled by an operator" in app.box.get("jobs", "k").error
+
+
+@only_sqlite
+async def test_a_function_that_may_not_run_twice_is_never_parked(app):
+    def nested(job):
+        job.step("outer", lambda: Job(app.box, "inner", key="k").sleep("nap", "1d"))
+
+    app.enqueue("plain", "1")
+    app.enqueue("nested", "2")
+    plain = {"call": relayed(app, lambda job: job.sleep("nap", "1d"))["call"]}
+    await app.drain(plain=plain, nested=relayed(app, nested))
+    assert 'dedupes_for = "forever"' in app.box.get("plain", "1").error
+    assert "not repeatable" in app.box.get("nested", "2").error
+    assert app.sql("SELECT count(*) FROM outbox.job_waits") == [(0,)]
+
+
+def test_outside_a_relay_the_job_blocks(app):
+    def run():
+        job = Job(app.box, "ask", key="k")
+        job.sleep("nap", "50ms")
+        return job.wait_for("reply", timeout="1m")
+
+    with ThreadPoolExecutor() as threads:
+        answer = threads.submit(run)
+        wait_until(lambda: app.counts("ask/reply") == {"running": 1})
+        outlast(0.05)
+        assert not answer.done()
+        send(app, [1])
+        assert answer.result(30) == run() == [1]
+
+
+async def test_async_jobs_wait_and_async_transactions_signal(app):
+    box = AsyncOutbox(app.box.ledger)
+    engine = create_async_engine(app.url_for("asyncpg", "aiosqlite"))
+
+    async def run(effect):
+        job = Job(box, "ask", key=effect.key)
+        return await asyncio.gather(job.wait_for("reply", timeout="1d"), job.sleep("nap", "1h"))
+
+    app.enqueue("jobs", "k")
+    await app.drain(jobs=RESUMABLE | {"call": run})
+    async with engine.begin() as tx:
+        assert await box.signal(tx, "ask", "k", "reply", {"ok": True})
+    await engine.dispose()
+    pass_time(app, 3600)
+    await app.drain(jobs=RESUMABLE | {"call": run})
+    assert app.box.get("jobs", "k").result == [{"ok": True}, None]
+
+
+@only_sqlite
+def test_bad_arguments_write_nothing(app):
+    for value, name in ((object(), "reply"), ("x" * 2**21, "reply"), (1, "a/b"), (1, "")):
+        with pytest.raises(InvalidIntent):
+            send(app, value, name)
+    with pytest.raises(SettingsError, match="not a duration"):
+        Job(app.box, "ask", key="k").sleep("nap", "soon")
+    assert app.sql("SELECT (SELECT count(*) FROM outbox.signals), count(*) FROM outbox.places") == [
+        (0, 0)
+    ]
