@@ -13,6 +13,8 @@ from outbox.cursors import (
 )
 from outbox.errors import (
     ActionRefused,
+    ApprovalDenied,
+    AwaitingApproval,
     CursorBusy,
     CursorNotFound,
     DatabaseUnavailable,
@@ -51,9 +53,11 @@ __all__ = [
     "ABSENT",
     "ActionRefused",
     "Answer",
+    "ApprovalDenied",
     "AsyncCursor",
     "AsyncOutbox",
     "AsyncTableReader",
+    "AwaitingApproval",
     "CantTell",
     "Cursor",
     "CursorBusy",

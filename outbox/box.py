@@ -36,6 +36,7 @@ class EnqueueOptions(TypedDict, total=False):
     on_mismatch: OnMismatch
     tenant: Label | None
     subject: Label | None
+    approval: bool
 
 
 class _Box:

@@ -2,6 +2,7 @@
 
 from outbox.common.durations import DurationLike, parse_retry_after
 from outbox.model.effects import Effect
+from outbox.model.rules import DENIED
 
 
 class OutboxError(Exception):
@@ -104,6 +105,18 @@ class OutcomeUnknown(NoResult):
 
 class EffectCancelled(NoResult):
     """An operator has cancelled the call. It was certainly not applied."""
+
+
+class AwaitingApproval(NoResult):
+    """The call has not been made, since it waits for a person. Call again after their decision."""
+
+
+class ApprovalDenied(EffectCancelled):
+    """A person has denied the call. It was certainly not applied."""
+
+    @property
+    def reason(self) -> str:
+        return self.effect.status.error.removeprefix(DENIED)
 
 
 class ResultUnavailable(NoResult):

@@ -18,6 +18,7 @@ from outbox.errors import DatabaseUnavailable, SettingsError
 from outbox.ledger import Ledger
 from outbox.operations.retention import PruningPass
 from outbox.recovery.reconciler import recover_lost_claims
+from outbox.store.admin import decisions
 from outbox.store.admin.remaining_work import work_remains
 from outbox.store.delivery import confirming, relays, waits
 from outbox.store.delivery.rows import this_process
@@ -228,6 +229,8 @@ class _RunningRelay:
         for destination, seqs in (await database.run(waits.over(thorough=thorough))).items():
             await database.run(waits.wake(destination, seqs))
             self._poller.hurry()
+        for destination, seqs in (await database.run(decisions.expired())).items():
+            await database.run(decisions.expire(destination, seqs))
 
     async def _prune(self, retention: float) -> None:
         """Prune old effects, sleeping as long as each step took so that delivery comes first."""

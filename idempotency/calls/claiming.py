@@ -19,6 +19,8 @@ from outbox.config.handlers import HANDLER_SETTINGS
 from outbox.cursors import current_origin
 from outbox.db.sql import Program, T
 from outbox.errors import (
+    ApprovalDenied,
+    AwaitingApproval,
     DatabaseUnavailable,
     EffectCancelled,
     InProgress,
@@ -34,7 +36,7 @@ from outbox.model.claims import Claim
 from outbox.model.effects import Effect
 from outbox.model.intents import check_same_tenant
 from outbox.model.outcomes import GIVEN_BACK
-from outbox.model.states import State, StopReason
+from outbox.model.states import Approval, State, StopReason
 from outbox.store.admin.audits import ANY_CONTENT
 from outbox.store.delivery import confirming
 from outbox.store.delivery.rows import this_process
@@ -112,6 +114,8 @@ def _is_worth_waiting(seen: CallSnapshot, lookup_in: float, left: float) -> bool
     """Return whether the effect can move on within `left` seconds, without an operator's help."""
     if seen.effect.state is State.RUNNING:
         return left > 0
+    if seen.effect.awaits_approval:
+        return False
     return lookup_in <= left or (seen.effect.state is State.PENDING and seen.due_in <= left)
 
 
@@ -172,7 +176,7 @@ def try_to_claim(request: CallRequest, claim: Claim, run: Run) -> CallSnapshot |
     ledger, policy, destination, key, content, step, *_ = request
     position = step and step.position(ledger)
     id, fingerprint = request.effect_id(), content.fingerprint
-    labels = request.tenant, request.subject
+    labels = request.tenant, request.subject, request.approval
     call = NewCall(id, destination, key, fingerprint, content.payload, position, *labels)
     first = run(calls.begin(ledger.layout, call, claim, current_origin(ledger)))
     if position and first.holder not in (None, destination):
@@ -251,6 +255,16 @@ def why_not(seen: CallSnapshot, request: CallRequest) -> Exception:
     if effect.state is State.CANCELLED and effect.status.stop is StopReason.REJECTED:
         return Rejected(
             f"{request} was rejected, and is not made again. Its error has been pruned."
+        )
+    if effect.state is State.CANCELLED and effect.status.approval is Approval.DENIED:
+        return ApprovalDenied(
+            f"{request} was not made, and never will be ({effect.error}).", effect
+        )
+    if effect.awaits_approval:
+        return AwaitingApproval(
+            f"{request} awaits a person's approval, so nothing ran. Call again after "
+            f"`outbox approve {request.destination} {quote(request.key)}`.",
+            effect,
         )
     if effect.state is State.CANCELLED:
         return EffectCancelled(

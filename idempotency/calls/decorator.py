@@ -15,12 +15,19 @@ from idempotency.serialization.results import return_type
 from outbox import AsyncOutbox, Outbox, SettingsError
 from outbox.common.threads import is_async
 from outbox.ledger import Ledger
+from outbox.model.intents import check_approval
 from outbox.model.keys import Key, check_name, key_text, label_text
 
 P = ParamSpec("P")
 R = TypeVar("R")
 Box = TypeVar("Box", Outbox, AsyncOutbox)
 _parameters, _return_type = per_function(Parameters), per_function(return_type)
+# The options that may be functions of a call's arguments, each with the check of its value.
+_PER_CALL: dict[str, Callable[[Any], object]] = {
+    "tenant": partial(label_text, what="tenant"),
+    "subject": partial(label_text, what="subject"),
+    "approval": check_approval,
+}
 
 
 def ledger_of(box: Outbox | AsyncOutbox) -> Ledger:
@@ -52,7 +59,7 @@ class Wrapped:
         )
         self._per_call = {
             name: self.parameters.key_function(cast(Any, given))
-            for name in ("tenant", "subject")
+            for name in _PER_CALL
             if (given := options.get(name)) is not None
         }
 
@@ -65,7 +72,7 @@ class Wrapped:
 
     def per_call(self, bound: BoundArguments) -> dict[str, Any]:
         """Return the fields of `CallRequest` whose options may be functions of the arguments."""
-        return {name: label_text(read(bound), name) for name, read in self._per_call.items()}
+        return {name: _PER_CALL[name](read(bound)) for name, read in self._per_call.items()}
 
 
 def unwrap_partial(

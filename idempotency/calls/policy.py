@@ -36,6 +36,7 @@ class CallOptions(TypedDict, total=False):
     exclude: str | Collection[str]
     on_mismatch: OnMismatch
     returns: Any
+    approval: bool | Callable[..., bool]
     tenant: Label | Callable[..., Label | None] | None
     subject: Label | Callable[..., Label | None] | None
 
@@ -105,6 +106,8 @@ def parse_policy(
         raise refuse("retry is no tenacity.Retrying. Pass Retrying(stop=stop_after_attempt(3))")
     if on_mismatch not in ("raise", "keep"):
         raise refuse(f'on_mismatch is {on_mismatch!r:.40}. Use "raise" or "keep"')
+    if not (isinstance(approval := options.get("approval", False), bool) or callable(approval)):
+        raise refuse(f"approval is {approval!r:.40}. Use True, or a function that returns a bool")
     contract = Contract(
         sha256(f"caller {options.get('target', '')}".encode()).hexdigest()[:16],
         duration("timeout", 10.0),

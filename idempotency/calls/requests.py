@@ -45,6 +45,7 @@ class CallRequest(NamedTuple):
     step: JobStep | None = None
     tenant: str | None = None
     subject: str | None = None
+    approval: bool = False
 
     def effect_id(self) -> str:
         return effect_id(self.ledger.check(), self.destination, self.key)

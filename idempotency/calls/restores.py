@@ -16,7 +16,6 @@ from outbox.errors import NotApplied
 from outbox.ledger import Ledger
 from outbox.model.claims import Claim
 from outbox.model.effects import Effect
-from outbox.model.states import NEW
 from outbox.recovery import restoring
 from outbox.recovery.restoring import RestoreState
 from outbox.recovery.witness import DatabaseView, Halt
@@ -62,7 +61,7 @@ class CallerRestores:
         Returns True if the effect was put in doubt, in which case the call must not be made now.
         """
         run, sender, known = self._ledger.run, self._sender, self._restore_state
-        if known.restore is None or (sender.has_lookup and effect.status != NEW):
+        if known.restore is None or (sender.has_lookup and not effect.status.is_untried):
             return False
         # An operator may have ended the restore since, or a step of the clock moved the hold.
         now = run(steady_time())

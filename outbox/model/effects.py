@@ -44,6 +44,11 @@ class StatusProperties:
         return bool(self.status.doubts)
 
     @property
+    def awaits_approval(self) -> bool:
+        """Whether it is pending, but is not sent until a person approves it."""
+        return self.status.awaits_approval
+
+    @property
     def pruned(self) -> bool:
         """Whether only the effect's id and final state are left. Key and payload are then empty."""
         return not self.key

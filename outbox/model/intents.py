@@ -53,6 +53,7 @@ class _Options(Struct, kw_only=True, gc=False):
     on_mismatch: OnMismatch | None = None
     tenant: Label | None = None
     subject: Label | None = None
+    approval: bool = False
 
 
 class Intent(_Options):
@@ -93,6 +94,7 @@ class EffectRow(Struct, gc=False):
     expires_at: int | None
     tenant: str | None = None
     subject: str | None = None
+    needs_approval: Literal[True] | None = None
 
 
 class CheckedIntent(Struct, gc=False):
@@ -206,7 +208,16 @@ def _check_intent(
         row.tenant = label_text(intent.tenant, "tenant")
     if intent.subject is not None:
         row.subject = label_text(intent.subject, "subject")
+    if intent.approval is not False:
+        row.needs_approval = check_approval(intent.approval) or None
     return CheckedIntent(row, params, on_mismatch == "keep", intent.payload)
+
+
+def check_approval(given: object) -> bool:
+    """Return the value of `approval=`. Only a bool will do: a stray None must not waive it."""
+    if not isinstance(given, bool):
+        raise InvalidIntent(f"`approval` is {brief(given)}, not True or False. Pass a bool.")
+    return given
 
 
 def check_same_tenant(destination: str, key: str, first: str | None, repeat: str | None) -> None:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from outbox.model.states import (
     CLOSED,
     FOREVER,
+    Approval,
     Contract,
     Doubt,
     EffectStatus,
@@ -25,6 +26,7 @@ from outbox.model.states import (
 
 # After this many lost claims in a row, an effect is not sent again, whatever its retry budget says.
 MOST_LOST_CLAIMS = 10
+DENIED = "denied: "  # the start of a denied effect's error, which goes on with the person's reason
 _LONGEST_DELAY_AFTER_LOST_CLAIMS = 600.0
 
 
@@ -314,6 +316,29 @@ def after_cancel(status: EffectStatus, context: DecisionContext) -> EffectStatus
     return _decide_state(replace(status, stop=StopReason.CANCELLED), context, status.due_at)
 
 
+def after_asking(status: EffectStatus) -> EffectStatus:
+    """Make a pending effect await approval, even if its earlier content was approved."""
+    return replace(status, approval=Approval.AWAITED)
+
+
+def after_approval(status: EffectStatus) -> EffectStatus:
+    """Let an effect be sent when it is due. No other rule ends the wait for approval."""
+    return replace(status, approval=Approval.GRANTED)
+
+
+def after_denial(status: EffectStatus, reason: str, context: DecisionContext) -> EffectStatus:
+    """Cancel an effect that awaits approval, and keep the person's reason as its error."""
+    return after_cancel(replace(status, approval=Approval.DENIED, error=DENIED + reason), context)
+
+
+def after_no_decision(status: EffectStatus, context: DecisionContext) -> EffectStatus:
+    """Fail an effect that has expired while it awaits approval. Leave any other as it is."""
+    if not status.awaits_approval or context.now < (context.expires_at or FOREVER):
+        return status
+    status = replace(status, error="it expired while it awaited approval")
+    return _decide_state(status, context, status.due_at)
+
+
 def after_refusal(status: EffectStatus, error: str, context: DecisionContext) -> EffectStatus:
     """Fail an effect that Onceward itself refuses to send. One in doubt becomes unknown instead."""
     status = replace(status, stop=StopReason.REJECTED, error=error)
@@ -332,7 +357,7 @@ def after_detach(status: EffectStatus, was_claimed: bool, context: DecisionConte
 
 def after_reopen(status: EffectStatus, now: float) -> EffectStatus:
     """Make a succeeded step of a job pending again. Only steps declared repeatable allow it."""
-    return EffectStatus(State.PENDING, status.attempts, due_at=now)
+    return EffectStatus(State.PENDING, status.attempts, due_at=now, approval=status.approval)
 
 
 def after_prune(status: EffectStatus, was_told: bool) -> EffectStatus:

@@ -75,6 +75,14 @@ class StopReason(StrEnum):
     CANCELLED = "cancelled"
 
 
+class Approval(StrEnum):
+    """What a person has decided about an effect that needs approval."""
+
+    AWAITED = "awaited"
+    GRANTED = "granted"
+    DENIED = "denied"
+
+
 class Contract(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """What the provider promises about repeats and lookups, and how an attempt is sent.
 
@@ -120,6 +128,19 @@ class EffectStatus(Struct, frozen=True, omit_defaults=True, forbid_unknown_field
     wait: Wait | None = None  # while this is set, the effect is not due
     lookup_note: str = ""  # why the latest lookup settled nothing
     lost_claims: int = 0  # the latest attempts in a row that ended with no report, as in a crash
+    approval: Approval | None = None  # None if the effect needs none
+
+    @property
+    def awaits_approval(self) -> bool:
+        """Whether the effect is pending, but may not be sent until a person approves it."""
+        return self.approval is Approval.AWAITED and self.state is State.PENDING
+
+    @property
+    def is_untried(self) -> bool:
+        """Whether nothing has happened to the effect, except perhaps its approval."""
+        if self.approval is None:
+            return self == NEW
+        return not (self.attempts or self.doubts or self.first_sent_at)
 
 
 NEW = EffectStatus()

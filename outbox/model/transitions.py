@@ -23,7 +23,7 @@ class Trigger(Enum):
     RESTORE = auto()
     LOSSLESS = auto()  # a restore turns out to have erased nothing, or its hold ends
     RETRY = auto()
-    CANCEL = auto()
+    CANCEL = auto()  # also a denial. An approval changes no state: the effect stays pending
     ABANDON = auto()
     DETACH = auto()
     REOPEN = auto()  # a job runs a repeatable step again
@@ -42,7 +42,7 @@ _TABLE = [
     (S.PENDING, S.SUCCEEDED, "found, late success", _SUCCESS),
     (S.PENDING, S.FAILED, "expired, late rejection", {*_LESS_DOUBT, T.WITHHOLD, T.ABSENT}),
     (S.PENDING, S.UNKNOWN, "restore, resend no longer allowed", {*_REASSESSED, T.WITHHOLD}),
-    (S.PENDING, S.CANCELLED, "cancel", {T.CANCEL, T.WITHHOLD, T.DETACH}),
+    (S.PENDING, S.CANCELLED, "cancel, deny", {T.CANCEL, T.WITHHOLD, T.DETACH}),
     (S.PENDING, S.ABANDONED, "abandon", {T.ABANDON, T.DETACH}),
     (S.RUNNING, S.SUCCEEDED, "applied", _SUCCESS),
     (S.RUNNING, S.PENDING, "not applied, or safe to resend", {T.NOT_APPLIED, T.GIVE_BACK, T.DOUBT}),

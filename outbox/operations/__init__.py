@@ -9,6 +9,7 @@ from outbox.operations.retention import Pruned
 from outbox.operations.service import Operations, Page
 from outbox.operations.status import Status
 from outbox.store.admin.actions import Action
+from outbox.store.admin.decisions import ApprovalRequest
 from outbox.store.admin.pauses import Pause
 from outbox.store.admin.story import Story
 from outbox.store.delivery.reading import Summary
@@ -16,6 +17,7 @@ from outbox.store.delivery.reading import Summary
 __all__ = [
     "Action",
     "Applied",
+    "ApprovalRequest",
     "Filter",
     "Incident",
     "InvalidFilter",

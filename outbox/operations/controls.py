@@ -6,6 +6,8 @@ from typing import NamedTuple
 class Controls(NamedTuple):
     """Names to use in advice. The defaults are commands; the dashboard passes its buttons."""
 
+    approve: str = "`outbox approve`"
+    deny: str = "`outbox deny`"
     retry: str = "`outbox retry`"
     cancel: str = "`outbox cancel`"
     reconcile: str = "`outbox reconcile`"

@@ -8,7 +8,7 @@ from outbox.config.parsing import suggest
 from outbox.model import rules
 from outbox.model.effects import moment
 from outbox.model.rules import ResendBlock
-from outbox.model.states import CLOSED, Contract, EffectStatus, State, StopReason
+from outbox.model.states import CLOSED, Approval, Contract, EffectStatus, State, StopReason
 from outbox.operations.controls import COMMANDS, Controls
 from outbox.operations.handlers import describe_problem, describe_run
 from outbox.operations.remedies import in_one_line
@@ -89,6 +89,8 @@ def _why(
             return "Rejected, and certainly not applied. Its caller was told, so pruning closed it."
         case State.CANCELLED if status.stop not in (None, StopReason.CANCELLED):
             return "Failed, and certainly not applied. That was dealt with, so pruning closed it."
+        case State.CANCELLED if status.approval is Approval.DENIED:
+            return "A person denied it, and it was certainly not applied."
         case State.CANCELLED:
             return "Cancelled, and certainly not applied."
         case State.ABANDONED:
@@ -103,6 +105,8 @@ def _why(
             return f"Attempt {effect.attempts} is under way.{last}"
         case State.FAILED:
             return _why_failed(story, controls) + _blocks_its_ordering_key(story)
+        case State.PENDING if effect.awaits_approval:
+            return _why_awaiting(story, controls) + _blocks_its_ordering_key(story)
         case State.PENDING:
             return _why_pending(story, controls)
     return _why_unknown(story, contract, has_lookup, controls) + _blocks_its_ordering_key(story)
@@ -139,7 +143,11 @@ def notes(status: Status) -> list[str]:
             f"{len(quiet) - _MOST_CURSORS:,} more are in `outbox cursor list`."
         ]
     restores, pauses = status.open_restores, status.paused.values()
-    return [*map(describe_restore, restores), *map(describe_pause, pauses), *quiet]
+    undecided = [
+        f"{name}: {count:,} awaiting approval. See `outbox approvals {name}`."
+        for name, count in status.awaiting_approval.items()
+    ]
+    return [*map(describe_restore, restores), *map(describe_pause, pauses), *undecided, *quiet]
 
 
 def attention(status: Status, options: Sequence[str] = ()) -> list[str]:
@@ -225,6 +233,14 @@ def _why_unknown(
 def _blocks_its_ordering_key(story: Story) -> str:
     key = story.effect.ordering_key
     return f" Until then, later effects with the ordering key {key!r} wait." if key else ""
+
+
+def _why_awaiting(story: Story, controls: Controls) -> str:
+    lets = "lets the next call make it" if story.by_caller else "lets a relay send it"
+    said = f"It awaits approval. {controls.approve} {lets}; {controls.deny} cancels it."
+    if story.effect.in_doubt:
+        return f"{said} A restore may have erased an earlier decision, and an attempt."
+    return said
 
 
 def _why_pending(story: Story, controls: Controls) -> str:

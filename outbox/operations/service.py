@@ -24,6 +24,7 @@ from outbox.model.results import MAX_RESULT_BYTES
 from outbox.model.states import Contract, State
 from outbox.operations import actions, doctor, undeclared
 from outbox.operations.actions import ActionTarget, Applied, EffectActionRefused, Selection
+from outbox.operations.approvals import Approvals
 from outbox.operations.batching import by_destination, paced
 from outbox.operations.handlers import Handlers
 from outbox.operations.incidents import Incident, find_incidents, group
@@ -72,6 +73,7 @@ class Operations:
         self._settings = database.destinations if isinstance(database, Settings) else {}
         self._configured.update(self._settings)
         self.handlers = Handlers(self.ledger, self._settings)
+        self.approvals = Approvals(self.ledger, self.story)
 
     def status(self, also: Collection[str] = ()) -> Status:
         """Return what `outbox status` shows. Destinations in `also` appear even if empty."""

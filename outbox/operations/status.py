@@ -11,6 +11,7 @@ from outbox.operations.incidents import Incident, find_incidents
 from outbox.operations.stalled_jobs import StalledJob, find_stalled
 from outbox.recovery import restoring
 from outbox.store.admin import overview
+from outbox.store.delivery import approvals
 from outbox.store.handlers import admin as handler_admin
 from outbox.store.idempotency import unattended as calls
 from outbox.store.recovery import restores
@@ -31,6 +32,7 @@ class Status(overview.Overview, frozen=True):
     handled: dict[str, int]  # other failed effects by destination: `on_failed` deals with them
     unattended: list[calls.Unattended]
     handlers: list[handler_admin.HandlerInfo]
+    awaiting_approval: dict[str, int]  # by destination; these are also counted as pending
 
     @property
     def unserved(self) -> list[str]:
@@ -54,4 +56,5 @@ def gather_status(ledger: Ledger, configured: Collection[str], also: Collection[
         handled=ledger.run(handler_admin.handled_failures()),
         unattended=ledger.run(calls.unattended()),
         handlers=ledger.run(handler_admin.overview()),
+        awaiting_approval=ledger.run(approvals.counts()),
     )

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from outbox.common.clock import clock
 from outbox.ledger import Ledger
 from outbox.model.claims import Claim
-from outbox.model.states import NEW, Contract
+from outbox.model.states import Contract
 from outbox.operations.explanations import describe_restore
 from outbox.recovery import restoring
 from outbox.recovery.restoring import RestoreState
@@ -132,7 +132,7 @@ class RestoreGuard:
         if view.restores and (strays := detaching.strays(view.restores, result.effects)):
             self._drop(await run(detaching.refuse(claim, strays)), claim, result)
         restore = restore_state.restore if self.sender.has_lookup else None
-        if restore and any(effect.status is NEW for effect in result.effects):
+        if restore and any(effect.status.is_untried for effect in result.effects):
             divert = restores.divert_replays(self.sender, restore, claim)
             self._drop(await run(divert), claim, result)
         return result

@@ -13,7 +13,7 @@ _KINDS = {
     Trigger.RESTORE: "restored maybe_replayed held",
     Trigger.LOSSLESS: "lossless released",
     Trigger.RETRY: "retried",
-    Trigger.CANCEL: "cancelled",
+    Trigger.CANCEL: "cancelled denied",
     Trigger.ABANDON: "abandoned",
     Trigger.DETACH: "detached",
     Trigger.REOPEN: "reopened",

@@ -8,6 +8,7 @@ from outbox.db.sql import BEGIN_READ, Program, Sql, read_clock
 from outbox.model.effects import Effect, moment
 from outbox.model.states import CLOSED, State
 from outbox.store.admin import pauses
+from outbox.store.admin.decisions import shown_fingerprint
 from outbox.store.cursors.effects import Provenance, provenance
 from outbox.store.delivery import intake
 from outbox.store.delivery.reading import Summary, load_effects, summaries
@@ -15,7 +16,7 @@ from outbox.store.delivery.rows import STATUS_JOIN, StoredClaim, read_claims
 from outbox.store.delivery.sealing import open_words
 from outbox.store.handlers.admin import HandlerRun, is_handled_failure, runs_of
 
-_FIND = Sql(f"""SELECT e.seq, e.destination, e.due_at, e.by_caller, s.check_at
+_FIND = Sql(f"""SELECT e.seq, e.destination, e.due_at, e.by_caller, s.check_at, e.fingerprint
     FROM {{effects}} e {STATUS_JOIN} WHERE e.id = :id""")
 _EVENTS = Sql("""SELECT at, kind, attempt, began_at, state_before, state_after, actor, detail
     FROM {events} WHERE seq = :seq ORDER BY n""")
@@ -63,6 +64,7 @@ class Story(Struct, frozen=True):
     withheld: str = ""  # why a restore or a copied database keeps its destination from sending
     handlers: list[HandlerRun] = []
     is_handled: bool = False  # it has failed, and `on_failed` deals with that
+    fingerprint: str = ""  # of the content that `effect` has, for an approval to name
 
 
 def read_story(id: str) -> Program[Story | None]:
@@ -70,7 +72,7 @@ def read_story(id: str) -> Program[Story | None]:
     yield BEGIN_READ()
     if not (found := (yield _FIND(id=id))):
         return None
-    [(seq, destination, enqueued_due, by_caller, check_at)] = found
+    [(seq, destination, enqueued_due, by_caller, check_at, fingerprint)] = found
     [effect] = yield from load_effects(destination, [seq])
     [summary] = yield from summaries(destination, [seq])
     first = () if summary.pruned else (yield _FIRST_SUCCESS(seq=seq))
@@ -101,6 +103,7 @@ def read_story(id: str) -> Program[Story | None]:
         made_by=(yield from provenance(id)) if summary.run else None,
         handlers=(yield from runs_of(seq, effect.id_text)),
         is_handled=(yield from is_handled_failure(destination, seq)),
+        fingerprint=shown_fingerprint(fingerprint),
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from outbox.db.sql import BEGIN_READ, Program, Sql, micros, read_clock
-from outbox.store.delivery import intake
+from outbox.store.delivery import approvals, intake
 from outbox.store.delivery.queue import INTAKE
 from outbox.store.delivery.successes import STATUS_JOIN, members_of
 
@@ -13,15 +13,17 @@ SAMPLE_SIZE = 5000
 _EVENTS_OUT_OF_ORDER = 60.0  # seconds by which an event's time may lag that of an earlier number
 
 _BEFORE_SAMPLING = Sql("{admin.before_sampling}")
+_LINED = f"""FROM {{lines}} WHERE destination = served.name
+    AND ordering_key NOT IN ({approvals.held_keys("served.name")})"""
 _OLDEST_PENDING = Sql(
-    f"SELECT name, {intake.earliest_due('served.name')},"
-    """ (SELECT min(due_at) FROM {backlog} WHERE destination = served.name AND ordered = false),
-        (SELECT min(due_at) FROM {lines} WHERE destination = served.name),
-        (SELECT due_at FROM {effects} WHERE seq = (SELECT min(seq) FROM {backlog}
+    f"""SELECT name, {intake.earliest_due("served.name")},
+        (SELECT min(due_at) FROM {{backlog}} WHERE destination = served.name AND ordered = false),
+        (SELECT min(due_at) {_LINED}),
+        (SELECT due_at FROM {{effects}} WHERE seq = (SELECT min(seq) FROM {{backlog}}
             WHERE destination = served.name AND ordered = false AND tried)),
-        (SELECT due_at FROM {effects} WHERE seq = (SELECT min(seq) FROM {lines}
-            WHERE destination = served.name AND due_at IS NOT NULL AND tried))
-    FROM {served}""",
+        (SELECT due_at FROM {{effects}} WHERE seq = (
+            SELECT min(seq) {_LINED} AND due_at IS NOT NULL AND tried))
+    FROM {{served}}""",
     served="name text",
 )
 

@@ -8,7 +8,7 @@ from outbox.common.redaction import safe_detail
 from outbox.db.sql import Program, Sql, micros
 from outbox.model.rules import AttemptRecord, DecisionContext, after_found, settled_at
 from outbox.model.states import CLOSED, NEW, Contract, EffectStatus, State
-from outbox.store.delivery import evidence, ordering, queue, successes
+from outbox.store.delivery import approvals, evidence, ordering, queue, successes
 from outbox.store.delivery.locking import begin_locked
 from outbox.store.delivery.owed_handlers import owe
 from outbox.store.delivery.queue import INTAKE
@@ -207,6 +207,7 @@ class Change:
             ended = [row[0] for row in changed if self.entries[row[0]].loaded.state in CLOSED]
             yield from successes.separate(destination, ended)
             yield SAVE_STATUSES(destination=destination, now=now, changed=changed)
+        yield from approvals.update((e.seq, e.loaded, e.status) for e in self.entries.values())
         entered = [
             (entry.seq, entry.status.state)
             for entry in self.entries.values()
@@ -309,6 +310,6 @@ def begin_change(
 
 def _due(entry: LockedEffect) -> int | None:
     """Return when the effect is to be sent, in µs, or None if it is not to be queued."""
-    if entry.status.state is not State.PENDING or entry.status.wait:
+    if entry.status.state is not State.PENDING or entry.status.wait or entry.status.awaits_approval:
         return None
     return entry.enqueued_due if entry.status.due_at is None else micros(entry.status.due_at)

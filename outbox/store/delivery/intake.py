@@ -13,7 +13,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from outbox.db.sql import Program, Sql
-from outbox.store.delivery import intake_floor, ordering, queue
+from outbox.store.delivery import approvals, intake_floor, ordering, queue
 from outbox.store.delivery.queue import INTAKE
 
 MOST_TAKEN = 10_000
@@ -50,7 +50,8 @@ def _first_effects(destination: str, count: int) -> str:
 
 def earliest_due(destination: str) -> str:
     """Return SQL for the earliest due time among the first effects of a destination's intake."""
-    return f"(SELECT min(due_at) FROM ({_first_effects(destination, _SAMPLE)}) AS front)"
+    return f"""(SELECT min(due_at) FROM ({_first_effects(destination, _SAMPLE)}) AS front
+        WHERE ordering_key NOT IN ({approvals.held_keys(destination)}))"""
 
 
 class Outlook(NamedTuple):

@@ -21,9 +21,11 @@ _DUE_TIMES = Sql(
     FROM {{served}}""",
     served="name text",
 )
+# An effect that was approved before its delay ended has a status, but waits for no retry.
 _WORK_WAITS = Sql(
     f"""SELECT 1 FROM {{served}} WHERE {_UNPAUSED} AND EXISTS (
-        SELECT 1 FROM {{backlog}} WHERE destination = served.name AND (tried OR due_at <= :now)
+        SELECT 1 FROM {{backlog}} q WHERE destination = served.name AND (due_at <= :now
+            OR tried AND due_at <> (SELECT e.due_at FROM {{effects}} e WHERE e.seq = q.seq))
     ) LIMIT 1""",
     served="name text",
 )

@@ -3,11 +3,12 @@
 from typing import Any, NamedTuple
 
 from outbox.db.dialects import Capability
-from outbox.db.sql import BEGIN, Layout, Program, Sql, has_stepped, micros, steady_time
+from outbox.db.sql import BEGIN, COMMIT, Layout, Program, Sql, has_stepped, micros, steady_time
 from outbox.errors import OutboxError
 from outbox.model.claims import Claim
 from outbox.model.effects import Effect
 from outbox.model.states import FOREVER, Outcome, State
+from outbox.store.admin.decisions import ask_again
 from outbox.store.delivery import claims, outcomes
 from outbox.store.delivery.changes import begin_change
 from outbox.store.delivery.claims import IS_OPEN, claim_columns
@@ -38,6 +39,7 @@ class NewCall(NamedTuple):
     position: StepPosition | None
     tenant: str | None = None
     subject: str | None = None
+    needs_approval: bool = False
 
 
 class CallSnapshot(NamedTuple):
@@ -63,7 +65,9 @@ class CallSnapshot(NamedTuple):
     @property
     def is_free(self) -> bool:
         """Whether the effect is pending and due, so that a caller may claim it."""
-        return self.effect.state is State.PENDING and not self.due_in
+        return self.effect.state is State.PENDING and not (
+            self.due_in or self.effect.awaits_approval
+        )
 
 
 class FirstClaimResult(NamedTuple):
@@ -109,7 +113,7 @@ _HOLDER = """SELECT destination, mismatch IS NOT NULL AS disputed FROM {places}
 _ADD_POSITION = "INSERT INTO {places} (job, number, is_step, effect, destination)"
 _ADD_EFFECT = """INSERT INTO {effects}
     (id, destination, key, fingerprint, payload, is_json, by_caller, created_at, due_at,
-        run, run_step, tenant, subject)"""
+        run, run_step, tenant, subject, needs_approval)"""
 
 
 def _find_or_claim(positioned: bool) -> Sql:
@@ -131,7 +135,7 @@ def _find_or_claim(positioned: bool) -> Sql:
             {_ADD_EFFECT}
             SELECT :id, :destination, :key, :fingerprint, :payload, true, true, now, now,
                 CAST(:run AS bigint), CAST(:run_step AS bigint),
-                CAST(:tenant AS text), CAST(:subject AS text)
+                CAST(:tenant AS text), CAST(:subject AS text), NULL
             FROM clock WHERE {"EXISTS (SELECT FROM taken)" if positioned else is_new}
             ON CONFLICT (id) DO NOTHING RETURNING seq
         ), claim AS (
@@ -149,7 +153,7 @@ TAKE_POSITION = Sql(f"""{_ADD_POSITION} VALUES (:job, :number, :is_step, :id, :d
     ON CONFLICT DO NOTHING RETURNING 1""")
 _ADD_NEW_EFFECT = Sql(f"""{_ADD_EFFECT}
     VALUES (:id, :destination, :key, :fingerprint, :payload, true, true, {{now}}, {{now}},
-        :run, :run_step, :tenant, :subject)
+        :run, :run_step, :tenant, :subject, nullif(:needs_approval, false))
     ON CONFLICT (id) DO NOTHING RETURNING seq, created_at""")
 # If the claim is gone, or someone else has changed its effect, this matches nothing.
 _SUCCEED = Sql(
@@ -172,9 +176,12 @@ _PRUNE_REJECTIONS = Sql("""DELETE FROM {rejections} AS r
 
 
 def begin(layout: Layout, call: NewCall, claim: Claim, origin: Origin) -> Program[FirstClaimResult]:
-    """Read the call's effect. If there is none, add it and fill `claim` with it in one commit."""
+    """Read the call's effect. If there is none, add it and fill `claim` with it in one commit.
+
+    A call that needs approval is added with no claim.
+    """
     given = call._asdict() | origin._asdict() | (call.position._asdict() if call.position else {})
-    if layout.supports(Capability.WRITABLE_CTES):
+    if layout.supports(Capability.WRITABLE_CTES) and not call.needs_approval:
         [(seq, is_open, holder, disputed, *row)] = yield _FIND_OR_CLAIM[call.position is not None](
             **given | claim_columns(claim), lease=micros(claim.lease)
         )
@@ -201,6 +208,8 @@ def begin(layout: Layout, call: NewCall, claim: Claim, origin: Origin) -> Progra
         return FirstClaimResult(None)
     for seq, now in (yield _ADD_NEW_EFFECT(**given)):
         yield from has_stepped(now)  # gives the clock watch a reading to compare later ones with
+        if call.needs_approval:
+            break
         yield from claims.store(claim, {seq: None}, now)
         return FirstClaimResult(_claim_new_effect(call, claim, seq, now))
     return FirstClaimResult(None)
@@ -221,6 +230,7 @@ def take(call: NewCall, seq: int, claim: Claim) -> Program[CallSnapshot | None]:
     """Claim an existing effect if it may be sent now, and return its snapshot.
 
     A lapsed claim is recovered first. `claim` stays empty if the effect may not be sent.
+    None means that the effect has changed, so read it again.
     """
     change = yield from begin_change(call.destination, [seq])
     for entry in change.entries.values():
@@ -231,12 +241,21 @@ def take(call: NewCall, seq: int, claim: Claim) -> Program[CallSnapshot | None]:
         return seen
     yield from _require_open(claim)
     effect = seen.effect
-    if seen.fingerprint != call.fingerprint:
-        if effect.in_doubt and claim.contract.dedupes_for != FOREVER:
-            return seen
+    is_other = seen.fingerprint != call.fingerprint
+    if is_other and effect.in_doubt and claim.contract.dedupes_for != FOREVER:
+        return seen
+    # An approval covers only the arguments that the person saw.
+    if must_ask := is_other if effect.status.approval else call.needs_approval:
+        yield COMMIT()
+        why = "called with other arguments" if is_other else "called with `approval`"
+        if not (yield from ask_again(effect, why)):
+            return None
+    if is_other:
         # Store the new arguments, since lookups and operators must see what is really sent.
         yield _REPLACE_CONTENT(seq=seq, fingerprint=call.fingerprint, payload=call.payload)
         effect.body = call.payload
+    if must_ask:
+        return None
     yield from claims.store(claim, {seq: None}, micros(seen.now))
     claim.fill({seq: None}, [effect], micros(seen.now))
     effect.state = State.RUNNING

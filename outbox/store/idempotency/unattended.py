@@ -19,7 +19,8 @@ _CALLER_KNOWS = """(
     ORDER BY n DESC LIMIT 1
 ) IN ('not_applied', 'unknown')"""
 # These are left out: an HTTP request, which expires by itself; a step, whose job is reported
-# instead; a call that a relayed job waits for; a tool call whose model heard that nothing happened.
+# instead; a call that awaits approval, or that a relayed job waits for; a tool call whose model
+# heard that nothing happened.
 _UNATTENDED = Sql(
     f"""SELECT e.destination, count(*), min(e.key) FROM (
         SELECT seq, due_at, check_at FROM {{standings}}
@@ -29,6 +30,7 @@ _UNATTENDED = Sql(
     WHERE CASE WHEN e.by_caller THEN
         e.destination NOT IN (SELECT name FROM {{destinations}} WHERE expires)
         AND NOT EXISTS (SELECT 1 FROM {{places}} WHERE effect = e.id AND is_step)
+        AND e.seq NOT IN (SELECT seq FROM {{approvals}})
         AND e.seq NOT IN (SELECT awaited FROM {{waits}})
         AND CASE WHEN s.due_at IS NOT NULL AND {_CALLER_KNOWS}
             THEN s.due_at < {{now}} - :patience AND (

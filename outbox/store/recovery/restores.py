@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from outbox.db.sql import BEGIN, Program, Sql, micros
 from outbox.model import rules
 from outbox.model.claims import Claim, new_token
-from outbox.model.states import CLOSED, NEW, Contract, EffectStatus
+from outbox.model.states import CLOSED, Contract, EffectStatus
 from outbox.store.cursors.changes import fence_all
 from outbox.store.delivery import intake_floor
 from outbox.store.delivery.changes import Change, LockedEffect, begin_change
@@ -228,7 +228,7 @@ def doubt_some(sender: Sender, restore: Restore, after: int) -> Program[int]:
         recover_entry(change, entry)
         # An effect with no delay was due at once, even if this server's clock is behind.
         never_due = entry.enqueued_due / 1e6 > max(restore.at + sender.lease, entry.created_at)
-        if not never_due:
+        if not never_due or entry.status.approval:  # an approval moves the due time
             _doubt(change, entry, sender, restore, "restored")
     yield from change.save()
     if is_unseen and len(rows) == BATCH:
@@ -248,10 +248,10 @@ def divert_replays(sender: Sender, restore: Restore, claim: Claim) -> Program[se
     for seq, key in claim.members.items():
         entry = change.entries.get(seq)
         if entry and entry.claim and entry.claim.token == claim.token:
-            if entry.status != NEW and (key is None or key not in held_keys):
+            if not entry.status.is_untried and (key is None or key not in held_keys):
                 continue
             change.release(entry)
-            if entry.status == NEW:
+            if entry.status.is_untried:
                 _doubt(change, entry, sender, restore, "maybe_replayed")
         diverted.add(seq)
         held_keys.add(key)

@@ -13,7 +13,8 @@ from outbox.db.sql import Sql
 _TYPES = defaultdict(
     lambda: "bigint",
     dict.fromkeys(("id", "key", "ordering_key", "options", "tenant", "subject"), "text")
-    | {"fingerprint": "bytea", "payload": "bytea", "is_json": "boolean"},
+    | {"fingerprint": "bytea", "payload": "bytea", "is_json": "boolean"}
+    | {"needs_approval": "boolean"},
 )
 # These undo what `parameters` does. An empty text stands for NULL.
 _SPLIT = "unnest(string_to_array(CAST(:{0} AS text), CAST(:separator AS text), '')) AS {0}"
@@ -27,15 +28,17 @@ _UNPACKED = {
     "fingerprint": "substr(CAST(:fingerprints AS bytea), at, 32)",
     "payload": "substr(CAST(:payloads AS bytea), start, size)",
 }
+# An effect that awaits approval is queued only to hold its ordering key, in a row of its own.
 # Within a run of consecutive seqs, the seq less the row's number is constant.
 _ADD_SPANS = """
     INSERT INTO {backlog} (due_at, seq, earlier, size, ordered, tried, destination)
-    SELECT due_at, max(seq), count(*) - 1, max(size), due_at = 0, false, CAST(:destination AS text)
+    SELECT due_at, max(seq), count(*) - 1, max(size), due_at = 0, bool_or(is_held),
+        CAST(:destination AS text)
     FROM (
         SELECT *, seq - row_number() OVER (PARTITION BY due_at, block ORDER BY seq) AS run FROM (
             SELECT CASE WHEN ordering_key IS NULL THEN due_at ELSE 0 END AS due_at, seq, size,
-                CASE WHEN size > 4096 THEN -seq ELSE seq / 1024 END AS block
-            FROM added
+                is_held, CASE WHEN size > 4096 OR is_held THEN -seq ELSE seq / 1024 END AS block
+            FROM added WHERE NOT is_held OR ordering_key IS NOT NULL
         ) AS blocks
     ) AS runs GROUP BY due_at, block, run
 """
@@ -68,7 +71,8 @@ def statement(
         wake.append(_wake_relays(queue, f"bool_or({is_due})"))
     return Sql(f"""
         WITH added AS ({add_effects(source, given)} RETURNING id, seq, created_at, due_at,
-            destination, ordering_key, octet_length(payload) AS size
+            destination, ordering_key, octet_length(payload) AS size,
+            needs_approval IS NOT NULL AS is_held
         ), queued AS ({_ADD_SPANS})
         SELECT {ids}, {", ".join(wake)} FROM added""")
 

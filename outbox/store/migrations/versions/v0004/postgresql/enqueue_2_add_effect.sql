@@ -8,30 +8,29 @@ CREATE FUNCTION {_add_effect}(
     expires_in bigint DEFAULT NULL, expires_at bigint DEFAULT NULL,
     run bigint DEFAULT NULL, run_step bigint DEFAULT NULL,
     created_at bigint DEFAULT NULL, may_wake boolean DEFAULT true,
-    tenant text DEFAULT NULL, subject text DEFAULT NULL
+    tenant text DEFAULT NULL, subject text DEFAULT NULL, needs_approval boolean DEFAULT NULL
 ) RETURNS boolean LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
 DECLARE
     now bigint := coalesce(created_at, (date_part('epoch', clock_timestamp()) * 1000000)::bigint);
     due bigint := coalesce(due_at, now + due_in, now);
+    new_seq bigint;
     queue text := CASE WHEN ordering_key IS NULL THEN 'u' ELSE 'o' END || destination;
 BEGIN
-    WITH added AS (
-        INSERT INTO {effects} AS e (id, destination, key, ordering_key, fingerprint, payload,
-            is_json, options, created_at, due_at, expires_at, run, run_step, tenant, subject)
-        VALUES (id, destination, key, ordering_key, fingerprint, payload,
-            is_json, options, now, due, coalesce(expires_at, now + expires_in), run, run_step,
-            tenant, subject)
-        ON CONFLICT ON CONSTRAINT one_effect_per_id DO NOTHING RETURNING e.seq
-    )
+    INSERT INTO {effects} AS e (id, destination, key, ordering_key, fingerprint, payload, is_json,
+        options, created_at, due_at, expires_at, run, run_step, tenant, subject, needs_approval)
+    VALUES (id, destination, key, ordering_key, fingerprint, payload, is_json,
+        options, now, due, coalesce(expires_at, now + expires_in), run, run_step, tenant, subject,
+        needs_approval)
+    ON CONFLICT ON CONSTRAINT one_effect_per_id DO NOTHING RETURNING e.seq INTO new_seq;
+    -- An effect that awaits approval is queued only to hold its ordering key.
+    IF NOT FOUND OR needs_approval AND ordering_key IS NULL THEN
+        RETURN FOUND;
+    END IF;
     -- An ordered effect's row has the due time 0, so that the intake is read in order of seq.
     INSERT INTO {backlog} (due_at, seq, earlier, size, ordered, tried, destination)
-    SELECT CASE WHEN ordering_key IS NULL THEN due ELSE 0 END, added.seq, 0, length(payload),
-        ordering_key IS NOT NULL, false, destination
-    FROM added;
-    IF NOT FOUND THEN
-        RETURN false;
-    END IF;
+    VALUES (CASE WHEN ordering_key IS NULL THEN due ELSE 0 END, new_seq, 0, length(payload),
+        ordering_key IS NOT NULL, needs_approval IS NOT NULL, destination);
     -- Transactions that notify commit one at a time, so only one of those that began together does.
     -- One that has notified can't be prepared, so the adapters flag two-phase transactions.
     IF may_wake AND due <= now AND current_setting('outbox.two_phase', true) IS DISTINCT FROM 'on'

@@ -6,7 +6,7 @@ CREATE FUNCTION {enqueue}(
     expires interval DEFAULT NULL, expires_at timestamptz DEFAULT NULL,
     headers jsonb DEFAULT NULL, params jsonb DEFAULT NULL, on_mismatch text DEFAULT 'raise',
     bytes bytea DEFAULT NULL, tenant text DEFAULT NULL, subject text DEFAULT NULL,
-    OUT id uuid, OUT created boolean
+    approval boolean DEFAULT false, OUT id uuid, OUT created boolean
 ) LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
 DECLARE
@@ -31,6 +31,8 @@ BEGIN
             'Store the data elsewhere and pass a reference to it.');
     ELSIF coalesce(on_mismatch, '') NOT IN ('raise', 'keep') THEN
         PERFORM {_refuse}('on_mismatch is %L. Use ''raise'' or ''keep''.', left(on_mismatch, 80));
+    ELSIF approval IS NULL THEN
+        PERFORM {_refuse}('`approval` is NULL. Pass true or false.');
     END IF;
     PERFORM {_check_key}(key, 'key');
     IF ordering_key IS NOT NULL THEN
@@ -64,7 +66,7 @@ BEGIN
     -- A transaction that has notified can't be prepared, and any may be where the server allows it.
     created := {_add_effect}(destination, id, key, mark, body, bytes IS NULL, ordering_key,
         options::text, due_at => due, expires_at => expiry, created_at => now,
-        tenant => tenant, subject => subject,
+        tenant => tenant, subject => subject, needs_approval => nullif(approval, false),
         may_wake => current_setting('max_prepared_transactions') = '0');
     IF NOT created THEN
         -- A statement of its own: the insert can collide with a row that its snapshot does not show.

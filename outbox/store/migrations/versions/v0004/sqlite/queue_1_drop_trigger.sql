@@ -1,0 +1,1 @@
+DROP TRIGGER {queue_new_effect};
