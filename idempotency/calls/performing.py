@@ -18,6 +18,7 @@ from idempotency.calls.requests import (
     refuse_real_database,
 )
 from idempotency.serialization import rejections, results
+from outbox.common.redaction import describe_error
 from outbox.common.stopping import JobSuspended
 from outbox.db.adapters import django
 from outbox.errors import (
@@ -31,6 +32,7 @@ from outbox.errors import (
     TransactionOpen,
 )
 from outbox.ledger import Ledger
+from outbox.model.effects import Effect
 from outbox.model.outcomes import SUSPENDED, outcome_of_error
 from outbox.model.results import stored_result
 from outbox.model.states import FOREVER, Ending, Outcome, State
@@ -40,13 +42,34 @@ from outbox.store.idempotency.jobs import Obstacle, dispute
 GUARDED = "__outbox_once__"  # set on the functions that `once` returns
 
 
-def perform(request: CallRequest, kind: Any, function: partial[Any]) -> Flow[Any]:
+class ResultKeeper:
+    """Turns results into what the ledger stores, and back. A job's keeper also saves its files."""
+
+    def store(self, result: Any, kind: Any, attempt: CallerAttempt) -> Flow[Any]:
+        """Return the JSON value to record for the attempt. An error leaves the call in doubt."""
+        yield from ()
+        return results.to_stored(result, kind, attempt.effect)
+
+    def load(self, effect: Effect, kind: Any) -> Flow[Any]:
+        """Return a succeeded effect's result as a `kind`."""
+        yield from ()
+        return results.from_stored(effect, kind)
+
+    def discard_attempt(self) -> Flow[None]:
+        """Undo what an attempt did on this host, because it failed or another's result counts."""
+        yield from ()
+
+
+IN_THE_LEDGER = ResultKeeper()
+
+
+def perform(
+    request: CallRequest, kind: Any, function: partial[Any], keeper: ResultKeeper = IN_THE_LEDGER
+) -> Flow[Any]:
     """Return the effect's saved result, or else call `function`, save its result and return it."""
-    if django.is_loaded():
-        refuse_real_database(request)
-        yield from refuse_atomic_block(request)
+    yield from refuse_django_misuse(request)
     try:
-        return (yield from _perform(request, kind, function))
+        return (yield from _perform(request, kind, function, keeper))
     except (NotApplied, Rejected) as error:
         note_error(error)
         raise
@@ -55,6 +78,13 @@ def perform(request: CallRequest, kind: Any, function: partial[Any]) -> Flow[Any
             with suppress(DatabaseUnavailable, TransactionOpen):  # the next run records it
                 yield Blocking(partial(_record_obstacle, request.ledger, step, obstacle))
         raise
+
+
+def refuse_django_misuse(request: CallRequest) -> Flow[None]:
+    """Raise if the call is in an atomic block, or in a test that would use the real database."""
+    if django.is_loaded():
+        refuse_real_database(request)
+        yield from refuse_atomic_block(request)
 
 
 def _record_obstacle(ledger: Ledger, step: JobStep, obstacle: Obstacle) -> None:
@@ -72,7 +102,9 @@ def _obstacle(error: NoResult | PayloadMismatch) -> Obstacle | None:
     return Obstacle.CLOSED if error.effect.state in (State.CANCELLED, State.ABANDONED) else None
 
 
-def _perform(request: CallRequest, kind: Any, function: partial[Any]) -> Flow[Any]:
+def _perform(
+    request: CallRequest, kind: Any, function: partial[Any], keeper: ResultKeeper
+) -> Flow[Any]:
     policy = request.policy
     # Tenacity logs the repr of the function, and that of a partial shows every argument.
     tries = policy.retry and RetryCallState(
@@ -81,7 +113,7 @@ def _perform(request: CallRequest, kind: Any, function: partial[Any]) -> Flow[An
     while True:
         attempt = yield from claim_or_wait(request)
         if not isinstance(attempt, CallerAttempt):
-            return results.from_stored(attempt, kind)
+            return (yield from keeper.load(attempt, kind))
         try:
             with attempt.as_current():
                 result = yield Invoke(function)
@@ -89,12 +121,13 @@ def _perform(request: CallRequest, kind: Any, function: partial[Any]) -> Flow[An
             raise
         except BaseException as error:
             seen = yield from _record_error(attempt, error, policy, function.func)
+            yield from keeper.discard_attempt()
             pause = _pause_before_retry(tries, error, seen) if tries and seen else None
             if pause is None:
                 raise
             yield Sleep(pause)
         else:
-            return (yield from _record_result(request, attempt, result, kind))
+            return (yield from _record_result(request, attempt, result, kind, keeper))
 
 
 def _record_error(
@@ -119,12 +152,16 @@ def _record_error(
 
 
 def _record_result(
-    request: CallRequest, attempt: CallerAttempt, result: Any, kind: Any
+    request: CallRequest, attempt: CallerAttempt, result: Any, kind: Any, keeper: ResultKeeper
 ) -> Flow[Any]:
-    if results.is_nothing(kind):
-        result = stored = None
-    else:
-        stored = results.to_stored(result, kind, attempt.effect)
+    result = None if results.is_nothing(kind) else result
+    try:
+        stored = yield from keeper.store(result, kind, attempt)
+    except Exception as error:  # the function did run, whatever `not_applied` says of this error
+        detail = f"the step returned, but its files could not be saved: {describe_error(error)}"
+        with suppress(DatabaseUnavailable):
+            yield Blocking(partial(attempt.finish, Outcome(Ending.UNKNOWN, detail)))
+        raise
     try:
         seen = yield Blocking(partial(attempt.finish, Outcome(Ending.APPLIED, result=stored)))
     except DatabaseUnavailable as error:
@@ -134,7 +171,8 @@ def _record_result(
         return result
     if seen is None or seen.effect.result_json == stored_result(stored)[0]:
         return result
-    return results.from_stored(seen.effect, kind)  # another attempt's result was saved first
+    yield from keeper.discard_attempt()  # another attempt's result was saved first
+    return (yield from keeper.load(seen.effect, kind))
 
 
 def _pause_before_retry(

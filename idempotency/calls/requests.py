@@ -30,10 +30,11 @@ class JobStep(NamedTuple):
     key: str
     number: int
     is_step: bool = True
+    repeatable: bool = False
 
     def position(self, ledger: Ledger) -> StepPosition:
         job_id = effect_id(ledger.check(), self.job, self.key)
-        return StepPosition(job_id, self.number, self.is_step)
+        return StepPosition(job_id, self.number, self.is_step, self.repeatable)
 
 
 class CallRequest(NamedTuple):

@@ -4,20 +4,32 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from msgspec import structs
+
 from idempotency.calls.flows import Blocking, Flow
-from idempotency.calls.performing import perform
+from idempotency.calls.performing import ResultKeeper, perform
+from idempotency.calls.policy import CallPolicy
 from idempotency.calls.requests import CallRequest
 from outbox.errors import PayloadMismatch, ResultPruned, ResultUnavailable
+from outbox.model.states import FOREVER
 from outbox.store.idempotency import calls, reruns
 
 _MOST_RERUNS = 3  # more than one is needed only if other runs of the job get in between
 
 
-def perform_repeatable(request: CallRequest, kind: Any, function: partial[Any]) -> Flow[Any]:
+def as_repeatable(policy: CallPolicy) -> CallPolicy:
+    """Return the policy for a repeatable step of a job whose steps have this policy."""
+    return replace(policy, contract=structs.replace(policy.contract, dedupes_for=FOREVER))
+
+
+def perform_repeatable(
+    request: CallRequest, kind: Any, function: partial[Any], keeper: ResultKeeper
+) -> Flow[Any]:
+    """Do what `perform` does, but run the step again where its saved result is of no use."""
     ledger = request.ledger
     for _ in range(_MOST_RERUNS):
         try:
-            return (yield from perform(request, kind, function))
+            return (yield from perform(request, kind, function, keeper))
         except ResultPruned:
             raise  # the job ended long ago, and a new value could make later steps run again
         except ResultUnavailable as error:
@@ -30,7 +42,7 @@ def perform_repeatable(request: CallRequest, kind: Any, function: partial[Any]) 
                 raise
             # With `keeps_first`, the reopened step may take its new arguments.
             request = request._replace(policy=replace(request.policy, keeps_first=True))
-    return (yield from perform(request, kind, function))
+    return (yield from perform(request, kind, function, keeper))
 
 
 def _reopen_if_outdated(request: CallRequest) -> bool:

@@ -24,7 +24,7 @@ log = logging.getLogger("outbox.once")
 
 # Marks a result that can't be replayed, and holds the reason. If only the annotation is at fault,
 # `type` and `value` are stored too, so that a corrected annotation can read it.
-_NO_REPLAY = "$no_replay"
+NO_REPLAY = "$no_replay"
 # Marks a result that is rebuilt from its shape, because its annotation would not restore it.
 _SHAPE = "$shape"
 _NOT_EQUAL = object()
@@ -53,12 +53,17 @@ def is_nothing(kind: Any) -> bool:
     return kind is None or kind is NoneType
 
 
-def to_stored(value: Any, kind: Any, effect: Effect) -> Any:
-    """Return the JSON value to store for a result. It never raises, since the call succeeded."""
+def to_stored(value: Any, kind: Any, effect: Effect, limit: int = MAX_RESULT_BYTES) -> Any:
+    """Return the JSON value, of at most `limit` bytes, to store for a call's result.
+
+    It never raises, since the call succeeded. For a result that can't be stored, it returns a note.
+    """
+    if value is None and is_nothing(kind):
+        return None
     try:
-        plain, text = _as_json(value)
+        plain, text = _as_json(value, limit)
     except _Unstorable as problem:
-        stored = {_NO_REPLAY: str(problem)}
+        stored = {NO_REPLAY: str(problem)}
     else:
         kept = _round_trip(value, plain, text, lambda: _decode(text, kind, whole=False))
         if kept is not _NOT_EQUAL and not (kind is Any and _needs_its_class(value)):
@@ -68,7 +73,7 @@ def to_stored(value: Any, kind: Any, effect: Effect) -> Any:
         kept_by_shape = _round_trip(value, plain, text, rebuild)
         if kept_by_shape is not _NOT_EQUAL:
             shaped = {_SHAPE: shape, "type": repr(kind), "value": kept_by_shape}
-            if not stored_result(shaped)[1]:
+            if not stored_result(shaped, limit)[1]:
                 return shaped
         if kept is not _NOT_EQUAL:
             return kept
@@ -76,10 +81,10 @@ def to_stored(value: Any, kind: Any, effect: Effect) -> Any:
             f"Read as {_label(kind)}, its JSON would not equal the {type(value).__name__} that "
             "was returned. Annotate the function with its exact return type, or pass `returns`."
         )
-        stored = {_NO_REPLAY: why, "type": repr(kind), "value": plain}
-        if stored_result(stored)[1]:  # the explanation took it past the size limit
-            stored = {_NO_REPLAY: why}
-    log.warning("%r succeeded, but can't be replayed. %s", effect, stored[_NO_REPLAY])
+        stored = {NO_REPLAY: why, "type": repr(kind), "value": plain}
+        if stored_result(stored, limit)[1]:  # the explanation took it past the size limit
+            stored = {NO_REPLAY: why}
+    log.warning("%r succeeded, but can't be replayed. %s", effect, stored[NO_REPLAY])
     return stored
 
 
@@ -88,24 +93,20 @@ def found_to_stored(value: Any) -> Any:
     try:
         return _as_json(value)[0]
     except _Unstorable as problem:
-        return {_NO_REPLAY: str(problem)}
+        return {NO_REPLAY: str(problem)}
 
 
 def from_stored(effect: Effect, kind: Any) -> Any:
     """Return a succeeded effect's result as a `kind`, or raise ResultUnavailable."""
     applied = f"The call {effect.destination} {effect.key!r} was applied, and is not made again"
     if not effect.key:
-        raise ResultPruned(
-            f"This call of {effect.destination} (id {effect.id_text}) was applied, and is not "
-            "made again. Its result has been pruned: get it from the provider.",
-            effect,
-        )
+        raise why_pruned(effect)
     if is_nothing(kind):
         return None
     text = effect.result_json or "null"
-    if text.startswith((f'{{"{_NO_REPLAY}":', f'{{"{_SHAPE}":')):
+    if text.startswith((f'{{"{NO_REPLAY}":', f'{{"{_SHAPE}":')):
         note = effect.result
-        why = note.get(_NO_REPLAY)
+        why = note.get(NO_REPLAY)
         if why is None:
             try:
                 return _rebuild(note["value"], note[_SHAPE])
@@ -132,20 +133,28 @@ def from_stored(effect: Effect, kind: Any) -> Any:
         ) from None
 
 
-def _as_json(value: Any) -> tuple[Any, str]:
+def why_pruned(effect: Effect) -> ResultPruned:
+    return ResultPruned(
+        f"This call of {effect.destination} (id {effect.id_text}) was applied, and is not "
+        "made again. Its result has been pruned: get it from the provider.",
+        effect,
+    )
+
+
+def _as_json(value: Any, limit: int = MAX_RESULT_BYTES) -> tuple[Any, str]:
     try:
         with suppress(Unencodable):  # a payload's rules are stricter; only the size counts here
-            ValueWalk(MAX_RESULT_BYTES).measure(value)  # before shared parts are copied below
+            ValueWalk(limit).measure(value)  # before shared parts are copied below
         plain = _to_plain(value)
     except TooLarge:
-        raise _Unstorable(f"It is over the limit of {MAX_RESULT_BYTES:,} bytes.") from None
+        raise _Unstorable(f"It is over the limit of {limit:,} bytes.") from None
     except Exception as error:
         raise _Unstorable(safe_detail(f"It has no JSON form ({describe_error(error)}).")) from None
-    text, problem = stored_result(plain)
+    text, problem = stored_result(plain, limit)
     if problem:
         raise _Unstorable(safe_detail(problem))
-    if isinstance(plain, dict) and (_NO_REPLAY in plain or _SHAPE in plain):
-        raise _Unstorable(f"It has a field {_NO_REPLAY} or {_SHAPE}, and those names are reserved.")
+    if isinstance(plain, dict) and (NO_REPLAY in plain or _SHAPE in plain):
+        raise _Unstorable(f"It has a field {NO_REPLAY} or {_SHAPE}, and those names are reserved.")
     return plain, text or "null"
 
 
@@ -180,7 +189,7 @@ def _is_equal(value: Any, text: str, again: Any) -> bool:
     if isinstance(value, Enum) and type(again) is not kind:
         return False  # it may equal its value, which has no `.name`
     if type(again) is kind and not any("__eq__" in vars(base) for base in kind.__mro__[:-1]):
-        return _as_json(again)[1] == text
+        return _as_json(again, 4 * len(text) + MAX_RESULT_BYTES)[1] == text
     return bool(again == value)
 
 

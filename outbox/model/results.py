@@ -7,12 +7,12 @@ from outbox.model.payloads import encode_json
 MAX_RESULT_BYTES = 4 * 2**20
 
 
-def stored_result(result: object) -> tuple[str | None, str]:
+def stored_result(result: object, limit: int = MAX_RESULT_BYTES) -> tuple[str | None, str]:
     """Return (JSON, ""), or (None, why the result is not kept). The effect succeeded either way."""
     if result is None:
         return None, ""
     try:
-        return encode_json(result, "result", MAX_RESULT_BYTES), ""
+        return encode_json(result, "result", limit), ""
     except InvalidPayload as error:
         return None, f"The result was not kept. {error}"
     except Exception as error:  # encoding runs the application's own serializers

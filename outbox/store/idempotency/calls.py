@@ -28,6 +28,7 @@ class StepPosition(NamedTuple):
     job: str
     number: int
     is_step: bool
+    repeatable: bool = False
 
 
 class NewCall(NamedTuple):
@@ -94,14 +95,15 @@ class _NoRetryBudget:
 _NO_BUDGET = _NoRetryBudget()
 
 # The CASEs skip claims and rejections for a success, so replaying one takes two index probes.
-_SNAPSHOT = f"""SELECT {EFFECT_COLUMNS}, s.standing, s.claim, s.result, e.tenant, e.subject,
+SNAPSHOT_COLUMNS = f"""{EFFECT_COLUMNS}, s.standing, s.claim, s.result, e.tenant, e.subject,
         e.fingerprint, e.by_caller, coalesce(s.changed_at, e.created_at), s.check_at,
         CASE WHEN coalesce(s.state, '') <> 'succeeded' THEN (
             SELECT max(lease_until) FROM {{claims}}
             WHERE destination = e.destination AND seqs = '[' || e.seq || ']'
         ) END,
         CASE WHEN s.state = 'failed' THEN (SELECT error FROM {{rejections}} WHERE seq = e.seq) END
-    FROM {{effects}} e"""
+"""
+_SNAPSHOT = f"SELECT {SNAPSHOT_COLUMNS} FROM {{effects}} e"
 _FIND = Sql(f"SELECT {{now}}, found.* FROM ({_SNAPSHOT} {STATUS_JOIN} WHERE e.id = :id) AS found")
 # Only a relay records batches, and a caller refuses a relay's effect whatever its status.
 _FOUND = f"""{_SNAPSHOT}
@@ -110,7 +112,7 @@ _FOUND = f"""{_SNAPSHOT}
 _FIND_CALL = Sql(f"SELECT {{now}}, found.* FROM ({_FOUND}) AS found")
 _HOLDER = """SELECT destination, mismatch IS NOT NULL AS disputed FROM {places}
     WHERE job = :job AND number = :number"""
-_ADD_POSITION = "INSERT INTO {places} (job, number, is_step, effect, destination)"
+_ADD_POSITION = "INSERT INTO {places} (job, number, is_step, repeatable, effect, destination)"
 _ADD_EFFECT = """INSERT INTO {effects}
     (id, destination, key, fingerprint, payload, is_json, by_caller, created_at, due_at,
         run, run_step, tenant, subject, needs_approval)"""
@@ -123,7 +125,8 @@ def _find_or_claim(positioned: bool) -> Sql:
     """
     is_new = "(SELECT is_open FROM gate)"
     position = f"""taken AS (
-        {_ADD_POSITION} SELECT :job, :number, :is_step, :id, :destination WHERE {is_new}
+        {_ADD_POSITION} SELECT :job, :number, :is_step, :repeatable, :id, :destination
+        WHERE {is_new}
         ON CONFLICT DO NOTHING RETURNING 1
     ), holder AS ({_HOLDER})"""
     no_position = "holder AS (SELECT NULL AS destination, false AS disputed)"
@@ -149,7 +152,8 @@ def _find_or_claim(positioned: bool) -> Sql:
 
 _FIND_OR_CLAIM = {positioned: _find_or_claim(positioned) for positioned in (False, True)}
 _READ_HOLDER = Sql(_HOLDER)
-TAKE_POSITION = Sql(f"""{_ADD_POSITION} VALUES (:job, :number, :is_step, :id, :destination)
+TAKE_POSITION = Sql(f"""{_ADD_POSITION}
+    VALUES (:job, :number, :is_step, :repeatable, :id, :destination)
     ON CONFLICT DO NOTHING RETURNING 1""")
 _ADD_NEW_EFFECT = Sql(f"""{_ADD_EFFECT}
     VALUES (:id, :destination, :key, :fingerprint, :payload, true, true, {{now}}, {{now}},
@@ -193,7 +197,9 @@ def begin(layout: Layout, call: NewCall, claim: Claim, origin: Origin) -> Progra
                 return FirstClaimResult(None)
         if seq is not None:
             return FirstClaimResult(_claim_new_effect(call, claim, seq, row[0]))
-        return FirstClaimResult(None if row[1] is None else _snapshot(row), holder, bool(disputed))
+        return FirstClaimResult(
+            None if row[1] is None else read_snapshot(row), holder, bool(disputed)
+        )
 
     seen = yield from find(call.id)
     if seen and (yield from has_stepped(micros(seen.now))):
@@ -217,13 +223,13 @@ def begin(layout: Layout, call: NewCall, claim: Claim, origin: Origin) -> Progra
 
 def find(id: str) -> Program[CallSnapshot | None]:
     rows = yield _FIND(id=id)
-    return _snapshot(rows[0]) if rows else None
+    return read_snapshot(rows[0]) if rows else None
 
 
 def find_call(id: str) -> Program[CallSnapshot | None]:
     """Like `find`, and quicker to plan. The status is right only if the effect is `by_caller`."""
     rows = yield _FIND_CALL(id=id)
-    return _snapshot(rows[0]) if rows else None
+    return read_snapshot(rows[0]) if rows else None
 
 
 def take(call: NewCall, seq: int, claim: Claim) -> Program[CallSnapshot | None]:
@@ -308,7 +314,8 @@ def _claim_new_effect(call: NewCall, claim: Claim, seq: int, now: int) -> CallSn
     return CallSnapshot(effect, call.fingerprint, True, at, None, at + claim.lease, None, at)
 
 
-def _snapshot(row: Any) -> CallSnapshot:
+def read_snapshot(row: Any) -> CallSnapshot:
+    """Build a snapshot from a row of the current time and `SNAPSHOT_COLUMNS`."""
     now, *columns, stored, first_claim, result, tenant, subject = row[:-6]
     fingerprint, by_caller, changed_at, check_at, lease_until, rejection = row[-6:]
     effect, status = Effect(*columns), read_status(stored, first_claim)

@@ -1,0 +1,135 @@
+"""Keeps a job's folder in step with the job: after each step, it holds what that step left.
+
+A step saves only its changes to the folder. A resumed job starts with an empty folder, and applies
+each step's changes as it replays that step, so code between steps sees what it saw the first time.
+"""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from typing import IO
+
+from msgspec import Struct
+
+from idempotency.jobs.files.errors import WorkspaceError
+from idempotency.jobs.files.folder import Folder
+from idempotency.jobs.files.packs import CHUNK_BYTES, Blob, PackReader, PackWriter
+from idempotency.jobs.files.trees import Changes, Entry, Tree, changes_between, with_changes
+
+MAX_BYTES = 2**30
+
+
+class Manifest(Struct):
+    """What one step changed in the folder, and where the changed files' contents are saved."""
+
+    changes: Changes = {}
+    blobs: list[Blob] = []
+
+
+class Workspace:
+    """One run's use of its folder, which it starts by emptying.
+
+    Call `begin_step`, then `save` if the step ran, and end with `keep`, `replay` or `undo`.
+    """
+
+    def __init__(self, folder: Folder, reader: PackReader, max_bytes: int) -> None:
+        self.folder, self._reader, self._max_bytes = folder, reader, max_bytes
+        self._saved: Tree = {}  # the sum of all steps' changes so far
+        self._blobs: dict[bytes, Blob] = {}  # all that those steps have saved, by digest
+        self._before: Tree = {}  # the folder when the current step began
+        self._is_half_edited = True  # whether the folder must be put back to `_before`
+        # Copies of the files that code between steps has written, with which a step is undone.
+        self._copies: IO[bytes] | None = None
+        self._copied: dict[bytes, tuple[int, int]] = {}  # by digest: the offset and the size
+        self.undo()
+
+    def begin_step(self) -> None:
+        """Remember what the folder holds, or raise WorkspaceError if that is over the limit."""
+        if self._is_half_edited:  # the last step could not even be undone
+            self.undo()
+        self._before = self.folder.scan()
+        if (size := sum(entry.size for entry in self._before.values())) > self._max_bytes:
+            raise WorkspaceError(
+                f"The workspace {self.folder.path} holds {size:,} bytes, and its limit is "
+                f"{self._max_bytes:,}. Earlier steps are saved, and this one did not run. Raise "
+                "`max_bytes`, or delete files before this step."
+            )
+        self._drop_copies()
+        with self.folder.readable(self._before):
+            for path, entry in self._before.items():
+                if entry.is_file and entry.content not in self._blobs:
+                    self._copy(path, entry.content)
+        self._is_half_edited = True
+
+    def save(self, writer: PackWriter) -> Manifest:
+        """Add the folder's new contents to the step's pack, and return what has changed."""
+        tree = self.folder.scan()
+        # Sockets, pipes and devices have no content, and are of no use on another host.
+        storable = {p: e for p, e in tree.items() if e.is_file or e.is_folder or e.is_link}
+        changes, blobs = changes_between(self._saved, storable), dict[bytes, Blob]()
+        with self.folder.readable(tree):
+            for path, entry in list(changes.items()):
+                if entry and entry.is_file:
+                    known = blobs.get(entry.content) or self._blobs.get(entry.content)
+                    blob = known or writer.add(self.folder.pieces(path))
+                    blobs[blob.digest] = blob
+                    # Another process may have written to the file since the scan.
+                    changes[path] = Entry(entry.mode, blob.size, blob.digest)
+        return Manifest(changes, list(blobs.values()))
+
+    def keep(self, manifest: Manifest) -> None:
+        """End a step that has run here, once its result is committed."""
+        self._saved, self._is_half_edited = self._after(manifest), False
+
+    def replay(self, manifest: Manifest) -> None:
+        """End a step that another run has recorded, by giving the folder what it left there."""
+        saved = self._after(manifest)
+        self._rewrite(self._before, saved)
+        self._saved, self._is_half_edited = saved, False
+
+    def undo(self) -> None:
+        """Put the folder back as it was when the step began."""
+        self._rewrite(self.folder.scan(), self._before)
+        self._is_half_edited = False
+
+    def discard_attempt(self) -> None:
+        """Undo the edits of an attempt, in a step that goes on to a retry or a replay."""
+        self.undo()
+        self._is_half_edited = True
+
+    def close(self) -> None:
+        self._drop_copies()
+        self.folder.release()
+
+    def _after(self, manifest: Manifest) -> Tree:
+        self._blobs.update((blob.digest, blob) for blob in manifest.blobs)
+        return with_changes(self._saved, manifest.changes) if manifest.changes else self._saved
+
+    def _rewrite(self, current: Tree, wanted: Tree) -> None:
+        def place(digest: bytes) -> tuple[int, int]:
+            blob = self._blobs.get(digest)
+            return (blob.pack.id, blob.offset) if blob else (0, 0)
+
+        self.folder.rewrite(current, wanted, self._read, place)
+
+    def _read(self, digest: bytes) -> Iterable[bytes]:
+        if digest in self._copied:
+            return self._read_copy(*self._copied[digest])
+        return self._reader.pieces(self._blobs[digest])
+
+    def _copy(self, path: bytes, digest: bytes) -> None:
+        if self._copies is None:
+            self._copies = tempfile.TemporaryFile(dir=self.folder.path)  # noqa: SIM115
+        offset = self._copies.tell()
+        self._copies.writelines(self.folder.pieces(path))
+        self._copied[digest] = offset, self._copies.tell() - offset
+
+    def _read_copy(self, offset: int, size: int) -> Iterator[bytes]:
+        assert self._copies is not None
+        self._copies.seek(offset)
+        for done in range(0, size, CHUNK_BYTES):
+            yield self._copies.read(min(CHUNK_BYTES, size - done))
+
+    def _drop_copies(self) -> None:
+        if self._copies is not None:
+            self._copies.close()
+        self._copies, self._copied = None, {}

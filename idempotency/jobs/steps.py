@@ -1,0 +1,36 @@
+"""Performs the steps of one run of a job, each in the cheapest way that is safe for it."""
+
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from idempotency.calls.flows import Flow
+from idempotency.calls.performing import perform, refuse_django_misuse
+from idempotency.calls.requests import CallRequest
+from idempotency.jobs.files.keeper import JobFiles
+from idempotency.jobs.repeatable import perform_repeatable
+from idempotency.jobs.replays import RecordedSteps
+from outbox.errors import ResultUnavailable
+from outbox.ledger import Ledger
+
+
+class StepRunner:
+    """What the steps of one run share. `store` is the URL of the job's fsspec store, if any."""
+
+    def __init__(self, ledger: Ledger, store: str | None) -> None:
+        self.files, self.recorded = JobFiles(ledger, store), RecordedSteps()
+
+    def perform(self, request: CallRequest, kind: Any, function: partial[Any]) -> Flow[Any]:
+        """Return the step's saved result as a `kind`, or else run `function` and save its own."""
+        return self.files.around(self._perform(request, kind, function))
+
+    def _perform(self, request: CallRequest, kind: Any, function: partial[Any]) -> Flow[Any]:
+        step = request.step
+        assert step is not None
+        if not self.recorded.is_new(step):
+            yield from refuse_django_misuse(request)
+            if effect := (yield from self.recorded.replay_of(request, step)):
+                with suppress(ResultUnavailable):  # the code below records that, or runs it again
+                    return (yield from self.files.load(effect, kind))
+        perform_step = perform_repeatable if step.repeatable else perform
+        return (yield from perform_step(request, kind, function, self.files))

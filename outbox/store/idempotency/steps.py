@@ -1,0 +1,47 @@
+"""Shortcuts for the steps of a job: reading many finished steps in one statement."""
+
+from typing import NamedTuple
+
+from outbox.db.sql import Program, Sql
+from outbox.store.idempotency.calls import (
+    SNAPSHOT_COLUMNS,
+    CallSnapshot,
+    StepPosition,
+    read_snapshot,
+)
+
+# The highest number that the job `:id` has recorded, or 0.
+LAST_NUMBER = "(SELECT coalesce(max(number), 0) FROM {places} WHERE job = :id)"
+_WITH_STATUS = "{probe: {standings} s; s.destination = e.destination AND s.seq = e.seq}"
+# `total` counts the bytes up to and including a step, so the last row may pass the limit.
+_READ_AHEAD = Sql(f"""WITH sized AS (
+        SELECT p.number, e.seq,
+            coalesce({{steps.size: s.result}}, 0) + {{steps.size: e.payload}} AS size
+        FROM (
+            SELECT number, effect FROM {{places}} WHERE job = :id AND number >= :first
+                AND number < :end AND mismatch IS NULL
+        ) AS p {{probe: {{effects}} e; e.id = p.effect}} {_WITH_STATUS}
+        WHERE s.state = 'succeeded' AND e.key <> ''
+    ), summed AS (SELECT *, sum(size) OVER (ORDER BY number) AS total FROM sized)
+    SELECT head.last, found.* FROM (SELECT {LAST_NUMBER} AS last) AS head LEFT JOIN (
+        SELECT summed.number, summed.total >= :bytes, {{now}}, {SNAPSHOT_COLUMNS}
+        FROM summed {{probe: {{effects}} e; e.seq = summed.seq}} {_WITH_STATUS}
+        WHERE summed.total - summed.size < :bytes
+    ) AS found ON true""")
+
+
+class StepsAhead(NamedTuple):
+    succeeded: dict[int, CallSnapshot]  # by number
+    last: int  # the highest number that the job has recorded, in any state
+    is_full: bool  # the limit of bytes was reached, so later steps may have been left out
+
+
+def read_ahead(first: StepPosition, count: int, max_bytes: int) -> Program[StepsAhead]:
+    """Read the succeeded ones among `count` steps from `first` on, up to about `max_bytes`.
+
+    Steps that are pruned, or that a run could not get past, are left out.
+    """
+    end = first.number + count
+    rows = yield _READ_AHEAD(id=first.job, first=first.number, end=end, bytes=max_bytes)
+    succeeded = {row[1]: read_snapshot(row[3:]) for row in rows if row[1] is not None}
+    return StepsAhead(succeeded, rows[0][0], any(row[2] for row in rows))
