@@ -7,6 +7,7 @@ from idempotency.agents.tools import ToolCall, ToolResult, tool
 from idempotency.calls.attempts import current_effect
 from idempotency.calls.decorator import once
 from idempotency.inbox import Inbox
+from idempotency.jobs.files.errors import WorkspaceError
 from idempotency.jobs.job import Job
 from idempotency.jobs.stopping import stop_on_sigterm
 from outbox.common.stopping import JobSuspended
@@ -17,6 +18,7 @@ __all__ = [
     "JobSuspended",
     "ToolCall",
     "ToolResult",
+    "WorkspaceError",
     "current_effect",
     "once",
     "stop_on_sigterm",

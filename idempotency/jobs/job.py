@@ -1,11 +1,13 @@
 """`Job`: named steps whose results are saved, so that a resumed job skips the finished steps."""
 
+import os
 import random
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextvars import ContextVar
 from copy import copy
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 from typing import Any, Generic, Self, TypeVar, Unpack, cast, get_origin, overload
 from uuid import UUID, uuid4
 
@@ -14,11 +16,13 @@ from tenacity import Retrying
 from idempotency.calls import flows
 from idempotency.calls.decorator import Box, Wrapped, ledger_of, unwrap_partial
 from idempotency.calls.flows import Blocking, Flow, run_or_await
-from idempotency.calls.performing import GUARDED, perform
+from idempotency.calls.performing import GUARDED
 from idempotency.calls.policy import OPTION_NAMES, CallOptions, parse_policy
 from idempotency.calls.requests import CallRequest, JobStep, refuse_open_transaction
+from idempotency.jobs.files.workspace import MAX_BYTES
 from idempotency.jobs.numbering import Numbering, StepCall
-from idempotency.jobs.repeatable import perform_repeatable
+from idempotency.jobs.repeatable import as_repeatable
+from idempotency.jobs.steps import StepRunner
 from idempotency.jobs.stopping import stoppable
 from idempotency.jobs.waiting import STEP_OPTIONS, JobWait
 from idempotency.serialization.arguments import Parameters
@@ -26,6 +30,7 @@ from outbox import AsyncCursor, AsyncOutbox, Cursor, Outbox, OutboxError, Settin
 from outbox.common.durations import DurationLike
 from outbox.common.stopping import current_run
 from outbox.common.threads import is_async
+from outbox.config import file_stores
 from outbox.config.parsing import Horizon, seconds
 from outbox.model.keys import Key, check_name, key_text
 from outbox.store.idempotency import jobs
@@ -44,7 +49,8 @@ _UNAMBIGUOUS |= {"lookup", "rejected"}
 class Job(Generic[Box]):
     """One run of a job. Make a new one, with the same name and key, to resume it.
 
-    `options` are those of `once`, except its handlers, as defaults for its steps.
+    `options` are those of `once`, except its handlers, as defaults for its steps. `store` is the
+    URL of an fsspec store, which takes the job's files and large results in place of the database.
     """
 
     def __init__(
@@ -54,6 +60,7 @@ class Job(Generic[Box]):
         *,
         key: Key,
         stalled_after: DurationLike = jobs.STALLED_AFTER,
+        store: str | None = None,
         **options: Unpack[CallOptions],
     ) -> None:
         self._ledger, self._awaited = ledger_of(box), isinstance(box, AsyncOutbox)
@@ -61,7 +68,11 @@ class Job(Generic[Box]):
         self._stalled_after = seconds(stalled_after, f"The job {name}: stalled_after")
         self._options = options
         self._policy = parse_policy(options, f"The job {name}")
+        self._repeatable_policy = as_repeatable(self._policy)
         self._numbering = Numbering()
+        if store is not None:
+            store = file_stores.check_url(store, f"The job {name}: store")
+        self._steps = StepRunner(self._ledger, store)
         self._step_options: dict[str, Any] | None = None
 
     def with_options(
@@ -113,8 +124,10 @@ class Job(Generic[Box]):
             options["dedupes_for"] = "forever"
         wrapped = Wrapped(function, options, exclude_is_shared="exclude" not in given)
         _refuse_ambiguous(destination, set(taken) - kwargs.keys(), options, wrapped.parameters)
-        is_usual = not (given or repeatable)
-        policy = self._policy if is_usual else parse_policy(options, f"The step {destination}")
+        if given:
+            policy = parse_policy(options, f"The step {destination}")
+        else:
+            policy = self._repeatable_policy if repeatable else self._policy
         bound = wrapped.parameters.bind(args, kwargs)
         content = wrapped.parameters.content(bound, skip_objects=True)
         call = StepCall(destination, content, wrapped, bound)
@@ -122,12 +135,11 @@ class Job(Generic[Box]):
             content = content._replace(payload=b"{}")
         number = self._numbering.number_for(call)
         key = key_text(f"{self.key}:{number}", "step's key")
-        step = JobStep(self.name, self.key, number)
+        step = JobStep(self.name, self.key, number, repeatable=bool(repeatable) and not is_guarded)
         request = CallRequest(
             self._ledger, policy, destination, key, content, step, **wrapped.per_call(bound)
         )
-        perform_step = perform_repeatable if repeatable and not is_guarded else perform
-        flow = perform_step(request, wrapped.result_type, partial(function, *args, **kwargs))
+        flow = self._steps.perform(request, wrapped.result_type, partial(function, *args, **kwargs))
         flow = self._run(call, number, request, flow)
         if not (self._awaited or is_async(function)):
             return flows.run(flow)
@@ -187,6 +199,28 @@ class Job(Generic[Box]):
         return self._wait(name, name, seconds(timeout, f"The wait for {name!r}: timeout", Horizon))
 
     @overload
+    def workspace(
+        self: "Job[Outbox]", folder: str | os.PathLike[str], *, max_bytes: int = MAX_BYTES
+    ) -> Path: ...
+    @overload
+    def workspace(
+        self: "Job[AsyncOutbox]", folder: str | os.PathLike[str], *, max_bytes: int = MAX_BYTES
+    ) -> Coroutine[Any, Any, Path]: ...
+    def workspace(self, folder: str | os.PathLike[str], *, max_bytes: int = MAX_BYTES) -> Any:
+        """Save the files in `folder` with each later step, and return the folder's absolute path.
+
+        The folder must be new, empty or this job's own. It is emptied now, and as a resumed job
+        replays each step, it gets the files that the step left. No step starts above `max_bytes`.
+        """
+        if (step := self._open_step()) is not None:
+            raise OutboxError(
+                f"The workspace was opened inside {step.destination}, which a resumed job skips. "
+                "Open it before that step."
+            )
+        flow = self._steps.files.open_workspace(self.name, self.key, folder, max_bytes)
+        return run_or_await(flow, awaited=self._awaited)
+
+    @overload
     def cursor(self: "Job[Outbox]", *, source: str, schema: str, start: Any = None) -> Cursor: ...
     @overload
     def cursor(
@@ -198,6 +232,11 @@ class Job(Generic[Box]):
             raise OutboxError(
                 f"No step of the job {self.name} is running here. Open the cursor inside a step's "
                 "function, or use box.cursor(...)."
+            )
+        if self._steps.files.workspace is not None:
+            raise OutboxError(
+                f"The job {self.name} has a workspace, so a step that fails loses its edits, and a "
+                "cursor would then skip that work. Make each page a step of its own."
             )
         kind = AsyncCursor if self._awaited else Cursor
         name, partition = step.destination, step.key
@@ -216,6 +255,7 @@ class Job(Generic[Box]):
         return self
 
     def __exit__(self, kind: object, *_: object) -> None:
+        flows.run(self._steps.files.close())
         if _has_finished(kind):
             flows.run(self._mark(finished=True))
 
@@ -224,6 +264,7 @@ class Job(Generic[Box]):
         return self
 
     async def __aexit__(self, kind: object, *_: object) -> None:
+        await flows.run_async(self._steps.files.close())
         if _has_finished(kind):
             await flows.run_async(self._mark(finished=True))
 
@@ -267,7 +308,8 @@ class Job(Generic[Box]):
             ledger, name, key = self._ledger, self.name, self.key
             refuse_open_transaction(ledger, f"The job {name} {key!r}")
             id = ledger.effect_id(name, key)
-            ledger.run(jobs.mark(id, name, key, self._stalled_after, finished=finished))
+            mark = jobs.mark(id, name, key, self._stalled_after, finished=finished)
+            self._steps.recorded.last = ledger.run(mark)
 
         yield Blocking(write)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from outbox.ledger import Ledger
 from outbox.operations.batching import by_destination, paced
+from outbox.operations.stored_files import delete_unused
 from outbox.store.admin import pruning
 from outbox.store.cursors import pruning as cursor_pruning
 from outbox.store.idempotency import calls, jobs
@@ -29,7 +30,7 @@ class PruningPass:
     """
 
     def __init__(self, ledger: Ledger, older_than: float, *, dry_run: bool = False) -> None:
-        self._run, self._layout = ledger.run, ledger.layout
+        self._ledger, self._run, self._layout = ledger, ledger.run, ledger.layout
         self._older_than, self._dry_run = older_than, dry_run
         self.pruned = Pruned()
 
@@ -67,6 +68,7 @@ class PruningPass:
 
     def _prune_jobs_and_runs(self) -> Iterator[None]:
         self._run(calls.prune_rejections())
+        yield from delete_unused(self._ledger)
         self.pruned.jobs = self._run(jobs.prune())
         so_far = cursor_pruning.PruneProgress()
         while not so_far.done:

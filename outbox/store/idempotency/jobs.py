@@ -9,14 +9,16 @@ from outbox.model.states import State
 from outbox.store.delivery.reading import claimed
 from outbox.store.delivery.tallies import standings_where
 from outbox.store.idempotency.calls import StepPosition
+from outbox.store.idempotency.steps import LAST_NUMBER
 
 STALLED_AFTER = 600.0
 
-_MARK = Sql("""
-    INSERT INTO {jobs} AS j (id, name, key, touched_at, stalled_after, finished)
-    VALUES (:id, :name, :key, {now}, :stalled_after, :finished)
+_MARK = Sql(f"""
+    INSERT INTO {{jobs}} AS j (id, name, key, touched_at, stalled_after, finished)
+    VALUES (:id, :name, :key, {{now}}, :stalled_after, :finished)
     ON CONFLICT (id) DO UPDATE SET touched_at = excluded.touched_at,
         stalled_after = excluded.stalled_after, finished = j.finished OR excluded.finished
+    RETURNING {LAST_NUMBER}
 """)
 _DISPUTE = Sql("UPDATE {places} SET mismatch = :mismatch WHERE job = :job AND number = :number")
 # A step's destination always contains a slash.
@@ -72,9 +74,14 @@ class OpenJob(Struct):
     steps: list[RecordedStep]
 
 
-def mark(id: str, name: str, key: str, stalled_after: float, *, finished: bool) -> Program[None]:
-    """Record that a job is running or has finished. A finished job stays so if it runs again."""
-    yield _MARK(id=id, name=name, key=key, stalled_after=micros(stalled_after), finished=finished)
+def mark(id: str, name: str, key: str, stalled_after: float, *, finished: bool) -> Program[int]:
+    """Record that a job is running or has finished. A finished job stays so if it runs again.
+
+    Returns the number of the job's last recorded step, or 0.
+    """
+    patience = micros(stalled_after)
+    [(last,)] = yield _MARK(id=id, name=name, key=key, stalled_after=patience, finished=finished)
+    return int(last)
 
 
 def dispute(position: StepPosition, mismatch: str | None) -> Program[None]:

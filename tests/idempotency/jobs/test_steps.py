@@ -9,11 +9,17 @@ from tenacity import Retrying
 
 from idempotency import Job, once
 from idempotency.calls.policy import OPTION_NAMES
+from idempotency.jobs.files import keeper
 from outbox import OutboxError, PayloadMismatch, ResultUnavailable, SettingsError
 from tests.idempotency.support import Script
 from tests.support.marks import only_sqlite
 
-HUGE = "x" * 5 * 2**20
+HUGE = "x" * 5 * 2**20  # too large for a `once` call, and for a step under a lowered limit
+
+
+@pytest.fixture(autouse=True)
+def _low_limit(monkeypatch):
+    monkeypatch.setattr(keeper, "MAX_STEP_RESULT_BYTES", 2**20)
 
 
 def new_job(app):
