@@ -120,4 +120,5 @@ class OutboxTester(Enqueued):
             given = Settings(url, destinations=tables)
         relay = {name: value for name, value in given.relay.items() if name != "listen"}
         schema = ledger.layout.schema
+        given = replace(given, encryption_keys=ledger.keyring.setting)
         return replace(given, database=url, namespace=ledger.check(), schema=schema, relay=relay)

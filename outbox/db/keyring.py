@@ -16,7 +16,8 @@ import hmac
 import os
 import time
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -54,6 +55,7 @@ class Keyring:
 
     def __init__(self) -> None:
         self._keys: dict[str, bytes] = {}
+        self.setting: tuple[str, ...] = ()
         self.ids: tuple[str, ...] = ()  # of this process's keys, and empty if it has none
         self.ledger_ids: tuple[str, ...] = ()  # of the keys that the ledger says it needs
         self._ciphers: dict[tuple[bytes, str], Any] = {}
@@ -61,6 +63,7 @@ class Keyring:
     def load(self, keys: Sequence[str]) -> None:
         """Take the keys from the setting `encryption_keys`, with variables already expanded."""
         self._keys = {_derive(key, b"id")[: _ID_END - 1].hex(): key for key in parse_keys(keys)}
+        self.setting = tuple(keys)
         self.ids = tuple(self._keys)
         if self.ids:
             _cipher_class()  # a missing library must stop the start, and not the first write
@@ -146,6 +149,15 @@ class Keyring:
             cipher = _cipher_class()(_derive(key, header + field.encode()))
             self._ciphers[header, field] = cipher
         return cipher
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Make `keyring()` return this keyring within the block, for code that is no program."""
+        token = _current.set(self)
+        try:
+            yield
+        finally:
+            _current.reset(token)
 
     def around(self, program: P) -> P:
         """Return a program that does the same, and in which `keyring()` returns this keyring."""

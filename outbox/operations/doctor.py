@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from outbox.errors import SchemaError
 from outbox.ledger import Ledger
+from outbox.operations import encryption
 from outbox.operations.explanations import describe_pause, describe_restore, describe_unserved
 from outbox.operations.status import Status
 from outbox.store.admin import health
@@ -51,6 +52,9 @@ def examine(
         checks += _named(*check)
     if not is_sound:
         return checks  # the other checks would fail on a missing table
+    checks += [
+        Check("encryption", Level(level), text) for level, text in encryption.findings(ledger)
+    ]
     status = read_status()
     checks += _named("restores", _restores(status), "None is open.")
     advice = ((Level.WARNING, a) for name in status.destinations for a in advise(name).values())

@@ -15,11 +15,16 @@ _READ = Sql("SELECT value FROM {secrets} WHERE name = 'digests'")
 _ADD = Sql("INSERT INTO {secrets} (name, value) VALUES ('digests', :value) ON CONFLICT DO NOTHING")
 
 
+def add_secret() -> Program[None]:
+    """Make the digests' key, unless the ledger has one."""
+    yield _ADD(value=keyring().seal_text("secret", "digests", token_hex(32)))
+
+
 def read_secret() -> Program[bytes | None]:
-    """Return the digests' key, or None if the ledger is not encrypted. The first call makes it."""
+    """Return the digests' key, or None if the ledger is not encrypted."""
     keys = keyring()
     if not (rows := (yield _READ())) and keys.is_on:
-        yield _ADD(value=keys.seal_text("secret", "digests", token_hex(32)))
+        yield from add_secret()
         rows = yield _READ()
     return keys.open_text("secret", "digests", rows[0][0]).encode() if rows else None
 

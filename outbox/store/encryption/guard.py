@@ -8,6 +8,7 @@ from outbox.db.keyring import TEXT_MARK
 from outbox.db.sql import BEGIN, Layout, Program, Sql
 from outbox.store.admin import health
 from outbox.store.delivery.sealing import PLAIN_FINGERPRINT_BYTES
+from outbox.store.encryption import digests
 
 _MESSAGE = (
     "This ledger is encrypted, so it takes no plain text. Give this process `encryption_keys` and "
@@ -16,6 +17,7 @@ _MESSAGE = (
 _IS_PLAIN = {
     "effects": f"length(NEW.fingerprint) = {PLAIN_FINGERPRINT_BYTES}",
     "evidence": f"substr(NEW.result, 1, 1) <> '{TEXT_MARK}'",
+    "signals": f"substr(NEW.value, 1, 1) <> '{TEXT_MARK}'",
 }
 _HAS_EFFECTS = Sql("SELECT 1 FROM {effects} LIMIT 1")
 
@@ -33,6 +35,8 @@ def install(layout: Layout) -> Program[None]:
             yield Sql(text)()
         for table in tables:
             yield Sql(statements.trigger(table, _IS_PLAIN[table], _MESSAGE))()
+        # It is made this early so that a restore can't lose it, which would change some ids.
+        yield from digests.add_secret()
 
 
 def install_if_empty(layout: Layout) -> Program[None]:

@@ -1,0 +1,92 @@
+"""Brings all content under the first encryption key, and checks the keys for `outbox doctor`."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from outbox.errors import SettingsError
+from outbox.ledger import Ledger
+from outbox.store.encryption import guard, ledger_keys, resealing
+from outbox.store.encryption.columns import CONTENT
+from outbox.store.encryption.unreadable import LONGEST_WAIT
+
+_MOST_PASSES = 4
+# A relay meets an effect that it can't decrypt at least this often, for as long as that lasts.
+_RECENTLY = 2 * LONGEST_WAIT
+
+
+@dataclass
+class Encrypted:
+    """What `encrypt` did. If `is_complete`, the ledger needs no other key than `key_id`."""
+
+    key_id: str
+    rewritten: int = 0
+    left: int = 0  # rows that the last pass found plain or under another key
+    unreadable: dict[str, int] = field(default_factory=dict)  # those it could not decrypt, by key
+
+    @property
+    def is_complete(self) -> bool:
+        return not self.left
+
+
+def encrypt(ledger: Ledger, on_progress: Callable[[int], object] = int) -> Encrypted:
+    """Refuse plain writes from now on, and seal all content under the first key.
+
+    It reads the tables again until it finds nothing left to do. It is safe to interrupt and repeat.
+    `on_progress` is given the number of rows rewritten so far.
+    """
+    ledger.check()
+    ledger.keyring.require()
+    if not ledger.keyring.ids:
+        raise SettingsError(
+            'There is no key to encrypt with. Set encryption_keys = ["${OUTBOX_KEY}"], where the '
+            "variable holds the output of `openssl rand -base64 32`."
+        )
+    ledger.run(ledger_keys.add_own())
+    ledger.run(guard.install(ledger.layout))
+    done = Encrypted(ledger.keyring.ids[0])
+    for _ in range(_MOST_PASSES):
+        done.left, unreadable = 0, Counter[str]()
+        for batch in _one_pass(ledger):
+            done.left += batch.found
+            done.rewritten += batch.rewritten
+            unreadable += batch.unreadable
+            on_progress(done.rewritten)
+        done.unreadable = dict(unreadable)
+        if done.left == unreadable.total():
+            break
+    if done.is_complete:
+        ledger.run(ledger_keys.forget_others())
+    return done
+
+
+def _one_pass(ledger: Ledger) -> Iterator[resealing.Batch]:
+    for content in CONTENT:
+        after = None
+        while batch := ledger.run(resealing.next_batch(ledger.layout, content, after)):
+            after = batch.last
+            yield batch
+
+
+def findings(ledger: Ledger) -> Iterator[tuple[str, str]]:
+    """Yield the doctor's (level, message) pairs about encryption."""
+    own, needed = ledger.keyring.ids, ledger.run(ledger_keys.read())
+    if not own and not needed:
+        yield "ok", "Off."
+        return
+    found = []
+    for key in needed:
+        if key.id not in own:
+            fix = "Add it to `encryption_keys`."
+            found.append(("problem", f"The ledger needs the key {key.id}, which is not set. {fix}"))
+        if key.missed_ago is not None and key.missed_ago < _RECENTLY:
+            what = f"could not decrypt effects under the key {key.id} {key.missed_ago:.0f} s ago"
+            fix = "They wait for a relay that has it. The relay's log names one."
+            found.append(("problem", f"The relay {key.missed_by} {what}. {fix}"))
+    if not ledger.run(guard.is_installed(ledger.layout)) or not needed:
+        fix = "Run `outbox encrypt` once every process has `encryption_keys`."
+        found.append(("warning", f"The ledger may hold plain text, and still accepts it. {fix}"))
+    elif own and (others := [key.id for key in needed if key.id != own[0]]):
+        fix = f"Run `outbox encrypt` once every process has {own[0]} first."
+        found.append(("warning", f"Some content may be under {', '.join(others)}. {fix}"))
+    yield from found or [("ok", f"New content is encrypted with the key {own[0]}.")]

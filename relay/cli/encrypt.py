@@ -1,0 +1,47 @@
+"""`outbox encrypt` brings all stored content under the first of `encryption_keys`."""
+
+from dataclasses import asdict
+
+import typer
+
+from outbox.ledger import Ledger
+from outbox.operations import encryption
+from relay.cli.support.app import command
+from relay.cli.support.options import CommonOptions
+from relay.cli.support.output import INTERRUPTED, complain, print_json, progress_bars, say
+
+
+@command("Set up")
+def encrypt(options: CommonOptions) -> None:
+    """Encrypt what is plain or under an old key, and refuse plain text from now on."""
+    ledger = Ledger(options.settings())
+    try:
+        with progress_bars() as show_progress:
+            done = encryption.encrypt(ledger, lambda rows: show_progress("encrypting", rows, None))
+    except KeyboardInterrupt:
+        complain("Interrupted. The next run skips what is done.")
+        raise typer.Exit(INTERRUPTED) from None
+    if options.as_json:
+        print_json({"is_complete": done.is_complete, **asdict(done)})
+    else:
+        say(f"Rows encrypted with the key {done.key_id}: {done.rewritten:,}.")
+        for key_id, rows in done.unreadable.items():
+            say(f"Rows that could not be decrypted with the key {key_id}: {rows:,}.")
+        say(_advice(done, ledger.keyring.ids[1:]))
+    raise typer.Exit(0 if done.is_complete else 1)
+
+
+def _advice(done: encryption.Encrypted, old_ids: tuple[str, ...]) -> str:
+    if done.unreadable:
+        return "Add any key that is missing to `encryption_keys`, and run this again."
+    if not done.is_complete:
+        return (
+            "Other processes still write plain text or use another key, or keep rows locked. "
+            f"Restart them with {done.key_id} first in `encryption_keys`, and run this again."
+        )
+    if not old_ids:
+        return "Nothing is left in plain text or under another key."
+    return (
+        f"Nothing needs {', '.join(old_ids)} any more. If every process has {done.key_id} first, "
+        "remove the rest from `encryption_keys`. Keep them for as long as you keep older backups."
+    )
