@@ -35,6 +35,7 @@ from outbox import (
 from outbox.common.clock import clock
 from outbox.common.durations import DurationLike
 from outbox.config.parsing import refuse_unknown, seconds
+from outbox.db.keyring import EncryptionError
 from outbox.model.keys import Key, KeyPart, check_name, key_text
 from outbox.model.subjects import digest_of
 from outbox.store.idempotency import expiry
@@ -65,6 +66,7 @@ REFUSALS = (
     OutcomeUnknown,
     EffectCancelled,
     DatabaseUnavailable,
+    EncryptionError,
     NotApplied,
 )
 

@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 from outbox.common.generators import drive
 from outbox.db.dialects import Capability
+from outbox.db.keyring import keyring
 from outbox.db.sql import BEGIN, BEGIN_READ, COMMIT, Program, Rows, Sql, Step, T
 from outbox.model.claims import Claim
 from outbox.store.delivery.inserts import Origin
 from outbox.store.delivery.owed_handlers import owe_successes
+from outbox.store.delivery.sealing import seal_call
 from outbox.store.idempotency.calls import NewCall
 
 _TRY_LOCK = Sql("{requests.try_lock}")  # returns a row if another transaction has the lock
@@ -51,7 +53,9 @@ def survey(destination: str, id: str) -> Program[Survey]:
 def add_succeeded(call: NewCall, claim: Claim, origin: Origin, result: str) -> Program[bool]:
     """Record a new request with its reply. Returns False if the ledger has its id already."""
     given = call._asdict() | origin._asdict() | {"token": claim.token, "holder": claim.holder}
-    return bool((yield _ADD_SUCCEEDED(**given, result=result)))
+    given |= seal_call(call.id, call.fingerprint, call.payload)
+    sealed = keyring().seal_text("result", call.id, result)
+    return bool((yield _ADD_SUCCEEDED(**given, result=sealed)))
 
 
 def joined(program: Program[T]) -> Program[T]:
