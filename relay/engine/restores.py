@@ -13,6 +13,8 @@ from outbox.recovery.restoring import RestoreState
 from outbox.recovery.witness import DatabaseView, Halt
 from outbox.store.delivery import claims, ordered_claims
 from outbox.store.delivery.claims import ClaimRequest, ClaimResult
+from outbox.store.delivery.sealing import open_claimed
+from outbox.store.encryption import unreadable
 from outbox.store.recovery import detaching, restores
 from relay.engine.context import RelayContext
 from relay.logs import log
@@ -121,7 +123,7 @@ class RestoreGuard:
             self.wake()
 
     async def take(self, claim: Claim, request: ClaimRequest) -> ClaimResult:
-        """Claim effects, leaving out any that a restore has made unsafe to send."""
+        """Claim effects, leaving out any that a restore has made unsafe, or that won't decrypt."""
         watcher, restore_state, view = self._watcher, self._restore_state, self._view
         if restore_state is None or view is None or not self.may_claim:
             return ClaimResult([], request.floor, True)  # it stopped being allowed a moment ago
@@ -135,6 +137,10 @@ class RestoreGuard:
         if restore and any(effect.status.is_untried for effect in result.effects):
             divert = restores.divert_replays(self.sender, restore, claim)
             self._drop(await run(divert), claim, result)
+        with watcher.ledger.keyring.in_use():
+            sealed = open_claimed(result.effects)
+        if sealed:
+            self._drop(await run(unreadable.put_back(claim, sealed)), claim, result)
         return result
 
     def _drop(self, seqs: set[int], claim: Claim, result: ClaimResult) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from outbox.common.redaction import safe_detail
+from outbox.db.keyring import keyring
 from outbox.db.sql import Program, Sql, micros
 from outbox.model.rules import AttemptRecord, DecisionContext, after_found, settled_at
 from outbox.model.states import CLOSED, NEW, Contract, EffectStatus, State
@@ -21,6 +22,7 @@ from outbox.store.delivery.rows import (
     read_status,
     to_json,
 )
+from outbox.store.delivery.sealing import open_status, seal_status
 
 # An effect that waits for a resend is looked up only if the resend does not settle it first.
 _CHECK_PENDING_AFTER = 30.0
@@ -178,6 +180,7 @@ class Change:
         if attempt is not None:
             about = (micros(attempt.began), attempt.claim, attempt.number)
         states = before, entry.shown_state
+        detail = keyring().seal_text("detail", entry.id, detail)
         self._events.append((entry.seq, *about, kind, *states, safe_detail(actor), detail))
 
     def save(self) -> Program[NextDue]:
@@ -200,7 +203,9 @@ class Change:
             due, tried = _due(entry), entry.has_status
             if status != entry.loaded or entry.next_check is not None:
                 check_at, result = self._check_at(entry), None if entry.pruned else entry.result
-                changed.append((seq, status.state, due, check_at, to_json(status), result))
+                stored = to_json(seal_status(entry.id, status))
+                result = keyring().seal_text("result", entry.id, result)
+                changed.append((seq, status.state, due, check_at, stored, result))
             if due is not None and key is None and entry.claim is None and not entry.by_caller:
                 waiting.append((due, seq, entry.size, False, tried, None))
         if changed:
@@ -296,7 +301,7 @@ def begin_change(
     for row in (yield _LOAD(destination=destination, wanted=wanted)):
         seq, key, by_caller, due_at, expires_at, size, stored, first_claim, check_at, *rest = row
         id, created_at, is_pruned = rest
-        status = read_status(stored, first_claim)
+        status = open_status(id, read_status(stored, first_claim), to_save=True)
         expiry = None if expires_at is None else expires_at / 1e6
         enqueued = seq, id, key, by_caller, created_at / 1e6, due_at, expiry, size, bool(is_pruned)
         entries[seq] = LockedEffect(*enqueued, status, status, check_at, holders.get(seq))
