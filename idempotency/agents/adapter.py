@@ -229,6 +229,10 @@ class Adapter(ABC):
             place = self.identify(context)
             assert not isinstance(place, str)
             choice = choose(earlier, *place, arguments)
+            if ledger.keyring.is_on and not choice.is_saved and choice.call.kind == "new":
+                plain = choice.call.reference
+                keyed = ledger.run(agent_calls.keyed_reference(plain, id_of(plain)))
+                choice = choice._replace(call=choice.call._replace(reference=keyed))
             effects = [tool.find(id_of(reference)) for reference in choice.lost]
             lost = [effect for effect in effects if effect and not _did_nothing(effect)]
             row = choice.call._replace(kind="held") if lost else choice.call

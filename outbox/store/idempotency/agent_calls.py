@@ -1,10 +1,13 @@
 """Records each call that a model makes of a `once_tool` tool, and the effect that answers it."""
 
-from typing import Literal, NamedTuple
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
 
+from outbox.db.keyring import keyring
 from outbox.db.sql import Program, Sql, micros
 from outbox.store.delivery import outcomes
 from outbox.store.delivery.changes import begin_change
+from outbox.store.encryption.digests import keyed_id, read_secret
 
 
 class AgentCall(NamedTuple):
@@ -25,7 +28,10 @@ class AgentCall(NamedTuple):
 
 
 _COLUMNS = ", ".join(AgentCall._fields)
-_READ = Sql(f"SELECT {_COLUMNS} FROM {{agent_calls}} WHERE scope = :scope ORDER BY number")
+_SEALED = ("occurrence", "request", "arguments")  # these digests would let one test guesses
+_READ = Sql(f"""SELECT CAST(effect AS text), {_COLUMNS} FROM {{agent_calls}}
+    WHERE scope = :scope ORDER BY number""")
+_EXISTS = Sql("SELECT 1 FROM {effects} WHERE id = :id")
 _ADD = Sql(f"""INSERT INTO {{agent_calls}} (scope, effect, created_at, {_COLUMNS})
     VALUES (:scope, :effect, {{now}}, :{", :".join(AgentCall._fields)})
     ON CONFLICT DO NOTHING RETURNING 1""")
@@ -38,12 +44,28 @@ _GRACE = micros(24 * 3600)
 
 def read(scope: str) -> Program[list[AgentCall]]:
     """Return the calls of one tool in one conversation, oldest first."""
-    return [AgentCall(*row) for row in (yield _READ(scope=scope))]
+    rows = yield _READ(scope=scope)
+    return [_convert(keyring().open_text, id, AgentCall(*row)) for id, *row in rows]
+
+
+def keyed_reference(reference: str, effect_id: str) -> Program[str]:
+    """Return what an encrypted ledger puts in an effect's key, which is readable, for `reference`.
+
+    `effect_id` is the id with the plain reference. If that effect exists, the call keeps it.
+    """
+    if (yield _EXISTS(id=effect_id)):
+        return reference
+    return keyed_id((yield from read_secret()), reference)
 
 
 def add(scope: str, call: AgentCall, effect_id: str) -> Program[bool]:
     """Save a call. Returns False, and saves nothing, if a racing call has taken its number."""
-    return bool((yield _ADD(scope=scope, effect=effect_id, **call._asdict())))
+    sealed = _convert(keyring().seal_text, effect_id, call)
+    return bool((yield _ADD(scope=scope, effect=effect_id, **sealed._asdict())))
+
+
+def _convert(seal_or_open: Callable[[str, str, str], Any], id: str, call: AgentCall) -> AgentCall:
+    return call._replace(**{name: seal_or_open(name, id, getattr(call, name)) for name in _SEALED})
 
 
 def set_told(scope: str, number: int, told: str | None) -> Program[None]:

@@ -8,7 +8,10 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from outbox.db.keyring import keyring
 from outbox.db.sql import BEGIN, COMMIT, Program, Sql
+from outbox.store.delivery.sealing import open_fingerprint, open_payload
+from outbox.store.encryption.digests import keyed_id, read_secret
 from outbox.store.idempotency.calls import TAKE_POSITION, StepPosition
 
 
@@ -34,11 +37,14 @@ _AT_STEP = "job = :job AND number = :number"
 _TAKEN = Sql(f"""SELECT p.destination, t.first_turn, t.first_call
     FROM (SELECT * FROM {{places}} WHERE {_AT_STEP}) AS p
     LEFT JOIN {{tool_calls}} t ON t.job = p.job AND t.number = p.number""")
-_UNANSWERED = Sql("SELECT first_turn, first_call FROM {tool_calls} WHERE intent = :intent")
+# An encrypted ledger stores a keyed digest of the intent, but may have plain ones from before.
+_SAME_INTENT = "intent IN (:intent, :plain_intent)"
+_UNANSWERED = Sql(f"SELECT first_turn, first_call FROM {{tool_calls}} WHERE {_SAME_INTENT}")
 # `intent` misses a call that is older than tool_calls, one that an operator retried after it was
 # answered, and one whose arguments are equal but spelt differently, as Decimals can be.
 # A caller's claim has one member, so its `seqs` reads "[7]".
-_UNFINISHED = """SELECT e.key, e.fingerprint, e.payload, unfinished.in_doubt FROM (
+_UNFINISHED = """SELECT CAST(e.id AS text), e.key, e.fingerprint, e.payload, e.is_json,
+    unfinished.in_doubt FROM (
         SELECT seq, true AS in_doubt FROM {standings}
             WHERE destination = :destination AND check_at IS NOT NULL
         UNION SELECT seq, true FROM {standings}
@@ -51,7 +57,8 @@ _READ_UNFINISHED = Sql(_UNFINISHED)
 _ADD = "INSERT INTO {tool_calls} (job, number, first_turn, first_call, intent)"
 _OPEN_IF_ALONE = Sql(f"""{_ADD} SELECT :job, :number, :turn, :call, :intent
     WHERE NOT EXISTS (SELECT 1 FROM {{places}} WHERE {_AT_STEP})
-        AND NOT EXISTS (SELECT 1 FROM {{tool_calls}} WHERE intent = :intent)
+        AND NOT EXISTS (SELECT 1 FROM {{tool_calls}} WHERE {_SAME_INTENT})
+        AND (CAST(:is_keyed AS boolean) OR NOT EXISTS (SELECT 1 FROM {{secrets}}))
         AND NOT EXISTS ({_UNFINISHED})
     ON CONFLICT DO NOTHING RETURNING 1""")
 _SAVE = Sql(f"""{_ADD} VALUES (:job, :number, :turn, :call, :intent)
@@ -62,9 +69,12 @@ _FORGET = Sql(f"DELETE FROM {{tool_calls}} WHERE {_AT_STEP} AND intent IS NOT NU
 def first_of(use: ToolUse) -> Program[ToolCallPosition]:
     """Return the position of the earlier call that this call repeats, or else its own position."""
     step = {"job": use.step.job, "number": use.step.number}
-    own = {**step, **use.position._asdict(), "intent": use.intent}
+    secret = (yield from read_secret()) if keyring().is_on else None
+    own = {**step, **use.position._asdict(), "intent": keyed_id(secret, use.intent)}
     conversation = {"destination": use.destination, "prefix": f"{use.conversation}:"}
-    if (yield _OPEN_IF_ALONE(**own, **conversation)):
+    if (
+        yield _OPEN_IF_ALONE(**own, **conversation, plain_intent=use.intent, is_keyed=bool(secret))
+    ):
         return use.position
     while True:  # a write below fails only if a racing call has made its own, so read again
         for holder, turn, call in (yield _TAKEN(**step)):
@@ -95,10 +105,13 @@ def answered(step: StepPosition) -> Program[None]:
 def _unanswered_equals(
     use: ToolUse, conversation: dict[str, str]
 ) -> Program[list[ToolCallPosition]]:
-    equals = [(ToolCallPosition(*row), False) for row in (yield _UNANSWERED(intent=use.intent))]
-    for key, fingerprint, payload, in_doubt in (yield _READ_UNFINISHED(**conversation)):
+    keyed = keyed_id((yield from read_secret()), use.intent)
+    unanswered = yield _UNANSWERED(intent=keyed, plain_intent=use.intent)
+    equals = [(ToolCallPosition(*row), False) for row in unanswered]
+    for id, key, mark, stored, is_json, in_doubt in (yield _READ_UNFINISHED(**conversation)):
         position = _POSITION.fullmatch(key, len(conversation["prefix"]))
-        if position and use.equals(bytes(fingerprint), bytes(payload)):
+        payload, _ = open_payload(id, bytes(stored), is_json)
+        if position and use.equals(open_fingerprint(id, bytes(mark)), payload):
             equals.append((ToolCallPosition(*map(int, position.groups())), in_doubt))
     # A model that asks for two equal calls in one turn means both, and may get them side by side.
     return [
