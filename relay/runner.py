@@ -22,6 +22,7 @@ from outbox.store.admin import decisions
 from outbox.store.admin.remaining_work import work_remains
 from outbox.store.delivery import confirming, relays, waits
 from outbox.store.delivery.rows import this_process
+from outbox.store.encryption import ledger_keys
 from relay.destinations import build_destinations
 from relay.destinations.masking import mask_of_all
 from relay.destinations.python import PythonDestination
@@ -86,6 +87,8 @@ class Relay:
         if self._task:
             raise RuntimeError("A Relay runs once. Create a new one.")
         await asyncio.to_thread(self._ledger.check)
+        if self._ledger.keyring.is_on:
+            await asyncio.to_thread(self._ledger.run, ledger_keys.add_own())
         await asyncio.gather(*[each.read_terms() for each in self._destinations.values()])
         if self._handlers:
             await asyncio.to_thread(self._ledger.run, self._handlers.declare())
