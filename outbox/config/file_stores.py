@@ -26,7 +26,7 @@ def check_url(url: object, where: str) -> str:
     if parts.scheme == "file" and parts.netloc:
         raise SettingsError(f'{where} is a relative path. Write it as "file:///shared/folder".')
     with needs_extra("fsspec"):
-        import fsspec
+        import fsspec  # type: ignore[import-untyped]
     try:
         fsspec.get_filesystem_class(parts.scheme)
     except (ImportError, ValueError) as error:
@@ -54,6 +54,6 @@ def delete(url: str) -> None:
 
 def _open(url: str) -> tuple[Any, str]:
     with needs_extra("fsspec"):
-        from fsspec.core import url_to_fs
-    store, path = url_to_fs(url)
+        import fsspec
+    store, path = fsspec.url_to_fs(url)
     return store, path

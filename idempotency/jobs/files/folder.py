@@ -1,6 +1,7 @@
 """A job's folder on this host: takes it for one run, reads what it holds, and rewrites it."""
 
-# ruff: noqa: PTH (paths are bytes here, since a name need not be text, and pathlib takes none)
+# Paths are bytes here, since a name need not be text, and pathlib takes no bytes.
+# ruff: noqa: PTH101, PTH102, PTH108, PTH115, PTH116, PTH123, PTH208, PTH211
 
 import os
 import stat

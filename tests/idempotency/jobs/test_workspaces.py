@@ -1,6 +1,6 @@
 """A job's folder: saved with each step, restored on any host, and never somebody else's."""
 
-# ruff: noqa: PTH (`contents` reads names as bytes, which pathlib does not take)
+# ruff: noqa: PTH115, PTH118, PTH123 (`contents` reads names as bytes, which pathlib does not take)
 
 import asyncio
 import os
