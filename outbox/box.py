@@ -1,7 +1,7 @@
 """`Outbox` and `AsyncOutbox`, with which an application enqueues effects and opens cursors."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from typing import Any, TypedDict, Unpack
@@ -46,14 +46,15 @@ class _Box:
         *,
         namespace: str | None = None,
         schema: str | None = None,
+        encryption_keys: Sequence[str] | None = None,
     ) -> None:
         """`database` is a SQLAlchemy engine, a URL or a `Settings` object.
 
         If it is omitted, the database comes from OUTBOX_DATABASE_URL, or else from outbox.toml.
         """
-        self.ledger = (
-            database if isinstance(database, Ledger) else Ledger(database, namespace, schema)
-        )
+        if not isinstance(database, Ledger):
+            database = Ledger(database, namespace, schema, encryption_keys)
+        self.ledger = database
         self._waiters = Waiters(self.ledger)
 
     def _enqueue(

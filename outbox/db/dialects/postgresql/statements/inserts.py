@@ -25,7 +25,7 @@ _SOURCES = {
 }
 _UNPACKED = {
     "id": "CAST(id AS uuid)",
-    "fingerprint": "substr(CAST(:fingerprints AS bytea), at, 32)",
+    "fingerprint": "substr(CAST(:fingerprints AS bytea), at, CAST(:mark_size AS integer))",
     "payload": "substr(CAST(:payloads AS bytea), start, size)",
 }
 # An effect that awaits approval is queued only to hold its ordering key, in a row of its own.
@@ -93,12 +93,13 @@ def parameters(columns: dict[str, Sequence[Any]]) -> dict[str, Any]:
 
     The server splits them again in less time than a driver needs to encode an array.
     """
-    payloads = columns["payload"]
+    payloads, mark_size = columns["payload"], len(columns["fingerprint"][0])
     packed: dict[str, Any] = {
         "payloads": b"".join(payloads),
         "sizes": _array(sizes := list(map(len, payloads))),
         "starts": _array(list(accumulate(sizes[:-1], initial=1))),
-        "offsets": _array(list(range(1, 32 * len(sizes), 32))),
+        "offsets": _array(list(range(1, mark_size * len(sizes), mark_size))),
+        "mark_size": mark_size,
         "fingerprints": b"".join(columns["fingerprint"]),
     }
     texts = {

@@ -16,8 +16,8 @@ def statement(
     given = {name: f":{name}" for name in shared} | {name: name for name in columns}
     source, tables = "(SELECT {now} AS now)", {}
     if columns:
-        given["fingerprint"] = "substr(:blobs, fingerprint, 32)"
-        given["payload"] = "substr(:blobs, fingerprint + 32, payload)"
+        given["fingerprint"] = "substr(:blobs, fingerprint, :mark_size)"
+        given["payload"] = "substr(:blobs, fingerprint + :mark_size, payload)"
         source += " CROSS JOIN {given}"
         tables["given"] = ", ".join(f"{name} any" for name in columns)
     # Without a WHERE, SQLite would read the ON of ON CONFLICT as part of a join.
@@ -31,4 +31,5 @@ def parameters(columns: dict[str, Sequence[Any]]) -> dict[str, Any]:
     ]
     starts = accumulate(map(len, blobs), initial=1)
     packed = columns | {"fingerprint": starts, "payload": map(len, columns["payload"])}
-    return {"blobs": b"".join(blobs), "given": list(zip(*packed.values(), strict=False))}
+    given = list(zip(*packed.values(), strict=False))
+    return {"blobs": b"".join(blobs), "given": given, "mark_size": len(columns["fingerprint"][0])}
