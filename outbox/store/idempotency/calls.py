@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from outbox.db.dialects import Capability
+from outbox.db.keyring import keyring
 from outbox.db.sql import BEGIN, COMMIT, Layout, Program, Sql, has_stepped, micros, steady_time
 from outbox.errors import OutboxError
 from outbox.model.claims import Claim
@@ -16,6 +17,7 @@ from outbox.store.delivery.inserts import Origin
 from outbox.store.delivery.marks import MARK_CLAIM
 from outbox.store.delivery.owed_handlers import owe_successes
 from outbox.store.delivery.rows import EFFECT_COLUMNS, STATUS_JOIN, read_status
+from outbox.store.delivery.sealing import open_effect, open_fingerprint, seal_call
 
 
 class ClaimRefused(OutboxError):
@@ -185,6 +187,7 @@ def begin(layout: Layout, call: NewCall, claim: Claim, origin: Origin) -> Progra
     A call that needs approval is added with no claim.
     """
     given = call._asdict() | origin._asdict() | (call.position._asdict() if call.position else {})
+    given |= seal_call(call.id, call.fingerprint, call.payload)
     if layout.supports(Capability.WRITABLE_CTES) and not call.needs_approval:
         [(seq, is_open, holder, disputed, *row)] = yield _FIND_OR_CLAIM[call.position is not None](
             **given | claim_columns(claim), lease=micros(claim.lease)
@@ -258,7 +261,7 @@ def take(call: NewCall, seq: int, claim: Claim) -> Program[CallSnapshot | None]:
             return None
     if is_other:
         # Store the new arguments, since lookups and operators must see what is really sent.
-        yield _REPLACE_CONTENT(seq=seq, fingerprint=call.fingerprint, payload=call.payload)
+        yield _REPLACE_CONTENT(seq=seq, **seal_call(call.id, call.fingerprint, call.payload))
         effect.body = call.payload
     if must_ask:
         return None
@@ -271,6 +274,8 @@ def take(call: NewCall, seq: int, claim: Claim) -> Program[CallSnapshot | None]:
 def succeed(layout: Layout, claim: Claim, seq: int, result: str | None) -> Program[bool]:
     """Record a first attempt's success by the fast path. If this returns False, use `report`."""
     if layout.supports(Capability.WRITABLE_CTES):
+        if (keys := keyring()).is_on:
+            result = keys.seal_text("result", claim.ids[seq], result)
         step = _SUCCEED(destination=claim.destination, token=claim.token, seq=seq, result=result)
         return bool((yield step))
     applied = {claim: {seq: result}}
@@ -285,7 +290,8 @@ def report(
     reports = [outcomes.AttemptOutcome(claim, effect.seq, outcome)]
     yield from outcomes.record(effect.destination, reports, _NO_BUDGET, claim.contract)
     if rejection is not None:
-        yield _SAVE_REJECTION(seq=effect.seq, error=rejection)
+        sealed = keyring().seal_text("rejection", effect.id_text, rejection)
+        yield _SAVE_REJECTION(seq=effect.seq, error=sealed)
     return (yield from find(effect.id_text))
 
 
@@ -324,4 +330,6 @@ def read_snapshot(row: Any) -> CallSnapshot:
     if lease_until is None or status.state is not State.PENDING:
         effect.state = status.state
     times = changed_at / 1e6, check_at and check_at / 1e6, lease_until and lease_until / 1e6
-    return CallSnapshot(effect, bytes(fingerprint), bool(by_caller), *times, rejection, now / 1e6)
+    mark = open_fingerprint(effect.id_text, bytes(fingerprint))
+    rejection = keyring().open_text("rejection", effect.id_text, rejection)
+    return CallSnapshot(open_effect(effect), mark, bool(by_caller), *times, rejection, now / 1e6)

@@ -1,5 +1,6 @@
 """Reopens a repeatable step of a job, when the job can't use the step's saved result."""
 
+from outbox.db.keyring import keyring
 from outbox.db.sql import Program, Sql
 from outbox.model import rules
 from outbox.model.effects import Effect
@@ -7,11 +8,9 @@ from outbox.store.delivery.changes import begin_change
 from outbox.store.delivery.rows import this_process
 from outbox.store.idempotency.calls import StepPosition
 
-# Matches nothing if another run of the job has replaced the result since we read it.
-_DROP_RESULT = Sql("""UPDATE {standings} SET result = NULL
-    WHERE destination = :destination AND seq = :seq AND state = 'succeeded'
-        AND coalesce(result, '') = :result
-    RETURNING 1""")
+_SUCCESS = "destination = :destination AND seq = :seq AND state = 'succeeded'"
+_RESULT = Sql(f"SELECT result FROM {{standings}} WHERE {_SUCCESS}")
+_DROP_RESULT = Sql(f"UPDATE {{standings}} SET result = NULL WHERE {_SUCCESS}")
 _EARLIER_RERUN = Sql("""SELECT 1 FROM {places} p JOIN {effects} e ON e.id = p.effect
     JOIN {events} happened ON happened.seq = e.seq
     WHERE p.job = :job AND p.number < :number AND happened.kind = 'reopened' LIMIT 1""")
@@ -23,8 +22,10 @@ def reopen(effect: Effect, why: str) -> Program[None]:
     change = yield from begin_change(destination, [seq])
     entry = change.find(seq, effect.id_text)
     if entry is not None and not entry.pruned:
-        result = effect.result_json or ""
-        if (yield _DROP_RESULT(destination=destination, seq=seq, result=result)):
+        # Another run of the job may have replaced the result since we read it.
+        rows = yield _RESULT(destination=destination, seq=seq)
+        if rows and keyring().open_text("result", entry.id, rows[0][0]) == effect.result_json:
+            yield _DROP_RESULT(destination=destination, seq=seq)
             pending = rules.after_reopen(entry.status, change.now)
             change.apply(entry, pending, "reopened", this_process(), why)
     yield from change.save()
