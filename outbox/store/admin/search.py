@@ -6,10 +6,12 @@ error or destination reads the narrow status and queue tables. Others read the e
 
 import string
 from collections.abc import Collection
+from copy import copy
 from functools import cache
 from typing import Any
 
 from outbox.common.batches import slices
+from outbox.db.keyring import keyring
 from outbox.db.sql import BEGIN_READ, Program, Sql, micros
 from outbox.model.filters import Filter
 from outbox.model.states import State
@@ -18,6 +20,7 @@ from outbox.store.delivery import successes
 from outbox.store.delivery.queue import INTAKE
 from outbox.store.delivery.reading import ClaimedEffect, Summary, claimed, summaries
 from outbox.store.delivery.rows import STATUS_JOIN, to_json
+from outbox.store.delivery.sealing import require_readable
 from outbox.store.recovery import lookups
 
 NEWEST = 2**62
@@ -101,6 +104,22 @@ def seqs(which: Filter, before: int, limit: int) -> Program[list[int]]:
     yield BEGIN_READ()
     if which.is_by_incident:
         return (yield from _by_incident(which, before, limit))
+    search = _by_encrypted_error if which.error and keyring().is_on else _by_sql
+    return (yield from search(which, before, limit))
+
+
+def _by_encrypted_error(which: Filter, before: int, limit: int) -> Program[list[int]]:
+    """Search errors that SQL can't read: let it find the effects that have any, and check here."""
+    any_error, found = copy(which), list[int]()
+    vars(any_error)["error"] = ""
+    while len(found) < limit and (some := (yield from _by_sql(any_error, before, _MOST_PROBED))):
+        effects = yield from summaries(which.destination, some)
+        found += [effect.seq for effect in effects if _status_fits(which, effect)]
+        before = some[-1]
+    return found[:limit]
+
+
+def _by_sql(which: Filter, before: int, limit: int) -> Program[list[int]]:
     given, fields = _parameters(which), _ledger_fields(which)
     by_status = which.state is not None or which.error is not None
     by_ledger = bool({*fields} - {"destination"})
@@ -181,6 +200,8 @@ def _matching_claimed(which: Filter, held: dict[int, ClaimedEffect], before: int
 
 
 def _status_fits(which: Filter, effect: ClaimedEffect | Summary) -> bool:
+    if which.error:
+        require_readable(effect.error)
     in_error = _lower(which.error or "") in _lower(effect.error or "")
     return in_error and which.state in (None, effect.state)
 
