@@ -22,6 +22,7 @@ from outbox.model.effects import ABSENT, Answer, CantTell, Effect, Found, Stored
 from outbox.model.keys import effect_id
 from outbox.model.revisions import Revision
 from outbox.model.states import FOREVER, Doubt, EffectStatus, Ending, Outcome, State
+from outbox.model.targets import TargetMatch
 from outbox.reconciler import Lookup
 from outbox.recovery.reconciler import ask_all
 from outbox.store.delivery.rows import this_process
@@ -76,6 +77,16 @@ class _FirstRevisions:
         return self._kept[effect.id_text]
 
 
+class _UnchangedTargets:
+    """Stands in for the stored targets in a drill, which is over too soon for a URL to change."""
+
+    async def compare(self, effect: Effect, target: str) -> TargetMatch:
+        return TargetMatch.SAME
+
+    async def commit(self, effect: Effect, target: str) -> bool:
+        return True
+
+
 class Drill:
     """Sends two test effects: the first is sent twice, and the answer to the second is ignored."""
 
@@ -89,12 +100,13 @@ class Drill:
         wait: float,
         repeat_after: float,
         on_check: Callable[[PromiseCheck], object],
+        tenant: str | None = None,
     ) -> None:
         self._name, self._destination, self._payload = name, destination, payload
         self._options = msgspec.json.encode(StoredOptions(params=dict(params))).decode()
         self._wait, self._repeat_after, self._on_check = wait, repeat_after, on_check
-        self._began = time()
-        destination.revisions = _FirstRevisions()
+        self._began, self._tenant = time(), tenant
+        destination.revisions, destination.targets = _FirstRevisions(), _UnchangedTargets()
         self._report = DrillResult([], [])
 
     async def run(self) -> DrillResult:
@@ -273,9 +285,13 @@ class Drill:
         claim.claimed_at, claim.good_until = time(), FOREVER
         outcomes: asyncio.Queue[Outcome] = asyncio.Queue()
         executor = self._destination.new_executor(lambda _, outcome: outcomes.put_nowait(outcome))
-        executor.add([Attempt(effect, claim)])
         try:
-            return await outcomes.get()
+            while True:
+                executor.add([Attempt(effect, claim)])
+                outcome = await outcomes.get()
+                if not (outcome.ending is Ending.GIVEN_BACK and outcome.retry_after):
+                    return outcome
+                await asyncio.sleep(outcome.retry_after)  # a slow `endpoint` has not answered yet
         finally:
             await executor.close()
 
@@ -283,9 +299,8 @@ class Drill:
         key = f"drill:{token_hex(8)}"
         id = effect_id("drill", self._name, key)
         created = micros(time())
-        return Effect(
-            0, id, self._name, key, self._payload, True, None, self._options, created, None
-        )
+        content = self._payload, True, None, self._options
+        return Effect(0, id, self._name, key, *content, created, None, tenant=self._tenant)
 
     def _note(self, promise: str, result: CheckResult, seen: str) -> None:
         self._report.checks.append(check := PromiseCheck(promise, result, safe_detail(seen)))

@@ -25,6 +25,7 @@ def drill(
         str, option("JSON", "A payload that the provider accepts.")
     ] = '{"drill": true}',
     param: Annotated[list[str] | None, option("NAME=VALUE", "For the URL or topic.")] = None,
+    tenant: Annotated[str | None, option("TEXT", "Whose `endpoint` to call.")] = None,
     wait: Annotated[
         str | None,
         typer.Option(
@@ -44,6 +45,8 @@ def drill(
     built = build_destinations(options.settings(), [destination])[destination]
     if getattr(built, "is_live", False):
         raise ActionRefused(f"{destination} has a live key. Drill with a test key.")
+    if getattr(built.settings, "endpoint", None) and not tenant:
+        raise ActionRefused(f"{destination} has a URL for each tenant. Name one with --tenant.")
     if not yes:
         _confirm(destination, built.target)
 
@@ -53,7 +56,8 @@ def drill(
 
     if not isinstance(longest, float):
         longest = (built.terms.settle or 0.0) + _USUAL_WAIT
-    job = Drill(destination, built, body, params, wait=longest, repeat_after=pause, on_check=show)
+    times = {"wait": longest, "repeat_after": pause}
+    job = Drill(destination, built, body, params, **times, on_check=show, tenant=tenant)
     result = run_async(job.run())
     if options.as_json:
         print_json(result)

@@ -148,18 +148,7 @@ class Masking:
         report(attempts, outcome)
 
     def _result(self, result: object) -> object:
-        if not self._in_results:
-            return result
-        try:
-            text = _encode(result).decode()
-        except Exception:  # it has no JSON form, so it will not be stored
-            return result
-        if (masked := self._in_results.mask(text)) == text:
-            return result
-        try:
-            return msgspec.json.decode(masked)
-        except (msgspec.DecodeError, RecursionError):  # as when a secret stood as a number
-            return masked
+        return masked_result(result, self._in_results) if self._in_results else result
 
     def _lookup(self, lookup: Lookup) -> Lookup:
         async def ask(effects: Sequence[Effect]) -> Sequence[object]:
@@ -177,6 +166,20 @@ class Masking:
 
         dry = lookup.new_dry_scan and masked(lookup.new_dry_scan)
         return dataclasses.replace(lookup, new_scan=masked(lookup.new_scan), new_dry_scan=dry)
+
+
+def masked_result(result: object, secrets: Secrets) -> object:
+    """Return a copy of a result with the secrets hidden, or the same object if it has none."""
+    try:
+        text = _encode(result).decode()
+    except Exception:  # it has no JSON form, so it will not be stored
+        return result
+    if (masked := secrets.mask(text)) == text:
+        return result
+    try:
+        return msgspec.json.decode(masked)
+    except (msgspec.DecodeError, RecursionError):  # as when a secret stood as a number
+        return masked
 
 
 def mask_of_all(settings: Settings, only: Collection[str]) -> Callable[[str], str]:

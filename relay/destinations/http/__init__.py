@@ -1,6 +1,6 @@
 """type = "http": sends one request per attempt, with the effect's id as the idempotency key."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import ClassVar
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from outbox.audit.listings import Listing
 from outbox.common.threads import is_async
-from outbox.model.effects import Effect
+from outbox.model.effects import Answer, Effect
 from outbox.model.intents import check_header
 from outbox.model.outcomes import GIVEN_BACK
 from outbox.model.states import Contract, Ending, Outcome
@@ -21,6 +21,7 @@ from relay.destinations.batch import Batch
 from relay.destinations.http import bodies
 from relay.destinations.http.batches import BatchSender
 from relay.destinations.http.clients import Clients
+from relay.destinations.http.endpoints import Endpoint
 from relay.destinations.http.headers import NO_EXPECT, header_line
 from relay.destinations.http.judging import Judge
 from relay.destinations.http.keys import KeyPlacement
@@ -34,6 +35,13 @@ from relay.destinations.http.settings import (
     endings_by_status,
     user_function,
 )
+from relay.destinations.http.tenant_requests import (
+    CheckedEndpoint,
+    OwnHeaders,
+    Route,
+    TenantRequests,
+    check_settings,
+)
 from relay.destinations.http.transfer import Response
 from relay.destinations.support.templates import Unsendable, UrlTemplate
 
@@ -45,7 +53,7 @@ _NO_STATUS = Outcome(
 
 
 class HttpDestination(Destination):
-    """Presets adapt this by overriding `_body`, `_own_headers` and `_failure`."""
+    """Presets adapt this by overriding `_body`, `_own_headers`, `_signed_with` and `_failure`."""
 
     Settings: ClassVar[type[DestinationSettings]] = HttpSettings
     settings: HttpSettings
@@ -54,12 +62,21 @@ class HttpDestination(Destination):
 
     def __init__(self, settings: HttpSettings, folder: Path) -> None:
         super().__init__(settings, folder)
-        UrlTemplate(settings.url, "url")  # checked before anything is derived from it
+        if settings.endpoint:
+            check_settings(settings)
+        elif not settings.url:
+            raise ValueError("url is missing. Set it, or set endpoint to give each tenant its own")
+        else:
+            UrlTemplate(settings.url, "url")  # checked before anything is derived from it
         self._key = KeyPlacement(settings)
-        self._url = UrlTemplate(self._key.url, "url")
         self._endings = endings_by_status(settings)
         self._clients = Clients(settings, folder, self._key.header, self.reply_headers)
-        self._usual_lines = self._lines(bodies.JSON, {})
+        self._tenants = None
+        if settings.endpoint:
+            self._key.added_to("")  # checks key_param
+            self._tenants = TenantRequests(settings, self._route_to, self._lookup_at)
+        else:
+            self._route = self._new_route(settings.url, self._clients.headers, self._own_headers)
         if (header := settings.generation_header) is not None:
             check_header(header, "")
             if header.lower() == self._key.header.lower():
@@ -73,12 +90,12 @@ class HttpDestination(Destination):
         self._revision = settings.revision and self._revision_check(settings.revision)
         if settings.batch:
             self._batches = BatchSender(
-                settings, self._url, self._key, self._outcome, self._failure
+                settings, self._route.url, self._key, self._outcome, self._failure
             )
         elif settings.batch_format != BatchFormat():
             raise ValueError("batch_format has no use without batch. Add batch = 100")
 
-        self.health_is_a_guess = not settings.health_url
+        self.health_is_a_guess = not (settings.health_url or settings.endpoint)
         self._health_url = _guessed_health_url(settings.url)
         if settings.health_url:
             url = UrlTemplate(settings.health_url, "health_url")
@@ -96,37 +113,31 @@ class HttpDestination(Destination):
         # Providers remember keys for each account, and the OAuth2 client stands for the account.
         account = f" client={oauth2.client_id}" if oauth2 else ""
         extras = account + (self._revision.target if self._revision else "")
-        return f"http {settings.method} {_without_login(settings.url)} {self._key.target}{extras}"
+        # Each tenant's URL is compared effect by effect: see `outbox.model.targets`.
+        url = "(each tenant's endpoint)" if settings.endpoint else _without_login(settings.url)
+        return f"http {settings.method} {url} {self._key.target}{extras}"
 
     @property
     def terms(self) -> Contract:
         return replace(super().terms, checks_revision=bool(self._revision))
 
     async def send(self, attempt: Attempt) -> Outcome:
-        try:
-            if self._revision:
-                write = partial(self._write_later, attempt)
-                return await self._revision.send(
-                    attempt.effect, self.revisions, write, self._outcome
-                )
-            url, lines, body = self._request(attempt.effect)
-        except Unsendable as error:
-            return not_sent(error, Ending.REJECTED)
-        return self._outcome(
-            await self._clients.writer.request(
-                url, lines, body, attempt.may_start, attempt.restart_timeout
-            )
-        )
+        if self._tenants:
+            return await self._tenants.send(attempt, self.targets, self._send_by)
+        return await self._send_by(self._route, attempt)
 
     async def send_batch(self, batch: Batch) -> None:
         if request := self._batches.request(batch):
             url, headers, body = request
+            lines = self._lines(bodies.JSON, self._route.headers, headers)
             reply = await self._clients.writer.request(
-                url, self._lines(bodies.JSON, headers), body, batch.may_start, batch.restart_timeout
+                url, lines, body, batch.may_start, batch.restart_timeout
             )
             self._batches.report(batch, reply)
 
     async def is_healthy(self) -> bool:
+        if self._tenants:  # they have no server in common
+            return True
         url = self._health_url
         if self.health_is_a_guess:
             reply = await self._clients.checker.request(url, [b"Cache-Control: no-cache"])
@@ -136,25 +147,56 @@ class HttpDestination(Destination):
 
     async def close(self) -> None:
         self._clients.close()
+        if self._tenants:
+            self._tenants.close()
+
+    async def _send_by(self, route: Route, attempt: Attempt) -> Outcome:
+        try:
+            if self._revision:
+                write = partial(self._write_later, attempt)
+                return await self._revision.send(
+                    attempt.effect, self.revisions, write, self._outcome
+                )
+            url, lines, body = self._request(route, attempt.effect)
+        except Unsendable as error:
+            return not_sent(error, Ending.REJECTED)
+        return self._outcome(
+            await self._clients.writer.request(
+                url, lines, body, attempt.may_start, attempt.restart_timeout
+            )
+        )
 
     async def _write_later(self, attempt: Attempt, effect: Effect) -> Response:
         """Send a revision-checked write. The timeout restarts after reading the revision."""
         restart = attempt.restart_timeout
         restart()
         return await self._clients.writer.request(
-            *self._request(effect), attempt.may_start, restart
+            *self._request(self._route, effect), attempt.may_start, restart
         )
 
-    def _request(self, effect: Effect) -> tuple[str, list[bytes], bytes]:
+    def _new_route(self, url: str, headers: dict[str, bytes], own_headers: OwnHeaders) -> Route:
+        template = UrlTemplate(self._key.added_to(url), "url")
+        return Route(template, headers, own_headers, self._lines(bodies.JSON, headers, {}))
+
+    def _route_to(self, endpoint: CheckedEndpoint) -> Route:
+        return self._new_route(endpoint.url, endpoint.lines, self._signed_with(endpoint.secrets))
+
+    def _signed_with(self, secrets: Sequence[str]) -> OwnHeaders:
+        """Return what stands in for `_own_headers` at an endpoint that has these secrets."""
+        if secrets:
+            raise ValueError('It has a secret, which only type = "standard-webhooks" signs with')
+        return self._own_headers
+
+    def _request(self, route: Route, effect: Effect) -> tuple[str, list[bytes], bytes]:
         """Return the URL, header lines and body that send an effect. Raises Unsendable."""
         key = self._key
         if key.is_reworded:
             effect = key.shown(effect)
-        url = self._url.fill(effect)
+        url = route.url.fill(effect)
         body, content_type = self._body(effect)
-        headers = self._own_headers(effect, body)
+        headers = route.own_headers(effect, body)
         usual = content_type is bodies.JSON and not headers
-        lines = self._usual_lines if usual else self._lines(content_type, headers)
+        lines = route.usual_lines if usual else self._lines(content_type, route.headers, headers)
         return url, [*lines, key.line % effect.id_text.encode()] if key.header else lines, body
 
     def _body(self, effect: Effect) -> tuple[bytes, str]:
@@ -164,13 +206,15 @@ class HttpDestination(Destination):
     def _own_headers(self, effect: Effect, body: bytes) -> Mapping[str, str]:
         return effect.headers
 
-    def _lines(self, content_type: str, of_effect: Mapping[str, str]) -> list[bytes]:
-        """Return a request's header lines: the destination's, and the effect's own in `of_effect`.
+    def _lines(
+        self, content_type: str, shared: dict[str, bytes], of_effect: Mapping[str, str]
+    ) -> list[bytes]:
+        """Return a request's header lines, from the destination's or endpoint's and the effect's.
 
-        The effect's replace the destination's. The idempotency key's header is removed from both,
-        so that neither can override it.
+        The effect's headers replace those in `shared`. The idempotency key's header is removed from
+        both, so that neither can override it.
         """
-        headers = {"content-type": f"Content-Type: {content_type}".encode()} | self._clients.headers
+        headers = {"content-type": f"Content-Type: {content_type}".encode()} | shared
         headers |= {name.lower(): header_line(name, value) for name, value in of_effect.items()}
         headers.pop(self._key.header.lower(), None)
         return [*headers.values(), NO_EXPECT]
@@ -222,10 +266,25 @@ class HttpDestination(Destination):
         return RevisionCheck(revision, url, self._clients.reader(url), self._judge, self._key.shown)
 
     def _lookup(self, lookup: HttpLookupSettings) -> Lookup:
+        if self._tenants:
+            self._lookup_at(CheckedEndpoint(Endpoint("https://host/path")))  # checks lookup.url
+        ask = self._ask_tenant if self._tenants else self._http_lookup(lookup).ask
+        return Lookup(ask, lookup, self.settings.timeout, concurrency=self.settings.concurrency)
+
+    def _http_lookup(self, lookup: HttpLookupSettings) -> HttpLookup:
         trusted = lookup.send_credentials
         reader = self._clients.reader(lookup.url, lookup.headers, send_credentials=trusted)
-        ask = HttpLookup(lookup, *reader, self._key.format, self._judge).ask
-        return Lookup(ask, lookup, self.settings.timeout, concurrency=self.settings.concurrency)
+        return HttpLookup(lookup, *reader, self._key.format, self._judge)
+
+    def _lookup_at(self, endpoint: CheckedEndpoint) -> HttpLookup | None:
+        if not (lookup := self.settings.lookup):
+            return None
+        url = endpoint.lookup_url(lookup.url)
+        return self._http_lookup(replace(lookup, url=url, headers=endpoint.headers))
+
+    async def _ask_tenant(self, effects: Sequence[Effect]) -> list[Answer]:
+        assert self._tenants
+        return [await self._tenants.look_up(effect, self.targets) for effect in effects]
 
     def _pager(self, listing: HttpListingSettings) -> Pager:
         reader = self._clients.reader(

@@ -8,6 +8,7 @@ import pycurl
 
 from relay.destinations.http.auth import AuthenticatedClient, Signer
 from relay.destinations.http.curl import Client, Requester
+from relay.destinations.http.guard import AddressGuard
 from relay.destinations.http.headers import checked_lines
 from relay.destinations.http.oauth2 import Tokens
 from relay.destinations.http.settings import HttpSettings, connection_options, user_function
@@ -30,6 +31,7 @@ class Clients:
         """
         self._origin, self.headers = urlsplit(settings.url)[:2], checked_lines(settings.headers)
         options, timeout = connection_options(settings, folder), settings.timeout
+        guard = _guard(settings)
         self._tokens = self._signer = None
         if settings.oauth2:
             if "authorization" in self.headers:
@@ -45,9 +47,9 @@ class Clients:
         is_parsed = settings.judge or settings.batch
         most = _MAX_PARSED_BYTES if is_parsed else settings.max_response_bytes
         kept = ALL_HEADERS if settings.judge else reply_headers
-        self._writer = Client(settings.method, options + fresh, timeout, most, kept)
+        self._writer = Client(settings.method, options + fresh, timeout, most, kept, guard)
         self.writer = self._with_credentials(self._writer)
-        self._reader = Client("GET", options, timeout, _MAX_ANSWER_BYTES, ALL_HEADERS)
+        self._reader = Client("GET", options, timeout, _MAX_ANSWER_BYTES, ALL_HEADERS, guard)
         self._lister = Client("GET", options, timeout, _MAX_PAGE_BYTES, ALL_HEADERS)
         # A server that wrongly answers HEAD with a body would garble the connection's next answer.
         head = [*options, (pycurl.NOBODY, 1), (pycurl.FORBID_REUSE, 1)]
@@ -87,3 +89,18 @@ class Clients:
         if self._tokens or self._signer:
             return AuthenticatedClient(client, self._tokens, self._signer)
         return client
+
+
+def _guard(settings: HttpSettings) -> AddressGuard | None:
+    """Return the guard for a destination whose URLs come from customers, or else None."""
+    if not settings.endpoint:
+        if settings.allow_networks:
+            raise ValueError("allow_networks has no use without endpoint. Leave it out")
+        return None
+    guard = AddressGuard(settings.allow_networks)
+    if settings.proxy and not guard.allows_everything:
+        raise ValueError(
+            "Behind a proxy the relay can't check which address a customer's URL leads to. If the "
+            'proxy refuses your own networks, say so with allow_networks = ["0.0.0.0/0", "::/0"]'
+        )
+    return guard

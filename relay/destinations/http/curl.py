@@ -3,14 +3,16 @@
 import asyncio
 import os
 from collections.abc import Callable, Container, Sequence
+from functools import partial
 from typing import Any, Protocol
 
 import pycurl
 
 from outbox.common.clock import clock
 from outbox.common.redaction import describe_error
+from relay.destinations.http.guard import AddressGuard
 from relay.destinations.http.pool import TIMED_OUT, CurlPool, Room
-from relay.destinations.http.transfer import Response, Transfer, always
+from relay.destinations.http.transfer import GuardedTransfer, Response, Transfer, always
 
 IDLE_SECONDS = 30.0  # how long an unused connection or client keeps what it holds
 _LONGEST_WAIT = 5.0  # for a free connection; a stopping relay has to wait this out
@@ -41,6 +43,7 @@ class Client:
         timeout: float,
         max_body: int,
         reply_headers: Container[str] = (),
+        guard: AddressGuard | None = None,
     ) -> None:
         all_options: list[tuple[int, Any]] = [
             (pycurl.PROTOCOLS, pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS),
@@ -54,7 +57,8 @@ class Client:
             *options,
         ]
         self.method, self.timeout = method, timeout
-        self._transfer_settings = all_options, max_body, reply_headers
+        kind = partial(GuardedTransfer, guard) if guard else Transfer
+        self._new_transfer = partial(kind, all_options, max_body, reply_headers)
         self.is_read = method in ("GET", "HEAD")
         self._pool: CurlPool | None = None
         self._spare: list[Transfer] = []
@@ -118,7 +122,7 @@ class Client:
             addresses = host and await host.addresses(self.timeout)
             if self._pool is not pool:  # closed while this request waited
                 return _NO_ROOM
-            transfer = self._spare.pop() if self._spare else Transfer(*self._transfer_settings)
+            transfer = self._spare.pop() if self._spare else self._new_transfer()
             transfer.prepare(url, headers, body, may_send)
             if addresses:
                 transfer.connect_to(addresses)

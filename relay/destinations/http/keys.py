@@ -35,14 +35,15 @@ class KeyPlacement:
             raise ValueError(f"headers sets {self.header}, which carries the key. Remove it")
         value = '"%s"' if self.format == "quoted" else "%s"
         self.line = f"{self.header.replace('%', '%%')}: {value}".encode()  # takes the key, with %
-        self.url = settings.url
-        if self._param is not None:
-            query = urlsplit(self.url).query
-            if not self._param or self._param in parse_qs(query, keep_blank_values=True):
-                raise ValueError("key_param is empty or already in url. Name it in key_param only")
-            self.url = (
-                f"{self.url.rstrip('?')}{'&' if query else '?'}{quote(self._param, '')}={{id}}"
-            )
+
+    def added_to(self, url: str) -> str:
+        """Return a URL's template with `key_param` in its query, if that setting is set."""
+        if self._param is None:
+            return url
+        query = urlsplit(url).query
+        if not self._param or self._param in parse_qs(query, keep_blank_values=True):
+            raise ValueError("key_param is empty or already in url. Name it in key_param only")
+        return f"{url.rstrip('?')}{'&' if query else '?'}{quote(self._param, '')}={{id}}"
 
     def shown(self, effect: Effect) -> Effect:
         """Return a copy of the effect whose `id_text` is the key as the provider sees it."""

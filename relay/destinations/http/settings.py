@@ -62,7 +62,9 @@ class ConnectionSettings(BatchSettings, frozen=True, kw_only=True):
 
 
 class HttpSettings(ConnectionSettings, frozen=True, kw_only=True):
-    url: str
+    url: str = ""  # either this or `endpoint` is set
+    endpoint: Importable | None = None
+    allow_networks: tuple[str, ...] = ()
     method: Literal["POST", "PUT", "PATCH", "DELETE"] = "POST"
     body: BodyKind = "json"
     key_header: str | None = None
@@ -112,7 +114,8 @@ def connection_options(settings: HttpSettings, folder: Path) -> list[tuple[int, 
     options += [(option_for[name], bytes(file)) for name, file in files.items()]
     if tls.password:
         options.append((pycurl.KEYPASSWD, tls.password.encode()))
-    if settings.proxy is not None:
+    # A proxy from the environment would hide from the guard where a customer's URL leads.
+    if (proxy := (settings.proxy or "") if settings.endpoint else settings.proxy) is not None:
         # Unless NOPROXY is set, libcurl lets the variable no_proxy bypass even an explicit proxy.
-        options += [(pycurl.PROXY, settings.proxy.encode()), (pycurl.NOPROXY, b"")]
+        options += [(pycurl.PROXY, proxy.encode()), (pycurl.NOPROXY, b"")]
     return options

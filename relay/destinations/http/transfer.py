@@ -2,13 +2,18 @@
 
 import asyncio
 import re
+import socket
 from collections.abc import Callable, Container, Mapping, Sequence
+from contextlib import suppress
 from types import MappingProxyType
 from typing import Any
 
 import pycurl
 from msgspec import Struct
 
+from relay.destinations.http.guard import AddressGuard
+
+NOT_PUBLIC = "the URL leads to an address that is not public. To permit it, set allow_networks"
 _MAX_IDLE_BODY = 2**16
 # In TLS 1.3 a client sends before it learns that the server has refused the handshake.
 _CERTIFICATE_REFUSED = re.compile(
@@ -148,3 +153,56 @@ class Transfer:
             kind.decode("latin-1").lower() if kind else "",
             self.headers,
         )
+
+
+class GuardedTransfer(Transfer):
+    """A transfer that neither connects nor sends to an address that its guard refuses."""
+
+    __slots__ = ("_guard", "_was_allowed", "_was_refused")
+
+    def __init__(
+        self,
+        guard: AddressGuard,
+        options: Sequence[tuple[int, Any]],
+        limit: int,
+        header_names: Container[str],
+    ) -> None:
+        super().__init__(options, limit, header_names)
+        self._guard = guard
+        self._was_allowed = self._was_refused = False
+        self.curl.setopt(pycurl.OPENSOCKETFUNCTION, self._open_socket)
+
+    def reply(self, error: str, with_type: bool) -> Response:
+        if self._was_refused and not (self._was_allowed or self.sends):
+            error = NOT_PUBLIC
+        return super().reply(error, with_type)
+
+    def prepare(
+        self, url: str, headers: list[bytes], body: bytes | None, may_send: Callable[[], bool]
+    ) -> None:
+        super().prepare(url, headers, body, may_send)
+        self._was_allowed = self._was_refused = False
+
+    def _allows(self, address: str) -> bool:
+        is_allowed = self._guard.allows(address)
+        self._was_allowed |= is_allowed
+        self._was_refused |= not is_allowed
+        return is_allowed
+
+    def _open_socket(self, _purpose: int, address: Any) -> socket.socket | int:
+        """Return a socket for libcurl to connect, or refuse so that it tries the next address."""
+        if self._allows(address.addr[0]):
+            with suppress(OSError):  # such as a machine with no IPv6
+                return _HandedSocket(address.family, address.socktype, address.protocol)
+        return pycurl.SOCKET_BAD
+
+    def _before_sending(self, *addresses: Any) -> int:
+        # libcurl may reuse a connection that a destination with no guard has opened.
+        return super()._before_sending() if self._allows(addresses[0]) else pycurl.PREREQFUNC_ABORT
+
+
+class _HandedSocket(socket.socket):
+    """A socket for libcurl. pycurl duplicates its descriptor, and drops it without closing it."""
+
+    def __del__(self) -> None:
+        self.close()
