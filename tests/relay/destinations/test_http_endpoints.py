@@ -53,6 +53,7 @@ def enqueue(app, *tenants):
 async def sender(app, **table):
     """Yield a function that sends one effect of a tenant, with no relay around it."""
     destination = build_destinations(app.settings(ship=table))["ship"]
+    destination.targets = None  # not needed without `dedupes_for` or a lookup
     attempt = attempt_at(app, "a")
 
     async def send(tenant="acme"):
@@ -247,14 +248,14 @@ class TestChangedUrl:
         app.configure(lease="1s", ship=table | {"endpoint": "hooks:find"})
         enqueue(app, *urls)
         relay = app.spawn("relay")
-        wait_until(lambda: len(provider.ledger) == 2, timeout=100)
+        wait_until(lambda: len(provider.ledger) == 2, timeout=60)
         relay.kill()
         relay.wait()
 
         provider.script, urls["moves"] = None, provider.origin + "/elsewhere"
         table["endpoint"] = lambda tenant: Endpoint(urls[tenant], {"X-Token": "rotated"})
-        while app.counts("ship").keys() - {"succeeded", "unknown"}:
-            await app.drain(ship=table)
+        wait_until(lambda: "running" not in app.counts("ship"))  # the lease has lapsed
+        await app.drain(ship=table)
 
         assert Counter(request.path for request in provider.writes) == {"/moves": 1, "/stays": 2}
         assert app.counts("ship") == {"succeeded": 1, "unknown": 1}
