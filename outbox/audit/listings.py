@@ -14,7 +14,7 @@ from outbox.model.keys import Key
 # The columns that `outbox list` exports, so that an audit can refuse our own export as a listing.
 LIST_FIELDS = (
     *("id", "destination", "key", "state", "in_doubt", "attempts", "ordering_key", "run"),
-    *("created_at", "changed_at", "expires_at", "error", "duplicated", "pruned"),
+    *("created_at", "changed_at", "expires_at", "error", "duplicated", "pruned", "tenant"),
 )
 # Effects' ids are of version 8, which tells them from the other UUIDs in a record.
 EFFECT_ID = re.compile(

@@ -75,10 +75,13 @@ class Operations:
         self.handlers = Handlers(self.ledger, self._settings)
         self.approvals = Approvals(self.ledger, self.story)
 
-    def status(self, also: Collection[str] = ()) -> Status:
-        """Return what `outbox status` shows. Destinations in `also` appear even if empty."""
+    def status(self, also: Collection[str] = (), *, tenant: Key | None = None) -> Status:
+        """Return what `outbox status` shows. Destinations in `also` appear even if empty.
+
+        With `tenant`, only that tenant's effects are counted, in the destinations that have some.
+        """
         self._apply_evidence()
-        return gather_status(self.ledger, self._configured, also)
+        return gather_status(self.ledger, self._configured, also, Filter(tenant=tenant).tenant)
 
     def incidents(self, which: Filter = EVERYTHING) -> list[Incident]:
         """Return the unknown and failed effects, grouped by cause and time, largest group first."""

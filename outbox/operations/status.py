@@ -2,15 +2,16 @@
 
 from collections.abc import Collection
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from outbox.cursors import Cursors
 from outbox.cursors.views import CursorInfo
 from outbox.ledger import Ledger
+from outbox.model.filters import Filter
 from outbox.operations.incidents import Incident, find_incidents
 from outbox.operations.stalled_jobs import StalledJob, find_stalled
 from outbox.recovery import restoring
-from outbox.store.admin import overview
+from outbox.store.admin import overview, tenant_counts
 from outbox.store.delivery import approvals
 from outbox.store.handlers import admin as handler_admin
 from outbox.store.idempotency import unattended as calls
@@ -20,6 +21,7 @@ from outbox.store.recovery import restores
 class Status(overview.Overview, frozen=True):
     """The counts of every destination, with everything that may need an operator."""
 
+    tenant: str | None  # if set, the counts and incidents are only this tenant's
     configured: frozenset[str]  # the destinations that the settings have
     stalled_cursors: list[CursorInfo]
     stalled_jobs: list[StalledJob]
@@ -40,10 +42,13 @@ class Status(overview.Overview, frozen=True):
         return sorted(self.oldest_due.keys() - self.served - self.paused.keys() - {*self.held})
 
 
-def gather_status(ledger: Ledger, configured: Collection[str], also: Collection[str]) -> Status:
+def gather_status(
+    ledger: Ledger, configured: Collection[str], also: Collection[str], tenant: str | None
+) -> Status:
     blocks = ledger.run(restoring.sending_blocks(ledger.sqlite_file))
-    return Status(
+    status = Status(
         **asdict(ledger.run(overview.status({*also, *configured}))),
+        tenant=tenant,
         configured=frozenset(configured),
         stalled_cursors=Cursors(ledger).stalled(),
         stalled_jobs=ledger.run(find_stalled()),
@@ -51,10 +56,29 @@ def gather_status(ledger: Ledger, configured: Collection[str], also: Collection[
         held=blocks.held,
         withheld=blocks.describe(),
         open_restores=[restore for restore in ledger.run(restores.history()) if restore.is_open],
-        incidents=ledger.run(find_incidents()),
+        incidents=ledger.run(find_incidents(Filter(tenant=tenant))),
         rejected=ledger.run(calls.rejected()),
         handled=ledger.run(handler_admin.handled_failures()),
         unattended=ledger.run(calls.unattended()),
         handlers=ledger.run(handler_admin.overview()),
         awaiting_approval=ledger.run(approvals.counts()),
+    )
+    return status if tenant is None else _of_tenant(ledger, status, tenant)
+
+
+def _of_tenant(ledger: Ledger, status: Status, tenant: str) -> Status:
+    """Put the tenant's counts in a status, and take out whatever does not concern its effects."""
+    counts, oldest_due = ledger.run(tenant_counts.count(tenant))
+    return replace(
+        status,
+        destinations=counts,
+        oldest_due=oldest_due,
+        paused={name: pause for name, pause in status.paused.items() if name in counts},
+        stalled_cursors=[],
+        stalled_jobs=[],
+        rejected={},
+        handled={},
+        unattended=[],
+        handlers=[],
+        awaiting_approval=ledger.run(tenant_counts.awaiting_approval(tenant)),
     )

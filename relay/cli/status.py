@@ -12,6 +12,7 @@ from outbox.operations.explanations import attention, describe_restore, notes, o
 from outbox.operations.remedies import in_one_line
 from relay.cli.support.app import command
 from relay.cli.support.effect_output import incident_fields
+from relay.cli.support.filters import Tenant
 from relay.cli.support.options import CommonOptions, flag
 from relay.cli.support.output import NEEDS_ATTENTION, print_json, print_table, say
 
@@ -25,14 +26,16 @@ def status(
     everything: Annotated[
         bool, flag("--all", "Every destination and problem, however many.")
     ] = False,
+    tenant: Tenant = None,
 ) -> None:
     """Count effects by state. Exits with 3 if anything needs attention."""
-    found = Operations(options.settings()).status()
+    found = Operations(options.settings()).status(tenant=tenant)
     arguments = options.config_arguments
     problems = attention(found, arguments)
     if options.as_json:
         print_json(
             {
+                "tenant": found.tenant,
                 "destinations": found.destinations,
                 "oldest_due_seconds": found.oldest_due,
                 "relays": found.relays,
@@ -58,6 +61,8 @@ def _print_status(found: Status, arguments: Sequence[str], most: int | None) -> 
     rows = [_row(found, name, [name]) for name in shown]
     if others := found.destinations.keys() - shown:
         rows.append(_row(found, f"({len(others):,} {'others' if shown else 'in all'})", others))
+    if found.tenant:
+        say(f"Tenant {found.tenant}" + (":" if rows else " has no effects. Is it spelt right?"))
     print_table(["destination", *State, "oldest due"], rows)
     say()
     say(f"Live relays: {len(found.relays)}")

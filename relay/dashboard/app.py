@@ -93,6 +93,7 @@ class Dashboard:
             self._route("/bulk", bulk.count, bulk.act, slow=True),
             self._route("/destinations", overview.destinations),
             self._route("/destination", overview.destination, actions.pause_or_resume),
+            self._route("/tenant", overview.tenant),
             self._route("/reconcile", actions.reconcile_form, actions.reconcile, slow=True),
             self._route("/cursors", cursors.cursors),
             self._route("/cursor", cursors.cursor),

@@ -30,7 +30,7 @@ from outbox.store.delivery.sealing import open_words
 from outbox.store.delivery.tallies import standings_where
 
 STATES = (State.UNKNOWN, State.FAILED)
-_COUNTABLE_FIELDS = {"destination", "state", "cause", "changed_since", "changed_until"}
+_COUNTABLE_FIELDS = {"destination", "tenant", "state", "cause", "changed_since", "changed_until"}
 _SEALED = to_json(TEXT_MARK).strip('"')
 
 
@@ -68,16 +68,21 @@ def _error_heads(source: str, more: str) -> str:
 _UNKNOWN_OR_FAILED = standings_where("counted_as IN ('unknown', 'failed')")
 # The LIMIT keeps the planners from merging the subqueries and cutting each error several times.
 _NOT_HANDLED = f"AND NOT {is_handled()} LIMIT {2**62}"
-_BY_MINUTE = Sql(
-    f"""SELECT destination, state, head, min(changed_at), max(changed_at), count(*), max(seq),
-        max(released) FROM {_error_heads(_UNKNOWN_OR_FAILED, _NOT_HANDLED)}
-    GROUP BY destination, state, head, changed_at / 60000000""",
-    held="seq bigint",
+_OF_TENANT = """(SELECT s.* FROM {effects} e JOIN {standings} s
+    ON s.destination = e.destination AND s.seq = e.seq WHERE e.tenant = :tenant) AS s"""
+_BY_MINUTE, _BY_MINUTE_OF_TENANT = (
+    Sql(
+        f"""SELECT destination, state, head, min(changed_at), max(changed_at), count(*), max(seq),
+            max(released) FROM {_error_heads(source, _NOT_HANDLED)}
+        GROUP BY destination, state, head, changed_at / 60000000""",
+        held="seq bigint",
+    )
+    for source in (_UNKNOWN_OR_FAILED, _OF_TENANT)
 )
 _NEWEST = "AND seq < :before ORDER BY seq DESC LIMIT :limit"
-_NEWEST_FIRST = Sql(
-    f"SELECT seq, head FROM {_error_heads('{standings} s', _NEWEST)} ORDER BY seq DESC",
-    held="seq bigint",
+_NEWEST_FIRST, _NEWEST_OF_TENANT = (
+    Sql(f"SELECT seq, head FROM {heads} ORDER BY seq DESC", held="seq bigint")
+    for heads in (_error_heads("{standings} s", _NEWEST), _error_heads(_OF_TENANT, _NEWEST))
 )
 # Only effects in doubt have a check_at, so its index finds them.
 _UNKNOWN_ATTEMPTS = Sql("""SELECT latest.standing, v.detail, CAST(e.id AS text) FROM (
@@ -120,7 +125,7 @@ def counts(which: Filter) -> Program[list[CauseCount]]:
     """
     yield BEGIN_READ()
     held, found = yield from _held(which)
-    rows = yield _BY_MINUTE(**_parameters(which, held))
+    rows = yield (_BY_MINUTE_OF_TENANT if which.tenant else _BY_MINUTE)(**_parameters(which, held))
     causes = yield from _causes({row[2]: row[6] for row in rows})
     for name, state, head, first, last, n, seq, again in rows:
         found.append(CauseCount(name, State(state), causes[head], first, last, n, seq, again > 0))
@@ -133,7 +138,8 @@ def seqs(which: Filter, before: int, most: int) -> Program[tuple[list[int], int 
     Returns the seqs that match, newest first, and the next `before`, which is None at the end.
     """
     held, counted = yield from _held(which)
-    rows = yield _NEWEST_FIRST(**_parameters(which, held), before=before, limit=most)
+    newest_first = _NEWEST_OF_TENANT if which.tenant else _NEWEST_FIRST
+    rows = yield newest_first(**_parameters(which, held), before=before, limit=most)
     last = rows[-1][0] if len(rows) == most else None
     by_head = yield from _causes({head: seq for seq, head in rows})
     causes = {seq: by_head[head] for seq, head in rows}
@@ -146,6 +152,7 @@ def matches(which: Filter, effect: Summary) -> bool:
     """Return whether the effect is unknown or failed, with the filter's cause and change times."""
     return (
         effect.state in STATES
+        and which.tenant in (None, effect.tenant)
         and which.cause in (None, cause_of(effect.status))
         and (which.changed_since is None or which.changed_since <= effect.changed_at)
         and (which.changed_until is None or effect.changed_at < which.changed_until)
@@ -190,6 +197,7 @@ def _parameters(which: Filter, held: Collection[int]) -> dict[str, Any]:
 
     return {
         "destination": which.destination or "",
+        "tenant": which.tenant,
         "state": which.state.value if which.state else "",
         "since": stored(which.changed_since, 0),
         "until": stored(which.changed_until, 2**62),

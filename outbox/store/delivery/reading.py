@@ -33,7 +33,7 @@ _STATUSES = Sql(
 )
 _SUMMARIES = Sql(
     f"""SELECT e.seq, CAST(e.id AS text), e.destination, e.key, e.ordering_key, e.run, e.created_at,
-        s.changed_at, e.expires_at, s.standing, s.claim
+        s.changed_at, e.expires_at, s.standing, s.claim, e.tenant
     FROM {{wanted}} {{probe: {{effects}} e; e.seq = wanted.seq}} {STATUS_JOIN}""",
     wanted="seq bigint",
 )
@@ -53,6 +53,7 @@ class Summary(Struct, StatusProperties, frozen=True, gc=False):
     created_at: datetime
     changed_at: datetime
     expires_at: datetime | None
+    tenant: str | None = None
 
     @property
     def duplicated(self) -> bool:
@@ -126,7 +127,7 @@ def by_seq(
 def summaries(destination: str | None, seqs: Collection[int]) -> Program[list[Summary]]:
     holders, now = yield from _holders_now(destination)
     found = {}
-    for row in (yield _SUMMARIES(wanted=list(seqs))):
+    for *row, tenant in (yield _SUMMARIES(wanted=list(seqs))):
         seq, id, name, key, ordering_key, run, created, changed, expires, stored, first_claim = row
         status, claim = open_status(id, read_status(stored, first_claim)), holders.get(seq)
         state, status = _current_status(status, claim, _context(now, ordering_key, expires))
@@ -134,7 +135,7 @@ def summaries(destination: str | None, seqs: Collection[int]) -> Program[list[Su
         expiry = None if expires is None else moment(expires / 1e6)
         times = moment(created / 1e6), moment(changed), expiry
         run = None if run is None else str(run)
-        found[seq] = Summary(seq, id, name, key, state, status, ordering_key, run, *times)
+        found[seq] = Summary(seq, id, name, key, state, status, ordering_key, run, *times, tenant)
     return [found[seq] for seq in seqs if seq in found]
 
 

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Iterable, Sequence
+from itertools import chain, islice
 from typing import Any
 
 import msgspec
@@ -19,21 +20,29 @@ from relay.cli.support.output import print_json, print_table, say, shown_time
 
 _LONGEST_ERROR = 80
 _LONGEST_VALUE = 500
+_SEARCHED_FOR_TENANT = 1000
 
 
 def print_effects(effects: Iterable[Summary]) -> None:
+    """Print a table of effects. It has a column for the tenant if one of the first has a tenant."""
+    rest = iter(effects)
+    first = list(islice(rest, _SEARCHED_FOR_TENANT))
+    tenant = ["tenant"] * any(effect.tenant for effect in first)
     rows = (
         (
             e.destination,
+            *(e.tenant or "-" for _ in tenant),
             shown_key(e),
             shown_state(e),
             e.attempts,
             shown_time(e.created_at),
             safe_detail(e.error or "", _LONGEST_ERROR),
         )
-        for e in effects
+        for e in chain(first, rest)
     )
-    print_table(["destination", "key", "state", "attempts", "created (UTC)", "error"], rows)
+    print_table(
+        ["destination", *tenant, "key", "state", "attempts", "created (UTC)", "error"], rows
+    )
 
 
 def effect_fields(effect: Summary) -> dict[str, Any]:
@@ -76,6 +85,7 @@ def print_story(story: Story, why: str, as_json: bool, advice: str | None = None
     content["made_by"] = story.made_by
     if as_json:
         course = {"why": why, "advice": advice, "history": story.history, "claim": story.claim}
+        content["subject"] = effect.subject
         print_json(effect_fields(summary) | content | course | {"handlers": story.handlers})
         return
     facts = {
@@ -84,6 +94,8 @@ def print_story(story: Story, why: str, as_json: bool, advice: str | None = None
         "state": shown_state(summary),
         "why": why,
         "advice": advice,
+        "tenant": effect.tenant,
+        "subject": effect.subject,
         "ordering key": effect.ordering_key,
         "created": shown_time(effect.created_at) + " UTC",
         "expires": effect.expires_at and shown_time(effect.expires_at) + " UTC",

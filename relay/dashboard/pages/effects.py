@@ -9,7 +9,7 @@ from relay.dashboard.context import PageContent, PageRequest
 from relay.dashboard.wording import ACTION_WORDING, RISKS, controls
 
 PAGE_SIZE = 50
-_SEARCHES = ("key", "key_prefix", "error")
+_SEARCHES = ("key", "key_prefix", "tenant", "subject", "error")
 
 
 def effects(visit: PageRequest) -> PageContent:

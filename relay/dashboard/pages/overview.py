@@ -77,6 +77,18 @@ def destination(visit: PageRequest) -> PageContent:
     return PageContent("destination", name, values)
 
 
+def tenant(visit: PageRequest) -> PageContent:
+    operations, name = visit.site.operations, visit.query.get("name", "")
+    status = operations.status(tenant=name)
+    values = {
+        "name": name,
+        "status": status,
+        "incidents": _incident_rows(visit, status.incidents[:MOST_ROWS]),
+        "newest": operations.page(Filter(tenant=name), limit=MOST_ROWS).effects,
+    }
+    return PageContent("tenant", name, values)
+
+
 def charts(visit: PageRequest) -> PageContent:
     name, (chosen, seconds) = visit.query.get("name") or None, _chart_range(visit)
     past = visit.site.ledger.run(trends.past(Filter(name).destination, seconds))

@@ -136,7 +136,7 @@ async def test_nothing_of_an_endpoint_is_stored_logged_or_traced(app, provider, 
     assert app.counts("ship") == {"succeeded": 1, "failed": 4}
     assert "ValueError at test_http_endpoints.py, line" in app.box.get("ship", "raises").error
     stored = b"".join(file.read_bytes() for file in app.folder.glob("app.db*")).decode("latin-1")
-    traced = "".join(span.to_json() for span in spans.get_finished_spans())
+    traced = "".join(span.to_json() for span in spans())
     shown = repr(endpoint("ok"))
     assert all("HTTP 400" in text for text in (stored, caplog.text, traced))
     planted += ["127.0.0.1", b64encode(b"me:plantedlogin").decode()]
