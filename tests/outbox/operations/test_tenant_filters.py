@@ -54,7 +54,7 @@ async def test_status_list_and_retry_keep_to_one_tenant(app, tenants, cli):
     assert "org:2" in cli("show ship b-new").out
 
     incidents = cli("status --json --tenant", ODD, expect=3).json["incidents"]
-    [retry] = [each["commands"]["retry"] for each in incidents if each["state"] == "failed"]
+    [retry] = [each["commands"]["retried"] for each in incidents if each["state"] == "failed"]
     cli("retry", *shlex.split(retry)[2:], "--yes")
     assert [app.state("ship", f"{p}-bad") for p in ("a", "b")] == ["pending", "failed"]
     cli("retry ship --tenant org:2 --reason fixed --yes")

@@ -1,4 +1,4 @@
-"""Destinations with `endpoint`. Every URL in these tests leads to the test's own loopback server."""
+"""Destinations with `endpoint`. Every URL here leads to the test's own loopback server."""
 
 import asyncio
 import hmac
@@ -241,7 +241,12 @@ class TestChangedUrl:
 
     @on_both_databases
     async def test_after_a_kill_only_an_unchanged_url_gets_a_resend(self, app, provider, urls):
-        provider.script = lambda request: (provider.apply(request), provider.closed.wait()) and None
+        def apply_and_hang(request):
+            provider.apply(request)
+            provider.closed.wait()
+            return HANG_UP
+
+        provider.script = apply_and_hang
         code = f"from relay import Endpoint\nfind = lambda t: Endpoint('{provider.origin}/' + t)"
         app.write("hooks.py", code)
         table = {"dedupes_for": "forever", **LOOPBACK}
