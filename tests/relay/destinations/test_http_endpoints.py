@@ -5,9 +5,11 @@ import hmac
 import itertools
 import socket
 import threading
+import tomllib
 from base64 import b64decode, b64encode
 from collections import Counter
 from contextlib import asynccontextmanager
+from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
@@ -25,6 +27,7 @@ from relay.destinations.http import endpoints
 from relay.destinations.http.transfer import NOT_PUBLIC
 from relay.reconciling import Reconciliation
 from tests.relay.destinations.support import ONE_TRY, attempt_at
+from tests.support import manual
 from tests.support.provider import HANG_UP, Provider, Raw, Response
 from tests.support.waiting import eventually, wait_until
 
@@ -97,6 +100,19 @@ async def test_each_tenant_gets_its_own_url_headers_and_signature(app, provider,
         keys = [b64decode(secret_of(name)[6:]) for name in (tenant, "before")]
         expected = [f"v1,{b64encode(hmac.digest(key, signed, 'sha256')).decode()}" for key in keys]
         assert headers["webhook-signature"].split() == expected
+
+
+async def test_the_guide(app, provider):
+    subscriptions = {"acme": SimpleNamespace(url=provider.url, secret=secret_of("acme"))}
+    with app.engine.begin() as tx:
+        names = {"box": app.box, "tx": tx, "find_subscription": subscriptions.get}
+        page = manual.run("endpoints", app.folder, **names)
+    app.enqueue("hooks", "other", tenant="other")
+    table = tomllib.loads(manual.code("endpoints", "toml"))["destinations"]["hooks"]
+    await app.drain(hooks=table | {"endpoint": page.endpoint} | LOOPBACK)
+
+    assert [request.json for request in provider.ledger] == [{"type": "invoice.paid"}]
+    assert app.counts("hooks") == {"succeeded": 1, "failed": 1}
 
 
 async def test_a_changed_endpoint_is_used_once_the_cache_expires(app, provider, monkeypatch):
