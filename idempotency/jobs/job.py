@@ -131,14 +131,14 @@ class Job(Generic[Box]):
         bound = wrapped.parameters.bind(args, kwargs)
         content = wrapped.parameters.content(bound, skip_objects=True)
         call = StepCall(destination, content, wrapped, bound)
-        if repeatable:  # no lookup needs its arguments, which may be long prompts
+        per_call = wrapped.per_call(bound)
+        # Only a lookup or an approver needs the arguments, which may be long prompts.
+        if repeatable and not per_call.get("approval"):
             content = content._replace(payload=b"{}")
         number = self._numbering.number_for(call)
         key = key_text(f"{self.key}:{number}", "step's key")
         step = JobStep(self.name, self.key, number, repeatable=bool(repeatable) and not is_guarded)
-        request = CallRequest(
-            self._ledger, policy, destination, key, content, step, **wrapped.per_call(bound)
-        )
+        request = CallRequest(self._ledger, policy, destination, key, content, step, **per_call)
         flow = self._steps.perform(request, wrapped.result_type, partial(function, *args, **kwargs))
         flow = self._run(call, number, request, flow)
         if not (self._awaited or is_async(function)):
@@ -269,7 +269,7 @@ class Job(Generic[Box]):
             await flows.run_async(self._mark(finished=True))
 
     def _record(self, name: str, source: Callable[[], object], kind: type) -> Any:
-        job: Job[Any] = self.with_options(repeatable=True, returns=kind)
+        job: Job[Any] = self.with_options(repeatable=True, returns=kind, approval=False)
         return job.step(name, source)
 
     def _wait(self, name: str, signal: str | None, seconds: float) -> Any:

@@ -12,7 +12,8 @@ from typing import TypeVar
 
 from idempotency.calls.flows import Either, Flow, setting
 from outbox.common.stopping import JobSuspended, StoppableRun, current_run, stop_point
-from outbox.errors import SettingsError
+from outbox.errors import AwaitingApproval, SettingsError
+from outbox.model.states import AWAITING_APPROVAL
 
 T = TypeVar("T")
 # The tokens of the steps that the running code is inside of, in any job.
@@ -23,8 +24,9 @@ _POLL = 0.01
 def stoppable(step: Flow[T]) -> Flow[T]:
     """Run a step's flow, or raise JobSuspended instead if the current run is to end.
 
-    That exception is held back until the steps that run beside this one have ended. Otherwise a
-    task group would cancel them, and leave their outcomes unknown.
+    A relayed job is also suspended by a step that awaits approval. The exception is held back until
+    the steps that run beside this one have ended. Otherwise a task group would cancel them, and
+    leave their outcomes unknown.
     """
     if (run := current_run()) is None:
         return (yield from step)
@@ -34,12 +36,21 @@ def stoppable(step: Flow[T]) -> Flow[T]:
         stop_point()
         with setting(_enclosing, tokens):
             return (yield from step)
-    except JobSuspended:
+    except (JobSuspended, AwaitingApproval) as error:
+        if isinstance(error, AwaitingApproval) and not suspend_for_approval(run, error):
+            raise
         run.open_steps.difference_update(tokens)
         yield Either(partial(_wait_for_steps, run), partial(_await_steps, run))
-        raise
+        raise run.suspension or error from None
     finally:
         run.open_steps.discard(token)
+
+
+def suspend_for_approval(run: StoppableRun, error: AwaitingApproval) -> bool:
+    """Have the run's relay resume it once a person has decided. Return False if it can't."""
+    if run.can_wait:
+        run.suspend(str(error), (error.effect.seq, AWAITING_APPROVAL))
+    return run.can_wait
 
 
 def _wait_for_steps(run: StoppableRun) -> None:

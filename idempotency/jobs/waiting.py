@@ -16,6 +16,7 @@ from idempotency.calls.flows import Blocking, Flow, Sleep, run_or_await
 from outbox.common import stopping
 from outbox.errors import DatabaseUnavailable, SettingsError, WaitTimedOut
 from outbox.ledger import Ledger
+from outbox.model.states import State
 from outbox.store.idempotency import signals
 
 # These replace the job's defaults, which are meant for the application's own calls.
@@ -28,6 +29,7 @@ STEP_OPTIONS: dict[str, Any] = {
     "retry": None,
     "not_applied": (),
     "rejected": (),
+    "approval": False,
 }
 _FIRST_POLL, _LONGEST_POLL = 0.02, 0.5
 
@@ -77,7 +79,8 @@ class JobWait(NamedTuple):
         status = yield Blocking(partial(self._begin, step))
         while status.seconds_left:
             if run and run.is_relayed:
-                raise run.suspend(f"The job {self.job} waits, and a relay will resume it.", step)
+                why = f"The job {self.job} waits, and a relay will resume it."
+                raise run.suspend(why, (step, State.PENDING))
             yield Sleep(min(poll, status.seconds_left))
             stopping.stop_point()
             poll = min(poll * 1.5, _LONGEST_POLL)

@@ -16,7 +16,8 @@ class JobSuspended(BaseException):
     This is no `Exception`, so that `except Exception` lets it pass.
     """
 
-    awaited: int | None = None  # the seq of the step that sleeps or waits, if that is the reason
+    # If the job waits for a call, such as a step that sleeps: that call's seq and its state now.
+    awaited: tuple[int, str] | None = None
 
 
 class StoppableRun:
@@ -36,11 +37,16 @@ class StoppableRun:
         steps: set[object] = self.__dict__.setdefault("_open_steps", set())
         return steps
 
+    @property
+    def can_wait(self) -> bool:
+        """Whether a relay can leave the running code now, and run it again when a wait is over."""
+        return self.is_relayed and not (self.cannot_wait or in_unrepeatable_call.get())
+
     def reach_stop_point(self) -> str:
         """Return why the run must end at this step or cursor advance, or "" to go on."""
         raise NotImplementedError
 
-    def suspend(self, why: str, awaited: int | None = None) -> JobSuspended:
+    def suspend(self, why: str, awaited: tuple[int, str] | None = None) -> JobSuspended:
         """Return the exception that ends this run. The first reason given is the one that holds."""
         if self.suspension is None:
             self.suspension = JobSuspended(why)

@@ -5,8 +5,8 @@ from operator import attrgetter
 
 from outbox.common.durations import parse_retry_after
 from outbox.common.redaction import brief, describe_error
-from outbox.errors import InProgress, NotApplied, OutcomeUnknown, Rejected
-from outbox.model.states import Ending, Outcome, Wait
+from outbox.errors import AwaitingApproval, InProgress, NotApplied, OutcomeUnknown, Rejected
+from outbox.model.states import AWAITING_APPROVAL, Ending, Outcome, Wait
 
 APPLIED = Outcome(Ending.APPLIED)
 GIVEN_BACK = Outcome(Ending.GIVEN_BACK, sent=False)
@@ -26,6 +26,8 @@ def outcome_of_error(
     if isinstance(error, OutcomeUnknown | InProgress):  # no declared base class outranks doubt
         wait = Wait(error.effect.seq, error.effect.status.state)
         return Outcome(Ending.UNKNOWN, detail, retry_after=error.retry_after, wait=wait)
+    if isinstance(error, AwaitingApproval):
+        return Outcome(Ending.UNKNOWN, detail, wait=Wait(error.effect.seq, AWAITING_APPROVAL))
     for kind in type(error).__mro__:
         if kind is Rejected or kind in rejected:
             return Outcome(Ending.REJECTED, detail)

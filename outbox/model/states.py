@@ -33,6 +33,9 @@ class Ending(StrEnum):
     GIVEN_BACK = "given_back"  # claimed but never started, so no attempt at all
 
 
+AWAITING_APPROVAL = "awaiting approval"  # to a `Wait`, this differs from `pending`
+
+
 class Wait(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """Says that an effect waits for a `once` call to leave the state `state`.
 
@@ -42,7 +45,7 @@ class Wait(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """
 
     seq: int
-    state: State
+    state: str  # a State, or AWAITING_APPROVAL
     until: float | None = None  # when to try again even if the call's state has not changed
 
 

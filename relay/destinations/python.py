@@ -12,6 +12,7 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from idempotency.calls.performing import GUARDED
+from idempotency.jobs.stopping import suspend_for_approval
 from outbox.audit.listings import Listing
 from outbox.common.redaction import describe_error
 from outbox.common.stopping import relayed_run
@@ -20,6 +21,7 @@ from outbox.config.parsing import Duration, Importable
 from outbox.config.policies import LookupSettings
 from outbox.db.adapters import django
 from outbox.db.adapters.django_runs import AllBusy, ConnectionCare, NotStarted
+from outbox.errors import AwaitingApproval
 from outbox.model.effects import CantTell, Effect
 from outbox.model.outcomes import APPLIED, GIVEN_BACK, outcome_of_error
 from outbox.model.states import Ending, Outcome
@@ -109,6 +111,8 @@ class PythonDestination(Destination):
             return not_sent(error)
         except BaseException as error:  # SystemExit too: one effect must not end the relay
             outcome = self._outcome_of(error)
+            if isinstance(error, AwaitingApproval):  # from a `once` call that is in no step
+                suspend_for_approval(run, error)
         finally:
             run.has_returned = True
             relayed_run.reset(token)

@@ -9,7 +9,7 @@ from threading import Event
 
 from outbox.common.clock import clock
 from outbox.common.stopping import StoppableRun
-from outbox.model.states import FOREVER, Ending, Outcome, State, Wait
+from outbox.model.states import FOREVER, Ending, Outcome, Wait
 from relay.destinations.attempts import Attempt
 from relay.destinations.base import BatchSettings
 
@@ -66,5 +66,5 @@ async def suspended_outcome(run: StoppableRun) -> Outcome:
     while run.open_steps:
         await asyncio.sleep(0.01)
     awaited = run.suspension.awaited
-    wait = None if awaited is None else Wait(awaited, State.PENDING)
+    wait = None if awaited is None else Wait(*awaited)
     return Outcome(Ending.GIVEN_BACK, sent=False, wait=wait, suspended=True)

@@ -1,13 +1,14 @@
 """Effects that stay out of the queue because their function, usually a job, can't go on yet.
 
-Each waits for a wrapped call: one that is unknown or running elsewhere, or a step that sleeps or
-waits for a signal. Such a step stays pending meanwhile, and has its deadline in `job_waits`.
+Each waits for a wrapped call: one that is unknown, runs elsewhere or awaits approval, or a step
+that sleeps or waits for a signal. That kind stays pending, and has its deadline in `job_waits`.
 """
 
 from itertools import groupby
 
 from outbox.db.sql import Program, Sql
 from outbox.model import rules
+from outbox.model.states import AWAITING_APPROVAL
 from outbox.store.delivery.changes import begin_change
 
 # True if the signal `g` can end the wait `jw`. One that was sent after the timeout can't, so that
@@ -15,28 +16,39 @@ from outbox.store.delivery.changes import begin_change
 IS_FOR_WAIT = """g.job = jw.job AND g.name = jw.signal AND g.taken_by IS NULL
     AND g.value IS NOT NULL AND g.sent_at <= jw.until"""
 
-_CALL_HAS_CHANGED = """SELECT w.destination, w.seq FROM {waits} w
-    {left_probe: {effects} e; e.seq = w.awaited}
-    {left_probe: {standings} s; s.destination = e.destination AND s.seq = e.seq}
-    WHERE (coalesce(s.state, 'pending') <> w.awaited_state OR w.until <= {now})"""
+_AWAITED_CALL = """{left_probe: {effects} e; e.seq = w.awaited}
+    {left_probe: {standings} s; s.destination = e.destination AND s.seq = e.seq}"""
+_CALL_HAS_CHANGED = f"""(w.until <= {{now}} OR w.awaited_state <> coalesce(
+    (SELECT '{AWAITING_APPROVAL}' FROM {{approvals}} WHERE seq = w.awaited), s.state, 'pending'))"""
+_ALL_CHANGED = (
+    f"SELECT w.destination, w.seq FROM {{waits}} w {_AWAITED_CALL} WHERE {_CALL_HAS_CHANGED}"
+)
 # The effects that this leaves out sleep or wait for a signal. There can be very many.
 _IS_NOT_ASLEEP = "(w.until IS NOT NULL OR w.awaited_state <> 'pending')"
 _WAITING_EFFECT = "{probe: {waits} w; w.awaited = jw.step}"
-_TIME_OR_SIGNAL_HAS_COME = f"""SELECT w.destination, w.seq FROM {{job_waits}} jw {_WAITING_EFFECT}
-    WHERE NOT jw.has_ended AND jw.until <= (SELECT {{now}})
-    UNION SELECT w.destination, w.seq FROM {{signals}} g
+_TIME_HAS_COME = f"""SELECT w.destination, w.seq FROM {{job_waits}} jw {_WAITING_EFFECT}
+    WHERE NOT jw.has_ended AND jw.until <= (SELECT {{now}}) ORDER BY jw.until"""
+_SIGNAL_HAS_COME = f"""SELECT w.destination, w.seq FROM {{signals}} g
     {{probe: {{job_waits}} jw; jw.job = g.job AND NOT jw.has_ended}} {_WAITING_EFFECT}
     WHERE {IS_FOR_WAIT}"""
-_FIRST = "ORDER BY 1 LIMIT 1000"
-_OVER = Sql(f"{_CALL_HAS_CHANGED} AND {_IS_NOT_ASLEEP} UNION {_TIME_OR_SIGNAL_HAS_COME} {_FIRST}")
-_ALL_OVER = Sql(f"{_CALL_HAS_CHANGED} UNION {_TIME_OR_SIGNAL_HAS_COME} {_FIRST}")
-_END = Sql(
-    f"""DELETE FROM {{waits}} WHERE seq IN (SELECT seq FROM {{wanted}}) AND seq IN (
-        SELECT seq FROM ({_CALL_HAS_CHANGED} AND w.seq IN (SELECT seq FROM {{wanted}})
-        UNION {_TIME_OR_SIGNAL_HAS_COME}) AS ended
-    ) RETURNING seq, awaited""",
+
+
+def _first_of_each(*queries: str) -> Sql:
+    """Return the union of the queries' first rows. The limits make the planner use the indexes."""
+    limited = (f"SELECT * FROM ({query} LIMIT 1000) AS ended" for query in queries)
+    return Sql(f"{' UNION '.join(limited)} ORDER BY 1")
+
+
+_OVER = _first_of_each(f"{_ALL_CHANGED} AND {_IS_NOT_ASLEEP}", _TIME_HAS_COME, _SIGNAL_HAS_COME)
+_ALL_OVER = _first_of_each(_ALL_CHANGED, _TIME_HAS_COME, _SIGNAL_HAS_COME)
+_STILL_OVER = Sql(
+    f"""SELECT w.seq, w.awaited FROM {{wanted}} {{probe: {{waits}} w; w.seq = wanted.seq}}
+    {_AWAITED_CALL} {{left_probe: {{job_waits}} jw; jw.step = w.awaited}}
+    WHERE {_CALL_HAS_CHANGED} OR jw.until <= {{now}}
+        OR (SELECT 1 FROM {{signals}} g WHERE {IS_FOR_WAIT} LIMIT 1) IS NOT NULL""",
     wanted="seq bigint",
 )
+_END = Sql("DELETE FROM {waits} WHERE seq IN (SELECT seq FROM {ended})", ended="seq bigint")
 _NOTE_WAKING = Sql(
     "UPDATE {job_waits} SET woken_at = {now} WHERE step IN (SELECT seq FROM {steps})",
     steps="seq bigint",
@@ -44,7 +56,7 @@ _NOTE_WAKING = Sql(
 
 
 def over(*, thorough: bool) -> Program[dict[str, list[int]]]:
-    """Return the seqs of up to 1,000 effects that can stop waiting, by destination.
+    """Return the seqs of a batch of effects that can stop waiting, by destination.
 
     A wait ends when its call changes state, when its time runs out, or when its signal has come.
     Only a `thorough` search reads every sleeping job. That finds the rare one whose sleep or wait
@@ -57,7 +69,8 @@ def over(*, thorough: bool) -> Program[dict[str, list[int]]]:
 def wake(destination: str, seqs: list[int]) -> Program[None]:
     """Queue those of the effects whose wait is still over once they are locked."""
     change = yield from begin_change(destination, seqs)
-    ended = yield _END(wanted=seqs)
+    ended = yield _STILL_OVER(wanted=seqs)
+    yield _END(ended=[seq for seq, _ in ended])
     for seq, _ in ended:
         if entry := change.entries.get(seq):
             entry.status = rules.after_wait(entry.status, change.context(entry, None))

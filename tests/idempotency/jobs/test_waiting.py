@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 from sqlalchemy.ext.asyncio import create_async_engine
 
-from idempotency import Job, JobSuspended
+from idempotency import Job, JobSuspended, once
 from outbox import AsyncOutbox, InvalidIntent, SettingsError, WaitTimedOut
 from outbox.operations import Action
 from tests.idempotency.jobs.test_stopping import RESUMABLE, assert_untouched
@@ -36,6 +36,11 @@ def pass_time(app, seconds):
     app.sql(f"UPDATE outbox.signals SET sent_at = sent_at - {by}")
     app.sql(f"UPDATE outbox.jobs SET touched_at = touched_at - {by}")
     app.sql(f"UPDATE outbox.standings SET changed_at = changed_at - {by}")
+
+
+def is_parked_for(app, destination, key):
+    wait, call = app.box.get("jobs", "k").status.wait, app.box.get(destination, key)
+    return wait and call and wait.seq == call.seq
 
 
 async def test_sleeping_jobs_hold_no_worker_and_leave_no_trace(app, caplog):
@@ -144,6 +149,25 @@ async def test_a_wait_renews_the_retry_budget(app):
     pass_time(app, 86400)
     await app.drain(jobs=jobs)
     assert (app.state("jobs", "k"), failures) == ("succeeded", set())
+
+
+async def test_a_relayed_job_waits_for_approvals_in_the_same_way(app):
+    done = []
+
+    def body(job):
+        with suppress(Exception):
+            job.step("refund", done.append, "step", approval=True, repeatable=True)
+        once(app.box, "mail", key="k", approval=True).call(done.append, "call")
+
+    app.enqueue("jobs", "k")
+    async with app.relay(jobs=relayed(app, body), lease="2s"):
+        for before, (name, key) in enumerate([("ask/refund", "k:1"), ("mail", "k")]):
+            await eventually(lambda name=name, key=key: is_parked_for(app, name, key))
+            assert_untouched(app, "jobs", "k")
+            assert len(done) == before and app.box.get(name, key).payload
+            app.operations.approvals.approve(name, key, reason="fine")
+        await eventually(lambda: app.state("jobs", "k") == "succeeded")
+    assert done == ["step", "call"]
 
 
 async def test_cancelling_the_step_wakes_its_job(app):
