@@ -135,9 +135,9 @@ class Adapter(ABC):
         own = next((p.name for p in parameters if self.is_context(p.name, hints.get(p.name))), None)
         if own is None:
             hints[_CONTEXT] = self.context_type
-            added = Parameter(_CONTEXT, Parameter.KEYWORD_ONLY, annotation=self.context_type)
-            if self.context_goes_first:
-                added = added.replace(kind=Parameter.POSITIONAL_ONLY)
+            added = Parameter(_CONTEXT, Parameter.POSITIONAL_ONLY, annotation=self.context_type)
+            if not self.context_goes_first:
+                added = added.replace(kind=Parameter.KEYWORD_ONLY, default=None)
             parameters = sorted([added, *parameters], key=lambda parameter: parameter.kind)
 
         def call(*args: Any, **kwargs: Any) -> Any:
@@ -146,7 +146,7 @@ class Adapter(ABC):
             elif self.context_goes_first:
                 context, args = args[0], args[1:]
             else:
-                context = kwargs.pop(_CONTEXT)
+                context = kwargs.pop(_CONTEXT, None)
             return run_or_await(flow(context, args, kwargs), awaited=awaited)
 
         async def call_async(*args: Any, **kwargs: Any) -> Any:

@@ -32,7 +32,9 @@ class LangGraphAdapter(Adapter):
         is_marked = any(issubclass(mark, InjectedToolArg) for mark in marks)
         return is_marked or annotation is RunnableConfig or name == "callbacks"
 
-    def conversation(self, context: ToolRuntime[Any, Any]) -> str:
+    def conversation(self, context: ToolRuntime[Any, Any] | None) -> str:
+        if context is None:
+            raise no_identity("the tool was invoked directly", "Run it with a ToolNode")
         thread = context.config.get("configurable", {}).get("thread_id")
         if thread is None:
             raise no_identity(
@@ -42,10 +44,12 @@ class LangGraphAdapter(Adapter):
         return str(thread)
 
     def identify(self, context: ToolRuntime[Any, Any]) -> tuple[Transcript, str]:
-        # The namespace reads "subgraph:task|tools:task". Task ids derive from a checkpoint, which
-        # by default is saved in the background and can be lost, so only the names are kept.
+        # The namespace reads "subgraph:task|1|tools:task", and only the names in it are stable.
+        # A task's id derives from a checkpoint, which by default is saved in the background and
+        # can be lost. The number goes up when a node is retried.
         namespace = context.execution_info.checkpoint_ns if context.execution_info else ""
-        transcript = Transcript("|".join(n.partition(":")[0] for n in namespace.split("|")[:-1]))
+        nodes = [part.partition(":")[0] for part in namespace.split("|") if ":" in part]
+        transcript = Transcript("|".join(nodes[:-1]))
         for message in _messages(context.state):
             if isinstance(message, HumanMessage):
                 transcript.add_request(message.text)
@@ -60,7 +64,9 @@ class LangGraphAdapter(Adapter):
             )
         return transcript, context.tool_call_id
 
-    def reply(self, context: ToolRuntime[Any, Any], result: ToolResult[Any]) -> ToolMessage:
+    def reply(self, context: ToolRuntime[Any, Any] | None, result: ToolResult[Any]) -> Any:
+        if context is None:  # a tool with a `key` that is invoked directly
+            return result.message
         status = "success" if result.status == "applied" else "error"
         return ToolMessage(result.message, tool_call_id=context.tool_call_id, status=status)
 

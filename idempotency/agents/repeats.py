@@ -9,7 +9,7 @@ is missing from the transcript, although it answered the same message of the use
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from idempotency.agents.transcripts import CallId, Transcript, digest
+from idempotency.agents.transcripts import NO_REQUEST, CallId, Transcript, digest
 from outbox.store.idempotency.agent_calls import AgentCall
 
 
@@ -34,7 +34,7 @@ def choose(earlier: Sequence[AgentCall], transcript: Transcript, id: str, argume
         if _id_of(call) == own and view.is_for_open_request(call):
             return Choice(call, is_saved=True, is_replay=True)
 
-    request = transcript.requests[-1] if transcript.requests else ""
+    request = transcript.requests[-1] if transcript.requests else NO_REQUEST
     number = earlier[-1].number + 1 if earlier else 0
     row = AgentCall(number, *own, request, arguments, "new", digest(own, request, arguments))
     # A model that asks for two equal calls in one message means both.
@@ -69,7 +69,7 @@ class _View:
     def is_for_open_request(self, call: AgentCall) -> bool:
         """If the history has no message of the user left, any request may be the open one."""
         requests = self._transcript.requests
-        return call.request in requests or not requests or not call.request
+        return call.request in requests or not requests or call.request == NO_REQUEST
 
     def is_sibling(self, call: AgentCall) -> bool:
         turns = self._transcript.turns

@@ -1,7 +1,7 @@
 """Performs a tool's effect, and puts how it ended into words for the model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from inspect import BoundArguments
 from typing import Any, Generic, Literal, NamedTuple
@@ -15,8 +15,10 @@ from idempotency.calls.requests import CallRequest, JobStep
 from idempotency.serialization import results
 from idempotency.serialization.arguments import Content
 from outbox import (
+    AwaitingApproval,
     DatabaseUnavailable,
     Effect,
+    EffectCancelled,
     PayloadMismatch,
     ResultUnavailable,
     SchemaError,
@@ -26,6 +28,7 @@ from outbox import (
 )
 from outbox.common.redaction import describe_error, safe_detail
 from outbox.ledger import Ledger
+from outbox.model.states import Approval
 from outbox.store.delivery.rows import to_json
 from outbox.store.idempotency import agent_calls, calls
 
@@ -60,11 +63,17 @@ class ToolFunction:
     def __init__(
         self, ledger: Ledger, name: str, function: Callable[..., Any], options: CallOptions
     ) -> None:
-        if hasattr(function, GUARDED):
+        if is_once := hasattr(function, GUARDED):
             # The function is a `once` call, which is safe to call again: its own contract decides.
             options = {"dedupes_for": "forever", **options}
         self.ledger, self.name, self.wrapped = ledger, name, Wrapped(function, options)
-        self._policy = declare(ledger, name, options)
+        self._policy = policy = declare(ledger, name, options)
+        if is_once:
+            self._policy = replace(
+                policy,
+                not_applied=(*policy.not_applied, AwaitingApproval),
+                rejected=(*policy.rejected, EffectCancelled),
+            )
 
     def request(
         self, key: str, content: Content, bound: BoundArguments, step: JobStep | None = None
@@ -124,6 +133,15 @@ class ToolFunction:
             return Report(ToolResult("unknown", f"{name} is still running. {_CHECK_FIRST}"))
         is_final = effect.state in (State.FAILED, State.CANCELLED)
         why = safe_detail(effect.error or (describe_error(error) if error else effect.state), 300)
+        if effect.awaits_approval or (isinstance(error, AwaitingApproval) and not effect.in_doubt):
+            message = (
+                f"{name} has not run: it waits for a person's approval. Do not try another way. "
+                "Call it again with the same arguments once they have decided."
+            )
+            return Report(ToolResult("failed", message))
+        if effect.status.approval is Approval.DENIED:
+            message = f"{name} was not run, and nothing changed ({why}). Do not try another way."
+            return Report(ToolResult("failed", message), is_final)
         if effect.in_doubt:
             message = f"It is unknown whether {name} took effect ({why}). {_CHECK_FIRST}"
             return Report(ToolResult("unknown", message), is_final)

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable
 from hashlib import sha256
 from typing import NamedTuple
 
+NO_REQUEST = ""  # stands for the user's message in a history that has none left
+
 
 def digest(*parts: object) -> str:
     return sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:24]

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from idempotency import once
+from outbox import Outbox
 from tests.idempotency.agents.frameworks.common import ticket_lookup, ticket_tool
 from tests.idempotency.support import lapse_leases, resolve
 from tests.support.manual import ROOT
@@ -187,3 +188,34 @@ def test_the_contract_of_an_inner_once_decides_about_a_resend(desk, app, provide
     unknown, resent = desk.agent(inner(ticket_tool(provider.url))).ask("Help!", [["a"], ["a"]])
     assert "unknown" in unknown and "ticket for a" in resent
     assert len({request.key for request in provider.writes}) == 1
+
+
+@only_sqlite
+@pytest.mark.parametrize("framework", ["pydantic_ai"])
+@pytest.mark.parametrize("is_inner", [False, True])
+def test_a_call_that_needs_approval_is_made_when_the_model_repeats_it_afterwards(
+    desk, app, provider, is_inner
+):
+    approval = {"approval": lambda title: title != "small"}
+    inner = once(app.box, "tickets", key=lambda title: title, **approval)(ticket_tool(provider.url))
+    agent = desk.agent(inner) if is_inner else desk.agent(**approval)
+    *waiting, _ = agent.ask("Help!", [["a"], ["a"], ["b"], ["small"]])
+    assert all("waits for a person's approval" in text for text in waiting)
+    name = "tickets" if is_inner else "create_ticket"
+    keys = app.sql("SELECT key FROM outbox.effects WHERE destination = :d ORDER BY seq", d=name)
+    app.operations.approvals.approve(name, keys[0].key, reason="fine")
+    app.operations.approvals.deny(name, keys[1].key, reason="too dear")
+    approved, denied = agent.ask("Go on", [["a"], ["b"]])
+    assert approved == "ticket for a" and "nothing changed" in denied and "too dear" in denied
+    assert desk.titles() == ["small", "a"]
+
+
+@only_sqlite
+@pytest.mark.parametrize("framework", ["pydantic_ai"])
+def test_an_encrypted_ledger_hides_the_digests_and_still_knows_earlier_calls(desk, app):
+    desk.agent().ask("Help!", [["a"]], history=False)
+    app.box = Outbox(app.engine, namespace="test", encryption_keys=["A" * 43 + "="])
+    for _ in range(2):
+        desk.agent().ask("Help!", [["a"], ["b"]], history=False)
+    plain, keyed, *_ = app.sql("SELECT request, arguments FROM outbox.agent_calls ORDER BY number")
+    assert (desk.titles(), set(plain) & set(keyed)) == (["a", "b"], set())

@@ -17,7 +17,7 @@ def describe(function):
 
 
 class Driver(common.Driver):
-    def agent(self, plan, **options):
+    def model(self, plan):
         def respond(messages):
             recent = list(takewhile(lambda m: m.type != "human", reversed(messages)))
             results = [m.text for m in reversed(recent) if m.type == "tool"]
@@ -31,7 +31,10 @@ class Driver(common.Driver):
             def _generate(self, messages, *args, **kwargs):
                 return ChatResult(generations=[ChatGeneration(message=respond(messages))])
 
-        return create_agent(Model(messages=iter(())), list(map(tool, self.tools)), **options)
+        return Model(messages=iter(()))
+
+    def agent(self, plan, **options):
+        return create_agent(self.model(plan), list(map(tool, self.tools)), **options)
 
     def ask(self, prompt, plan, chat="chat", history=True):
         file = self.folder / "checkpoints.db" if history else ":memory:"

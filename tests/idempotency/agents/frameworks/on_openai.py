@@ -15,7 +15,7 @@ def describe(function):
 
 
 class Driver(common.Driver):
-    def agent(self, plan, **options):
+    def model(self, plan):
         def respond(call):
             results = []
             for item in call.input:
@@ -26,10 +26,12 @@ class Driver(common.Driver):
             calls = [function_call(n, a, call_id=id) for id, n, a in self.next_calls(plan, results)]
             return calls or [assistant_message("Done.")]
 
-        model = ScriptedModel([ModelStep.respond(respond)] * 10)
+        return ScriptedModel([ModelStep.respond(respond)] * 10)
+
+    def agent(self, plan, **options):
         options = {"failure_error_function": None} | options
         tools = [function_tool(function, **options) for function in self.tools]
-        return Agent("support", model=model, tools=tools)
+        return Agent("support", model=self.model(plan), tools=tools)
 
     def ask(self, prompt, plan, chat="chat", history=True):
         session = SQLiteSession(chat or "none", self.folder / "sessions.db") if history else None

@@ -14,7 +14,7 @@ def describe(function):
 
 
 class Driver(common.Driver):
-    def agent(self, plan, **options):
+    def model(self, plan):
         def respond(messages, info):
             results = []
             for part in (part for message in messages for part in message.parts):
@@ -25,7 +25,10 @@ class Driver(common.Driver):
             calls = [ToolCallPart(n, a, id) for id, n, a in self.next_calls(plan, results)]
             return ModelResponse(calls or [TextPart("Done.")])
 
-        agent = Agent(FunctionModel(respond), **options)
+        return FunctionModel(respond)
+
+    def agent(self, plan, **options):
+        agent = Agent(self.model(plan), **options)
         for function in self.tools:
             agent.tool(function)
         return agent
