@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -24,7 +25,11 @@ from outbox import (
     Effect,
     InvalidKey,
     InvalidPayload,
+    NoResult,
+    NotApplied,
     Outbox,
+    PayloadMismatch,
+    Rejected,
     SettingsError,
     State,
     TransactionOpen,
@@ -32,6 +37,8 @@ from outbox import (
 from outbox.common.threads import is_async
 from outbox.model.keys import Key, KeyPart, effect_id, key_text
 from outbox.store.idempotency import agent_calls
+
+log = logging.getLogger("outbox.once")
 
 _CONTEXT = "onceward_context"  # the parameter added to a tool that does not take the context itself
 _REPEAT = "This counts as an earlier, equal call, not as a second one."
@@ -259,21 +266,17 @@ class Adapter(ABC):
     def _answer(self, context: Any, request: CallRequest, report: Report, preface: str = "") -> Any:
         """Return the tool's value or a message, or raise an exception that is the framework's."""
         result, _, error = report
-        policy = request.policy
-        if isinstance(error, self.pauses + self.model_errors):
-            if isinstance(error, policy.not_applied + policy.rejected):
-                if isinstance(error, self.pauses) or result.status == "failed":
-                    raise error
-            elif isinstance(error, self.pauses):
-                kind = type(error).__name__
-                raise SettingsError(
-                    f"The tool {request.destination} raised {kind}, perhaps after it had acted, so "
-                    f"its outcome is unknown and a resume would not run it. If it raises {kind} "
-                    f"only before it acts, pass not_applied={kind} to once_tool."
-                ) from error
+        is_declared = isinstance(error, request.policy.not_applied + request.policy.rejected)
+        if isinstance(error, self.pauses):
+            raise error if is_declared else _undeclared_pause(request.destination, error)
+        if isinstance(error, self.model_errors) and is_declared and result.status == "failed":
+            raise error
+        if error and not (is_declared or isinstance(error, NoResult | NotApplied | Rejected)):
+            # The framework never sees this exception, so nothing else would log its traceback.
+            log.warning("The tool call %s raised an exception.", request, exc_info=error)
         if result.status == "applied" and error is None and not preface:
             return result.value
-        if result.status == "unknown" and self._ledger.is_checked:
+        if self._ledger.is_checked and not isinstance(error, PayloadMismatch):
             result = self._with_reference(result, request.effect_id())
         return self.reply(context, replace(result, message=f"{preface} {result.message}".lstrip()))
 
@@ -295,7 +298,11 @@ class Adapter(ABC):
             for tool in self._tools.values():
                 effect = yield Blocking(partial(tool.find, id))
                 if effect and effect.destination == tool.name and effect.key.startswith(prefix):
-                    return (yield from tool.check(effect)).result.message
+                    result = (yield from tool.check(effect)).result
+                    # Only the tool's own arguments show which tenant a caller with a `key` is.
+                    if self._key and effect.tenant is not None:
+                        return f"The outcome of {tool.name}: {result.status}."
+                    return result.message
         except DatabaseUnavailable:
             return "The outcome can't be read now. Do not repeat the call. Check again later."
         return no_such_call
@@ -306,6 +313,15 @@ def no_identity(problem: str, fix: str) -> InvalidKey:
     return InvalidKey(
         f"Nothing ran: {problem}, so a repeat of this tool call could not be recognized. {fix}, "
         "or give once_tool a key= function of the arguments."
+    )
+
+
+def _undeclared_pause(name: str, pause: Exception) -> SettingsError:
+    kind = type(pause).__name__
+    return SettingsError(
+        f"The tool {name} raised {kind}, perhaps after it had acted, so its outcome is unknown and "
+        f"a resume would not run it. If it raises {kind} only before it acts, pass "
+        f"not_applied={kind} to once_tool."
     )
 
 

@@ -1,11 +1,10 @@
 """`once_tool` for the function tools of the OpenAI Agents SDK."""
 
-import logging
 import threading
 import weakref
 from typing import Any, get_origin
 
-from idempotency.agents.adapter import Adapter, no_identity
+from idempotency.agents.adapter import Adapter, log, no_identity
 from idempotency.agents.reports import ToolResult
 from idempotency.agents.transcripts import Transcript
 from outbox.config.extras import needs_extra
@@ -13,8 +12,6 @@ from outbox.config.extras import needs_extra
 with needs_extra("openai-agents"):
     from agents import RunContextWrapper
     from agents.tool_context import ToolContext
-
-log = logging.getLogger("outbox.once")
 
 # A tool's context shows the run's input, but not the calls made since. So they are kept here for
 # as long as the run's `usage` object lives: by its id, then by turn, each call's id and arguments.

@@ -187,14 +187,16 @@ async def test_openai_runs_each_approved_call_once_from_a_saved_run_state(app):
     assert (desk.results, script.calls) == (["T-1", "T-2", "T-3"], 3)
 
 
-async def test_openai_keeps_a_call_across_a_handoff(app):
-    script, config = Script("T-1"), agents.RunConfig(group_id="chat")
+async def test_openai_keeps_a_call_across_a_handoff_and_a_streamed_rerun(app):
+    script, config = Script("T-1", "T-2"), agents.RunConfig(group_id="chat")
     desk = driver(on_openai, app, scripted(script))
     model = ScriptedModel([[function_call("transfer_to_support", {}, call_id="handoff")]])
     triage = agents.Agent("triage", model=model, handoffs=[desk.agent([["handoff"], ["a"]])])
     await agents.Runner.run(triage, "Help!", run_config=config)
-    await agents.Runner.run(desk.agent([["a"]]), "Help!", run_config=config)
-    assert (desk.results, script.calls) == (["T-1"], 1)
+    rerun = agents.Runner.run_streamed(desk.agent([["a"], ["a"]]), "Help!", run_config=config)
+    async for _ in rerun.stream_events():
+        pass
+    assert (desk.results, script.calls) == (["T-1", "T-2"], 2)
 
 
 def test_the_guides(url, tmp_path):
