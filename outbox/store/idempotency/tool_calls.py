@@ -87,7 +87,7 @@ def first_of(use: ToolUse) -> Program[ToolCallPosition]:
         # A repeat also takes its step position, so a regenerated turn can't run another call there.
         is_saved = False
         if first is None or (
-            yield TAKE_POSITION(**step, is_step=False, id=use.id, destination=use.destination)
+            yield TAKE_POSITION(**use.step._asdict(), id=use.id, destination=use.destination)
         ):
             yield _FORGET(**step)  # a call that an earlier try at this turn never made
             tie = {**first._asdict(), "intent": None} if first else {}

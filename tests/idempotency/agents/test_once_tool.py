@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from idempotency import once
+from outbox import Outbox
 from tests.idempotency.agents.frameworks.common import ticket_lookup, ticket_tool
 from tests.idempotency.support import lapse_leases, resolve
 from tests.support.manual import ROOT
@@ -218,3 +219,14 @@ def test_a_tenant_gets_no_result_of_another_that_has_the_same_key(desk, provider
     assert checked == "The outcome of create_ticket: applied."
     assert "was not run" in other and "reference" not in other and "acme" not in other
     assert "RemoteDisconnected" in caplog.text
+
+
+@only_sqlite
+@pytest.mark.parametrize("framework", ["pydantic_ai"])
+def test_an_encrypted_ledger_hides_the_digests_and_still_knows_earlier_calls(desk, app):
+    desk.agent().ask("Help!", [["a"]], history=False)
+    app.box = Outbox(app.engine, namespace="test", encryption_keys=["A" * 43 + "="])
+    for _ in range(2):
+        desk.agent().ask("Help!", [["a"], ["b"]], history=False)
+    plain, keyed, *_ = app.sql("SELECT request, arguments FROM outbox.agent_calls ORDER BY number")
+    assert (desk.titles(), set(plain) & set(keyed)) == (["a", "b"], set())
