@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from relay.destinations.base import BatchSettings, Destination, DestinationSettings
     from relay.destinations.batch import Batch
     from relay.destinations.http.auth import Request
-    from relay.destinations.http.endpoints import Endpoint
     from relay.destinations.http.judging import Reply
+    from relay.destinations.support.endpoints import Endpoint
     from relay.destinations.support.key_formats import id_of_key
     from relay.destinations.support.workers import AttemptExecutor
     from relay.runner import Relay
@@ -43,7 +43,7 @@ _MODULES = (
     "outbox.config.parsing",
     "outbox.model.states",
     "outbox.reconciler",
-    "relay.destinations.http.endpoints",
+    "relay.destinations.support.endpoints",
     "relay.destinations.support.key_formats",
     "relay.destinations.attempts",
     "relay.destinations.batch",

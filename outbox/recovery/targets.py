@@ -1,6 +1,7 @@
 """Commits where effects are about to be sent, and compares that before a resend or a lookup."""
 
 import asyncio
+import logging
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ from outbox.db.async_database import AsyncDatabase
 from outbox.model.effects import Effect
 from outbox.model.targets import TargetMatch
 from outbox.store.recovery import restores, targets
+
+log = logging.getLogger("outbox.relay")
 
 
 class _Write(NamedTuple):
@@ -56,6 +59,7 @@ class StoredTargets:
             try:
                 seqs = await self._database.run(targets.store([write[:2] for write in writes]))
             except Exception as error:
+                log.warning("Effects wait, since their targets can't be stored. %s", error)
                 for write in writes:
                     if not write.accepted.done():  # its attempt may have timed out
                         write.accepted.set_exception(error)

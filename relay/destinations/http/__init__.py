@@ -21,7 +21,6 @@ from relay.destinations.batch import Batch
 from relay.destinations.http import bodies
 from relay.destinations.http.batches import BatchSender
 from relay.destinations.http.clients import Clients
-from relay.destinations.http.endpoints import Endpoint
 from relay.destinations.http.headers import NO_EXPECT, header_line
 from relay.destinations.http.judging import Judge
 from relay.destinations.http.keys import KeyPlacement
@@ -43,6 +42,7 @@ from relay.destinations.http.tenant_requests import (
     check_settings,
 )
 from relay.destinations.http.transfer import Response
+from relay.destinations.support.endpoints import Endpoint
 from relay.destinations.support.templates import Unsendable, UrlTemplate
 
 # 0 is no answer. The rest are what gateways and CDNs say when the server behind them is down.

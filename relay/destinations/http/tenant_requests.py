@@ -16,12 +16,12 @@ from outbox.model.effects import ABSENT, Answer, CantTell, Effect, Found
 from outbox.model.states import Ending, Outcome
 from outbox.model.targets import TargetMatch, Targets
 from relay.destinations.attempts import Attempt, not_sent
-from relay.destinations.http.endpoints import Endpoint, EndpointCache
 from relay.destinations.http.headers import checked_lines
 from relay.destinations.http.lookup import HttpLookup
 from relay.destinations.http.settings import HttpSettings, user_function
 from relay.destinations.masking import masked_result
 from relay.destinations.support.credentials import secrets_in
+from relay.destinations.support.endpoints import Endpoint, EndpointCache
 from relay.destinations.support.templates import UrlTemplate
 
 # Returns the headers that go with one effect and its request's body, such as a signature.
@@ -33,6 +33,7 @@ _NOT_THE_SAME = {
     TargetMatch.CHANGED: "the tenant's URL changed after an attempt that may have applied it",
     TargetMatch.LOST: "a restore may have erased an attempt, and the URL that it was sent to",
 }
+_LONGEST_URL = 4096  # hiding a longer one's many parts could keep the event loop busy
 _HOST = re.compile(r"[a-z0-9_.:-]+")
 _URL_CHARACTERS = "%/:?[]@!$&'()*+,;="
 _IN_FUNCTION = "Leave it out, and return each tenant's own in Endpoint(url, headers)"
@@ -222,7 +223,7 @@ class TenantRequests:
 def _url_parts(url: object) -> SplitResult:
     """Split a customer's URL, less its fragment. Braces are escaped, so none is a placeholder."""
     try:
-        if not isinstance(url, str) or not url.strip().isprintable():
+        if not isinstance(url, str) or len(url) > _LONGEST_URL or not url.strip().isprintable():
             raise ValueError
         parts = urlsplit(quote(url.strip().partition("#")[0], _URL_CHARACTERS))
         is_http = parts.scheme in ("http", "https") and parts.port != 0
@@ -232,5 +233,5 @@ def _url_parts(url: object) -> SplitResult:
         pass
     raise ValueError(
         "Its URL must start with https:// or http://, and have an ASCII host name (the xn-- form), "
-        "a valid port and no control character"
+        f"a valid port, no control character and at most {_LONGEST_URL:,} characters"
     )

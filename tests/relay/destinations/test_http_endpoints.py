@@ -14,17 +14,18 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace
 
-from outbox import NotApplied, Rejected, SettingsError
+from outbox import DatabaseUnavailable, NotApplied, Rejected, SettingsError
 from outbox.db.async_database import open_async
 from outbox.model.states import Contract, Doubt, EffectStatus
 from outbox.model.targets import TargetMatch
 from outbox.operations import Action
 from outbox.recovery.targets import StoredTargets
+from outbox.store.recovery import targets as statements
 from relay import Endpoint
 from relay.auditing.drill import Drill
 from relay.destinations import build_destinations
-from relay.destinations.http import endpoints
 from relay.destinations.http.transfer import NOT_PUBLIC
+from relay.destinations.support import endpoints
 from relay.reconciling import Reconciliation
 from tests.relay.destinations.support import ONE_TRY, attempt_at
 from tests.support import manual
@@ -224,17 +225,19 @@ async def test_an_unusable_endpoint_sends_nothing_and_says_why(app, provider):
     host = provider.url.removeprefix("http://")
     urls = [f"{scheme}{host}" for scheme in ("", "ftp://", "gopher://", "file://", "http:///")]
     urls += [provider.url + "\r\nX: 1", "http://127.0.0.1:99999/", "http://[127.0.0.1/", None]
+    urls.append(f"{provider.url}?{'a' * 4096}")
     cases = [(Endpoint(url), "Its URL must") for url in urls] + [
         (None, "It is a NoneType. Return a relay.Endpoint"),
         (Endpoint(provider.url, {"Host": "other"}), "Its headers"),
         (Endpoint(provider.url, "Authorization: x"), "Its headers"),
         (Endpoint(provider.url, secret=b"x"), "Its secret is neither"),
         (Endpoint(provider.url, secret=secret_of("a")), 'only type = "standard-webhooks" signs'),
+        (asyncio.CancelledError(), "`endpoint` raised CancelledError"),
         (NotApplied("suspended", retry_after=60), "NotApplied: suspended"),
     ]
 
     async def endpoint(tenant):
-        if isinstance(given := cases[int(tenant)][0], Exception):
+        if isinstance(given := cases[int(tenant)][0], BaseException):
             raise given
         return given
 
@@ -288,6 +291,19 @@ class TestChangedUrl:
         assert app.counts("ship") == {"succeeded": 2}
         assert app.operations.prune("0s").effects == 2
         assert app.sql("SELECT * FROM outbox.targets") == []
+
+    async def test_nothing_is_sent_until_the_url_is_stored(self, app, provider, monkeypatch):
+        def fail_once(digests):
+            monkeypatch.setattr(statements, "store", store)
+            raise DatabaseUnavailable("It is down.")
+
+        stored, store = [], statements.store
+        provider.script = lambda _: stored.extend(app.sql("SELECT attempt FROM outbox.targets"))
+        enqueue(app, "acme")
+        monkeypatch.setattr(statements, "store", fail_once)
+        table = {"endpoint": lambda _: Endpoint(provider.url), "dedupes_for": "1h", **LOOPBACK}
+        await app.drain(ship=table | ONE_TRY)
+        assert (app.state("ship", "acme"), stored) == ("succeeded", [(1,)])
 
     async def test_it_is_not_looked_up_at_the_new_url(self, app, provider, urls):
         def lose_the_first_answers(request):

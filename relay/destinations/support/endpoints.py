@@ -106,12 +106,12 @@ class EndpointCache(Generic[T]):
         except (NotApplied, Rejected) as error:
             said = outcome_of_error(error)
             return Outcome(said.ending, said.detail, retry_after=said.retry_after, sent=False)
-        except (Exception, SystemExit, asyncio.CancelledError) as error:
+        except BaseException as error:  # SystemExit too: one tenant must not end the relay
             if timeout.expired():
                 limit = describe_duration(self._timeout)
                 return not_sent(f"`endpoint` gave no answer within the timeout of {limit}")
-            if (task := asyncio.current_task()) and task.cancelling():
-                raise
+            if isinstance(error, asyncio.CancelledError) and tenant not in self._calls:
+                raise  # the cache was closed
             return not_sent(f"`endpoint` raised {_without_message(error)}")
         try:
             if not isinstance(endpoint, Endpoint):
@@ -119,6 +119,8 @@ class EndpointCache(Generic[T]):
             return self._prepare(endpoint)
         except ValueError as error:
             return not_sent(f"what `endpoint` returned can't be used. {error}")
+        except Exception as error:
+            return not_sent(f"reading what `endpoint` returned raised {_without_message(error)}")
 
     async def _call(self, tenant: str) -> object:
         if self._is_async:
