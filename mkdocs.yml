@@ -54,6 +54,10 @@ nav:
       - Call or receive once:
           - guides/once.md
           - guides/agents.md
+          - guides/langgraph.md
+          - guides/pydantic-ai.md
+          - guides/openai-agents.md
+          - guides/mcp.md
           - guides/middleware.md
           - guides/views.md
           - guides/inbox.md
