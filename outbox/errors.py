@@ -124,11 +124,15 @@ class ResultUnavailable(NoResult):
 
 
 class ResultPruned(ResultUnavailable):
-    """The call was applied, and its result has been pruned since."""
+    """The call was applied, and its result has been pruned or erased since."""
 
 
 class StepMismatch(OutboxError):
     """The job has recorded another step at this position. Nothing ran, and the job is kept."""
+
+
+class JobErased(OutboxError):
+    """The job has been erased, so it makes no further step. Nothing ran."""
 
 
 class TransactionOpen(OutboxError):

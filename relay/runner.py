@@ -16,7 +16,7 @@ from outbox.db.async_database import open_async
 from outbox.db.sql import Program
 from outbox.errors import DatabaseUnavailable, SettingsError
 from outbox.ledger import Ledger
-from outbox.operations.retention import PruningPass
+from outbox.operations.retention import PruningPass, Retention
 from outbox.recovery.reconciler import recover_lost_claims
 from outbox.store.admin import decisions
 from outbox.store.admin.remaining_work import work_remains
@@ -53,6 +53,7 @@ class Relay:
         self._destinations = build_destinations(settings, only)
         if not self._destinations and not settings.imports:
             raise SettingsError("There is nothing to deliver to. Add a [destinations.NAME] table.")
+        self._retention = Retention.of(self._settings.retention, settings.destinations)
         self._ledger = Ledger(settings)
         mask = mask_of_all(settings, only)
         self._handlers = HandlerRunner(self._ledger, self._destinations, self._settings, mask)
@@ -107,7 +108,7 @@ class _RunningRelay:
 
     def __init__(self, relay: Relay) -> None:
         self._stop, self._ledger, self._handlers = relay._stop, relay._ledger, relay._handlers
-        lease, self._retention = relay._settings.lease, relay._settings.retention
+        lease, self._retention = relay._settings.lease, relay._retention
         django_runs.slots.limit = relay._settings.django_connections
         self._poller = Poller(relay._settings.poll)
         database = open_async(self._ledger.database, max(lease, _MIN_DATABASE_TIMEOUT))
@@ -132,8 +133,8 @@ class _RunningRelay:
         if handlers := self._handlers:
             chores += [partial(handlers.keep_declared, context)]
             chores += [partial(handlers.start_due_runs, context)]
-        if self._retention:
-            chores.append(partial(self._prune, self._retention))
+        if shortest := self._retention.shortest:
+            chores.append(partial(self._prune, min(shortest / 10, _LONGEST_PRUNING_INTERVAL)))
         if drain:
             chores.append(self._stop_if_drained)
         loops = [context.repeat(chore) for chore in chores]
@@ -235,9 +236,9 @@ class _RunningRelay:
         for destination, seqs in (await database.run(decisions.expired())).items():
             await database.run(decisions.expire(destination, seqs))
 
-    async def _prune(self, retention: float) -> None:
+    async def _prune(self, interval: float) -> None:
         """Prune old effects, sleeping as long as each step took so that delivery comes first."""
-        pruning = PruningPass(self._ledger, retention)
+        pruning = PruningPass(self._ledger, self._retention)
         steps = iter(pruning)
         began = time.monotonic()
         while await asyncio.to_thread(next, steps, None):
@@ -245,7 +246,7 @@ class _RunningRelay:
             began = time.monotonic()
         if pruning.pruned.effects:
             log.info("Pruned %d effects.", pruning.pruned.effects)
-        await asyncio.sleep(min(retention / 10, _LONGEST_PRUNING_INTERVAL))
+        await asyncio.sleep(interval)
 
     def _own_tokens(self) -> set[int]:
         return {claim.token for d in self._dispatchers.values() for claim in d.recorder.claims}

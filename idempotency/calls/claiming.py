@@ -12,6 +12,7 @@ from idempotency.calls.lookups import look_up
 from idempotency.calls.policy import CallPolicy
 from idempotency.calls.requests import CallRequest, before_wrapped_call, refuse_open_transaction
 from idempotency.calls.restores import CallerRestores
+from idempotency.calls.subjects import inherited_subject
 from idempotency.serialization import rejections
 from outbox.common.clock import clock
 from outbox.common.durations import describe_duration
@@ -24,6 +25,7 @@ from outbox.errors import (
     DatabaseUnavailable,
     EffectCancelled,
     InProgress,
+    JobErased,
     NotApplied,
     OutcomeUnknown,
     PayloadMismatch,
@@ -100,7 +102,7 @@ def _next_lookup_in(seen: CallSnapshot, policy: CallPolicy, looked_up_at: float 
     """
     effect = seen.effect
     is_open = effect.in_doubt and effect.state in (State.UNKNOWN, State.PENDING)
-    if policy.lookup is None or not is_open:
+    if policy.lookup is None or not is_open or effect.pruned:
         return inf
     if looked_up_at is None:
         return 0.0
@@ -137,6 +139,8 @@ def _claim_or_read(request: CallRequest) -> CallerAttempt | CallSnapshot:
     refuse_open_transaction(ledger, f"The claim of {request}")
     if prepare := before_wrapped_call.get():
         prepare()
+    if request.step and request.step.is_step and request.subject is None:
+        request = request._replace(subject=inherited_subject(ledger))
     renewer, restores = renewer_of(ledger), CallerRestores(request)
     may_reconnect = True
     while True:
@@ -179,6 +183,11 @@ def try_to_claim(request: CallRequest, claim: Claim, run: Run) -> CallSnapshot |
     labels = request.tenant, request.subject, request.approval
     call = NewCall(id, destination, key, fingerprint, content.payload, position, *labels)
     first = run(calls.begin(ledger.layout, call, claim, current_origin(ledger)))
+    if first.holder == calls.ERASED_JOB:
+        raise JobErased(
+            f"The job has been erased, so its step {destination} did not run. "
+            "A new job needs a new key."
+        )
     if position and first.holder not in (None, destination):
         if position.is_step:
             run(jobs.dispute(position, destination))
@@ -268,7 +277,7 @@ def why_not(seen: CallSnapshot, request: CallRequest) -> Exception:
         )
     if effect.state is State.CANCELLED:
         return EffectCancelled(
-            f"{request} was cancelled by an operator, and was not applied. "
+            f"{request} was cancelled or erased by an operator, and was not applied. "
             "A new operation needs a new key.",
             effect,
         )

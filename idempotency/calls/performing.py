@@ -171,6 +171,8 @@ def _record_result(
         return result
     if seen is None or seen.effect.result_json == stored_result(stored)[0]:
         return result
+    if seen.effect.pruned and not request.step:  # erased while it ran; only a job must stop here
+        return result
     yield from keeper.discard_attempt()  # another attempt's result was saved first
     return (yield from keeper.load(seen.effect, kind))
 

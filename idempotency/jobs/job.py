@@ -19,6 +19,7 @@ from idempotency.calls.flows import Blocking, Flow, run_or_await
 from idempotency.calls.performing import GUARDED
 from idempotency.calls.policy import OPTION_NAMES, CallOptions, parse_policy
 from idempotency.calls.requests import CallRequest, JobStep, refuse_open_transaction
+from idempotency.calls.subjects import inherited_subject
 from idempotency.jobs.files.workspace import MAX_BYTES
 from idempotency.jobs.numbering import Numbering, StepCall
 from idempotency.jobs.repeatable import as_repeatable
@@ -32,7 +33,7 @@ from outbox.common.stopping import current_run
 from outbox.common.threads import is_async
 from outbox.config import file_stores
 from outbox.config.parsing import Horizon, seconds
-from outbox.model.keys import Key, check_name, key_text
+from outbox.model.keys import Key, check_name, key_text, label_text
 from outbox.store.idempotency import jobs
 
 R = TypeVar("R")
@@ -308,7 +309,10 @@ class Job(Generic[Box]):
             ledger, name, key = self._ledger, self.name, self.key
             refuse_open_transaction(ledger, f"The job {name} {key!r}")
             id = ledger.effect_id(name, key)
-            mark = jobs.mark(id, name, key, self._stalled_after, finished=finished)
+            given = self._options.get("subject")  # a function gives each step a subject of its own
+            given = inherited_subject(ledger) if given is None else given
+            subject = None if callable(given) else label_text(given, "subject")
+            mark = jobs.mark(id, name, key, self._stalled_after, subject, finished=finished)
             self._steps.recorded.last = ledger.run(mark)
 
         yield Blocking(write)

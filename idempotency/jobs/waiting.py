@@ -14,7 +14,7 @@ import msgspec
 from idempotency.calls.attempts import current_effect, note_error
 from idempotency.calls.flows import Blocking, Flow, Sleep, run_or_await
 from outbox.common import stopping
-from outbox.errors import DatabaseUnavailable, SettingsError, WaitTimedOut
+from outbox.errors import DatabaseUnavailable, JobErased, SettingsError, WaitTimedOut
 from outbox.ledger import Ledger
 from outbox.model.states import State
 from outbox.store.idempotency import signals
@@ -27,7 +27,7 @@ STEP_OPTIONS: dict[str, Any] = {
     "lookup": None,
     "settle": None,
     "retry": None,
-    "not_applied": (),
+    "not_applied": (JobErased,),
     "rejected": (),
     "approval": False,
 }

@@ -136,7 +136,7 @@ def from_stored(effect: Effect, kind: Any) -> Any:
 def why_pruned(effect: Effect) -> ResultPruned:
     return ResultPruned(
         f"This call of {effect.destination} (id {effect.id_text}) was applied, and is not "
-        "made again. Its result has been pruned: get it from the provider.",
+        "made again. Its result has been pruned or erased: get it from the provider.",
         effect,
     )
 

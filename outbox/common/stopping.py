@@ -29,6 +29,7 @@ class StoppableRun:
     has_progressed = False  # a call has returned, or a cursor has advanced, in this run
     has_returned = False  # the function has ended, though tasks that it started may go on
     is_relayed = False  # a relay will run the function again when its sleep or wait is over
+    effect_id: str | None = None  # of the effect for which a relay makes this run
     cannot_wait = ""  # why a relayed function can't be left and run again, with the fix
 
     @property

@@ -16,6 +16,7 @@ from outbox.errors import (
     SchemaMismatch,
     SettingsError,
     SourceChanged,
+    StaleRun,
     UnsettledEffects,
 )
 from outbox.ledger import Ledger
@@ -31,6 +32,7 @@ from outbox.store.cursors.rows import (
     RunState,
     StoredCursor,
 )
+from outbox.store.delivery import content
 from outbox.store.delivery.rows import this_process
 
 OnOverlap = Literal["take_over", "decline"]
@@ -109,6 +111,8 @@ def open_run(
         _decline_if_alive(unlocked)  # without waiting for the live run's transaction
     yield BEGIN()
     while (cursor := (yield from rows.lock(address))) is None:
+        if (yield from content.is_removed_step(*address)):
+            raise StaleRun(f"The step {address.name} has been erased, so it gets no cursor.")
         yield from runs.create(
             address, ChangeRecord(ChangeKind.CREATED, this_process(), "", None, start)
         )

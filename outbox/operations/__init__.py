@@ -2,6 +2,7 @@
 
 from outbox.model.filters import Filter, InvalidFilter
 from outbox.operations.actions import Applied, Selection
+from outbox.operations.erasure import Erased
 from outbox.operations.explanations import attention, explain
 from outbox.operations.incidents import Incident
 from outbox.operations.refusals import Skip
@@ -18,6 +19,7 @@ __all__ = [
     "Action",
     "Applied",
     "ApprovalRequest",
+    "Erased",
     "Filter",
     "Incident",
     "InvalidFilter",

@@ -115,7 +115,7 @@ def preview(effects: Sequence[Summary], request: OperatorAction) -> Program[list
     for effect in effects:
         expiry = effect.expires_at.timestamp() if effect.expires_at else None
         context = rules.DecisionContext(now, request.contract, expiry)
-        past = effect.seq in released, effect.seq in compensated
+        past = effect.seq in released, effect.seq in compensated, effect.pruned
         refusals.append(find_refusal(request, effect.state, effect.status, context, *past))
     return refusals
 
@@ -152,7 +152,9 @@ def _act_on(
         message = f"The effect is at attempt {attempts} now, and {state}."
         return Refusal(Skip.CHANGED, message, "Look at it again with `outbox show`.")
     context = change.context(entry, request.contract)
-    if refusal := find_refusal(request, state, status, context, released, compensated):
+    if refusal := find_refusal(
+        request, state, status, context, released, compensated, entry.pruned
+    ):
         return refusal
     match request.action:
         case Action.APPLIED:

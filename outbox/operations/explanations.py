@@ -13,6 +13,7 @@ from outbox.operations.controls import COMMANDS, Controls
 from outbox.operations.handlers import describe_problem, describe_run
 from outbox.operations.remedies import in_one_line
 from outbox.operations.status import Status
+from outbox.store.admin.erasure import ERASED
 from outbox.store.admin.pauses import Pause
 from outbox.store.admin.story import Story
 from outbox.store.idempotency.unattended import Unattended
@@ -23,6 +24,7 @@ SKIPS = {
     "changed": "changed after they were counted. Run it again to count them anew.",
     "wrong_state": "with nothing to resolve, or cancelled already.",
     "expired": "expired. Cancel them, and enqueue under new keys.",
+    "pruned": "whose payload has been pruned. Cancel them, and enqueue under new keys.",
     "still_running": "whose call is still running. Wait for its outcome.",
     "too_early": "whose last attempt may still land. Check again later, or add --force.",
     "unknown": (
@@ -68,6 +70,8 @@ def explain(
     why = " ".join([why, *map(describe_run, story.handlers[-_MOST_RUNS:])])
     if story.withheld and story.effect.state not in CLOSED:
         why = f"{why} {story.withheld}"
+    if any(event.kind == ERASED for event in story.history):
+        return f"{why} Its content has been erased; its key stays taken."
     if story.effect.pruned:
         return f"{why} Its content, result and history have been pruned; its key stays taken."
     return why
@@ -186,7 +190,7 @@ def _why_stopped(stop: StopReason, status: EffectStatus) -> str:
 def _why_failed(story: Story, controls: Controls) -> str:
     effect, stop = story.effect, story.effect.status.stop
     expired = effect.expiry is not None and effect.expiry / 1e6 <= story.now
-    retry = "" if expired else f"{controls.retry} sends it again; "
+    retry = "" if expired or effect.pruned else f"{controls.retry} sends it again; "
     why = f": {_why_stopped(stop, effect.status)}" if stop else ""
     if story.by_caller:
         return (
@@ -214,6 +218,8 @@ def _why_unknown(
     elif any(doubt.restore for doubt in status.doubts):
         said = f"A restore may have erased an attempt. {said}"
     by_hand = f"check at the provider and {controls.resolve}."
+    if story.effect.pruned:
+        return f"{said} No lookup can ask without its content, so {by_hand}"
     if has_lookup is False:
         return f"{said} The destination has no lookup, so {by_hand}"
     if has_lookup:

@@ -31,6 +31,7 @@ class Skip(StrEnum):
     TOO_EARLY = "too_early"
     RELEASED_BEFORE = "released_before"
     COMPENSATED = "compensated"
+    PRUNED = "pruned"
     UNKNOWN = "unknown"  # counted only when a retry finds no failed effects
 
 
@@ -47,11 +48,13 @@ def find_refusal(
     context: rules.DecisionContext,
     released: bool,
     compensated: bool,
+    pruned: bool,
 ) -> Refusal | None:
     """Return why the action must not be applied to an effect, or None if it may be.
 
     `released` says that an operator has let the effect be sent again before. `compensated`
-    says that the handler `on_failed` has run for it, or is going to.
+    says that the handler `on_failed` has run for it, or is going to. `pruned` says that its
+    content is gone.
     """
     if request.action is Action.CANCEL:
         if state in CLOSED or status.stop is StopReason.CANCELLED:
@@ -60,6 +63,9 @@ def find_refusal(
         return None
     if request.action is Action.RETRY:
         refusal = _against_retrying(state, context)
+        if pruned and not refusal:
+            message = "Its payload has been pruned. Cancel it, and enqueue under a new key."
+            return Refusal(Skip.PRUNED, message)
     else:
         refusal = _against_resolving(state, status, context, request)
     if released and not refusal:

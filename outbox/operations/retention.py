@@ -1,14 +1,19 @@
 """Prunes old effects, jobs and cursor runs, in small steps that each commit by themselves."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any, NamedTuple, Self
 
+from outbox.config.parsing import Table, parse_table
+from outbox.config.policies import RetentionPeriod
 from outbox.ledger import Ledger
+from outbox.model.states import FOREVER
 from outbox.operations.batching import by_destination, paced
 from outbox.operations.stored_files import delete_unused
 from outbox.store.admin import pruning
 from outbox.store.cursors import pruning as cursor_pruning
-from outbox.store.idempotency import calls, jobs
+from outbox.store.idempotency import agent_calls, calls, jobs, signals
 
 BATCH = 500
 
@@ -23,41 +28,98 @@ class Pruned:
     cursor_advances: int = 0
 
 
+class _OwnRetention(Table, frozen=True):
+    retention: RetentionPeriod
+
+
+class _Scope(NamedTuple):
+    """Destinations that share a retention: those in `names` or, if `is_the_rest`, all others."""
+
+    age: float
+    names: frozenset[str]
+    is_the_rest: bool
+
+    def covers(self, destination: str) -> bool:
+        return (destination in self.names) != self.is_the_rest
+
+    @property
+    def id(self) -> str:
+        """Names the scope's progress. With other destinations in it, a scope must start again."""
+        text = repr((self.is_the_rest, sorted(self.names)))
+        return sha256(text.encode()).hexdigest()[:32] if self.names else ""
+
+
+class Retention(NamedTuple):
+    """For how many seconds effects keep their content once they have ended."""
+
+    default: float
+    by_destination: Mapping[str, float]
+
+    @classmethod
+    def of(cls, default: float | None, destinations: Mapping[str, Mapping[str, Any]]) -> Self:
+        """Read only `retention` from the destinations' settings, so that no secret is needed."""
+        own = {
+            name: parse_table(_OwnRetention, {"retention": age}, f"destinations.{name}").retention
+            for name, table in destinations.items()
+            if (age := table.get("retention")) is not None
+        }
+        return cls(FOREVER if default is None else default, own)
+
+    @property
+    def shortest(self) -> float | None:
+        """The shortest of the retentions, or None if everything is kept for ever."""
+        return min((scope.age for scope in self.scopes()), default=None)
+
+    def scopes(self) -> list[_Scope]:
+        own = self.by_destination
+        scopes = [_Scope(self.default, frozenset(own), True)]
+        for age in sorted(set(own.values())):
+            scopes.append(_Scope(age, frozenset(name for name in own if own[name] == age), False))
+        return [scope for scope in scopes if scope.age < FOREVER]
+
+
 class PruningPass:
     """Iterate over this to prune. It is safe to stop after any step, or to run several at once.
 
     A dry run counts only effects, because jobs and runs can go only after their effects have gone.
     """
 
-    def __init__(self, ledger: Ledger, older_than: float, *, dry_run: bool = False) -> None:
+    def __init__(self, ledger: Ledger, retention: Retention, *, dry_run: bool = False) -> None:
         self._ledger, self._run, self._layout = ledger, ledger.run, ledger.layout
-        self._older_than, self._dry_run = older_than, dry_run
+        self.retention, self._dry_run = retention, dry_run
         self.pruned = Pruned()
 
     def __iter__(self) -> Iterator[Pruned]:
         return (self.pruned for _ in paced(self._steps(), self._layout))
 
     def _steps(self) -> Iterator[None]:
-        bounds = self._run(pruning.begin_pass(self._older_than))
-        yield from self._revisit_passed_over(bounds.cutoff)
-        yield from self._continue_from_last_pass(bounds)
+        for scope in self.retention.scopes():
+            bounds = self._run(pruning.begin_pass(scope.age, scope.id))
+            yield from self._revisit_passed_over(scope, bounds.cutoff)
+            yield from self._continue_from_last_pass(scope, bounds)
         if not self._dry_run:
-            yield from self._prune_jobs_and_runs()
+            yield from self._delete_leftovers()
+            if self.retention.default < FOREVER:
+                yield from self._prune_signals_and_runs(self.retention.default)
 
-    def _revisit_passed_over(self, cutoff: int) -> Iterator[None]:
+    def _revisit_passed_over(self, scope: _Scope, cutoff: int) -> Iterator[None]:
         after = (0, 0)
         while rows := self._run(pruning.next_passed_over(after, cutoff, BATCH)):
-            self._prune(((name or "", seq) for _, seq, name in rows), cutoff)
+            effects = [(name or "", seq) for _, seq, name in rows]
+            self._prune((effect for effect in effects if scope.covers(effect[0])), cutoff)
             after = rows[-1][:2]
             yield
 
-    def _continue_from_last_pass(self, bounds: pruning.PruneBounds) -> Iterator[None]:
+    def _continue_from_last_pass(
+        self, scope: _Scope, bounds: pruning.PruneBounds
+    ) -> Iterator[None]:
         after = bounds.start
         while candidates := self._run(pruning.next_effects(after, bounds.cutoff, BATCH)):
-            self._prune(((e.destination, e.seq) for e in candidates if e.undecided), bounds.cutoff)
+            ours = [e for e in candidates if e.undecided and scope.covers(e.destination)]
+            self._prune(((e.destination, e.seq) for e in ours), bounds.cutoff)
             safe = [effect for effect in candidates if effect.created_at < bounds.committed_before]
             if safe and not self._dry_run:
-                self._run(pruning.save_progress(safe[-1]))
+                self._run(pruning.save_progress(safe[-1], scope.id))
             after = candidates[-1].seq
             yield
 
@@ -66,12 +128,18 @@ class PruningPass:
             step = pruning.prune(self._layout, name, seqs, cutoff, self._dry_run)
             self.pruned.effects += self._run(step)
 
-    def _prune_jobs_and_runs(self) -> Iterator[None]:
+    def _delete_leftovers(self) -> Iterator[None]:
+        """Delete the rows and files that only effects with no content were using."""
         self._run(calls.prune_rejections())
+        self._run(agent_calls.prune())
         yield from delete_unused(self._ledger)
         self.pruned.jobs = self._run(jobs.prune())
+
+    def _prune_signals_and_runs(self, older_than: float) -> Iterator[None]:
+        """Prune what belongs to no destination, and so goes by the default retention."""
+        self._run(signals.prune(older_than))
         so_far = cursor_pruning.PruneProgress()
         while not so_far.done:
-            so_far = self._run(cursor_pruning.prune(self._older_than, so_far))
+            so_far = self._run(cursor_pruning.prune(older_than, so_far))
             self.pruned.cursor_runs, self.pruned.cursor_advances = so_far.runs, so_far.advances
             yield

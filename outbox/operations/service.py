@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -18,7 +19,7 @@ from outbox.model.actors import who, why
 from outbox.model.causes import cause_of
 from outbox.model.effects import Effect, moment
 from outbox.model.filters import EVERYTHING, Filter, InvalidFilter
-from outbox.model.keys import Key, check_name, key_text
+from outbox.model.keys import Key, Label, check_name, key_text, label_text
 from outbox.model.payloads import encode_json
 from outbox.model.results import MAX_RESULT_BYTES
 from outbox.model.states import Contract, State
@@ -26,14 +27,15 @@ from outbox.operations import actions, doctor, undeclared
 from outbox.operations.actions import ActionTarget, Applied, EffectActionRefused, Selection
 from outbox.operations.approvals import Approvals
 from outbox.operations.batching import by_destination, paced
+from outbox.operations.erasure import Erased, ErasurePass
 from outbox.operations.handlers import Handlers
 from outbox.operations.incidents import Incident, find_incidents, group
 from outbox.operations.refusals import OperatorAction, Skip
-from outbox.operations.retention import Pruned, PruningPass
+from outbox.operations.retention import Pruned, PruningPass, Retention
 from outbox.operations.stalled_jobs import find_stalled
 from outbox.operations.status import Status, gather_status
 from outbox.recovery import restoring
-from outbox.store.admin import incidents, overview, pauses, search
+from outbox.store.admin import erasure, incidents, overview, pauses, search
 from outbox.store.admin.actions import Action
 from outbox.store.admin.pauses import Pause
 from outbox.store.admin.story import Story, read_story
@@ -234,15 +236,62 @@ class Operations:
                 done = Applied(done.changed + len(batch) - skipped.total(), done.skipped + skipped)
                 yield done
 
-    def prune(self, older_than: DurationLike, *, dry_run: bool = False) -> Pruned:
-        """Erase the content and history of the effects that were settled that long ago."""
+    def prune(self, older_than: DurationLike | None = None, *, dry_run: bool = False) -> Pruned:
+        """Remove the content and history of the effects that ended that long ago.
+
+        A destination with a `retention` in the settings goes by that. With no `older_than`, only
+        such destinations are pruned.
+        """
         pruning = self.prune_in_steps(older_than, dry_run=dry_run)
         for _ in pruning:
             pass
         return pruning.pruned
 
-    def prune_in_steps(self, older_than: DurationLike, *, dry_run: bool = False) -> PruningPass:
-        return PruningPass(self.ledger, seconds(older_than, "older_than"), dry_run=dry_run)
+    def prune_in_steps(
+        self, older_than: DurationLike | None = None, *, dry_run: bool = False
+    ) -> PruningPass:
+        age = None if older_than is None else seconds(older_than, "older_than")
+        return PruningPass(self.ledger, Retention.of(age, self._settings), dry_run=dry_run)
+
+    def erase(
+        self,
+        which: Filter = EVERYTHING,
+        *,
+        subject: Label | None = None,
+        reason: str,
+        by: str | None = None,
+        dry_run: bool = False,
+        vacuum: bool = True,
+    ) -> Erased:
+        """Remove for good the content of the effects that have `subject` and match `which`.
+
+        What was not sent is cancelled, and a repeated key still sends nothing. On SQLite this ends
+        by rewriting the file, unless `vacuum` is false.
+        """
+        if subject is not None:
+            which = which.narrowed(subject=label_text(subject, "subject"))
+        erasing = self.erase_in_steps(which, reason=reason, by=by, dry_run=dry_run, vacuum=vacuum)
+        for _ in erasing:
+            pass
+        return erasing.erased
+
+    def erase_in_steps(
+        self,
+        which: Filter,
+        *,
+        reason: str,
+        by: str | None = None,
+        dry_run: bool = False,
+        vacuum: bool = True,
+    ) -> ErasurePass:
+        find = partial(self._batches, limit=None)
+        return ErasurePass(
+            self.ledger, find, which, reason=reason, by=by, dry_run=dry_run, vacuum=vacuum
+        )
+
+    def erasures(self) -> list[erasure.Erasure]:
+        """Return the record of every erasure, oldest first."""
+        return self.ledger.run(erasure.records())
 
     def finish_job(self, name: str, key: Key) -> None:
         """Mark a stalled job as finished, so it is no longer reported. Its steps are unchanged."""

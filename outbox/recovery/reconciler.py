@@ -159,8 +159,7 @@ class Reconciler:
     async def _finds_a_known_success(self, lookup: Lookup, now: float) -> bool:
         applied = lookups.known_applied(self._destination, now, self._contract.settle or 0.0)
         for effect in await self._load(await self._database.run(applied)):
-            # A pruned effect has no key or payload to ask with.
-            if effect.key and isinstance((await ask_all(lookup, [effect]))[0], Found):
+            if isinstance((await ask_all(lookup, [effect]))[0], Found):
                 return True
         return False
 
@@ -168,9 +167,9 @@ class Reconciler:
         return [e for e in await self._load(seqs) if e.in_doubt and e.state not in CLOSED]
 
     async def _load(self, seqs: Sequence[int]) -> list[Effect]:
-        return await self._database.run(
-            reading.by_seq(self._destination, seqs, skip_unreadable=True)
-        )
+        """Load the effects that still have a key and payload, which a lookup needs to ask with."""
+        load = reading.by_seq(self._destination, seqs, skip_unreadable=True)
+        return [effect for effect in await self._database.run(load) if not effect.pruned]
 
 
 async def ask_all(lookup: Lookup, effects: Sequence[Effect]) -> list[Answer]:

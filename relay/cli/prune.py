@@ -1,4 +1,4 @@
-"""`outbox prune` removes the content and history of old settled effects."""
+"""`outbox prune` removes the content and history of effects that ended long ago."""
 
 from dataclasses import asdict
 from typing import Annotated
@@ -18,17 +18,21 @@ from relay.engine.settings import RelaySettings
 def prune(
     options: CommonOptions,
     older_than: Annotated[
-        float | None, duration_option("How long ago they settled.", show_default="relay.retention")
+        float | None,
+        duration_option(
+            "How long ago they ended, unless their destination has its own retention.",
+            show_default="relay.retention",
+        ),
     ] = None,
     dry_run: DryRun = False,
 ) -> None:
-    """Drop the content and history of old effects that are settled. Keys stay taken."""
+    """Drop the content and history of effects that ended long ago. Keys stay taken."""
     settings = options.settings()
     if older_than is None:
         older_than = parse_table(RelaySettings, settings.relay, "relay").retention
-    if older_than is None:
-        raise typer.BadParameter('Give --older-than, as in "30d", or set relay.retention.')
     pruning = Operations(settings).prune_in_steps(older_than, dry_run=dry_run)
+    if pruning.retention.shortest is None:
+        raise typer.BadParameter('Give --older-than, as in "30d", or set relay.retention.')
     interrupted = False
     try:
         with progress_bars() as show_progress:
@@ -38,7 +42,10 @@ def prune(
         interrupted = True
         complain("Interrupted. The next run goes on from here.")
     pruned = pruning.pruned
-    effects = f"Effects that settled over {describe_duration(older_than)} ago: {pruned.effects:,}"
+    age = "are past their retention"
+    if older_than is not None and not pruning.retention.by_destination:
+        age = f"ended over {describe_duration(older_than)} ago"
+    effects = f"Effects that {age}: {pruned.effects:,}"
     if options.as_json:
         print_json({"dry_run": dry_run, **asdict(pruned)})
     elif dry_run:

@@ -37,6 +37,8 @@ from relay.cli.support.output import (
     INTERRUPTED,
     NEEDS_ATTENTION,
     complain,
+    confirm,
+    has_terminal,
     print_json,
     progress_bars,
     say,
@@ -173,10 +175,10 @@ def _act(
     try:
         story = act(force=force)
     except EffectActionRefused as refusal:
-        if refusal.why is not Skip.COMPENSATED or not _has_terminal():
+        if refusal.why is not Skip.COMPENSATED or not has_terminal():
             raise
         complain(refusal.fact)
-        _confirm()
+        confirm()
         story = act(force=True)
     if options.as_json:
         print_story(story, explain_state(story, settings), as_json=True)
@@ -191,7 +193,7 @@ def _act_on_many(operations: Operations, selection: Selection, options: ActionOp
     done, interrupted = Applied(0, Counter()), False
     if selection.count and not options.dry_run:
         if not options.yes:
-            _confirm()
+            confirm()
         try:
             with progress_bars() as show_progress:
                 steps = operations.apply_in_steps(selection, reason=options.reason, by=options.by)
@@ -231,17 +233,3 @@ def _print_plan(selection: Selection) -> None:
 def _print_skipped(skipped: Counter[Skip]) -> None:
     for skip, count in skipped.items():
         say(f"Left alone: {count:,} {SKIPS[skip]}")
-
-
-def _has_terminal() -> bool:
-    return bool(sys.stdin and sys.stdin.isatty())
-
-
-def _confirm() -> None:
-    if not _has_terminal():
-        raise typer.BadParameter("There is no terminal to ask at, so nothing changed. Add --yes.")
-    sys.stdout.flush()
-    print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-        complain("Nothing was changed.")
-        raise typer.Exit(1)

@@ -71,7 +71,7 @@ def plan(claim: Claim, effects: Sequence[Effect]) -> list[Attempt]:
     """
     attempts = [
         Attempt(effect, claim)
-        if effect.status is NEW and effect.expiry is None
+        if effect.status is NEW and effect.expiry is None and effect.key
         else Attempt(effect, claim, _start_by(effect, claim))
         for effect in effects
     ]
@@ -90,5 +90,7 @@ def plan(claim: Claim, effects: Sequence[Effect]) -> list[Attempt]:
 
 
 def _start_by(effect: Effect, claim: Claim) -> float:
+    if effect.pruned:  # it was erased between the claim's commit and the reading of its payload
+        return 0.0
     deadline = rules.start_by(effect.status, claim.contract, effect.expiry and effect.expiry / 1e6)
     return claim.on_own_clock(deadline)

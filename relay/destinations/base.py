@@ -13,7 +13,7 @@ from msgspec.structs import force_setattr
 from outbox.common.durations import parse_duration
 from outbox.config.handlers import Handler
 from outbox.config.parsing import Duration, Horizon, Table
-from outbox.config.policies import Retry
+from outbox.config.policies import RetentionPeriod, Retry
 from outbox.model.bookmarks import Bookmarks
 from outbox.model.revisions import Revisions
 from outbox.model.states import Contract, Outcome
@@ -49,6 +49,7 @@ class DestinationSettings(Table, frozen=True, kw_only=True):
     dedupes_for: Horizon | None = None
     retry: Retry = field(default_factory=Retry)
     breaker_after: Annotated[int, Meta(ge=1)] = 5
+    retention: RetentionPeriod | None = None  # None leaves it to `relay.retention`
     on_succeeded: Handler | None = None
     on_failed: Handler | None = None
     on_unknown: Handler | None = None

@@ -21,6 +21,7 @@ class RelayedRun(StoppableRun):
 
     def __init__(self, attempt: Attempt, relay_stops: Event) -> None:
         self._attempt, self._relay_stops = attempt, relay_stops
+        self.effect_id = attempt.effect.id_text
 
     def reach_stop_point(self) -> str:
         attempt = self._attempt

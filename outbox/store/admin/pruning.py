@@ -1,8 +1,9 @@
-"""Erases the content of settled effects. Their id, fingerprint and final state stay.
+"""Removes the content of effects that ended long ago. Their id, fingerprint and state stay.
 
-Those keep an effect's key from being used again. Each pass continues through the ledger from where
-the last one stopped. An effect that can't be pruned yet goes into the table `passed_over`, with a
-time at which it had not settled, and is examined again once that time is old enough.
+Those keep an effect's key from being used again. Destinations that share a retention are a scope,
+and each pass over a scope continues through the ledger from where the last one stopped. An effect
+that can't be pruned yet goes into the table `passed_over`, with a time at which it had not ended,
+and is examined again once that time is old enough.
 """
 
 from collections.abc import Sequence
@@ -10,16 +11,20 @@ from typing import NamedTuple
 
 from outbox.db.sql import Layout, Program, Sql, micros, read_clock
 from outbox.model import rules
-from outbox.model.states import EffectStatus, State
-from outbox.store.delivery import successes
+from outbox.model.states import CLOSED, EffectStatus, State
+from outbox.store.delivery import content, successes
 from outbox.store.delivery.locking import begin_locked
 from outbox.store.delivery.owed_handlers import is_handled
 from outbox.store.delivery.rows import STATUS_JOIN, read_claims, read_status, to_json
 
 # SQLite reuses the seqs of deleted rows, so start before any row that is newer than the saved one.
-_READ_PROGRESS = Sql("""SELECT seq FROM {effects} WHERE seq <= (SELECT seq FROM {prune_mark})
-    AND created_at <= (SELECT created_at FROM {prune_mark}) ORDER BY seq DESC LIMIT 1""")
-_SAVE_PROGRESS = Sql("UPDATE {prune_mark} SET seq = :seq, created_at = :at WHERE created_at <= :at")
+_READ_PROGRESS = Sql("""SELECT (
+        SELECT seq FROM {effects} WHERE seq <= mark.seq AND created_at <= mark.created_at
+        ORDER BY seq DESC LIMIT 1
+    ) FROM {prune_mark} mark WHERE scope IN ('', :scope)""")
+_SAVE_PROGRESS = Sql("""INSERT INTO {prune_mark} AS mark (scope, seq, created_at)
+    VALUES (:scope, :seq, :at)
+    ON CONFLICT (scope) DO UPDATE SET seq = :seq, created_at = :at WHERE mark.created_at <= :at""")
 _ALL_COMMITTED_BEFORE = Sql("{admin.all_committed_before}")
 _NEXT = Sql("""SELECT seq, destination, created_at,
         key <> '' AND (SELECT 1 FROM {passed_over} WHERE seq = e.seq) IS NULL
@@ -50,11 +55,6 @@ _LOAD = Sql(
     wanted="seq bigint",
 )
 _PRUNED = "seq IN (SELECT seq FROM {pruned})"
-_EMPTY_EFFECTS = Sql(
-    f"""UPDATE {{effects}} SET key = '', payload = :nothing, is_json = false, options = NULL,
-        ordering_key = NULL, run = NULL, run_step = NULL WHERE {_PRUNED}""",
-    pruned="seq bigint",
-)
 # Without the IN, SQLite would read all of the destination's status rows.
 _EMPTY_STATUSES = Sql(
     """UPDATE {standings} AS s SET state = minimal.state, standing = minimal.standing,
@@ -64,10 +64,7 @@ _EMPTY_STATUSES = Sql(
         AND s.seq IN (SELECT seq FROM {minimal})""",
     minimal="seq bigint, state text, standing text",
 )
-_DELETE_EVENTS = Sql(f"DELETE FROM {{events}} WHERE {_PRUNED}", pruned="seq bigint")
-_DELETE_HANDLER_RUNS = Sql(f"DELETE FROM {{handler_runs}} WHERE {_PRUNED}", pruned="seq bigint")
-_DELETE_REVISIONS = Sql(f"DELETE FROM {{revisions}} WHERE {_PRUNED}", pruned="seq bigint")
-_DELETE_TARGETS = Sql(f"DELETE FROM {{targets}} WHERE {_PRUNED}", pruned="seq bigint")
+_DELETE_HISTORY = "DELETE FROM {events} WHERE seq", "DELETE FROM {handler_runs} WHERE seq"
 _FORGET_PASSED_OVER = Sql(f"DELETE FROM {{passed_over}} WHERE {_PRUNED}", pruned="seq bigint")
 _PASS_OVER = Sql(
     """INSERT INTO {passed_over} (seq, open_at) SELECT * FROM {later} WHERE true
@@ -91,11 +88,11 @@ class PruneCandidate(NamedTuple):
     undecided: bool  # neither pruned nor passed over
 
 
-def begin_pass(older_than: float) -> Program[PruneBounds]:
+def begin_pass(older_than: float, scope: str = "") -> Program[PruneBounds]:
     cutoff = micros((yield from read_clock()) - older_than)
     [(committed_before,)] = yield _ALL_COMMITTED_BEFORE()
-    progress = yield _READ_PROGRESS()
-    return PruneBounds(cutoff, progress[0][0] if progress else 0, committed_before)
+    start = max((seq or 0 for (seq,) in (yield _READ_PROGRESS(scope=scope))), default=0)
+    return PruneBounds(cutoff, start, committed_before)
 
 
 def next_effects(after: int, cutoff: int, limit: int) -> Program[list[PruneCandidate]]:
@@ -120,56 +117,58 @@ def next_passed_over(
     return (yield _NEXT_PASSED_OVER(at=after[0], seq=after[1], cutoff=cutoff, limit=limit))
 
 
-def save_progress(to: PruneCandidate) -> Program[None]:
-    """Record that later passes can start after this effect."""
-    yield _SAVE_PROGRESS(seq=to.seq, at=to.created_at)
+def save_progress(to: PruneCandidate, scope: str) -> Program[None]:
+    """Record that later passes over the scope can start after this effect."""
+    yield _SAVE_PROGRESS(scope=scope, seq=to.seq, at=to.created_at)
 
 
 def prune(
     layout: Layout, destination: str, seqs: Sequence[int], cutoff: int, dry_run: bool
 ) -> Program[int]:
-    """Prune the effects that settled before `cutoff`, and count them. Pass over the others."""
+    """Prune the effects that ended before `cutoff`, and count them. Pass over the others."""
     now = 0 if dry_run else (yield from begin_locked(destination))
     held = {seq for claim in (yield from read_claims(destination)) for seq in claim.members}
-    pruned, minimal, batched, lone, later = [], [], [], {}, {}
+    closed, failed, minimal, lone, later = list[int](), list[int](), [], {}, {}
     for row in (yield _LOAD(wanted=seqs)):
         seq, by_caller, stored, claim, changed_at, is_batched, is_needed, handled = row
         status = rules.after_prune(read_status(stored, claim), bool(by_caller or handled))
-        if seq in held or is_needed or not _is_settled(status):
+        if seq in held or is_needed or not _has_ended(status):
             later[seq] = now
         elif changed_at >= cutoff:
             later[seq] = changed_at
         else:
-            pruned.append(seq)
+            (closed if status.state in CLOSED else failed).append(seq)
             if is_batched:
-                batched.append(seq)
                 continue
             minimal.append((seq, status.state, stored and to_json(_final(status))))
             if not stored and not by_caller:  # `once` looks for its calls in `standings` only
                 lone[seq] = changed_at, claim
+    pruned = closed + failed
     if not dry_run:
-        yield _EMPTY_EFFECTS(pruned=pruned, nothing=b"")
+        jobs = yield from content.remove(layout, destination, closed, failed)
+        yield from content.apply(content.OF_JOBS, jobs, "uuid")
         yield from successes.gather(layout, destination, lone)
         yield _EMPTY_STATUSES(destination=destination, minimal=minimal)
-        yield from successes.erase_results(layout, destination, batched)
-        yield _DELETE_EVENTS(pruned=pruned)
-        yield _DELETE_HANDLER_RUNS(pruned=pruned)
-        yield _DELETE_REVISIONS(pruned=pruned)
-        yield _DELETE_TARGETS(pruned=pruned)
+        yield from content.apply(_DELETE_HISTORY, pruned)
         yield _FORGET_PASSED_OVER(pruned=[seq for seq in seqs if seq not in later])
         yield _PASS_OVER(later=list(later.items()))
     return len(pruned)
 
 
-def _is_settled(status: EffectStatus) -> bool:
-    """Whether the effect has ended in a way that lets it be pruned.
+def _has_ended(status: EffectStatus) -> bool:
+    """Whether the effect is done with, so that it may be pruned once it is old enough.
 
-    Abandoned and duplicated effects never have, because someone may need their history.
+    A duplicated effect never is, because its history is the proof of the duplicate.
     """
-    return status.state in (State.SUCCEEDED, State.CANCELLED) and not status.duplicated
+    return (status.state in CLOSED or status.state is State.FAILED) and not status.duplicated
 
 
 def _final(status: EffectStatus) -> EffectStatus:
+    """Return what is kept of a status. An abandoned effect's doubts say that it may be applied."""
     return EffectStatus(
-        status.state, status.attempts, stop=status.stop, applied_by=status.applied_by
+        status.state,
+        status.attempts,
+        doubts=status.doubts,
+        stop=status.stop,
+        applied_by=status.applied_by,
     )

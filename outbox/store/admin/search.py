@@ -15,6 +15,7 @@ from outbox.db.keyring import keyring
 from outbox.db.sql import BEGIN_READ, Program, Sql, micros
 from outbox.model.filters import Filter
 from outbox.model.states import State
+from outbox.model.subjects import digest_of
 from outbox.store.admin import incidents
 from outbox.store.delivery import successes
 from outbox.store.delivery.queue import INTAKE
@@ -32,7 +33,7 @@ _CONDITIONS_ON_EFFECTS = {
     "key": "e.key = :key",
     "key_prefix": "{admin.key_has_prefix}",
     "tenant": "e.tenant = :tenant",
-    "subject": "e.subject = :subject",
+    "subject": "e.subject IN (:subject, :subject_digest)",
     "run": "e.run = :run",
     "id": "e.id = :id",
     "since": "e.created_at >= :since",
@@ -220,6 +221,7 @@ def _parameters(which: Filter) -> dict[str, Any]:
     error = _lower(which.error or "")
     return vars(which) | {
         "state": which.state and which.state.value,
+        "subject_digest": which.subject and digest_of(which.subject),
         "error": error,
         "error_as_json": to_json(error)[1:-1],
         "since": which.since and micros(which.since.timestamp()),

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from outbox.common.redaction import safe_detail
 from outbox.db.keyring import keyring
 from outbox.db.sql import Program, Sql, micros
+from outbox.model.erasure import without_content
 from outbox.model.rules import AttemptRecord, DecisionContext, after_found, settled_at
 from outbox.model.states import CLOSED, NEW, Contract, EffectStatus, State
-from outbox.store.delivery import approvals, evidence, ordering, queue, successes
+from outbox.store.delivery import approvals, content, evidence, ordering, queue, successes
 from outbox.store.delivery.locking import begin_locked
 from outbox.store.delivery.owed_handlers import owe
 from outbox.store.delivery.queue import INTAKE
@@ -176,6 +177,8 @@ class Change:
     ) -> None:
         """Do what `apply` does, for a `detail` that has already been through `safe_detail`."""
         entry.status = status
+        if entry.pruned and kind not in content.EVENTS_BY_PEOPLE:
+            detail = ""
         about: tuple[int | None, int | None, int] = (None, None, status.attempts)
         if attempt is not None:
             about = (micros(attempt.began), attempt.claim, attempt.number)
@@ -186,6 +189,9 @@ class Change:
     def save(self) -> Program[NextDue]:
         """Write the statuses and events, and put every effect that waits back in the queue."""
         destination, now = self.destination, self.now_micros
+        emptied = [entry for entry in self.entries.values() if entry.pruned]
+        for entry in emptied:
+            entry.status = without_content(entry.status, self.context(entry, None))
         rest = [(c.token, *member_columns(c.members)) for c in self._shrunk.values() if c.members]
         if rest:
             yield _SHRINK_CLAIMS(rest=rest)
@@ -229,7 +235,10 @@ class Change:
             yield _SAVE_EVENTS(now=now, happened=self._events)
         yield from queue.add(destination, waiting)
         unordered = min((row[0] for row in waiting), default=None)
-        return NextDue(now, unordered, (yield from self._save_order()))
+        ordered = yield from self._save_order()
+        if done := [e for e in emptied if e.status.state in CLOSED and not e.claim]:
+            yield from content.unlink(destination, {e.seq: e.ordering_key for e in done})
+        return NextDue(now, unordered, ordered)
 
     def _save_order(self) -> Program[int | None]:
         """Put the ordered effects that no claim holds into `lines`, or back into the intake.
@@ -267,7 +276,7 @@ class Change:
 
     def _check_at(self, entry: LockedEffect) -> int | None:
         status = entry.status
-        if not status.doubts or status.state in CLOSED:
+        if not status.doubts or status.state in CLOSED or entry.pruned:
             return None
         if entry.next_check is not None:
             return micros(entry.next_check)

@@ -25,7 +25,8 @@ HOLDS_CLAIMS = """EXISTS (
 
 _ADD = Sql("""INSERT INTO {evidence}
     (seq, token, at, id, by_caller, was_pending, destination, actor, result)
-    VALUES (:seq, :token, :at, :id, :by_caller, :was_pending, :destination, :actor, :result)
+    VALUES (:seq, :token, :at, :id, :by_caller, :was_pending, :destination, :actor,
+        CASE WHEN (SELECT key FROM {effects} WHERE id = :id) = '' THEN NULL ELSE :result END)
     RETURNING {evidence.wake_relays}""")
 _COLUMNS = "v.seq, CAST(v.id AS text), v.token, v.actor, v.result"
 # An effect that is confirmed twice keeps the first result that was given.

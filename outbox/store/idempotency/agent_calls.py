@@ -37,8 +37,12 @@ _ADD = Sql(f"""INSERT INTO {{agent_calls}} (scope, effect, created_at, {_COLUMNS
     ON CONFLICT DO NOTHING RETURNING 1""")
 _SET_TOLD = Sql("UPDATE {agent_calls} SET told = :told WHERE scope = :scope AND number = :number")
 # A row is written just before its effect, so only an old row with no effect is left over.
-_PRUNE = Sql("""DELETE FROM {agent_calls} AS c WHERE coalesce(
-    (SELECT key = '' FROM {effects} WHERE id = c.effect), created_at < {now} - :grace)""")
+# An effect with no content can still be in doubt, and then its rows keep a repeat from running.
+_PRUNE = Sql("""DELETE FROM {agent_calls} AS c WHERE coalesce((
+    SELECT e.key = '' AND coalesce(s.state, '') IN ('succeeded', 'cancelled') FROM {effects} e
+    LEFT JOIN {standings} s ON s.destination = e.destination AND s.seq = e.seq
+    WHERE e.id = c.effect
+), created_at < {now} - :grace)""")
 _GRACE = micros(24 * 3600)
 
 

@@ -10,7 +10,7 @@ from outbox.model.claims import Claim
 from outbox.model.effects import Effect
 from outbox.model.states import FOREVER, Outcome, State
 from outbox.store.admin.decisions import ask_again
-from outbox.store.delivery import claims, outcomes
+from outbox.store.delivery import claims, content, outcomes
 from outbox.store.delivery.changes import begin_change
 from outbox.store.delivery.claims import IS_OPEN, claim_columns
 from outbox.store.delivery.inserts import Origin
@@ -112,8 +112,11 @@ _FOUND = f"""{_SNAPSHOT}
     {{left_probe: {{standings}} s; s.destination = e.destination AND s.seq = e.seq}}
     WHERE e.id = :id"""
 _FIND_CALL = Sql(f"SELECT {{now}}, found.* FROM ({_FOUND}) AS found")
-_HOLDER = """SELECT destination, mismatch IS NOT NULL AS disputed FROM {places}
-    WHERE job = :job AND number = :number"""
+ERASED_JOB = ""  # the holder of every free step position of an erased job, so that none is taken
+_AT_POSITION = "FROM {places} WHERE job = :job AND number = :number"
+_HOLDER = f"""SELECT destination, mismatch IS NOT NULL AS disputed {_AT_POSITION}
+    UNION ALL SELECT '{ERASED_JOB}', false
+    WHERE {content.job_is_erased(":job")} AND NOT EXISTS (SELECT 1 {_AT_POSITION})"""
 _ADD_POSITION = "INSERT INTO {places} (job, number, is_step, repeatable, effect, destination)"
 _ADD_EFFECT = """INSERT INTO {effects}
     (id, destination, key, fingerprint, payload, is_json, by_caller, created_at, due_at,
@@ -126,11 +129,11 @@ def _find_or_claim(positioned: bool) -> Sql:
     With `positioned`, the call is a step of a job or a tool call, and also takes its step position.
     """
     is_new = "(SELECT is_open FROM gate)"
-    position = f"""taken AS (
+    position = f"""holder AS ({_HOLDER}), taken AS (
         {_ADD_POSITION} SELECT :job, :number, :is_step, :repeatable, :id, :destination
-        WHERE {is_new}
+        WHERE {is_new} AND NOT EXISTS (SELECT FROM holder)
         ON CONFLICT DO NOTHING RETURNING 1
-    ), holder AS ({_HOLDER})"""
+    )"""
     no_position = "holder AS (SELECT NULL AS destination, false AS disputed)"
     text = f"""WITH clock AS (SELECT {{now}} AS now, {{durably}}), found AS ({_FOUND}),
         gate AS (
@@ -289,7 +292,7 @@ def report(
     """Record an attempt's outcome, and return the effect as it is afterwards."""
     reports = [outcomes.AttemptOutcome(claim, effect.seq, outcome)]
     yield from outcomes.record(effect.destination, reports, _NO_BUDGET, claim.contract)
-    if rejection is not None:
+    if rejection is not None and not (yield from content.is_removed(effect.id_text)):
         sealed = keyring().seal_text("rejection", effect.id_text, rejection)
         yield _SAVE_REJECTION(seq=effect.seq, error=sealed)
     return (yield from find(effect.id_text))

@@ -14,8 +14,8 @@ from outbox.store.idempotency.steps import LAST_NUMBER
 STALLED_AFTER = 600.0
 
 _MARK = Sql(f"""
-    INSERT INTO {{jobs}} AS j (id, name, key, touched_at, stalled_after, finished)
-    VALUES (:id, :name, :key, {{now}}, :stalled_after, :finished)
+    INSERT INTO {{jobs}} AS j (id, name, key, touched_at, stalled_after, finished, subject)
+    VALUES (:id, :name, :key, {{now}}, :stalled_after, :finished, :subject)
     ON CONFLICT (id) DO UPDATE SET touched_at = excluded.touched_at,
         stalled_after = excluded.stalled_after, finished = j.finished OR excluded.finished
     RETURNING {LAST_NUMBER}
@@ -42,7 +42,8 @@ _OPEN_JOBS = Sql(
     WHERE NOT coalesce(j.finished, false) ORDER BY open_jobs.job, p.number""",
     held="seq bigint",
 )
-_PRUNE = Sql("""DELETE FROM {jobs} AS j WHERE finished AND NOT EXISTS (
+# The row of an erased job has no key. It stays, so that the job never stores anything again.
+_PRUNE = Sql("""DELETE FROM {jobs} AS j WHERE finished AND key <> '' AND NOT EXISTS (
     SELECT 1 FROM {places} p JOIN {effects} e ON e.id = p.effect WHERE p.job = j.id AND e.key <> ''
 ) RETURNING 1""")
 
@@ -74,13 +75,21 @@ class OpenJob(Struct):
     steps: list[RecordedStep]
 
 
-def mark(id: str, name: str, key: str, stalled_after: float, *, finished: bool) -> Program[int]:
+def mark(
+    id: str,
+    name: str,
+    key: str,
+    stalled_after: float,
+    subject: str | None = None,
+    *,
+    finished: bool,
+) -> Program[int]:
     """Record that a job is running or has finished. A finished job stays so if it runs again.
 
     Returns the number of the job's last recorded step, or 0.
     """
-    patience = micros(stalled_after)
-    [(last,)] = yield _MARK(id=id, name=name, key=key, stalled_after=patience, finished=finished)
+    job = {"id": id, "name": name, "key": key, "subject": subject}
+    [(last,)] = yield _MARK(**job, stalled_after=micros(stalled_after), finished=finished)
     return int(last)
 
 

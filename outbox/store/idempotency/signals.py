@@ -4,31 +4,36 @@ Sending a signal only adds a row, in the application's transaction. Relays keep 
 jobs that have an unread one (see `waits.py`), so it does not matter which of the two came first.
 """
 
-from collections.abc import Collection
 from typing import NamedTuple
 
 from outbox.db.keyring import keyring
 from outbox.db.sql import Program, Sql, micros
+from outbox.errors import JobErased
 from outbox.model.signals import Signal
 from outbox.model.states import FOREVER
+from outbox.store.delivery.content import job_is_erased
 from outbox.store.delivery.waits import IS_FOR_WAIT
 
 NEVER = 2**62  # as `job_waits.until`
 
-_ADD = Sql("""INSERT INTO {signals} (id, job, name, subject, value, sent_at)
-    VALUES (:id, :job, :name, :subject, :value, {now}) ON CONFLICT (id) DO NOTHING RETURNING 1""")
+_IS_KEPT = "EXISTS (SELECT 1 FROM {{effects}} WHERE seq = {} AND key <> '')"
+# A signal to an erased job is stored as an erased one: it has no value, and is never received.
+_ADD = Sql(f"""INSERT INTO {{signals}} (id, job, name, subject, value, sent_at)
+    SELECT :id, :job, :name, kept.subject, kept.value, {{now}} FROM (SELECT 1) AS one LEFT JOIN (
+        SELECT CAST(:subject AS text) AS subject, CAST(:value AS text) AS value
+    ) AS kept ON NOT {job_is_erased(":job")}
+    WHERE true ON CONFLICT (id) DO NOTHING RETURNING 1""")
 _BEGIN_WAIT = Sql("""INSERT INTO {job_waits} (step, job, signal, until, has_ended)
     VALUES (:step, :job, :signal, coalesce({now} + CAST(:length AS bigint), :never), false)
     ON CONFLICT (step) DO NOTHING""")
 _READ_WAIT = Sql(f"""SELECT jw.until - {{now}},
         (SELECT n FROM {{signals}} WHERE taken_by = jw.step),
         (SELECT min(n) FROM {{signals}} g WHERE {IS_FOR_WAIT})
-    FROM {{job_waits}} jw WHERE step = :step""")
+    FROM {{job_waits}} jw WHERE step = :step AND {_IS_KEPT.format("jw.step")}""")
 _TAKE = Sql("UPDATE {signals} SET taken_by = :step WHERE n = :n AND taken_by IS NULL")
 _VALUE = Sql("SELECT CAST(id AS text), value FROM {signals} WHERE n = :n")
 _END_WAIT = Sql("UPDATE {job_waits} SET has_ended = true WHERE step = :step")
 
-_IS_KEPT = "EXISTS (SELECT 1 FROM {{effects}} WHERE seq = {} AND key <> '')"
 _PRUNE_TAKEN = Sql(f"""DELETE FROM {{signals}} AS g
     WHERE taken_by IS NOT NULL AND NOT {_IS_KEPT.format("g.taken_by")}""")
 _PRUNE_UNREAD = Sql("""DELETE FROM {signals} AS g
@@ -38,16 +43,6 @@ _PRUNE_UNREAD = Sql("""DELETE FROM {signals} AS g
         SELECT 1 FROM {places} p JOIN {effects} e ON e.id = p.effect
         WHERE p.job = g.job AND e.key <> ''
     )""")
-_PRUNE_WAITS = Sql(f"DELETE FROM {{job_waits}} AS jw WHERE NOT {_IS_KEPT.format('jw.step')}")
-_ERASE = "UPDATE {signals} SET value = NULL, subject = NULL WHERE value IS NOT NULL AND"
-_ERASE_OF_SUBJECT = Sql(f"{_ERASE} subject = :subject RETURNING 1")
-_ERASE_OF_STEPS = Sql(
-    f"""{_ERASE} (taken_by IN (SELECT seq FROM {{steps}}) OR taken_by IS NULL AND job IN (
-        SELECT p.job FROM {{steps}} {{probe: {{effects}} e; e.seq = steps.seq}}
-        {{probe: {{places}} p; p.effect = e.id}}
-    )) RETURNING 1""",
-    steps="seq bigint",
-)
 
 
 class WaitStatus(NamedTuple):
@@ -75,7 +70,9 @@ def check_wait(step: int) -> Program[WaitStatus]:
     A step keeps the signal that it was given, so a crash before its result is saved loses nothing.
     """
     while True:
-        [(left, taken, unread)] = yield _READ_WAIT(step=step)
+        if not (rows := (yield _READ_WAIT(step=step))):
+            raise JobErased("The job's waiting step has been erased, so the job ends here.")
+        [(left, taken, unread)] = rows
         if taken is not None or unread is None:
             break
         yield _TAKE(step=step, n=unread)  # another step of the job may be quicker
@@ -89,20 +86,9 @@ def check_wait(step: int) -> Program[WaitStatus]:
 
 
 def prune(older_than: float) -> Program[None]:
-    """Delete the signals and deadlines of pruned steps, and old signals that no job will read.
+    """Delete the signals of pruned steps, and old signals that no job will read.
 
     An unread signal is kept for as long as its job is unfinished or has any step left.
     """
     yield _PRUNE_TAKEN()
     yield _PRUNE_UNREAD(age=micros(older_than))
-    yield _PRUNE_WAITS()
-
-
-def erase(subject: str | None, steps: Collection[int]) -> Program[int]:
-    """Remove the values of signals, and count them. An erased signal is never received.
-
-    These are the signals about `subject`, those that the steps with these seqs received, and the
-    unread signals of those steps' jobs.
-    """
-    of_subject = (yield _ERASE_OF_SUBJECT(subject=subject)) if subject else ()
-    return len(of_subject) + len((yield _ERASE_OF_STEPS(steps=list(steps))) if steps else ())

@@ -9,6 +9,7 @@ import msgspec
 from outbox.db.sql import BEGIN, Program, Sql
 from outbox.model.effects import Effect
 from outbox.model.revisions import Revision
+from outbox.store.delivery import content
 from outbox.store.delivery.rows import to_json
 
 _DURABLY = Sql("SELECT {durably}")
@@ -35,8 +36,10 @@ def take_up(effect: Effect) -> Program[Revision | None]:
 
 
 def store(effect: Effect, revision: Revision) -> Program[Revision | None]:
-    """Store a revision and return it. Return None if a later attempt has taken over."""
+    """Store and return a revision, or None if the effect is erased or a later attempt has it."""
     yield BEGIN()
+    if (yield from content.is_removed(effect.id_text)):
+        return None
     yield _DURABLY()
     rows = yield _STORE(
         id=effect.id_text, seq=effect.seq, attempt=effect.attempts, revision=to_json(revision)

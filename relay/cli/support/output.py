@@ -8,6 +8,7 @@ from datetime import datetime
 from itertools import islice
 
 import msgspec
+import typer
 
 from outbox.common.redaction import printable, safe_detail
 
@@ -23,6 +24,21 @@ def say(text: str = "") -> None:
 def complain(text: str) -> None:
     """Print to standard error, with secrets masked."""
     print(safe_detail(text), file=sys.stderr)
+
+
+def has_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
+
+
+def confirm() -> None:
+    """Ask at the terminal whether to go ahead, and end the command unless the answer is yes."""
+    if not has_terminal():
+        raise typer.BadParameter("There is no terminal to ask at, so nothing changed. Add --yes.")
+    sys.stdout.flush()
+    print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        complain("Nothing was changed.")
+        raise typer.Exit(1)
 
 
 def print_json(value: object) -> None:

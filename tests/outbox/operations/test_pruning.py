@@ -44,17 +44,17 @@ def test_only_what_is_settled_and_old_goes(app, cli):
     app.operations.act(Action.APPLIED, "ship", "settled today", reason="x")
     counts, everything = app.counts("ship"), unpruned(app)
 
-    assert cli("prune --older-than 30d --dry-run --json").json["effects"] == 2
+    assert cli("prune --older-than 30d --dry-run --json").json["effects"] == 4
     assert unpruned(app) == everything
-    assert "2 pruned" in cli("prune --older-than 30d").out
-    assert unpruned(app) == everything - {"secret 1", "secret 2"}
+    assert "4 pruned" in cli("prune --older-than 30d").out
+    assert unpruned(app) == everything - {"secret 1", "secret 2", "failed", "abandoned"}
     assert app.counts("ship") == counts
     for table in ("effects", "standings", "events"):
         rows = app.sql(f"SELECT * FROM outbox.{table} WHERE seq <= 2")
         assert "secret" not in str(
             [bytes(v) if isinstance(v, memoryview) else v for r in rows for v in r]
         )
-    assert app.history("ship", "failed") == ["rejected"]
+    assert app.history("ship", "unknown") == ["unknown"]
 
 
 def test_a_pruned_effect_keeps_its_key_and_says_so(app, cli):
@@ -100,7 +100,7 @@ def test_an_attempt_that_still_runs_keeps_its_effect(app):
 
 def test_a_pass_goes_on_from_the_last_and_comes_back_for_what_it_left(app, monkeypatch):
     monkeypatch.setattr(retention, "BATCH", 2)
-    stage(app, "failed", "late")
+    stage(app, "unknown", "late")
     stage(app, "succeeded", *"abcde")
     age(app, days=40)
     interrupted = iter(app.operations.prune_in_steps("30d"))
@@ -110,7 +110,7 @@ def test_a_pass_goes_on_from_the_last_and_comes_back_for_what_it_left(app, monke
     assert app.box.ledger.run(pruning.next_effects(bounds.start, bounds.cutoff, 100)) == []
     assert list(app.box.ledger.run(pruning.next_passed_over((0, 0), bounds.cutoff, 100))) == []
 
-    app.operations.act(Action.RETRY, "ship", "late", reason="x")
+    app.operations.act(Action.NOT_APPLIED, "ship", "late", reason="x", force=True)
     attempt(app, "succeeded")
     age(app, days=29)
     assert app.operations.prune("30d").effects == 0
@@ -175,7 +175,7 @@ def test_cursor_runs_go_with_their_effects(app):
 async def test_passes_can_run_beside_each_other(app, monkeypatch):
     monkeypatch.setattr(retention, "BATCH", 3)
     stage(app, "succeeded", *"abcdefghij")
-    stage(app, "failed", "kept")
+    stage(app, "unknown", "kept")
     age(app, days=2)
     passes = [asyncio.to_thread(app.operations.prune, "1d") for _ in range(3)]
     assert sum(pruned.effects for pruned in await asyncio.gather(*passes)) == 10

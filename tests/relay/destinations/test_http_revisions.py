@@ -6,8 +6,6 @@ from collections import Counter
 import pytest
 
 from outbox import SettingsError
-from outbox.ledger import Ledger
-from outbox.operations.retention import PruningPass
 from relay.auditing.drill import Drill
 from relay.destinations import build_destinations
 from tests.relay.destinations.support import ONE_TRY
@@ -186,7 +184,7 @@ async def test_pruning_deletes_the_revisions_of_settled_effects(app, provider):
     for key in ("lost", "done"):
         app.enqueue("ship", key)
         await app.drain(ship=document.settings)
-    list(PruningPass(Ledger(app.url), older_than=0))
+    app.operations.prune("0s")
 
     kept = [id for (id,) in app.sql("SELECT id FROM outbox.revisions")]
     assert kept == [str(app.box.get("ship", "lost").id)]

@@ -1,0 +1,167 @@
+"""Erases the content of the effects that match a filter, in batches that each commit."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from tenacity import Retrying, retry_if_result, stop_after_delay, wait_fixed
+
+from outbox.db.dialects import Capability
+from outbox.errors import ActionRefused
+from outbox.ledger import Ledger
+from outbox.model.actors import who, why
+from outbox.model.filters import EVERYTHING, Filter
+from outbox.model.states import State
+from outbox.operations.batching import by_destination, paced
+from outbox.operations.stored_files import delete_unused
+from outbox.store.admin import erasure, search
+from outbox.store.admin.erasure import ErasureRequest
+from outbox.store.delivery.reading import Summary
+
+BATCH = 500
+READER_PATIENCE = 5.0  # seconds to wait for SQLite's readers, which keep its log from being emptied
+# A call or a handler that was running may add an effect about the subject while we erase.
+_MOST_SEARCHES = 5
+# The parts of a filter whose values say nothing about a person, and may be recorded.
+_IMPERSONAL = {"destination", "state", "run", "id", "since", "until"}
+_IMPERSONAL |= {"changed_since", "changed_until"}
+
+
+@dataclass
+class Erased:
+    """What an erasure has done or, in a dry run, would do."""
+
+    not_reached: ClassVar[tuple[str, ...]] = (
+        "backups, replicas and copies of the database",
+        "PostgreSQL's WAL, and its old row versions until a vacuum reuses their space",
+        "Kafka topics and other brokers' queues",
+        "what providers were sent",
+        "logs, traces, jobs' local folders and your own tables",
+    )
+
+    # How many effects each destination had in each state, before they were erased.
+    found: dict[str, Counter[State]] = field(default_factory=dict)
+    cancelled: int = 0  # certainly not applied, and now never sent
+    unknown: int = 0  # may have been applied; never sent or looked up again
+    running: int = 0  # their attempt may still be applied, but its result is not stored
+    ordering_keys_kept: int = 0  # of the unknown and running effects, until those are settled
+    handler_runs_skipped: int = 0  # not counted in a dry run
+    file_has_remains: bool = False  # the SQLite file or its log may still have the erased bytes
+
+    @property
+    def effects(self) -> int:
+        return sum(states.total() for states in self.found.values())
+
+    def _count(self, destination: str, effect: erasure.ErasedEffect) -> None:
+        self.found.setdefault(destination, Counter())[effect.before] += 1
+        self.cancelled += effect.after is State.CANCELLED and effect.before is not effect.after
+        self.unknown += effect.after is State.UNKNOWN
+        self.running += effect.after is State.RUNNING
+        is_open = effect.after in (State.UNKNOWN, State.RUNNING)
+        self.ordering_keys_kept += is_open and effect.has_ordering_key
+
+
+class ErasurePass:
+    """Iterate over this to erase. If it stops early, a new pass with the same filter does the rest.
+
+    `find` yields the effects that match a filter, in batches and newest first. In that order, no
+    relay can send an effect because the one ahead of it with its ordering key was just cancelled.
+    """
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        find: Callable[[Filter], Iterable[Sequence[Summary]]],
+        which: Filter,
+        *,
+        reason: str,
+        by: str | None,
+        dry_run: bool,
+        vacuum: bool,
+    ) -> None:
+        if which == EVERYTHING:
+            raise ActionRefused(
+                "Nothing says what to erase, so nothing was. Give a subject or another filter."
+            )
+        self._ledger, self._run, self._layout = ledger, ledger.run, ledger.layout
+        self._find, self._which = find, which
+        self._dry_run, self._vacuum = dry_run, vacuum
+        actor, reason = _without_values(who(by), which), _without_values(why(reason), which)
+        self._request = ErasureRequest(0, actor, reason, which.subject)
+        self.erased = Erased()
+
+    def __iter__(self) -> Iterator[Erased]:
+        steps = self._erase_matches() if self._dry_run else self._steps()
+        return (self.erased for _ in paced(steps, self._layout))
+
+    def _steps(self) -> Iterator[None]:
+        request = self._request
+        n = self._run(erasure.begin(request.actor, request.reason, _describe(self._which)))
+        self._request = request._replace(n=n)
+        for _ in range(_MOST_SEARCHES if request.subject else 1):
+            before = self.erased.effects
+            yield from self._erase_matches()
+            if self.erased.effects == before:
+                break
+        yield from delete_unused(self._ledger)
+        if not self._layout.supports(Capability.SERVER):
+            self.erased.file_has_remains = not (self._vacuum and self._clean_file())
+        self._run(erasure.end(n))
+
+    def _erase_matches(self) -> Iterator[None]:
+        subject, counted = self._which.subject, set[int]()
+        if subject and self._which == Filter(subject=subject):
+            steps = self._run(erasure.receivers_of_signals(subject))
+            yield from self._erase(self._run(search.still_matching(EVERYTHING, steps)))
+            counted.update(steps)
+            if not self._dry_run:
+                self._run(erasure.erase_all_but_effects(subject))
+        for batch in self._find(self._which):
+            yield from self._erase(effect for effect in batch if effect.seq not in counted)
+
+    def _erase(self, effects: Iterable[Summary]) -> Iterator[None]:
+        with_content = ((effect.destination, effect) for effect in effects if not effect.pruned)
+        for name, batch in by_destination(with_content, BATCH):
+            if self._dry_run:
+                done = [_foresee(effect) for effect in batch]
+            else:
+                ids = {effect.seq: effect.id for effect in batch}
+                self.erased.handler_runs_skipped += self._run(erasure.skip_handler_runs(ids))
+                done = self._run(erasure.erase(self._layout, name, ids, self._request))
+            for effect in done:
+                self.erased._count(name, effect)
+            yield
+
+    def _clean_file(self) -> bool:
+        """Remove the erased bytes from the SQLite file and its log. Returns whether that worked."""
+        self._run(erasure.rewrite_file())
+        retrying = Retrying(
+            retry=retry_if_result(lambda is_empty: not is_empty),
+            stop=stop_after_delay(READER_PATIENCE),
+            wait=wait_fixed(0.01),
+            retry_error_callback=lambda _: False,
+        )
+        return retrying(lambda: self._run(erasure.empty_log()))
+
+
+def _foresee(effect: Summary) -> erasure.ErasedEffect:
+    after = effect.state
+    if effect.state in (State.PENDING, State.FAILED):
+        after = State.UNKNOWN if effect.in_doubt else State.CANCELLED
+    return erasure.ErasedEffect(effect.state, after, effect.ordering_key is not None)
+
+
+def _describe(which: Filter) -> str:
+    """Name the parts of a filter for the record, with only the impersonal values."""
+    given = [(name, value) for name, value in vars(which).items() if value is not None]
+    return ", ".join(f"{name}={value}" if name in _IMPERSONAL else name for name, value in given)
+
+
+def _without_values(text: str, which: Filter) -> str:
+    """Replace the filter's subject, key and the like in a text that will be recorded."""
+    for name, value in vars(which).items():
+        if value is not None and name not in _IMPERSONAL:
+            text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", f"[{name}]", text, flags=re.I)
+    return text

@@ -1,0 +1,166 @@
+"""Erases effects and jobs in any state, and keeps a record of each erasure."""
+
+from collections.abc import Collection, Mapping
+from datetime import datetime
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from outbox.db.sql import BEGIN, Layout, Program, Sql
+from outbox.model.effects import moment
+from outbox.model.erasure import after_erasure
+from outbox.model.states import State
+from outbox.store.delivery import content
+from outbox.store.delivery.changes import begin_change
+from outbox.store.delivery.outcomes import recover_entry
+
+ERASED = "erased"  # the kind of event that an erasure leaves in an effect's history
+
+_BEGIN = Sql("""INSERT INTO {erasures} (began_at, actor, reason, filters)
+    VALUES ({now}, :actor, :reason, :filters) RETURNING n""")
+_COUNT = Sql("UPDATE {erasures} SET effects = effects + :count WHERE n = :n RETURNING {durably}")
+_END = Sql("UPDATE {erasures} SET ended_at = {now} WHERE n = :n")
+_RECORDS = Sql(
+    "SELECT n, began_at, ended_at, effects, actor, reason, filters FROM {erasures} ORDER BY n"
+)
+
+_GIVEN = "seq IN (SELECT seq FROM {given})"
+_SKIP_HANDLER_RUNS = Sql(
+    f"""UPDATE {{handler_runs}} SET due_at = NULL, ended_at = {{now}}, skipped = '{ERASED}'
+    WHERE {_GIVEN} AND ended_at IS NULL RETURNING 1""",
+    given="seq bigint",
+)
+_EMPTY_TEXTS = [
+    Sql(text, given="seq bigint")
+    for text in (
+        f"""UPDATE {{handler_runs}} SET error = NULL,
+            skipped = CASE WHEN skipped IS NOT NULL THEN '{ERASED}' END WHERE {_GIVEN}""",
+        f"UPDATE {{events}} SET detail = '' WHERE {_GIVEN} AND detail <> ''",
+        f"""UPDATE {{standings}} SET result = NULL, check_at = NULL
+        WHERE destination = :destination AND {_GIVEN}""",
+    )
+]
+
+_JOBS_OF_SUBJECT = Sql("SELECT CAST(id AS text) FROM {jobs} WHERE subject = :subject")
+_RECEIVERS = Sql("SELECT taken_by FROM {signals} WHERE subject = :subject AND taken_by IS NOT NULL")
+# The row stays for ever, since it is what keeps a running or repeated job from storing anything.
+_ERASE_JOBS = Sql(
+    """INSERT INTO {jobs} (id, name, key, touched_at, stalled_after, finished)
+    SELECT id, '', '', {now}, 0, true FROM {ids} WHERE true
+    ON CONFLICT (id) DO UPDATE SET key = '', subject = NULL, finished = true""",
+    ids="id uuid",
+)
+_FORGET_DISPUTES = Sql(
+    """UPDATE {places} SET mismatch = NULL
+    WHERE job IN (SELECT id FROM {ids}) AND mismatch IS NOT NULL""",
+    ids="id uuid",
+)
+
+_VACUUM = Sql("VACUUM")
+_EMPTY_LOG = Sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+class Erasure(Struct, frozen=True):
+    """The record of one erasure."""
+
+    n: int
+    began_at: datetime
+    ended_at: datetime | None  # None if it is still running, or was interrupted
+    effects: int
+    by: str
+    reason: str
+    filters: str  # without the values that may be personal
+
+
+class ErasureRequest(NamedTuple):
+    n: int  # of its record
+    actor: str
+    reason: str
+    subject: str | None
+
+
+class ErasedEffect(NamedTuple):
+    before: State
+    after: State
+    has_ordering_key: bool
+
+
+def begin(actor: str, reason: str, filters: str) -> Program[int]:
+    """Record that an erasure starts, and return its number."""
+    [(n,)] = yield _BEGIN(actor=actor, reason=reason, filters=filters)
+    return int(n)
+
+
+def end(n: int) -> Program[None]:
+    yield _END(n=n)
+
+
+def records() -> Program[list[Erasure]]:
+    return [
+        Erasure(n, moment(began / 1e6), ended and moment(ended / 1e6), *rest)
+        for n, began, ended, *rest in (yield _RECORDS())
+    ]
+
+
+def skip_handler_runs(seqs: Collection[int]) -> Program[int]:
+    """End the handler runs that these effects still owe, and return how many there were.
+
+    This waits for a handler that is running. So call it before `erase` too, which would hold up
+    the whole destination while it waited.
+    """
+    return len((yield _SKIP_HANDLER_RUNS(given=list(seqs))))
+
+
+def erase(
+    layout: Layout, destination: str, ids: Mapping[int, str], request: ErasureRequest
+) -> Program[list[ErasedEffect]]:
+    """Erase effects in one transaction, and return those that had content. `ids` is by seq."""
+    change = yield from begin_change(destination, ids)
+    erased = {}
+    for seq, id in ids.items():
+        if (entry := change.find(seq, id)) and not entry.pruned:
+            entry.pruned = True
+            recover_entry(change, entry)
+            before, status = entry.shown_state, entry.status
+            status = after_erasure(status, change.context(entry, None))
+            change.apply(entry, status, ERASED, request.actor, request.reason)
+            erased[seq] = ErasedEffect(before, entry.shown_state, entry.ordering_key is not None)
+    jobs = yield from content.remove(layout, destination, (), erased, request.subject)
+    yield from _erase_jobs(jobs)
+    yield from skip_handler_runs(erased)
+    for statement in _EMPTY_TEXTS:
+        yield statement(destination=destination, given=list(erased))
+    yield from change.save()
+    yield _COUNT(n=request.n, count=len(erased))
+    return list(erased.values())
+
+
+def receivers_of_signals(subject: str) -> Program[list[int]]:
+    """Return the seqs of the steps whose result is a signal about the subject."""
+    return [seq for (seq,) in (yield _RECEIVERS(subject=subject))]
+
+
+def erase_all_but_effects(subject: str) -> Program[None]:
+    """Erase the jobs and signals that are about the subject. Its effects and steps are left."""
+    yield BEGIN()
+    yield from _erase_jobs([id for (id,) in (yield _JOBS_OF_SUBJECT(subject=subject))])
+    yield from content.apply(content.OF_SUBJECTS, [subject], "text")
+
+
+def _erase_jobs(ids: Collection[str]) -> Program[None]:
+    """Remove the jobs' keys and other content, and refuse their later steps."""
+    if ids:
+        yield _ERASE_JOBS(ids=sorted(ids))
+        yield _FORGET_DISPUTES(ids=list(ids))
+        yield from content.apply(content.OF_JOBS, ids, "uuid")
+
+
+def rewrite_file() -> Program[None]:
+    """Rebuild the SQLite file, whose free space can hold copies of rows from any earlier time."""
+    yield _VACUUM()
+
+
+def empty_log() -> Program[bool]:
+    """Copy SQLite's write-ahead log into the file and empty it. False if a reader prevents that."""
+    [(is_blocked, *_)] = yield _EMPTY_LOG()
+    return not is_blocked

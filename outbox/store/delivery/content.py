@@ -1,0 +1,162 @@
+"""Removes users' content from every table that has some. Erasure and pruning both do it here.
+
+An effect whose content is gone has the empty key, and so has an erased job. To have a new table
+emptied with them, add a statement to one of the lists below. A write that may come after an erasure
+must check first, with `is_removed` or `job_is_erased`. Writes through a `Change` are checked there.
+"""
+
+from collections.abc import Collection, Iterable, Mapping
+from functools import cache
+from typing import cast
+
+from outbox.db.sql import Layout, Program, Sql
+from outbox.errors import JobErased
+from outbox.model.keys import effect_id
+from outbox.store.delivery import successes
+
+# Each statement ends with the column that says whose rows it is for. `apply` adds the values.
+_EMPTY_SIGNALS = "UPDATE {signals} SET value = NULL, subject = NULL WHERE"
+# By seq, when an effect's content is removed.
+OF_EFFECTS = [
+    "DELETE FROM {rejections} WHERE seq",
+    "DELETE FROM {revisions} WHERE seq",
+    "DELETE FROM {job_waits} WHERE step",
+    f"{_EMPTY_SIGNALS} taken_by",
+]
+# By seq, once that effect is also closed. These rows have no content, and the rules need them.
+OF_CLOSED_EFFECTS = ["DELETE FROM {targets} WHERE seq"]
+# By the job's id, when a job is erased or its last step is pruned.
+OF_JOBS = [f"{_EMPTY_SIGNALS} taken_by IS NULL AND job"]
+# By subject, when all that is about a subject is erased.
+OF_SUBJECTS = [f"{_EMPTY_SIGNALS} subject"]
+_OF_CURSORS = [
+    f"DELETE FROM {{cursor_{rows}}} WHERE cursor_id" for rows in ("steps", "runs", "changes")
+]
+
+# The kinds of event whose text is an operator's reason. Any other text could quote the content, so
+# it is not stored once that is gone.
+EVENTS_BY_PEOPLE = {"erased", "cancelled", "abandoned", "resolved_applied", "resolved_not_applied"}
+
+_GIVEN = "seq IN (SELECT seq FROM {given})"
+_UNLINKED = "ordering_key = NULL, run = NULL, run_step = NULL"
+_EMPTIED = "key = '', payload = :nothing, is_json = false, options = NULL, subject = NULL"
+_EMPTY_OPEN = Sql(f"UPDATE {{effects}} SET {_EMPTIED} WHERE {_GIVEN}", given="seq bigint")
+_EMPTY_CLOSED = Sql(
+    f"UPDATE {{effects}} SET {_EMPTIED}, {_UNLINKED} WHERE {_GIVEN}", given="seq bigint"
+)
+_UNLINK = Sql(
+    f"""UPDATE {{effects}} SET {_UNLINKED}
+    WHERE {_GIVEN} AND (ordering_key IS NOT NULL OR run IS NOT NULL)""",
+    given="seq bigint",
+)
+_DELETE_SPARE_HEADS = Sql(
+    """DELETE FROM {backlog} AS q WHERE destination = :destination AND ordered = true
+        AND due_at > 0 AND ordering_key IN (SELECT key FROM {keys}) AND NOT EXISTS (
+            SELECT 1 FROM {lines} WHERE destination = :destination AND ordering_key = q.ordering_key
+        )""",
+    keys="key text",
+)
+_STEPS = Sql(
+    """SELECT e.key, CAST(p.job AS text) FROM {given} {probe: {effects} e; e.seq = given.seq}
+    {probe: {places} p; p.effect = e.id} WHERE p.is_step""",
+    given="seq bigint",
+)
+_DELETE_CURSORS = Sql(
+    """DELETE FROM {cursors} WHERE name = :destination AND part IN (SELECT key FROM {keys})
+    RETURNING id""",
+    keys="key text",
+)
+# A subject that is NULL equals none, so then every step counts.
+_EMPTY_JOBS = Sql(
+    """SELECT CAST(ids.id AS text) FROM {ids} WHERE (
+        SELECT 1 FROM {places} p {probe: {effects} e; e.id = p.effect}
+        WHERE p.job = ids.id AND e.key <> '' AND NOT coalesce(e.subject = :subject, false) LIMIT 1
+    ) IS NULL""",
+    ids="id uuid",
+)
+_KEY = Sql("SELECT key FROM {effects} WHERE id = :id {content.for_share}")
+_NAMESPACE = Sql("SELECT namespace FROM {installation}")
+_IS_STEP = Sql("SELECT 1 FROM {places} WHERE effect = :id AND is_step")
+_SUBJECT = Sql("SELECT key = '', subject FROM {effects} WHERE id = :id")
+
+
+def job_is_erased(job: str) -> str:
+    """Return an SQL condition on the job whose id is the SQL expression `job`."""
+    return f"EXISTS (SELECT 1 FROM {{jobs}} WHERE id = {job} AND key = '')"
+
+
+def is_removed(id: str) -> Program[bool]:
+    """Whether the effect's content is gone. If not, no erasure takes it before we commit."""
+    return any(not key for (key,) in (yield _KEY(id=id)))
+
+
+def subject_of(id: str) -> Program[str | None]:
+    """Return the subject of the effect for which a relay runs a job. Raise if that is erased."""
+    for is_erased, subject in (yield _SUBJECT(id=id)):
+        if is_erased:
+            raise JobErased(f"The effect {id} has been erased, so its job makes no further step.")
+        return cast(str | None, subject)
+    return None
+
+
+def is_removed_step(destination: str, key: str) -> Program[bool]:
+    """Do what `is_removed` does, for the step of a job that has this name and key, if any has."""
+    if "/" not in destination:
+        return False
+    [(namespace,)] = yield _NAMESPACE()
+    id = effect_id(namespace, destination, key)
+    return bool((yield _IS_STEP(id=id))) and (yield from is_removed(id))
+
+
+def remove(
+    layout: Layout,
+    destination: str,
+    closed: Collection[int],
+    still_open: Collection[int],
+    subject: str | None = None,
+) -> Program[list[str]]:
+    """Remove the content of effects, except for what `standings` and their history have.
+
+    Effects that are `still_open` keep their ordering key, since later effects must wait for them.
+    Returns the ids of their jobs that now have no step with content, other than steps about
+    `subject`. This needs the destination's locks.
+    """
+    seqs = [*closed, *still_open]
+    steps = (yield _STEPS(given=seqs)) if "/" in destination else ()  # as every step's name has
+    # The effects come first: that waits for the writers which `is_removed` has let through.
+    yield _EMPTY_CLOSED(given=list(closed), nothing=b"")
+    if still_open:
+        yield _EMPTY_OPEN(given=list(still_open), nothing=b"")
+    yield from successes.erase_results(layout, destination, seqs)
+    yield from apply(OF_EFFECTS, seqs)
+    yield from apply(OF_CLOSED_EFFECTS, closed)
+    if not steps:
+        return []
+    cursors = yield _DELETE_CURSORS(destination=destination, keys=[key for key, _ in steps])
+    yield from apply(_OF_CURSORS, [id for (id,) in cursors])
+    jobs = sorted({job for _, job in steps})
+    return [id for (id,) in (yield _EMPTY_JOBS(ids=jobs, subject=subject))]
+
+
+def unlink(destination: str, closed: Mapping[int, str | None]) -> Program[None]:
+    """Remove what effects with no content had to keep while they were open.
+
+    `closed` maps their seqs to their ordering keys. This needs the destination's locks.
+    """
+    yield _UNLINK(given=list(closed))
+    yield from apply(OF_CLOSED_EFFECTS, closed)
+    if keys := sorted({key for key in closed.values() if key}):
+        yield _DELETE_SPARE_HEADS(destination=destination, keys=keys)
+
+
+def apply(
+    statements: Iterable[str], values: Collection[object], kind: str = "bigint"
+) -> Program[None]:
+    """Run statements like those of `OF_EFFECTS` for these values, whose SQL type is `kind`."""
+    for start in statements if values else ():
+        yield _completed(start, kind)(given=list(values))
+
+
+@cache
+def _completed(start: str, kind: str) -> Sql:
+    return Sql(f"{start} IN (SELECT item FROM {{given}})", given=f"item {kind}")

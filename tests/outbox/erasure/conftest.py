@@ -1,0 +1,1 @@
+from tests.outbox.operations.conftest import cli as cli

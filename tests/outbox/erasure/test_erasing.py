@@ -1,0 +1,321 @@
+"""What an erasure does to each state, and what may not happen afterwards."""
+
+import asyncio
+import os
+import signal
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from idempotency import Job, once
+from outbox import (
+    ABSENT,
+    ActionRefused,
+    CantTell,
+    Found,
+    Intent,
+    JobErased,
+    OutcomeUnknown,
+    Rejected,
+    ResultPruned,
+    StaleRun,
+)
+from outbox.model.states import Ending, State
+from outbox.operations import Action, Filter, attention, erasure
+from outbox.store.delivery import claims
+from outbox.store.handlers import runs
+from outbox.store.recovery import restores, revisions
+from tests.outbox.operations.support import stage, words
+from tests.support.claims import DEDUPES, LOOKUP, HandRelay
+from tests.support.marks import only_postgresql, only_sqlite
+from tests.support.planted import assert_absent
+from tests.support.waiting import eventually, wait_until
+
+LATE = "planted-after-the-erasure"
+
+
+def erase(app, subject="jane"):
+    return app.operations.erase(subject=subject, reason="asked")
+
+
+def test_it_previews_then_settles_each_state_and_keeps_a_record(app, cli):
+    for state in ("succeeded", "failed", "unknown", "running"):
+        stage(app, state, state, subject=("user", 7))
+    stage(app, "unknown", "resendable", contract=DEDUPES, subject=("user", 7))
+    app.enqueue("ship", "pending", subject=("user", 7))
+    app.enqueue("ship", "other", subject=("user", 70))
+    command = "erase --subject user:7 --reason ticket-17 --by ann"
+
+    preview = cli(f"{command} --dry-run --json")
+    assert "1 failed, 2 pending, 1 running, 1 succeeded, 1 unknown will be erased" in preview.err
+    assert all(name in preview.err for name in ("backups", "Kafka", "providers"))
+    assert "Add --yes" in words(cli(command, expect=2).err)
+    assert not app.box.get("ship", "pending").pruned and app.operations.erasures() == []
+
+    done = cli(f"{command} --yes --json").json
+    assert done == preview.json | {"dry_run": False}
+    assert [done[name] for name in ("effects", "cancelled", "unknown", "running")] == [6, 2, 2, 1]
+    expected = {"succeeded": 1, "cancelled": 2, "unknown": 2, "running": 1, "pending": 1}
+    assert app.counts("ship") == expected
+    assert HandRelay(app, DEDUPES).take()[1] == ["other"]
+    last = app.operations.story("ship", "failed").history[-1]
+    assert (last.kind, last.actor, last.detail) == ("erased", "ann", "ticket-17")
+    assert "has been erased" in cli("show ship unknown").out
+    [record] = cli("erasures --json").json
+    assert [record[name] for name in ("effects", "by", "filters")] == [6, "ann", "subject"]
+    assert record["ended_at"] and "ticket-17" in cli("erasures").out
+    assert "Erased: 0." in cli(f"{command} --yes").out
+
+
+def test_filters_narrow_it_and_none_is_refused(app, cli):
+    stage(app, "failed", "a:1", "b:1")
+    app.enqueue("ship", "a:2")
+    for arguments in ("", "ship", "--all"):
+        assert "Give --subject" in words(cli(f"erase {arguments} --reason x --yes", expect=2).err)
+    cli("erase --reason x --yes --subject", "", expect=2)
+    assert "no destination" in cli("erase shop --all --reason x --yes", expect=1).err
+    with pytest.raises(ActionRefused, match="Give a subject"):
+        erase(app, None)
+    assert app.operations.erase(Filter("ship", "failed", key_prefix="a:"), reason="x").effects == 1
+    assert sorted(effect.key for effect in app.operations.each()) == ["", "a:2", "b:1"]
+    assert app.operations.erasures()[0].filters == "destination=ship, state=failed, key_prefix"
+    assert "Erased: 2." in cli("erase ship --all --reason x --yes").out
+
+
+def test_nothing_that_comes_late_writes_content_back(app):
+    run, layout = app.box.ledger.run, app.box.ledger.layout
+    run(runs.declare("ship", ["succeeded"]))
+    stage(app, "succeeded", "handled", subject="jane")
+    [owed] = run(runs.claim(layout, runs.HandlerName("ship", State.SUCCEEDED), 1, 60))
+    relay, _ = stage(
+        app, "unknown", "found", "unsure", "confirmed", contract=LOOKUP, subject="jane"
+    )
+    found, unsure = relay.ask("found"), relay.ask("unsure")
+    relay, claim = stage(app, "running", *(ending.value for ending in Ending), subject="jane")
+    sending = app.box.get("ship", "applied")
+    assert erase(app).handler_runs_skipped == 1
+
+    assert not relay.finish_quickly(claim, "applied")
+    for ending in Ending:
+        relay.report(claim, ending.value, ending, detail=LATE, result=LATE)
+    found(Found(LATE))
+    unsure(CantTell(LATE))
+    run(runs.record_failure(owed, LATE, 0))
+    assert run(revisions.store(sending, LATE)) is None
+    confirmed = app.box.get("ship", "confirmed")
+    with app.engine.begin() as tx:
+        app.box.confirm(tx, confirmed.id, result=LATE)
+    assert_absent(app, LATE)
+    assert app.counts("ship") == {"succeeded": 4, "cancelled": 3, "unknown": 3}
+    assert not run(runs.end(layout, owed, 1))
+    assert app.sql("SELECT * FROM outbox.handler_runs WHERE ended_at IS NULL") == []
+
+
+async def test_an_erased_effect_in_doubt_is_never_sent_or_looked_up(app):
+    keys = "resendable", "released", "absent", "lost"
+    relay, claim = stage(app, "running", *keys, contract=DEDUPES, subject="jane")
+    for key in keys[:3]:
+        relay.report(claim, key, Ending.UNKNOWN)
+    answer = HandRelay(app, LOOKUP).ask("absent")
+    erase(app)
+    relay.lose(claim)
+    answer(ABSENT)
+    app.operations.act(Action.NOT_APPLIED, "ship", "released", reason="checked", force=True)
+    assert app.operations.story("ship", "released").history[-1].detail == "checked"
+    with pytest.raises(ActionRefused):
+        app.operations.act(Action.RETRY, "ship", "released", reason="x")
+    app.box.ledger.run(restores.declare("ann", "a restore"))
+
+    calls = []
+    lookup = {"call": lambda effect: calls.append(effect) or ABSENT, "trust_absent": True}
+    await app.drain(ship={"call": calls.append, "dedupes_for": "forever", "lookup": lookup})
+    assert (calls, app.counts("ship")) == ([], {"unknown": 3, "cancelled": 1})
+
+
+@only_sqlite
+async def test_an_effect_that_is_erased_while_it_is_being_claimed_is_not_sent_empty(
+    app, monkeypatch
+):
+    read_effects, sent = claims.queue.read_effects, []
+
+    def erase_first(*arguments):
+        app.operations.erase(subject="jane", reason="asked", vacuum=False)
+        return read_effects(*arguments)
+
+    monkeypatch.setattr(claims.queue, "read_effects", erase_first)
+    app.enqueue("ship", "a", subject="jane")
+    app.enqueue("ship", "b")
+    await app.drain(ship={"call": lambda effect: sent.append(effect.key), "dedupes_for": "1h"})
+    assert (sent, app.state("ship", "a")) == (["b"], "cancelled")
+
+
+def test_an_ordering_key_is_freed_unless_its_effect_may_yet_be_applied(app):
+    for state in ("failed", "unknown", "running"):
+        relay, claim = stage(app, state, state, ordering_key=f"line of {state}", subject="jane")
+    for state in ("failed", "unknown", "running"):
+        app.enqueue("ship", f"own after {state}", ordering_key=f"line of {state}", subject="jane")
+        app.enqueue("ship", f"after {state}", ordering_key=f"line of {state}")
+    assert erase(app).ordering_keys_kept == 2
+    assert relay.take(ordered=True)[1] == ["after failed"]
+    relay.report(claim, "running", Ending.APPLIED)
+    assert relay.take(ordered=True)[1] == ["after running"]
+    app.operations.act(Action.ABANDON, "ship", "unknown", reason="x")
+    assert relay.take(ordered=True)[1] == ["after unknown"]
+    assert app.sql("SELECT ordering_key FROM outbox.effects WHERE key = ''") == [(None,)] * 6
+
+
+def test_a_once_call_that_is_erased_while_it_runs_answers_its_caller_only(app):
+    asked = []
+
+    @once(app.box, "charge", key=lambda key: key, subject="jane", lookup=asked.append, settle="0s")
+    def charge(key) -> str:
+        erase(app)
+        if key != "works":
+            raise {"declined": Rejected, "crashes": OSError}[key](LATE)
+        return LATE
+
+    assert charge("works") == LATE
+    for key in ("declined", "crashes"):
+        with pytest.raises((Rejected, OSError), match=LATE):
+            charge(key)
+    assert_absent(app, LATE)
+    with pytest.raises(OutcomeUnknown):
+        charge("crashes")
+    assert asked == []
+
+
+def test_a_running_job_stores_nothing_more(app):
+    def erased_meanwhile() -> str:
+        erase(app)
+        with pytest.raises(StaleRun), job.cursor(source="pages", schema="1", start=LATE):
+            pass
+        return LATE
+
+    with pytest.raises(ResultPruned), Job(app.box, "a", key=LATE, subject="jane") as job:
+        job.step("first", erased_meanwhile)
+
+    job = Job(app.box, "b", key=LATE, subject="jane")
+    job.step("first", str, "text")
+    erase(app)
+    app.operations.prune("0s")
+    with pytest.raises(JobErased), job:
+        job.step("second", str, LATE)
+    assert_absent(app, LATE)
+    assert app.operations.status().stalled_jobs == []
+
+
+def test_a_job_about_many_people_goes_on_when_one_is_erased(app):
+    with Job(app.box, "newsletter", key="june") as job:
+        for name in ("bob", "jane"):
+            job.with_options(subject=name).step("send", str, name)
+        assert erase(app).effects == 1
+        assert job.with_options(subject="cy").step("send", str, "cy") == "cy"
+
+
+def signal_job(app, key, name, **options):
+    with app.engine.begin() as tx:
+        app.box.signal(tx, "report", key, name, {"text": LATE}, **options)
+
+
+async def test_a_relayed_job_is_erased_with_its_effect_and_so_are_its_signals(app):
+    def report(effect):
+        with Job(app.box, "report", key=effect.key) as job:
+            job.step("write", str, job.wait_for("brief", timeout="1h"))
+            job.wait_for("review", timeout="1h")
+
+    app.enqueue("reports", LATE, subject="jane")
+    for name in ("brief", "never-read"):
+        signal_job(app, LATE, name)
+    ship = {"call": report, "dedupes_for": "forever"}
+    await app.drain(reports=ship)
+    assert erase(app).effects == 4
+    signal_job(app, LATE, "review")
+    await app.drain(reports=ship)
+    assert_absent(app, LATE)
+    assert (app.state("reports", LATE), attention(app.operations.status())) == ("cancelled", [])
+
+
+async def test_a_signal_is_erased_by_its_own_subject_and_an_erased_wait_ends(app):
+    for name in ("taken", "unread"):
+        signal_job(app, "1", name, subject="jane")
+    assert Job(app.box, "report", key="1").wait_for("taken", timeout="1s") == {"text": LATE}
+    job = Job(app.box, "report", key="2", subject="jane")
+    waiting = asyncio.create_task(asyncio.to_thread(job.wait_for, "reply", timeout="60s"))
+    await eventually(lambda: len(app.sql("SELECT 1 FROM outbox.job_waits")) == 2)
+    assert erase(app).effects == 2
+    with pytest.raises(JobErased):
+        await waiting
+    assert_absent(app, LATE)
+    assert app.counts("report/reply") == {"cancelled": 1}
+
+
+def test_the_saved_files_of_a_job_are_deleted(app):
+    with Job(app.box, "report", key="1", subject="jane") as job:
+        notes = job.workspace(app.folder / "work") / "notes"
+        job.step("write", lambda: notes.write_bytes(os.urandom(100_000)))
+    assert app.sql("SELECT 1 FROM outbox.job_files")
+    erase(app)
+    assert app.sql("SELECT 1 FROM outbox.job_files") == []
+
+
+def test_an_effect_that_awaits_approval_is_cancelled(app):
+    app.enqueue("ship", LATE, subject="jane", approval=True, ordering_key=LATE)
+    assert erase(app).cancelled == 1
+    assert_absent(app, LATE)
+    assert app.sql("SELECT * FROM outbox.approvals") == []
+
+
+@only_postgresql
+async def test_it_waits_for_a_running_handler_and_erases_what_that_adds(app):
+    started = asyncio.Event()
+    loop = asyncio.get_running_loop()
+    waiting = """SELECT 1 FROM pg_stat_activity
+        WHERE wait_event_type = 'Lock' AND datname = current_database()"""
+
+    def shipped(tx, effect):
+        loop.call_soon_threadsafe(started.set)
+        wait_until(lambda: app.sql(waiting))
+        app.box.enqueue(tx, "mail", {"text": LATE}, key="shipped", subject="jane")
+
+    app.enqueue("ship", "a", subject="jane")
+    async with app.relay(ship={"call": lambda effect: None, "on_succeeded": shipped}):
+        await started.wait()
+        assert (await asyncio.to_thread(erase, app)).effects == 2
+    assert_absent(app, LATE)
+
+
+def test_a_killed_erasure_is_finished_by_the_next(app):
+    intents = [Intent({"to": LATE}, str(n), subject="jane", ordering_key="line") for n in range(5)]
+    with app.engine.begin() as tx:
+        app.box.enqueue_many(tx, "ship", intents)
+    app.write(
+        "killed.py",
+        f"""
+        import os, signal
+        from outbox.operations import Filter, Operations, erasure
+        erasure.BATCH = 2
+        for _ in Operations({app.url!r}).erase_in_steps(Filter(subject="jane"), reason="x"):
+            os.kill(os.getpid(), signal.SIGKILL)
+        """,
+    )
+    assert app.spawn_python("killed.py").wait() == -signal.SIGKILL
+    assert [effect.key for effect in app.operations.each()] == ["", "", "2", "1", "0"]
+    assert erase(app).effects == 3
+    assert [(r.effects, bool(r.ended_at)) for r in app.operations.erasures()] == [
+        (2, False),
+        (3, True),
+    ]
+    assert_absent(app, LATE)
+
+
+@only_sqlite
+def test_it_says_so_if_a_reader_keeps_erased_bytes_in_the_file(app, cli, monkeypatch):
+    monkeypatch.setattr(erasure, "READER_PATIENCE", 0)
+    app.enqueue("ship", LATE, subject="jane")
+    with closing(sqlite3.connect(app.box.ledger.sqlite_file, isolation_level=None)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM outbox_effects").fetchall()
+        assert "may still have" in cli("erase --subject jane --reason x --yes", expect=3).out
+    assert "may still have" not in cli("erase --subject jane --reason x --yes").out
+    assert_absent(app, LATE)
