@@ -7,16 +7,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial, wraps
-from inspect import BoundArguments, Parameter
+from functools import partial
+from inspect import BoundArguments
 from typing import Any, ClassVar, Unpack, get_type_hints
 from uuid import UUID
 
 from idempotency.agents.repeats import Choice, choose
 from idempotency.agents.reports import Report, ToolFunction, ToolResult
+from idempotency.agents.signatures import ContextParameter, with_context
 from idempotency.agents.transcripts import Transcript, digest
 from idempotency.calls.decorator import ledger_of
-from idempotency.calls.flows import CANCELLATION_POINT, Blocking, Flow, run_or_await
+from idempotency.calls.flows import CANCELLATION_POINT, Blocking, Flow
 from idempotency.calls.policy import OnceOptions
 from idempotency.calls.requests import CallRequest, refuse_open_transaction
 from outbox import (
@@ -34,13 +35,11 @@ from outbox import (
     State,
     TransactionOpen,
 )
-from outbox.common.threads import is_async
 from outbox.model.keys import Key, KeyPart, effect_id, key_text
 from outbox.store.idempotency import agent_calls
 
 log = logging.getLogger("outbox.once")
 
-_CONTEXT = "onceward_context"  # the parameter added to a tool that does not take the context itself
 _REPEAT = "This counts as an earlier, equal call, not as a second one."
 
 
@@ -129,41 +128,8 @@ class Adapter(ABC):
     def _with_context(
         self, function: Callable[..., Any], flow: Callable[..., Flow[Any]]
     ) -> Callable[..., Any]:
-        """Return a function that runs `flow(context, args, kwargs)` and looks like `function`.
-
-        Frameworks build the tool's schema from that look, and leave their context out of it.
-        """
-        signature, awaited = inspect.signature(function), is_async(function)
-        hints = get_type_hints(function, include_extras=True)
-        parameters = [
-            parameter.replace(annotation=hints.get(name, Parameter.empty))
-            for name, parameter in signature.parameters.items()
-        ]
-        own = next((p.name for p in parameters if self.is_context(p.name, hints.get(p.name))), None)
-        if own is None:
-            hints[_CONTEXT] = self.context_type
-            added = Parameter(_CONTEXT, Parameter.POSITIONAL_ONLY, annotation=self.context_type)
-            if not self.context_goes_first:
-                added = added.replace(kind=Parameter.KEYWORD_ONLY, default=None)
-            parameters = sorted([added, *parameters], key=lambda parameter: parameter.kind)
-
-        def call(*args: Any, **kwargs: Any) -> Any:
-            if own is not None:
-                context = signature.bind_partial(*args, **kwargs).arguments.get(own)
-            elif self.context_goes_first:
-                context, args = args[0], args[1:]
-            else:
-                context = kwargs.pop(_CONTEXT, None)
-            return run_or_await(flow(context, args, kwargs), awaited=awaited)
-
-        async def call_async(*args: Any, **kwargs: Any) -> Any:
-            return await call(*args, **kwargs)
-
-        wrapper: Any = wraps(function)(call_async if awaited else call)
-        wrapper.__annotations__ = hints
-        returns = hints.get("return", Parameter.empty)
-        wrapper.__signature__ = inspect.Signature(parameters, return_annotation=returns)
-        return wrapper  # type: ignore[no-any-return]
+        wanted = ContextParameter(self.context_type, self.context_goes_first, self.is_context)
+        return with_context(function, wanted, flow)
 
     def _run(
         self,
@@ -176,9 +142,10 @@ class Adapter(ABC):
         bound = tool.wrapped.parameters.bind(args, kwargs)
         try:
             content = tool.wrapped.parameters.content(bound)
-        except InvalidPayload as error:
+            business_key = key_of and key_text(key_of(bound))
+        except (InvalidPayload, InvalidKey) as error:
             return self.reply(context, tool.bad_arguments(error).result)
-        key = key_text(key_of(bound) if key_of else (self._conversation(context),))
+        key = business_key or key_text((self._conversation(context),))
         request = tool.request(key, content, bound)
         call = partial(tool.wrapped.function, *args, **kwargs)
         if key_of:

@@ -7,11 +7,13 @@ from importlib import import_module
 from types import SimpleNamespace
 
 import pytest
+from sqlalchemy import make_url
 
 from idempotency import once
 from outbox import Outbox
 from tests.idempotency.agents.frameworks.common import ticket_lookup, ticket_tool
-from tests.idempotency.support import lapse_leases, resolve
+from tests.idempotency.support import lapse_leases, prune, resolve
+from tests.support.database_proxy import Proxy
 from tests.support.manual import ROOT
 from tests.support.marks import only_postgresql, only_sqlite
 from tests.support.provider import HANG_UP, Response
@@ -142,6 +144,7 @@ def test_a_run_with_no_conversation_is_refused_unless_the_tool_has_a_key(desk):
     agent = desk.agent(key=lambda title: title)
     for chat in (None, "chat"):
         assert agent.ask("Help!", [["a"], ["a"]], chat, history=False) == ["ticket for a"] * 2
+    assert "bad arguments (The key is empty" in agent.ask("Help!", [[""]])[0]
     assert desk.titles() == ["a"]
 
 
@@ -230,3 +233,25 @@ def test_an_encrypted_ledger_hides_the_digests_and_still_knows_earlier_calls(des
         desk.agent().ask("Help!", [["a"], ["b"]], history=False)
     plain, keyed, *_ = app.sql("SELECT request, arguments FROM outbox.agent_calls ORDER BY number")
     assert (desk.titles(), set(plain) & set(keyed)) == (["a", "b"], set())
+
+
+@pytest.mark.parametrize("framework", ["pydantic_ai"])
+def test_the_record_of_a_call_is_pruned_with_its_effect(desk, app):
+    agent = desk.agent()
+    for ticket, rows in (("a", 1), ("b", 1)):
+        prune(app)
+        agent.ask(f"Fix {ticket}", [[ticket]])
+        app.operations.prune("1d")
+        assert app.sql("SELECT count(*) FROM outbox.agent_calls") == [(rows,)]
+
+
+@only_postgresql
+@pytest.mark.parametrize("framework", ["pydantic_ai"])
+def test_a_call_that_loses_the_database_is_made_once_when_the_model_repeats_it(desk, app):
+    with Proxy(make_url(app.url).port) as proxy:
+        app.box = Outbox(proxy.in_front_of(app.url))
+        app.box.ledger.check()
+        proxy.cut_answer = b"INSERT 0 1"
+        cut_off, repeated = desk.agent().ask("Help!", [["a"], ["a"]])
+        app.box.close()
+    assert "can't be read" in cut_off and (repeated, desk.titles()) == ("ticket for a", ["a"])
