@@ -25,6 +25,12 @@ def line_of(n: int) -> str | None:
     return f"{n % WRITERS}/{line}" if ordered else None
 
 
+def tenant_of(n: int) -> str | None:
+    """Half of the effects have a tenant. All effects of one ordering key have the same."""
+    line = n // (WRITERS * len(DESTINATIONS)) % _LINES
+    return f"tenant{line // 4}" if line % 4 >= 2 else None
+
+
 def write(engine, box: Outbox, writer: int) -> None:
     with box.cursor("orders", partition=writer, source="numbers", schema="n/1", start=0) as cursor:
         while True:
@@ -36,7 +42,10 @@ def write(engine, box: Outbox, writer: int) -> None:
                     tx.execute(_ORDER, {"numbers": numbers})
                     for name in DESTINATIONS:
                         own = [n for n in numbers if destination_of(n) == name]
-                        intents = [Intent({"n": n}, str(n), ordering_key=line_of(n)) for n in own]
+                        intents = [
+                            Intent({"n": n}, str(n), ordering_key=line_of(n), tenant=tenant_of(n))
+                            for n in own
+                        ]
                         box.enqueue_many(tx, name, intents)
                     cursor.advance(tx, end)
                     time.sleep(0.02)  # so that many faults meet an open transaction

@@ -237,7 +237,8 @@ def is_repeat_of_success(request: CallRequest, seen: CallSnapshot) -> bool:
 
 
 def paused(request: CallRequest) -> NotApplied:
-    return NotApplied(f"{request.destination} is paused, so nothing ran. See `outbox resume`.")
+    what = request.destination + (" or this tenant of it" if request.tenant else "")
+    return NotApplied(f"{what} is paused, so nothing ran. See `outbox resume`.")
 
 
 def _give_back(ledger: Ledger, claim: Claim) -> None:

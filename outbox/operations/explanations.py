@@ -120,6 +120,11 @@ def describe_pause(pause: Pause, controls: Controls = COMMANDS) -> str:
     by = ", and ".join(
         f"at {p.at:%Y-%m-%d %H:%M:%S} UTC by {p.by} ({p.reason})" for p in pause.requests
     )
+    if pause.tenant is not None:
+        resume = f"`outbox resume {pause.destination} --tenant={quote(pause.tenant)}`"
+        return (
+            f"The tenant {pause.tenant} of {pause.destination} was paused {by}. {resume} ends that."
+        )
     resume = controls.resume.format(destination=pause.destination)
     return f"{pause.destination} was paused {by}. {resume} ends that."
 
@@ -146,7 +151,7 @@ def notes(status: Status) -> list[str]:
         quiet[_MOST_CURSORS:] = [
             f"{len(quiet) - _MOST_CURSORS:,} more are in `outbox cursor list`."
         ]
-    restores, pauses = status.open_restores, status.paused.values()
+    restores, pauses = status.open_restores, [*status.paused.values(), *status.paused_tenants]
     undecided = [
         f"{name}: {count:,} awaiting approval. See `outbox approvals {name}`."
         for name, count in status.awaiting_approval.items()

@@ -301,24 +301,28 @@ class Operations:
         id = self.ledger.effect_id(name, key)
         self.ledger.run(jobs.mark(id, name, key, jobs.STALLED_AFTER, finished=True))
 
-    def pause(self, destination: str, *, reason: str, by: str | None = None) -> bool:
-        """Stop relays from claiming the destination's effects.
+    def pause(
+        self, destination: str, *, reason: str, by: str | None = None, tenant: Label | None = None
+    ) -> bool:
+        """Stop relays and callers from claiming the destination's effects, or only one tenant's.
 
         Returns False if it was paused already. The reason is recorded in either case.
         """
-        return self._set_paused(destination, True, who(by), why(reason))
+        return self._set_paused(destination, True, who(by), why(reason), tenant)
 
-    def resume(self, destination: str, *, reason: str, by: str | None = None) -> bool:
-        """End the destination's pause. Returns False if it was not paused."""
-        return self._set_paused(destination, False, who(by), why(reason))
+    def resume(
+        self, destination: str, *, reason: str, by: str | None = None, tenant: Label | None = None
+    ) -> bool:
+        """End the destination's pause, or one tenant's. Returns False if it was not paused."""
+        return self._set_paused(destination, False, who(by), why(reason), tenant)
 
-    def current_pause(self, destination: str) -> Pause | None:
-        """Return the destination's pause, with everyone who asked for it, or None."""
-        return self.ledger.run(pauses.current()).get(destination)
+    def current_pause(self, destination: str, tenant: Label | None = None) -> Pause | None:
+        """Return the destination's or its tenant's pause, with all who asked for it, or None."""
+        return self.ledger.run(pauses.find(destination, label_text(tenant, "tenant")))
 
-    def pauses(self, destination: str) -> list[Pause]:
-        """Return every pause and resume of the destination, oldest first."""
-        return self.ledger.run(pauses.history(destination))
+    def pauses(self, destination: str, tenant: Label | None = None) -> list[Pause]:
+        """Return every pause and resume of the destination or its tenant, oldest first."""
+        return self.ledger.run(pauses.history(destination, label_text(tenant, "tenant")))
 
     def _require_known(self, name: str, error: type[Exception]) -> None:
         if name not in self._configured and name not in (names := self.destinations()):
@@ -339,9 +343,12 @@ class Operations:
             return replace(story, withheld=blocks.describe(story.effect.destination))
         return None
 
-    def _set_paused(self, destination: str, paused: bool, actor: str, reason: str) -> bool:
+    def _set_paused(
+        self, destination: str, paused: bool, actor: str, reason: str, tenant: Label | None
+    ) -> bool:
         self.check_destination(destination)
-        return self.ledger.run(pauses.set_paused(destination, paused, actor, reason))
+        name = label_text(tenant, "tenant")
+        return self.ledger.run(pauses.set_paused(destination, paused, actor, reason, name))
 
     def _batches(self, which: Filter, limit: int | None) -> Iterator[list[Summary]]:
         self._apply_evidence()

@@ -11,7 +11,7 @@ from outbox.model.filters import Filter
 from outbox.operations.incidents import Incident, find_incidents
 from outbox.operations.stalled_jobs import StalledJob, find_stalled
 from outbox.recovery import restoring
-from outbox.store.admin import overview, tenant_counts
+from outbox.store.admin import overview, pauses, tenant_counts
 from outbox.store.delivery import approvals
 from outbox.store.handlers import admin as handler_admin
 from outbox.store.idempotency import unattended as calls
@@ -34,6 +34,7 @@ class Status(overview.Overview, frozen=True):
     handled: dict[str, int]  # other failed effects by destination: `on_failed` deals with them
     unattended: list[calls.Unattended]
     handlers: list[handler_admin.HandlerInfo]
+    paused_tenants: list[pauses.Pause]
     awaiting_approval: dict[str, int]  # by destination; these are also counted as pending
 
     @property
@@ -61,6 +62,7 @@ def gather_status(
         handled=ledger.run(handler_admin.handled_failures()),
         unattended=ledger.run(calls.unattended()),
         handlers=ledger.run(handler_admin.overview()),
+        paused_tenants=ledger.run(pauses.of_tenants()),
         awaiting_approval=ledger.run(approvals.counts()),
     )
     return status if tenant is None else _of_tenant(ledger, status, tenant)
@@ -74,6 +76,7 @@ def _of_tenant(ledger: Ledger, status: Status, tenant: str) -> Status:
         destinations=counts,
         oldest_due=oldest_due,
         paused={name: pause for name, pause in status.paused.items() if name in counts},
+        paused_tenants=[pause for pause in status.paused_tenants if pause.tenant == tenant],
         stalled_cursors=[],
         stalled_jobs=[],
         rejected={},

@@ -26,7 +26,14 @@ from relay.destinations.support.workers import AttemptExecutor, Workers
 
 BatchSize = Annotated[int, Meta(ge=1, le=1000)]
 _Concurrency = Annotated[int, Meta(ge=1, le=10_000)]
-_DEFAULT_CONCURRENCY = 32
+_SPARE_CALLS = 480
+
+
+class _Default(int):
+    """A number that the settings did not give."""
+
+
+_DEFAULT_CONCURRENCY = _Default(32)
 
 
 class Rate(float):
@@ -41,11 +48,20 @@ class Rate(float):
         return cls(int(match[1]) / period)
 
 
+class PerTenant(Table, frozen=True):
+    """The limits of each tenant of a destination."""
+
+    concurrency: _Concurrency | None = None  # by default a quarter of the destination's
+    rate_limit: Rate | None = None
+    slow_calls: Annotated[int, Meta(ge=0, le=10_000)] | None = None  # see `spare_calls`
+
+
 class DestinationSettings(Table, frozen=True, kw_only=True):
     type: Any
     timeout: Duration = Duration(10)
     concurrency: _Concurrency = _DEFAULT_CONCURRENCY
     rate_limit: Rate | None = None
+    per_tenant: PerTenant = field(default_factory=PerTenant)
     dedupes_for: Horizon | None = None
     retry: Retry = field(default_factory=Retry)
     breaker_after: Annotated[int, Meta(ge=1)] = 5
@@ -68,7 +84,10 @@ class BatchSettings(DestinationSettings, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not self.concurrency:  # fewer calls, since a crash leaves all their effects in doubt
-            force_setattr(self, "concurrency", max(2, _DEFAULT_CONCURRENCY // (self.batch or 1)))
+            calls = (
+                max(2, _DEFAULT_CONCURRENCY // self.batch) if self.batch else _DEFAULT_CONCURRENCY
+            )
+            force_setattr(self, "concurrency", calls)
 
 
 class Destination(ABC):
@@ -84,6 +103,8 @@ class Destination(ABC):
     health_is_a_guess = False
     # False if effects do unrelated work, so that one's unknown outcome must not slow the others.
     has_one_provider = True
+    # True if `send` can run `max_calls` times at once, and not only `concurrency` times.
+    has_spare_calls = False
     # The most effects in one call of `send_batch`. With None, `send` is called for each effect.
     batch_size: int | None = None
     revisions: Revisions  # set by the relay, for a contract with `checks_revision`
@@ -157,6 +178,28 @@ class Destination(ABC):
     def max_in_flight(self) -> int:
         """How many effects a relay can be sending at one time."""
         return self.settings.concurrency * self.effects_per_call
+
+    @property
+    def sends_runs(self) -> bool:
+        """Whether each effect is one call of `send`, so any effect can be chained to another."""
+        return type(self).new_executor is Destination.new_executor and not self.sends_batches
+
+    @property
+    def spare_calls(self) -> int:
+        """How many of tenants' slow calls may run in addition to `concurrency`.
+
+        By default there are none if the settings give `concurrency`, which is then a strict limit.
+        """
+        if not self.has_spare_calls or self.batch_size:
+            return 0
+        if (given := self.settings.per_tenant.slow_calls) is not None:
+            return given
+        return _SPARE_CALLS if isinstance(self.settings.concurrency, _Default) else 0
+
+    @property
+    def max_calls(self) -> int:
+        """The most calls that can run at once, which is the size for a pool of connections."""
+        return self.settings.concurrency + self.spare_calls
 
     @property
     def doubt_is_cheap(self) -> bool:

@@ -54,6 +54,7 @@ class PythonSettings(BatchSettings, frozen=True, kw_only=True):
 
 class PythonDestination(Destination):
     Settings = PythonSettings
+    has_spare_calls = True
     listing: Listing | None = None
 
     def __init__(self, settings: PythonSettings, folder: Path) -> None:
@@ -66,7 +67,7 @@ class PythonDestination(Destination):
         self._patience = min(settings.timeout / 2, _LONGEST_WAIT)
         self._not_applied = _error_types(settings.not_applied, "not_applied")
         self._rejected = _error_types(settings.rejected, "rejected")
-        self._threads = ThreadPool(settings.concurrency)
+        self._threads = ThreadPool(self.max_calls)
         self._lookup_threads = ThreadPool(settings.concurrency + _SPARE_LOOKUP_THREADS)
         if lookup := settings.lookup:
             find = _function(lookup.call.value, "lookup.call")

@@ -18,7 +18,7 @@ _WORST_FAILURE = Outcome(Ending.UNKNOWN)
 
 
 class Breaker:
-    """A destination's circuit breaker, which stops normal sending after a run of failures.
+    """Stops a destination's or a tenant's normal sending after a run of failures.
 
     While it is open, the relay makes frequent health checks and, if the provider looks healthy,
     sends one real effect at a time as a probe. The delay between probes grows as they fail. It is
@@ -42,6 +42,11 @@ class Breaker:
     def next_check(self) -> float:
         """When to check the provider's health and ask `may_probe`."""
         return max(self._check_at, self._quiet_until)
+
+    @property
+    def next_probe(self) -> float:
+        """When to send the next probe, for a caller that makes no health checks."""
+        return max(self._probe_at, self._quiet_until)
 
     def may_probe(self, is_healthy: bool, now: float) -> bool:
         """Note the result of a health check, and return whether to send a probe now."""

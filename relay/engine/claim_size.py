@@ -10,6 +10,7 @@ from relay.engine.context import RelayContext
 from relay.engine.health import ProviderHealth
 from relay.engine.queues import QueuePosition
 from relay.engine.recorder import Recorder
+from relay.engine.tenant_queue import TenantQueue
 
 MAX_CLAIM = 4000
 _MAX_CLAIM_BYTES = 8 * 2**20  # the driver holds a second copy while it reads them
@@ -107,17 +108,22 @@ class ClaimSizer:
     def note_claim(self, claim: Claim) -> None:
         self.limit, self.memory_each = MAX_CLAIM, claim.memory_each
 
-    def request(self, queue: QueuePosition, now: float, has_unsent: bool) -> ClaimRequest | None:
-        """Return what to claim from `queue`, or None if the relay holds enough for now."""
+    def request(
+        self, queue: QueuePosition | TenantQueue, now: float, has_unsent: bool, hanging: int
+    ) -> ClaimRequest | None:
+        """Return what to claim from `queue`, or None if the relay holds enough for now.
+
+        `hanging` is how many of tenants' slow calls don't count towards the concurrency.
+        """
         recorder, budget = self._recorder, self._health.doubt_budget
-        in_flight, held, ahead = self._in_flight, recorder.held, 0
+        in_flight, held, ahead = self._in_flight, recorder.held - hanging, 0
         pace = self.pace.update()
         if self.claims_ahead and self.limit == MAX_CLAIM:
             affordable = held + (_MAX_MEMORY - self._context.memory) // self.memory_each
             ahead = max(min(pace, affordable), 0)
         room = in_flight + ahead - held
         if self._health.breaker.is_open:  # one probe at a time
-            room = int(held == recorder.overdue < in_flight)
+            room = int(held <= recorder.overdue and held < in_flight)
         elif room < min(ahead // 3, MAX_CLAIM) and has_unsent:
             return None  # a larger claim, later, is cheaper
         if budget and (allowed := budget.available(now)) < in_flight + ahead:

@@ -19,11 +19,13 @@ from outbox.recovery.reconciler import Reconciler
 from outbox.recovery.revisions import StoredRevisions
 from outbox.recovery.targets import StoredTargets
 from outbox.store.delivery.changes import NextDue
-from outbox.store.delivery.claims import ClaimRequest
+from outbox.store.delivery.claims import ClaimRequest, ClaimResult
 from outbox.store.delivery.generations import with_generations
 from outbox.store.delivery.next_due import DueTimes
+from outbox.store.delivery.tenant_claims import TenantRequest
 from relay.destinations.attempts import Attempt
 from relay.destinations.base import Destination
+from relay.destinations.support.workers import HANGING_AFTER, Workers
 from relay.engine.claim_size import MAX_CLAIM, ClaimSizer
 from relay.engine.context import RelayContext
 from relay.engine.health import ProviderHealth
@@ -31,6 +33,8 @@ from relay.engine.held_keys import HeldKeys
 from relay.engine.queues import QueuePosition
 from relay.engine.recorder import Recorder
 from relay.engine.restores import RestoreGuard, RestoreWatcher
+from relay.engine.tenant_queue import TenantQueue
+from relay.engine.tenant_shares import is_answer
 from relay.logs import log
 
 
@@ -46,7 +50,7 @@ class Dispatcher:
         self._rate_limited_until = 0.0
         self._probe: Claim | None = None
         self._claiming = self._looking_up = self._stopping = False
-        self._is_isolating = self._last_was_ordered = False
+        self._is_isolating = False
 
         destination.revisions = StoredRevisions(context.database)
         destination.targets = StoredTargets(context.database)
@@ -63,6 +67,9 @@ class Dispatcher:
         self._sizer = ClaimSizer(context, destination, self.recorder, self._health, self._wake_in)
         self.guard = RestoreGuard(watcher, name, contract, bool(destination.lookup), self._wake.set)
         self._queues = [QueuePosition(self.guard, ordered) for ordered in (False, True)]
+        self._tenants = TenantQueue(self.guard, destination, self._sizer.claims_ahead)
+        # The queue that has waited longest for a claim comes first.
+        self._turns: list[QueuePosition | TenantQueue] = [*self._queues[::-1], self._tenants]
 
     def loops(self) -> list[Coroutine[Any, Any, None]]:
         """Return the endless coroutines that serve the destination, to be run as tasks."""
@@ -98,9 +105,16 @@ class Dispatcher:
             queue.floor = min(queue.floor, due_at)
         self._wake.set()
 
+    def notice_tenants(self) -> None:
+        """Wake up, because a tenant may have work."""
+        self._tenants.may_have_work = True
+        self._wake.set()
+
     def notice_due_times(self, due: DueTimes) -> list[int]:
         """Wake up for the claims and lookups that are due. Return the due times still ahead."""
-        times = [due.unordered, due.ordered]
+        times = [due.unordered, due.ordered, due.tenants]
+        if due.tenants is not None and due.tenants <= due.now:
+            self.notice_tenants()
         if self.destination.lookup and due.check is not None:
             times.append(due.check)
             if due.check <= due.now:
@@ -115,6 +129,7 @@ class Dispatcher:
     async def close(self) -> None:
         if self._alarm:
             self._alarm.cancel()
+        self._tenants.close()
         await self._executor.close()
 
     def _notice_queues(self, due: NextDue | DueTimes) -> None:
@@ -146,9 +161,9 @@ class Dispatcher:
     def _next_request(self) -> ClaimRequest | None:
         """Return what to claim now, or None if nothing should be claimed.
 
-        Claims alternate between effects that have an ordering key and effects that have none.
+        Claims take turns between tenants' effects, other ordered effects, and the rest.
         """
-        queues = [queue for queue in self._queues if queue.may_have_work]
+        queues = [queue for queue in self._turns if queue.may_have_work]
         if not queues or self._stopping or self.recorder.is_behind or not self.guard.may_claim:
             return None
         now = clock()
@@ -159,11 +174,30 @@ class Dispatcher:
         if (wait := max(self._rate_limited_until, next_check) - now) > 0:
             self._wake_in(wait)
             return None
-        queue = queues[0] if self._last_was_ordered else queues[-1]
-        return self._sizer.request(queue, now, self._executor.has_unsent)
+        hanging = self._set_aside_slow_calls(now) if self._tenants.shares.runs else 0
+        for queue in queues:
+            request = self._sizer.request(queue, now, self._executor.has_unsent, hanging)
+            if request and queue is self._tenants:
+                request = self._tenants.request(request, hanging, self.breaker.is_open)
+            if request:
+                return request
+        if self._tenants.shares.runs:
+            self._wake_in(HANGING_AFTER / 4)  # to see whether any of those calls hangs
+        return None
+
+    def _set_aside_slow_calls(self, now: float) -> int:
+        """Let tenants' slow calls make room for other calls. Returns how many are set aside."""
+        workers = self._executor.executor
+        if not isinstance(workers, Workers):
+            return 0
+        return workers.set_aside_slow_calls(self._tenants.shares.may_hang(now, workers.set_aside))
 
     async def _claim(self, request: ClaimRequest, is_probe: bool) -> None:
-        context, self._last_was_ordered = self._context, request.ordered
+        context, runs = self._context, None
+        queue = (
+            self._tenants if isinstance(request, TenantRequest) else self._queues[request.ordered]
+        )
+        self._turns.sort(key=lambda each: each is queue)
         if (terms := self.destination.terms) != self.recorder.contract:  # as when NATS reconnects
             self.recorder.contract = terms
             self.guard.sender = self.guard.sender._replace(contract=terms)
@@ -173,19 +207,26 @@ class Dispatcher:
             request.behind = followed
         context.memory += (reserved := request.limit * self._sizer.memory_each)
         try:
-            result = await self._queues[request.ordered].take(claim, request, is_probe)
+            if isinstance(request, TenantRequest):
+                result: ClaimResult = (taken := await self._tenants.take(claim, request))
+                runs = taken.runs
+            else:
+                result = await self._queues[request.ordered].take(claim, request, is_probe)
             header = getattr(self.destination.settings, "generation_header", None)
             if header and result.effects:
                 stamp = with_generations(result.effects, header)
                 result.effects = await context.database.run(stamp)
         except DatabaseUnavailable:
             self.recorder.give_back_unacknowledged(claim)
-            self.notice(request.ordered, request.floor)
+            if queue is self._tenants:
+                self.notice_tenants()
+            else:
+                self.notice(request.ordered, request.floor)
             raise
         finally:
             context.memory -= reserved
         self._rate_limited_until = clock() + result.wait
-        self.recorder.linger = self._sizer.linger if result.more else 0.0
+        self.recorder.linger = self._sizer.linger if result.more and runs is None else 0.0
         if not (effects := result.effects):
             return
         self._probe = claim if is_probe else None
@@ -195,7 +236,10 @@ class Dispatcher:
             effects = await self._screen(claim, effects)
         if effects:
             self._sizer.pace.note_started(len(effects))
-            self._executor.add_soon(claim, effects)
+            if runs is None:
+                self._executor.add_soon(claim, effects)
+            else:  # no other claim has their ordering keys
+                self._executor.executor.add(self._tenants.start(claim, effects, runs))
         if self._stopping or (self.breaker.is_open and not is_probe):
             self._executor.give_back()
 
@@ -239,20 +283,39 @@ class Dispatcher:
         self._context.isolation.note_outcome(attempts)
         if outcome.ending is not Ending.OVERDUE:
             self._sizer.pace.note_ended(len(attempts), outcome.ending is Ending.APPLIED)
-        if outcome.ending is Ending.APPLIED:
+        if outcome.ending is Ending.APPLIED or outcome.suspended:
             if self._health.is_recovering:
                 self._health.note_successes(len(attempts))
         elif outcome.ending is not Ending.GIVEN_BACK and outcome.wait is None:
             was_open = self.breaker.is_open
             for attempt in attempts:
-                if self._health.note_failure(attempt, outcome, attempt.claim is self._probe):
-                    self._queues[attempt.effect.ordering_key is not None].needs_detour = True
+                self._on_failure(attempt, outcome)
             if self.breaker.is_open and not was_open:
                 self._executor.give_back()
+            return
+        if (shares := self._tenants.shares).runs:
+            now = clock()
+            for attempt in attempts:
+                shares.note_outcome(attempt, outcome, now)
+
+    def _on_failure(self, attempt: Attempt, outcome: Outcome) -> None:
+        """Count a failure against the effect's tenant, or against the whole destination."""
+        shares, tenant = self._tenants.shares, attempt.effect.tenant
+        is_probe, was_cut_off = attempt.claim is self._probe, shares.is_cut_off(tenant)
+        self._health.log_failure(attempt, outcome, is_probe)
+        is_shared = shares.note_outcome(attempt, outcome, clock())
+        if shares.is_cut_off(tenant) and not was_cut_off:
+            words = self.name, printable(tenant or "")
+            log.warning("%s keeps failing for the tenant %s: sending only probes for it.", *words)
+        if is_shared or is_probe or is_answer(outcome):
+            is_flaky = self._health.note_failure(attempt, outcome, is_probe)
+            if is_flaky and tenant is None:
+                self._queues[attempt.effect.ordering_key is not None].needs_detour = True
 
     def _on_recorded(self, due: NextDue) -> None:
         self._notice_queues(due)
         self._queues[True].note_recorded()
+        self._tenants.note_recorded()
         if due.now:
             self._context.poll_soon()
         self._wake.set()

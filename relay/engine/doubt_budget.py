@@ -12,15 +12,15 @@ _RECOVERED_AFTER = 15.0  # seconds of successes with no new doubt
 class DoubtBudget:
     """A token bucket. Each unknown outcome takes a token, and each call in flight reserves one."""
 
-    def __init__(self, size: int) -> None:
-        self._size = max(size, _SMALLEST_BUDGET)
-        self._tokens = float(self._size)
+    def __init__(self, size: int, per_success: float = _REFILL_PER_SUCCESS) -> None:
+        self.size, self._per_success = max(size, _SMALLEST_BUDGET), per_success
+        self._tokens = float(self.size)
         self._refilled_at = 0.0
         self._succeeding_since: float | None = None
 
     @property
     def is_full(self) -> bool:
-        return self._tokens >= self._size
+        return self._tokens >= self.size
 
     def available(self, now: float) -> int:
         """Return how many calls may be in flight now."""
@@ -40,7 +40,7 @@ class DoubtBudget:
         if not self.is_full:
             self._succeeding_since = self._succeeding_since or now
             has_recovered = now - self._succeeding_since >= _RECOVERED_AFTER
-            self._refill(self._size if has_recovered else count * _REFILL_PER_SUCCESS)
+            self._refill(self.size if has_recovered else count * self._per_success)
 
     def _refill(self, tokens: float) -> None:
-        self._tokens = min(self._tokens + tokens, self._size)
+        self._tokens = min(self._tokens + tokens, self.size)

@@ -33,20 +33,23 @@ class ProviderHealth:
             self.doubt_budget.note_success(clock(), count)
         self.is_recovering = bool(self.doubt_budget and not self.doubt_budget.is_full)
 
+    def log_failure(self, attempt: Attempt, outcome: Outcome, is_probe: bool) -> None:
+        effect = attempt.effect
+        if is_probe or not self.breaker.is_open:  # a whole batch can fail, and would flood the log
+            detail = safe_detail(outcome.detail, 200)
+            words = self._name, printable(effect.key), outcome.ending, detail
+            log.warning("%s %s: %s (%s)", *words, extra=attempt_fields(effect, outcome.ending))
+        if advice := self._undeclared.advice_after(outcome):
+            log.warning("%s", advice)
+
     def note_failure(self, attempt: Attempt, outcome: Outcome, is_probe: bool) -> bool:
-        """Log a failed attempt and count it towards opening the circuit breaker.
+        """Count a failed attempt towards opening the circuit breaker.
 
         Return True if its outcome is unknown and no allowance for unknown outcomes (`doubt_budget`)
         is left afterwards.
         """
         effect, was_open, now = attempt.effect, self.breaker.is_open, clock()
         self.is_recovering = True
-        if is_probe or not was_open:  # a whole batch can fail at once, and would flood the log
-            detail = safe_detail(outcome.detail, 200)
-            words = self._name, printable(effect.key), outcome.ending, detail
-            log.warning("%s %s: %s (%s)", *words, extra=attempt_fields(effect, outcome.ending))
-        if advice := self._undeclared.advice_after(outcome):
-            log.warning("%s", advice)
         is_doubt = outcome.ending in (Ending.UNKNOWN, Ending.OVERDUE)
         if is_doubt and not self._destination.has_one_provider:
             self.note_successes(0)  # the call ran, and says nothing about the other effects

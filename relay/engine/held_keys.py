@@ -29,7 +29,7 @@ class HeldKeys:
     def __init__(
         self, new_executor: Callable[[OnOutcome], AttemptExecutor], report: OnOutcome
     ) -> None:
-        self._executor, self._report = new_executor(self._on_outcome), report
+        self.executor, self._report = new_executor(self._on_outcome), report
         self._sending: dict[_Key, Claim] = {}  # whose effects of the key the executor has
         self._parked: dict[_Key, list[Attempt]] = {}  # the key's first attempt in each later claim
         self._flawless: set[Claim] = set()  # claims in which every outcome so far is a success
@@ -51,10 +51,10 @@ class HeldKeys:
 
     @property
     def has_unsent(self) -> bool:
-        return bool(self._put_off or self._parked) or self._executor.has_unsent
+        return bool(self._put_off or self._parked) or self.executor.has_unsent
 
     def running(self) -> Iterator[Attempt]:
-        return self._executor.running()
+        return self.executor.running()
 
     def add(self, heads: list[Attempt]) -> None:
         """Pass a new claim's attempts to the executor, or park those whose key is still being sent.
@@ -79,14 +79,14 @@ class HeldKeys:
     def give_back(self) -> None:
         self._catch_up()
         self._give_back_parked(list(self._parked))
-        self._executor.give_back()
+        self.executor.give_back()
 
     async def close(self) -> None:
         if self._timer:
             self._timer.cancel()
         self._put_off = None
         self._parked.clear()
-        await self._executor.close()
+        await self.executor.close()
 
     def _catch_up(self) -> None:
         if add := self._put_off:
@@ -95,7 +95,7 @@ class HeldKeys:
 
     def _add(self, heads: list[Attempt], followed: set[Claim], stopped_keys: set[_Key]) -> None:
         if heads[0].effect.ordering_key is None:
-            self._executor.add(heads)
+            self.executor.add(heads)
             return
         claim, sending = heads[0].claim, self._sending
         self._flawless.add(claim)
@@ -112,7 +112,7 @@ class HeldKeys:
                 sending[key] = claim
                 ready.append(head)
         if ready:
-            self._executor.add(ready)
+            self.executor.add(ready)
         self._give_back(stopped)
         self._watch_later()
 
@@ -122,7 +122,7 @@ class HeldKeys:
         elif outcome.ending is Ending.APPLIED:
             ready = self._pass_keys_on(attempts)
             if ready:  # before the report, which may give back whatever has not started
-                self._executor.add(ready)
+                self.executor.add(ready)
             self._report(attempts, outcome)
         else:
             self._stop_keys(attempts, has_ended=outcome.ending is not Ending.OVERDUE)

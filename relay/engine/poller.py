@@ -32,13 +32,16 @@ class Poller:
     def on_commit(self, dispatchers: Mapping[str, Dispatcher], queue: str | None) -> None:
         """Wake the dispatcher that a notification from the database names, and poll again soon.
 
-        `queue` is a destination's name after the letter "o" (ordered) or "u" (unordered), or None
-        if the database does not say.
+        `queue` is a destination's name after the letter "o" (ordered), "u" (unordered) or "t"
+        (a tenant's), or None if the database does not say.
         """
         if queue is None:
             self.hurry()
         elif dispatcher := dispatchers.get(queue[1:]):
-            dispatcher.notice(ordered=queue[0] == "o")
+            if queue[0] == "t":
+                dispatcher.notice_tenants()
+            else:
+                dispatcher.notice(ordered=queue[0] == "o")
             self.hurry()
 
     async def poll_and_wait(

@@ -11,7 +11,7 @@ from outbox.operations.explanations import describe_restore
 from outbox.recovery import restoring
 from outbox.recovery.restoring import RestoreState
 from outbox.recovery.witness import DatabaseView, Halt
-from outbox.store.delivery import claims, ordered_claims
+from outbox.store.delivery import claims, ordered_claims, tenant_claims
 from outbox.store.delivery.claims import ClaimRequest, ClaimResult
 from outbox.store.delivery.sealing import open_claimed
 from outbox.store.encryption import unreadable
@@ -129,8 +129,11 @@ class RestoreGuard:
             return ClaimResult([], request.floor, True)  # it stopped being allowed a moment ago
         run = self.database.run
         with watcher.ledger.witness.claiming(claim, restore_state.epoch):
-            take = ordered_claims.take if request.ordered else claims.take
-            result = await run(take(watcher.ledger.layout, claim, request))
+            if isinstance(request, tenant_claims.TenantRequest):
+                result: ClaimResult = await run(tenant_claims.take(claim, request))
+            else:
+                take = ordered_claims.take if request.ordered else claims.take
+                result = await run(take(watcher.ledger.layout, claim, request))
         if view.restores and (strays := detaching.strays(view.restores, result.effects)):
             self._drop(await run(detaching.refuse(claim, strays)), claim, result)
         restore = restore_state.restore if self.sender.has_lookup else None

@@ -84,6 +84,14 @@ WEATHERS = {
         "then": ("hold", "call", "refused", "applied"),
         "seconds": (1, 5),
     },
+    "tenants": {"tenants": ("xxy", "xxx", "x-y"), "pattern": ("---", "aaa", "aab", "-aa")},
+    "tenants' retries": {
+        "tenants": ("xxy", "xxx"),
+        "pattern": ("---", "aaa", "aab"),
+        "first_contract": ("dedupes", "both"),
+        "then": ("answer lost", "refused", "call", "applied"),
+        "seconds": (1, 1, 5, LONG_ENOUGH),
+    },
     "deploys": {
         "then": ("answer lost", "call"),
         "contract": ("moved", "dedupes"),
@@ -133,6 +141,9 @@ class Machine(RuleBasedStateMachine):
             expires=(None, None, None, 30),
             delay=(None, None, None, 3),
         ).values()
+        # The tenants of a page. Each tenant has ordering keys of its own.
+        self.tenants = Random(seed).choice(WEATHERS[self.weather].get("tenants", ["---"]))
+        note(f"# tenants {self.tenants}")
         note(f"# {self.weather}: {first_contract}, keys {self.pattern}, expires {self.expires}")
         self.relays = [self._new_relay(first_contract), self._new_relay(first_contract)]
         self._commit_witness()
@@ -164,9 +175,11 @@ class Machine(RuleBasedStateMachine):
                 times = (
                     {"expires": self.expires} if n % 2 else {"delay": self.delay if n % 4 else None}
                 )
-                receipt = box.enqueue(tx, self.name, n, key=key, ordering_key=line, **times)
+                tenant = self.tenants[n % PAGE].strip("-") or None
+                place = {"ordering_key": line, "tenant": tenant}
+                receipt = box.enqueue(tx, self.name, n, key=key, **place, **times)
                 require(receipt.created == (key not in self.lines), f"{key} was enqueued twice")
-                made[key] = line
+                made[key] = line and (tenant, line)
             cursor.advance(tx, end)
             tx.commit() if commits else tx.rollback()
         if commits:
@@ -348,7 +361,7 @@ class Machine(RuleBasedStateMachine):
         held_lines = set()
         can_tell = self.contracts <= {"lookup", "both"}
         for effect in self._effects():
-            key, state, line = effect.key, effect.state, effect.ordering_key
+            key, state, line = effect.key, effect.state, self.lines[effect.key]
             if state in (State.PENDING, State.RUNNING):
                 require(line in held_lines, f"silent loss: {key} stays {state}")
             require(not (can_tell and state is State.UNKNOWN), f"the lookup never settled {key}")
@@ -395,6 +408,8 @@ class Machine(RuleBasedStateMachine):
     def _claim(self, relay, limit, lost=None, meanwhile=lambda: None):
         effects = relay.claim(False, limit, lost)
         effects += relay.claim(True, limit, lost, meanwhile) if any(self.lines.values()) else []
+        if self.tenants != "---":
+            effects += relay.claim(False, limit, lost, meanwhile, of_tenants=True)
         for effect in effects:
             require(effect.key not in self.cancelled, f"{effect.key} is claimed after its cancel")
         return effects

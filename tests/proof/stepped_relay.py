@@ -16,11 +16,13 @@ from outbox.model.states import Ending, Outcome
 from outbox.reconciler import Lookup
 from outbox.recovery.reconciler import Reconciler
 from outbox.store.delivery.claims import ClaimRequest
+from outbox.store.delivery.tenant_claims import Share, TenantRequest
 from outbox.store.recovery import lookups
 from relay.destinations.attempts import Attempt, plan
 from relay.engine.context import RelayContext
 from relay.engine.held_keys import HeldKeys
 from relay.engine.recorder import Recorder
+from relay.engine.tenant_queue import plan_runs
 from tests.proof.provider import Request
 from tests.proof.stage import Link
 from tests.support.claims import take_any
@@ -80,11 +82,14 @@ class SteppedRelay:
     def give_all_back(self):
         self._keys.give_back()
 
-    def claim(self, ordered, limit, lost=None, meanwhile=lambda: None):
+    def claim(self, ordered, limit, lost=None, meanwhile=lambda: None, *, of_tenants=False):
         """`meanwhile` happens after the database has made the claim, and before its answer."""
         stage, contract = self._stage, self.contract
         claim = Claim(self._destination, "stepped", contract, LEASE, asked_at=stage.now)
         request = ClaimRequest(ordered, 0, limit, 2**20, spread=2)
+        if of_tenants:
+            share = Share(calls=2, run=2 if contract.dedupes_for or contract.settle else 1)
+            request = TenantRequest(False, 0, limit, 2**20, limit, share_of=lambda *_: share)
         followed = self._keys.begin_claim()
         if contract.dedupes_for or contract.settle:
             request.run, request.behind = 2, followed
@@ -97,7 +102,10 @@ class SteppedRelay:
         meanwhile()
         if taken.effects:
             self._recorder.hold(claim)
-            self._keys.add(plan(claim, taken.effects))
+            if of_tenants:
+                self.add(plan_runs(claim, taken.effects, taken.runs))
+            else:
+                self._keys.add(plan(claim, taken.effects))
         return taken.effects
 
     def start(self, is_thread=False):

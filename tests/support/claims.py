@@ -1,13 +1,16 @@
 """Plays a relay by hand, one store operation at a time, to stage what relays do by accident."""
 
+from dataclasses import replace
+
 from outbox.config.parsing import Duration
 from outbox.config.policies import Retry
 from outbox.db.sql import COMMIT, read_clock
 from outbox.model.claims import Claim
 from outbox.model.states import Contract, Outcome
-from outbox.store.delivery import claims, ordered_claims, outcomes
+from outbox.store.delivery import claims, ordered_claims, outcomes, tenant_claims
 from outbox.store.delivery.claims import ClaimRequest
 from outbox.store.delivery.outcomes import AttemptOutcome
+from outbox.store.delivery.tenant_claims import Share, TenantRequest
 from outbox.store.recovery import lookups
 from tests.support.waiting import wait_until
 
@@ -20,10 +23,18 @@ LOOKUP = Contract("here", timeout=INSTANT, settle=0.0)
 
 def take_any(layout, claim, request):
     """Claim, and like a relay ask again if that only moved effects to their keys' lines."""
+    blocked = set()
+
+    def share_of(tenant, was_lagging):
+        return Share(0) if tenant in blocked else request.share_of(tenant, was_lagging)
+
     while True:
-        taken = yield from (ordered_claims if request.ordered else claims).take(
-            layout, claim, request
-        )
+        if isinstance(request, TenantRequest):
+            taken = yield from tenant_claims.take(claim, replace(request, share_of=share_of))
+            blocked.update(taken.blocked)
+        else:
+            take = (ordered_claims if request.ordered else claims).take
+            taken = yield from take(layout, claim, request)
         if taken.effects or taken.wait or not taken.more:
             return taken
         yield COMMIT()

@@ -1,4 +1,7 @@
-"""Pauses and resumes destinations, and records who did so and why."""
+"""Pauses and resumes destinations or single tenants of theirs, and records who did so and why.
+
+A tenant's pause is stored like a destination's, under the name of the tenant's queue.
+"""
 
 from datetime import datetime
 
@@ -8,6 +11,7 @@ from msgspec.structs import replace
 from outbox.db.sql import Program, Sql
 from outbox.model.effects import moment
 from outbox.store.delivery.locking import begin_locked
+from outbox.store.delivery.tenant_queues import announce, owner, queue_name
 
 _SET = Sql("""INSERT INTO {destinations} (name, paused) VALUES (:destination, :paused)
     ON CONFLICT (name) DO UPDATE SET paused = excluded.paused""")
@@ -30,6 +34,7 @@ class Pause(Struct, frozen=True, omit_defaults=True):
     by: str
     reason: str
     joined_by: "tuple[Pause, ...]" = ()  # later requests to pause, made while this one is in force
+    tenant: str | None = None  # if set, the destination's other effects are not affected
 
     @property
     def requests(self) -> "tuple[Pause, ...]":
@@ -37,35 +42,59 @@ class Pause(Struct, frozen=True, omit_defaults=True):
         return (self, *self.joined_by)
 
 
-def set_paused(destination: str, paused: bool, actor: str, reason: str) -> Program[bool]:
-    """Pause or resume the destination. Return False if it was in that state already.
+def set_paused(
+    destination: str, paused: bool, actor: str, reason: str, tenant: str | None = None
+) -> Program[bool]:
+    """Pause or resume a destination or its `tenant`. Return False if it was in that state already.
 
     A second pause is recorded all the same, so that whoever resumes sees both reasons.
     """
     now = yield from begin_locked(destination)
-    pause = (yield from current()).get(destination)
+    pause = (yield from _in_force()).get(name := queue_name(destination, tenant))
     is_repeat = pause and any((p.by, p.reason) == (actor, reason) for p in pause.requests)
     if is_repeat if paused else not pause:
         return False
-    yield _SET(destination=destination, paused=paused)
-    yield _LOG(destination=destination, paused=paused, now=now, actor=actor, reason=reason)
+    yield _SET(destination=name, paused=paused)
+    yield _LOG(destination=name, paused=paused, now=now, actor=actor, reason=reason)
+    yield from announce([(name, now)])
     return not (paused and pause)
 
 
 def current() -> Program[dict[str, Pause]]:
     """Return the pause in force for each paused destination."""
+    return {name: pause for name, pause in (yield from _in_force()).items() if not pause.tenant}
+
+
+def of_tenants() -> Program[list[Pause]]:
+    """Return the pause in force for each paused tenant."""
+    return [pause for pause in (yield from _in_force()).values() if pause.tenant]
+
+
+def find(destination: str, tenant: str | None) -> Program[Pause | None]:
+    """Return the pause in force for exactly this destination, or this tenant of it."""
+    return (yield from _in_force()).get(queue_name(destination, tenant))
+
+
+def holding(destination: str, tenant: str | None) -> Program[Pause | None]:
+    """Return a pause that holds back this tenant's effects: the destination's, or else its own."""
+    found = yield from _in_force()
+    return found.get(destination) or found.get(queue_name(destination, tenant))
+
+
+def history(destination: str, tenant: str | None = None) -> Program[list[Pause]]:
+    return [_pause(*row) for row in (yield _HISTORY(destination=queue_name(destination, tenant)))]
+
+
+def _in_force() -> Program[dict[str, Pause]]:
     found: dict[str, Pause] = {}
-    for row in (yield _CURRENT()):
-        pause = _pause(*row)
-        if first := found.get(pause.destination):
+    for name, *row in (yield _CURRENT()):
+        pause = _pause(name, *row)
+        if first := found.get(name):
             pause = replace(first, joined_by=(*first.joined_by, pause))
-        found[pause.destination] = pause
+        found[name] = pause
     return found
 
 
-def history(destination: str) -> Program[list[Pause]]:
-    return [_pause(*row) for row in (yield _HISTORY(destination=destination))]
-
-
-def _pause(destination: str, paused: int, at: int, actor: str, reason: str) -> Pause:
-    return Pause(destination, bool(paused), moment(at / 1e6), actor, reason)
+def _pause(name: str, paused: int, at: int, actor: str, reason: str) -> Pause:
+    destination, tenant = owner(name)
+    return Pause(destination, bool(paused), moment(at / 1e6), actor, reason, tenant=tenant)

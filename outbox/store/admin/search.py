@@ -22,6 +22,7 @@ from outbox.store.delivery.queue import INTAKE
 from outbox.store.delivery.reading import ClaimedEffect, Summary, claimed, summaries
 from outbox.store.delivery.rows import STATUS_JOIN, to_json
 from outbox.store.delivery.sealing import require_readable
+from outbox.store.delivery.tenant_queues import belongs_to, destination_of
 from outbox.store.recovery import lookups
 
 NEWEST = 2**62
@@ -46,9 +47,10 @@ def names_in(table: str) -> str:
 
     It costs one index lookup for each destination, where DISTINCT would read every row.
     """
+    first = f"SELECT {destination_of('destination')} FROM {{{table}}}"  # it may be a tenant's row
     return f"""WITH RECURSIVE names (name) AS (
-        SELECT min(destination) FROM {{{table}}}
-        UNION ALL SELECT (SELECT min(destination) FROM {{{table}}} WHERE destination > name)
+        SELECT ({first} ORDER BY destination LIMIT 1)
+        UNION ALL SELECT ({first} WHERE destination > name || '!' ORDER BY destination LIMIT 1)
         FROM names WHERE name IS NOT NULL
     )"""
 
@@ -264,7 +266,7 @@ def _from_statuses(state: State | None, by_error: bool) -> Sql:
 
 @cache
 def _untried(named: bool) -> list[Sql]:
-    untried = "NOT tried AND destination = :destination" if named else "NOT tried"
+    untried = f"NOT tried AND {belongs_to('destination', ':destination')}" if named else "NOT tried"
     return [
         _newest("seq", f"({rows} {{admin.newest_first}}) AS waiting", [])
         for rows in (

@@ -14,6 +14,7 @@ from outbox.store.delivery import intake
 from outbox.store.delivery.reading import Summary, load_effects, summaries
 from outbox.store.delivery.rows import STATUS_JOIN, StoredClaim, read_claims
 from outbox.store.delivery.sealing import open_words
+from outbox.store.delivery.tenant_queues import held_name, queue_name
 from outbox.store.handlers.admin import HandlerRun, is_handled_failure, runs_of
 
 _FIND = Sql(f"""SELECT e.seq, e.destination, e.due_at, e.by_caller, s.check_at, e.fingerprint
@@ -98,7 +99,7 @@ def read_story(id: str) -> Program[Story | None]:
         summary=summary,
         by_caller=bool(by_caller),
         check_at=check_at and check_at / 1e6,
-        pause=(yield from pauses.current()).get(destination),
+        pause=(yield from pauses.holding(destination, effect.tenant)),
         claim=open_claim,
         made_by=(yield from provenance(id)) if summary.run else None,
         handlers=(yield from runs_of(seq, effect.id_text)),
@@ -109,8 +110,10 @@ def read_story(id: str) -> Program[Story | None]:
 
 def _holding_back(effect: Effect, key: str, claims: list[StoredClaim]) -> Program[Effect | None]:
     """Return the first open effect of the ordering key, unless that is `effect` itself."""
-    seqs = [seq for claim in claims for seq, its_key in claim.members.items() if its_key == key]
+    held = held_name(effect.tenant, key)
+    seqs = [seq for claim in claims for seq, its_key in claim.members.items() if its_key == held]
     claimed = yield from load_effects(effect.destination, seqs)
     still_open = [each.seq for each in claimed if each.state not in CLOSED]
-    head = yield from intake.head_of(effect.destination, key, effect.seq, still_open)
+    queue = queue_name(effect.destination, effect.tenant)
+    head = yield from intake.head_of(queue, key, effect.seq, still_open)
     return None if head == effect.seq else (yield from load_effects(effect.destination, [head]))[0]

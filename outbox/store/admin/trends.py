@@ -8,6 +8,7 @@ from outbox.db.sql import BEGIN_READ, Program, Sql, micros, read_clock
 from outbox.store.delivery import approvals, intake
 from outbox.store.delivery.queue import INTAKE
 from outbox.store.delivery.successes import STATUS_JOIN, members_of
+from outbox.store.delivery.tenant_queues import belongs_to, tenants_of
 
 SAMPLE_SIZE = 5000
 _EVENTS_OUT_OF_ORDER = 60.0  # seconds by which an event's time may lag that of an earlier number
@@ -19,6 +20,7 @@ _OLDEST_PENDING = Sql(
     f"""SELECT name, {intake.earliest_due("served.name")},
         (SELECT min(due_at) FROM {{backlog}} WHERE destination = served.name AND ordered = false),
         (SELECT min(due_at) {_LINED}),
+        (SELECT min(due_at) FROM {{backlog}} WHERE {tenants_of("destination", "served.name")}),
         (SELECT due_at FROM {{effects}} WHERE seq = (SELECT min(seq) FROM {{backlog}}
             WHERE destination = served.name AND ordered = false AND tried)),
         (SELECT due_at FROM {{effects}} WHERE seq = (
@@ -67,6 +69,7 @@ class _Population:
 
 
 _CHOSEN = "(CAST(:destination AS text) IS NULL OR destination = :destination)"
+_IN_QUEUE = f"(CAST(:destination AS text) IS NULL OR {belongs_to('destination', ':destination')})"
 _DUE_AT = "(SELECT due_at FROM {effects} e WHERE e.seq = p.n)"
 _SUCCEEDED, _OTHERWISE_ENDED = (
     _Population(
@@ -92,13 +95,13 @@ _TIMES = Sql(
 )
 _WAITING = _Population(
     f"""SELECT seq AS n FROM {{queue.each_effect}}
-        WHERE {_CHOSEN} AND CASE WHEN NOT ordered THEN tried OR due_at <= :now
+        WHERE {_IN_QUEUE} AND CASE WHEN NOT ordered THEN tried OR due_at <= :now
             WHEN due_at <> {INTAKE} THEN false
             WHEN tried THEN (SELECT s.due_at FROM {{standings}} s
                 WHERE s.destination = queued.destination AND s.seq = queued.seq) IS NOT NULL
             ELSE (SELECT e.due_at FROM {{effects}} e WHERE e.seq = queued.seq) <= :now END
     UNION ALL SELECT seq FROM {{lines}}
-        WHERE due_at IS NOT NULL AND (tried OR due_at <= :now) AND {_CHOSEN}""",
+        WHERE due_at IS NOT NULL AND (tried OR due_at <= :now) AND {_IN_QUEUE}""",
     _DUE_AT,
 )
 # Events are numbered in order of time, so the index on `n` leads to the recent ones.

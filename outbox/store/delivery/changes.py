@@ -24,6 +24,7 @@ from outbox.store.delivery.rows import (
     to_json,
 )
 from outbox.store.delivery.sealing import open_status, seal_status
+from outbox.store.delivery.tenant_queues import QUEUE_OF_EFFECT
 
 # An effect that waits for a resend is looked up only if the resend does not settle it first.
 _CHECK_PENDING_AFTER = 30.0
@@ -37,7 +38,8 @@ _DISTURB = Sql(
 )
 _LOAD = Sql(
     f"""SELECT e.seq, e.ordering_key, e.by_caller, e.due_at, e.expires_at, length(e.payload),
-        s.standing, s.claim, s.check_at, CAST(e.id AS text), e.created_at, e.key = ''
+        s.standing, s.claim, s.check_at, CAST(e.id AS text), e.created_at, e.key = '',
+        {QUEUE_OF_EFFECT}
     FROM {{wanted}} {{probe: {{effects}} e; e.seq = wanted.seq}} {STATUS_JOIN}
     WHERE e.destination = :destination""",
     wanted="seq bigint",
@@ -99,6 +101,7 @@ class LockedEffect:
     expires_at: float | None
     size: int
     pruned: bool
+    queue: str  # the name of its destination's queue, or of its tenant's
     loaded: EffectStatus  # the status before the change
     status: EffectStatus
     check_at: int | None  # when a lookup was due before the change, in µs
@@ -213,7 +216,7 @@ class Change:
                 result = keyring().seal_text("result", entry.id, result)
                 changed.append((seq, status.state, due, check_at, stored, result))
             if due is not None and key is None and entry.claim is None and not entry.by_caller:
-                waiting.append((due, seq, entry.size, False, tried, None))
+                waiting.append((entry.queue, due, seq, entry.size, False, tried))
         if changed:
             ended = [row[0] for row in changed if self.entries[row[0]].loaded.state in CLOSED]
             yield from successes.separate(destination, ended)
@@ -233,8 +236,8 @@ class Change:
             yield _SAVE_WAITS(destination=destination, parked=parked)
         if self._events:
             yield _SAVE_EVENTS(now=now, happened=self._events)
-        yield from queue.add(destination, waiting)
-        unordered = min((row[0] for row in waiting), default=None)
+        yield from queue.add(waiting)
+        unordered = min((row[1] for row in waiting if row[0] == destination), default=None)
         ordered = yield from self._save_order()
         if done := [e for e in emptied if e.status.state in CLOSED and not e.claim]:
             yield from content.unlink(destination, {e.seq: e.ordering_key for e in done})
@@ -254,11 +257,11 @@ class Change:
         yield from ordering.take_turn(destination)
         moved = [(key, e) for key, e in free if e.seq in self._released or e.status != e.loaded]
         waited = {
-            entry.seq: key
+            entry.seq: (entry.queue, key)
             for key, entry in moved
             if entry.seq not in self._released and entry.loaded.state not in CLOSED
         }
-        places = yield from ordering.leave(destination, waited)
+        places = yield from ordering.leave(waited)
         if in_intake := waited.keys() - places.keys():
             yield from queue.remove(destination, [(True, INTAKE, seq) for seq in in_intake])
         joining, returning = [], []
@@ -266,13 +269,14 @@ class Change:
             if entry.status.state in CLOSED:
                 continue
             if (seq := entry.seq) in in_intake:
-                returning.append((INTAKE, seq, entry.size, True, True, None))
+                returning.append((destination, INTAKE, seq, entry.size, True, True))
             else:
                 place = places.get(seq, seq + ordering.FRONT)
-                joining.append((key, place, seq, _due(entry), entry.size, entry.has_status))
-        yield from queue.add(destination, returning)
-        yield from ordering.join(destination, joining)
-        return (yield from ordering.queue_heads(destination, {key for key, _ in free}))
+                row = key, place, seq, _due(entry), entry.size, entry.has_status
+                joining.append((*row, entry.queue))
+        yield from queue.add(returning)
+        yield from ordering.join(joining)
+        return (yield from ordering.queue_heads({(entry.queue, key) for key, entry in free}))
 
     def _check_at(self, entry: LockedEffect) -> int | None:
         status = entry.status
@@ -309,11 +313,11 @@ def begin_change(
     entries = {}
     for row in (yield _LOAD(destination=destination, wanted=wanted)):
         seq, key, by_caller, due_at, expires_at, size, stored, first_claim, check_at, *rest = row
-        id, created_at, is_pruned = rest
+        id, created_at, is_pruned, name = rest
         status = open_status(id, read_status(stored, first_claim), to_save=True)
         expiry = None if expires_at is None else expires_at / 1e6
         enqueued = seq, id, key, by_caller, created_at / 1e6, due_at, expiry, size, bool(is_pruned)
-        entries[seq] = LockedEffect(*enqueued, status, status, check_at, holders.get(seq))
+        entries[seq] = LockedEffect(*enqueued, name, status, status, check_at, holders.get(seq))
     change = Change(destination, now, entries)
     for told in (yield from evidence.take(destination, wanted)):  # from `box.confirm`
         if (entry := change.find(told.seq, told.id)) and entry.status.state is not State.SUCCEEDED:

@@ -55,7 +55,11 @@ class ClaimResult:
 # settled, or if the claim's gate shows that the database was restored.
 IS_OPEN = f"""NOT EXISTS (SELECT 1 FROM {{destinations}} WHERE name = :destination AND paused)
     AND NOT {HOLDS_CLAIMS} AND {marks.GATE}"""
+# The same, and false also if :tenant is paused.
+IS_OPEN_FOR_TENANT = f"""{IS_OPEN} AND NOT EXISTS (SELECT 1 FROM {{destinations}}
+    WHERE name = CAST(:destination AS text) || ' ' || CAST(:tenant AS text) AND paused)"""
 _MAY_CLAIM = Sql(f"SELECT {IS_OPEN}")
+_MAY_CLAIM_FOR_TENANT = Sql(f"SELECT {IS_OPEN_FOR_TENANT}")
 _DUE = """destination = :destination AND ordered = false
     AND (due_at, seq) >= (:floor, :floor_seq) AND due_at <= (SELECT now FROM clock)"""
 _BOTH_QUEUE_ENDS = Sql(
@@ -165,9 +169,10 @@ def claim_columns(claim: Claim) -> dict[str, object]:
     return named | {"terms": to_json(claim.contract)} | claim.gate._asdict()
 
 
-def is_open(claim: Claim) -> Program[bool]:
-    """Whether the claim may be made: its destination is not paused, and no commits are lost."""
-    [(may_claim,)] = yield _MAY_CLAIM(destination=claim.destination, **claim.gate._asdict())
+def is_open(claim: Claim, tenant: str | None = None) -> Program[bool]:
+    """Whether neither the claim's destination nor `tenant` is paused, and no commits are lost."""
+    ask = _MAY_CLAIM if tenant is None else _MAY_CLAIM_FOR_TENANT
+    [(may_claim,)] = yield ask(destination=claim.destination, tenant=tenant, **claim.gate._asdict())
     return bool(may_claim)
 
 

@@ -13,6 +13,7 @@ from outbox.db.sql import Layout, Program, Sql
 from outbox.errors import JobErased
 from outbox.model.keys import effect_id
 from outbox.store.delivery import successes
+from outbox.store.delivery.tenant_queues import QUEUE_OF_EFFECT
 
 # Each statement ends with the column that says whose rows it is for. `apply` adds the values.
 _EMPTY_SIGNALS = "UPDATE {signals} SET value = NULL, subject = NULL WHERE"
@@ -50,10 +51,13 @@ _UNLINK = Sql(
     given="seq bigint",
 )
 _DELETE_SPARE_HEADS = Sql(
-    """DELETE FROM {backlog} AS q WHERE destination = :destination AND ordered = true
-        AND due_at > 0 AND ordering_key IN (SELECT key FROM {keys}) AND NOT EXISTS (
-            SELECT 1 FROM {lines} WHERE destination = :destination AND ordering_key = q.ordering_key
+    f"""DELETE FROM {{backlog}} AS q WHERE ordered = true AND due_at > 0 AND destination IN (
+            SELECT {QUEUE_OF_EFFECT} FROM {{given}} {{probe: {{effects}} e; e.seq = given.seq}}
+        ) AND ordering_key IN (SELECT key FROM {{keys}}) AND NOT EXISTS (
+            SELECT 1 FROM {{lines}}
+            WHERE destination = q.destination AND ordering_key = q.ordering_key
         )""",
+    given="seq bigint",
     keys="key text",
 )
 _STEPS = Sql(
@@ -146,7 +150,7 @@ def unlink(destination: str, closed: Mapping[int, str | None]) -> Program[None]:
     yield _UNLINK(given=list(closed))
     yield from apply(OF_CLOSED_EFFECTS, closed)
     if keys := sorted({key for key in closed.values() if key}):
-        yield _DELETE_SPARE_HEADS(destination=destination, keys=keys)
+        yield _DELETE_SPARE_HEADS(given=list(closed), keys=keys)
 
 
 def apply(

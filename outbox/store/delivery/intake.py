@@ -157,12 +157,12 @@ def choose(
     given = {"destination": destination, "now": now, "spans": [span[1:] for span in spans]}
     rows = (yield _SORT(**given, limit=limit, run=run, behind=behind)) if spans else ()
     blocked = [
-        (key, seq, seq, due, size, bool(was))
+        (key, seq, seq, due, size, bool(was), destination)
         for key, seq, due, size, was in rows
         if size is not None
     ]
-    yield from ordering.join(destination, blocked)
-    head_due = yield from ordering.queue_heads(destination, {row[0] for row in blocked})
+    yield from ordering.join(blocked)
+    head_due = yield from ordering.queue_heads({(destination, row[0]) for row in blocked})
     members = dict(sorted((seq, key) for key, seq, _, size, _ in rows if size is None))
     return ordering.Choice(members, [], head_due, more)
 
@@ -176,7 +176,7 @@ def line_up(destination: str, now: int, count: int) -> Program[ordering.Choice]:
 
 
 def head_of(destination: str, key: str, seq: int, claimed: Collection[int]) -> Program[int]:
-    """Return the seq of the key's first open effect.
+    """Return the seq of the key's first open effect. `destination` may name a tenant's queue.
 
     `seq` is one of the key's open effects, and `claimed` has those that claims hold.
     """

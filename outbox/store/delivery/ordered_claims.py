@@ -37,7 +37,7 @@ _TAKE_AT_ONCE = Sql(
         {ordering.INSERT_LINES}
         SELECT ordering_key, seq, seq, due_at, size, tried, :destination FROM blocked
     ), heads AS (
-        {ordering.INSERT_HEADS}
+        {ordering.INSERT_HEADS}, :destination
         FROM (SELECT DISTINCT ON (ordering_key) * FROM blocked ORDER BY ordering_key, seq) AS l
         WHERE l.due_at IS NOT NULL
             AND coalesce(l.seq < {intake.first_place("l.ordering_key")}, true)

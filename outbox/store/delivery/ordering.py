@@ -6,17 +6,19 @@ If the head is to be sent, the key has a queue row that is due no later, so that
 it. That row stays while a claim holds the key, so ending a claim needs no lock. Extra rows are
 harmless: claims discard them.
 
-A transaction that writes here must hold the destination's `lines` lock, and call `take_turn`.
+A transaction that writes here must hold the destination's `lines` lock, and call `take_turn`. The
+exception is the enqueue of a tenant's effect, whose line is in the tenant's own queue.
 """
 
 from collections.abc import Collection, Iterable, Mapping
-from itertools import groupby
-from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 
 from outbox.db.sql import Program, Sql
+from outbox.store.delivery.tenant_queues import announce
+
+Line: TypeAlias = tuple[str, str]  # a queue's name, and an ordering key
 
 # An effect's place is its seq, plus FRONT once it has been claimed. That keeps it ahead of an
 # effect with a lower seq that commits later.
@@ -33,29 +35,33 @@ _DUE = """FROM {backlog} WHERE destination = :destination AND ordered = true
 # Each row has a key's earliest due time, the key, its number of rows, and its latest due time.
 _POP_DUE_KEYS = Sql(f"{{ordering.pop_due_keys: {_DUE}}}")
 # `{ordering.fronts}` is the first :length rows of each of the keys, and ends in a WHERE clause.
+_LINES = "name text, key text"
 _FRONTS = Sql(
-    "SELECT l.ordering_key, l.place, l.seq, l.due_at, l.size, l.tried FROM {ordering.fronts}",
-    keys="key text",
+    """SELECT l.destination, l.ordering_key, l.place, l.seq, l.due_at, l.size, l.tried
+    FROM {ordering.fronts}""",
+    keys=_LINES,
 )
+# Callers append the queue's name. The due time 0 would put the row in the intake.
 INSERT_HEADS = """INSERT INTO {backlog}
-    (due_at, seq, size, tried, ordering_key, destination, ordered, earlier)
+    (due_at, seq, size, tried, ordering_key, ordered, earlier, destination)
     SELECT CASE WHEN l.due_at < 1 THEN 1 ELSE l.due_at END, l.seq, l.size, l.tried, l.ordering_key,
-        :destination, true, 0"""  # the due time 0 would put the row in the intake
+        true, 0"""
 _QUEUE_HEADS = Sql(
-    f"""{INSERT_HEADS} FROM {{ordering.fronts}} AND l.due_at IS NOT NULL
-    ON CONFLICT DO NOTHING RETURNING due_at""",
-    keys="key text",
+    f"""{INSERT_HEADS}, l.destination FROM {{ordering.fronts}} AND l.due_at IS NOT NULL
+    ON CONFLICT DO NOTHING RETURNING destination, due_at""",
+    keys=_LINES,
 )
 _REMOVE = """{ordering.remove_from_lines: FROM {spans} {probe: {lines} l;
-    l.destination = :destination AND l.ordering_key = spans.key
+    l.destination = spans.name AND l.ordering_key = spans.key
     AND l.place BETWEEN spans.low AND spans.high}}"""
-_SPANS = "key text, low bigint, high bigint"
+_SPANS = f"{_LINES}, low bigint, high bigint"
 _REMOVE_FRONTS = Sql(_REMOVE, spans=_SPANS)
 _LEAVE = Sql(f"{_REMOVE} RETURNING seq, place", spans=_SPANS)
 INSERT_LINES = "INSERT INTO {lines} (ordering_key, place, seq, due_at, size, tried, destination)"
 _JOIN = Sql(
-    f"{INSERT_LINES} SELECT joining.*, :destination FROM {{joining}}",
-    joining="key text, place bigint, seq bigint, due_at bigint, size integer, tried boolean",
+    f"{INSERT_LINES} SELECT * FROM {{joining}}",
+    joining="""key text, place bigint, seq bigint, due_at bigint, size integer, tried boolean,
+        name text""",
 )
 
 
@@ -86,9 +92,7 @@ def choose(
     """
     members: dict[int, str | None] = {}
     tried: list[int] = []
-    taken: set[str] = set()
-    for (keys,) in (yield _TAKEN_KEYS(destination=destination)):
-        taken.update(msgspec.json.decode(keys))
+    taken = yield from held_keys(destination)
     popped: set[str] = set()
     last_places: dict[str, int] = {}
     pop = min(spread, limit)
@@ -103,10 +107,9 @@ def choose(
         room = limit - len(members)
         keys = [key for key in new if key not in taken][:room]
         length = min(run, room // max(len(keys), 1))
-        fronts = (yield _FRONTS(destination=destination, keys=keys, length=length)) if keys else ()
-        rows_of = {key: list(group) for key, group in groupby(sorted(fronts), itemgetter(0))}
+        rows_of = yield from fronts([(destination, key) for key in keys], length)
         for key in keys:
-            for _, place, seq, due_at, size, was_tried in rows_of.get(key, ()):
+            for place, seq, due_at, size, was_tried in rows_of.get((destination, key), ()):
                 if due_at is None or due_at > now or max_bytes <= 0:
                     break
                 members[seq], last_places[key] = key, place
@@ -118,10 +121,30 @@ def choose(
             break
         # Rows of keys that are taken or empty yield nothing, so pop more of them each round.
         pop = room if 2 * len(rows_of) >= pop else min(max(room, 4 * pop), _MOST_POPPED)
-    if spans := [(key, FRONT, place) for key, place in last_places.items()]:
-        yield _REMOVE_FRONTS(destination=destination, spans=spans)
-    head_due = yield from queue_heads(destination, popped)
+    if spans := [(destination, key, FRONT, place) for key, place in last_places.items()]:
+        yield _REMOVE_FRONTS(spans=spans)
+    head_due = yield from queue_heads((destination, key) for key in popped)
     return Choice(members, tried, head_due, more)
+
+
+def held_keys(destination: str) -> Program[set[str]]:
+    """Return the ordering keys that the destination's claims hold."""
+    rows = yield _TAKEN_KEYS(destination=destination)
+    return {key for (keys,) in rows for key in msgspec.json.decode(keys)}
+
+
+def fronts(lines: Collection[Line], length: int) -> Program[dict[Line, list[Any]]]:
+    """Read each line's first `length` effects, as (place, seq, due_at, size, tried)."""
+    found: dict[Line, list[Any]] = {}
+    for name, key, *row in sorted((yield _FRONTS(keys=lines, length=length))) if lines else ():
+        found.setdefault((name, key), []).append(row)
+    return found
+
+
+def remove(places: Collection[tuple[str, str, int]]) -> Program[None]:
+    """Delete rows of `lines`, each given as its line and its place."""
+    if places:
+        yield _REMOVE_FRONTS(spans=[(*each, each[2]) for each in places])
 
 
 def take_turn(destination: str, count: int = 1) -> Program[None]:
@@ -134,26 +157,27 @@ def take_turn(destination: str, count: int = 1) -> Program[None]:
     yield _TAKE_TURN(destination=destination, count=count)
 
 
-def leave(destination: str, keys: Mapping[int, str]) -> Program[dict[int, int]]:
-    """Remove effects from `lines`. `keys` maps their seqs to their ordering keys.
+def leave(lines: Mapping[int, Line]) -> Program[dict[int, int]]:
+    """Remove effects from `lines`. `lines` maps their seqs to their lines.
 
     Returns, by seq, the `place` in its line of each effect that was there.
     """
-    spans = [(key, place, place) for seq, key in keys.items() for place in (seq, seq + FRONT)]
-    return dict((yield _LEAVE(destination=destination, spans=spans))) if spans else {}
+    spans = [(*line, place, place) for seq, line in lines.items() for place in (seq, seq + FRONT)]
+    return dict((yield _LEAVE(spans=spans))) if spans else {}
 
 
-def join(destination: str, rows: Collection[tuple[object, ...]]) -> Program[None]:
+def join(rows: Collection[tuple[object, ...]]) -> Program[None]:
     """Add effects to `lines`.
 
-    Each row is (ordering key, place, seq, due_at, size, whether it has a stored status).
+    Each row is (ordering key, place, seq, due_at, size, whether it has a status, queue's name).
     """
     if rows:
-        yield _JOIN(destination=destination, joining=rows)
+        yield _JOIN(joining=rows)
 
 
-def queue_heads(destination: str, keys: Iterable[str]) -> Program[int | None]:
-    """Add a queue row for the head of each key. Returns the earliest due time that was added."""
-    keys = list(keys)
-    rows = (yield _QUEUE_HEADS(destination=destination, keys=keys, length=1)) if keys else ()
-    return min((due_at for (due_at,) in rows), default=None)
+def queue_heads(lines: Iterable[Line]) -> Program[int | None]:
+    """Add a queue row for the head of each line. Returns the earliest due time that was added."""
+    keys = list(lines)
+    rows = (yield _QUEUE_HEADS(keys=keys, length=1)) if keys else ()
+    yield from announce(rows)
+    return min((due_at for _, due_at in rows), default=None)

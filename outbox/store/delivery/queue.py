@@ -6,6 +6,8 @@ lowers `earlier`, so the row keeps its key, and a change that waits for the row 
 
 A span never crosses a multiple of 1,024, which bounds the search for an effect's row. Effects that
 have been tried, and payloads over 4 KB, have a row each.
+
+The column `destination` holds a queue's name. See `tenant_queues.py` for those of tenants.
 """
 
 from bisect import bisect_left, bisect_right
@@ -17,6 +19,7 @@ from outbox.db.sql import Program, Sql
 from outbox.model.effects import Effect
 from outbox.store.delivery.rows import EFFECT_COLUMNS
 from outbox.store.delivery.spans import spans_of
+from outbox.store.delivery.tenant_queues import QUEUE_OF_EFFECT, announce
 
 INTAKE = 0  # the `due_at` of new ordered effects' rows, which therefore sort by seq alone
 
@@ -50,35 +53,43 @@ _FRONT = Sql("""SELECT due_at, seq, earlier, size, tried FROM {backlog}
     WHERE destination = :destination AND ordered = :ordered
         AND (due_at, seq) >= (:floor, :floor_seq) AND due_at <= :until
     ORDER BY due_at, seq LIMIT :limit""")
-_SHORTEN = Sql("""UPDATE {backlog} SET earlier = :earlier
-    WHERE destination = :destination AND ordered = :ordered AND due_at = :due_at AND seq = :seq""")
-_KEYS = "ordered boolean, due_at bigint, seq bigint"
+_FRONTS = Sql("{queue.fronts}", wanted="name text, floor bigint, length integer")
+_KEYS = "destination text, ordered boolean, due_at bigint, seq bigint"
+# The rows exist. An UPDATE with a join, planned while the table was tiny, could scan all of it.
+_SHORTEN = Sql(
+    """INSERT INTO {backlog} (destination, ordered, due_at, seq, earlier, size, tried)
+    SELECT kept.*, 0, false FROM {kept} WHERE true
+    ON CONFLICT (destination, ordered, due_at, seq) DO UPDATE SET earlier = excluded.earlier""",
+    kept=f"{_KEYS}, earlier integer",
+)
 _DELETE = Sql("{queue.delete_rows}", keys=_KEYS)
 _ADD = Sql(
-    """INSERT INTO {backlog} (due_at, seq, size, ordered, tried, ordering_key, earlier, destination)
-    SELECT waiting.*, :destination FROM {waiting}""",
-    waiting="""due_at bigint, seq bigint, size integer, ordered boolean, tried boolean, key text,
-        earlier integer""",
+    """INSERT INTO {backlog} (destination, due_at, seq, size, ordered, tried, ordering_key, earlier)
+    SELECT * FROM {waiting}""",
+    waiting="""destination text, due_at bigint, seq bigint, size integer, ordered boolean,
+        tried boolean, key text, earlier integer""",
 )
-_PENDING_KEYS = """
-    SELECT e.ordering_key IS NOT NULL AS ordered, coalesce(p.due_at, e.due_at) AS due_at, e.seq
+_PENDING_KEYS = f"""
+    SELECT {QUEUE_OF_EFFECT} AS destination, e.ordering_key IS NOT NULL AS ordered,
+        coalesce(p.due_at, e.due_at) AS due_at, e.seq
     FROM (
-        SELECT wanted.seq, s.due_at FROM {wanted}
-        {left_probe: {standings} s; s.destination = :destination AND s.seq = wanted.seq}
+        SELECT wanted.seq, s.due_at FROM {{wanted}}
+        {{left_probe: {{standings}} s; s.destination = :destination AND s.seq = wanted.seq}}
         WHERE coalesce(s.state, 'pending') = 'pending'
-    ) AS p {probe: {effects} e; e.seq = p.seq}"""
+    ) AS p {{probe: {{effects}} e; e.seq = p.seq}} WHERE e.destination = :destination"""
 
 
 def _lock_rows(keys: str, /, **given: str) -> Sql:
     """Build a statement that locks and returns the queue rows that hold certain effects.
 
-    `keys` is a query for those effects' `ordered`, `due_at` and `seq`.
+    `keys` is a query for those effects' `destination`, `ordered`, `due_at` and `seq`.
     """
-    row = "destination = :destination AND ordered = k.ordered AND due_at = k.due_at"
+    row = "destination = k.destination AND ordered = k.ordered AND due_at = k.due_at"
     # The search itself must not lock: the next row may be another effect's, which a claim wants.
     return Sql(
-        f"""SELECT q.due_at, q.seq, q.size, q.ordered, q.tried, q.ordering_key, q.earlier FROM (
-            SELECT DISTINCT k.ordered, k.due_at, (
+        f"""SELECT q.destination, q.due_at, q.seq, q.size, q.ordered, q.tried, q.ordering_key,
+            q.earlier FROM (
+            SELECT DISTINCT k.destination, k.ordered, k.due_at, (
                 SELECT CASE WHEN seq - earlier <= k.seq THEN seq END FROM {{backlog}} r
                 WHERE {row} AND seq BETWEEN k.seq AND (k.seq | 1023) ORDER BY r.seq LIMIT 1
             ) AS seq FROM ({keys}) AS k
@@ -95,10 +106,40 @@ _EFFECTS = Sql(
 )
 
 
-def add(destination: str, rows: Iterable[Sequence[Any]]) -> Program[None]:
-    """Queue single effects, each given as (due_at, seq, size, ordered, tried, ordering key)."""
-    if waiting := [(*row, 0) for row in rows]:
-        yield _ADD(destination=destination, waiting=waiting)
+def add(rows: Iterable[Sequence[Any]]) -> Program[None]:
+    """Queue single effects, each given as (queue's name, due_at, seq, size, ordered, tried)."""
+    if waiting := [(*row, None, 0) for row in rows]:
+        yield _ADD(waiting=waiting)
+        yield from announce((row[0], row[1]) for row in waiting)
+
+
+def delete(keys: Collection[Sequence[Any]]) -> Program[None]:
+    """Delete whole rows. Each of `keys` is (queue's name, ordered, due_at, seq)."""
+    if keys:
+        yield _DELETE(keys=keys)
+
+
+def shorten(kept: Collection[Sequence[Any]]) -> Program[None]:
+    """Take the fronts off spans. Each of `kept` is a key as for `delete`, and the new `earlier`."""
+    if kept:
+        yield _SHORTEN(kept=kept)
+
+
+def fronts(
+    wanted: Collection[tuple[str, int, int]], ordered: bool, until: int
+) -> Program[dict[str, list[Any]]]:
+    """Read the first rows that are due by `until` in several queues, by the queue's name.
+
+    Each of `wanted` is a name, the due time to start at and a number of rows, which may be
+    exceeded. Each row is (due_at, seq, earlier, size, tried, ordering key).
+    """
+    found: dict[str, list[Any]] = {}
+    if wanted:
+        longest = max(length for _, _, length in wanted)
+        rows = yield _FRONTS(wanted=wanted, ordered=ordered, until=until, longest=longest)
+        for name, *row in sorted(map(tuple, rows)):
+            found.setdefault(name, []).append(row)
+    return found
 
 
 def pop(
@@ -115,14 +156,13 @@ def pop(
         count = min(earlier + 1, limit, -(-max_bytes // max(size, 1)))
         spans.append(Span(due_at, seq - earlier, seq - earlier + count - 1, tried))
         if count > earlier:
-            emptied.append((ordered, due_at, seq))
+            emptied.append((destination, ordered, due_at, seq))
         else:
-            yield _SHORTEN(**queue, due_at=due_at, seq=seq, earlier=earlier - count)
+            yield from shorten([(destination, ordered, due_at, seq, earlier - count)])
         limit, max_bytes = limit - count, max_bytes - count * size
         if limit <= 0 or max_bytes <= 0:
             break
-    if emptied:
-        yield _DELETE(destination=destination, keys=emptied)
+    yield from delete(emptied)
     return spans, limit <= 0 or max_bytes <= 0
 
 
@@ -131,14 +171,14 @@ def remove(destination: str, keys: Collection[tuple[bool, int, int]]) -> Program
 
     This waits for a claim that is taking from the same rows. It needs the destination's locks.
     """
-    rows = yield _LOCK_GIVEN(destination=destination, keys=list(keys))
-    yield from _cut_out(destination, rows, [seq for _, _, seq in keys])
+    rows = yield _LOCK_GIVEN(keys=[(destination, *key) for key in keys])
+    yield from _cut_out(rows, [seq for _, _, seq in keys])
 
 
 def remove_pending(destination: str, seqs: Collection[int]) -> Program[None]:
     """Do what `remove` does, given only the seqs. Effects in the intake stay there."""
     rows = yield _LOCK_PENDING(destination=destination, wanted=list(seqs))
-    yield from _cut_out(destination, rows, seqs)
+    yield from _cut_out(rows, seqs)
 
 
 def split(destination: str, ordered: bool, due_at: int, seq: int) -> Program[None]:
@@ -146,14 +186,11 @@ def split(destination: str, ordered: bool, due_at: int, seq: int) -> Program[Non
 
     The caller must hold the destination's locks.
     """
-    key = ordered, due_at, seq
-    for _, last, *shared, earlier in (yield _LOCK_GIVEN(destination=destination, keys=[key])):
+    key = destination, ordered, due_at, seq
+    for _, _, last, *shared, earlier in (yield _LOCK_GIVEN(keys=[key])):
         if (first := last - earlier) < seq:
-            row = {"destination": destination, "ordered": ordered, "due_at": due_at, "seq": last}
-            yield _SHORTEN(**row, earlier=last - seq)
-            yield _ADD(
-                destination=destination, waiting=[(due_at, seq - 1, *shared, seq - 1 - first)]
-            )
+            yield from shorten([(destination, ordered, due_at, last, last - seq)])
+            yield _ADD(waiting=[(destination, due_at, seq - 1, *shared, seq - 1 - first)])
 
 
 def read_effects(seqs: Iterable[int]) -> Program[list[Effect]]:
@@ -161,17 +198,16 @@ def read_effects(seqs: Iterable[int]) -> Program[list[Effect]]:
     return list(starmap(Effect, (yield _EFFECTS(spans=spans_of(seqs)))))
 
 
-def _cut_out(destination: str, rows: Sequence[Any], seqs: Iterable[int]) -> Program[None]:
+def _cut_out(rows: Sequence[Any], seqs: Iterable[int]) -> Program[None]:
     """Replace locked rows with the spans that are left of them without `seqs`."""
     gaps, keys, pieces = sorted(seqs), [], []
-    for due_at, last, size, ordered, tried, key, earlier in rows:
+    for name, due_at, last, size, ordered, tried, key, earlier in rows:
         first = last - earlier
-        keys.append((ordered, due_at, last))
+        keys.append((name, ordered, due_at, last))
         for gap in (*gaps[bisect_left(gaps, first) : bisect_right(gaps, last)], last + 1):
             if gap > first:
-                pieces.append((due_at, gap - 1, size, ordered, tried, key, gap - 1 - first))
+                pieces.append((name, due_at, gap - 1, size, ordered, tried, key, gap - 1 - first))
             first = gap + 1
-    if keys:
-        yield _DELETE(destination=destination, keys=keys)
+    yield from delete(keys)
     if pieces:
-        yield _ADD(destination=destination, waiting=pieces)
+        yield _ADD(waiting=pieces)

@@ -28,11 +28,15 @@ class RateLimit:
 
     @classmethod
     def read(cls, destination: str, per_second: float | None, now: int) -> Program["RateLimit"]:
+        stored = () if per_second is None else (yield _NEXT_PERMIT(destination=destination))
+        return cls.of(destination, per_second, stored[0][0] if stored else 0, now)
+
+    @classmethod
+    def of(cls, destination: str, per_second: float | None, stored: int, now: int) -> "RateLimit":
+        """Build the limit from the `stored` time of its next permit."""
         if per_second is None:
             return cls(destination, now, 0, now)
-        interval = 1e6 / per_second
-        stored = yield _NEXT_PERMIT(destination=destination)
-        next_at = max(stored[0][0] if stored else 0, now - _BURST)
+        interval, next_at = 1e6 / per_second, max(stored, now - _BURST)
         # A time more than one interval away was set by a slower limit, or before a clock step.
         return cls(destination, now, interval, min(next_at, now + math.ceil(interval)))
 
@@ -42,9 +46,13 @@ class RateLimit:
             return limit
         return max(0, min(limit, math.floor((self.now - self.next_at) / self.interval) + 1))
 
+    def after(self, count: int) -> int:
+        """Return the time of the next permit, once `count` attempts have started."""
+        return self.next_at + round(count * self.interval)
+
     def use(self, count: int) -> Program[float]:
         """Record that `count` attempts start now. Returns the seconds until the next may."""
-        next_at = self.next_at + round(count * self.interval)
+        next_at = self.after(count)
         if self.interval:
             yield _USE_PERMITS(destination=self.destination, at=next_at)
         return max(0, next_at - self.now) / 1e6

@@ -12,7 +12,7 @@ from outbox.model.states import FOREVER, Outcome, State
 from outbox.store.admin.decisions import ask_again
 from outbox.store.delivery import claims, content, outcomes
 from outbox.store.delivery.changes import begin_change
-from outbox.store.delivery.claims import IS_OPEN, claim_columns
+from outbox.store.delivery.claims import IS_OPEN_FOR_TENANT, claim_columns
 from outbox.store.delivery.inserts import Origin
 from outbox.store.delivery.marks import MARK_CLAIM
 from outbox.store.delivery.owed_handlers import owe_successes
@@ -137,7 +137,8 @@ def _find_or_claim(positioned: bool) -> Sql:
     no_position = "holder AS (SELECT NULL AS destination, false AS disputed)"
     text = f"""WITH clock AS (SELECT {{now}} AS now, {{durably}}), found AS ({_FOUND}),
         gate AS (
-            SELECT CASE WHEN NOT EXISTS (SELECT FROM found) THEN {IS_OPEN} END AS is_open
+            SELECT CASE WHEN NOT EXISTS (SELECT FROM found) THEN {IS_OPEN_FOR_TENANT} END
+                AS is_open
         ), {position if positioned else no_position},
         added AS (
             {_ADD_EFFECT}
@@ -215,7 +216,7 @@ def begin(layout: Layout, call: NewCall, claim: Claim, origin: Origin) -> Progra
     if seen or holders:
         return FirstClaimResult(seen, *(holders[0] if holders else ()))
     yield BEGIN()
-    yield from _require_open(claim)
+    yield from _require_open(claim, call.tenant)
     if call.position and not (yield TAKE_POSITION(**given)):
         return FirstClaimResult(None)
     for seq, now in (yield _ADD_NEW_EFFECT(**given)):
@@ -251,7 +252,7 @@ def take(call: NewCall, seq: int, claim: Claim) -> Program[CallSnapshot | None]:
     seen = yield from find(call.id)
     if seen is None or seen.effect.seq != seq or not seen.is_free:
         return seen
-    yield from _require_open(claim)
+    yield from _require_open(claim, call.tenant)
     effect = seen.effect
     is_other = seen.fingerprint != call.fingerprint
     if is_other and effect.in_doubt and claim.contract.dedupes_for != FOREVER:
@@ -308,8 +309,8 @@ def prune_rejections() -> Program[int]:
     return len((yield _PRUNE_REJECTIONS()))
 
 
-def _require_open(claim: Claim) -> Program[None]:
-    if not (yield from claims.is_open(claim)):
+def _require_open(claim: Claim, tenant: str | None) -> Program[None]:
+    if not (yield from claims.is_open(claim, tenant)):
         raise ClaimRefused
 
 

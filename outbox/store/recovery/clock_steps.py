@@ -19,7 +19,7 @@ from msgspec.structs import replace
 
 from outbox.db.sql import BEGIN, Program, Sql
 from outbox.model.states import CLOSED, Doubt, EffectStatus, State
-from outbox.store.delivery import ordering
+from outbox.store.delivery import ordering, tenant_queues, tenant_turns
 from outbox.store.delivery.changes import begin_change
 from outbox.store.delivery.locking import LINES, begin_locked, lock
 from outbox.store.delivery.rows import read_claims, to_json
@@ -176,6 +176,8 @@ def add(at: int, since: int, size: int, error: int) -> Program[int]:
     move = _LEASES_FORWARD if size > 0 else _LEASES_BACK
     times = {"at": at, "since": since - error, "before": at - size + error, "grace": at + _GRACE}
     yield move(by=size + error, rewound_from=step.rewound_from, **times)
+    if size < 0:
+        yield tenant_turns.REVISIT_ALL(step=n)
     return int(n)
 
 
@@ -269,8 +271,8 @@ def _move_claimed(step: ClockStep, done: str) -> Program[None]:
 def stranded() -> Program[tuple[str, int] | None]:
     """Look for effects that were due when enqueued, and are not now since the clock jumped back.
 
-    Returns None, or one destination that has some and the latest time at which they can have been
-    enqueued.
+    Returns None, or the name of one queue that has some, and the latest time at which they can
+    have been enqueued.
     """
     [(latest,)] = yield _LATEST_STAMP()
     rows = (yield _STRANDED_IN_QUEUE(latest=latest)) if latest else ()
@@ -286,10 +288,11 @@ def release_stranded() -> Program[bool]:
     if (found := (yield from stranded())) is None:
         return False
     destination, latest = found
-    now = yield from begin_locked(destination)
+    now = yield from begin_locked(tenant_queues.owner(destination)[0])
     where = {"destination": destination, "now": now, "latest": latest, "limit": 10 * BATCH}
     unordered, ordered = (yield _QUEUE_DUE_NOW(**where)), (yield _LINES_DUE_NOW(**where))
     moved = [seq for first, last in unordered for seq in range(first, last + 1)]
     yield _EFFECTS_DUE_NOW(now=now, moved=moved + [seq for seq, _ in ordered])
-    yield from ordering.queue_heads(destination, {key for _, key in ordered})
+    yield from ordering.queue_heads({(destination, key) for _, key in ordered})
+    yield from tenant_queues.announce([(destination, now)])
     return True

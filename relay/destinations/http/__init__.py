@@ -57,6 +57,7 @@ class HttpDestination(Destination):
 
     Settings: ClassVar[type[DestinationSettings]] = HttpSettings
     settings: HttpSettings
+    has_spare_calls = True
     listing: Listing | None = None
     reply_headers: ClassVar[tuple[str, ...]] = ()  # the response headers that `_failure` needs
 

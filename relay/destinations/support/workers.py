@@ -22,6 +22,7 @@ _LONGEST_WAIT = 1.0
 # A watchdog that is this late was frozen with its process, and answers may be waiting to be read.
 _FROZEN_AFTER = 0.5
 _TIME_TO_READ_ANSWERS = 2.0
+HANGING_AFTER = 0.1  # a tenant's call that takes longer makes room for other tenants' calls
 
 
 class AttemptExecutor(Protocol):
@@ -51,6 +52,7 @@ class _Worker:
     attempt: Attempt | None = None
     started: float = 0.0
     timed_out: bool = False
+    is_retired: bool = False  # it ends after its current call
     excused: Attempt | None = None  # was given extra time because the process had been frozen
 
 
@@ -76,6 +78,7 @@ class Workers:
         self._loop = asyncio.get_running_loop()
         self._waiting: deque[Attempt] = deque()
         self._workers: list[_Worker] = []
+        self.set_aside = 0  # retired workers, whose calls don't count towards `concurrency`
         self._idle: list[asyncio.Future[None]] = []
         self._slice_ends = 0.0
         self._resuming = self._closed = False
@@ -113,9 +116,27 @@ class Workers:
             if is_old(attempt):
                 attempt.drop_followers(self._report)
 
+    def set_aside_slow_calls(self, most: int) -> int:
+        """Replace the workers that are held up by tenants' slow calls, while fewer than `most` are.
+
+        Returns how many such calls there are. What waits behind a slow call is given back.
+        """
+        before, had = clock() - HANGING_AFTER, self.set_aside
+        for worker in self._workers:
+            attempt = worker.attempt
+            if attempt and worker.started < before and attempt.effect.tenant is not None:
+                attempt.drop_followers(self._report)
+                if not worker.is_retired and self.set_aside < most:
+                    worker.is_retired, self.set_aside = True, self.set_aside + 1
+        if self.set_aside > had and self._waiting:
+            self._resume()
+        return self.set_aside
+
     async def close(self) -> None:
         """Stop the workers. Calls that are still running keep their claims, which will lapse."""
         self._closed = True
+        for worker in self._workers:
+            worker.is_retired = True
         self._report_applied()
         if self._watchdog:
             self._watchdog.cancel()
@@ -132,7 +153,8 @@ class Workers:
         """
         self._resuming = False
         self._slice_ends = _FRESH_SLICE
-        wanted, addable = len(self._waiting), self._concurrency - len(self._workers)
+        wanted = len(self._waiting)
+        addable = self._concurrency + self.set_aside - len(self._workers)
         if self._idle:
             count = min(wanted, len(self._idle))
             for _ in range(count):
@@ -157,7 +179,7 @@ class Workers:
 
     async def _work(self, worker: _Worker) -> None:
         waiting, send = self._waiting, self._send
-        while not self._closed:
+        while not worker.is_retired:
             if not waiting or (now := clock()) > self._slice_ends:
                 if waiting and self._slice_ends == _FRESH_SLICE:
                     self._slice_ends = now + _SLICE
@@ -206,6 +228,9 @@ class Workers:
             if not self._applied:
                 self._loop.call_soon(self._report_applied)
             self._applied.append(attempt)
+        if not self._closed:
+            self._workers.remove(worker)
+            self.set_aside -= 1
 
     def _report(self, attempts: Sequence[Attempt], outcome: Outcome) -> None:
         self._report_applied()  # first, so that outcomes are reported in the order they happened

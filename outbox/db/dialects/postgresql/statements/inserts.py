@@ -38,10 +38,33 @@ _ADD_SPANS = """
         SELECT *, seq - row_number() OVER (PARTITION BY due_at, block ORDER BY seq) AS run FROM (
             SELECT CASE WHEN ordering_key IS NULL THEN due_at ELSE 0 END AS due_at, seq, size,
                 is_held, CASE WHEN size > 4096 OR is_held THEN -seq ELSE seq / 1024 END AS block
-            FROM added WHERE NOT is_held OR ordering_key IS NOT NULL
+            FROM added WHERE tenant IS NULL AND (NOT is_held OR ordering_key IS NOT NULL)
         ) AS blocks
     ) AS runs GROUP BY due_at, block, run
 """
+# The same for effects that go to their tenants' queues. See outbox/store/delivery/tenant_queues.py.
+_QUEUE_FOR_TENANTS = """, of_tenants AS (
+        SELECT *, destination || ' ' || tenant AS queue, CASE
+            WHEN size > 4096 OR ordering_key IS NOT NULL THEN -seq ELSE seq / 1024 END AS block
+        FROM added WHERE tenant IS NOT NULL AND (NOT is_held OR ordering_key IS NOT NULL)
+    ), queued_for_tenants AS (
+        INSERT INTO {backlog}
+            (due_at, seq, earlier, size, ordered, tried, ordering_key, destination)
+        SELECT due_at, max(seq), count(*) - 1, max(size), max(ordering_key) IS NOT NULL, false,
+            max(ordering_key), queue
+        FROM (
+            SELECT *, seq - row_number() OVER (PARTITION BY queue, due_at, block ORDER BY seq)
+                AS run FROM of_tenants
+        ) AS runs GROUP BY queue, due_at, block, run
+    ), announced AS (
+        INSERT INTO {arrivals} (due_at, seq, destination, tenant)
+        SELECT min(due_at), min(seq), destination, tenant FROM of_tenants GROUP BY 3, 4
+    )"""
+_LINE_UP_FOR_TENANTS = """, lined AS (
+        INSERT INTO {lines} (place, seq, due_at, size, tried, ordering_key, destination)
+        SELECT seq, seq, CASE WHEN NOT is_held THEN due_at END, size, is_held, ordering_key, queue
+        FROM of_tenants WHERE ordering_key IS NOT NULL
+    )"""
 
 
 def statement(
@@ -64,16 +87,21 @@ def statement(
     ids = """CASE WHEN count(*) < :count
         THEN (SELECT coalesce(string_agg(CAST(id AS text), ' '), '') FROM added) END"""
     ordered = "ordering_key" in given
-    queues = {"u": "NULL", "o": "NOT NULL"} if ordered else {"u": "NULL"}
-    wake = []
-    for queue, key in queues.items():
-        is_due = f"ordering_key IS {key} AND due_at <= created_at"
-        wake.append(_wake_relays(queue, f"bool_or({is_due})"))
+    queues, for_tenants = {"u": "tenant IS NULL AND ordering_key IS NULL"}, ""
+    if ordered:
+        queues["o"] = "tenant IS NULL AND ordering_key IS NOT NULL"
+    if "tenant" in given:
+        queues["t"] = "tenant IS NOT NULL"
+        for_tenants = _QUEUE_FOR_TENANTS + (_LINE_UP_FOR_TENANTS if ordered else "")
+    wake = [
+        _wake_relays(queue, f"bool_or({is_in_it} AND due_at <= created_at)")
+        for queue, is_in_it in queues.items()
+    ]
     return Sql(f"""
         WITH added AS ({add_effects(source, given)} RETURNING id, seq, created_at, due_at,
-            destination, ordering_key, octet_length(payload) AS size,
+            destination, tenant, ordering_key, octet_length(payload) AS size,
             needs_approval IS NOT NULL AS is_held
-        ), queued AS ({_ADD_SPANS})
+        ), queued AS ({_ADD_SPANS}){for_tenants}
         SELECT {ids}, {", ".join(wake)} FROM added""")
 
 

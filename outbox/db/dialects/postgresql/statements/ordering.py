@@ -2,7 +2,7 @@
 
 claimed_keys = "json_array_elements_text(CAST(c.ordering_keys AS json)) AS listed (value)"
 fronts = """{keys} CROSS JOIN LATERAL (
-    SELECT * FROM {lines} WHERE destination = :destination AND ordering_key = keys.key
+    SELECT * FROM {lines} WHERE destination = keys.name AND ordering_key = keys.key
     ORDER BY place LIMIT :length
 ) AS l WHERE true"""
 

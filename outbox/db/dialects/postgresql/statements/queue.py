@@ -1,10 +1,20 @@
 """PostgreSQL's SQL for `outbox.store.delivery.queue`."""
 
-_AT_KEY = """q.destination = :destination AND q.ordered = k.ordered AND q.due_at = k.due_at
+_AT_KEY = """q.destination = k.destination AND q.ordered = k.ordered AND q.due_at = k.due_at
     AND q.seq = k.seq"""
 locking_probe = f"CROSS JOIN LATERAL (SELECT * FROM {{backlog}} q WHERE {_AT_KEY} FOR UPDATE) AS q"
 delete_rows = f"""DELETE FROM {{backlog}} WHERE ctid = ANY (ARRAY(
     SELECT q.ctid FROM (SELECT * FROM {{keys}}) AS k {{probe: {{backlog}} q; {_AT_KEY}}}))"""
+fronts = """SELECT wanted.name, q.* FROM {wanted} CROSS JOIN LATERAL (
+    SELECT due_at, seq, earlier, size, tried, ordering_key FROM {backlog}
+    WHERE destination = wanted.name AND ordered = :ordered
+        AND due_at BETWEEN wanted.floor AND :until ORDER BY due_at, seq LIMIT wanted.length
+) AS q"""
+take_arrivals = """DELETE FROM {arrivals} WHERE ctid = ANY (ARRAY(
+    SELECT a.ctid FROM {named} CROSS JOIN LATERAL (
+        SELECT ctid FROM {arrivals} WHERE destination = :destination AND tenant = named.name
+        ORDER BY due_at, seq LIMIT :each
+    ) AS a))"""
 taken_seqs = """(SELECT '[' || string_agg(CASE WHEN first = last THEN CAST(last AS text)
     ELSE concat('[', first, ',', last, ']') END, ',') || ']' FROM taken)"""
 # A FROM item like the table `backlog`, with one row for each effect.

@@ -2,8 +2,8 @@
 
 claimed_keys = "json_each(c.ordering_keys) AS listed"
 fronts = """{keys} CROSS JOIN {lines} l
-    WHERE l.destination = :destination AND l.ordering_key = keys.key AND l.place IN (
-        SELECT place FROM {lines} WHERE destination = :destination AND ordering_key = keys.key
+    WHERE l.destination = keys.name AND l.ordering_key = keys.key AND l.place IN (
+        SELECT place FROM {lines} WHERE destination = keys.name AND ordering_key = keys.key
         ORDER BY place LIMIT :length
     )"""
 
@@ -15,5 +15,5 @@ def pop_due_keys(due: str) -> str:
 
 
 def remove_from_lines(rows: str) -> str:
-    return f"""DELETE FROM {{lines}} WHERE destination = :destination
-        AND (ordering_key, place) IN (SELECT l.ordering_key, l.place {rows})"""
+    return f"""DELETE FROM {{lines}} WHERE (destination, ordering_key, place)
+        IN (SELECT l.destination, l.ordering_key, l.place {rows})"""

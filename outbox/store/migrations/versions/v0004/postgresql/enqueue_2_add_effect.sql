@@ -27,10 +27,25 @@ BEGIN
     IF NOT FOUND OR needs_approval AND ordering_key IS NULL THEN
         RETURN FOUND;
     END IF;
-    -- An ordered effect's row has the due time 0, so that the intake is read in order of seq.
-    INSERT INTO {backlog} (due_at, seq, earlier, size, ordered, tried, destination)
-    VALUES (CASE WHEN ordering_key IS NULL THEN due ELSE 0 END, new_seq, 0, length(payload),
-        ordering_key IS NOT NULL, needs_approval IS NOT NULL, destination);
+    IF tenant IS NULL THEN
+        -- An ordered effect's row has the due time 0, so that the intake is read in order of seq.
+        INSERT INTO {backlog} (due_at, seq, earlier, size, ordered, tried, destination)
+        VALUES (CASE WHEN ordering_key IS NULL THEN due ELSE 0 END, new_seq, 0, length(payload),
+            ordering_key IS NOT NULL, needs_approval IS NOT NULL, destination);
+    ELSE  -- a tenant has a queue of its own: see outbox/store/delivery/tenant_queues.py
+        queue := 't' || destination;
+        INSERT INTO {backlog} (due_at, seq, size, ordered, tried, ordering_key, destination)
+        VALUES (due, new_seq, length(payload), ordering_key IS NOT NULL, false, ordering_key,
+            destination || ' ' || tenant);
+        INSERT INTO {arrivals} (due_at, seq, destination, tenant)
+        VALUES (due, new_seq, destination, tenant);
+        IF ordering_key IS NOT NULL THEN
+            INSERT INTO {lines} (place, seq, due_at, size, tried, ordering_key, destination)
+            VALUES (new_seq, new_seq, CASE WHEN needs_approval IS NULL THEN due END,
+                length(payload), needs_approval IS NOT NULL, ordering_key,
+                destination || ' ' || tenant);
+        END IF;
+    END IF;
     -- Transactions that notify commit one at a time, so only one of those that began together does.
     -- One that has notified can't be prepared, so the adapters flag two-phase transactions.
     IF may_wake AND due <= now AND current_setting('outbox.two_phase', true) IS DISTINCT FROM 'on'

@@ -3,7 +3,8 @@
 -- An ordered effect's row has the due time 0, so that the intake is read in order of seq.
 -- An effect that awaits approval is queued only to hold its ordering key, in a row of its own.
 CREATE TRIGGER {queue_new_effect} AFTER INSERT ON {effects}
-WHEN NOT NEW.by_caller AND (NEW.needs_approval IS NULL OR NEW.ordering_key IS NOT NULL)
+WHEN NEW.tenant IS NULL AND NOT NEW.by_caller
+    AND (NEW.needs_approval IS NULL OR NEW.ordering_key IS NOT NULL)
 BEGIN
     UPDATE {backlog} SET seq = NEW.seq, earlier = earlier + 1, size = max(size, length(NEW.payload))
     WHERE destination = NEW.destination AND ordered = (NEW.ordering_key IS NOT NULL)

@@ -1,0 +1,67 @@
+"""Each tenant of a destination has a queue of its own, so that its backlog hides nobody else's.
+
+Its rows are in `backlog` and `lines` like any others, but their column `destination` has the
+queue's name: the destination's name, a space, and the tenant. No destination's name has a space.
+A tenant's ordered effects have no intake. Each joins its line at once, and gets a queue row.
+
+Whoever adds to such a queue also adds a row to `arrivals`, which tells relays where to look.
+"""
+
+from collections.abc import Iterable
+
+from outbox.db.sql import Program, Sql
+
+_ANNOUNCE = Sql(
+    """INSERT INTO {arrivals} (destination, tenant, due_at, seq)
+    SELECT arrived.*, 0 FROM {arrived} WHERE true ON CONFLICT DO NOTHING""",
+    arrived="destination text, tenant text, due_at bigint",
+)
+# SQL for the name of the queue of an effect `e`.
+QUEUE_OF_EFFECT = "e.destination || coalesce(' ' || e.tenant, '')"
+
+
+def queue_name(destination: str, tenant: str | None) -> str:
+    return destination if tenant is None else f"{destination} {tenant}"
+
+
+def owner(queue: str) -> tuple[str, str | None]:
+    """Return the destination and the tenant, if any, that a queue's name stands for."""
+    destination, _, tenant = queue.partition(" ")
+    return destination, tenant or None
+
+
+def held_name(tenant: str | None, key: str) -> str:
+    """Return an ordering key as a claim lists it, which keeps tenants' equal keys apart."""
+    return key if tenant is None else f"{tenant}\x1f{key}"
+
+
+def destination_of(queue: str) -> str:
+    """Return SQL for the destination in the queue's name that the SQL `queue` gives."""
+    return f"substr({queue}, 1, {{position: {queue} || ' '; ' '}} - 1)"
+
+
+def belongs_to(queue: str, destination: str) -> str:
+    """Return SQL for whether a queue is a destination's own or one of its tenants'.
+
+    Both arguments are SQL. The condition is a range, so an index can serve it.
+    """
+    return f"{queue} >= {destination} AND {queue} < {destination} || '!'"
+
+
+def tenants_of(queue: str, destination: str) -> str:
+    """Like `belongs_to`, but false for the destination's own queue."""
+    return f"{queue} > {destination} AND {queue} < {destination} || '!'"
+
+
+def announce(added: Iterable[tuple[str, int]]) -> Program[None]:
+    """Tell relays of new rows in tenants' queues. `added` has each row's queue and due time.
+
+    Rows of a destination's own queue are ignored. This needs the destination's `lines` lock, or a
+    claim could be deleting an equal note after it has read the queue.
+    """
+    earliest: dict[str, int] = {}
+    for queue, due_at in added:
+        if " " in queue:
+            earliest[queue] = min(due_at, earliest.get(queue, due_at))
+    if earliest:
+        yield _ANNOUNCE(arrived=[(*owner(queue), at) for queue, at in earliest.items()])

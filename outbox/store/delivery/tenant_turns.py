@@ -1,0 +1,160 @@
+"""The table `tenants`, which says which of a destination's tenants is served next.
+
+A tenant has a row while it has queued effects. `turn_at` is when it may next be served: the latest
+of its first effect's due time, its rate limit, its breaker's delay and its previous turn. Claims go
+by that time, so they serve tenants round-robin and never read those that have to wait. A paused
+tenant has no `turn_at`. Tenants that fail or answer slowly are `lagging`, and queue apart.
+
+Only claims write here, under the destination's `lines` lock. Enqueueing adds to `arrivals` instead.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from outbox.db.sql import Program, Sql
+from outbox.store.delivery.tenant_queues import queue_name
+
+_MOST_ARRIVING_TENANTS = 1000
+_MOST_ARRIVALS = 3000
+
+# One index lookup for each tenant skips over any number of its rows.
+_NEXT_ARRIVAL = "SELECT min(tenant) FROM {arrivals} WHERE destination = :destination AND tenant >"
+_ARRIVING = Sql(f"""WITH RECURSIVE arriving (name, n) AS (
+        SELECT ({_NEXT_ARRIVAL} :after), 1 UNION ALL SELECT ({_NEXT_ARRIVAL} name), n + 1
+        FROM arriving WHERE name IS NOT NULL AND n < {_MOST_ARRIVING_TENANTS}
+    ) SELECT name FROM arriving WHERE name IS NOT NULL""")
+_TAKE_ARRIVALS = Sql("{queue.take_arrivals} RETURNING tenant, due_at", named="name text")
+_ADD = Sql(
+    """INSERT INTO {tenants} AS t (tenant, due_at, turn_at, destination)
+    SELECT arrived.*, :destination FROM {arrived} WHERE true
+    ON CONFLICT (destination, tenant) DO UPDATE SET
+        due_at = CASE WHEN t.due_at < excluded.due_at THEN t.due_at ELSE excluded.due_at END,
+        turn_at = CASE WHEN t.turn_at < excluded.turn_at THEN t.turn_at ELSE excluded.turn_at END
+    """,
+    arrived="tenant text, due_at bigint, turn_at bigint",
+)
+_NAMED = "destination = :destination AND tenant IN (SELECT name FROM {named})"
+_RECOVER = Sql(
+    f"UPDATE {{tenants}} SET lagging = false, turn_at = :now WHERE {_NAMED}", named="name text"
+)
+_REMOVE = Sql(f"DELETE FROM {{tenants}} WHERE {_NAMED}", named="name text")
+_DUE = Sql(
+    " UNION ALL ".join(
+        f"""SELECT t.*, coalesce(d.paused, false) FROM (
+            SELECT tenant, due_at, turn_at, next_permit_at, lagging FROM {{tenants}}
+            WHERE destination = :destination AND lagging = {lagging} AND turn_at <= :now
+            ORDER BY turn_at LIMIT {limit}
+        ) AS t {{left_probe: {{destinations}} d; d.name = :destination || ' ' || t.tenant}}"""
+        for lagging, limit in (("false", ":limit"), ("true", ":lagging_limit"))
+    )
+)
+_FIRST_DUE = ", ".join(
+    f"""(SELECT min(due_at) FROM {{backlog}}
+        WHERE destination = queues.name AND ordered = {ordered} AND due_at >= queues.floor)"""
+    for ordered in ("false", "true")
+)
+_HEADS = Sql(f"SELECT name, {_FIRST_DUE} FROM {{queues}}", queues="name text, floor bigint")
+_SAVE = Sql(
+    """INSERT INTO {tenants} (tenant, due_at, turn_at, next_permit_at, lagging, destination)
+    SELECT turns.*, :destination FROM {turns} WHERE true
+    ON CONFLICT (destination, tenant) DO UPDATE SET due_at = excluded.due_at,
+        turn_at = excluded.turn_at, next_permit_at = excluded.next_permit_at,
+        lagging = excluded.lagging""",
+    turns="tenant text, due_at bigint, turn_at bigint, next_permit_at bigint, lagging boolean",
+)
+
+
+def first_turns(destination: str, after: str = "0") -> str:
+    """Return a query for the earliest `turn_at`, as `at`, of lagging tenants and of the others.
+
+    The arguments are SQL. Turns before the time `after` are left out.
+    """
+    return " UNION ALL ".join(
+        f"""SELECT min(turn_at) AS at FROM {{tenants}}
+        WHERE destination = {destination} AND lagging = {lagging} AND turn_at >= {after}"""
+        for lagging in ("false", "true")
+    )
+
+
+_NEXT_TURN = Sql(f"SELECT min(at) FROM ({first_turns(':destination', ':after')}) AS turns")
+# For a clock that was set back, which leaves every turn too far in the future.
+REVISIT_ALL = Sql("""INSERT INTO {arrivals} (destination, tenant, due_at, seq)
+    SELECT destination, tenant, 0, -CAST(:step AS bigint) FROM {tenants} WHERE true
+    ON CONFLICT DO NOTHING""")
+
+
+@dataclass(slots=True)
+class Turn:
+    """A tenant's row. Times are µs."""
+
+    tenant: str
+    due_at: int  # its queue has no row that is due earlier, unless `arrivals` says so
+    turn_at: int
+    next_permit_at: int
+    lagging: bool
+    paused: bool
+
+
+def admit_arrivals(destination: str, now: int, after: str) -> Program[str | None]:
+    """Give a turn to the tenants that `arrivals` names, and delete a limited number of its rows.
+
+    This starts with the tenants whose names sort after `after`. Returns the value of `after` for
+    the next call, or None if no arrivals are left.
+    """
+    names = [name for (name,) in (yield _ARRIVING(destination=destination, after=after))]
+    if not names:
+        return "" if after else None
+    each = _MOST_ARRIVALS // len(names)
+    due: dict[str, list[int]] = {}
+    for tenant, due_at in (yield _TAKE_ARRIVALS(destination=destination, named=names, each=each)):
+        due.setdefault(tenant, []).append(due_at)
+    # They queue behind the tenants that already wait, and ahead of those that this claim serves.
+    arrived = [(tenant, min(times), max(min(times), now - 1)) for tenant, times in due.items()]
+    yield _ADD(destination=destination, arrived=arrived)
+    if len(names) == _MOST_ARRIVING_TENANTS:
+        return str(names[-1])
+    return "" if after or any(len(times) >= each for times in due.values()) else None
+
+
+def recover(destination: str, tenants: Collection[str], now: int) -> Program[None]:
+    """Give tenants that have stopped lagging a turn among the others."""
+    if tenants:
+        yield _RECOVER(destination=destination, named=list(tenants), now=now)
+
+
+def due(destination: str, now: int, limit: int, lagging_limit: int) -> Program[list[Turn]]:
+    """Return the first tenants whose turn has come, up to a limit for each kind."""
+    rows = yield _DUE(destination=destination, now=now, limit=limit, lagging_limit=lagging_limit)
+    turns = [Turn(*row[:4], bool(row[4]), bool(row[5])) for row in rows]
+    return sorted(turns, key=lambda turn: turn.turn_at)
+
+
+def save(destination: str, turns: Sequence[Turn], now: int) -> Program[None]:
+    """Store the tenants' next turns, put off until each has an effect that is due.
+
+    A tenant with an empty queue loses its row, once its rate limit has nothing left to remember.
+    """
+    if not turns:
+        return
+    by_queue = {queue_name(destination, turn.tenant): turn for turn in turns}
+    kept, emptied = [], []
+    for name, *heads in (yield _HEADS(queues=[(q, turn.due_at) for q, turn in by_queue.items()])):
+        turn, head = by_queue[name], min((at for at in heads if at is not None), default=None)
+        if head is None and turn.next_permit_at <= now:
+            emptied.append(turn.tenant)
+            turn.turn_at = 2**62
+            continue
+        turn.due_at = now if head is None else head
+        turn.turn_at = max(turn.turn_at, turn.due_at, turn.next_permit_at)
+        turn_at = None if turn.paused else turn.turn_at
+        kept.append((turn.tenant, turn.due_at, turn_at, turn.next_permit_at, turn.lagging))
+    if kept:
+        yield _SAVE(destination=destination, turns=kept)
+    if emptied:
+        yield _REMOVE(destination=destination, named=emptied)
+
+
+def next_turn(destination: str, now: int) -> Program[float | None]:
+    """Return the seconds until the next turn that has not come yet, if there is one."""
+    [(at,)] = yield _NEXT_TURN(destination=destination, after=now + 1)
+    return None if at is None else (at - now) / 1e6

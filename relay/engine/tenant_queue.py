@@ -1,0 +1,121 @@
+"""Claims one destination's tenanted effects, and remembers when it is worth asking again."""
+
+import asyncio
+from collections.abc import Sequence
+from itertools import pairwise
+
+from outbox.common.clock import clock
+from outbox.model.claims import Claim
+from outbox.model.effects import Effect
+from outbox.store.delivery.claims import ClaimRequest
+from outbox.store.delivery.tenant_claims import TenantRequest, TenantResult
+from relay.destinations.attempts import Attempt, plan
+from relay.destinations.base import Destination
+from relay.engine.restores import RestoreGuard
+from relay.engine.tenant_shares import TenantShares
+
+_ASK_AGAIN_AFTER = 0.05  # nothing announces that another relay has let go of an ordering key
+_LAGGING_FIRST_EVERY = 4  # claims, so that the other tenants can't starve the lagging ones
+
+
+class TenantQueue:
+    """What `QueuePosition` is for effects with no tenant. It needs no floor and takes no detours.
+
+    The database knows whose turn it is, and `shares` knows how much that tenant may have.
+    """
+
+    ordered, floor = False, 0
+
+    def __init__(self, guard: RestoreGuard, destination: Destination, claims_ahead: bool) -> None:
+        self._guard, self._destination = guard, destination
+        self._rate = destination.settings.per_tenant.rate_limit
+        self.shares = TenantShares(destination, claims_ahead and self._rate is None)
+        self.may_have_work = self._is_waiting = self._was_freed = False
+        self._claims, self._arrivals_after = 0, ""
+        self._reminder: asyncio.TimerHandle | None = None
+
+    def request(self, room: ClaimRequest, hanging: int, is_probe: bool) -> TenantRequest | None:
+        """Turn the relay's `room` into a request for tenants, or None if no call is free.
+
+        `hanging` is how many calls don't count towards `concurrency`.
+        """
+        destination, shares = self._destination, self.shares
+        if (calls := destination.max_in_flight + hanging - len(shares.runs)) <= 0:
+            return None
+        busy, lagging_calls = shares.survey(clock(), is_probe)
+        run = room.run if destination.sends_runs else 1
+        sizes = room.limit, room.max_bytes, min(calls, room.limit), run
+        return TenantRequest(
+            *(False, 0, *sizes, room.per_second),
+            per_permit=room.per_permit,
+            share_of=shares.share_of,
+            busy=busy,
+            lagging_spread=lagging_calls,
+            lagging_first=not is_probe and not self._claims % _LAGGING_FIRST_EVERY,
+            each_per_second=self._rate,
+            arrivals_after=self._arrivals_after,
+        )
+
+    async def take(self, claim: Claim, request: TenantRequest) -> TenantResult:
+        """Claim effects, and note what the next claim has to wait for."""
+        self.may_have_work = self._was_freed = False  # either may be noticed meanwhile
+        request.recovered, self.shares.recovered = self.shares.recovered, set()
+        result = await self._guard.take(claim, request)
+        if not isinstance(result, TenantResult):
+            result = TenantResult([], 0, result.more)
+        self._claims, self._arrivals_after = self._claims + 1, result.arrivals_after
+        self._is_waiting = result.is_waiting
+        self.may_have_work |= result.more or (result.is_waiting and self._was_freed)
+        if not self._was_freed:
+            self.shares.block(result.blocked, clock() + _ASK_AGAIN_AFTER)
+        if result.blocked:
+            self._remind_in(_ASK_AGAIN_AFTER)
+        if result.next_turn is not None:
+            self._remind_in(result.next_turn)
+        return result
+
+    def start(
+        self, claim: Claim, effects: Sequence[Effect], runs: Sequence[Sequence[int]]
+    ) -> list[Attempt]:
+        """Return the attempts that may start now, and count them against their tenants' shares."""
+        heads = plan_runs(claim, effects, runs)
+        self.shares.note_started(heads, clock())
+        return heads
+
+    def note_recorded(self) -> None:
+        """Note that this relay has recorded outcomes, which may have freed calls and keys."""
+        self._was_freed = True
+        self.shares.unblock()
+        self.may_have_work |= self._is_waiting or bool(self.shares.recovered)
+
+    def close(self) -> None:
+        if self._reminder:
+            self._reminder.cancel()
+
+    def _remind_in(self, seconds: float) -> None:
+        loop = asyncio.get_running_loop()
+        at = loop.time() + seconds + 0.001
+        if self._reminder is None or at < self._reminder.when():
+            self.close()
+            self._reminder = loop.call_at(at, self._remind)
+
+    def _remind(self) -> None:
+        self._reminder, self.may_have_work = None, True
+        self._guard.wake()
+
+
+def plan_runs(
+    claim: Claim, effects: Sequence[Effect], runs: Sequence[Sequence[int]]
+) -> list[Attempt]:
+    """Chain the attempts of each run of seqs, and return the first of each.
+
+    An attempt follows only a success, so a tenant that fails gets the rest given back unsent.
+    """
+    by_seq, heads = {effect.seq: effect for effect in effects}, []
+    for run in runs:
+        if kept := [by_seq[seq] for seq in run if seq in by_seq]:
+            attempts = plan(claim, kept)
+            for earlier, later in pairwise(attempts):
+                earlier.follower = later
+            heads.append(attempts[0])
+    return heads
