@@ -25,7 +25,7 @@ from idempotency.jobs.numbering import Numbering, StepCall
 from idempotency.jobs.repeatable import as_repeatable
 from idempotency.jobs.steps import StepRunner
 from idempotency.jobs.stopping import stoppable
-from idempotency.jobs.waiting import STEP_OPTIONS, JobWait
+from idempotency.jobs.waiting import STEP_OPTIONS, JobWait, noting_approval
 from idempotency.serialization.arguments import Parameters
 from outbox import AsyncCursor, AsyncOutbox, Cursor, Outbox, OutboxError, SettingsError
 from outbox.common.durations import DurationLike
@@ -296,7 +296,7 @@ class Job(Generic[Box]):
     def _run(self, call: StepCall, number: int, request: CallRequest, flow: Flow[R]) -> Flow[R]:
         try:
             with flows.setting(_open_steps, (*_open_steps.get(), (self._numbering, request))):
-                result = yield from stoppable(flow)
+                result = yield from stoppable(noting_approval(request, flow))
             yield flows.CANCELLATION_POINT
         except BaseException:
             self._numbering.has_not_returned(number, call)

@@ -7,18 +7,26 @@ wait is over. Until then it suspends a job that a relay runs, and blocks any oth
 from collections.abc import Coroutine
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
 from idempotency.calls.attempts import current_effect, note_error
 from idempotency.calls.flows import Blocking, Flow, Sleep, run_or_await
+from idempotency.calls.requests import CallRequest
 from outbox.common import stopping
-from outbox.errors import DatabaseUnavailable, JobErased, SettingsError, WaitTimedOut
+from outbox.errors import (
+    AwaitingApproval,
+    DatabaseUnavailable,
+    JobErased,
+    SettingsError,
+    WaitTimedOut,
+)
 from outbox.ledger import Ledger
 from outbox.model.states import State
-from outbox.store.idempotency import signals
+from outbox.store.idempotency import jobs, signals
 
+T = TypeVar("T")
 # These replace the job's defaults, which are meant for the application's own calls.
 STEP_OPTIONS: dict[str, Any] = {
     "repeatable": False,  # so that it is claimed, and has a seq, before it runs
@@ -32,6 +40,17 @@ STEP_OPTIONS: dict[str, Any] = {
     "approval": False,
 }
 _FIRST_POLL, _LONGEST_POLL = 0.02, 0.5
+
+
+def noting_approval(request: CallRequest, step: Flow[T]) -> Flow[T]:
+    """Run a step's flow. If it stops for an approval, record that its job waits for one."""
+    try:
+        return (yield from step)
+    except AwaitingApproval as error:
+        assert request.step is not None
+        note = jobs.note_approval(request.step.position(request.ledger), error.effect.seq)
+        yield Blocking(partial(request.ledger.run, note))
+        raise
 
 
 class JobWait(NamedTuple):

@@ -8,7 +8,15 @@ from outbox.config.parsing import suggest
 from outbox.model import rules
 from outbox.model.effects import moment
 from outbox.model.rules import ResendBlock
-from outbox.model.states import CLOSED, Approval, Contract, EffectStatus, State, StopReason
+from outbox.model.states import (
+    AWAITING_APPROVAL,
+    CLOSED,
+    Approval,
+    Contract,
+    EffectStatus,
+    State,
+    StopReason,
+)
 from outbox.operations.controls import COMMANDS, Controls
 from outbox.operations.handlers import describe_problem, describe_run
 from outbox.operations.remedies import in_one_line
@@ -256,7 +264,11 @@ def _why_awaiting(story: Story, controls: Controls) -> str:
 
 def _why_pending(story: Story, controls: Controls) -> str:
     effect = story.effect
-    if effect.status.wait:
+    if (wait := effect.status.wait) and wait.state == AWAITING_APPROVAL:
+        return "A call that it makes awaits approval. It goes on when a person has decided."
+    if wait and wait.state == State.PENDING and wait.until is None:
+        return "Its job sleeps or waits for a signal, and then goes on. See `outbox job list`."
+    if wait:
         return (
             "It waits for a call that is unknown or still running, and goes on when that is "
             f"settled: {effect.status.error}"

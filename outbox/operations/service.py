@@ -30,6 +30,7 @@ from outbox.operations.batching import by_destination, paced
 from outbox.operations.erasure import Erased, ErasurePass
 from outbox.operations.handlers import Handlers
 from outbox.operations.incidents import Incident, find_incidents, group
+from outbox.operations.jobs import Jobs
 from outbox.operations.refusals import OperatorAction, Skip
 from outbox.operations.retention import Pruned, PruningPass, Retention
 from outbox.operations.stalled_jobs import find_stalled
@@ -76,6 +77,7 @@ class Operations:
         self._configured.update(self._settings)
         self.handlers = Handlers(self.ledger, self._settings)
         self.approvals = Approvals(self.ledger, self.story)
+        self.jobs = Jobs(self.ledger)
 
     def status(self, also: Collection[str] = (), *, tenant: Key | None = None) -> Status:
         """Return what `outbox status` shows. Destinations in `also` appear even if empty.

@@ -6,9 +6,9 @@ from shlex import quote
 from msgspec import Struct
 
 from outbox.common.durations import describe_duration
-from outbox.db.sql import Program
+from outbox.db.sql import BEGIN_READ, Program
 from outbox.model.states import State
-from outbox.store.idempotency.jobs import Obstacle, OpenJob, RecordedStep, open_jobs
+from outbox.store.idempotency.jobs import Obstacle, RecordedJob, RecordedStep, load, open_jobs
 
 _OBSTACLES: dict[str, str] = {
     Obstacle.OTHER_ARGUMENTS: "was first run with other arguments. Run it with those",
@@ -33,23 +33,29 @@ class StalledJob(Struct, frozen=True):
 
 def find_stalled() -> Program[list[StalledJob]]:
     """Return the jobs that will not finish without a person, the longest idle first."""
-    found = []
-    for job in (yield from open_jobs()):
-        name, key = job.name, job.key
-        for step in job.steps[:1]:  # a step's destination is "JOB/STEP", and its key "KEY:NUMBER"
-            name, key = step.destination.rpartition("/")[0], step.key.rpartition(":")[0]
-        give_up = f"To give it up, run `outbox finish {name} {quote(key)}`."
-        if why := next(_reasons(job, give_up), None):
-            found.append(StalledJob(name, key, job.idle_seconds, why))
+    yield BEGIN_READ()
+    awake = [job for job in (yield from open_jobs()) if not job.is_asleep]
+    found = [
+        StalledJob(job.name, job.key, job.idle_seconds, why)
+        for job in (yield from load(awake))
+        if (why := why_stalled(job))
+    ]
     return sorted(found, key=lambda job: -job.idle_seconds)
 
 
-def _reasons(job: OpenJob, give_up: str) -> Iterator[str]:
+def why_stalled(job: RecordedJob) -> str | None:
+    """Say why an unfinished job needs a person, and what to do. Return None if it needs none."""
+    return next(_reasons(job), None)
+
+
+def _reasons(job: RecordedJob) -> Iterator[str]:
+    give_up = f"To give it up, run `outbox finish {job.name} {quote(job.key)}`."
+    has_with_block = job.finished is not None
     for step in job.steps:
         show = f"See `outbox show {step.destination} {quote(step.key)}`."
         is_dead_end = step is job.steps[-1] and step.state in (State.ABANDONED, State.CANCELLED)
         # An operator closes a job that has no `with` block by cancelling its last step.
-        if is_dead_end and (job.name or step.state is State.ABANDONED):
+        if is_dead_end and (has_with_block or step.state is State.ABANDONED):
             yield f"{_cannot_resume(step, Obstacle.CLOSED)} {give_up}"
         if step.mismatch in _OBSTACLES:
             yield f"{_cannot_resume(step, step.mismatch)} {give_up}"
@@ -63,8 +69,9 @@ def _reasons(job: OpenJob, give_up: str) -> Iterator[str]:
         if step.state is State.FAILED and step is job.steps[-1]:
             yield f"its last step was rejected. {show} {give_up}"
     states = {step.state for step in job.steps}
-    unfinished = job.name or State.PENDING in states
-    if unfinished and State.RUNNING not in states and job.idle_seconds > job.stalled_after:
+    unfinished = has_with_block or State.PENDING in states
+    is_active = State.RUNNING in states or any(step.is_waiting for step in job.steps)
+    if unfinished and not is_active and job.idle_seconds > job.stalled_after:
         idle_for = describe_duration(job.idle_seconds)
         yield f"it is unfinished, and nothing has run for {idle_for}. Run it again. {give_up}"
 

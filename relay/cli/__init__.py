@@ -9,7 +9,7 @@ from collections.abc import Sequence
 _MODULES = (
     *("init", "migrate", "demo", "relay", "status", "show", "doctor", "list", "dashboard"),
     *("reconcile", "resolve_retry_cancel", "pause_resume", "finish", "prune", "restored"),
-    *("erase_erasures", "detach", "audit", "drill", "cursor", "handlers", "encrypt"),
+    *("erase_erasures", "detach", "audit", "drill", "cursor", "job", "handlers", "encrypt"),
 )
 
 

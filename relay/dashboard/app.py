@@ -32,7 +32,7 @@ from relay.dashboard.context import (
     Redirect,
     problem,
 )
-from relay.dashboard.pages import actions, bulk, cursors, effects, overview
+from relay.dashboard.pages import actions, bulk, cursors, effects, jobs, overview
 from relay.dashboard.wording import ACTION_WORDING
 
 ADMIN_USER = "onceward.admin_user"  # the key of an `AdminUser` in the ASGI scope
@@ -97,6 +97,8 @@ class Dashboard:
             self._route("/reconcile", actions.reconcile_form, actions.reconcile, slow=True),
             self._route("/cursors", cursors.cursors),
             self._route("/cursor", cursors.cursor),
+            self._route("/jobs", jobs.jobs),
+            self._route("/job", jobs.job, jobs.reset_step),
             Route("/sign-out", self._sign_out, methods=["POST"]),
             self._route("/{anything:path}", _no_such_page),
         ]

@@ -1,14 +1,18 @@
 """Stores multi-step jobs: which are unfinished, and what keeps a run from getting past a step."""
 
+from collections.abc import Collection
 from enum import StrEnum
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from outbox.db.sql import BEGIN_READ, Program, Sql, micros, read_clock
+from outbox.db.sql import Program, Sql, micros, read_clock
 from outbox.model.states import State
 from outbox.store.delivery.reading import claimed
 from outbox.store.delivery.tallies import standings_where
+from outbox.store.delivery.waits import IS_FOR_WAIT
 from outbox.store.idempotency.calls import StepPosition
+from outbox.store.idempotency.signals import NEVER
 from outbox.store.idempotency.steps import LAST_NUMBER
 
 STALLED_AFTER = 600.0
@@ -21,29 +25,69 @@ _MARK = Sql(f"""
     RETURNING {LAST_NUMBER}
 """)
 _DISPUTE = Sql("UPDATE {places} SET mismatch = :mismatch WHERE job = :job AND number = :number")
+_NOTE_APPROVAL = Sql(
+    "UPDATE {places} SET needs_approval_of = :seq WHERE job = :job AND number = :number"
+)
 # A step's destination always contains a slash.
 _UNSETTLED_STEPS = standings_where("""counted_as NOT IN ('succeeded', 'cancelled')
     AND replace(name, '/', '') <> name AND EXISTS (SELECT 1 FROM {places})""")
+# These two are about the wait `jw`: whether a relay will resume its job, and when its signal came.
+_IS_PARKED = """EXISTS (
+    SELECT 1 FROM {waits} w {probe: {standings} t; t.destination = w.destination AND t.seq = w.seq}
+    WHERE w.awaited = jw.step AND t.state = 'pending')"""
+_SIGNALLED_AT = f"(SELECT min(sent_at) FROM {{signals}} g WHERE {IS_FOR_WAIT})"
+# A job that went on after a step was rejected or abandoned has dealt with that.
 _OPEN_JOBS = Sql(
     f"""WITH open_jobs AS (
         SELECT p.job FROM (
             SELECT seq FROM {_UNSETTLED_STEPS}
             UNION SELECT seq FROM {{held}}
         ) AS unsettled JOIN {{effects}} e ON e.seq = unsettled.seq
-        JOIN {{places}} p ON p.effect = e.id WHERE p.is_step
+        JOIN {{places}} p ON p.effect = e.id
+        {{left_probe: {{standings}} s; s.destination = e.destination AND s.seq = e.seq}}
+        WHERE p.is_step AND e.key <> '' AND (
+            coalesce(s.state, '') NOT IN ('failed', 'abandoned')
+            OR p.number = (SELECT max(number) FROM {{places}} WHERE job = p.job)
+        )
         UNION SELECT job FROM {{places}} WHERE mismatch IS NOT NULL
+        UNION SELECT p.job FROM {{approvals}} a JOIN {{places}} p ON p.needs_approval_of = a.seq
         UNION SELECT id FROM {{jobs}} WHERE NOT finished
     )
-    SELECT CAST(open_jobs.job AS text), j.name, j.key, j.touched_at, j.stalled_after,
-        e.seq, e.destination, e.key, s.state, coalesce(s.changed_at, e.created_at), p.mismatch
+    SELECT CAST(open_jobs.job AS text), j.name, j.key, e.destination, e.key, EXISTS (
+        SELECT 1 FROM {{job_waits}} jw WHERE jw.job = open_jobs.job AND NOT jw.has_ended
+            AND jw.until > {{now}} AND {_IS_PARKED} AND {_SIGNALLED_AT} IS NULL
+    )
     FROM open_jobs LEFT JOIN {{jobs}} j ON j.id = open_jobs.job
-    LEFT JOIN {{places}} p ON p.job = open_jobs.job LEFT JOIN {{effects}} e ON e.id = p.effect
-    LEFT JOIN {{standings}} s ON s.destination = e.destination AND s.seq = e.seq
-    WHERE NOT coalesce(j.finished, false) ORDER BY open_jobs.job, p.number""",
+    LEFT JOIN {{effects}} e ON j.id IS NULL AND e.id = (
+        SELECT effect FROM {{places}} p WHERE job = open_jobs.job AND is_step
+            AND (SELECT key FROM {{effects}} WHERE id = p.effect) <> '' ORDER BY number LIMIT 1
+    )
+    WHERE NOT coalesce(j.finished, false)""",
     held="seq bigint",
 )
-# The row of an erased job has no key. It stays, so that the job never stores anything again.
-_PRUNE = Sql("""DELETE FROM {jobs} AS j WHERE finished AND key <> '' AND NOT EXISTS (
+_JOBS = Sql(
+    """SELECT CAST(j.id AS text), j.touched_at, j.stalled_after, j.finished
+    FROM {ids} {probe: {jobs} j; j.id = ids.id}""",
+    ids="id uuid",
+)
+_STEPS = Sql(
+    f"""SELECT CAST(p.job AS text), p.number, e.seq, CAST(e.id AS text), e.destination, e.key,
+        s.state, coalesce(s.changed_at, e.created_at), p.mismatch, p.repeatable,
+        (SELECT 1 FROM {{approvals}} WHERE seq = p.needs_approval_of),
+        (SELECT t.changed_at FROM {{effects}} asked
+            {{probe: {{standings}} t; t.destination = asked.destination AND t.seq = asked.seq}}
+            WHERE asked.seq = p.needs_approval_of),
+        jw.until, jw.signal, jw.has_ended, jw.woken_at,
+        CASE WHEN NOT jw.has_ended THEN {_IS_PARKED} END,
+        CASE WHEN NOT jw.has_ended THEN {_SIGNALLED_AT} END
+    FROM {{ids}} {{probe: {{places}} p; p.job = ids.id}} {{probe: {{effects}} e; e.id = p.effect}}
+    {{left_probe: {{standings}} s; s.destination = e.destination AND s.seq = e.seq}}
+    {{left_probe: {{job_waits}} jw; jw.step = e.seq}}
+    WHERE p.is_step AND e.key <> '' ORDER BY p.job, p.number""",
+    ids="id uuid",
+)
+# An erased job, whose key is empty, stays so that it can't start again.
+_PRUNE = Sql("""DELETE FROM {jobs} AS j WHERE finished AND j.key <> '' AND NOT EXISTS (
     SELECT 1 FROM {places} p JOIN {effects} e ON e.id = p.effect WHERE p.job = j.id AND e.key <> ''
 ) RETURNING 1""")
 
@@ -60,19 +104,46 @@ class Obstacle(StrEnum):
     CLOSED = "closed by an operator"
 
 
+class JobName(NamedTuple):
+    id: str
+    name: str
+    key: str
+    is_asleep: bool = False  # a relay will resume it at a time or signal that has not come yet
+
+
+class StepWait(Struct, frozen=True):
+    """What a step of `job.sleep` or `job.wait_for` waits for, or waited for."""
+
+    signal: str | None  # None for a sleep
+    until: float | None  # None if it has no timeout
+    is_waiting: bool  # neither has come yet, and a relay or a blocked run is watching for them
+
+
 class RecordedStep(Struct):
+    number: int
+    seq: int
+    id: str
     destination: str
     key: str
     state: State
+    changed_at: float
     mismatch: str | None  # what `dispute` recorded at its step position
+    repeatable: bool
+    awaits_approval: bool = False  # its own, or that of a call inside it
+    wait: StepWait | None = None
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.awaits_approval or bool(self.wait and self.wait.is_waiting)
 
 
-class OpenJob(Struct):
-    name: str  # empty unless the job was opened in a `with` block
+class RecordedJob(Struct):
+    name: str
     key: str
-    idle_seconds: float
-    stalled_after: float
-    steps: list[RecordedStep]
+    idle_seconds: float  # since a step last changed, or since a sleep or wait came to its end
+    steps: list[RecordedStep]  # without those that are pruned
+    stalled_after: float = STALLED_AFTER
+    finished: bool | None = None  # None if the job has no `with` block, and so never says
 
 
 def mark(
@@ -101,24 +172,63 @@ def dispute(position: StepPosition, mismatch: str | None) -> Program[None]:
     yield _DISPUTE(job=position.job, number=position.number, mismatch=mismatch)
 
 
-def open_jobs() -> Program[list[OpenJob]]:
-    """Read the jobs that may need attention, each with all of its steps.
+def note_approval(position: StepPosition, seq: int) -> Program[None]:
+    """Record that this step can't go on until the call with this seq is approved."""
+    yield _NOTE_APPROVAL(job=position.job, number=position.number, seq=seq)
+
+
+def open_jobs() -> Program[list[JobName]]:
+    """Return the jobs that are under way, in order of name and key.
 
     These are unfinished, or have a step that is unsettled or that a run could not get past.
     """
-    yield BEGIN_READ()
+    found = []
+    for id, name, key, step, step_key, is_asleep in (
+        yield _OPEN_JOBS(held=list((yield from claimed(None))))
+    ):
+        if step:  # a step's destination is "JOB/STEP", and its key "KEY:NUMBER"
+            name, key = step.rpartition("/")[0], step_key.rpartition(":")[0]
+        if name:
+            found.append(JobName(id, name, key, bool(is_asleep)))
+    return sorted(found, key=lambda job: (job.name, job.key))
+
+
+def load(names: Collection[JobName]) -> Program[list[RecordedJob]]:
+    """Read these jobs with their steps. Those of which nothing is stored are left out."""
+    if not names:
+        return []
     held, now = (yield from claimed(None)), (yield from read_clock())
-    jobs: dict[str, OpenJob] = {}
-    for id, name, key, touched_at, patience, *step in (yield _OPEN_JOBS(held=list(held))):
-        limit = STALLED_AFTER if patience is None else patience / 1e6
-        idle = now - (touched_at or 0) / 1e6
-        job = jobs.setdefault(id, OpenJob(name or "", key or "", idle, limit, []))
-        seq, destination, step_key, stored, changed_at, mismatch = step
-        if step_key:  # a pruned step has no key
-            state = held[seq].state if seq in held else State(stored or State.PENDING)
-            job.steps.append(RecordedStep(destination, step_key, state, mismatch))
-            job.idle_seconds = min(job.idle_seconds, now - changed_at / 1e6)
-    return list(jobs.values())
+    jobs = {job.id: RecordedJob(job.name, job.key, now, []) for job in names}
+    for id, touched_at, patience, finished in (yield _JOBS(ids=list(jobs))):
+        job = jobs[id]
+        job.idle_seconds, job.stalled_after = now - touched_at / 1e6, patience / 1e6
+        job.finished = bool(finished)
+    for row in (yield _STEPS(ids=list(jobs))):
+        job_id, number, seq, id, destination, key, stored, changed, mismatch, repeatable = row[:10]
+        state = held[seq].state if seq in held else State(stored or State.PENDING)
+        step = RecordedStep(
+            number, seq, id, destination, key, state, changed / 1e6, mismatch, bool(repeatable)
+        )
+        awaits_approval, decided_at, *wait = row[10:]
+        step.awaits_approval = bool(awaits_approval) and state is State.PENDING
+        active_at = max(changed, decided_at or 0) / 1e6
+        if wait[0] is not None:
+            step.wait, ended_at = _read_wait(wait, state, now)
+            active_at = max(active_at, ended_at)
+        job = jobs[job_id]
+        job.steps.append(step)
+        job.idle_seconds = min(job.idle_seconds, now - active_at)
+    return [job for job in jobs.values() if job.steps or job.finished is not None]
+
+
+def _read_wait(columns: Any, state: State, now: float) -> tuple[StepWait, float]:
+    """Return a step's wait, and since when its job has been free to go on, or else 0."""
+    until, signal, has_ended, woken_at, is_parked, signalled_at = columns
+    ends_at = min(until, signalled_at or until) / 1e6
+    is_watched = state is State.RUNNING or (state is State.PENDING and bool(is_parked))
+    is_waiting = is_watched and not has_ended and ends_at > now
+    wait = StepWait(signal, None if until == NEVER else until / 1e6, is_waiting)
+    return wait, max((woken_at or 0) / 1e6, ends_at if is_parked and ends_at <= now else 0.0)
 
 
 def prune() -> Program[int]:

@@ -16,9 +16,9 @@ _EARLIER_RERUN = Sql("""SELECT 1 FROM {places} p JOIN {effects} e ON e.id = p.ef
     WHERE p.job = :job AND p.number < :number AND happened.kind = 'reopened' LIMIT 1""")
 
 
-def reopen(effect: Effect, why: str) -> Program[None]:
-    """Make a succeeded step pending and drop its result, unless it changed since it was read."""
-    destination, seq = effect.destination, effect.seq
+def reopen(effect: Effect, why: str, actor: str | None = None) -> Program[bool]:
+    """Make a succeeded step pending and drop its result. False if it changed since it was read."""
+    destination, seq, is_reopened = effect.destination, effect.seq, False
     change = yield from begin_change(destination, [seq])
     entry = change.find(seq, effect.id_text)
     if entry is not None and not entry.pruned:
@@ -27,8 +27,10 @@ def reopen(effect: Effect, why: str) -> Program[None]:
         if rows and keyring().open_text("result", entry.id, rows[0][0]) == effect.result_json:
             yield _DROP_RESULT(destination=destination, seq=seq)
             pending = rules.after_reopen(entry.status, change.now)
-            change.apply(entry, pending, "reopened", this_process(), why)
+            change.apply(entry, pending, "reopened", actor or this_process(), why)
+            is_reopened = True
     yield from change.save()
+    return is_reopened
 
 
 def follows_a_rerun(position: StepPosition) -> Program[bool]:

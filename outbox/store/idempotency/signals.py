@@ -33,6 +33,11 @@ _READ_WAIT = Sql(f"""SELECT jw.until - {{now}},
 _TAKE = Sql("UPDATE {signals} SET taken_by = :step WHERE n = :n AND taken_by IS NULL")
 _VALUE = Sql("SELECT CAST(id AS text), value FROM {signals} WHERE n = :n")
 _END_WAIT = Sql("UPDATE {job_waits} SET has_ended = true WHERE step = :step")
+_FORGET_WAIT = Sql("DELETE FROM {job_waits} WHERE step = :step")
+# No step has a negative seq, so the signal is given to no other, and the next pruning deletes it.
+_DISOWN = Sql("UPDATE {signals} SET taken_by = -n WHERE taken_by = :step")
+_UNREAD = Sql("""SELECT name, sent_at FROM {signals}
+    WHERE job = :job AND taken_by IS NULL AND value IS NOT NULL ORDER BY n""")
 
 _PRUNE_TAKEN = Sql(f"""DELETE FROM {{signals}} AS g
     WHERE taken_by IS NOT NULL AND NOT {_IS_KEPT.format("g.taken_by")}""")
@@ -83,6 +88,17 @@ def check_wait(step: int) -> Program[WaitStatus]:
         return WaitStatus(0.0)
     [(id, value)] = yield _VALUE(n=taken)
     return WaitStatus(0.0, keyring().open_text("signal", id, value) or "null")
+
+
+def forget_wait(step: int) -> Program[None]:
+    """Make the step with this seq sleep or wait afresh, for a new signal, when it next runs."""
+    yield _FORGET_WAIT(step=step)
+    yield _DISOWN(step=step)
+
+
+def unread(job: str) -> Program[list[tuple[str, float]]]:
+    """Return the name and the time of each signal that no step of the job has received."""
+    return [(name, sent_at / 1e6) for name, sent_at in (yield _UNREAD(job=job))]
 
 
 def prune(older_than: float) -> Program[None]:

@@ -176,7 +176,7 @@ def _with_links(visit: PageRequest, status: Status, sentences: list[str]) -> lis
     A sentence that gets a link loses its closing "See `outbox ...`".
     """
     links = {
-        job.sentence: visit.url("/effects", key_prefix=f"{job.key}:") for job in status.stalled_jobs
+        job.sentence: visit.url("/job", name=job.name, key=job.key) for job in status.stalled_jobs
     }
     for cursor in status.stalled_cursors:
         links[cursor.stalled or ""] = visit.url(

@@ -30,3 +30,7 @@ CREATE INDEX [job_waits_by_job] ON {job_waits} (job) WHERE NOT has_ended;
 
 CREATE INDEX [waits_by_awaited] ON {waits} (awaited);
 CREATE INDEX [waits_for_calls] ON {waits} (seq) WHERE until IS NOT NULL OR awaited_state <> 'pending';
+
+-- The seq of the call for whose approval a step last stopped: the step itself, or a call inside it.
+ALTER TABLE {places} ADD COLUMN needs_approval_of bigint;
+CREATE INDEX [places_by_approval] ON {places} (needs_approval_of) WHERE needs_approval_of IS NOT NULL;

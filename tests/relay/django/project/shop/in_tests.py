@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy
 
 from idempotency import Job, once
 from outbox import ABSENT, Found, Outbox, OutcomeUnknown, SettingsError, TransactionOpen
-from relay.django import box, enqueue
+from relay.django import box, enqueue, signal
 from relay.django.testing import outbox
 from shop.models import Order
 
@@ -116,6 +116,23 @@ class Cases:
 
     def test_once_runs_once(self):
         assert [charge(1), charge(1), charges] == ["fake", "fake", [1]]
+
+    def test_a_job_waits_for_a_signal_from_an_atomic_block(self):
+        def ask(effect):
+            return Job(box, "ask", key=effect.key).wait_for("reply", timeout="1d")
+
+        jobs = {"jobs": {"type": "python", "call": ask, "dedupes_for": "forever"}}
+        with transaction.atomic():
+            enqueue("jobs", {}, key="k")
+            with transaction.atomic():
+                signal("ask", "k", "reply", "undone")
+                transaction.set_rollback(True)
+        outbox.drain(jobs)
+        assert box.get("jobs", "k").state == "pending"
+        with transaction.atomic():
+            signal("ask", "k", "reply", "yes")
+        outbox.drain(jobs)
+        assert box.get("jobs", "k").result == "yes"
 
     def test_a_lookup_sees_the_tests_rows(self):
         with outbox.crash_after_applied("charge"):
