@@ -26,7 +26,7 @@ def outcome_of_error(
     if isinstance(error, OutcomeUnknown | InProgress):  # no declared base class outranks doubt
         wait = Wait(error.effect.seq, error.effect.status.state)
         return Outcome(Ending.UNKNOWN, detail, retry_after=error.retry_after, wait=wait)
-    if isinstance(error, AwaitingApproval):
+    if isinstance(error, AwaitingApproval) and AwaitingApproval not in not_applied:
         return Outcome(Ending.UNKNOWN, detail, wait=Wait(error.effect.seq, AWAITING_APPROVAL))
     for kind in type(error).__mro__:
         if kind is Rejected or kind in rejected:
