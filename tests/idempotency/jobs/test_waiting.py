@@ -8,10 +8,12 @@ import pytest
 from sqlalchemy.ext.asyncio import create_async_engine
 
 from idempotency import Job, JobSuspended, once
-from outbox import AsyncOutbox, InvalidIntent, SettingsError, WaitTimedOut
-from outbox.operations import Action
+from outbox import AsyncOutbox, InvalidIntent, Outbox, SettingsError, WaitTimedOut
+from outbox.operations import Action, Operations, restores
 from tests.idempotency.jobs.test_stopping import RESUMABLE, assert_untouched
 from tests.idempotency.support import outlast
+from tests.support import planted
+from tests.support.cursors import backup
 from tests.support.marks import only_sqlite
 from tests.support.waiting import eventually, wait_until
 
@@ -191,6 +193,43 @@ async def test_a_function_that_may_not_run_twice_is_never_parked(app):
     assert 'dedupes_for = "forever"' in app.box.get("plain", "1").error
     assert "not repeatable" in app.box.get("nested", "2").error
     assert app.sql("SELECT count(*) FROM outbox.job_waits") == [(0,)]
+
+
+@only_sqlite
+async def test_after_a_restore_the_job_waits_for_its_erased_signal_again(app):
+    jobs = relayed(app, lambda job: job.wait_for("reply", timeout="3d"))
+    app.enqueue("jobs", "k")
+    await app.drain(jobs=jobs)
+    restore = backup(app)
+    send(app, "erased", key="event 1")
+    await app.drain(jobs=jobs)
+    restore()
+    restores.declare(app.box.ledger, "ann", "from the backup")
+    await app.drain(jobs=jobs)
+    assert app.state("jobs", "k") == "pending" and not app.operations.status().stalled_jobs
+    assert send(app, "sent again", key="event 1")
+    await app.drain(jobs=jobs)
+    assert app.box.get("jobs", "k").result == "sent again"
+
+
+def test_signals_are_encrypted_and_are_pruned_once_no_job_can_read_them(app):
+    app.box = Outbox(app.engine, namespace="test", encryption_keys=["A" * 43 + "="])
+    for key in ("finished", "finished", "unfinished", "never started"):
+        send(app, "a private answer", job_key=key)
+    with Job(app.box, "ask", key="finished") as job:
+        assert job.wait_for("reply", timeout=0) == "a private answer"
+    Job(app.box, "ask", key="unfinished").__enter__()
+    planted.assert_absent(app, "a private answer")
+
+    operations = Operations(app.box.ledger)
+    operations.prune("1h")
+    assert app.sql("SELECT count(*) FROM outbox.signals") == [(4,)]
+    outlast(0.01)
+    operations.prune(0)
+    left = "SELECT count(*), (SELECT count(*) FROM outbox.job_waits) FROM outbox.signals"
+    assert app.sql(left) == [(1, 0)]
+    assert Job(app.box, "ask", key="unfinished").wait_for("reply", timeout=0) == "a private answer"
+    app.box.close()
 
 
 def test_outside_a_relay_the_job_blocks(app):

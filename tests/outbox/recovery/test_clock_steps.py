@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from idempotency import once
+from idempotency import Job, once
 from outbox import ABSENT, NotApplied, Outbox, OutcomeUnknown
 from outbox.common.generators import drive
 from outbox.db.sql import micros, steady_time
@@ -85,6 +85,17 @@ def test_absent_is_believed_once_settle_has_really_passed(app, server):
         server.step_clock(size)
         wait_until(lambda: relay.ask("a")(ABSENT)[LookupResult.ABSENT])
         assert time.monotonic() - ended > 1.0
+
+
+async def test_a_jobs_sleep_follows_the_clock(app, server):
+    def run(effect):
+        Job(app.box, "nap", key=effect.key).sleep("nap", "30m")
+
+    app.enqueue("jobs", "k")
+    async with app.relay(jobs={"call": run, "dedupes_for": "forever"}):
+        await eventually(lambda: app.box.get("jobs", "k").status.wait)
+        server.step_clock(HOUR)
+        await eventually(lambda: app.state("jobs", "k") == "succeeded")
 
 
 def test_a_step_forward_does_not_slow_the_repeats_of_a_lookup(app, server):
