@@ -10,6 +10,7 @@ _MODULES = (
     *("init", "migrate", "demo", "relay", "status", "show", "doctor", "list", "dashboard"),
     *("reconcile", "resolve_retry_cancel", "pause_resume", "finish", "prune", "restored"),
     *("erase_erasures", "detach", "audit", "drill", "cursor", "job", "handlers", "encrypt"),
+    "approvals_approve_deny",
 )
 
 

@@ -44,6 +44,7 @@ def status(
                 "stalled_jobs": found.stalled_jobs,
                 "handlers": found.handlers,
                 "held": found.held,
+                "awaiting_approval": found.awaiting_approval,
                 "open_restores": [describe_restore(r) for r in found.open_restores],
                 "incidents": [incident_fields(each, arguments) for each in found.incidents],
                 "attention": problems,

@@ -32,7 +32,7 @@ from relay.dashboard.context import (
     Redirect,
     problem,
 )
-from relay.dashboard.pages import actions, bulk, cursors, effects, jobs, overview
+from relay.dashboard.pages import actions, approvals, bulk, cursors, effects, jobs, overview
 from relay.dashboard.wording import ACTION_WORDING
 
 ADMIN_USER = "onceward.admin_user"  # the key of an `AdminUser` in the ASGI scope
@@ -61,6 +61,7 @@ class AdminUser(NamedTuple):
     name: str
     may_act: bool
     admin_url: str
+    may_approve: bool = False
 
 
 class Dashboard:
@@ -90,6 +91,8 @@ class Dashboard:
             self._route("/charts", overview.charts),
             self._route("/effects", effects.effects),
             self._route("/effects/{id}", effects.effect, actions.act_on_one),
+            self._route("/effects/{id}/decision", effects.effect, approvals.decide),
+            self._route("/approvals", approvals.waiting),
             self._route("/bulk", bulk.count, bulk.act, slow=True),
             self._route("/destinations", overview.destinations),
             self._route("/destination", overview.destination, actions.pause_or_resume),
@@ -126,7 +129,7 @@ class Dashboard:
             visit = self._visit(request)
             page = post if request.method == "POST" else get
             try:
-                response = await self._refusal(request, visit)
+                response = await self._refusal(request, visit, page)
             except OutboxError as error:  # checking a session needs the database
                 response = _respond(visit, _error_page(error))
             if not response:
@@ -145,12 +148,15 @@ class Dashboard:
         root, csrf = access.root_of(request), access.csrf_value(request)
         loop, name = asyncio.get_running_loop(), access.remembered_name(request)
         visit = PageRequest(self.site, root, query, csrf, loop, remembered_name=name)
-        visit.read_only = self._read_only
+        visit.read_only, visit.may_approve = self._read_only, not self._read_only
         if user := request.scope.get(ADMIN_USER):
             visit.read_only, visit.admin_url = visit.read_only or not user.may_act, user.admin_url
+            visit.may_approve &= user.may_approve
         return visit
 
-    async def _refusal(self, request: Request, visit: PageRequest) -> Response | None:
+    async def _refusal(
+        self, request: Request, visit: PageRequest, page: Page | None
+    ) -> Response | None:
         """Authenticate the request. Return a refusal or redirect, or None if it may go on."""
         gate, is_post = self._access, request.method == "POST"
         if is_post and (refusal := await _read_form(request, visit)):
@@ -174,6 +180,11 @@ class Dashboard:
                 "wordings": ACTION_WORDING,
             }
             return _respond(visit, PageContent("sign_in", title, values, status))
+        if page is approvals.decide:
+            message = "You do not have the permission to approve or deny effects here."
+            return (
+                None if visit.may_approve else _respond(visit, problem(403, "No access", message))
+            )
         if is_post and visit.read_only:
             return _respond(visit, problem(403, "Read-only", "This dashboard changes nothing."))
         return None

@@ -68,6 +68,7 @@ class PageRequest:
     user: str | None = None  # None if not signed in; "" for a holder of the token
     remembered_name: str = ""
     read_only: bool = False
+    may_approve: bool = True  # an admin site allows this apart from other changes
     admin_url: str = ""  # of the admin site that the dashboard is a part of
     progress: str = "Working"  # shown while a slow page is awaited
 

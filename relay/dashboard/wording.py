@@ -61,6 +61,8 @@ RISKS = {
     ),
 }
 _BUTTONS = Controls(
+    approve="Approve",
+    deny="Deny",
     retry="Retry",
     cancel="Cancel",
     reconcile="Reconcile",
@@ -75,7 +77,9 @@ _SEE_COMMAND = re.compile(r" See `outbox (?:show|list|cursor show) .*`\.\Z", re.
 
 def controls(visit: PageRequest) -> Controls:
     """Return the names that advice should use: the buttons', or if read-only, the commands'."""
-    return COMMANDS if visit.read_only else _BUTTONS
+    deciding = _BUTTONS if visit.may_approve else COMMANDS
+    names = COMMANDS if visit.read_only else _BUTTONS
+    return names._replace(approve=deciding.approve, deny=deciding.deny)
 
 
 def without_command(sentence: str) -> str:

@@ -42,4 +42,6 @@ class DashboardAdmin(admin.ModelAdmin):  # type: ignore[misc]
             return HttpResponse(str(missing_extra), "text/plain", status=501)
         index = reverse("admin:index", current_app=self.admin_site.name)
         name, may_act = request.user.get_username(), self.has_change_permission(request)
-        return dashboard.respond(request, page, str(name), may_act, index)
+        may_approve = request.user.has_perm(f"{self.opts.app_label}.approve_dashboard")
+        user = dashboard.AdminUser(str(name), may_act, index, may_approve)
+        return dashboard.respond(request, page, user)

@@ -17,19 +17,19 @@ from django.http import HttpResponse, StreamingHttpResponse
 from idempotency.asgi import Message, Scope
 from outbox.common.threads import after_fork
 from outbox.ledger import Ledger
-from relay.dashboard.app import ADMIN_USER, AdminUser, Dashboard
+from relay.dashboard.app import ADMIN_USER, Dashboard
+from relay.dashboard.app import AdminUser as AdminUser
 from relay.django.boxes import current
 
 _Sent = SimpleQueue[Message | BaseException | None]  # None follows the last message
 
 
-def respond(request: Any, page: str, name: str, may_act: bool, admin_url: str) -> Any:
+def respond(request: Any, page: str, user: AdminUser) -> Any:
     """Pass a Django request to the dashboard, and return its answer as a Django response.
 
-    `page` is the path within the dashboard. `name` is the signed-in user, and `may_act` says
-    whether they may change anything.
+    `page` is the path within the dashboard.
     """
-    scope = _scope_of(request, page) | {ADMIN_USER: AdminUser(name, may_act, admin_url)}
+    scope = _scope_of(request, page) | {ADMIN_USER: user}
     sent: _Sent = SimpleQueue()
     work = _exchange(_dashboard(current.ledger()), scope, request.body, sent)
     asyncio.run_coroutine_threadsafe(work, _loop())

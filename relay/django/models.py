@@ -26,4 +26,5 @@ class Dashboard(models.Model):  # type: ignore[misc]
         permissions = (
             ("view_dashboard", "Can look at effects, with their payloads and results"),
             ("change_dashboard", "Can retry, resolve and cancel effects, and pause destinations"),
+            ("approve_dashboard", "Can approve and deny effects that await approval"),
         )

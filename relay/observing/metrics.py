@@ -18,6 +18,7 @@ from outbox.model.states import CLOSED, State
 from outbox.operations.stalled_jobs import find_stalled
 from outbox.recovery import restoring
 from outbox.store.admin import overview, trends
+from outbox.store.delivery import approvals
 from outbox.store.handlers import admin as handlers
 from outbox.store.idempotency import unattended
 from relay.engine.dispatcher import Dispatcher
@@ -114,6 +115,8 @@ def _of_ledger(ledger: Ledger, destinations: Collection[str]) -> Iterator[Metric
     stalled_jobs = Counter(job.name for job in ledger.run(find_stalled()))
     yield _gauge("outbox_stalled_jobs", "Jobs that need a person.", stalled_jobs, "name")
     yield from _of_handlers(ledger)
+    undecided = dict.fromkeys(names, 0) | ledger.run(approvals.counts())
+    yield _gauge("outbox_awaiting_approval", "Effects that wait for a person.", undecided)
     ages = ledger.run(trends.oldest_pending(names))
     yield _gauge(
         "outbox_oldest_pending_age_seconds",

@@ -57,6 +57,8 @@ def shown_key(effect: Summary) -> str:
 
 
 def shown_state(effect: Summary) -> str:
+    if effect.awaits_approval:
+        return f"{effect.state} (awaits approval)"
     if effect.in_doubt and effect.state in (State.PENDING, State.RUNNING):
         return f"{effect.state} (in doubt)"
     return f"{effect.state} (twice)" if effect.duplicated else effect.state
@@ -82,6 +84,7 @@ def print_story(story: Story, why: str, as_json: bool, advice: str | None = None
     if not effect.is_json and not summary.pruned:
         content = {"payload_base64": base64.b64encode(effect.body).decode()}
     content |= {"params": effect.params, "headers": effect.headers, "result": effect.result}
+    content["fingerprint"] = story.fingerprint if effect.status.approval else None
     content["made_by"] = story.made_by
     if as_json:
         course = {"why": why, "advice": advice, "history": story.history, "claim": story.claim}

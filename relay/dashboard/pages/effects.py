@@ -64,7 +64,8 @@ def effect(visit: PageRequest) -> PageContent:
     values = {
         "advice": advice,
         "can_reconcile": can_reconcile and not visit.read_only,
-        "version": " ".join([f"{found.attempts} {found.state}", *map(str, early.items())]),
+        "decides": (decides := found.awaits_approval and visit.may_approve),
+        "version": f"{found.attempts} {found.state} {early} {decides and story.fingerprint}",
         "story": story,
         "effect": found,
         "why": explain(story, contract, has_lookup, controls(visit)),

@@ -167,7 +167,12 @@ def _notes(visit: PageRequest, status: Status) -> list[Concern]:
         Concern(describe_pause(pause, controls(visit)), visit.url("/destination", name=name))
         for name, pause in status.paused.items()
     ]
-    return _with_links(visit, status, notes(replace(status, paused={}))) + pauses
+    undecided = [
+        Concern(f"{name}: {count:,} awaiting approval.", visit.url("/approvals", destination=name))
+        for name, count in status.awaiting_approval.items()
+    ]
+    others = notes(replace(status, paused={}, awaiting_approval={}))
+    return undecided + _with_links(visit, status, others) + pauses
 
 
 def _with_links(visit: PageRequest, status: Status, sentences: list[str]) -> list[Concern]:

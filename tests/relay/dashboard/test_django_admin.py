@@ -20,9 +20,12 @@ SET_UP = """
     for name, may in (("olga", "change"), ("vera", "view"), ("nils", "")):
         user = User.objects.create_user(name, password="pw", is_staff=True)
         user.user_permissions.set(Permission.objects.filter(codename=f"{may}_dashboard"))
+    User.objects.get(username="vera").user_permissions.add(
+        Permission.objects.get(codename="approve_dashboard")
+    )
     with transaction.atomic():
         for order in range(3):
-            enqueue("mail", {}, key=("receipt", order))
+            enqueue("mail", {}, key=("receipt", order), approval=True)
 """
 
 
@@ -57,12 +60,19 @@ async def test_permissions_csrf_and_history(empty_app, tmp_path, page, server):
         await expect(page.locator("header")).to_contain_text("read-only")
         await expect(page.locator("summary", has_text="Cancel")).to_have_count(0)
         assert await pause() == 403
+        await page.locator("summary", has_text="Approve").click()
+        await page.get_by_label("Reason").first.fill("the customer called")
+        await click(page, "button", "Confirm")
+        await expect(page.locator(".timeline")).to_contain_text("vera (dashboard)")
 
         await sign_in("olga")
         await click(page, "link", "Back to admin")
         await page.locator("#content").get_by_role("link", name="Dashboard").first.click()
         await expect(page.locator("figure")).to_have_count(3)
         assert await pause(csrf="0" * 32) == 403
+        await page.goto(f"{root}approvals")
+        await click(page, "link", "receipt:1")
+        await expect(page.locator("summary")).to_have_text(["Cancel"])
         await page.goto(f"{root}effects?state=pending")
         await click(page, "link", "Cancel…")
         await page.get_by_label("Reason").fill("orders withdrawn")
