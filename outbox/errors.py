@@ -111,14 +111,6 @@ class AwaitingApproval(NoResult):
     """The call has not been made, since it waits for a person. Call again after their decision."""
 
 
-class ApprovalDenied(EffectCancelled):
-    """A person has denied the call. It was certainly not applied."""
-
-    @property
-    def reason(self) -> str:
-        return self.effect.status.error.removeprefix(DENIED)
-
-
 class ResultUnavailable(NoResult):
     """The call was applied, but its result can't be given as the first caller got it."""
 
@@ -162,3 +154,11 @@ class Rejected(Exception):
 
 class WaitTimedOut(OutboxError, Rejected):
     """`job.wait_for` got no signal in time. If this is not caught, a relayed job is `failed`."""
+
+
+class ApprovalDenied(EffectCancelled, Rejected):
+    """A person has denied the call, for `reason`. If not caught, a relayed job is `failed`."""
+
+    def __init__(self, message: str, effect: Effect, retry_after: float | None = None) -> None:
+        super().__init__(message, effect, retry_after)
+        self.reason = effect.status.error.removeprefix(DENIED)

@@ -12,9 +12,10 @@ from outbox.model.states import Approval, State
 from outbox.store.delivery.changes import Change, LockedEffect, begin_change
 from outbox.store.delivery.reading import load_effects
 from outbox.store.delivery.rows import this_process
+from outbox.store.delivery.sealing import open_fingerprint
 
 ASKED_AGAIN = "approval_asked"  # the event of a call that came to need approval after it was stored
-FINGERPRINT_DIGITS = 32
+_FINGERPRINT_DIGITS = 32
 
 _AWAITING = Sql("""SELECT a.seq, e.fingerprint
     FROM {approvals} a {probe: {effects} e; e.seq = a.seq}
@@ -42,12 +43,12 @@ def awaiting(
     yield BEGIN_READ()
     rows = dict((yield _AWAITING(destination=destination, tenant=tenant, after=after, limit=limit)))
     effects = yield from load_effects(destination, list(rows))
-    return [ApprovalRequest(effect, shown_fingerprint(rows[effect.seq])) for effect in effects]
+    return [ApprovalRequest(e, shown_fingerprint(e.id_text, rows[e.seq])) for e in effects]
 
 
-def shown_fingerprint(stored: bytes) -> str:
-    """Return a stored fingerprint as the text that people see and pass back."""
-    return bytes(stored).hex()[:FINGERPRINT_DIGITS]
+def shown_fingerprint(id: str, stored: bytes) -> str:
+    """Return the stored fingerprint of the effect `id` as the text that people see and pass back."""
+    return open_fingerprint(id, bytes(stored)).hex()[:_FINGERPRINT_DIGITS]
 
 
 def approve(seen: ApprovalRequest, actor: str, reason: str) -> Program[None]:
@@ -78,7 +79,7 @@ def _lock_undecided(seen: ApprovalRequest) -> Program[tuple[Change, LockedEffect
     if not entry.status.awaits_approval:
         raise ActionRefused(f"{_why_not_awaiting(entry)} Nothing changed.")
     [(stored,)] = yield _FINGERPRINT(seq=effect.seq)
-    if shown_fingerprint(stored) != seen.fingerprint:
+    if shown_fingerprint(entry.id, stored) != seen.fingerprint:
         raise ActionRefused(
             "The effect's content does not have that fingerprint, so it may not be what you saw. "
             "Nothing changed. Read it again, and decide about what it has now."

@@ -104,7 +104,7 @@ def read_story(id: str) -> Program[Story | None]:
         made_by=(yield from provenance(id)) if summary.run else None,
         handlers=(yield from runs_of(seq, effect.id_text)),
         is_handled=(yield from is_handled_failure(destination, seq)),
-        fingerprint=shown_fingerprint(fingerprint),
+        fingerprint=shown_fingerprint(id, fingerprint),
     )
 
 

@@ -38,6 +38,7 @@ async def test_permissions_csrf_and_history(empty_app, tmp_path, page, server):
     site.run(SET_UP)
 
     async def sign_in(name):
+        await page.goto("about:blank")  # or the last page's refresh could set new cookies
         await page.context.clear_cookies()
         await page.goto(f"{root}effects")
         await page.get_by_label("Username").fill(name)
