@@ -14,7 +14,7 @@ from outbox.errors import ActionRefused
 from outbox.model.states import CLOSED, Contract, Ending, State
 from outbox.operations import Action, Operations
 from outbox.recovery.reconciler import recover_lost_claims
-from outbox.store.admin import overview
+from outbox.store.admin import decisions, overview
 from outbox.store.delivery import reading
 from tests.proof.provider import Provider
 from tests.proof.stage import Link
@@ -97,6 +97,7 @@ WEATHERS = {
         "contract": ("moved", "dedupes"),
         "asking": [None],
     },
+    "approvals": {"pattern": ("--a", "aab", "aaa"), "expires": (None, 30)},
 }
 
 
@@ -129,6 +130,7 @@ class Machine(RuleBasedStateMachine):
         self.relays, self.unrecorded_answers = [], []
         self.lines = {}  # the ordering key of each committed effect, in the order of enqueueing
         self.cancelled, self.abandoned, self.contracts = set(), set(), set()
+        self.unapproved = set()
         self.seqs, self.repeats = [], Counter()
 
     @initialize(seed=SEEDS)
@@ -177,7 +179,10 @@ class Machine(RuleBasedStateMachine):
                 )
                 tenant = self.tenants[n % PAGE].strip("-") or None
                 place = {"ordering_key": line, "tenant": tenant}
-                receipt = box.enqueue(tx, self.name, n, key=key, **place, **times)
+                # A replay leaves `approval` out, which must not release the effect.
+                held = self.weather == "approvals" and n % PAGE != 1 and key not in self.lines
+                self.unapproved |= {key} if held else set()
+                receipt = box.enqueue(tx, self.name, n, key=key, approval=held, **place, **times)
                 require(receipt.created == (key not in self.lines), f"{key} was enqueued twice")
                 made[key] = line and (tenant, line)
             cursor.advance(tx, end)
@@ -297,6 +302,13 @@ class Machine(RuleBasedStateMachine):
             if action in (Action.CANCEL, Action.ABANDON):
                 (self.cancelled if action is Action.CANCEL else self.abandoned).add(key)
 
+    @move(5, lambda self: self._undecided(), pick=range(SOURCE), approves=MOSTLY)
+    def decide(self, pick, approves):
+        key, approvals = _pick(self._undecided(), pick).key, self.operations.approvals
+        with suppress(ActionRefused):  # it has expired
+            (approvals.approve if approves else approvals.deny)(self.name, key, reason="model")
+            self.unapproved.remove(key) if approves else self.cancelled.add(key)
+
     @invariant()
     def the_ledger_has_no_duplicate_and_is_in_order(self):
         applied, keys = self.provider.applied, list(self.lines)
@@ -347,6 +359,8 @@ class Machine(RuleBasedStateMachine):
             self._work(relay, "applied", records=True)
         while self.unrecorded_answers:
             self.record_old_answers()
+        for name, seqs in self.stage.run(decisions.expired()).items():
+            self.stage.run(decisions.expire(name, seqs))
         for _ in range(SOURCE + 2):
             before = [(effect.state, effect.status.doubts) for effect in self._effects()]
             self._deliver(self.relays[0])
@@ -362,7 +376,7 @@ class Machine(RuleBasedStateMachine):
         can_tell = self.contracts <= {"lookup", "both"}
         for effect in self._effects():
             key, state, line = effect.key, effect.state, self.lines[effect.key]
-            if state in (State.PENDING, State.RUNNING):
+            if state in (State.PENDING, State.RUNNING) and key not in self.unapproved:
                 require(line in held_lines, f"silent loss: {key} stays {state}")
             require(not (can_tell and state is State.UNKNOWN), f"the lookup never settled {key}")
             if line and state not in CLOSED:
@@ -380,6 +394,9 @@ class Machine(RuleBasedStateMachine):
 
     def _unsettled(self):
         return [e for e in self.effects if e.state not in (State.SUCCEEDED, State.CANCELLED)]
+
+    def _undecided(self):
+        return [effect for effect in self.effects if effect.awaits_approval]
 
     def _busy_relays(self):
         return [relay for relay in self.relays if relay.waiting or relay.calls]
@@ -412,6 +429,7 @@ class Machine(RuleBasedStateMachine):
             effects += relay.claim(False, limit, lost, meanwhile, of_tenants=True)
         for effect in effects:
             require(effect.key not in self.cancelled, f"{effect.key} is claimed after its cancel")
+            require(effect.key not in self.unapproved, f"{effect.key} is claimed with no approval")
         return effects
 
     def _deliver(self, relay):

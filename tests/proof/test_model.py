@@ -19,7 +19,7 @@ FOR_THE_MACHINE = [mutant for mutant in MUTANTS if mutant.function]
 MUST_HAPPEN = {
     *("lost", "overdue", "withheld", "late_applied", "late_unknown", "late_given_back"),
     *("found", "absent", "too_early", "cant_tell"),
-    *("cancelled", "abandoned", "resolved_applied", "resolved_not_applied"),
+    *("cancelled", "abandoned", "resolved_applied", "resolved_not_applied", "approved"),
 }
 
 

@@ -47,7 +47,7 @@ def awaiting(
 
 
 def shown_fingerprint(id: str, stored: bytes) -> str:
-    """Return the stored fingerprint of the effect `id` as the text that people see and pass back."""
+    """Return the stored fingerprint of the effect `id` as text, for people to pass back."""
     return open_fingerprint(id, bytes(stored)).hex()[:_FINGERPRINT_DIGITS]
 
 

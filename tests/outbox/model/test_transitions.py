@@ -30,6 +30,7 @@ STEPS = 60
 # The last two lives each reach a rare transition, from running to unknown. After a change to this
 # file or to the rules, a run with range(40_000) finds such seeds again.
 SEEDS = [*range(3000), 5893, 20071]
+SEEDS += range(-300, 0)  # these lives begin by awaiting approval
 CONTRACTS = [
     Contract("here", timeout=10),
     Contract("here", timeout=10, settle=20),
@@ -54,6 +55,9 @@ class Life:
     def __init__(self, seed):
         self.chance = chance = Random(seed)
         self.status, self.now, self.contract = NEW, 1000.0, chance.choice(CONTRACTS)
+        self.needs_approval, self.is_approved = seed < 0, False
+        if self.needs_approval:
+            self.status = rules.after_asking(NEW)
         self.retry = SteadyRetry(max_attempts=chance.choice([None, 1, 3]))
         self.expires_at = chance.choice([None, None, 1020.0, 1100.0])
         self.ordered, self.by_caller = chance.random() < 0.3, chance.random() < 0.2
@@ -79,7 +83,9 @@ class Life:
 
     def claim(self):
         is_due = self.by_caller or self.now >= (self.status.due_at or 0.0)
-        if self.state is State.PENDING and is_due and not self.status.wait:
+        is_held = self.status.wait or self.status.awaits_approval
+        if self.state is State.PENDING and is_due and not is_held:
+            assert self.is_approved or not self.needs_approval
             self.claims += 1
             number, until = self.status.attempts + 1, self.now + LEASE
             self.holder = rules.AttemptRecord(self.claims, number, self.now, until, self.contract)
@@ -168,6 +174,19 @@ class Life:
             self.status = rules.after_wait(self.status, self.context)
             return Trigger.WITHHOLD
 
+    def approve(self):
+        if self.status.awaits_approval:
+            self.status, self.is_approved = rules.after_approval(self.status), True
+
+    def deny(self):
+        if self.status.awaits_approval:
+            self.status = rules.after_denial(self.status, "no", self.context)
+            return Trigger.CANCEL
+
+    def expire_undecided(self):
+        self.status = rules.after_no_decision(self.status, self.context)
+        return Trigger.WITHHOLD
+
     def deploy(self):
         self.contract = self.chance.choice(CONTRACTS)
 
@@ -188,6 +207,7 @@ class Life:
 USUAL_STEPS = [Life.claim, Life.report, Life.report_late, Life.lose_claim]
 OTHER_STEPS = [Life.find, Life.miss, Life.restore, Life.lift, Life.wake, Life.deploy, Life.release]
 OTHER_STEPS += [Life.cancel, Life.abandon, Life.detach, Life.reopen, Life.prune]
+DECISIONS = [Life.approve, Life.deny, Life.expire_undecided, Life.restore, Life.release]
 
 
 def random_transitions(seed):
@@ -195,11 +215,12 @@ def random_transitions(seed):
     life = Life(seed)
     chance = life.chance
     pauses = chance.choice([[0], [0, 0, 0, 1, 10], [0, 1, 30, 100]])
+    kinds = [USUAL_STEPS, OTHER_STEPS, *[DECISIONS] * life.needs_approval]
     for _ in range(STEPS):
         life.now += chance.choice(pauses)
         changed = copy(life)
         changed.before = life.state
-        trigger = chance.choice(chance.choice([USUAL_STEPS, OTHER_STEPS]))(changed)
+        trigger = chance.choice(chance.choice(kinds))(changed)
         if changed.state is not changed.before:
             yield changed.before, trigger, changed.state
         is_kept = changed.state not in CLOSED or chance.random() < 0.05
