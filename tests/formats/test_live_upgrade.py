@@ -22,8 +22,10 @@ _WAITING = "SELECT 1 FROM pg_locks WHERE NOT granted AND relation = CAST(:table 
         "DELETE FROM outbox.queue WHERE destination = 'ship'",  # every claim and change does this
         """INSERT INTO outbox.claims (token, destination, holder, terms, claimed_at, lease_until,
             seqs) VALUES (1, 'ship', 'old', '{}', 0, 0, '[1]')""",
+        """INSERT INTO outbox.claims (schema_version, token, destination, holder, terms, claimed_at,
+            lease_until, seqs) VALUES (3, 1, 'ship', 'old', '{}', 0, 0, '[1]')""",
     ],
-    ids=["a relay", "once"],
+    ids=["a relay", "once", "a claim of version 0003"],
 )
 def test_an_older_release_is_told_to_stop(app, statement):
     with app.engine.begin() as tx:

@@ -73,10 +73,10 @@ _BOTH_QUEUE_ENDS = Sql(
         for direction in ("ASC", "DESC")
     )
 )
-# Callers append the last four values. The database refuses a claim without `schema_version`,
-# which stops a release from before that column.
+# Callers append the last four values. The database refuses a claim with a lower `schema_version`,
+# which stops a process of an older release.
 INSERT_CLAIM = """INSERT INTO {claims} (schema_version, token, destination, holder, terms,
-    claimed_at, lease_until, seqs, ordering_keys) SELECT 3, :token, :destination, :holder, :terms"""
+    claimed_at, lease_until, seqs, ordering_keys) SELECT 4, :token, :destination, :holder, :terms"""
 
 # This is one statement, so that a relay which freezes between statements holds no locks. Its last
 # row is a summary: the time, the tried effects' statuses as JSON, whether the claim is full, and

@@ -1,0 +1,1 @@
+DROP TRIGGER {stop_old_claim};
