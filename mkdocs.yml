@@ -58,6 +58,7 @@ nav:
           - guides/pydantic-ai.md
           - guides/openai-agents.md
           - guides/mcp.md
+          - guides/approval.md
           - guides/middleware.md
           - guides/views.md
           - guides/inbox.md
