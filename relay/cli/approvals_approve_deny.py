@@ -12,12 +12,11 @@ from outbox.common.redaction import safe_detail
 from outbox.model import actors
 from outbox.model.effects import Effect
 from outbox.operations import ApprovalRequest, Operations, Story, explain
-from relay.cli.support.output import confirm, has_terminal
 from relay.cli.support.app import command
 from relay.cli.support.effect_output import print_story
 from relay.cli.support.filters import AnyDestination
 from relay.cli.support.options import By, CommonOptions, DestinationName, Reason, option
-from relay.cli.support.output import print_json, print_table, say, shown_time
+from relay.cli.support.output import confirm, has_terminal, print_json, print_table, say, shown_time
 
 _LONGEST_PAYLOAD = 80  # in the list
 

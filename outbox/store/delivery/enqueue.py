@@ -151,7 +151,10 @@ def _check_repeats(
         added.discard(row.id)  # a repeat within the batch created nothing
     # A statement of its own: the insert can collide with a row that its snapshot does not show.
     repeats = {row.id for row, new in zip(rows, created, strict=True) if not new}
-    existing = {id: (bytes(mark), *rest) for id, mark, *rest in (yield _EXISTING(ids=[*repeats]))}
+    existing = {
+        id: (bytes(mark), seq, tenant)
+        for id, mark, seq, tenant in (yield _EXISTING(ids=[*repeats]))
+    }
     states = yield from states_of(destination, [seq for _, seq, _ in existing.values()])
     receipts = []
     for row, new, draft in zip(rows, created, drafts, strict=True):
