@@ -97,7 +97,7 @@ WEATHERS = {
         "contract": ("moved", "dedupes"),
         "asking": [None],
     },
-    "approvals": {"pattern": ("--a", "aab", "aaa"), "expires": (None, 30)},
+    "approvals": {"pattern": ("--a", "aab", "aaa"), "tenants": ("---", "xxy")},
 }
 
 
