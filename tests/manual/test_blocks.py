@@ -44,7 +44,7 @@ def test_commands_are_understood(block):
 def test_commands_and_scripts_that_a_page_mentions_exist(page):
     for mention in re.findall(r"`outbox ([a-z][^`]*)`", manual.prose(page)):
         words = mention.split()
-        name = " ".join(words[:2] if words[0] in ("cursor", "handlers") else words[:1])
+        name = " ".join(words[:2] if words[0] in ("cursor", "handlers", "job") else words[:1])
         assert name in commands.COMMANDS, mention
         assert set(re.findall(r"--[\w-]+", mention)) <= commands.options(name) | {"--help"}, mention
     for path in re.findall(r"(?<![\w/])(?:scripts|tests)/[\w/.*-]*\w", manual.text(page)):

@@ -178,7 +178,7 @@ async def test_cancelling_the_step_wakes_its_job(app):
     await app.drain(jobs=jobs)
     app.operations.act(Action.CANCEL, "ask/reply", "k:1", reason="nobody will answer")
     await app.drain(jobs=jobs)
-    assert "cancelled by an operator" in app.box.get("jobs", "k").error
+    assert "EffectCancelled" in app.box.get("jobs", "k").error
 
 
 @only_sqlite
