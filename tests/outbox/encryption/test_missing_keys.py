@@ -1,0 +1,189 @@
+"""What happens when a process has no keys or the wrong ones, or when the stored bytes are odd."""
+
+import pytest
+from flask import Flask
+from sqlalchemy.exc import DBAPIError
+
+from idempotency import once
+from idempotency.wsgi import IdempotencyMiddleware
+from outbox import DatabaseUnavailable, Found, Outbox, Settings, SettingsError
+from outbox.db.keyring import EncryptionError
+from outbox.model.filters import Filter
+from outbox.operations import Action
+from outbox.operations.encryption import encrypt
+from outbox.store.encryption import resealing
+from tests.outbox.encryption.conftest import NEW, OLD
+from tests.support.command import in_process
+from tests.support.marks import only_postgresql, only_sqlite
+from tests.support.waiting import eventually
+
+
+def receiver():
+    sent = []
+
+    async def send(effect):
+        sent.append(effect.payload)
+
+    return sent, {"call": send}
+
+
+def encryption_checks(app):
+    checks = [check for check in app.operations.doctor() if check.name == "encryption"]
+    return " ".join(f"{check.level}: {check.message}" for check in checks)
+
+
+async def test_effects_wait_unharmed_for_their_key_while_others_flow(with_keys, caplog):
+    old, new = with_keys(OLD), with_keys(NEW)
+    old.box.migrate()
+    old.enqueue("mail", "a1", "a1", ordering_key="a")
+    new.enqueue("mail", "a2", "a2", ordering_key="a")
+    old.enqueue("mail", "a3", "a3", ordering_key="a")
+    old.enqueue("mail", "b1", "b1", ordering_key="b")
+    new.enqueue("mail", "locked", "locked")
+    old.enqueue("mail", "free", "free")
+    sent, mail = receiver()
+    async with old.relay(mail=mail):
+        await eventually(lambda: old.counts("mail") == {"succeeded": 3, "pending": 3})
+    assert sorted(sent) == ["a1", "b1", "free"]
+    assert f"encrypted with the key {new.key_id}" in caplog.text and NEW not in caplog.text
+    both = with_keys(OLD, NEW)
+    for key in ("a2", "a3", "locked"):
+        effect = both.box.get("mail", key)
+        assert (effect.state, effect.attempts, effect.in_doubt) == ("pending", 0, False)
+    assert f"problem: The ledger needs the key {new.key_id}" in encryption_checks(old)
+    assert f"could not decrypt effects under the key {new.key_id}" in encryption_checks(both)
+    for read in (lambda: old.box.get("mail", "a2"), lambda: old.enqueue("mail", "locked", "x")):
+        with pytest.raises(EncryptionError, match=new.key_id):
+            read()
+    assert encrypt(old.box.ledger).unreadable == {new.key_id: 2}
+
+    async with both.relay(mail=mail):
+        await eventually(lambda: both.counts("mail") == {"succeeded": 6})
+    assert [key for key in sent if key[0] == "a"] == ["a1", "a2", "a3"] and len(sent) == 6
+
+
+async def test_a_process_without_keys_neither_writes_plain_text_nor_sends_ciphertext(
+    owner, with_keys
+):
+    sent, mail = receiver()
+    owner.enqueue("mail", "plain", "plain")
+    keyed = with_keys(NEW)
+    assert encryption_checks(owner) == "ok: Off."
+    async with owner.relay(mail=mail):  # started before encryption was switched on
+        await eventually(lambda: sent)
+        keyed.box.migrate()
+        secret = keyed.enqueue("mail", "secret", "secret")
+        await eventually(lambda: "could not decrypt" in encryption_checks(keyed))
+        owner.enqueue("mail", "during the deploy", "still accepted")
+        await eventually(lambda: len(sent) == 2)
+    assert sent == ["plain", "still accepted"]
+    assert "still accepts it" in encryption_checks(keyed)
+
+    assert encrypt(keyed.box.ledger).is_complete
+    with pytest.raises(DBAPIError, match="takes no plain text"):
+        owner.enqueue("mail", "late")
+    with pytest.raises(DBAPIError, match="takes no plain text"), owner.engine.begin() as tx:
+        owner.box.confirm(tx, secret.id, result="plain")
+    with pytest.raises(DatabaseUnavailable, match="takes no plain text"):
+        once(owner.box, "charge", key=lambda: "k")(lambda: pytest.fail("It ran."))()
+
+    restarted = with_keys()
+    with pytest.raises(EncryptionError, match=keyed.key_id):
+        restarted.enqueue("mail", "later")
+    with pytest.raises(EncryptionError, match=keyed.key_id):
+        await restarted.drain(mail=mail)
+    site = Flask("shop")
+    site.wsgi_app = IdempotencyMiddleware(site.wsgi_app, restarted.box, caller=lambda _: "ann")
+    assert site.test_client().post("/", headers={"Idempotency-Key": "k"}).status_code == 503
+    assert restarted.counts("mail") == {"succeeded": 2, "pending": 1}
+
+
+@only_postgresql
+def test_the_sql_function_refuses_to_store_plain_text(with_keys):
+    keyed = with_keys(NEW)
+    keyed.box.migrate()
+    with pytest.raises(DBAPIError, match="enqueue from Python"):
+        keyed.sql("SELECT outbox.enqueue('mail', '1', 'k')")
+
+
+@only_sqlite
+async def test_ciphertext_is_bound_to_its_effect_and_a_copy_of_it_is_only_bytes(owner, with_keys):
+    keyed = with_keys(NEW)
+    for key in ("first", "second"):
+        keyed.enqueue("mail", key, key)
+    [(stolen,)] = owner.sql("SELECT payload FROM outbox.effects WHERE key = 'first'")
+    owner.enqueue("mail", "plain copy", stolen)
+    keyed.enqueue("mail", "sealed copy", stolen)
+    keyed.enqueue("mail", "another sealed copy", stolen)
+    owner.sql("UPDATE outbox.effects SET payload = :stolen WHERE key = 'second'", stolen=stolen)
+    sent, mail = receiver()
+    async with keyed.relay(mail=mail):
+        await eventually(lambda: keyed.counts("mail") == {"succeeded": 4, "pending": 1})
+    assert sorted(sent, key=len) == ["first", stolen, stolen, stolen]
+    with pytest.raises(EncryptionError, match="copied from another row"):
+        keyed.box.get("mail", "second")
+    damaged = keyed.operations.select(Action.CANCEL, Filter(key="second"))
+    keyed.operations.apply(damaged, reason="It can't be decrypted.")
+    assert keyed.counts("mail") == {"succeeded": 4, "cancelled": 1}
+
+
+@only_sqlite
+async def test_lookups_handlers_and_errors_wait_for_the_key_too(with_keys):
+    old, new, seen = with_keys(OLD), with_keys(NEW), []
+
+    async def times_out(effect):
+        raise TimeoutError("in private")
+
+    async def look_up(effect):
+        seen.append(f"looked up {effect.key}")
+        return Found()
+
+    for app, key in ((new, "locked"), (old, "free")):
+        app.enqueue("pay", key)
+        await app.drain(pay={"call": times_out})
+    with pytest.raises(EncryptionError, match=new.key_id):
+        list(old.operations.each(Filter(error="private")))
+    assert new.key_id in next(old.operations.each(Filter(key="locked"))).error
+
+    handler = lambda tx, effect: seen.append(f"handled {effect.key}")  # noqa: E731
+    pay = {"call": times_out, "lookup": {"call": look_up}, "on_succeeded": handler}
+    async with old.relay(pay=pay, lease="1s"):
+        await eventually(lambda: len(seen) == 2)
+        assert new.box.get("pay", "locked").error == "TimeoutError: in private"
+        with new.engine.begin() as tx:
+            new.box.confirm(tx, new.box.ledger.effect_id("pay", "locked"), result="paid")
+        leased = "SELECT 1 FROM outbox.handler_runs WHERE due_at > owed_at"
+        await eventually(lambda: old.sql(leased))
+    assert seen == ["looked up free", "handled free"]
+    async with with_keys(NEW, OLD).relay(pay=pay):
+        await eventually(lambda: seen[2:] == ["handled locked"])
+    assert new.box.get("pay", "locked").result == "paid"
+
+
+@only_postgresql
+def test_the_command_works_in_batches_and_leaves_a_locked_row_for_the_next_run(
+    with_keys, monkeypatch, capsys
+):
+    monkeypatch.setattr(resealing, "_MOST_BYTES", 100)
+    old, both = with_keys(OLD), with_keys(NEW, OLD)
+    old.box.migrate()
+    old.enqueue_many("mail", 10)
+    both.configure()
+    outbox = in_process(both, monkeypatch, capsys)
+    with old.engine.begin() as tx:
+        tx.exec_driver_sql("SELECT FROM outbox.effects WHERE key = '4' FOR UPDATE")
+        report = outbox("encrypt --json", expect=1).json
+    assert (report["rewritten"], report["left"], report["is_complete"]) == (10, 1, False)
+    assert f"warning: Some content may be under {old.key_id}" in encryption_checks(both)
+    assert f"Nothing needs {old.key_id} any more" in outbox("encrypt").out
+    assert encryption_checks(with_keys(NEW)).startswith("ok: ")
+    assert with_keys(NEW).box.get("mail", "4").payload == {"n": 4}
+
+
+@pytest.mark.parametrize("keys", [NEW, [NEW[:-4]], [NEW, "correct horse battery"], [b"n" * 32]])
+def test_bad_keys_are_refused_without_being_shown(keys):
+    for build in (Settings, Outbox):
+        with pytest.raises(SettingsError, match="encryption_keys") as raised:
+            build("sqlite:///unused.db", encryption_keys=keys)
+        assert NEW[:8] not in str(raised.value) and "horse" not in str(raised.value)
+    assert NEW not in repr(Settings("sqlite:///unused.db", encryption_keys=[NEW]))
