@@ -25,7 +25,7 @@ from outbox.model.intents import EffectRow
 from outbox.model.states import NEW, EffectStatus
 
 PLAIN_FINGERPRINT_BYTES = 32  # a sealed one is longer, and that of an adopted effect is empty
-_UNREADABLE = "(can't be decrypted: key "  # starts what is shown in place of an error's text
+_UNREADABLE = "can't be decrypted here: key "  # starts what is shown in place of an error's text
 _JSON, _BYTES = 0, 1  # the forms of a sealed payload
 _WARN_EVERY = 10.0
 
@@ -100,13 +100,13 @@ def open_words(field: str, id: str, stored: str, to_save: bool = False) -> str:
     try:
         return str(keyring().open_text(field, id, stored)) if stored else stored
     except EncryptionError as error:
-        return stored if to_save else f"{_UNREADABLE}{error.key_id})"
+        return stored if to_save else f"{_UNREADABLE}{error.key_id}"
 
 
 def require_readable(words: str | None) -> None:
     """Raise EncryptionError if this is the note that `open_words` gives in place of a text."""
     if words and words.startswith(_UNREADABLE):
-        key_id = words.removeprefix(_UNREADABLE).removesuffix(")")
+        key_id = words.removeprefix(_UNREADABLE)
         raise EncryptionError(
             f"Some errors can't be decrypted with the key {key_id}, so a search would miss them. "
             "Add that key to `encryption_keys`, or search without the error.",

@@ -17,6 +17,7 @@ _MISS = Sql("""INSERT INTO {encryption_keys} (id, added_at, missed_at, missed_by
     VALUES (:id, {now}, {now}, :relay)
     ON CONFLICT (id) DO UPDATE
     SET missed_at = excluded.missed_at, missed_by = excluded.missed_by""")
+_FORGET_MISS = Sql("UPDATE {encryption_keys} SET missed_at = NULL, missed_by = NULL WHERE id = :id")
 _KEEP_ONLY = Sql("DELETE FROM {encryption_keys} WHERE id <> :id")
 
 
@@ -36,11 +37,18 @@ def ids() -> Program[tuple[str, ...]]:
 
 
 def add_own() -> Program[None]:
-    """Record the key that this process seals with. Raises if it has none and the ledger has."""
+    """Record the key that this process seals with, and that its keys are no longer missing.
+
+    Raises EncryptionError if the ledger is encrypted and this process has no keys.
+    """
     keys = keyring()
     keys.require()
-    if keys.ids and keys.ids[0] not in (yield from ids()):
+    known = {key.id: key for key in (yield from read())}
+    if keys.ids and keys.ids[0] not in known:
         yield _ADD(id=keys.ids[0])
+    for id in keys.ids:
+        if id in known and known[id].missed_by:  # a relay that still lacks it will say so again
+            yield _FORGET_MISS(id=id)
 
 
 def note_missed(id: str, relay: str) -> Program[None]:

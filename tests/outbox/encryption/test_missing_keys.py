@@ -60,6 +60,7 @@ async def test_effects_wait_unharmed_for_their_key_while_others_flow(with_keys, 
     async with both.relay(mail=mail):
         await eventually(lambda: both.counts("mail") == {"succeeded": 6})
     assert [key for key in sent if key[0] == "a"] == ["a1", "a2", "a3"] and len(sent) == 6
+    assert "problem" not in encryption_checks(both)
 
 
 async def test_a_process_without_keys_neither_writes_plain_text_nor_sends_ciphertext(
