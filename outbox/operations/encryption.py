@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from outbox.errors import SettingsError
 from outbox.ledger import Ledger
+from outbox.operations.erasure import clean_file
 from outbox.store.encryption import guard, ledger_keys, resealing
 from outbox.store.encryption.columns import CONTENT
 from outbox.store.encryption.unreadable import LONGEST_WAIT
@@ -23,10 +24,11 @@ class Encrypted:
     rewritten: int = 0
     left: int = 0  # rows that the last pass found plain or under another key
     unreadable: dict[str, int] = field(default_factory=dict)  # those it could not decrypt, by key
+    file_has_remains: bool = False  # a reader kept the old bytes from leaving SQLite's log
 
     @property
     def is_complete(self) -> bool:
-        return not self.left
+        return not (self.left or self.file_has_remains)
 
 
 def encrypt(ledger: Ledger, on_progress: Callable[[int], object] = int) -> Encrypted:
@@ -55,8 +57,9 @@ def encrypt(ledger: Ledger, on_progress: Callable[[int], object] = int) -> Encry
         done.unreadable = dict(unreadable)
         if done.left == unreadable.total():
             break
-    if done.is_complete:
+    if not done.left:
         ledger.run(ledger_keys.forget_others())
+        done.file_has_remains = ledger.sqlite_file is not None and not clean_file(ledger)
     return done
 
 

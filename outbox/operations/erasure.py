@@ -107,7 +107,7 @@ class ErasurePass:
                 break
         yield from delete_unused(self._ledger)
         if not self._layout.supports(Capability.SERVER):
-            self.erased.file_has_remains = not (self._vacuum and self._clean_file())
+            self.erased.file_has_remains = not (self._vacuum and clean_file(self._ledger))
         self._run(erasure.end(n))
 
     def _erase_matches(self) -> Iterator[None]:
@@ -134,16 +134,17 @@ class ErasurePass:
                 self.erased._count(name, effect)
             yield
 
-    def _clean_file(self) -> bool:
-        """Remove the erased bytes from the SQLite file and its log. Returns whether that worked."""
-        self._run(erasure.rewrite_file())
-        retrying = Retrying(
-            retry=retry_if_result(lambda is_empty: not is_empty),
-            stop=stop_after_delay(READER_PATIENCE),
-            wait=wait_fixed(0.01),
-            retry_error_callback=lambda _: False,
-        )
-        return retrying(lambda: self._run(erasure.empty_log()))
+
+def clean_file(ledger: Ledger) -> bool:
+    """Remove overwritten bytes from the SQLite file and its log. Returns whether that worked."""
+    ledger.run(erasure.rewrite_file())
+    retrying = Retrying(
+        retry=retry_if_result(lambda is_empty: not is_empty),
+        stop=stop_after_delay(READER_PATIENCE),
+        wait=wait_fixed(0.01),
+        retry_error_callback=lambda _: False,
+    )
+    return retrying(lambda: ledger.run(erasure.empty_log()))
 
 
 def _foresee(effect: Summary) -> erasure.ErasedEffect:

@@ -34,7 +34,9 @@ def encrypt(options: CommonOptions) -> None:
 def _advice(done: encryption.Encrypted, old_ids: tuple[str, ...]) -> str:
     if done.unreadable:
         return "Add any key that is missing to `encryption_keys`, and run this again."
-    if not done.is_complete:
+    if done.file_has_remains:
+        return "A long read keeps the old bytes in SQLite's log. Run this again when it has ended."
+    if done.left:
         return (
             "Other processes still write plain text or use another key, or keep rows locked. "
             f"Restart them with {done.key_id} first in `encryption_keys`, and run this again."
