@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from outbox.errors import SettingsError
 from outbox.ledger import Ledger
+from outbox.operations.batching import paced
 from outbox.operations.erasure import clean_file
 from outbox.store.encryption import guard, ledger_keys, resealing
 from outbox.store.encryption.columns import CONTENT
@@ -49,7 +50,7 @@ def encrypt(ledger: Ledger, on_progress: Callable[[int], object] = int) -> Encry
     done = Encrypted(ledger.keyring.ids[0])
     for _ in range(_MOST_PASSES):
         done.left, unreadable = 0, Counter[str]()
-        for batch in _one_pass(ledger):
+        for batch in paced(_one_pass(ledger), ledger.layout):
             done.left += batch.found
             done.rewritten += batch.rewritten
             unreadable += batch.unreadable

@@ -101,11 +101,8 @@ def _update(content: Content) -> Sql:
         else:
             given.append(f"{name} {kind}")
             settings.append(f"{name} = changed.{name}")
-    key = _names(content.primary_key)
-    # Without the IN, SQLite would read the whole table.
     return Sql(
         f"""UPDATE {{{content.table}}} AS t SET {", ".join(settings)} FROM {{changed}}
-        WHERE {_matches(content, "changed")} {{encryption.among: {_of_table(content.primary_key)};
-            SELECT {", ".join(key)} FROM {{changed}}}}""",
+        WHERE {_matches(content, "changed")}""",
         changed=", ".join(given),
     )

@@ -19,7 +19,3 @@ def trigger_name(schema: str, table: str) -> str:
 def trigger(table: str, is_plain: str, message: str) -> str:
     return f"""CREATE OR REPLACE TRIGGER only_encrypted_{table} BEFORE INSERT ON {{{table}}}
         FOR EACH ROW WHEN ({is_plain}) EXECUTE FUNCTION {{_refuse_plain_text}}()"""
-
-
-def among(columns: str, select: str) -> str:
-    return ""

@@ -14,7 +14,3 @@ def trigger_name(schema: str, table: str) -> str:
 def trigger(table: str, is_plain: str, message: str) -> str:
     return f"""CREATE TRIGGER IF NOT EXISTS {{only_encrypted_{table}}} BEFORE INSERT ON {{{table}}}
         WHEN {is_plain} BEGIN SELECT RAISE(ABORT, '{message}.'); END"""
-
-
-def among(columns: str, select: str) -> str:
-    return f"AND ({columns}) IN ({select})"
