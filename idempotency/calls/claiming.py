@@ -177,11 +177,9 @@ def try_to_claim(request: CallRequest, claim: Claim, run: Run) -> CallSnapshot |
     Returns the effect as it was read, whether or not it was claimed. None means that it changed
     meanwhile, so call this again.
     """
-    ledger, policy, destination, key, content, step, *_ = request
-    position = step and step.position(ledger)
-    id, fingerprint = request.effect_id(), content.fingerprint
-    labels = request.tenant, request.subject, request.approval
-    call = NewCall(id, destination, key, fingerprint, content.payload, position, *labels)
+    ledger, policy, destination, key, content, *_ = request
+    call = new_call(request)
+    position = call.position
     first = run(calls.begin(ledger.layout, call, claim, current_origin(ledger)))
     if first.holder == calls.ERASED_JOB:
         raise JobErased(
@@ -223,6 +221,14 @@ def try_to_claim(request: CallRequest, claim: Claim, run: Run) -> CallSnapshot |
         if seen and seen.is_free and seen.fingerprint != call.fingerprint:
             raise _mismatch(request, "it is in doubt, so a resend needs the first arguments")
     return seen
+
+
+def new_call(request: CallRequest) -> NewCall:
+    """Return what the store needs to add the call's effect."""
+    ledger, _, destination, key, content, step, *_ = request
+    id, position = request.effect_id(), step and step.position(ledger)
+    labels = request.tenant, request.subject, request.approval
+    return NewCall(id, destination, key, content.fingerprint, content.payload, position, *labels)
 
 
 def is_claimable(request: CallRequest, seen: CallSnapshot) -> bool:

@@ -42,10 +42,6 @@ class RecordedSteps:
         is_same = (effect.destination, effect.tenant) == (request.destination, request.tenant)
         return effect if is_same else None
 
-    def forget(self) -> None:
-        """Read again at the next step, because another run of the job has recorded steps since."""
-        self.last, self._read_to = None, 0
-
     def _read_ahead(self, request: CallRequest, step: JobStep) -> None:
         position = step.position(request.ledger)
         ahead = request.ledger.run(steps.read_ahead(position, self._limit, _MOST_BYTES))

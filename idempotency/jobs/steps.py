@@ -10,6 +10,8 @@ from idempotency.calls.requests import CallRequest
 from idempotency.jobs.files.keeper import JobFiles
 from idempotency.jobs.repeatable import perform_repeatable
 from idempotency.jobs.replays import RecordedSteps
+from idempotency.jobs.unclaimed import may_go_unclaimed, pace_of, perform_unclaimed
+from outbox.common.clock import clock
 from outbox.errors import ResultUnavailable
 from outbox.ledger import Ledger
 
@@ -32,5 +34,26 @@ class StepRunner:
             if effect := (yield from self.recorded.replay_of(request, step)):
                 with suppress(ResultUnavailable):  # the code below records that, or runs it again
                     return (yield from self.files.load(effect, kind))
-        perform_step = perform_repeatable if step.repeatable else perform
-        return (yield from perform_step(request, kind, function, self.files))
+        if not step.repeatable:
+            return (yield from perform(request, kind, function, self.files))
+        if self.files.workspace is None and self.recorded.is_new(step):
+            return (yield from self._perform_new_repeatable(request, kind, function))
+        return (yield from perform_repeatable(request, kind, function, self.files))
+
+    def _perform_new_repeatable(
+        self, request: CallRequest, kind: Any, function: partial[Any]
+    ) -> Flow[Any]:
+        pace, began = pace_of(request), clock()
+        rest: partial[Any] | None = function
+        try:
+            if not pace.needs_claim(began) and may_go_unclaimed(request):
+                result, rest = yield from perform_unclaimed(request, kind, function)
+                if rest is not None:
+                    pace.reset()
+            if rest is not None:
+                result = yield from perform_repeatable(request, kind, rest, self.files)
+        except BaseException:
+            pace.reset()
+            raise
+        pace.note_success(began, was_claimed=rest is not None)
+        return result

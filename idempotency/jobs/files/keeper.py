@@ -30,7 +30,7 @@ from outbox.store.idempotency import calls, job_files
 R = TypeVar("R")
 
 MAX_STEP_RESULT_BYTES = 256 * 2**20
-_INLINE_WITH_STORE = 64 * 2**10  # with an fsspec store, a larger result goes there
+INLINE_WITH_STORE = 64 * 2**10  # with an fsspec store, a larger result goes there
 # Part of the stored format: a result is recognised as packed by this text.
 _NOTE = "This step saved files or a large result, which only a job on schema 0004 or later reads."
 
@@ -58,7 +58,7 @@ class JobFiles(ResultKeeper):
 
     def __init__(self, ledger: Ledger, store: str | None) -> None:
         self._ledger, self._store, self._reader = ledger, store, PackReader(ledger)
-        self._inline_bytes = _INLINE_WITH_STORE if store else MAX_RESULT_BYTES
+        self._inline_bytes = INLINE_WITH_STORE if store else MAX_RESULT_BYTES
         self.workspace: Workspace | None = None
         self._step_is_running = threading.Lock()
         # The running step's changes to the folder: `_made` here, or `_loaded` from another run.

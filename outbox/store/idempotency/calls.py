@@ -114,13 +114,18 @@ _FOUND = f"""{_SNAPSHOT}
 _FIND_CALL = Sql(f"SELECT {{now}}, found.* FROM ({_FOUND}) AS found")
 ERASED_JOB = ""  # the holder of every free step position of an erased job, so that none is taken
 _AT_POSITION = "FROM {places} WHERE job = :job AND number = :number"
-_HOLDER = f"""SELECT destination, mismatch IS NOT NULL AS disputed {_AT_POSITION}
+HOLDER = f"""SELECT destination, mismatch IS NOT NULL AS disputed {_AT_POSITION}
     UNION ALL SELECT '{ERASED_JOB}', false
     WHERE {content.job_is_erased(":job")} AND NOT EXISTS (SELECT 1 {_AT_POSITION})"""
-_ADD_POSITION = "INSERT INTO {places} (job, number, is_step, repeatable, effect, destination)"
+ADD_POSITION = "INSERT INTO {places} (job, number, is_step, repeatable, effect, destination)"
 _ADD_EFFECT = """INSERT INTO {effects}
     (id, destination, key, fingerprint, payload, is_json, by_caller, created_at, due_at,
         run, run_step, tenant, subject, needs_approval)"""
+# Needs a FROM clause with the column `now`.
+ADD_EFFECT_AT_NOW = f"""{_ADD_EFFECT}
+    SELECT :id, :destination, :key, :fingerprint, :payload, true, true, now, now,
+        CAST(:run AS bigint), CAST(:run_step AS bigint),
+        CAST(:tenant AS text), CAST(:subject AS text), NULL"""
 
 
 def _find_or_claim(positioned: bool) -> Sql:
@@ -129,8 +134,8 @@ def _find_or_claim(positioned: bool) -> Sql:
     With `positioned`, the call is a step of a job or a tool call, and also takes its step position.
     """
     is_new = "(SELECT is_open FROM gate)"
-    position = f"""holder AS ({_HOLDER}), taken AS (
-        {_ADD_POSITION} SELECT :job, :number, :is_step, :repeatable, :id, :destination
+    position = f"""holder AS ({HOLDER}), taken AS (
+        {ADD_POSITION} SELECT :job, :number, :is_step, :repeatable, :id, :destination
         WHERE {is_new} AND NOT EXISTS (SELECT FROM holder)
         ON CONFLICT DO NOTHING RETURNING 1
     )"""
@@ -141,10 +146,7 @@ def _find_or_claim(positioned: bool) -> Sql:
                 AS is_open
         ), {position if positioned else no_position},
         added AS (
-            {_ADD_EFFECT}
-            SELECT :id, :destination, :key, :fingerprint, :payload, true, true, now, now,
-                CAST(:run AS bigint), CAST(:run_step AS bigint),
-                CAST(:tenant AS text), CAST(:subject AS text), NULL
+            {ADD_EFFECT_AT_NOW}
             FROM clock WHERE {"EXISTS (SELECT FROM taken)" if positioned else is_new}
             ON CONFLICT (id) DO NOTHING RETURNING seq
         ), claim AS (
@@ -157,11 +159,11 @@ def _find_or_claim(positioned: bool) -> Sql:
 
 
 _FIND_OR_CLAIM = {positioned: _find_or_claim(positioned) for positioned in (False, True)}
-_READ_HOLDER = Sql(_HOLDER)
-TAKE_POSITION = Sql(f"""{_ADD_POSITION}
+READ_HOLDER = Sql(HOLDER)
+TAKE_POSITION = Sql(f"""{ADD_POSITION}
     VALUES (:job, :number, :is_step, :repeatable, :id, :destination)
     ON CONFLICT DO NOTHING RETURNING 1""")
-_ADD_NEW_EFFECT = Sql(f"""{_ADD_EFFECT}
+ADD_NEW_EFFECT = Sql(f"""{_ADD_EFFECT}
     VALUES (:id, :destination, :key, :fingerprint, :payload, true, true, {{now}}, {{now}},
         :run, :run_step, :tenant, :subject, nullif(:needs_approval, false))
     ON CONFLICT (id) DO NOTHING RETURNING seq, created_at""")
@@ -190,8 +192,7 @@ def begin(layout: Layout, call: NewCall, claim: Claim, origin: Origin) -> Progra
 
     A call that needs approval is added with no claim.
     """
-    given = call._asdict() | origin._asdict() | (call.position._asdict() if call.position else {})
-    given |= seal_call(call.id, call.fingerprint, call.payload)
+    given = call_columns(call, origin)
     if layout.supports(Capability.WRITABLE_CTES) and not call.needs_approval:
         [(seq, is_open, holder, disputed, *row)] = yield _FIND_OR_CLAIM[call.position is not None](
             **given | claim_columns(claim), lease=micros(claim.lease)
@@ -212,20 +213,27 @@ def begin(layout: Layout, call: NewCall, claim: Claim, origin: Origin) -> Progra
     if seen and (yield from has_stepped(micros(seen.now))):
         yield from steady_time()
         return FirstClaimResult(None)
-    holders = (yield _READ_HOLDER(**given)) if call.position else ()
+    holders = (yield READ_HOLDER(**given)) if call.position else ()
     if seen or holders:
         return FirstClaimResult(seen, *(holders[0] if holders else ()))
     yield BEGIN()
     yield from _require_open(claim, call.tenant)
     if call.position and not (yield TAKE_POSITION(**given)):
         return FirstClaimResult(None)
-    for seq, now in (yield _ADD_NEW_EFFECT(**given)):
+    for seq, now in (yield ADD_NEW_EFFECT(**given)):
         yield from has_stepped(now)  # gives the clock watch a reading to compare later ones with
         if call.needs_approval:
             break
         yield from claims.store(claim, {seq: None}, now)
         return FirstClaimResult(_claim_new_effect(call, claim, seq, now))
     return FirstClaimResult(None)
+
+
+def call_columns(call: NewCall, origin: Origin) -> dict[str, Any]:
+    """Return the SQL parameters that add the call's effect and take its step position."""
+    given = call._asdict() | origin._asdict() | (call.position._asdict() if call.position else {})
+    given |= seal_call(call.id, call.fingerprint, call.payload)
+    return given
 
 
 def find(id: str) -> Program[CallSnapshot | None]:
@@ -314,11 +322,17 @@ def _require_open(claim: Claim, tenant: str | None) -> Program[None]:
         raise ClaimRefused
 
 
-def _claim_new_effect(call: NewCall, claim: Claim, seq: int, now: int) -> CallSnapshot:
+def new_effect(call: NewCall, seq: int, now: int) -> Effect:
+    """Build the running effect of a call that was added at `now`, in microseconds."""
     effect = Effect(
         seq, call.id, call.destination, call.key, call.payload, True, None, None, now, None
     )
     effect.tenant, effect.subject = call.tenant, call.subject
+    return effect
+
+
+def _claim_new_effect(call: NewCall, claim: Claim, seq: int, now: int) -> CallSnapshot:
+    effect = new_effect(call, seq, now)
     claim.fill({seq: None}, [effect], now)
     at = now / 1e6
     return CallSnapshot(effect, call.fingerprint, True, at, None, at + claim.lease, None, at)

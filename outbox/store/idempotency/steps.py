@@ -1,12 +1,25 @@
-"""Shortcuts for the steps of a job: reading many finished steps in one statement."""
+"""Shortcuts for the steps of a job: reading many at once, and adding one with its result."""
 
 from typing import NamedTuple
 
-from outbox.db.sql import Program, Sql
+from outbox.db.dialects import Capability
+from outbox.db.keyring import keyring
+from outbox.db.sql import BEGIN, Layout, Program, Sql
+from outbox.model.claims import new_token
+from outbox.store.delivery.inserts import Origin
+from outbox.store.delivery.rows import this_process
 from outbox.store.idempotency.calls import (
+    ADD_EFFECT_AT_NOW,
+    ADD_NEW_EFFECT,
+    ADD_POSITION,
+    HOLDER,
+    READ_HOLDER,
     SNAPSHOT_COLUMNS,
+    TAKE_POSITION,
     CallSnapshot,
+    NewCall,
     StepPosition,
+    call_columns,
     read_snapshot,
 )
 
@@ -28,6 +41,19 @@ _READ_AHEAD = Sql(f"""WITH sized AS (
         FROM summed {{probe: {{effects}} e; e.seq = summed.seq}} {_WITH_STATUS}
         WHERE summed.total - summed.size < :bytes
     ) AS found ON true""")
+_ADD_SUCCESS = """INSERT INTO {standings}
+    (seq, state, changed_at, claimed_at, result, destination, claim, holder)"""
+_SUCCESS = "'succeeded', created_at, created_at, :result, :destination, :token, :holder"
+_ADD_SUCCEEDED = Sql(
+    f"""WITH clock AS (SELECT {{now}} AS now, {{durably}}), taken AS (
+        {ADD_POSITION} SELECT :job, :number, :is_step, :repeatable, :id, :destination
+        WHERE NOT EXISTS ({HOLDER}) ON CONFLICT DO NOTHING RETURNING 1
+    ), added AS ({ADD_EFFECT_AT_NOW} FROM clock, taken ON CONFLICT (id) DO NOTHING
+        RETURNING seq, created_at)
+    {_ADD_SUCCESS} SELECT seq, {_SUCCESS} FROM added RETURNING 1""",
+    Capability.WRITABLE_CTES,
+)
+_ADD_STATUS = Sql(f"{_ADD_SUCCESS} SELECT seq, {_SUCCESS} FROM {{effects}} WHERE seq = :seq")
 
 
 class StepsAhead(NamedTuple):
@@ -45,3 +71,23 @@ def read_ahead(first: StepPosition, count: int, max_bytes: int) -> Program[Steps
     rows = yield _READ_AHEAD(id=first.job, first=first.number, end=end, bytes=max_bytes)
     succeeded = {row[1]: read_snapshot(row[3:]) for row in rows if row[1] is not None}
     return StepsAhead(succeeded, rows[0][0], any(row[2] for row in rows))
+
+
+def add_succeeded(
+    layout: Layout, call: NewCall, result: str | None, origin: Origin
+) -> Program[bool]:
+    """Add a step that has run with no claim, as a success at its first attempt, in one commit.
+
+    Returns False, with no result stored, if its position or its effect is taken.
+    """
+    given = call_columns(call, origin) | {"token": new_token(), "holder": this_process()}
+    given["result"] = keyring().seal_text("result", call.id, result)
+    if layout.supports(Capability.WRITABLE_CTES):
+        return bool((yield _ADD_SUCCEEDED(**given)))
+    yield BEGIN()
+    if (yield READ_HOLDER(**given)) or not (yield TAKE_POSITION(**given)):
+        return False
+    for seq, _ in (yield ADD_NEW_EFFECT(**given)):
+        yield _ADD_STATUS(**given, seq=seq)
+        return True
+    return False
