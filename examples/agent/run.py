@@ -1,4 +1,8 @@
-"""Runs the agent on three workers, and kills one in each of three steps: `python run.py`."""
+"""Runs the agent on three hosts that share no files, and loses two of them: `python run.py`.
+
+One is killed in the middle of a tool, and its disk goes with it. Another is shut down while the job
+waits for an approval. The third gets the files from the database, and finishes after a sleep.
+"""
 
 import os
 import shutil
@@ -12,10 +16,13 @@ from typing import Any
 
 from sqlalchemy import create_engine
 
-from outbox import Outbox, Settings
+from outbox import Outbox
+from outbox.operations import Operations
 
-DOCUMENT = "Claim first.\nThen call.\nSave the result.\nNever repeat a call blindly.\n"
-KILLED_IN = ("extract", "summarize", "deliver")
+EXAMPLE = Path(__file__).resolve().parent
+JOB, MAIL = ("complaints", "complaint:7"), ("complaint/mail", "complaint:7:4")
+
+Workers = dict[str, subprocess.Popen[bytes]]
 
 
 def wait_for(condition: Callable[[], Any]) -> Any:
@@ -27,48 +34,53 @@ def wait_for(condition: Callable[[], Any]) -> Any:
     return value
 
 
-def steps_run() -> list[list[str]]:
-    return [line.split() for line in Path("steps.log").read_text().splitlines()]
+def hosts_by_step() -> dict[str, str]:
+    return dict(line.split() for line in Path("steps").read_text().splitlines())
 
 
-def run(workers: dict[int, subprocess.Popen[bytes]]) -> None:
-    def start_worker() -> None:
-        worker = subprocess.Popen([sys.executable, "-m", "relay.cli", "relay"])
-        workers[worker.pid] = worker
-
-    Path("document.txt").write_text(DOCUMENT)
-    for name in ("steps.log", *(f"{step}.hold" for step in KILLED_IN)):
-        Path(name).touch()
-    box = Outbox()
+def run(url: str, workers: Workers) -> None:
+    box = Outbox(url, namespace="agent-example")
     box.migrate()
-    with create_engine(Settings.load().database).begin() as tx:
-        order = {"path": "document.txt", "to": "ann@example.com"}
-        box.enqueue(tx, "reports", order, key=("document", 7), ordering_key=("document", 7))
+    with create_engine(url).begin() as tx:
+        complaint = {"from": "ann@example.com", "text": "the parcel is late"}
+        box.enqueue(tx, JOB[0], complaint, key=JOB[1])
+    for name in ("actions", "steps", "open-ticket.hold"):
+        Path(name).touch()
+    for host in ("host-a", "host-b", "host-c"):
+        shutil.copytree(EXAMPLE, host)
+        workers[host] = subprocess.Popen([sys.executable, "-m", "relay.cli", "relay"], cwd=host)
 
-    for _ in range(3):
-        start_worker()
-    for step in KILLED_IN:
-        pid = int(wait_for(lambda step=step: dict(steps_run()).get(step)))
-        workers[pid].kill()
-        workers[pid].wait()
-        Path(f"{step}.hold").unlink()
-        print(f"Killed worker {pid} in the step {step}.", flush=True)
-    start_worker()  # none of the three is left, so do as a supervisor would
+    host = wait_for(lambda: hosts_by_step().get("open-ticket"))
+    workers[host].kill()
+    workers[host].wait()
+    [half] = Path(host).glob("work/*/reply.txt")
+    print(f"Lost {host} in open-ticket, with the reply cut to {half.read_text()!r}.", flush=True)
+    shutil.rmtree(host)
+    Path("open-ticket.hold").unlink()
 
-    wait_for(lambda: (job := box.get("reports", ("document", 7))) and job.state == "succeeded")
-    print("Steps run:", ", ".join(step for step, _ in steps_run()))
-    print("Mails sent:", len(mails := Path("mailbox.txt").read_text().splitlines()))
-    print(*mails, sep="\n")
+    wait_for(lambda: (mail := box.get(*MAIL)) and mail.awaits_approval)
+    host = hosts_by_step()["sign"]
+    workers[host].terminate()
+    workers[host].wait()
+    shutil.rmtree(host)
+    print(f"Shut down {host} while the mail awaits approval.", flush=True)
+    Operations(box.ledger).approvals.approve(*MAIL, reason="The reply reads well.")
+
+    wait_for(lambda: (job := box.get(*JOB)) and job.state == "succeeded")
+    print("\nSteps that ran:", Path("steps").read_text(), sep="\n")
+    print("Actions outside:", Path("actions").read_text(), sep="\n")
+    [reply] = Path().glob("host-*/work/*/reply.txt")
+    print(f"The reply on {reply.parts[0]}:", reply.read_text(), sep="\n", end="")
 
 
 def main() -> None:
-    workers: dict[int, subprocess.Popen[bytes]] = {}
-    os.environ.pop("OUTBOX_DATABASE_URL", None)  # it would outrank the example's own file
+    workers: Workers = {}
     with tempfile.TemporaryDirectory() as folder:
-        shutil.copytree(Path(__file__).parent, folder, dirs_exist_ok=True)
         os.chdir(folder)
+        url = f"sqlite:///{folder}/agent.db"
+        os.environ.update(OUTBOX_DATABASE_URL=url, OUTSIDE=folder)
         try:
-            run(workers)
+            run(url, workers)
         finally:
             for worker in workers.values():
                 worker.kill()

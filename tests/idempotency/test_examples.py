@@ -16,11 +16,27 @@ def run_python(*arguments, cwd):
     return done.stdout
 
 
-def test_the_agent_finishes_although_its_three_workers_are_killed(tmp_path):
+def test_the_agent_acts_once_and_keeps_its_files_although_it_loses_two_hosts(tmp_path):
     output = run_python(ROOT / "examples/agent/run.py", cwd=tmp_path)
-    assert len(set(re.findall(r"Killed worker (\d+)", output))) == 3
-    assert "Steps run: extract, extract, summarize, summarize, format, deliver\n" in output
-    assert "Mails sent: 1\n" in output
+    losses, steps, actions, ending = (part.splitlines() for part in output.split("\n\n"))
+    lost, shut_down, last = re.findall(r"host-.", "".join(losses) + ending[0])
+    assert len({lost, shut_down, last}) == 3
+    assert steps[1:] == [
+        f"draft {lost}",
+        f"open-ticket {lost}",
+        f"sign {shut_down}",
+        f"mail {last}",
+        f"close-ticket {last}",
+    ]
+    apology, signature = ending[1:]
+    assert apology.endswith(" that the parcel is late.") and signature == "Your ticket is number 1."
+    assert f"cut to {apology[:5]!r}" in losses[0]
+    reply = f"{apology}\n{signature}\n"
+    assert [tuple(line.split(" ", 2)[::2]) for line in actions[1:]] == [
+        ("open-ticket", apology),
+        ("mail", f"ann@example.com {reply!r}"),
+        ("close-ticket", f"1 {reply!r}"),
+    ]
 
 
 def test_the_payment_api_charges_each_order_once(tmp_path):
