@@ -12,12 +12,12 @@ import msgspec
 import psycopg
 import uvloop
 
-from benchmarks.harness import Bench, Workload
+from benchmarks.harness import Bench, Workload, check_delivered
 from benchmarks.payloads import payload
 from idempotency import Inbox, Job, asgi, once, wsgi
 from outbox import AsyncOutbox, Outbox
 
-STEPS = 10
+STEPS, RESUMED_STEPS = 10, 1000
 _WARM_UP = 20
 _OURS, _DBOS, _BY_HAND = "Onceward", "DBOS", "INSERT ON CONFLICT by hand"
 
@@ -69,11 +69,13 @@ def _async_once(url: str, provider: Provider) -> AbstractContextManager[Callable
 
 
 @contextmanager
-def _job(url: str, provider: Provider) -> Iterator[Callable[[int], object]]:
+def _job(
+    steps: int, url: str, provider: Provider, **options: Any
+) -> Iterator[Callable[[int], object]]:
     def run(number: int) -> None:
         with Job(box, "bench", key=("event", number)) as job:
-            for _ in range(STEPS):
-                job.step("call", provider, payload(number))
+            for _ in range(steps):
+                job.step("call", provider, payload(number), **options)
 
     with _box(url) as box:
         yield run
@@ -201,6 +203,44 @@ def _rate(opener: Opener, bench: Bench, url: str, *, each: int = 1, replay: bool
     return count * each / seconds
 
 
+def _resume(bench: Bench, url: str) -> float:
+    """Finished steps that a resumed job gets past in a second."""
+    count, made = bench.size(RESUMED_STEPS), []
+    with _job(count, url, lambda event: made.append(event) or 1) as run:
+        run(0)
+        began = time.perf_counter()
+        run(0)
+        seconds = time.perf_counter() - began
+    check_delivered(_OURS, len(made), count)
+    return count / seconds
+
+
+def _resume_dbos(bench: Bench, url: str) -> float:
+    """The same for a fork at the workflow's end, timed inside it, which leaves out the copying."""
+    from dbos import DBOS, SetWorkflowID
+
+    count, made = bench.size(RESUMED_STEPS), []
+    DBOS(config={"name": "bench", "system_database_url": url, "log_level": "ERROR"})
+    step = DBOS.step(name="call")(lambda event: made.append(event) or 1)
+
+    @DBOS.workflow(name="effect")
+    def workflow() -> float:
+        began = time.perf_counter()
+        for _ in range(count):
+            step(payload(0))
+        return time.perf_counter() - began
+
+    DBOS.launch()
+    try:
+        with SetWorkflowID("first"):
+            workflow()
+        seconds = DBOS.fork_workflow("first", count + 1).get_result()
+    finally:
+        DBOS.destroy(destroy_registry=True)
+    check_delivered(_DBOS, len(made), count)
+    return count / seconds
+
+
 def _workload(name: str, what: str, unit: str, openers: dict[str, Opener], **how: Any) -> Workload:
     contenders = {label: partial(_rate, opener, **how) for label, opener in openers.items()}
     return Workload(name, what, unit, list(openers)[-1], contenders)
@@ -216,8 +256,19 @@ WORKLOADS = [
         "steps",
         f"jobs of {STEPS} steps",
         "steps/s",
-        {_OURS: _job, _DBOS: partial(_dbos, STEPS)},
+        {
+            _OURS: partial(_job, STEPS),
+            "Onceward, repeatable": partial(_job, STEPS, repeatable=True),
+            _DBOS: partial(_dbos, STEPS),
+        },
         each=STEPS,
+    ),
+    Workload(
+        "resume",
+        f"a job that goes on after {RESUMED_STEPS:,} finished steps",
+        "steps/s",
+        _DBOS,
+        {_OURS: _resume, _DBOS: _resume_dbos},
     ),
     *(
         _workload(

@@ -139,8 +139,7 @@ def _claim_or_read(request: CallRequest) -> CallerAttempt | CallSnapshot:
     refuse_open_transaction(ledger, f"The claim of {request}")
     if prepare := before_wrapped_call.get():
         prepare()
-    if request.step and request.step.is_step and request.subject is None:
-        request = request._replace(subject=inherited_subject(ledger))
+    request = with_inherited_subject(request)
     renewer, restores = renewer_of(ledger), CallerRestores(request)
     may_reconnect = True
     while True:
@@ -221,6 +220,13 @@ def try_to_claim(request: CallRequest, claim: Claim, run: Run) -> CallSnapshot |
         if seen and seen.is_free and seen.fingerprint != call.fingerprint:
             raise _mismatch(request, "it is in doubt, so a resend needs the first arguments")
     return seen
+
+
+def with_inherited_subject(request: CallRequest) -> CallRequest:
+    """Give a step with no subject that of the relayed effect which runs its job. This may read."""
+    inherits = request.step and request.step.is_step and request.subject is None
+    subject = inherited_subject(request.ledger) if inherits else None
+    return request if subject is None else request._replace(subject=subject)
 
 
 def new_call(request: CallRequest) -> NewCall:

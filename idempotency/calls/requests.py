@@ -31,10 +31,11 @@ class JobStep(NamedTuple):
     number: int
     is_step: bool = True
     repeatable: bool = False
+    is_likely_free: bool = False  # no earlier run of the job got this far
 
     def position(self, ledger: Ledger) -> StepPosition:
         job_id = effect_id(ledger.check(), self.job, self.key)
-        return StepPosition(job_id, self.number, self.is_step, self.repeatable)
+        return StepPosition(job_id, self.number, self.is_step, self.repeatable, self.is_likely_free)
 
 
 class CallRequest(NamedTuple):

@@ -34,9 +34,11 @@ class StepRunner:
             if effect := (yield from self.recorded.replay_of(request, step)):
                 with suppress(ResultUnavailable):  # the code below records that, or runs it again
                     return (yield from self.files.load(effect, kind))
+        if is_new := self.recorded.is_new(step):
+            request = request._replace(step=step._replace(is_likely_free=True))
         if not step.repeatable:
             return (yield from perform(request, kind, function, self.files))
-        if self.files.workspace is None and self.recorded.is_new(step):
+        if self.files.workspace is None and is_new:
             return (yield from self._perform_new_repeatable(request, kind, function))
         return (yield from perform_repeatable(request, kind, function, self.files))
 

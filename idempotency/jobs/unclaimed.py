@@ -11,7 +11,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from idempotency.calls.attempts import running
-from idempotency.calls.claiming import new_call
+from idempotency.calls.claiming import new_call, with_inherited_subject
 from idempotency.calls.flows import Blocking, Flow, Invoke
 from idempotency.calls.performing import refuse_django_misuse
 from idempotency.calls.requests import CallRequest, before_wrapped_call
@@ -87,16 +87,19 @@ def perform_unclaimed(
         return None, _already_called(function, None, error)
     result = None if results.is_nothing(kind) else result
     stored = results.to_stored(result, kind, effect, keeper.MAX_STEP_RESULT_BYTES)
-    if (yield Blocking(partial(_record, request.ledger.current, call, stored))):
+    if (yield Blocking(partial(_record, request, call, stored))):
         return result, None
     return None, _already_called(function, result, None)
 
 
-def _record(ledger: Ledger, call: calls.NewCall, stored: Any) -> bool:
+def _record(request: CallRequest, call: calls.NewCall, stored: Any) -> bool:
+    """Add the step as succeeded with the result `stored`, and return whether that worked."""
+    ledger = request.ledger.current
     text, is_large = stored_result(stored, keeper.INLINE_WITH_STORE)
     if is_large or ledger.transactions.holds_write_lock():
         return False
     try:
+        call = call._replace(subject=with_inherited_subject(request).subject)
         return ledger.run(steps.add_succeeded(ledger.layout, call, text, current_origin(ledger)))
     except DatabaseUnavailable:  # the claim tries a new connection, and finds out if this committed
         return False

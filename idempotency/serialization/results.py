@@ -58,8 +58,8 @@ def to_stored(value: Any, kind: Any, effect: Effect, limit: int = MAX_RESULT_BYT
 
     It never raises, since the call succeeded. For a result that can't be stored, it returns a note.
     """
-    if value is None and is_nothing(kind):
-        return None
+    if _is_its_own_json(value) and (kind is Any or kind is type(value) or is_nothing(kind)):
+        return value
     try:
         plain, text = _as_json(value, limit)
     except _Unstorable as problem:
@@ -139,6 +139,14 @@ def why_pruned(effect: Effect) -> ResultPruned:
         "made again. Its result has been pruned or erased: get it from the provider.",
         effect,
     )
+
+
+def _is_its_own_json(value: Any) -> bool:
+    """Return whether a result is so simple, such as an id, that storing it needs no checks."""
+    kind = type(value)
+    if kind is str:
+        return len(value) < 1000 and bool(value.isascii())
+    return value is None or kind is bool or (kind is int and value.bit_length() < 64)
 
 
 def _as_json(value: Any, limit: int = MAX_RESULT_BYTES) -> tuple[Any, str]:

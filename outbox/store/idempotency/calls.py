@@ -31,6 +31,7 @@ class StepPosition(NamedTuple):
     number: int
     is_step: bool
     repeatable: bool = False
+    is_likely_free: bool = False  # so it is worth claiming without reading first
 
 
 class NewCall(NamedTuple):
@@ -114,18 +115,37 @@ _FOUND = f"""{_SNAPSHOT}
 _FIND_CALL = Sql(f"SELECT {{now}}, found.* FROM ({_FOUND}) AS found")
 ERASED_JOB = ""  # the holder of every free step position of an erased job, so that none is taken
 _AT_POSITION = "FROM {places} WHERE job = :job AND number = :number"
-HOLDER = f"""SELECT destination, mismatch IS NOT NULL AS disputed {_AT_POSITION}
+_HOLDER = f"""SELECT destination, mismatch IS NOT NULL AS disputed {_AT_POSITION}
     UNION ALL SELECT '{ERASED_JOB}', false
     WHERE {content.job_is_erased(":job")} AND NOT EXISTS (SELECT 1 {_AT_POSITION})"""
-ADD_POSITION = "INSERT INTO {places} (job, number, is_step, repeatable, effect, destination)"
+_ADD_POSITION = "INSERT INTO {places} (job, number, is_step, repeatable, effect, destination)"
 _ADD_EFFECT = """INSERT INTO {effects}
     (id, destination, key, fingerprint, payload, is_json, by_caller, created_at, due_at,
         run, run_step, tenant, subject, needs_approval)"""
 # Needs a FROM clause with the column `now`.
-ADD_EFFECT_AT_NOW = f"""{_ADD_EFFECT}
+_ADD_EFFECT_AT_NOW = f"""{_ADD_EFFECT}
     SELECT :id, :destination, :key, :fingerprint, :payload, true, true, now, now,
         CAST(:run AS bigint), CAST(:run_step AS bigint),
         CAST(:tenant AS text), CAST(:subject AS text), NULL"""
+_CLAIM_ADDED = f"""claim AS (
+        {claims.INSERT_CLAIM}, now, now + :lease, '[' || seq || ']', NULL
+        FROM added, clock RETURNING claimed_at
+    ), {MARK_CLAIM}"""
+
+
+def add_step(condition: str) -> str:
+    """Return CTEs that take a step's position and add its effect, if `condition` holds.
+
+    `added` then has the effect's `seq`, and `clock` has the time `now`. Nothing is read first.
+    """
+    return f"""clock AS (
+        SELECT {{now}} AS now, {{durably}} WHERE {condition} AND NOT {content.job_is_erased(":job")}
+    ), taken AS (
+        {_ADD_POSITION} SELECT :job, :number, :is_step, :repeatable, :id, :destination FROM clock
+        ON CONFLICT DO NOTHING RETURNING 1
+    ), added AS (
+        {_ADD_EFFECT_AT_NOW} FROM clock, taken ON CONFLICT (id) DO NOTHING RETURNING seq
+    )"""
 
 
 def _find_or_claim(positioned: bool) -> Sql:
@@ -134,8 +154,8 @@ def _find_or_claim(positioned: bool) -> Sql:
     With `positioned`, the call is a step of a job or a tool call, and also takes its step position.
     """
     is_new = "(SELECT is_open FROM gate)"
-    position = f"""holder AS ({HOLDER}), taken AS (
-        {ADD_POSITION} SELECT :job, :number, :is_step, :repeatable, :id, :destination
+    position = f"""holder AS ({_HOLDER}), taken AS (
+        {_ADD_POSITION} SELECT :job, :number, :is_step, :repeatable, :id, :destination
         WHERE {is_new} AND NOT EXISTS (SELECT FROM holder)
         ON CONFLICT DO NOTHING RETURNING 1
     )"""
@@ -146,21 +166,23 @@ def _find_or_claim(positioned: bool) -> Sql:
                 AS is_open
         ), {position if positioned else no_position},
         added AS (
-            {ADD_EFFECT_AT_NOW}
+            {_ADD_EFFECT_AT_NOW}
             FROM clock WHERE {"EXISTS (SELECT FROM taken)" if positioned else is_new}
             ON CONFLICT (id) DO NOTHING RETURNING seq
-        ), claim AS (
-            {claims.INSERT_CLAIM}, now, now + :lease, '[' || seq || ']', NULL
-            FROM added, clock RETURNING claimed_at
-        ), {MARK_CLAIM}
+        ), {_CLAIM_ADDED}
         SELECT (SELECT seq FROM added), {is_new}, holder.*, now, found.*
         FROM clock LEFT JOIN holder ON true LEFT JOIN found ON true"""
     return Sql(text, Capability.WRITABLE_CTES)
 
 
 _FIND_OR_CLAIM = {positioned: _find_or_claim(positioned) for positioned in (False, True)}
-READ_HOLDER = Sql(HOLDER)
-TAKE_POSITION = Sql(f"""{ADD_POSITION}
+# PostgreSQL sets up every part of a statement on each run, even the parts that find nothing.
+_CLAIM_NEW_STEP = Sql(
+    f"WITH {add_step(IS_OPEN)}, {_CLAIM_ADDED} SELECT seq, now FROM added, clock",
+    Capability.WRITABLE_CTES,
+)
+READ_HOLDER = Sql(_HOLDER)
+TAKE_POSITION = Sql(f"""{_ADD_POSITION}
     VALUES (:job, :number, :is_step, :repeatable, :id, :destination)
     ON CONFLICT DO NOTHING RETURNING 1""")
 ADD_NEW_EFFECT = Sql(f"""{_ADD_EFFECT}
@@ -194,9 +216,14 @@ def begin(layout: Layout, call: NewCall, claim: Claim, origin: Origin) -> Progra
     """
     given = call_columns(call, origin)
     if layout.supports(Capability.WRITABLE_CTES) and not call.needs_approval:
-        [(seq, is_open, holder, disputed, *row)] = yield _FIND_OR_CLAIM[call.position is not None](
-            **given | claim_columns(claim), lease=micros(claim.lease)
-        )
+        given.update(claim_columns(claim), lease=micros(claim.lease))
+        if call.position and call.position.is_likely_free:
+            for seq, now in (yield _CLAIM_NEW_STEP(**given)):
+                if (yield from has_stepped(now)):
+                    yield from steady_time()
+                return FirstClaimResult(_claim_new_effect(call, claim, seq, now))
+        find_or_claim = _FIND_OR_CLAIM[call.position is not None]
+        [(seq, is_open, holder, disputed, *row)] = yield find_or_claim(**given)
         if is_open is False:
             raise ClaimRefused
         if (yield from has_stepped(row[0])):

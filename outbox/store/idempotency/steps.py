@@ -9,16 +9,14 @@ from outbox.model.claims import new_token
 from outbox.store.delivery.inserts import Origin
 from outbox.store.delivery.rows import this_process
 from outbox.store.idempotency.calls import (
-    ADD_EFFECT_AT_NOW,
     ADD_NEW_EFFECT,
-    ADD_POSITION,
-    HOLDER,
     READ_HOLDER,
     SNAPSHOT_COLUMNS,
     TAKE_POSITION,
     CallSnapshot,
     NewCall,
     StepPosition,
+    add_step,
     call_columns,
     read_snapshot,
 )
@@ -42,18 +40,13 @@ _READ_AHEAD = Sql(f"""WITH sized AS (
         WHERE summed.total - summed.size < :bytes
     ) AS found ON true""")
 _ADD_SUCCESS = """INSERT INTO {standings}
-    (seq, state, changed_at, claimed_at, result, destination, claim, holder)"""
-_SUCCESS = "'succeeded', created_at, created_at, :result, :destination, :token, :holder"
+    (seq, state, changed_at, claimed_at, result, destination, claim, holder)
+    SELECT seq, 'succeeded', now, now, :result, :destination, :token, :holder"""
 _ADD_SUCCEEDED = Sql(
-    f"""WITH clock AS (SELECT {{now}} AS now, {{durably}}), taken AS (
-        {ADD_POSITION} SELECT :job, :number, :is_step, :repeatable, :id, :destination
-        WHERE NOT EXISTS ({HOLDER}) ON CONFLICT DO NOTHING RETURNING 1
-    ), added AS ({ADD_EFFECT_AT_NOW} FROM clock, taken ON CONFLICT (id) DO NOTHING
-        RETURNING seq, created_at)
-    {_ADD_SUCCESS} SELECT seq, {_SUCCESS} FROM added RETURNING 1""",
+    f"WITH {add_step('true')} {_ADD_SUCCESS} FROM added, clock RETURNING 1",
     Capability.WRITABLE_CTES,
 )
-_ADD_STATUS = Sql(f"{_ADD_SUCCESS} SELECT seq, {_SUCCESS} FROM {{effects}} WHERE seq = :seq")
+_ADD_STATUS = Sql(f"{_ADD_SUCCESS} FROM (SELECT :seq AS seq, :now AS now) AS added")
 
 
 class StepsAhead(NamedTuple):
@@ -87,7 +80,7 @@ def add_succeeded(
     yield BEGIN()
     if (yield READ_HOLDER(**given)) or not (yield TAKE_POSITION(**given)):
         return False
-    for seq, _ in (yield ADD_NEW_EFFECT(**given)):
-        yield _ADD_STATUS(**given, seq=seq)
+    for seq, now in (yield ADD_NEW_EFFECT(**given)):
+        yield _ADD_STATUS(**given, seq=seq, now=now)
         return True
     return False
