@@ -1,6 +1,6 @@
 """An agent that turns a complaint into a ticket and a reply. run.py takes its hosts away.
 
-The files in the folder that OUTSIDE names stand for the help desk's and the mail provider's records.
+A file in the folder that OUTSIDE names stands for the records of the help desk and the mailer.
 """
 
 import os

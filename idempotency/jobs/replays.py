@@ -18,12 +18,16 @@ class RecordedSteps:
 
     def __init__(self) -> None:
         self.last: int | None = None  # the highest recorded number, 0 for none, or None if unread
+        self._begun = 0  # the highest number that this run has begun
         self._succeeded: dict[int, CallSnapshot] = {}
         self._read_to, self._limit = 0, _MOST_STEPS
 
     def is_new(self, step: JobStep) -> bool:
-        """Return whether the job had no step at this position or later when the run last looked."""
-        return self.last is not None and step.number > self.last
+        """Return whether no earlier run, and no earlier call in this run, got as far as `step`."""
+        return self.last is not None and step.number > max(self.last, self._begun)
+
+    def note_begun(self, step: JobStep) -> None:
+        self._begun = max(self._begun, step.number)
 
     def replay_of(self, request: CallRequest, step: JobStep) -> Flow[Effect | None]:
         """Return the step's effect if it has succeeded and was called just as it is now.

@@ -35,6 +35,7 @@ class StepRunner:
                 with suppress(ResultUnavailable):  # the code below records that, or runs it again
                     return (yield from self.files.load(effect, kind))
         if is_new := self.recorded.is_new(step):
+            self.recorded.note_begun(step)
             request = request._replace(step=step._replace(is_likely_free=True))
         if not step.repeatable:
             return (yield from perform(request, kind, function, self.files))

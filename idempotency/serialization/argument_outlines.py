@@ -22,14 +22,18 @@ from outbox.model.payloads import encode_payload
 _OBJECT = b"object"
 
 
-def outline(value: object) -> str | None:
-    """Return the digest of `value` in hex, or None if it is an opaque object."""
-    digest = _Walk().digest(value, 0)
+def outline(value: object, workspace: PurePath | None = None) -> str | None:
+    """Return the digest of `value` in hex, or None if it is an opaque object.
+
+    Of a path inside the folder `workspace`, only the part after that folder counts.
+    """
+    digest = _Walk(workspace).digest(value, 0)
     return None if digest == _OBJECT else digest.hex()
 
 
 class _Walk:
-    def __init__(self) -> None:
+    def __init__(self, workspace: PurePath | None) -> None:
+        self._workspace = workspace
         # Each value is kept beside its digest, so that Python does not reuse its id.
         self._seen: dict[int, tuple[bytes, object]] = {}
 
@@ -42,6 +46,8 @@ class _Walk:
         return self._seen[id(value)][0]
 
     def _compute(self, value: Any, depth: int) -> bytes:
+        if (root := self._workspace) and isinstance(value, PurePath) and value.is_relative_to(root):
+            return _hash(b"workspace", [_scalar(value.relative_to(root))])
         if isinstance(value, Enum):
             return self.digest(value.value, depth)
         if (fields := _fields(value)) is not None:

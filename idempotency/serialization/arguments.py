@@ -5,6 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
 from inspect import Parameter, Signature
+from pathlib import PurePath
 from types import FunctionType, MethodType
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
@@ -45,7 +46,9 @@ def _with_other_decimals(compared: object, wire: bytes, first: bytes) -> Iterato
         yield fingerprint(*encode_payload(arguments), None, None)
 
 
-def _content_with_objects(compared: dict[str, Any], given: dict[str, Any]) -> Content:
+def _content_with_objects(
+    compared: dict[str, Any], given: dict[str, Any], workspace: PurePath | None
+) -> Content:
     """Build the payload and fingerprint of a step that has arguments with no JSON form.
 
     `given` has the arguments to store, and `compared` those of them that the fingerprint covers. An
@@ -57,7 +60,7 @@ def _content_with_objects(compared: dict[str, Any], given: dict[str, Any]) -> Co
     outlines = {
         name: {"$outline": digest}
         for name, value in compared.items()
-        if name not in stored and (digest := outline(value))
+        if name not in stored and (digest := outline(value, workspace))
     }
     content = content_of(plain | outlines, stored)
 
@@ -95,6 +98,9 @@ class Parameters:
             )
         self._signature = _signature(function)
         self.names = parameters = self._signature.parameters
+        # How many parameters there are, if each takes one positional argument.
+        takes_all = all(p.kind < Parameter.VAR_POSITIONAL for p in parameters.values())
+        self._positional = len(parameters) if takes_all else None
         self._excluded = {exclude} if isinstance(exclude, str) else set(exclude)
         unknown = self._excluded - parameters.keys() - {"self", "cls"}
         self.takes_any_keyword = any(p.kind is Parameter.VAR_KEYWORD for p in parameters.values())
@@ -113,14 +119,25 @@ class Parameters:
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> inspect.BoundArguments:
         """Match arguments to parameters, so that a bad call raises TypeError before any claim."""
+        if not kwargs and len(args) == self._positional:  # the usual call, which this speeds up
+            arguments = OrderedDict(zip(self.names, args, strict=True))
+            return inspect.BoundArguments(self._signature, arguments)
         bound = self._signature.bind(*args, **kwargs)
         bound.apply_defaults()
         return bound
 
-    def content(self, bound: inspect.BoundArguments, *, skip_objects: bool = False) -> Content:
+    def content(
+        self,
+        bound: inspect.BoundArguments,
+        *,
+        skip_objects: bool = False,
+        workspace: PurePath | None = None,
+    ) -> Content:
         """Return the payload and the fingerprint of a call's arguments.
 
         Default values are stored but not compared, so that adding a parameter breaks no old key.
+        With `skip_objects`, an argument with no JSON form is not refused, but left unstored. Paths
+        in the folder `workspace` are compared from there on, since it differs between hosts.
         """
         stored, compared = {}, {}
         for name, value in self._by_name(bound).items():
@@ -138,7 +155,7 @@ class Parameters:
                     f"{error} Arguments are the call's content: name a client or a secret in "
                     "`exclude`."
                 ) from None
-        return _content_with_objects(compared, stored)
+        return _content_with_objects(compared, stored, workspace)
 
     def objects(self, bound: inspect.BoundArguments) -> list[object]:
         """Return the call's arguments that are left out of the payload, such as `self` or a client.

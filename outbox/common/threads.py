@@ -16,6 +16,7 @@ from contextvars import copy_context
 from functools import cache, partial
 from inspect import iscoroutinefunction
 from queue import SimpleQueue
+from types import FunctionType
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -25,6 +26,8 @@ IDLE_SECONDS = 5.0
 
 def is_async(function: object) -> bool:
     """Return whether `function` is an `async def`, or an object whose `__call__` is one."""
+    if type(function) is FunctionType:
+        return iscoroutinefunction(function)
     return iscoroutinefunction(function) or iscoroutinefunction(type(function).__call__)
 
 

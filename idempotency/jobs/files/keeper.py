@@ -66,6 +66,10 @@ class JobFiles(ResultKeeper):
         self._loaded: Manifest | None = None
         self._is_closed = False
 
+    @property
+    def folder(self) -> Path | None:
+        return self.workspace and self.workspace.folder.path
+
     def open_workspace(
         self, job: str, key: str, folder: str | os.PathLike[str], max_bytes: int
     ) -> Flow[Path]:

@@ -178,7 +178,7 @@ def _find_or_claim(positioned: bool) -> Sql:
 _FIND_OR_CLAIM = {positioned: _find_or_claim(positioned) for positioned in (False, True)}
 # PostgreSQL sets up every part of a statement on each run, even the parts that find nothing.
 _CLAIM_NEW_STEP = Sql(
-    f"WITH {add_step(IS_OPEN)}, {_CLAIM_ADDED} SELECT seq, now FROM added, clock",
+    f"WITH {add_step(IS_OPEN_FOR_TENANT)}, {_CLAIM_ADDED} SELECT seq, now FROM added, clock",
     Capability.WRITABLE_CTES,
 )
 READ_HOLDER = Sql(_HOLDER)
