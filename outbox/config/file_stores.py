@@ -35,8 +35,8 @@ def check_url(url: object, where: str) -> str:
 
 
 def write(url: str, data: bytes) -> None:
+    """Write an object. Its folder is not created, since a missing one may be an unmounted disk."""
     store, path = _open(url)
-    store.makedirs(path.rpartition("/")[0], exist_ok=True)
     store.pipe_file(path, data)
 
 

@@ -1,17 +1,28 @@
 """Where a job's files and large results are kept, and how they go when the job is pruned."""
 
+import json
 import os
+import zlib
+from base64 import b64encode
 
 import pytest
 
 from idempotency import Job, WorkspaceError
 from idempotency.jobs.files import packs
-from outbox import DatabaseUnavailable, OutcomeUnknown, ResultPruned, SettingsError
+from outbox import DatabaseUnavailable, Outbox, OutcomeUnknown, ResultPruned, SettingsError
+from outbox.operations.encryption import encrypt
 from outbox.operations.retention import PruningPass
 from tests.idempotency.support import Script
 from tests.support.marks import only_sqlite
+from tests.support.planted import assert_absent
 
 SECRET = "ann@example.com"
+
+
+@pytest.fixture
+def bucket(tmp_path):
+    (tmp_path / "bucket").mkdir()
+    return tmp_path / "bucket"
 
 
 def run(app, folder, store=None, key="k"):
@@ -30,19 +41,18 @@ def prune(app):
     list(PruningPass(app.box.ledger, 0))
 
 
-def test_a_large_result_is_saved_apart_and_replayed(app, tmp_path):
+def test_a_large_result_is_saved_apart_and_replayed(app, bucket):
     large, medium = "é" * 3 * 2**20, os.urandom(50_000).hex()
     script = Script(large, (medium, 1))
     for _ in range(2):
         assert Job(app.box, "crawl", key="a").step("fetch", script) == large
-        job = Job(app.box, "crawl", key="b", store=f"file://{tmp_path}/bucket")
+        job = Job(app.box, "crawl", key="b", store=f"file://{bucket}")
         assert job.step("fetch", script, returns=tuple[str, int]) == (medium, 1)
     assert app.sql("SELECT max(length(result)) FROM outbox.standings")[0][0] < 1000
-    assert len(list((tmp_path / "bucket").iterdir())) == 1
+    assert len(list(bucket.iterdir())) == 1
 
 
-def test_pruning_deletes_a_finished_jobs_files_from_both_stores(app, tmp_path):
-    bucket = tmp_path / "bucket"
+def test_pruning_deletes_a_finished_jobs_files_from_both_stores(app, tmp_path, bucket):
     run(app, "one", key="in the database")
     run(app, "two", bucket)
     with pytest.raises(ZeroDivisionError), Job(app.box, "build", key="open") as job:
@@ -58,10 +68,35 @@ def test_pruning_deletes_a_finished_jobs_files_from_both_stores(app, tmp_path):
     assert (tmp_path / "two" / SECRET).exists()  # the only copy that is left
 
 
+def test_under_encryption_no_store_shows_a_name_a_content_or_a_key(app, bucket):
+    old, new = (b64encode(os.urandom(32)).decode() for _ in range(2))
+    run(app, "one", key="before")
+    [(result,)] = app.sql("SELECT result FROM outbox.standings")
+    (_, _, pack_key), _, _, digest = json.loads(result)["files"]
+
+    app.box.close()
+    app.box = Outbox(app.url, encryption_keys=[old])
+    run(app, "two", key="in the database")
+    run(app, "three", bucket)
+    app.box.close()
+    app.box = Outbox(app.url, encryption_keys=[new, old])
+    assert encrypt(app.box.ledger).is_complete
+    app.box.close()
+
+    assert_absent(app, SECRET, pack_key, digest)
+    [saved] = bucket.iterdir()
+    for data in [saved.read_bytes(), *(d for (d,) in app.sql("SELECT data FROM outbox.job_files"))]:
+        with pytest.raises(zlib.error):  # or its text would only be hidden by compression
+            zlib.decompress(data or b"")
+    app.box = Outbox(app.url, encryption_keys=[new])
+    keys = ("before", "in the database", "k")
+    assert [run(app, f"new {key}", bucket, key) for key in keys] == ["one", "two", "three"]
+
+
 @only_sqlite
-def test_damaged_or_missing_files_stop_the_job_and_run_nothing_again(app, tmp_path, monkeypatch):
-    run(app, "one", tmp_path / "bucket")
-    [saved] = (tmp_path / "bucket").iterdir()
+def test_damaged_or_missing_files_stop_the_job_and_run_nothing_again(app, bucket, monkeypatch):
+    run(app, "one", bucket)
+    [saved] = bucket.iterdir()
     whole = saved.read_bytes()
     saved.write_bytes(whole[:-1])
     with pytest.raises(WorkspaceError, match="damaged"):
@@ -73,18 +108,17 @@ def test_damaged_or_missing_files_stop_the_job_and_run_nothing_again(app, tmp_pa
     with monkeypatch.context() as patch, pytest.raises(WorkspaceError, match="digest"):
         patch.setattr(packs.zlib, "decompress", lambda d, f=packs.zlib.decompress: b"?" + f(d)[1:])
         run(app, "two")
-    assert not (tmp_path / "two" / SECRET).exists()
+    assert not (app.folder / "two" / SECRET).exists()
     assert run(app, "two") == "one"
 
 
 @only_sqlite
-def test_while_the_store_is_down_files_go_to_the_database_and_deleting_waits(app, tmp_path, caplog):
-    bucket = tmp_path / "bucket"
-    bucket.write_text("no folder")
+def test_while_the_store_is_down_files_go_to_the_database_and_deleting_waits(app, bucket, caplog):
+    bucket.rmdir()
     run(app, "one", bucket)
     assert "saved in the database" in caplog.text
     assert run(app, "two", bucket) == "one"
-    bucket.unlink()
+    bucket.mkdir()
     run(app, "three", bucket, key="later")
     [saved] = bucket.iterdir()
     saved.unlink()
@@ -110,11 +144,11 @@ def test_a_result_is_not_recorded_without_its_files(app, monkeypatch):
 
 
 @only_sqlite
-def test_a_detached_copy_leaves_the_originals_objects(app, tmp_path):
-    run(app, "one", tmp_path / "bucket")
+def test_a_detached_copy_leaves_the_originals_objects(app, bucket):
+    run(app, "one", bucket)
     app.sql("UPDATE outbox.job_files SET namespace = 'production'")
     prune(app)
-    assert (chunks(app), len(list((tmp_path / "bucket").iterdir()))) == (0, 1)
+    assert (chunks(app), len(list(bucket.iterdir()))) == (0, 1)
 
 
 @only_sqlite

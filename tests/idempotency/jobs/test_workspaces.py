@@ -54,6 +54,7 @@ def test_another_host_sees_the_folder_as_it_was_after_each_step(app, tmp_path, s
     monkeypatch.setattr(packs, "CHUNK_BYTES", 4096)
     odd = ["a b", "new\nline", "-rf", "ü", os.fsdecode(b"\xff\xfe"), "...", "back\\slash", "*"]
     ran = []
+    (tmp_path / "bucket").mkdir()
 
     def create(work):
         for name in odd:
@@ -97,7 +98,7 @@ def test_another_host_sees_the_folder_as_it_was_after_each_step(app, tmp_path, s
     first = run("one")
     assert first == run("two") == run("one")
     assert (len(ran), first[2][b"log"][1].count(b"\n"), list(first[3])) == (4, 3, [b"only"])
-    assert (stored_bytes(app) == 0) == (tmp_path / "bucket").exists() == bool(store)
+    assert (stored_bytes(app) == 0) == any((tmp_path / "bucket").iterdir()) == bool(store)
 
 
 @only_sqlite
