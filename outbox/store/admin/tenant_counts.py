@@ -1,7 +1,7 @@
 """Counts one tenant's effects by destination and state, for `outbox status --tenant`.
 
-`tallies` has no counts by tenant, since they would cost every write. So this reads the tenant's own
-effects through their index, and the size of other tenants makes no difference.
+`tallies` has no counts by tenant, since they would cost every write. Successes are slow to find one
+by one, so they are counted as what is left of the tenant's effects after all other states.
 """
 
 from collections import Counter, defaultdict
@@ -9,15 +9,25 @@ from collections import Counter, defaultdict
 from outbox.db.sql import BEGIN_READ, Program, Sql, micros, read_clock
 from outbox.model.states import State
 from outbox.store.delivery.reading import claimed, summaries
-from outbox.store.delivery.rows import STATUS_JOIN
+from outbox.store.delivery.tenant_queues import queue_name
 
-_COUNTS = Sql(
-    f"""SELECT e.destination, coalesce(s.state, 'pending'), count(*), min(CASE
-        WHEN s.state IS NULL AND NOT e.by_caller THEN e.due_at
-        WHEN s.state = 'pending' AND NOT e.by_caller THEN s.due_at END)
-    FROM {{effects}} e {STATUS_JOIN}
-    WHERE e.tenant = :tenant AND e.seq NOT IN (SELECT seq FROM {{held}}) GROUP BY 1, 2""",
+_TOTALS = Sql("SELECT destination, count(*) FROM {effects} WHERE tenant = :tenant GROUP BY 1")
+_NOT_SUCCEEDED = Sql(
+    """SELECT s.destination, s.state, count(*) FROM {effects} e
+    JOIN {standings} s ON s.destination = e.destination AND s.seq = e.seq
+    WHERE e.tenant = :tenant AND s.state <> 'succeeded' AND s.seq NOT IN (SELECT seq FROM {held})
+    GROUP BY 1, 2""",
     held="seq bigint",
+)
+# Effects that have had no outcome yet are counted where they wait.
+_QUEUED = Sql(
+    """SELECT name, (
+            SELECT CAST(coalesce(sum(earlier + 1), 0) AS bigint) FROM {backlog}
+            WHERE destination = queues.queue AND ordering_key IS NULL AND NOT tried
+        ) + (SELECT count(*) FROM {lines} WHERE destination = queues.queue AND NOT tried),
+        (SELECT min(due_at) FROM {backlog} WHERE destination = queues.queue)
+    FROM {queues}""",
+    queues="name text, queue text",
 )
 _AWAITING_APPROVAL = Sql("""SELECT e.destination, count(*) FROM {approvals} a
     {probe: {effects} e; e.seq = a.seq} WHERE e.tenant = :tenant GROUP BY 1 ORDER BY 1""")
@@ -29,18 +39,22 @@ def count(tenant: str) -> Program[tuple[dict[str, dict[State, int]], dict[str, f
     These have the form of `Overview.destinations` and `Overview.oldest_due`.
     """
     yield BEGIN_READ()
+    totals = dict(sorted((yield _TOTALS(tenant=tenant))))
     held, now = list((yield from claimed(None))), micros((yield from read_clock()))
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    oldest_due = {}
-    for destination, state, number, due_at in (yield _COUNTS(tenant=tenant, held=held)):
-        counts[destination][state] = number
-        if due_at is not None and due_at <= now:
-            oldest_due[destination] = (now - due_at) / 1e6
+    for name, state, number in (yield _NOT_SUCCEEDED(tenant=tenant, held=held)):
+        counts[name][state] += number
     for effect in (yield from summaries(None, held)):
         if effect.tenant == tenant:
             counts[effect.destination][effect.state] += 1
-    by_state = {name: {state: counts[name][state] for state in State} for name in sorted(counts)}
-    return by_state, oldest_due
+    oldest_due = {}
+    for name, new, due_at in (yield _QUEUED(queues=[(n, queue_name(n, tenant)) for n in totals])):
+        counts[name][State.PENDING] += new
+        if due_at is not None and due_at <= now:
+            oldest_due[name] = (now - due_at) / 1e6
+    for name, total in totals.items():
+        counts[name][State.SUCCEEDED] += total - counts[name].total()
+    return {name: {state: counts[name][state] for state in State} for name in totals}, oldest_due
 
 
 def awaiting_approval(tenant: str) -> Program[dict[str, int]]:

@@ -1,12 +1,15 @@
 """Looking at and repairing one tenant's effects, from Python, the command and the dashboard."""
 
+import asyncio
 import shlex
 
 import pytest
 
-from outbox.operations import Filter
+from outbox import NotApplied
+from outbox.operations import Action, Filter
 from tests.relay.dashboard.conftest import client, serve, sign_in
 from tests.relay.dashboard.support import SHIP, keys_on
+from tests.support.waiting import eventually
 
 __all__ = ["client", "serve", "sign_in"]
 ODD = "o'hara & <b>sons</b>"
@@ -61,10 +64,42 @@ async def test_status_list_and_retry_keep_to_one_tenant(app, tenants, cli):
     assert [app.state("ship", f"{p}-bad") for p in ("b", "none")] == ["pending", "failed"]
 
 
+async def test_a_tenants_counts_equal_the_totals_when_it_is_alone(app):
+    released = asyncio.Event()
+
+    async def send(effect):
+        if effect.key == "retrying":
+            raise NotApplied
+        if effect.key == "running again":
+            await released.wait()
+
+    app.enqueue("ship", "running again", {"ends": "never"}, tenant="acme")
+    await app.drain(ship=SHIP)
+    for key in ("done", "retrying", "behind"):
+        app.enqueue("ship", key, tenant="acme", ordering_key="k")
+    app.enqueue("ship", "undecided", tenant="acme", approval=True)
+    table = {"call": send, "retry": {"first_delay": "1h", "max_delay": "1h"}}
+    relay = asyncio.create_task(app.relay(ship=table).run())
+    try:
+        await eventually(lambda: app.history("ship", "retrying"))
+        app.operations.act(Action.RETRY, "ship", "running again", reason="fixed")
+        await eventually(lambda: app.counts("ship") == {"pending": 3, "running": 1, "succeeded": 1})
+        status = app.operations.status(tenant="acme")
+        assert counted(status) == {"ship": app.counts("ship")}
+        assert status.awaiting_approval == {"ship": 1}
+    finally:
+        released.set()
+        relay.cancel()
+        await asyncio.gather(relay, return_exceptions=True)
+
+
 async def test_the_dashboard_shows_and_filters_by_tenant(app, tenants, client):
+    app.operations.pause("ship", tenant=ODD, reason="unpaid")
+    app.operations.pause("ship", tenant=("org", 2), reason="moving")
     listed = client.get("/effects?key=a-new")
     page = client.get(listed.attribute(r'href="(/tenant[^"]*)"'))
     assert ODD in page.text
+    assert ("unpaid" in page.text, "moving" in page.text) == (True, False)
     assert "<b>" not in page.source
     assert sorted(keys_on(page)) == ["a-bad", "a-fine", "a-later", "a-lost", "a-new", "a-ok"]
     failed = client.get(page.attribute(r'class="count failed" href="([^"]*)"'))
