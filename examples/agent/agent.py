@@ -18,7 +18,7 @@ OUTSIDE = Path(os.environ["OUTSIDE"])
 def handle_complaint(effect: Effect) -> None:
     complaint = effect.payload
     # A relay runs this again after each crash, wait and sleep, on any host.
-    with Job(box, "complaint", key=effect.key, lease="1s", exclude="reply") as job:
+    with Job(box, "complaint", key=effect.key, lease="1s") as job:
         reply = job.workspace(f"work/{effect.id}") / "reply.txt"
         job.step("draft", draft, reply, complaint["text"], repeatable=True)
         ticket = job.step("open-ticket", open_ticket, reply, lookup=find_ticket, settle="5s")

@@ -41,6 +41,7 @@ R = TypeVar("R")
 _open_steps: ContextVar[tuple[tuple[Numbering, CallRequest], ...]] = ContextVar(
     "outbox_steps", default=()
 )
+_STEP_KEYWORDS = {"repeatable", *OPTION_NAMES}
 # Options that can't be meant for a function's `**kwargs`: either nobody else uses the name, or a
 # value meant for the function would fail the option's own check.
 _UNAMBIGUOUS = {"repeatable", "dedupes_for", "trust_absent", "not_applied", "on_mismatch"}
@@ -114,7 +115,7 @@ class Job(Generic[Box]):
         `repeatable` and the options of `once` configure the step. Other keywords go to `function`.
         """
         destination = self._destination(name)
-        taken = kwargs.keys() & {"repeatable", *OPTION_NAMES} if self._step_options is None else ()
+        taken = kwargs.keys() & _STEP_KEYWORDS if self._step_options is None else ()
         given = {name: kwargs.pop(name) for name in taken} | (self._step_options or {})
         function, args, kwargs = unwrap_partial(function, args, kwargs)
         # A function that `once` wraps is protected already, so calling it again is harmless.
@@ -130,7 +131,8 @@ class Job(Generic[Box]):
         else:
             policy = self._repeatable_policy if repeatable else self._policy
         bound = wrapped.parameters.bind(args, kwargs)
-        content = wrapped.parameters.content(bound, skip_objects=True)
+        folder = self._steps.files.folder
+        content = wrapped.parameters.content(bound, skip_objects=True, workspace=folder)
         call = StepCall(destination, content, wrapped, bound)
         per_call = wrapped.per_call(bound)
         # Only a lookup or an approver needs the arguments, which may be long prompts.

@@ -11,7 +11,6 @@ from idempotency import Job, WorkspaceError
 from idempotency.jobs.files import packs
 from outbox import DatabaseUnavailable, Outbox, OutcomeUnknown, ResultPruned, SettingsError
 from outbox.operations.encryption import encrypt
-from outbox.operations.retention import PruningPass
 from tests.idempotency.support import Script
 from tests.support.marks import only_sqlite
 from tests.support.planted import assert_absent
@@ -38,7 +37,7 @@ def chunks(app):
 
 
 def prune(app):
-    list(PruningPass(app.box.ledger, 0))
+    app.operations.prune(0)
 
 
 def test_a_large_result_is_saved_apart_and_replayed(app, bucket):

@@ -15,7 +15,15 @@ from idempotency import Job, WorkspaceError
 from idempotency.jobs.files import folder as folders
 from idempotency.jobs.files import packs, trees
 from idempotency.jobs.files.trees import Entry
-from outbox import AsyncOutbox, NotApplied, OutboxError, OutcomeUnknown, Rejected, SettingsError
+from outbox import (
+    AsyncOutbox,
+    NotApplied,
+    OutboxError,
+    OutcomeUnknown,
+    PayloadMismatch,
+    Rejected,
+    SettingsError,
+)
 from tests.idempotency.support import Script, lapse_leases, resolve
 from tests.support.marks import only_sqlite
 
@@ -103,10 +111,10 @@ def test_another_host_sees_the_folder_as_it_was_after_each_step(app, tmp_path, s
 
 @only_sqlite
 def test_content_that_the_job_has_saved_costs_nothing_again(app, tmp_path):
-    def run(host, steps):
+    def run(host, steps, first="a"):
         with new_job(app) as job:
             work = job.workspace(tmp_path / host)
-            job.step("write", lambda: (work / "a").write_bytes(os.urandom(100_000)))
+            job.step("write", lambda path: path.write_bytes(os.urandom(100_000)), work / first)
             job.step("read", lambda: len((work / "a").read_bytes()))
             for name in steps:
                 job.step("copy", lambda name: str(shutil.copy(work / "a", work / name)), name)
@@ -117,6 +125,8 @@ def test_content_that_the_job_has_saved_costs_nothing_again(app, tmp_path):
     assert 100_000 < stored_bytes(app) < 102_000
     run("three", "bc")
     assert contents(tmp_path / "three") == contents(tmp_path / "two")
+    with pytest.raises(PayloadMismatch):  # a path is compared from the workspace on
+        run("four", "", first="other")
 
 
 @only_sqlite
