@@ -40,6 +40,7 @@ def status(
                 "oldest_due_seconds": found.oldest_due,
                 "relays": found.relays,
                 "paused": found.paused,
+                "paused_tenants": found.paused_tenants,
                 "stalled_cursors": found.stalled_cursors,
                 "stalled_jobs": found.stalled_jobs,
                 "handlers": found.handlers,

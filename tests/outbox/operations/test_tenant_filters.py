@@ -56,7 +56,10 @@ async def test_status_list_and_retry_keep_to_one_tenant(app, tenants, cli):
     assert "tenant" not in cli("list --key-prefix none").out
     assert "org:2" in cli("show ship b-new").out
 
-    incidents = cli("status --json --tenant", ODD, expect=3).json["incidents"]
+    app.operations.pause("mail", tenant=ODD, reason="unpaid")
+    shown = cli("status --json --tenant", ODD, expect=3).json
+    assert [(p["destination"], p["tenant"]) for p in shown["paused_tenants"]] == [("mail", ODD)]
+    incidents = shown["incidents"]
     [retry] = [each["commands"]["retried"] for each in incidents if each["state"] == "failed"]
     cli("retry", *shlex.split(retry)[2:], "--yes")
     assert [app.state("ship", f"{p}-bad") for p in ("a", "b")] == ["pending", "failed"]
