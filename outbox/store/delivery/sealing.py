@@ -5,6 +5,7 @@ code above the store sees only plain content.
 """
 
 import logging
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -136,19 +137,21 @@ def open_claimed(effects: list[Effect]) -> dict[int, EncryptionError]:
     keys, unreadable = keyring(), {}
     if not keys.ids:  # the ledger may have been encrypted since this process started
         effects = [e for e in effects if not b"" < e.body < MARK]
-    header, decrypt, form = None, None, _JSON
+    # A value starts with the latest header if it sorts between these two, which is quick to test.
+    header = past_header = b""
+    decrypt: Any = None
+    nonce, rest, is_bytes = slice(HEADER, NONCE_END), slice(NONCE_END, None), False
     for effect in effects:
         body = effect.body
-        if body[:HEADER] == header and effect.is_json:
+        if header < body < past_header and effect.is_json:
             try:
-                nonce, id = body[HEADER:NONCE_END], effect.id_text.encode()
-                effect.body = decrypt(nonce, body[NONCE_END:], id)  # type: ignore[misc]
+                effect.body = decrypt(body[nonce], body[rest], effect.id_text.encode())
             except Exception:  # `open_effect` fails too, with an error that explains
                 pass
             else:
-                if form != _JSON:
+                if is_bytes:
                     effect.is_json = False
-                if not effect.options_json and effect.status is NEW:
+                if effect.options_json is None and effect.status is NEW:
                     continue
         try:
             open_effect(effect)
@@ -156,7 +159,8 @@ def open_claimed(effects: list[Effect]) -> dict[int, EncryptionError]:
             unreadable[effect.seq] = error
         else:
             if effect.body is not body and body[:HEADER] != header:
-                header, form = body[:HEADER], body[FORM]
+                header, is_bytes = body[:HEADER], not effect.is_json
+                past_header = header + b"\xff" * NONCE_END
                 decrypt = keys.cipher(header, "payload", effect.id_text).decrypt
     return unreadable
 
