@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from benchmarks.receivers import Tally, arrival_times
+from outbox import NotApplied
 
 _SLOW_SECONDS = 0.2
 _folder = Path(os.environ["BENCH_FOLDER"])
@@ -45,3 +46,16 @@ async def note_job(job: Any) -> None:
 
 def blocking_noop(_effect: object) -> None:
     _calls[0] += 1
+
+
+async def by_tenant(effect: Any) -> None:
+    """Behave as the first word of the tenant's name says."""
+    match effect.tenant.partition(":")[0]:
+        case "healthy":
+            note_arrival(effect.body)
+        case "refusing":
+            raise NotApplied(retry_after=effect.payload.get("retry_after"))
+        case "hanging":
+            await asyncio.Event().wait()
+        case "slow":
+            await asyncio.sleep(2)
