@@ -25,7 +25,7 @@ from outbox.store.delivery.next_due import DueTimes
 from outbox.store.delivery.tenant_claims import TenantRequest
 from relay.destinations.attempts import Attempt
 from relay.destinations.base import Destination
-from relay.destinations.support.workers import HANGING_AFTER, Workers
+from relay.destinations.support.workers import Workers
 from relay.engine.claim_size import MAX_CLAIM, ClaimSizer
 from relay.engine.context import RelayContext
 from relay.engine.health import ProviderHealth
@@ -86,6 +86,10 @@ class Dispatcher:
         recorder = self.recorder
         busy = self._claiming or recorder.held > recorder.overdue or not recorder.is_idle
         return not busy and (self._stopping or not self._looking_up)
+
+    @property
+    def open_tenant_breakers(self) -> int:
+        return self._tenants.shares.cut_off
 
     @property
     def has_calls(self) -> bool:
@@ -182,15 +186,18 @@ class Dispatcher:
             if request:
                 return request
         if self._tenants.shares.runs:
-            self._wake_in(HANGING_AFTER / 4)  # to see whether any of those calls hangs
+            self._wake_in(
+                self._tenants.shares.hanging_after / 4
+            )  # to see whether any of those calls hangs
         return None
 
     def _set_aside_slow_calls(self, now: float) -> int:
         """Let tenants' slow calls make room for other calls. Returns how many are set aside."""
-        workers = self._executor.executor
+        workers, shares = self._executor.executor, self._tenants.shares
         if not isinstance(workers, Workers):
             return 0
-        return workers.set_aside_slow_calls(self._tenants.shares.may_hang(now, workers.set_aside))
+        most = shares.may_hang(now, workers.set_aside)
+        return workers.set_aside_slow_calls(now - shares.hanging_after, most)
 
     async def _claim(self, request: ClaimRequest, is_probe: bool) -> None:
         context, runs = self._context, None
@@ -302,7 +309,8 @@ class Dispatcher:
         """Count a failure against the effect's tenant, or against the whole destination."""
         shares, tenant = self._tenants.shares, attempt.effect.tenant
         is_probe, was_cut_off = attempt.claim is self._probe, shares.is_cut_off(tenant)
-        self._health.log_failure(attempt, outcome, is_probe)
+        if not was_cut_off:  # thousands of dead tenants' probes would flood the log
+            self._health.log_failure(attempt, outcome, is_probe)
         is_shared = shares.note_outcome(attempt, outcome, clock())
         if shares.is_cut_off(tenant) and not was_cut_off:
             words = self.name, printable(tenant or "")

@@ -15,6 +15,7 @@ from relay.engine.restores import RestoreGuard
 from relay.engine.tenant_shares import TenantShares
 
 _ASK_AGAIN_AFTER = 0.05  # nothing announces that another relay has let go of an ordering key
+_ROUNDS_AHEAD = 8  # a relay that claims ahead may hold this many runs for each call in flight
 _LAGGING_FIRST_EVERY = 4  # claims, so that the other tenants can't starve the lagging ones
 
 
@@ -30,6 +31,7 @@ class TenantQueue:
         self._guard, self._destination = guard, destination
         self._rate = destination.settings.per_tenant.rate_limit
         self.shares = TenantShares(destination, claims_ahead and self._rate is None)
+        self._most_runs = destination.max_in_flight * (_ROUNDS_AHEAD if claims_ahead else 1)
         self.may_have_work = self._is_waiting = self._was_freed = False
         self._claims, self._arrivals_after = 0, ""
         self._reminder: asyncio.TimerHandle | None = None
@@ -40,7 +42,7 @@ class TenantQueue:
         `hanging` is how many calls don't count towards `concurrency`.
         """
         destination, shares = self._destination, self.shares
-        if (calls := destination.max_in_flight + hanging - len(shares.runs)) <= 0:
+        if (calls := self._most_runs + hanging - len(shares.runs)) <= 0:
             return None
         busy, lagging_calls = shares.survey(clock(), is_probe)
         run = room.run if destination.sends_runs else 1

@@ -15,11 +15,11 @@ from outbox.model.states import Ending, Outcome
 from outbox.store.delivery.tenant_claims import Share
 from relay.destinations.attempts import Attempt
 from relay.destinations.base import Destination
-from relay.destinations.support.workers import HANGING_AFTER
 from relay.engine.breaker import Breaker
 from relay.engine.doubt_budget import DoubtBudget
 
 _MOST_REMEMBERED = 30_000  # a tenant that is forgotten starts again with one call
+_HANGING_AFTER = 0.1  # at the earliest
 _SLOW_AFTER = 0.5
 _RUN_SECONDS = 0.03  # a quick tenant's effects are claimed this far ahead
 _LONGEST_RUN = 500
@@ -75,7 +75,8 @@ class TenantShares:
         self._per_call = destination.effects_per_call
         calls = destination.settings.per_tenant.concurrency
         self._share = calls * self._per_call if calls else max(destination.max_in_flight // 4, 1)
-        self._most_lagging = max((3 * destination.max_in_flight + destination.spare_calls) // 4, 1)
+        self._usual_call = 0.0  # a moving average of the successful calls that were not slow
+        self._may_hang = 0
         contract = destination.terms
         self._doubt_is_costly = not contract.dedupes_for and contract.settle is None
         self._shared = None
@@ -90,19 +91,24 @@ class TenantShares:
         self._blocked: set[_Tenant] = set()
         self._now, self._may_risk_doubt = 0.0, True
 
+    @property
+    def hanging_after(self) -> float:
+        """The seconds after which a call is unusually slow, and should make room for others."""
+        return min(max(2 * self._usual_call, _HANGING_AFTER), _SLOW_AFTER)
+
     def may_hang(self, now: float, hanging: int) -> int:
         """Return how many slow calls may run in addition to `concurrency`. `hanging` do already.
 
         If an unknown outcome needs an operator, each of those calls must be covered by the budget
         that the tenants share. So they grow past it only while other calls succeed.
         """
-        spare = self._destination.spare_calls
-        if self._shared is None:
-            return spare
-        self._shared.size = self._shared_size + hanging
-        if not self._doubt_is_costly:
-            return spare
-        return min(spare, self._shared.available(now) - self._destination.max_in_flight)
+        self._may_hang = self._destination.spare_calls
+        if self._shared:
+            self._shared.size = self._shared_size + hanging
+            if self._doubt_is_costly:
+                covered = self._shared.available(now) - self._destination.max_in_flight
+                self._may_hang = min(self._may_hang, covered)
+        return self._may_hang
 
     def survey(self, now: float, is_probe: bool) -> tuple[int, int]:
         """Prepare `share_of` for a claim.
@@ -122,7 +128,8 @@ class TenantShares:
             # Tenants that fail again and again must leave half of the budget to the others.
             at_risk = sum(tenant.calls for tenant in busy if tenant.is_in_doubt)
             self._may_risk_doubt = self._shared.available(now) - at_risk > self._shared_size / 2
-        return len(busy | self._blocked), max(self._most_lagging - lagging, 0)
+        most_lagging = max((3 * self._destination.max_in_flight + self._may_hang) // 4, 1)
+        return len(busy | self._blocked), max(most_lagging - lagging, 0)
 
     def share_of(self, name: str, was_lagging: bool) -> Share:
         """Return what a claim may take of a tenant. On SQLite, another thread calls this."""
@@ -133,8 +140,8 @@ class TenantShares:
         if breaker and breaker.is_open:
             in_turn = tenant.failed_at + self.cut_off / _PROBES_PER_SECOND
             most, wait = 1, max(breaker.next_probe, in_turn) - now
-        elif tenant.hanging_for > max(HANGING_AFTER, 3 * tenant.took):
-            most = min(most, self._per_call)
+        elif tenant.slowness == 1 or tenant.hanging_for > max(self.hanging_after, 3 * tenant.took):
+            most = min(most, self._per_call)  # it may be about to lag
         if budget and (tokens := budget.available(now)) < most:
             most, wait = tokens, max(wait, 0.0 if tokens else budget.seconds_to_next_token())
         if tenant.is_in_doubt and not self._may_risk_doubt:
@@ -201,6 +208,8 @@ class TenantShares:
         tenant.is_trusted, tenant.is_failing, tenant.is_in_doubt = True, False, False
         tenant.breaker = None
         tenant.took, tenant.slowness = took, (tenant.slowness + 1) * (took > _SLOW_AFTER)
+        if not tenant.slowness:
+            self._usual_call += (took - self._usual_call) / 16
         if self._claims_ahead:  # this can double with each run that succeeds
             tenant.run = max(
                 min(tenant.run + 1, int(_RUN_SECONDS / (took + 1e-5)), _LONGEST_RUN), 1

@@ -90,6 +90,11 @@ def _of_relay(dispatchers: Mapping[str, Dispatcher]) -> Iterator[Metric]:
         "Whether this relay sends only probes.",
         {name: dispatcher.breaker.is_open for name, dispatcher in dispatchers.items()},
     )
+    yield _gauge(
+        "outbox_tenant_breakers_open",
+        "Tenants to which this relay sends only probes.",
+        {name: dispatcher.open_tenant_breakers for name, dispatcher in dispatchers.items()},
+    )
 
 
 def _of_ledger(ledger: Ledger, destinations: Collection[str]) -> Iterator[Metric]:

@@ -22,7 +22,6 @@ _LONGEST_WAIT = 1.0
 # A watchdog that is this late was frozen with its process, and answers may be waiting to be read.
 _FROZEN_AFTER = 0.5
 _TIME_TO_READ_ANSWERS = 2.0
-HANGING_AFTER = 0.1  # a tenant's call that takes longer makes room for other tenants' calls
 
 
 class AttemptExecutor(Protocol):
@@ -116,12 +115,13 @@ class Workers:
             if is_old(attempt):
                 attempt.drop_followers(self._report)
 
-    def set_aside_slow_calls(self, most: int) -> int:
-        """Replace the workers that are held up by tenants' slow calls, while fewer than `most` are.
+    def set_aside_slow_calls(self, before: float, most: int) -> int:
+        """Let tenants' calls that began `before` a time go on outside of `concurrency`.
 
-        Returns how many such calls there are. What waits behind a slow call is given back.
+        At most `most` calls do, and the result is how many. What waits behind any such slow call is
+        given back.
         """
-        before, had = clock() - HANGING_AFTER, self.set_aside
+        had = self.set_aside
         for worker in self._workers:
             attempt = worker.attempt
             if attempt and worker.started < before and attempt.effect.tenant is not None:

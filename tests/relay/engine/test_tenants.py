@@ -1,15 +1,24 @@
 """Within one destination, a tenant's backlog, failures, slowness and limits stay its own."""
 
 import asyncio
+import sqlite3
 from collections import Counter, defaultdict
+from contextlib import closing
 
 import pytest
 
 from idempotency import once
 from outbox import Intent, NotApplied, Rejected
+from outbox.db.programs import run
+from outbox.db.sql import CLOCK_QUESTIONS
+from outbox.model.claims import Claim
 from outbox.model.filters import Filter
 from outbox.operations import Action
 from outbox.operations.explanations import notes
+from outbox.store.delivery import tenant_claims
+from outbox.store.delivery.tenant_claims import Share, TenantRequest
+from tests.support.claims import DEDUPES
+from tests.support.marks import only_sqlite
 from tests.support.waiting import eventually
 
 NEVER = {"first_delay": "1h", "max_delay": "1h"}
@@ -188,3 +197,55 @@ async def test_a_paused_tenant_waits_and_nobody_else_does(app):
     await app.drain(hooks={"call": send})
     assert (len(sent), hook("acme")) == (4, "acme")
     assert [pause.paused for pause in app.operations.pauses("hooks", "acme")] == [True, False]
+
+
+async def test_an_effect_that_awaits_approval_holds_only_its_tenants_key(app):
+    sent = []
+
+    async def send(effect):
+        sent.append(effect.key)
+
+    enqueue(app, ["a"], ordering_key="k", approval=True)
+    app.enqueue("hooks", "b:0", tenant="b", ordering_key="k", approval=True)
+    app.enqueue("hooks", "c:0", tenant="c", approval=True)
+    enqueue(app, ["a", "b", "c"], start=1, ordering_key="k")
+    await app.drain(hooks={"call": send})
+    assert sent == ["c:1"]
+
+    for tenant in "abc":
+        app.operations.approvals.approve("hooks", f"{tenant}:0", reason="fine")
+    await app.drain(hooks={"call": send})
+    assert sorted(sent[1:], key=lambda key: key[0]) == ["a:0", "a:1", "b:0", "b:1", "c:0"]
+
+
+@only_sqlite
+def test_a_claim_reads_neither_a_backlog_nor_the_tenants_that_must_wait(app):
+    """Count the steps of SQLite's virtual machine, which no other load on the machine changes."""
+
+    def steps_of_claim(tenant):
+        enqueue(app, [tenant])
+        claim, steps = Claim("hooks", "by-hand", DEDUPES, 60, asked_at=0.0), [0]
+        request = TenantRequest(False, 0, 4, 2**20, 4, share_of=lambda *_: Share(1))
+        with closing(sqlite3.connect(app.url.removeprefix("sqlite:///"))) as connection:
+
+            def execute(sql, parameters):
+                if sql in CLOCK_QUESTIONS:
+                    return [(False,)]
+                return connection.execute(sql.expand(app.box.ledger.layout), parameters).fetchall()
+
+            connection.set_progress_handler(lambda: steps.append(0), 10)
+            taken = run(tenant_claims.take(claim, request), execute)
+        return {effect.tenant for effect in taken.effects}, len(steps)
+
+    enqueue(app, ["big"], 2)
+    _, usual = steps_of_claim("first")
+    with app.engine.begin() as tx:  # with gaps between them, each effect has a queue row
+        owners = [tenant for n in range(900) for tenant in ("big", f"later{n}")]
+        delays = [None, "1d"] * 900
+        pairs = enumerate(zip(owners, delays, strict=True))
+        intents = [Intent(n, str(n), tenant=tenant, delay=delay) for n, (tenant, delay) in pairs]
+        app.box.enqueue_many(tx, "hooks", intents)
+    steps_of_claim("second")  # this one meets the new tenants
+    served, steps = steps_of_claim("third")
+    assert served == {"big", "third"}
+    assert steps < 1.5 * usual
