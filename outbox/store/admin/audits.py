@@ -101,6 +101,7 @@ def adopt(destination: str, records: Collection[Adoption], actor: str) -> Progra
         entry = change.entries[seq] = LockedEffect(
             seq=seq,
             ordering_key=None,
+            queue=destination,
             by_caller=True,
             enqueued_due=change.now_micros,
             expires_at=None,

@@ -108,7 +108,8 @@ _EFFECTS = Sql(
 
 def add(rows: Iterable[Sequence[Any]]) -> Program[None]:
     """Queue single effects, each given as (queue's name, due_at, seq, size, ordered, tried)."""
-    if waiting := [(*row, None, 0) for row in rows]:
+    waiting: list[Any] = [(*row, None, 0) for row in rows]
+    if waiting:
         yield _ADD(waiting=waiting)
         yield from announce((row[0], row[1]) for row in waiting)
 

@@ -150,7 +150,7 @@ def _sort_out(
     """
     ready, put_off = [], []
     for turn in turns:
-        share = request.share_of(turn.tenant, turn.lagging)
+        share = request.share_of(turn.tenant, bool(turn.lagging))
         permits = RateLimit.of("", request.each_per_second, turn.next_permit_at, now)
         has_moved, turn.lagging = turn.lagging != share.is_lagging, share.is_lagging
         if turn.paused or share.wait or not permits.allow(1):

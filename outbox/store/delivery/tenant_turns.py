@@ -125,7 +125,7 @@ def recover(destination: str, tenants: Collection[str], now: int) -> Program[Non
 def due(destination: str, now: int, limit: int, lagging_limit: int) -> Program[list[Turn]]:
     """Return the first tenants whose turn has come, up to a limit for each kind."""
     rows = yield _DUE(destination=destination, now=now, limit=limit, lagging_limit=lagging_limit)
-    turns = [Turn(*row[:4], bool(row[4]), bool(row[5])) for row in rows]
+    turns = [Turn(*row) for row in rows]
     return sorted(turns, key=lambda turn: turn.turn_at)
 
 

@@ -190,8 +190,10 @@ def test_a_step_back_does_not_reopen_a_dedupe_window(app, server, reported):
     assert app.state("ship", "a") == "unknown"
 
 
-@pytest.mark.parametrize("ordered", [False, True])
-async def test_the_backlog_keeps_moving_after_a_step_back(app, server, ordered, monkeypatch):
+@pytest.mark.parametrize(("ordered", "tenant"), [(False, None), (True, None), (True, "acme")])
+async def test_the_backlog_keeps_moving_after_a_step_back(
+    app, server, ordered, tenant, monkeypatch
+):
     monkeypatch.setattr(clock_steps, "BATCH", 2)
     ledger, refused = [], set()
 
@@ -202,7 +204,9 @@ async def test_the_backlog_keeps_moving_after_a_step_back(app, server, ordered, 
         ledger.append(effect.key)
 
     app.enqueue("ship", "scheduled", delay="30m")
-    app.enqueue_many("ship", 60, lambda n: str(n % 4) if ordered else None)
+    for n in range(60):  # a tenant has effects of both kinds
+        key = str(n % 4) if ordered and (n % 2 or not tenant) else None
+        app.enqueue("ship", str(n), ordering_key=key, tenant=tenant)
     ship = {"call": send, "rate_limit": "40/s"}
     async with app.relay(ship=ship), app.relay(ship=ship):
         await eventually(lambda: len(ledger) > 8)
