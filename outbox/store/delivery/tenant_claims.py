@@ -96,7 +96,10 @@ def take(claim: Claim, request: TenantRequest) -> Program[TenantResult]:
     limit = min(request.limit, permits.allow(request.calls(request.limit)) * request.per_permit)
     if not limit:
         return TenantResult([], 0, True, (yield from permits.use(0)))
-    after = yield from tenant_turns.admit_arrivals(destination, now, request.arrivals_after)
+    head_starts = request.spread - request.spread // 4 - request.lagging_first
+    after = yield from tenant_turns.admit_arrivals(
+        destination, now, request.arrivals_after, head_starts
+    )
     page = request.spread + request.busy + _SPARE_TURNS
     turns = yield from tenant_turns.due(destination, now, page, page * bool(request.lagging_spread))
     is_page_full = page in Counter(turn.lagging for turn in turns).values()

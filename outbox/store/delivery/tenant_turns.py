@@ -10,6 +10,7 @@ Only claims write here, under the destination's `lines` lock. Enqueueing adds to
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from heapq import nlargest
 
 from outbox.db.sql import Program, Sql
 from outbox.store.delivery.tenant_queues import queue_name
@@ -18,26 +19,27 @@ _MOST_ARRIVING_TENANTS = 1000
 _MOST_ARRIVALS = 3000
 
 # One index lookup for each tenant skips over any number of its rows.
-_NEXT_ARRIVAL = "SELECT min(tenant) FROM {arrivals} WHERE destination = :destination AND tenant >"
+_ARRIVED = "SELECT tenant FROM {arrivals} WHERE destination = :destination"
 _ARRIVING = Sql(f"""WITH RECURSIVE arriving (name, n) AS (
-        SELECT ({_NEXT_ARRIVAL} :after), 1 UNION ALL SELECT ({_NEXT_ARRIVAL} name), n + 1
+        SELECT ({_ARRIVED} AND tenant > :after ORDER BY tenant LIMIT 1), 1
+        UNION ALL SELECT ({_ARRIVED} AND tenant > name ORDER BY tenant LIMIT 1), n + 1
         FROM arriving WHERE name IS NOT NULL AND n < {_MOST_ARRIVING_TENANTS}
     ) SELECT name FROM arriving WHERE name IS NOT NULL""")
 _TAKE_ARRIVALS = Sql("{queue.take_arrivals} RETURNING tenant, due_at", named="name text")
 _ADD = Sql(
     """INSERT INTO {tenants} AS t (tenant, due_at, turn_at, destination)
     SELECT arrived.*, :destination FROM {arrived} WHERE true
-    ON CONFLICT (destination, tenant) DO UPDATE SET
+    ON CONFLICT (tenant, destination) DO UPDATE SET
         due_at = CASE WHEN t.due_at < excluded.due_at THEN t.due_at ELSE excluded.due_at END,
-        turn_at = CASE WHEN t.turn_at < excluded.turn_at THEN t.turn_at ELSE excluded.turn_at END
-    """,
+        turn_at = CASE WHEN t.turn_at <= :now OR t.turn_at < excluded.turn_at
+            THEN t.turn_at ELSE excluded.turn_at END""",
     arrived="tenant text, due_at bigint, turn_at bigint",
 )
-_NAMED = "destination = :destination AND tenant IN (SELECT name FROM {named})"
 _RECOVER = Sql(
-    f"UPDATE {{tenants}} SET lagging = false, turn_at = :now WHERE {_NAMED}", named="name text"
+    "UPDATE {tenants} SET lagging = false, turn_at = :now WHERE {queue.named_tenants}",
+    named="name text",
 )
-_REMOVE = Sql(f"DELETE FROM {{tenants}} WHERE {_NAMED}", named="name text")
+_REMOVE = Sql("DELETE FROM {tenants} WHERE {queue.named_tenants}", named="name text")
 _DUE = Sql(
     " UNION ALL ".join(
         f"""SELECT t.*, coalesce(d.paused, false) FROM (
@@ -49,15 +51,15 @@ _DUE = Sql(
     )
 )
 _FIRST_DUE = ", ".join(
-    f"""(SELECT min(due_at) FROM {{backlog}}
-        WHERE destination = queues.name AND ordered = {ordered} AND due_at >= queues.floor)"""
+    f"""(SELECT due_at FROM {{backlog}} WHERE destination = queues.name AND ordered = {ordered}
+        AND due_at >= queues.floor ORDER BY due_at LIMIT 1)"""
     for ordered in ("false", "true")
 )
 _HEADS = Sql(f"SELECT name, {_FIRST_DUE} FROM {{queues}}", queues="name text, floor bigint")
 _SAVE = Sql(
     """INSERT INTO {tenants} (tenant, due_at, turn_at, next_permit_at, lagging, destination)
     SELECT turns.*, :destination FROM {turns} WHERE true
-    ON CONFLICT (destination, tenant) DO UPDATE SET due_at = excluded.due_at,
+    ON CONFLICT (tenant, destination) DO UPDATE SET due_at = excluded.due_at,
         turn_at = excluded.turn_at, next_permit_at = excluded.next_permit_at,
         lagging = excluded.lagging""",
     turns="tenant text, due_at bigint, turn_at bigint, next_permit_at bigint, lagging boolean",
@@ -70,8 +72,10 @@ def first_turns(destination: str, after: str = "0") -> str:
     The arguments are SQL. Turns before the time `after` are left out.
     """
     return " UNION ALL ".join(
-        f"""SELECT min(turn_at) AS at FROM {{tenants}}
-        WHERE destination = {destination} AND lagging = {lagging} AND turn_at >= {after}"""
+        f"""SELECT (
+            SELECT turn_at FROM {{tenants}} WHERE destination = {destination}
+                AND lagging = {lagging} AND turn_at >= {after} ORDER BY turn_at LIMIT 1
+        ) AS at"""
         for lagging in ("false", "true")
     )
 
@@ -95,8 +99,11 @@ class Turn:
     paused: bool
 
 
-def admit_arrivals(destination: str, now: int, after: str) -> Program[str | None]:
+def admit_arrivals(destination: str, now: int, after: str, head_starts: int) -> Program[str | None]:
     """Give a turn to the tenants that `arrivals` names, and delete a limited number of its rows.
+
+    A tenant that had nothing due goes ahead of those with a backlog, so that it need not wait for a
+    whole round. Only `head_starts` tenants do, or a stream of them could starve the others.
 
     This starts with the tenants whose names sort after `after`. Returns the value of `after` for
     the next call, or None if no arrivals are left.
@@ -108,9 +115,11 @@ def admit_arrivals(destination: str, now: int, after: str) -> Program[str | None
     due: dict[str, list[int]] = {}
     for tenant, due_at in (yield _TAKE_ARRIVALS(destination=destination, named=names, each=each)):
         due.setdefault(tenant, []).append(due_at)
-    # They queue behind the tenants that already wait, and ahead of those that this claim serves.
-    arrived = [(tenant, min(times), max(min(times), now - 1)) for tenant, times in due.items()]
-    yield _ADD(destination=destination, arrived=arrived)
+    earliest = {tenant: min(times) for tenant, times in due.items()}
+    ahead = set(nlargest(head_starts, (t for t in due if earliest[t] <= now), earliest.__getitem__))
+    # The rest queue behind the tenants that already wait, but ahead of those served by this claim.
+    arrived = [(t, at, 1 if t in ahead else max(at, now - 1)) for t, at in earliest.items()]
+    yield _ADD(destination=destination, arrived=arrived, now=now)
     if len(names) == _MOST_ARRIVING_TENANTS:
         return str(names[-1])
     return "" if after or any(len(times) >= each for times in due.values()) else None

@@ -18,7 +18,7 @@ from outbox.operations.explanations import notes
 from outbox.store.delivery import tenant_claims
 from outbox.store.delivery.tenant_claims import Share, TenantRequest
 from tests.support.claims import DEDUPES
-from tests.support.marks import only_sqlite
+from tests.support.marks import only_postgresql, only_sqlite
 from tests.support.waiting import eventually
 
 NEVER = {"first_delay": "1h", "max_delay": "1h"}
@@ -66,6 +66,22 @@ async def test_tenants_take_turns_within_their_share(app, contract):
     assert max(sent.index(key) for key in sent if not key.startswith("big")) < 30
     assert most["big"] == 3
     assert app.counts("hooks") == {"succeeded": 156, "cancelled": 1, "pending": 1}
+
+
+async def test_a_tenant_that_was_idle_does_not_wait_for_a_whole_round(app):
+    sent, may_go_on = [], asyncio.Event()
+
+    async def send(effect):
+        sent.append(effect.tenant)
+        await may_go_on.wait()
+
+    enqueue(app, named("busy", 60))
+    async with app.relay(hooks={"call": send, "concurrency": 4}):
+        await eventually(lambda: len(sent) == 4)
+        enqueue(app, ["idle"])
+        may_go_on.set()
+        await eventually(lambda: "idle" in sent)
+    assert sent.index("idle") < 12
 
 
 async def test_a_dead_tenant_opens_only_its_own_breaker_and_recovers(app, caplog):
@@ -249,3 +265,27 @@ def test_a_claim_reads_neither_a_backlog_nor_the_tenants_that_must_wait(app):
     served, steps = steps_of_claim("third")
     assert served == {"big", "third"}
     assert steps < 1.5 * usual
+
+
+@only_postgresql
+async def test_plans_made_for_tiny_tables_do_not_read_the_tenants_that_must_wait(app, postgres):
+    app.sql("ALTER TABLE outbox.tenants SET (autovacuum_enabled = false)")
+    app.sql("ANALYZE outbox.tenants")
+    sent = []
+
+    async def send(effect):
+        sent.append(effect.key)
+
+    async with app.relay(hooks={"call": send}):
+        for n in range(24):
+            if n == 12:
+                enqueue(app, named("later", 900), delay="1d")
+            enqueue(app, [f"now{n}"])
+            await eventually(lambda n=n: len(sent) > n)
+
+    postgres.end_sessions(app.url)  # a backend reports its counts when it ends
+    app.owner.engine.dispose()
+    [(read,)] = app.sql("""SELECT sum(idx_tup_read) + (
+            SELECT seq_tup_read FROM pg_stat_user_tables WHERE relname = 'tenants'
+        ) FROM pg_stat_user_indexes WHERE relname = 'tenants'""")
+    assert read < 900

@@ -15,6 +15,8 @@ take_arrivals = """DELETE FROM {arrivals} WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM {arrivals} WHERE destination = :destination AND tenant = named.name
         ORDER BY due_at, seq LIMIT :each
     ) AS a))"""
+named_tenants = """ctid = ANY (ARRAY(SELECT t.ctid FROM {named}
+    {probe: {tenants} t; t.destination = :destination AND t.tenant = named.name}))"""
 taken_seqs = """(SELECT '[' || string_agg(CASE WHEN first = last THEN CAST(last AS text)
     ELSE concat('[', first, ',', last, ']') END, ',') || ']' FROM taken)"""
 # A FROM item like the table `backlog`, with one row for each effect.

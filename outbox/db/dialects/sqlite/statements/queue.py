@@ -14,9 +14,9 @@ fronts = f"""SELECT wanted.name, {_FRONT_COLUMNS} FROM {{wanted}} CROSS JOIN jso
             AND due_at BETWEEN wanted.floor AND :until ORDER BY due_at, seq LIMIT :longest
     )
 )) AS q"""
+named_tenants = "destination = :destination AND tenant IN (SELECT name FROM {named})"
 # A tenant has few arrivals here, since the enqueue's trigger can see those that exist.
-take_arrivals = """DELETE FROM {arrivals}
-    WHERE destination = :destination AND tenant IN (SELECT name FROM {named})"""
+take_arrivals = f"DELETE FROM {{arrivals}} WHERE {named_tenants}"
 each_effect = """(SELECT q.destination, ordered, q.due_at, e.seq, tried
     FROM {backlog} q {queue.effects_between: q.seq - q.earlier; q.seq}) AS queued"""
 

@@ -6,9 +6,12 @@ CREATE TABLE {tenants} (
     lagging boolean NOT NULL DEFAULT false,
     destination <name> NOT NULL,
     tenant <name> NOT NULL,
-    PRIMARY KEY (destination, tenant)
+    PRIMARY KEY (tenant, destination)
 ) <churning>;
-CREATE INDEX [tenants_in_turn] ON {tenants} (destination, lagging, turn_at);
+-- Neither index can serve the other's queries. A plan made while the table was tiny would use
+-- either one, and then read all of a destination's tenants.
+CREATE INDEX [tenants_in_turn] ON {tenants} (destination, lagging, turn_at)
+    WHERE turn_at IS NOT NULL;
 
 -- Notes that a tenant's queue has new rows. Writers only add here, so they share no row.
 CREATE TABLE {arrivals} (
