@@ -13,7 +13,7 @@ from outbox.store.delivery.queue import INTAKE
 from outbox.store.delivery.reading import claimed
 from outbox.store.delivery.relays import RelayStatus
 from outbox.store.delivery.tallies import REJECTED_CALL, TOTALS
-from outbox.store.delivery.tenant_queues import earliest_due, owner
+from outbox.store.delivery.tenant_queues import owner, tenants_of
 
 _COUNTS = Sql(f"SELECT name, replace(counted_as, '{REJECTED_CALL}', 'failed'), total FROM {TOTALS}")
 # Effects that have had no outcome yet are counted where they wait.
@@ -29,7 +29,9 @@ _OLDEST_DUE = Sql(f"""{search.names_in("backlog")}
                 AND due_at > {INTAKE}
         ) AS due_at FROM names, (SELECT true AS ordered UNION SELECT false) AS kinds
         UNION ALL SELECT name, {intake.earliest_due("name")} FROM names
-        UNION ALL SELECT name, {earliest_due("name")} FROM names
+        UNION ALL SELECT name, (
+            SELECT min(due_at) FROM {{backlog}} WHERE {tenants_of("destination", "name")}
+        ) FROM names
     ) AS heads WHERE due_at <= :now GROUP BY name""")
 
 

@@ -8,7 +8,7 @@ from outbox.db.sql import BEGIN_READ, Program, Sql, micros, read_clock
 from outbox.store.delivery import approvals, intake
 from outbox.store.delivery.queue import INTAKE
 from outbox.store.delivery.successes import STATUS_JOIN, members_of
-from outbox.store.delivery.tenant_queues import belongs_to, earliest_due
+from outbox.store.delivery.tenant_queues import belongs_to, tenants_of
 
 SAMPLE_SIZE = 5000
 _EVENTS_OUT_OF_ORDER = 60.0  # seconds by which an event's time may lag that of an earlier number
@@ -20,7 +20,7 @@ _OLDEST_PENDING = Sql(
     f"""SELECT name, {intake.earliest_due("served.name")},
         (SELECT min(due_at) FROM {{backlog}} WHERE destination = served.name AND ordered = false),
         (SELECT min(due_at) {_LINED}),
-        {earliest_due("served.name")},
+        (SELECT min(due_at) FROM {{backlog}} WHERE {tenants_of("destination", "served.name")}),
         (SELECT due_at FROM {{effects}} WHERE seq = (SELECT min(seq) FROM {{backlog}}
             WHERE destination = served.name AND ordered = false AND tried)),
         (SELECT due_at FROM {{effects}} WHERE seq = (

@@ -48,11 +48,10 @@ def belongs_to(queue: str, destination: str) -> str:
     return f"{queue} >= {destination} AND {queue} < {destination} || '!'"
 
 
-def earliest_due(destination: str) -> str:
-    """Return SQL for the earliest due time in the queues of a destination's unpaused tenants."""
-    return f"""(SELECT min(due_at) FROM {{backlog}}
-        WHERE destination > {destination} AND destination < {destination} || '!'
-            AND destination NOT IN (SELECT d.name FROM {{destinations}} d WHERE paused))"""
+def tenants_of(queue: str, destination: str) -> str:
+    """Return SQL for whether a queue is that of an unpaused tenant of the destination."""
+    return f"""{queue} > {destination} AND {queue} < {destination} || '!'
+        AND {queue} NOT IN (SELECT d.name FROM {{destinations}} d WHERE paused)"""
 
 
 def announce(added: Iterable[tuple[str, int]]) -> Program[None]:
