@@ -70,6 +70,7 @@ nav:
           - guides/testing.md
           - guides/deploying.md
           - guides/monitoring.md
+          - guides/erasure.md
       - Handle an incident:
           - guides/runbook.md
           - guides/audit.md

@@ -99,7 +99,9 @@ def _print_plan(plan: Erased) -> None:
         say(f"{plan.cancelled:,} that are not applied will be cancelled.")
     if plan.unknown:
         say(f"{plan.unknown:,} that may be applied will stay unknown, and can't be looked up.")
-    say(f"An erasure can't be undone, and does not reach {'; '.join(plan.not_reached)}.")
+    say("An erasure can't be undone. It does not reach:")
+    for place in plan.not_reached:
+        say(f"  - {place}")
 
 
 def _print_outcome(erased: Erased) -> None:

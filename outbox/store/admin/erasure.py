@@ -35,7 +35,8 @@ _EMPTY_TEXTS = [
     for text in (
         f"""UPDATE {{handler_runs}} SET error = NULL,
             skipped = CASE WHEN skipped IS NOT NULL THEN '{ERASED}' END WHERE {_GIVEN}""",
-        f"UPDATE {{events}} SET detail = '' WHERE {_GIVEN} AND detail <> ''",
+        """UPDATE {events} SET detail = ''
+        WHERE n IN (SELECT v.n FROM {given} {probe: {events} v; v.seq = given.seq})""",
         f"""UPDATE {{standings}} SET result = NULL, check_at = NULL
         WHERE destination = :destination AND {_GIVEN}""",
     )

@@ -240,7 +240,7 @@ class Change:
         unordered = min((row[1] for row in waiting if row[0] == destination), default=None)
         ordered = yield from self._save_order()
         if done := [e for e in emptied if e.status.state in CLOSED and not e.claim]:
-            yield from content.unlink(destination, {e.seq: e.ordering_key for e in done})
+            yield from content.unlink({e.seq: e.ordering_key for e in done})
         return NextDue(now, unordered, ordered)
 
     def _save_order(self) -> Program[int | None]:

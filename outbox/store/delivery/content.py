@@ -142,7 +142,7 @@ def remove(
     return [id for (id,) in (yield _EMPTY_JOBS(ids=jobs, subject=subject))]
 
 
-def unlink(destination: str, closed: Mapping[int, str | None]) -> Program[None]:
+def unlink(closed: Mapping[int, str | None]) -> Program[None]:
     """Remove what effects with no content had to keep while they were open.
 
     `closed` maps their seqs to their ordering keys. This needs the destination's locks.

@@ -51,7 +51,7 @@ async def test_a_rejection_that_its_caller_got_needs_nobody_and_is_pruned(app):
     assert [problem.partition(":")[0] for problem in problems(app)] == ["ship"]
     assert gauge(app, "outbox_effects", state="failed") == 1
 
-    assert prune_all(app) == 1
+    assert prune_all(app) == 2
     assert app.sql("SELECT * FROM outbox.rejections") == []
     with pytest.raises(ActionRefused):
         resolve(app, "charge", "order-1", Action.RETRY)

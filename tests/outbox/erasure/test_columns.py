@@ -79,7 +79,7 @@ NO_CONTENT = """
 """
 ERASED_FIELDS = {"EffectStatus.error", "EffectStatus.lookup_note"}
 ERASED_FIELDS |= {"StoredOptions.headers", "StoredOptions.params"}
-FIELDS_WITH_NO_CONTENT = {"EffectStatus.raised", "Contract.target", "Contract.fence"}
+FIELDS_WITH_NO_CONTENT = {"EffectStatus.raised", "Contract.target", "Contract.fence", "Wait.state"}
 
 
 def columns_in(listing):

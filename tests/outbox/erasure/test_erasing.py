@@ -4,7 +4,9 @@ import asyncio
 import os
 import signal
 import sqlite3
+from base64 import b64encode
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
@@ -16,16 +18,19 @@ from outbox import (
     Found,
     Intent,
     JobErased,
+    NotApplied,
+    Outbox,
     OutcomeUnknown,
     Rejected,
     ResultPruned,
     StaleRun,
 )
 from outbox.model.states import Ending, State
-from outbox.operations import Action, Filter, attention, erasure
+from outbox.operations import Action, Filter, Operations, attention, erasure
 from outbox.store.delivery import claims
 from outbox.store.handlers import runs
 from outbox.store.recovery import restores, revisions
+from relay import Relay
 from tests.outbox.operations.support import stage, words
 from tests.support.claims import DEDUPES, LOOKUP, HandRelay
 from tests.support.marks import only_postgresql, only_sqlite
@@ -134,8 +139,9 @@ async def test_an_erased_effect_in_doubt_is_never_sent_or_looked_up(app):
 
 
 @only_sqlite
+@pytest.mark.parametrize("tenant", [None, "acme"])
 async def test_an_effect_that_is_erased_while_it_is_being_claimed_is_not_sent_empty(
-    app, monkeypatch
+    app, monkeypatch, tenant
 ):
     read_effects, sent = claims.queue.read_effects, []
 
@@ -144,8 +150,8 @@ async def test_an_effect_that_is_erased_while_it_is_being_claimed_is_not_sent_em
         return read_effects(*arguments)
 
     monkeypatch.setattr(claims.queue, "read_effects", erase_first)
-    app.enqueue("ship", "a", subject="jane")
-    app.enqueue("ship", "b")
+    app.enqueue("ship", "a", subject="jane", tenant=tenant)
+    app.enqueue("ship", "b", tenant=tenant)
     await app.drain(ship={"call": lambda effect: sent.append(effect.key), "dedupes_for": "1h"})
     assert (sent, app.state("ship", "a")) == (["b"], "cancelled")
 
@@ -163,6 +169,45 @@ def test_an_ordering_key_is_freed_unless_its_effect_may_yet_be_applied(app):
     app.operations.act(Action.ABANDON, "ship", "unknown", reason="x")
     assert relay.take(ordered=True)[1] == ["after unknown"]
     assert app.sql("SELECT ordering_key FROM outbox.effects WHERE key = ''") == [(None,)] * 6
+
+
+async def test_a_tenants_line_goes_on_and_the_tenant_can_be_erased_whole(app):
+    def send(effect):
+        if effect.key == "refused":
+            raise Rejected(LATE)
+        sent.append(effect.key)
+
+    sent = []
+    for key, subject in (("refused", "jane"), ("own", "jane"), ("other", "bob")):
+        app.enqueue("ship", key, tenant="acme", subject=subject, ordering_key=LATE)
+    await app.drain(ship={"call": send})
+    erase(app)
+    await app.drain(ship={"call": send})
+    assert sent == ["other"]
+    app.enqueue("ship", "later", tenant="acme", ordering_key=LATE, delay="1h")
+    assert app.operations.erase(Filter(tenant="acme"), reason="left").effects == 2
+    assert_absent(app, LATE)
+    assert app.enqueue("ship", "own", tenant="acme", ordering_key=LATE).state == "cancelled"
+
+
+async def test_an_encrypted_ledger_keeps_no_ciphertext_of_what_is_erased(app):
+    keys = [b64encode(os.urandom(32)).decode()]
+    send = {"call": lambda effect: 1 / effect.payload}
+    settings = replace(app.settings(ship=send), encryption_keys=keys)
+    with closing(Outbox(settings)) as box:
+        box.migrate()
+
+        def enqueue():
+            with app.engine.begin() as tx:
+                return [box.enqueue(tx, "ship", n, key=str(n), subject="jane") for n in (0, 1)]
+
+        enqueue()
+        await Relay(settings).run(drain=True)
+        assert Operations(box.ledger).erase(subject="jane", reason="asked").effects == 2
+        assert [receipt.state for receipt in enqueue()] == ["unknown", "succeeded"]
+    assert app.sql("SELECT length(payload), options FROM outbox.effects") == [(0, None)] * 2
+    for result, status in app.sql("SELECT result, standing FROM outbox.standings"):
+        assert result is None and '"error"' not in (status or "")
 
 
 def test_a_once_call_that_is_erased_while_it_runs_answers_its_caller_only(app):
@@ -319,3 +364,32 @@ def test_it_says_so_if_a_reader_keeps_erased_bytes_in_the_file(app, cli, monkeyp
         assert "may still have" in cli("erase --subject jane --reason x --yes", expect=3).out
     assert "may still have" not in cli("erase --subject jane --reason x --yes").out
     assert_absent(app, LATE)
+
+
+async def test_erasing_beside_a_busy_relay_sends_nothing_empty_twice_or_out_of_order(app):
+    async def send(effect):
+        await asyncio.sleep(0.001)
+        if effect.payload["n"] % 7 == 0 and effect.attempts == 1:
+            raise NotApplied(effect.payload["text"])
+        sent.append(effect.payload["n"])
+        return effect.payload["text"]
+
+    sent, people = [], [f"planted-person-{n}" for n in range(5)]
+    intents = [
+        Intent({"n": n, "text": who}, (who, n), ordering_key=line, subject=who)
+        for n in range(400)
+        for who, line in [(people[n % 5], ["a", "b", None][n % 3])]
+    ]
+    with app.engine.begin() as tx:
+        app.box.enqueue_many(tx, "ship", intents)
+    async with app.relay(ship={"call": send, "dedupes_for": "1h", "breaker_after": 400}):
+        await eventually(lambda: sent)
+        for who in people[1:]:
+            await asyncio.to_thread(app.operations.erase, subject=who, reason="x", vacuum=False)
+        await eventually(lambda: app.counts("ship").keys() <= {"succeeded", "cancelled"})
+    assert len(sent) == len(set(sent)) == app.counts("ship")["succeeded"]
+    assert set(range(0, 400, 5)) <= set(sent)
+    for line in (0, 1):
+        assert (order := [n for n in sent if n % 3 == line]) == sorted(order)
+    erase(app, "nobody")  # which rewrites the SQLite file
+    assert_absent(app, *people[1:])

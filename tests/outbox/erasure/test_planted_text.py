@@ -1,11 +1,12 @@
 """After an erasure, no byte of a dump or of the SQLite file has the subject's text."""
 
 import io
+import sqlite3
 from contextlib import suppress
 from functools import partial
 
 import pytest
-from sqlalchemy import event
+from sqlalchemy import Engine, event
 
 from idempotency import Job, once
 from idempotency.wsgi import IdempotencyMiddleware
@@ -111,10 +112,21 @@ def post(app, ran, caller, key, reply):
     return statuses[0]
 
 
-def test_no_planted_text_is_left_and_no_repeat_runs(app, cli):
-    if not app.on_postgresql:  # the default of SQLite itself, which Debian changes
-        app.engine.dispose()
-        event.listen(app.engine, "connect", lambda c, _: c.execute("PRAGMA secure_delete = OFF"))
+@pytest.fixture
+def no_secure_delete(app):
+    """Leave deleted text in the file, as SQLite does unless it was built like Debian's."""
+
+    def switch_off(connection, _):
+        if isinstance(connection, sqlite3.Connection):
+            connection.execute("PRAGMA secure_delete = OFF")
+
+    app.engine.dispose()
+    event.listen(Engine, "connect", switch_off)
+    yield
+    event.remove(Engine, "connect", switch_off)
+
+
+def test_no_planted_text_is_left_and_no_repeat_runs(app, cli, no_secure_delete):
     plant, ran = Planter(), []
 
     def call(argument, outcome):

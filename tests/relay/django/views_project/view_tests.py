@@ -14,7 +14,8 @@ from shop.models import Order
 from urls import checkout
 
 from outbox import OutboxError, SettingsError
-from relay.django import idempotent
+from outbox.operations import Operations
+from relay.django import box, idempotent
 
 logging.disable()
 ATOMIC = ["atomic", "atomic-outside", "decorated-methods", "atomic-method", "rest-atomic"]
@@ -157,6 +158,13 @@ class InTestCase(Views, TestCase):
 
 
 class WithCommits(Views, TransactionTestCase):
+    def test_a_users_replies_are_erased_by_model_and_pk(self):
+        for path in ("atomic", "plain"):
+            assert self.post(path).status_code == 201
+        Operations(box.ledger).erase(subject=("auth.User", self.ann.pk), reason="asked")
+        for path in ("atomic", "plain"):
+            self.assert_problem(self.post(path), 410, "reply_not_kept")
+
     def test_an_error_after_the_commit_leaves_the_reply_saved(self):
         self.assertRaises(ZeroDivisionError, self.post, "atomic", "write raise-after-commit")
         assert self.post("atomic")["Idempotent-Replayed"] == "true"
