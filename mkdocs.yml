@@ -69,6 +69,7 @@ nav:
       - Test and deploy:
           - guides/testing.md
           - guides/deploying.md
+          - guides/encryption.md
           - guides/monitoring.md
           - guides/erasure.md
       - Handle an incident:

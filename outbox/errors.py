@@ -49,6 +49,20 @@ class NamespaceMismatch(SchemaError):
     """The settings and the database disagree about the namespace."""
 
 
+class EncryptionError(OutboxError):
+    """This process lacks an encryption key that it needs, or a stored value fails to decrypt.
+
+    `key_id` names the key. Nothing was sent or changed.
+    """
+
+    def __init__(self, message: str, key_id: str) -> None:
+        super().__init__(message)
+        self.key_id = key_id
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (*self.args, self.key_id)
+
+
 class EffectNotFound(OutboxError, LookupError):
     """No effect has that destination and key."""
 

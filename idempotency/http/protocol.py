@@ -24,6 +24,7 @@ from outbox import (
     DatabaseUnavailable,
     Effect,
     EffectCancelled,
+    EncryptionError,
     InProgress,
     NotApplied,
     Outbox,
@@ -35,7 +36,6 @@ from outbox import (
 from outbox.common.clock import clock
 from outbox.common.durations import DurationLike
 from outbox.config.parsing import refuse_unknown, seconds
-from outbox.db.keyring import EncryptionError
 from outbox.model.keys import Key, KeyPart, check_name, key_text
 from outbox.model.subjects import digest_of
 from outbox.store.idempotency import expiry

@@ -21,7 +21,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from outbox.errors import OutboxError, SettingsError
+from outbox.errors import EncryptionError, SettingsError
 
 P = TypeVar("P")
 
@@ -31,20 +31,6 @@ HEADER, NONCE_END = 10, 22  # where the header and the nonce end in a sealed val
 FORM = 6  # where its form is: a number that the caller of `seal` chooses
 _KEY_BYTES, _ID_END = 32, 6
 _MOST_CIPHERS = 4096
-
-
-class EncryptionError(OutboxError):
-    """This process lacks an encryption key that it needs, or a stored value fails to decrypt.
-
-    `key_id` names the key. Nothing was sent or changed.
-    """
-
-    def __init__(self, message: str, key_id: str) -> None:
-        super().__init__(message)
-        self.key_id = key_id
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (*self.args, self.key_id)
 
 
 class Keyring:
@@ -161,7 +147,7 @@ class Keyring:
 
     def around(self, program: P) -> P:
         """Return a program that does the same, and in which `keyring()` returns this keyring."""
-        return self._around(program) if self.ids or self.ledger_ids else program  # type: ignore[no-any-return]
+        return self._around(program) if self.ids or self.ledger_ids else program
 
     def _around(self, program: Any) -> Any:
         # The variable is set anew for each step, since a program's runner may change its context.

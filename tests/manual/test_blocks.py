@@ -22,6 +22,7 @@ from tests.support.roles import ROLES
 
 SHIPPING = {"type": "http", "url": "https://api.example.com/shipments"}
 SECRETS = {"STRIPE_API_KEY": "sk_test_made_up", "PARTNER_WEBHOOK_SECRET": "whsec_" + "A" * 32}
+SECRETS["OUTBOX_KEY"] = "A" * 43 + "="
 
 
 def each_block(*languages):

@@ -5,8 +5,8 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from outbox.db.keyring import EncryptionError
 from outbox.db.sql import BEGIN_READ, Program, Rows, Sql, read_clock
+from outbox.errors import EncryptionError
 from outbox.model import rules
 from outbox.model.effects import Effect, StatusProperties, moment
 from outbox.model.states import CLOSED, NEW, EffectStatus, State

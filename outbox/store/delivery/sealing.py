@@ -16,10 +16,10 @@ from outbox.db.keyring import (
     MARK,
     NONCE_END,
     TEXT_MARK,
-    EncryptionError,
     Keyring,
     keyring,
 )
+from outbox.errors import EncryptionError
 from outbox.model.causes import HEAD_CHARS, cause_in
 from outbox.model.effects import Effect
 from outbox.model.intents import EffectRow

@@ -9,8 +9,8 @@ from functools import cache
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from outbox.db.keyring import EncryptionError
 from outbox.db.sql import BEGIN, Layout, Program, Sql
+from outbox.errors import EncryptionError
 from outbox.store.encryption.columns import Content, prefixes
 
 _MOST_ROWS = 500

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from outbox.db.keyring import EncryptionError
 from outbox.db.sql import Program
+from outbox.errors import EncryptionError
 from outbox.model.claims import Claim
 from outbox.model.states import State
 from outbox.store.delivery.changes import begin_change

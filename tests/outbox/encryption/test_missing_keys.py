@@ -6,8 +6,7 @@ from sqlalchemy.exc import DBAPIError
 
 from idempotency import once
 from idempotency.wsgi import IdempotencyMiddleware
-from outbox import DatabaseUnavailable, Found, Outbox, Settings, SettingsError
-from outbox.db.keyring import EncryptionError
+from outbox import DatabaseUnavailable, EncryptionError, Found, Outbox, Settings, SettingsError
 from outbox.model.filters import Filter
 from outbox.operations import Action
 from outbox.operations.encryption import encrypt
@@ -34,13 +33,14 @@ def encryption_checks(app):
 
 async def test_effects_wait_unharmed_for_their_key_while_others_flow(with_keys, caplog):
     old, new = with_keys(OLD), with_keys(NEW)
+    tenant = "acme" if old.on_postgresql else None  # a tenant's effects are claimed another way
     old.box.migrate()
-    old.enqueue("mail", "a1", "a1", ordering_key="a")
-    new.enqueue("mail", "a2", "a2", ordering_key="a")
-    old.enqueue("mail", "a3", "a3", ordering_key="a")
+    old.enqueue("mail", "a1", "a1", ordering_key="a", tenant=tenant)
+    new.enqueue("mail", "a2", "a2", ordering_key="a", tenant=tenant)
+    old.enqueue("mail", "a3", "a3", ordering_key="a", tenant=tenant)
     old.enqueue("mail", "b1", "b1", ordering_key="b")
     new.enqueue("mail", "locked", "locked")
-    old.enqueue("mail", "free", "free")
+    old.enqueue("mail", "free", "free", tenant="acme")
     sent, mail = receiver()
     async with old.relay(mail=mail):
         await eventually(lambda: old.counts("mail") == {"succeeded": 3, "pending": 3})
