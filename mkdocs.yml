@@ -65,6 +65,7 @@ nav:
       - Resume after a crash:
           - guides/cursors.md
           - guides/jobs.md
+          - guides/workspaces.md
           - guides/kafka-source.md
       - Test and deploy:
           - guides/testing.md

@@ -51,8 +51,6 @@ class Keyring:
         self._keys = {_derive(key, b"id")[: _ID_END - 1].hex(): key for key in parse_keys(keys)}
         self.setting = tuple(keys)
         self.ids = tuple(self._keys)
-        if self.ids:
-            _cipher_class()  # a missing library must stop the start, and not the first write
 
     @property
     def is_on(self) -> bool:
@@ -132,7 +130,9 @@ class Keyring:
                 )
             if len(self._ciphers) >= _MOST_CIPHERS:
                 self._ciphers.clear()
-            cipher = _cipher_class()(_derive(key, header + field.encode()))
+            from cryptography.hazmat.primitives.ciphers.aead import AESGCM  # slow to import
+
+            cipher = AESGCM(_derive(key, header + field.encode()))
             self._ciphers[header, field] = cipher
         return cipher
 
@@ -206,14 +206,3 @@ def _damaged(field: str, id: str, key_id: str) -> EncryptionError:
         "in the database or copied from another row. Restore the row, or cancel the effect.",
         key_id,
     )
-
-
-def _cipher_class() -> Any:
-    try:
-        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-    except ModuleNotFoundError as error:
-        raise SettingsError(
-            f"encryption_keys needs the `encryption` extra, which is not installed ({error}). "
-            "Run `pip install '.[encryption]'` in a checkout of Onceward."
-        ) from error
-    return AESGCM

@@ -17,12 +17,13 @@ from outbox.store.idempotency.steps import LAST_NUMBER
 
 STALLED_AFTER = 600.0
 
+# A job's start need not wait for the disk: a crash can lose it only if no step was recorded since.
 _MARK = Sql(f"""
     INSERT INTO {{jobs}} AS j (id, name, key, touched_at, stalled_after, finished, subject)
     VALUES (:id, :name, :key, {{now}}, :stalled_after, :finished, :subject)
     ON CONFLICT (id) DO UPDATE SET touched_at = excluded.touched_at,
         stalled_after = excluded.stalled_after, finished = j.finished OR excluded.finished
-    RETURNING {LAST_NUMBER}
+    RETURNING {LAST_NUMBER}, {{steps.unsynced_unless: :finished}}
 """)
 _DISPUTE = Sql("UPDATE {places} SET mismatch = :mismatch WHERE job = :job AND number = :number")
 _NOTE_APPROVAL = Sql(
@@ -160,7 +161,7 @@ def mark(
     Returns the number of the job's last recorded step, or 0.
     """
     job = {"id": id, "name": name, "key": key, "subject": subject}
-    [(last,)] = yield _MARK(**job, stalled_after=micros(stalled_after), finished=finished)
+    [(last, _)] = yield _MARK(**job, stalled_after=micros(stalled_after), finished=finished)
     return int(last)
 
 

@@ -6,6 +6,7 @@ from outbox.db.dialects import Capability, Dialect
 from outbox.db.dialects.postgresql.urls import for_psycopg, parse_as_libpq
 
 _PARAMETER = re.compile(r"(?<![:\w]):(\w+)")
+_INDENT = re.compile(r"\n +")
 
 
 class PostgreSQL(Dialect):
@@ -30,6 +31,8 @@ class PostgreSQL(Dialect):
         return f"SELECT {', '.join(values)} FROM jsonb_array_elements(CAST(:{parameter} AS jsonb))"
 
     def placeholders(self, text: str, driver: str) -> tuple[str, list[str] | None]:
+        # psycopg parses a statement of over 4,096 bytes anew on every run.
+        text = _INDENT.sub("\n", text)
         if driver == "asyncpg":
             names = list(dict.fromkeys(_PARAMETER.findall(text)))
             return _PARAMETER.sub(lambda match: f"${names.index(match[1]) + 1}", text), names

@@ -1,6 +1,10 @@
-"""SQLite's SQL for `outbox.store.idempotency.steps`."""
+"""SQLite's SQL for the steps of jobs."""
 
 
 def size(value: str) -> str:
     """Return the bytes in a text or a byte string."""
     return f"length(CAST({value} AS blob))"
+
+
+def unsynced_unless(condition: str) -> str:
+    return "NULL"  # a statement can't change how its own commit is synced
