@@ -68,7 +68,7 @@ class JobFiles(ResultKeeper):
 
     @property
     def folder(self) -> Path | None:
-        return self.workspace and self.workspace.folder.path
+        return self.workspace.folder.path if self.workspace else None
 
     def open_workspace(
         self, job: str, key: str, folder: str | os.PathLike[str], max_bytes: int
