@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 from outbox.audit.listings import Listing
+from outbox.config.extras import MissingExtra
 from outbox.errors import SettingsError
 from relay.destinations.base import Destination
-from relay.extras import MissingExtra
 
 
 def listing_of(destination: Destination, topics: Sequence[str] = ()) -> Listing | None:

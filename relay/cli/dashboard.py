@@ -9,10 +9,10 @@ from typing import Annotated
 
 import typer
 
+from outbox.config.extras import needs_extra
 from relay.cli.support.app import command, run_async
 from relay.cli.support.options import ConfigOption, flag, option
 from relay.cli.support.output import complain, say
-from relay.extras import needs_extra
 from relay.listening import Address
 
 TOKEN_VARIABLE = "OUTBOX_DASHBOARD_TOKEN"

@@ -1,6 +1,6 @@
 """The web dashboard, in which operators inspect and repair effects."""
 
-from relay.extras import needs_extra
+from outbox.config.extras import needs_extra
 
 with needs_extra("dashboard"):
     from relay.dashboard.app import Dashboard

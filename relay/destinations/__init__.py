@@ -11,12 +11,12 @@ from pkgutil import resolve_name
 from typing import Any
 
 from outbox.common.redaction import safe_detail
+from outbox.config.extras import MissingExtra
 from outbox.config.parsing import check_names, import_object, parse_table, suggest
 from outbox.config.settings import Settings
 from outbox.errors import SettingsError
 from relay.destinations.base import Destination
 from relay.destinations.masking import Masking
-from relay.extras import MissingExtra
 
 _BUILT_IN = {
     "http": "relay.destinations.http:HttpDestination",

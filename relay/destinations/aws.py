@@ -15,6 +15,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 from msgspec import Meta
 
 from outbox.common.redaction import describe_error
+from outbox.config.extras import needs_extra
 from outbox.config.parsing import Horizon
 from outbox.model.effects import Effect
 from outbox.model.states import FOREVER, Ending, Outcome
@@ -22,7 +23,6 @@ from relay.destinations.attempts import Attempt, not_sent
 from relay.destinations.base import BatchSettings, Destination
 from relay.destinations.batch import Batch
 from relay.destinations.support.templates import Unsendable
-from relay.extras import needs_extra
 
 with needs_extra("aws"):
     from aiobotocore.config import AioConfig

@@ -17,13 +17,13 @@ from msgspec import Meta, Struct
 
 from outbox.common.redaction import describe_error
 from outbox.common.threads import NoThread, ThreadPool
+from outbox.config.extras import needs_extra
 from outbox.config.parsing import Importable
 from outbox.model.effects import Effect
 from outbox.model.outcomes import APPLIED, GIVEN_BACK
 from outbox.model.states import Ending, Outcome
 from relay.destinations.attempts import Attempt, not_sent
 from relay.destinations.base import Destination, DestinationSettings
-from relay.extras import needs_extra
 
 with needs_extra("celery"):
     from amqp.exceptions import AccessRefused, ChannelError, NotFound, PreconditionFailed

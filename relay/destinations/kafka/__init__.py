@@ -7,6 +7,7 @@ from secrets import token_hex
 
 from msgspec.structs import replace
 
+from outbox.config.extras import needs_extra
 from outbox.config.parsing import Duration
 from outbox.model.bookmarks import Bookmarks
 from outbox.model.states import FOREVER, Contract
@@ -14,7 +15,6 @@ from outbox.reconciler import ScanningLookup
 from relay.destinations.attempts import OnOutcome
 from relay.destinations.base import Destination
 from relay.destinations.support.workers import AttemptExecutor
-from relay.extras import needs_extra
 
 with needs_extra("kafka"):
     from relay.destinations.kafka.bookmarking import Bookmarker

@@ -12,6 +12,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from outbox.common.durations import describe_duration
+from outbox.config.extras import needs_extra
 from outbox.model.effects import Effect
 from outbox.model.outcomes import GIVEN_BACK
 from outbox.model.states import FOREVER, Contract, Ending, Outcome
@@ -19,7 +20,6 @@ from relay.destinations.attempts import Attempt, not_sent
 from relay.destinations.base import Destination
 from relay.destinations.nats.settings import NatsSettings
 from relay.destinations.support.templates import Template, Unsendable
-from relay.extras import needs_extra
 
 with needs_extra("nats"):
     from nats.js.errors import APIError, NoStreamResponseError

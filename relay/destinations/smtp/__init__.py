@@ -8,13 +8,13 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
+from outbox.config.extras import needs_extra
 from outbox.config.parsing import Duration
 from outbox.model.states import Ending, Outcome
 from relay.destinations.attempts import Attempt, not_sent
 from relay.destinations.base import Destination, DestinationSettings
 from relay.destinations.support.templates import Unsendable
 from relay.destinations.support.tls import TlsSettings
-from relay.extras import needs_extra
 
 with needs_extra("smtp"):
     from aiosmtplib import SMTP, SMTPException

@@ -1,6 +1,6 @@
 """Consumes a Kafka topic into cursors. See docs/guides/kafka-source.md."""
 
-from relay.extras import needs_extra
+from outbox.config.extras import needs_extra
 
 with needs_extra("kafka"):
     from relay.sources.kafka.errors import OffsetsLost, RecordFailed, SourceUnavailable
