@@ -116,10 +116,15 @@ class JobFiles(ResultKeeper):
     def load(self, effect: Effect, kind: Any) -> Flow[Any]:
         # A step that a lookup or an operator has settled saved nothing, not even "no changes".
         manifest = None if effect.status.applied_by is None else Manifest()
+        unpacked = effect
         if (effect.result_json or "").startswith(_PACKED_START):
-            effect, manifest = yield Blocking(partial(self._read_pack, effect))
+            unpacked, manifest = yield Blocking(partial(self._read_pack, effect))
         self._made, self._loaded = None, manifest
-        return results.from_stored(effect, kind)
+        try:
+            return results.from_stored(unpacked, kind)
+        except ResultUnavailable as error:
+            error.effect = effect  # a step is reopened only if its result is still as stored
+            raise
 
     def discard_attempt(self) -> Flow[None]:
         self._made = self._loaded = None

@@ -22,6 +22,7 @@ from outbox import (
     OutcomeUnknown,
     PayloadMismatch,
     Rejected,
+    ResultUnavailable,
     SettingsError,
 )
 from tests.idempotency.support import Script, lapse_leases, resolve
@@ -207,6 +208,23 @@ def test_a_failed_attempt_is_undone_but_edits_between_steps_are_not(app, tmp_pat
             return (work / "text").read_text()
 
     assert run("one", NotApplied(), None, Rejected(), OSError()) == run("two") == "input! more"
+
+
+@only_sqlite
+def test_a_step_whose_value_is_unreadable_keeps_its_files_or_runs_again(app, tmp_path):
+    def run(host):
+        def edit():
+            append(work / "text", f"{host} ")
+            return object()
+
+        with new_job(app) as job:
+            work = job.workspace(tmp_path / host)
+            job.step("repeatable", edit, repeatable=True)
+            with suppress(ResultUnavailable):
+                job.step("other", lambda: (work / "note").write_text(host) and object())
+            return (work / "text").read_text(), (work / "note").read_text()
+
+    assert [run("one"), run("two")] == [("one ", "one"), ("two ", "one")]
 
 
 @only_sqlite
