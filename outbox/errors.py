@@ -2,7 +2,7 @@
 
 from outbox.common.durations import DurationLike, parse_retry_after
 from outbox.model.effects import Effect
-from outbox.model.rules import DENIED
+from outbox.model.states import DENIED
 
 
 class OutboxError(Exception):

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from outbox.model.states import (
     CLOSED,
+    DENIED,
     FOREVER,
     Approval,
     Contract,
@@ -26,7 +27,6 @@ from outbox.model.states import (
 
 # After this many lost claims in a row, an effect is not sent again, whatever its retry budget says.
 MOST_LOST_CLAIMS = 10
-DENIED = "denied: "  # the start of a denied effect's error, which goes on with the person's reason
 _LONGEST_DELAY_AFTER_LOST_CLAIMS = 600.0
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct, field
 
 FOREVER = 1e18  # seconds; JSON has no infinity
+DENIED = "denied: "  # the start of a denied effect's error, which goes on with the person's reason
 
 
 class State(StrEnum):

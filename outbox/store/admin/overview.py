@@ -8,7 +8,7 @@ from msgspec import Struct
 from outbox.db.sql import BEGIN_READ, Program, Sql, micros, read_clock
 from outbox.model.states import State
 from outbox.store.admin import pauses, search
-from outbox.store.delivery import intake, relays
+from outbox.store.delivery import approvals, intake, relays
 from outbox.store.delivery.queue import INTAKE
 from outbox.store.delivery.reading import claimed
 from outbox.store.delivery.relays import RelayStatus
@@ -31,6 +31,7 @@ _OLDEST_DUE = Sql(f"""{search.names_in("backlog")}
         UNION ALL SELECT name, {intake.earliest_due("name")} FROM names
         UNION ALL SELECT name, (
             SELECT min(due_at) FROM {{backlog}} WHERE {tenants_of("destination", "name")}
+                AND {approvals.is_not_held("destination")}
         ) FROM names
     ) AS heads WHERE due_at <= :now GROUP BY name""")
 

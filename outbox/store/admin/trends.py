@@ -15,12 +15,13 @@ _EVENTS_OUT_OF_ORDER = 60.0  # seconds by which an event's time may lag that of 
 
 _BEFORE_SAMPLING = Sql("{admin.before_sampling}")
 _LINED = f"""FROM {{lines}} WHERE destination = served.name
-    AND ordering_key NOT IN ({approvals.held_keys("served.name")})"""
+    AND {approvals.is_not_held("destination")}"""
 _OLDEST_PENDING = Sql(
     f"""SELECT name, {intake.earliest_due("served.name")},
         (SELECT min(due_at) FROM {{backlog}} WHERE destination = served.name AND ordered = false),
         (SELECT min(due_at) {_LINED}),
-        (SELECT min(due_at) FROM {{backlog}} WHERE {tenants_of("destination", "served.name")}),
+        (SELECT min(due_at) FROM {{backlog}} WHERE {tenants_of("destination", "served.name")}
+            AND {approvals.is_not_held("destination")}),
         (SELECT due_at FROM {{effects}} WHERE seq = (SELECT min(seq) FROM {{backlog}}
             WHERE destination = served.name AND ordered = false AND tried)),
         (SELECT due_at FROM {{effects}} WHERE seq = (

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 from outbox.db.sql import Program, Sql
 from outbox.model.states import EffectStatus
+from outbox.store.delivery.tenant_queues import QUEUE_OF_EFFECT
 
 _ADD = Sql(
     """INSERT INTO {approvals} (seq, expires_at, destination)
@@ -17,6 +18,12 @@ _ADD = Sql(
     wanted="seq bigint",
 )
 _REMOVE = Sql("DELETE FROM {approvals} WHERE seq IN (SELECT seq FROM {ended})", ended="seq bigint")
+# The queue and the ordering key of each effect that awaits approval, with none ahead in its line.
+_HELD_KEYS = f"""SELECT {QUEUE_OF_EFFECT}, e.ordering_key
+    FROM {{approvals}} a {{probe: {{effects}} e; e.seq = a.seq}}
+    WHERE e.ordering_key IS NOT NULL AND NOT EXISTS (
+        SELECT 1 FROM {{lines}} ahead WHERE ahead.destination = {QUEUE_OF_EFFECT}
+            AND ahead.ordering_key = e.ordering_key AND ahead.place < a.seq)"""
 _COUNTS = Sql("SELECT destination, count(*) FROM {approvals} GROUP BY 1 ORDER BY 1")
 
 
@@ -33,16 +40,12 @@ def update(changes: Iterable[tuple[int, EffectStatus, EffectStatus]]) -> Program
         yield _REMOVE(ended=ended)
 
 
-def held_keys(destination: str) -> str:
-    """Return a query for the ordering keys whose head awaits approval. They are no backlog.
+def is_not_held(queue: str) -> str:
+    """Return SQL that is false for a row whose `ordering_key` waits for a person.
 
-    `destination` is an SQL expression.
+    Such a row is no backlog. `queue` is SQL for the name of the queue that the row is in.
     """
-    return f"""SELECT held.ordering_key
-        FROM {{approvals}} a {{probe: {{effects}} held; held.seq = a.seq}}
-        WHERE a.destination = {destination} AND held.ordering_key IS NOT NULL AND NOT EXISTS (
-            SELECT 1 FROM {{lines}} ahead WHERE ahead.destination = a.destination
-                AND ahead.ordering_key = held.ordering_key AND ahead.place < a.seq)"""
+    return f"(ordering_key IS NULL OR ({queue}, ordering_key) NOT IN ({_HELD_KEYS}))"
 
 
 def counts() -> Program[dict[str, int]]:

@@ -51,7 +51,7 @@ def _first_effects(destination: str, count: int) -> str:
 def earliest_due(destination: str) -> str:
     """Return SQL for the earliest due time among the first effects of a destination's intake."""
     return f"""(SELECT min(due_at) FROM ({_first_effects(destination, _SAMPLE)}) AS front
-        WHERE ordering_key NOT IN ({approvals.held_keys(destination)}))"""
+        WHERE {approvals.is_not_held(destination)})"""
 
 
 class Outlook(NamedTuple):

@@ -67,15 +67,19 @@ async def test_only_an_approval_of_the_content_that_was_seen_lets_it_be_sent(
     assert app.counts("ship") == {"succeeded": 4, "cancelled": 2}
 
 
-async def test_it_holds_its_ordering_key_and_keeps_its_place(app, approvals, provider):
+@pytest.mark.parametrize("tenant", [None, "acme"])
+async def test_it_holds_its_ordering_key_and_keeps_its_place(app, approvals, provider, tenant):
     ship = {"url": provider.url}
-    app.enqueue("ship", "a1", ordering_key="a", approval=True)
-    app.enqueue("ship", "a2", ordering_key="a")
+    app.enqueue("ship", "a1", ordering_key="a", tenant=tenant, approval=True)
+    app.enqueue("ship", "a2", ordering_key="a", tenant=tenant)
     assert_no_alarm(app)
     with app.engine.begin() as tx:
         keys = ["a3", "b1", "b2", "b3", "c1", "c2"]
         held = ("a3", "b2", "c1")
-        intents = [Intent({"key": k}, k, ordering_key=k[0], approval=k in held) for k in keys]
+        intents = [
+            Intent({"key": k}, k, ordering_key=k[0], approval=k in held, tenant=tenant)
+            for k in keys
+        ]
         app.box.enqueue_many(tx, "ship", intents)
     assert app.counts("ship") == {"pending": 8}
     approvals.approve("ship", "c1", reason="before any relay has seen it")
