@@ -9,6 +9,7 @@ from outbox.model.keys import Key, Label, label_text
 from outbox.store.admin import decisions
 from outbox.store.admin.decisions import ApprovalRequest
 from outbox.store.admin.story import Story
+from outbox.store.idempotency.asking import ASKED_AGAIN
 from outbox.store.recovery import restores
 
 _READ_AT_ONCE = 50  # each comes with its payload
@@ -68,7 +69,7 @@ class Approvals:
 
     def _may_have_changed(self, story: Story) -> bool:
         """Whether a call has replaced the content, or a restore may have erased an earlier one."""
-        return any(event.kind == decisions.ASKED_AGAIN for event in story.history) or any(
+        return any(event.kind == ASKED_AGAIN for event in story.history) or any(
             restore.is_open for restore in self._ledger.run(restores.history())
         )
 

@@ -14,7 +14,6 @@ from outbox.store.delivery.reading import load_effects
 from outbox.store.delivery.rows import this_process
 from outbox.store.delivery.sealing import open_fingerprint
 
-ASKED_AGAIN = "approval_asked"  # the event of a call that came to need approval after it was stored
 _FINGERPRINT_DIGITS = 32
 
 _AWAITING = Sql("""SELECT a.seq, e.fingerprint
@@ -97,17 +96,6 @@ def _why_not_awaiting(entry: LockedEffect) -> str:
         case Approval.AWAITED if state is State.UNKNOWN:
             return "The effect is unknown, so it may have been applied. Resolve that first."
     return f"The effect is {state}, and does not await approval."
-
-
-def ask_again(effect: Effect, why: str) -> Program[bool]:
-    """Make a pending `once` call await approval. Returns False if it changed since it was read."""
-    change = yield from begin_change(effect.destination, [effect.seq])
-    entry = change.find(effect.seq, effect.id_text)
-    is_unchanged = False
-    if entry and (is_unchanged := entry.claim is None and entry.status == effect.status):
-        change.apply(entry, rules.after_asking(entry.status), ASKED_AGAIN, this_process(), why)
-    yield from change.save()
-    return is_unchanged
 
 
 def expired() -> Program[dict[str, list[int]]]:

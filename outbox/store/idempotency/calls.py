@@ -9,7 +9,6 @@ from outbox.errors import OutboxError
 from outbox.model.claims import Claim
 from outbox.model.effects import Effect
 from outbox.model.states import FOREVER, Outcome, State
-from outbox.store.admin.decisions import ask_again
 from outbox.store.delivery import claims, content, outcomes
 from outbox.store.delivery.changes import begin_change
 from outbox.store.delivery.claims import IS_OPEN_FOR_TENANT, claim_columns
@@ -18,6 +17,7 @@ from outbox.store.delivery.marks import MARK_CLAIM
 from outbox.store.delivery.owed_handlers import owe_successes
 from outbox.store.delivery.rows import EFFECT_COLUMNS, STATUS_JOIN, read_status
 from outbox.store.delivery.sealing import open_effect, open_fingerprint, seal_call
+from outbox.store.idempotency.asking import ask_again
 
 
 class ClaimRefused(OutboxError):

@@ -1,0 +1,20 @@
+"""Makes a stored `once` call await approval, when a repeat of it comes to need one."""
+
+from outbox.db.sql import Program
+from outbox.model import rules
+from outbox.model.effects import Effect
+from outbox.store.delivery.changes import begin_change
+from outbox.store.delivery.rows import this_process
+
+ASKED_AGAIN = "approval_asked"  # the event of a call that came to need approval after it was stored
+
+
+def ask_again(effect: Effect, why: str) -> Program[bool]:
+    """Make a pending `once` call await approval. Returns False if it changed since it was read."""
+    change = yield from begin_change(effect.destination, [effect.seq])
+    entry = change.find(effect.seq, effect.id_text)
+    is_unchanged = False
+    if entry and (is_unchanged := entry.claim is None and entry.status == effect.status):
+        change.apply(entry, rules.after_asking(entry.status), ASKED_AGAIN, this_process(), why)
+    yield from change.save()
+    return is_unchanged
