@@ -1,6 +1,7 @@
-"""Stores two small databases of the current format: `python -m tests.formats.make`.
+"""Stores three small databases of the current format: `python -m tests.formats.make`.
 
-One has every kind of record. The other, "busy", was left by a relay that was killed at work.
+One has every kind of record, and "encrypted" has the same under a key. The third, "busy", was left
+by a relay that was killed at work.
 Run this for each new format: it writes only the files of `VERSION`.
 Once a format is released, its files never change.
 """
@@ -21,6 +22,7 @@ from outbox.store.delivery import outcomes
 from outbox.store.handlers import runs
 from outbox.store.schema.upgrade import VERSION
 from tests.formats import busy
+from tests.outbox.encryption.conftest import OLD, AppWithKeys
 from tests.support.app import App
 from tests.support.claims import DEDUPES, NOTHING, HandRelay
 from tests.support.postgres import Postgres
@@ -73,6 +75,8 @@ def fill(app):
         once(app.box, "charge", key="lost").call(lambda: 1 / 0)
     Job(app.box, "report", key="r1").step("extract", lambda: "text")
     fill_with_a_list(app)
+    fill_with_tenants(app)
+    fill_with_a_job(app)
 
 
 def fill_with_a_list(app):
@@ -87,6 +91,43 @@ def fill_with_a_list(app):
     confirmed = app.box.get("rows", "4").id
     with app.engine.begin() as tx:
         app.box.confirm(tx, confirmed, result="confirmed")
+
+
+def fill_with_tenants(app):
+    """Of four effects, one is free, one is paused, one awaits approval and one is erased."""
+    app.enqueue("hooks", "free", tenant="acme", subject="ann", ordering_key="a")
+    app.enqueue("hooks", "paused", tenant="globex")
+    app.operations.pause("hooks", tenant="globex", reason="unpaid", by="operator")
+    app.enqueue("hooks", "held", tenant="acme", approval=True)
+    app.enqueue("hooks", "erased", subject="bob")
+    app.operations.erase(subject="bob", reason="asked for", by="operator")
+
+
+def fill_with_a_job(app):
+    """The job has saved a file, slept and received one signal. A second signal is unread."""
+    with app.engine.begin() as tx:
+        for value in ("read", "unread"):
+            app.box.signal(tx, "edit", "e1", "reply", value)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        suppress(KeyboardInterrupt),
+        Job(app.box, "edit", key="e1") as job,
+    ):
+        edit(job, folder, lambda file: file.write_text("draft"))
+        raise KeyboardInterrupt  # so that the job stays unfinished
+
+
+def edit(job, folder, write):
+    """Returns the text of the job's file, and its first signal."""
+    file = job.workspace(Path(folder) / "work") / "notes.txt"
+    job.step("write", write, file)
+    job.sleep("rest", "1ms")
+    return file.read_text(), job.wait_for("reply", timeout="forever")
+
+
+def fill_encrypted(app):
+    with closing(AppWithKeys(app, [OLD])) as with_key:
+        fill(with_key)
 
 
 @patch("socket.gethostname", lambda: "host")
@@ -117,4 +158,5 @@ def store(name, text):
 
 if __name__ == "__main__":
     write(VERSION, fill)
+    write(f"{VERSION}-encrypted", fill_encrypted)
     store(f"{VERSION}-busy.ledger", write(f"{VERSION}-busy", busy.fill))

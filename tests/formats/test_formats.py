@@ -10,7 +10,8 @@ from idempotency import Inbox, Job, once
 from outbox import OutcomeUnknown, PayloadMismatch
 from outbox.store.claims import SITE
 from outbox.store.schema.upgrade import VERSION
-from tests.formats.make import CURSOR, FOLDER, RICH
+from tests.formats.make import CURSOR, FOLDER, RICH, edit
+from tests.outbox.encryption.conftest import OLD, AppWithKeys
 from tests.outbox.enqueue.test_migrations import described
 from tests.support.app import App
 
@@ -23,6 +24,7 @@ STATES = {
     "pending": ["scheduled", "first", "second"],
 }
 FORMATS = [f"{n:04}" for n in range(1, int(VERSION) + 1)]
+STORED = [*FORMATS, *(f"{version}-encrypted" for version in FORMATS[3:])]
 
 
 def load(app, name):
@@ -39,11 +41,13 @@ def load(app, name):
             connection.executescript("UPDATE outbox_installation SET site = ''")
 
 
-@pytest.fixture(params=FORMATS)
+@pytest.fixture(params=STORED)
 def old(request, empty_app):
     load(empty_app, request.param)
-    empty_app.box.migrate()
-    return empty_app
+    keys = [OLD] if request.param.endswith("encrypted") else []
+    with closing(AppWithKeys(empty_app, keys)) as app:
+        app.box.migrate()
+        yield app
 
 
 def never():
@@ -80,7 +84,7 @@ async def test_it_opens_whole_and_goes_on(old):
     assert sent == [("first", RICH), ("second", RICH), ("third", RICH)]
 
 
-@pytest.mark.parametrize("old", FORMATS[2:], indirect=True)
+@pytest.mark.parametrize("old", STORED[2:], indirect=True)
 async def test_batches_spans_confirmations_and_owed_handlers_go_on(old):
     sent, handled = [], {}
 
@@ -92,6 +96,24 @@ async def test_batches_spans_confirmations_and_owed_handlers_go_on(old):
     results = ["row 0", "row 1", "row 2", None, "confirmed", None]
     assert handled == dict(zip("012345", results, strict=True))
     assert old.counts("rows") == {"succeeded": 6}
+
+
+@pytest.mark.parametrize("old", STORED[3:], indirect=True)
+async def test_tenants_approvals_erasures_and_a_job_with_files_go_on(old):
+    sent = []
+    hooks = {"call": lambda effect: sent.append((effect.key, effect.tenant))}
+    await old.drain(hooks=hooks)
+    assert sent == [("free", "acme")]
+    old.operations.resume("hooks", tenant="globex", reason="paid")
+    old.operations.approvals.approve("hooks", "held", reason="checked")
+    assert old.enqueue("hooks", "erased", subject="bob").state == "cancelled"
+    await old.drain(hooks=hooks)
+    assert sorted(sent) == [("free", "acme"), ("held", "acme"), ("paused", "globex")]
+    assert old.operations.erase(subject="ann", reason="asked for").effects == 1
+
+    with Job(old.box, "edit", key="e1") as job:
+        assert edit(job, old.folder, lambda file: never()) == ("draft", "read")
+        assert job.wait_for("reply", timeout="1s") == "unread"
 
 
 def code_in(app):
@@ -106,7 +128,7 @@ def test_once_migrated_it_has_the_schema_of_a_new_database(old, request):
     url = f"sqlite:///{old.folder}/new.db"
     if old.on_postgresql:
         url = request.getfixturevalue("postgres").create_database()
-    with closing(App(url, old.folder)) as new:
+    with closing(App(url, old.folder)) as plain, closing(AppWithKeys(plain, old.keys)) as new:
         new.box.migrate()
         assert described(old.url) == described(url)
         assert code_in(old) == code_in(new)
