@@ -4,6 +4,7 @@ from typing import Any
 from unittest.mock import ANY
 
 from outbox.box import AsyncOutbox, Outbox
+from outbox.cursors.replaying import replay_migration
 from outbox.model.effects import Effect
 from outbox.model.filters import Filter
 from outbox.model.keys import Key, key_text
@@ -14,7 +15,7 @@ from outbox.store.delivery import reading
 from outbox.store.recovery import restores
 from outbox.store.schema import upgrade
 
-__all__ = ["ANY", "Enqueued"]
+__all__ = ["ANY", "Enqueued", "replay_migration"]
 
 _SHOWN = 20
 

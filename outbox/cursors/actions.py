@@ -7,16 +7,20 @@ Once the change is written, a job that is still running can no longer advance th
 
 import re
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from msgspec import Struct, structs
 
 from outbox.config.parsing import suggest
+from outbox.cursors.lineage import in_force, last_step_of, restorable, since
 from outbox.cursors.migration import Migration
 from outbox.cursors.positions import brief, fields, precedes
 from outbox.cursors.rewind_range import RewindRange, everything_from
+from outbox.cursors.rewind_time import position_at
 from outbox.db.sql import BEGIN, BEGIN_READ, Program
 from outbox.errors import ActionRefused, CursorNotFound, SchemaMismatch
+from outbox.model.filters import When
 from outbox.store.cursors import changes, effects, history, rows
 from outbox.store.cursors.effects import RunEffect
 from outbox.store.cursors.rows import (
@@ -52,11 +56,19 @@ class Reprocessed(Struct, frozen=True):
     pruned: bool  # True: there may be more, which have settled and were pruned
 
 
+class TimeMatch(Struct, frozen=True):
+    """How a rewind to a time found its position."""
+
+    reached_at: datetime  # when the cursor came to that position
+    clock_went_back: bool  # True: the clock passed the time more than once, and the first counted
+
+
 class ChangePlan(NamedTuple):
     kind: ChangeKind
     after: Checkpoint
     verdict: MigrationAnalysis | None = None
     reprocessed: Reprocessed | None = None
+    time: TimeMatch | None = None
 
 
 class CursorChange(Struct, frozen=True):
@@ -69,6 +81,7 @@ class CursorChange(Struct, frozen=True):
     after: Checkpoint
     verdict: MigrationAnalysis | None
     reprocessed: Reprocessed | None
+    time: TimeMatch | None
 
 
 Planner = Callable[[StoredCursor, list[StoredChange]], Program[ChangePlan]]
@@ -97,7 +110,7 @@ def perform(request: ChangeRequest, planner: Planner) -> Program[CursorChange]:
             f"changed. Look at it again with `{cursor.address.show_command}`."
         )
     before = cursor.checkpoint
-    kind, after, verdict, reprocessed = yield from planner(
+    kind, after, verdict, reprocessed, time = yield from planner(
         cursor, (yield from rows.lineage(cursor.id))
     )
     written = not request.dry_run and (kind is not ChangeKind.MIGRATION or after != before)
@@ -106,19 +119,35 @@ def perform(request: ChangeRequest, planner: Planner) -> Program[CursorChange]:
         change = ChangeRecord(kind, request.by, request.reason, before, after, verdict, counts)
         yield from changes.apply(cursor, change)
     generation = cursor.generation + written
-    return CursorChange(kind, written, generation, before, after, verdict, reprocessed)
+    return CursorChange(kind, written, generation, before, after, verdict, reprocessed, time)
+
+
+def rewind_to_time(
+    when: When, skip_ahead: bool, limit: int, cursor: StoredCursor, lineage: list[StoredChange]
+) -> Program[ChangePlan]:
+    to, reached_at, clock_went_back = yield from position_at(when, cursor, lineage)
+    plan = yield from rewind(to, skip_ahead, limit, cursor, lineage, once_held=True)
+    return plan._replace(time=TimeMatch(reached_at, clock_went_back))
 
 
 def rewind(
-    to: Any, skip_ahead: bool, limit: int, cursor: StoredCursor, lineage: list[StoredChange]
+    to: Any,
+    skip_ahead: bool,
+    limit: int,
+    cursor: StoredCursor,
+    lineage: list[StoredChange],
+    *,
+    once_held: bool = False,
 ) -> Program[ChangePlan]:
+    """Plan a move to `to`. `once_held` says that the cursor has had it, so its form is right."""
     now, replay = cursor.checkpoint, RewindRange(to)
-    source_began = _last_step_of(lineage, ChangeKind.SOURCE_CHANGE)
-    schema_began = _last_step_of(
+    source_began = last_step_of(lineage, ChangeKind.SOURCE_CHANGE)
+    schema_began = last_step_of(
         lineage, ChangeKind.SOURCE_CHANGE, ChangeKind.MIGRATION, ChangeKind.RESTORE
     )
     yield from history.walk(cursor, schema_began, replay.visit)
-    if not replay.visited and now.position is not None and _form(to) != _form(now.position):
+    is_known = once_held or replay.visited
+    if not is_known and now.position is not None and _form(to) != _form(now.position):
         raise ActionRefused(
             f"{brief(to)} is {_form(to)}, but the position {brief(now.position)} of the schema "
             f"{now.schema!r} is {_form(now.position)}. Nothing changed. Give a position of that "
@@ -147,10 +176,9 @@ def migrate(
         return ChangePlan(
             ChangeKind.MIGRATION, Checkpoint(now.source, migration.to_schema, position), verdict
         )
-    for *_, change in _active_migrations(lineage):
-        made = change.verdict and change.verdict.migration == migration.name
-        if made and change.after.schema == migration.to_schema:
-            return ChangePlan(ChangeKind.MIGRATION, now, change.verdict)
+    for made in in_force(lineage):
+        if (made.analysis.migration, made.after.schema) == (migration.name, migration.to_schema):
+            return ChangePlan(ChangeKind.MIGRATION, now, made.analysis)
     if now.schema == migration.to_schema:
         return ChangePlan(ChangeKind.MIGRATION, now)  # as when the new code created it
     raise SchemaMismatch(
@@ -160,16 +188,30 @@ def migrate(
     )
 
 
-def restore(limit: int, cursor: StoredCursor, lineage: list[StoredChange]) -> Program[ChangePlan]:
-    migrations = _active_migrations(lineage)
-    if not migrations or (before := migrations[-1].change.before) is None:
+def restore(
+    schema: str | None, limit: int, cursor: StoredCursor, lineage: list[StoredChange]
+) -> Program[ChangePlan]:
+    migrations = restorable(lineage)
+    if schema == cursor.schema:
+        raise ActionRefused(
+            f"The cursor {cursor.address} has the schema {schema!r} already. Nothing changed. To "
+            "move its position, use `outbox cursor rewind`."
+        )
+    if not migrations:
         raise ActionRefused(
             f"The cursor {cursor.address} has had no migration on this source that could be "
             "taken back. To move its position, use `outbox cursor rewind`."
         )
-    since = everything_from(migrations[-1].step - 1)
-    reprocessed = yield from _reprocessed(cursor, since, limit, exact=True)
-    return ChangePlan(ChangeKind.RESTORE, before, reprocessed=reprocessed)
+    undone = migrations[-1:] if schema is None else since(migrations, schema)
+    if not undone:
+        known = {each.before.schema for each in migrations} - {cursor.schema}
+        raise ActionRefused(
+            f"The cursor {cursor.address} has kept no position of the schema {schema!r}. Nothing "
+            f"changed. It can be restored to {', '.join(map(repr, sorted(known)))}."
+        )
+    replayed = everything_from(undone[0].step - 1)
+    reprocessed = yield from _reprocessed(cursor, replayed, limit, exact=True)
+    return ChangePlan(ChangeKind.RESTORE, undone[0].before, reprocessed=reprocessed)
 
 
 def change_source(
@@ -190,27 +232,6 @@ def _reprocessed(
     counts, listed = yield from effects.made_from(cursor.id, ranges, limit)
     pruned = bool(ranges) and (yield from effects.pruned_since(cursor.id, ranges[0].start))
     return Reprocessed(counts, listed, exact, pruned)
-
-
-def _last_step_of(lineage: list[StoredChange], *kinds: ChangeKind) -> int:
-    return max((stored.step for stored in lineage if stored.change.kind in kinds), default=0)
-
-
-def _active_migrations(lineage: list[StoredChange]) -> list[StoredChange]:
-    """Return the migrations in a cursor's history, `lineage`, that can still be undone.
-
-    These are the ones since the last change of source that have not been undone already.
-    """
-    migrations: list[StoredChange] = []
-    for stored in lineage:
-        match stored.change.kind:
-            case ChangeKind.MIGRATION:
-                migrations.append(stored)
-            case ChangeKind.RESTORE:
-                migrations.pop()
-            case ChangeKind.SOURCE_CHANGE:
-                migrations.clear()
-    return migrations
 
 
 def _may_be_opaque(position: Any) -> bool:

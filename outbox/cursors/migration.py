@@ -40,6 +40,25 @@ class Migration:
         if isinstance(self.drops, str):
             raise SettingsError(f"drops is not a list. Write it as [{self.drops!r}].")
 
+    def reversed(self, *, drops: Collection[str] = ()) -> "Migration":
+        """Return the migration back to `from_schema`, which keeps the job's progress.
+
+        `drops` has the paths of the new form that may be lost because `convert` can't rebuild them.
+        """
+        if self.back is None:
+            raise SettingsError(
+                f"The migration {self.name!r} has no `back`, so it can't be reversed. Add that "
+                "function, or give the position in its old form to `outbox cursor migrate --to`."
+            )
+        return Migration(
+            self.name,
+            from_schema=self.to_schema,
+            to_schema=self.from_schema,
+            convert=self.back,
+            back=self.convert,
+            drops=drops,
+        )
+
     def apply(self, before: Any) -> tuple[Any, MigrationAnalysis]:
         """Return the new position and what became of each field. Refuses an undeclared loss."""
         after = self._call(self.convert, before)

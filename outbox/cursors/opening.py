@@ -7,13 +7,13 @@ from typing import Any, Literal, TypedDict, get_args
 from outbox.common.durations import DurationLike, describe_duration
 from outbox.config.parsing import Lease, refuse_unknown, seconds, suggest
 from outbox.cursors import positions
+from outbox.cursors.mismatch import schema_mismatch
 from outbox.cursors.progress import RunProgress
 from outbox.db.dialects import Capability
 from outbox.db.sql import BEGIN, Program, T, micros
 from outbox.errors import (
     CursorBusy,
     DatabaseUnavailable,
-    SchemaMismatch,
     SettingsError,
     SourceChanged,
     StaleRun,
@@ -146,16 +146,7 @@ def _check_identity(cursor: StoredCursor, expected: Checkpoint) -> Program[None]
         )
     lineage = yield from rows.lineage(cursor.id)  # also refuses what newer code wrote
     if cursor.schema != expected.schema:
-        fix = "Run code that reads that schema, or convert it with `outbox cursor migrate`."
-        for change in (stored.change for stored in lineage):
-            if change.verdict and change.before and change.before.schema == expected.schema:
-                fix = (
-                    f"The migration {change.verdict.migration!r} left that behind: run newer code."
-                )
-        raise SchemaMismatch(
-            f"The cursor {cursor.address} holds a position of the schema {cursor.schema!r}, not "
-            f"{expected.schema!r}. {fix}"
-        )
+        raise schema_mismatch(cursor, lineage, expected.schema)
 
 
 def _decline_if_alive(cursor: StoredCursor) -> None:

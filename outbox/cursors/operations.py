@@ -5,6 +5,8 @@ from collections.abc import Callable, Coroutine
 from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, TypedDict, TypeVar, Unpack
 
+from msgspec import UNSET
+
 from outbox.cursors import actions, views
 from outbox.cursors.actions import ChangeRequest, CursorChange, Planner
 from outbox.cursors.migration import Migration
@@ -14,6 +16,7 @@ from outbox.cursors.views import CursorInfo, CursorStory
 from outbox.errors import ActionRefused
 from outbox.ledger import Ledger
 from outbox.model.actors import who, why
+from outbox.model.filters import When
 from outbox.model.keys import Key, check_name
 from outbox.store.cursors import effects
 from outbox.store.cursors.effects import Provenance
@@ -59,13 +62,22 @@ class Cursors:
         self,
         name: str,
         *,
-        to: Any,
+        to: Any = UNSET,
+        at: When | None = None,
         skip_ahead: bool = False,
         limit: int = 100,
         **how: Unpack[ChangeOptions],
     ) -> CursorChange:
-        """Move back to the position `to`."""
-        planner = partial(actions.rewind, plain(to), skip_ahead, limit)
+        """Move back to the position `to`, or to the position that the cursor had `at` a time.
+
+        A time is a datetime with a zone, ISO text (UTC if it has no zone), or an age such as "2h".
+        """
+        if (to is UNSET) == (at is None):
+            raise ActionRefused("Give either a position as `to`, or a time as `at`.")
+        if at is None:
+            planner = partial(actions.rewind, plain(to), skip_ahead, limit)
+        else:
+            planner = partial(actions.rewind_to_time, at, skip_ahead, limit)
         return self._run_if_unchanged(_request(name, **how), planner)
 
     def migrate(
@@ -75,9 +87,21 @@ class Cursors:
         how["reason"] = how.get("reason") or f"{migration.from_schema} to {migration.to_schema}"
         return self._run(_request(name, **how), partial(actions.migrate, migration))
 
-    def restore(self, name: str, *, limit: int = 100, **how: Unpack[ChangeOptions]) -> CursorChange:
-        """Undo the latest migration: return to the schema and position from just before it."""
-        return self._run_if_unchanged(_request(name, **how), partial(actions.restore, limit))
+    def restore(
+        self,
+        name: str,
+        *,
+        schema: str | None = None,
+        limit: int = 100,
+        **how: Unpack[ChangeOptions],
+    ) -> CursorChange:
+        """Return to the schema and position from just before the latest migration.
+
+        With `schema`, undo every migration since the cursor last had that schema.
+        """
+        checked = None if schema is None else identity(schema, "schema")
+        planner = partial(actions.restore, checked, limit)
+        return self._run_if_unchanged(_request(name, **how), planner)
 
     def change_source(
         self,

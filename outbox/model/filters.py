@@ -73,11 +73,11 @@ class Filter:
             error=None if error is None else _text(error, "error text"),
             run=None if run is None else _run(run),
             id=None if id is None else _id(id),
-            since=None if since is None else _moment(since),
-            until=None if until is None else _moment(until),
+            since=None if since is None else parse_time(since),
+            until=None if until is None else parse_time(until),
             cause=None if cause is None else _text(cause, "cause"),
-            changed_since=None if changed_since is None else _moment(changed_since),
-            changed_until=None if changed_until is None else _moment(changed_until),
+            changed_since=None if changed_since is None else parse_time(changed_since),
+            changed_until=None if changed_until is None else parse_time(changed_until),
         )
         if self.since and self.until and self.since >= self.until:
             raise InvalidFilter("`since` is not before `until`, so nothing can match. Swap them.")
@@ -126,11 +126,11 @@ def _id(value: UUID | str) -> str:
         raise InvalidFilter(f"{brief(value)} is no effect's id, which is a UUID.") from None
 
 
-def _moment(value: When) -> datetime:
+def parse_time(value: When, now: datetime | None = None) -> datetime:
     """Parse a time, or an age such as "2h". A time with no zone is UTC, as in all our output."""
     if isinstance(value, str | timedelta):
         with suppress(ValueError):
-            return datetime.now(UTC) - timedelta(seconds=parse_duration(value))
+            return (now or datetime.now(UTC)) - timedelta(seconds=parse_duration(value))
     try:
         parsed = datetime.fromisoformat(str(value).strip().removesuffix(" UTC"))
     except ValueError:

@@ -32,7 +32,7 @@ class ChangeOptions(CommonOptions):
 
     name: Name
     expect_generation: Annotated[
-        int | None, typer.Option(min=0, help="Act only if this is still the generation.")
+        int | None, typer.Option(min=0, help="Refuse if the generation is no longer this.")
     ] = None
     reason: Reason = ""
     partition: Partition = ""
@@ -91,7 +91,12 @@ def show(options: CommonOptions, name: Name, partition: Partition = "", limit: L
 
 @command(group=group)
 def rewind(
-    to: Position,
+    *,
+    to: Annotated[str | None, option("JSON", "The position.")] = None,
+    at: Annotated[
+        str | None,
+        option("TIME", "Or the position at this time: an age such as 2h, or an ISO time (UTC)."),
+    ] = None,
     options: ChangeOptions,
     skip_ahead: Annotated[bool, flag("--skip-ahead", "Allow a later one.")] = False,
     limit: Limit = 100,
@@ -100,14 +105,18 @@ def rewind(
 
     Rewinding undoes no effect, and sends no effect again.
     """
+    if (to is None) == (at is None):
+        raise typer.BadParameter("Give either a position with --to, or a time with --at.")
     options.require_generation_and_reason()
-    options.carry_out(Cursors.rewind, to=parse_json(to, "--to"), skip_ahead=skip_ahead, limit=limit)
+    target = {"at": at} if to is None else {"to": parse_json(to, "--to")}
+    options.carry_out(Cursors.rewind, **target, skip_ahead=skip_ahead, limit=limit)
 
 
 @command(group=group)
 def migrate(
     *,
     using: Annotated[str | None, option("MODULE:NAME", "A Migration to run.")] = None,
+    reverse: Annotated[bool, flag("--reverse", "With --using: run its `back`.")] = False,
     migration: Annotated[str | None, typer.Option(help="Without --using: its name.")] = None,
     from_schema: Annotated[str | None, typer.Option(help="Without --using.")] = None,
     to_schema: Annotated[str | None, typer.Option(help="Without --using.")] = None,
@@ -120,7 +129,9 @@ def migrate(
     if using and not any(spelt_out):
         options.settings().extend_import_path()
         chosen = _import_migration(using)
-    elif not using and migration and from_schema and to_schema and to:
+        if reverse:
+            chosen = chosen.reversed()
+    elif not (using or reverse) and migration and from_schema and to_schema and to:
         options.require_generation_and_reason()
         new = parse_json(to, "--to")
         chosen = Migration(
@@ -128,17 +139,24 @@ def migrate(
         )
     else:
         raise typer.BadParameter(
-            "Give either --using, or all of --migration, --from-schema, --to-schema and --to."
+            "Give either --using, with --reverse to go back, or all of --migration, "
+            "--from-schema, --to-schema and --to."
         )
     chosen = replace(chosen, drops=[*chosen.drops, *(drop or ())])
     options.carry_out(Cursors.migrate, migration=chosen)
 
 
 @command(group=group)
-def restore(options: ChangeOptions, limit: Limit = 100) -> None:
+def restore(
+    options: ChangeOptions,
+    schema: Annotated[
+        str | None, typer.Option(help="Undo all migrations back to this schema.")
+    ] = None,
+    limit: Limit = 100,
+) -> None:
     """Undo the latest migration: go back to the position and schema from before it."""
     options.require_generation_and_reason()
-    options.carry_out(Cursors.restore, limit=limit)
+    options.carry_out(Cursors.restore, schema=schema, limit=limit)
 
 
 @command(group=group)

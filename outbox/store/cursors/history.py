@@ -1,6 +1,6 @@
 """Lists cursors, and a cursor's past runs and positions, for operators."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -23,6 +23,13 @@ _ADVANCES = Sql("""SELECT at, run, position FROM {cursor_steps}
     WHERE cursor_id = :id AND run IS NOT NULL ORDER BY step DESC LIMIT :limit""")
 _STEPS = Sql("""SELECT step, written_in, position FROM {cursor_steps}
     WHERE cursor_id = :id AND step > :after ORDER BY step LIMIT :limit""")
+_DATED = "SELECT step, at, position FROM {cursor_steps} WHERE cursor_id = :id"
+_FIRST_LATER = Sql("""SELECT step, written_in FROM {cursor_steps}
+    WHERE cursor_id = :id AND at > :time ORDER BY step LIMIT 1""")
+_LAST_OUTSIDE = Sql(f"""{_DATED} AND step < :step
+    AND coalesce(written_in <> CAST(:transaction AS bigint), true) ORDER BY step DESC LIMIT 1""")
+_NEXT = Sql(f"{_DATED} AND step > :step ORDER BY step LIMIT 1")
+_NEXT_EARLIER = Sql(f"{_DATED} AND step > :step AND at <= :time ORDER BY step LIMIT 1")
 
 
 class Run(Struct, frozen=True):
@@ -44,6 +51,12 @@ class Advance(Struct, frozen=True):
 class Step(NamedTuple):
     number: int
     transaction: int | None  # None for an operator action
+    position: Any
+
+
+class DatedStep(NamedTuple):
+    number: int
+    at: int  # in microseconds, by the database's clock
     position: Any
 
 
@@ -78,6 +91,29 @@ def advances(cursor: StoredCursor, limit: int) -> Program[list[Advance]]:
         Advance(moment(time / 1e6), str(run), msgspec.json.decode(position))
         for time, run, position in (yield _ADVANCES(id=cursor.id, limit=limit))
     ]
+
+
+def around(
+    cursor: StoredCursor, time: int
+) -> Program[tuple[DatedStep | None, DatedStep | None, bool]]:
+    """Return the kept step that was current at `time`, the next one, and if the clock went back.
+
+    A clock that is set back passes a time twice, and the first pass counts. A transaction that
+    advanced both before and after `time` had not committed by then, so all of it counts as later.
+    """
+    later = yield _FIRST_LATER(id=cursor.id, time=time)
+    step, transaction = later[0] if later else (cursor.step + 1, None)
+    then = _dated((yield _LAST_OUTSIDE(id=cursor.id, step=step, transaction=transaction)))
+    if not later:
+        return then, None, False
+    following = _dated((yield _NEXT(id=cursor.id, step=then.number if then else -1)))
+    return then, following, bool((yield _NEXT_EARLIER(id=cursor.id, step=step, time=time)))
+
+
+def _dated(found: Sequence[Sequence[Any]]) -> DatedStep | None:
+    for step, time, position in found:
+        return DatedStep(step, time, msgspec.json.decode(position))
+    return None
 
 
 def walk(cursor: StoredCursor, first: int, visit: Callable[[Step], None]) -> Program[None]:

@@ -65,8 +65,15 @@ class CursorName(NamedTuple):
 
     @property
     def show_command(self) -> str:
-        partition = f" --partition={shlex.quote(self.part)}" if self.part else ""
-        return f"outbox cursor show {self.name}{partition}"
+        return self.command("show")
+
+    def command(self, verb: str, **options: object) -> str:
+        """Write an `outbox cursor` command to paste into a shell. A list repeats its option."""
+        words = ["outbox", "cursor", verb, self.name]
+        for name, given in ({"partition": self.part or []} | options).items():
+            for value in given if isinstance(given, list) else [given]:
+                words.append(f"--{name.replace('_', '-')}={shlex.quote(str(value))}")
+        return " ".join(words)
 
 
 class RunState(StrEnum):

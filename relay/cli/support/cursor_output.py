@@ -83,9 +83,13 @@ def print_change(change: CursorChange, dry_run: bool, as_json: bool) -> None:
     _print_facts(
         before=_describe_checkpoint(change.before),
         after=_describe_checkpoint(change.after),
+        reached=change.time and f"{shown_time(change.time.reached_at)} UTC",
         analysis=change.verdict and _describe_analysis(change.verdict),
         generation=change.generation,
     )
+    if change.time and change.time.clock_went_back:
+        say()
+        say("The database's clock was set back and passed that time again. This is the first pass.")
     if change.reprocessed:
         _print_reprocessed(change.reprocessed)
     say()
@@ -105,7 +109,7 @@ def _print_reprocessed(found: Reprocessed) -> None:
     elif not found.counts:
         say("The ledger has no effect of this job in that range.")
     if found.counts and not found.exact:
-        say("That position is not in the history, so this is every effect on this source.")
+        say("The history can't place that position, so this is every effect on this source.")
     say("Moving back undoes nothing, and only keys prevent repeats:")
     say("- A new key is sent, even if its rows were sent before, as in a page cut differently.")
     say('- A known key with new content fails the job; on_mismatch="keep" drops that content.')

@@ -165,7 +165,7 @@ def test_a_migration_shuts_out_old_code_and_can_be_taken_back(app):
         with pytest.raises(StaleRun):
             page(app, old, 11)
         assert not isinstance(old.position, dict)
-    with pytest.raises(SchemaMismatch, match="'wrap' left that behind"):
+    with pytest.raises(SchemaMismatch, match="migrated by 'wrap'"):
         open_job(app).__enter__()
     with pytest.raises(SchemaMismatch, match="cursor migrate"):
         open_job(app, schema="id/3").__enter__()

@@ -1,0 +1,55 @@
+"""Reads a cursor's history of changes to tell which migrations its position has gone through."""
+
+from typing import NamedTuple
+
+from outbox.store.cursors.rows import ChangeKind, Checkpoint, MigrationAnalysis, StoredChange
+
+
+class Migrated(NamedTuple):
+    """A migration that was made. `before` is the before-image that a restore puts back."""
+
+    step: int
+    before: Checkpoint
+    after: Checkpoint
+    analysis: MigrationAnalysis
+
+
+def restorable(lineage: list[StoredChange]) -> list[Migrated]:
+    """Return the migrations on the current source that no restore has undone, oldest first."""
+    found: list[Migrated] = []
+    for _, step, _, change in lineage:
+        if change.before and change.verdict:
+            found.append(Migrated(step, change.before, change.after, change.verdict))
+        elif change.kind is ChangeKind.RESTORE:
+            del found[_last_to_leave(found, change.after.schema) :]
+        elif change.kind is ChangeKind.SOURCE_CHANGE:
+            found.clear()
+    return found
+
+
+def in_force(lineage: list[StoredChange]) -> list[Migrated]:
+    """Return the chain of migrations that leads to the current schema, oldest first.
+
+    A migration back to an earlier schema cancels those that led away from that schema.
+    """
+    chain: list[Migrated] = []
+    for migrated in restorable(lineage):
+        if cancelled := since(chain, migrated.after.schema):
+            del chain[-len(cancelled) :]
+        else:
+            chain.append(migrated)
+    return chain
+
+
+def since(migrations: list[Migrated], schema: str) -> list[Migrated]:
+    """Return the last migration away from `schema` and those after it, or none if none left it."""
+    return migrations[_last_to_leave(migrations, schema) :]
+
+
+def last_step_of(lineage: list[StoredChange], *kinds: ChangeKind) -> int:
+    return max((stored.step for stored in lineage if stored.change.kind in kinds), default=0)
+
+
+def _last_to_leave(migrations: list[Migrated], schema: str) -> int:
+    leaving = (index for index, each in enumerate(migrations) if each.before.schema == schema)
+    return max(leaving, default=len(migrations))

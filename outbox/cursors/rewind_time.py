@@ -1,0 +1,102 @@
+"""Finds the position that a cursor had at a given time, for a rewind."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+from outbox.cursors.lineage import restorable, since
+from outbox.cursors.positions import brief, same
+from outbox.db.sql import Program
+from outbox.errors import ActionRefused
+from outbox.model.filters import InvalidFilter, When, parse_time
+from outbox.store.cursors import history
+from outbox.store.cursors.rows import StoredChange, StoredCursor
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+class PastPosition(NamedTuple):
+    position: Any
+    reached_at: datetime
+    clock_went_back: bool  # the clock passed that time more than once
+
+
+def position_at(
+    when: When, cursor: StoredCursor, lineage: list[StoredChange]
+) -> Program[PastPosition]:
+    """Return the position from which the job repeats every advance that is dated after `when`.
+
+    Raises ActionRefused if that position is not known, or means nothing to the cursor today.
+    """
+    time = _micros(when, cursor)
+    then, following, clock_went_back = yield from history.around(cursor, time)
+    if following is None and time > cursor.now:
+        raise ActionRefused(
+            f"That time is in the future: the database's clock says {_shown(cursor.now)}. Nothing "
+            'changed. A time with no zone is UTC, so add yours, as in "2027-01-31T14:30+01:00".'
+        )
+    if then is None:
+        raise ActionRefused(
+            f"The cursor {cursor.address} did not exist at that time. Nothing changed. It began "
+            f"at {brief(lineage[0].change.after.position)}, at {_shown(lineage[0].at)}. Give that "
+            "time or a later one, or give a position with --to."
+        )
+    _check_meaning(then.number, cursor, lineage)
+    if following and following.number > then.number + 1 and then.at < time:
+        _check_gap(then, following)
+    return PastPosition(then.position, _datetime(then.at), clock_went_back)
+
+
+def _micros(when: When, cursor: StoredCursor) -> int:
+    if isinstance(when, datetime) and when.utcoffset() is None:
+        raise ActionRefused(
+            f"The datetime {when} has no time zone, so it could be hours off. Nothing changed. "
+            "Give it a tzinfo, or call its .astimezone() if it is local time."
+        )
+    try:
+        # The database dates the advances, so an age counts from its clock and not from this host's.
+        return (parse_time(when, _datetime(cursor.now)) - _EPOCH) // _MICROSECOND
+    except InvalidFilter as error:
+        raise ActionRefused(str(error)) from None
+
+
+def _check_meaning(step: int, cursor: StoredCursor, lineage: list[StoredChange]) -> None:
+    """Refuse a step whose position belongs to another source or schema than the cursor's."""
+    then = [stored.change.after for stored in lineage if stored.step <= step][-1]
+    today = cursor.source, cursor.schema
+    if (then.source, then.schema) == today:
+        return
+    began = next(
+        stored
+        for stored in lineage
+        if stored.step > step and (stored.change.after.source, stored.change.after.schema) == today
+    )
+    fix = f"Give {_shown(began.at)} or a later time, or give a position with --to."
+    if then.source != cursor.source:
+        was = f"read the source {then.source!r}, not {cursor.source!r}"
+    else:
+        was = f"had the schema {then.schema!r}, not {cursor.schema!r}"
+        if since(restorable(lineage), then.schema):
+            restore = cursor.address.command("restore", schema=then.schema)
+            fix += f" Or run `{restore}`, rewind, and migrate again."
+    raise ActionRefused(f"At that time the cursor {cursor.address} {was}. Nothing changed. {fix}")
+
+
+def _check_gap(then: history.DatedStep, following: history.DatedStep) -> None:
+    """Refuse to guess among pruned advances, as the last kept one may be months too early."""
+    if not same(then.position, following.position):
+        raise ActionRefused(
+            "The advances of that time were pruned, so the position is not known. Nothing changed. "
+            f"The cursor was at {brief(then.position)} at {_shown(then.at)}, and at "
+            f"{brief(following.position)} at {_shown(following.at)}. Give one of those times, or "
+            "give a position with --to."
+        )
+
+
+def _datetime(micros: int) -> datetime:
+    return _EPOCH + micros * _MICROSECOND
+
+
+def _shown(micros: int) -> str:
+    """Write a time in full, so that pasting it into --at finds the very step that has it."""
+    return _datetime(micros).isoformat()
