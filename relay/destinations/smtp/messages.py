@@ -5,7 +5,11 @@ from base64 import encodebytes
 from binascii import b2a_qp
 from collections.abc import Iterable
 from email import policy
-from email.errors import NonASCIILocalPartDefect, ObsoleteHeaderDefect
+from email.errors import (
+    MultipartInvariantViolationDefect,
+    NonASCIILocalPartDefect,
+    ObsoleteHeaderDefect,
+)
 from email.header import Header
 from email.parser import HeaderParser
 from email.utils import encode_rfc2231, format_datetime, quote
@@ -132,7 +136,9 @@ def _whole(message: bytes, envelope: _Envelope) -> _Draft:
     head, _, body = _with_crlf(message).partition(b"\r\n\r\n")
     head = head.removesuffix(b"\r\n") + b"\r\n"
     parsed = HeaderParser().parsestr(head.decode(errors="replace"))
-    if parsed.defects or parsed.get_unixfrom() or not len(parsed):
+    # Early releases of Python 3.11 miss the parts of a multipart mail, though they parse no body.
+    defects = [d for d in parsed.defects if not isinstance(d, MultipartInvariantViolationDefect)]
+    if defects or parsed.get_unixfrom() or not len(parsed):
         raise Unsendable("the message does not start with its headers. Use `message.as_bytes()`.")
 
     def mailboxes(*names: str) -> list[str]:
