@@ -62,7 +62,8 @@ def _intent(message: Any) -> Intent:
     envelope = {"from": _with_ascii_domain(message.from_email), "to": recipients}
     key = getattr(message, "outbox_key", None)
     payload = {"message": mime.as_bytes(), "envelope": envelope}
-    return Intent(payload, uuid4().hex if key is None else key)
+    subject = getattr(message, "outbox_subject", None)
+    return Intent(payload, uuid4().hex if key is None else key, subject=subject)
 
 
 def _with_ascii_domain(address: object) -> str:

@@ -12,7 +12,7 @@ from django.db import connections
 from django.utils import timezone
 
 from outbox.model.intents import Intent
-from outbox.model.keys import Key
+from outbox.model.keys import Key, Label
 from outbox.store.admin.story import read_story
 from outbox.store.delivery import confirming
 from outbox.store.delivery.reading import load_effects
@@ -26,11 +26,15 @@ from relay.django.task_settings import PREFIX
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Task(base.Task):  # type: ignore[misc]
     key: Key | None = None
+    subject: Label | None = None
 
-    def using(self, *, key: Key | None = None, **changes: Any) -> Self:
-        """Also takes a `key`. However often a key is enqueued to a queue, its task runs once."""
+    def using(
+        self, *, key: Key | None = None, subject: Label | None = None, **changes: Any
+    ) -> Self:
+        """Also takes a `key` and a `subject`, which mean what they do in `box.enqueue`."""
         task: Self = base.Task.using(self, **changes)
-        return task if key is None else replace(task, key=key)
+        given: dict[str, Any] = {"key": key, "subject": subject}
+        return replace(task, **{name: value for name, value in given.items() if value is not None})
 
 
 class TaskBackend(BaseTaskBackend):  # type: ignore[misc]
@@ -45,6 +49,7 @@ class TaskBackend(BaseTaskBackend):  # type: ignore[misc]
             task_results.payload_of(result),
             uuid4().hex if key is None else key,
             at=timezone.make_aware(at) if at and timezone.is_naive(at) else at,
+            subject=getattr(task, "subject", None),
         )
         [receipt] = enqueue_or_commit(PREFIX + task.queue_name, [intent])
         task_results.update(result, id=str(receipt.id))

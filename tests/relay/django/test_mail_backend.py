@@ -21,6 +21,8 @@ def test_mail_is_sent_only_if_its_transaction_commits(project):
             from django.core.mail import EmailMultiAlternatives, send_mail
             from django.db import transaction
             from outbox import SettingsError
+            from outbox.operations import Operations
+            from relay.django import box
             from relay.django.mail import EmailBackend
 
             shop = "Café <shop@example.com>"
@@ -37,6 +39,9 @@ def test_mail_is_sent_only_if_its_transaction_commits(project):
                 mail.outbox_key = ("receipt", 7)
                 with transaction.atomic():
                     mail.send()
+            mail.outbox_key, mail.outbox_subject = "erased", ("user", 7)
+            mail.send()
+            assert Operations(box.ledger).erase(subject="user:7", reason="asked").cancelled == 1
             mail.outbox_key = ""
             assert EmailBackend(fail_silently=True).send_messages([mail]) == 0
             try:

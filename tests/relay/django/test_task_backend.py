@@ -95,6 +95,8 @@ def shop(project):
 
 def test_tasks_follow_their_transaction_and_have_results(shop):
     shop.run(f"""{START}
+        from outbox.operations import Operations
+        from relay.django import box
         with transaction.atomic():
             lost = order.enqueue("rolled back")
             lost.refresh()
@@ -106,6 +108,8 @@ def test_tasks_follow_their_transaction_and_have_results(shop):
         doubled, retried = double.enqueue(21), second_time.enqueue()
         half_done = order_and_charge.enqueue()
         later = order.using(run_after=timezone.now() + datetime.timedelta(days=1)).enqueue("later")
+        order.using(subject=("user", 7)).using(key="erased").enqueue("erased")
+        assert Operations(box.ledger).erase(subject="user:7", reason="asked").cancelled == 1
         relay()
 
         notes = sorted(Order.objects.values_list("note", flat=True))
