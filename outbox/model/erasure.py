@@ -6,6 +6,11 @@ from outbox.model.rules import DecisionContext, after_cancel
 from outbox.model.states import CLOSED, EffectStatus, State
 
 
+def is_erasable(is_emptied: bool, status: EffectStatus) -> bool:
+    """Whether an erasure has work to do. A pruned failure is still to be cancelled."""
+    return not is_emptied or status.state is State.FAILED
+
+
 def after_erasure(status: EffectStatus, context: DecisionContext) -> EffectStatus:
     """Cancel an effect that is being erased. One that may have been applied becomes unknown."""
     if status.state not in CLOSED:

@@ -12,6 +12,7 @@ from outbox.db.dialects import Capability
 from outbox.errors import ActionRefused
 from outbox.ledger import Ledger
 from outbox.model.actors import who, why
+from outbox.model.erasure import is_erasable
 from outbox.model.filters import EVERYTHING, Filter
 from outbox.model.states import State
 from outbox.operations.batching import by_destination, paced
@@ -122,8 +123,8 @@ class ErasurePass:
             yield from self._erase(effect for effect in batch if effect.seq not in counted)
 
     def _erase(self, effects: Iterable[Summary]) -> Iterator[None]:
-        with_content = ((effect.destination, effect) for effect in effects if not effect.pruned)
-        for name, batch in by_destination(with_content, BATCH):
+        erasable = ((e.destination, e) for e in effects if is_erasable(e.pruned, e.status))
+        for name, batch in by_destination(erasable, BATCH):
             if self._dry_run:
                 done = [_foresee(effect) for effect in batch]
             else:

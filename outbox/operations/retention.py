@@ -38,6 +38,7 @@ class _Scope(NamedTuple):
     age: float
     names: frozenset[str]
     is_the_rest: bool
+    failed_too: bool = True
 
     def covers(self, destination: str) -> bool:
         return (destination in self.names) != self.is_the_rest
@@ -50,20 +51,31 @@ class _Scope(NamedTuple):
 
 
 class Retention(NamedTuple):
-    """For how many seconds effects keep their content once they have ended."""
+    """For how many seconds effects keep their content once they have ended.
+
+    A failed effect's payload may be the only copy of something that was never delivered. So the
+    default, which nobody chose for that destination, spares failed and abandoned effects unless
+    `failed_too` is set.
+    """
 
     default: float
     by_destination: Mapping[str, float]
+    failed_too: bool = False
 
     @classmethod
-    def of(cls, default: float | None, destinations: Mapping[str, Mapping[str, Any]]) -> Self:
+    def of(
+        cls,
+        default: float | None,
+        destinations: Mapping[str, Mapping[str, Any]],
+        failed_too: bool = False,
+    ) -> Self:
         """Read only `retention` from the destinations' settings, so that no secret is needed."""
         own = {
             name: parse_table(_OwnRetention, {"retention": age}, f"destinations.{name}").retention
             for name, table in destinations.items()
             if (age := table.get("retention")) is not None
         }
-        return cls(FOREVER if default is None else default, own)
+        return cls(FOREVER if default is None else default, own, failed_too)
 
     @property
     def shortest(self) -> float | None:
@@ -72,7 +84,7 @@ class Retention(NamedTuple):
 
     def scopes(self) -> list[_Scope]:
         own = self.by_destination
-        scopes = [_Scope(self.default, frozenset(own), True)]
+        scopes = [_Scope(self.default, frozenset(own), True, self.failed_too)]
         for age in sorted(set(own.values())):
             scopes.append(_Scope(age, frozenset(name for name in own if own[name] == age), False))
         return [scope for scope in scopes if scope.age < FOREVER]
@@ -95,6 +107,8 @@ class PruningPass:
     def _steps(self) -> Iterator[None]:
         for scope in self.retention.scopes():
             bounds = self._run(pruning.begin_pass(scope.age, scope.id))
+            if scope.failed_too:
+                yield from self._revisit_spared(scope, bounds.cutoff)
             yield from self._revisit_passed_over(scope, bounds.cutoff)
             yield from self._continue_from_last_pass(scope, bounds)
         if not self._dry_run:
@@ -102,11 +116,17 @@ class PruningPass:
             if self.retention.default < FOREVER:
                 yield from self._prune_signals_and_runs(self.retention.default)
 
+    def _revisit_spared(self, scope: _Scope, cutoff: int) -> Iterator[None]:
+        after = 0
+        while effects := self._run(pruning.next_spared(after, cutoff, BATCH)):
+            self._prune(scope, effects, cutoff)
+            after = effects[-1][1]
+            yield
+
     def _revisit_passed_over(self, scope: _Scope, cutoff: int) -> Iterator[None]:
         after = (0, 0)
         while rows := self._run(pruning.next_passed_over(after, cutoff, BATCH)):
-            effects = [(name or "", seq) for _, seq, name in rows]
-            self._prune((effect for effect in effects if scope.covers(effect[0])), cutoff)
+            self._prune(scope, [(name or "", seq) for _, seq, name in rows], cutoff)
             after = rows[-1][:2]
             yield
 
@@ -115,17 +135,18 @@ class PruningPass:
     ) -> Iterator[None]:
         after = bounds.start
         while candidates := self._run(pruning.next_effects(after, bounds.cutoff, BATCH)):
-            ours = [e for e in candidates if e.undecided and scope.covers(e.destination)]
-            self._prune(((e.destination, e.seq) for e in ours), bounds.cutoff)
+            undecided = [(e.destination, e.seq) for e in candidates if e.undecided]
+            self._prune(scope, undecided, bounds.cutoff)
             safe = [effect for effect in candidates if effect.created_at < bounds.committed_before]
             if safe and not self._dry_run:
                 self._run(pruning.save_progress(safe[-1], scope.id))
             after = candidates[-1].seq
             yield
 
-    def _prune(self, effects: Iterable[tuple[str, int]], cutoff: int) -> None:
-        for name, seqs in by_destination(effects, BATCH):
-            step = pruning.prune(self._layout, name, seqs, cutoff, self._dry_run)
+    def _prune(self, scope: _Scope, effects: Iterable[tuple[str, int]], cutoff: int) -> None:
+        ours = (effect for effect in effects if scope.covers(effect[0]))
+        for name, seqs in by_destination(ours, BATCH):
+            step = pruning.prune(self._layout, name, seqs, cutoff, scope.failed_too, self._dry_run)
             self.pruned.effects += self._run(step)
 
     def _delete_leftovers(self) -> Iterator[None]:

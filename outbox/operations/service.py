@@ -73,7 +73,8 @@ class Operations:
         database = Settings.load() if database is None else database
         self.ledger = ledger or (database if isinstance(database, Ledger) else Ledger(database))
         self._contracts, self._configured = contracts, {*contracts, *also}
-        self._settings = database.destinations if isinstance(database, Settings) else {}
+        settings = database if isinstance(database, Settings) else self.ledger.settings
+        self._settings = settings.destinations if settings else {}
         self._configured.update(self._settings)
         self.handlers = Handlers(self.ledger, self._settings)
         self.approvals = Approvals(self.ledger, self.story)
@@ -238,22 +239,25 @@ class Operations:
                 done = Applied(done.changed + len(batch) - skipped.total(), done.skipped + skipped)
                 yield done
 
-    def prune(self, older_than: DurationLike | None = None, *, dry_run: bool = False) -> Pruned:
+    def prune(
+        self, older_than: DurationLike | None = None, *, failed: bool = False, dry_run: bool = False
+    ) -> Pruned:
         """Remove the content and history of the effects that ended that long ago.
 
         A destination with a `retention` in the settings goes by that. With no `older_than`, only
-        such destinations are pruned.
+        such destinations are pruned. The others keep their failed and abandoned effects, unless
+        `failed` is true.
         """
-        pruning = self.prune_in_steps(older_than, dry_run=dry_run)
+        pruning = self.prune_in_steps(older_than, failed=failed, dry_run=dry_run)
         for _ in pruning:
             pass
         return pruning.pruned
 
     def prune_in_steps(
-        self, older_than: DurationLike | None = None, *, dry_run: bool = False
+        self, older_than: DurationLike | None = None, *, failed: bool = False, dry_run: bool = False
     ) -> PruningPass:
         age = None if older_than is None else seconds(older_than, "older_than")
-        return PruningPass(self.ledger, Retention.of(age, self._settings), dry_run=dry_run)
+        return PruningPass(self.ledger, Retention.of(age, self._settings, failed), dry_run=dry_run)
 
     def erase(
         self,

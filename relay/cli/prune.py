@@ -9,7 +9,7 @@ from outbox.common.durations import describe_duration
 from outbox.config.parsing import parse_table
 from outbox.operations import Operations
 from relay.cli.support.app import command
-from relay.cli.support.options import CommonOptions, DryRun, duration_option
+from relay.cli.support.options import CommonOptions, DryRun, duration_option, flag
 from relay.cli.support.output import INTERRUPTED, complain, print_json, progress_bars, say
 from relay.engine.settings import RelaySettings
 
@@ -24,13 +24,15 @@ def prune(
             show_default="relay.retention",
         ),
     ] = None,
+    failed: Annotated[bool, flag("--failed", "Also prune failed and abandoned effects.")] = False,
     dry_run: DryRun = False,
 ) -> None:
     """Drop the content and history of effects that ended long ago. Keys stay taken."""
     settings = options.settings()
     if older_than is None:
-        older_than = parse_table(RelaySettings, settings.relay, "relay").retention
-    pruning = Operations(settings).prune_in_steps(older_than, dry_run=dry_run)
+        relay = parse_table(RelaySettings, settings.relay, "relay")
+        older_than, failed = relay.retention, failed or relay.prune_failed
+    pruning = Operations(settings).prune_in_steps(older_than, failed=failed, dry_run=dry_run)
     if pruning.retention.shortest is None:
         raise typer.BadParameter('Give --older-than, as in "30d", or set relay.retention.')
     interrupted = False

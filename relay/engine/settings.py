@@ -14,6 +14,7 @@ class RelaySettings(Table, frozen=True):
     poll: Duration = Duration(0.25)
     listen: Address | None = None  # for /metrics, /livez and /readyz
     retention: Duration | None = None  # how long settled effects keep their content; None: for ever
+    prune_failed: bool = False  # whether that also covers failed and abandoned effects
     handler_timeout: Duration | None = None  # the default depends on the database
     handler_transactions: Importable | None = None  # a class; see `HandlerTransactions`
     django_connections: Annotated[int, Meta(ge=1)] = DEFAULT_SLOTS  # for each of its databases

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from outbox.db.sql import BEGIN, Layout, Program, Sql
 from outbox.model.effects import moment
-from outbox.model.erasure import after_erasure
+from outbox.model.erasure import after_erasure, is_erasable
 from outbox.model.states import State
 from outbox.store.delivery import content
 from outbox.store.delivery.changes import begin_change
@@ -37,6 +37,7 @@ _EMPTY_TEXTS = [
             skipped = CASE WHEN skipped IS NOT NULL THEN '{ERASED}' END WHERE {_GIVEN}""",
         """UPDATE {events} SET detail = ''
         WHERE n IN (SELECT v.n FROM {given} {probe: {events} v; v.seq = given.seq})""",
+        f"UPDATE {{effects}} SET subject = NULL WHERE {_GIVEN} AND subject IS NOT NULL",
         f"""UPDATE {{standings}} SET result = NULL, check_at = NULL
         WHERE destination = :destination AND {_GIVEN}""",
     )
@@ -115,11 +116,11 @@ def skip_handler_runs(seqs: Collection[int]) -> Program[int]:
 def erase(
     layout: Layout, destination: str, ids: Mapping[int, str], request: ErasureRequest
 ) -> Program[list[ErasedEffect]]:
-    """Erase effects in one transaction, and return those that had content. `ids` is by seq."""
+    """Erase effects in one transaction, and return those that it changed. `ids` is by seq."""
     change = yield from begin_change(destination, ids)
     erased = {}
     for seq, id in ids.items():
-        if (entry := change.find(seq, id)) and not entry.pruned:
+        if (entry := change.find(seq, id)) and is_erasable(entry.pruned, entry.status):
             entry.pruned = True
             recover_entry(change, entry)
             before, status = entry.shown_state, entry.status

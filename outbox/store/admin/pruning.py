@@ -16,6 +16,7 @@ from outbox.store.delivery import content, successes
 from outbox.store.delivery.locking import begin_locked
 from outbox.store.delivery.owed_handlers import is_handled
 from outbox.store.delivery.rows import STATUS_JOIN, read_claims, read_status, to_json
+from outbox.store.delivery.tallies import standings_where
 
 # SQLite reuses the seqs of deleted rows, so start before any row that is newer than the saved one.
 _READ_PROGRESS = Sql("""SELECT (
@@ -33,6 +34,12 @@ _NEXT_PASSED_OVER = Sql("""
     SELECT p.open_at, p.seq, (SELECT destination FROM {effects} WHERE seq = p.seq)
     FROM {passed_over} p WHERE p.open_at < :cutoff AND (p.open_at, p.seq) > (:at, :seq)
     ORDER BY p.open_at, p.seq LIMIT :limit""")
+# A pass that spared these failures took them for open, so `open_at` can be later than their end.
+_FAILURES = standings_where("counted_as IN ('failed', 'abandoned')")
+_NEXT_SPARED = Sql(f"""SELECT s.destination, s.seq FROM {_FAILURES}
+    {{probe: {{passed_over}} p; p.seq = s.seq}}
+    WHERE s.changed_at < :cutoff AND p.open_at >= :cutoff AND s.seq > :after
+    ORDER BY s.seq LIMIT :limit""")
 # An unfinished job needs the results of its earlier steps, so those are kept. A failed step does
 # not make its job unfinished if a later step has run, because the job handled the rejection.
 _JOB_GOES_ON = """CASE WHEN e.by_caller THEN (
@@ -117,22 +124,35 @@ def next_passed_over(
     return (yield _NEXT_PASSED_OVER(at=after[0], seq=after[1], cutoff=cutoff, limit=limit))
 
 
+def next_spared(after: int, cutoff: int, limit: int) -> Program[Sequence[tuple[str, int]]]:
+    """Read the destinations and seqs of the old failures that `next_passed_over` leaves out."""
+    return (yield _NEXT_SPARED(after=after, cutoff=cutoff, limit=limit))
+
+
 def save_progress(to: PruneCandidate, scope: str) -> Program[None]:
     """Record that later passes over the scope can start after this effect."""
     yield _SAVE_PROGRESS(scope=scope, seq=to.seq, at=to.created_at)
 
 
 def prune(
-    layout: Layout, destination: str, seqs: Sequence[int], cutoff: int, dry_run: bool
+    layout: Layout,
+    destination: str,
+    seqs: Sequence[int],
+    cutoff: int,
+    failed_too: bool,
+    dry_run: bool,
 ) -> Program[int]:
-    """Prune the effects that ended before `cutoff`, and count them. Pass over the others."""
+    """Prune the effects that ended before `cutoff`, and count them. Pass over the others.
+
+    Abandoned effects, and failures of which nobody was told, are pruned only if `failed_too`.
+    """
     now = 0 if dry_run else (yield from begin_locked(destination))
     held = {seq for claim in (yield from read_claims(destination)) for seq in claim.members}
     closed, failed, minimal, lone, later = list[int](), list[int](), [], {}, {}
     for row in (yield _LOAD(wanted=seqs)):
         seq, by_caller, stored, claim, changed_at, is_batched, is_needed, handled = row
         status = rules.after_prune(read_status(stored, claim), bool(by_caller or handled))
-        if seq in held or is_needed or not _has_ended(status):
+        if seq in held or is_needed or not _has_ended(status, failed_too):
             later[seq] = now
         elif changed_at >= cutoff:
             later[seq] = changed_at
@@ -155,12 +175,14 @@ def prune(
     return len(pruned)
 
 
-def _has_ended(status: EffectStatus) -> bool:
+def _has_ended(status: EffectStatus, failed_too: bool) -> bool:
     """Whether the effect is done with, so that it may be pruned once it is old enough.
 
     A duplicated effect never is, because its history is the proof of the duplicate.
     """
-    return (status.state in CLOSED or status.state is State.FAILED) and not status.duplicated
+    if status.state in (State.FAILED, State.ABANDONED):
+        return failed_too and not status.duplicated
+    return status.state in CLOSED and not status.duplicated
 
 
 def _final(status: EffectStatus) -> EffectStatus:

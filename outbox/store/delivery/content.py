@@ -39,9 +39,14 @@ _OF_CURSORS = [
 EVENTS_BY_PEOPLE = {"erased", "cancelled", "abandoned", "resolved_applied", "resolved_not_applied"}
 
 _GIVEN = "seq IN (SELECT seq FROM {given})"
-_UNLINKED = "ordering_key = NULL, run = NULL, run_step = NULL"
-_EMPTIED = "key = '', payload = :nothing, is_json = false, options = NULL, subject = NULL"
-_EMPTY_OPEN = Sql(f"UPDATE {{effects}} SET {_EMPTIED} WHERE {_GIVEN}", given="seq bigint")
+_UNLINKED = "ordering_key = NULL, subject = NULL, run = NULL, run_step = NULL"
+_EMPTIED = "key = '', payload = :nothing, is_json = false, options = NULL"
+# Pruning keeps the subject beside an ordering key, or no erasure could find that key any more.
+_EMPTY_OPEN = Sql(
+    f"""UPDATE {{effects}} SET {_EMPTIED},
+        subject = CASE WHEN ordering_key IS NOT NULL THEN subject END WHERE {_GIVEN}""",
+    given="seq bigint",
+)
 _EMPTY_CLOSED = Sql(
     f"UPDATE {{effects}} SET {_EMPTIED}, {_UNLINKED} WHERE {_GIVEN}", given="seq bigint"
 )
@@ -121,9 +126,9 @@ def remove(
 ) -> Program[list[str]]:
     """Remove the content of effects, except for what `standings` and their history have.
 
-    Effects that are `still_open` keep their ordering key, since later effects must wait for them.
-    Returns the ids of their jobs that now have no step with content, other than steps about
-    `subject`. This needs the destination's locks.
+    Effects that are `still_open` keep their ordering key, since later effects must wait for them,
+    and with it their subject. Returns the ids of their jobs that now have no step with content,
+    other than steps about `subject`. This needs the destination's locks.
     """
     seqs = [*closed, *still_open]
     steps = (yield _STEPS(given=seqs)) if "/" in destination else ()  # as every step's name has

@@ -32,7 +32,7 @@ def gauge(app, name, /, **labels):
 def prune_all(app):
     app.sql("UPDATE outbox.effects SET created_at = created_at - 7200000000")
     app.sql("UPDATE outbox.standings SET changed_at = changed_at - 7200000000")
-    return app.operations.prune("1h").effects
+    return app.operations.prune("1h", failed=True).effects
 
 
 async def test_a_rejection_that_its_caller_got_needs_nobody_and_is_pruned(app):

@@ -1,10 +1,12 @@
 """Each destination can have its own retention, which covers failed and abandoned effects too."""
 
+from contextlib import closing
+
 import pytest
 
 from idempotency import Job, once
-from outbox import ActionRefused, OutcomeUnknown, SettingsError
-from outbox.operations import Action, Filter, Skip
+from outbox import ActionRefused, Outbox, OutcomeUnknown, SettingsError
+from outbox.operations import Action, Filter, Operations, Skip
 from tests.outbox.operations.support import age, stage
 from tests.support.marks import only_postgresql, only_sqlite
 from tests.support.planted import assert_absent
@@ -54,8 +56,8 @@ def test_an_old_failure_loses_its_content_but_holds_its_ordering_key(app):
     relay, _ = stage(app, "failed", "first", ordering_key="line", error="HTTP 422")
     app.enqueue("ship", "second", ordering_key="line")
     age(app, days=2)
-    assert app.operations.prune("3d").effects == 0
-    assert app.operations.prune("1d").effects == 1
+    assert app.operations.prune("3d", failed=True).effects == 0
+    assert app.operations.prune("1d", failed=True).effects == 1
     effect = app.box.get("ship", "first")
     assert (effect.state, effect.payload, effect.error) == ("failed", b"", None)
     with pytest.raises(ActionRefused, match="has been pruned"):
@@ -67,13 +69,35 @@ def test_an_old_failure_loses_its_content_but_holds_its_ordering_key(app):
     assert app.box.get("ship", "first").ordering_key is None
 
 
+def test_an_erasure_reaches_the_ordering_key_of_a_pruned_failure(app):
+    relay, _ = stage(app, "failed", "first", ordering_key="planted-line", subject="planted-jane")
+    app.enqueue("ship", "second", ordering_key="planted-line")
+    age(app, days=2)
+    assert app.operations.prune("1d", failed=True).effects == 1
+    assert app.operations.erase(subject="planted-jane", reason="asked").cancelled == 1
+    assert relay.take(ordered=True)[1] == ["second"]
+    assert_absent(app, "planted-jane")
+    assert app.box.get("ship", "first").ordering_key is None
+
+
+@only_sqlite
+def test_the_ledger_of_a_box_goes_by_the_settings_of_that_box(app):
+    stage(app, "failed", "old")
+    stage(app, "succeeded", "old", destination="kept")
+    age(app, days=2)
+    own = {"ship": {"url": URL, "retention": "1d"}, "kept": {"url": URL, "retention": "forever"}}
+    with closing(Outbox(app.settings(**own))) as box:
+        Operations(box.ledger).prune("1h")
+    assert unpruned(app) == {("kept", "old")}
+
+
 def test_a_pruned_abandoned_call_may_still_have_been_applied(app):
     charge = once(app.box, "charge", key="7")(lambda: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         charge()
     app.operations.act(Action.ABANDON, "charge", "7", reason="x")
     age(app, days=2)
-    assert app.operations.prune("1d").effects == 1
+    assert app.operations.prune("1d", failed=True).effects == 1
     with pytest.raises(OutcomeUnknown):
         charge()
     assert app.operations.act(Action.APPLIED, "charge", "7", reason="x").effect.state == "succeeded"

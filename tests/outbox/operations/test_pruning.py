@@ -44,9 +44,12 @@ def test_only_what_is_settled_and_old_goes(app, cli):
     app.operations.act(Action.APPLIED, "ship", "settled today", reason="x")
     counts, everything = app.counts("ship"), unpruned(app)
 
-    assert cli("prune --older-than 30d --dry-run --json").json["effects"] == 4
+    assert cli("prune --older-than 30d --failed --dry-run --json").json["effects"] == 4
     assert unpruned(app) == everything
-    assert "4 pruned" in cli("prune --older-than 30d").out
+    assert "2 pruned" in cli("prune --older-than 30d").out
+    assert unpruned(app) == everything - {"secret 1", "secret 2"}
+    assert cli("prune --older-than 30d --failed --dry-run --json").json["effects"] == 2
+    assert "2 pruned" in cli("prune --older-than 30d --failed").out
     assert unpruned(app) == everything - {"secret 1", "secret 2", "failed", "abandoned"}
     assert app.counts("ship") == counts
     for table in ("effects", "standings", "events"):

@@ -103,7 +103,7 @@ def test_status_and_charts_read_no_finished_effects(large, monkeypatch):
 
 
 def test_a_prune_reads_what_is_new_since_the_last(large, monkeypatch):
-    assert large.operations.prune("30d").effects == MANY + 3 + 5  # and the failed ones
+    assert large.operations.prune("30d", failed=True).effects == MANY + 3 + 5  # and the failed ones
     add_many(large.owner.box.ledger, "ship", "succeeded", 10, days_ago=35)
     with metered(large, monkeypatch) as cost:
         assert cost(large.operations.prune, "30d") < MANY / 5
