@@ -23,6 +23,7 @@ from outbox.store.admin.remaining_work import work_remains
 from outbox.store.delivery import confirming, relays, waits
 from outbox.store.delivery.rows import this_process
 from outbox.store.encryption import ledger_keys
+from outbox.store.idempotency import cancelled_jobs
 from relay.destinations import build_destinations
 from relay.destinations.masking import mask_of_all
 from relay.destinations.python import PythonDestination
@@ -163,11 +164,16 @@ class _RunningRelay:
         dispatchers = self._dispatchers.values()
         for dispatcher in dispatchers:
             dispatcher.stop_claiming()
-            if isinstance(dispatcher.destination, PythonDestination):
-                dispatcher.destination.stop_jobs()
-        longest = max((d.destination.settings.timeout for d in dispatchers), default=0.0)
+        destinations = [dispatcher.destination for dispatcher in dispatchers]
+        all_jobs = [each.jobs for each in destinations if isinstance(each, PythonDestination)]
+        for jobs in all_jobs:
+            jobs.stop()
+        longest = max((each.settings.timeout for each in destinations), default=0.0)
         deadline = clock() + longest + max(self._context.lease, _MIN_DATABASE_TIMEOUT)
-        while not all(dispatcher.is_idle for dispatcher in dispatchers):
+        # A dispatcher counts as idle while a call is overdue, but a job's step deserves the wait.
+        while not all(dispatcher.is_idle for dispatcher in dispatchers) or (
+            clock() < deadline and any(jobs.under_way for jobs in all_jobs)
+        ):
             if clock() > deadline:
                 raise DatabaseUnavailable(
                     "Some outcomes could not be recorded before stopping, so their effects will "
@@ -230,6 +236,8 @@ class _RunningRelay:
         database = self._context.database
         if clock() >= self._read_all_waits_at:
             thorough, self._read_all_waits_at = True, clock() + _READ_ALL_WAITS_EVERY
+        if thorough:
+            await database.run(cancelled_jobs.end_some())
         for destination, seqs in (await database.run(waits.over(thorough=thorough))).items():
             await database.run(waits.wake(destination, seqs))
             self._poller.hurry()

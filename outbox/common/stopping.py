@@ -5,7 +5,7 @@ advances call `stop_point`, which raises `JobSuspended` if that run is to end.
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from typing import ClassVar
 
@@ -29,8 +29,16 @@ class StoppableRun:
     has_progressed = False  # a call has returned, or a cursor has advanced, in this run
     has_returned = False  # the function has ended, though tasks that it started may go on
     is_relayed = False  # a relay will run the function again when its sleep or wait is over
-    effect_id: str | None = None  # of the effect for which a relay makes this run
-    cannot_wait = ""  # why a relayed function can't be left and run again, with the fix
+
+    @property
+    def effect_id(self) -> str | None:
+        """The id of the effect for which a relay makes this run."""
+        return None
+
+    @property
+    def cannot_wait(self) -> str:
+        """Why a relayed function can't be left and run again, with the fix. "" if it can."""
+        return ""
 
     @property
     def open_steps(self) -> set[object]:
@@ -46,6 +54,10 @@ class StoppableRun:
     def reach_stop_point(self) -> str:
         """Return why the run must end at this step or cursor advance, or "" to go on."""
         raise NotImplementedError
+
+    def sparing_step(self) -> AbstractContextManager[None]:
+        """Return a context in which no timeout cancels the run, as a step would be left unknown."""
+        return nullcontext()
 
     def suspend(self, why: str, awaited: tuple[int, str] | None = None) -> JobSuspended:
         """Return the exception that ends this run. The first reason given is the one that holds."""
@@ -83,11 +95,14 @@ def note_progress() -> None:
 def inside_call(is_repeatable: bool) -> Iterator[None]:
     """Mark the code in the block as the function of a wrapped call.
 
-    Unless repeating the call is harmless, no stop point inside the block ends the run.
+    Unless repeating the call is harmless, no stop point inside the block ends the run, and if the
+    call is a step or part of one, nor does the relay's timeout.
     """
     token = in_unrepeatable_call.set(in_unrepeatable_call.get() or not is_repeatable)
+    run = None if is_repeatable else current_run()
     try:
-        yield
+        with run.sparing_step() if run and run.open_steps else nullcontext():
+            yield
     finally:
         with suppress(ValueError):  # a dropped flow is closed in whatever context collects it
             in_unrepeatable_call.reset(token)

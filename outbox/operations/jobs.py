@@ -17,7 +17,7 @@ from outbox.model.keys import Key, key_text
 from outbox.model.states import State
 from outbox.operations.stalled_jobs import why_stalled
 from outbox.store.delivery import reading
-from outbox.store.idempotency import jobs, reruns, signals
+from outbox.store.idempotency import cancelled_jobs, jobs, reruns, signals
 from outbox.store.idempotency.jobs import JobName, RecordedJob, RecordedStep
 
 
@@ -138,6 +138,8 @@ def _story(named: JobName) -> Program[JobStory]:
             "`outbox job list` has those that are under way."
         )
     [job] = found
+    if named.id in (yield from cancelled_jobs.find()):
+        job.finished = True
     summaries = yield from reading.summaries(None, [step.seq for step in job.steps])
     steps = [_step_info(*pair) for pair in zip(job.steps, summaries, strict=True)]
     return JobStory(**asdict(_info(job)), steps=steps, unread_signals=unread)

@@ -1,6 +1,6 @@
 """An attempt: one try at sending a claimed effect."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from typing import TypeAlias
 
 from msgspec import Struct
@@ -24,6 +24,7 @@ class Attempt(Struct, gc=False):
     overdue: bool = False  # the call goes on after its timeout, because it can't be cancelled
     dropped: bool = False  # given back while an earlier attempt with its key had no outcome yet
     timed_from: float = 0.0
+    spared_steps: Sized = ()  # running steps of its job that a cancellation would leave unknown
 
     def restart_timeout(self) -> None:
         """Start the timeout afresh. Call this after waiting for a connection, before sending."""

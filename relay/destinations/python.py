@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from idempotency.calls.performing import GUARDED
 from idempotency.jobs.stopping import suspend_for_approval
@@ -30,7 +30,7 @@ from relay.destinations.attempts import Attempt, not_sent
 from relay.destinations.base import BatchSettings, Destination
 from relay.destinations.batch import Batch
 from relay.destinations.python_batches import outcome_of_raise, outcomes_of_list
-from relay.destinations.python_jobs import RelayedRun, suspended_outcome, unstoppable_run
+from relay.destinations.python_jobs import HOW_TO_RESUME, BatchRun, DestinationJobs, RelayedRun
 
 _STILL_RUNNING = Outcome(Ending.OVERDUE, "the call was still running when its relay stopped")
 _LONGEST_WAIT = 5.0
@@ -61,7 +61,7 @@ class PythonDestination(Destination):
         super().__init__(settings, folder)
         self._call = _function(settings.call.value, "call")
         self._is_async = is_async(self._call)
-        self._relay_stops, self._unstoppable_run = threading.Event(), unstoppable_run(settings)
+        self.jobs = DestinationJobs(settings.dedupes_for)
         self._care, self._reader_care = ConnectionCare(), ConnectionCare()
         # The wait for a Django connection must end well before the timeout would cause doubt.
         self._patience = min(settings.timeout / 2, _LONGEST_WAIT)
@@ -88,12 +88,8 @@ class PythonDestination(Destination):
         named = call if hasattr(call, "__qualname__") else type(call)
         return f"python {named.__module__}:{named.__qualname__}"
 
-    def stop_jobs(self) -> None:
-        """Have the running calls end at their next step or cursor advance, where that is safe."""
-        self._relay_stops.set()
-
     async def send(self, attempt: Attempt) -> Outcome:
-        run = self._unstoppable_run or RelayedRun(attempt, self._relay_stops)
+        run = RelayedRun(attempt, self.jobs)
         token = relayed_run.set(run)
         try:
             if self._is_async and not django.is_loaded():
@@ -112,17 +108,20 @@ class PythonDestination(Destination):
             return not_sent(error)
         except BaseException as error:  # SystemExit too: one effect must not end the relay
             outcome = self._outcome_of(error)
-            if isinstance(error, AwaitingApproval):  # from a `once` call that is in no step
-                suspend_for_approval(run, error)
+            # A resumable job gets here only from a `once` call that is in no step.
+            if isinstance(error, AwaitingApproval) and not suspend_for_approval(run, error):
+                advice = f"{HOW_TO_RESUME} to have a relay go on after the decision."
+                outcome = replace(outcome, detail=f"{outcome.detail} {advice}")
         finally:
             run.has_returned = True
+            self.jobs.under_way.discard(run)
             relayed_run.reset(token)
         # Whatever the function made of JobSuspended, its remaining steps have not run.
-        return await suspended_outcome(run) if run.suspension else outcome
+        return await run.suspended_outcome() if run.suspension else outcome
 
     async def send_batch(self, batch: Batch) -> None:
         effects = [attempt.effect for attempt in batch.attempts]
-        token = relayed_run.set(self._unstoppable_run)
+        token = relayed_run.set(BatchRun())
         try:
             results = await _finished(await self._call_with_care(effects, batch))
         except asyncio.CancelledError:

@@ -1,71 +1,118 @@
 """Lets a job that a Python destination runs stop between steps, sleep, and wait for a signal.
 
 Each of these leaves the function halfway, and gives its effect back so that the function is called
-again from its start. That is safe only if the destination has `dedupes_for = "forever"`.
+again from its start. That is safe only if the destination has `dedupes_for = "forever"`, since the
+function may also act outside its steps. Any other job is left only when its relay can wait no
+longer, and its effect is then unknown.
 """
 
 import asyncio
-from threading import Event
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from outbox.common.clock import clock
 from outbox.common.stopping import StoppableRun
 from outbox.model.states import FOREVER, Ending, Outcome, Wait
 from relay.destinations.attempts import Attempt
-from relay.destinations.base import BatchSettings
+from relay.logs import log
+
+# For this many seconds after a stop request, a job that can't be resumed may start more steps.
+TIME_TO_FINISH = 10.0
+HOW_TO_RESUME = 'Do all outside work in steps, and set dedupes_for = "forever" on the destination'
+
+
+class DestinationJobs:
+    """What the calls of one destination's function share."""
+
+    def __init__(self, dedupes_for: float | None) -> None:
+        self.are_resumable = dedupes_for == FOREVER
+        self.stop_at = FOREVER  # from this time on, no step starts
+        self.under_way: set[RelayedRun] = set()  # the calls that have reached a step or an advance
+        self._has_warned = False
+
+    def stop(self) -> None:
+        self.stop_at = clock() + (0.0 if self.are_resumable else TIME_TO_FINISH)
+
+    def warn_if_not_resumable(self, destination: str) -> None:
+        if not (self.are_resumable or self._has_warned):
+            self._has_warned = True
+            problem = "runs a job that no relay may resume after a crash or a deploy"
+            log.warning("%s %s. %s.", destination, problem, HOW_TO_RESUME)
 
 
 class RelayedRun(StoppableRun):
-    """One call of a destination's function, which is harmless to repeat."""
+    """One call of a destination's function, for one effect."""
 
     is_relayed = True
 
-    def __init__(self, attempt: Attempt, relay_stops: Event) -> None:
-        self._attempt, self._relay_stops = attempt, relay_stops
-        self.effect_id = attempt.effect.id_text
+    def __init__(self, attempt: Attempt, jobs: DestinationJobs) -> None:
+        self._attempt, self._jobs = attempt, jobs
+        self._spared_steps: set[object] = set()
+
+    @property
+    def effect_id(self) -> str:
+        return self._attempt.effect.id_text
+
+    @property
+    def cannot_wait(self) -> str:
+        if self._jobs.are_resumable:
+            return ""
+        return f"the relay would have to call its function again from the start. {HOW_TO_RESUME}"
 
     def reach_stop_point(self) -> str:
-        attempt = self._attempt
-        if self._relay_stops.is_set():
+        attempt, jobs = self._attempt, self._jobs
+        if clock() >= jobs.stop_at:
             return "The relay is stopping."
         if self.has_returned:  # the caller is a task that the function left behind
             return ""
-        if clock() >= attempt.claim.good_until:
+        jobs.under_way.add(self)
+        if self.open_steps:
+            jobs.warn_if_not_resumable(attempt.effect.destination)
+        if jobs.are_resumable and clock() >= attempt.claim.good_until:
             return "The relay could not renew its claim, so another may be running the job."
         # Without progress, the next run would time out at the same place, and so on for ever.
-        if attempt.overdue and self.has_progressed:
+        if jobs.are_resumable and attempt.overdue and self.has_progressed:
             return "A step has passed the destination's timeout."
-        # The claim is valid, so a new attempt could start now, with a whole timeout of its own.
-        attempt.restart_timeout()
+        # If a new attempt could start now, it would have a whole timeout of its own.
+        if jobs.are_resumable or attempt.may_start():
+            attempt.restart_timeout()
         return ""
 
+    @contextmanager
+    def sparing_step(self) -> Iterator[None]:
+        attempt, token = self._attempt, object()
+        attempt.spared_steps = steps = self._spared_steps
+        steps.add(token)
+        try:
+            yield
+        finally:
+            attempt.restart_timeout()  # the step's result has yet to be saved
+            steps.discard(token)
 
-class _UnstoppableRun(StoppableRun):
+    async def suspended_outcome(self) -> Outcome:
+        """Return the outcome of a run that was suspended, once none of its steps is running."""
+        assert self.suspension is not None
+        while self.open_steps:
+            await asyncio.sleep(0.01)
+        if not self._jobs.are_resumable:
+            detail = (
+                "its relay stopped it between steps. Resolving it as not applied calls the "
+                f"function again from the start. {HOW_TO_RESUME} to have that done for you"
+            )
+            return Outcome(Ending.UNKNOWN, detail)
+        awaited = self.suspension.awaited
+        wait = None if awaited is None else Wait(*awaited)
+        return Outcome(Ending.GIVEN_BACK, sent=False, wait=wait, suspended=True)
+
+
+class BatchRun(StoppableRun):
+    """One call of a destination's function for several effects, which is never left halfway."""
+
     is_relayed = True
 
-    def __init__(self, cannot_wait: str) -> None:
-        self.cannot_wait = cannot_wait
+    @property
+    def cannot_wait(self) -> str:
+        return "its destination has `batch`. Remove that setting"
 
     def reach_stop_point(self) -> str:
         return ""
-
-
-def unstoppable_run(settings: BatchSettings) -> StoppableRun | None:
-    """Return the run for all calls of a function that can't be left halfway, or None if it can."""
-    if settings.batch:
-        return _UnstoppableRun("its destination has `batch`. Remove that setting")
-    if settings.dedupes_for != FOREVER:
-        return _UnstoppableRun(
-            "the relay would have to call its function again from the start. Do all outside work "
-            'in steps, and set dedupes_for = "forever" on the destination'
-        )
-    return None
-
-
-async def suspended_outcome(run: StoppableRun) -> Outcome:
-    """Return the outcome of a run that was suspended, once none of its steps is running."""
-    assert run.suspension is not None
-    while run.open_steps:
-        await asyncio.sleep(0.01)
-    awaited = run.suspension.awaited
-    wait = None if awaited is None else Wait(*awaited)
-    return Outcome(Ending.GIVEN_BACK, sent=False, wait=wait, suspended=True)

@@ -8,7 +8,7 @@ and `Change.save` keeps the table in step with the statuses from then on.
 from collections.abc import Iterable
 
 from outbox.db.sql import Program, Sql
-from outbox.model.states import EffectStatus
+from outbox.model.states import AWAITING_APPROVAL, EffectStatus
 from outbox.store.delivery.tenant_queues import QUEUE_OF_EFFECT
 
 _ADD = Sql(
@@ -41,11 +41,21 @@ def update(changes: Iterable[tuple[int, EffectStatus, EffectStatus]]) -> Program
 
 
 def is_not_held(queue: str) -> str:
-    """Return SQL that is false for a row whose `ordering_key` waits for a person.
+    """Return SQL that is false for a row whose `ordering_key` waits for a person or a job's sleep.
 
     Such a row is no backlog. `queue` is SQL for the name of the queue that the row is in.
     """
-    return f"(ordering_key IS NULL OR ({queue}, ordering_key) NOT IN ({_HELD_KEYS}))"
+    # Very many jobs can sleep, so each row looks at its own line. The line's columns are renamed,
+    # or they would hide the row's.
+    head = f"""SELECT head FROM (
+            SELECT destination AS line_queue, ordering_key AS line_key, place, seq AS head
+            FROM {{lines}}
+        ) AS line WHERE line_queue = {queue} AND line_key = ordering_key ORDER BY place LIMIT 1"""
+    return f"""(ordering_key IS NULL OR ({queue}, ordering_key) NOT IN ({_HELD_KEYS}) AND (
+        NOT EXISTS (SELECT 1 FROM {{waits}}) OR (
+            SELECT 1 FROM (SELECT seq AS parked, awaited_state FROM {{waits}}) AS w
+            WHERE parked = ({head}) AND awaited_state IN ('pending', '{AWAITING_APPROVAL}')
+        ) IS NULL))"""
 
 
 def counts() -> Program[dict[str, int]]:

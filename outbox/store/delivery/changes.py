@@ -75,6 +75,10 @@ _SAVE_WAITS = Sql(
         awaited_state = excluded.awaited_state, until = excluded.until""",
     parked="seq bigint, awaited bigint, awaited_state text, until bigint",
 )
+_SAVE_FIRST_DUE = Sql(
+    """UPDATE {effects} SET due_at = :now WHERE seq IN (SELECT seq FROM {resumed})""",
+    resumed="seq bigint",
+)
 
 
 class NextDue(NamedTuple):
@@ -131,6 +135,7 @@ class Change:
     _events: list[tuple[object, ...]] = field(default_factory=list)
     _shrunk: dict[int, StoredClaim] = field(default_factory=dict)
     _released: set[int] = field(default_factory=set)
+    _resumed: list[int] = field(default_factory=list)
 
     @property
     def now(self) -> float:
@@ -154,6 +159,12 @@ class Change:
         self._shrunk[entry.claim.token] = entry.claim
         self._released.add(entry.seq)
         entry.claim = None
+
+    def restart_age(self, entry: LockedEffect) -> None:
+        """Have the backlog's age count the effect from now, since its wait was no relay's delay."""
+        if entry.enqueued_due < self.now_micros:
+            entry.enqueued_due = self.now_micros
+            self._resumed.append(entry.seq)
 
     def apply(
         self,
@@ -205,6 +216,9 @@ class Change:
         held = [(e.claim.token, e) for e in self.entries.values() if e.claim]
         if outdated := {token for token, entry in held if entry.status != entry.loaded}:
             yield _DISTURB(touched=list(outdated))
+
+        if self._resumed:
+            yield _SAVE_FIRST_DUE(now=now, resumed=self._resumed)
 
         changed, waiting = [], []
         for entry in self.entries.values():

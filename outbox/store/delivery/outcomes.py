@@ -217,6 +217,8 @@ def _apply_report(
     status = rules.after_report(entry.status, attempt, outcome, retry, context)
 
     if ending is Ending.GIVEN_BACK and held:
+        if outcome.suspended and not (status.wait or entry.by_caller):
+            change.restart_age(entry)
         if status.state is State.PENDING or status.state is entry.status.state:
             entry.status = status
         else:

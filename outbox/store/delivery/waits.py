@@ -10,6 +10,7 @@ from outbox.db.sql import Program, Sql
 from outbox.model import rules
 from outbox.model.states import AWAITING_APPROVAL
 from outbox.store.delivery.changes import begin_change
+from outbox.store.delivery.rows import this_process
 
 # True if the signal `g` can end the wait `jw`. One that was sent after the timeout can't, so that
 # the job's path does not depend on how soon a relay got to it.
@@ -25,6 +26,7 @@ _ALL_CHANGED = (
 )
 # The effects that this leaves out sleep or wait for a signal. There can be very many.
 _IS_NOT_ASLEEP = "(w.until IS NOT NULL OR w.awaited_state <> 'pending')"
+_HAS_EXPIRED = "(SELECT expires_at FROM {effects} WHERE seq = w.seq) <= {now}"
 _WAITING_EFFECT = "{probe: {waits} w; w.awaited = jw.step}"
 _TIME_HAS_COME = f"""SELECT w.destination, w.seq FROM {{job_waits}} jw {_WAITING_EFFECT}
     WHERE NOT jw.has_ended AND jw.until <= (SELECT {{now}}) ORDER BY jw.until"""
@@ -40,11 +42,11 @@ def _first_of_each(*queries: str) -> Sql:
 
 
 _OVER = _first_of_each(f"{_ALL_CHANGED} AND {_IS_NOT_ASLEEP}", _TIME_HAS_COME, _SIGNAL_HAS_COME)
-_ALL_OVER = _first_of_each(_ALL_CHANGED, _TIME_HAS_COME, _SIGNAL_HAS_COME)
+_ALL_OVER = _first_of_each(f"{_ALL_CHANGED} OR {_HAS_EXPIRED}", _TIME_HAS_COME, _SIGNAL_HAS_COME)
 _STILL_OVER = Sql(
     f"""SELECT w.seq, w.awaited FROM {{wanted}} {{probe: {{waits}} w; w.seq = wanted.seq}}
     {_AWAITED_CALL} {{left_probe: {{job_waits}} jw; jw.step = w.awaited}}
-    WHERE {_CALL_HAS_CHANGED} OR jw.until <= {{now}}
+    WHERE {_CALL_HAS_CHANGED} OR jw.until <= {{now}} OR {_HAS_EXPIRED}
         OR (SELECT 1 FROM {{signals}} g WHERE {IS_FOR_WAIT} LIMIT 1) IS NOT NULL""",
     wanted="seq bigint",
 )
@@ -60,7 +62,7 @@ def over(*, thorough: bool) -> Program[dict[str, list[int]]]:
 
     A wait ends when its call changes state, when its time runs out, or when its signal has come.
     Only a `thorough` search reads every sleeping job. That finds the rare one whose sleep or wait
-    was ended by something else, such as an operator who cancelled the step.
+    was ended by something else, such as its effect's expiry or a cancel of the step.
     """
     rows = groupby((yield (_ALL_OVER if thorough else _OVER)()), lambda row: row[0])
     return {destination: [seq for _, seq in group] for destination, group in rows}
@@ -73,6 +75,11 @@ def wake(destination: str, seqs: list[int]) -> Program[None]:
     yield _END(ended=[seq for seq, _ in ended])
     for seq, _ in ended:
         if entry := change.entries.get(seq):
-            entry.status = rules.after_wait(entry.status, change.context(entry, None))
+            status = rules.after_wait(entry.status, change.context(entry, None))
+            if status.state is entry.status.state:
+                entry.status = status
+            else:
+                change.apply(entry, status, "withheld", this_process(), status.stop or "")
+            change.restart_age(entry)
     yield _NOTE_WAKING(steps=[awaited for _, awaited in ended])
     yield from change.save()

@@ -11,6 +11,7 @@ from outbox.model.states import State
 from outbox.store.delivery.reading import claimed
 from outbox.store.delivery.tallies import standings_where
 from outbox.store.delivery.waits import IS_FOR_WAIT
+from outbox.store.idempotency import cancelled_jobs
 from outbox.store.idempotency.calls import StepPosition
 from outbox.store.idempotency.signals import NEVER
 from outbox.store.idempotency.steps import LAST_NUMBER
@@ -19,9 +20,10 @@ STALLED_AFTER = 600.0
 
 # A job's start need not wait for the disk: a crash can lose it only if no step was recorded since.
 _MARK = Sql(f"""
-    INSERT INTO {{jobs}} AS j (id, name, key, touched_at, stalled_after, finished, subject)
-    VALUES (:id, :name, :key, {{now}}, :stalled_after, :finished, :subject)
-    ON CONFLICT (id) DO UPDATE SET touched_at = excluded.touched_at,
+    INSERT INTO {{jobs}} AS j (id, name, key, touched_at, stalled_after, finished, subject, run_by)
+    VALUES (:id, :name, :key, {{now}}, :stalled_after, :finished, :subject,
+        (SELECT seq FROM {{effects}} WHERE id = :run_by))
+    ON CONFLICT (id) DO UPDATE SET touched_at = excluded.touched_at, run_by = excluded.run_by,
         stalled_after = excluded.stalled_after, finished = j.finished OR excluded.finished
     RETURNING {LAST_NUMBER}, {{steps.unsynced_unless: :finished}}
 """)
@@ -153,14 +155,16 @@ def mark(
     key: str,
     stalled_after: float,
     subject: str | None = None,
+    run_by: str | None = None,
     *,
     finished: bool,
 ) -> Program[int]:
     """Record that a job is running or has finished. A finished job stays so if it runs again.
 
-    Returns the number of the job's last recorded step, or 0.
+    `run_by` is the id of the effect for which a relay runs it. Returns the number of the job's last
+    recorded step, or 0.
     """
-    job = {"id": id, "name": name, "key": key, "subject": subject}
+    job = {"id": id, "name": name, "key": key, "subject": subject, "run_by": run_by}
     [(last, _)] = yield _MARK(**job, stalled_after=micros(stalled_after), finished=finished)
     return int(last)
 
@@ -183,13 +187,13 @@ def open_jobs() -> Program[list[JobName]]:
 
     These are unfinished, or have a step that is unsettled or that a run could not get past.
     """
-    found = []
+    found, cancelled = [], (yield from cancelled_jobs.find())
     for id, name, key, step, step_key, is_asleep in (
         yield _OPEN_JOBS(held=list((yield from claimed(None))))
     ):
         if step:  # a step's destination is "JOB/STEP", and its key "KEY:NUMBER"
             name, key = step.rpartition("/")[0], step_key.rpartition(":")[0]
-        if name:
+        if name and id not in cancelled:
             found.append(JobName(id, name, key, bool(is_asleep)))
     return sorted(found, key=lambda job: (job.name, job.key))
 

@@ -263,17 +263,15 @@ class Workers:
         self.give_back(claimed_before=now - _LONGEST_WAIT)
         for worker in self._workers:
             attempt = worker.attempt
-            if attempt is None or attempt.overdue:
+            if attempt is None or now < max(worker.started, attempt.timed_from) + self._timeout:
                 continue
-            if now < max(worker.started, attempt.timed_from) + self._timeout:
-                continue
-            if worker.timed_out:  # cancelling did not end it, so it can still act
+            if worker.task and not (worker.timed_out or attempt.spared_steps):
+                worker.timed_out = True
+                worker.task.cancel()
+            elif not attempt.overdue:  # it can't or mustn't be cancelled, so it can still act
                 attempt.overdue = True
                 attempt.drop_followers(self._report)
                 self._report([attempt], Outcome(Ending.OVERDUE, self._no_outcome()))
-            elif worker.task:
-                worker.timed_out = True
-                worker.task.cancel()
         self._watchdog = None
         if self._waiting or any(self.running()):
             self._watch_later()

@@ -1,10 +1,12 @@
 """What operators see of jobs, from the CLI and the dashboard, and how they reset a step."""
 
+from contextlib import nullcontext
+
 import pytest
 
 from idempotency import Job, once
 from outbox import ActionRefused, AwaitingApproval, PayloadMismatch, Rejected
-from outbox.operations import Action
+from outbox.operations import Action, attention
 from tests.idempotency.jobs.test_waiting import pass_time, relayed, send
 from tests.idempotency.support import Script
 from tests.outbox.operations.conftest import cli
@@ -23,22 +25,53 @@ async def test_a_waiting_job_stalls_only_if_nothing_resumes_it(app):
         job.step("draft", str, repeatable=True)
         return job.wait_for("reply", timeout="3d")
 
-    for key in ("answered", "cancelled", "k"):
+    for key in ("answered", "k"):
         app.enqueue("jobs", key)
     await app.drain(jobs=relayed(app, ask))
     pass_time(app, 86400)
     assert set(states(app).values()) == {"waiting"}
     assert not (status := app.operations.status()).stalled_jobs and not status.unattended
 
-    app.operations.act(Action.CANCEL, "jobs", "cancelled", reason="not needed")
     send(app, 1, job_key="answered")
-    assert states(app) == {"cancelled": "stalled", "answered": "idle", "k": "waiting"}
+    assert states(app) == {"answered": "idle", "k": "waiting"}
     pass_time(app, 3600)  # with no relay running
-    assert {job.key for job in app.operations.status().stalled_jobs} == {"answered", "cancelled"}
+    assert {job.key for job in app.operations.status().stalled_jobs} == {"answered"}
     pass_time(app, 2 * 86400 - 3600)
     assert states(app)["k"] == "idle"
     pass_time(app, 3600)
     assert states(app)["k"] == "stalled"
+
+
+async def test_cancelling_its_effect_ends_a_job_wherever_it_has_stopped(app):
+    def run(effect):
+        job = Job(app.box, "ask", key=effect.key.removesuffix(" again"))
+        with nullcontext() if effect.key == "no block" else job:
+            job.step("draft", str, repeatable=True)
+            if effect.key == "failed":
+                raise Rejected
+            job.step("pay", lambda: None, approval=effect.key == "approval")
+            job.wait_for("reply", timeout="forever")
+
+    jobs = {"call": run, "dedupes_for": "forever"}
+    keys = ["signal", "approval", "failed", "no block", "shared again"]
+    app.enqueue("jobs", "shared")
+    await app.drain(jobs=jobs)
+    for key in keys:
+        app.enqueue("jobs", key)
+    await app.drain(jobs=jobs)
+    pass_time(app, 86400)
+    for key in keys:
+        app.operations.act(Action.CANCEL, "jobs", key, reason="not needed")
+    for _ in ("before a relay has seen it", "after"):
+        assert states(app) == {"shared": "waiting"}
+        assert app.operations.jobs.show("ask", "signal").state == "finished"
+        assert attention(app.operations.status()) == []
+        await app.drain(jobs=jobs)
+    assert not list(app.operations.approvals.waiting())
+    app.operations.prune(0)
+    assert (
+        app.sql("SELECT key FROM outbox.effects WHERE key NOT LIKE 'shared%' AND key <> ''") == []
+    )
 
 
 def test_a_job_that_awaits_an_approval_has_not_stalled(app):

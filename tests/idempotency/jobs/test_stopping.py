@@ -8,7 +8,10 @@ import pytest
 
 from idempotency import Job, once, stop_on_sigterm
 from outbox import AsyncOutbox
-from tests.idempotency.support import outlast
+from outbox.model.states import FOREVER
+from outbox.operations import Action
+from relay.destinations import python_jobs
+from tests.idempotency.support import outlast, resolve
 from tests.support.marks import only_postgresql, only_sqlite
 from tests.support.waiting import eventually, wait_until
 
@@ -19,6 +22,10 @@ def assert_untouched(app, destination, key):
     effect = app.box.get(destination, key)
     assert (effect.state, effect.in_doubt, effect.attempts) == ("pending", False, 0)
     assert app.history(destination, key) == []
+
+
+def is_stopping(relay):
+    return relay._destinations["jobs"].jobs.stop_at < FOREVER
 
 
 @only_postgresql
@@ -65,7 +72,9 @@ def test_sigterm_lets_the_running_step_finish_and_starts_no_other(app):
     assert (done.read_text(), app.state("jobs", "k")) == ("12345678", "succeeded")
 
 
-async def test_the_timeout_is_for_each_step_and_not_for_the_whole_job(app):
+@pytest.mark.parametrize("contract", [RESUMABLE, {}], ids=["resumable", "no contract"])
+@only_sqlite
+async def test_the_timeout_is_for_each_step_and_not_for_the_whole_job(app, contract):
     done = []
 
     async def act(n):
@@ -78,7 +87,7 @@ async def test_the_timeout_is_for_each_step_and_not_for_the_whole_job(app):
             await job.step("act", act, n)
 
     app.enqueue("jobs", "k")
-    await app.drain(jobs=RESUMABLE | {"call": run, "timeout": "1.8s"})
+    await app.drain(jobs=contract | {"call": run, "timeout": "1.8s"})
     assert (done, app.history("jobs", "k")) == ([*range(8)], ["applied"])
 
 
@@ -101,6 +110,79 @@ async def test_a_job_whose_step_passes_the_timeout_is_given_back_after_that_step
     assert (done, runs) == ([0, 1], [False, False])
 
 
+@only_sqlite
+async def test_the_timeout_cancels_an_async_job_only_where_no_step_is_left_unknown(app):
+    done = []
+
+    async def act():
+        await eventually(lambda: "overdue" in app.history("jobs", "k"))
+        done.append("act")
+
+    async def hang_once(where):
+        if where not in done:
+            done.append(where)
+            await asyncio.Event().wait()
+
+    async def run(effect):
+        job = Job(app.box, "slow", key=effect.key)
+        await job.step("act", act)
+        await hang_once("between steps")
+        await job.step("read", hang_once, "repeatable", repeatable=True)
+
+    app.enqueue("jobs", "k")
+    async with app.relay(jobs={"dedupes_for": "forever", "call": run, "timeout": "500ms"}):
+        await eventually(lambda: app.state("jobs", "k") == "succeeded")
+    assert done == ["act", "between steps", "repeatable"]
+    assert app.history("slow/act", "k:1") == ["applied"]
+
+
+@only_sqlite
+async def test_a_stopping_relay_waits_for_a_step_that_has_passed_the_timeout(app):
+    async def act():
+        await eventually(lambda: is_stopping(relay))
+        await asyncio.to_thread(outlast, 0.3)
+
+    async def run(effect):
+        job = Job(app.box, "slow", key=effect.key)
+        await job.step("act", act)
+        await job.step("act", act)
+
+    app.enqueue("jobs", "k")
+    async with (relay := app.relay(jobs=RESUMABLE | {"call": run, "timeout": "500ms"})):
+        await eventually(lambda: app.counts("slow/act") and "overdue" in app.history("jobs", "k"))
+    effect = app.box.get("jobs", "k")
+    assert (effect.state, effect.in_doubt) == ("pending", False)
+    assert app.counts("slow/act") == {"succeeded": 1}
+
+
+@only_sqlite
+async def test_a_job_with_no_contract_that_can_not_finish_is_stopped_between_steps(
+    app, monkeypatch, caplog
+):
+    monkeypatch.setattr(python_jobs, "TIME_TO_FINISH", 0.0)
+    done = []
+
+    def act(n):
+        done.append(n)
+        wait_until(lambda: is_stopping(relay))
+
+    def run(effect):
+        with Job(app.box, "two", key=effect.key) as job:
+            job.step("act", act, 1)
+            job.step("act", act, 2)
+
+    app.enqueue("jobs", "k", subject="ann")
+    async with (relay := app.relay(jobs={"call": run})):
+        await eventually(lambda: done)
+    effect = app.box.get("jobs", "k")
+    assert (effect.state, app.counts("two/act")) == ("unknown", {"succeeded": 1})
+    assert 'dedupes_for = "forever"' in effect.error and 'dedupes_for = "forever"' in caplog.text
+    assert app.box.get("two/act", "k:1").subject == "ann"
+    resolve(app, "jobs", "k", Action.NOT_APPLIED)
+    await app.drain(jobs={"call": run})
+    assert (done, app.state("jobs", "k")) == ([1, 2], "succeeded")
+
+
 @pytest.mark.parametrize("unsafe", ["destination", "step", "call"])
 @only_sqlite
 async def test_what_may_not_run_twice_is_not_stopped_halfway(app, unsafe):
@@ -108,7 +190,7 @@ async def test_what_may_not_run_twice_is_not_stopped_halfway(app, unsafe):
 
     def work():
         started.set()
-        wait_until(lambda: relay._destinations["jobs"]._relay_stops.is_set())
+        wait_until(lambda: is_stopping(relay))
         Job(app.box, "inner", key="k").step("act", done.append, 1)
 
     def run(effect):
@@ -133,7 +215,7 @@ async def test_a_stop_ends_a_repeatable_step_at_its_cursors_advance(app):
                 for page in range(cursor.position, 5):
                     if page == 2 and not reached.is_set():
                         reached.set()
-                        wait_until(relay._destinations["jobs"]._relay_stops.is_set)
+                        wait_until(lambda: is_stopping(relay))
                     with app.engine.begin() as tx:
                         tx.exec_driver_sql(f"INSERT INTO pages VALUES ({page})")
                         cursor.advance(tx, page + 1)

@@ -3,6 +3,7 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from sqlalchemy.ext.asyncio import create_async_engine
@@ -10,6 +11,9 @@ from sqlalchemy.ext.asyncio import create_async_engine
 from idempotency import Job, JobSuspended, once
 from outbox import AsyncOutbox, InvalidIntent, Outbox, SettingsError, WaitTimedOut
 from outbox.operations import Action, Operations, restores
+from outbox.store.admin import trends
+from outbox.store.delivery import waits
+from outbox.store.idempotency.signals import NEVER
 from tests.idempotency.jobs.test_stopping import RESUMABLE, assert_untouched
 from tests.idempotency.support import outlast
 from tests.support import planted
@@ -34,7 +38,8 @@ def relayed(app, body, **settings):
 def pass_time(app, seconds):
     """Move the deadlines of sleeps and waits closer, and make everything else that much older."""
     by = int(seconds * 1e6)
-    app.sql(f"UPDATE outbox.job_waits SET until = until - {by}, woken_at = woken_at - {by}")
+    app.sql(f"UPDATE outbox.job_waits SET until = until - {by} WHERE until <> {NEVER}")
+    app.sql(f"UPDATE outbox.job_waits SET woken_at = woken_at - {by}")
     app.sql(f"UPDATE outbox.signals SET sent_at = sent_at - {by}")
     app.sql(f"UPDATE outbox.jobs SET touched_at = touched_at - {by}")
     app.sql(f"UPDATE outbox.standings SET changed_at = changed_at - {by}")
@@ -66,6 +71,34 @@ async def test_sleeping_jobs_hold_no_worker_and_leave_no_trace(app, caplog):
     assert app.history("ask/nap", "2:1") == ["applied"]
     assert "keeps failing" not in caplog.text
     assert app.sql("SELECT count(*) FROM outbox.waits") == [(0,)]
+
+
+@pytest.mark.parametrize("tenant", [None, "acme"])
+async def test_a_sleep_adds_nothing_to_the_age_of_the_backlog(app, tenant):
+    def age():
+        return app.box.ledger.run(trends.oldest_pending(["jobs"])).get("jobs")
+
+    yesterday = {"at": datetime.now(UTC) - timedelta(days=1), "tenant": tenant}
+    for key, line in {"alone": None, "head": "a", "behind": "a"}.items():
+        app.enqueue("jobs", key, ordering_key=line, **yesterday)
+    app.sql("UPDATE outbox.effects SET due_at = due_at - 86400000000 WHERE key <> 'behind'")
+    await app.drain(jobs=relayed(app, lambda job: job.sleep("nap", "1d")))
+    assert (age(), app.operations.status().oldest_due) == (None, {})
+
+    app.operations.act(Action.CANCEL, "jobs", "behind", reason="not needed")
+    pass_time(app, 86400)
+    [woken] = app.box.ledger.run(waits.over(thorough=False)).items()
+    app.box.ledger.run(waits.wake(*woken))
+    assert 0 <= age() < 3600
+
+
+async def test_an_effect_expires_while_its_job_waits(app):
+    jobs = relayed(app, lambda job: job.wait_for("reply", timeout="forever"))
+    app.enqueue("jobs", "k", expires="1d")
+    await app.drain(jobs=jobs)
+    app.sql("UPDATE outbox.effects SET expires_at = created_at WHERE key = 'k'")
+    await app.drain(jobs=jobs)
+    assert (app.state("jobs", "k"), app.history("jobs", "k")) == ("failed", ["withheld"])
 
 
 async def test_signals_are_kept_in_order_and_count_only_once_committed(app):

@@ -34,3 +34,6 @@ CREATE INDEX [waits_for_calls] ON {waits} (seq) WHERE until IS NOT NULL OR await
 -- The seq of the call for whose approval a step last stopped: the step itself, or a call inside it.
 ALTER TABLE {places} ADD COLUMN needs_approval_of bigint;
 CREATE INDEX [places_by_approval] ON {places} (needs_approval_of) WHERE needs_approval_of IS NOT NULL;
+
+-- The seq of the effect for which a relay last ran the job. Cancelling that effect ends the job.
+ALTER TABLE {jobs} ADD COLUMN run_by bigint;
