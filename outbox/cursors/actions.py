@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct, structs
 
 from outbox.config.parsing import suggest
-from outbox.cursors.lineage import in_force, last_step_of, restorable, since
+from outbox.cursors.lineage import in_force, last_step_of, restorable, since, withdrawn_steps
 from outbox.cursors.migration import Migration
 from outbox.cursors.positions import brief, fields, precedes
 from outbox.cursors.rewind_range import RewindRange, everything_from
@@ -52,7 +52,7 @@ class Reprocessed(Struct, frozen=True):
 
     counts: dict[str, int]  # by state
     effects: list[RunEffect]  # the oldest
-    exact: bool  # False: the history does not show the position, so these may be too many
+    exact: bool  # False: the history can't place the position, so these may be too many
     pruned: bool  # True: there may be more, which have settled and were pruned
 
 
@@ -162,6 +162,9 @@ def rewind(
     ranges, exact = replay.ranges(), True
     if ranges is None or not is_ordered or (replay.starts_above and source_began < schema_began):
         ranges, exact = everything_from(source_began), False
+    elif withdrawn := withdrawn_steps(lineage):
+        # Their positions are in another schema, so any of their effects may lie past the target.
+        ranges, exact = [*withdrawn, *ranges], False
     reprocessed = yield from _reprocessed(cursor, ranges, limit, exact=exact)
     return ChangePlan(ChangeKind.REWIND, structs.replace(now, position=to), reprocessed=reprocessed)
 

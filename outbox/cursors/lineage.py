@@ -46,6 +46,18 @@ def since(migrations: list[Migrated], schema: str) -> list[Migrated]:
     return migrations[_last_to_leave(migrations, schema) :]
 
 
+def withdrawn_steps(lineage: list[StoredChange]) -> list[range]:
+    """Return the steps on the current source that restores took back, if they had made effects."""
+    ranges: list[range] = []
+    for index, (_, step, _, change) in enumerate(lineage):
+        if change.kind is ChangeKind.SOURCE_CHANGE:
+            ranges.clear()
+        elif change.kind is ChangeKind.RESTORE and change.effects_in_range:
+            first = since(restorable(lineage[:index]), change.after.schema)[0].step - 1
+            ranges = [*(each for each in ranges if each.start < first), range(first, step)]
+    return ranges
+
+
 def last_step_of(lineage: list[StoredChange], *kinds: ChangeKind) -> int:
     return max((stored.step for stored in lineage if stored.change.kind in kinds), default=0)
 

@@ -77,7 +77,9 @@ def _check_meaning(step: int, cursor: StoredCursor, lineage: list[StoredChange])
     else:
         was = f"had the schema {then.schema!r}, not {cursor.schema!r}"
         if since(restorable(lineage), then.schema):
-            restore = cursor.address.command("restore", schema=then.schema)
+            restore = cursor.address.command(
+                "restore", schema=then.schema, expect_generation=cursor.generation, reason="rewind"
+            )
             fix += f" Or run `{restore}`, rewind, and migrate again."
     raise ActionRefused(f"At that time the cursor {cursor.address} {was}. Nothing changed. {fix}")
 

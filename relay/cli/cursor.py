@@ -108,7 +108,10 @@ def rewind(
     if (to is None) == (at is None):
         raise typer.BadParameter("Give either a position with --to, or a time with --at.")
     options.require_generation_and_reason()
-    target = {"at": at} if to is None else {"to": parse_json(to, "--to")}
+    try:
+        target = {"at": at} if to is None else {"to": parse_json(to, "--to")}
+    except typer.BadParameter as error:
+        raise typer.BadParameter(f"{error.message} For a time, use --at.") from None
     options.carry_out(Cursors.rewind, **target, skip_ahead=skip_ahead, limit=limit)
 
 

@@ -109,7 +109,7 @@ def _print_reprocessed(found: Reprocessed) -> None:
     elif not found.counts:
         say("The ledger has no effect of this job in that range.")
     if found.counts and not found.exact:
-        say("The history can't place that position, so this is every effect on this source.")
+        say("The history can't place that position, so some of these may lie before it.")
     say("Moving back undoes nothing, and only keys prevent repeats:")
     say("- A new key is sent, even if its rows were sent before, as in a page cut differently.")
     say('- A known key with new content fails the job; on_mismatch="keep" drops that content.')

@@ -107,6 +107,8 @@ def test_one_command_goes_back_past_several_migrations(app, cli, way, resumes_at
     assert "by 'region', then 'nest'." in error
     cli(*commands(error.replace("=POSITION", "=20"))[way])
     assert run(app) == resumes_at
+    met_again = cursors.rewind("sync", to=10, dry_run=True).reprocessed
+    assert str({"after": {"id": 20, "region": "eu"}}) in [each.key for each in met_again.effects]
     with pytest.raises(SchemaMismatch, match="starts from the schema 'id/2'"):
         cursors.migrate("sync", NEST)  # it has run before, but is no longer in force
     with pytest.raises(ActionRefused, match="already"):
@@ -156,6 +158,8 @@ async def test_a_rewind_to_a_time(app, cli):
             preview(app, bad)
     assert "either" in cli("rewind", "sync", "--to=1", "--at=1h", "--dry-run", expect=2)
 
+    assert "--at" in cli("rewind", "sync", "--to=1h", "--dry-run", expect=2)
+
     told = cli("rewind", "sync", "--at=2020-01-01T12:25", "--expect-generation=2", "--reason=r")
     assert "reached:    2020-01-01 12:20:00 UTC" in told
     with pytest.raises(ActionRefused, match="--skip-ahead"):
@@ -189,16 +193,21 @@ def test_a_time_in_a_history_with_a_clock_step_or_pruned_advances(app, cli):
 
 
 @only_sqlite
-def test_a_time_never_gives_a_position_of_another_schema_or_source(app):
+def test_a_time_never_gives_a_position_of_another_schema_or_source(app, cli):
     cursors = app.box.cursors
     run(app, 10, start=None)
     cursors.migrate("sync", REGION)
     date_steps(app, 0, 10, 20)
-    with pytest.raises(ActionRefused, match=r"'id/1', not 'id/2'.*T12:20:00.*--schema=id/1"):
+    with pytest.raises(
+        ActionRefused, match=r"'id/1', not 'id/2'.*T12:20:00.*--schema=id/1"
+    ) as caught:
         preview(app, 15)
+    cli(*shlex.split(re.search(r"`outbox cursor (.*)`", str(caught.value))[1]))
+    assert preview(app, 15).after.position == 10
+    cursors.migrate("sync", REGION)
     cursors.migrate("sync", REGION.reversed())
     assert [preview(app, minute).after.position for minute in (5, 15)] == [None, 10]
-    cursors.change_source("sync", source="crm@2", start=0, expect_generation=3, reason="r")
+    cursors.change_source("sync", source="crm@2", start=0, expect_generation=5, reason="r")
     with pytest.raises(ActionRefused, match="source 'crm@1', not 'crm@2'"):
         preview(app, 15)
 
