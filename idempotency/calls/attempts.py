@@ -30,12 +30,17 @@ _running: ContextVar[tuple[Effect, list[BaseException]] | None] = ContextVar(
 
 def current_effect() -> Effect:
     """Return the effect whose call is running. Give the provider its `id` as idempotency key."""
-    if (current := _running.get()) is None:
+    if (effect := running_effect()) is None:
         raise OutboxError(
             "No wrapped call is running here. Use current_effect() inside a function that `once` "
             "or a job's step runs; a thread that it starts needs contextvars.copy_context()."
         )
-    return current[0]
+    return effect
+
+
+def running_effect() -> Effect | None:
+    current = _running.get()
+    return current[0] if current else None
 
 
 def running(effect: Effect, errors: list[BaseException]) -> AbstractContextManager[None]:

@@ -12,7 +12,7 @@ from idempotency.calls.lookups import look_up
 from idempotency.calls.policy import CallPolicy
 from idempotency.calls.requests import CallRequest, before_wrapped_call, refuse_open_transaction
 from idempotency.calls.restores import CallerRestores
-from idempotency.calls.subjects import inherited_subject
+from idempotency.calls.subjects import with_inherited_subject
 from idempotency.serialization import rejections
 from outbox.common.clock import clock
 from outbox.common.durations import describe_duration
@@ -220,13 +220,6 @@ def try_to_claim(request: CallRequest, claim: Claim, run: Run) -> CallSnapshot |
         if seen and seen.is_free and seen.fingerprint != call.fingerprint:
             raise _mismatch(request, "it is in doubt, so a resend needs the first arguments")
     return seen
-
-
-def with_inherited_subject(request: CallRequest) -> CallRequest:
-    """Give a step with no subject that of the relayed effect which runs its job. This may read."""
-    inherits = request.step and request.step.is_step and request.subject is None
-    subject = inherited_subject(request.ledger) if inherits else None
-    return request if subject is None else request._replace(subject=subject)
 
 
 def new_call(request: CallRequest) -> NewCall:

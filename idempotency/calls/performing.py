@@ -8,7 +8,7 @@ from tenacity import RetryAction, RetryCallState
 
 from idempotency.calls.attempts import CallerAttempt, note_error
 from idempotency.calls.claiming import claim_or_wait
-from idempotency.calls.flows import Blocking, Flow, Invoke, Sleep
+from idempotency.calls.flows import Blocking, Flow, Invoke, Sleep, setting
 from idempotency.calls.policy import CallPolicy
 from idempotency.calls.requests import (
     CallRequest,
@@ -17,6 +17,7 @@ from idempotency.calls.requests import (
     refuse_open_transaction,
     refuse_real_database,
 )
+from idempotency.calls.subjects import is_wrapped_twice
 from idempotency.serialization import rejections, results
 from outbox.common.redaction import describe_error
 from outbox.common.stopping import JobSuspended
@@ -115,7 +116,7 @@ def _perform(
         if not isinstance(attempt, CallerAttempt):
             return (yield from keeper.load(attempt, kind))
         try:
-            with attempt.as_current():
+            with attempt.as_current(), setting(is_wrapped_twice, hasattr(function.func, GUARDED)):
                 result = yield Invoke(function)
         except GeneratorExit:
             raise

@@ -48,6 +48,7 @@ class CallRequest(NamedTuple):
     tenant: str | None = None
     subject: str | None = None
     approval: bool = False
+    is_in_conversation: bool = False  # a tool's call whose key no other conversation shares
 
     def effect_id(self) -> str:
         return effect_id(self.ledger.check(), self.destination, self.key)

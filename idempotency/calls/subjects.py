@@ -1,12 +1,34 @@
-"""Gives a job that a relay runs the subject of its effect, so that one erasure reaches both."""
+"""Gives a call with no subject that of the work it is part of, so that one erasure reaches both.
 
+Any other `once` call inherits nothing. Its key may be shared by many people, who would all lose
+its result when the first of them is erased.
+"""
+
+from contextvars import ContextVar
 from weakref import WeakKeyDictionary
 
+from idempotency.calls.attempts import running_effect
+from idempotency.calls.requests import CallRequest
 from outbox.common.stopping import StoppableRun, current_run
 from outbox.ledger import Ledger
 from outbox.store.delivery import content
 
 _subjects: WeakKeyDictionary[StoppableRun, str | None] = WeakKeyDictionary()
+# True while a step or tool calls a function that `once` wraps. Both store the same result.
+is_wrapped_twice: ContextVar[bool] = ContextVar("outbox_is_wrapped_twice", default=False)
+
+
+def with_inherited_subject(request: CallRequest) -> CallRequest:
+    """Return the request with the subject that it inherits, if it has none. This may read."""
+    step, subject = request.step, None
+    if request.subject is not None:
+        return request
+    is_tool = request.is_in_conversation or bool(step and not step.is_step)
+    if (is_tool or is_wrapped_twice.get()) and (outer := running_effect()):
+        subject = outer.subject
+    if subject is None and (is_tool or step):
+        subject = inherited_subject(request.ledger)
+    return request if subject is None else request._replace(subject=subject)
 
 
 def inherited_subject(ledger: Ledger) -> str | None:

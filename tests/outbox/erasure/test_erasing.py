@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import pytest
 
-from idempotency import Job, once
+from idempotency import Job, ToolCall, once, tool
 from outbox import (
     ABSENT,
     ActionRefused,
@@ -256,6 +256,30 @@ def test_a_job_about_many_people_goes_on_when_one_is_erased(app):
             job.with_options(subject=name).step("send", str, name)
         assert erase(app).effects == 1
         assert job.with_options(subject="cy").step("send", str, "cy") == "cy"
+
+
+@only_sqlite
+async def test_a_job_takes_its_tools_and_wrapped_steps_along_but_no_shared_call(app):
+    def echo(text: str) -> str:
+        return text
+
+    note = tool(app.box, "note")(echo)
+    plan = once(app.box, "plan", key="gold")(echo)
+    charge = once(app.box, "charge", key="7")(lambda card: plan("shared") + card)
+
+    def agent(effect):
+        with Job(app.box, "agent", key=effect.key) as job:
+            note(ToolCall("chat", 0), LATE)
+            job.step("charge", charge, LATE)
+
+    app.enqueue("agents", "1", subject="jane")
+    await app.drain(agents={"call": agent, "dedupes_for": "forever"})
+    Job(app.box, "agent", key="2", subject="jane").step(
+        "turn", lambda: note(ToolCall("chat", 1), LATE).value
+    )
+    assert erase(app).effects == 6
+    assert_absent(app, LATE)
+    assert plan("shared") == "shared"
 
 
 def signal_job(app, key, name, **options):
