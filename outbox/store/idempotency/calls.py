@@ -200,9 +200,8 @@ _SUCCEED = Sql(
     SELECT CAST(:seq AS bigint), 'succeeded', {{now}}, :result, ended.* FROM ended RETURNING 1""",
     Capability.WRITABLE_CTES,
 )
-_REPLACE_CONTENT = Sql(
-    "UPDATE {effects} SET fingerprint = :fingerprint, payload = :payload WHERE seq = :seq"
-)
+_REPLACE_CONTENT = Sql("""UPDATE {effects} SET fingerprint = :fingerprint, payload = :payload
+    WHERE seq = :seq AND key <> ''""")
 _SAVE_REJECTION = Sql("""INSERT INTO {rejections} (seq, error) VALUES (:seq, :error)
     ON CONFLICT (seq) DO UPDATE SET error = excluded.error""")
 _PRUNE_REJECTIONS = Sql("""DELETE FROM {rejections} AS r
