@@ -18,11 +18,13 @@ from idempotency.calls.policy import OnceOptions
 from outbox import Outbox
 from outbox.errors import (
     DatabaseUnavailable,
+    EncryptionError,
     NoResult,
     NotApplied,
     ResultUnavailable,
     SettingsError,
 )
+from outbox.store.delivery.sealing import warn_of
 
 __all__ = ["OnceTask"]
 
@@ -76,7 +78,7 @@ class OnceTask(Task):  # type: ignore[misc]
             result = self._run_once(args, kwargs)
         except AwaitingDelivery as ended:
             raise ended.signal from None
-        except (NoResult, NotApplied, DatabaseUnavailable) as error:
+        except (NoResult, NotApplied, DatabaseUnavailable, EncryptionError) as error:
             if request.get("has_run") or request.is_eager:
                 raise
             self._not_run(error)
@@ -112,7 +114,7 @@ class OnceTask(Task):  # type: ignore[misc]
             return _IGNORED
         return result
 
-    def _not_run(self, error: NoResult | NotApplied | DatabaseUnavailable) -> NoReturn:
+    def _not_run(self, error: Exception) -> NoReturn:
         """Answer Celery for a delivery in which the task did not run and no result was replayed.
 
         The delivery is dropped if the task has succeeded before, fails if waiting would not help,
@@ -122,6 +124,8 @@ class OnceTask(Task):  # type: ignore[misc]
             raise Ignore from None
         if isinstance(error, NoResult) and error.retry_after is None:
             raise error
+        if isinstance(error, EncryptionError):  # only a person can mend this, so it must be seen
+            warn_of(error)
         # Not `self.retry()`, which would spend one of the task's own retries.
         delay = max(getattr(error, "retry_after", None) or 0, _SHORTEST_POSTPONEMENT)
         try:

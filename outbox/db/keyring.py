@@ -58,21 +58,29 @@ class Keyring:
         return bool(self.ids or self.ledger_ids)
 
     def require(self) -> None:
-        """Raise EncryptionError if the ledger is encrypted and this process has no keys."""
-        if self.ledger_ids and not self.ids:
-            raise EncryptionError(
-                f"This ledger is encrypted with the key {self.ledger_ids[0]}, and this process has "
-                "no `encryption_keys`. Give it the same setting as the other processes.",
-                self.ledger_ids[0],
-            )
+        """Raise EncryptionError if the ledger is encrypted and this process has none of its keys.
+
+        What it wrote under a stray key, no other process could read.
+        """
+        if not self.ledger_ids or not self._keys.keys().isdisjoint(self.ledger_ids):
+            return
+        needed, has = self.ledger_ids[0], "no `encryption_keys`"
+        fix = "Give it the same `encryption_keys` as the other processes."
+        if self.ids:
+            has = f"only {', '.join(self.ids)}"
+            fix += f" If that key is lost for good, run `outbox encrypt --lost-key {needed}`."
+        raise EncryptionError(
+            f"This ledger is encrypted with the key {needed}, and this process has {has}. {fix}",
+            needed,
+        )
 
     def seal(self, field: str, id: str, value: bytes, form: int = 0) -> bytes:
         """Return what to store for `value`, which is the `field` of the effect with this `id`.
 
         Without keys that is the value itself, so the column needs a way to tell the two apart.
         """
+        self.require()
         if not self.ids or not value:
-            self.require()
             return value
         hour = int(time.time() // 3600) % 2**24
         header = MARK + bytes.fromhex(self.ids[0]) + (form << 24 | hour).to_bytes(4)
@@ -180,20 +188,28 @@ def key_id_of(sealed: bytes) -> str:
 def parse_keys(keys: object) -> list[bytes]:
     """Decode the setting `encryption_keys`. The errors never quote a key."""
     if not isinstance(keys, list | tuple):
-        raise SettingsError('encryption_keys is not a list. Write it as ["${OUTBOX_KEY}"].')
+        raise SettingsError("encryption_keys is not a list. Put even a single key in [ ].")
     parsed = []
     for number, text in enumerate(keys, 1):
         try:
-            key = b64decode(text.strip(), altchars=b"-_", validate=True)
-        except (ValueError, AttributeError):
+            key = _decode(text.strip())
+        except (ValueError, TypeError, AttributeError):
             key = b""
         if len(key) != _KEY_BYTES:
             raise SettingsError(
-                f"Key {number} of encryption_keys is not the base64 of {_KEY_BYTES} bytes. "
+                f"Key {number} of encryption_keys is not {_KEY_BYTES} bytes in base64 or hex. "
                 "Make one with `openssl rand -base64 32`."
             )
         parsed.append(key)
     return parsed
+
+
+def _decode(text: str | bytes) -> bytes:
+    """Decode hex, or base64 in either alphabet and with or without padding."""
+    text = text.decode() if isinstance(text, bytes) else text
+    if len(text) == 2 * _KEY_BYTES:
+        return bytes.fromhex(text)
+    return b64decode(text + "=" * (-len(text) % 4), altchars=b"-_", validate=True)
 
 
 def _derive(key: bytes, purpose: bytes) -> bytes:

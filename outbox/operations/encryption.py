@@ -1,14 +1,14 @@
 """Brings all content under the first encryption key, and checks the keys for `outbox doctor`."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
 from outbox.errors import SettingsError
 from outbox.ledger import Ledger
 from outbox.operations.batching import paced
 from outbox.operations.erasure import clean_file
-from outbox.store.encryption import guard, ledger_keys, resealing
+from outbox.store.encryption import digests, guard, ledger_keys, resealing
 from outbox.store.encryption.columns import CONTENT
 from outbox.store.encryption.unreadable import LONGEST_WAIT
 
@@ -25,6 +25,7 @@ class Encrypted:
     rewritten: int = 0
     left: int = 0  # rows that the last pass found plain or under another key
     unreadable: dict[str, int] = field(default_factory=dict)  # those it could not decrypt, by key
+    lost: int = 0  # rows under a key that was declared lost, which `left` does not count
     file_has_remains: bool = False  # a reader kept the old bytes from leaving SQLite's log
 
     @property
@@ -32,22 +33,32 @@ class Encrypted:
         return not (self.left or self.file_has_remains)
 
 
-def encrypt(ledger: Ledger, on_progress: Callable[[int], object] = int) -> Encrypted:
+def encrypt(
+    ledger: Ledger, on_progress: Callable[[int], object] = int, lost_keys: Collection[str] = ()
+) -> Encrypted:
     """Refuse plain writes from now on, and seal all content under the first key.
 
     It reads the tables again until it finds nothing left to do. It is safe to interrupt and repeat.
-    `on_progress` is given the number of rows rewritten so far.
+    `on_progress` is given the number of rows rewritten so far. `lost_keys` has the ids of keys that
+    the ledger is to do without. Rows under them stay as they are, in case a key turns up again.
     """
     ledger.check()
-    ledger.keyring.require()
-    if not ledger.keyring.ids:
+    keys = ledger.keyring
+    for id in lost_keys:
+        if id in keys.ids:
+            raise SettingsError(f"The key {id} is not lost, since `encryption_keys` has it.")
+    keys.ledger_ids = tuple(id for id in keys.ledger_ids if id not in lost_keys)
+    keys.require()
+    if not keys.ids:
         raise SettingsError(
             'There is no key to encrypt with. Set encryption_keys = ["${OUTBOX_KEY}"], where the '
             "variable holds the output of `openssl rand -base64 32`."
         )
     ledger.run(ledger_keys.add_own())
     ledger.run(guard.install(ledger.layout))
-    done = Encrypted(ledger.keyring.ids[0])
+    for id in lost_keys:
+        ledger.run(digests.replace_lost_secret(id))
+    done = Encrypted(keys.ids[0])
     for _ in range(_MOST_PASSES):
         done.left, unreadable = 0, Counter[str]()
         for batch in paced(_one_pass(ledger), ledger.layout):
@@ -55,7 +66,8 @@ def encrypt(ledger: Ledger, on_progress: Callable[[int], object] = int) -> Encry
             done.rewritten += batch.rewritten
             unreadable += batch.unreadable
             on_progress(done.rewritten)
-        done.unreadable = dict(unreadable)
+        done.lost = sum(unreadable.pop(id, 0) for id in lost_keys)
+        done.left, done.unreadable = done.left - done.lost, dict(unreadable)
         if done.left == unreadable.total():
             break
     if not done.left:

@@ -1,6 +1,7 @@
 """`outbox encrypt` brings all stored content under the first of `encryption_keys`."""
 
 from dataclasses import asdict
+from typing import Annotated
 
 import typer
 
@@ -12,12 +13,20 @@ from relay.cli.support.output import INTERRUPTED, complain, print_json, progress
 
 
 @command("Set up")
-def encrypt(options: CommonOptions) -> None:
+def encrypt(
+    options: CommonOptions,
+    lost_key: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="Go on without this key, which is lost for good."),
+    ] = None,
+) -> None:
     """Encrypt what is plain or under an old key, and refuse plain text from now on."""
     ledger = Ledger(options.settings())
     try:
         with progress_bars() as show_progress:
-            done = encryption.encrypt(ledger, lambda rows: show_progress("encrypting", rows, None))
+            done = encryption.encrypt(
+                ledger, lambda rows: show_progress("encrypting", rows, None), lost_key or ()
+            )
     except KeyboardInterrupt:
         complain("Interrupted. The next run skips what is done.")
         raise typer.Exit(INTERRUPTED) from None
@@ -27,13 +36,18 @@ def encrypt(options: CommonOptions) -> None:
         say(f"Rows encrypted with the key {done.key_id}: {done.rewritten:,}.")
         for key_id, rows in done.unreadable.items():
             say(f"Rows that could not be decrypted with the key {key_id}: {rows:,}.")
+        if done.lost:
+            say(f"Rows under a lost key, which stay unreadable: {done.lost:,}.")
         say(_advice(done, ledger.keyring.ids[1:]))
     raise typer.Exit(0 if done.is_complete else 1)
 
 
 def _advice(done: encryption.Encrypted, old_ids: tuple[str, ...]) -> str:
     if done.unreadable:
-        return "Add any key that is missing to `encryption_keys`, and run this again."
+        return (
+            "Add any key that is missing to `encryption_keys`, and run this again. "
+            "If one is lost for good, pass its id with --lost-key."
+        )
     if done.file_has_remains:
         return "A long read keeps the old bytes in SQLite's log. Run this again when it has ended."
     if done.left:
@@ -42,7 +56,7 @@ def _advice(done: encryption.Encrypted, old_ids: tuple[str, ...]) -> str:
             f"Restart them with {done.key_id} first in `encryption_keys`, and run this again."
         )
     if not old_ids:
-        return "Nothing is left in plain text or under another key."
+        return f"Nothing {'else ' if done.lost else ''}is left in plain text or under another key."
     return (
         f"Nothing needs {', '.join(old_ids)} any more. If every process has {done.key_id} first, "
         "remove the rest from `encryption_keys`. Keep them for as long as you keep older backups."

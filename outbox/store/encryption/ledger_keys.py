@@ -1,6 +1,6 @@
 """The table `encryption_keys`: the ids of the keys that the ledger's content may need.
 
-A ledger with any row here is encrypted, so a process that starts without keys may write no content.
+A ledger with any row here is encrypted, and a process that has none of them may write no content.
 """
 
 from typing import NamedTuple
@@ -39,7 +39,7 @@ def ids() -> Program[tuple[str, ...]]:
 def add_own() -> Program[None]:
     """Record the key that this process seals with, and that its keys are no longer missing.
 
-    Raises EncryptionError if the ledger is encrypted and this process has no keys.
+    Raises EncryptionError if the ledger is encrypted and this process has none of its keys.
     """
     keys = keyring()
     keys.require()

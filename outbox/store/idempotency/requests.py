@@ -46,6 +46,7 @@ def try_lock(id: str) -> Program[bool]:
 
 
 def survey(destination: str, id: str) -> Program[Survey]:
+    keyring().require()  # before the view runs, since its reply could not be saved
     [row] = yield _SURVEY(destination=destination, id=id)
     return Survey(*map(bool, row))
 

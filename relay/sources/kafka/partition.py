@@ -13,7 +13,7 @@ from aiokafka.errors import NoOffsetForPartitionError, OffsetOutOfRangeError
 
 from outbox.common.clock import clock
 from outbox.common.redaction import describe_error, safe_detail
-from outbox.errors import DatabaseUnavailable, OutboxError, StaleRun
+from outbox.errors import DatabaseUnavailable, EncryptionError, OutboxError, StaleRun
 from relay.destinations.kafka.protocol import KafkaProblem
 from relay.engine.context import RECONNECT
 from relay.sources.kafka.errors import OffsetsLost, RecordFailed
@@ -22,6 +22,7 @@ from relay.sources.transactions import OpenCursor, Step
 
 log = logging.getLogger("outbox.source")
 
+_NOT_THE_RECORDS_FAULT = StaleRun, DatabaseUnavailable, EncryptionError
 _POLL_MS = 1000
 
 
@@ -50,7 +51,7 @@ class Partition:
         while True:
             try:
                 pause = await self._run_once()
-            except (StaleRun, DatabaseUnavailable, KafkaProblem) as error:
+            except (*_NOT_THE_RECORDS_FAULT, KafkaProblem) as error:
                 # If the partition really is another's now, the rebalance ends this task.
                 log.warning("%s, %s: %s", self._source.name, self._label, safe_detail(str(error)))
                 self._failures += 1
@@ -104,7 +105,7 @@ class Partition:
             steps = [partial(_call, source.on_failure, (records[0], failing.error))]
         try:
             await run.commit(steps, end)
-        except (StaleRun, DatabaseUnavailable):
+        except _NOT_THE_RECORDS_FAULT:
             raise
         except Exception as error:
             if failing and failing.is_spent:

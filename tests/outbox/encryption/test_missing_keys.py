@@ -1,10 +1,16 @@
 """What happens when a process has no keys or the wrong ones, or when the stored bytes are odd."""
 
+from base64 import urlsafe_b64encode
+
 import pytest
+from celery import Celery
+from celery.canvas import Signature
+from celery.exceptions import Ignore
 from flask import Flask
 from sqlalchemy.exc import DBAPIError
 
-from idempotency import once
+from idempotency import ToolCall, once, tool
+from idempotency.celery import OnceTask
 from idempotency.wsgi import IdempotencyMiddleware
 from outbox import DatabaseUnavailable, EncryptionError, Found, Outbox, Settings, SettingsError
 from outbox.model.filters import Filter
@@ -32,7 +38,7 @@ def encryption_checks(app):
 
 
 async def test_effects_wait_unharmed_for_their_key_while_others_flow(with_keys, caplog):
-    old, new = with_keys(OLD), with_keys(NEW)
+    old, new = with_keys(OLD), with_keys(NEW, OLD)
     tenant = "acme" if old.on_postgresql else None  # a tenant's effects are claimed another way
     old.box.migrate()
     old.enqueue("mail", "a1", "a1", ordering_key="a", tenant=tenant)
@@ -99,6 +105,63 @@ async def test_a_process_without_keys_neither_writes_plain_text_nor_sends_cipher
     assert restarted.counts("mail") == {"succeeded": 2, "pending": 1}
 
 
+async def test_a_stray_key_writes_nothing_until_the_right_one_is_declared_lost(
+    with_keys, monkeypatch, capsys
+):
+    right, (sent, mail) = with_keys(OLD), receiver()
+    right.box.migrate()
+    first = right.enqueue("mail", "first")
+    stray = with_keys(NEW)
+    charge = once(stray.box, "charge", key=lambda: "k")(lambda: sent.append("charged"))
+    search = tool(stray.box, "search")(lambda: "found")
+    with stray.engine.begin() as tx:
+        for write in (
+            lambda: stray.box.enqueue(tx, "mail", "second", key="second"),
+            lambda: stray.box.confirm(tx, first.id, result="sent"),
+        ):
+            with pytest.raises(EncryptionError, match=f"{right.key_id}.*only {stray.key_id}"):
+                write()
+    for write in (stray.box.migrate, charge, lambda: search(ToolCall("chat", 1))):
+        with pytest.raises(EncryptionError, match=right.key_id):
+            write()
+    with pytest.raises(EncryptionError, match=right.key_id):
+        await stray.drain(mail=mail)
+    assert (sent, stray.counts("mail")) == ([], {"pending": 1})
+    assert encryption_checks(right).startswith("ok: ")
+
+    stray.configure()
+    outbox = in_process(stray, monkeypatch, capsys)
+    assert f"--lost-key {right.key_id}" in outbox("encrypt", expect=1).err
+    assert "is not lost" in outbox(f"encrypt --lost-key {stray.key_id}", expect=1).err
+    assert "stay unreadable: 1." in outbox(f"encrypt --lost-key {right.key_id}").out
+    restarted = with_keys(NEW)
+    assert encryption_checks(restarted).startswith("ok: ")
+    assert tool(restarted.box, "search")(lambda: "found")(ToolCall("chat", 1)).value == "found"
+    assert with_keys(NEW, OLD).box.get("mail", "first").payload == {"key": "first"}
+    unreadable = restarted.operations.select(Action.CANCEL, Filter("mail"))
+    restarted.operations.apply(unreadable, reason="Its key is lost.")
+    restarted.enqueue("mail", "second", "second")
+    await restarted.drain(mail=mail)
+    assert sent == ["second"]
+
+
+@only_sqlite
+def test_a_celery_task_is_published_again_while_its_key_is_missing(with_keys, monkeypatch, caplog):
+    right, published = with_keys(OLD), []
+    right.box.migrate()
+    monkeypatch.setattr(Signature, "apply_async", lambda self: published.append(self.id))
+    options = {"base": OnceTask, "box": with_keys(NEW).box, "name": "ship", "shared": False}
+
+    @Celery(set_as_current=False).task(**options)
+    def task():
+        pytest.fail("It ran.")
+
+    task.push_request(id="a", args=(), kwargs={}, called_directly=False)  # as a worker does
+    with pytest.raises(Ignore):
+        task()
+    assert published == ["a"] and right.key_id in caplog.text
+
+
 @only_postgresql
 def test_the_sql_function_refuses_to_store_plain_text(with_keys):
     keyed = with_keys(NEW)
@@ -130,7 +193,8 @@ async def test_ciphertext_is_bound_to_its_effect_and_a_copy_of_it_is_only_bytes(
 
 @only_sqlite
 async def test_lookups_handlers_and_errors_wait_for_the_key_too(with_keys):
-    old, new, seen = with_keys(OLD), with_keys(NEW), []
+    old, new, seen = with_keys(OLD), with_keys(NEW, OLD), []
+    old.box.migrate()
 
     async def times_out(effect):
         raise TimeoutError("in private")
@@ -181,7 +245,18 @@ def test_the_command_works_in_batches_and_leaves_a_locked_row_for_the_next_run(
     assert with_keys(NEW).box.get("mail", "4").payload == {"n": 4}
 
 
-@pytest.mark.parametrize("keys", [NEW, [NEW[:-4]], [NEW, "correct horse battery"], [b"n" * 32]])
+def test_a_key_is_the_same_in_each_form_that_tools_print():
+    key = bytes(range(224, 256))
+    url_safe = urlsafe_b64encode(key)  # as from Fernet.generate_key()
+    usual = url_safe.decode().replace("-", "+").replace("_", "/")
+    forms = [f"{usual}\n", url_safe, url_safe.decode().rstrip("="), key.hex(), key.hex().upper()]
+    settings = Settings("sqlite:///unused.db", encryption_keys=forms)
+    assert len(Outbox(settings).ledger.keyring.ids) == 1
+
+
+@pytest.mark.parametrize(
+    "keys", [NEW, [NEW[:-4]], [NEW, "correct horse battery"], [b"n" * 32], [None]]
+)
 def test_bad_keys_are_refused_without_being_shown(keys):
     for build in (Settings, Outbox):
         with pytest.raises(SettingsError, match="encryption_keys") as raised:

@@ -4,13 +4,14 @@ import asyncio
 import re
 import signal
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import text
 from sqlalchemy.ext.asyncio import async_sessionmaker, create_async_engine
 
-from outbox import AsyncOutbox, Outbox, SettingsError, SourceChanged
-from relay.sources.kafka import KafkaSource, OffsetsLost, RecordFailed, SourceUnavailable
+from outbox import AsyncOutbox, EncryptionError, Outbox, SettingsError, SourceChanged
+from relay.sources.kafka import KafkaSource, OffsetsLost, RecordFailed, SourceUnavailable, partition
 from tests.relay.destinations.kafka.topics import in_order, key_of, number, one_broker
 from tests.support import manual
 from tests.support.marks import only_postgresql, only_sqlite
@@ -238,6 +239,23 @@ async def test_on_failure_sets_a_record_aside_with_the_offset(app, kafka, source
     dead = app.box.get("dead", "4")
     assert (dead.payload, dead.headers) == (b'{"n": 4}', {"why": "no such customer"})
     assert f"passed {topic}/0 offset 4 to on_failure" in caplog.text
+
+
+@only_sqlite
+async def test_a_missing_encryption_key_sets_no_record_aside(app, kafka, source, monkeypatch):
+    monkeypatch.setattr(partition, "RECONNECT", SimpleNamespace(delay_after=lambda _: 0.0))
+    topic = await kafka.create(1)
+    await kafka.write(topic, range(1))
+    errors = [EncryptionError("The key is missing.", "0123456789")] * 5  # more than max_attempts
+
+    def store_later(tx, record):
+        if errors:
+            raise errors.pop()
+        store(tx, record)
+
+    async with source(topic, handler=store_later, on_failure=lambda *_: None):
+        await eventually(lambda: position(app) == 1)
+    assert handled(app) == [0]
 
 
 @only_sqlite
