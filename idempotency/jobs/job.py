@@ -314,7 +314,8 @@ class Job(Generic[Box]):
             given = self._options.get("subject")  # a function gives each step a subject of its own
             given = inherited_subject(ledger) if given is None else given
             subject = None if callable(given) else label_text(given, "subject")
-            mark = jobs.mark(id, name, key, self._stalled_after, subject, finished=finished)
+            run_by = run.effect_id if (run := current_run()) else None
+            mark = jobs.mark(id, name, key, self._stalled_after, subject, run_by, finished=finished)
             self._steps.recorded.last = ledger.run(mark)
 
         yield Blocking(write)
