@@ -11,10 +11,11 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from idempotency.calls.attempts import running
-from idempotency.calls.claiming import new_call, with_inherited_subject
+from idempotency.calls.claiming import new_call
 from idempotency.calls.flows import Blocking, Flow, Invoke
 from idempotency.calls.performing import refuse_django_misuse
 from idempotency.calls.requests import CallRequest, before_wrapped_call
+from idempotency.calls.subjects import with_inherited_subject
 from idempotency.jobs.files import keeper
 from idempotency.serialization import results
 from outbox.common.clock import clock
