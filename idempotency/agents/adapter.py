@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Unpack, get_type_hints
 from uuid import UUID
 
 from idempotency.agents.repeats import Choice, choose
-from idempotency.agents.reports import Report, ToolFunction, ToolResult
+from idempotency.agents.reports import Report, ToolFunction, ToolResult, ToolResultKeeper
 from idempotency.agents.signatures import ContextParameter, with_context
 from idempotency.agents.transcripts import Transcript, digest
 from idempotency.calls.decorator import ledger_of
@@ -50,6 +50,7 @@ class Adapter(ABC):
     context_goes_first: ClassVar[bool] = True
     pauses: ClassVar[tuple[type[Exception], ...]] = ()  # exceptions that suspend the agent's run
     model_errors: ClassVar[tuple[type[Exception], ...]] = ()  # those that the model is to read
+    keeper: ClassVar[ToolResultKeeper] = ToolResultKeeper()
 
     def __init__(
         self,
@@ -93,6 +94,10 @@ class Adapter(ABC):
     def reply(self, context: Any, result: ToolResult[Any]) -> Any:
         """Return or raise what shows the model a message in place of the tool's value."""
 
+    def deliver(self, context: Any, value: Any) -> Any:
+        """Return the tool's value, which an earlier call may have saved, as this call's."""
+        return value
+
     def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
         name, given = self._name or function.__name__, self._options.get("exclude", ())
         hints = get_type_hints(function, include_extras=True)
@@ -104,7 +109,7 @@ class Adapter(ABC):
         ]
         exclude: Collection[str] = [*([given] if isinstance(given, str) else given), *injected]
         options: OnceOptions = {**self._options, "exclude": exclude}
-        tool = self._tools[name] = ToolFunction(self._ledger, name, function, options)
+        tool = self._tools[name] = ToolFunction(self._ledger, name, function, options, self.keeper)
         key_of = self._key and tool.wrapped.parameters.key_function(self._key)
         return self._with_context(function, partial(self._run, tool, key_of))
 
@@ -164,7 +169,7 @@ class Adapter(ABC):
             if lost:
                 return self.reply(context, (yield from self._describe_lost(tool, lost)))
         except DatabaseUnavailable:
-            return self.reply(context, tool.unreadable().result)
+            return self.reply(context, _ledger_is_down(tool))
         request = request._replace(key=_join(request.key, choice.call.reference))
         is_unexpected = choice.call.kind == "repeat" and not choice.is_replay
         if is_unexpected:  # the model is told, unless this call is the one that makes it succeed
@@ -172,6 +177,8 @@ class Adapter(ABC):
                 effect = yield Blocking(partial(tool.find, request.effect_id()))
                 is_unexpected = effect is not None and not _did_nothing(effect)
         report = yield from tool.perform(request, call)
+        if report.result == tool.unreadable().result:
+            return self.reply(context, _ledger_is_down(tool))
         if report.is_final:
             note = partial(self._set_told, scope, choice.call.number)
             yield Blocking(partial(note, report.result.status))
@@ -221,13 +228,16 @@ class Adapter(ABC):
 
     def _describe_lost(self, tool: ToolFunction, lost: list[Effect]) -> Flow[ToolResult[Any]]:
         lines = [
-            f"{tool.name} was not run now. An interrupted try at this request has already called "
-            "it, which your history does not show:"
+            f"{tool.name} was not run now. Your history does not show these earlier calls of it, "
+            "perhaps because a try at this request was interrupted:"
         ]
         for effect in lost:
             result = self._with_reference((yield from tool.check(effect)).result, effect.id_text)
             lines.append(f"- With {bytes(effect.body).decode()}: {result.message}")
-        lines.append("Make your call again only if it is for something else.")
+        lines.append(
+            "If they already do what the user asks, do not call it again. If the user wants "
+            "something else or one more, make your call again now."
+        )
         return ToolResult("failed", "\n".join(lines))
 
     def _answer(self, context: Any, request: CallRequest, report: Report, preface: str = "") -> Any:
@@ -242,7 +252,7 @@ class Adapter(ABC):
             # The framework never sees this exception, so nothing else would log its traceback.
             log.warning("The tool call %s raised an exception.", request, exc_info=error)
         if result.status == "applied" and error is None and not preface:
-            return result.value
+            return self.deliver(context, result.value)
         if self._ledger.is_checked and not isinstance(error, PayloadMismatch):
             result = self._with_reference(result, request.effect_id())
         return self.reply(context, replace(result, message=f"{preface} {result.message}".lstrip()))
@@ -290,6 +300,15 @@ def _undeclared_pause(name: str, pause: Exception) -> SettingsError:
         f"a resume would not run it. If it raises {kind} only before it acts, pass "
         f"not_applied={kind} to once_tool."
     )
+
+
+def _ledger_is_down(tool: ToolFunction) -> ToolResult[Any]:
+    """In a conversation, an equal call counts as this one, so the model need not give up."""
+    message = (
+        f"The outcome of {tool.name} can't be read, because its database is down. Do not try "
+        "another way. It is safe to call it again with the same arguments."
+    )
+    return ToolResult("unknown", message)
 
 
 def _join(conversation: str, part: str) -> str:

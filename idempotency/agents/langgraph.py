@@ -15,6 +15,8 @@ with needs_extra("langgraph"):
     from langgraph.errors import GraphBubbleUp
     from langgraph.prebuilt import ToolRuntime
 
+    from idempotency.agents.langgraph_commands import CommandKeeper, addressed_to, is_command
+
 
 class LangGraphAdapter(Adapter):
     """Makes a tool act one time in its thread. Put it under `@tool`."""
@@ -23,6 +25,7 @@ class LangGraphAdapter(Adapter):
     context_goes_first = False
     pauses = (GraphBubbleUp,)
     model_errors = (ToolException,)
+    keeper = CommandKeeper()
 
     def is_context(self, name: str, annotation: Any) -> bool:
         return name == "runtime" or (get_origin(annotation) or annotation) is ToolRuntime
@@ -44,12 +47,7 @@ class LangGraphAdapter(Adapter):
         return str(thread)
 
     def identify(self, context: ToolRuntime[Any, Any]) -> tuple[Transcript, str]:
-        # The namespace reads "subgraph:task|1|tools:task", and only the names in it are stable.
-        # A task's id derives from a checkpoint, which by default is saved in the background and
-        # can be lost. The number goes up when a node is retried.
-        namespace = context.execution_info.checkpoint_ns if context.execution_info else ""
-        nodes = [part.partition(":")[0] for part in namespace.split("|") if ":" in part]
-        transcript = Transcript("|".join(nodes[:-1]))
+        transcript = _new_transcript(context)
         for message in _messages(context.state):
             if isinstance(message, HumanMessage):
                 transcript.add_request(message.text)
@@ -64,11 +62,43 @@ class LangGraphAdapter(Adapter):
             )
         return transcript, context.tool_call_id
 
+    def deliver(self, context: ToolRuntime[Any, Any] | None, value: Any) -> Any:
+        return addressed_to(context.tool_call_id, value) if context and is_command(value) else value
+
     def reply(self, context: ToolRuntime[Any, Any] | None, result: ToolResult[Any]) -> Any:
         if context is None:  # a tool with a `key` that is invoked directly
             return result.message
+        if is_command(result.value):  # the graph has not had its update yet
+            return addressed_to(context.tool_call_id, result.value, result.message)
         status = "success" if result.status == "applied" else "error"
-        return ToolMessage(result.message, tool_call_id=context.tool_call_id, status=status)
+        name = _tool_name(context)
+        reply = ToolMessage(
+            result.message, tool_call_id=context.tool_call_id, name=name or None, status=status
+        )
+        formats = {tool.name: tool.response_format for tool in context.tools}
+        return (reply, None) if formats.get(name) == "content_and_artifact" else reply
+
+
+def _tool_name(context: ToolRuntime[Any, Any]) -> str:
+    messages = _messages(context.state)
+    names = {c["id"]: c["name"] for m in messages if isinstance(m, AIMessage) for c in m.tool_calls}
+    return names.get(context.tool_call_id, "")
+
+
+def _new_transcript(context: ToolRuntime[Any, Any]) -> Transcript:
+    """Return an empty transcript that says in which subgraph, and which task of it, the tool is."""
+    # The namespace reads "subgraph:task|1|tools:task". The number goes up when a node is retried.
+    # A task's id derives from its graph's checkpoint, so it changes if a crash loses that.
+    namespace = context.execution_info.checkpoint_ns if context.execution_info else ""
+    parts = namespace.split("|")
+    checkpoints = context.config.get("configurable", {}).get("checkpoint_map", {})
+    nodes, tasks = [], {}
+    for depth, part in enumerate(parts[:-1]):
+        node, _, task = part.partition(":")
+        if task:
+            nodes.append(node)
+            tasks[checkpoints.get("|".join(parts[:depth]), task)] = task
+    return Transcript("|".join(nodes), tasks)
 
 
 def _messages(state: Any) -> Any:

@@ -1,7 +1,5 @@
 """`once_tool` for the function tools of the OpenAI Agents SDK."""
 
-import threading
-import weakref
 from typing import Any, get_origin
 
 from idempotency.agents.adapter import Adapter, log, no_identity
@@ -11,12 +9,9 @@ from outbox.config.extras import needs_extra
 
 with needs_extra("openai-agents"):
     from agents import RunContextWrapper
+    from agents._tool_invocation import tool_invocation_identity
+    from agents.run_internal.guardrails import _input_guardrail_tool_gate
     from agents.tool_context import ToolContext
-
-# A tool's context shows the run's input, but not the calls made since. So they are kept here for
-# as long as the run's `usage` object lives: by its id, then by turn, each call's id and arguments.
-_runs: dict[int, dict[object, dict[str, str]]] = {}
-_runs_lock = threading.Lock()
 
 
 class OpenAIAdapter(Adapter):
@@ -37,22 +32,27 @@ class OpenAIAdapter(Adapter):
         raise error
 
     def identify(self, context: ToolContext[Any]) -> tuple[Transcript, str]:
-        transcript = Transcript()
+        # No public attribute shows the calls made since the run's input. The SDK's own record of
+        # them is saved in a RunState, and an agent that is used as a tool starts a new one.
+        calls = dict(context._tool_invocations)
+        first = next(iter(calls))
+        transcript = Transcript(tasks={first: first} if _is_used_as_a_tool() else {})
         for item in context.turn_input:
             _add_item(transcript, item)
-        for calls in _turns_so_far(context):
-            transcript.add_response(calls.items())
-            if context.tool_call_id not in calls:
-                for id in calls:
-                    transcript.add_result(id, is_success=True)
-        # A run that is resumed from a RunState has a new `usage`, but remembers its approvals.
-        # After `always_approve`, every id counts as approved, which proves nothing.
-        if not context.is_tool_approved(context.tool_name, "the id of no call"):
-            transcript.is_in_run = lambda id: bool(context.is_tool_approved(context.tool_name, id))
+        for id, call in calls.items():
+            if call.completed:
+                transcript.add_response([(id, call.fingerprint)])
+                transcript.add_result(id, is_success=True)
+        transcript.add_response((id, c.fingerprint) for id, c in calls.items() if not c.completed)
         return transcript, context.tool_call_id
 
     def reply(self, context: ToolContext[Any], result: ToolResult[Any]) -> str:
         return result.message
+
+
+def _is_used_as_a_tool() -> bool:
+    gate = _input_guardrail_tool_gate.get()
+    return gate is not None and gate.awaited_parent is not None
 
 
 def _add_item(transcript: Transcript, item: Any) -> None:
@@ -62,24 +62,11 @@ def _add_item(transcript: Transcript, item: Any) -> None:
         transcript.add_request("\n".join(parts))
     elif item.get("role") == "assistant":
         transcript.add_response()
-    elif item.get("type") == "function_call":
-        transcript.add_response([(item["call_id"], item["arguments"])])
+    elif item.get("type") == "function_call" and (identity := tool_invocation_identity(item)):
+        _, id, fingerprint = identity
+        transcript.add_response([(id, fingerprint)])
     elif item.get("type") == "function_call_output":
         transcript.add_result(item["call_id"], is_success=True)
-
-
-def _turns_so_far(context: ToolContext[Any]) -> list[dict[str, str]]:
-    """Note this call, and return the run's calls of `once_tool` tools, grouped by turn."""
-    usage = context.usage
-    with _runs_lock:
-        if id(usage) not in _runs:
-            weakref.finalize(usage, _runs.pop, id(usage))
-        turns = _runs.setdefault(id(usage), {})
-        if not any(context.tool_call_id in calls for calls in turns.values()):
-            # If a model counts no requests, each of its calls is taken for a turn of its own.
-            turn = turns.setdefault(usage.requests or context.tool_call_id, {})
-            turn[context.tool_call_id] = context.tool_arguments
-        return [dict(calls) for calls in turns.values()]
 
 
 once_tool = OpenAIAdapter

@@ -34,7 +34,7 @@ class PydanticAIAdapter(Adapter):
         return context.conversation_id
 
     def identify(self, context: RunContext[Any]) -> tuple[Transcript, str]:
-        transcript = Transcript()
+        transcript = Transcript(tasks=_tasks(context))
         for message in context.messages:
             if isinstance(message, ModelResponse):
                 calls = [(call.tool_call_id, call.args_as_dict()) for call in message.tool_calls]
@@ -59,6 +59,19 @@ class PydanticAIAdapter(Adapter):
         if result.status == "applied":
             return result.message
         raise ToolFailed(result.message)  # ModelRetry would tell the model to try again
+
+
+def _tasks(context: RunContext[Any]) -> dict[str, str]:
+    """Name this start of an agent that a tool runs, by its first call, which a resume keeps.
+
+    The only sign of such an agent is that its `usage` counts another run's requests too. If that
+    sign misleads, a lost call is held where it could have been replayed, which is the safe side.
+    """
+    if context.usage.requests <= context.run_step:
+        return {}
+    responses = (message for message in context.messages if isinstance(message, ModelResponse))
+    first = next((call.tool_call_id for each in responses for call in each.tool_calls), "")
+    return {first: first}
 
 
 def _is_made_up(context: RunContext[Any]) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, Generic, Literal, NamedTuple
 from idempotency.calls.decorator import R, Wrapped, declare
 from idempotency.calls.flows import Await, Blocking, Flow
 from idempotency.calls.lookups import look_up
-from idempotency.calls.performing import GUARDED, perform
+from idempotency.calls.performing import GUARDED, ResultKeeper, perform
 from idempotency.calls.policy import CallOptions
 from idempotency.calls.requests import CallRequest, JobStep
 from idempotency.serialization import results
@@ -57,12 +57,33 @@ class Report(NamedTuple):
     error: Exception | None = None  # what the call raised. An applied call then has no value.
 
 
+class ToolResultKeeper(ResultKeeper):
+    """Saves a tool's values. An adapter extends it to values of its framework's own types."""
+
+    def read(self, effect: Effect, kind: Any) -> Any:
+        return results.from_stored(effect, kind)
+
+    def load(self, effect: Effect, kind: Any) -> Flow[Any]:
+        yield from ()
+        return self.read(effect, kind)
+
+    def show(self, value: Any) -> str | None:
+        """Return a value as text for the model."""
+        return to_json(results.found_to_stored(value))
+
+
 class ToolFunction:
     """The function behind a tool, whose calls end in a `Report` instead of an exception."""
 
     def __init__(
-        self, ledger: Ledger, name: str, function: Callable[..., Any], options: CallOptions
+        self,
+        ledger: Ledger,
+        name: str,
+        function: Callable[..., Any],
+        options: CallOptions,
+        keeper: ToolResultKeeper | None = None,
     ) -> None:
+        self._keeper = keeper or ToolResultKeeper()
         if is_once := hasattr(function, GUARDED):
             # The function is a `once` call, which is safe to call again: its own contract decides.
             options = {"dedupes_for": "forever", **options}
@@ -84,7 +105,7 @@ class ToolFunction:
     def perform(self, request: CallRequest, call: partial[Any]) -> Flow[Report]:
         """Make the call, unless its effect has a result already or may not be tried again."""
         try:
-            value = yield from perform(request, self.wrapped.result_type, call)
+            value = yield from perform(request, self.wrapped.result_type, call, self._keeper)
         except (PayloadMismatch, StepMismatch) as error:
             message = (
                 f"{self.name} was not run now: an earlier try already made a different call in "
@@ -125,7 +146,7 @@ class ToolFunction:
             return Report(ToolResult("failed", message))
         if effect.state is State.SUCCEEDED:
             try:
-                return self._succeeded(results.from_stored(effect, self.wrapped.result_type))
+                return self._succeeded(self._keeper.read(effect, self.wrapped.result_type))
             except ResultUnavailable as unavailable:
                 message = f"{name} succeeded, but its result is not available. Do not repeat it."
                 return Report(ToolResult("applied", message), True, unavailable)
@@ -162,5 +183,5 @@ class ToolFunction:
     def _succeeded(self, value: Any) -> Report:
         message = f"{self.name} succeeded. Do not repeat it."
         if value is not None:
-            message += f" Its result: {to_json(results.found_to_stored(value))}"
+            message += f" Its result: {self._keeper.show(value)}"
         return Report(ToolResult("applied", message, value), is_final=True)

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -20,28 +20,54 @@ class CallId(NamedTuple):
     occurrence: str  # a digest of the arguments, and of how many earlier calls look the same
 
 
+class Request(NamedTuple):
+    """What a model was answering when it made a call. The ledger keeps it as JSON."""
+
+    message: str  # a digest of the user's message
+    branch: str  # names the subgraph, where several of them answer one message
+    # An agent that runs inside another can be started many times with one message. For each
+    # enclosing agent, this maps the id of the step that started it to the id of the task.
+    tasks: Mapping[str, str]
+
+    def to_json(self) -> str:
+        return json.dumps(self)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Request":
+        return cls(*json.loads(text))
+
+    def is_parallel_to(self, other: "Request") -> bool:
+        """Return whether one step started both agents, so that neither is a retry of the other."""
+        return any(other.tasks.get(step, task) != task for step, task in self.tasks.items())
+
+
 class Transcript:
     """A conversation's messages. An adapter adds them in order, up to the call that is running."""
 
-    def __init__(self, branch: str = "") -> None:
-        """`branch` names the subgraph, where several of them answer one message of the user."""
-        self._branch = branch
+    def __init__(self, branch: str = "", tasks: Mapping[str, str] | None = None) -> None:
+        """`branch` and `tasks` are those of a `Request`."""
+        self._branch, self._tasks = branch, tasks or {}
         # The user's messages since the model's last answer, as digests of their text. Their ids and
         # times would change when a crashed run is started again with the same prompt.
         self.requests: list[str] = []
+        self.answered: set[str] = set()  # the user's messages before those
         self.turns: dict[CallId, int] = {}  # for each call, the number of the model's message
         self.results: dict[CallId, bool] = {}  # whether the call's result is shown as a success
         self.latest: dict[str, CallId] = {}  # by the model's id
-        # Says, by the model's id, that a call is part of this run although no message shows it.
-        self.is_in_run: Callable[[str], bool] = lambda _: False
         self._repeats: Counter[str] = Counter()
         self._ends_with_answer = False
+
+    @property
+    def request(self) -> Request:
+        message = self.requests[-1] if self.requests else NO_REQUEST
+        return Request(message, self._branch, self._tasks)
 
     def add_request(self, text: str) -> None:
         """Add a message of the user."""
         if self._ends_with_answer:
+            self.answered.update(self.requests)
             self.requests, self._ends_with_answer = [], False
-        self.requests.append(self._numbered(self._branch, text))
+        self.requests.append(self._numbered("user", text))
 
     def add_response(self, calls: Iterable[tuple[str, object]] = ()) -> None:
         """Add a message of the model, given the id and the raw arguments of each call in it."""

@@ -20,7 +20,7 @@ class AgentCall(NamedTuple):
     number: int  # counts the calls of one tool in one conversation
     call_id: str  # the model's own id
     occurrence: str  # tells apart calls to which a model gave the same id
-    request: str  # a digest of the user's message that the model was answering
+    request: str  # what the model was answering, as the JSON of a `Request`
     arguments: str  # a digest
     kind: Literal["new", "repeat", "held"]
     reference: str  # the last part of the effect's key

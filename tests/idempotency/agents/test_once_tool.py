@@ -82,8 +82,9 @@ def test_calls_that_are_meant_all_happen(desk):
     agent = desk.agent()
     assert agent.ask("Help!", [["a", "a"], ["a"]]) == ["ticket for a"] * 3
     agent.ask("Help!", [["a"]])  # the same words, later in the conversation
-    agent.ask("One more", [["a"]], history=False)  # the earlier calls were trimmed
-    agent.ask("Help!", [["a"]], chat="another")
+    held, made = agent.ask("One more", [["a"], ["a"]], history=False)  # the rest was trimmed
+    assert "make your call again" in held and made == "ticket for a"
+    assert agent.ask("Help!", [["a"]], chat="another") == ["ticket for a"]
     assert desk.titles() == ["a"] * 6
 
 
@@ -106,6 +107,18 @@ def test_a_model_that_rewords_a_lost_call_is_told_of_it_first(desk):
         assert '{"title":"printer"}' in message and "ticket for door" in message
     assert (door, other) == ("ticket for door", "ticket for x")
     assert desk.titles() == ["printer", "door", "x"]
+
+
+@only_sqlite
+@each_framework
+def test_a_run_that_is_resumed_with_other_words_hears_of_its_lost_calls(desk):
+    agent = desk.agent()
+    agent.ask("Help at 9:00!", [["a"], ["b"]], history=False)
+    [reworded] = agent.ask("Help at 9:01!", [["A"]], history=False)
+    a, b, c = agent.ask("Help at 9:02!", [["a"], ["b"], ["c"]])
+    assert "ticket for a" in reworded and "ticket for a" in a and "ticket for b" in b
+    assert (c, agent.ask("More", [["c"], ["d"]])) == ("ticket for c", [c, "ticket for d"])
+    assert desk.titles() == ["a", "b", "c", "c", "d"]
 
 
 @only_sqlite
@@ -178,7 +191,7 @@ def test_a_model_that_gives_every_call_one_id_is_understood(desk):
     agent.new_id = lambda n: f"call_{n}"
     for plan in ([["a"], ["a"], ["b"]], [["b", "a"], ["a"]]):
         agent.ask("Help!", plan, history=False)
-    agent.ask("One more", [["a"]], history=False)
+    agent.ask("One more", [["a"], ["a"]], history=False)
     assert desk.titles() == ["a", "a", "b", "a"]
 
 
@@ -193,8 +206,9 @@ def test_the_contract_of_an_inner_once_decides_about_a_resend(desk, app, provide
 
 
 @only_sqlite
-@pytest.mark.parametrize("framework", ["pydantic_ai"])
-@pytest.mark.parametrize("is_inner", [False, True])
+@pytest.mark.parametrize(
+    ("framework", "is_inner"), [("langgraph", False), ("openai", False), ("pydantic_ai", True)]
+)
 def test_a_call_that_needs_approval_is_made_when_the_model_repeats_it_afterwards(
     desk, app, provider, is_inner
 ):
@@ -254,4 +268,5 @@ def test_a_call_that_loses_the_database_is_made_once_when_the_model_repeats_it(d
         proxy.cut_answer = b"INSERT 0 1"
         cut_off, repeated = desk.agent().ask("Help!", [["a"], ["a"]])
         app.box.close()
-    assert "can't be read" in cut_off and (repeated, desk.titles()) == ("ticket for a", ["a"])
+    assert "safe to call it again" in cut_off
+    assert (repeated, desk.titles()) == ("ticket for a", ["a"])

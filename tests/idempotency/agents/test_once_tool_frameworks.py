@@ -1,6 +1,7 @@
 """How `once_tool` meets each framework's own features: pauses, retries, subgraphs and handoffs."""
 
 import asyncio
+import operator
 import threading
 from typing import Annotated, Any
 
@@ -18,6 +19,8 @@ from tests.support.waiting import wait_until
 import agents
 import pydantic_ai
 from agents.testing import ScriptedModel, function_call
+from langchain.agents import AgentState, create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.messages import ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import InjectedToolCallId, tool
@@ -25,7 +28,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphInterrupt
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolRuntime
-from langgraph.types import Command, RetryPolicy, interrupt
+from langgraph.types import Command, RetryPolicy, Send, interrupt
 
 pytestmark = only_sqlite
 THREAD = {"configurable": {"thread_id": "chat"}}
@@ -121,17 +124,93 @@ def test_a_langchain_tool_that_is_invoked_directly_needs_a_key(app):
     assert script.calls == 1
 
 
-def test_a_langgraph_tool_that_returns_a_command_is_not_run_again_for_it(app):
+def test_copies_that_send_starts_each_act_once_although_the_graph_is_run_again(app):
+    script, heard = Script("T-1", "T-2", "T-3"), []
+    guarded = driver(on_langgraph, app, scripted(script)).tools
+
+    def team(state):
+        agent = on_langgraph.Driver(None, *guarded).agent([[state["title"]]])
+        heard.append(agent.invoke(HELP)["messages"][-2].text)
+
+    graph = StateGraph(MessagesState).add_node(team)
+    graph.add_conditional_edges(START, lambda _: [Send("team", {"title": t}) for t in "aab"])
+    graph.compile().invoke(HELP, THREAD)
+    assert sorted(heard) == ["T-1", "T-2", "T-3"]
+    graph.compile().invoke(HELP, THREAD)
+    assert script.calls == 3 and all("T-1" in text for text in heard[3:])
+
+
+@pytest.mark.parametrize("form", ["command", "dict", "message", "list"])
+def test_a_langgraph_command_is_replayed_for_the_new_call(app, form):
+    class State(AgentState):
+        tickets: Annotated[list[str], operator.add]
+
     script = Script("T-1")
 
-    def create_ticket(title: str, runtime: ToolRuntime) -> Command:
+    def create_ticket(title: str, runtime: ToolRuntime) -> Any:
         """Open a ticket."""
-        reply = ToolMessage(script(), tool_call_id=runtime.tool_call_id)
-        return Command(update={"messages": [reply]})
+        fields = {"content": script(), "tool_call_id": runtime.tool_call_id}
+        reply = {"role": "tool", **fields} if form == "dict" else ToolMessage(**fields)
+        if form == "list":
+            return [reply, Command(update={"tickets": [title]})]
+        update = {"messages": [reply], "tickets": [title]}
+        return reply if form == "message" else Command(update=update)
 
     desk = driver(on_langgraph, app, create_ticket)
-    [first], [again] = (desk.ask("Help!", [["a"]], history=False) for _ in range(2))
-    assert (first, script.calls) == ("T-1", 1) and "succeeded, but" in again
+    for _ in range(2):
+        state = desk.agent([["a"]], state_schema=State).invoke(HELP, THREAD)
+        _, asked, reply, _ = state["messages"]
+        assert (reply.tool_call_id, reply.text) == (asked.tool_calls[0]["id"], "T-1")
+        assert state["tickets"] == ([] if form == "message" else ["a"])
+    app.sql("UPDATE outbox.agent_calls SET told = NULL")  # the process died before it returned
+    state = desk.agent([["a"]], state_schema=State).invoke({"messages": ["Well?"]}, THREAD)
+    assert "counts as an earlier" in desk.results[0] and "T-1" in desk.results[0]
+    assert (script.calls, state["tickets"]) == (1, [] if form == "message" else ["a"])
+
+
+def test_a_langgraph_tool_with_an_artifact_replays_it_and_can_report_an_unknown_outcome(app):
+    script = Script(("T-1", {"id": 1}), TimeoutError())
+
+    @tool(response_format="content_and_artifact")
+    @on_langgraph.once_tool(app.box)
+    def create_ticket(title: str) -> tuple[str, dict]:
+        """Open a ticket."""
+        return script()
+
+    agent = create_agent(on_langgraph.Driver(None).model([["a"], ["b"]]), [create_ticket])
+    for _ in range(2):
+        _, _, made, _, unknown, _ = agent.invoke(HELP, THREAD)["messages"]
+        assert (made.artifact, unknown.status, script.calls) == ({"id": 1}, "error", 2)
+
+
+def test_langgraph_runs_an_approved_call_once_although_its_checkpoint_is_replayed(app):
+    script, ask = Script("T-1"), HumanInTheLoopMiddleware({"create_ticket": True})
+    desk = driver(on_langgraph, app, scripted(script))
+    agent = desk.agent([["a", "b"]], checkpointer=InMemorySaver(), middleware=[ask])
+    agent.invoke(HELP, THREAD)
+    agent.invoke(Command(resume={"decisions": [{"type": "approve"}, {"type": "reject"}]}), THREAD)
+    [before_tools] = [s for s in agent.get_state_history(THREAD) if "tools" in s.next]
+    agent.invoke(None, before_tools.config)
+    assert "T-1" in desk.results and script.calls == 1
+
+
+@pytest.mark.parametrize(
+    ("framework", "value"),
+    [
+        (on_pydantic_ai, pydantic_ai.ToolReturn("T-1", metadata={"id": 1})),
+        (on_openai, agents.ToolOutputText(text="T-1")),
+    ],
+)
+def test_a_frameworks_own_result_type_is_replayed(app, framework, value):
+    script = Script(value)
+
+    def create_ticket(title: str):
+        """Open a ticket."""
+        return script()
+
+    desk = driver(framework, app, create_ticket)
+    first, again = (desk.ask("Help!", [["a"]], history=False) for _ in range(2))
+    assert (again, script.calls) == (first, 1)
 
 
 def test_model_retry_runs_a_tool_again_only_if_it_is_declared_to_mean_that_nothing_happened(app):
@@ -187,6 +266,54 @@ async def test_openai_runs_each_approved_call_once_from_a_saved_run_state(app):
     assert (desk.results, script.calls) == (["T-1", "T-2", "T-3"], 3)
 
 
+async def test_openai_knows_the_calls_from_before_a_pause_that_needed_no_approval(app):
+    async def is_b(context, arguments, id):
+        return arguments["title"] == "b"
+
+    script, config = Script("T-1", "T-2", "T-3"), agents.RunConfig(group_id="chat")
+    desk = driver(on_openai, app, scripted(script))
+    agent = desk.agent([["a"], ["b"], ["a"]], needs_approval=is_b)
+    saved = (await agents.Runner.run(agent, "Help!", run_config=config)).to_state().to_string()
+    for _ in range(2):
+        state = await agents.RunState.from_string(agent, saved)
+        state.approve(state.get_interruptions()[0], always_approve=True)
+        await agents.Runner.run(agent, state, run_config=config)
+        assert (desk.results, script.calls) == (["T-1", "T-2", "T-3"], 3)
+
+
+@pytest.mark.parametrize("framework", [on_langgraph, on_pydantic_ai, on_openai])
+def test_an_agent_that_is_started_again_as_a_tool_is_told_what_it_did(app, framework):
+    script, plans = Script("T-1", "T-2"), [[["a"]], [["a"]], [["a"], ["a"]]]
+    desk = driver(framework, app, scripted(script))
+    start = [lambda _: ("delegate", {"input": "Open a ticket"})]
+
+    def delegate(input: str) -> str:
+        """Ask the help desk."""
+        desk.agent(plans.pop(0)).invoke({"messages": [input]})
+        return desk.results[-1]
+
+    async def run_inner(ctx: pydantic_ai.RunContext[None], input: str) -> str:
+        inner = desk.agent(plans.pop(0))
+        await inner.run(input, conversation_id=ctx.conversation_id, usage=ctx.usage)
+        return desk.results[-1]
+
+    run_inner.__name__ = "delegate"
+    boss = framework.Driver(app.folder, run_inner if framework is on_pydantic_ai else delegate)
+    if framework is on_openai:
+        inner = desk.agent([])
+
+        async def next_plan(result):
+            inner.model = desk.model(plans.pop(0) if plans else [])
+            return desk.results[-1]
+
+        inner.model = desk.model(plans.pop(0))
+        tools = [inner.as_tool("delegate", "Ask the help desk.", custom_output_extractor=next_plan)]
+        boss.agent = lambda plan: agents.Agent("boss", model=boss.model(plan), tools=tools)
+    first, told = boss.ask("Help!", [start, start])
+    assert (first, script.calls) == ("T-1", 1) and "was not run now" in told and "T-1" in told
+    assert boss.ask("One more", [start]) == ["T-2"]
+
+
 async def test_openai_keeps_a_call_across_a_handoff_and_a_streamed_rerun(app):
     script, config = Script("T-1", "T-2"), agents.RunConfig(group_id="chat")
     desk = driver(on_openai, app, scripted(script))
@@ -208,6 +335,6 @@ def test_the_guides(url, tmp_path):
         manual.run("pydantic-ai", b, model=on_pydantic_ai.Driver(None).model([["door"]])),
         manual.run("openai-agents", c, model=on_openai.Driver(None).model([["lamp"]])),
     ]
-    assert [list(page.tickets.values()) for page in pages] == [["printer"], ["door"], ["lamp"]]
+    assert [page.tickets for page in pages] == [["printer"], ["door"], ["lamp"]]
     for page in pages:
         page.box.close()

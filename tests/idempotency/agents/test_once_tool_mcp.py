@@ -146,5 +146,5 @@ async def test_a_tool_keeps_its_schemas_and_what_the_server_injects(app):
 
 def test_the_guide(url, tmp_path):
     page = manual.run("mcp", tmp_path)
-    assert list(page.tickets.values()) == ["The printer is on fire"]
+    assert page.tickets == ["The printer is on fire"]
     page.box.close()

@@ -1,6 +1,6 @@
 -- The calls that models made of `once_tool` tools: see idempotency/agents/repeats.py.
 -- `scope` stands for one tool in one conversation, whose calls are numbered in order.
--- No column holds a user's text: `request` and `arguments` are digests.
+-- No column holds a user's text: `request` and `arguments` have only digests of it.
 CREATE TABLE {agent_calls} (
     scope <uuid> NOT NULL,
     number integer NOT NULL,
