@@ -151,7 +151,7 @@ class Adapter(ABC):
         except (InvalidPayload, InvalidKey) as error:
             return self.reply(context, tool.bad_arguments(error).result)
         key = business_key or key_text((self._conversation(context),))
-        request = tool.request(key, content, bound)
+        request = tool.request(key, content, bound)._replace(is_in_conversation=not key_of)
         call = partial(tool.wrapped.function, *args, **kwargs)
         if key_of:
             return self._answer(context, request, (yield from tool.perform(request, call)))

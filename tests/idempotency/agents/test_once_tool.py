@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 from sqlalchemy import make_url
 
-from idempotency import once
+from idempotency import Job, once
 from outbox import Outbox
 from tests.idempotency.agents.frameworks.common import ticket_lookup, ticket_tool
 from tests.idempotency.support import lapse_leases, prune, resolve
@@ -247,6 +247,17 @@ def test_an_encrypted_ledger_hides_the_digests_and_still_knows_earlier_calls(des
         desk.agent().ask("Help!", [["a"], ["b"]], history=False)
     plain, keyed, *_ = app.sql("SELECT request, arguments FROM outbox.agent_calls ORDER BY number")
     assert (desk.titles(), set(plain) & set(keyed)) == (["a", "b"], set())
+
+
+@only_sqlite
+@each_framework
+def test_a_call_in_a_step_has_its_subject_unless_its_key_is_shared(desk, app):
+    own, shared = desk.agent(), desk.agent(name="shared", key=lambda title: title)
+    job = Job(app.box, "agent", key="1", subject="jane")
+    job.step("own", lambda: own.ask("Help!", [["a"]]) and None)
+    job.step("keyed", lambda: shared.ask("Help!", [["b"]], history=False) and None)
+    erased = app.operations.erase(subject="jane", reason="asked")
+    assert set(erased.found) == {"agent/own", "agent/keyed", "create_ticket"}
 
 
 @pytest.mark.parametrize("framework", ["pydantic_ai"])
