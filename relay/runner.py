@@ -54,7 +54,9 @@ class Relay:
         self._destinations = build_destinations(settings, only)
         if not self._destinations and not settings.imports:
             raise SettingsError("There is nothing to deliver to. Add a [destinations.NAME] table.")
-        self._retention = Retention.of(self._settings.retention, settings.destinations)
+        self._retention = Retention.of(
+            self._settings.retention, settings.destinations, self._settings.prune_failed
+        )
         self._ledger = Ledger(settings)
         mask = mask_of_all(settings, only)
         self._handlers = HandlerRunner(self._ledger, self._destinations, self._settings, mask)

@@ -35,7 +35,10 @@ _VALUE = Sql("SELECT CAST(id AS text), value FROM {signals} WHERE n = :n")
 _END_WAIT = Sql("UPDATE {job_waits} SET has_ended = true WHERE step = :step")
 _FORGET_WAIT = Sql("DELETE FROM {job_waits} WHERE step = :step")
 # No step has a negative seq, so the signal is given to no other, and the next pruning deletes it.
-_DISOWN = Sql("UPDATE {signals} SET taken_by = -n WHERE taken_by = :step")
+# It is emptied now, since erasing the step or its job would not find it any more.
+_DISOWN = Sql(
+    "UPDATE {signals} SET taken_by = -n, value = NULL, subject = NULL WHERE taken_by = :step"
+)
 _UNREAD = Sql("""SELECT name, sent_at FROM {signals}
     WHERE job = :job AND taken_by IS NULL AND value IS NOT NULL ORDER BY n""")
 
