@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from tenacity import Retrying, retry_if_result, stop_after_delay, wait_fixed
-
 from outbox.db.dialects import Capability
 from outbox.errors import ActionRefused
 from outbox.ledger import Ledger
@@ -138,6 +136,9 @@ class ErasurePass:
 
 def clean_file(ledger: Ledger) -> bool:
     """Remove overwritten bytes from the SQLite file and its log. Returns whether that worked."""
+    # Imported here, since every `outbox` command loads this module and must start quickly.
+    from tenacity import Retrying, retry_if_result, stop_after_delay, wait_fixed
+
     ledger.run(erasure.rewrite_file())
     retrying = Retrying(
         retry=retry_if_result(lambda is_empty: not is_empty),
