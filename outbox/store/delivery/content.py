@@ -75,12 +75,16 @@ _DELETE_CURSORS = Sql(
     RETURNING id""",
     keys="key text",
 )
-# A subject that is NULL equals none, so then every step counts.
+# A subject that is NULL equals none, so then every step counts. An unfinished job that is not
+# itself about the subject may have steps about other people to come.
 _EMPTY_JOBS = Sql(
     """SELECT CAST(ids.id AS text) FROM {ids} WHERE (
         SELECT 1 FROM {places} p {probe: {effects} e; e.id = p.effect}
         WHERE p.job = ids.id AND e.key <> '' AND NOT coalesce(e.subject = :subject, false) LIMIT 1
-    ) IS NULL""",
+    ) IS NULL AND (CAST(:subject AS text) IS NULL OR NOT EXISTS (
+        SELECT 1 FROM {jobs} j
+        WHERE j.id = ids.id AND NOT j.finished AND NOT coalesce(j.subject = :subject, false)
+    ))""",
     ids="id uuid",
 )
 _KEY = Sql("SELECT key FROM {effects} WHERE id = :id {content.for_share}")

@@ -5,7 +5,7 @@ import os
 import signal
 import sqlite3
 from base64 import b64encode
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 
 import pytest
@@ -252,9 +252,9 @@ def test_a_running_job_stores_nothing_more(app):
 
 def test_a_job_about_many_people_goes_on_when_one_is_erased(app):
     with Job(app.box, "newsletter", key="june") as job:
-        for name in ("bob", "jane"):
+        for name in ("jane", "bob", "jane"):
             job.with_options(subject=name).step("send", str, name)
-        assert erase(app).effects == 1
+            assert erase(app).effects == (name == "jane")
         assert job.with_options(subject="cy").step("send", str, "cy") == "cy"
 
 
@@ -319,6 +319,18 @@ async def test_a_signal_is_erased_by_its_own_subject_and_an_erased_wait_ends(app
     assert app.counts("report/reply") == {"cancelled": 1}
 
 
+def test_what_a_reset_step_had_received_is_erased_with_its_job(app):
+    signal_job(app, "1", "brief")
+    with suppress(OSError), Job(app.box, "report", key="1", subject="jane") as job:
+        job.wait_for("brief", timeout="1s")
+        raise OSError
+    app.operations.jobs.reset("report", "1", 1, reason=LATE)
+    assert erase(app).cancelled == 1
+    with pytest.raises(ActionRefused):
+        app.operations.jobs.reset("report", "1", 1, reason=LATE)
+    assert_absent(app, LATE)
+
+
 def test_the_saved_files_of_a_job_are_deleted(app):
     with Job(app.box, "report", key="1", subject="jane") as job:
         notes = job.workspace(app.folder / "work") / "notes"
@@ -330,6 +342,8 @@ def test_the_saved_files_of_a_job_are_deleted(app):
 
 def test_an_effect_that_awaits_approval_is_cancelled(app):
     app.enqueue("ship", LATE, subject="jane", approval=True, ordering_key=LATE)
+    app.enqueue("ship", "denied", subject="jane", approval=True)
+    app.operations.approvals.deny("ship", "denied", reason=LATE)
     assert erase(app).cancelled == 1
     assert_absent(app, LATE)
     assert app.sql("SELECT * FROM outbox.approvals") == []

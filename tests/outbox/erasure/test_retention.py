@@ -1,12 +1,14 @@
 """Each destination can have its own retention, which covers failed and abandoned effects too."""
 
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
 from idempotency import Job, once
 from outbox import ActionRefused, Outbox, OutcomeUnknown, SettingsError
 from outbox.operations import Action, Filter, Operations, Skip
+from relay import Relay
 from tests.outbox.operations.support import age, stage
 from tests.support.marks import only_postgresql, only_sqlite
 from tests.support.planted import assert_absent
@@ -47,6 +49,12 @@ async def test_a_relay_prunes_by_it_and_refuses_a_bad_one(app):
     age(app, days=2)
     async with app.relay(ship={"url": URL, "retention": "1d"}, mail={"url": URL}):
         await eventually(lambda: unpruned(app) == {("mail", "old")})
+    stage(app, "failed", "undelivered", destination="mail")
+    age(app, days=2)
+    for shared, left in (({}, {("mail", "undelivered")}), ({"prune_failed": True}, set())):
+        settings = app.settings(mail={"url": URL})
+        async with Relay(replace(settings, relay={"retention": "1d", **shared})):
+            await eventually(lambda left=left: unpruned(app) == left)
     for bad in ("0s", "soon"):
         with pytest.raises(SettingsError, match=r"destinations\.ship.*retention"):
             app.relay(ship={"url": URL, "retention": bad})
