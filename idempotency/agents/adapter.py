@@ -178,7 +178,7 @@ class Adapter(ABC):
                 is_unexpected = effect is not None and not _did_nothing(effect)
         report = yield from tool.perform(request, call)
         if report.result == tool.unreadable().result:
-            return self.reply(context, _ledger_is_down(tool))
+            report = report._replace(result=_ledger_is_down(tool))
         if report.is_final:
             note = partial(self._set_told, scope, choice.call.number)
             yield Blocking(partial(note, report.result.status))
@@ -233,7 +233,8 @@ class Adapter(ABC):
         ]
         for effect in lost:
             result = self._with_reference((yield from tool.check(effect)).result, effect.id_text)
-            lines.append(f"- With {bytes(effect.body).decode()}: {result.message}")
+            arguments = "erased arguments" if effect.pruned else bytes(effect.body).decode()
+            lines.append(f"- With {arguments}: {result.message}")
         lines.append(
             "If they already do what the user asks, do not call it again. If the user wants "
             "something else or one more, make your call again now."

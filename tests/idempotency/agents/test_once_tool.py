@@ -258,6 +258,8 @@ def test_a_call_in_a_step_has_its_subject_unless_its_key_is_shared(desk, app):
     job.step("keyed", lambda: shared.ask("Help!", [["b"]], history=False) and None)
     erased = app.operations.erase(subject="jane", reason="asked")
     assert set(erased.found) == {"agent/own", "agent/keyed", "create_ticket"}
+    [held] = own.ask("Well?", [["c"]], history=False)
+    assert "erased arguments" in held and "ticket for a" not in held
 
 
 @pytest.mark.parametrize("framework", ["pydantic_ai"])
