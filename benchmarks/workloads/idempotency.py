@@ -82,6 +82,22 @@ def _job(
 
 
 @contextmanager
+def _two_commits(steps: int, url: str, provider: Provider) -> Iterator[Callable[[int], object]]:
+    """The least that any step can cost if its claim and its result must each reach the disk."""
+
+    def run(number: int) -> None:
+        for step in range(steps):
+            key, event = f"event:{number}:{step}", payload(number)
+            cursor.execute("INSERT INTO claims VALUES (%s, %s)", (key, msgspec.json.encode(event)))
+            cursor.execute("INSERT INTO results VALUES (%s, %s)", (key, provider(event)))
+
+    with psycopg.connect(url, autocommit=True) as connection, connection.cursor() as cursor:
+        cursor.execute("CREATE TABLE claims (key text PRIMARY KEY, arguments bytea)")
+        cursor.execute("CREATE TABLE results (key text PRIMARY KEY, result bigint)")
+        yield run
+
+
+@contextmanager
 def _dbos(steps: int, url: str, provider: Provider) -> Iterator[Callable[[int], object]]:
     from dbos import DBOS, SetWorkflowID
 
@@ -259,6 +275,7 @@ WORKLOADS = [
         {
             _OURS: partial(_job, STEPS),
             "Onceward, repeatable": partial(_job, STEPS, repeatable=True),
+            "two bare commits": partial(_two_commits, STEPS),
             _DBOS: partial(_dbos, STEPS),
         },
         each=STEPS,
