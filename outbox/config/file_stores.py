@@ -1,5 +1,6 @@
 """Reads and writes whole objects by URL, in S3 or any other store that fsspec supports."""
 
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -48,7 +49,8 @@ def read(url: str) -> bytes:
 def delete(url: str) -> None:
     """Delete the object, if there is one."""
     store, path = _open(url)
-    if store.exists(path):
+    with suppress(FileNotFoundError):
+        store.info(path)  # `exists` would take an outage for a missing object
         store.rm_file(path)
 
 

@@ -6,6 +6,7 @@ import zlib
 from base64 import b64encode
 
 import pytest
+from fsspec.implementations.local import LocalFileSystem
 
 from idempotency import Job, WorkspaceError
 from idempotency.jobs.files import packs
@@ -112,21 +113,26 @@ def test_damaged_or_missing_files_stop_the_job_and_run_nothing_again(app, bucket
 
 
 @only_sqlite
-def test_while_the_store_is_down_files_go_to_the_database_and_deleting_waits(app, bucket, caplog):
+def test_while_the_store_is_down_files_go_to_the_database_and_deleting_waits(
+    app, bucket, caplog, monkeypatch
+):
+    def unreachable(*_, **__):
+        raise ConnectionError
+
     bucket.rmdir()
     run(app, "one", bucket)
     assert "saved in the database" in caplog.text
     assert run(app, "two", bucket) == "one"
     bucket.mkdir()
     run(app, "three", bucket, key="later")
-    [saved] = bucket.iterdir()
-    saved.unlink()
-    saved.mkdir()  # which can't be deleted as a file
+    run(app, "four", bucket, key="deleted by hand")
+    with monkeypatch.context() as patch:
+        patch.setattr(LocalFileSystem, "info", unreachable)
+        prune(app)
+    assert chunks(app) == 2 and "tries again" in caplog.text
+    next(bucket.iterdir()).unlink()
     prune(app)
-    assert chunks(app) == 1 and "tries again" in caplog.text
-    saved.rmdir()
-    prune(app)
-    assert chunks(app) == 0
+    assert (chunks(app), list(bucket.iterdir())) == (0, [])
 
 
 @only_sqlite
