@@ -6,6 +6,7 @@ from tenacity import Retrying, stop_after_attempt
 from idempotency import Job, current_effect
 from idempotency.jobs import replays, unclaimed
 from outbox import AsyncOutbox, NotApplied, PayloadMismatch, Rejected, StepMismatch
+from outbox.db.sql import Sql
 from outbox.errors import AwaitingApproval, JobErased
 from tests.idempotency.support import Script
 from tests.support.marks import only_sqlite
@@ -36,6 +37,17 @@ def warmed_up(app, key="k", **options):
     job = Job(app.box, "report", key=key, **options)
     read(job, lambda: "first")
     return job
+
+
+def test_a_resume_of_a_thousand_steps_takes_three_statements(app, monkeypatch):
+    def run(function):
+        with Job(app.box, "report", key="k") as job:
+            return [read(job, function, number) for number in range(1000)]
+
+    first, statements, bind = run(lambda number: -number), [], Sql.bind
+    monkeypatch.setattr(Sql, "bind", lambda sql, *rest: statements.append(sql) or bind(sql, *rest))
+    assert run(lambda number: "ran again") == first
+    assert len(statements) == 3  # the job's start, one read, and the job's end
 
 
 def test_a_resume_reads_many_steps_at_once_up_to_a_limit_of_bytes(app, programs, monkeypatch):
