@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import msgspec
 from msgspec import Struct
@@ -21,6 +21,8 @@ from idempotency.jobs.files.trees import MARKER, Entry, Tree, changes_between
 
 _PIECE_BYTES = 2**20
 _OWNER = stat.S_IRWXU
+# A process that a step leaves running, such as `git gc`, may delete a file that we have listed.
+VANISHED = FileNotFoundError, NotADirectoryError
 
 
 class _Marker(Struct):
@@ -38,6 +40,10 @@ class _Stamp(NamedTuple):
     size: int
     modified_at: int
     changed_at: int
+
+    @classmethod
+    def of(cls, status: os.stat_result) -> Self:
+        return cls(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 class Folder:
@@ -61,33 +67,41 @@ class Folder:
             self._unlock()
             raise
 
-    def release(self) -> None:
-        """Note which files this run leaves, so that the next can tell them from a person's."""
+    def release(self, *, is_at_rest: bool) -> None:
+        """Let other runs take the folder. `is_at_rest` says that no step may still be editing it.
+
+        If so, this notes which files it has, so that the next run can tell them from a person's.
+        """
         with suppress(OSError):  # the job may have deleted its folder
-            if self._unlock.alive and self._is_in_place():
+            if is_at_rest and self._is_in_place():
                 self._write_marker(set(self._listing().values()))
         self._unlock()
 
-    def scan(self) -> Tree:
-        """Return all that the folder holds. Files are read only if they may have changed."""
+    def scan(self, max_bytes: int) -> Tree:
+        """Return all that the folder holds. Files are read only if they may have changed.
+
+        If the folder holds over `max_bytes`, none is read, and those files get no digest.
+        """
         now = self._keep_hold()
         tree, digests = {}, {}
         with self._walk() as found:
+            sizes = (status.st_size for status in found.values() if stat.S_ISREG(status.st_mode))
+            may_read = sum(sizes) <= max_bytes
             for path, status in found.items():
                 mode = stat.S_IFMT(status.st_mode) | status.st_mode & 0o777
-                if stat.S_ISLNK(mode):
-                    tree[path] = Entry(stat.S_IFLNK, content=os.readlink(self._full(path)))
-                elif stat.S_ISREG(mode):
-                    stamp = _Stamp(
-                        status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-                    )
-                    known = self._digests.get(path)
-                    digest = known[1] if known and known[0] == stamp else self._digest(path)
-                    if stamp.changed_at < now:  # or else an edit in this tick could go unseen
-                        digests[path] = stamp, digest
-                    tree[path] = Entry(mode, stamp.size, digest)
-                else:
-                    tree[path] = Entry(mode)
+                with suppress(*VANISHED):
+                    if stat.S_ISLNK(mode):
+                        tree[path] = Entry(stat.S_IFLNK, content=os.readlink(self._full(path)))
+                    elif stat.S_ISREG(mode):
+                        stamp = _Stamp.of(status)
+                        last_stamp, digest = self._digests.get(path, (None, b""))
+                        if stamp != last_stamp:
+                            digest = self._digest(path) if may_read else b""
+                        if digest and stamp.changed_at < now:  # an edit in this tick could hide
+                            digests[path] = stamp, digest
+                        tree[path] = Entry(mode, stamp.size, digest)
+                    else:
+                        tree[path] = Entry(mode)
         self._digests = digests
         return tree
 
@@ -134,7 +148,8 @@ class Folder:
                 unset |= {path} & kept
         for path in reversed(changed):
             if path in current and path not in kept:
-                (os.rmdir if current[path].is_folder else os.unlink)(self._full(path))
+                with suppress(*VANISHED):
+                    (os.rmdir if current[path].is_folder else os.unlink)(self._full(path))
         new = {path: wanted[path] for path in changed if path in wanted and path not in kept}
         for path, entry in new.items():
             if entry.is_folder:
@@ -173,8 +188,11 @@ class Folder:
         with ExitStack() as undo:
             while unread:
                 prefix = unread.pop()
-                for name in os.listdir(self._full(prefix)):
-                    if (path := prefix + name) != MARKER:
+                paths = set()
+                with suppress(*VANISHED):
+                    paths = {prefix + name for name in os.listdir(self._full(prefix))}
+                for path in paths - {MARKER}:
+                    with suppress(*VANISHED):
                         found[path] = status = os.lstat(self._full(path))
                         if stat.S_ISDIR(status.st_mode):
                             _permit(self._full(path), status.st_mode, _OWNER, undo)
@@ -256,12 +274,12 @@ class Folder:
                         )
 
     def _listing(self) -> dict[bytes, bytes]:
-        """Return a digest of each file's path, size and time of last change, by its path."""
+        """Return a digest of the path, size and time of each file and link, by its path."""
         with self._walk() as found:
             return {
                 path: sha256(b"%d %d %b" % (status.st_size, status.st_mtime_ns, path)).digest()[:12]
                 for path, status in found.items()
-                if stat.S_ISREG(status.st_mode)
+                if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
             }
 
     def _refusal(self, problem: str) -> WorkspaceError:

@@ -5,6 +5,7 @@ The pack is written first, so the one commit that records the result also makes 
 
 import os
 import threading
+import weakref
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -64,7 +65,7 @@ class JobFiles(ResultKeeper):
         # The running step's changes to the folder: `_made` here, or `_loaded` from another run.
         self._made: Manifest | None = None
         self._loaded: Manifest | None = None
-        self._is_closed = False
+        self._close: weakref.finalize[..., JobFiles] | None = None  # closes the workspace, once
 
     @property
     def folder(self) -> Path | None:
@@ -95,12 +96,14 @@ class JobFiles(ResultKeeper):
             raise WorkspaceError(
                 f"Cannot use {path} as a workspace: {error}. Name a folder that can be written to."
             ) from None
+        # A job with no `with` block lets its folder go when it is dropped or the process exits.
+        close = partial(_close, self.workspace, self._step_is_running, os.getpid())
+        self._close = weakref.finalize(self, close)
 
     def close(self) -> Flow[None]:
         """Let other runs take the folder."""
-        if self.workspace is not None and not self._is_closed:
-            self._is_closed = True
-            yield Blocking(self.workspace.close)
+        if self._close is not None:
+            yield Blocking(self._close)
 
     def around(self, step: Flow[R]) -> Flow[R]:
         """Return the step's flow, with the folder saved, restored or undone as the step ends."""
@@ -132,7 +135,8 @@ class JobFiles(ResultKeeper):
             yield Blocking(self.workspace.discard_attempt)
 
     def _in_workspace(self, workspace: Workspace, step: Flow[R]) -> Flow[R]:
-        if self._is_closed or not self._step_is_running.acquire(blocking=False):
+        is_open = self._close is not None and self._close.alive
+        if not is_open or not self._step_is_running.acquire(blocking=False):
             raise WorkspaceError(
                 "In a job with a workspace, steps run one at a time and inside its `with` block, "
                 "or one could save another's half-made edits. This step did not run. Await each "
@@ -185,3 +189,8 @@ class JobFiles(ResultKeeper):
         large = packed.large_value
         text = self._reader.read(large).decode() if large else to_json(packed.value)
         return msgspec.structs.replace(effect, result_json=text), manifest
+
+
+def _close(workspace: Workspace, step_is_running: threading.Lock, pid: int) -> None:
+    if os.getpid() == pid:  # a forked child must leave the folder to its parent
+        workspace.close(is_at_rest=not step_is_running.locked())

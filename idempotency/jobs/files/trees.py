@@ -37,6 +37,10 @@ Tree: TypeAlias = dict[bytes, Entry]
 Changes: TypeAlias = dict[bytes, Entry | None]  # None for what was deleted
 
 
+def size_of(tree: Tree) -> int:
+    return sum(entry.size for entry in tree.values())
+
+
 def changes_between(old: Tree, new: Tree) -> Changes:
     changes: Changes = dict.fromkeys(old.keys() - new.keys())
     return changes | {path: entry for path, entry in new.items() if old.get(path) != entry}

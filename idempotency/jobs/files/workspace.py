@@ -6,14 +6,22 @@ each step's changes as it replays that step, so code between steps sees what it 
 
 import tempfile
 from collections.abc import Iterable, Iterator
+from hashlib import sha256
 from typing import IO
 
 from msgspec import Struct
 
 from idempotency.jobs.files.errors import WorkspaceError
-from idempotency.jobs.files.folder import Folder
+from idempotency.jobs.files.folder import VANISHED, Folder
 from idempotency.jobs.files.packs import CHUNK_BYTES, Blob, PackReader, PackWriter
-from idempotency.jobs.files.trees import Changes, Entry, Tree, changes_between, with_changes
+from idempotency.jobs.files.trees import (
+    Changes,
+    Entry,
+    Tree,
+    changes_between,
+    size_of,
+    with_changes,
+)
 
 MAX_BYTES = 2**30
 
@@ -33,6 +41,8 @@ class Workspace:
 
     def __init__(self, folder: Folder, reader: PackReader, max_bytes: int) -> None:
         self.folder, self._reader, self._max_bytes = folder, reader, max_bytes
+        # A step that passes the limit has acted by then, so it is saved unless it goes this far.
+        self._most_saved = 2 * max_bytes
         self._saved: Tree = {}  # the sum of all steps' changes so far
         self._blobs: dict[bytes, Blob] = {}  # all that those steps have saved, by digest
         self._before: Tree = {}  # the folder when the current step began
@@ -46,23 +56,32 @@ class Workspace:
         """Remember what the folder holds, or raise WorkspaceError if that is over the limit."""
         if self._is_half_edited:  # the last step could not even be undone
             self.undo()
-        self._before = self.folder.scan()
-        if (size := sum(entry.size for entry in self._before.values())) > self._max_bytes:
+        tree = self.folder.scan(self._max_bytes)
+        if (size := size_of(tree)) > self._max_bytes:
             raise WorkspaceError(
                 f"The workspace {self.folder.path} holds {size:,} bytes, and its limit is "
                 f"{self._max_bytes:,}. Earlier steps are saved, and this one did not run. Raise "
                 "`max_bytes`, or delete files before this step."
             )
         self._drop_copies()
-        with self.folder.readable(self._before):
-            for path, entry in self._before.items():
+        with self.folder.readable(tree):
+            for path, entry in list(tree.items()):
                 if entry.is_file and entry.content not in self._blobs:
-                    self._copy(path, entry.content)
-        self._is_half_edited = True
+                    try:
+                        tree[path] = self._copy(path, entry)
+                    except VANISHED:
+                        del tree[path]
+        self._before, self._is_half_edited = tree, True
 
     def save(self, writer: PackWriter) -> Manifest:
         """Add the folder's new contents to the step's pack, and return what has changed."""
-        tree = self.folder.scan()
+        tree = self.folder.scan(self._most_saved)
+        if (size := size_of(tree)) > self._most_saved:
+            raise WorkspaceError(
+                f"The step ran, but left {size:,} bytes in {self.folder.path}, which is over twice "
+                f"the limit of {self._max_bytes:,}. Its result and edits are discarded. Raise "
+                "`max_bytes`, or write large files outside the workspace."
+            )
         # Sockets, pipes and devices have no content, and are of no use on another host.
         storable = {p: e for p, e in tree.items() if e.is_file or e.is_folder or e.is_link}
         changes, blobs = changes_between(self._saved, storable), dict[bytes, Blob]()
@@ -70,7 +89,11 @@ class Workspace:
             for path, entry in list(changes.items()):
                 if entry and entry.is_file:
                     known = blobs.get(entry.content) or self._blobs.get(entry.content)
-                    blob = known or writer.add(self.folder.pieces(path))
+                    try:
+                        blob = known or writer.add(self.folder.pieces(path))
+                    except VANISHED:
+                        changes[path] = None
+                        continue
                     blobs[blob.digest] = blob
                     # Another process may have written to the file since the scan.
                     changes[path] = Entry(entry.mode, blob.size, blob.digest)
@@ -88,7 +111,8 @@ class Workspace:
 
     def undo(self) -> None:
         """Put the folder back as it was when the step began."""
-        self._rewrite(self.folder.scan(), self._before)
+        current = self.folder.scan(self._most_saved if self._before else 0)  # 0 if all is to go
+        self._rewrite(current, self._before)
         self._is_half_edited = False
 
     def discard_attempt(self) -> None:
@@ -96,9 +120,9 @@ class Workspace:
         self.undo()
         self._is_half_edited = True
 
-    def close(self) -> None:
+    def close(self, *, is_at_rest: bool) -> None:
         self._drop_copies()
-        self.folder.release()
+        self.folder.release(is_at_rest=is_at_rest)
 
     def _after(self, manifest: Manifest) -> Tree:
         self._blobs.update((blob.digest, blob) for blob in manifest.blobs)
@@ -116,12 +140,16 @@ class Workspace:
             return self._read_copy(*self._copied[digest])
         return self._reader.pieces(self._blobs[digest])
 
-    def _copy(self, path: bytes, digest: bytes) -> None:
+    def _copy(self, path: bytes, entry: Entry) -> Entry:
+        """Copy a file, and return its entry as copied, since another process may be writing it."""
         if self._copies is None:
             self._copies = tempfile.TemporaryFile(dir=self.folder.path)  # noqa: SIM115
-        offset = self._copies.tell()
-        self._copies.writelines(self.folder.pieces(path))
-        self._copied[digest] = offset, self._copies.tell() - offset
+        offset, size, digest = self._copies.tell(), 0, sha256()
+        for piece in self.folder.pieces(path):
+            digest.update(piece)
+            size += self._copies.write(piece)
+        self._copied[digest.digest()] = offset, size
+        return Entry(entry.mode, size, digest.digest())
 
     def _read_copy(self, offset: int, size: int) -> Iterator[bytes]:
         assert self._copies is not None

@@ -3,6 +3,7 @@
 # ruff: noqa: PTH115, PTH118, PTH123 (`contents` reads names as bytes, which pathlib does not take)
 
 import asyncio
+import gc
 import os
 import shutil
 import stat
@@ -254,6 +255,47 @@ def test_a_folder_with_anybody_elses_files_is_refused_untouched(app, tmp_path, m
     refused("work/inner", "is inside", key="other")
     (work / "notes").write_text("mine")
     refused("work", "'notes' in .* was added or changed")
+    (work / "notes").unlink()
+    (work / "shortcut").symlink_to("../thesis")
+    refused("work", "'shortcut' in .* was added or changed")
+
+    work = new_job(app, "with no block").workspace("other")
+    gc.collect()
+    (work / "notes").write_text("mine")
+    refused("other", "'notes' in .* was added or changed", key="with no block")
+
+
+@only_sqlite
+@pytest.mark.parametrize("call", ["lstat", "open"])
+def test_a_file_that_another_process_deletes_meanwhile_fails_no_step(
+    app, tmp_path, monkeypatch, call
+):
+    real, left = getattr(os, call), 0
+
+    def delete_first(path, *args, **kwargs):
+        nonlocal left
+        if os.fsdecode(path).endswith("gc.lock") and (left := left - 1) == 0:
+            os.unlink(os.fsdecode(path))  # noqa: PTH108
+        return real(path, *args, **kwargs)
+
+    def write(name, calls_left):
+        nonlocal left
+        (work / "gc.lock").write_text(name)
+        (work / name).touch()
+        left = calls_left
+
+    monkeypatch.setattr(os, call, delete_first)
+    with new_job(app) as job:
+        work = job.workspace(tmp_path / "one")
+        for calls_left in (1, 2):  # as it is scanned, and as it is read for a copy or a save
+            write(f"before {calls_left}", calls_left)
+            job.step("write", write, f"in {calls_left}", calls_left)
+    with new_job(app) as job:
+        job.workspace(tmp_path / "two")
+        for calls_left in (1, 2):
+            job.step("write", write, f"in {calls_left}", calls_left)
+    assert contents(tmp_path / "two") == contents(tmp_path / "one")
+    assert sorted(contents(tmp_path / "two")) == [b"before 1", b"before 2", b"in 1", b"in 2"]
 
 
 @only_sqlite
@@ -313,6 +355,27 @@ def test_the_step_that_passes_the_limit_is_saved_and_the_next_waits(app, tmp_pat
         run("two", "1GB")
     assert (script.calls, run("two", 300)) == (0, "sent")
     assert (tmp_path / "two/large").read_text() == "one" * 100
+
+
+@only_sqlite
+def test_a_runaway_file_is_neither_read_nor_saved(app, tmp_path):
+    def grow():
+        with (work / "log").open("wb") as file:
+            file.truncate(2**40)  # sparse, and it would take many minutes to read
+
+    with new_job(app) as job:
+        work = job.workspace(tmp_path / "one")
+        job.step("write", lambda: (work / "text").write_text("kept"))
+        before, stored = contents(work), stored_bytes(app)
+        with pytest.raises(WorkspaceError, match="over twice the limit"):
+            job.step("grow", grow)
+        assert (contents(work), stored_bytes(app)) == (before, stored)
+        assert app.box.get("build/grow", "k:2").state == "unknown"
+        grow()
+        with pytest.raises(WorkspaceError, match="this one did not run"):
+            job.step("next", Script())
+        assert (work / "log").exists()
+    (work / "log").unlink()
 
 
 @only_sqlite
