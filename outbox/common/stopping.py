@@ -18,6 +18,7 @@ class JobSuspended(BaseException):
 
     # If the job waits for a call, such as a step that sleeps: that call's seq and its state now.
     awaited: tuple[int, str] | None = None
+    delay: float | None = None  # the seconds after which to resume it, if not at once
 
 
 class StoppableRun:
@@ -59,11 +60,13 @@ class StoppableRun:
         """Return a context in which no timeout cancels the run, as a step would be left unknown."""
         return nullcontext()
 
-    def suspend(self, why: str, awaited: tuple[int, str] | None = None) -> JobSuspended:
+    def suspend(
+        self, why: str, awaited: tuple[int, str] | None = None, delay: float | None = None
+    ) -> JobSuspended:
         """Return the exception that ends this run. The first reason given is the one that holds."""
         if self.suspension is None:
             self.suspension = JobSuspended(why)
-            self.suspension.awaited = awaited
+            self.suspension.awaited, self.suspension.delay = awaited, delay
         return self.suspension
 
 

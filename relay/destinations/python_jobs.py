@@ -100,9 +100,9 @@ class RelayedRun(StoppableRun):
                 f"function again from the start. {HOW_TO_RESUME} to have that done for you"
             )
             return Outcome(Ending.UNKNOWN, detail)
-        awaited = self.suspension.awaited
+        awaited, delay = self.suspension.awaited, self.suspension.delay
         wait = None if awaited is None else Wait(*awaited)
-        return Outcome(Ending.GIVEN_BACK, sent=False, wait=wait, suspended=True)
+        return Outcome(Ending.GIVEN_BACK, sent=False, retry_after=delay, wait=wait, suspended=True)
 
 
 class BatchRun(StoppableRun):
