@@ -139,12 +139,19 @@ def skipped_since(stamp: str) -> str:
 # Our own connections autocommit. A program that yields one of these is committed when it returns.
 BEGIN = Sql("{begin}")
 BEGIN_READ = Sql("{begin_read}")
+_BEFORE_REPORT = Sql("{admin.before_report}")
 COMMIT = Sql("COMMIT")
 NOW = Sql("SELECT {now}")
 # `ClockWatch` answers these two. Without a watch, they run as written.
 HAS_STEPPED = Sql("SELECT false")
 STEADY_TIME = Sql("SELECT {now}")
 CLOCK_QUESTIONS = (HAS_STEPPED, STEADY_TIME)
+
+
+def begin_report() -> Program[None]:
+    """Begin a read-only transaction for large queries, whose cost the planner can only guess."""
+    yield BEGIN_READ()
+    yield _BEFORE_REPORT()
 
 
 def read_clock() -> Program[float]:

@@ -8,7 +8,7 @@ from shlex import quote
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from outbox.db.sql import BEGIN_READ, Program
+from outbox.db.sql import BEGIN_READ, Program, begin_report
 from outbox.errors import ActionRefused, OutboxError
 from outbox.ledger import Ledger
 from outbox.model.actors import who, why
@@ -116,7 +116,7 @@ class Jobs:
 
 
 def _list(name: str | None, limit: int) -> Program[JobList]:
-    yield BEGIN_READ()
+    yield from begin_report()
     every = yield from jobs.open_jobs()
     chosen = [job for job in every if name in (None, job.name)]
     # There can be very many that sleep, and none of them has stalled, so few of those are read.
@@ -128,7 +128,7 @@ def _list(name: str | None, limit: int) -> Program[JobList]:
 
 
 def _story(named: JobName) -> Program[JobStory]:
-    yield BEGIN_READ()
+    yield from begin_report()
     unread = [UnreadSignal(name, moment(at)) for name, at in (yield from signals.unread(named.id))]
     found = yield from jobs.load([named])
     if not found:

@@ -6,7 +6,7 @@ from shlex import quote
 from msgspec import Struct
 
 from outbox.common.durations import describe_duration
-from outbox.db.sql import BEGIN_READ, Program
+from outbox.db.sql import Program, begin_report
 from outbox.model.states import State
 from outbox.store.idempotency.jobs import Obstacle, RecordedJob, RecordedStep, load, open_jobs
 
@@ -33,7 +33,7 @@ class StalledJob(Struct, frozen=True):
 
 def find_stalled() -> Program[list[StalledJob]]:
     """Return the jobs that will not finish without a person, the longest idle first."""
-    yield BEGIN_READ()
+    yield from begin_report()
     awake = [job for job in (yield from open_jobs()) if not job.is_asleep]
     found = [
         StalledJob(job.name, job.key, job.idle_seconds, why)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
-from outbox.db.sql import BEGIN_READ, Program, Sql, micros, read_clock
+from outbox.db.sql import Program, Sql, begin_report, micros, read_clock
 from outbox.model.states import State
 from outbox.store.admin import pauses, search
 from outbox.store.delivery import approvals, intake, relays
@@ -50,7 +50,7 @@ class Overview(Struct, frozen=True):
 
 def status(also: Collection[str] = ()) -> Program[Overview]:
     """Read the counts, live relays and pauses. Destinations in `also` appear even if empty."""
-    yield BEGIN_READ()
+    yield from begin_report()
     paused = yield from pauses.current()
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
     counts.update({name: Counter() for name in [*also, *paused]})

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from outbox.db.sql import BEGIN_READ, Program, Sql, micros, read_clock
+from outbox.db.sql import Program, Sql, begin_report, micros, read_clock
 from outbox.store.delivery import approvals, intake
 from outbox.store.delivery.queue import INTAKE
 from outbox.store.delivery.successes import STATUS_JOIN, members_of
@@ -13,7 +13,6 @@ from outbox.store.delivery.tenant_queues import belongs_to, tenants_of
 SAMPLE_SIZE = 5000
 _EVENTS_OUT_OF_ORDER = 60.0  # seconds by which an event's time may lag that of an earlier number
 
-_BEFORE_SAMPLING = Sql("{admin.before_sampling}")
 _LINED = f"""FROM {{lines}} WHERE destination = served.name
     AND {approvals.is_not_held("destination")}"""
 _OLDEST_PENDING = Sql(
@@ -118,6 +117,7 @@ _SETBACKS = _Population(
 
 def oldest_pending(destinations: Collection[str]) -> Program[dict[str, float]]:
     """Return, by destination, the seconds since its oldest pending effect was first due."""
+    yield from begin_report()
     now = micros((yield from read_clock()))
     ages = {}
     for name, *times in (yield _OLDEST_PENDING(served=list(destinations))):
@@ -128,8 +128,7 @@ def oldest_pending(destinations: Collection[str]) -> Program[dict[str, float]]:
 
 def past(destination: str | None, seconds: float) -> Program[BacklogHistory]:
     """Read the backlog's last `seconds`, for one destination or, with None, for all."""
-    yield BEGIN_READ()
-    yield _BEFORE_SAMPLING()
+    yield from begin_report()
     now = yield from read_clock()
     filters = {"destination": destination, "now": micros(now), "since": micros(now - seconds)}
     waiting, per_waiting = yield from _WAITING.read(**filters)

@@ -1,7 +1,7 @@
 """PostgreSQL's SQL for `outbox.store.admin`."""
 
-# The planner can't know how few rows a sample keeps, and would spend longer compiling than reading.
-before_sampling = "SET LOCAL jit = off"
+# The planner overestimates reports' rows, and would spend far longer compiling than reading.
+before_report = "SET LOCAL jit = off"
 key_has_prefix = "e.key ^@ CAST(:key_prefix AS text)"
 # The first test spares most rows the parsing of their JSON.
 has_error = """CASE WHEN strpos(lower(s.standing COLLATE "C"), :error_as_json) > 0

@@ -1,6 +1,6 @@
 """SQLite's SQL for `outbox.store.admin`."""
 
-before_sampling = "SELECT 1"
+before_report = "SELECT 1"
 key_has_prefix = "substr(e.key, 1, length(:key_prefix)) = :key_prefix"
 has_error = "instr(lower(json_extract(s.standing, '$.error')), :error) > 0"
 # Finding the newest rows is slow if they are read oldest first, as each displaces an earlier one.
