@@ -222,7 +222,10 @@ async def test_a_function_that_may_not_run_twice_is_never_parked(app):
     app.enqueue("plain", "1")
     app.enqueue("nested", "2")
     plain = {"call": relayed(app, lambda job: job.sleep("nap", "1d"))["call"]}
-    await app.drain(plain=plain, nested=relayed(app, nested))
+    app.enqueue("asks", "3")
+    asks = {"call": relayed(app, lambda job: job.step("pay", lambda: None, approval=True))["call"]}
+    await app.drain(plain=plain, asks=asks, nested=relayed(app, nested))
+    assert 'dedupes_for = "forever"' in app.box.get("asks", "3").error
     assert 'dedupes_for = "forever"' in app.box.get("plain", "1").error
     assert "not repeatable" in app.box.get("nested", "2").error
     assert app.sql("SELECT count(*) FROM outbox.job_waits") == [(0,)]

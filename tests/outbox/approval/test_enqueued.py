@@ -108,6 +108,22 @@ async def test_it_expires_and_keeps_its_delay(app, approvals, provider):
     assert provider.ledger == []
 
 
+async def test_pruning_frees_no_key_and_ends_no_wait(app, approvals, provider):
+    for key in ("denied", "undecided"):
+        app.enqueue("ship", key, approval=True)
+    app.enqueue("ship", "expired", approval=True, expires="1ms")
+    approvals.deny("ship", "denied", reason="no")
+    await app.drain(ship={"url": provider.url})
+    app.operations.act(Action.CANCEL, "ship", "expired", reason="too late")
+    assert app.operations.prune(0).effects == 2
+    for key in ("denied", "undecided", "expired"):
+        assert not app.enqueue("ship", key).created
+        with pytest.raises(ActionRefused):
+            app.operations.act(Action.RETRY, "ship", key, reason="hurry", force=True)
+    await app.drain(ship={"url": provider.url})
+    assert (provider.ledger, waiting(approvals)) == ([], ["undecided"])
+
+
 async def test_a_restore_neither_approves_nor_repeats(app, approvals, provider):
     ship = {"url": provider.url, "timeout": "200ms"}
     settings = {"ship": ship | {"lookup": {"url": provider.lookup_url, "settle": "0s"}}}

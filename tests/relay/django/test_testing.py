@@ -24,7 +24,7 @@ def project(project):
 
 
 def test_djangos_runner_in_parallel(project, owner):
-    assert "Ran 25 tests" in project.manage("test", "shop.in_tests", "--parallel", "2")
+    assert "Ran 27 tests" in project.manage("test", "shop.in_tests", "--parallel", "2")
     # With only this class, Django makes no test database, and its settings name the real one.
     assert "Ran 2 tests" in project.manage("test", "shop.in_tests.WithoutDatabase")
     assert owner.box.get("charge", ("order", 1)) is None

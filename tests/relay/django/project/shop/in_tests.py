@@ -11,6 +11,7 @@ from django.utils.translation import gettext_lazy
 
 from idempotency import Job, once
 from outbox import ABSENT, Found, Outbox, OutcomeUnknown, SettingsError, TransactionOpen
+from outbox.operations import Operations
 from relay.django import box, enqueue, signal
 from relay.django.testing import outbox
 from shop.models import Order
@@ -133,6 +134,22 @@ class Cases:
             signal("ask", "k", "reply", "yes")
         outbox.drain(jobs)
         assert box.get("jobs", "k").result == "yes"
+
+    def test_an_effect_and_its_step_each_await_approval(self):
+        def pay(effect):
+            job = Job(box, "pay", key=effect.key)
+            job.step("order", lambda: Order.objects.create(note="paid").id, approval=True)
+
+        with transaction.atomic():
+            enqueue("jobs", {}, key="k", approval=True)
+        approvals = Operations(box.ledger).approvals
+        for name, key in (("jobs", "k"), ("pay/order", "k:1")):
+            outbox.drain({"jobs": {"type": "python", "call": pay, "dedupes_for": "forever"}})
+            assert [request.effect.key for request in approvals.waiting()] == [key]
+            assert notes() == set()
+            approvals.approve(name, key, reason="fine")
+        outbox.drain({"jobs": {"type": "python", "call": pay, "dedupes_for": "forever"}})
+        assert (box.get("jobs", "k").state, notes()) == ("succeeded", {"paid"})
 
     def test_a_lookup_sees_the_tests_rows(self):
         with outbox.crash_after_applied("charge"):
