@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from outbox.common.batches import slices
 from outbox.db.dialects import Capability
 from outbox.errors import ActionRefused
 from outbox.ledger import Ledger
@@ -90,6 +91,7 @@ class ErasurePass:
         actor, reason = _without_values(who(by), which), _without_values(why(reason), which)
         self._request = ErasureRequest(0, actor, reason, which.subject)
         self.erased = Erased()
+        self._foreseen_steps: set[int] = set()  # a dry run can come to a step in two ways
 
     def __iter__(self) -> Iterator[Erased]:
         steps = self._erase_matches() if self._dry_run else self._steps()
@@ -110,21 +112,30 @@ class ErasurePass:
         self._run(erasure.end(n))
 
     def _erase_matches(self) -> Iterator[None]:
-        subject, counted = self._which.subject, set[int]()
+        subject = self._which.subject
         if subject and self._which == Filter(subject=subject):
-            steps = self._run(erasure.receivers_of_signals(subject))
-            yield from self._erase(self._run(search.still_matching(EVERYTHING, steps)))
-            counted.update(steps)
+            yield from self._erase_steps(self._run(erasure.receivers_of_signals(subject)))
             if not self._dry_run:
                 self._run(erasure.erase_all_but_effects(subject))
         for batch in self._find(self._which):
-            yield from self._erase(effect for effect in batch if effect.seq not in counted)
+            if not subject:  # steps have their effect's subject, but not its key or tenant
+                seqs = [effect.seq for effect in batch]
+                if not self._dry_run:
+                    self._run(erasure.erase_jobs_run_by(seqs))
+                yield from self._erase_steps(self._run(erasure.steps_run_by(seqs)))
+            yield from self._erase(batch)
+
+    def _erase_steps(self, seqs: Sequence[int]) -> Iterator[None]:
+        for some in slices(seqs, BATCH):
+            yield from self._erase(self._run(search.still_matching(EVERYTHING, some)))
 
     def _erase(self, effects: Iterable[Summary]) -> Iterator[None]:
         erasable = ((e.destination, e) for e in effects if is_erasable(e.pruned, e.status))
         for name, batch in by_destination(erasable, BATCH):
             if self._dry_run:
-                done = [_foresee(effect) for effect in batch]
+                done = [_foresee(e) for e in batch if e.seq not in self._foreseen_steps]
+                if "/" in name:  # as every step's name has
+                    self._foreseen_steps.update(effect.seq for effect in batch)
             else:
                 ids = {effect.seq: effect.id for effect in batch}
                 self.erased.handler_runs_skipped += self._run(erasure.skip_handler_runs(ids))

@@ -45,6 +45,17 @@ _EMPTY_TEXTS = [
 
 _JOBS_OF_SUBJECT = Sql("SELECT CAST(id AS text) FROM {jobs} WHERE subject = :subject")
 _RECEIVERS = Sql("SELECT taken_by FROM {signals} WHERE subject = :subject AND taken_by IS NOT NULL")
+_JOBS_RUN_BY = Sql(
+    "SELECT CAST(j.id AS text) FROM {given} {probe: {jobs} j; j.run_by = given.seq}",
+    given="seq bigint",
+)
+_STEPS_RUN_BY = Sql(
+    """SELECT e.seq FROM {given} {probe: {jobs} j; j.run_by = given.seq}
+    {probe: {effects} runner; runner.seq = given.seq}
+    {probe: {places} p; p.job = j.id} {probe: {effects} e; e.id = p.effect}
+    WHERE e.tenant IS NULL OR e.tenant = runner.tenant ORDER BY e.seq DESC""",
+    given="seq bigint",
+)
 # The row stays for ever, since it is what keeps a running or repeated job from storing anything.
 _ERASE_JOBS = Sql(
     """INSERT INTO {jobs} (id, name, key, touched_at, stalled_after, finished)
@@ -140,6 +151,18 @@ def erase(
 def receivers_of_signals(subject: str) -> Program[list[int]]:
     """Return the seqs of the steps whose result is a signal about the subject."""
     return [seq for (seq,) in (yield _RECEIVERS(subject=subject))]
+
+
+def steps_run_by(seqs: Collection[int]) -> Program[list[int]]:
+    """Return the steps of the jobs that relays ran for these effects, except other tenants'."""
+    return [seq for (seq,) in (yield _STEPS_RUN_BY(given=list(seqs)))]
+
+
+def erase_jobs_run_by(seqs: Collection[int]) -> Program[None]:
+    """Erase the jobs that relays ran for these effects. Their steps are left."""
+    if ids := [id for (id,) in (yield _JOBS_RUN_BY(given=list(seqs)))]:
+        yield BEGIN()
+        yield from _erase_jobs(ids)
 
 
 def erase_all_but_effects(subject: str) -> Program[None]:

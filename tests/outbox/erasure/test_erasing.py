@@ -305,6 +305,24 @@ async def test_a_relayed_job_is_erased_with_its_effect_and_so_are_its_signals(ap
     assert (app.state("reports", LATE), attention(app.operations.status())) == ("cancelled", [])
 
 
+async def test_a_filter_that_erases_a_relayed_effect_erases_its_job(app):
+    def report(effect):
+        with Job(app.box, "report", key=effect.key) as job:
+            job.step("write", str, effect.key)
+            job.with_options(tenant=effect.tenant).step("own", str, effect.key)
+            job.with_options(tenant="partner").step("tell", str, "text")
+            job.sleep("rest", "1h")
+
+    app.enqueue("reports", LATE, tenant="acme")
+    app.enqueue("reports", "other", tenant="other")
+    await app.drain(reports={"call": report, "dedupes_for": "forever"})
+    for dry_run in (True, False):
+        assert app.operations.erase(Filter(tenant="acme"), reason="x", dry_run=dry_run).effects == 4
+    assert [job.key for job in app.operations.jobs.list().jobs] == ["other"]
+    assert app.operations.erase(Filter(tenant="partner"), reason="x").effects == 2
+    assert_absent(app, LATE)
+
+
 async def test_a_signal_is_erased_by_its_own_subject_and_an_erased_wait_ends(app):
     for name in ("taken", "unread"):
         signal_job(app, "1", name, subject="jane")
