@@ -37,6 +37,16 @@ class Horizon(Duration):
         return cls(FOREVER) if value == "forever" else super().parse(value)
 
 
+class RetentionPeriod(Horizon):
+    """For how long effects keep their content once they have ended, or "forever"."""
+
+    @classmethod
+    def parse(cls, value: object) -> Self:
+        if (period := super().parse(value)) < 1:
+            raise ValueError('it must be "1s" or more. To prune nothing, write "forever"')
+        return period
+
+
 class Lease(Duration):
     @classmethod
     def parse(cls, value: object) -> Self:

@@ -1,23 +1,13 @@
-"""The settings for retention, retries and lookups, which several layers read."""
+"""The settings for retries and lookups, which several layers read."""
 
 from functools import lru_cache
-from typing import Self
 
 from tenacity import RetryCallState, Retrying, wait_exponential, wait_random_exponential
 from tenacity.wait import wait_base
 
 from outbox.config.parsing import Duration, Horizon, Table
+from outbox.config.parsing import RetentionPeriod as RetentionPeriod
 from outbox.model.states import FOREVER
-
-
-class RetentionPeriod(Horizon):
-    """For how long effects keep their content once they have ended, or "forever"."""
-
-    @classmethod
-    def parse(cls, value: object) -> Self:
-        if (period := super().parse(value)) < 1:
-            raise ValueError('it must be "1s" or more. To prune nothing, write "forever"')
-        return period
 
 
 class Retry(Table, frozen=True):

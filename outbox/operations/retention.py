@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any, NamedTuple, Self
 
-from outbox.config.parsing import Table, parse_table
-from outbox.config.policies import RetentionPeriod
+from outbox.config.parsing import RetentionPeriod, Table, parse_table
 from outbox.ledger import Ledger
 from outbox.model.states import FOREVER
 from outbox.operations.batching import by_destination, paced
