@@ -19,6 +19,14 @@ class TargetMatch(Enum):
     LOST = auto()  # a restore may have erased the record of where they were sent
 
 
+# Why an effect in doubt is neither resent nor taken for absent.
+MISMATCHES = {
+    TargetMatch.CHANGED: "the tenant's URL changed after an attempt that may have applied it",
+    TargetMatch.LOST: "a restore may have erased the record of the URL that it was sent to",
+}
+NOT_RESENT = "not resent, since "  # an effect's error is this and one of those
+
+
 class Targets(Protocol):
     """Keeps a digest of the place to which each of a destination's effects is sent."""
 

@@ -68,9 +68,13 @@ class Reconciler:
 
     async def check_due(self) -> Counter[LookupResult]:
         """Look up one round of the effects whose lookup is due, and count the results."""
-        take = lookups.take_due(self._destination, self._due_at_once, hold_for=self._lookup.timeout)
-        seqs = await self._database.run(take)
+        seqs = await self.take_due()
         return await self.check(seqs) if seqs else Counter()
+
+    async def take_due(self) -> list[int]:
+        """Return the seqs for one round of due lookups. Other relays leave them alone meanwhile."""
+        take = lookups.take_due(self._destination, self._due_at_once, hold_for=self._lookup.timeout)
+        return await self._database.run(take)
 
     async def check(self, seqs: Sequence[int], *, dry_run: bool = False) -> Counter[LookupResult]:
         """Look up these effects now and count the results. Pass at most `round_size` seqs."""
@@ -78,7 +82,7 @@ class Reconciler:
         if isinstance(lookup, ScanningLookup):
             new_scan = lookup.new_dry_scan if dry_run and lookup.new_dry_scan else lookup.new_scan
             return await self._check_by_scan(new_scan(), seqs, dry_run)
-        effects = await self._load_in_doubt(seqs)
+        effects = await self.load_in_doubt(seqs)
         round = await self._begin_round()
         async with self._asking:
             answers = list(map(LookupAnswer, effects, await ask_all(lookup, effects)))
@@ -105,7 +109,7 @@ class Reconciler:
         asked, ids, statuses = array("q"), array("q"), list[EffectStatus]()
         shared: dict[EffectStatus, EffectStatus] = {}  # one claim's effects have equal statuses
         for some in slices(sorted(seqs), _ROUND):
-            for effect in await self._load_in_doubt(some):
+            for effect in await self.load_in_doubt(some):
                 asked.append(effect.seq)
                 ids.append(hash(effect.id_text))
                 statuses.append(shared.setdefault(effect.status, effect.status))
@@ -163,7 +167,7 @@ class Reconciler:
                 return True
         return False
 
-    async def _load_in_doubt(self, seqs: Sequence[int]) -> list[Effect]:
+    async def load_in_doubt(self, seqs: Sequence[int]) -> list[Effect]:
         return [e for e in await self._load(seqs) if e.in_doubt and e.state not in CLOSED]
 
     async def _load(self, seqs: Sequence[int]) -> list[Effect]:

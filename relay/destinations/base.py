@@ -103,6 +103,8 @@ class Destination(ABC):
     health_is_a_guess = False
     # False if effects do unrelated work, so that one's unknown outcome must not slow the others.
     has_one_provider = True
+    # True if each tenant's effects go to a server of its own.
+    has_endpoints = False
     # True if `send` can run `max_calls` times at once, and not only `concurrency` times.
     has_spare_calls = False
     # The most effects in one call of `send_batch`. With None, `send` is called for each effect.
@@ -183,6 +185,11 @@ class Destination(ABC):
     def sends_runs(self) -> bool:
         """Whether each effect is one call of `send`, so any effect can be chained to another."""
         return type(self).new_executor is Destination.new_executor and not self.sends_batches
+
+    @property
+    def calls_per_tenant(self) -> int:
+        """How many calls one tenant may have in flight."""
+        return self.settings.per_tenant.concurrency or max(self.settings.concurrency // 4, 1)
 
     @property
     def spare_calls(self) -> int:

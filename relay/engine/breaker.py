@@ -64,9 +64,15 @@ class Breaker:
         self._check_at = min(self._check_at, self._probe_at)
         return now >= self._probe_at
 
+    def open_unless_healthy(self, is_healthy: bool, now: float) -> None:
+        """Open the breaker after a failed health check, unless that check is known to be wrong."""
+        if not (is_healthy or self._guess_is_wrong or self.is_open):
+            self._open(now)
+            self._check_at = self._probe_at = now
+
     def succeeded(self) -> None:
         """Close the breaker, because the provider has answered for an effect."""
-        if self._failing:
+        if self._failing or self.is_open:
             self._guess_is_wrong |= self._health_is_a_guess and self.looks_down
             self._failing.clear()
             self.is_open = self.looks_down = False

@@ -4,7 +4,7 @@ Each destination has its own dispatcher, so that a slow provider delays no other
 """
 
 import asyncio
-from collections.abc import Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from functools import partial
 from typing import Any
 
@@ -33,6 +33,7 @@ from relay.engine.held_keys import HeldKeys
 from relay.engine.queues import QueuePosition
 from relay.engine.recorder import Recorder
 from relay.engine.restores import RestoreGuard, RestoreWatcher
+from relay.engine.tenant_lookups import TenantLookups
 from relay.engine.tenant_queue import TenantQueue
 from relay.engine.tenant_shares import is_answer
 from relay.logs import log
@@ -51,6 +52,7 @@ class Dispatcher:
         self._probe: Claim | None = None
         self._claiming = self._looking_up = self._stopping = False
         self._is_isolating = False
+        self._lookups = TenantLookups(destination, self._new_reconciler, context.poll_soon)
 
         destination.revisions = StoredRevisions(context.database)
         destination.targets = StoredTargets(context.database)
@@ -73,11 +75,9 @@ class Dispatcher:
 
     def loops(self) -> list[Coroutine[Any, Any, None]]:
         """Return the endless coroutines that serve the destination, to be run as tasks."""
-        context, name = self._context, self.name
-        loops = [self.recorder.run(), context.repeat(self._claim_when_woken)]
-        if lookup := self.destination.lookup:
-            reconciler = Reconciler(context.database, name, self._contract, lookup, context.name)
-            loops.append(context.repeat(partial(self._look_up_when_due, reconciler)))
+        loops = [self.recorder.run(), self._context.repeat(self._claim_when_woken)]
+        if self.destination.lookup:
+            loops.append(self._look_up())
         return loops
 
     @property
@@ -85,7 +85,7 @@ class Dispatcher:
         """Whether no work is under way, apart from calls that are already recorded as overdue."""
         recorder = self.recorder
         busy = self._claiming or recorder.held > recorder.overdue or not recorder.is_idle
-        return not busy and (self._stopping or not self._looking_up)
+        return not busy and (self._stopping or (not self._looking_up and self._lookups.is_idle))
 
     @property
     def open_tenant_breakers(self) -> int:
@@ -153,6 +153,10 @@ class Dispatcher:
             is_probe = self.breaker.is_open
             if is_probe and not await self._health.may_probe():
                 continue
+            if not is_probe and self._tenants.shares.needs_health_check:
+                began = clock()
+                await self._health.check()
+                self._tenants.shares.note_health_check(began)
             async with self._context.claim_limiter:
                 # Anything may have changed during the health check or the wait for the limiter.
                 if self.breaker.is_open == is_probe and (request := self._next_request()):
@@ -186,9 +190,7 @@ class Dispatcher:
             if request:
                 return request
         if self._tenants.shares.runs:
-            self._wake_in(
-                self._tenants.shares.hanging_after / 4
-            )  # to see whether any of those calls hangs
+            self._wake_in(self._tenants.shares.hanging_after / 4)  # to see whether a call hangs
         return None
 
     def _set_aside_slow_calls(self, now: float) -> int:
@@ -272,13 +274,26 @@ class Dispatcher:
             self._is_isolating = False
         return chosen.send
 
-    async def _look_up_when_due(self, reconciler: Reconciler) -> None:
+    def _new_reconciler(self) -> Reconciler:
+        context, lookup = self._context, self.destination.lookup
+        assert lookup
+        return Reconciler(context.database, self.name, self._contract, lookup, context.name)
+
+    async def _look_up(self) -> None:
+        repeat, when_due = self._context.repeat, self._look_up_when_due
+        if self.destination.has_endpoints:
+            async with asyncio.TaskGroup() as tasks:
+                await repeat(partial(when_due, partial(self._lookups.start_due, tasks)))
+        else:
+            await repeat(partial(when_due, self._new_reconciler().check_due))
+
+    async def _look_up_when_due(self, check_due: Callable[[], Awaitable[object]]) -> None:
         await self._lookup_is_due.wait()
         self._lookup_is_due.clear()
         self._looking_up = True
         try:
             while not self._stopping and await self.guard.may_look_up():
-                if not await reconciler.check_due():
+                if not await check_due():
                     break
                 self._context.poll_soon()
         finally:

@@ -69,18 +69,25 @@ class ProviderHealth:
     async def may_probe(self) -> bool:
         """Run a health check, and return whether the open breaker lets a probe be sent now."""
         looked_down = self.breaker.looks_down
-        try:
-            async with asyncio.timeout(self._destination.settings.timeout):
-                is_healthy = await self._destination.is_healthy()
-        except Exception:
-            is_healthy = False
-        may_probe = self.breaker.may_probe(is_healthy, clock())
+        may_probe = self.breaker.may_probe(await self._is_healthy(), clock())
         if self.breaker.looks_down and not looked_down:
             advice = "If the provider is up, correct the check"
             if self._destination.health_is_a_guess:
                 advice = "It asks the root of the URL. If the provider is up, set health_url"
             log.warning("%s fails its health check, so its effects wait. %s.", self._name, advice)
         return may_probe
+
+    async def check(self) -> None:
+        """Run a health check while the breaker is closed, and open it if the provider is down."""
+        self.breaker.open_unless_healthy(await self._is_healthy(), clock())
+        self.is_recovering |= self.breaker.is_open
+
+    async def _is_healthy(self) -> bool:
+        try:
+            async with asyncio.timeout(self._destination.settings.timeout):
+                return await self._destination.is_healthy()
+        except Exception:
+            return False
 
     def _log_recovery(self) -> None:
         log.info("%s answers again: sending resumes.", self._name)

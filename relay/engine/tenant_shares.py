@@ -17,6 +17,7 @@ from relay.destinations.attempts import Attempt
 from relay.destinations.base import Destination
 from relay.engine.breaker import Breaker
 from relay.engine.doubt_budget import DoubtBudget
+from relay.engine.shared_provider import SharedProvider
 
 _MOST_REMEMBERED = 30_000  # a tenant that is forgotten starts again with one call
 _HANGING_AFTER = 0.1  # at the earliest
@@ -25,11 +26,7 @@ _RUN_SECONDS = 0.03  # a quick tenant's effects are claimed this far ahead
 _LONGEST_RUN = 500
 _PROBES_PER_SECOND = 50  # of all tenants' open breakers together
 _LONGEST_WAIT = 30.0  # a wait is stored, and outlives the relay that asked for it
-# Where tenants share a provider, this many unknown outcomes are put down to the tenants before the
-# provider is suspected. Successes earn them back, so a fifth of all calls may go on failing.
-_SHARED_DOUBTS = 128
-_SHARED_DOUBTS_PER_SUCCESS = 0.25
-_WAIT_FOR_SHARED_DOUBTS = 5.0
+_WAIT_FOR_SHARED_DOUBTS = 5.0  # for a tenant that `SharedProvider.retries_allowed` holds back
 
 
 @dataclass(slots=True, eq=False)
@@ -65,7 +62,8 @@ class _Run:
     tenant: _Tenant
     left: int
     since: float  # when its current attempt began
-    is_probe: bool
+    is_probe: bool  # of the tenant's breaker
+    is_shared_probe: bool  # see `SharedProvider.retries_allowed`
     is_overdue: bool = False
 
 
@@ -73,23 +71,22 @@ class TenantShares:
     def __init__(self, destination: Destination, claims_ahead: bool) -> None:
         self._destination, self._claims_ahead = destination, claims_ahead
         self._per_call = destination.effects_per_call
-        calls = destination.settings.per_tenant.concurrency
-        self._share = calls * self._per_call if calls else max(destination.max_in_flight // 4, 1)
+        self._share = destination.calls_per_tenant * self._per_call
         self._usual_call = 0.0  # a moving average of the successful calls that were not slow
         self._may_hang = 0
         contract = destination.terms
         self._doubt_is_costly = not contract.dedupes_for and contract.settle is None
         self._shared = None
-        if destination.has_one_provider and not getattr(destination.settings, "endpoint", None):
-            self._shared_size = max(_SHARED_DOUBTS, 2 * destination.max_in_flight)
-            self._shared = DoubtBudget(self._shared_size, _SHARED_DOUBTS_PER_SUCCESS)
+        if destination.has_one_provider and not destination.has_endpoints:
+            self._shared = SharedProvider(destination, self._doubt_is_costly)
         self._tenants: OrderedDict[str, _Tenant] = OrderedDict()  # least recently served first
         self._run_of: dict[int, _Run] = {}  # by the id() of each attempt
         self.runs: set[_Run] = set()
         self.cut_off = 0  # how many tenants have an open breaker
         self.recovered: set[str] = set()  # no longer lagging, which the database has yet to learn
         self._blocked: set[_Tenant] = set()
-        self._now, self._may_risk_doubt = 0.0, True
+        self._now = 0.0
+        self._retries_allowed: int | None = None  # in the claim under way
 
     @property
     def hanging_after(self) -> float:
@@ -97,18 +94,20 @@ class TenantShares:
         return min(max(2 * self._usual_call, _HANGING_AFTER), _SLOW_AFTER)
 
     def may_hang(self, now: float, hanging: int) -> int:
-        """Return how many slow calls may run in addition to `concurrency`. `hanging` do already.
-
-        If an unknown outcome needs an operator, each of those calls must be covered by the budget
-        that the tenants share. So they grow past it only while other calls succeed.
-        """
-        self._may_hang = self._destination.spare_calls
-        if self._shared:
-            self._shared.size = self._shared_size + hanging
-            if self._doubt_is_costly:
-                covered = self._shared.available(now) - self._destination.max_in_flight
-                self._may_hang = min(self._may_hang, covered)
+        """Return how many slow calls may run in addition to `concurrency`. `hanging` do already."""
+        most = self._destination.spare_calls
+        self._may_hang = self._shared.may_hang(now, hanging, most) if self._shared else most
         return self._may_hang
+
+    @property
+    def needs_health_check(self) -> bool:
+        """Whether so many tenants fail or hang that the provider which they share may be down."""
+        starts = (run.since for run in self.runs)
+        return self._shared is not None and self._shared.needs_health_check(starts)
+
+    def note_health_check(self, began: float) -> None:
+        if self._shared:
+            self._shared.note_up(began)
 
     def survey(self, now: float, is_probe: bool) -> tuple[int, int]:
         """Prepare `share_of` for a claim.
@@ -123,11 +122,10 @@ class TenantShares:
             run.tenant.hanging_for = max(run.tenant.hanging_for, now - run.since)
         lagging = sum(tenant.calls - tenant.overdue for tenant in busy if tenant.is_lagging)
         self._blocked = {tenant for tenant in self._blocked if tenant.blocked_until > now}
-        self._now, self._may_risk_doubt = now, True
-        if self._shared and self._doubt_is_costly and not is_probe:
-            # Tenants that fail again and again must leave half of the budget to the others.
-            at_risk = sum(tenant.calls for tenant in busy if tenant.is_in_doubt)
-            self._may_risk_doubt = self._shared.available(now) - at_risk > self._shared_size / 2
+        self._now, self._retries_allowed = now, None
+        if self._shared and not is_probe:
+            at_risk = sum(tenant.calls - tenant.overdue for tenant in busy if tenant.is_in_doubt)
+            self._retries_allowed = self._shared.retries_allowed(now, at_risk)
         most_lagging = max((3 * self._destination.max_in_flight + self._may_hang) // 4, 1)
         return len(busy | self._blocked), max(most_lagging - lagging, 0)
 
@@ -144,8 +142,11 @@ class TenantShares:
             most = min(most, self._per_call)  # it may be about to lag
         if budget and (tokens := budget.available(now)) < most:
             most, wait = tokens, max(wait, 0.0 if tokens else budget.seconds_to_next_token())
-        if tenant.is_in_doubt and not self._may_risk_doubt:
-            wait = max(wait, _WAIT_FOR_SHARED_DOUBTS)
+        if tenant.is_in_doubt and self._retries_allowed is not None:
+            if self._retries_allowed <= 0:
+                wait = max(wait, _WAIT_FOR_SHARED_DOUBTS)
+            elif wait <= 0 and not tenant.calls:
+                self._retries_allowed -= 1
         if wait > 0:
             return Share(0, wait=min(wait, _LONGEST_WAIT), is_lagging=lags)
         calls = min(most + tenant.overdue, self._share) - tenant.calls
@@ -166,7 +167,8 @@ class TenantShares:
         for head in heads:
             tenant = self._remember(head.effect.tenant or "")
             attempts = list(map(id, head.with_followers()))
-            self.runs.add(run := _Run(tenant, len(attempts), now, tenant.is_cut_off))
+            is_probe = tenant.is_in_doubt and self._shared is not None and self._shared.is_probing
+            self.runs.add(run := _Run(tenant, len(attempts), now, tenant.is_cut_off, is_probe))
             self._run_of |= dict.fromkeys(attempts, run)
             tenant.calls += 1
 
@@ -215,7 +217,7 @@ class TenantShares:
                 min(tenant.run + 1, int(_RUN_SECONDS / (took + 1e-5)), _LONGEST_RUN), 1
             )
         if self._shared:
-            self._shared.note_success(now)
+            self._shared.note_success(now - took, now)
         if tenant.budget:
             tenant.budget.note_success(now)
             tenant.budget = None if tenant.budget.is_full else tenant.budget
@@ -239,17 +241,12 @@ class TenantShares:
         tenant.took, tenant.slowness = took, 2 * (took > min(_SLOW_AFTER, settings.timeout / 2))
         if run.is_overdue:  # it was counted when it passed its timeout
             return False
-        is_costly = is_doubt and self._doubt_is_costly
-        if is_costly:
+        if is_doubt and self._doubt_is_costly:
             tenant.budget = tenant.budget or DoubtBudget(self._share)
             tenant.budget.spend(now)
-        # Other failures do harm only in a long outage, which shows in the number of tenants.
-        may_harm = is_doubt or settings.retry.max_attempts is not None
-        if self._shared is None or not may_harm:
-            return False
-        if is_costly or not was_failing:
-            self._shared.spend(now)
-        return not self._shared.available(now)
+        return self._shared is not None and self._shared.note_failure(
+            attempt.effect, outcome, now, not was_failing, run.is_shared_probe
+        )
 
     def _remember(self, name: str) -> _Tenant:
         tenants = self._tenants

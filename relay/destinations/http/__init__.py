@@ -72,7 +72,7 @@ class HttpDestination(Destination):
         self._key = KeyPlacement(settings)
         self._endings = endings_by_status(settings)
         self._clients = Clients(settings, folder, self._key.header, self.reply_headers)
-        self._tenants = None
+        self._tenants, self.has_endpoints = None, bool(settings.endpoint)
         if settings.endpoint:
             self._key.added_to("")  # checks key_param
             self._tenants = TenantRequests(settings, self._route_to, self._lookup_at)

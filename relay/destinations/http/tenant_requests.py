@@ -14,7 +14,7 @@ from outbox.common.redaction import Secrets
 from outbox.errors import DatabaseUnavailable
 from outbox.model.effects import ABSENT, Answer, CantTell, Effect, Found
 from outbox.model.states import Ending, Outcome
-from outbox.model.targets import TargetMatch, Targets
+from outbox.model.targets import MISMATCHES, NOT_RESENT, TargetMatch, Targets
 from relay.destinations.attempts import Attempt, not_sent
 from relay.destinations.http.headers import checked_lines
 from relay.destinations.http.lookup import HttpLookup
@@ -29,10 +29,6 @@ OwnHeaders: TypeAlias = Callable[[Effect, bytes], Mapping[str, str]]
 
 _LATER = Outcome(Ending.GIVEN_BACK, retry_after=0.5, sent=False)
 _NO_TENANT = "the effect has no tenant, which `endpoint` needs. Enqueue it with tenant="
-_NOT_THE_SAME = {
-    TargetMatch.CHANGED: "the tenant's URL changed after an attempt that may have applied it",
-    TargetMatch.LOST: "a restore may have erased an attempt, and the URL that it was sent to",
-}
 _LONGEST_URL = 4096  # hiding a longer one's many parts could keep the event loop busy
 _HOST = re.compile(r"[a-z0-9_.:-]+")
 _URL_CHARACTERS = "%/:?[]@!$&'()*+,;="
@@ -187,12 +183,12 @@ class TenantRequests:
         assert tenant and tenant.lookup
         endpoint = tenant.endpoint
         if (match := await targets.compare(effect, endpoint.target)) is TargetMatch.CHANGED:
-            return CantTell(f"{_NOT_THE_SAME[match]}.")
+            return CantTell(f"{MISMATCHES[match]}.")
         [answer] = await tenant.lookup.ask([effect])
         if isinstance(answer, Found):
             return Found(endpoint.hide_in_result(answer.result))
         if answer is ABSENT:
-            return answer if match is TargetMatch.SAME else CantTell(f"{_NOT_THE_SAME[match]}.")
+            return answer if match is TargetMatch.SAME else CantTell(f"{MISMATCHES[match]}.")
         return CantTell(endpoint.hide_in_text(answer.reason))
 
     def close(self) -> None:
@@ -210,7 +206,7 @@ class TenantRequests:
         target = tenant.endpoint.target
         if (match := await targets.compare(effect, target)) is not TargetMatch.SAME:
             # An effect in doubt that is rejected becomes unknown, and is not sent again.
-            return Outcome(Ending.REJECTED, f"not resent, since {_NOT_THE_SAME[match]}", sent=False)
+            return Outcome(Ending.REJECTED, NOT_RESENT + MISMATCHES[match], sent=False)
         if not await targets.commit(effect, target):
             return not_sent("another attempt has recorded another URL")
         return tenant

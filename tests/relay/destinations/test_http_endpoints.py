@@ -19,6 +19,7 @@ from outbox.db.async_database import open_async
 from outbox.model.states import Contract, Doubt, EffectStatus
 from outbox.model.targets import TargetMatch
 from outbox.operations import Action
+from outbox.operations.explanations import explain
 from outbox.recovery.targets import StoredTargets
 from outbox.store.recovery import targets as statements
 from relay import Endpoint
@@ -192,6 +193,30 @@ async def test_a_function_that_hangs_or_raises_holds_up_no_other_tenant(app, pro
     assert app.box.get("ship", "gone").error == "Rejected: it has unsubscribed"
 
 
+async def test_a_server_that_hangs_holds_up_no_other_tenants_lookups(app, provider):
+    def script(request):
+        if request.method != "GET":
+            provider.apply(request)
+            return HANG_UP
+        if request.path.startswith("/hangs"):
+            provider.closed.wait()
+        return None
+
+    def hanging():
+        return Counter(r.path.split("/")[1] for r in provider.requests if r.method == "GET")
+
+    provider.script = script
+    table = {"endpoint": lambda tenant: Endpoint(f"{provider.origin}/{tenant}"), **LOOPBACK}
+    table |= {"lookup": {"url": "{endpoint}/{id}"}, "timeout": "1h"}
+    for n in range(12):
+        app.enqueue("ship", str(n), tenant=f"hangs{n % 6}")
+    async with app.relay(ship=table):
+        await eventually(lambda: len(hanging()) == 6 and app.counts("ship") == {"unknown": 12})
+        enqueue(app, "fine")
+        await eventually(lambda: app.state("ship", "fine") == "succeeded")
+        assert hanging().total() - hanging()["fine"] == 6
+
+
 async def test_a_function_that_never_returns_takes_only_a_few_threads(monkeypatch):
     monkeypatch.setattr(endpoints, "_KEEP_FAILURE_FOR", 0)
     released, calls = threading.Event(), []
@@ -284,6 +309,7 @@ class TestChangedUrl:
         assert Counter(request.path for request in provider.writes) == {"/moves": 1, "/stays": 2}
         assert app.counts("ship") == {"succeeded": 1, "unknown": 1}
         assert "the tenant's URL changed" in app.box.get("ship", "moves").error
+        assert "because the tenant's URL changed" in explain(app.operations.story("ship", "moves"))
 
         app.operations.act(Action.NOT_APPLIED, "ship", "moves", reason="asked", force=True)
         await app.drain(ship=table)

@@ -2,6 +2,7 @@
 
 import asyncio
 import sqlite3
+import time
 from collections import Counter, defaultdict
 from contextlib import closing
 
@@ -145,6 +146,51 @@ async def test_an_outage_of_the_provider_does_not_cost_each_tenant_an_effect(app
     async with app.relay(hooks={"call": send, "retry": NEVER}):
         await eventually(lambda: "hooks keeps failing:" in caplog.text)
     assert 128 <= app.counts("hooks")["unknown"] <= 128 + 32 + 5
+
+
+@only_sqlite
+@pytest.mark.parametrize("hangs", [False, True])
+async def test_an_outage_that_the_health_check_sees_costs_no_more_than_without_tenants(
+    app, caplog, hangs
+):
+    calls, is_up = [], asyncio.Event()
+
+    async def send(effect):
+        if not is_up.is_set():
+            calls.append(effect.key)
+            await (is_up.wait() if hangs else asyncio.sleep(0))
+            raise TimeoutError
+
+    enqueue(app, named("t", 100))
+    async with app.relay(hooks={"call": send, "health": is_up.is_set}):
+        await eventually(lambda: "hooks fails its health check" in caplog.text)
+        is_up.set()
+        await eventually(lambda: app.counts("hooks").keys() == {"succeeded", "unknown"})
+    assert app.counts("hooks")["unknown"] == len(calls) <= 32 + 5
+
+
+@only_sqlite
+async def test_tenants_in_doubt_share_their_probes_until_a_call_succeeds(app):
+    calls = Counter()
+
+    async def send(effect):
+        calls[effect.tenant] += 1
+        if effect.tenant != "fine":
+            raise TimeoutError
+
+    def all_are_put_off():
+        [(count,)] = app.sql("SELECT count(*) FROM outbox.tenants WHERE turn_at > :at", at=soon())
+        return count == 10
+
+    def soon():
+        return int((time.time() + 1) * 1e6)
+
+    enqueue(app, named("t", 10), 10)
+    async with app.relay(hooks={"call": send, "retry": NEVER, "concurrency": 10}):
+        await eventually(all_are_put_off)
+        assert calls.total() < 2 * 10  # with only its own breaker, each would make five
+        enqueue(app, ["fine"], 3)
+        await eventually(lambda: calls["fine"] == 3)
 
 
 async def test_relays_share_each_tenants_rate_limit(app):
