@@ -37,3 +37,4 @@ CREATE INDEX [places_by_approval] ON {places} (needs_approval_of) WHERE needs_ap
 
 -- The seq of the effect for which a relay last ran the job. Cancelling that effect ends the job.
 ALTER TABLE {jobs} ADD COLUMN run_by bigint;
+CREATE INDEX [jobs_by_runner] ON {jobs} (run_by) WHERE run_by IS NOT NULL;
