@@ -102,7 +102,7 @@ def findings(ledger: Ledger) -> Iterator[tuple[str, str]]:
     if not ledger.run(guard.is_installed(ledger.layout)) or not needed:
         fix = "Run `outbox encrypt` once every process has `encryption_keys`."
         found.append(("warning", f"The ledger may hold plain text, and still accepts it. {fix}"))
-    elif own and (others := [key.id for key in needed if key.id != own[0]]):
+    elif others := [key.id for key in needed if key.id in own[1:]]:
         fix = f"Run `outbox encrypt` once every process has {own[0]} first."
         found.append(("warning", f"Some content may be under {', '.join(others)}. {fix}"))
     yield from found or [("ok", f"New content is encrypted with the key {own[0]}.")]
