@@ -12,21 +12,23 @@ from typing import TypeVar
 
 from idempotency.calls.flows import Either, Flow, setting
 from outbox.common.stopping import JobSuspended, StoppableRun, current_run, stop_point
-from outbox.errors import AwaitingApproval, SettingsError
+from outbox.errors import AwaitingApproval, EncryptionError, SettingsError
 from outbox.model.states import AWAITING_APPROVAL
+from outbox.store.delivery.sealing import warn_of
 
 T = TypeVar("T")
 # The tokens of the steps that the running code is inside of, in any job.
 _enclosing: ContextVar[tuple[object, ...]] = ContextVar("outbox_enclosing_steps", default=())
 _POLL = 0.01
+_WAIT_FOR_KEY = 30.0
 
 
 def stoppable(step: Flow[T]) -> Flow[T]:
     """Run a step's flow, or raise JobSuspended instead if the current run is to end.
 
-    A relayed job is also suspended by a step that awaits approval. The exception is held back until
-    the steps that run beside this one have ended. Otherwise a task group would cancel them, and
-    leave their outcomes unknown.
+    A relayed job is also suspended by a step that awaits approval or lacks an encryption key. The
+    exception is held back until the steps that run beside this one have ended. Otherwise a task
+    group would cancel them, and leave their outcomes unknown.
     """
     if (run := current_run()) is None:
         return (yield from step)
@@ -36,8 +38,10 @@ def stoppable(step: Flow[T]) -> Flow[T]:
         stop_point()
         with setting(_enclosing, tokens):
             return (yield from step)
-    except (JobSuspended, AwaitingApproval) as error:
+    except (JobSuspended, AwaitingApproval, EncryptionError) as error:
         if isinstance(error, AwaitingApproval) and not suspend_for_approval(run, error):
+            raise
+        if isinstance(error, EncryptionError) and not _suspend_for_key(run, error):
             raise
         run.open_steps.difference_update(tokens)
         yield Either(partial(_wait_for_steps, run), partial(_await_steps, run))
@@ -50,6 +54,14 @@ def suspend_for_approval(run: StoppableRun, error: AwaitingApproval) -> bool:
     """Have the run's relay resume it once a person has decided. Return False if it can't."""
     if run.can_wait:
         run.suspend(str(error), (error.effect.seq, AWAITING_APPROVAL))
+    return run.can_wait
+
+
+def _suspend_for_key(run: StoppableRun, error: EncryptionError) -> bool:
+    """Leave the job for a relay that has the key, at no cost in attempts. False if it can't be."""
+    if run.can_wait:
+        warn_of(error)
+        run.suspend(str(error), delay=_WAIT_FOR_KEY)
     return run.can_wait
 
 

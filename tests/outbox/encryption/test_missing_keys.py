@@ -9,8 +9,11 @@ from celery.exceptions import Ignore
 from flask import Flask
 from sqlalchemy.exc import DBAPIError
 
-from idempotency import ToolCall, once, tool
+from idempotency import Job, ToolCall, once, tool
 from idempotency.celery import OnceTask
+from idempotency.http.atomic import AtomicRequest, RequestRefused
+from idempotency.http.protocol import KeyedRequest, KeyProtocol
+from idempotency.jobs import stopping
 from idempotency.wsgi import IdempotencyMiddleware
 from outbox import DatabaseUnavailable, EncryptionError, Found, Outbox, Settings, SettingsError
 from outbox.model.filters import Filter
@@ -121,6 +124,10 @@ async def test_a_stray_key_writes_nothing_until_the_right_one_is_declared_lost(
         ):
             with pytest.raises(EncryptionError, match=f"{right.key_id}.*only {stray.key_id}"):
                 write()
+        protocol = KeyProtocol(stray.box, str, {}, "idempotent")
+        with pytest.raises(RequestRefused) as refused:  # before the view has run
+            AtomicRequest(protocol, KeyedRequest("ann", "k", "POST", "/", b"", "", b""), tx)
+        assert refused.value.reply.status == 503
     for write in (stray.box.migrate, charge, lambda: search(ToolCall("chat", 1))):
         with pytest.raises(EncryptionError, match=right.key_id):
             write()
@@ -143,6 +150,38 @@ async def test_a_stray_key_writes_nothing_until_the_right_one_is_declared_lost(
     restarted.enqueue("mail", "second", "second")
     await restarted.drain(mail=mail)
     assert sent == ["second"]
+
+
+@only_sqlite
+async def test_a_relayed_job_waits_for_the_key_of_a_step_or_a_signal(with_keys, monkeypatch):
+    monkeypatch.setattr(stopping, "_WAIT_FOR_KEY", 0.05)
+    old, new, runs = with_keys(OLD), with_keys(NEW, OLD), []
+    old.box.migrate()
+
+    def jobs(app):
+        def run(effect):
+            runs.append(effect.key)
+            with Job(app.box, "report", key=effect.key) as job:
+                try:
+                    return job.step("draft", lambda: "new") + job.wait_for("reply", timeout="1h")
+                except Exception:
+                    return "took another path"
+
+        return {"call": run, "dedupes_for": "forever", "retry": {"max_attempts": 1}}
+
+    Job(new.box, "report", key="step").step("draft", lambda: "saved")
+    for app, key in ((old, "step"), (new, "signal")):
+        old.enqueue("jobs", key)
+        with app.engine.begin() as tx:
+            app.box.signal(tx, "report", key, "reply", " and signed")
+    async with old.relay(jobs=jobs(old)):
+        await eventually(lambda: min(map(runs.count, ("step", "signal"))) >= 3)
+    waiting = [old.box.get("jobs", key) for key in ("step", "signal")]
+    assert {(job.state, job.attempts, job.in_doubt) for job in waiting} == {("pending", 0, False)}
+    async with new.relay(jobs=jobs(new)):
+        await eventually(lambda: new.counts("jobs") == {"succeeded": 2})
+    results = [new.box.get("jobs", key).result for key in ("step", "signal")]
+    assert results == ["saved and signed", "new and signed"]
 
 
 @only_sqlite
