@@ -12,8 +12,8 @@ from msgspec.structs import force_setattr
 
 from outbox.common.durations import parse_duration
 from outbox.config.handlers import Handler
-from outbox.config.parsing import Duration, Horizon, Table
-from outbox.config.policies import RetentionPeriod, Retry
+from outbox.config.parsing import Duration, Horizon, RetentionPeriod, Table
+from outbox.config.policies import Retry
 from outbox.model.bookmarks import Bookmarks
 from outbox.model.revisions import Revisions
 from outbox.model.states import Contract, Outcome
