@@ -42,6 +42,7 @@ nav:
           - guides/confirming.md
           - guides/http.md
           - guides/presets.md
+          - guides/tenants.md
           - guides/endpoints.md
           - guides/batches.md
           - guides/kafka.md
