@@ -19,13 +19,14 @@ _NOT_SUCCEEDED = Sql(
     GROUP BY 1, 2""",
     held="seq bigint",
 )
-# Effects that have had no outcome yet are counted where they wait.
+# Effects that have had no outcome yet are counted where they wait. A paused tenant has none due.
 _QUEUED = Sql(
     """SELECT name, (
             SELECT CAST(coalesce(sum(earlier + 1), 0) AS bigint) FROM {backlog}
             WHERE destination = queues.queue AND ordering_key IS NULL AND NOT tried
         ) + (SELECT count(*) FROM {lines} WHERE destination = queues.queue AND NOT tried),
-        (SELECT min(due_at) FROM {backlog} WHERE destination = queues.queue)
+        (SELECT min(due_at) FROM {backlog} WHERE destination = queues.queue
+            AND queues.queue NOT IN (SELECT d.name FROM {destinations} d WHERE d.paused))
     FROM {queues}""",
     queues="name text, queue text",
 )

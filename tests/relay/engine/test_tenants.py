@@ -246,6 +246,7 @@ async def test_a_paused_tenant_waits_and_nobody_else_does(app):
     assert sorted(sent) == ["other:0", "other:1"]
     status = app.operations.status()
     assert (status.paused, status.oldest_due, status.destinations.keys()) == ({}, {}, {"hooks"})
+    assert app.operations.status(tenant="acme").unserved == []
     assert "`outbox resume hooks --tenant=acme` ends that" in notes(status)[0]
     assert app.operations.story("hooks", "acme:0").pause.reason == "unpaid"
 
