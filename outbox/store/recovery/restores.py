@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from outbox.db.sql import BEGIN, Program, Sql, micros
 from outbox.model import rules
 from outbox.model.claims import Claim, new_token
-from outbox.model.states import CLOSED, Contract, EffectStatus
+from outbox.model.states import CLOSED, NEW, Contract, EffectStatus
 from outbox.store.cursors.changes import fence_all
 from outbox.store.delivery import intake_floor
 from outbox.store.delivery.changes import Change, LockedEffect, begin_change
@@ -228,7 +228,7 @@ def doubt_some(sender: Sender, restore: Restore, after: int) -> Program[int]:
         recover_entry(change, entry)
         # An effect with no delay was due at once, even if this server's clock is behind.
         never_due = entry.enqueued_due / 1e6 > max(restore.at + sender.lease, entry.created_at)
-        if not never_due or entry.status.approval:  # an approval moves the due time
+        if not never_due or entry.status != NEW:  # an approval or a job's wait moves the due time
             _doubt(change, entry, sender, restore, "restored")
     yield from change.save()
     if is_unseen and len(rows) == BATCH:

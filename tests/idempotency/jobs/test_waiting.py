@@ -241,7 +241,10 @@ async def test_after_a_restore_the_job_waits_for_its_erased_signal_again(app):
     await app.drain(jobs=jobs)
     restore()
     restores.declare(app.box.ledger, "ann", "from the backup")
+    # A relay for another destination may wake the job, which moves this, before any has caught up.
+    app.sql("UPDATE outbox.effects SET due_at = due_at + 60000000 WHERE key = 'k'")
     await app.drain(jobs=jobs)
+    assert app.history("jobs", "k") == ["restored"]
     assert app.state("jobs", "k") == "pending" and not app.operations.status().stalled_jobs
     assert send(app, "sent again", key="event 1")
     await app.drain(jobs=jobs)
