@@ -114,7 +114,8 @@ class PythonDestination(Destination):
                 outcome = replace(outcome, detail=f"{outcome.detail} {advice}")
         finally:
             run.has_returned = True
-            self.jobs.under_way.discard(run)
+            if under_way := self.jobs.under_way:
+                under_way.discard(run)
             relayed_run.reset(token)
         # Whatever the function made of JobSuspended, its remaining steps have not run.
         return await run.suspended_outcome() if run.suspension else outcome

@@ -47,7 +47,6 @@ class RelayedRun(StoppableRun):
 
     def __init__(self, attempt: Attempt, jobs: DestinationJobs) -> None:
         self._attempt, self._jobs = attempt, jobs
-        self._spared_steps: set[object] = set()
 
     @property
     def effect_id(self) -> str:
@@ -81,7 +80,8 @@ class RelayedRun(StoppableRun):
     @contextmanager
     def sparing_step(self) -> Iterator[None]:
         attempt, token = self._attempt, object()
-        attempt.spared_steps = steps = self._spared_steps
+        # The set is made on first use, since most calls run no job.
+        attempt.spared_steps = steps = self.__dict__.setdefault("_spared_steps", set())
         steps.add(token)
         try:
             yield
