@@ -22,8 +22,6 @@ _AWAITING = Sql("""SELECT a.seq, e.fingerprint
         AND (CAST(:tenant AS text) IS NULL OR e.tenant = :tenant)
     ORDER BY a.seq LIMIT :limit""")
 _FINGERPRINT = Sql("SELECT fingerprint FROM {effects} WHERE seq = :seq")
-# Backlog ages count from `due_at`, and the time that a person took is no delay of the relay's.
-_SET_DUE = Sql("UPDATE {effects} SET due_at = :due WHERE seq = :seq")
 _EXPIRED = Sql("""SELECT destination, seq FROM {approvals} WHERE expires_at <= (SELECT {now})
     ORDER BY expires_at LIMIT 1000""")
 
@@ -55,8 +53,7 @@ def approve(seen: ApprovalRequest, actor: str, reason: str) -> Program[None]:
     change, entry = yield from _lock_undecided(seen)
     if entry.expires_at is not None and entry.expires_at <= change.now:
         raise ActionRefused("The effect has expired, so it is never sent. Enqueue under a new key.")
-    entry.enqueued_due = max(entry.enqueued_due, change.now_micros)
-    yield _SET_DUE(seq=entry.seq, due=entry.enqueued_due)
+    change.restart_age(entry)
     status = rules.after_approval(entry.status)
     change.apply(entry, status, "approved", actor, f"Fingerprint {seen.fingerprint}: {reason}")
     yield from change.save()
