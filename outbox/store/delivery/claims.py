@@ -199,8 +199,9 @@ def _take_at_once(claim: Claim, request: ClaimRequest, limit: int) -> Program[Cl
     rows = yield _TAKE_AT_ONCE(
         **claim_columns(claim),
         lease=micros(claim.lease),
-        floor=request.floor,
-        floor_seq=request.floor_seq,
+        # These are text, since psycopg would plan the claim again for each width of integer.
+        floor=str(request.floor),
+        floor_seq=str(request.floor_seq),
         limit=limit,
         max_bytes=request.max_bytes,
     )
