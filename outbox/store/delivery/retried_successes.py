@@ -29,7 +29,8 @@ def save(claim: Claim, results: Mapping[int, str | None]) -> Program[None]:
     """
     [(now,)] = yield NOW()
     changed, by_attempt = [], dict[int, list[int]]()
-    for seq, result in results.items():
+    # Retries are claimed by due time. In order of seq, their rows share pages of each index.
+    for seq, result in sorted(results.items()):
         status = claim.statuses[seq]
         number = rules.attempt_number(status, claim.token)
         status = rules.after_success(status, claim.token, number)
