@@ -3,7 +3,8 @@
 Debezium needs wal_level=logical, so every contender here runs on such a server.
 """
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any
 
@@ -19,6 +20,7 @@ from tests.support.postgres import Postgres
 _WORKERS = kafka_workers.__name__
 _COUNT = 100_000
 _LONG_COUNT = 250_000  # for the fast contenders, whose drains would last less than a second
+_REHEARSALS = 3
 _ENQUEUE = "PERFORM outbox.enqueue('{}', body::jsonb, 'event:' || n, ordering_key => line)"
 _LOGICAL = partial(Bench.postgresql, server=partial(Postgres, wal_level="logical"))
 
@@ -26,6 +28,25 @@ _LOGICAL = partial(Bench.postgresql, server=partial(Postgres, wal_level="logical
 def _ours(bench: Bench, url: str, keys: int) -> float:
     topic = new_topic(bench)
     return ours.drain(bench, url, topic, bench.size(_LONG_COUNT), keys, **topic.destination)
+
+
+@contextmanager
+def _rehearsal(bench: Bench) -> Iterator[None]:
+    """Drain backlogs that are not timed.
+
+    However long a bare client has warmed it, the broker compiles through the first real drains,
+    which takes a third of a core from whichever contender goes first.
+    """
+    for _ in range(_REHEARSALS):
+        with _LOGICAL(bench) as url:
+            _ours(bench, url, KEYS)
+    bench.notes = {}
+    yield
+
+
+def _after_rehearsal(bench: Bench) -> AbstractContextManager[str]:
+    bench.service(_rehearsal, bench)
+    return _LOGICAL(bench)
 
 
 def _ours_written_singly(bench: Bench, url: str) -> float:
@@ -98,7 +119,7 @@ WORKLOADS = [
             "Debezium": partial(_debezium, count=_LONG_COUNT, backlogs=6),
             "aiokafka alone, no database": _bare,
         },
-        database=_LOGICAL,
+        database=_after_rehearsal,
         second_reference="Debezium",
     ),
     Workload(
@@ -110,7 +131,7 @@ WORKLOADS = [
             "Onceward, 1,000 ordering keys": _ours_written_singly,
             "Debezium": partial(_debezium, count=_COUNT, backlogs=8, singly=True),
         },
-        database=_LOGICAL,
+        database=_after_rehearsal,
     ),
     Workload(
         "kafka-latency",
