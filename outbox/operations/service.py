@@ -42,7 +42,7 @@ from outbox.store.admin.pauses import Pause
 from outbox.store.admin.story import Story, read_story
 from outbox.store.delivery import confirming, reading
 from outbox.store.delivery.reading import Summary
-from outbox.store.idempotency import jobs
+from outbox.store.idempotency import cancelled_jobs, jobs
 
 _FOUND_AT_ONCE = 50_000
 _BATCH = 500  # effects that are loaded, or changed under the destination's lock, together
@@ -300,11 +300,12 @@ class Operations:
         return self.ledger.run(erasure.records())
 
     def finish_job(self, name: str, key: Key) -> None:
-        """Mark a stalled job as finished, so it is no longer reported. Its steps are unchanged."""
+        """Mark a stalled job as finished, and cancel any step at which it sleeps or waits."""
         key = key_text(key)
         if not any((job.name, job.key) == (name, key) for job in self.ledger.run(find_stalled())):
             raise ActionRefused(f"There is no stalled job {name!r} {key!r}. See `outbox status`.")
         id = self.ledger.effect_id(name, key)
+        self.ledger.run(cancelled_jobs.cancel_waiting_steps([id]))
         self.ledger.run(jobs.mark(id, name, key, jobs.STALLED_AFTER, finished=True))
 
     def pause(
