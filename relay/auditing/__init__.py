@@ -1,9 +1,8 @@
 """Compares the ledger with a provider's own records, read from a file or a listing."""
 
 import asyncio
-import inspect
 import os
-from collections.abc import AsyncIterable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from datetime import timedelta
 from typing import Any
@@ -20,10 +19,11 @@ from outbox.model.keys import check_name
 from outbox.operations import Operations
 from outbox.store.recovery import restores
 from relay.auditing.exports import Export
-from relay.auditing.listings import feed, listing_of
+from relay.auditing.listings import listing_of
 from relay.destinations import build_destinations
 from relay.destinations.base import Destination
 from relay.destinations.support.key_formats import with_effect_ids
+from relay.destinations.support.listings import is_async_listing, iterate_listing
 
 __all__ = [
     "Export",
@@ -57,10 +57,11 @@ def audit(
     limit: int = 1000,
     on_finding: Callable[[Finding], object] = lambda finding: None,
 ) -> Report:
-    """Compare a destination's effects with `records`: a file, an `Export` or any iterable.
+    """Compare a destination's effects with the provider's `records`, and report differences.
 
-    Without `records`, the destination's listing is read. The report keeps `limit` findings of each
-    kind, and `on_finding` gets all. This blocks, so in an event loop use `asyncio.to_thread`.
+    `records` is a file's path, an `Export` or any iterable. Without it, the records come from the
+    destination's listing. The report keeps `limit` findings of each kind, and `on_finding` is
+    called with every finding. This blocks, so in an event loop use `asyncio.to_thread`.
     """
     if overrule and not apply:
         raise ActionRefused("Overruling changes effects, so it needs --apply too.")
@@ -87,13 +88,13 @@ def audit(
                 raise SettingsError(
                     f"{destination} has no `listing` setting. Add one, or give an export: --file."
                 )
-            partial = _read(
+            partial = _read_records(
                 add, lambda: listing(window.since and window.since - _CLOCK_SKEW), built
             )
             applied_before -= built.terms.settle or 0.0
         else:
             given = Export(records) if isinstance(records, str | os.PathLike) else records
-            partial = _read(add, lambda: given, None)
+            partial = _read_records(add, lambda: given, None)
             partial = partial or PartialListing(_NOT_VOUCHED_FOR, vouchable=True)
             if isinstance(given, Export):
                 applied_before = min(applied_before, given.saved_at)
@@ -110,7 +111,7 @@ def _check_destination(operations: Operations, name: str) -> bool:
     """Raise SettingsError for an unknown destination name, except after a database restore.
 
     A restore may have erased all of a destination's effects, so any name is accepted until `outbox
-    restored --done`. Return True if the name was accepted only for that reason.
+    restored --done`. Return True if the name is unknown and was accepted because of a restore.
     """
     check_name(name, "destination name", SettingsError)
     try:
@@ -123,18 +124,21 @@ def _check_destination(operations: Operations, name: str) -> bool:
     return False
 
 
-def _read(
-    add: Callable[[Listed], None], start: Callable[[], Any], owner: Destination | None
+def _read_records(
+    add: Callable[[Listed], None],
+    list_records: Callable[[], Any],
+    destination_to_close: Destination | None,
 ) -> PartialListing | None:
-    """Call `add` with each of the provider's records, which `start()` lists.
+    """Call `add` with each of the provider's records, which `list_records()` returns.
 
-    Return the reason if the listing is incomplete, and otherwise None. A sync listing runs outside
-    any event loop. After an async listing, the destination `owner` is closed.
+    Return a `PartialListing` that says why if some records may be missing, and otherwise None. Sync
+    records are read outside any event loop. Async records are read in a new one, and
+    `destination_to_close` is closed before that loop ends.
     """
     try:
-        records = start()
-        if inspect.isawaitable(records) or isinstance(records, AsyncIterable):
-            asyncio.run(_read_async(add, records, owner))
+        records = list_records()
+        if is_async_listing(records):
+            asyncio.run(_read_async_records(add, records, destination_to_close))
         else:
             for listed in records:
                 add(listed)
@@ -147,11 +151,12 @@ def _read(
     return None
 
 
-async def _read_async(
-    add: Callable[[Listed], None], records: Any, owner: Destination | None
+async def _read_async_records(
+    add: Callable[[Listed], None], records: Any, destination_to_close: Destination | None
 ) -> None:
     try:
-        await feed(records, add)
+        async for listed in iterate_listing(records):
+            add(listed)
     finally:
-        if owner:
-            await owner.close()
+        if destination_to_close:
+            await destination_to_close.close()

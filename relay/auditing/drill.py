@@ -1,4 +1,7 @@
-"""Tests a destination's contract against the provider's sandbox, without using the ledger."""
+"""`outbox drill`: tests whether a provider keeps the contract that the settings declare.
+
+A drill sends real test effects, usually to the provider's sandbox. It does not use the ledger.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
@@ -26,11 +29,12 @@ from outbox.model.targets import TargetMatch
 from outbox.reconciler import Lookup
 from outbox.recovery.reconciler import ask_all
 from outbox.store.delivery.rows import this_process
-from relay.auditing.listings import feed, listing_of
+from relay.auditing.listings import listing_of
 from relay.destinations.attempts import Attempt
 from relay.destinations.base import Destination
 from relay.destinations.http.revisions import CONFLICT
 from relay.destinations.support.key_formats import KeyFormat, with_effect_ids
+from relay.destinations.support.listings import iterate_listing
 from relay.destinations.support.record_fields import value_at
 
 _LONGEST_POLL = 2.0
@@ -48,6 +52,8 @@ HELD, BROKEN, UNPROVEN, NOT_DECLARED = CheckResult
 
 
 class PromiseCheck(Struct, frozen=True):
+    """The verdict on one promise of the contract. `seen` says what the drill observed."""
+
     promise: str
     result: CheckResult
     seen: str
@@ -56,6 +62,7 @@ class PromiseCheck(Struct, frozen=True):
 class DrillResult(Struct):
     ids: list[str]  # the effect ids that were sent, so that their records can be deleted
     checks: list[PromiseCheck]
+    # The seconds until the lookup first found a test effect, or None if it never did.
     visibility_lag: float | None = None
 
     @property
@@ -64,7 +71,11 @@ class DrillResult(Struct):
 
 
 class _FirstRevisions:
-    """Keeps revisions in memory for a drill, so that a resend uses the first attempt's revision."""
+    """Stands in for the ledger's stored revisions, since a drill does not use the ledger.
+
+    It remembers the document revision that each effect was first sent with, so that a resend names
+    the same revision.
+    """
 
     def __init__(self) -> None:
         self._kept: dict[str, Revision] = {}
@@ -78,7 +89,10 @@ class _FirstRevisions:
 
 
 class _UnchangedTargets:
-    """Stands in for the stored targets in a drill, which is over too soon for a URL to change."""
+    """Stands in for the ledger's record of which URL each tenant's effect was sent to.
+
+    It always answers that the URL is unchanged, since a drill is over too soon for a change.
+    """
 
     async def compare(self, effect: Effect, target: str) -> TargetMatch:
         return TargetMatch.SAME
@@ -88,7 +102,11 @@ class _UnchangedTargets:
 
 
 class Drill:
-    """Sends two test effects: the first is sent twice, and the answer to the second is ignored."""
+    """Sends two test effects to a provider, and checks each promise of the contract.
+
+    The first effect is looked up and then sent again, to see whether the provider drops a repeat.
+    The second is treated as if its response had been lost, to see whether a relay could recover.
+    """
 
     def __init__(
         self,
@@ -113,19 +131,21 @@ class Drill:
         try:
             await self._destination.read_terms()
             self._contract = replace(self._destination.terms, fence="")
-            await self._steps()
+            await self._run_checks()
         finally:
             await self._destination.close()
         return self._report
 
-    async def _steps(self) -> None:
+    async def _run_checks(self) -> None:
         first, second = self._new_effect(), self._new_effect()
         sent_at, outcome = clock(), await self._send(first)
         if outcome.ending is not Ending.APPLIED:
             fix = "Check --payload and the settings."
-            self._note("accepts the payload", BROKEN, f"{_describe_outcome(outcome)}. {fix}")
+            self._record_check(
+                "accepts the payload", BROKEN, f"{_describe_outcome(outcome)}. {fix}"
+            )
             return
-        self._note("accepts the payload", HELD, "applied")
+        self._record_check("accepts the payload", HELD, "applied")
         await self._check_lookup(first)
         dropped = await self._send(second)
         await self._check_recovery(second, dropped)
@@ -134,19 +154,19 @@ class Drill:
         result, seen = await self._judge_repeat(first, outcome, (second, dropped))
         window = self._contract.dedupes_for
         if self._contract.checks_revision:
-            self._note("refuses a stale revision", result, seen)
+            self._record_check("refuses a stale revision", result, seen)
             return
         if window == FOREVER and result is not HELD:
             result, seen = NOT_DECLARED, f"{seen}; only you can say that this is harmless"
         elif not window or age > window:
             result = NOT_DECLARED
-        self._note("drops a repeat", result, f"after {describe_duration(age)}, {seen}")
+        self._record_check("drops a repeat", result, f"after {describe_duration(age)}, {seen}")
 
     async def _check_lookup(self, effect: Effect) -> None:
         finds, misses, settles = "finds a known id", "misses a made-up id", "visible within settle"
         if not self._destination.lookup:
             for promise in (finds, misses, settles):
-                self._note(promise, NOT_DECLARED, "no lookup")
+                self._record_check(promise, NOT_DECLARED, "no lookup")
             return
         answer, absent_until, found_by = await self._wait_until_found(effect)
         settle = self._contract.settle
@@ -154,53 +174,57 @@ class Drill:
         is_late = settle is not None and absent_until > settle
         if isinstance(answer, Found):
             self._report.visibility_lag = found_by
-            self._note(finds, HELD, "found")
+            self._record_check(finds, HELD, "found")
         else:
             result = BROKEN if is_late or answer is not ABSENT else UNPROVEN
-            self._note(finds, result, seen)
+            self._record_check(finds, result, seen)
 
-        made_up = await self._ask(self._new_effect())
-        self._note(misses, HELD if made_up is ABSENT else BROKEN, _describe_answer(made_up))
+        made_up = await self._look_up(self._new_effect())
+        self._record_check(misses, HELD if made_up is ABSENT else BROKEN, _describe_answer(made_up))
 
         if settle is None:
-            self._note(settles, NOT_DECLARED, seen)
+            self._record_check(settles, NOT_DECLARED, seen)
         elif is_late:
             seen = f"still absent after {describe_duration(absent_until)}; raise `settle`"
-            self._note(settles, BROKEN, seen)
+            self._record_check(settles, BROKEN, seen)
         else:
-            self._note(settles, HELD if isinstance(answer, Found) else UNPROVEN, seen)
+            self._record_check(settles, HELD if isinstance(answer, Found) else UNPROVEN, seen)
 
     async def _check_recovery(self, effect: Effect, dropped: Outcome) -> None:
-        """Check that a relay could settle `effect` if it had never seen its outcome, `dropped`.
+        """Check that a relay could learn that `effect` was applied, had its response been lost.
 
-        Like a relay, this uses the lookup if there is one, and otherwise resends if the contract
-        allows.
+        `dropped` is the outcome that the relay would have missed. Like a relay, this uses the
+        lookup if there is one, and otherwise resends if the contract allows.
         """
         promise = "recovers a dropped answer"
         if dropped.ending is not Ending.APPLIED:
-            self._note(promise, UNPROVEN, f"the second effect was {_describe_outcome(dropped)}")
+            self._record_check(
+                promise, UNPROVEN, f"the second effect was {_describe_outcome(dropped)}"
+            )
         elif self._destination.lookup:
             answer, absent_until, _ = await self._wait_until_found(effect)
             if self._contract.settle is not None and absent_until > self._contract.settle:
                 seen = "absent after `settle`, so a relay would have sent it again"
-                self._note(promise, BROKEN, seen)
+                self._record_check(promise, BROKEN, seen)
             else:
                 result = HELD if isinstance(answer, Found) else UNPROVEN
-                self._note(promise, result, f"the lookup says {_describe_answer(answer)}")
+                self._record_check(promise, result, f"the lookup says {_describe_answer(answer)}")
         elif self._contract.dedupes_for:
             again = await self._send(effect)
             result = HELD if again.ending is Ending.APPLIED else BROKEN
-            self._note(promise, result, f"the resend counts as {_describe_outcome(again)}")
+            self._record_check(promise, result, f"the resend counts as {_describe_outcome(again)}")
         else:
-            self._note(promise, NOT_DECLARED, "it would stay unknown until a person decides")
+            self._record_check(
+                promise, NOT_DECLARED, "it would stay unknown until a person decides"
+            )
 
     async def _judge_repeat(
         self, effect: Effect, first: Outcome, other: tuple[Effect, Outcome]
     ) -> tuple[CheckResult, str]:
         """Send `effect` again. Return whether the provider ignored the repeat, with a reason.
 
-        `first` is its first outcome. `other` is another effect with its outcome, which shows
-        whether the provider's answers differ between effects at all.
+        `first` is the outcome of the effect's first send. `other` is a different effect with its
+        outcome, which shows whether the provider's responses differ between effects at all.
         """
         again = await self._send(effect)
         await asyncio.sleep(self._report.visibility_lag or 0.0)
@@ -219,8 +243,12 @@ class Drill:
             return BROKEN, f"the repeat made {ids[1]} beside {ids[0]}"
         if count:
             return HELD, "the listing has one record of it"
-        # An answer proves something only if it differs between effects by more than their ids.
-        answers = _response(effect, first), _response(effect, again), _response(*other)
+        # Two equal responses prove nothing if the provider gives every effect the same response.
+        answers = (
+            _comparable_response(effect, first),
+            _comparable_response(effect, again),
+            _comparable_response(*other),
+        )
         if answers[0] == answers[1] != answers[2] and other[1].ending is Ending.APPLIED:
             return HELD, "it got the first answer again"
         return UNPROVEN, "the answers don't show how many records there are; add a `listing`"
@@ -234,13 +262,16 @@ class Drill:
             listed = with_effect_ids(listed, key_format)
             for each in listed if isinstance(listed, list) else [listed]:
                 record = each if isinstance(each, Record) else Record(each)
-                is_it = canonical_id(str(record.id)) == effect.id_text or record.key == effect.key
-                if is_it and record.conclusive and not (record.ref and record.ref in refs):
+                is_match = (
+                    canonical_id(str(record.id)) == effect.id_text or record.key == effect.key
+                )
+                if is_match and record.conclusive and not (record.ref and record.ref in refs):
                     refs.append(record.ref)
 
         try:
             if listing := listing_of(self._destination):
-                await feed(listing(moment(self._began) - _LISTED_SINCE), add)
+                async for listed in iterate_listing(listing(moment(self._began) - _LISTED_SINCE)):
+                    add(listed)
         except Exception:  # part of a listing can show a duplicate, but not that there is none
             return len(refs) if len(refs) > 1 else 0
         return len(refs)
@@ -248,20 +279,20 @@ class Drill:
     async def _wait_until_found(self, effect: Effect) -> tuple[Answer, float, float]:
         """Repeat the lookup until it finds the effect, or the drill's `wait` is over.
 
-        Returns the last answer, how many seconds after the start it last said ABSENT (-1 if never),
-        and how many seconds this took.
+        Return the last answer, the seconds from the start to the last ABSENT answer (-1 if there
+        was none), and the seconds that the whole wait took.
         """
         start, absent_until = clock(), -1.0
         while True:
             asked_at = clock() - start
-            answer = await self._ask(effect)
+            answer = await self._look_up(effect)
             if answer is ABSENT:
                 absent_until = asked_at
             if isinstance(answer, Found) or asked_at >= self._wait:
                 return answer, absent_until, clock() - start
             await asyncio.sleep(min(max(asked_at / 4, 0.05), _LONGEST_POLL))
 
-    async def _ask(self, effect: Effect) -> Answer:
+    async def _look_up(self, effect: Effect) -> Answer:
         lookup = self._destination.lookup
         assert lookup is not None
         doubts = (Doubt(None, self._began, time(), self._contract),)
@@ -302,7 +333,7 @@ class Drill:
         content = self._payload, True, None, self._options
         return Effect(0, id, self._name, key, *content, created, None, tenant=self._tenant)
 
-    def _note(self, promise: str, result: CheckResult, seen: str) -> None:
+    def _record_check(self, promise: str, result: CheckResult, seen: str) -> None:
         self._report.checks.append(check := PromiseCheck(promise, result, safe_detail(seen)))
         self._on_check(check)
 
@@ -322,7 +353,11 @@ def _record_id(result: Any) -> Any:
     return value_at(result, "body.id") or value_at(result, "id")
 
 
-def _response(effect: Effect, outcome: Outcome) -> str:
-    """Return the provider's response as text, less the effect's id and key, for comparing."""
+def _comparable_response(effect: Effect, outcome: Outcome) -> str:
+    """Return the provider's response as text, with the effect's own id and key removed.
+
+    Responses to different effects then differ only if the provider put something of its own in
+    them.
+    """
     body = value_at(outcome.result, "body") or outcome.result  # a repeat may get 200 for 201
     return repr(body).replace(effect.id_text, "").replace(effect.key, "")

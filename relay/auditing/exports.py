@@ -17,13 +17,13 @@ Rows: TypeAlias = Iterator[tuple[int, dict[str, Any]]]
 
 MAX_LINE_CHARS = 2**24
 MAX_COLUMNS = 20_000
-_SAMPLE = 1000
+_SAMPLE_LINES = 1000
 _SAMPLE_CHARS = 2**22
 _DELIMITERS = ",;\t|"
 _COMMENTS = ("#", "//", "```")
 _JSON_DOCUMENT = re.compile(r"\[\s*(\{|\]|$)|\{\s*$")
 _FOOTER = re.compile(r"(#|(grand |sub)?totals?:?|sum:?|end of|\(?\d+ rows?\)?)( |$)", re.IGNORECASE)
-_RULE = re.compile(r"[-+=: ]+")
+_RULER = re.compile(r"[-+=: ]+")
 
 
 class Export:
@@ -67,8 +67,7 @@ def _lines(file: TextIO) -> Iterator[str]:
         if "\0" in line:
             raise UnreadableRecords(
                 f"Line {number} has a NUL byte, so this is not UTF-8 text but perhaps UTF-16, "
-                "Excel or compressed. "
-                "Save it as CSV UTF-8, or unpack it."
+                "Excel or compressed. Save it as CSV UTF-8, or unpack it."
             )
         if len(line) == MAX_LINE_CHARS:
             raise UnreadableRecords(
@@ -78,9 +77,9 @@ def _lines(file: TextIO) -> Iterator[str]:
 
 
 def _head(lines: Iterator[str]) -> list[str]:
-    """Take the first lines, from which the layout is detected. Take fewer if they are long."""
+    """Take the file's first lines, from which its format is detected. Take fewer long ones."""
     head, size = [], 0
-    for line in islice(lines, _SAMPLE):
+    for line in islice(lines, _SAMPLE_LINES):
         head.append(line)
         if (size := size + len(line)) > _SAMPLE_CHARS:
             break
@@ -106,7 +105,7 @@ def _records(lines: Iterator[str], fields: RecordFields) -> Iterator[Record]:
     for number, row in chain(sample, rows):
         if record := reader.read(row, f"line {number}"):
             yield record
-    reader.check_naming()
+    reader.check_identifying_field()
 
 
 def _json_rows(lines: Iterable[str]) -> Rows:
@@ -114,7 +113,7 @@ def _json_rows(lines: Iterable[str]) -> Rows:
         if not (text := line.strip()) or text.startswith(_COMMENTS):
             continue
         try:
-            record, problem = json.loads(text), ""  # this one takes NaN, as pandas writes it
+            record, problem = json.loads(text), ""  # unlike msgspec, it reads pandas's NaN
         except (ValueError, RecursionError) as error:
             record, problem = None, f" ({getattr(error, 'msg', error)})"
         if not isinstance(record, dict):
@@ -125,23 +124,25 @@ def _json_rows(lines: Iterable[str]) -> Rows:
 
 
 class _Layout(NamedTuple):
+    """How a CSV file is laid out: its delimiter, its header and its column names."""
+
     delimiter: str
     header_line: int  # 0 if there is none
     names: list[str]
-    column: int  # identifies the effect
+    column: int  # the index of the column with the effect's id or key
 
 
 def _layout(head: Sequence[str], fields: RecordFields) -> _Layout:
     """Detect the delimiter and header of a CSV file from its first lines.
 
-    It tries each delimiter, keeps those that give a column with the effect's id or key, and picks
-    the one that gives the most columns.
+    Of the delimiters that give a column with the effect's id or key, the one that gives the most
+    columns is chosen.
     """
     samples = {delimiter: _sample_rows(head, delimiter) for delimiter in _DELIMITERS}
     found = [
         layout
         for delimiter, rows in samples.items()
-        if (layout := _find_header(rows, delimiter, fields.naming))
+        if (layout := _find_header(rows, delimiter, fields.identifying_field))
     ]
     # If no column identifies effects, use the widest early row, whose names the error will list.
     candidates = found or [
@@ -149,27 +150,33 @@ def _layout(head: Sequence[str], fields: RecordFields) -> _Layout:
         for delimiter, rows in samples.items()
         for number, row in rows[:20]
     ]
-    return max(candidates, key=lambda layout: _filled(layout.names), default=_Layout(",", 0, [], 0))
+    return max(
+        candidates, key=lambda layout: _count_filled(layout.names), default=_Layout(",", 0, [], 0)
+    )
 
 
 def _sample_rows(head: Sequence[str], delimiter: str) -> list[tuple[int, list[str]]]:
     rows = []
     with suppress(UnreadableRecords):  # a wrong delimiter, or the sample ends inside quotes
-        for numbered in _split(head, delimiter):
+        for numbered in _split_csv(head, delimiter):
             rows.append(numbered)
     return rows
 
 
 def _find_header(
-    rows: Sequence[tuple[int, list[str]]], delimiter: str, naming: str | None
+    rows: Sequence[tuple[int, list[str]]], delimiter: str, identifying_field: str | None
 ) -> _Layout | None:
-    """Find the header row and the identifying column. Titles and notes may precede the header."""
+    """Find the CSV header row, and the column that has the effect's id or key, or return None.
+
+    `identifying_field` is that column's name, if the user gave it. Otherwise the first column that
+    holds an effect's id is used. Titles and notes may precede the header.
+    """
     for index, (number, row) in enumerate(rows):
         for column, cell in enumerate(row):
-            if naming and fold(cell) == fold(naming):
+            if identifying_field and fold(cell) == fold(identifying_field):
                 return _Layout(delimiter, number, row, column)
-            if not naming and is_effect_id(cell):
-                above = [(n, r) for n, r in rows[:index] if _filled(r[column : column + 1])]
+            if not identifying_field and is_effect_id(cell):
+                above = [(n, r) for n, r in rows[:index] if _count_filled(r[column : column + 1])]
                 if not above:
                     return _Layout(delimiter, 0, [""] * len(row), column)
                 line, names = max(above, key=lambda numbered: _likeness_to_header(*numbered))
@@ -178,6 +185,7 @@ def _find_header(
 
 
 def _likeness_to_header(number: int, row: list[str]) -> tuple[int, int]:
+    """Score how much a row looks like a header: by its cells of words, then by being later."""
     words = sum(any(map(str.isalpha, cell)) and not re.search(r"\d", cell) for cell in row)
     return words, number
 
@@ -188,7 +196,7 @@ def _csv_rows(lines: Iterable[str], layout: _Layout) -> Rows:
         name = cell.strip()
         names.append(name if name and name not in names else f"{name} (column {n})".strip())
     header, width, column = [cell.strip() for cell in layout.names], len(names), layout.column
-    for number, row in _split(lines, layout.delimiter):
+    for number, row in _split_csv(lines, layout.delimiter):
         if number <= layout.header_line:
             continue
         named = row[column].strip() if column < len(row) else ""
@@ -203,7 +211,7 @@ def _csv_rows(lines: Iterable[str], layout: _Layout) -> Rows:
         yield number, dict(zip(names, chain(row, [""] * width), strict=False))
 
 
-def _split(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def _split_csv(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """Yield each CSV row that is not blank, with the number of the line that it starts on."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARS))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -224,12 +232,12 @@ def _split(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str
 
 
 def _is_remark(row: list[str], width: int) -> bool:
-    """Return whether a row is a total, a ruler or a note, and so no record."""
+    """Return whether a CSV row is a total, a line of dashes or a note, and not a record."""
     text = " ".join(row).strip()
     if EFFECT_ID.search(text.lower()):
         return False
-    return bool(_FOOTER.match(text) or _RULE.fullmatch(text) or len(row) == 1 < width)
+    return bool(_FOOTER.match(text) or _RULER.fullmatch(text) or len(row) == 1 < width)
 
 
-def _filled(row: Sequence[str]) -> int:
+def _count_filled(row: Sequence[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)

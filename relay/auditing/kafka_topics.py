@@ -15,6 +15,11 @@ from relay.destinations.kafka.settings import ReadBackSettings
 
 
 class TopicListing:
+    """The listing of a Kafka destination. Calling it yields the records of `topics`.
+
+    After the last record, it raises PartialListing if some records may be missing.
+    """
+
     def __init__(self, destination: KafkaDestination, topics: Sequence[str]) -> None:
         only = destination.records.only_topic
         if not (topics or only):
@@ -22,7 +27,7 @@ class TopicListing:
                 "The destination's topic has a placeholder. Name each with --topic."
             )
         self._destination, self._topics = destination, list(topics) or [only or ""]
-        self._is_all = only in self._topics
+        self._covers_all_topics = only in self._topics
         self._skew = (destination.settings.lookup or ReadBackSettings()).clock_skew
 
     async def __call__(self, since: datetime | None) -> AsyncIterator[Listed]:
@@ -35,27 +40,27 @@ class TopicListing:
                     reader = TopicReader(cluster, topic)
                     for partition in range(len(topic.leaders)):
                         try:
-                            async for records in _read(reader, partition, since):
+                            async for records in _read_partition(reader, partition, since):
                                 yield records
                         except KafkaProblem as problem:
                             if isinstance(problem.__cause__, TimeoutError):
                                 raise
                             gaps.append(PartialListing(str(problem)))
-                    gaps += await self._removed(reader)
+                    gaps += await self._gaps_from_cleanup(reader)
             except KafkaProblem as problem:
                 raise PartialListing(str(problem)) from None
         if gaps:
             worst = max(gaps, key=lambda gap: (gap.whole_since is None, gap.whole_since or 0))
-            if self._is_all or worst.whole_since is None:
+            if self._covers_all_topics or worst.whole_since is None:
                 raise worst
             raise PartialListing(str(worst), whole_since=float("inf"))
-        if not self._is_all:
+        if not self._covers_all_topics:
             raise PartialListing("effects may have gone to other topics too.", vouchable=True)
 
-    async def _removed(self, reader: TopicReader) -> list[PartialListing]:
-        """Return a `PartialListing` for each way in which Kafka may have removed records.
+    async def _gaps_from_cleanup(self, reader: TopicReader) -> list[PartialListing]:
+        """Return a `PartialListing` wherever compaction or retention may have removed records.
 
-        Those are compaction and retention. Call this after reading the topic, not before.
+        Call this after reading the topic, since Kafka may remove records during the read.
         """
         name, partitions = reader.topic.name, range(len(reader.topic.leaders))
         if "compact" in (await reader.config())["cleanup.policy"]:
@@ -63,34 +68,37 @@ class TopicListing:
             return [PartialListing(reason, whole_since=float("inf"))]
         return [
             PartialListing(
-                f"retention has removed the older records of {name}/{n}.",
-                whole_since=await _first_sent_at(reader, n, start) + self._skew,
+                f"retention has removed the older records of {name}/{partition}.",
+                whole_since=await _first_sent_at(reader, partition, start) + self._skew,
             )
-            for n, start in (await reader.starts(partitions)).items()
+            for partition, start in (await reader.starts(partitions)).items()
             if start > 0
         ]
 
 
-async def _first_sent_at(reader: TopicReader, n: int, start: int) -> float:
-    """Return when the oldest effect still in partition `n` was sent.
+async def _first_sent_at(reader: TopicReader, partition: int, start: int) -> float:
+    """Return when the oldest effect still in the partition was sent, or infinity if unknown.
 
     Other producers' records are skipped, because their timestamps may be backdated.
     """
-    end = (await reader.ends([n], visible=True))[n]
+    end = (await reader.ends([partition], visible=True))[partition]
     with suppress(KafkaProblem):
-        async for records in reader.records(n, start, end):
+        async for records in reader.records(partition, start, end):
             for record in records:
                 if canonical_id(_id_of(record)):
                     return float(record.timestamp / 1000)
     return float("inf")
 
 
-async def _read(reader: TopicReader, n: int, since: datetime | None) -> AsyncIterator[Listed]:
-    end = (await reader.ends([n], visible=True))[n]
-    first = (await reader.first_since([n], since.timestamp() if since else 0)).get(n)
-    async for records in reader.records(n, first.offset if first else end, end):
+async def _read_partition(
+    reader: TopicReader, partition: int, since: datetime | None
+) -> AsyncIterator[Listed]:
+    end = (await reader.ends([partition], visible=True))[partition]
+    since_time = since.timestamp() if since else 0
+    first = (await reader.first_since([partition], since_time)).get(partition)
+    async for records in reader.records(partition, first.offset if first else end, end):
         yield [
-            Record(_id_of(record), ref=f"{reader.topic.name}/{n}@{record.offset}")
+            Record(_id_of(record), ref=f"{reader.topic.name}/{partition}@{record.offset}")
             for record in records
         ]
 

@@ -1,9 +1,7 @@
-"""Finds a destination's listing, the function that lists the provider's records, and reads it."""
+"""Finds a destination's listing: the function that lists the provider's records."""
 
-import inspect
-from collections.abc import AsyncIterable, Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 from outbox.audit.listings import Listing
 from outbox.config.extras import MissingExtra
@@ -12,7 +10,8 @@ from relay.destinations.base import Destination
 
 
 def listing_of(destination: Destination, topics: Sequence[str] = ()) -> Listing | None:
-    with suppress(MissingExtra):  # then no destination can be a Kafka one
+    """Return the destination's listing, or None if it has none. `topics` is only for Kafka."""
+    with suppress(MissingExtra):  # without the `kafka` extra, no destination is a Kafka one
         from relay.auditing.kafka_topics import TopicListing
         from relay.destinations.kafka import KafkaDestination
 
@@ -21,15 +20,3 @@ def listing_of(destination: Destination, topics: Sequence[str] = ()) -> Listing 
     if topics:
         raise SettingsError("Only a Kafka destination has topics. Leave --topic out.")
     return getattr(destination, "listing", None)
-
-
-async def feed(records: Any, add: Callable[[Any], None]) -> None:
-    """Call `add` with each item of `records`, the sync or async result of calling a listing."""
-    if inspect.isawaitable(records):
-        records = await records
-    if isinstance(records, AsyncIterable):
-        async for listed in records:
-            add(listed)
-    else:
-        for listed in records:
-            add(listed)

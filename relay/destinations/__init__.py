@@ -1,7 +1,7 @@
 """Builds a destination from each [destinations.NAME] table of the settings.
 
-`base.py` is the class that every type extends, and `attempts.py` is what it is given to send. To
-add a type, give it a module here and list it in `_BUILT_IN`.
+Every type of destination extends the class in `base.py`, and sends the attempts that `attempts.py`
+defines. To add a type, give it a module here and list it in `_BUILT_IN`.
 """
 
 from collections.abc import Collection, Mapping
@@ -38,9 +38,10 @@ _BUILT_IN = {
 
 
 def build_destinations(settings: Settings, only: Collection[str] = ()) -> dict[str, Destination]:
-    """Return the destinations in the settings by name, or just those in `only`.
+    """Build the destinations that the settings declare, or just those in `only`, by name.
 
-    A function wrapped by `once` is included if it has a lookup, so that relays run that lookup.
+    A function wrapped by `once` gets a stand-in destination if it has a lookup or an outcome
+    handler, so that relays can run those.
     """
     wrapped = _wrapped_calls(settings)
     names = [*settings.destinations, *wrapped]
@@ -55,7 +56,7 @@ def build_destinations(settings: Settings, only: Collection[str] = ()) -> dict[s
             built[name] = wrapped[name]
             continue
         where, table = f"destinations.{name}", settings.destinations[name]
-        kind = _kind(table, where)
+        kind = _destination_class(table, where)
         parsed = parse_table(kind.Settings, table, where)
         masking = Masking(table, where)
         try:
@@ -68,16 +69,20 @@ def build_destinations(settings: Settings, only: Collection[str] = ()) -> dict[s
 
 
 def buildable_names(settings: Settings) -> set[str]:
+    """Return every name that `build_destinations` accepts, without building those that send."""
     return {*settings.destinations, *_wrapped_calls(settings)}
 
 
 def check_spelling(settings: Settings) -> None:
-    """Raise on misspelt settings of built-in types, without needing secrets or users' modules."""
+    """Raise SettingsError if a destination of a built-in type has a misspelt setting.
+
+    No destination is built, so this needs neither secrets nor the application's modules.
+    """
     for name, table in settings.destinations.items():
         kind, where = table.get("type"), f"destinations.{name}"
         if not isinstance(kind, str) or ":" not in kind:
             with suppress(MissingExtra):  # commands that never send must work without the extra
-                check_names(_kind(table, where).Settings, table, where)
+                check_names(_destination_class(table, where).Settings, table, where)
 
 
 def _check_can_send(destination: Destination) -> None:
@@ -102,7 +107,7 @@ def _wrapped_calls(settings: Settings) -> dict[str, Destination]:
     return wrapped
 
 
-def _kind(table: Mapping[str, Any], where: str) -> type[Destination]:
+def _destination_class(table: Mapping[str, Any], where: str) -> type[Destination]:
     kind = table.get("type")
     if isinstance(kind, str) and kind in _BUILT_IN:
         kind = resolve_name(_BUILT_IN[kind])

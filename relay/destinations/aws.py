@@ -1,7 +1,7 @@
 """type = "sqs" and type = "sns": publish to a FIFO queue or topic. See docs/guides/aws.md.
 
 Both services drop a message whose MessageDeduplicationId they have seen in the last five minutes,
-so that is the effect's id.
+so the effect's id is sent as that id.
 """
 
 import asyncio
@@ -30,12 +30,13 @@ with needs_extra("aws"):
     from aiohttp import ClientConnectorError, ClientHttpProxyError, ConnectionTimeoutError
     from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
-_WINDOW = 300
+_DEDUPE_WINDOW = 300
 _CALL_BYTES = 256 * 1024  # the smaller of the services' default limits; a larger message goes alone
 _MOST_ATTRIBUTES = 10
 _GROUP_ID = re.compile(r"[!-~]{1,128}")
 _FORBIDDEN_CHARACTER = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-# Error codes that blame a message. Other refusals blame the account, the queue or the moment.
+# AWS's error codes that blame the message itself. Other refusals are about the account or the
+# queue, or are temporary.
 _BAD_MESSAGE = re.compile(
     "InvalidParameter|ParameterValueInvalid|MissingParameter|InvalidMessage|InvalidAttribute"
     "|Validation|TooLong|TooLarge|^413$"
@@ -51,11 +52,11 @@ class AwsSettings(BatchSettings, frozen=True, kw_only=True):
     session_token: str | None = None
     batch: Annotated[int, Meta(ge=1, le=10)] = 10
     concurrency: Annotated[int, Meta(ge=1, le=10_000)] = 16
-    dedupes_for: Horizon | None = Horizon(_WINDOW)
+    dedupes_for: Horizon | None = Horizon(_DEDUPE_WINDOW)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if _WINDOW < (self.dedupes_for or 0) < FOREVER:
+        if _DEDUPE_WINDOW < (self.dedupes_for or 0) < FOREVER:
             raise ValueError('AWS drops repeats for 5 minutes. Set dedupes_for to "5m" or less')
         if (self.access_key_id is None) != (self.secret_access_key is None):
             raise ValueError(
@@ -79,6 +80,8 @@ class _Message(NamedTuple):
 
 
 class _FifoDestination(Destination):
+    """The base class of the SQS and SNS destinations, which supply the address and API calls."""
+
     settings: AwsSettings
     _service: ClassVar[str]
     _body_field: ClassVar[str]
@@ -105,12 +108,12 @@ class _FifoDestination(Destination):
     async def _publish(self, entries: list[dict[str, Any]]) -> Any: ...
 
     @abstractmethod
-    async def _describe(self) -> None:
-        """Make a call about the queue or topic that changes nothing."""
+    async def _ping(self) -> None:
+        """Read the attributes of the queue or topic, as a health check that changes nothing."""
 
     async def send_batch(self, batch: Batch) -> None:
         try:
-            await self._prepare()
+            await self._ensure_client()
         except (Exception, asyncio.CancelledError) as error:
             batch.report(not_sent(f"AWS credentials did not load: {describe_error(error)}"))
             return
@@ -118,7 +121,7 @@ class _FifoDestination(Destination):
             batch.postpone()
             return
         batch.restart_timeout()
-        if not (messages := self._pack(batch)):
+        if not (messages := self._messages_that_fit(batch)):
             return
         try:
             reply = await self._publish([message.entry for message in messages.values()])
@@ -129,7 +132,8 @@ class _FifoDestination(Destination):
             else:
                 batch.report(outcome)
         except BotoCoreError as error:
-            # The class alone won't do: EndpointConnectionError also stands for a reset in mid-call.
+            # Look at the underlying error, since botocore raises EndpointConnectionError for a
+            # connection that was reset in mid-call too.
             if not isinstance(error.kwargs.get("error"), _NEVER_CONNECTED):
                 raise
             batch.report(not_sent(error))
@@ -145,10 +149,11 @@ class _FifoDestination(Destination):
                 batch.report(Outcome(Ending.APPLIED, result=result), [messages[sent["Id"]].attempt])
 
     async def is_healthy(self) -> bool:
-        await self._prepare()
+        await self._ensure_client()
         try:
-            await self._describe()
-        except ClientError as error:  # a role that may only publish is refused, by a live service
+            await self._ping()
+        # A role that may only publish is refused here, which still shows that AWS is up.
+        except ClientError as error:
             return _status(error) < 500
         except BotoCoreError:
             return False
@@ -158,10 +163,11 @@ class _FifoDestination(Destination):
         self._client = None
         await self._opened.aclose()
 
-    async def _prepare(self) -> None:
-        """Create the AWS client and refresh its credentials, before anything is sent.
+    async def _ensure_client(self) -> None:
+        """Create the AWS client if there is none, and refresh its credentials.
 
-        A failure here certainly applied nothing, while one during the call would leave doubt.
+        This is done before publishing, because a failure here has certainly sent nothing. The same
+        failure inside the publish call would leave the effects in doubt.
         """
         async with self._opening:
             if self._client is None:
@@ -189,10 +195,10 @@ class _FifoDestination(Destination):
             )
         )
 
-    def _pack(self, batch: Batch) -> dict[str, _Message]:
-        """Return the batch's messages that fit in one call, by id.
+    def _messages_that_fit(self, batch: Batch) -> dict[str, _Message]:
+        """Return AWS messages for as many of the batch's effects as fit in one call, by id.
 
-        Those that don't fit are left for the next call. Those that can never be sent are rejected.
+        The other effects are postponed to the next call, or rejected if they can never be sent.
         """
         messages: dict[str, _Message] = {}
         room, later = _CALL_BYTES, []
@@ -249,7 +255,7 @@ class SqsDestination(_FifoDestination):
     async def _publish(self, entries: list[dict[str, Any]]) -> Any:
         return await self._client.send_message_batch(QueueUrl=self._address, Entries=entries)
 
-    async def _describe(self) -> None:
+    async def _ping(self) -> None:
         await self._client.get_queue_attributes(QueueUrl=self._address, AttributeNames=["QueueArn"])
 
 
@@ -267,7 +273,7 @@ class SnsDestination(_FifoDestination):
         topic = self._address
         return await self._client.publish_batch(TopicArn=topic, PublishBatchRequestEntries=entries)
 
-    async def _describe(self) -> None:
+    async def _ping(self) -> None:
         await self._client.get_topic_attributes(TopicArn=self._address)
 
 

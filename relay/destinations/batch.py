@@ -7,10 +7,11 @@ from relay.destinations.attempts import Attempt
 
 
 class Batch:
-    """What `Destination.send_batch` is given: `attempts` to send, and ways to say how they ended.
+    """What `Destination.send_batch` is given: `attempts` to send, and ways to report outcomes.
 
     No two attempts share an ordering key, so the provider may apply them in any order. The first
-    thing said about an attempt is final, and one that is never mentioned ends as unknown.
+    outcome reported for an attempt is final. An attempt that is neither reported nor postponed ends
+    as unknown.
     """
 
     def __init__(
@@ -29,15 +30,18 @@ class Batch:
         return list(self._open.values())
 
     def may_start(self) -> bool:
-        """Return False once it is too late to send one of the effects. Ask after any wait."""
+        """Return False if it is now too late to send one of the effects, as when a lease is over.
+
+        Call this after any wait, just before sending.
+        """
         return all(attempt.may_start() for attempt in self.unreported)
 
     def restart_timeout(self) -> None:
-        """Start the timeout afresh. Call this after waiting for a connection, before sending."""
+        """Restart the call's timeout from now, so that a wait for a connection does not count."""
         self._call.restart_timeout()
 
     def report(self, outcome: Outcome, attempts: Iterable[Attempt] | None = None) -> None:
-        """Give `attempts` this outcome. The default is all that have none yet."""
+        """Report `outcome` for `attempts`, or by default for all attempts that have none yet."""
         if ended := self._take(attempts):
             self._finish(ended, outcome)
 
@@ -59,14 +63,18 @@ class Batch:
                 self.report(outcome, (attempt,))
 
     def postpone(self, attempts: Iterable[Attempt] | None = None) -> None:
-        """Leave unsent attempts to the next call, as when they do not fit into this one."""
+        """Move `attempts`, which were not sent, to a later call. The default is all unreported.
+
+        Use this when they do not fit into this call.
+        """
         self._resend(self._take(attempts))
 
     def split(self) -> None:
-        """Send the attempts again in two calls, because the provider has applied none of them.
+        """Halve the unreported attempts, and have each half sent in a call of its own.
 
-        When a provider refuses a whole call for one bad effect, this finds that effect. Report the
-        refusal once it is alone in its batch.
+        Use this only if the provider applied none of them. When a provider refuses a whole call for
+        one bad effect, repeated splitting finds that effect. Report the refusal once a batch has
+        only one.
         """
         attempts = self._take(None)
         self._resend(attempts[len(attempts) // 2 :])

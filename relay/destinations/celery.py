@@ -1,7 +1,8 @@
 """type = "celery": publishes each effect as a task, with the effect's id as the task's id.
 
-Celery builds and routes the message. Its retries are switched off, because kombu publishes again
-after any connection error, even if the broker has the message and only its answer was lost.
+Celery builds and routes the message. Celery's publish retries are switched off, because kombu
+publishes again after any connection error, even if the broker has the message and only its answer
+was lost.
 """
 
 import asyncio
@@ -33,7 +34,7 @@ with needs_extra("celery"):
     from redis.exceptions import ResponseError
 
 _NO_ROUTE = 312  # AMQP's code for a message that no queue took
-_OWN_OPTIONS = {"task_id", "retry", "retry_policy", "producer", "publisher", "connection"}
+_RESERVED_OPTIONS = {"task_id", "retry", "retry_policy", "producer", "publisher", "connection"}
 
 
 class CelerySettings(DestinationSettings, frozen=True, kw_only=True):
@@ -42,7 +43,10 @@ class CelerySettings(DestinationSettings, frozen=True, kw_only=True):
 
 
 class _Signature(Struct, forbid_unknown_fields=True):
-    """A payload. It has the fields of Celery's signatures, so that `task.s(...)` is one."""
+    """The payload of a Celery effect: the task's name, its arguments and its options.
+
+    The fields are those of a Celery signature, so `task.s(...)` can be enqueued as it is.
+    """
 
     task: Annotated[str, Meta(min_length=1)]
     args: list[Any] = []
@@ -55,18 +59,20 @@ class _Signature(Struct, forbid_unknown_fields=True):
 class _Publication:
     """The state of one attempt to publish a task, shared by its thread and the event loop.
 
-    It shows whether the message may have been written, and so whether an error leaves doubt.
+    The state shows whether the message may have reached the broker, and so whether an error leaves
+    the effect in doubt.
     """
 
     def __init__(self, attempt: Attempt) -> None:
         self.attempt = attempt
-        # Taken by the thread just before it writes, or by the timeout to keep it from writing.
-        self.turn = threading.Lock()
+        # The thread takes this lock just before it writes the message. At a timeout the event loop
+        # tries to take it first, so that the thread never writes.
+        self.right_to_write = threading.Lock()
         self.outcome: Outcome | None = None
 
 
 class _Publisher(Producer):  # type: ignore[misc]
-    """A producer that notes what became of the task's own message."""
+    """A kombu producer that records in `publication` whether the broker accepted the task."""
 
     def __init__(self, connection: Any, publication: _Publication) -> None:
         super().__init__(connection, auto_declare=False)
@@ -81,7 +87,9 @@ class _Publisher(Producer):  # type: ignore[misc]
         for entity in options.pop("declare", None) or ():
             self.maybe_declare(entity)
         publication.attempt.restart_timeout()
-        if not (publication.attempt.may_start() and publication.turn.acquire(blocking=False)):
+        if not (
+            publication.attempt.may_start() and publication.right_to_write.acquire(blocking=False)
+        ):
             publication.outcome = GIVEN_BACK
             return
         try:
@@ -135,7 +143,7 @@ class CeleryDestination(Destination):
 
     async def send(self, attempt: Attempt) -> Outcome:
         try:
-            signature = _read(attempt.effect)
+            signature = _signature_of(attempt.effect)
         except ValueError as error:
             return not_sent(error, Ending.REJECTED)
         publication = _Publication(attempt)
@@ -146,7 +154,7 @@ class CeleryDestination(Destination):
         try:
             await asyncio.shield(call)
         except asyncio.CancelledError:
-            if publication.turn.acquire(blocking=False):
+            if publication.right_to_write.acquire(blocking=False):
                 return not_sent("the broker did not answer in time")
             await call  # a timeout does not stop a thread, and its socket times out by itself
         _, failure = call.result()
@@ -180,23 +188,23 @@ class CeleryDestination(Destination):
                 **options,
             )
         except BaseException:
-            _discard(connection)  # a new one also declares the queues again
+            _discard(connection)  # a new connection also declares the queues again
             raise
         self._idle.append(connection)
 
     def _live_connection(self) -> Any:
-        """Return a broker connection that has just been checked to work.
+        """Return a broker connection that has just answered a ping, reusing an idle one if any.
 
-        Publishing on a dead one would leave the effect in doubt.
+        Publishing on a dead connection would leave the effect in doubt.
         """
         with suppress(IndexError):
             while True:
                 connection = self._idle.pop()
                 with suppress(ConnectionError):
-                    return self._checked(connection)
-        return self._checked(self._new_connection())
+                    return self._connect_and_ping(connection)
+        return self._connect_and_ping(self._new_connection())
 
-    def _checked(self, connection: Any) -> Any:
+    def _connect_and_ping(self, connection: Any) -> Any:
         try:
             others = len(connection.alt[1:])  # the URLs to fail over to
             connection.ensure_connection(max_retries=others, interval_start=0, interval_step=0)
@@ -219,12 +227,12 @@ class CeleryDestination(Destination):
 
 
 def _discard(connection: Any) -> None:
-    """Close the socket, without waiting for a broker that may be gone."""
+    """Close a broker connection's socket, without waiting for a broker that may be gone."""
     with suppress(Exception):
         connection.collect()
 
 
-def _read(effect: Effect) -> _Signature:
+def _signature_of(effect: Effect) -> _Signature:
     try:
         signature = msgspec.json.decode(effect.body, type=_Signature)
     except msgspec.DecodeError as error:
@@ -237,6 +245,6 @@ def _read(effect: Effect) -> _Signature:
             f"the payload is a {signature.subtask_type}, but an effect is one task. "
             "Enqueue a task that starts it."
         )
-    if own := sorted(_OWN_OPTIONS & signature.options.keys()):
+    if own := sorted(_RESERVED_OPTIONS & signature.options.keys()):
         raise ValueError(f"the relay sets the option {own[0]} itself. Remove it.")
     return signature

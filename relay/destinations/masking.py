@@ -1,9 +1,7 @@
 """Hides a destination's secrets in its outcomes, lookups and listings, whatever its type."""
 
 import dataclasses
-import inspect
 from collections.abc import (
-    AsyncIterable,
     AsyncIterator,
     Callable,
     Collection,
@@ -32,36 +30,43 @@ from outbox.reconciler import Lookup, Scan, ScanningLookup
 from relay.destinations.attempts import Attempt, OnOutcome
 from relay.destinations.base import Destination
 from relay.destinations.support.credentials import (
+    credentials_from_environment,
     is_secret_name,
     secrets_in,
-    variables_that_sign_in,
 )
+from relay.destinations.support.listings import is_async_listing, iterate_listing
 from relay.destinations.support.workers import AttemptExecutor
 
 _encode = msgspec.json.Encoder(enc_hook=to_builtin).encode
 
 
 class Masking:
-    """Hides a destination's secrets in the results and messages that it produces.
+    """Hides a destination's secrets in the results and error messages that it produces.
 
-    Messages also hide the value of every environment variable that the destination's settings refer
-    to, whether or not it is a secret.
+    `table` is the destination's settings. Error messages also have the value of every environment
+    variable that those settings use hidden, whether or not it is a secret.
     """
 
     def __init__(self, table: Mapping[str, Any], where: str) -> None:
         self._in_results, self._in_messages = Secrets(), Secrets()
-        stand_ins: dict[str, str] = {}
-        expanded = expand(table, where, stand_ins.__setitem__)
-        for value, variable in stand_ins.items():
+        variable_of_value: dict[str, str] = {}
+        expanded = expand(table, where, variable_of_value.__setitem__)
+        for value, variable in variable_of_value.items():
             self._in_messages.add(value, variable)
             if is_secret_name(variable):
                 self._in_results.add(value, variable)
-        for secret in (*variables_that_sign_in(expanded, stand_ins), *secrets_in(expanded)):
+        for secret in (
+            *credentials_from_environment(expanded, variable_of_value),
+            *secrets_in(expanded),
+        ):
             self._in_messages.add(secret)
-            self._in_results.add(secret, stand_ins.get(secret, "***"))
+            self._in_results.add(secret, variable_of_value.get(secret, "***"))
 
     def apply_to(self, destination: Destination) -> None:
-        """Wrap the methods of `destination` that return text, so that no type forgets to mask."""
+        """Make the destination's outcomes, lookups and listing hide its secrets.
+
+        Its methods are wrapped in place, so that no type of destination has to remember to mask.
+        """
         if not self._in_messages:
             return
         own_send, own_executor = destination.send, destination.new_executor
@@ -69,10 +74,7 @@ class Masking:
         # `send` is masked for tracing, which reads the outcome first. The executor is masked too,
         # because it also reports what `send` raised and what was sent in batches.
         async def send(attempt: Attempt) -> Outcome:
-            outcome = await own_send(attempt)
-            if isinstance(outcome, Outcome) and outcome.detail:  # a custom type may return anything
-                return replace(outcome, detail=self.message(str(outcome.detail)))
-            return outcome
+            return self._with_masked_detail(await own_send(attempt))
 
         def new_executor(report: OnOutcome, bookmarks: Bookmarks | None = None) -> AttemptExecutor:
             return own_executor(partial(self._report_masked, report), bookmarks)
@@ -120,8 +122,7 @@ class Masking:
     def _list(self, listing: Listing, since: datetime | None) -> Records:
         with self.errors():
             records = listing(since)
-        is_async = inspect.isawaitable(records) or isinstance(records, AsyncIterable)
-        return self._read_async(records) if is_async else self._read(records)
+        return self._read_async(records) if is_async_listing(records) else self._read(records)
 
     def _read(self, records: Any) -> Iterator[Any]:
         with self.errors():
@@ -129,23 +130,22 @@ class Masking:
 
     async def _read_async(self, records: Any) -> AsyncIterator[Any]:
         with self.errors():
-            records = await records if inspect.isawaitable(records) else records
-            if isinstance(records, AsyncIterable):
-                async for listed in records:
-                    yield listed
-            else:
-                for listed in records:
-                    yield listed
+            async for listed in iterate_listing(records):
+                yield listed
 
     def _report_masked(
         self, report: OnOutcome, attempts: Sequence[Attempt], outcome: Outcome
     ) -> None:
-        if isinstance(outcome, Outcome) and outcome.detail:
-            outcome = replace(outcome, detail=self.message(str(outcome.detail)))
+        outcome = self._with_masked_detail(outcome)
         result = outcome.result
         if result is not None and (masked := self._result(result)) is not result:
             outcome = replace(outcome, result=masked)
         report(attempts, outcome)
+
+    def _with_masked_detail(self, outcome: Outcome) -> Outcome:
+        if isinstance(outcome, Outcome) and outcome.detail:  # a custom type may return anything
+            return replace(outcome, detail=self.message(str(outcome.detail)))
+        return outcome
 
     def _result(self, result: object) -> object:
         return masked_result(result, self._in_results) if self._in_results else result
@@ -172,18 +172,21 @@ def masked_result(result: object, secrets: Secrets) -> object:
     """Return a copy of a result with the secrets hidden, or the same object if it has none."""
     try:
         text = _encode(result).decode()
-    except Exception:  # it has no JSON form, so it will not be stored
+    except Exception:  # a result that has no JSON form will not be stored
         return result
     if (masked := secrets.mask(text)) == text:
         return result
     try:
         return msgspec.json.decode(masked)
-    except (msgspec.DecodeError, RecursionError):  # as when a secret stood as a number
+    except (msgspec.DecodeError, RecursionError):  # as when the secret was a JSON number
         return masked
 
 
 def mask_of_all(settings: Settings, only: Collection[str]) -> Callable[[str], str]:
-    """Return a function that hides the secrets of all of a relay's destinations, for its log."""
+    """Return a function that hides destinations' secrets in a line of the relay's log.
+
+    It covers the destinations named in `only`, or all of them if `only` is empty.
+    """
     maskings = [
         Masking(table, f"destinations.{name}")
         for name, table in settings.destinations.items()

@@ -12,6 +12,8 @@ from relay.destinations.base import Destination, DestinationSettings
 
 
 class WrappedCall(Destination):
+    """A destination that sends nothing, and only carries a `once` call's lookup and handlers."""
+
     def __init__(self, policy: CallPolicy) -> None:
         handlers: dict[str, Any] = policy.handlers
         super().__init__(DestinationSettings(type=WrappedCall, **handlers), Path())
@@ -27,7 +29,10 @@ class WrappedCall(Destination):
         return self._contract
 
     async def send(self, attempt: Attempt) -> Outcome:
-        """Reject the effect. `once` calls never queue, so it was enqueued here by mistake."""
+        """Reject the effect, which was enqueued under a `once` call's name by mistake.
+
+        A `once` call is run by its caller, and never by a relay.
+        """
         detail = "this name belongs to a call that `once` wraps, and is no destination"
         return Outcome(Ending.REJECTED, detail, sent=False)
 

@@ -1,4 +1,4 @@
-"""Turns what a Python function with `batch` returned or raised into its effects' outcomes."""
+"""Works out each effect's outcome when a Python destination sends a whole batch in one call."""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -35,9 +35,10 @@ def outcomes_of_list(
     batch: Batch,
     outcome_of_error: Callable[[BaseException], Outcome],
 ) -> list[Outcome]:
-    """Return an outcome for each attempt. `given` is the list that the function was called with.
+    """Turn `returned`, the list that the user's function returned, into one outcome per effect.
 
-    If the items can't be matched with the effects for certain, every outcome is unknown.
+    `given` is the list of effects that the function was called with. If the returned items can't be
+    matched with the effects for certain, every outcome is unknown.
     """
     count = len(batch.attempts)
     if not isinstance(returned, list | tuple):

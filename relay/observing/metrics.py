@@ -24,13 +24,16 @@ from outbox.store.idempotency import unattended
 from relay.engine.dispatcher import Dispatcher
 from relay.logs import log
 
-_LONGEST_WAIT = 5.0  # half of Prometheus's default scrape timeout
-# A reading is reused for this many times as long as it took, which bounds the database's load.
-_REST_PER_WORK = 20
-_LONGEST_REST = 15.0
+_READ_TIMEOUT = 5.0  # half of Prometheus's default scrape timeout
+# The ledger's metrics are cached for this many times as long as they took to read, which bounds the
+# load on the database.
+_CACHE_FACTOR = 20
+_MAX_CACHE_SECONDS = 15.0
 
 
 class Metrics(Collector):
+    """A Prometheus collector for one relay's own counters and for the state of the ledger."""
+
     def __init__(
         self, ledger: Ledger, destinations: Collection[str], dispatchers: Mapping[str, Dispatcher]
     ) -> None:
@@ -40,11 +43,14 @@ class Metrics(Collector):
         self._fresh_until = 0.0
 
     def describe(self) -> Iterable[Metric]:
-        """Return nothing. Without this method, registering would query the database."""
+        """Return no metrics. Without this method, Prometheus would call `collect` to register us.
+
+        That would query the database before the first scrape.
+        """
         return ()
 
     def collect(self) -> Iterator[Metric]:
-        yield from _of_relay(dict(self._dispatchers))
+        yield from _relay_metrics(dict(self._dispatchers))
         reading = self._latest_reading()
         yield GaugeMetricFamily(
             "outbox_database_up", "Whether the ledger could be read.", bool(reading)
@@ -52,7 +58,7 @@ class Metrics(Collector):
         yield from reading
 
     def _latest_reading(self) -> list[Metric]:
-        """Return the ledger's metrics, or none if the database does not answer in time.
+        """Return the ledger's metrics, or an empty list if the database does not answer in time.
 
         They are read in a thread, so that a hung database does not hide the relay's own metrics.
         """
@@ -61,23 +67,23 @@ class Metrics(Collector):
                 self._reading = in_own_thread(self._read)
             reading = self._reading
         try:
-            return reading.result(_LONGEST_WAIT)
+            return reading.result(_READ_TIMEOUT)
         except TimeoutError:
             return []
 
     def _read(self) -> list[Metric]:
         began = clock()
         try:
-            metrics = list(_of_ledger(self._ledger, self._destinations))
+            metrics = list(_ledger_metrics(self._ledger, self._destinations))
         except Exception as error:
             is_ours = isinstance(error, OutboxError)
             log.warning("The ledger's metrics are missing. %s", error, exc_info=not is_ours)
             return []
-        self._fresh_until = clock() + min((clock() - began) * _REST_PER_WORK, _LONGEST_REST)
+        self._fresh_until = clock() + min((clock() - began) * _CACHE_FACTOR, _MAX_CACHE_SECONDS)
         return metrics
 
 
-def _of_relay(dispatchers: Mapping[str, Dispatcher]) -> Iterator[Metric]:
+def _relay_metrics(dispatchers: Mapping[str, Dispatcher]) -> Iterator[Metric]:
     outcomes = CounterMetricFamily(
         "outbox_outcomes", "How this relay's attempts ended.", labels=["destination", "ending"]
     )
@@ -97,11 +103,12 @@ def _of_relay(dispatchers: Mapping[str, Dispatcher]) -> Iterator[Metric]:
     )
 
 
-def _of_ledger(ledger: Ledger, destinations: Collection[str]) -> Iterator[Metric]:
+def _ledger_metrics(ledger: Ledger, destinations: Collection[str]) -> Iterator[Metric]:
     # Not `Operations.status`, which reads the error of every unknown and failed effect.
     status = ledger.run(overview.status(destinations))
-    names, told = status.destinations, Counter(ledger.run(unattended.rejected()))
-    told.update(ledger.run(handlers.handled_failures()))
+    names = status.destinations
+    reported_failures = Counter(ledger.run(unattended.rejected()))
+    reported_failures.update(ledger.run(handlers.handled_failures()))
     effects = GaugeMetricFamily(
         "outbox_effects", "Effects that are not closed.", labels=["destination", "state"]
     )
@@ -109,7 +116,7 @@ def _of_ledger(ledger: Ledger, destinations: Collection[str]) -> Iterator[Metric
         for state in State:
             if state not in CLOSED:
                 # A failure that a caller of `once` or `on_failed` was told of needs no operator.
-                left = counts[state] - (told[name] if state is State.FAILED else 0)
+                left = counts[state] - (reported_failures[name] if state is State.FAILED else 0)
                 effects.add_metric([name, state.value], max(0, left))
     yield effects
     yield _gauge(
@@ -119,7 +126,7 @@ def _of_ledger(ledger: Ledger, destinations: Collection[str]) -> Iterator[Metric
     )
     stalled_jobs = Counter(job.name for job in ledger.run(find_stalled()))
     yield _gauge("outbox_stalled_jobs", "Jobs that need a person.", stalled_jobs, "name")
-    yield from _of_handlers(ledger)
+    yield from _handler_metrics(ledger)
     undecided = dict.fromkeys(names, 0) | ledger.run(approvals.counts())
     yield _gauge("outbox_awaiting_approval", "Effects that wait for a person.", undecided)
     ages = ledger.run(trends.oldest_pending(names))
@@ -159,7 +166,7 @@ def _of_ledger(ledger: Ledger, destinations: Collection[str]) -> Iterator[Metric
     yield _gauge("outbox_cursor_stalled_partitions", meaning, stalled, "cursor")
 
 
-def _of_handlers(ledger: Ledger) -> Iterator[Metric]:
+def _handler_metrics(ledger: Ledger) -> Iterator[Metric]:
     found = ledger.run(handlers.overview())
     for name, field, meaning in (
         ("owed", "owed", "Runs that an outcome handler is owed."),

@@ -1,4 +1,4 @@
-"""`relay.monitor`: one relay's metrics and probes, and the server that exposes them."""
+"""`relay.monitor`: one relay's metrics and health checks, and the server that exposes them."""
 
 import asyncio
 from collections.abc import Callable, Collection, Coroutine, Mapping
@@ -14,25 +14,28 @@ from relay.listening import Address
 from relay.logs import log
 
 if TYPE_CHECKING:
-    from relay.observing.endpoints import Endpoints
     from relay.observing.metrics import Metrics
+    from relay.observing.server import MonitorServer
 
 PROBE_TIMEOUT = 3.0
 
 
 class Monitor:
-    """A relay's metrics and probes. The probes may be awaited in any thread's event loop."""
+    """A relay's Prometheus metrics, and its liveness and readiness checks.
+
+    The checks may be awaited in any thread's event loop.
+    """
 
     def __init__(self, ledger: Ledger, destinations: Collection[str], stop: asyncio.Event) -> None:
         self._ledger, self._destinations, self._stop = ledger, destinations, stop
         self._dispatchers: dict[str, Dispatcher] = {}
         self._running: tuple[asyncio.AbstractEventLoop, RelayContext] | None = None
-        self._endpoints: Endpoints | None = None
+        self._server: MonitorServer | None = None
         self.address: Address | None = None
 
     @cached_property
     def metrics(self) -> "Metrics":
-        """A collector, for an application's own Prometheus registry."""
+        """The relay's metrics, as a collector that an application can register with Prometheus."""
         from relay.observing.metrics import Metrics
 
         return Metrics(self._ledger, self._destinations, self._dispatchers)
@@ -44,41 +47,44 @@ class Monitor:
         self._dispatchers.update(dispatchers)
         self._running = asyncio.get_running_loop(), context
         if listening:
-            from relay.observing.endpoints import Endpoints
+            from relay.observing.server import MonitorServer
 
             listener, self.address = listening
             probes = {"/livez": self.liveness, "/readyz": self.readiness}
-            self._endpoints = Endpoints(listener, self.metrics, probes)
+            self._server = MonitorServer(listener, self.metrics, probes)
             log.info("/metrics, /livez and /readyz are at http://%s", self.address)
 
     async def close(self) -> None:
         self._running = None
-        if self._endpoints:
-            await self._endpoints.close()
-            self._endpoints = None
+        if self._server:
+            await self._server.close()
+            self._server = None
 
     async def liveness(self) -> str | None:
-        """Return a problem if the relay's event loop is blocked, or else None.
+        """Return None if the relay's event loop responds, or else a message that says why not.
 
         Outages of the database or a provider don't count, since a restart would not mend them.
         """
-        late = "The relay's event loop is blocked."
-        return await self._in_relay(lambda _: asyncio.sleep(0, None), late)
+        if_late = "The relay's event loop is blocked."
+        return await self._run_in_relay_loop(lambda _: asyncio.sleep(0, None), if_late)
 
     async def readiness(self) -> str | None:
-        """Return a problem if the relay is stopping or its database takes no writes, or None."""
+        """Return None if the relay can work, or else a message that says why it can't.
+
+        It can't while it is stopping, or while its database is unreachable or read-only.
+        """
         if self._stop.is_set():
             return "The relay is stopping."
-        late = "The database does not answer, or the relay's event loop is blocked."
+        if_late = "The database does not answer, or the relay's event loop is blocked."
         try:
-            return await self._in_relay(_check_writable, late)
+            return await self._run_in_relay_loop(_check_writable, if_late)
         except DatabaseUnavailable:
             return "The database is unavailable. The relay's log says why."
 
-    async def _in_relay(
-        self, check: Callable[[RelayContext], Coroutine[Any, Any, str | None]], late: str
+    async def _run_in_relay_loop(
+        self, check: Callable[[RelayContext], Coroutine[Any, Any, str | None]], if_late: str
     ) -> str | None:
-        """Run `check` in the relay's event loop. Return `late` if it does not finish in time."""
+        """Return what `check` returns in the relay's event loop, or `if_late` if it times out."""
         if not (running := self._running):
             return "The relay is not running."
         loop, context = running
@@ -87,7 +93,7 @@ class Monitor:
                 answer = asyncio.run_coroutine_threadsafe(check(context), loop)
                 return await asyncio.wrap_future(answer)
         except TimeoutError:
-            return late
+            return if_late
 
 
 async def _check_writable(context: RelayContext) -> str | None:

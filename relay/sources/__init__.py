@@ -1,1 +1,1 @@
-"""Consumers of outside logs, which keep their position in a cursor."""
+"""Consumers that read an outside log, such as Kafka, and keep their offset in a cursor."""

@@ -14,25 +14,26 @@ from typing import Any, NamedTuple, TypeAlias
 
 from outbox.box import AsyncOutbox, Outbox
 
-Step: TypeAlias = Callable[[Any], Any]  # called with the transaction
+HandlerCall: TypeAlias = Callable[[Any], Any]  # called with the transaction
 
 
 class OpenCursor(NamedTuple):
-    """A cursor's position when it was opened, and a function that commits progress.
+    """A cursor that a source has opened: its position then, and a function to advance it.
 
-    `commit(steps, position)` begins a database transaction, calls each function in `steps` with it,
+    `commit(calls, position)` begins a database transaction, passes it to each function in `calls`,
     and advances the cursor to `position` in that same transaction.
     """
 
     position: Any
-    commit: Callable[[Sequence[Step], Any], Any]
+    commit: Callable[[Sequence[HandlerCall], Any], Any]
 
 
 @asynccontextmanager
-async def _closing_cursor(leave: Callable[..., Awaitable[None]]) -> AsyncIterator[None]:
-    """Call `leave`, a cursor's `__exit__`, when the block ends, with any error that it raised.
+async def _closing_cursor(exit_cursor: Callable[..., Awaitable[None]]) -> AsyncIterator[None]:
+    """When the block ends, call `exit_cursor`, a cursor's `__exit__`, with the block's error.
 
-    A cancellation is not passed on, so that the run is recorded as finished and not as failed.
+    If the block was cancelled, no error is passed, so that a source which is merely stopped has its
+    cursor's run recorded as finished and not as failed.
     """
     failure = None
     try:
@@ -41,10 +42,12 @@ async def _closing_cursor(leave: Callable[..., Awaitable[None]]) -> AsyncIterato
         failure = error
         raise
     finally:
-        await leave(None, failure, None)
+        await exit_cursor(None, failure, None)
 
 
 class AsyncTransactions:
+    """Opens cursors and commits a source's transactions in the event loop, for `AsyncOutbox`."""
+
     def __init__(self, box: AsyncOutbox, begin: Callable[[], Any]) -> None:
         self._box, self._begin, self._lock = box, begin, asyncio.Lock()
 
@@ -57,22 +60,25 @@ class AsyncTransactions:
     def close(self) -> None:
         pass
 
-    async def _commit(self, cursor: Any, steps: Sequence[Step], position: Any) -> None:
+    async def _commit(self, cursor: Any, calls: Sequence[HandlerCall], position: Any) -> None:
         async with self._lock, self._begin() as tx:
-            for step in steps:
-                if isawaitable(result := step(tx)):
+            for call_handler in calls:
+                if isawaitable(result := call_handler(tx)):
                     await result
             await cursor.advance(tx, position)
 
 
 class SyncTransactions:
+    """Opens cursors and commits a source's transactions in one thread, for a sync `Outbox`."""
+
     def __init__(self, box: Outbox, begin: Callable[[], Any]) -> None:
         self._box, self._begin = box, begin
         self._thread = ThreadPoolExecutor(1, "outbox-source")
 
     @asynccontextmanager
     async def open(self, name: str, **options: Any) -> AsyncIterator[OpenCursor]:
-        # New effects are attributed to the cursor that is open in their context.
+        # All of a cursor's calls share one context, because an effect that the handler enqueues is
+        # attributed to the cursor that is open in the context.
         loop, context = asyncio.get_running_loop(), copy_context()
         in_context: Callable[..., Any] = context.run
         call = partial(loop.run_in_executor, self._thread, in_context)
@@ -84,10 +90,10 @@ class SyncTransactions:
     def close(self) -> None:
         self._thread.shutdown(wait=False)
 
-    def _commit(self, cursor: Any, steps: Sequence[Step], position: Any) -> None:
+    def _commit(self, cursor: Any, calls: Sequence[HandlerCall], position: Any) -> None:
         with self._begin() as tx:
-            for step in steps:
-                if isawaitable(step(tx)):
+            for call_handler in calls:
+                if isawaitable(call_handler(tx)):
                     raise TypeError("The handler returned an awaitable. Pass an AsyncOutbox.")
             cursor.advance(tx, position)
 

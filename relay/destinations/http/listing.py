@@ -82,7 +82,7 @@ class Pager:
         if partial:
             raise partial
         if reader:
-            reader.check_naming()
+            reader.check_identifying_field()
 
     async def pages(self, since: datetime | None) -> AsyncIterator[list[dict[str, Any]]]:
         """Yield each page's items. Raises PartialListing unless the last page was reached."""

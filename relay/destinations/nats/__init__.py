@@ -1,7 +1,7 @@
 """type = "nats": publishes to a JetStream stream. See docs/guides/nats.md.
 
-A stream drops a message whose Nats-Msg-Id it has seen within its duplicate window, so that header
-is the effect's id.
+A stream drops a message whose Nats-Msg-Id header it has seen within its duplicate window, so the
+effect's id is sent in that header.
 """
 
 import asyncio
@@ -52,12 +52,16 @@ class NatsDestination(Destination):
 
     @property
     def terms(self) -> Contract:
-        """The contract, with the stream's duplicate window as it was last read."""
+        """The provider's contract. Its `dedupes_for` comes from the stream's duplicate window.
+
+        The window is the one last read from the server. The `dedupes_for` setting can shorten it,
+        or replace it with "forever".
+        """
         stream, declared = self._connector.stream, self.settings.dedupes_for
         window = stream.window if stream else declared or _DEFAULT_WINDOW
         if declared is not None:
             window = FOREVER if declared == FOREVER else min(window, declared)
-        fence = stream.memory if stream else ""
+        fence = stream.dedupe_server_id if stream else ""
         return replace(super().terms, dedupes_for=float(window) or None, fence=fence)
 
     @property
@@ -84,7 +88,7 @@ class NatsDestination(Destination):
             return not_sent(error)
         except asyncio.CancelledError:
             return not_sent("NATS was too slow to connect.")
-        return self._broken_promise(attempt) or await self._publish(
+        return self._refuse_if_dedupe_is_unsafe(attempt) or await self._publish(
             connection, subject, effect.body, headers
         )
 
@@ -98,11 +102,11 @@ class NatsDestination(Destination):
     async def close(self) -> None:
         await self._connector.close()
 
-    def _broken_promise(self, attempt: Attempt) -> Outcome | None:
-        """Return an outcome that stops the attempt if the stream can't dedupe as promised, or None.
+    def _refuse_if_dedupe_is_unsafe(self, attempt: Attempt) -> Outcome | None:
+        """Return an unsent outcome if the stream might not drop a repeat, or None to go ahead.
 
-        Its duplicate window may be shorter than the contract says, or a restart may have made it
-        forget the id of an earlier attempt.
+        The stream's duplicate window may be shorter than the claim's contract says. Or a restart of
+        the server may have made the stream forget the id of an earlier attempt.
         """
         stream, promised = self._connector.stream, attempt.claim.contract.dedupes_for or 0.0
         assert stream is not None
@@ -112,8 +116,10 @@ class NatsDestination(Destination):
             window = describe_duration(stream.window)
             return not_sent(f"the stream's duplicate window turned out to be only {window}.")
         doubts = attempt.effect.status.doubts
-        if stream.memory and any(doubt.contract.fence != stream.memory for doubt in doubts):
-            # With its doubt, a rejected effect becomes `unknown`.
+        if stream.dedupe_server_id and any(
+            doubt.contract.fence != stream.dedupe_server_id for doubt in doubts
+        ):
+            # Rejecting an effect that is in doubt makes it `unknown`, for an operator to decide.
             return not_sent(
                 "NATS may have restarted since the attempt in doubt, and a restart makes it forget "
                 "the ids of messages that this stream no longer holds. Ask its consumers.",
@@ -161,7 +167,7 @@ class NatsDestination(Destination):
         for name in headers:
             if name.lower().startswith("nats-"):  # Nats-Rollup, for one, deletes other messages
                 raise Unsendable(f"its header {name} would be an order to the server. Remove it.")
-        # Ours go first, since the server takes the first place where it finds a header's name.
+        # Our headers go first, since the server uses the first occurrence of a header's name.
         ours = {"Nats-Msg-Id": effect.id_text, "Nats-Expected-Stream": self.settings.stream}
         return ours | headers if headers else ours
 

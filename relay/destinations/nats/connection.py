@@ -1,4 +1,4 @@
-"""Keeps one connection to NATS, and what the stream's configuration says about repeats."""
+"""Keeps one connection to NATS, and reads from the stream how long it drops repeats."""
 
 import asyncio
 from contextlib import suppress
@@ -18,21 +18,24 @@ _TIME_TO_CLOSE = 1.0
 
 
 class Unreachable(Exception):
-    """There is no connection, or the stream's configuration could not be read."""
+    """NATS can't be connected to, or the stream's configuration could not be read."""
 
 
 class Stream(NamedTuple):
-    window: float
-    # A server that restarts recovers ids from the messages that it still has. For a stream that may
-    # have dropped some, this is the server's id, which changes at each start. Else it is empty.
-    memory: str
+    """What a JetStream stream's configuration says about dropping repeated messages."""
+
+    window: float  # the seconds for which the stream remembers a message's id
+    # After a restart, a server remembers only the ids of messages that the stream still holds. If
+    # the stream may remove messages early, this is the server's id, which changes at each restart.
+    # Otherwise a restart loses no ids, and this is empty.
+    dedupe_server_id: str
 
 
 class Connection:
     def __init__(self, timeout: float) -> None:
         self.client = Client()
         self.jetstream = self.client.jetstream(timeout=2 * timeout)  # the relay cancels sooner
-        self.problem = ""  # the latest that the server or the socket reported
+        self.problem = ""  # the latest error that the server or the socket reported
 
     async def note_problem(self, error: Exception) -> None:
         self.problem = describe_error(error)
@@ -42,7 +45,7 @@ class Connector:
     """Opens one connection to NATS on first use, which all callers share.
 
     nats-py's own reconnecting is off: it would keep unsent messages, and send them at any later
-    time, perhaps after the duplicate window.
+    time, perhaps after the stream's duplicate window.
     """
 
     def __init__(self, settings: NatsSettings, folder: Path) -> None:
@@ -59,13 +62,17 @@ class Connector:
 
     @property
     def ready(self) -> Connection | None:
-        """The connection, if it can be used without waiting."""
+        """The open connection, or None if `connection()` has to connect or reread the stream."""
         current = self._current
         is_ready = current and current.client.is_connected and clock() < self._fresh_until
         return current if is_ready else None
 
     async def connection(self) -> Connection:
-        """Return a connection on which `stream` was read lately, or raise Unreachable."""
+        """Return an open connection, or raise Unreachable.
+
+        The stream's configuration is read again into `self.stream` if it is more than a few seconds
+        old.
+        """
         if ready := self.ready:
             return ready
         if self._refreshing is None or self._refreshing.done():
@@ -130,7 +137,10 @@ class Connector:
 
 
 def _read_credentials(file: Path) -> RawCredentials:
-    """Read and check a .creds file. Given one that has no JWT, nats-py would loop for ever."""
+    """Read a NATS .creds file, and raise ValueError if it lacks the JWT or the seed.
+
+    Given a file with no JWT, nats-py would loop for ever.
+    """
     text = file.read_text(errors="replace") if file.is_file() else ""
     if "BEGIN NATS USER JWT" not in text or "BEGIN USER NKEY SEED" not in text:
         raise ValueError(
@@ -150,5 +160,5 @@ def _stream(config: StreamConfig, server_id: str) -> Stream:
 
 
 async def _close(client: Client) -> None:
-    with suppress(Exception):  # it first writes what is buffered, which a dead server never reads
+    with suppress(Exception):  # `close` flushes first, which hangs if the server is dead
         await asyncio.wait_for(client.close(), _TIME_TO_CLOSE)

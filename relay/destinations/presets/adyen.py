@@ -11,23 +11,23 @@ from relay.destinations.http.settings import ConnectionSettings
 from relay.destinations.presets.common import http_settings, required
 from relay.destinations.support.record_fields import value_at
 
-_KEYS_LAST = 7 * 86400
+_KEY_LIFETIME = 7 * 86400
 _IN_PROGRESS = "704"  # comes with 409 or 422, while the first request with this key is running
 _NOT_PAID = ("Refused", "Cancelled", "Error")
 
 
 class AdyenSettings(ConnectionSettings, frozen=True, kw_only=True):
     api_key: str
-    url: str  # whole, since each live account has its own host
+    url: str  # the whole URL, since each live account has its own host
     timeout: Duration = Duration(30)
-    dedupes_for: Horizon | None = Horizon(_KEYS_LAST)
+    dedupes_for: Horizon | None = Horizon(_KEY_LIFETIME)
 
 
 class Adyen(HttpDestination):
     Settings = AdyenSettings
 
     def __init__(self, settings: AdyenSettings, folder: Path) -> None:
-        if (settings.dedupes_for or 0) > _KEYS_LAST:
+        if (settings.dedupes_for or 0) > _KEY_LIFETIME:
             raise ValueError('Adyen may forget a key after 7 days. Keep dedupes_for to "7d"')
         headers = settings.headers | {"X-API-Key": required(settings.api_key, "api_key")}
         self.is_live = "-live" in settings.url
@@ -37,7 +37,8 @@ class Adyen(HttpDestination):
         )
 
     def _body(self, effect: Effect) -> tuple[bytes, str]:
-        # Webhooks return the reference as `merchantReference`, which then names the effect.
+        # If the payload has no `reference`, use the effect's id. Adyen's webhooks return it as
+        # `merchantReference`, so the application can tell which effect they are about.
         if "reference" in fields_of(effect):
             return effect.body, JSON
         return with_field(effect.body, ["reference"], effect.id_text, "the destination"), JSON
@@ -50,6 +51,7 @@ def _judge(reply: Reply) -> str | None:
         return "rejected" if reply.body.get("resultCode") in _NOT_PAID else None
     if str(value_at(reply.body, "errorCode")) == _IN_PROGRESS:
         return "unknown"
-    # This promises that a resend under the same key is safe, not that nothing happened.
+    # Adyen's `transient-error` header promises that a resend under the same key is safe, not that
+    # nothing happened.
     is_transient = reply.headers.get("transient-error") == "true"
     return "unknown" if is_transient and reply.status != 429 else None

@@ -18,12 +18,12 @@ _CLOCK_SKEW = 600.0
 _MOST_PAGES = 100  # a lookup is repeated, and must not use up the account's rate limit
 
 
-def http_settings(settings: ConnectionSettings, **contract: Any) -> HttpSettings:
-    """Return full HTTP settings, from the user's settings and those that the preset fixes."""
+def http_settings(settings: ConnectionSettings, **fixed: Any) -> HttpSettings:
+    """Combine the user's settings for a preset with `fixed`, the HTTP settings that it sets."""
     if settings.batch:
         raise ValueError("This preset sends one effect in a request. Leave batch out")
     common = {name: getattr(settings, name) for name in ConnectionSettings.__struct_fields__}
-    return HttpSettings(**common | contract)
+    return HttpSettings(**common | fixed)
 
 
 def required(token: str, setting: str) -> str:
@@ -37,12 +37,16 @@ def bearer(token: str, setting: str) -> dict[str, str]:
 
 
 class MarkedList:
-    """A provider's list of objects, in which ours are marked with their effect's id."""
+    """A provider's paged list of objects, such as issues, for lookups and audits.
+
+    A preset puts the effect's id in each object that it creates. `read` turns one listed object
+    into a `Record` with that id, or returns None to skip the object.
+    """
 
     def __init__(
         self, pagers: Sequence[Pager], read: Callable[[dict[str, Any]], Record | None]
     ) -> None:
-        """Pass several pagers if no single query lists every object."""
+        """Each pager reads one query's pages. Pass several if no one query lists every object."""
         self._pagers, self._read = pagers, read
 
     async def records(self, since: datetime | None) -> AsyncIterator[Listed]:
@@ -74,13 +78,14 @@ class MarkedList:
 
 
 def answer_of(record: Record, item: dict[str, Any]) -> Answer:
+    """Return the lookup's answer for an effect whose id was found in the listed object `item`."""
     if record.conclusive:
         return Found({"status": 200, "body": item})
     return CantTell(f"{record.ref} carries its id, but does not show that it was applied.")
 
 
 class ListScan:
-    """Looks up all effects in doubt with one pass over the provider's list."""
+    """Looks up many effects in doubt with one pass over a provider's list of objects."""
 
     def __init__(self, marked: MarkedList) -> None:
         self._marked, self._since = marked, FOREVER

@@ -1,4 +1,4 @@
-"""type = "github-issues": opens an issue, marked so that it can be found again."""
+"""type = "github-issues": opens an issue, with the effect's id hidden in it for lookups."""
 
 import re
 from pathlib import Path
@@ -32,7 +32,7 @@ _MARKER = re.compile(rf"<!-- onceward:({EFFECT_ID.pattern}) -->")
 _MISCONFIGURED = (301, 307, 404, 410)
 _TOO_QUICKLY = '"message":"was submitted too quickly"'  # a throttle, as a validation error
 _THROTTLED_FOR = 60.0
-_LONGEST_WAIT = 3600.0
+_MAX_RETRY_AFTER = 3600.0
 
 
 class GitHubSettings(ConnectionSettings, frozen=True, kw_only=True):
@@ -58,12 +58,13 @@ class GitHubIssues(HttpDestination):
         url = f"{settings.base_url.rstrip('/')}/repos/{settings.repository}/issues"
         headers = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
         headers |= settings.headers | bearer(settings.token, "token")
-        contract = http_settings(
+        http = http_settings(
             settings, url=url, headers=headers, key_header="", not_applied=_MISCONFIGURED
         )
-        super().__init__(contract, folder)
+        super().__init__(http, folder)
         self._author = settings.author
-        # Newest first: an issue opened meanwhile repeats an entry on the next page, and hides none.
+        # List the newest first. An issue that is opened during the listing then makes an entry
+        # repeat on the next page, and makes none go missing.
         query = "state=all&sort=created&direction=desc&per_page=100&since={since}"
         listing = HttpListingSettings(url=f"{url}?{query}", paging="link")
         marked = MarkedList([self._pager(listing)], self._record)
@@ -87,7 +88,7 @@ class GitHubIssues(HttpDestination):
             return outcome
         remaining, reset = (reply.headers.get(name, "") for name in self.reply_headers)
         if remaining == "0" and reset.isdecimal():
-            wait = min(max(float(reset) - time(), 1.0), _LONGEST_WAIT)
+            wait = min(max(float(reset) - time(), 1.0), _MAX_RETRY_AFTER)
             return replace(outcome, retry_after=wait)
         if reply.status == 429 or "rate limit" in outcome.detail.lower():
             return replace(outcome, retry_after=_THROTTLED_FOR)

@@ -1,4 +1,4 @@
-"""type = "postmark": sends each effect as one email, marked so that a search finds it again."""
+"""type = "postmark": sends each effect as an email, with its id in the metadata for lookups."""
 
 from pathlib import Path
 from typing import Literal
@@ -46,7 +46,7 @@ class Postmark(HttpDestination):
             items="Messages",
             **msgspec.structs.asdict(settings.lookup),
         )
-        contract = http_settings(
+        http = http_settings(
             settings,
             url=base + settings.path,
             headers=settings.headers | {"Accept": JSON, "X-Postmark-Server-Token": token},
@@ -54,7 +54,7 @@ class Postmark(HttpDestination):
             judge=Importable(_judge),
             lookup=lookup,
         )
-        super().__init__(contract, folder)
+        super().__init__(http, folder)
 
     @property
     def target(self) -> str:

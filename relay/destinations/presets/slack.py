@@ -1,4 +1,4 @@
-"""type = "slack": posts each effect to one channel, marked so that it can be found again."""
+"""type = "slack": posts each effect to one channel, with its id in the metadata for lookups."""
 
 import re
 from collections.abc import Callable
@@ -25,8 +25,9 @@ from relay.destinations.presets.common import MARKER, ListScan, MarkedList, bear
 from relay.destinations.support.record_fields import value_at
 from relay.destinations.support.templates import Unsendable
 
-# Slack fails inside a 200. Any error that is not listed is unknown: after `fatal_error` and
-# `internal_error`, for example, Slack says that a part of the call may have succeeded.
+# Slack reports errors in the body of a 200 response. An error that is not listed here makes the
+# outcome unknown: after `fatal_error` and `internal_error`, for example, Slack says that a part of
+# the call may have succeeded.
 _ABOUT_THE_ACCOUNT = """
     ratelimited rate_limited not_authed invalid_auth token_expired token_revoked account_inactive
     missing_scope no_permission not_allowed_token_type channel_not_found not_in_channel is_archived
@@ -57,14 +58,14 @@ class Slack(HttpDestination):
         if settings.dedupes_for:
             raise ValueError("Slack drops no repeats. Leave dedupes_for out")
         self._channel, self._base = settings.channel, settings.base_url.rstrip("/")
-        contract = http_settings(
+        http = http_settings(
             settings,
             url=f"{self._base}/chat.postMessage",
             headers=settings.headers | bearer(settings.token, "token"),
             key_field=["metadata", "event_payload", MARKER],
             judge=Importable(_judge),
         )
-        super().__init__(contract, folder)
+        super().__init__(http, folder)
         self.listing = self._messages(None).records
         self.lookup = ScanningLookup(
             lambda: _ChannelScan(self._messages), settings.lookup, settings.timeout
@@ -97,7 +98,7 @@ class Slack(HttpDestination):
 
 
 class _ChannelScan(ListScan):
-    """Looks up effects with one pass over the channel, and one over each thread that they name."""
+    """Looks up effects by reading a Slack channel once, and each thread that they reply to once."""
 
     def __init__(self, messages: Callable[[str | None], MarkedList]) -> None:
         super().__init__(messages(None))

@@ -36,7 +36,7 @@ from relay.destinations.presets.stripe_values import parameters_of, without_secr
 from relay.destinations.support.record_fields import value_at
 from relay.destinations.support.templates import Unsendable
 
-_KEYS_LAST = 24 * 3600
+_KEY_LIFETIME = 24 * 3600
 _SEARCHABLE = (
     *("charges", "customers", "invoices", "payment_intents"),
     *("prices", "products", "subscriptions"),
@@ -45,14 +45,14 @@ _LISTABLE = (
     *_SEARCHABLE,
     *("checkout/sessions", "invoiceitems", "payouts", "refunds", "setup_intents", "transfers"),
 )
-# A declined payment leaves an object behind too.
+# A declined payment creates an object too, so finding one with these statuses proves no success.
 _DOUBTFUL_STATUSES = (
     *("failed", "canceled", "requires_confirmation"),
     *("incomplete", "incomplete_expired"),
 )
 _FAILURE_FIELDS = ("last_payment_error", "last_setup_error")
 _SHOULD_RETRY = "stripe-should-retry"
-_FINAL = "Stripe will not answer this key otherwise"
+_FINAL_ANSWER = "Stripe will not answer this key otherwise"
 # By default, Stripe's lists leave out canceled subscriptions and archived prices.
 _LIST_FILTERS = {"subscriptions": ["&status=all"], "prices": ["&active=true", "&active=false"]}
 _SEARCHES_AT_ONCE = 2  # an account gets 20 a second
@@ -67,7 +67,7 @@ class StripeSettings(ConnectionSettings, frozen=True, kw_only=True):
     lookup: Literal["search", "list", "none"] | None = None
     timeout: Duration = Duration(80)
     concurrency: Annotated[int, Meta(ge=1, le=10_000)] = 8
-    dedupes_for: Horizon | None = Horizon(_KEYS_LAST)
+    dedupes_for: Horizon | None = Horizon(_KEY_LIFETIME)
 
 
 class Stripe(HttpDestination):
@@ -77,25 +77,27 @@ class Stripe(HttpDestination):
     def __init__(self, settings: StripeSettings, folder: Path) -> None:
         if not settings.path.startswith("/v1/") or "?" in settings.path:
             raise ValueError('path must be one of the v1 API with no query, as in "/v1/refunds"')
-        if (settings.dedupes_for or 0) > _KEYS_LAST:
+        if (settings.dedupes_for or 0) > _KEY_LIFETIME:
             raise ValueError('Stripe may forget a key after 24 hours. Keep dedupes_for to "24h"')
         url = settings.base_url.rstrip("/") + settings.path.rstrip("/")
         chosen = {"Stripe-Account": settings.account, "Stripe-Version": settings.api_version}
         headers = settings.headers | bearer(settings.api_key, "api_key")
         headers |= {name: value for name, value in chosen.items() if value}
-        contract = http_settings(settings, url=url, headers=headers, body="form", unknown=(424,))
-        super().__init__(contract, folder)
+        http = http_settings(settings, url=url, headers=headers, body="form", unknown=(424,))
+        super().__init__(http, folder)
         self.is_live = not re.match(r"\s*\w+?_test_", settings.api_key)
         self._account = _account_in(headers)
 
-        # Only new objects are marked. An update would overwrite the id of the creating effect.
+        # Only a request that creates an object puts the effect's id in its metadata. An update
+        # would overwrite the id of the effect that created the object.
         resource = settings.path.removeprefix("/v1/").rstrip("/")
         self._is_marked = resource in _LISTABLE
         usual = "search" if resource in _SEARCHABLE else "list" if self._is_marked else "none"
         how = settings.lookup or usual
         if how not in (usual, "none") and (how, usual) != ("list", "search"):
             raise ValueError(f'{settings.path} can\'t be looked up by "{how}". Leave lookup out')
-        # With no `settle`: Stripe may finish a request that ended in a 500 at any later time.
+        # These lookups have no `settle`, so finding no object proves nothing: Stripe may finish a
+        # request that ended in a 500 at any later time.
         if how == "search":
             at_once = _SEARCHES_AT_ONCE
             self.lookup = Lookup(self._search, LookupSettings(), settings.timeout, 1, at_once)
@@ -121,7 +123,7 @@ class Stripe(HttpDestination):
 
     async def send(self, attempt: Attempt) -> Outcome:
         effect = attempt.effect
-        if effect.in_doubt and (effect.error or "").startswith(_FINAL):
+        if effect.in_doubt and (effect.error or "").startswith(_FINAL_ANSWER):
             # A resend gets the same answer, until the key expires and it runs a second time.
             return Outcome(Ending.REJECTED, effect.error or "", sent=False)
         outcome = await super().send(attempt)
@@ -145,12 +147,13 @@ class Stripe(HttpDestination):
         # The key was used before, with other parameters, and that request may have succeeded.
         was_used = value_at(body, "error.type") == "idempotency_error"
         if (was_used and reply.status == 400) or (reply.status >= 500 and should_retry == "false"):
-            return Outcome(Ending.UNKNOWN, f"{_FINAL}: {outcome.detail}")
+            return Outcome(Ending.UNKNOWN, f"{_FINAL_ANSWER}: {outcome.detail}")
         if ending is Ending.REJECTED and should_retry == "true":
-            # This promises that a resend under the same key is safe, not that nothing happened.
+            # Stripe's should-retry header promises that a resend under the same key is safe, not
+            # that nothing happened.
             return replace(outcome, ending=Ending.UNKNOWN)
         if reply.status == 402 or value_at(body, "error.code") == "resource_missing":
-            return replace(outcome, no_route=False)  # about one card or object, so Stripe works
+            return replace(outcome, no_route=False)  # only one card or object is at fault
         return outcome
 
     async def _search(self, effects: Sequence[Effect]) -> list[Answer]:
@@ -169,6 +172,8 @@ class Stripe(HttpDestination):
 
 
 class _OwnAccountScan(ListScan):
+    """Looks up effects in a Stripe list, which has no objects of connected accounts."""
+
     def answer(self, effect: Effect) -> Answer:
         if _account_in(effect.headers):
             return CantTell("it went to a connected account, whose objects are not in the list.")

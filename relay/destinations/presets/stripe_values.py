@@ -42,7 +42,10 @@ _decode = msgspec.json.Decoder(float_hook=_without_exponent).decode
 
 
 def _for_stripe(value: Any, name: str) -> Any:
-    """Convert times and decimals, and drop None, which Stripe would read as "erase this field"."""
+    """Convert the parameter `name` to Stripe's form: Unix times, and decimals with no exponent.
+
+    None is dropped from dicts and lists, since Stripe would read it as "erase this field".
+    """
     match value:
         case dict():
             return {

@@ -29,7 +29,7 @@ _BCC_HEADER = re.compile(rb"(?im)^(resent-)?bcc[ \t]*:.*\n([ \t].*\n)*")
 _MEDIA_TYPE = re.compile(
     r"(?!multipart/)[\w.+-]+/[\w.+-]+(; ?charset=[\w-]+)?", re.ASCII | re.IGNORECASE
 )
-_OWN_HEADER = re.compile(
+_RESERVED_HEADER = re.compile(
     "from|to|cc|bcc|reply-to|subject|mime-version|content-(type|transfer-encoding)", re.IGNORECASE
 )
 _HARMLESS_DEFECTS = (NonASCIILocalPartDefect, ObsoleteHeaderDefect)  # as in "J. Doe <j@a.example>"
@@ -84,10 +84,13 @@ class _Draft(NamedTuple):
 
 
 def mail_of(effect: Effect, key_header: str | None) -> Mail:
-    """Return the mail that `effect` stands for, or raise Unsendable."""
-    payload = _read(effect.body) if effect.is_json else _Payload(message=effect.body)
+    """Build the mail to send from the effect's payload. Raise Unsendable if it is not valid."""
+    payload = _payload_of(effect.body) if effect.is_json else _Payload(message=effect.body)
     envelope = payload.envelope
-    draft = _composed(payload) if payload.message is None else _whole(payload.message, envelope)
+    if payload.message is None:
+        draft = _draft_from_fields(payload)
+    else:
+        draft = _draft_of_whole_message(payload.message, envelope)
     senders, recipients = draft.senders, draft.recipients
     if envelope.sender is not None:
         senders = _mailboxes(envelope.sender, "envelope.from") if envelope.sender else [""]
@@ -113,7 +116,7 @@ def mail_of(effect: Effect, key_header: str | None) -> Mail:
     return Mail(senders[0], list(dict.fromkeys(recipients)), content, message_id.strip())
 
 
-def _read(body: bytes) -> _Payload:
+def _payload_of(body: bytes) -> _Payload:
     try:
         payload = msgspec.json.decode(body, type=_Payload)
     except msgspec.DecodeError as error:
@@ -128,10 +131,10 @@ def _read(body: bytes) -> _Payload:
     return payload
 
 
-def _whole(message: bytes, envelope: _Envelope) -> _Draft:
+def _draft_of_whole_message(message: bytes, envelope: _Envelope) -> _Draft:
     """Make a draft from a payload that is already a complete email message.
 
-    Only line ends and the Bcc header are changed, so that a signature on it stays valid.
+    Only line ends and the Bcc header are changed, so that a signed message's signature stays valid.
     """
     head, _, body = _with_crlf(message).partition(b"\r\n\r\n")
     head = head.removesuffix(b"\r\n") + b"\r\n"
@@ -154,11 +157,11 @@ def _whole(message: bytes, envelope: _Envelope) -> _Draft:
     )
 
 
-def _composed(payload: _Payload) -> _Draft:
-    """Write a message from its parts.
+def _draft_from_fields(payload: _Payload) -> _Draft:
+    """Make a draft from a payload that gives a mail's fields, such as `to` and `subject`.
 
     `EmailMessage` is not used, because it decodes "=?utf-8?q?...?=" in a header's text. Some
-    versions of Python then write a line break that was hidden in there, which adds a header.
+    versions of Python then write a line break that was hidden in that text, which adds a header.
     """
     senders = _addresses(payload.sender, "from")
     if not senders:
@@ -184,11 +187,11 @@ def _body(payload: _Payload) -> bytes:
     They are written here because `email.generator` would take longer than sending the mail.
     """
     versions = {"plain": payload.text, "html": payload.html}
-    parts = [_text(text, kind) for kind, text in versions.items() if text is not None]
-    parts = parts or [_text("", "plain")]
+    parts = [_text_part(text, kind) for kind, text in versions.items() if text is not None]
+    parts = parts or [_text_part("", "plain")]
     body = parts[0] if len(parts) == 1 else _multipart("alternative", parts)
     if payload.attachments:
-        body = _multipart("mixed", [body, *map(_attachment, payload.attachments)])
+        body = _multipart("mixed", [body, *map(_attachment_part, payload.attachments)])
     return b"MIME-Version: 1.0\n" + body
 
 
@@ -199,13 +202,13 @@ def _multipart(kind: str, parts: list[bytes]) -> bytes:
     return (divider + b"\n").join([head, *parts]) + divider + b"--\n"
 
 
-def _text(text: str, kind: str) -> bytes:
+def _text_part(text: str, kind: str) -> bytes:
     head = f"Content-Type: text/{kind}; charset=utf-8\nContent-Transfer-Encoding: quoted-printable"
     return f"{head}\n\n".encode() + b2a_qp(_with_lf(text.encode()))
 
 
-def _attachment(given: _Attachment) -> bytes:
-    filename = _one_line(given.filename, "an attachment's filename")
+def _attachment_part(given: _Attachment) -> bytes:
+    filename = _check_one_line(given.filename, "an attachment's filename")
     guessed, compression = guess_type(filename)
     # Base64 is not allowed for message/* and multipart/*, and "a.txt.gz" is no text.
     is_usable = guessed and not compression and not guessed.startswith(("message/", "multipart/"))
@@ -226,7 +229,10 @@ def _attachment(given: _Attachment) -> bytes:
 
 
 def _custom_headers(effect: Effect) -> dict[str, str]:
-    """Return the effect's own headers, less its trace, which is no business of the recipients."""
+    """Return the headers that the effect was enqueued with, except the tracing headers.
+
+    A mail's recipients should not see the application's trace ids.
+    """
     return {
         _custom_name(name): value
         for name, value in effect.headers.items()
@@ -237,13 +243,13 @@ def _custom_headers(effect: Effect) -> dict[str, str]:
 def _custom_name(name: str) -> str:
     if not HEADER_NAME.fullmatch(name):
         raise Unsendable(f"{name!r:.80} is not a header's name. Use letters, digits and hyphens.")
-    if _OWN_HEADER.fullmatch(name):
+    if _RESERVED_HEADER.fullmatch(name):
         raise Unsendable(f"`headers` sets {name}, which is made from the mail's fields. Use those.")
     return name
 
 
 def _header(name: str, text: str) -> str:
-    charset = "us-ascii" if _is_plain(_one_line(text, name)) else "utf-8"
+    charset = "us-ascii" if _is_plain(_check_one_line(text, name)) else "utf-8"
     if charset == "us-ascii" and len(name) + len(text) <= 76:
         return f"{name}: {text}\n"
     return f"{name}: {Header(text, charset, header_name=name).encode(' ')}\n"
@@ -261,7 +267,7 @@ def _address_header(name: str, addresses: Iterable[_Address]) -> str:
 
 
 def _is_plain(text: str) -> bool:
-    """Whether a mail reader shows `text` as it is, if it is put in a header without encoding."""
+    """Whether `text` can go in a mail header without encoding, and still be shown unchanged."""
     return text.isascii() and "=?" not in text and max(map(len, text.split(" "))) <= _LONGEST_WORD
 
 
@@ -270,7 +276,10 @@ def _mailboxes(given: str | list[str] | None, what: str) -> list[str]:
 
 
 def _addresses(given: str | list[str] | None, what: str) -> list[_Address]:
-    """Parse one address from each string, so that a user's text can't add a recipient."""
+    """Parse the addresses in the payload's field `what`. Each string must be one address.
+
+    Otherwise a user's text with a comma in it could add a recipient.
+    """
     addresses = []
     for text in [given] if isinstance(given, str) else given or []:
         if len(found := _parse(text, what)) != 1:
@@ -280,7 +289,8 @@ def _addresses(given: str | list[str] | None, what: str) -> list[_Address]:
 
 
 def _parse(text: str, what: str) -> list[_Address]:
-    if _PLAIN_ADDRESS.fullmatch(_one_line(text, what)):  # the parser takes longer than sending
+    _check_one_line(text, what)
+    if _PLAIN_ADDRESS.fullmatch(text):  # a shortcut, since the parser takes longer than sending
         return [_Address("", text)]
     problem = Unsendable(
         f"`{what}` has {text!r:.80}, which is not an address. Write ann@example.com, or "
@@ -294,13 +304,13 @@ def _parse(text: str, what: str) -> list[_Address]:
         raise problem
     found = [_Address(each.display_name, each.addr_spec) for each in header.addresses]
     for name, mailbox in found:
-        _one_line(name, what)
+        _check_one_line(name, what)
         if not mailbox.isprintable() or not re.fullmatch(r'[^\s<>"]+@[^\s<>"@]+', mailbox):
             raise problem
     return found
 
 
-def _one_line(text: str, what: str) -> str:
+def _check_one_line(text: str, what: str) -> str:
     if _CONTROL.search(text):
         raise Unsendable(
             f"{what} holds a line break or a control character, which could add headers to the "

@@ -1,8 +1,8 @@
-"""One mail's exchange with the server: MAIL, RCPT and DATA.
+"""One mail's exchange with the SMTP server: the commands MAIL, RCPT and DATA.
 
-A server takes a mail on only when it reads the dot that ends DATA (RFC 5321, section 4.1.1.4). So
-any failure before that dot is written is certainly not applied. `SMTP.sendmail` does not say on
-which side of the dot it failed, which is why the steps are taken one by one here.
+A server accepts a mail only when it reads the dot that ends DATA (RFC 5321, section 4.1.1.4). So
+after any failure before that dot is written, the mail was certainly not sent. `SMTP.sendmail` does
+not say whether it failed before or after the dot, so the commands are sent one by one here.
 """
 
 import asyncio
@@ -32,12 +32,15 @@ _Reply = SMTPResponse | SMTPResponseException
 
 
 class Transaction:
-    """Sends one mail. The connection stays open only if it is ready for the next."""
+    """Sends one mail over an SMTP connection, and works out the attempt's outcome.
+
+    The connection stays open for the next mail only if this mail was accepted.
+    """
 
     def __init__(self, client: SMTP, mail: Mail, attempt: Attempt) -> None:
         self._client, self._mail, self._attempt = client, mail, attempt
         self._refused: dict[str, _Reply] = {}
-        self._has_begun = self._dot_is_written = False
+        self._sender_was_accepted = self._dot_is_written = False
         self.found_closed = False  # the server hung up before it accepted the sender
 
     async def run(self) -> Outcome:
@@ -48,14 +51,17 @@ class Transaction:
             is_cut_off = isinstance(error, asyncio.CancelledError)
             if self._dot_is_written:
                 raise
-            self.found_closed = not (self._has_begun or is_cut_off)
+            self.found_closed = not (self._sender_was_accepted or is_cut_off)
             return not_sent("the mail server is too slow." if is_cut_off else describe_error(error))
         if outcome.ending is not Ending.APPLIED:
             disconnect(self._client)
         return outcome
 
     async def _send_envelope(self) -> Outcome | None:
-        """Name the sender and the recipients. Return an outcome if the mail can go no further."""
+        """Connect if necessary, and send the MAIL and RCPT commands.
+
+        Return None if the message can be sent next, or else the outcome of the failure.
+        """
         client, mail = self._client, self._mail
         if client.protocol is None:
             await client.connect()
@@ -75,23 +81,26 @@ class Transaction:
             await client.mail(mail.sender, options=options, encoding="utf-8")
         except SMTPSenderRefused as reply:
             self.found_closed = reply.code == _CLOSING
-            return _refusal("the sender", reply, hits_any_mail=reply.code != _TOO_LARGE)
-        self._has_begun = True
+            return _outcome_of_refusal(
+                "the sender", reply, affects_all_mail=reply.code != _TOO_LARGE
+            )
+        self._sender_was_accepted = True
         for address in mail.recipients:
             try:
                 await client.rcpt(address, encoding="utf-8")
             except SMTPRecipientRefused as reply:
                 self._refused[address] = reply
-                # Nobody gets the mail yet, or a retry for this address would repeat it to the rest.
+                # After a temporary refusal of one recipient, send to nobody. Otherwise the retry
+                # for that recipient would send the mail to the others again.
                 if not _is_permanent(reply) or len(self._refused) == len(mail.recipients):
-                    return _refusal(address, reply, bool(_POLICY.match(reply.message)))
+                    return _outcome_of_refusal(address, reply, bool(_POLICY.match(reply.message)))
         return None
 
     async def _send_message(self) -> Outcome:
         client = self._client
         reply = await client.execute_command(b"DATA")
         if reply.code != _SEND_THE_DATA:
-            return _refusal("the mail", reply)
+            return _outcome_of_refusal("the mail", reply)
         if (protocol := client.protocol) is None:
             raise ConnectionResetError("the mail server hung up")
         transport = cast(asyncio.WriteTransport, protocol.transport)
@@ -108,15 +117,20 @@ class Transaction:
         self._dot_is_written = True
         reply = await protocol.read_response()
         if 400 <= reply.code < 600:
-            return _refusal("the mail", reply)
+            return _outcome_of_refusal("the mail", reply)
         if not 200 <= reply.code < 300:
-            return Outcome(Ending.UNKNOWN, f"The mail server answered {_words(reply)}")
+            return Outcome(Ending.UNKNOWN, f"The mail server answered {_reply_text(reply)}")
         return Outcome(Ending.APPLIED, result=self._result(reply))
 
     def _result(self, reply: SMTPResponse) -> dict[str, object]:
-        result: dict[str, object] = {"message_id": self._mail.message_id, "reply": _words(reply)}
+        result: dict[str, object] = {
+            "message_id": self._mail.message_id,
+            "reply": _reply_text(reply),
+        }
         if self._refused:
-            result["refused"] = {address: _words(why) for address, why in self._refused.items()}
+            result["refused"] = {
+                address: _reply_text(why) for address, why in self._refused.items()
+            }
             effect = self._attempt.effect
             words = effect.destination, printable(effect.key), len(self._refused)
             log.warning("%s %s was sent, but not to the %d `refused` in its result.", *words)
@@ -134,15 +148,15 @@ def _is_permanent(reply: _Reply) -> bool:
     return 500 <= reply.code < 600 and reply.code not in _SIGN_IN_NEEDED
 
 
-def _refusal(what: str, reply: _Reply, hits_any_mail: bool = False) -> Outcome:
-    detail = f"The mail server refused {what}: {_words(reply)}"
+def _outcome_of_refusal(what: str, reply: _Reply, affects_all_mail: bool = False) -> Outcome:
+    detail = f"The mail server refused {what}: {_reply_text(reply)}"
     if reply.code in _SIGN_IN_NEEDED:
         detail += ". Check username, password and tls."
     if _is_permanent(reply):
-        return Outcome(Ending.REJECTED, detail, no_route=hits_any_mail)
+        return Outcome(Ending.REJECTED, detail, no_route=affects_all_mail)
     return Outcome(Ending.NOT_APPLIED, detail, sent=False)
 
 
-def _words(reply: _Reply) -> str:
+def _reply_text(reply: _Reply) -> str:
     # aiosmtplib keeps bytes that are not UTF-8 as surrogates, which can't be stored.
     return f"{reply.code} {reply.message[:500]}".encode(errors="replace").decode()

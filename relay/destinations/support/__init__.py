@@ -1,1 +1,1 @@
-"""Code that several types of destination share. Nothing here is a type itself."""
+"""Helpers that several types of destination share, such as executors, templates and TLS."""

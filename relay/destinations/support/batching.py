@@ -17,14 +17,17 @@ from relay.destinations.support.workers import Workers
 _UNREPORTED = Outcome(Ending.UNKNOWN, "send_batch returned without an outcome for this effect")
 # Claimed effects that wait this long are better off with another relay.
 _LONGEST_WAIT = 1.0
-_BURST = 0.05  # seconds of unused rate that may be caught up on, as when effects are claimed
+# After a pause, calls may catch up on this many seconds of the rate limit, as claims may.
+_BURST = 0.05
 
 
 class BatchExecutor:
-    """The executor of a destination that has a `batch_size`. No batch waits to fill up.
+    """Groups a destination's attempts into batches, and passes each to `send_batch`.
 
-    `Workers` runs the calls and enforces their timeout. It knows only single attempts, so each call
-    is given to it as a stand-in attempt, whose outcome goes to every effect that has none yet.
+    A batch takes the attempts that are waiting, and never waits to fill up. `Workers` runs the
+    calls and enforces their timeout. It handles only single attempts, so each call is given to it
+    as one stand-in attempt. The stand-in's outcome goes to every effect of the batch that has no
+    outcome yet.
     """
 
     def __init__(
@@ -43,7 +46,8 @@ class BatchExecutor:
         self._waiting: deque[Attempt] = deque()
         self._resends: deque[list[Attempt]] = deque()  # each was postponed or split off a batch
         self._calls: dict[int, Batch] = {}  # by the id() of the stand-in
-        # Claims keep the rate limit across relays, but know nothing of the calls for `_resends`.
+        # The rate limit is normally enforced when effects are claimed. Postponed and split batches
+        # make extra calls, so calls are spaced out here too.
         self._interval = 1 / calls_per_second if calls_per_second else 0.0
         self._next_call_at = 0.0
         self._alarm: asyncio.TimerHandle | None = None
@@ -75,9 +79,9 @@ class BatchExecutor:
         await self._workers.close()
 
     def _start_soon(self) -> None:
-        """Schedule `_start_calls` for the event loop's next iteration, not for now.
+        """Schedule `_start_calls` for the event loop's next iteration.
 
-        Attempts that are added meanwhile can then go in the same batches.
+        The short delay lets attempts that are added meanwhile go in the same batches.
         """
         if not self._starting and self.has_unsent:
             self._starting = True
@@ -100,7 +104,7 @@ class BatchExecutor:
             self._alarm = asyncio.get_running_loop().call_later(pause, self._on_alarm)
 
     def _next_attempts(self, now: float) -> list[Attempt]:
-        """Take the attempts for the next call. Those whose time is up are given back."""
+        """Take the attempts for the next call, and give back any that it is too late to send."""
         if self._resends:
             taken = self._resends.popleft()
         else:
@@ -116,7 +120,8 @@ class BatchExecutor:
     def _on_alarm(self) -> None:
         self._alarm = None
         self._start_calls()
-        # `_resends` stay: the halves of a split batch would be claimed together again.
+        # Give back attempts that have waited too long, but not those in `_resends`: the halves of a
+        # split batch would be claimed together again.
         too_old = clock() - _LONGEST_WAIT
         while self._waiting and self._waiting[0].claim.asked_at < too_old:
             self._waiting.popleft().stop(self._report)

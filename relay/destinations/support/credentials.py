@@ -10,7 +10,8 @@ _SECRET_NAME = re.compile(
     r"|(?<![a-z])"
     r"(o?auth|authorization|bearer|basic|hmac|jwt|pass|pwd|pat|pin|private|session|sig)(?![a-z])"
 )
-# Stricter, since settings such as `key`, `key_header` and `session_timeout` hold no secret.
+# For settings' names the test is stricter, since `key`, `key_header` and `session_timeout` hold no
+# secret.
 _SECRET_SETTING = re.compile(r"(.key|token|secret|password|passphrase|credential)s?\Z")
 _URL = re.compile(r"(?:\w+://)?(?:(?P<login>[^/?]*)@)?[^/?]*(?P<path>[^?]*)\??(?P<query>.*)", re.S)
 _SHORTEST_TOKEN = 10
@@ -25,7 +26,10 @@ def is_secret_name(name: str) -> bool:
 
 
 def secrets_in(value: object, name: str = "") -> Iterator[str]:
-    """Yield the secrets in a setting or a table of settings. Variables must be expanded first."""
+    """Yield the secrets in `value`, which is the setting `name` or a whole table of settings.
+
+    The caller must first replace each ${VARIABLE} by its value.
+    """
     match value:
         case Mapping() if name == "headers":
             for header, text in value.items():
@@ -42,21 +46,24 @@ def secrets_in(value: object, name: str = "") -> Iterator[str]:
             yield from _in_url(value)
 
 
-def variables_that_sign_in(value: object, values: Collection[str], name: str = "") -> Iterator[str]:
-    """Yield those of `values`, taken from environment variables, that seem to be credentials.
+def credentials_from_environment(
+    value: object, from_environment: Collection[str], name: str = ""
+) -> Iterator[str]:
+    """Yield the values of environment variables that a setting seems to use as credentials.
 
-    They are the ones that the setting `name`, whose value is `value`, uses in a header, a login, a
-    secret's setting or a URL's query.
+    `value` is the setting called `name`, or a whole table of settings, with its variables expanded.
+    `from_environment` has the variables' values. One counts as a credential if it appears in a
+    header, a login, a secret's setting or a URL's query.
     """
     if name == "headers" or is_secret_name(name) or name.lower().startswith(("user", "login")):
         texts = list(_texts(value))
     elif isinstance(value, Mapping):
         for setting, member in value.items():
-            yield from variables_that_sign_in(member, values, str(setting))
+            yield from credentials_from_environment(member, from_environment, str(setting))
         return
     else:
         texts = [text.partition("?")[2] for text in _texts(value)]
-    yield from (each for each in values if any(each in text for text in texts))
+    yield from (each for each in from_environment if any(each in text for text in texts))
 
 
 def _texts(value: object) -> Iterator[str]:
@@ -96,6 +103,7 @@ def _tokens(text: str) -> Iterator[str]:
     """Yield the parts of `text` that look like random tokens and not like words."""
     for part in _BETWEEN_PARTS.split(text):
         words = _BETWEEN_WORDS.split(re.sub("%[0-9A-Fa-f]{2}", " ", part))
-        if odd := [word for word in words if not _WORD_OR_NUMBER.fullmatch(word)]:
-            # The odd words too, since a token may be echoed without a prefix such as "bot123:".
-            yield from (token for token in (part, *odd) if len(token) >= _SHORTEST_TOKEN)
+        if random_words := [word for word in words if not _WORD_OR_NUMBER.fullmatch(word)]:
+            # Yield the random words alone too, since a provider may echo a token without a prefix
+            # such as "bot123:".
+            yield from (token for token in (part, *random_words) if len(token) >= _SHORTEST_TOKEN)

@@ -22,17 +22,20 @@ T = TypeVar("T")
 
 KEEP_FOR = 5.0  # seconds for which a tenant's endpoint is cached
 _KEEP_FAILURE_FOR = 1.0
-# An attempt takes up part of the destination's concurrency, so it waits only this long for a call.
+# An attempt waits only this many seconds for the `endpoint` function, because a waiting attempt
+# uses up part of the destination's concurrency.
 _PATIENCE = 0.25
-_MOST_THREADS = 10_000  # they start only when needed; a low limit would let hung calls take all
+# Threads start only when needed. With a low limit, a few tenants' hung calls would take them all.
+_MOST_THREADS = 10_000
 _MOST_THREADS_OF_TENANT = 4
 
 
 @dataclass(frozen=True, repr=False)  # a repr would put the secrets in logs and error reports
 class Endpoint:
-    """Where a tenant's effects go. A destination's `endpoint` function returns one.
+    """The URL, headers and signing secret with which one tenant's effects are sent.
 
-    `secret` signs Standard Webhooks. While it is being rotated, it may be a list of secrets.
+    A destination's `endpoint` function returns one for each tenant. `secret` signs Standard
+    Webhooks. While the secret is being rotated, it may be a list of secrets.
     """
 
     url: str
@@ -47,10 +50,11 @@ class _Call(Generic[T]):
 
 
 class EndpointCache(Generic[T]):
-    """Calls the user's `endpoint` function, once at a time for each tenant, and caches the answers.
+    """Calls the user's `endpoint` function, and caches each tenant's answer for a few seconds.
 
-    `prepare` turns each `Endpoint` into the value that is cached. If it raises ValueError, the
-    message is stored, so it must quote nothing from the endpoint.
+    Effects of one tenant share one call. `prepare` turns each `Endpoint` into the value that is
+    cached. If `prepare` raises ValueError, the message is stored in the ledger, so it must quote
+    nothing from the endpoint.
     """
 
     def __init__(
@@ -63,11 +67,11 @@ class EndpointCache(Generic[T]):
         self._missed: set[str] = set()  # tenants whose last answer expired before it was used
 
     async def get(self, tenant: str, *, in_a_hurry: bool) -> T | Outcome | None:
-        """Return the tenant's prepared endpoint, or the outcome that says why there is none.
+        """Return the tenant's prepared endpoint, or a failed outcome that says why there is none.
 
-        With `in_a_hurry`, return None if the function takes long. It goes on running, and its
-        answer is cached. If that answer expires unused, the next `get` waits however long the
-        function takes, since the tenant's effects would otherwise never be sent.
+        With `in_a_hurry`, return None if the user's function is slow. The function goes on running,
+        and its answer is cached. If that answer expires unused, the next `get` waits however long
+        the function takes, since the tenant's effects would otherwise never be sent.
         """
         if (call := self._calls.get(tenant)) is None:
             call = self._calls[tenant] = _Call(asyncio.create_task(self._ask(tenant)))
@@ -141,6 +145,9 @@ class EndpointCache(Generic[T]):
 
 
 def _without_message(error: BaseException) -> str:
-    """Name an exception and where it was raised. Its message could quote a URL or a secret."""
+    """Describe an exception by its class, file and line, leaving out its message.
+
+    The message could quote a URL or a secret.
+    """
     *_, (frame, line) = traceback.walk_tb(error.__traceback__)
     return f"{type(error).__name__} at {Path(frame.f_code.co_filename).name}, line {line}"

@@ -1,4 +1,7 @@
-"""The ways to write an effect's id, for providers that refuse its usual form as a key."""
+"""The `key_format` setting: other spellings of an effect's id for use as an idempotency key.
+
+Some providers refuse the id's usual form, a UUID of version 8.
+"""
 
 from base64 import b32hexdecode, b32hexencode
 from typing import Literal, TypeAlias
@@ -12,9 +15,9 @@ KeyFormat: TypeAlias = Literal["uuid", "quoted", "hex", "uuid4", "base32hex"]
 
 
 def format_key(effect_id: str, key_format: KeyFormat) -> str:
-    """Return an effect's id as the provider sees it in `key_format`.
+    """Return an effect's id as the idempotency key that is sent in `key_format`.
 
-    The format "quoted" returns it unchanged, since the quotes are added only in the header.
+    For "quoted" the id is returned unchanged, since the quotes are added only in the header.
     """
     match key_format:
         case "hex":
@@ -27,7 +30,7 @@ def format_key(effect_id: str, key_format: KeyFormat) -> str:
 
 
 def id_of_key(key: str, key_format: KeyFormat) -> UUID:
-    """Return the id of the effect whose key a provider knows as `key`, or raise ValueError."""
+    """Undo `format_key`: return the effect's id for an idempotency key, or raise ValueError."""
     if key_format == "base32hex":
         return UUID(bytes=b32hexdecode(key + "======", casefold=True))
     digits = UUID(key.strip('"')).hex
@@ -37,7 +40,10 @@ def id_of_key(key: str, key_format: KeyFormat) -> UUID:
 
 
 def with_effect_ids(listed: Listed, key_format: KeyFormat) -> Listed:
-    """Turn the keys in a provider's records back into effects' ids, so that an audit can match."""
+    """Replace the idempotency keys in a provider's records by the effect ids they stand for.
+
+    An audit matches records with effects by id.
+    """
     if key_format not in ("uuid4", "base32hex"):  # an audit recognises the others by itself
         return listed
     records = listed if isinstance(listed, list) else [listed]

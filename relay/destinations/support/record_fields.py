@@ -13,14 +13,17 @@ from relay.destinations.support.record_statuses import is_plain_status, may_be_s
 
 _BLANKS = frozenset(("", "null", "none", "n/a", "na", "#n/a", "nan", "-", "\\n"))
 _WRAPPING = " \t\xa0\u200b\ufeff\"'={}"  # what spreadsheets and people put around an id
-_DEEPEST = 8
+_MAX_DEPTH = 8
 _ANY_VALUE = "*"
 
 
 class RecordFields(Table, frozen=True, kw_only=True):
-    """Which fields of a provider's records matter. A nested one is named as "a.b"."""
+    """Settings that say which fields of a provider's record identify it, and which records count.
 
-    id_field: str | None = None  # holds the effect's id; found by itself if there is only one
+    A nested field is named as "a.b".
+    """
+
+    id_field: str | None = None  # holds the effect's id; detected if only one field has ids
     key_field: str | None = None  # holds the effect's key, instead of the id
     ref_field: str | None = None  # the record's own id: "id" by default, "" for none
     where: dict[str, str | list[str]] = field(default_factory=dict)
@@ -30,7 +33,7 @@ class RecordFields(Table, frozen=True, kw_only=True):
             raise ValueError("Name the field with the id or the field with the key, not both")
 
     @property
-    def naming(self) -> str | None:
+    def identifying_field(self) -> str | None:
         return self.id_field or self.key_field
 
 
@@ -55,15 +58,21 @@ def is_effect_id(value: object) -> bool:
 
 
 class RecordReader:
-    """Works out which fields to use from a sample of the records, and then converts all of them."""
+    """Converts a provider's raw records, which are dicts, into `Record`s for an audit.
+
+    It works out from `sample`, the first records, which fields hold the effect's id or key, the
+    record's own id and its statuses.
+    """
 
     def __init__(self, fields: RecordFields, sample: Sequence[Mapping[str, Any]]) -> None:
         leaves = [leaf for record in sample for leaf in _leaves(record)]
         self._names = {fold(name): name for name, _ in leaves}
         self._by_key = fields.key_field is not None
-        named = fields.naming
-        self._naming = self._names.get(fold(named), named) if named else _id_field(leaves)
-        self._is_seen = False
+        named = fields.identifying_field
+        self._identifying_field = (
+            self._names.get(fold(named), named) if named else _detect_id_field(leaves)
+        )
+        self._has_seen_field = False
         self._ref = self._names.get("id") if fields.ref_field is None else None
         self._ref_is_a_guess = self._ref is not None
         if fields.ref_field:
@@ -74,9 +83,9 @@ class RecordReader:
             }
             for name, values in fields.where.items()
         }
-        self._no_status = {*self._where, self._naming, self._ref}
+        self._not_statuses = {*self._where, self._identifying_field, self._ref}
         # If `where` filters on the main status, ignore lesser ones such as that of a card check.
-        self._is_outcome_named = any(
+        self._filters_on_status = any(
             is_plain_status(name) and _ANY_VALUE not in accepted
             for name, accepted in self._where.items()
         )
@@ -86,12 +95,12 @@ class RecordReader:
                     "These rows are from `outbox list`, and prove nothing. Give the provider's "
                     "records, or name a column that the provider added: --where NAME=VALUE."
                 )
-            self._no_status |= set(LIST_FIELDS)
+            self._not_statuses |= set(LIST_FIELDS)
 
     def read(self, record: Mapping[str, Any], location: str) -> Record | None:
         """Convert one record, or return None if the `where` setting filters it out."""
-        named = value_at(record, self._naming)
-        self._is_seen = self._is_seen or named is not None
+        named = value_at(record, self._identifying_field)
+        self._has_seen_field = self._has_seen_field or named is not None
         for name, accepted in self._where.items():
             if accepted.isdisjoint((_text(value_at(record, name)).lower(), _ANY_VALUE)):
                 return None
@@ -102,7 +111,8 @@ class RecordReader:
         ref = _text(value_at(record, self._ref)) if self._ref else ""
         if ref.lower() in _BLANKS or ref.lower() == text.lower():
             ref = ""  # useless for telling records apart
-        # A guessed "id" may be an order's id, which both records of a real duplicate would share.
+        # A field that we only guess to be the record's own id may be, say, an order's id, which
+        # both records of a real duplicate would share. The digest tells such records apart.
         digest = hash(repr(record)) if self._ref_is_a_guess else 0
         if not self._by_key:
             return Record(text, None, ref, location, True, digest, statuses)
@@ -110,36 +120,36 @@ class RecordReader:
             raise UnreadableRecords(f"The key in {location} is not UTF-8. Save the file as UTF-8.")
         return Record(None, text, ref, location, True, digest, statuses)
 
-    def check_naming(self) -> None:
+    def check_identifying_field(self) -> None:
         """Raise if no record had the id or key field. Call this after reading every record."""
-        if not self._is_seen:
-            self._find(self._naming)
+        if not self._has_seen_field:
+            self._find(self._identifying_field)
 
     def _statuses(self, record: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         for name, value in _leaves(record):
-            if not may_be_status(name) or name in self._no_status:
+            if not may_be_status(name) or name in self._not_statuses:
                 continue
-            if self._is_outcome_named and not is_plain_status(name):
+            if self._filters_on_status and not is_plain_status(name):
                 continue
             yield name, "" if value in ([], {}) else _text(value)
 
     def _find(self, name: str) -> str:
         if fold(name) not in self._names:
-            known = _some(self._names.values())
+            known = _comma_list(self._names.values())
             raise UnreadableRecords(f"The records have no field {brief(name)}. They have: {known}.")
         return self._names[fold(name)]
 
 
-def _id_field(leaves: Sequence[tuple[str, Any]]) -> str:
+def _detect_id_field(leaves: Sequence[tuple[str, Any]]) -> str:
     found = [(name, value) for name, value in leaves if is_effect_id(value)]
-    # With no dashes, one digest in 64 looks like an id.
+    # One hex digest in 64 looks like an effect's id without dashes, so prefer ids with dashes.
     found = [(name, value) for name, value in found if "-" in value] or found
     holding = list(dict.fromkeys(name for name, _ in found))
     if len(holding) == 1:
         return holding[0]
-    problem = f"Several fields hold effects' ids: {_some(holding)}."
+    problem = f"Several fields hold effects' ids: {_comma_list(holding)}."
     if not holding:
-        names = _some(dict.fromkeys(name for name, _ in leaves))
+        names = _comma_list(dict.fromkeys(name for name, _ in leaves))
         problem = f"No field of the first records holds an effect's id. They have: {names}."
     raise UnreadableRecords(
         f"{problem} Name the one that identifies the effect: --id-field or --key-field for an "
@@ -150,8 +160,9 @@ def _id_field(leaves: Sequence[tuple[str, Any]]) -> str:
 def _leaves(
     record: Mapping[str, Any], prefix: str = "", depth: int = 0
 ) -> Iterator[tuple[str, Any]]:
+    """Yield each field of a record as a name and a value. Nested fields get dotted names."""
     for name, value in record.items():
-        if isinstance(value, dict) and depth < _DEEPEST:
+        if isinstance(value, dict) and depth < _MAX_DEPTH:
             yield from _leaves(value, f"{prefix}{name}.", depth + 1)
         else:
             yield prefix + name, value
@@ -163,5 +174,5 @@ def _text(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def _some(names: Iterable[str]) -> str:
+def _comma_list(names: Iterable[str]) -> str:
     return ", ".join(names)[:400]

@@ -1,4 +1,7 @@
-"""Guesses from a field's name whether it holds a status. The field's values are never judged."""
+"""Guesses from a field's name whether the field holds the status of a provider's record.
+
+Nothing here decides whether a status means success or failure.
+"""
 
 import re
 from functools import lru_cache
@@ -13,9 +16,9 @@ _FLAG_WORDS = frozenset(
 )
 _LAST_WORDS = _FLAG_WORDS | {"delivery", "verdict", "response", "reason", "type"}
 _ERROR_WORDS = frozenset(("error", "errors", "failure", "failed", "decline"))
-_ENDINGS = ("status", "response code", "http code")
-# "Status date" and "event_id" tell nothing about the outcome.
-_ABOUT_A_FIELD = frozenset(("id", "at", "on", "date", "time", "timestamp", "url", "utc"))
+_STATUS_SUFFIXES = ("status", "response code", "http code")
+# A name that ends in one of these words, such as "Status date" or "event_id", holds no status.
+_NON_STATUS_LAST_WORDS = frozenset(("id", "at", "on", "date", "time", "timestamp", "url", "utc"))
 _UNNAMED = re.compile(r"\(column \d+\)")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
@@ -30,13 +33,13 @@ def may_be_status(field: str) -> bool:
     if _UNNAMED.fullmatch(field):  # a column with no heading may be anything
         return True
     words = _words(field.rpartition(".")[2]) or _words(field)
-    if not words or words[-1] in _ABOUT_A_FIELD:
+    if not words or words[-1] in _NON_STATUS_LAST_WORDS:
         return False
     return bool(
         _STATUS_WORDS.intersection(words)
         or _ERROR_WORDS.intersection(_words(field))
         or words[-1] in _LAST_WORDS
-        or " ".join(words).endswith(_ENDINGS)
+        or " ".join(words).endswith(_STATUS_SUFFIXES)
     )
 
 

@@ -12,11 +12,17 @@ _URL_CHARACTERS = "%/:?#[]@!$&'()*+,;="
 
 
 class Unsendable(Exception):
-    """The effect can't be turned into a request or a record, so it is rejected unsent."""
+    """An effect's payload, params or headers are such that the destination can never send it.
+
+    The effect is rejected without a call to the provider.
+    """
 
 
 class Template:
-    """Text in which {id} and {key} are the effect's own, and other names come from its `params`."""
+    """A setting's text with {name} placeholders, which are filled in from each effect.
+
+    {id} and {key} are the effect's id and key. Other names come from the effect's `params`.
+    """
 
     _brace_fix = "Correct it"
 
@@ -75,7 +81,7 @@ class UrlTemplate(Template):
             raise ValueError(f"{setting} has a bad port. Use a number up to 65535") from None
         super().__init__(text, setting)
         self._literals = [quote(literal, _URL_CHARACTERS) for literal in self._literals]
-        self._in_path = set(_PLACEHOLDER.findall(text.partition("?")[0])) - {"id"}  # a UUID
+        self._in_path = set(_PLACEHOLDER.findall(text.partition("?")[0])) - {"id"}  # always safe
 
     def values(self, effect: Effect) -> dict[str, str]:
         values = super().values(effect)

@@ -1,4 +1,4 @@
-"""The `tls` table in the settings of HTTP and Kafka connections."""
+"""The settings for TLS certificates, which the types of destination and Kafka sources share."""
 
 import ssl
 from pathlib import Path
@@ -7,7 +7,10 @@ from outbox.config.parsing import Table
 
 
 class TlsSettings(Table, frozen=True):
-    """Paths of PEM files. Without `ca`, the system's certificate authorities are trusted."""
+    """A `tls` table: the PEM files of the authorities to trust, and of a client certificate.
+
+    Without `ca`, the system's certificate authorities are trusted.
+    """
 
     ca: str | None = None
     cert: str | None = None
@@ -15,7 +18,10 @@ class TlsSettings(Table, frozen=True):
     password: str | None = None
 
     def files(self, folder: Path) -> dict[str, Path]:
-        """Return the paths of `ca`, `cert` and `key`, as far as they are set."""
+        """Return the paths in `ca`, `cert` and `key` by setting, leaving out any that is not set.
+
+        Relative paths start from `folder`. Raises ValueError if a file does not exist.
+        """
         named = {"ca": self.ca, "cert": self.cert, "key": self.key}
         files = {name: folder / path for name, path in named.items() if path}
         for name, file in files.items():

@@ -1,4 +1,4 @@
-"""Sends an attempt inside a span that continues the trace in which its effect was enqueued."""
+"""OpenTelemetry spans for attempts. Each continues the trace in which its effect was enqueued."""
 
 from collections.abc import Awaitable, Callable, Iterable
 from functools import cache
@@ -36,13 +36,19 @@ async def send_in_trace(send: Callable[[Attempt], Awaitable[Outcome]], attempt: 
 
 
 class BatchSpans:
-    """The spans of attempts that are sent in batches. Each is in its own effect's trace."""
+    """Keeps an OpenTelemetry span open for each attempt that is being sent in a batch.
+
+    Each span belongs to the trace in which its own effect was enqueued.
+    """
 
     def __init__(self) -> None:
         self._open: dict[int, Span] = {}  # by the id() of the attempt
 
     def start(self, attempts: Iterable[Attempt]) -> None:
-        """Start a span for each traced attempt, unless it has one from an earlier batch."""
+        """Start a span for each attempt whose effect was enqueued in a trace.
+
+        An attempt that was postponed from an earlier batch keeps the span that it has.
+        """
         for attempt in attempts:
             may_be_traced = attempt.effect.options_json and id(attempt) not in self._open
             if may_be_traced and (span := _start_span(attempt)):
@@ -59,10 +65,10 @@ class BatchSpans:
 
 
 def _start_span(attempt: Attempt) -> "Span | None":
-    """Start the attempt's span and put it in the effect's trace headers, or return None.
+    """Start an OpenTelemetry span for the attempt, and put it in the effect's trace headers.
 
-    None means that the effect was not enqueued in a trace. If the relay records no spans, this
-    returns the span in which the effect was enqueued.
+    Return None if the effect was not enqueued in a trace. If the relay records no spans, return the
+    span in which the effect was enqueued.
     """
     effect = attempt.effect
     headers = effect.headers

@@ -5,15 +5,21 @@ from relay.destinations.kafka.protocol import ConsumerRecord
 
 
 class SourceUnavailable(OutboxError):
-    """The topic can't be read."""
+    """A Kafka source can't read its topic, as when brokers are down or access is refused."""
 
 
 class OffsetsLost(OutboxError):
-    """The record at a cursor's position is no longer in the topic. Nothing was skipped."""
+    """The Kafka topic no longer has the offset that a cursor points to.
+
+    The source stops, so that no record is skipped without an operator's decision.
+    """
 
 
 class RecordFailed(OutboxError):
-    """A record has failed as often as `retry` allows. The cursor has not moved past it."""
+    """The handler has failed on one Kafka record as often as the `retry` setting allows.
+
+    The source stops, and its cursor stays before that record.
+    """
 
     def __init__(self, message: str, record: ConsumerRecord) -> None:
         super().__init__(message)

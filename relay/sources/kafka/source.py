@@ -1,7 +1,7 @@
 """Consumes a Kafka topic, keeping its offsets as cursors in the application's database.
 
-The consumer group only shares out partitions. It is the cursor that keeps a record from being
-applied twice: once a partition's new owner has opened it, the former owner can commit nothing.
+The consumer group only shares out partitions. The cursor is what keeps a record from being applied
+twice: once a partition's new owner has opened the cursor, the former owner can commit nothing.
 """
 
 # mypy: disable-error-code="import-untyped, misc"
@@ -40,15 +40,16 @@ from relay.sources.kafka.partition import Partition, log
 from relay.sources.kafka.subscription import SourceSettings, Subscription
 from relay.sources.transactions import AsyncTransactions, SyncTransactions
 
-_WATCH_EVERY = 2.0
+_CHECK_TOPIC_EVERY = 2.0
 
 
 class KafkaSource:
-    """Consumes a topic. Use `await source.run()`, or `async with source:` beside other work.
+    """Consumes a Kafka topic, and commits each record's offset with the handler's own writes.
 
-    `begin()` returns a transaction for a `with` block, as `engine.begin` does, and `handler(tx,
-    record)` writes in it. `on_failure(tx, record, error)` is called instead for a record that keeps
-    failing. With an `Outbox` both run in a thread; with an `AsyncOutbox` they are awaited.
+    Use `await source.run()`, or `async with source:` beside other work. `begin()` returns a
+    transaction for a `with` block, as `engine.begin` does, and `handler(tx, record)` writes in that
+    transaction. `on_failure(tx, record, error)` is called instead for a record that keeps failing.
+    With an `Outbox` both functions run in a thread; with an `AsyncOutbox` they are awaited.
     """
 
     def __init__(
@@ -80,7 +81,10 @@ class KafkaSource:
         self._task: asyncio.Task[None] | None = None
 
     def stop(self) -> None:
-        """Leave the group. A transaction that is under way commits whole or not at all."""
+        """Ask the source to stop consuming and to leave its Kafka consumer group.
+
+        A database transaction that is under way commits whole or not at all.
+        """
         self._stop.set()
 
     async def run(self) -> None:
@@ -98,7 +102,8 @@ class KafkaSource:
             stoppage = await asyncio.to_thread(
                 self._ledger.run, restoring.sending_blocks(self._ledger.sqlite_file)
             )
-            if stoppage.halt is Halt.COPY:  # it would take partitions from the original's group
+            # A source on a copy of the database would take partitions from the original's source.
+            if stoppage.halt is Halt.COPY:
                 raise SourceUnavailable(stoppage.describe())
             if self.settings.start == "latest":
                 await self._begin_at_the_end()
@@ -106,7 +111,8 @@ class KafkaSource:
             raise SourceUnavailable(safe_detail(str(problem))) from None
         finally:
             self._subscription.cluster.close()
-        # In one group, two installations would each get only some of the partitions.
+        # The default group has the ledger's namespace in its name. If two installations shared a
+        # group, each would get only some of the partitions.
         group = self.settings.group or f"{namespace}.{self.name}"
         self._task = asyncio.create_task(self._serve(group))
         return self
@@ -117,7 +123,10 @@ class KafkaSource:
             await self._task
 
     async def _begin_at_the_end(self) -> None:
-        """On the very first start, skip existing records. A partition added later is read whole."""
+        """If the source has no cursors yet, create them at the current end of each partition.
+
+        This is `start = "latest"`. A partition that is added later is read from its beginning.
+        """
         if not await asyncio.to_thread(Cursors(self._ledger).list, self.name):
             reader = await self._subscription.reader()
             ends = await reader.ends(range(len(reader.topic.leaders)), visible=True)
@@ -140,29 +149,29 @@ class KafkaSource:
             metadata_max_age_ms=60_000,
             **self._options,
         )
-        owner = _PartitionTasks(self._subscription, consumer, self.stop)
-        # By pattern, because subscribing by name would create a deleted topic again.
-        consumer.subscribe(pattern=re.escape(settings.topic) + "$", listener=owner)
+        tasks = _PartitionTasks(self._subscription, consumer, self.stop)
+        # Subscribe by pattern, because subscribing by name would create a deleted topic again.
+        consumer.subscribe(pattern=re.escape(settings.topic) + "$", listener=tasks)
         try:
             async with AsyncExitStack() as cleanup:
                 cleanup.callback(self._subscription.transactions.close)
                 cleanup.callback(self._subscription.cluster.close)
-                cleanup.push_async_callback(_leave, consumer, settings.timeout)
-                cleanup.push_async_callback(owner.close)
-                owner.start(self._join_and_watch(consumer))
+                cleanup.push_async_callback(_leave_group, consumer, settings.timeout)
+                cleanup.push_async_callback(tasks.close)
+                tasks.start(self._join_group_and_check_topic(consumer))
                 await self._stop.wait()
-            if owner.failure:
-                raise owner.failure
+            if tasks.failure:
+                raise tasks.failure
         except KafkaError as error:
             raise SourceUnavailable(
                 f"{self.name} can't consume {settings.topic}: {safe_detail(str(error))}. Check "
                 "that this user may Read the topic and the group, and `session_timeout`."
             ) from error
 
-    async def _join_and_watch(self, consumer: Any) -> None:
+    async def _join_group_and_check_topic(self, consumer: Any) -> None:
         await consumer.start()
         while True:
-            await asyncio.sleep(_WATCH_EVERY)
+            await asyncio.sleep(_CHECK_TOPIC_EVERY)
             if not consumer.assignment():  # a member that never polls is dropped from the group
                 await consumer.getmany(TopicPartition("", -1))
             try:
@@ -171,7 +180,7 @@ class KafkaSource:
                 log.warning("%s waits. %s", self.name, safe_detail(str(problem)))
 
 
-async def _leave(consumer: Any, timeout: float) -> None:
+async def _leave_group(consumer: Any, timeout: float) -> None:
     with suppress(TimeoutError, KafkaError):  # the broker drops us after `session_timeout` anyway
         async with asyncio.timeout(timeout):
             await consumer.stop()
@@ -180,15 +189,15 @@ async def _leave(consumer: Any, timeout: float) -> None:
 class _PartitionTasks(ConsumerRebalanceListener):
     """Runs a task for each assigned partition. The first task to fail stops the source."""
 
-    def __init__(self, source: Subscription, consumer: Any, stop: Callable[[], None]) -> None:
-        self._source, self._consumer, self._stop = source, consumer, stop
+    def __init__(self, subscription: Subscription, consumer: Any, stop: Callable[[], None]) -> None:
+        self._subscription, self._consumer, self._stop = subscription, consumer, stop
         self._tasks: list[asyncio.Task[None]] = []
         self._partitions: list[asyncio.Task[None]] = []
         self._closed = False
         self.failure: BaseException | None = None
 
     def start(self, work: Any) -> None:
-        self._tasks.append(self._watched(work))
+        self._tasks.append(self._start_task(work))
 
     async def close(self) -> None:
         self._closed = True
@@ -200,19 +209,19 @@ class _PartitionTasks(ConsumerRebalanceListener):
     async def on_partitions_assigned(self, assigned: Collection[Any]) -> None:
         await _cancel(self._partitions)
         self._partitions = [
-            self._watched(Partition(self._source, self._consumer, where).consume())
-            for where in assigned
+            self._start_task(Partition(self._subscription, self._consumer, partition).consume())
+            for partition in assigned
             if not self._closed
         ]
 
-    def _watched(self, work: Any) -> asyncio.Task[None]:
+    def _start_task(self, work: Any) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
         task.add_done_callback(self._on_end)
         return task
 
     def _on_end(self, task: asyncio.Task[None]) -> None:
         if not task.cancelled() and (error := task.exception()) and not self.failure:
-            log.error("%s has stopped: %s", self._source.name, safe_detail(str(error)))
+            log.error("%s has stopped: %s", self._subscription.name, safe_detail(str(error)))
             self.failure = error
             self._stop()
 

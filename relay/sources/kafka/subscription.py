@@ -44,6 +44,8 @@ class SourceSettings(Table, frozen=True, kw_only=True):
 
 @dataclass
 class Subscription:
+    """The parts of a `KafkaSource` that the tasks of all its partitions use."""
+
     name: str
     settings: SourceSettings
     handler: Callable[..., Any]
@@ -73,5 +75,5 @@ class Subscription:
             schema=_POSITION_SCHEMA,
             start=start,
             partition=partition,
-            stalled_after="never",  # a partition may be quiet
+            stalled_after="never",  # a partition with no new records has not stalled
         )

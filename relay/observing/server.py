@@ -17,14 +17,17 @@ from prometheus_client.registry import Collector
 
 from relay.logs import log
 
-Probe: TypeAlias = Callable[[], Coroutine[Any, Any, str | None]]  # returns a problem, or None
+HealthCheck: TypeAlias = Callable[[], Coroutine[Any, Any, str | None]]  # returns a problem or None
 
 
-class Endpoints(ThreadingHTTPServer):
-    """Starts to serve on `listener` when it is made. `probes` maps paths to health checks."""
+class MonitorServer(ThreadingHTTPServer):
+    """The HTTP server for a relay's metrics and health checks. It starts when it is created.
+
+    `listener` is a socket that is already bound. `probes` maps URL paths to health checks.
+    """
 
     def __init__(
-        self, listener: socket.socket, metrics: Collector, probes: Mapping[str, Probe]
+        self, listener: socket.socket, metrics: Collector, probes: Mapping[str, HealthCheck]
     ) -> None:
         super().__init__(listener.getsockname(), _Handler, bind_and_activate=False)
         self.socket.close()
@@ -42,7 +45,7 @@ class Endpoints(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
-    server: Endpoints
+    server: MonitorServer
     server_version, sys_version = "onceward", ""
     timeout = 10  # a client that sends nothing must not keep its thread for ever
 
