@@ -10,4 +10,4 @@ from relay.cli.support.output import say
 def finish(options: ConfigOption, job: str, key: str) -> None:
     """Give up a stalled job, so that `status` no longer reports it."""
     Operations(options.settings()).finish_job(job, key)
-    say(f"The job {job} {key!r} is finished. Its steps keep their states, and can now be pruned.")
+    say(f"The job {job} {key!r} is finished. Its steps are not undone, and can now be pruned.")

@@ -40,6 +40,8 @@ async def test_a_waiting_job_stalls_only_if_nothing_resumes_it(app):
     assert states(app)["k"] == "idle"
     pass_time(app, 3600)
     assert states(app)["k"] == "stalled"
+    app.operations.finish_job("ask", "k")
+    assert app.state("ask/reply", "k:2") == "cancelled"
 
 
 async def test_cancelling_its_effect_ends_a_job_wherever_it_has_stopped(app):
