@@ -24,5 +24,5 @@ class Action(StrEnum):
 
 
 def released_before(seqs: list[int]) -> Program[set[int]]:
-    """Return the seqs of those effects that an operator has retried or resolved as not applied."""
+    """Return the seqs among `seqs` that an operator has ever retried or resolved as not applied."""
     return {seq for (seq,) in (yield _RELEASED_BEFORE(wanted=seqs))}

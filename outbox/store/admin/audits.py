@@ -1,4 +1,4 @@
-"""The SQL of an audit: reads effects, and records those that the provider has as applied."""
+"""The SQL of an audit: reads the ledger's effects, and records what the provider has applied."""
 
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
@@ -39,6 +39,8 @@ _TIMES = Sql(
 
 
 class LedgerMatch(NamedTuple):
+    """The effect in the ledger that has the same id as a record of the provider's."""
+
     seq: int
     destination: str
     key: str
@@ -46,6 +48,8 @@ class LedgerMatch(NamedTuple):
 
 
 class Success(NamedTuple):
+    """A succeeded effect: when it succeeded (`at`) and when it was enqueued, in seconds."""
+
     seq: int
     at: float
     created_at: float
@@ -76,9 +80,10 @@ def successes(destination: str, after: int, limit: int) -> Program[list[Success]
 def settle(
     destination: str, evidence: Mapping[int, str], states: Collection[State], actor: str
 ) -> Program[set[int]]:
-    """Record effects as applied if they are in one of `states`, and return the seqs of those.
+    """Record effects as applied, because an audit found them at the provider.
 
-    `evidence` maps the seq of each effect to the text for its history.
+    `evidence` maps the seq of each effect to the text for its history. Only effects in one of
+    `states` are changed, and their seqs are returned.
     """
     change = yield from begin_change(destination, evidence)
     settled = set()
@@ -92,7 +97,10 @@ def settle(
 
 
 def adopt(destination: str, records: Collection[Adoption], actor: str) -> Program[set[str]]:
-    """Add the records as succeeded effects. Return the ids added, which omit any that exist."""
+    """Add a provider's records to the ledger as succeeded effects, and return the ids added.
+
+    A record whose id the ledger already has is skipped.
+    """
     change = yield from begin_change(destination, ())
     by_id = {record.id: record for record in records}
     found = [(record.id, record.key) for record in records]

@@ -27,6 +27,8 @@ _READ = Sql("""SELECT action, actor, reason, selected, changed, skipped, updated
 
 
 class Confirmation(NamedTuple):
+    """The receipt of an action on many effects: what was asked, and how far the action has got."""
+
     action: str
     actor: str
     reason: str
@@ -34,7 +36,7 @@ class Confirmation(NamedTuple):
     changed: int
     skipped: dict[str, int]
     updated_at: datetime
-    is_silent: bool
+    is_silent: bool  # it has reported no progress for so long that its worker has probably died
 
     @property
     def is_finished(self) -> bool:
@@ -55,6 +57,7 @@ def update(id: str, changed: int, skipped: Mapping[str, int]) -> Program[None]:
 
 
 def read(id: str) -> Program[Confirmation | None]:
+    """Return the receipt with this id, or None if there is none."""
     for action, actor, reason, selected, changed, skipped, at, now in (yield _READ(id=id)):
         is_silent = now - at > micros(_SILENT_SECONDS)
         counts = selected, changed, json.loads(skipped)

@@ -27,7 +27,10 @@ _EXPIRED = Sql("""SELECT destination, seq FROM {approvals} WHERE expires_at <= (
 
 
 class ApprovalRequest(Struct, frozen=True):
-    """An effect that awaits approval. `fingerprint` stands for the content that `effect` has."""
+    """An effect that awaits approval, with the fingerprint of the content that was read.
+
+    A decision names that fingerprint, so that it can't apply to content that nobody saw.
+    """
 
     effect: Effect
     fingerprint: str
@@ -36,7 +39,7 @@ class ApprovalRequest(Struct, frozen=True):
 def awaiting(
     destination: str | None, tenant: str | None, after: int, limit: int
 ) -> Program[list[ApprovalRequest]]:
-    """Return up to `limit` effects that await approval, oldest first, from past the seq `after`."""
+    """Return up to `limit` effects that await approval, oldest first, with seqs above `after`."""
     yield BEGIN_READ()
     rows = dict((yield _AWAITING(destination=destination, tenant=tenant, after=after, limit=limit)))
     effects = yield from load_effects(destination, list(rows))
@@ -44,12 +47,16 @@ def awaiting(
 
 
 def shown_fingerprint(id: str, stored: bytes) -> str:
-    """Return the stored fingerprint of the effect `id` as text, for people to pass back."""
+    """Return an effect's stored fingerprint as the hex text that an approver sees and quotes."""
     return open_fingerprint(id, bytes(stored)).hex()[:_FINGERPRINT_DIGITS]
 
 
 def approve(seen: ApprovalRequest, actor: str, reason: str) -> Program[None]:
-    """Let the effect be sent, or raise ActionRefused if it is not as the person saw it."""
+    """Approve the effect, so that a relay may send it.
+
+    Raises ActionRefused if the effect has expired, no longer awaits approval, or has other content
+    than the person saw.
+    """
     change, entry = yield from _lock_undecided(seen)
     if entry.expires_at is not None and entry.expires_at <= change.now:
         raise ActionRefused("The effect has expired, so it is never sent. Enqueue under a new key.")
@@ -60,7 +67,11 @@ def approve(seen: ApprovalRequest, actor: str, reason: str) -> Program[None]:
 
 
 def deny(seen: ApprovalRequest, actor: str, reason: str) -> Program[None]:
-    """Cancel the effect, or raise ActionRefused if it is not as the person saw it."""
+    """Deny the effect its approval, which cancels it.
+
+    Raises ActionRefused if the effect no longer awaits approval, or has other content than the
+    person saw.
+    """
     change, entry = yield from _lock_undecided(seen)
     status = rules.after_denial(entry.status, reason, change.context(entry, None))
     change.apply(entry, status, "denied", actor, f"Fingerprint {seen.fingerprint}: {reason}")
@@ -68,6 +79,7 @@ def deny(seen: ApprovalRequest, actor: str, reason: str) -> Program[None]:
 
 
 def _lock_undecided(seen: ApprovalRequest) -> Program[tuple[Change, LockedEffect]]:
+    """Lock the effect, and check that it still awaits approval with the content in `seen`."""
     effect = seen.effect
     change = yield from begin_change(effect.destination, [effect.seq])
     if (entry := change.find(effect.seq, effect.id_text)) is None:
@@ -102,7 +114,10 @@ def expired() -> Program[dict[str, list[int]]]:
 
 
 def expire(destination: str, seqs: list[int]) -> Program[None]:
-    """Fail those of the effects that have expired with no decision. No claim ever sees them."""
+    """Fail the effects among `seqs` that have expired while they awaited approval.
+
+    Other effects expire when a relay claims them, but these are never claimed.
+    """
     change = yield from begin_change(destination, seqs)
     for entry in change.entries.values():
         status = rules.after_no_decision(entry.status, change.context(entry, None))

@@ -56,14 +56,15 @@ _STEPS_RUN_BY = Sql(
     WHERE e.tenant IS NULL OR e.tenant = runner.tenant ORDER BY e.seq DESC""",
     given="seq bigint",
 )
-# The row stays for ever, since it is what keeps a running or repeated job from storing anything.
+# An erased job's row stays for ever, with the key ''. That row is what stops the job from storing
+# new steps, if it is still running or is run again.
 _ERASE_JOBS = Sql(
     """INSERT INTO {jobs} (id, name, key, touched_at, stalled_after, finished)
     SELECT id, '', '', {now}, 0, true FROM {ids} WHERE true
     ON CONFLICT (id) DO UPDATE SET key = '', subject = NULL, finished = true""",
     ids="id uuid",
 )
-_FORGET_DISPUTES = Sql(
+_CLEAR_MISMATCHES = Sql(
     """UPDATE {places} SET mismatch = NULL
     WHERE job IN (SELECT id FROM {ids}) AND mismatch IS NOT NULL""",
     ids="id uuid",
@@ -86,13 +87,17 @@ class Erasure(Struct, frozen=True):
 
 
 class ErasureRequest(NamedTuple):
-    n: int  # of its record
+    """Who is erasing and why, and the subject whose content is being erased, if there is one."""
+
+    n: int  # the number that `begin` returned
     actor: str
     reason: str
     subject: str | None
 
 
 class ErasedEffect(NamedTuple):
+    """An effect's state before and after it was erased."""
+
     before: State
     after: State
     has_ordering_key: bool
@@ -105,10 +110,12 @@ def begin(actor: str, reason: str, filters: str) -> Program[int]:
 
 
 def end(n: int) -> Program[None]:
+    """Record that the erasure with the number `n` is complete."""
     yield _END(n=n)
 
 
 def records() -> Program[list[Erasure]]:
+    """Return the record of every erasure, oldest first."""
     return [
         Erasure(n, moment(began / 1e6), ended and moment(ended / 1e6), *rest)
         for n, began, ended, *rest in (yield _RECORDS())
@@ -116,10 +123,10 @@ def records() -> Program[list[Erasure]]:
 
 
 def skip_handler_runs(seqs: Collection[int]) -> Program[int]:
-    """End the handler runs that these effects still owe, and return how many there were.
+    """Skip the handler runs that these effects still owe, and return how many there were.
 
-    This waits for a handler that is running. So call it before `erase` too, which would hold up
-    the whole destination while it waited.
+    This waits for any of those handlers that is running. `erase` does the same while it has the
+    destination's lock, so call this first, to do the waiting without blocking the destination.
     """
     return len((yield _SKIP_HANDLER_RUNS(given=list(seqs))))
 
@@ -127,7 +134,10 @@ def skip_handler_runs(seqs: Collection[int]) -> Program[int]:
 def erase(
     layout: Layout, destination: str, ids: Mapping[int, str], request: ErasureRequest
 ) -> Program[list[ErasedEffect]]:
-    """Erase effects in one transaction, and return those that it changed. `ids` is by seq."""
+    """Remove the content of effects and cancel the unfinished ones, in one transaction.
+
+    `ids` maps each effect's seq to its id. Returns the effects that were not erased already.
+    """
     change = yield from begin_change(destination, ids)
     erased = {}
     for seq, id in ids.items():
@@ -154,38 +164,44 @@ def receivers_of_signals(subject: str) -> Program[list[int]]:
 
 
 def steps_run_by(seqs: Collection[int]) -> Program[list[int]]:
-    """Return the steps of the jobs that relays ran for these effects, except other tenants'."""
+    """Return the seqs of the steps of the jobs that relays ran for the effects `seqs`.
+
+    A step is left out if it names a tenant, and the job's effect does not name the same one.
+    """
     return [seq for (seq,) in (yield _STEPS_RUN_BY(given=list(seqs)))]
 
 
 def erase_jobs_run_by(seqs: Collection[int]) -> Program[None]:
-    """Erase the jobs that relays ran for these effects. Their steps are left."""
+    """Erase the jobs that relays ran for the effects `seqs`. The jobs' steps are not erased."""
     if ids := [id for (id,) in (yield _JOBS_RUN_BY(given=list(seqs)))]:
         yield BEGIN()
         yield from _erase_jobs(ids)
 
 
 def erase_all_but_effects(subject: str) -> Program[None]:
-    """Erase the jobs and signals that are about the subject. Its effects and steps are left."""
+    """Erase the jobs and signals that are about the subject, but no effects or steps."""
     yield BEGIN()
     yield from _erase_jobs([id for (id,) in (yield _JOBS_OF_SUBJECT(subject=subject))])
     yield from content.apply(content.OF_SUBJECTS, [subject], "text")
 
 
 def _erase_jobs(ids: Collection[str]) -> Program[None]:
-    """Remove the jobs' keys and other content, and refuse their later steps."""
+    """Remove the jobs' keys and other content, so that the jobs can make no further steps."""
     if ids:
         yield _ERASE_JOBS(ids=sorted(ids))
-        yield _FORGET_DISPUTES(ids=list(ids))
+        yield _CLEAR_MISMATCHES(ids=list(ids))
         yield from content.apply(content.OF_JOBS, ids, "uuid")
 
 
 def rewrite_file() -> Program[None]:
-    """Rebuild the SQLite file, whose free space can hold copies of rows from any earlier time."""
+    """Rebuild the SQLite file with VACUUM, since its free pages can still hold erased content."""
     yield _VACUUM()
 
 
 def empty_log() -> Program[bool]:
-    """Copy SQLite's write-ahead log into the file and empty it. False if a reader prevents that."""
+    """Copy SQLite's write-ahead log into the database file, and truncate the log.
+
+    Returns False if an open read transaction prevented that.
+    """
     [(is_blocked, *_)] = yield _EMPTY_LOG()
     return not is_blocked

@@ -1,4 +1,4 @@
-"""Reads the database's own state, for `outbox doctor` and the relay's health checks."""
+"""Asks the database about itself, for `outbox doctor` and the relay's health checks."""
 
 from outbox.db.sql import Program, Sql
 
@@ -8,9 +8,10 @@ _IS_READ_ONLY = Sql("SELECT {admin.is_read_only}")
 
 
 def objects() -> Program[dict[str, bool]]:
-    """Map the name of each table, index and trigger to whether it survives a crash whole.
+    """Map the name of each of our tables, indexes and triggers to True, or False if UNLOGGED.
 
-    A disabled trigger is left out, and so is an index whose build has failed.
+    PostgreSQL empties an UNLOGGED table after a crash. A disabled trigger is left out, and so is an
+    index whose build has failed.
     """
     return {name: bool(logged) for name, logged in (yield _OBJECTS())}
 

@@ -42,7 +42,7 @@ def _error_heads(source: str, more: str) -> str:
     text is much quicker than parsing it. It is also exact, because quotes inside an error are
     escaped. Failed `once` calls are left out: their callers were told.
     """
-    return f"""(SELECT seq, destination, state, changed_at, released, CASE
+    return f"""(SELECT seq, destination, state, changed_at, was_released, CASE
         WHEN is_expired THEN '{EXPIRED}'
         WHEN is_restored THEN '{RESTORE}'
         WHEN substr(error, 1, 6) IN {STATUS_PREFIXES} THEN substr(error, 1, 8)
@@ -51,7 +51,7 @@ def _error_heads(source: str, more: str) -> str:
         ELSE substr(error, 1, {{position: error || ':'; ':'}} - 1) END AS head
     FROM (
         SELECT seq, destination, state, changed_at,
-            {{position: standing; '"attempts_forgiven":'}} AS released,
+            {{position: standing; '"attempts_forgiven":'}} AS was_released,
             state = 'failed' AND {{position: standing; '"stop":"expired"'}} > 0 AS is_expired,
             {{position: standing; '"restore":'}} > 0 AS is_restored,
             substr(standing, {{position: standing || '"error":"'; '"error":"'}} + 9, {HEAD_CHARS})
@@ -61,7 +61,7 @@ def _error_heads(source: str, more: str) -> str:
             AND :destination IN ('', destination) AND :state IN ('', state)
             AND changed_at >= :since AND changed_at < :until
             AND NOT (state = 'failed' AND (SELECT by_caller FROM {{effects}} WHERE seq = s.seq))
-            AND seq NOT IN (SELECT seq FROM {{held}}) {more}
+            AND seq NOT IN (SELECT seq FROM {{in_claims}}) {more}
     ) AS unsettled) AS heads"""
 
 
@@ -73,15 +73,15 @@ _OF_TENANT = """(SELECT s.* FROM {effects} e JOIN {standings} s
 _BY_MINUTE, _BY_MINUTE_OF_TENANT = (
     Sql(
         f"""SELECT destination, state, head, min(changed_at), max(changed_at), count(*), max(seq),
-            max(released) FROM {_error_heads(source, _NOT_HANDLED)}
+            max(was_released) FROM {_error_heads(source, _NOT_HANDLED)}
         GROUP BY destination, state, head, changed_at / 60000000""",
-        held="seq bigint",
+        in_claims="seq bigint",
     )
     for source in (_UNKNOWN_OR_FAILED, _OF_TENANT)
 )
 _NEWEST = "AND seq < :before ORDER BY seq DESC LIMIT :limit"
 _NEWEST_FIRST, _NEWEST_OF_TENANT = (
-    Sql(f"SELECT seq, head FROM {heads} ORDER BY seq DESC", held="seq bigint")
+    Sql(f"SELECT seq, head FROM {heads} ORDER BY seq DESC", in_claims="seq bigint")
     for heads in (_error_heads("{standings} s", _NEWEST), _error_heads(_OF_TENANT, _NEWEST))
 )
 # Only effects in doubt have a check_at, so its index finds them.
@@ -94,16 +94,20 @@ _UNKNOWN_ATTEMPTS = Sql("""SELECT latest.standing, v.detail, CAST(e.id AS text) 
 
 
 class CauseCount(NamedTuple):
-    """Effects that one cause left in one state, between two times in microseconds."""
+    """How many of a destination's effects one cause left unknown, or failed.
+
+    `first_at` and `last_at` are when the first and the last of them entered that state, in
+    microseconds.
+    """
 
     destination: str
     state: State
     cause: str
     first_at: int
     last_at: int
-    effects: int
+    effects: int  # how many
     newest: int  # the highest seq
-    released: bool  # an operator may have released some of them before
+    released: bool  # an operator may have allowed some of them to be sent again before
 
 
 def count_of(effect: Summary) -> CauseCount:
@@ -119,13 +123,15 @@ def can_count(which: Filter) -> bool:
 
 
 def counts(which: Filter) -> Program[list[CauseCount]]:
-    """Count the matching effects by destination, state, cause and minute.
+    """Count the unknown and failed effects that match, by destination, state, cause and minute.
 
     Failures that `on_failed` deals with are left out.
     """
     yield BEGIN_READ()
-    held, found = yield from _held(which)
-    rows = yield (_BY_MINUTE_OF_TENANT if which.tenant else _BY_MINUTE)(**_parameters(which, held))
+    in_claims, found = yield from _in_claims(which)
+    rows = yield (_BY_MINUTE_OF_TENANT if which.tenant else _BY_MINUTE)(
+        **_parameters(which, in_claims)
+    )
     causes = yield from _causes({row[2]: row[6] for row in rows})
     for name, state, head, first, last, n, seq, again in rows:
         found.append(CauseCount(name, State(state), causes[head], first, last, n, seq, again > 0))
@@ -133,13 +139,14 @@ def counts(which: Filter) -> Program[list[CauseCount]]:
 
 
 def seqs(which: Filter, before: int, most: int) -> Program[tuple[list[int], int | None]]:
-    """Examine the next `most` unknown and failed effects whose seq is below `before`.
+    """Find one page of the unknown and failed effects that match the filter.
 
-    Returns the seqs that match, newest first, and the next `before`, which is None at the end.
+    The `most` newest ones below the seq `before` are examined. Returns the seqs of the matches,
+    newest first, and the `before` for the next page, which is None after the last page.
     """
-    held, counted = yield from _held(which)
+    in_claims, counted = yield from _in_claims(which)
     newest_first = _NEWEST_OF_TENANT if which.tenant else _NEWEST_FIRST
-    rows = yield newest_first(**_parameters(which, held), before=before, limit=most)
+    rows = yield newest_first(**_parameters(which, in_claims), before=before, limit=most)
     last = rows[-1][0] if len(rows) == most else None
     by_head = yield from _causes({head: seq for seq, head in rows})
     causes = {seq: by_head[head] for seq, head in rows}
@@ -149,7 +156,7 @@ def seqs(which: Filter, before: int, most: int) -> Program[tuple[list[int], int 
 
 
 def matches(which: Filter, effect: Summary) -> bool:
-    """Return whether the effect is unknown or failed, with the filter's cause and change times."""
+    """Whether the effect is unknown or failed, and fits the filter's tenant, cause and times."""
     return (
         effect.state in STATES
         and which.tenant in (None, effect.tenant)
@@ -171,7 +178,11 @@ def count_exceptions(destination: str) -> Program[list[tuple[str, int]]]:
 
 
 def _causes(examples: Mapping[str, int]) -> Program[dict[str, str]]:
-    """Return the cause for each head of an error. `examples` maps each to a seq that has it."""
+    """Map the first words of each error to the error's cause.
+
+    `examples` maps those words to the seq of an effect that has such an error. Where the words are
+    encrypted, that effect's error is decrypted to find the cause.
+    """
     causes = {head: cause_in(head) for head in examples}
     if sealed := {seq: head for head, seq in examples.items() if head.startswith(_SEALED)}:
         for effect in (yield from summaries(None, sealed)):
@@ -179,19 +190,19 @@ def _causes(examples: Mapping[str, int]) -> Program[dict[str, str]]:
     return causes
 
 
-def _held(which: Filter) -> Program[tuple[list[int], list[CauseCount]]]:
+def _in_claims(which: Filter) -> Program[tuple[list[int], list[CauseCount]]]:
     """Return the seqs of all claimed effects, and a `CauseCount` for each one that matches.
 
     The SQL skips claimed effects, since their state depends on whether the lease has lapsed.
     """
-    held = yield from claimed(which.destination)
+    in_claims = yield from claimed(which.destination)
     states = [state for state in STATES if which.state in (None, state)]
-    unsettled = [seq for seq, effect in held.items() if effect.state in states]
+    unsettled = [seq for seq, effect in in_claims.items() if effect.state in states]
     effects = (yield from summaries(which.destination, unsettled)) if unsettled else []
-    return list(held), [count_of(effect) for effect in effects if matches(which, effect)]
+    return list(in_claims), [count_of(effect) for effect in effects if matches(which, effect)]
 
 
-def _parameters(which: Filter, held: Collection[int]) -> dict[str, Any]:
+def _parameters(which: Filter, in_claims: Collection[int]) -> dict[str, Any]:
     def stored(time: datetime | None, otherwise: int) -> int:
         return otherwise if time is None else micros(time.timestamp())
 
@@ -201,5 +212,5 @@ def _parameters(which: Filter, held: Collection[int]) -> dict[str, Any]:
         "state": which.state.value if which.state else "",
         "since": stored(which.changed_since, 0),
         "until": stored(which.changed_until, 2**62),
-        "held": held,
+        "in_claims": in_claims,
     }

@@ -1,4 +1,4 @@
-"""Pauses and resumes destinations or single tenants of theirs, and records who did so and why.
+"""Pauses and resumes a destination or one of its tenants, and records who did so and why.
 
 A tenant's pause is stored like a destination's, under the name of the tenant's queue.
 """
@@ -71,21 +71,26 @@ def of_tenants() -> Program[list[Pause]]:
 
 
 def find(destination: str, tenant: str | None) -> Program[Pause | None]:
-    """Return the pause in force for exactly this destination, or this tenant of it."""
+    """Return the pause in force for this tenant, or for the destination if `tenant` is None.
+
+    Unlike `holding`, this does not give a tenant the pause of its whole destination.
+    """
     return (yield from _in_force()).get(queue_name(destination, tenant))
 
 
 def holding(destination: str, tenant: str | None) -> Program[Pause | None]:
-    """Return a pause that holds back this tenant's effects: the destination's, or else its own."""
+    """Return the pause that stops this tenant's effects: the destination's, else the tenant's."""
     found = yield from _in_force()
     return found.get(destination) or found.get(queue_name(destination, tenant))
 
 
 def history(destination: str, tenant: str | None = None) -> Program[list[Pause]]:
+    """Return every pause and resume of the destination, or of its `tenant`, oldest first."""
     return [_pause(*row) for row in (yield _HISTORY(destination=queue_name(destination, tenant)))]
 
 
 def _in_force() -> Program[dict[str, Pause]]:
+    """Return the current pauses of destinations and tenants, by the name of their queue."""
     found: dict[str, Pause] = {}
     for name, *row in (yield _CURRENT()):
         pause = _pause(name, *row)

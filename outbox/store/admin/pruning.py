@@ -1,9 +1,11 @@
-"""Removes the content of effects that ended long ago. Their id, fingerprint and state stay.
+"""Prunes effects that ended long ago: removes their content, history and results.
 
-Those keep an effect's key from being used again. Destinations that share a retention are a scope,
-and each pass over a scope continues through the ledger from where the last one stopped. An effect
-that can't be pruned yet goes into the table `passed_over`, with a time at which it had not ended,
-and is examined again once that time is old enough.
+An effect's id, fingerprint and state stay, so that its key can't be used again.
+
+Destinations that share a retention are called a scope. Each pass over a scope reads the ledger in
+order of seq, from where the previous pass stopped. An effect that can't be pruned yet is noted in
+the table `passed_over`, with a time (`open_at`) before which it had not ended. Later passes examine
+it again once that time is older than the retention.
 """
 
 from collections.abc import Sequence
@@ -34,7 +36,8 @@ _NEXT_PASSED_OVER = Sql("""
     SELECT p.open_at, p.seq, (SELECT destination FROM {effects} WHERE seq = p.seq)
     FROM {passed_over} p WHERE p.open_at < :cutoff AND (p.open_at, p.seq) > (:at, :seq)
     ORDER BY p.open_at, p.seq LIMIT :limit""")
-# A pass that spared these failures took them for open, so `open_at` can be later than their end.
+# Finds old failed and abandoned effects that a pass without `failed_too` left alone. That pass
+# noted them as still open, so their `open_at` can be later than the time when they ended.
 _FAILURES = standings_where("counted_as IN ('failed', 'abandoned')")
 _NEXT_SPARED = Sql(f"""SELECT s.destination, s.seq FROM {_FAILURES}
     {{probe: {{passed_over}} p; p.seq = s.seq}}
@@ -42,7 +45,7 @@ _NEXT_SPARED = Sql(f"""SELECT s.destination, s.seq FROM {_FAILURES}
     ORDER BY s.seq LIMIT :limit""")
 # An unfinished job needs the results of its earlier steps, so those are kept. A failed step does
 # not make its job unfinished if a later step has run, because the job handled the rejection.
-_JOB_GOES_ON = """CASE WHEN e.by_caller THEN (
+_JOB_IS_UNFINISHED = """CASE WHEN e.by_caller THEN (
     SELECT 1 FROM {places} own LEFT JOIN {jobs} j ON j.id = own.job
     WHERE own.effect = e.id AND own.is_step AND (NOT j.finished OR j.id IS NULL AND (
         SELECT count(*) FROM {places} p JOIN {effects} step ON step.id = p.effect
@@ -56,7 +59,7 @@ _JOB_GOES_ON = """CASE WHEN e.by_caller THEN (
 _HANDLER_IS_OWED = "(SELECT 1 FROM {handler_runs} WHERE seq = e.seq AND ended_at IS NULL LIMIT 1)"
 _LOAD = Sql(
     f"""SELECT e.seq, e.by_caller, s.standing, s.claim, s.changed_at, s.batch IS NOT NULL,
-        coalesce({_JOB_GOES_ON}, {_HANDLER_IS_OWED}), {is_handled("e.seq")}
+        coalesce({_JOB_IS_UNFINISHED}, {_HANDLER_IS_OWED}), {is_handled("e.seq")}
     FROM {{wanted}} {{probe: {{effects}} e; e.seq = wanted.seq}} {STATUS_JOIN}
     WHERE e.key <> ''""",
     wanted="seq bigint",
@@ -89,6 +92,8 @@ class PruneBounds(NamedTuple):
 
 
 class PruneCandidate(NamedTuple):
+    """An effect that a pruning pass has come to, with its creation time in microseconds."""
+
     seq: int
     destination: str
     created_at: int
@@ -96,6 +101,7 @@ class PruneCandidate(NamedTuple):
 
 
 def begin_pass(older_than: float, scope: str = "") -> Program[PruneBounds]:
+    """Work out the limits of a pass that prunes what ended over `older_than` seconds ago."""
     cutoff = micros((yield from read_clock()) - older_than)
     [(committed_before,)] = yield _ALL_COMMITTED_BEFORE()
     start = max((seq or 0 for (seq,) in (yield _READ_PROGRESS(scope=scope))), default=0)
@@ -125,7 +131,10 @@ def next_passed_over(
 
 
 def next_spared(after: int, cutoff: int, limit: int) -> Program[Sequence[tuple[str, int]]]:
-    """Read the destinations and seqs of the old failures that `next_passed_over` leaves out."""
+    """Read the (destination, seq) of failed and abandoned effects that ended before `cutoff`.
+
+    Only those are read that an earlier pass skipped too recently for `next_passed_over` to return.
+    """
     return (yield _NEXT_SPARED(after=after, cutoff=cutoff, limit=limit))
 
 
@@ -142,17 +151,18 @@ def prune(
     failed_too: bool,
     dry_run: bool,
 ) -> Program[int]:
-    """Prune the effects that ended before `cutoff`, and count them. Pass over the others.
+    """Prune the effects among `seqs` that ended before `cutoff`, and return how many.
 
-    Abandoned effects, and failures of which nobody was told, are pruned only if `failed_too`.
+    The others are noted in `passed_over`, for a later pass. Abandoned effects are pruned only if
+    `failed_too`, and so are failures that no `once` caller or `on_failed` has learned of.
     """
     now = 0 if dry_run else (yield from begin_locked(destination))
-    held = {seq for claim in (yield from read_claims(destination)) for seq in claim.members}
+    in_claims = {seq for claim in (yield from read_claims(destination)) for seq in claim.members}
     closed, failed, minimal, lone, later = list[int](), list[int](), [], {}, {}
     for row in (yield _LOAD(wanted=seqs)):
         seq, by_caller, stored, claim, changed_at, is_batched, is_needed, handled = row
         status = rules.after_prune(read_status(stored, claim), bool(by_caller or handled))
-        if seq in held or is_needed or not _has_ended(status, failed_too):
+        if seq in in_claims or is_needed or not _has_ended(status, failed_too):
             later[seq] = now
         elif changed_at >= cutoff:
             later[seq] = changed_at
@@ -176,9 +186,9 @@ def prune(
 
 
 def _has_ended(status: EffectStatus, failed_too: bool) -> bool:
-    """Whether the effect is done with, so that it may be pruned once it is old enough.
+    """Whether the effect is in a state in which it may be pruned once it is old enough.
 
-    A duplicated effect never is, because its history is the proof of the duplicate.
+    An effect that was applied twice is never pruned, because its history is the proof of that.
     """
     if status.state in (State.FAILED, State.ABANDONED):
         return failed_too and not status.duplicated
@@ -186,7 +196,10 @@ def _has_ended(status: EffectStatus, failed_too: bool) -> bool:
 
 
 def _final(status: EffectStatus) -> EffectStatus:
-    """Return what is kept of a status. An abandoned effect's doubts say that it may be applied."""
+    """Return the part of a status that pruning keeps.
+
+    The doubts stay, because they show that an abandoned effect may have been applied.
+    """
     return EffectStatus(
         status.state,
         status.attempts,

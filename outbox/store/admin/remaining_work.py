@@ -1,4 +1,4 @@
-"""Tells a relay that is draining whether it may stop."""
+"""Tells whether a relay that is to stop once all work is done still has work left."""
 
 from collections.abc import Collection
 
@@ -9,9 +9,10 @@ from outbox.store.recovery.clock_steps import stranded
 
 
 def work_remains(destinations: Collection[str], with_lookup: Collection[str]) -> Program[bool]:
-    """Whether anything is due, running, waiting for a retry, or due for a lookup.
+    """Whether the destinations have an effect that is due, running or waiting for a retry.
 
-    Effects that wait at a paused destination don't count.
+    A confirmation that is still to be applied counts too, and so does a due lookup at one of the
+    destinations `with_lookup`. Effects that wait at a paused destination don't count.
     """
     yield BEGIN_READ()
     now = micros((yield from read_clock()))

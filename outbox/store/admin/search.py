@@ -1,7 +1,8 @@
 """Finds the effects that match a filter, newest first.
 
-The effects table has no index for filters, because one would slow every enqueue. A search by state,
-error or destination reads the narrow status and queue tables. Others read the effects.
+Most filters have no index on `effects`, because one would slow every enqueue. So a search by state,
+error or destination reads the status and queue tables, whose rows are small. A search by any other
+field reads `effects`.
 """
 
 import string
@@ -70,6 +71,7 @@ def destinations() -> Program[list[str]]:
 
 
 def page(which: Filter, before: int, limit: int) -> Program[list[Summary]]:
+    """Return up to `limit` matching effects whose seq is below `before`, newest first."""
     found = yield from seqs(which, before, limit)
     return (yield from summaries(which.destination, found))
 
@@ -85,9 +87,9 @@ def in_doubt(destination: str, which: Filter) -> Program[list[int]]:
     """Return the seqs of the matching effects that are in doubt, oldest first."""
     yield BEGIN_READ()
     stored = yield from lookups.in_doubt(destination)
-    held = yield from claimed(destination)
-    lapsed = [seq for seq, effect in held.items() if effect.state is State.UNKNOWN]
-    found = set((yield from _narrow(which, stored + lapsed)))
+    in_claims = yield from claimed(destination)
+    lapsed = [seq for seq, effect in in_claims.items() if effect.state is State.UNKNOWN]
+    found = set((yield from _match_fixed_fields(which, stored + lapsed)))
     by_status = which.state or which.error or which.is_by_incident
     for some in slices(list(found), _MOST_PROBED) if by_status else ():
         effects = yield from summaries(destination, some)
@@ -96,6 +98,7 @@ def in_doubt(destination: str, which: Filter) -> Program[list[int]]:
 
 
 def count_unknown(destination: str, which: Filter) -> Program[int]:
+    """Count the destination's unknown effects that match the filter."""
     if which.state not in (None, State.UNKNOWN):
         return 0
     narrowed = which.narrowed(destination=destination, state=State.UNKNOWN)
@@ -112,7 +115,11 @@ def seqs(which: Filter, before: int, limit: int) -> Program[list[int]]:
 
 
 def _by_encrypted_error(which: Filter, before: int, limit: int) -> Program[list[int]]:
-    """Search errors that SQL can't read: let it find the effects that have any, and check here."""
+    """Do what `seqs` does, for a filter on error text in an encrypted ledger.
+
+    SQL can't read the errors. It finds the effects that have any error, and Python decrypts those
+    errors and compares them.
+    """
     any_error, found = copy(which), list[int]()
     vars(any_error)["error"] = ""
     while len(found) < limit and (some := (yield from _by_sql(any_error, before, _MOST_PROBED))):
@@ -123,35 +130,41 @@ def _by_encrypted_error(which: Filter, before: int, limit: int) -> Program[list[
 
 
 def _by_sql(which: Filter, before: int, limit: int) -> Program[list[int]]:
-    given, fields = _parameters(which), _ledger_fields(which)
+    """Do what `seqs` does, for a filter whose every field SQL can test."""
+    given, fields = _parameters(which), _fixed_fields(which)
     by_status = which.state is not None or which.error is not None
-    by_ledger = bool({*fields} - {"destination"})
-    if not by_status and (by_ledger or not fields):
-        rows = yield _from_effects(fields)(**given, before=before, limit=limit, held=[])
+    by_fixed_field = bool({*fields} - {"destination"})
+    if not by_status and (by_fixed_field or not fields):
+        rows = yield _from_effects(fields)(**given, before=before, limit=limit, in_claims=[])
         return [seq for (seq,) in rows]
 
-    held = yield from claimed(which.destination)
-    if not by_ledger:
-        return (yield from _by_status(which, held, before, limit))
+    in_claims = yield from claimed(which.destination)
+    if not by_fixed_field:
+        return (yield from _by_status(which, in_claims, before, limit))
     # Few effects usually have the state or error, so check those first. If there are too many,
     # read the rest of the effects table in order.
     most = max(limit, _MOST_PROBED)
-    candidates = yield from _by_status(which, held, before, most)
-    found = set((yield from _narrow(which, candidates)))
+    candidates = yield from _by_status(which, in_claims, before, most)
+    found = set((yield from _match_fixed_fields(which, candidates)))
     if len(found) < limit and len(candidates) == most:
         before = candidates[-1]
         rest = _from_effects(fields, which.state is not None, which.error is not None)
-        rows = yield rest(**given, before=before, limit=limit - len(found), held=list(held))
+        rows = yield rest(
+            **given, before=before, limit=limit - len(found), in_claims=list(in_claims)
+        )
         found.update(seq for (seq,) in rows)
-        found.update((yield from _narrow(which, _matching_claimed(which, held, before))))
+        found.update(
+            (yield from _match_fixed_fields(which, _matching_claimed(which, in_claims, before)))
+        )
     return sorted(found, reverse=True)[:limit]
 
 
 def _by_incident(which: Filter, before: int | None, limit: int) -> Program[list[int]]:
+    """Do what `seqs` does, for a filter on the cause or on the time of the last change."""
     found: list[int] = []
     while before is not None and len(found) < limit:
         some, before = yield from incidents.seqs(which, before, _MOST_PROBED)
-        some = yield from _narrow(which, some)
+        some = yield from _match_fixed_fields(which, some)
         if which.error:
             effects = yield from summaries(which.destination, some)
             some = [effect.seq for effect in effects if _status_fits(which, effect)]
@@ -160,13 +173,13 @@ def _by_incident(which: Filter, before: int | None, limit: int) -> Program[list[
 
 
 def _by_status(
-    which: Filter, held: dict[int, ClaimedEffect], before: int, limit: int
+    which: Filter, in_claims: dict[int, ClaimedEffect], before: int, limit: int
 ) -> Program[list[int]]:
     """Return the newest `limit` seqs below `before` with the filter's destination, state and error.
 
-    The filter's other fields are ignored. `held` has the effects that are claimed now.
+    The filter's other fields are ignored. `in_claims` has the effects that are claimed now.
     """
-    given = _parameters(which) | {"before": before, "limit": limit + len(held)}
+    given = _parameters(which) | {"before": before, "limit": limit + len(in_claims)}
     by_error = which.error is not None
     states = set(State if which.state is None else [which.state]) - {State.RUNNING}
     statements = [_from_statuses(s, by_error) for s in states - {State.SUCCEEDED}]
@@ -178,31 +191,34 @@ def _by_status(
     steps = [one(**given | {"destination": name}) for one in statements for name in names]
     if State.PENDING in states and not by_error:
         steps += [statement(**given) for statement in _untried(which.destination is not None)]
-    found = set(_matching_claimed(which, held, before))
+    found = set(_matching_claimed(which, in_claims, before))
     if State.SUCCEEDED in states and not by_error:
         for name in names:
             found.update((yield from successes.newest(name, before, limit)))
     for step in steps:
-        found.update(seq for (seq,) in (yield step) if seq not in held)
+        found.update(seq for (seq,) in (yield step) if seq not in in_claims)
     return sorted(found, reverse=True)[:limit]
 
 
-def _narrow(which: Filter, candidates: list[int]) -> Program[list[int]]:
+def _match_fixed_fields(which: Filter, candidates: list[int]) -> Program[list[int]]:
     """Keep the candidates that match the parts of the filter that never change, such as key."""
-    if fields := tuple(name for name in _ledger_fields(which) if name != "destination"):
+    if fields := tuple(name for name in _fixed_fields(which) if name != "destination"):
         return [seq for (seq,) in (yield _among(fields)(**_parameters(which), wanted=candidates))]
     return candidates
 
 
-def _matching_claimed(which: Filter, held: dict[int, ClaimedEffect], before: int) -> list[int]:
-    """Return the seqs below `before` of the claimed effects in `held` that match the filter.
+def _matching_claimed(which: Filter, in_claims: dict[int, ClaimedEffect], before: int) -> list[int]:
+    """Return the seqs below `before` of the effects in `in_claims` that match the filter.
 
     This is done in Python, because no table has a claimed effect's current state.
     """
-    return [seq for seq, effect in held.items() if seq < before and _status_fits(which, effect)]
+    return [
+        seq for seq, effect in in_claims.items() if seq < before and _status_fits(which, effect)
+    ]
 
 
 def _status_fits(which: Filter, effect: ClaimedEffect | Summary) -> bool:
+    """Whether the effect has the filter's state and error text."""
     if which.error:
         require_readable(effect.error)
     in_error = _lower(which.error or "") in _lower(effect.error or "")
@@ -231,11 +247,13 @@ def _parameters(which: Filter) -> dict[str, Any]:
     }
 
 
-def _ledger_fields(which: Filter) -> tuple[str, ...]:
+def _fixed_fields(which: Filter) -> tuple[str, ...]:
+    """Return the names of the filter's given fields that are tested on the `effects` table."""
     return tuple(name for name in _CONDITIONS_ON_EFFECTS if getattr(which, name) is not None)
 
 
 def _newest(seq: str, table: str, conditions: list[str], **given: str) -> Sql:
+    """Build a query for the highest seqs below `:before` that meet all the conditions."""
     where = " AND ".join([f"{seq} < :before", *conditions])
     text = f"SELECT {seq} FROM {table} WHERE {where} ORDER BY {seq} DESC LIMIT :limit"
     return Sql(text, **given)
@@ -243,6 +261,7 @@ def _newest(seq: str, table: str, conditions: list[str], **given: str) -> Sql:
 
 @cache
 def _from_effects(fields: tuple[str, ...], by_state: bool = False, by_error: bool = False) -> Sql:
+    """Build the search that reads `effects`, for a filter that gives these `fields`."""
     table, conditions = "{effects} e", [_CONDITIONS_ON_EFFECTS[name] for name in fields]
     if by_state:
         conditions.append("coalesce(s.state, 'pending') = :state")
@@ -250,12 +269,13 @@ def _from_effects(fields: tuple[str, ...], by_state: bool = False, by_error: boo
         conditions.append("{admin.has_error}")
     if by_state or by_error:
         table += f" {STATUS_JOIN}"
-        conditions.append("e.seq NOT IN (SELECT seq FROM {held})")
-    return _newest("e.seq", table, conditions, held="seq bigint")
+        conditions.append("e.seq NOT IN (SELECT seq FROM {in_claims})")
+    return _newest("e.seq", table, conditions, in_claims="seq bigint")
 
 
 @cache
 def _from_statuses(state: State | None, by_error: bool) -> Sql:
+    """Build the search that reads one destination's rows in `standings`."""
     conditions = ["s.destination = :destination", *(["{admin.has_error}"] if by_error else [])]
     if state is not None:
         conditions.append(f"s.state = '{state}'")
@@ -266,6 +286,10 @@ def _from_statuses(state: State | None, by_error: bool) -> Sql:
 
 @cache
 def _untried(named: bool) -> list[Sql]:
+    """Build the searches for pending effects that have no status yet, only a row in a queue.
+
+    They search one destination if `named`, and otherwise all.
+    """
     untried = f"NOT tried AND {belongs_to('destination', ':destination')}" if named else "NOT tried"
     return [
         _newest("seq", f"({rows} {{admin.newest_first}}) AS waiting", [])
@@ -279,6 +303,7 @@ def _untried(named: bool) -> list[Sql]:
 
 @cache
 def _among(fields: tuple[str, ...]) -> Sql:
+    """Build a query for the seqs in `wanted` whose effects match the filter's `fields`."""
     conditions = " AND ".join(_CONDITIONS_ON_EFFECTS[name] for name in fields)
     return Sql(
         f"""SELECT e.seq FROM {{wanted}} CROSS JOIN {{effects}} e

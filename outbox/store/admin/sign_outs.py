@@ -16,4 +16,5 @@ def add(session: str, expires_at: float, now: float) -> Program[None]:
 
 
 def has(session: str) -> Program[bool]:
+    """Whether the dashboard session has been signed out."""
     return bool((yield _FIND(session=session)))

@@ -1,7 +1,7 @@
 """Counts one tenant's effects by destination and state, for `outbox status --tenant`.
 
-`tallies` has no counts by tenant, since they would cost every write. Successes are slow to find one
-by one, so they are counted as what is left of the tenant's effects after all other states.
+`tallies` has no counts by tenant, since keeping those would slow every write. Successes are slow to
+find one by one, so their number is the tenant's total minus the counts of all other states.
 """
 
 from collections import Counter, defaultdict

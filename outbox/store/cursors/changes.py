@@ -1,4 +1,4 @@
-"""Writes an operator action on one cursor, or a fence on all cursors after a restore."""
+"""Writes an operator's action on one cursor, and fences every cursor's run after a restore."""
 
 from outbox.db.sql import Program, Sql
 from outbox.errors import ActionRefused

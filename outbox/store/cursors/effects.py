@@ -1,4 +1,4 @@
-"""Finds the effects that a cursor's runs made, and the run that made an effect."""
+"""Finds the effects that a cursor's runs enqueued, and the run that enqueued a given effect."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -44,7 +44,7 @@ _ORIGIN = Sql("""
 
 
 class RunEffect(Struct, frozen=True):
-    """An effect of a cursor's run. `box.get(destination, key)` has the rest."""
+    """An effect that a cursor's run enqueued. `box.get(destination, key)` reads all of it."""
 
     destination: str
     key: str
@@ -52,7 +52,7 @@ class RunEffect(Struct, frozen=True):
 
 
 class Provenance(Struct, frozen=True):
-    """The run that made an effect, and the position that it was working from."""
+    """The cursor run that enqueued an effect, and the cursor's position at that time."""
 
     cursor: str
     partition: str
@@ -62,6 +62,8 @@ class Provenance(Struct, frozen=True):
 
 
 class _Claimed(NamedTuple):
+    """A run's effect that a claim holds. `made` has its current state, which no table stores."""
+
     made: RunEffect
     stored_state: State
     step: int
@@ -69,7 +71,7 @@ class _Claimed(NamedTuple):
 
 def unsettled(cursor_id: int) -> Program[list[RunEffect]]:
     """Return the cursor's unknown effects and unhandled failures, oldest first."""
-    found = {seq: _made(*row) for seq, *row in (yield _LEFT_UNSETTLED(id=cursor_id))}
+    found = {seq: _run_effect(*row) for seq, *row in (yield _LEFT_UNSETTLED(id=cursor_id))}
     found |= {seq: each.made for seq, each in (yield from _claimed(cursor_id)).items()}
     return [
         made for _, made in sorted(found.items()) if made.state in (State.UNKNOWN, State.FAILED)
@@ -79,7 +81,7 @@ def unsettled(cursor_id: int) -> Program[list[RunEffect]]:
 def made_from(
     cursor_id: int, ranges: Sequence[range], limit: int
 ) -> Program[tuple[dict[str, int], list[RunEffect]]]:
-    """Find the effects that a cursor's runs made at the step numbers in `ranges`.
+    """Find the effects that were enqueued while the cursor was at a step in one of `ranges`.
 
     Returns their counts by state, and the first `limit` of them.
     """
@@ -91,7 +93,7 @@ def made_from(
         for state, count in (yield _COUNT_RANGE(**bounds)):
             counts[parse_stored(state, State)] += count
         for seq, *row in (yield _LIST_RANGE(**bounds, limit=limit - len(listed))):
-            listed.append(in_claims[seq].made if seq in in_claims else _made(*row))
+            listed.append(in_claims[seq].made if seq in in_claims else _run_effect(*row))
         for effect in in_claims.values():
             if effect.step in steps:
                 counts[effect.stored_state] -= 1
@@ -100,11 +102,15 @@ def made_from(
 
 
 def pruned_since(cursor_id: int, step: int) -> Program[bool]:
-    """Whether any effect made since this step was pruned, which erases its link to a run."""
+    """Whether any effect that was enqueued since this step of the cursor has been pruned.
+
+    Pruning removes an effect's link to its run, so `made_from` may then miss some effects.
+    """
     return any(pruned for (pruned,) in (yield _PRUNED_SINCE(id=cursor_id, step=step)))
 
 
 def provenance(effect_id: str) -> Program[Provenance | None]:
+    """Return the cursor run that enqueued the effect, or None if no run did."""
     for name, part, run, holder, position in (yield _ORIGIN(id=effect_id)):
         return Provenance(name, part, str(run), holder, msgspec.json.decode(position))
     return None
@@ -121,5 +127,5 @@ def _claimed(cursor_id: int) -> Program[dict[int, _Claimed]]:
     }
 
 
-def _made(destination: str, key: str, state: str) -> RunEffect:
+def _run_effect(destination: str, key: str, state: str) -> RunEffect:
     return RunEffect(destination, key, parse_stored(state, State))

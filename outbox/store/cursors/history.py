@@ -26,13 +26,15 @@ _STEPS = Sql("""SELECT step, written_in, position FROM {cursor_steps}
 _DATED = "SELECT step, at, position FROM {cursor_steps} WHERE cursor_id = :id"
 _FIRST_LATER = Sql("""SELECT step, written_in FROM {cursor_steps}
     WHERE cursor_id = :id AND at > :time ORDER BY step LIMIT 1""")
-_LAST_OUTSIDE = Sql(f"""{_DATED} AND step < :step
+_LAST_FROM_OTHER_TRANSACTION = Sql(f"""{_DATED} AND step < :step
     AND coalesce(written_in <> CAST(:transaction AS bigint), true) ORDER BY step DESC LIMIT 1""")
 _NEXT = Sql(f"{_DATED} AND step > :step ORDER BY step LIMIT 1")
 _NEXT_EARLIER = Sql(f"{_DATED} AND step > :step AND at <= :time ORDER BY step LIMIT 1")
 
 
 class Run(Struct, frozen=True):
+    """One run of a cursor, as `outbox cursor show` lists it."""
+
     id: str
     generation: int
     host: str
@@ -43,28 +45,36 @@ class Run(Struct, frozen=True):
 
 
 class Advance(Struct, frozen=True):
+    """One move of a cursor: when it was made, by which run, and to what position."""
+
     at: datetime
     run: str
     position: Any
 
 
 class Step(NamedTuple):
+    """A numbered position of a cursor, with the transaction that wrote it."""
+
     number: int
     transaction: int | None  # None for an operator action
     position: Any
 
 
 class DatedStep(NamedTuple):
+    """A numbered position of a cursor, with the time at which it was written."""
+
     number: int
     at: int  # in microseconds, by the database's clock
     position: Any
 
 
 def at(micros: int | None) -> datetime | None:
+    """Convert a stored time to a datetime. None stays None."""
     return None if micros is None else moment(micros / 1e6)
 
 
 def cursors(name: str | None = None) -> Program[list[StoredCursor]]:
+    """Return every partition of the cursor `name`, or of all cursors if `name` is None."""
     return [StoredCursor(*row) for row in (yield _ALL(name=name))]
 
 
@@ -96,14 +106,20 @@ def advances(cursor: StoredCursor, limit: int) -> Program[list[Advance]]:
 def around(
     cursor: StoredCursor, time: int
 ) -> Program[tuple[DatedStep | None, DatedStep | None, bool]]:
-    """Return the kept step that was current at `time`, the next one, and if the clock went back.
+    """Find where the cursor stood at `time`, in microseconds, for a rewind to that time.
 
-    A clock that is set back passes a time twice, and the first pass counts. A transaction that
-    advanced both before and after `time` had not committed by then, so all of it counts as later.
+    Returns the step that was current then, the step after it, and whether the database's clock has
+    shown `time` twice because it was set back. In that case the first time counts. A step is None
+    if there is none, or pruning has deleted it.
+
+    A transaction that advanced both before and after `time` had not committed by then, so all of
+    its steps count as later.
     """
     later = yield _FIRST_LATER(id=cursor.id, time=time)
     step, transaction = later[0] if later else (cursor.step + 1, None)
-    then = _dated((yield _LAST_OUTSIDE(id=cursor.id, step=step, transaction=transaction)))
+    then = _dated(
+        (yield _LAST_FROM_OTHER_TRANSACTION(id=cursor.id, step=step, transaction=transaction))
+    )
     if not later:
         return then, None, False
     following = _dated((yield _NEXT(id=cursor.id, step=then.number if then else -1)))

@@ -19,10 +19,11 @@ _MOST_UNWATCHED_EFFECTS = 100_000
 
 
 class Journal:
-    """The effects and advances of one transaction.
+    """Remembers what one of the application's transactions has enqueued and advanced.
 
-    psycopg does not report when a transaction ends. There, `watched` is False and one journal
-    serves all of a connection's transactions.
+    The `on_` methods are called when the transaction or a savepoint in it begins or ends. psycopg
+    does not report those events. There, `watched` is False and one journal serves all of a
+    connection's transactions.
     """
 
     def __init__(self, watched: bool) -> None:
@@ -35,15 +36,17 @@ class Journal:
         self._savepoints: list[int] = []
 
     def note_effects(self, origin: Origin, receipts: Sequence[Receipt]) -> None:
+        """Remember effects that were just enqueued, and the run and step stored on them."""
         while not self.watched and self._enqueued_count > _MOST_UNWATCHED_EFFECTS:
             self._enqueued_count -= len(self._enqueued.popleft()[1])
         self._enqueued.append((origin, tuple(receipts)))
         self._enqueued_count += len(receipts)
 
     def note_advance(self, origin: Origin, write: WrittenAdvance) -> list[str]:
-        """Record an advance, and return the ids of the effects that must be linked to `origin`.
+        """Remember an advance, and return the ids of effects that name the wrong run or step.
 
-        These were enqueued since the previous advance, with a wrong guess at their run or step.
+        An enqueue has to guess which run and step its effects belong to. The advance that follows
+        shows the right ones, `origin`, which the caller must store on the returned effects.
         """
         self.last_advance = origin, write
         if self.watched:
@@ -64,6 +67,7 @@ class Journal:
             write.committed = True
 
     def on_rollback(self, to: int = 0) -> None:
+        """Mark this transaction's advances as rolled back, except for the first `to` of them."""
         while len(self._writes) > to:
             self._writes.pop().committed = False
 
@@ -71,6 +75,7 @@ class Journal:
         self._savepoints.append(len(self._writes))
 
     def on_release_savepoint(self) -> int:
+        """Forget the latest savepoint, and return how many advances came before it."""
         return self._savepoints.pop() if self._savepoints else 0
 
     def on_rollback_savepoint(self) -> None:
@@ -78,7 +83,10 @@ class Journal:
 
 
 class _DjangoJournal(Journal):
-    """Django reports only commits, so a rollback is noticed at the connection's next use."""
+    """The journal of a Django transaction.
+
+    Django reports only commits, so a rollback is noticed at the connection's next use.
+    """
 
     def __init__(self, connection: Any) -> None:
         super().__init__(watched=True)
@@ -117,5 +125,6 @@ def journal_of(tx: Any) -> Journal:
 
 
 def _on_event(transaction: object, name: str) -> None:
+    """Pass an event of a SQLAlchemy transaction to its journal's method `on_<name>`."""
     if journal := _journals.get(transaction):
         getattr(journal, f"on_{name}")()

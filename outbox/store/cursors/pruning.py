@@ -21,9 +21,9 @@ _PRUNE_RUNS = Sql(f"""
 _AFTER = "(cursor_id, step) > (:id, :after)"
 _NEXT_STEPS = Sql(f"""SELECT cursor_id, step FROM {{cursor_steps}} WHERE {_AFTER}
     ORDER BY cursor_id, step LIMIT :limit""")
-# An advance is kept while an effect names its step. So is the advance after it, which tells a
-# rewind how far that effect's transaction went. An effect's step was written by its own run, or
-# is the one that its run started from.
+# An advance is kept while an effect names its step. So is the next advance, which tells a rewind
+# how far that effect's transaction moved the cursor. The two NOT EXISTS cover both kinds of step
+# that an effect can name: one that its own run wrote, and the one at which its run started.
 _PRUNE_STEPS = Sql(f"""
     DELETE FROM {{cursor_steps}} AS s WHERE {_AFTER} AND (cursor_id, step) <= (:last_id, :last)
         AND run IS NOT NULL AND at < {{now}} - :age
@@ -47,8 +47,8 @@ class PruneProgress(NamedTuple):
 
     runs: int = 0  # deleted so far
     advances: int = 0
-    at_steps: bool = False
-    after: tuple[int, int] = (0, -1)
+    at_steps: bool = False  # the runs are done, and advances are being deleted
+    after: tuple[int, int] = (0, -1)  # the last row seen: (0, run), or (cursor's id, step)
     done: bool = False
 
 

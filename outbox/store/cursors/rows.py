@@ -20,13 +20,18 @@ LOCK_PATIENCE = 30.0  # seconds, as long as SQLite waits for its writer
 NEVER = -1  # the stored form of stalled_after="never"
 
 
-def _last(column: str) -> str:
-    """Return SQL for a column of the last step. Unlike a join, this always uses the index."""
+def _of_last_step(column: str) -> str:
+    """Return SQL for a column of the last step of the cursor `c`.
+
+    This is a subquery because, unlike a join, that always uses the index.
+    """
     return f"""(SELECT {column} FROM {{cursor_steps}} WHERE cursor_id = c.id
         ORDER BY step DESC LIMIT 1)"""
 
 
-LAST_STEP, _LAST_RUN, _LAST_AT, _LAST_POSITION = map(_last, ("step", "run", "at", "position"))
+LAST_STEP, _LAST_RUN, _LAST_AT, _LAST_POSITION = map(
+    _of_last_step, ("step", "run", "at", "position")
+)
 COMMITTED_RUN = f"coalesce({_LAST_RUN}, c.committed_run)"
 SELECT_CURSORS = f"""
     SELECT c.id, c.name, c.part, c.source, c.position_schema, {_LAST_POSITION}, {LAST_STEP},
@@ -57,6 +62,8 @@ _CHANGES = Sql("""SELECT generation, step, at, change FROM {cursor_changes}
 
 
 class CursorName(NamedTuple):
+    """What identifies a cursor: its name and its partition, which is "" if it has none."""
+
     name: str
     part: str
 
@@ -131,6 +138,8 @@ class ChangeRecord(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class StoredChange(NamedTuple):
+    """A `ChangeRecord` with its time in µs, and the generation and step that it led to."""
+
     generation: int
     step: int
     at: int
@@ -149,7 +158,7 @@ class StoredCursor(NamedTuple):
     step: int
     generation: int
     run: int | None
-    committed_run: int | None
+    committed_run: int | None  # the run that made the latest advance
     advanced_at: int | None
     moved_at: int  # by an advance or by an operator
     stalled_after: int | None
@@ -175,6 +184,7 @@ class StoredCursor(NamedTuple):
 
     @property
     def owner_advanced_at(self) -> int | None:
+        """When the run that owns the cursor last advanced it, or None if that run has not."""
         return self.advanced_at if self.committed_run == self.run else None
 
 
@@ -190,6 +200,7 @@ def parse_stored(value: object, kind: type[T]) -> T:
 
 
 def run_state(ending: str | None, alive_until: int, now: int) -> RunState:
+    """Return a run's stored ending or, if it has none, whether it is running or has died."""
     if ending is not None:
         return parse_stored(ending, RunState)
     return RunState.RUNNING if alive_until >= now else RunState.DIED
@@ -230,6 +241,7 @@ def hand_over(cursor: StoredCursor, run: int | None, stalled_after: int | None) 
 
 
 def add_step(cursor_id: int, step: int, position: Any) -> Program[None]:
+    """Store a position that no run wrote: the cursor's first, or one that an operator set."""
     yield _ADD_STEP(id=cursor_id, step=step, position=to_json(position))
 
 

@@ -40,7 +40,7 @@ _TRANSACTION_AND_STEP = Sql(
 )
 _SERVER_IDENTITY = Sql("SELECT {cursors.server}, {cursors.site}")
 _COMMITTED = Sql("{cursors.has_committed}", Capability.TRANSACTION_IDS)
-_ADOPT_EFFECTS = Sql(
+_SET_ORIGIN = Sql(
     """UPDATE {effects} SET run = :run, run_step = :run_step
     WHERE id IN (SELECT id FROM {ids}) AND {cursors.made_in_transaction}""",
     ids="id uuid",
@@ -53,6 +53,8 @@ class RunId(NamedTuple):
 
 
 class ServerIdentity(NamedTuple):
+    """Two values whose change tells a run that the database may have lost its commits."""
+
     server: str  # changes when PostgreSQL restarts or fails over, or the tables are recreated
     site: str  # changes when the database has moved or was restored
 
@@ -67,7 +69,7 @@ class WrittenAdvance:
     server: str
     base: int = 0  # the step that its transaction started from
     committed: bool | None = None  # what the application was told, if that could be watched
-    missed: bool = False  # the application has since read a position without it
+    missed: bool = False  # the application has read the position since, and saw this advance gone
 
 
 def create(address: CursorName, change: ChangeRecord) -> Program[None]:
@@ -83,6 +85,7 @@ def create(address: CursorName, change: ChangeRecord) -> Program[None]:
 def begin(
     cursor: StoredCursor, run: int, lease: float, stalled_after: int | None
 ) -> Program[ServerIdentity]:
+    """Start a run that takes over a locked cursor, with a lease of `lease` seconds."""
     yield from rows.hand_over(cursor, run, stalled_after)
     [row] = yield _BEGIN_RUN(
         run=run,
@@ -101,6 +104,7 @@ def renew(run: int, lease: float) -> Program[bool]:
 
 
 def end(run: int, state: RunState) -> Program[None]:
+    """Record how the run ended, unless it has already ended or been fenced."""
     yield _END(run=run, ending=state.value)
 
 
@@ -122,6 +126,7 @@ def append(run: RunId, position: str, transaction: int) -> Program[WrittenAdvanc
 
 
 def owns(run: RunId) -> Program[bool]:
+    """Whether the run still owns its cursor, so that it may advance it."""
     return bool((yield _OWNS(**run._asdict())))
 
 
@@ -137,10 +142,11 @@ def server_identity() -> Program[ServerIdentity]:
 
 
 def has_committed(xid: int) -> Program[bool]:
+    """Whether PostgreSQL has committed the transaction or savepoint with the id `xid`."""
     [(committed,)] = yield _COMMITTED(xid=str(xid))
     return bool(committed)
 
 
 def adopt(ids: Sequence[str], origin: Origin) -> Program[None]:
     """Set the effects' run and step to `origin`, if the current transaction created them."""
-    yield _ADOPT_EFFECTS(ids=ids, **origin._asdict())
+    yield _SET_ORIGIN(ids=ids, **origin._asdict())

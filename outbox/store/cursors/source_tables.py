@@ -22,10 +22,12 @@ class SourceTable(NamedTuple):
     oid: int
     schema: str
     name: str
-    identity: str
+    identity: str  # changes if the table is recreated or its id sequence is replaced
 
 
 class IdSequence(NamedTuple):
+    """The PostgreSQL sequence from which a table's id column takes its values."""
+
     oid: int
     hands_out_in_order: bool
     lowest: int
@@ -34,6 +36,7 @@ class IdSequence(NamedTuple):
 
 
 def open_source(source: Any) -> Database:
+    """Return the database that has the application's table. Raises unless it is PostgreSQL."""
     database = Database(source, "public")
     if not database.layout.supports(Capability.CONCURRENT_WRITERS):
         raise SettingsError(
@@ -59,7 +62,10 @@ def find_sequence(of: SourceTable, id_column: str) -> Program[IdSequence | None]
 
 
 def writers(sequence: IdSequence) -> Program[dict[str, bool]]:
-    """Return the open transactions that have drawn an id, and for each whether it is prepared."""
+    """Return the open transactions that have taken an id from the sequence.
+
+    Each transaction's virtual id maps to whether it is prepared for a two-phase commit.
+    """
     return dict((yield _WRITERS(oid=str(sequence.oid))))
 
 
@@ -73,6 +79,7 @@ def highest_id(connection: Connection, of: SourceTable, id_column: str, default:
 def page(
     connection: Connection, of: SourceTable, id_column: str, after: int, limit: int
 ) -> list[dict[str, Any]]:
+    """Read up to `limit` rows of the table whose id is above `after`, in order of id."""
     id: Any = column(id_column)
     rows: Any = select(literal_column("*")).select_from(table(of.name, id, schema=of.schema))
     query = rows.where(id > literal_column(f"{after:d}")).order_by(id).limit(limit)

@@ -1,1 +1,1 @@
-"""Which keys a ledger is encrypted with, its guard against plain writes, and re-encryption."""
+"""The SQL for encryption: the ledger's key ids, refusing plain text, and changing the key."""

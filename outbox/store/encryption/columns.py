@@ -1,6 +1,7 @@
-"""Lists every column that holds sealed values, and how to seal one of its rows again.
+"""Lists every encrypted column, and how to encrypt its values again under a new key.
 
-A new column with users' content must be added here, or it would keep an old key in use unnoticed.
+A new column with users' content must be added here. Otherwise `outbox encrypt` would skip it, and
+its values would still need an old key that everyone takes for retired.
 """
 
 from collections.abc import Callable, Sequence
@@ -31,7 +32,10 @@ _OWN_ID = "CAST(t.id AS text)"
 
 
 class Content(NamedTuple):
-    """Columns of one table that are sealed again together. In the SQL, the table is `t`."""
+    """One table's encrypted columns, and how `outbox encrypt` finds and rewrites their values.
+
+    In the fields that hold SQL, the table is called `t`.
+    """
 
     table: str
     primary_key: str  # names and types, as in "destination text, seq bigint"
@@ -42,7 +46,10 @@ class Content(NamedTuple):
 
 
 def prefixes(layout: Layout) -> dict[str, Any]:
-    """Return the parameters of `is_stale`: how values under the sealing key start."""
+    """Return the SQL parameters of `Content.is_stale`.
+
+    Each is how a value starts, in one of the stored forms, if it is encrypted under the first key.
+    """
     key_id = keyring().ids[0]
     text = TEXT_MARK + key_id
     in_json = to_json(text).removesuffix('"')
@@ -56,7 +63,8 @@ def prefixes(layout: Layout) -> dict[str, Any]:
     }
 
 
-def _again(field: str, id: str, stored: str | None) -> Any:
+def _reseal_text(field: str, id: str, stored: str | None) -> Any:
+    """Decrypt one text of the effect `id`, and encrypt it under the first key."""
     keys = keyring()
     return keys.seal_text(field, id, keys.open_text(field, id, stored))
 
@@ -65,12 +73,16 @@ def _is_stale_text(column: str) -> str:
     return f"(t.{column} <> '' AND substr(t.{column}, 1, 11) <> :text)"
 
 
-def _texts(table: str, primary_key: str, id: str = _ID_OF_SEQ, **fields: str) -> Content:
-    """Describe columns from `seal_text`. `fields` maps each to the field that it is sealed as."""
+def _text_columns(table: str, primary_key: str, id: str = _ID_OF_SEQ, **fields: str) -> Content:
+    """Return the `Content` of a table whose encrypted columns were all written by `seal_text`.
+
+    `fields` maps each column to the field name that `seal_text` was given. `id` is SQL for the id
+    that it was given.
+    """
 
     def reseal(layout: Layout, id: str, *stored: str | None) -> Program[Sequence[Any]]:
         yield from ()
-        return [_again(*each) for each in zip(fields.values(), repeat(id), stored)]
+        return [_reseal_text(*each) for each in zip(fields.values(), repeat(id), stored)]
 
     # The middleware deletes expired effects, and leaves some of their rows for pruning.
     is_stale = f"({' OR '.join(map(_is_stale_text, fields))}) AND {id} IS NOT NULL"
@@ -78,17 +90,17 @@ def _texts(table: str, primary_key: str, id: str = _ID_OF_SEQ, **fields: str) ->
     return Content(table, primary_key, columns, is_stale, id, reseal)
 
 
-def _effect(
-    layout: Layout, id: str, stored: bytes, is_json: bool, mark: bytes, options: str | None
+def _reseal_effect(
+    layout: Layout, id: str, stored: bytes, is_json: bool, fingerprint: bytes, options: str | None
 ) -> Program[Sequence[Any]]:
     yield from ()
     keys = keyring()
     payload = seal_payload(keys, id, *open_payload(id, bytes(stored), bool(is_json)))
-    mark = keys.seal("fingerprint", id, open_fingerprint(id, bytes(mark)))
-    return *payload, mark, _again("options", id, options)
+    fingerprint = keys.seal("fingerprint", id, open_fingerprint(id, bytes(fingerprint)))
+    return *payload, fingerprint, _reseal_text("options", id, options)
 
 
-def _standing(
+def _reseal_status(
     layout: Layout, id: str, result: str | None, stored: str | None
 ) -> Program[Sequence[Any]]:
     yield from ()
@@ -98,33 +110,37 @@ def _standing(
         note = keys.open_text("note", id, status.lookup_note)
         status = msgspec.structs.replace(status, error=error, lookup_note=note)
         stored = to_json(seal_status(id, status))
-    return _again("result", id, result), stored
+    return _reseal_text("result", id, result), stored
 
 
-def _batch(
+def _reseal_successes(
     layout: Layout, first_seq: int, last_seq: int, members: str | None, packed: str
 ) -> Program[Sequence[Any]]:
     dialect = layout.dialect.module("statements.successes")
     seqs = members_of(first_seq, last_seq, members)
     ids = dict((yield _IDS(wanted=list(seqs))))
     results = zip(seqs, dialect.unpack(packed), strict=True)
-    sealed = [_again("result", ids[seq], result) if seq in ids else "" for seq, result in results]
+    sealed = [
+        _reseal_text("result", ids[seq], result) if seq in ids else "" for seq, result in results
+    ]
     return (dialect.pack(sealed) if any(sealed) else None,)
 
 
-def _tool_call(layout: Layout, _: None, intent: object) -> Program[Sequence[Any]]:
+def _reseal_tool_call(layout: Layout, _: None, intent: object) -> Program[Sequence[Any]]:
     return (keyed_id((yield from read_secret()), str(intent)),)
 
 
-def _lacks(name: str) -> str:
+def _is_stale_in_status(name: str) -> str:
+    """Return SQL for whether the status's field `name` is plain or under an old key."""
     return f"""({{position: t.standing; '"{name}":"'}} > 0
         AND {{position: t.standing; :{name}}} = 0)"""
 
 
-# A table comes before those that its values can move to, so that a pass can't miss a moving value.
+# Values move between tables, as a result does from `successes` to `standings`. Each table is listed
+# before those that its values can move to, so that a pass can't miss a value that moves.
 CONTENT = [
-    _texts("secrets", "name text", "t.name", value="secret"),
-    _texts("signals", "n bigint", _OWN_ID, value="signal"),
+    _text_columns("secrets", "name text", "t.name", value="secret"),
+    _text_columns("signals", "n bigint", _OWN_ID, value="signal"),
     Content(
         "effects",
         "seq bigint",
@@ -133,29 +149,32 @@ CONTENT = [
             OR length(t.fingerprint) > 0 AND substr(t.fingerprint, 2, 5) <> :key_id
             OR {_is_stale_text("options")}""",
         _OWN_ID,
-        _effect,
+        _reseal_effect,
     ),
-    _texts("evidence", "destination text, seq bigint, token bigint", _OWN_ID, result="result"),
+    _text_columns(
+        "evidence", "destination text, seq bigint, token bigint", _OWN_ID, result="result"
+    ),
     Content(
         "successes",
         "destination text, last_seq bigint, first_seq bigint",
         "results text",
         "{position: t.results; :packed} = 0",
         "t.first_seq, t.last_seq, t.members",
-        _batch,
+        _reseal_successes,
     ),
     Content(
         "standings",
         "destination text, seq bigint",
         "result text, standing text",
-        f"{_is_stale_text('result')} OR {_lacks('error')} OR {_lacks('lookup_note')}",
+        f"""{_is_stale_text("result")} OR {_is_stale_in_status("error")}
+            OR {_is_stale_in_status("lookup_note")}""",
         _ID_OF_SEQ,
-        _standing,
+        _reseal_status,
     ),
-    _texts("events", "n bigint", detail="detail"),
-    _texts("rejections", "seq bigint", error="rejection"),
-    _texts("handler_runs", "n bigint", error="handler error"),
-    _texts(
+    _text_columns("events", "n bigint", detail="detail"),
+    _text_columns("rejections", "seq bigint", error="rejection"),
+    _text_columns("handler_runs", "n bigint", error="handler error"),
+    _text_columns(
         "agent_calls",
         "scope uuid, number integer",
         "CAST(t.effect AS text)",
@@ -167,6 +186,6 @@ CONTENT = [
         "intent uuid",
         "substr(CAST(t.intent AS text), 15, 1) = '8'",  # the UUID's version: see `keyed_id`
         "NULL",
-        _tool_call,
+        _reseal_tool_call,
     ),
 ]

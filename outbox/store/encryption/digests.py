@@ -1,7 +1,9 @@
-"""Keyed digests for values that SQL must compare, where a plain digest would let one test guesses.
+"""Keyed digests (HMACs) of content, for values that SQL must compare in an encrypted ledger.
 
-The digests' key is a random secret that is stored sealed. Rotation only seals it again, so the
-digests never change, and processes with different first keys agree on them.
+With a plain hash, anyone who reads the database could test guesses at the content.
+
+The digests' key is a random secret, which is stored encrypted. Changing the encryption key only
+encrypts that secret again. So the digests never change, and all processes agree on them.
 """
 
 import hmac
@@ -22,7 +24,7 @@ def add_secret() -> Program[None]:
 
 
 def replace_lost_secret(key_id: str) -> Program[None]:
-    """Make a new key for the digests, if theirs is sealed under this lost encryption key."""
+    """Make a new key for the digests, if the old one needs the lost encryption key `key_id`."""
     yield BEGIN()
     yield _DROP(start=TEXT_MARK + key_id)
     yield from add_secret()
@@ -39,7 +41,11 @@ def read_secret() -> Program[bytes | None]:
 
 
 def keyed_id(secret: bytes | None, id: str) -> str:
-    """Return what to store for an id that is derived from content. A keyed one has version 4."""
+    """Return the UUID to store in place of `id`, a UUID that is a plain hash of users' content.
+
+    That is `id` itself if there is no secret, and otherwise its keyed digest. The digest is marked
+    as UUID version 4, where `id` has version 8, so that SQL can tell the two apart.
+    """
     if secret is None:
         return id
     return str(UUID(bytes=hmac.digest(secret, id.encode(), "sha256")[:16], version=4))

@@ -1,7 +1,8 @@
 """Triggers that make the database refuse plain content, once a ledger is encrypted.
 
-They stop the SQL function, and processes that were started before encryption was switched on. A
-ledger without encryption has none. Outcomes are never refused, since that would lose them.
+They stop enqueues through the SQL function, which can't encrypt, and writes by processes that
+started before encryption was switched on. A ledger without encryption has no such triggers. An
+attempt's outcome is never refused, since it would then be lost.
 """
 
 from outbox.db.keyring import TEXT_MARK
@@ -35,17 +36,23 @@ def install(layout: Layout) -> Program[None]:
             yield Sql(text)()
         for table in tables:
             yield Sql(statements.trigger(table, _IS_PLAIN[table], _MESSAGE))()
-        # It is made this early so that a restore can't lose it, which would change some ids.
+        # The digests' key is made now, not at first use, so that backups have it. A restore that
+        # lost it would change the ids that are derived with it.
         yield from digests.add_secret()
 
 
 def install_if_empty(layout: Layout) -> Program[None]:
-    """Guard a new ledger. One with effects may have running processes that lack the keys still."""
+    """Add the triggers if the ledger has no effects yet.
+
+    A ledger with effects may have running processes that still lack the keys, and the triggers
+    would make their enqueues fail.
+    """
     if not (yield _HAS_EFFECTS()):
         yield from install(layout)
 
 
 def _unguarded(layout: Layout) -> Program[list[str]]:
+    """Return the tables that still lack the trigger which refuses plain content."""
     present = yield from health.objects()
     name = layout.dialect.module("statements.encryption").trigger_name
     return [table for table in _IS_PLAIN if name(layout.schema, table) not in present]

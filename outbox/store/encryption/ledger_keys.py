@@ -1,6 +1,7 @@
-"""The table `encryption_keys`: the ids of the keys that the ledger's content may need.
+"""The table `encryption_keys`, which lists the ids of the keys that stored content may need.
 
-A ledger with any row here is encrypted, and a process that has none of them may write no content.
+A ledger with any row there is encrypted. A process that has none of the listed keys may write no
+content.
 """
 
 from typing import NamedTuple
@@ -37,9 +38,10 @@ def ids() -> Program[tuple[str, ...]]:
 
 
 def add_own() -> Program[None]:
-    """Record the key that this process seals with, and that its keys are no longer missing.
+    """List the key that this process encrypts with, if the ledger does not list it yet.
 
-    Raises EncryptionError if the ledger is encrypted and this process has none of its keys.
+    This also clears what `note_missed` has recorded about any key that this process has. Raises
+    EncryptionError if the ledger is encrypted and this process has none of its keys.
     """
     keys = keyring()
     keys.require()
@@ -57,5 +59,5 @@ def note_missed(id: str, relay: str) -> Program[None]:
 
 
 def forget_others() -> Program[None]:
-    """Record that the ledger needs only the key that this process seals with."""
+    """Remove every key from the list but the one that this process encrypts with."""
     yield _KEEP_ONLY(id=keyring().ids[0])

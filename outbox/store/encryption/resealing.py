@@ -1,6 +1,7 @@
-"""Seals stored content again under the first key, one batch at a time, beside live traffic.
+"""Encrypts stored content under the first configured key, in batches, for `outbox encrypt`.
 
-Nothing records the progress: a row shows by its first bytes whether it is done.
+The application and relays can keep running meanwhile. No progress is stored, because a value's
+first bytes show which key it is under.
 """
 
 from collections import Counter
@@ -18,6 +19,8 @@ _MOST_BYTES = 4 * 2**20
 
 
 class Batch(NamedTuple):
+    """What `next_batch` found and did in one batch of rows."""
+
     last: Sequence[Any]  # the primary key to go on after
     found: int  # rows that were plain or under another key
     rewritten: int
@@ -27,20 +30,21 @@ class Batch(NamedTuple):
 def next_batch(
     layout: Layout, content: Content, after: Sequence[Any] | None
 ) -> Program[Batch | None]:
-    """Seal the next stale rows after the primary key `after`. Returns None if there are no more.
+    """Encrypt the next batch of rows that are plain or under an old key, or return None if done.
 
-    Rows that another transaction has locked are skipped. So this never waits while it holds locks,
-    and can't write back what an erasure has just removed.
+    The batch starts after the primary key `after`. Rows that another transaction has locked are
+    skipped. So this never waits while it holds locks, and can't write back what an erasure has just
+    removed.
     """
     given = prefixes(layout)
     position = {f"after{n}": value for n, value in enumerate(after or ())}
-    if not (rows := (yield _find(content, after is None)(**given, **position))):
+    if not (rows := (yield _find_stale(content, after is None)(**given, **position))):
         return None
     fitting = sum(total <= _MOST_BYTES for total in accumulate(row[-1] or 0 for row in rows))
     wanted = [tuple(row[:-1]) for row in rows[: max(fitting, 1)]]
     width, blob, changed, unreadable = len(wanted[0]), bytearray(), [], Counter[str]()
     yield BEGIN()
-    for row in (yield _lock(content)(**given, wanted=[(*key, 0) for key in wanted])):
+    for row in (yield _lock_stale(content)(**given, wanted=[(*key, 0) for key in wanted])):
         try:
             values = yield from content.reseal(layout, *row[width:])
         except EncryptionError as error:
@@ -54,11 +58,14 @@ def next_batch(
             else:
                 cells.append(value)
     if changed:
-        yield _update(content)(changed=changed, blob=bytes(blob) + b" ")  # never empty, or NULL
+        yield _update(content)(
+            changed=changed, blob=bytes(blob) + b" "
+        )  # an empty blob reads as NULL
     return Batch(wanted[-1], len(wanted), len(changed), unreadable)
 
 
 def _names(columns: str) -> list[str]:
+    """Return the names in a list of columns such as "destination text, seq bigint"."""
     return [column.split()[0] for column in columns.split(",")]
 
 
@@ -71,7 +78,7 @@ def _matches(content: Content, given: str) -> str:
 
 
 @cache
-def _find(content: Content, from_start: bool) -> Sql:
+def _find_stale(content: Content, from_start: bool) -> Sql:
     key = _of_table(content.primary_key)
     after = ", ".join(f":after{n}" for n, _ in enumerate(_names(content.primary_key)))
     largest, kind = content.columns.split(",")[0].split()
@@ -82,7 +89,7 @@ def _find(content: Content, from_start: bool) -> Sql:
 
 
 @cache
-def _lock(content: Content) -> Sql:
+def _lock_stale(content: Content) -> Sql:
     return Sql(
         f"""SELECT {_of_table(content.primary_key)}, {content.context}, {_of_table(content.columns)}
         FROM {{wanted}} CROSS JOIN {{{content.table}}} t

@@ -1,1 +1,1 @@
-"""Outcome handlers: which exist, and the runs that effects owe them."""
+"""The SQL for outcome handlers: which are declared, and the runs that effects owe them."""

@@ -1,4 +1,4 @@
-"""What operators can see of outcome handlers and their runs, and do to them."""
+"""Lists outcome handlers and their runs for operators, and retries, skips or removes them."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -44,7 +44,7 @@ _UNDECLARE = Sql("DELETE FROM {handlers} WHERE destination = :destination AND st
 
 
 class HandlerInfo(Struct, frozen=True):
-    """One handler, with the runs that it is owed."""
+    """One outcome handler, with counts of the runs that it has still to make."""
 
     destination: str
     handler: str  # "on_succeeded", "on_failed" or "on_unknown"
@@ -57,7 +57,7 @@ class HandlerInfo(Struct, frozen=True):
 
 
 class HandlerRun(Struct, frozen=True):
-    """A run that an effect owes or owed to a handler."""
+    """One call of an outcome handler for one effect, which may be pending, done or skipped."""
 
     handler: str
     owed_at: datetime
@@ -68,6 +68,7 @@ class HandlerRun(Struct, frozen=True):
 
 
 def overview() -> Program[list[HandlerInfo]]:
+    """Describe every outcome handler that is declared or still has runs to make."""
     served = {(name, state): bool(is_served) for name, state, is_served in (yield _DECLARED())}
     owed = {(name, state): rest for name, state, *rest in (yield _OWED())}
     now = yield from read_clock()
@@ -83,6 +84,7 @@ def overview() -> Program[list[HandlerInfo]]:
 
 
 def runs_of(seq: int, id: str) -> Program[list[HandlerRun]]:
+    """Return the handler runs of the effect with this seq and id, oldest first."""
     runs = []
     for state, owed, ended, failures, error, skipped in (yield _OF_EFFECT(seq=seq)):
         times = moment(owed / 1e6), ended and moment(ended / 1e6)
@@ -97,16 +99,20 @@ def handled_failures() -> Program[dict[str, int]]:
 
 
 def is_handled_failure(destination: str, seq: int) -> Program[bool]:
+    """Whether the effect has failed and `on_failed` deals with that, so that no operator must."""
     return bool((yield _IS_HANDLED(destination=destination, seq=seq)))
 
 
 def compensated(seqs: Collection[int]) -> Program[set[int]]:
-    """Return the seqs of those effects for which `on_failed` has run, or is going to."""
+    """Return the seqs among `seqs` for which `on_failed` has run, or is going to."""
     return {seq for (seq,) in (yield _COMPENSATED(wanted=list(seqs)))}
 
 
 def retry(name: HandlerName, seq: int | None) -> Program[int]:
-    """Make the failing runs due now, for one effect or for all. Returns how many there were."""
+    """Make the handler's failed runs due now, and return how many there were.
+
+    If `seq` is given, only the runs for that effect are retried.
+    """
     return len((yield _RETRY(**name.columns, seq=seq)))
 
 
@@ -120,7 +126,7 @@ def skip(name: HandlerName, seq: int | None, why: str) -> Program[int]:
 
 
 def remove(name: HandlerName, why: str) -> Program[int]:
-    """Forget the handler, and skip every run that it is owed. Returns how many there were."""
+    """Remove the handler's declaration and skip its pending runs. Returns how many were skipped."""
     yield BEGIN()
     yield _UNDECLARE(**name.columns)
     return len((yield _SKIP(**name.columns, seq=None, why=why, least_failures=0)))

@@ -1,8 +1,8 @@
-"""Declares outcome handlers, and claims and ends the runs that effects owe them.
+"""Declares outcome handlers, and claims and ends their runs. A run is one call for one effect.
 
-A run ends in the handler's own transaction, so the two commit together. A relay claims a run by
-moving its due time one lease ahead. That only keeps relays from doing the same work: the lock on
-the run's row is what lets a single transaction end it.
+A run is marked as ended in the handler's own transaction, so the mark and the handler's writes
+commit together. A relay claims a run by moving its due time one lease ahead. That only saves relays
+from doing the same work. What prevents a second commit is the lock on the run's row.
 """
 
 import random
@@ -20,6 +20,8 @@ STUCK_AFTER_FAILURES = 3
 
 
 class HandlerName(NamedTuple):
+    """What identifies an outcome handler: its destination, and the state that it reacts to."""
+
     destination: str
     state: State
 
@@ -32,15 +34,17 @@ class HandlerName(NamedTuple):
 
 
 class ClaimedRun(NamedTuple):
+    """A handler run that this relay has claimed, with the effect to call the handler for."""
+
     n: int
-    lease_until: int  # in µs; a later claim changes it, which makes this one void
+    lease_until: int  # in µs. If the row's `due_at` differs, another claim has taken the run.
     failures: int
     effect: Effect
-    is_adopted: bool  # by an audit, so the effect has no payload
+    is_adopted: bool  # an audit added the effect, so it has no payload
 
 
 _NAMES = "destination text, state text"
-_NOW = "(SELECT {now})"  # unlike the bare clock, an index can be searched for this
+_NOW = "(SELECT {now})"  # as a subquery, the time can be used in an index search
 _OF_NAME = "r.destination = names.destination AND r.state = names.state"
 _IS_FIRST = """(SELECT count(*) FROM {handler_runs} earlier
     WHERE earlier.seq = r.seq AND earlier.n < r.n AND earlier.ended_at IS NULL) = 0"""
@@ -120,7 +124,11 @@ _GIVE_BACK = Sql(
 
 
 def declare(destination: str, states: Collection[State]) -> Program[None]:
-    """Make every later change to one of these states owe a run. Writes only if one is new."""
+    """Record that the destination has outcome handlers for these states.
+
+    From then on, an effect that enters one of the states gets a row in `handler_runs`. Nothing is
+    written if all are declared already.
+    """
     known = {state for (state,) in (yield _DECLARED(destination=destination))}
     if new := sorted(set(states) - known):
         yield _DECLARE(names=[(destination, state) for state in new])
@@ -138,6 +146,7 @@ def serve(longest_delays: dict[HandlerName, float], lease: float) -> Program[Non
 
 
 def with_due_runs(names: Collection[HandlerName]) -> Program[list[HandlerName]]:
+    """Return the handlers among `names` that have a run due now."""
     rows = yield _WITH_DUE_RUNS(names=list(names))
     return [HandlerName(destination, State(state)) for destination, state in rows]
 
@@ -151,13 +160,17 @@ def any_remain(names: Collection[HandlerName]) -> Program[bool]:
 
 
 def claim(layout: Layout, name: HandlerName, limit: int, lease: float) -> Program[list[ClaimedRun]]:
-    """Claim due runs. An effect's run is left alone until its earlier runs have ended."""
+    """Claim up to `limit` of the handler's due runs, for `lease` seconds.
+
+    A run is not claimed until all earlier runs for the same effect have ended.
+    """
     statement = _CLAIM_UNLOCKED if layout.supports(Capability.CONCURRENT_WRITERS) else _CLAIM
     if not (rows := sorted((yield statement(**name.columns, limit=limit, lease=micros(lease))))):
         return []
     _, lease_until, _, _, owed_at = rows[0]
     if lease_until - owed_at > 2 * micros(lease):
-        # These may be from a relay that died. If one of them killed it, it must not stay in front.
+        # These runs are old, so a relay may have died holding them. If one of them crashed that
+        # relay, shuffling keeps it from blocking the others every time.
         random.shuffle(rows)
     # A run whose effect can't be decrypted here is due again when its lease ends.
     seqs = [row[3] for row in rows]
@@ -173,13 +186,14 @@ def claim(layout: Layout, name: HandlerName, limit: int, lease: float) -> Progra
 
 
 def end(layout: Layout, run: ClaimedRun, timeout: float) -> Program[bool]:
-    """Lock the run and mark it as ended, first thing in the handler's transaction.
+    """Lock the run's row and mark the run as ended. Do this first in the handler's transaction.
 
-    Returns False if it was skipped or claimed again meanwhile. The handler must not be called then.
+    Returns False if an operator has skipped the run or another claim has taken it. The handler must
+    not be called then.
     """
     if not layout.supports(Capability.SERVER):
         return bool((yield _END(n=run.n, lease_until=run.lease_until)))
-    idle_limit = f"{timeout * 1.2 + 1:.0f}s"  # a relay that is alive gives the run up before that
+    idle_limit = f"{timeout * 1.2 + 1:.0f}s"  # a live relay ends the transaction sooner
     return bool(
         (yield _END_WITH_LIMIT(n=run.n, lease_until=run.lease_until, idle_limit=idle_limit))
     )

@@ -21,7 +21,7 @@ log = logging.getLogger("outbox.migrate")
 
 
 def run_scripts(folder: Path) -> None:
-    """Run the folder's files, and give roles the rights on new tables that they have on old."""
+    """Run the folder's SQL files, then grant roles the same rights on new tables as on old ones."""
     layout = context.config.attributes["layout"]
     files = [*sorted(folder.glob("*.sql")), *sorted(folder.glob(f"{layout.dialect.name}/*.sql"))]
     tables = []

@@ -1,4 +1,7 @@
-"""The statements that store and find bookmarks, which `outbox.model.bookmarks` explains."""
+"""Stores and finds bookmarks, which say where a Kafka topic ended before records were sent.
+
+`outbox.model.bookmarks` explains how a lookup uses them.
+"""
 
 from collections.abc import Collection, Mapping
 
@@ -39,7 +42,7 @@ _AROUND = Sql(
 def add(
     destination: str, taken: Mapping[str, Bookmark], not_before: float, keep_for: float
 ) -> Program[float]:
-    """Store the end positions of logs, such as Kafka topics, and return the time given to them.
+    """Store a bookmark for each log (Kafka topic) in `taken`, and return their stored time.
 
     That time is at least `not_before`, and later than any earlier bookmark's of these logs, even if
     the clock has gone back. Bookmarks older than `keep_for` seconds are deleted.

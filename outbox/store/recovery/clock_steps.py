@@ -27,7 +27,8 @@ from outbox.store.delivery.rows import read_claims, to_json
 BATCH = 1000
 _LOCK = "the clock"  # no destination's name has a space
 _GRACE = 3_000_000  # µs for a holder to repeat a renewal that it made just after the step
-# The parts of a repair, in order. Only a step back needs the last.
+# A repair goes through the effects in each of these states in turn. If the clock went back, it then
+# has one more part, for the effects that are claimed.
 _OPEN_STATES: tuple[str, ...] = (State.FAILED, State.PENDING, State.UNKNOWN)
 _CLAIMED = "claimed"
 
@@ -40,10 +41,11 @@ _AFTER = Sql(f"SELECT {_COLUMNS} FROM {{clock_steps}} s WHERE n > :n ORDER BY n"
 _UNREPAIRED = Sql(f"SELECT {_COLUMNS} FROM {{clock_steps}} s WHERE resume_after IS NOT NULL")
 _ADD = Sql("""INSERT INTO {clock_steps} (at, since, size, error, resume_after)
     VALUES (:at, :since, :size, :error, :start) RETURNING n""")
-_ADVANCE = Sql("""UPDATE {clock_steps} SET resume_after = :new
+_SAVE_PROGRESS = Sql("""UPDATE {clock_steps} SET resume_after = :new
     WHERE n = :n AND resume_after = :old RETURNING n""")
 
-# These two treat a lease as `ClockStep.moved` treats a deadline. 0 marks a fenced claim.
+# These two statements move leases as `ClockStep.moved` moves a deadline. A claim whose
+# `lease_until` is 0 was ended by a restore, and stays so.
 _LEASES_FORWARD = Sql("""UPDATE {claims} SET lease_until = lease_until + CASE
         WHEN claimed_at > :rewound_from AND claimed_at BETWEEN CAST(:at AS bigint) - :by AND :at
         THEN :at - claimed_at ELSE :by END
@@ -56,7 +58,7 @@ _LEASES_BACK = Sql("""UPDATE {claims}
 _NEXT_OPEN = Sql("""SELECT destination, seq, changed_at FROM {standings}
     WHERE state <> 'succeeded' AND state = :state AND (destination, seq) > (:destination, :seq)
     ORDER BY destination, seq LIMIT :limit""")
-# The latest time that the clock showed before stepping back, until it shows that again.
+# The latest time that the clock showed before it went back, or NULL once it has caught up.
 _LATEST_STAMP = Sql("""SELECT max(at - size + error) FROM {clock_steps}
     WHERE size < 0 AND at - size + error > {now}""")
 
@@ -116,7 +118,7 @@ class ClockStep(NamedTuple):
     rewound_from: int  # times up to this may be older than they look, after an earlier step back
 
     def may_be_before(self, stamp: float) -> bool:
-        """Return whether a time, in microseconds, may have been read before the step."""
+        """Whether the time `stamp`, in µs, may have been read from the clock before this jump."""
         return stamp <= self.at - self.size + self.error
 
     def moved(self, deadline: float, stored_at: float, now: float) -> float:
@@ -140,24 +142,28 @@ class ClockStep(NamedTuple):
 
 
 def state() -> Program[tuple[int, int, bool]]:
-    """Return the time, the latest step's number, and whether that step's repair is complete."""
+    """Return the database's time in µs, and two facts about its clock's latest recorded jump.
+
+    Those are the jump's number, or 0 if there is none, and whether all stored times have been
+    corrected for it.
+    """
     [(now, n, is_repaired)] = yield _STATE()
     return now, n, bool(is_repaired)
 
 
 def begin() -> Program[None]:
-    """Begin a transaction in which no other process can record a step."""
+    """Begin a transaction in which no other process can record a jump of the clock."""
     yield BEGIN()
     yield from lock(_LOCK, LINES)
 
 
 def after(n: int) -> Program[list[ClockStep]]:
-    """Return the steps that were recorded after step number `n`, oldest first."""
+    """Return the recorded jumps of the clock whose number is above `n`, oldest first."""
     return [ClockStep(*row) for row in (yield _AFTER(n=n))]
 
 
 def moved_back(stamp: float) -> Program[float]:
-    """Return the stored time `stamp`, moved back by each backward jump of the clock since."""
+    """Correct the stored time `stamp`, in seconds, for every later backward jump of the clock."""
     for step in (yield from after(0)):
         if step.size < 0 and step.may_be_before(stamp * 1e6):
             stamp = step.earlier(stamp)
@@ -182,7 +188,7 @@ def add(at: int, since: int, size: int, error: int) -> Program[int]:
 
 
 def repair_some() -> Program[bool]:
-    """Adjust one batch of stored times for the latest step. Return False if none were left."""
+    """Correct a batch of stored times for the clock's latest jump. Return False if none is left."""
     for row in (yield _UNREPAIRED()):
         step = ClockStep(*row)
         part, destination, seq = msgspec.json.decode(step.resume_after or "")
@@ -194,21 +200,26 @@ def repair_some() -> Program[bool]:
     return False
 
 
-def _advance(step: ClockStep, to: tuple[str, str, int] | None) -> Program[bool]:
+def _save_progress(step: ClockStep, to: tuple[str, str, int] | None) -> Program[bool]:
     """Store `to` as the point up to which stored times are corrected for this clock step.
 
     None means that all are. Returns False if another process has already done this batch.
     """
-    return bool((yield _ADVANCE(n=step.n, old=step.resume_after, new=to and to_json(to))))
+    return bool((yield _SAVE_PROGRESS(n=step.n, old=step.resume_after, new=to and to_json(to))))
 
 
 def _end_part(step: ClockStep, part: str) -> Program[bool]:
+    """Record that this part of the repair is complete, so that the next part starts."""
     parts = _OPEN_STATES if step.size > 0 else (*_OPEN_STATES, _CLAIMED)
     left = parts[parts.index(part) + 1 :]
-    return _advance(step, (left[0], "", 0) if left else None)
+    return _save_progress(step, (left[0], "", 0) if left else None)
 
 
 def _move_statuses(step: ClockStep, state: str, destination: str, seq: int) -> Program[None]:
+    """Correct the stored times of the next batch of effects in `state`, for a jump of the clock.
+
+    The batch starts after the effect that `destination` and `seq` name.
+    """
     rows = yield _NEXT_OPEN(state=state, destination=destination, seq=seq, limit=BATCH)
     if not rows:
         yield from _end_part(step, state)
@@ -216,7 +227,7 @@ def _move_statuses(step: ClockStep, state: str, destination: str, seq: int) -> P
     destination = rows[0][0]
     changed_at = {seq: at / 1e6 for name, seq, at in rows if name == destination}
     change = yield from begin_change(destination, changed_at)
-    if (yield from _advance(step, (state, destination, max(changed_at)))):
+    if (yield from _save_progress(step, (state, destination, max(changed_at)))):
         for seq, entry in change.entries.items():
             entry.status = _moved(entry.status, step, changed_at[seq], change.now)
             entry.check_at = entry.check_at and entry.check_at + min(step.size, 0)
@@ -224,6 +235,8 @@ def _move_statuses(step: ClockStep, state: str, destination: str, seq: int) -> P
 
 
 def _moved(status: EffectStatus, step: ClockStep, changed_at: float, now: float) -> EffectStatus:
+    """Return `status`, which was stored at `changed_at`, with its times corrected for the jump."""
+
     def moved(at: float | None) -> float | None:
         return at and step.moved(at, changed_at, now)
 
@@ -256,7 +269,7 @@ def _move_claimed(step: ClockStep, done: str) -> Program[None]:
     destination = min(claim.destination for claim in claims)
     seqs = [seq for claim in claims if claim.destination == destination for seq in claim.members]
     change = yield from begin_change(destination, seqs)
-    if (yield from _advance(step, (_CLAIMED, destination, 0))):
+    if (yield from _save_progress(step, (_CLAIMED, destination, 0))):
         for entry in change.entries.values():
             claim = entry.claim
             if claim is None or entry.status.state in CLOSED:
@@ -269,10 +282,10 @@ def _move_claimed(step: ClockStep, done: str) -> Program[None]:
 
 
 def stranded() -> Program[tuple[str, int] | None]:
-    """Look for effects that were due when enqueued, and are not now since the clock jumped back.
+    """Find a queue whose effects are stuck in the future because the clock jumped back.
 
-    Returns None, or the name of one queue that has some, and the latest time at which they can
-    have been enqueued.
+    Such effects were due at once when they were enqueued. Returns None, or the queue's name and the
+    latest time, in µs, at which they can have been enqueued.
     """
     [(latest,)] = yield _LATEST_STAMP()
     rows = (yield _STRANDED_IN_QUEUE(latest=latest)) if latest else ()
@@ -280,10 +293,11 @@ def stranded() -> Program[tuple[str, int] | None]:
 
 
 def release_stranded() -> Program[bool]:
-    """Make a batch of the effects that `stranded` finds due now. Return False if there were none.
+    """Make a batch of effects due that a backward jump of the clock has left in the future.
 
-    Call this regularly, since a transaction that enqueued before the step can commit long after.
-    It is no part of the repair, because renewals and outcomes can't wait for a large backlog.
+    Returns False if there were none. Call this regularly, since a transaction that enqueued before
+    the jump can commit long after it. `repair_some` does not do this work, because lease renewals
+    and outcomes wait for the repair, and a large backlog would take too long.
     """
     if (found := (yield from stranded())) is None:
         return False

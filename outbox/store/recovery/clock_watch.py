@@ -22,9 +22,9 @@ _DRIFT = 0.001  # two clocks may run apart by this fraction. NTP slews by half a
 
 
 class _Reading(NamedTuple):
-    """The database said `now` at some moment between `asked` and `answered` on our clock.
+    """One reading of the database's clock, `now`, taken between `asked` and `answered` on ours.
 
-    A slow reply or a frozen process only widens that interval, so neither looks like a step.
+    A slow reply or a frozen process only widens that interval, so neither looks like a jump.
     """
 
     now: int
@@ -42,12 +42,16 @@ class _Reading(NamedTuple):
         return self.now - earlier.now - elapsed, _SMALLEST_STEP + waited + int(elapsed * _DRIFT)
 
     def disagrees_with(self, earlier: "_Reading") -> bool:
+        """Whether the database's clock must have jumped between `earlier` and this reading."""
         gain, error = self.gain_since(earlier)
         return abs(gain) > error
 
 
 class ClockWatch:
-    """Watches one database's clock. Threads can share it, as a reading is replaced whole."""
+    """Detects jumps of one database's clock, by comparing each reading with the previous one.
+
+    Threads can share it without a lock, because `last_reading` is replaced in one assignment.
+    """
 
     def __init__(self) -> None:
         self.last_reading: _Reading | None = None
@@ -80,11 +84,13 @@ class ClockWatch:
         return True
 
     def _read_if_steady(self) -> Program[int | None]:
+        """Return the database's time, or None if stored times still need correcting for a jump."""
         last = self.last_reading
         reading, is_repaired = yield from _read()
         return reading.now if is_repaired and self._accept(reading, last) else None
 
     def _steady_time(self) -> Program[int]:
+        """Return the database's time, after correcting stored times for any jump of its clock."""
         while (now := (yield from self._read_if_steady())) is None:
             # Each step is repaired before the next is recorded, so that they apply in order.
             yield from _repair()
@@ -92,7 +98,10 @@ class ClockWatch:
         return now
 
     def _record_step(self) -> Program[None]:
-        """Record and repair the step that this process has seen, unless another has recorded it."""
+        """Record the jump of the clock that this process has seen, and correct stored times for it.
+
+        Any part of the jump that another process has already recorded is left out.
+        """
         yield from clock_steps.begin()
         last = self.last_reading
         reading, is_repaired = yield from _read()
@@ -112,6 +121,7 @@ class ClockWatch:
 
 
 def _read() -> Program[tuple[_Reading, bool]]:
+    """Read the database's clock, and whether stored times are corrected for its latest jump."""
     asked = micros(clock())
     now, last_step, is_repaired = yield from clock_steps.state()
     return _Reading(now, asked, micros(clock()), last_step), is_repaired

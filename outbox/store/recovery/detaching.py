@@ -10,6 +10,7 @@ from outbox.model.keys import effect_id
 from outbox.model.states import CLOSED
 from outbox.store.delivery.changes import begin_change
 from outbox.store.delivery.rows import STATUS_JOIN
+from outbox.store.delivery.withdrawing import with_followers, withdraw
 from outbox.store.recovery import restores
 from outbox.store.recovery.restores import Restore
 
@@ -28,7 +29,7 @@ _CLEAR_MISMATCHES = Sql("UPDATE {places} SET mismatch = NULL WHERE mismatch IS N
 
 
 def begin(actor: str, reason: str) -> Program[None]:
-    """Stop all sending from the copy. If the detach is interrupted, sending stays stopped."""
+    """Start a detach by stopping all sending from the copy, until `finish` has run."""
     yield from restores.start_epoch(_DETACHING)
     yield from restores.fence(actor, reason)
 
@@ -40,7 +41,10 @@ def unfinished(after: int) -> Program[list[tuple[str, int]]]:
 
 
 def close(destination: str, seqs: Collection[int], actor: str, reason: str) -> Program[int]:
-    """Cancel the effects, or abandon those that may be applied. Return how many were closed."""
+    """End the effects that a copy has inherited from the original database, and count them.
+
+    Each is cancelled, or abandoned if it may have been applied.
+    """
     change = yield from begin_change(destination, seqs)
     inherited = [entry for entry in change.entries.values() if entry.status.state not in CLOSED]
     for entry in inherited:
@@ -76,22 +80,16 @@ def strays(history: Sequence[Restore], effects: Sequence[Effect]) -> list[int]:
 
 
 def refuse(claim: Claim, seqs: Collection[int]) -> Program[set[int]]:
-    """Fail these effects of a claim, and give back later ones with the same ordering key.
+    """Fail the claimed effects `seqs`, whose ids use the namespace from before a detach.
 
-    Return the seqs of all effects that have left the claim.
+    The claim's later effects with the same ordering key are given back. Returns the seqs of all
+    effects that have left the claim.
     """
-    change = yield from begin_change(claim.destination, claim.members, [claim.token])
-    taken, blocked_keys = set(), set()
-    for seq, key in claim.members.items():
-        if seq not in seqs and (key is None or key not in blocked_keys):
-            continue
-        taken.add(seq)
-        blocked_keys.add(key)
-        entry = change.entries.get(seq)
-        if entry and entry.claim and entry.claim.token == claim.token:
-            change.release(entry)
-            if seq in seqs:
-                status = rules.after_refusal(entry.status, _STRAY, change.context(entry, None))
-                change.apply(entry, status, "withheld", claim.holder, _STRAY)
+    leaving = with_followers(claim, seqs)
+    change = yield from begin_change(claim.destination, leaving, [claim.token])
+    for entry in withdraw(change, claim, leaving):
+        if entry.seq in seqs:
+            status = rules.after_refusal(entry.status, _STRAY, change.context(entry, None))
+            change.apply(entry, status, "withheld", claim.holder, _STRAY)
     yield from change.save()
-    return taken
+    return leaving

@@ -59,12 +59,17 @@ class LookupResult(StrEnum):
 
 
 class LookupAnswer(NamedTuple):
+    """An effect that was looked up, and what the provider answered."""
+
     effect: Effect  # as it was when the lookup began
     answer: Answer
 
 
 class LookupRound(NamedTuple):
-    """What the lookups of one round share. `trusted` says whether their ABSENT is believed."""
+    """The settings and start time of lookups that are made together, for one destination.
+
+    `trusted` says whether the answer ABSENT is believed.
+    """
 
     contract: Contract
     began: float
@@ -73,6 +78,7 @@ class LookupRound(NamedTuple):
 
 
 def in_doubt(destination: str) -> Program[list[int]]:
+    """Return the seqs of the destination's unfinished effects that are in doubt, oldest first."""
     return [seq for (seq,) in (yield _IN_DOUBT(destination=destination))]
 
 
@@ -100,7 +106,10 @@ def known_applied(destination: str, now: float, settle: float) -> Program[list[i
 
 
 def judge(answered: LookupAnswer, round: LookupRound) -> tuple[LookupResult, str]:
-    """Return what an answer amounts to, with an explanation if it does not settle the effect."""
+    """Decide whether a lookup's answer proves the effect applied, absent or neither.
+
+    If it proves neither, the second value is a sentence for operators that says why.
+    """
     effect, answer = answered
     if isinstance(answer, Found):
         return LookupResult.APPLIED, ""
@@ -116,7 +125,7 @@ def judge(answered: LookupAnswer, round: LookupRound) -> tuple[LookupResult, str
 def record(
     destination: str, answers: Sequence[LookupAnswer], round: LookupRound
 ) -> Program[Counter[LookupResult]]:
-    """Apply a round's answers to their effects, and count the results."""
+    """Record the answers of lookups on their effects, and count them by `LookupResult`."""
     change = yield from begin_change(destination, [effect.seq for effect, _ in answers])
     results = Counter(
         _apply(change, entry, answered, round)

@@ -1,7 +1,8 @@
-"""The statements that keep revisions, which `outbox.model.revisions` explains.
+"""Stores the revision of a document that each revision-checked write is sent with.
 
-A relay can freeze, lose its claim, and wake up to store a revision that it has read since. That
-must not replace the one that a later attempt has sent, so every write checks the attempt's number.
+`outbox.model.revisions` explains such writes. A relay can freeze, lose its claim, and wake up to
+store a revision that it has just read. That must not replace the revision that a later attempt has
+sent, so every statement here checks the attempt's number.
 """
 
 import msgspec
@@ -28,7 +29,10 @@ _STORE = Sql(
 
 
 def take_up(effect: Effect) -> Program[Revision | None]:
-    """Return the effect's stored revision, if any, and keep earlier attempts from replacing it."""
+    """Return the revision that an earlier attempt stored for the effect, or None.
+
+    From now on, no attempt before the current one can replace that revision.
+    """
     yield BEGIN()
     yield _DURABLY()
     rows = yield _TAKE_UP(id=effect.id_text, attempt=effect.attempts)
@@ -36,7 +40,10 @@ def take_up(effect: Effect) -> Program[Revision | None]:
 
 
 def store(effect: Effect, revision: Revision) -> Program[Revision | None]:
-    """Store and return a revision, or None if the effect is erased or a later attempt has it."""
+    """Store the revision that the effect's current attempt is to send, and return it.
+
+    Returns None, and stores nothing, if the effect is erased or a later attempt has taken over.
+    """
     yield BEGIN()
     if (yield from content.is_removed(effect.id_text)):
         return None

@@ -1,4 +1,7 @@
-"""The statements that keep effects' targets, which `outbox.model.targets` explains."""
+"""Stores a digest of the URL that an effect is sent to, where that is chosen at send time.
+
+`outbox.model.targets` explains why.
+"""
 
 from collections.abc import Collection
 

@@ -19,12 +19,14 @@ _MARKER_TABLES = ("installation", "effects", "standings", "version")
 
 
 def setup(plugin: "Plugin") -> None:
+    """Register the plugin. Alembic calls this through the package's entry point."""
     from alembic.util import DispatchPriority
 
     plugin.add_autogenerate_comparator(_omit_ours, "autogenerate", priority=DispatchPriority.LAST)
 
 
 def _omit_ours(context: "AutogenContext", changes: "UpgradeOps") -> "PriorityDispatchResult":
+    """Remove the operations on our tables from the migration that Alembic is generating."""
     from alembic.util import PriorityDispatchResult
 
     targets = [(getattr(op, "schema", None), getattr(op, "table_name", "")) for op in changes.ops]
@@ -40,7 +42,10 @@ def _omit_ours(context: "AutogenContext", changes: "UpgradeOps") -> "PriorityDis
 
 
 def _our_tables(context: "AutogenContext", schema: str | None) -> set[str]:
-    """Return our tables' exact names, since the application may have its own `outbox_messages`."""
+    """Return the names that our tables have in this schema, if an outbox is installed there.
+
+    Matching by prefix would be wrong, since the application may have its own `outbox_messages`.
+    """
     assert context.connection is not None
     found = set(inspect(context.connection).get_table_names(schema))
     prefixes = {name.removesuffix("installation") for name in found}

@@ -127,6 +127,7 @@ def migration_sql(layout: Layout, namespace: str | None, from_version: str | Non
 
 
 def table_names() -> list[str]:
+    """Return the names of all our tables, without schema or prefix, from the migrations' SQL."""
     scripts = "".join(file.read_text() for file in _MIGRATIONS.rglob("*.sql"))
     return [*re.findall(r"CREATE TABLE \{(\w+)\}", scripts), "backlog", "version"]
 
@@ -148,15 +149,21 @@ def drop_schema(database: Database) -> None:
 
 
 def _upgrade(layout: Layout, namespace: str | None, revisions: str, **more: object) -> str:
+    """Run Alembic's upgrade to `revisions`. With no `connection` in `more`, return its SQL."""
     attributes = {"layout": layout, "namespace": namespace or random_namespace(), **more}
     return alembic.upgrade(_MIGRATIONS, revisions, attributes)
 
 
 def _only(step: Step) -> Program[None]:
+    """Return a program that runs this one statement."""
     yield step
 
 
 def _begin_migration(layout: Layout) -> Program[str | None]:
+    """Begin a transaction that keeps other migrations out, and return the tables' version.
+
+    The PostgreSQL schema is created if it is missing. The version is None if there are no tables.
+    """
     yield BEGIN()
     if layout.supports(Capability.CONCURRENT_WRITERS):
         yield _LOCK()
@@ -183,6 +190,7 @@ def _refuse_newer(database: Database, version: str) -> None:
 
 
 def _check_namespace(database: Database, required: str | None) -> Program[str]:
+    """Return the stored namespace. Raises NamespaceMismatch if `required` is another one."""
     [(stored,)] = yield _NAMESPACE()
     if required is not None and required != stored:
         raise NamespaceMismatch(
