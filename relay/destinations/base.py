@@ -30,14 +30,14 @@ _SPARE_CALLS = 480
 
 
 class _Default(int):
-    """A number that the settings did not give."""
+    """A setting's default number. Its type tells it from an equal number that a user wrote."""
 
 
 _DEFAULT_CONCURRENCY = _Default(32)
 
 
 class Rate(float):
-    """Calls per second, written as "100/s" or "5000/15m"."""
+    """A rate limit in calls per second. Settings write it as "100/s" or "5000/15m"."""
 
     @classmethod
     def parse(cls, value: object) -> Self:
@@ -49,7 +49,7 @@ class Rate(float):
 
 
 class PerTenant(Table, frozen=True):
-    """The limits of each tenant of a destination."""
+    """The `per_tenant` settings: limits that apply to each tenant of a destination separately."""
 
     concurrency: _Concurrency | None = None  # by default a quarter of the destination's
     rate_limit: Rate | None = None
@@ -76,7 +76,7 @@ class DestinationSettings(Table, frozen=True, kw_only=True):
 
 
 class BatchSettings(DestinationSettings, frozen=True, kw_only=True):
-    """The settings of a type that can send up to `batch` effects in one call."""
+    """Settings for the types of destination that can send up to `batch` effects in one call."""
 
     batch: BatchSize | None = None
     concurrency: _Concurrency = 0  # 0 stands for the default, which depends on `batch`
@@ -91,15 +91,16 @@ class BatchSettings(DestinationSettings, frozen=True, kw_only=True):
 
 
 class Destination(ABC):
-    """A way to send effects. Subclass it, and name the subclass as a destination's `type`.
+    """The base class of destinations. Each subclass sends effects to one kind of provider.
 
+    To add a type of your own, subclass this and name the subclass as a destination's `type`.
     `__init__` should check the settings (raising ValueError) and open no connection, because
     commands that never send build destinations too.
     """
 
     Settings: ClassVar[type[DestinationSettings]] = DestinationSettings
     lookup: Lookup | ScanningLookup | None = None
-    # True if nobody configured the health check, so that it may fail although sending works.
+    # True if the user has not configured the health check, so it may fail although sending works.
     health_is_a_guess = False
     # False if effects do unrelated work, so that one's unknown outcome must not slow the others.
     has_one_provider = True
@@ -121,17 +122,22 @@ class Destination(ABC):
     @property
     @abstractmethod
     def target(self) -> str:
-        """Text that changes whenever effects would go somewhere else. Only a digest is stored."""
+        """Text that identifies where effects go, such as a URL. The ledger stores only a digest.
+
+        It must change whenever effects would go somewhere else, because a different provider would
+        not recognise a resend as a repeat.
+        """
 
     def send(self, attempt: Attempt) -> Awaitable[Outcome]:
-        """Send the effect once, without retrying. Any exception makes the outcome unknown.
+        """Send the attempt's effect once, without retrying, and return the outcome.
 
-        The call is cancelled at the timeout. It must not return while its work can still go on.
+        Any exception makes the outcome unknown. The call is cancelled at the timeout. It must not
+        return while the request that it made could still be sent.
         """
         raise NotImplementedError
 
     def send_batch(self, batch: Batch) -> Awaitable[None]:
-        """Send several effects in one call, without retrying, and tell `batch` how each ended.
+        """Send several effects in one call, without retrying, and report their outcomes to `batch`.
 
         The rules of `send` apply. Effects that have no outcome when this returns, raises or is
         cancelled are unknown.
@@ -139,17 +145,18 @@ class Destination(ABC):
         raise NotImplementedError
 
     async def read_terms(self) -> None:  # noqa: B027 (optional)
-        """Fetch any part of the contract that the provider must be asked for.
+        """Ask the provider for any part of its contract that the settings don't give.
 
-        Relays and commands call this before they read `terms`. It must return within a few seconds,
-        and without raising, even if the provider is down.
+        NATS, for example, reads its stream's duplicate window. Relays and commands call this before
+        they read `terms`. It must return within a few seconds, and without raising, even if the
+        provider is down.
         """
 
     async def is_healthy(self) -> bool:
-        """Return whether the provider is up.
+        """Return whether the provider is up, without sending an effect.
 
-        The relay asks while the circuit breaker is open. False delays the trial sends with which
-        the relay tests for recovery.
+        The relay asks while the circuit breaker is open. False delays the probes, which are the
+        real effects that the relay sends to test for recovery.
         """
         return True
 
@@ -159,7 +166,11 @@ class Destination(ABC):
     def new_executor(
         self, report: OnOutcome, bookmarks: Bookmarks | None = None
     ) -> AttemptExecutor:
-        """Return what will call `send` or `send_batch`. Override this to schedule the calls too."""
+        """Create the executor, which schedules the calls of `send` or `send_batch` for a relay.
+
+        The executor passes each outcome to `report`. A type that schedules its own calls, as Kafka
+        does, overrides this.
+        """
         settings = self.settings
         limits = settings.concurrency, settings.timeout
         if self.batch_size and self.sends_batches:
@@ -183,7 +194,10 @@ class Destination(ABC):
 
     @property
     def sends_runs(self) -> bool:
-        """Whether each effect is one call of `send`, so any effect can be chained to another."""
+        """Whether the relay may chain any effects together, to be sent one after another.
+
+        That works only if each effect is sent by its own call of `send`.
+        """
         return type(self).new_executor is Destination.new_executor and not self.sends_batches
 
     @property
@@ -193,9 +207,10 @@ class Destination(ABC):
 
     @property
     def spare_calls(self) -> int:
-        """How many of tenants' slow calls may run in addition to `concurrency`.
+        """How many slow calls to tenants may go on running in addition to `concurrency`.
 
-        By default there are none if the settings give `concurrency`, which is then a strict limit.
+        This keeps slow tenants from holding up the others. If the user has set `concurrency`, the
+        default is 0, so that the setting is a strict limit.
         """
         if not self.has_spare_calls or self.batch_size:
             return 0
@@ -205,12 +220,12 @@ class Destination(ABC):
 
     @property
     def max_calls(self) -> int:
-        """The most calls that can run at once, which is the size for a pool of connections."""
+        """The most calls of `send` that can run at once, for sizing a thread or socket pool."""
         return self.settings.concurrency + self.spare_calls
 
     @property
     def doubt_is_cheap(self) -> bool:
-        """Whether an unknown outcome can be resolved without an operator.
+        """Whether an unknown outcome can be resolved without an operator, as by a safe resend.
 
         If so, a relay may claim more effects than it can send at once, although a crash would leave
         the outcomes of all of them unknown.
@@ -219,7 +234,7 @@ class Destination(ABC):
 
     @property
     def terms(self) -> Contract:
-        """The provider's contract, as these settings declare it."""
+        """The provider's contract as the settings declare it, which says when a resend is safe."""
         settle = self.lookup.settings.settle if self.lookup else None
         dedupes_for = self.settings.dedupes_for
         return Contract(

@@ -53,7 +53,11 @@ _NO_STATUS = Outcome(
 
 
 class HttpDestination(Destination):
-    """Presets adapt this by overriding `_body`, `_own_headers`, `_signed_with` and `_failure`."""
+    """Sends each effect as an HTTP request, and decides its outcome from the response.
+
+    Presets for known providers subclass this, and override `_body`, `_own_headers`, `_signed_with`
+    and `_failure`.
+    """
 
     Settings: ClassVar[type[DestinationSettings]] = HttpSettings
     settings: HttpSettings
@@ -130,14 +134,14 @@ class HttpDestination(Destination):
     async def send_batch(self, batch: Batch) -> None:
         if request := self._batches.request(batch):
             url, headers, body = request
-            lines = self._lines(bodies.JSON, self._route.headers, headers)
+            lines = self._header_lines(bodies.JSON, self._route.headers, headers)
             reply = await self._clients.writer.request(
                 url, lines, body, batch.may_start, batch.restart_timeout
             )
             self._batches.report(batch, reply)
 
     async def is_healthy(self) -> bool:
-        if self._tenants:  # they have no server in common
+        if self._tenants:  # tenants have no server in common to check
             return True
         url = self._health_url
         if self.health_is_a_guess:
@@ -154,7 +158,7 @@ class HttpDestination(Destination):
     async def _send_by(self, route: Route, attempt: Attempt) -> Outcome:
         try:
             if self._revision:
-                write = partial(self._write_later, attempt)
+                write = partial(self._write_with_revision, attempt)
                 return await self._revision.send(
                     attempt.effect, self.revisions, write, self._outcome
                 )
@@ -167,8 +171,11 @@ class HttpDestination(Destination):
             )
         )
 
-    async def _write_later(self, attempt: Attempt, effect: Effect) -> Response:
-        """Send a revision-checked write. The timeout restarts after reading the revision."""
+    async def _write_with_revision(self, attempt: Attempt, effect: Effect) -> Response:
+        """Send `effect`, which now carries the document's revision, and return the response.
+
+        The timeout restarts first, so that the time spent reading the revision does not count.
+        """
         restart = attempt.restart_timeout
         restart()
         return await self._clients.writer.request(
@@ -177,13 +184,17 @@ class HttpDestination(Destination):
 
     def _new_route(self, url: str, headers: dict[str, bytes], own_headers: OwnHeaders) -> Route:
         template = UrlTemplate(self._key.added_to(url), "url")
-        return Route(template, headers, own_headers, self._lines(bodies.JSON, headers, {}))
+        return Route(template, headers, own_headers, self._header_lines(bodies.JSON, headers, {}))
 
     def _route_to(self, endpoint: CheckedEndpoint) -> Route:
         return self._new_route(endpoint.url, endpoint.lines, self._signed_with(endpoint.secrets))
 
     def _signed_with(self, secrets: Sequence[str]) -> OwnHeaders:
-        """Return what stands in for `_own_headers` at an endpoint that has these secrets."""
+        """Return the function that gives an effect's headers for a tenant with these `secrets`.
+
+        A preset that signs its requests overrides this. Plain HTTP signs nothing, so it raises
+        ValueError if the tenant's endpoint has a secret.
+        """
         if secrets:
             raise ValueError('It has a secret, which only type = "standard-webhooks" signs with')
         return self._own_headers
@@ -191,13 +202,15 @@ class HttpDestination(Destination):
     def _request(self, route: Route, effect: Effect) -> tuple[str, list[bytes], bytes]:
         """Return the URL, header lines and body that send an effect. Raises Unsendable."""
         key = self._key
-        if key.is_reworded:
-            effect = key.shown(effect)
+        if key.is_reformatted:
+            effect = key.with_formatted_id(effect)
         url = route.url.fill(effect)
         body, content_type = self._body(effect)
         headers = route.own_headers(effect, body)
         usual = content_type is bodies.JSON and not headers
-        lines = route.usual_lines if usual else self._lines(content_type, route.headers, headers)
+        lines = (
+            route.usual_lines if usual else self._header_lines(content_type, route.headers, headers)
+        )
         return url, [*lines, key.line % effect.id_text.encode()] if key.header else lines, body
 
     def _body(self, effect: Effect) -> tuple[bytes, str]:
@@ -205,15 +218,17 @@ class HttpDestination(Destination):
         return bodies.request_body(effect, self.settings.body, self._key.path)
 
     def _own_headers(self, effect: Effect, body: bytes) -> Mapping[str, str]:
+        """Return the headers that are particular to this effect. A preset may add a signature."""
         return effect.headers
 
-    def _lines(
+    def _header_lines(
         self, content_type: str, shared: dict[str, bytes], of_effect: Mapping[str, str]
     ) -> list[bytes]:
-        """Return a request's header lines, from the destination's or endpoint's and the effect's.
+        """Return a request's header lines: those in `shared`, and then the effect's own.
 
-        The effect's headers replace those in `shared`. The idempotency key's header is removed from
-        both, so that neither can override it.
+        `shared` has the headers of the destination or of the tenant's endpoint, and the effect's
+        headers replace any of the same name. The idempotency key's header is removed from both, so
+        that neither can override the key.
         """
         headers = {"content-type": f"Content-Type: {content_type}".encode()} | shared
         headers |= {name.lower(): header_line(name, value) for name, value in of_effect.items()}
@@ -221,7 +236,7 @@ class HttpDestination(Destination):
         return [*headers.values(), NO_EXPECT]
 
     def _outcome(self, reply: Response, has_status: bool = True) -> Outcome:
-        """Return the outcome that a response shows, by the `judge` function or else by its status.
+        """Decide an attempt's outcome from its response: by the user's `judge`, or by the status.
 
         `has_status` is False for an entry in a batch's reply that has no status of its own.
         """
@@ -264,7 +279,9 @@ class HttpDestination(Destination):
         if not revision.url and settings.method == "POST":
             raise ValueError("revision.url is needed with POST. Name the document's URL")
         url = revision.url or settings.url
-        return RevisionCheck(revision, url, self._clients.reader(url), self._judge, self._key.shown)
+        return RevisionCheck(
+            revision, url, self._clients.reader(url), self._judge, self._key.with_formatted_id
+        )
 
     def _lookup(self, lookup: HttpLookupSettings) -> Lookup:
         if self._tenants:
@@ -309,10 +326,11 @@ def _without_login(url: str) -> str:
 
 
 def _guessed_health_url(effect_url: str) -> str:
-    """Return the URL to check when `health_url` is not set: the root, without credentials.
+    """Return the URL for health checks if `health_url` is not set: the root of `effect_url`.
 
-    If effects go to the root itself, a handler that ignores the method could act on the check. A
-    made-up path is used then: a gateway passes it on to the same server, which answers 404.
+    If effects go to the root itself, a server that ignores the method could mistake the check for
+    an effect. A made-up path is used then: a gateway passes it on to the same server, which answers
+    404. Any login in the URL is left out.
     """
     url = urlsplit(_without_login(effect_url))
     path = "/" if url.path.strip("/") else "/onceward-health-check"

@@ -28,7 +28,10 @@ _NUMBER = re.compile(r"[\d.]+")
 
 @dataclass(repr=False)
 class Request:
-    """What an `auth` function is given. It returns headers to add, and may extend `url`'s query."""
+    """An HTTP request that is about to be sent, as the user's `auth` function sees it.
+
+    The function returns headers to add, such as a signature, and may add to the query of `url`.
+    """
 
     method: str
     url: str
@@ -37,7 +40,10 @@ class Request:
 
 
 class Signer:
-    """Calls a destination's `auth` function. A plain `def` runs in a thread, since it may block."""
+    """Signs requests by calling the user's `auth` function, and checks what it changed.
+
+    A function that is not async runs in a thread, since it may block.
+    """
 
     def __init__(self, auth: Callable[[Request], Any], key_header: str, threads: int) -> None:
         self._auth, self._key_header = auth, key_header.lower()
@@ -46,7 +52,10 @@ class Signer:
     async def sign(
         self, method: str, url: str, lines: list[bytes], body: bytes
     ) -> tuple[str, list[bytes], list[str]]:
-        """Return the signed URL and header lines, and the secrets that the function put in them."""
+        """Call `auth` on a request. Return the new URL, the header lines and any secrets added.
+
+        The caller masks those secrets in the response. Raises NoCredentials if `auth` fails.
+        """
         before = headers_of(lines)
         request = Request(method, url, dict(before), body)
         try:
@@ -63,7 +72,8 @@ class Signer:
         except ValueError as error:
             raise NoCredentials(f"`auth` gave no request to send. {error}.") from None
         found = secrets_in({"headers": added, "url": "" if request.url == url else request.url})
-        # What the request held anyway, such as the effect's id, must stay readable in the reply.
+        # Text that was in the request before signing, such as the effect's id, is no secret and
+        # must stay readable in the reply.
         plain = b" ".join([url.encode(), *lines, body])
         secrets = [s for s in found if s.encode() not in plain and not _NUMBER.fullmatch(s)]
         # Lines such as "Content-Type:" hold no header, but keep libcurl from adding its own.
@@ -86,7 +96,7 @@ class Signer:
 class AuthenticatedClient:
     """Wraps a `Client`: adds credentials to each request, and masks them if the reply echoes them.
 
-    Failing to get credentials gives a response that says that nothing was sent.
+    If the credentials can't be had, nothing is sent, and the `Response` has `sent` False.
     """
 
     def __init__(self, client: Client, tokens: Tokens | None, signer: Signer | None) -> None:
@@ -151,7 +161,8 @@ class AuthenticatedClient:
 def _added_headers(request: Request, returned: object, before: Mapping[str, str]) -> dict[str, str]:
     """Return the headers that the user's `auth` function has added or changed.
 
-    It may have returned them or set them on `request`. `before` has the headers that it was given.
+    The function may have returned them, or set them on `request`. `before` has the headers that the
+    function was given.
     """
     if returned is None or returned is request:
         returned = {}

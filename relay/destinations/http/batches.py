@@ -29,7 +29,10 @@ class OutcomeOf(Protocol):
 
 
 class BatchSender:
-    """Builds a batch's request and reads its reply, as `batch_format` describes them."""
+    """Builds the one HTTP request for a batch of effects, and reports each effect's outcome.
+
+    The `batch_format` setting says where the request and the reply have their lists.
+    """
 
     def __init__(
         self,
@@ -39,7 +42,8 @@ class BatchSender:
         outcome_of: OutcomeOf,
         failure: Callable[[Ending, Response], Outcome],
     ) -> None:
-        # Batches are cut anew for each resend, so one key for the request would protect nothing.
+        # A resend groups the effects differently, so one idempotency key for the whole request
+        # would prevent no duplicate.
         if not key.path or key.header or {"id", "key"} & set(url.names):
             raise ValueError(
                 "With batch, each effect carries its own key. Set key_field, and leave out "
@@ -57,18 +61,23 @@ class BatchSender:
         self._id_field = format.id_field or ".".join(key.path)
 
     def request(self, batch: Batch) -> tuple[str, Mapping[str, str], bytes] | None:
-        """Return the URL, the effects' headers and the body, or None if nothing is left to send.
+        """Return the URL, headers and body of a batch's request, or None if nothing can be sent.
 
-        Effects that can't be sent are reported. Those that can't share this request are postponed.
+        Effects that can never be sent are rejected. Effects that can't share this request, because
+        it is full or their URL or headers differ, are postponed.
         """
         items: list[bytes] = []
         later: list[Attempt] = []
         first, room = None, self._format.max_bytes
         for attempt in batch.attempts:
-            effect = self._key.shown(attempt.effect) if self._key.is_reworded else attempt.effect
+            effect = (
+                self._key.with_formatted_id(attempt.effect)
+                if self._key.is_reformatted
+                else attempt.effect
+            )
             try:
                 item = bodies.with_field(effect.body, self._key.path, effect.id_text, "key_field")
-                group = self._group(effect)
+                group = self._grouping_key(effect)
             except Unsendable as error:
                 batch.report(not_sent(error, Ending.REJECTED), [attempt])
                 continue
@@ -92,23 +101,24 @@ class BatchSender:
         elif reply.status == _TOO_LARGE and len(attempts) > 1 and self._may_split:
             batch.split()
         elif self._format.all_or_nothing:
-            self._report_together(batch, reply)
+            self._report_all_or_nothing(batch, reply)
         elif entries := self._entries(reply, attempts):
             batch.report_each([self._outcome_of_entry(reply, entry) for entry in entries])
         else:
-            batch.report(self._without_entries(reply, len(attempts)))
+            batch.report(self._outcome_without_entries(reply, len(attempts)))
 
-    def _group(self, effect: Effect) -> tuple[str, dict[str, str], str | None]:
+    def _grouping_key(self, effect: Effect) -> tuple[str, dict[str, str], str | None]:
         """Return a value that is equal for the effects that may share a request."""
         headers = effect.headers
         if headers:
             headers = {name: v for name, v in headers.items() if name not in _TRACE_HEADERS}
-        # After a refusal each goes alone, or one bad effect would spoil every batch that it is in.
+        # An effect whose batch was refused is resent alone. Otherwise one bad effect would spoil
+        # every batch that it is in.
         alone = effect.id_text if effect.status.error.startswith(_REFUSED) else None
         return self._url.fill(effect), headers, alone
 
-    def _report_together(self, batch: Batch, reply: Response) -> None:
-        """Report the reply of a provider that applies a whole request or none of it."""
+    def _report_all_or_nothing(self, batch: Batch, reply: Response) -> None:
+        """Report a batch's outcomes for a provider that applies a whole request or none of it."""
         attempts, outcome = batch.unreported, self._outcome_of(reply)
         if outcome.ending is Ending.APPLIED:
             # An effect keeps its own entry at most, since the rest is about other effects.
@@ -119,13 +129,17 @@ class BatchSender:
                 }
                 batch.report(Outcome(Ending.APPLIED, "", result), [attempt])
             batch.report(Outcome(Ending.APPLIED, "", {"status": reply.status, "body": None}))
-        elif _may_be_about_one(outcome, reply, len(attempts)):
+        elif _one_effect_may_be_to_blame(outcome, reply, len(attempts)):
             batch.split()
         else:
             batch.report(outcome)
 
     def _entries(self, reply: Response, attempts: Sequence[Attempt]) -> list[dict[str, Any] | str]:
-        """Return each attempt's entry, or why it has none. Return [] if the reply has no list."""
+        """Find each attempt's entry in the reply's list of results, in the order of `attempts`.
+
+        An attempt with no entry gets a string that says why. Return [] if the reply has no such
+        list.
+        """
         if not reply.is_whole or reply.status // 100 not in (2, 4):
             return []
         body, path = bodies.response_body(reply), self._format.results
@@ -162,7 +176,7 @@ class BatchSender:
         body = msgspec.json.encode(entry)
         return self._outcome_of(replace(reply, status=own, body=body), has_status)
 
-    def _without_entries(self, reply: Response, count: int) -> Outcome:
+    def _outcome_without_entries(self, reply: Response, count: int) -> Outcome:
         """Return the outcome of all `count` effects, for a reply that has no list of results."""
         outcome = self._failure(self._endings.get(reply.status, Ending.UNKNOWN), reply)
         if outcome.ending is Ending.APPLIED:
@@ -172,11 +186,11 @@ class BatchSender:
             )
             problem = problem if reply.is_whole else "its answer was cut off"
             return Outcome(Ending.UNKNOWN, f"Its batch got HTTP {reply.status}, but {problem}.")
-        if _may_be_about_one(outcome, reply, count):
+        if _one_effect_may_be_to_blame(outcome, reply, count):
             return Outcome(Ending.UNKNOWN, f"{_REFUSED}: {outcome.detail}")
         return outcome
 
 
-def _may_be_about_one(outcome: Outcome, reply: Response, count: int) -> bool:
+def _one_effect_may_be_to_blame(outcome: Outcome, reply: Response, count: int) -> bool:
     """Whether one bad effect may have got the whole batch rejected, so that splitting may help."""
     return outcome.ending is Ending.REJECTED and count > 1 and reply.status not in _ABOUT_THE_URL

@@ -41,7 +41,10 @@ def request_body(effect: Effect, kind: BodyKind, key_path: Sequence[str]) -> tup
 
 
 def fields_of(effect: Effect) -> dict[str, Any]:
-    """Return the payload's fields with their values still as JSON, so that numbers stay exact."""
+    """Split the effect's JSON payload into its top-level fields, or raise Unsendable.
+
+    Each value stays encoded as JSON, so that no number is rounded.
+    """
     try:
         return _read_fields(effect.body)
     except _NOT_JSON:
@@ -57,7 +60,10 @@ def field_path(field: str | Sequence[str], setting: str) -> Sequence[str]:
 
 
 def with_field(body: bytes, path: Sequence[str], value: object, setting: str) -> bytes:
-    """Add a field to a JSON object, with any parents that it lacks. `setting` is for errors."""
+    """Return the JSON object `body` with `value` added at `path`, creating parents as needed.
+
+    Raises Unsendable if the field exists already. The error names `setting` as what adds the field.
+    """
     try:
         fields: dict[str, Any] = _read_fields(body)
     except _NOT_JSON:
@@ -92,7 +98,7 @@ def response_body(reply: Response) -> Any:
     if not reply.body:
         return None
     if not reply.is_whole:
-        # Half a secret would not be recognised as one, so the last word goes.
+        # Drop the last word of a truncated body, since masking would not recognise half a secret.
         text = reply.body.decode(errors="replace")
         return text[: max(map(text.rfind, _WORD_ENDS)) + 1]
     try:
@@ -102,7 +108,10 @@ def response_body(reply: Response) -> Any:
 
 
 def describe_reply(reply: Response) -> str:
-    """Return the status and body as text. JSON is encoded anew, so that masking finds secrets."""
+    """Return a response's status and body as text, for an error message.
+
+    JSON is decoded and encoded again, so that no unusual escape hides a secret from masking.
+    """
     body = response_body(reply)
     if isinstance(body, dict | list):
         try:

@@ -1,4 +1,4 @@
-"""One destination's HTTP clients. This is where a request gets its credentials."""
+"""Builds one destination's HTTP clients, and decides which requests get its credentials."""
 
 from collections.abc import Container, Mapping
 from pathlib import Path
@@ -41,9 +41,10 @@ class Clients:
             auth = user_function(settings.auth, "auth", "def sign(request)")
             self._signer = Signer(auth, key_header, settings.concurrency)
 
-        # A connection that the server has closed meanwhile looks like a crash after applying.
+        # Sending on a connection that the server has just closed leaves the effect in doubt. So
+        # unless a resend is safe, don't reuse a connection that has been idle for over a second.
         fresh = [] if settings.dedupes_for else [(pycurl.MAXAGE_CONN, 1)]
-        # A reply that decides the ending by its body is read whole, however little of it is kept.
+        # If the outcome depends on the reply's body, all of it is read, even if less is stored.
         is_parsed = settings.judge or settings.batch
         most = _MAX_PARSED_BYTES if is_parsed else settings.max_response_bytes
         kept = ALL_HEADERS if settings.judge else reply_headers
@@ -63,10 +64,11 @@ class Clients:
         large: bool = False,
         send_credentials: bool = False,
     ) -> tuple[Requester, list[bytes]]:
-        """Return a client and the header lines for GETs of URLs like `url`.
+        """Return a client and the header lines for GET requests to `url`'s host, as for a lookup.
 
-        The destination's headers, token and signature go only to the scheme, host and port of its
-        own URL, unless `send_credentials` is set.
+        The destination's headers, token and signature are included only if `url` has the same
+        scheme, host and port as the destination's own URL, or if `send_credentials` is set. `large`
+        allows responses as big as a listing's pages.
         """
         client = self._lister if large else self._reader
         is_trusted = send_credentials or urlsplit(url)[:2] == self._origin
@@ -92,7 +94,10 @@ class Clients:
 
 
 def _guard(settings: HttpSettings) -> AddressGuard | None:
-    """Return the guard for a destination whose URLs come from customers, or else None."""
+    """Return the `AddressGuard` for a destination with `endpoint`, or None for a fixed `url`.
+
+    Only URLs that customers choose need to be kept from reaching private networks.
+    """
     if not settings.endpoint:
         if settings.allow_networks:
             raise ValueError("allow_networks has no use without endpoint. Leave it out")

@@ -11,17 +11,19 @@ import pycurl
 from outbox.common.clock import clock
 from outbox.common.redaction import describe_error
 from relay.destinations.http.guard import AddressGuard
-from relay.destinations.http.pool import TIMED_OUT, CurlPool, Room
+from relay.destinations.http.pool import TIMED_OUT, CurlPool, Slots
 from relay.destinations.http.transfer import GuardedTransfer, Response, Transfer, always
 
-IDLE_SECONDS = 30.0  # how long an unused connection or client keeps what it holds
+IDLE_SECONDS = 30.0  # an unused connection or client is closed after this long
 _LONGEST_WAIT = 5.0  # for a free connection; a stopping relay has to wait this out
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY")
-_NO_ROOM = Response(0, b"", False, sent=False, refused=True, error="every connection was in use")
+_NO_FREE_CONNECTION = Response(
+    0, b"", False, sent=False, refused=True, error="every connection was in use"
+)
 
 
 class Requester(Protocol):
-    """A `Client`, or a wrapper that adds credentials to its requests."""
+    """Anything that makes HTTP requests: a `Client`, or a wrapper that adds credentials."""
 
     async def request(
         self,
@@ -34,7 +36,10 @@ class Requester(Protocol):
 
 
 class Client:
-    """Makes requests with one method and one set of options. It frees its resources when idle."""
+    """Makes HTTP requests through libcurl, all with the same method and options.
+
+    It frees its libcurl handles after a time with no requests.
+    """
 
     def __init__(
         self,
@@ -76,37 +81,37 @@ class Client:
         may_send: Callable[[], bool] = always,
         after_waiting: Callable[[], object] = always,
     ) -> Response:
-        """Make an HTTP request and return the response.
+        """Make an HTTP request and return the response. A network failure is a response too.
 
-        If a request that sends an effect is cancelled in flight, the transfer is stopped and a
-        response with what is known so far is returned.
+        `may_send` is called just before the first byte goes out, and nothing is sent if it returns
+        False. The timeout starts once a connection is free. If the request had to wait for a
+        connection, `after_waiting` is called, so that the caller can restart its own timer.
 
-        `may_send` is asked just before the first byte goes out. The timeout starts once a
-        connection is free. If the request had to wait for a connection, `after_waiting` is called,
-        so that the caller can restart its own timer.
+        If a request other than a GET or HEAD is cancelled, the transfer is stopped, and the
+        response says whether the request was sent.
         """
         self._was_used = True
         try:
-            pool = self._pool or self._join()
+            pool = self._pool or self._join_pool()
         except (OSError, pycurl.error) as error:
             return _unsent(error)
         is_extra, self._has_request = self._has_request, True
-        held: list[Room] = []
+        held: list[Slots] = []
         try:
-            for room in (pool.extra_room, pool.room) if is_extra else (pool.room,):
-                if room.free:
-                    room.free -= 1
-                elif await self._wait_for(room):
+            for slots in (pool.extra_slots, pool.slots) if is_extra else (pool.slots,):
+                if slots.free:
+                    slots.free -= 1
+                elif await self._wait_for(slots):
                     after_waiting()
                 else:
-                    return _NO_ROOM
-                held.append(room)
+                    return _NO_FREE_CONNECTION
+                held.append(slots)
             return await self._request(pool, url, headers, body, may_send)
         finally:
             if not is_extra:
                 self._has_request = False
-            for room in held:
-                room.release()
+            for slots in held:
+                slots.release()
 
     async def _request(
         self,
@@ -121,7 +126,7 @@ class Client:
             host = pool.hosts.of(url) if self._is_direct else None
             addresses = host and await host.addresses(self.timeout)
             if self._pool is not pool:  # closed while this request waited
-                return _NO_ROOM
+                return _NO_FREE_CONNECTION
             transfer = self._spare.pop() if self._spare else self._new_transfer()
             transfer.prepare(url, headers, body, may_send)
             if addresses:
@@ -160,15 +165,15 @@ class Client:
             transfer.curl.close()
         self._spare.clear()
 
-    def _join(self) -> CurlPool:
+    def _join_pool(self) -> CurlPool:
         self._pool = pool = CurlPool.join()
         self._idle_check = pool.loop.call_later(IDLE_SECONDS, self._close_if_idle)
         return pool
 
-    async def _wait_for(self, room: Room) -> bool:
+    async def _wait_for(self, slots: Slots) -> bool:
         try:
             async with asyncio.timeout(_LONGEST_WAIT):
-                await room.wait()
+                await slots.wait()
                 return True
         except TimeoutError:
             return False

@@ -1,7 +1,7 @@
 """Keeps requests to customers' URLs from reaching the relay's own network.
 
-A URL shows nothing about this, because its host name can resolve to any address, and to another
-one each time. So libcurl asks the guard about each address that it is about to use.
+Checking the URL is not enough, because its host name can resolve to any address, and to another one
+each time. So libcurl asks the guard about each IP address just before using it.
 """
 
 from collections.abc import Iterable
@@ -30,7 +30,10 @@ _NAT64 = IPv6Network("64:ff9b::/96")
 
 
 class AddressGuard:
-    """Allows public IP addresses, and those in the networks of the setting `allow_networks`."""
+    """Decides whether a request may go to an IP address.
+
+    It allows public addresses, and those in the networks of the setting `allow_networks`.
+    """
 
     def __init__(self, allow_networks: Iterable[str]) -> None:
         self._allowed = [_network(text) for text in allow_networks]

@@ -1,4 +1,4 @@
-"""Converts between headers and the lines in which libcurl takes them."""
+"""Converts between dicts of HTTP headers and the "Name: value" lines that libcurl takes."""
 
 from collections.abc import Iterable, Mapping
 
@@ -13,13 +13,16 @@ def header_line(name: str, value: str) -> bytes:
 
 
 def checked_lines(headers: Mapping[str, str]) -> dict[str, bytes]:
-    """Return each header's line by its lower-case name. Raises ValueError for a malformed one."""
+    """Turn headers into libcurl's "Name: value" lines, keyed by the lower-case name.
+
+    Raises ValueError for a malformed header.
+    """
     for name, value in headers.items():
         check_header(name, value)
     return {name.lower(): header_line(name, value) for name, value in headers.items()}
 
 
 def headers_of(lines: Iterable[bytes]) -> dict[str, str]:
-    """Return the headers that libcurl sends for these lines."""
+    """Turn libcurl's header lines back into a dict, less the lines that only remove a header."""
     pairs = (line.decode().partition(": ") for line in lines if line != NO_EXPECT)
     return {name.rstrip(";"): value for name, _, value in pairs if value or name.endswith(";")}

@@ -1,4 +1,4 @@
-"""Decides how an attempt ended from the provider's reply: by its status, or by a `judge`."""
+"""Runs the user's `judge` function, which decides from an HTTP reply how an attempt ended."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -17,7 +17,10 @@ _VERDICTS = (Ending.APPLIED, Ending.NOT_APPLIED, Ending.REJECTED, Ending.UNKNOWN
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """What a `judge` function is given. `body` is parsed JSON if possible, else text or None."""
+    """A provider's HTTP response, as the user's `judge` function sees it.
+
+    `body` is parsed JSON if possible, or else text, or None if the body is empty.
+    """
 
     method: str
     status: int
@@ -28,14 +31,17 @@ class Reply:
 class Judge:
     """Calls the user's `judge` function, which reads a response and says how the attempt ended.
 
-    If it raises unexpectedly or returns nonsense, the outcome is unknown.
+    If the function raises an unexpected error or returns no valid verdict, the outcome is unknown.
     """
 
     def __init__(self, function: Callable[[Reply], object], method: str) -> None:
         self._function, self._method = function, method
 
     def of_write(self, reply: Response) -> Outcome | None:
-        """Return the outcome that `judge` gives to a response, or None if the status decides."""
+        """Ask `judge` about the response to a sent effect, and return the attempt's outcome.
+
+        Return None if `judge` leaves the decision to the HTTP status.
+        """
         if not reply.is_whole:
             return Outcome(Ending.UNKNOWN, "`judge` can't read an answer that was cut off")
         try:

@@ -1,4 +1,4 @@
-"""Where a request carries its idempotency key, and in which form."""
+"""Decides where an HTTP request carries its idempotency key, and in which format."""
 
 from collections.abc import Sequence
 from urllib.parse import parse_qs, quote, urlsplit
@@ -13,11 +13,15 @@ from relay.destinations.support.key_formats import format_key
 
 
 class KeyPlacement:
-    """The settings `key_header`, `key_field`, `key_param` and `key_format`, checked."""
+    """Where the idempotency key goes in a request: in a header, the body or the query.
+
+    It is built from the settings `key_header`, `key_field`, `key_param` and `key_format`, and
+    raises ValueError if they conflict.
+    """
 
     def __init__(self, settings: HttpSettings) -> None:
         self.format, self._param = settings.key_format, settings.key_param
-        self.is_reworded = self.format not in ("uuid", "quoted")
+        self.is_reformatted = self.format not in ("uuid", "quoted")
         self.path: Sequence[str] = ()
         if settings.key_field is not None:
             self.path = field_path(settings.key_field, "key_field")
@@ -34,10 +38,10 @@ class KeyPlacement:
         if self.header.lower() in map(str.lower, settings.headers):
             raise ValueError(f"headers sets {self.header}, which carries the key. Remove it")
         value = '"%s"' if self.format == "quoted" else "%s"
-        self.line = f"{self.header.replace('%', '%%')}: {value}".encode()  # takes the key, with %
+        self.line = f"{self.header.replace('%', '%%')}: {value}".encode()  # a template for `%`
 
     def added_to(self, url: str) -> str:
-        """Return a URL's template with `key_param` in its query, if that setting is set."""
+        """Return the URL template with the key's query parameter added, if `key_param` is set."""
         if self._param is None:
             return url
         query = urlsplit(url).query
@@ -45,7 +49,7 @@ class KeyPlacement:
             raise ValueError("key_param is empty or already in url. Name it in key_param only")
         return f"{url.rstrip('?')}{'&' if query else '?'}{quote(self._param, '')}={{id}}"
 
-    def shown(self, effect: Effect) -> Effect:
+    def with_formatted_id(self, effect: Effect) -> Effect:
         """Return a copy of the effect whose `id_text` is the key as the provider sees it."""
         return replace(effect, id_text=format_key(effect.id_text, self.format))
 

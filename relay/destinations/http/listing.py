@@ -26,11 +26,17 @@ _NEXT_LINK = re.compile(r'<([^<>]*)>[^<]*?;\s*rel="?(?:[^";,]* )?next\b', re.IGN
 _SENDABLE = re.compile("[!-~]+")
 _ENVELOPES = ("meta", "links", "paging", "pagination")
 _TOTALS = ("total", "total_count", "totalCount")
-_TEMPORARY = (0, 429, 500, 502, 503, 504)
-_PAUSES = (0.25, 1.0, 2.0)
+_TEMPORARY_STATUSES = (0, 429, 500, 502, 503, 504)
+_RETRY_PAUSES = (0.25, 1.0, 2.0)
 _LONGEST_PAUSE = 60.0
 _SAMPLE = 1000
-_NEEDS = {"next": ["next"], "cursor": ["next", "param"], "link": [], "none": [], None: []}
+_SETTINGS_FOR_PAGING = {
+    "next": ["next"],
+    "cursor": ["next", "param"],
+    "link": [],
+    "none": [],
+    None: [],
+}
 
 
 class HttpListingSettings(RecordFields, frozen=True, kw_only=True):
@@ -44,6 +50,8 @@ class HttpListingSettings(RecordFields, frozen=True, kw_only=True):
 
 
 class Pager:
+    """Reads a provider's list page by page, in the way that the `listing` settings describe."""
+
     def __init__(
         self,
         settings: HttpListingSettings,
@@ -55,10 +63,10 @@ class Pager:
         self._url = UrlTemplate(settings.url, "listing.url")
         if set(self._url.names) - {"since", "since_unix"}:
             raise ValueError("listing.url can have only the placeholders {since} and {since_unix}")
-        for name in _NEEDS.get(settings.paging, ["param"]):
+        for name in _SETTINGS_FOR_PAGING.get(settings.paging, ["param"]):
             if not getattr(settings, name):
                 raise ValueError(f'listing.paging = "{settings.paging}" needs listing.{name}')
-        if settings.paging == "page" and not self._number_in(settings.url).isdecimal():
+        if settings.paging == "page" and not self._page_param_in(settings.url).isdecimal():
             raise ValueError(
                 f"listing.url does not say which page is the first. Add {settings.param}=1, or =0"
             )
@@ -85,7 +93,10 @@ class Pager:
             reader.check_identifying_field()
 
     async def pages(self, since: datetime | None) -> AsyncIterator[list[dict[str, Any]]]:
-        """Yield each page's items. Raises PartialListing unless the last page was reached."""
+        """Yield the items of each page, for records from the time `since` on.
+
+        Raises PartialListing if the last page was not reached, or may not have been.
+        """
         start = (since or datetime.fromtimestamp(0, UTC)).astimezone(UTC)
         times = {"since": f"{start:%Y-%m-%dT%H:%M:%SZ}", "since_unix": f"{start.timestamp():.0f}"}
         url = self._url.format(times)
@@ -99,31 +110,31 @@ class Pager:
                 raise PartialListing(f"page {len(visited)} repeats the one before. Check `param`.")
             yield items
             previous, count = items, count + len(items)
-            following = self._following(url, reply, body, items)
-            if following is None:
+            next_url = self._next_page_url(url, reply, body, items)
+            if next_url is None:
                 self._check_end(body, count, only_page=len(visited) == 1)
                 return
-            if hash(following) in visited:
+            if hash(next_url) in visited:
                 raise PartialListing(f"page {len(visited)} leads back to an earlier one.")
-            if urlsplit(following)[:2] != urlsplit(url)[:2] or not _SENDABLE.fullmatch(following):
+            if urlsplit(next_url)[:2] != urlsplit(url)[:2] or not _SENDABLE.fullmatch(next_url):
                 raise PartialListing(
                     f"page {len(visited)} leads to another host, which must not get the "
                     "credentials, or to no valid URL."
                 )
-            url = following
+            url = next_url
 
     def _reader(self, sample: list[tuple[str, dict[str, Any]]]) -> RecordReader:
         return RecordReader(self._settings, [item for _, item in sample])
 
     async def _get(self, url: str, number: int) -> Response:
-        for pause in (*_PAUSES, None):
+        for pause in (*_RETRY_PAUSES, None):
             reply = await self._client.request(url, self._headers)
             if reply.status == 200 and reply.is_whole:
                 if isinstance(verdict := self._judge and self._judge.of_read(reply), CantTell):
                     raise PartialListing(f"asked for page {number}, {verdict.reason}")
                 return reply
             wait = pause and max(pause, reply.retry_after or 0.0)
-            if not wait or wait > _LONGEST_PAUSE or reply.status not in _TEMPORARY:
+            if not wait or wait > _LONGEST_PAUSE or reply.status not in _TEMPORARY_STATUSES:
                 break
             await asyncio.sleep(wait)
         raise PartialListing(f"asked for page {number}, {describe_failure(reply)}")
@@ -137,7 +148,7 @@ class Pager:
             raise PartialListing(f"page {number} has no list at {path!r}. Check `items`.")
         return [item if isinstance(item, dict) else {"value": item} for item in items]
 
-    def _following(
+    def _next_page_url(
         self, url: str, reply: Response, body: Any, items: list[dict[str, Any]]
     ) -> str | None:
         """Return the URL of the next page, or None if this page is the last."""
@@ -150,7 +161,7 @@ class Pager:
                 if not (value := value_at(body, settings.next or "")):
                     return None
                 is_url = settings.paging == "next"
-                return _joined(url, str(value)) if is_url else self._with(url, value)
+                return _joined(url, str(value)) if is_url else self._with_page_param(url, value)
             case "none":
                 return None
         if not items or value_at(body, "has_more") is False:
@@ -159,12 +170,16 @@ class Pager:
             field = settings.ref_field or "id"
             if (last := value_at(items[-1], field)) is None:
                 raise UnreadableRecords(f"The records have no {field!r} to page by. Set ref_field.")
-            return self._with(url, last)
+            return self._with_page_param(url, last)
         step = 1 if settings.paging == "page" else len(items)
-        return self._with(url, int(self._number_in(url) or 0) + step)
+        return self._with_page_param(url, int(self._page_param_in(url) or 0) + step)
 
     def _check_end(self, body: Any, count: int, only_page: bool) -> None:
-        """Raise PartialListing on any sign of more pages, since `paging` may be set wrongly."""
+        """Raise PartialListing if what seems to be the last page shows any sign of more pages.
+
+        That happens when the `paging` setting does not match the provider. `count` is the number of
+        records read so far.
+        """
         settings = self._settings
         counted = settings.paging in ("after", "page", "offset")  # these end with an empty page
         for envelope in (body, *(value_at(body, name) for name in _ENVELOPES)):
@@ -187,10 +202,10 @@ class Pager:
             reason = f"its only page has no field {settings.next!r}, which may be misspelt."
             raise PartialListing(reason, vouchable=True)
 
-    def _number_in(self, url: str) -> str:
+    def _page_param_in(self, url: str) -> str:
         return dict(parse_qsl(urlsplit(url).query)).get(self._settings.param or "", "")
 
-    def _with(self, url: str, value: object) -> str:
+    def _with_page_param(self, url: str, value: object) -> str:
         parts, param = urlsplit(url), self._settings.param or ""
         pairs = filter(None, parts.query.split("&"))
         kept = [pair for pair in pairs if param not in dict(parse_qsl(pair, True))]

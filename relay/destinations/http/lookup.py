@@ -22,7 +22,7 @@ PARTIAL_FIELDS = (
     *("@odata.nextLink", "incomplete_results", "timed_out"),
 )
 _NO_SUCH_RECORD = (400, 404, 410, 422)
-_CHECK_LASTS = 5.0
+_MADE_UP_CHECK_EVERY = 5.0
 
 
 class HttpLookupSettings(LookupSettings, frozen=True, kw_only=True):
@@ -33,6 +33,8 @@ class HttpLookupSettings(LookupSettings, frozen=True, kw_only=True):
 
 
 class HttpLookup:
+    """Asks a provider about one effect with a GET to `lookup.url`, and interprets the reply."""
+
     def __init__(
         self,
         settings: HttpLookupSettings,
@@ -47,7 +49,7 @@ class HttpLookup:
             raise ValueError("lookup.url is the same for every effect. Put {id} in it")
         self._items, self._client, self._headers = settings.items, client, headers
         own = [name for name in self._url.names if name in ("id", "key")]
-        self._naming = own or self._url.names  # the placeholders that tell effects apart
+        self._identifying_names = own or self._url.names  # placeholders that tell effects apart
         self._check_lock = asyncio.Lock()
         self._checked_until = 0.0
 
@@ -58,33 +60,36 @@ class HttpLookup:
         except Unsendable as error:
             return [CantTell(str(error))]
         values["id"] = format_key(effect.id_text, self._key_format)
-        answer = self._read(await self._get(values), values["id"], values)
+        answer = self._answer_from(await self._get(values), values["id"], values)
         if isinstance(answer, Found) and clock() >= self._checked_until:
             return [await self._check_made_up_id(values) or answer]
         return [answer]
 
     async def _check_made_up_id(self, values: Mapping[str, str]) -> CantTell | None:
-        """Ask for a made-up id. If the provider finds that too, its answers prove nothing."""
+        """Test the lookup by asking for a made-up id. Return None if that id is not found.
+
+        Otherwise return CantTell: a provider that finds every id proves nothing by finding ours.
+        """
         async with self._check_lock:
             if clock() < self._checked_until:
                 return None
             made_up = format_key(str(uuid4()), self._key_format)
-            values = {**values, **dict.fromkeys(self._naming, made_up)}
+            values = {**values, **dict.fromkeys(self._identifying_names, made_up)}
             reply = await self._get(values)
             if reply.status not in _NO_SUCH_RECORD and (reply.status != 200 or not reply.is_whole):
                 return CantTell(f"asked about a made-up id as a check, {describe_failure(reply)}")
-            if isinstance(self._read(reply, made_up, values), Found):
+            if isinstance(self._answer_from(reply, made_up, values), Found):
                 return CantTell(
                     "it also finds a made-up id. Check its URL; if it is a search, "
                     'name its list, as in items = "data".'
                 )
-            self._checked_until = clock() + _CHECK_LASTS
+            self._checked_until = clock() + _MADE_UP_CHECK_EVERY
         return None
 
     async def _get(self, values: Mapping[str, str]) -> Response:
         return await self._client.request(self._url.format(values), self._headers)
 
-    def _read(self, reply: Response, effect_id: str, values: Mapping[str, str]) -> Answer:
+    def _answer_from(self, reply: Response, effect_id: str, values: Mapping[str, str]) -> Answer:
         if reply.status == 404 and self._items is None:
             return ABSENT
         if reply.status != 200 or not reply.is_whole:
@@ -118,12 +123,12 @@ class HttpLookup:
         The provider's search is not trusted alone, since one for "order:1" may also list
         "order:10".
         """
-        asked = {values[name] for name in self._naming}
+        asked = {values[name] for name in self._identifying_names}
         for record in records:
             texts = set(_scalars(record))
             if asked <= texts or any(effect_id in text for text in texts):
                 return Found(result_of(reply, record))
-        if len(records) == 1 and "id" in self._naming:
+        if len(records) == 1 and "id" in self._identifying_names:
             return Found(result_of(reply, records[0]))
         return CantTell("no record in its list names this effect. Does it ignore the filter?")
 
@@ -135,7 +140,7 @@ def describe_failure(reply: Response) -> str:
 
 
 def first_set(body: Any, names: Sequence[str]) -> str | None:
-    """Return the first of `names` that has a true value in `body`, if any."""
+    """Return the first of the field `names` that has a truthy value in the JSON `body`, or None."""
     return next(filter(body.get, names), None) if isinstance(body, dict) else None
 
 

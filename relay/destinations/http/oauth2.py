@@ -33,7 +33,7 @@ class OAuth2Settings(Table, frozen=True, kw_only=True):
 
 
 class NoCredentials(Exception):
-    """A request could not be given its credentials, so it was not sent."""
+    """A request was not sent, because getting its OAuth2 token or signing it failed."""
 
     def __init__(self, reason: str, retry_after: float | None = None) -> None:
         super().__init__(reason)
@@ -41,7 +41,10 @@ class NoCredentials(Exception):
 
 
 class Tokens:
-    """Keeps one destination's access token in memory. At most one fetch is under way at a time."""
+    """Fetches, caches and renews one destination's OAuth2 access token.
+
+    Requests that need a new token at the same time share one fetch.
+    """
 
     def __init__(self, settings: OAuth2Settings, client: Client) -> None:
         url = UrlTemplate(settings.token_url, "oauth2.token_url")
@@ -69,7 +72,10 @@ class Tokens:
         self.recent: deque[str] = deque(maxlen=4)  # the tokens that a reply might still echo
 
     async def get(self) -> str:
-        """Return a token, or raise NoCredentials. One near its end is renewed in the background."""
+        """Return an access token, fetching one if necessary, or raise NoCredentials.
+
+        A token that will soon expire is still returned, while its successor is fetched.
+        """
         now = clock()
         if now >= self._renew_at and now >= self._paused_until and not self._fetching:
             self._fetching = asyncio.create_task(self._fetch())
@@ -82,7 +88,10 @@ class Tokens:
         return self._token
 
     def note_reply(self, token: str, status: int) -> bool:
-        """Drop `token` if the provider refused it. Return whether `get` would now give another."""
+        """Note the HTTP status of a request that used `token`, and forget the token after a 401.
+
+        Return True if the request was refused and is worth repeating with a different token.
+        """
         if token == self._token and status:
             if status != 401:
                 self._has_worked = True
@@ -115,7 +124,11 @@ class Tokens:
 
 
 def _read_token(reply: Response) -> tuple[str, float]:
-    """Return a token and its lifetime. The error never quotes the body, which may hold a token."""
+    """Return the access token in a token server's reply, and its lifetime in seconds.
+
+    Raises ValueError if there is none. The error never quotes the whole body, which may hold a
+    token.
+    """
     if not reply.is_whole:
         raise ValueError(reply.error)
     body = response_body(reply)

@@ -1,7 +1,8 @@
-"""The HTTP connections of one event loop, which all of its destinations share.
+"""The HTTP connections of one event loop, which all of the loop's destinations share.
 
-Descriptors then grow with the requests under way, and not with the number of destinations.
-libcurl reuses a connection only for a request with the same host, proxy and TLS settings.
+The number of open sockets then grows with the requests under way, and not with the number of
+destinations. libcurl reuses a connection only for a request with the same host, proxy and TLS
+settings.
 """
 
 import asyncio
@@ -28,7 +29,7 @@ _pools: WeakValueDictionary[asyncio.AbstractEventLoop, "CurlPool"] = WeakValueDi
 
 
 def connection_limit() -> int:
-    """Return half of the process's file descriptors, leaving the rest for other uses."""
+    """Return how many HTTP connections may be open: half of the limit on open files."""
     if sys.platform == "win32":
         return _MOST_CONNECTIONS
     import resource
@@ -39,36 +40,39 @@ def connection_limit() -> int:
     return min(descriptors // 2, _MOST_CONNECTIONS)
 
 
-class Room:
-    """A semaphore that limits concurrent requests, and needs no `await` while a place is free.
+class Slots:
+    """A semaphore that limits concurrent HTTP requests, and needs no `await` while a slot is free.
 
     asyncio's semaphore would cost each request 1 µs more.
     """
 
-    def __init__(self, places: int) -> None:
-        self.free = places  # a request that finds this above 0 lowers it, and otherwise waits
+    def __init__(self, count: int) -> None:
+        self.free = count  # a request that finds this above 0 lowers it, and otherwise waits
         self._waiting: deque[asyncio.Future[None]] = deque()
 
     async def wait(self) -> None:
-        """Wait until a request that ends hands over its place."""
-        self._waiting.append(turn := asyncio.get_running_loop().create_future())
+        """Wait until another request ends, and take over its slot."""
+        self._waiting.append(waiter := asyncio.get_running_loop().create_future())
         try:
-            await turn
+            await waiter
         except asyncio.CancelledError:
-            if not turn.cancelled():  # the place was handed over at the same moment
+            if not waiter.cancelled():  # the slot was handed over at the same moment
                 self.release()
             raise
 
     def release(self) -> None:
         while self._waiting:
-            if not (turn := self._waiting.popleft()).done():
-                turn.set_result(None)
+            if not (waiter := self._waiting.popleft()).done():
+                waiter.set_result(None)
                 return
         self.free += 1
 
 
 class CurlPool:
-    """Drives one libcurl multi handle from the event loop. It closes when its last user leaves."""
+    """Runs HTTP transfers on one libcurl multi handle, driven by the event loop.
+
+    Clients `join` and `leave` the pool, and it closes when the last one leaves.
+    """
 
     @staticmethod
     def join() -> "CurlPool":
@@ -82,9 +86,10 @@ class CurlPool:
         self.loop, self._users = loop, 0
         limit = connection_limit()
         # Requests wait here and not inside libcurl, where the wait would count as their timeout.
-        self.room = Room(limit)
-        # A client's requests beyond one need this too, so a hung provider can't take all the room.
-        self.extra_room = Room(max(limit * 3 // 4, 1))
+        self.slots = Slots(limit)
+        # Every request of a client but its first needs one of these slots too. There are fewer of
+        # them, so a hung provider can't take every connection.
+        self.extra_slots = Slots(max(limit * 3 // 4, 1))
         self.hosts = Hosts(limit)
         self._active: dict[pycurl.Curl, Transfer] = {}
         self._timer: asyncio.Handle | None = None
@@ -126,7 +131,7 @@ class CurlPool:
             self._kick_soon()
 
     def finish(self, curl: pycurl.Curl, error: str) -> None:
-        """End a transfer, unless it has ended already."""
+        """Abort the transfer on the handle `curl` with `error`, unless it has ended already."""
         self._end(curl, error)
         if not self._kick_is_scheduled:  # libcurl may have a connection to close
             self._kick_soon()
@@ -152,10 +157,12 @@ class CurlPool:
         self.loop.call_soon(self._kick)
 
     def _kick(self) -> None:
+        """Let libcurl start new transfers and close connections, although no socket is ready."""
         self._kick_is_scheduled = False
         self._act((pycurl.SOCKET_TIMEOUT,))
 
     def _act(self, ready: Iterable[int]) -> None:
+        """Let libcurl work on the sockets in `ready`, and end the transfers that it completes."""
         if not self._users:
             return
         multi = self._multi

@@ -1,4 +1,7 @@
-"""Sends revision-checked writes: with If-Match, or with the revision in a field of the body."""
+"""Sends writes that name the document revision they expect, so that a repeat can't apply.
+
+The revision goes in an If-Match header, or in a field of the body.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -39,7 +42,7 @@ class _NoRevision(Exception):
 
 
 class RevisionCheck:
-    """Reads a document's revision, puts it in a request, and tells a conflict from a refusal."""
+    """Sends an effect with its document's revision, and recognises a revision conflict."""
 
     def __init__(
         self,
@@ -47,21 +50,25 @@ class RevisionCheck:
         url: str,
         reader: tuple[Requester, list[bytes]],
         judge: Judge | None,
-        shown: Callable[[Effect], Effect],
+        with_formatted_id: Callable[[Effect], Effect],
     ) -> None:
         """`reader` is the client and the header lines with which to read a document's revision.
 
-        `shown` returns a copy of an effect with its id in the form that the provider sees.
+        `with_formatted_id` returns a copy of an effect with its id as the provider sees it.
         """
         self._settings, self._url = settings, UrlTemplate(url, "revision.url")
-        (self._client, self._lines), self._judge, self._shown = reader, judge, shown
+        self._client, self._lines = reader
+        self._judge, self._with_formatted_id = judge, with_formatted_id
         self._path: Sequence[str] = ()
         if settings.write_field is not None:
             self._path = bodies.field_path(settings.write_field, "revision.write_field")
         self.target = f" revision={list(self._path) or 'If-Match'}"
 
     def add_to(self, effect: Effect, revision: Revision) -> Effect:
-        """Return a copy of the effect that carries the revision. Raises Unsendable."""
+        """Return a copy of the effect with `revision` in its body or its If-Match header.
+
+        Raises Unsendable if the effect can't carry a revision.
+        """
         if self._path:
             body = bodies.with_field(effect.body, self._path, revision, "revision.write_field")
             return replace(effect, body=body, is_json=True)
@@ -76,10 +83,11 @@ class RevisionCheck:
         write: Callable[[Effect], Awaitable[Response]],
         outcome_of: Callable[[Response], Outcome],
     ) -> Outcome:
-        """Read or recall the effect's revision, send the effect with it, and return the outcome.
+        """Send the effect with its document's revision, and return the outcome.
 
-        `write` makes the request, and `outcome_of` judges any response but a revision conflict.
-        Raises Unsendable if the effect can't carry a revision.
+        `revisions` gives the revision stored for an earlier attempt in doubt, or has the current
+        one read from the provider. `write` makes the request, and `outcome_of` judges any response
+        but a revision conflict. Raises Unsendable if the effect can't carry a revision.
         """
         self.add_to(effect, "")  # an effect that can't carry a revision is refused before the read
         try:
@@ -100,8 +108,8 @@ class RevisionCheck:
             return outcome_of(reply)
         said = bodies.describe_reply(reply)
         if effect.in_doubt:
-            # Our own earlier attempt may be what changed the revision. After a rejection in doubt,
-            # an effect is unknown until a lookup finds it, or proves it absent and so resends it.
+            # Our own earlier attempt may be what changed the revision. Rejecting an effect that is
+            # in doubt makes it unknown, until a lookup finds it or proves it absent.
             why = "The revision has changed, perhaps by this effect's own earlier attempt"
             return Outcome(Ending.REJECTED, f"{why}: {said}")
         # HTTP says that a weak ETag never matches, although some providers let it.
@@ -117,14 +125,15 @@ class RevisionCheck:
             return False
 
     async def _read(self, effect: Effect) -> Revision:
-        reply = await self._client.request(self._url.fill(self._shown(effect)), self._lines)
+        url = self._url.fill(self._with_formatted_id(effect))
+        reply = await self._client.request(url, self._lines)
         if reply.status != 200:
             said = bodies.describe_reply(reply) if reply.status else reply.error
             detail = f"Nothing was sent: reading the revision failed: {said}"
             is_gone = reply.status in (404, 410)
             ending = Ending.REJECTED if is_gone else Ending.NOT_APPLIED
             raise _NoRevision(
-                Outcome(ending, detail, None, reply.retry_after, False, None, is_gone)
+                Outcome(ending, detail, retry_after=reply.retry_after, sent=False, no_route=is_gone)
             )
         try:
             return self._revision_in(reply)

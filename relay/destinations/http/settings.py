@@ -40,7 +40,10 @@ _DEFAULT_ENDINGS = {
 
 
 class BatchFormat(Table, frozen=True, kw_only=True):
-    """Where a batch's request and reply have their parts. A nested field is written as "a.b"."""
+    """The `batch_format` settings: the JSON layout of a request and reply for many effects.
+
+    A nested field is written as "a.b".
+    """
 
     items: str | None = None  # the request's list; by default, the whole body
     results: str | None = None  # the reply's list; by default, the whole body
@@ -52,7 +55,7 @@ class BatchFormat(Table, frozen=True, kw_only=True):
 
 
 class ConnectionSettings(BatchSettings, frozen=True, kw_only=True):
-    """The HTTP settings that presets accept too."""
+    """The settings that type = "http" shares with the presets, such as "stripe"."""
 
     headers: dict[str, str] = field(default_factory=dict)
     max_response_bytes: Annotated[int, Meta(ge=0, le=2**19)] = 2**16

@@ -12,7 +12,7 @@ OnReady: TypeAlias = Callable[[Iterable[int]], None]
 
 
 class LoopSockets:
-    """The portable way: registers each socket with the event loop."""
+    """Watches libcurl's sockets by registering each with the event loop, on any platform."""
 
     def __init__(self, on_ready: OnReady) -> None:
         self._loop, self._on_ready = asyncio.get_running_loop(), on_ready
@@ -43,10 +43,10 @@ if sys.platform == "linux":
     }
 
     class Sockets:
-        """Watches sockets with one epoll that the event loop watches, saving system calls.
+        """Watches libcurl's sockets on Linux, with an epoll of its own that the event loop watches.
 
         A socket stays registered until it is closed, and is armed for one event at a time. A
-        request on an open connection then changes the epoll once, instead of twice.
+        request on an open connection then costs one `epoll_ctl` call, instead of two.
         """
 
         def __init__(self, on_ready: OnReady) -> None:

@@ -1,4 +1,4 @@
-"""Sends and looks up the effects of a destination that has `endpoint`, each at its tenant's URL."""
+"""Sends and looks up effects at each tenant's own URL, for a destination that has `endpoint`."""
 
 import asyncio
 import re
@@ -33,7 +33,7 @@ _LONGEST_URL = 4096  # hiding a longer one's many parts could keep the event loo
 _HOST = re.compile(r"[a-z0-9_.:-]+")
 _URL_CHARACTERS = "%/:?[]@!$&'()*+,;="
 _IN_FUNCTION = "Leave it out, and return each tenant's own in Endpoint(url, headers)"
-_EXCLUDED = {
+_NOT_WITH_ENDPOINT = {
     "url": "Keep one",
     "headers": f"Every customer would receive them. {_IN_FUNCTION}",
     "oauth2": f"Every customer would receive your token. {_IN_FUNCTION}",
@@ -47,7 +47,7 @@ _EXCLUDED = {
 
 def check_settings(settings: HttpSettings) -> None:
     """Raise ValueError for the settings that can't be combined with `endpoint`."""
-    for name, why in _EXCLUDED.items():
+    for name, why in _NOT_WITH_ENDPOINT.items():
         if getattr(settings, name):
             raise ValueError(f"{name} can't be set with endpoint. {why}")
     if not (lookup := settings.lookup):
@@ -58,7 +58,8 @@ def check_settings(settings: HttpSettings) -> None:
             'host, "/events/{id}", or after its URL, "{endpoint}/{id}"'
         )
     if lookup.headers:
-        raise ValueError(f"lookup.headers can't be set with endpoint. {_EXCLUDED['headers']}")
+        why = _NOT_WITH_ENDPOINT["headers"]
+        raise ValueError(f"lookup.headers can't be set with endpoint. {why}")
     if lookup.settle is not None and not lookup.trust_absent:
         raise ValueError(
             "A lookup that works at one tenant proves nothing about another, whose 404 would cause "
@@ -68,7 +69,7 @@ def check_settings(settings: HttpSettings) -> None:
 
 @dataclass(repr=False)
 class Route:
-    """Everything that a request needs besides its effect, for one tenant or a fixed `url`."""
+    """The URL and headers with which effects are sent: one tenant's, or the destination's own."""
 
     url: UrlTemplate
     headers: dict[str, bytes]  # lines, by the header's lower-case name
@@ -77,13 +78,17 @@ class Route:
 
 
 class CheckedEndpoint:
-    """An `Endpoint` whose parts are known to be well formed. It hides them in what is stored."""
+    """A tenant's `Endpoint` whose URL, headers and secrets have been validated.
+
+    Its `hide_` methods mask those values in errors and results before they are stored.
+    """
 
     def __init__(self, endpoint: Endpoint) -> None:
-        """Raise ValueError for a malformed endpoint, with a message that quotes none of it."""
+        """Raise ValueError if the endpoint is malformed. The message quotes no URL or secret."""
         self._given, self._parts = endpoint.url, _url_parts(endpoint.url)
         self.url = self._parts.geturl()
-        # A login is a credential, and may be rotated as a header may.
+        # The target leaves out any login in the URL, so that rotating a password is no change of
+        # URL.
         self.target = self._parts._replace(netloc=self._parts.netloc.rpartition("@")[2]).geturl()
         try:
             self.headers = dict(endpoint.headers or {})
@@ -100,7 +105,10 @@ class CheckedEndpoint:
             raise ValueError("Its secret is neither text nor a list of texts")
 
     def lookup_url(self, template: str) -> str:
-        """Return the setting `lookup.url` with this endpoint's host, or its URL less the query."""
+        """Turn `template`, the setting `lookup.url`, into a URL template for this tenant.
+
+        A path is appended to the endpoint's host. "{endpoint}" becomes its URL without the query.
+        """
         path = "" if template.startswith("/") else self._parts.path.rstrip("/")
         base = self._parts._replace(path=path, query="").geturl()
         return base + template.removeprefix("{endpoint}")
@@ -110,7 +118,7 @@ class CheckedEndpoint:
         return re.sub(rf"(?i)(?<![\w.-]){host}(?![\w-])", "***", self._hidden.mask(text))
 
     def hide_in_result(self, result: object) -> object:
-        """Return a result with the endpoint hidden in the reply's body."""
+        """Return an attempt's result with the endpoint's URL and secrets masked in the body."""
         if not isinstance(result, dict) or result["body"] is None:
             return result
         return result | {"body": masked_result(result["body"], self._hidden)}
@@ -137,9 +145,11 @@ class _Tenant:
 
 
 class TenantRequests:
-    """Finds an effect's endpoint, and makes sure that a resend or lookup goes where it was sent.
+    """Sends and looks up each effect at its tenant's endpoint.
 
-    `route_to` and `lookup_at` build the destination's request and lookup for an endpoint.
+    An effect in doubt is resent or looked up only at the URL that it was first sent to, since
+    another server knows nothing of it. `route_to` and `lookup_at` build the request's route and the
+    lookup for an endpoint.
     """
 
     def __init__(
@@ -152,7 +162,8 @@ class TenantRequests:
         function = user_function(settings.endpoint, "endpoint", "def endpoint(tenant)")
         self._route_to, self._lookup_at = route_to, lookup_at
         self._cache = EndpointCache(function, self._prepare, settings.timeout)
-        # With neither, an effect in doubt waits for an operator wherever it was sent.
+        # The URL is recorded only where it could allow a resend or a lookup. Otherwise an effect in
+        # doubt waits for an operator, wherever it was sent.
         self._needs_targets = bool(settings.dedupes_for or settings.lookup)
 
     async def send(
@@ -195,7 +206,10 @@ class TenantRequests:
         self._cache.close()
 
     async def _ready_to_send(self, attempt: Attempt, targets: Targets) -> _Tenant | Outcome:
-        """Return the effect's tenant once its URL is committed, or the outcome of not sending."""
+        """Find the endpoint of the effect's tenant, and record in the ledger that it is used.
+
+        Return an outcome instead if the effect can't be sent there now.
+        """
         effect = attempt.effect
         if effect.tenant is None:
             return not_sent(_NO_TENANT, Ending.REJECTED)
@@ -217,7 +231,10 @@ class TenantRequests:
 
 
 def _url_parts(url: object) -> SplitResult:
-    """Split a customer's URL, less its fragment. Braces are escaped, so none is a placeholder."""
+    """Validate and split a customer's URL, dropping any fragment. Raises ValueError.
+
+    Braces are escaped, so that nothing in the URL can be taken for a placeholder.
+    """
     try:
         if not isinstance(url, str) or len(url) > _LONGEST_URL or not url.strip().isprintable():
             raise ValueError

@@ -1,4 +1,4 @@
-"""One HTTP request on a libcurl handle: sent at most once, and known to be sent or not."""
+"""Runs one HTTP request on a libcurl handle, at most once, and notes whether it was sent."""
 
 import asyncio
 import re
@@ -23,10 +23,12 @@ _CERTIFICATE_REFUSED = re.compile(
 
 
 class Response(Struct, frozen=True, gc=False):
+    """What came of an HTTP request: the server's response, or the error if none arrived."""
+
     status: int  # 0 if none arrived
     body: bytes
-    is_whole: bool
-    sent: bool
+    is_whole: bool  # False if the body was cut off, or the request failed
+    sent: bool  # whether any of the request may have reached the server
     refused: bool = False  # `may_send` said no, or no connection became free
     error: str = ""
     retry_after: float | None = None
@@ -97,7 +99,7 @@ class Transfer:
             self.addresses = addresses
 
     def forget_request(self) -> None:
-        """Drop the bodies of the request and response, so that an idle handle holds no payload."""
+        """Drop the response's body and any large request body, to free an idle handle's memory."""
         self.chunks.clear()
         self.may_send = always
         if self.body_size > _MAX_IDLE_BODY:
@@ -156,7 +158,7 @@ class Transfer:
 
 
 class GuardedTransfer(Transfer):
-    """A transfer that neither connects nor sends to an address that its guard refuses."""
+    """A transfer that neither connects nor sends to an IP address that `guard` refuses."""
 
     __slots__ = ("_guard", "_was_allowed", "_was_refused")
 
@@ -190,7 +192,10 @@ class GuardedTransfer(Transfer):
         return is_allowed
 
     def _open_socket(self, _purpose: int, address: Any) -> socket.socket | int:
-        """Return a socket for libcurl to connect, or refuse so that it tries the next address."""
+        """Return a socket for libcurl to connect to `address`, or SOCKET_BAD if that is refused.
+
+        After a refusal, libcurl tries the host's next address.
+        """
         if self._allows(address.addr[0]):
             with suppress(OSError):  # such as a machine with no IPv6
                 return _HandedSocket(address.family, address.socktype, address.protocol)
@@ -202,7 +207,10 @@ class GuardedTransfer(Transfer):
 
 
 class _HandedSocket(socket.socket):
-    """A socket for libcurl. pycurl duplicates its descriptor, and drops it without closing it."""
+    """A socket that closes itself when it is garbage-collected, without a ResourceWarning.
+
+    pycurl gives libcurl a duplicate of the descriptor, and drops this object without closing it.
+    """
 
     def __del__(self) -> None:
         self.close()

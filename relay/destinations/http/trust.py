@@ -18,7 +18,10 @@ SYSTEM_BUNDLES = (
 
 
 def trust_options(own_ca: Path | None) -> list[tuple[int, Any]]:
-    """Return libcurl's options. `own_ca` applies to the provider, but not to an HTTPS proxy."""
+    """Return the libcurl options that say which certificate authorities to trust.
+
+    `own_ca`, the file in `tls.ca`, is used for the provider, but not for an HTTPS proxy.
+    """
     file, folder = _usual_authorities()
     return [
         (pycurl.CAINFO, bytes(own_ca) if own_ca else file),

@@ -1,4 +1,7 @@
-"""type = "kafka": publishes a record for each effect, and reads the topic back to settle doubt."""
+"""type = "kafka": publishes a record for each effect.
+
+To learn whether an attempt in doubt was applied, the lookup reads the topic back.
+"""
 
 from functools import partial
 from pathlib import Path
@@ -52,7 +55,7 @@ class KafkaDestination(Destination):
             self._transactional_id = settings.transactional_id_prefix + token_hex(8)
         if settings.dedupes_for != FOREVER:
             read_back = settings.lookup or ReadBackSettings()
-            if read_back.settle is None:  # after a fence, nothing can land
+            if read_back.settle is None:  # a fenced producer can write nothing later
                 settle = Duration(0 if settings.transactional else _SETTLE)
                 read_back = replace(read_back, settle=settle)
 
@@ -77,7 +80,8 @@ class KafkaDestination(Destination):
     def new_executor(
         self, report: OnOutcome, bookmarks: Bookmarks | None = None
     ) -> AttemptExecutor:
-        # Health checks share it, since it knows the brokers to ask when the bootstrap one is down.
+        # Health checks use the producer's `Cluster`, which knows the other brokers to ask when the
+        # bootstrap broker is down.
         cluster = self._cluster = self.new_cluster()
         name = self._transactional_id
         producer = TransactionalProducer(cluster, name) if name else Producer(cluster)
@@ -85,9 +89,10 @@ class KafkaDestination(Destination):
         return Publisher(self.settings, self.records, producer, bookmarker, report)
 
     async def is_healthy(self) -> bool:
-        """Return whether a partition's leader can be reached, or any broker if the topic varies.
+        """Return whether the leader of one of the topic's partitions can be reached.
 
-        The leader is picked at random, so that a silent one can't use up every check's time.
+        The partition is picked at random, so that one silent broker can't fail every check. If the
+        topic's name depends on the effect, any broker that answers will do.
         """
         cluster, name = self._cluster, self.records.only_topic
         try:

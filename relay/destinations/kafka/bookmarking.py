@@ -18,12 +18,17 @@ _PATIENCE = 2.0  # a silent leader must not hold up the other partitions for lon
 
 
 class Bookmarker:
+    """Makes sure that the ledger has a recent bookmark of a topic before records go to it."""
+
     def __init__(self, cluster: Cluster, bookmarks: Bookmarks) -> None:
         self._cluster, self._bookmarks = cluster, bookmarks
         self._covered_until: dict[tuple[str, str], float] = {}  # by name and id
 
     async def cover(self, topics: Iterable[Topic], claimed_at: float) -> None:
-        """Store a bookmark for each topic whose last is too old for a claim at `claimed_at`."""
+        """Store a new bookmark for each topic that lacks one recent enough for `claimed_at`.
+
+        `claimed_at` is when the effects that are about to be sent were claimed.
+        """
         due = [
             topic
             for topic in topics

@@ -27,7 +27,7 @@ from relay.logs import log
 
 Address: TypeAlias = tuple[str, int]
 
-NO_TOPIC_ID = "A" * 22  # all zeros, from a cluster that keeps none or does not tell them
+NO_TOPIC_ID = "A" * 22  # the all-zero id, from a cluster that gives no topic ids
 _IDLE_MS = 30_000  # then a connection is closed, so that an idle destination holds none
 _NEVER_MS = 2**40
 _LONG_THROTTLE, _WARN_EVERY = 1.0, 600.0
@@ -36,6 +36,8 @@ _BEING_CREATED = (Code.UNKNOWN_TOPIC_OR_PARTITION, Code.LEADER_NOT_AVAILABLE)
 
 
 class Topic(NamedTuple):
+    """A Kafka topic's metadata. `problem` is set if the broker could not describe the topic."""
+
     name: str
     id: str  # as Kafka's own tools print it
     leaders: list[Address | None]  # by partition
@@ -64,9 +66,9 @@ def pauses(first: float = 0.02, longest: float = 0.5) -> Iterator[float]:
 class Link:
     """A connection to one Kafka broker. `cut` closes it and discards any bytes not yet sent.
 
-    A broker that enforces a quota stops reading from the connection for `throttle_time_ms` after
-    it answers. Call `wait_out_throttle` before writing records: otherwise the request could time
-    out while it waits in the broker's socket, and be carried out after a lookup had reported the
+    A broker that enforces a quota stops reading from the connection for `throttle_time_ms` after it
+    answers. Call `wait_out_throttle` before writing records: otherwise the request could time out
+    while it waits in the broker's socket, and be carried out after a lookup had reported the
     records missing.
     """
 
@@ -92,7 +94,10 @@ class Link:
             raise KafkaProblem(f"Cannot connect to {self._describe(error)}. {fix}") from error
 
     async def ask(self, request: object) -> Any:
-        """Send a request and return the answer. The request is written before the first `await`."""
+        """Send a request to the broker and return its response, or raise KafkaProblem.
+
+        The request is written to the socket before any other task can run.
+        """
         try:
             async with time_limit(self._timeout):
                 answer = await self._connection.send(request)
@@ -142,6 +147,8 @@ class Link:
 
 
 class Cluster:
+    """The brokers of one Kafka cluster, with connections to them that are opened on demand."""
+
     def __init__(
         self, bootstrap: Sequence[Address], options: Mapping[str, Any], timeout: float
     ) -> None:
@@ -220,9 +227,9 @@ class Cluster:
     async def create_missing(
         self, names: Collection[str], wait_for: Collection[str]
     ) -> dict[str, Topic]:
-        """Describe topics, asking the broker to create any that are missing.
+        """Return the metadata of the topics in `names`, asking the broker to create missing ones.
 
-        Ask again, a few times, while one in `wait_for` is still being created.
+        While a topic in `wait_for` is still being created, the request is repeated a few times.
         """
         for pause in islice(pauses(), 7):
             topics = await self.describe(names, create=True)

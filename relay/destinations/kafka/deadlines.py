@@ -1,4 +1,4 @@
-"""A timeout that first reads the answers that have already arrived."""
+"""A timeout that gives responses which have already arrived a chance to be read."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -12,8 +12,8 @@ _EXTRA_TICKS, _TICK = 8, 0.005
 async def time_limit(seconds: float) -> AsyncIterator[None]:
     """Like `asyncio.timeout`, but allows a few more loop iterations once the time is up.
 
-    A process that was frozen wakes with its timers overdue and its answers unread. A plain timeout
-    would win that race, and put in doubt records that the broker acknowledged long ago.
+    A process that was frozen wakes with its timers overdue and its responses unread. A plain
+    timeout would fire first, and put in doubt records that the broker acknowledged long ago.
     """
     loop = asyncio.get_running_loop()
     timer: asyncio.TimerHandle

@@ -1,7 +1,7 @@
-"""An idempotent producer with acks=all that keeps a deadline and knows what may have landed.
+"""An idempotent Kafka producer, with acks=all, that stops at a deadline.
 
 It has one batch in flight for each partition, and retries only with the same bytes, which the
-broker deduplicates by sequence number. At the deadline it cuts its connections and drops its
+broker deduplicates by sequence number. At the deadline it closes its connections and drops its
 producer id, so nothing more is sent once a batch is reported as unknown.
 """
 
@@ -38,8 +38,9 @@ _IDENTITY_LOST = (
     Code.INVALID_PRODUCER_ID_MAPPING,
     Code.INVALID_TXN_STATE,
 )
-# A broker says these before it appends. Any other code leaves the batch in doubt, since some can
-# come after it: REQUEST_TIMED_OUT, NOT_LEADER_OR_FOLLOWER and storage errors, for example.
+# A broker gives these codes before it appends a batch to its log. Any other code leaves the batch
+# in doubt, since some can come after the append: REQUEST_TIMED_OUT, NOT_LEADER_OR_FOLLOWER and
+# storage errors, for example.
 _REFUSED = (
     *_UNFIT,
     *_IDENTITY_LOST,
@@ -57,9 +58,11 @@ _NOT_YET = (Code.UNKNOWN_TOPIC_OR_PARTITION, *BUSY)
 
 
 class BatchResult(Enum):
-    LANDED = auto()
+    """How sending one record batch to Kafka ended."""
+
+    LANDED = auto()  # the broker has written it
     UNSENT = auto()  # may be packed again, since nothing was wrong with it
-    REFUSED = auto()
+    REFUSED = auto()  # certainly not written
     UNFIT = auto()  # refused for its size, or for one of its records
     UNKNOWN = auto()
 
@@ -68,6 +71,8 @@ OnResult: TypeAlias = Callable[[Batch, BatchResult], None]
 
 
 class Producer:
+    """Sends record batches to their partitions' leaders, and reports whether each was written."""
+
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._identity: tuple[int, int] | None = None
@@ -78,9 +83,10 @@ class Producer:
         self.fenced_at = 0.0
 
     async def prepare(self, names: Collection[str]) -> Mapping[str, Topic]:
-        """Do the slow work before a send: wait out quotas, and fetch a producer id and the topics.
+        """Get ready to send to the topics in `names`, and return their metadata.
 
-        The caller can then check its leases just before sending. Returns the topics in `names`.
+        This does the slow work: waiting out quotas, and fetching a producer id. The caller can then
+        check its leases just before sending.
         """
         await self._cluster.wait_out_throttles()  # a quota may ask for longer than any timeout
         try:
@@ -200,7 +206,7 @@ class Producer:
                     finish(batch, result)
 
     def _read_answer(self, batch: Batch, code: int) -> BatchResult | None:
-        """Return the result that a broker's error code stands for, or None to try again."""
+        """Turn a broker's code for a batch (0 for success) into a result, or None to retry."""
         if code in (0, Code.DUPLICATE_SEQUENCE_NUMBER):
             key = batch.topic, batch.partition
             self._sequences[key] = self._sequences.get(key, 0) + len(batch.attempts)
@@ -223,7 +229,7 @@ class Producer:
     def _unreachable(
         self, batches: Iterable[Batch], problem: KafkaProblem, finish: OnResult
     ) -> None:
-        """Note on each batch the `problem` that kept it from reaching its broker.
+        """Record `problem` on batches that got no answer from their broker.
 
         A batch that cannot have been written is finished as REFUSED. The others stay unfinished and
         are retried, because the broker's answer would show whether they were written.

@@ -41,7 +41,7 @@ from aiokafka.structs import ConsumerRecord, TopicPartition
 
 
 class Code(IntEnum):
-    """The Kafka error codes that need handling of their own."""
+    """The Kafka protocol's error codes, as far as this package treats them specially."""
 
     OFFSET_OUT_OF_RANGE = 1
     CORRUPT_MESSAGE = 2
@@ -95,7 +95,10 @@ _FIXES: dict[int, str] = {
 
 
 class KafkaProblem(Exception):
-    """A failed Kafka request, worded for operators. `code` is 0 if no broker answered."""
+    """A Kafka request failed. The message is for operators.
+
+    `code` is the broker's error code, or 0 if there is none.
+    """
 
     def __init__(self, text: str, code: int = 0) -> None:
         super().__init__(text)
@@ -103,7 +106,10 @@ class KafkaProblem(Exception):
 
 
 def refusal(code: int, about: str) -> KafkaProblem:
-    """Return the error for a broker's error code, with advice if there is any."""
+    """Return a KafkaProblem for a broker's error code, with advice on the fix if we have any.
+
+    `about` names what was asked for, as in "the topic orders".
+    """
     name = _NAMES.get(code) or f"error {code} ({for_code(code).message})"
     return KafkaProblem(f"Kafka answered {name} for {about}. {_FIXES.get(code, '')}".strip(), code)
 

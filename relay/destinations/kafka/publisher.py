@@ -1,4 +1,4 @@
-"""Kafka's executor. Each round sends one batch for each partition, and waits for the answers."""
+"""The executor of a Kafka destination, which packs attempts into batches and sends them."""
 
 import asyncio
 from collections.abc import Iterable, Iterator
@@ -19,6 +19,11 @@ from relay.logs import log
 
 
 class Publisher:
+    """Sends a Kafka destination's attempts in rounds, and reports their outcomes.
+
+    Each round sends at most one record batch to each partition, and waits for all the answers.
+    """
+
     def __init__(
         self,
         settings: KafkaSettings,

@@ -21,7 +21,8 @@ from relay.destinations.kafka.protocol import (
     refusal,
 )
 
-_CONSUMER, _DEBUGGER = -1, -2  # only the second is told of records that are not yet replicated
+# Kafka's replica ids for a client. Only a debugger is told of records not yet replicated.
+_CONSUMER, _DEBUGGER = -1, -2
 _LATEST, _EARLIEST = -1, -2
 _TOPIC_RESOURCE = 2
 _FETCH_BYTES = 2**20
@@ -35,7 +36,10 @@ class LogPosition(NamedTuple):
 
 
 class TopicReader:
-    """Reads a topic's offsets, settings and records. A partial answer raises KafkaProblem."""
+    """Reads a Kafka topic's offsets, settings and records.
+
+    A method raises KafkaProblem rather than give an incomplete answer.
+    """
 
     def __init__(self, cluster: Cluster, topic: Topic) -> None:
         self._cluster, self.topic = cluster, topic
@@ -86,7 +90,9 @@ class TopicReader:
             elif clock() < moved_at + _STALL:
                 await asyncio.sleep(next(delays))
             else:
-                raise _hidden(f"{where.topic}/{partition}", start, stable < replicated)
+                raise _unreadable_records_problem(
+                    f"{where.topic}/{partition}", start, stable < replicated
+                )
 
     async def _fetch(self, partition: int, start: int) -> Any:
         """Fetch from an offset, repeating while a quota makes the broker answer with nothing."""
@@ -120,7 +126,7 @@ class TopicReader:
         return positions
 
 
-def _hidden(where: str, offset: int, by_transaction: bool) -> KafkaProblem:
+def _unreadable_records_problem(where: str, offset: int, by_transaction: bool) -> KafkaProblem:
     if by_transaction:
         return KafkaProblem(
             f"an open transaction hides {where} from offset {offset} on. Wait for it to end or "

@@ -1,7 +1,8 @@
-"""Kafka's lookup: reads the partitions that effects in doubt could be in, once for all of them.
+"""Kafka's lookup: searches a topic for the records of all effects in doubt, in one pass.
 
-An effect counts as absent only if those partitions were read from before its first attempt to their
-end, the topic has not been recreated, and no record in that range can have been removed.
+An effect counts as absent only if every partition that it could be in was read from before its
+first attempt to the end, the topic has not been recreated, and no record in that range can have
+been removed.
 """
 
 import asyncio
@@ -23,12 +24,12 @@ from relay.destinations.kafka.transactions import Coordinator
 from relay.destinations.support.templates import Unsendable
 
 _FOUND = Found()
-_BY_HAND = "Check with the topic's consumers and run `outbox resolve`"
+_ASK_CONSUMERS = "Check with the topic's consumers and run `outbox resolve`"
 
 
 @dataclass(slots=True)
 class _Search:
-    """What a scan looks for in one topic, and what it has learned about that topic."""
+    """What a lookup seeks in one Kafka topic, and what it has learned about that topic."""
 
     missing: set[bytes] = field(default_factory=set)  # the ids that have not been found yet
     hashes: set[int | None] = field(default_factory=set)  # of those effects' ordering keys
@@ -37,18 +38,18 @@ class _Search:
     unread: dict[int, str] = field(default_factory=dict)  # why each partition was not read
     partitions: int = 0
     topic_id: str = ""
-    starts: dict[int, int] = field(default_factory=dict)  # of partitions that have lost records
+    starts: dict[int, int] = field(default_factory=dict)  # first offsets, where they are above 0
     # What was sent before these moments may have been removed for its age.
     compacted_until: float = 0.0
     expired_until: float = FOREVER
     stamped_by_us: bool = False
 
     def earliest_stamp(self, doubt: Doubt) -> float:
-        """Return the earliest timestamp that the Kafka record of a doubted attempt can have.
+        """Return the earliest timestamp that the Kafka record of an attempt in doubt can have.
 
-        This is when the attempt began, on the database's clock. That clock may have jumped, so if
-        the broker stamps records itself, the relay's time when it saved the topic's offsets is used
-        if earlier. The result makes no allowance for the `clock_skew` setting.
+        Normally that is when the attempt began, on the database's clock. If the broker sets
+        timestamps itself, the database's clock may have been ahead, so the time of the bookmark
+        taken before the attempt is used if it is earlier. The caller allows for `clock_skew`.
         """
         bookmark = self.bookmarks[doubt]
         if self.stamped_by_us or isinstance(bookmark, NoBookmark):
@@ -56,10 +57,11 @@ class _Search:
         return min(doubt.began, bookmark.taken_at or FOREVER)
 
     def ends_before_erased(self, topic: Topic) -> set[tuple[int, ...]]:
-        """For the attempts that a restore erased, return their bookmarks' offsets, by partition.
+        """Return where the topic's partitions ended before each attempt that a restore erased.
 
-        The scan must start at these offsets. It can't search by time, because the attempts'
-        timestamps were erased too, and may be from any time if the clock jumped back.
+        Each tuple has an offset for each partition, and the scan must start no later. It can't
+        search by time, because the restore erased the attempts' timestamps too, and they may be
+        from any time if the clock jumped back.
         """
         return {
             tuple(bookmark.ends)
@@ -69,6 +71,8 @@ class _Search:
 
 
 class TopicScan:
+    """One lookup in Kafka. Call `want` for each effect, then `run`, then `answer` for each."""
+
     def __init__(
         self, cluster: Cluster, records: RecordFormat, settings: ReadBackSettings, dry_run: bool
     ) -> None:
@@ -120,7 +124,10 @@ class TopicScan:
         return ABSENT
 
     def _why_unsure(self, doubt: Doubt, topic: str, partitions: set[int]) -> str:
-        """Return why the scan could have missed the attempt's record, or "" if it could not."""
+        """Return why the record of an attempt in doubt may exist although the scan did not see it.
+
+        Return "" if the record is certainly absent.
+        """
         search = self._searches[topic]
         bookmark = search.bookmarks[doubt]
         if reason := self._unfenced.get(doubt.contract.fence):
@@ -135,16 +142,19 @@ class TopicScan:
             if not self._is_trusting:
                 return (
                     f"the id that {topic} had at the attempt is not on record, so it may be "
-                    f"another topic now. {_BY_HAND}, or set lookup.trust_absent if nobody has "
-                    "deleted it."
+                    f"another topic now. {_ASK_CONSUMERS}, or set lookup.trust_absent if nobody "
+                    "has deleted it."
                 )
             bookmark = Bookmark(search.topic_id, ())
         if bookmark.log_id != search.topic_id:
-            return f"{topic} was deleted and created again around the attempt or since. {_BY_HAND}."
+            return (
+                f"{topic} was deleted and created again around the attempt or since. "
+                f"{_ASK_CONSUMERS}."
+            )
         stamp = search.earliest_stamp(doubt)
         if stamp < search.compacted_until:
             return (
-                f"{topic} is compacted, so a later record may have replaced it. {_BY_HAND}. "
+                f"{topic} is compacted, so a later record may have replaced it. {_ASK_CONSUMERS}. "
                 "A min.compaction.lag.ms longer than any outage prevents this."
             )
         if self._is_trusting and stamp >= search.expired_until:
@@ -153,7 +163,7 @@ class TopicScan:
             if n >= len(bookmark.ends) or search.starts[n] > bookmark.ends[n]:
                 return (
                     f"records of {topic}/{n} from the time of the attempt have been removed. "
-                    f"{_BY_HAND}. Longer retention prevents this."
+                    f"{_ASK_CONSUMERS}. Longer retention prevents this."
                 )
         return ""
 
@@ -176,7 +186,7 @@ class TopicScan:
         try:
             config = await reader.config()
         except KafkaProblem as problem:
-            config, search.problem = {}, str(problem)  # what is found is found all the same
+            config, search.problem = {}, str(problem)  # go on: records can still be found
         search.stamped_by_us = config.get("message.timestamp.type") == "CreateTime"
         margin = 0.001 if search.stamped_by_us else self._settings.clock_skew
         since = min(map(search.earliest_stamp, search.bookmarks)) - margin
@@ -184,15 +194,15 @@ class TopicScan:
         if not search.missing or not config:
             return
 
-        # After reading, so that what was removed meanwhile counts too.
+        # Get the first offsets after reading, so that records removed meanwhile count too.
         search.starts = {n: start for n, start in (await reader.starts(read)).items() if start}
         if (await self._cluster.describe([topic.name]))[topic.name].id != topic.id:
             raise KafkaProblem(f"{topic.name} was deleted while it was read.")
         search.topic_id = topic.id
         if "compact" in config["cleanup.policy"]:
-            search.compacted_until = self._aged(config["min.compaction.lag.ms"])
+            search.compacted_until = self._cutoff_for_age(config["min.compaction.lag.ms"])
         if int(config["retention.bytes"]) < 0:
-            search.expired_until = self._aged(config["retention.ms"])
+            search.expired_until = self._cutoff_for_age(config["retention.ms"])
 
     async def _read(self, reader: TopicReader, search: _Search, since: float) -> list[int]:
         """Read the records from the time `since` on, and remove their ids from `search.missing`.
@@ -230,7 +240,7 @@ class TopicScan:
                 search.unread[partition] = str(problem)
         return whole
 
-    def _aged(self, milliseconds: str) -> float:
+    def _cutoff_for_age(self, milliseconds: str) -> float:
         """Convert a topic's age limit, such as `retention.ms`, to a Unix time.
 
         The broker may treat records stamped before that time as past the limit, allowing for

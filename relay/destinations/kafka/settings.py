@@ -101,7 +101,10 @@ def bootstrap_addresses(servers: str | list[str]) -> list[tuple[str, int]]:
 def connection_options(
     client_id: str, tls: TlsSettings | None, sasl: SaslSettings | None, folder: Path
 ) -> dict[str, Any]:
-    """Return keyword arguments that both aiokafka's connection and its consumer accept."""
+    """Return the TLS and SASL settings as keyword arguments for aiokafka.
+
+    They suit both its low-level connection and its consumer.
+    """
     protocol = ("SASL_" if sasl else "") + ("SSL" if tls else "PLAINTEXT")
     options: dict[str, Any] = {"client_id": client_id, "security_protocol": protocol}
     if tls:

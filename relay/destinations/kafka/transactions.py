@@ -1,4 +1,4 @@
-"""Kafka transactions: a producer that sends in them, and the coordinator that fences producers."""
+"""Sends record batches in Kafka transactions, and fences the producers of crashed relays."""
 
 import asyncio
 from collections.abc import Callable
@@ -27,6 +27,8 @@ _TRANSACTION = 1  # as opposed to a group's coordinator
 
 
 class Coordinator:
+    """Talks to the broker that coordinates the Kafka transactions of one transactional id."""
+
     def __init__(self, cluster: Cluster, transactional_id: str) -> None:
         self._cluster, self.id = cluster, transactional_id
         self._address: Address | None = None
@@ -46,9 +48,10 @@ class Coordinator:
     async def ask(
         self, request: object, codes: Callable[[Any], list[int]] = lambda r: [r.error_code]
     ) -> Any:
-        """Send a request to the transaction coordinator, and repeat it while that is busy.
+        """Send a request to the transaction coordinator, and repeat it while the broker is busy.
 
-        `codes` extracts the error codes from a response. The caller must set a deadline.
+        `codes` extracts the error codes from a response. This can loop for ever, so the caller must
+        set a deadline.
         """
         delays = pauses(first=0.002)
         while True:
@@ -95,7 +98,7 @@ class TransactionalProducer(Producer):
         problem, result = None, BatchResult.REFUSED
         try:
             async with time_limit(deadline - clock()):
-                results = await self._enlist(batches, identity)
+                results = await self._add_partitions(batches, identity)
             enlisted = [batch for batch in batches if batch not in results]
             await self._write(enlisted, identity, results.__setitem__, deadline)
             if spoilt := [batch for batch in enlisted if results[batch] is BatchResult.UNKNOWN]:
@@ -119,7 +122,7 @@ class TransactionalProducer(Producer):
     async def _new_identity(self) -> tuple[int, int]:
         return await self._coordinator.take_over()
 
-    async def _enlist(
+    async def _add_partitions(
         self, batches: list[Batch], identity: tuple[int, int]
     ) -> dict[Batch, BatchResult]:
         """Add the batches' partitions to the transaction, and return the refused batches."""
@@ -140,9 +143,9 @@ class TransactionalProducer(Producer):
     async def _commit(self, identity: tuple[int, int]) -> tuple[BatchResult, KafkaProblem | None]:
         """Commit the Kafka transaction, and return its batches' result with any error.
 
-        A failure leaves them unknown, unless the first answer says that another producer has taken
-        over. The commit gets a whole timeout of its own, since cutting it short would put every
-        batch in doubt.
+        If the commit fails, the batches are unknown, unless the broker's first answer says that
+        another producer has fenced this one. The commit gets a whole timeout of its own, since
+        cutting it short would put every batch in doubt.
         """
         request = EndTxnRequest(self._transactional_id, *identity, True)
         delays, codes = pauses(), list[int]()
