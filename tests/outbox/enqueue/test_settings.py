@@ -59,7 +59,7 @@ def load(tmp_path, monkeypatch):
         (DATABASE + "[[destinations]]", r"\[destinations.NAME\]"),
         (DATABASE + '[destinations."a b"]', "not a valid destination name"),
         (DATABASE + '[relay]\nlease = "15"', "relay.lease: '15' is not a duration"),
-        (DATABASE + '[destinations.ship]\ntype = "http"', "missing setting `url`"),
+        (DATABASE + '[destinations.ship]\ntype = "http"', "url is missing"),
         (HTTP + 'concurrency = "many"', "ship.concurrency: Expected a whole number, got text"),
         (HTTP + 'retry = "1s"', "ship.retry is not a table"),
         (HTTP + 'lookup = "http://127.0.0.1/"', "ship.lookup.* table"),
