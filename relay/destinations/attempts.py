@@ -17,21 +17,28 @@ OnOutcome: TypeAlias = Callable[[Sequence["Attempt"], Outcome], None]
 
 
 class Attempt(Struct, gc=False):
+    """One try at sending `effect`, which the relay holds under `claim`."""
+
     effect: Effect
     claim: Claim
-    start_by: float = FOREVER
+    start_by: float = FOREVER  # on this process's clock; after it, the effect must not be sent
     follower: "Attempt | None" = None  # next under the ordering key; sent if this one succeeds
     overdue: bool = False  # the call goes on after its timeout, because it can't be cancelled
     dropped: bool = False  # given back while an earlier attempt with its key had no outcome yet
-    timed_from: float = 0.0
-    spared_steps: Sized = ()  # running steps of its job that a cancellation would leave unknown
+    timed_from: float = 0.0  # when the timeout was last restarted
+    # A job's steps that are running now. While there are any, a timeout does not cancel the call,
+    # since that would leave them unknown.
+    spared_steps: Sized = ()
 
     def restart_timeout(self) -> None:
-        """Start the timeout afresh. Call this after waiting for a connection, before sending."""
+        """Restart the call's timeout from now, so that a wait for a connection does not count."""
         self.timed_from = clock()
 
     def may_start(self) -> bool:
-        """Return False once the lease could have lapsed, or it is too late to send the effect."""
+        """Return whether the effect may still be sent. Call this after any wait, before sending.
+
+        It may not once the claim's lease could have lapsed, or the time `start_by` has passed.
+        """
         now = clock()
         return now < self.claim.good_until and now < self.start_by
 
@@ -43,7 +50,7 @@ class Attempt(Struct, gc=False):
             attempt = attempt.follower
 
     def stop(self, report: OnOutcome, outcome: Outcome = GIVEN_BACK) -> None:
-        """Report `outcome` for this attempt, which did not succeed.
+        """End this attempt without success, by passing it to `report` with `outcome`.
 
         The attempts waiting behind it with the same ordering key are reported as given back,
         unsent.
@@ -61,6 +68,7 @@ class Attempt(Struct, gc=False):
 
 
 def not_sent(problem: object, ending: Ending = Ending.NOT_APPLIED) -> Outcome:
+    """Return the outcome of an attempt that `problem` stopped before it reached the provider."""
     return Outcome(ending, f"Nothing was sent: {problem}", sent=False)
 
 

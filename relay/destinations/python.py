@@ -33,7 +33,7 @@ from relay.destinations.python_batches import outcome_of_raise, outcomes_of_list
 from relay.destinations.python_jobs import HOW_TO_RESUME, BatchRun, DestinationJobs, RelayedRun
 
 _STILL_RUNNING = Outcome(Ending.OVERDUE, "the call was still running when its relay stopped")
-_LONGEST_WAIT = 5.0
+_MAX_CONNECTION_WAIT = 5.0
 _SPARE_LOOKUP_THREADS = 64  # for lookups that hang on after their timeout
 
 
@@ -59,19 +59,19 @@ class PythonDestination(Destination):
 
     def __init__(self, settings: PythonSettings, folder: Path) -> None:
         super().__init__(settings, folder)
-        self._call = _function(settings.call.value, "call")
+        self._call = _checked_function(settings.call.value, "call")
         self._is_async = is_async(self._call)
         self.jobs = DestinationJobs(settings.dedupes_for)
         self._care, self._reader_care = ConnectionCare(), ConnectionCare()
         # The wait for a Django connection must end well before the timeout would cause doubt.
-        self._patience = min(settings.timeout / 2, _LONGEST_WAIT)
+        self._connection_wait = min(settings.timeout / 2, _MAX_CONNECTION_WAIT)
         self._not_applied = _error_types(settings.not_applied, "not_applied")
         self._rejected = _error_types(settings.rejected, "rejected")
         self._threads = ThreadPool(self.max_calls)
         self._lookup_threads = ThreadPool(settings.concurrency + _SPARE_LOOKUP_THREADS)
         if lookup := settings.lookup:
-            find = _function(lookup.call.value, "lookup.call")
-            ask = partial(self._ask, find, bool(lookup.batch))
+            find = _checked_function(lookup.call.value, "lookup.call")
+            ask = partial(self._look_up, find, bool(lookup.batch))
             self.lookup = Lookup(
                 ask, lookup, settings.timeout, lookup.batch or 1, settings.concurrency
             )
@@ -80,7 +80,7 @@ class PythonDestination(Destination):
             _check_arguments(listing.value, "listing", "def list_all(since)")
         self._health = None
         if health := settings.health:
-            self._health = _function(health.value, "health", "def is_up()", arguments=0)
+            self._health = _checked_function(health.value, "health", "def is_up()", arguments=0)
 
     @property
     def target(self) -> str:
@@ -95,20 +95,21 @@ class PythonDestination(Destination):
             if self._is_async and not django.is_loaded():
                 result = await self._call(attempt.effect)
             else:
-                result = await self._call_with_care(attempt.effect, attempt)
+                result = await self._call_with_connections(attempt.effect, attempt)
                 if result is GIVEN_BACK or result is _STILL_RUNNING:
                     return result
             if result is None:
                 outcome = APPLIED
             else:
-                outcome = Outcome(Ending.APPLIED, result=await _finished(result))
+                outcome = Outcome(Ending.APPLIED, result=await _awaited(result))
         except asyncio.CancelledError:
             raise
         except (NoThread, NotStarted) as error:
             return not_sent(error)
         except BaseException as error:  # SystemExit too: one effect must not end the relay
             outcome = self._outcome_of(error)
-            # A resumable job gets here only from a `once` call that is in no step.
+            # A job's steps suspend the job themselves while they await approval. So for a resumable
+            # job, this error comes from a `once` call outside any step.
             if isinstance(error, AwaitingApproval) and not suspend_for_approval(run, error):
                 advice = f"{HOW_TO_RESUME} to have a relay go on after the decision."
                 outcome = replace(outcome, detail=f"{outcome.detail} {advice}")
@@ -117,14 +118,15 @@ class PythonDestination(Destination):
             if under_way := self.jobs.under_way:
                 under_way.discard(run)
             relayed_run.reset(token)
-        # Whatever the function made of JobSuspended, its remaining steps have not run.
+        # If the job was suspended, its remaining steps have not run, even if the function caught
+        # JobSuspended and returned normally.
         return await run.suspended_outcome() if run.suspension else outcome
 
     async def send_batch(self, batch: Batch) -> None:
         effects = [attempt.effect for attempt in batch.attempts]
         token = relayed_run.set(BatchRun())
         try:
-            results = await _finished(await self._call_with_care(effects, batch))
+            results = await _awaited(await self._call_with_connections(effects, batch))
         except asyncio.CancelledError:
             raise
         except (NoThread, NotStarted) as error:
@@ -146,7 +148,7 @@ class PythonDestination(Destination):
         if self._health is None:
             return True
         try:
-            answer = await self._call_reader(self._health)
+            answer = await self._call_lookup_or_health(self._health)
             # A check such as `client.ping()` returns nothing, and raises if the provider is down.
             return answer is None or bool(answer)
         except (Exception, SystemExit):
@@ -156,8 +158,12 @@ class PythonDestination(Destination):
         self._threads.close()
         self._lookup_threads.close()
 
-    async def _call_with_care(self, argument: object, attempt: Attempt | Batch) -> Any:
-        """Call the function once it has the Django connections that it needs, or give it back."""
+    async def _call_with_connections(self, argument: object, attempt: Attempt | Batch) -> Any:
+        """Call the user's function with `argument`, and return what it returns.
+
+        If the application uses Django, this first waits for a database connection. It returns
+        GIVEN_BACK without calling the function if none comes free, or if it is too late to send.
+        """
         has_started = False
 
         def start() -> Any:
@@ -168,12 +174,12 @@ class PythonDestination(Destination):
             has_started = True
             return self._call(argument)
 
-        waiting = self._patience, attempt.restart_timeout
+        waiting = self._connection_wait, attempt.restart_timeout
         try:
             if not self._is_async:
                 return await self._in_thread(partial(self._care.call, start, *waiting))
             async with self._care.running_async(*waiting):
-                return await _finished(start())
+                return await _awaited(start())
         except (AllBusy, asyncio.CancelledError):
             if has_started:
                 raise
@@ -190,11 +196,11 @@ class PythonDestination(Destination):
             return _STILL_RUNNING
         return _unwrap(call.result())
 
-    async def _ask(
+    async def _look_up(
         self, call: Callable[[Any], Any], batch: bool, effects: Sequence[Effect]
     ) -> Sequence[object]:
         try:
-            answer = await self._call_reader(call, list(effects) if batch else effects[0])
+            answer = await self._call_lookup_or_health(call, list(effects) if batch else effects[0])
         except asyncio.CancelledError:
             raise
         except BaseException as error:
@@ -209,18 +215,18 @@ class PythonDestination(Destination):
         problem = f"it returned a {type(answer).__name__}, not a list or a dict by id."
         return [CantTell(problem)] * len(effects)
 
-    async def _call_reader(self, call: Callable[..., Any], *question: object) -> Any:
-        """Call the user's lookup or health function, with `question` as its arguments.
+    async def _call_lookup_or_health(self, call: Callable[..., Any], *arguments: object) -> Any:
+        """Call the user's lookup function or health check, sync or async, with `arguments`.
 
         These functions have threads of their own, so a slow one delays no send.
         """
         if is_async(call):
             async with self._reader_care.running_async():
-                return await _finished(call(*question))
+                return await _awaited(call(*arguments))
         if self._lookup_threads.is_full:
             raise RuntimeError("earlier lookups still hang. Give the lookup's client a timeout.")
-        with_care = partial(self._reader_care.call, partial(call, *question))
-        return await _finished(_unwrap(await self._lookup_threads.submit(with_care)))
+        with_care = partial(self._reader_care.call, partial(call, *arguments))
+        return await _awaited(_unwrap(await self._lookup_threads.submit(with_care)))
 
 
 def _unwrap(pair: tuple[Any, BaseException | None]) -> Any:
@@ -230,8 +236,8 @@ def _unwrap(pair: tuple[Any, BaseException | None]) -> Any:
     return result
 
 
-async def _finished(result: Any) -> Any:
-    """Return what a user's function returned, awaiting it if it is awaitable.
+async def _awaited(result: Any) -> Any:
+    """Return what a user's function returned, awaiting it first if it is awaitable.
 
     Raises TypeError for a generator, whose body has not run and so can't count as a success.
     """
@@ -242,7 +248,7 @@ async def _finished(result: Any) -> Any:
     return result
 
 
-def _function(
+def _checked_function(
     call: Callable[..., Any], name: str, example: str = "def send(effect)", arguments: int = 1
 ) -> Callable[..., Any]:
     if not callable(call) or inspect.isgeneratorfunction(call) or inspect.isasyncgenfunction(call):
@@ -252,8 +258,11 @@ def _function(
 
 
 def _check_arguments(call: Callable[..., Any], name: str, example: str, count: int = 1) -> None:
-    """Raise ValueError unless `call` can be called with `count` arguments."""
-    try:  # only `once` is looked through, since other decorators may supply arguments
+    """Raise ValueError unless the function `call` can be called with `count` arguments.
+
+    The error names the setting `name`, and shows `example` as a valid signature.
+    """
+    try:  # unwrap only `once`, since other decorators may supply arguments
         inspect.signature(call, follow_wrapped=hasattr(call, GUARDED)).bind(*[None] * count)
     except TypeError:
         expected = "one argument" if count else "no argument"

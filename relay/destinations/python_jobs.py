@@ -1,9 +1,10 @@
-"""Lets a job that a Python destination runs stop between steps, sleep, and wait for a signal.
+"""Lets a job that a Python destination runs stop between steps, sleep, or wait for a signal.
 
-Each of these leaves the function halfway, and gives its effect back so that the function is called
-again from its start. That is safe only if the destination has `dedupes_for = "forever"`, since the
-function may also act outside its steps. Any other job is left only when its relay can wait no
-longer, and its effect is then unknown.
+In each case the destination's function is left halfway, and its effect is given back so that the
+function is later called again from its start. That is safe only if the destination has `dedupes_for
+= "forever"`, since the function may also act outside its steps. Such a job is *resumable*. Any
+other job is left only when its relay is stopping and can wait no longer, and its effect is then
+unknown.
 """
 
 import asyncio
@@ -22,7 +23,7 @@ HOW_TO_RESUME = 'Do all outside work in steps, and set dedupes_for = "forever" o
 
 
 class DestinationJobs:
-    """What the calls of one destination's function share."""
+    """State shared by all jobs of one Python destination, such as when they must stop."""
 
     def __init__(self, dedupes_for: float | None) -> None:
         self.are_resumable = dedupes_for == FOREVER
@@ -41,7 +42,10 @@ class DestinationJobs:
 
 
 class RelayedRun(StoppableRun):
-    """One call of a destination's function, for one effect."""
+    """One call of a Python destination's function, as a job or cursor inside the call sees it.
+
+    The job asks this object between steps whether it must stop, as when the relay is stopping.
+    """
 
     is_relayed = True
 
@@ -90,7 +94,10 @@ class RelayedRun(StoppableRun):
             steps.discard(token)
 
     async def suspended_outcome(self) -> Outcome:
-        """Return the outcome of a run that was suspended, once none of its steps is running."""
+        """Wait for the suspended job's running steps to end, and return its effect's outcome.
+
+        A resumable job's effect is given back, to run again later. Any other becomes unknown.
+        """
         assert self.suspension is not None
         while self.open_steps:
             await asyncio.sleep(0.01)
@@ -106,7 +113,10 @@ class RelayedRun(StoppableRun):
 
 
 class BatchRun(StoppableRun):
-    """One call of a destination's function for several effects, which is never left halfway."""
+    """One call of a Python destination's function for a whole batch of effects.
+
+    A job inside such a call is never stopped between steps, and can't sleep or wait.
+    """
 
     is_relayed = True
 

@@ -1,7 +1,8 @@
-"""Packs attempts into record batches, one for each partition.
+"""Packs attempts into Kafka record batches, one for each partition.
 
-Kafka accepts or refuses a batch whole. Of the batches that are sent together, only one has records
-of any ordering key, so no failure can let an effect land without those in front of it.
+Kafka accepts or refuses a batch whole. Among the batches that are sent together, all records of one
+ordering key are in the same batch. So no failure can let an effect be written without the earlier
+effects of its key.
 """
 
 from collections import defaultdict
@@ -22,13 +23,16 @@ from relay.destinations.kafka.settings import KafkaSettings
 from relay.destinations.support.templates import Unsendable
 
 _CODECS = {"none": 0, "gzip": 1, "snappy": 2, "lz4": 3, "zstd": 4}
-# The most bytes sent to one broker at a time, like the Java client's max.request.size. A quota's
-# wait is in proportion to it, and a slow network must carry it within the timeout.
+# The most bytes sent to one broker at a time, like the Java client's max.request.size. A larger
+# request would be throttled for longer under a quota, and might not cross a slow network within the
+# timeout.
 _REQUEST_BYTES = 2**20
 
 
 @dataclass(eq=False, slots=True)
-class Batch:
+class RecordBatch:
+    """The Kafka records that go to one partition in one request, and the attempts behind them."""
+
     topic: str
     partition: int
     leader: Address
@@ -51,7 +55,10 @@ class Batch:
         return now < self.start_by and all(now < claim.good_until for claim in self.claims)
 
     def seal(self, producer_id: int, epoch: int, sequence: int) -> None:
-        """Fix the batch's bytes, so that every retry is the same and the broker can dedupe it."""
+        """Encode the batch, once, with the producer's id and sequence number.
+
+        Every retry then sends the same bytes, so the broker can drop a repeat.
+        """
         self.size = self.builder.size()
         self.builder.set_producer_state(producer_id, epoch, sequence)
         self.data, self.builder = bytes(self.builder.build()), None
@@ -73,7 +80,7 @@ class Packing:
     ) -> None:
         self._settings, self._records = settings, records
         self._topics, self._size_limits = topics, size_limits
-        self._batches: dict[tuple[str, int], Batch] = {}
+        self._batches: dict[tuple[str, int], RecordBatch] = {}
         # The bytes that each broker's request can still take.
         self._room = defaultdict[Address, int](lambda: max(_REQUEST_BYTES, settings.batch_bytes))
         self._now = clock()
@@ -81,7 +88,7 @@ class Packing:
         self.stopped: list[tuple[Attempt, Outcome]] = []
 
     @property
-    def batches(self) -> list[Batch]:
+    def batches(self) -> list[RecordBatch]:
         return [batch for batch in self._batches.values() if batch.attempts]
 
     def add(self, heads: Iterable[Attempt]) -> None:
@@ -121,25 +128,29 @@ class Packing:
                 self.later.append(head)
         return groups
 
-    def _batch(self, topic: Topic, partition: int) -> Batch:
+    def _batch(self, topic: Topic, partition: int) -> RecordBatch:
         batch = self._batches.get((topic.name, partition))
         if batch is None:
             settings = self._settings
             limit = self._size_limits.get(topic.name, settings.batch_bytes)
             codec = _CODECS[settings.compression]
             builder = DefaultRecordBatchBuilder(2, codec, settings.transactional, -1, -1, -1, limit)
-            batch = Batch(topic.name, partition, topic.leader(partition), builder)
+            batch = RecordBatch(topic.name, partition, topic.leader(partition), builder)
             self._batches[topic.name, partition] = batch
         return batch
 
-    def _fill(self, batch: Batch, heads: list[Attempt]) -> list[Attempt]:
-        """Append attempts to `batch`, each with its followers. Return those that did not fit."""
+    def _fill(self, batch: RecordBatch, heads: list[Attempt]) -> list[Attempt]:
+        """Append `heads` to `batch`, each with the attempts chained behind it, while they fit.
+
+        Return the heads that did not fit.
+        """
         records, attempts, now = self._records, batch.attempts, self._now
         append, headers_of, only_topic = batch.builder.append, records.headers, records.only_topic
         room = self._room[batch.leader]
         left: list[Attempt] = []
         for index, head in enumerate(heads):
-            # A lookup compares this with when attempts began, so it must be exactly that time.
+            # A lookup searches from the time of the claim, so the record must carry exactly that
+            # time.
             timestamp = int(head.claim.claimed_at * 1000)
             key = None if head.effect.ordering_key is None else head.effect.ordering_key.encode()
             attempt: Attempt | None = head

@@ -14,7 +14,7 @@ from typing import TypeAlias
 
 from outbox.common.clock import clock
 from outbox.common.durations import describe_duration
-from relay.destinations.kafka.batches import Batch
+from relay.destinations.kafka.batches import RecordBatch
 from relay.destinations.kafka.cluster import Address, Cluster, Topic, pauses
 from relay.destinations.kafka.deadlines import time_limit
 from relay.destinations.kafka.protocol import (
@@ -67,7 +67,7 @@ class BatchResult(Enum):
     UNKNOWN = auto()
 
 
-OnResult: TypeAlias = Callable[[Batch, BatchResult], None]
+OnResult: TypeAlias = Callable[[RecordBatch, BatchResult], None]
 
 
 class Producer:
@@ -98,7 +98,7 @@ class Producer:
             raise self._too_slow() from None
         return {name: self._topics[name] for name in names}
 
-    async def send(self, batches: list[Batch], on_result: OnResult) -> None:
+    async def send(self, batches: list[RecordBatch], on_result: OnResult) -> None:
         """Send the batches, and call `on_result` exactly once for each, within the timeout."""
         assert self._identity is not None
         await self._write(batches, self._identity, on_result, clock() + self._cluster.timeout)
@@ -131,13 +131,17 @@ class Producer:
             self._fresh_until[name] = now + (_METADATA_AGE if is_whole else 0.0)
 
     async def _write(
-        self, batches: list[Batch], identity: tuple[int, int], on_result: OnResult, deadline: float
+        self,
+        batches: list[RecordBatch],
+        identity: tuple[int, int],
+        on_result: OnResult,
+        deadline: float,
     ) -> None:
         for batch in batches:
             batch.seal(*identity, self._sequences.get((batch.topic, batch.partition), 0))
         pending = dict.fromkeys(batches)
 
-        def finish(batch: Batch, result: BatchResult) -> None:
+        def finish(batch: RecordBatch, result: BatchResult) -> None:
             del pending[batch]
             if result is not BatchResult.LANDED and batch.may_have_landed:
                 result, self._identity = BatchResult.UNKNOWN, None
@@ -159,7 +163,7 @@ class Producer:
                 batch.problem = KafkaProblem(f"{self._too_slow()} {batch.problem or ''}".strip())
                 finish(batch, BatchResult.REFUSED)
 
-    async def _try_once(self, batches: list[Batch], finish: OnResult) -> None:
+    async def _try_once(self, batches: list[RecordBatch], finish: OnResult) -> None:
         by_leader = defaultdict(list)
         for batch in batches:
             try:
@@ -170,7 +174,7 @@ class Producer:
             for leader, led in by_leader.items():
                 requests.create_task(self._request(leader, led, finish))
 
-    async def _request(self, leader: Address, batches: list[Batch], finish: OnResult) -> None:
+    async def _request(self, leader: Address, batches: list[RecordBatch], finish: OnResult) -> None:
         try:
             link = await self._cluster.link(leader, for_records=True)
         except KafkaProblem as problem:
@@ -205,7 +209,7 @@ class Producer:
                 if result := self._read_answer(batch, code):
                     finish(batch, result)
 
-    def _read_answer(self, batch: Batch, code: int) -> BatchResult | None:
+    def _read_answer(self, batch: RecordBatch, code: int) -> BatchResult | None:
         """Turn a broker's code for a batch (0 for success) into a result, or None to retry."""
         if code in (0, Code.DUPLICATE_SEQUENCE_NUMBER):
             key = batch.topic, batch.partition
@@ -227,7 +231,7 @@ class Producer:
             self.fenced_at = clock()
 
     def _unreachable(
-        self, batches: Iterable[Batch], problem: KafkaProblem, finish: OnResult
+        self, batches: Iterable[RecordBatch], problem: KafkaProblem, finish: OnResult
     ) -> None:
         """Record `problem` on batches that got no answer from their broker.
 
@@ -242,7 +246,7 @@ class Producer:
 
 
 def by_topic(
-    batches: Iterable[Batch], item: Callable[[Batch], object]
+    batches: Iterable[RecordBatch], item: Callable[[RecordBatch], object]
 ) -> list[tuple[str, list[object]]]:
     topics = defaultdict(list)
     for batch in batches:

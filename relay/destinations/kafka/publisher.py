@@ -8,7 +8,7 @@ from outbox.common.redaction import describe_error
 from outbox.model.outcomes import APPLIED, GIVEN_BACK
 from outbox.model.states import Ending, Outcome
 from relay.destinations.attempts import Attempt, OnOutcome, not_sent
-from relay.destinations.kafka.batches import Batch, Packing
+from relay.destinations.kafka.batches import Packing, RecordBatch
 from relay.destinations.kafka.bookmarking import Bookmarker
 from relay.destinations.kafka.producer import BatchResult, Producer
 from relay.destinations.kafka.protocol import KafkaProblem
@@ -36,7 +36,7 @@ class Publisher:
         self._producer, self._bookmarker, self._report = producer, bookmarker, report
         self._waiting: list[Attempt] = []  # each may have followers
         self._last_claimed_at = 0.0
-        self._in_flight: set[Batch] = set()
+        self._in_flight: set[RecordBatch] = set()
         self._size_limits: dict[str, int] = {}  # of topics that have refused a batch lately
         self._task: asyncio.Task[None] | None = None
 
@@ -115,7 +115,7 @@ class Publisher:
                 names.add(self._records.topic(head.effect))
         return names
 
-    def _on_result(self, batch: Batch, result: BatchResult) -> None:
+    def _on_result(self, batch: RecordBatch, result: BatchResult) -> None:
         self._in_flight.remove(batch)
         if result is BatchResult.LANDED:
             self._waiting += [last.follower for last in batch.cut_after if last.follower]

@@ -19,7 +19,10 @@ _TOPIC_RULE = 'up to 249 letters, digits, ".", "_" and "-", not starting with "_
 
 @lru_cache(maxsize=2**14)
 def key_hash(ordering_key: str) -> int:
-    """Hash a key as the Java client does. The partition is this modulo the partition count."""
+    """Hash an ordering key as Kafka's Java client does, so that both pick the same partition.
+
+    The partition is this hash modulo the number of partitions.
+    """
     return int(murmur2(ordering_key.encode())) & 0x7FFFFFFF
 
 
@@ -29,7 +32,11 @@ def check_topic(name: str) -> None:
 
 
 class RecordFormat:
-    """Puts an effect's id in the header `id`, its ordering key as key and its payload as value."""
+    """Works out the topic and the headers of each effect's Kafka record, from the settings.
+
+    The header `id` has the effect's id. The record's key is the ordering key, and its value is the
+    payload.
+    """
 
     def __init__(self, settings: KafkaSettings) -> None:
         self._topic = Template(settings.topic, "topic")
@@ -59,7 +66,11 @@ class RecordFormat:
         return name
 
     def headers(self, effect: Effect) -> Headers:
-        """Return a record's headers. An effect's headers win, but can't replace the relay's own."""
+        """Return the headers of the effect's Kafka record.
+
+        The effect's headers override those in the settings, but not `id` or the CloudEvents
+        headers.
+        """
         id_header = (ID_HEADER, effect.id_text.encode())
         if effect.options_json is None and not self._event:
             return [id_header, *self._usual]

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from outbox.common.clock import clock
-from relay.destinations.kafka.batches import Batch
+from relay.destinations.kafka.batches import RecordBatch
 from relay.destinations.kafka.cluster import Address, Cluster, pauses
 from relay.destinations.kafka.deadlines import time_limit
 from relay.destinations.kafka.producer import BatchResult, OnResult, Producer, by_topic
@@ -91,10 +91,10 @@ class TransactionalProducer(Producer):
         self._transactional_id = transactional_id
         self._coordinator = Coordinator(cluster, transactional_id)
 
-    async def send(self, batches: list[Batch], on_result: OnResult) -> None:
+    async def send(self, batches: list[RecordBatch], on_result: OnResult) -> None:
         assert self._identity is not None
         identity, deadline = self._identity, clock() + self._cluster.timeout
-        results: dict[Batch, BatchResult] = {}
+        results: dict[RecordBatch, BatchResult] = {}
         problem, result = None, BatchResult.REFUSED
         try:
             async with time_limit(deadline - clock()):
@@ -123,10 +123,10 @@ class TransactionalProducer(Producer):
         return await self._coordinator.take_over()
 
     async def _add_partitions(
-        self, batches: list[Batch], identity: tuple[int, int]
-    ) -> dict[Batch, BatchResult]:
+        self, batches: list[RecordBatch], identity: tuple[int, int]
+    ) -> dict[RecordBatch, BatchResult]:
         """Add the batches' partitions to the transaction, and return the refused batches."""
-        refused: dict[Batch, BatchResult] = {}
+        refused: dict[RecordBatch, BatchResult] = {}
         while rest := {(b.topic, b.partition): b for b in batches if b not in refused}:
             topics = by_topic(rest.values(), lambda batch: batch.partition)
             request = AddPartitionsToTxnRequest(self._transactional_id, *identity, topics)

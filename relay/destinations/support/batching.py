@@ -7,15 +7,15 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from outbox.common.clock import clock
-from outbox.model.outcomes import APPLIED, well_formed
+from outbox.model.outcomes import APPLIED
 from outbox.model.states import Ending, Outcome
 from relay.destinations.attempts import Attempt, OnOutcome
 from relay.destinations.batch import Batch
 from relay.destinations.support.tracing import BatchSpans
-from relay.destinations.support.workers import Workers
+from relay.destinations.support.workers import Workers, final_outcome
 
 _UNREPORTED = Outcome(Ending.UNKNOWN, "send_batch returned without an outcome for this effect")
-# Claimed effects that wait this long are better off with another relay.
+# An attempt that waits this many seconds to start is given back, so another relay can take it.
 _LONGEST_WAIT = 1.0
 # After a pause, calls may catch up on this many seconds of the rate limit, as claims may.
 _BURST = 0.05
@@ -155,7 +155,7 @@ class BatchExecutor:
 
     def _finish(self, attempts: list[Attempt], outcome: Outcome) -> None:
         if outcome is not APPLIED:
-            outcome = _final(outcome, self._closed)
+            outcome = final_outcome(outcome, self._closed)
         if outcome.ending is Ending.APPLIED:
             self._waiting.extend([each.follower for each in attempts if each.follower is not None])
             self._report(attempts, outcome)
@@ -167,14 +167,3 @@ class BatchExecutor:
             attempt.drop_followers(self._report)
         if attempts:
             self._report(attempts, outcome)
-
-
-def _final(outcome: object, is_closed: bool) -> Outcome:
-    """Turn whatever a destination reported into a valid outcome that ends the attempt."""
-    if not isinstance(outcome, Outcome):
-        return Outcome(Ending.UNKNOWN, f"a {type(outcome).__name__} was reported, not an Outcome")
-    if outcome.ending is not Ending.APPLIED:
-        outcome = well_formed(outcome)
-    if outcome.ending is Ending.OVERDUE and not is_closed:
-        return Outcome(Ending.UNKNOWN, outcome.detail)
-    return outcome

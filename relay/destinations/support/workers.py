@@ -14,21 +14,23 @@ from outbox.model.states import Ending, Outcome
 from relay.destinations.attempts import Attempt, OnOutcome
 from relay.destinations.support.tracing import send_in_trace
 
-# Workers yield this often, or calls that never suspend would block lease renewals and other work.
+# Workers let other tasks run after this many seconds, a time slice. Otherwise calls that never
+# suspend would block lease renewals and other work.
 _SLICE = 0.002
 _FRESH_SLICE = -1.0  # as `_slice_ends`: the slice begins when a worker next runs
-# Claimed effects that wait this long are better off with another relay.
+# An attempt that waits this many seconds to start is given back, so another relay can take it.
 _LONGEST_WAIT = 1.0
-# A watchdog that is this late was frozen with its process, and answers may be waiting to be read.
+# If the timeout watchdog runs this many seconds late, the whole process was frozen, and providers'
+# answers may be waiting to be read.
 _FROZEN_AFTER = 0.5
 _TIME_TO_READ_ANSWERS = 2.0
 
 
 class AttemptExecutor(Protocol):
-    """Sends attempts and reports one final outcome for each.
+    """What the relay hands claimed attempts to. It sends them, and reports each one's outcome.
 
     Attempts chained behind another with the same ordering key (`Attempt.follower`) get an outcome
-    too. A call that outlives its timeout is first reported as OVERDUE.
+    too. A call that outlives its timeout is first reported as OVERDUE, and again when it ends.
     """
 
     @property
@@ -40,7 +42,7 @@ class AttemptExecutor(Protocol):
     def add(self, attempts: Iterable[Attempt]) -> None: ...
 
     def give_back(self) -> None:
-        """Report every attempt that has not started as given back."""
+        """Release every attempt that has not started, by reporting the outcome GIVEN_BACK."""
 
     async def close(self) -> None: ...
 
@@ -98,7 +100,10 @@ class Workers:
             self._watch_later()
 
     def give_back(self, claimed_before: float | None = None) -> None:
-        """Give back the attempts that have not started, or only those claimed before a time."""
+        """Release the attempts that have not started, by reporting them as given back.
+
+        With `claimed_before`, only attempts that were claimed before that time are released.
+        """
 
         def is_old(attempt: Attempt) -> bool:
             return claimed_before is None or attempt.claim.asked_at < claimed_before
@@ -116,10 +121,11 @@ class Workers:
                 attempt.drop_followers(self._report)
 
     def set_aside_slow_calls(self, before: float, most: int) -> int:
-        """Let tenants' calls that began `before` a time go on outside of `concurrency`.
+        """Stop counting slow calls to tenants towards `concurrency`, so that other calls can start.
 
-        At most `most` calls do, and the result is how many. What waits behind any such slow call is
-        given back.
+        A call is slow if it began earlier than the time `before`. At most `most` calls are set
+        aside at once, and the result is how many now are. Attempts that are chained behind a slow
+        call are given back.
         """
         had = self.set_aside
         for worker in self._workers:
@@ -133,7 +139,7 @@ class Workers:
         return self.set_aside
 
     async def close(self) -> None:
-        """Stop the workers. Calls that are still running keep their claims, which will lapse."""
+        """Cancel the workers. Calls still running keep their claims, which will lapse."""
         self._closed = True
         for worker in self._workers:
             worker.is_retired = True
@@ -147,9 +153,10 @@ class Workers:
             await asyncio.wait(tasks, timeout=0.2)
 
     def _resume(self) -> None:
-        """Wake idle workers for the waiting attempts.
+        """Wake idle worker tasks to send the waiting attempts.
 
-        If none is idle, start more, at most doubling their number and never beyond `concurrency`.
+        If no worker is idle, start more, at most doubling their number and never beyond
+        `concurrency`.
         """
         self._resuming = False
         self._slice_ends = _FRESH_SLICE
@@ -169,7 +176,10 @@ class Workers:
             self._resume_soon()
 
     def _end_slice(self) -> None:
-        """Restart the time for which workers may go on sending before they yield to other tasks."""
+        """End the workers' time slice, now that the event loop has run its other tasks.
+
+        The next worker to send begins a new slice.
+        """
         self._slice_ends = _FRESH_SLICE
 
     def _resume_soon(self) -> None:
@@ -198,7 +208,7 @@ class Workers:
                 outcome = await (send(attempt) if plain else send_in_trace(send, attempt))
                 applied = outcome is APPLIED or outcome.ending is Ending.APPLIED
                 if not applied:
-                    outcome = self._final(outcome)
+                    outcome = final_outcome(outcome, self._closed)
                     applied = outcome.ending is Ending.APPLIED
             except GeneratorExit:
                 raise
@@ -206,7 +216,7 @@ class Workers:
                 if self._closed:
                     raise
                 cut_off = worker.timed_out and isinstance(error, asyncio.CancelledError)
-                detail = self._no_outcome() if cut_off else describe_error(error)
+                detail = self._timeout_message() if cut_off else describe_error(error)
                 outcome, applied = Outcome(Ending.UNKNOWN, detail), False
             finally:
                 worker.attempt = None
@@ -241,22 +251,19 @@ class Workers:
             applied, self._applied = self._applied, []
             self._on_outcome(applied, self._success)
 
-    def _final(self, outcome: Outcome) -> Outcome:
-        """Turn whatever `send` returned into a valid outcome that ends the attempt."""
-        outcome = well_formed(outcome)
-        if outcome.ending is Ending.OVERDUE and not self._closed:
-            return Outcome(Ending.UNKNOWN, outcome.detail)
-        return outcome
-
     def _rest(self) -> asyncio.Future[None]:
-        """Return a future that a worker awaits until there is work and other tasks have run."""
+        """Return a future on which an idle worker waits until `_resume` wakes it."""
         if self._waiting:
             self._resume_soon()
         self._idle.append(wakeup := self._loop.create_future())
         return wakeup
 
     def _watch(self, expected_at: float) -> None:
-        """The watchdog: cancel calls at their timeout, and report those that go on as overdue."""
+        """Check the running calls' timeouts. This is the watchdog, which a timer calls regularly.
+
+        A call that has passed its timeout is cancelled, and reported as OVERDUE if it still goes
+        on. Attempts that have waited too long to start are given back.
+        """
         now = clock()
         if now > expected_at + _FROZEN_AFTER:
             self._excuse_freeze(now)
@@ -271,7 +278,7 @@ class Workers:
             elif not attempt.overdue:  # it can't or mustn't be cancelled, so it can still act
                 attempt.overdue = True
                 attempt.drop_followers(self._report)
-                self._report([attempt], Outcome(Ending.OVERDUE, self._no_outcome()))
+                self._report([attempt], Outcome(Ending.OVERDUE, self._timeout_message()))
         self._watchdog = None
         if self._waiting or any(self.running()):
             self._watch_later()
@@ -281,12 +288,30 @@ class Workers:
         self._watchdog = self._loop.call_later(pause, self._watch, clock() + pause)
 
     def _excuse_freeze(self, now: float) -> None:
-        """After the process was frozen, give each call one extra moment to read its answer."""
+        """Extend each running call's timeout a little, once, because the process was frozen.
+
+        The provider's answer may have arrived during the freeze, and only needs to be read.
+        """
         extra = min(_TIME_TO_READ_ANSWERS, self._timeout)
         for worker in self._workers:
             if worker.attempt is not worker.excused and not worker.timed_out:
                 worker.excused = worker.attempt
                 worker.started = max(worker.started, now + extra - self._timeout)
 
-    def _no_outcome(self) -> str:
+    def _timeout_message(self) -> str:
         return f"no outcome within the timeout of {describe_duration(self._timeout)}"
+
+
+def final_outcome(outcome: object, is_closed: bool) -> Outcome:
+    """Turn whatever a destination reported for a finished call into an outcome fit to store.
+
+    OVERDUE means that the call is still running, so it becomes UNKNOWN, unless the executor
+    `is_closed` and has abandoned the call.
+    """
+    if not isinstance(outcome, Outcome):
+        return Outcome(Ending.UNKNOWN, f"a {type(outcome).__name__} was reported, not an Outcome")
+    if outcome.ending is not Ending.APPLIED:
+        outcome = well_formed(outcome)
+    if outcome.ending is Ending.OVERDUE and not is_closed:
+        return Outcome(Ending.UNKNOWN, outcome.detail)
+    return outcome
