@@ -40,6 +40,8 @@ class EnqueueOptions(TypedDict, total=False):
 
 
 class _Box:
+    """The set-up and helpers that `Outbox` and `AsyncOutbox` share."""
+
     def __init__(
         self,
         database: "DatabaseLike | Ledger" = None,
@@ -48,9 +50,9 @@ class _Box:
         schema: str | None = None,
         encryption_keys: Sequence[str] | None = None,
     ) -> None:
-        """`database` is a SQLAlchemy engine, a URL or a `Settings` object.
+        """Make a box on `database`, which is a SQLAlchemy engine, a URL or a `Settings` object.
 
-        If it is omitted, the database comes from OUTBOX_DATABASE_URL, or else from outbox.toml.
+        If `database` is omitted, its URL comes from OUTBOX_DATABASE_URL, or else from outbox.toml.
         """
         if not isinstance(database, Ledger):
             database = Ledger(database, namespace, schema, encryption_keys)
@@ -70,7 +72,10 @@ class _Box:
 
 
 def _confirmation(id: UUID | str, result: Any) -> tuple[str | None, str | None]:
-    """Return the id and the result as they are stored. The id is None if it is not a UUID."""
+    """Check the arguments of `box.confirm`, and return (effect id, result as JSON).
+
+    The id is None if the given text is not a UUID, and so can name no effect.
+    """
     if not isinstance(id, UUID | str):
         raise InvalidKey(
             f"{brief(id)} is not an effect's id. Pass the UUID, or its text, that the provider "
@@ -99,7 +104,11 @@ class Outbox(_Box):
         key: Key,
         **options: Unpack[EnqueueOptions],
     ) -> Receipt:
-        """Write an intent in `tx`. `key` names the business operation, which happens once."""
+        """Record in the transaction `tx` that `payload` is to be sent to `destination`.
+
+        A relay sends it once `tx` has committed. `key` names the business operation: enqueueing the
+        same key again adds no second effect.
+        """
         return self.enqueue_many(tx, destination, (Intent(payload, key, **options),))[0]
 
     def enqueue_many(
@@ -110,7 +119,7 @@ class Outbox(_Box):
         *,
         on_mismatch: OnMismatch = "raise",
     ) -> list[Receipt]:
-        """Write all intents in `tx`, in order, or none of them."""
+        """Do what `enqueue` does for each intent, in order. If one is refused, none is written."""
         program = self._enqueue(tx, destination, intents, on_mismatch)
         return self.ledger.transactions.run(tx, program)
 
@@ -119,16 +128,18 @@ class Outbox(_Box):
         return self._get(destination, key)
 
     def wait(self, destination: str, key: Key, *, timeout: DurationLike) -> Effect | None:
-        """Return the effect once it is neither pending nor running, or as it is at the timeout.
+        """Block until the effect with this key is neither pending nor running, and return it.
 
-        Returns None if no effect with this key has been committed by then.
+        At the timeout, returns the effect in whatever state it has, or None if no effect with this
+        key has been committed.
         """
         return self._waiters.wait(destination, key, timeout)
 
     def confirm(self, tx: Transaction, id: UUID | str, *, result: Any = None) -> bool:
-        """Record in `tx` that the provider has applied the effect, whatever its state is.
+        """Record in `tx` that the provider has applied an effect, as a webhook may report.
 
-        Returns False if the ledger has no such id. Confirming a success changes nothing.
+        The effect becomes succeeded, whatever its state was. Returns False if the ledger has no
+        effect with this id. Confirming an effect that has already succeeded changes nothing.
         """
         ledger, (checked, stored) = self.ledger, _confirmation(id, result)
         if checked is None:
@@ -150,9 +161,11 @@ class Outbox(_Box):
         key: Key | None = None,
         subject: Label | None = None,
     ) -> bool:
-        """Write in `tx` a value for one `job.wait_for(name)` of the job, which may come later.
+        """Send `value` to the job named `job` with the key `job_key`, when `tx` commits.
 
-        Returns False, and writes nothing, if the job has had a signal with this name and `key`.
+        One call of `job.wait_for(name)` receives the value, even if the job starts to wait only
+        later. Returns False, and writes nothing, if the job has had a signal with this name and
+        `key`.
         """
         signal = check_signal(self.ledger.check(), job, job_key, name, value, key, subject)
         return self.ledger.transactions.run(tx, signals.add(signal))
@@ -176,7 +189,7 @@ class Outbox(_Box):
 
     @property
     def cursors(self) -> Cursors:
-        """List, rewind and migrate cursors."""
+        """The object with which to list, rewind and migrate cursors."""
         return Cursors(self.ledger)
 
     def close(self) -> None:

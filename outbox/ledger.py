@@ -29,7 +29,10 @@ DatabaseLike: TypeAlias = "str | URL | Engine | AsyncEngine | Settings | None"
 
 
 class Ledger:
-    """Runs programs on one installation's database, whose schema is checked on first use."""
+    """Runs SQL programs on Onceward's tables in one database, over connections of its own.
+
+    The tables' version is checked on first use.
+    """
 
     def __init__(
         self,
@@ -49,7 +52,8 @@ class Ledger:
             check_name(namespace, "namespace", SettingsError)
         self._given_namespace = namespace
         self._namespace: str | None = None
-        self._checking = threading.Lock()  # each thread that checks at once opens a connection
+        # Without this lock, each of many threads that start together would open a connection.
+        self._checking = threading.Lock()
         self.clock_watch = ClockWatch()
         open_database = (self.settings and self.settings.open_database) or Database
         self.database: Database = open_database(source, schema or DEFAULT_SCHEMA, self.clock_watch)
@@ -65,9 +69,10 @@ class Ledger:
 
     @property
     def current(self) -> "Ledger":
-        """Return the ledger to use now, which is this one.
+        """The ledger to run programs on now. For a plain `Ledger`, that is the ledger itself.
 
-        Django's `Outbox` has a proxy in its place, which returns another ledger during tests.
+        The Django app puts a proxy in place of the ledger. During tests, the proxy's `current` is a
+        ledger on the test database.
         """
         return self
 
@@ -75,7 +80,8 @@ class Ledger:
     def witness(self) -> Witness:
         """The object by which this process notices that the database has lost its commits.
 
-        A forked child gets its own, since the parent will delete the rows that its witness expects.
+        A forked child gets a new witness. The inherited one would expect the parent's marks, which
+        the parent goes on to delete, and would take that for a restore.
         """
         if (pid := os.getpid()) not in self._witnesses:
             self._witnesses.setdefault(pid, Witness(self.sqlite_file, self._had_standby))
@@ -86,7 +92,11 @@ class Ledger:
         return self._namespace is not None
 
     def check(self) -> str:
-        """Return the namespace. The first call reads it, and checks the schema's version."""
+        """Return the installation's namespace, which is part of every effect's id.
+
+        The first call reads it, and raises SchemaError if the tables are missing or have another
+        version than this code.
+        """
         if self._namespace is None:
             with preferably_alone(self._checking):
                 if self._namespace is None:
@@ -107,7 +117,8 @@ class Ledger:
         if changed:
             self.database.run(restores.accept_site(sites.file_site(self.sqlite_file)))
         if self.keyring.ids:
-            # A role that does not own the tables may call this too. `outbox doctor` reports that.
+            # A database role that does not own the tables may call `migrate` too, and can't create
+            # the triggers that refuse plain text. `outbox doctor` reports that they are missing.
             with nullcontext() if changed else suppress(DatabaseUnavailable):
                 self.database.run(ledger_keys.add_own())
                 self.database.run(guard.install_if_empty(self.layout))
@@ -120,9 +131,10 @@ class Ledger:
             self._file_site = site
 
     def follow_namespace(self, stored: str) -> None:
-        """Start using the namespace `stored`, just read from the database, if ours differs.
+        """Switch to the namespace `stored`, just read from the database, if ours differs.
 
-        `outbox detach` changes it. Raises NamespaceMismatch if the settings require the old one.
+        `outbox detach` gives a database a new namespace. Raises NamespaceMismatch if the settings
+        require the old one.
         """
         if stored != self._namespace:
             self._namespace = None

@@ -1,4 +1,7 @@
-"""Assertions for an application's tests. `relay.testing` adds draining and crashes to them."""
+"""Assertions about enqueued effects, for an application's tests.
+
+`relay.testing` adds helpers that send those effects and simulate crashes.
+"""
 
 from typing import Any
 from unittest.mock import ANY
@@ -21,7 +24,10 @@ _SHOWN = 20
 
 
 class Enqueued:
-    """Asserts on the effects that are committed. Its methods block, also for an AsyncOutbox."""
+    """Lets a test assert which effects a box has committed.
+
+    The methods block, also when the box is an AsyncOutbox.
+    """
 
     def __init__(self, box: Outbox | AsyncOutbox) -> None:
         self.box = box
@@ -40,7 +46,10 @@ class Enqueued:
         key: Key | None = None,
         state: State | str | None = None,
     ) -> Effect:
-        """Return the one effect that matches. `ANY` may stand for any part of the payload."""
+        """Assert that exactly one committed effect matches the arguments, and return it.
+
+        `ANY` may stand for any part of the payload.
+        """
         __tracebackhide__ = True
         [effect] = self._expect(1, destination, payload, key, state)
         return effect
@@ -55,11 +64,13 @@ class Enqueued:
         """Delete every effect, saved result, cursor and message id. For a test database only."""
         ledger = self.box.ledger
         ledger.run(upgrade.empty_tables())
-        # A test database is often a copy of a template, which would otherwise send nothing.
+        # A test database is often copied from a template. Nothing is sent from a copy, so record
+        # this database as the original.
         seen = ledger.run(restoring.survey(ledger.sqlite_file))
         ledger.run(restores.accept_site(seen.site, replacing=seen.accepted_site))
 
     def describe(self) -> str:
+        """Return a listing of the latest effects, for the message of a failed assertion."""
         effects = self.effects()
         lines = [
             f"  {e.destination} {e.key!r} {e.state} {e.payload!r:.200} {e.error or ''}".rstrip()

@@ -1,7 +1,7 @@
 """`box.wait`: one thread reads the ledger for all the callers in a process that are waiting.
 
-It polls. A notification would have to be sent by the relay, which would pay for it whether or not
-anybody waits, and it could not pass through a connection pooler.
+The thread polls. Using NOTIFY would slow every relay down whether or not anybody waits, and
+notifications do not pass through a connection pooler.
 """
 
 import asyncio
@@ -31,21 +31,24 @@ _LAST_READ = 2.0  # seconds that a caller allows, after its timeout, for a datab
 
 @dataclass(eq=False)
 class _Waiter:
+    """One call of `box.wait`: which effect it waits for, and the latest reading of it."""
+
     destination: str
     key: str
     timeout: float
     began: float = field(default_factory=monotonic)
     done: Future[None] = field(default_factory=Future)
     id: str = ""
-    # The next read is due in this span, which lets callers who came at different times share reads.
+    # The next read is due between these two times, so that callers can share one read.
     read_from: float = 0.0
     read_by: float = 0.0
     effect: Effect | None = None  # as last read
+    # What the caller raises at its timeout. It is None once a read has succeeded.
     error: Exception | None = field(
         default_factory=lambda: DatabaseUnavailable(
             "The database did not answer within the timeout. Check that it is up and reachable."
         )
-    )  # what to raise; None once a read has succeeded
+    )
 
     def is_late(self, now: float) -> bool:
         return now >= self.began + self.timeout
@@ -62,7 +65,7 @@ class _Waiter:
 
 
 @dataclass
-class _Room:
+class _ProcessWaiters:
     """One process's callers of `box.wait`. A thread polls for them while there are any."""
 
     waiters: set[_Waiter] = field(default_factory=set)
@@ -72,9 +75,11 @@ class _Room:
 
 
 class Waiters:
+    """Implements `box.wait` for one box, for blocking and for async callers."""
+
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._rooms: dict[int, _Room] = {}  # by process id, since a fork inherits no thread
+        self._by_process: dict[int, _ProcessWaiters] = {}  # a forked child inherits no thread
 
     def wait(self, destination: str, key: Key, timeout: DurationLike) -> Effect | None:
         with self._waiting(destination, key, timeout) as waiter:
@@ -90,34 +95,37 @@ class Waiters:
     def _waiting(self, destination: str, key: Key, timeout: DurationLike) -> Iterator[_Waiter]:
         name = check_name(destination, "destination name")
         waiter = _Waiter(name, key_text(key), seconds(timeout, "timeout"))
-        waiter.done.set_running_or_notify_cancel()  # so that a cancelled caller leaves it usable
-        room = self._rooms.get(os.getpid()) or self._rooms.setdefault(os.getpid(), _Room())
-        with room.lock:
-            if not room.has_thread:
-                thread = threading.Thread(target=self._serve, args=(room,), daemon=True)
+        # A running future can't be cancelled, so the polling thread can always set its result.
+        waiter.done.set_running_or_notify_cancel()
+        local = self._by_process.get(os.getpid()) or self._by_process.setdefault(
+            os.getpid(), _ProcessWaiters()
+        )
+        with local.lock:
+            if not local.has_thread:
+                thread = threading.Thread(target=self._poll, args=(local,), daemon=True)
                 thread.name = "outbox-wait"
                 thread.start()
-                room.has_thread = True
-            room.waiters.add(waiter)
-            room.arrived.set()
+                local.has_thread = True
+            local.waiters.add(waiter)
+            local.arrived.set()
         try:
             with suppress(TimeoutError):
                 yield waiter
         finally:
-            with room.lock:
-                room.waiters.discard(waiter)
+            with local.lock:
+                local.waiters.discard(waiter)
 
-    def _serve(self, room: _Room) -> None:
+    def _poll(self, local: _ProcessWaiters) -> None:
         while True:
-            with room.lock:
-                room.arrived.clear()
-                waiters = [waiter for waiter in room.waiters if not waiter.done.done()]
+            with local.lock:
+                local.arrived.clear()
+                waiters = [waiter for waiter in local.waiters if not waiter.done.done()]
                 if not waiters:
-                    room.has_thread = False
+                    local.has_thread = False
                     return
             now = monotonic()
             if (pause := min(waiter.read_by for waiter in waiters) - now) > 0:
-                room.arrived.wait(pause)
+                local.arrived.wait(pause)
             else:
                 self._read_and_wake([waiter for waiter in waiters if waiter.read_from <= now], now)
 
@@ -125,11 +133,12 @@ class Waiters:
         """Wake the waiters whose effect has ended or whose time is up, and schedule the others."""
         try:
             self._read(waiters, now)
-            least_pause = 2 * (monotonic() - now)  # so that reading leaves the process some time
+            # Rest for twice as long as the read took, so that polling leaves the application time.
+            least_pause = 2 * (monotonic() - now)
         except DatabaseUnavailable as error:
             least_pause = _PAUSE_IN_OUTAGE
             for waiter in waiters:
-                waiter.error = waiter.error and error
+                waiter.error = waiter.error and error  # None stays: an earlier read is the answer
         except Exception as error:  # such as a SchemaError, which waiting will not cure
             for waiter in waiters:
                 waiter.error = error
@@ -148,8 +157,8 @@ class Waiters:
             waiter.id = waiter.id or self._ledger.effect_id(waiter.destination, waiter.key)
             by_destination[waiter.destination].append(waiter)
         for destination, group in by_destination.items():
-            whole = {w.id for w in group if w.effect is None or w.is_late(now)}
-            known = [w.effect for w in group if w.effect and w.id not in whole]
-            found = self._ledger.run(watching.read(destination, whole, known))
+            to_load = {w.id for w in group if w.effect is None or w.is_late(now)}
+            known = [w.effect for w in group if w.effect and w.id not in to_load]
+            found = self._ledger.run(watching.read(destination, to_load, known))
             for waiter in group:
                 waiter.effect, waiter.error = found.get(waiter.id, waiter.effect), None

@@ -11,8 +11,8 @@ from benchmarks.payloads import payload
 from outbox import Intent
 from outbox.db.dialects.postgresql import DIALECT
 from outbox.db.sql import Layout
-from outbox.model.intents import encode_intent
 from outbox.store.delivery.inserts import Origin, insert
+from tests.support.intents import encode_intent
 from tests.support.postgres import programs
 
 _WRITERS = 32

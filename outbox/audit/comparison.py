@@ -37,23 +37,27 @@ class Kind(StrEnum):
     """The ways in which the ledger and the provider can disagree about an effect."""
 
     APPLIED_TWICE = "applied_twice"
-    MISSING = "missing"  # succeeded here, and not in a complete listing
-    UNRECORDED = "unrecorded"  # applied there, and not succeeded here
-    PROVIDER_ONLY = "provider_only"
+    MISSING = "missing"  # succeeded in the ledger, but a complete listing lacks it
+    UNRECORDED = "unrecorded"  # the provider has it, but it has not succeeded in the ledger
+    PROVIDER_ONLY = "provider_only"  # the provider has it, and the ledger has no such effect
 
 
 class Finding(Struct, frozen=True):
+    """One effect about which the ledger and the provider disagree."""
+
     kind: Kind
     id: str
     key: str  # empty if pruned or not known
     state: State | None  # as the audit found it
-    records: int = 0
+    records: int = 0  # how many records the provider has of it
     refs: Sequence[str] = ()  # the first records' own ids, or where they were read
-    settled: bool = False
+    settled: bool = False  # the audit has corrected the ledger
 
 
 @dataclass
 class Report:
+    """The result of auditing one destination: counts, and the first findings of each kind."""
+
     destination: str
     records: int = 0
     without_id: int = 0  # records that name no effect
@@ -61,7 +65,7 @@ class Report:
     matched: int = 0  # effects of this destination that the listing holds
     counts: dict[Kind, int] = field(default_factory=lambda: dict.fromkeys(Kind, 0))
     settled: int = 0
-    unverified: int = 0  # succeeded and not listed, where that proves nothing
+    unverified: int = 0  # succeeded effects that an incomplete listing lacks
     too_recent: int = 0  # not listed, but succeeded too late to be expected there
     partial: str | None = None  # why the listing may be incomplete
     can_be_vouched_for: bool = False  # a person may declare the listing complete
@@ -81,7 +85,11 @@ class Report:
 
     @property
     def status_question(self) -> str | None:
-        """A question for the user, if a status field suggests that some records are failures."""
+        """A message that asks the user which of the provider's status values mean success.
+
+        It is None unless the records have a field, such as `status`, that may mark some of them as
+        failures.
+        """
         if not self.statuses:
             return None
         fields = "; ".join(
@@ -99,8 +107,9 @@ class Report:
 class ListingScope(NamedTuple):
     """The period that a provider's listing covers, and whether the listing is known to be whole.
 
-    It should have every effect created after `created_since` and applied before `applied_before`.
-    `partial` says why it may be incomplete, and `vouched_for` that a person says it is complete.
+    The listing should have every effect created after `created_since` and applied before
+    `applied_before`. `partial` says why it may be incomplete. `vouched_for` is True if a person has
+    declared it complete.
     """
 
     created_since: float
@@ -110,7 +119,7 @@ class ListingScope(NamedTuple):
 
 
 class ApplyOptions(NamedTuple):
-    """How an audit with --apply writes its findings to the ledger."""
+    """The options of `outbox audit --apply`, which corrects the ledger from the findings."""
 
     actor: str
     reason: str
@@ -119,9 +128,10 @@ class ApplyOptions(NamedTuple):
 
 
 class Audit:
-    """One audit of a destination. Call `add` with every record, then `compare`, then `close`.
+    """Compares one destination's effects with the provider's records of them.
 
-    The ledger is read last, so that every listed effect is already in it.
+    Call `add` with every record, then `compare`, then `close`. The ledger is read last, so that
+    every listed effect is already in it.
     """
 
     def __init__(
@@ -154,6 +164,7 @@ class Audit:
         self._tally.add((id, key, ref, record.digest, record.location, record.conclusive))
 
     def compare(self, scope: ListingScope, applying: ApplyOptions | None) -> Report:
+        """Compare the added records with the ledger. With `applying`, also correct the ledger."""
         self._report.statuses = {
             safe_detail(name, _LONGEST_NAME): values
             for name, values in sorted(self._statuses.items(), key=lambda pair: len(pair[0]))
@@ -226,11 +237,13 @@ class Audit:
             self._note(replace(finding, settled=seq in settled))
 
     def _settle(self, findings: dict[int, Finding], applying: ApplyOptions) -> set[int]:
+        """Mark these effects as succeeded, and return the seqs of those that changed."""
         evidence = {seq: _evidence(applying, f.refs or [f.id]) for seq, f in findings.items()}
         states = _OPEN + _NOT_APPLIED if applying.overrule else _OPEN
         return self._ledger.run(audits.settle(self._destination, evidence, states, applying.actor))
 
     def _adopt(self, groups: list[RecordsOfId], applying: ApplyOptions) -> set[str]:
+        """Add succeeded effects for records that only the provider has. Return their ids."""
         records = [
             Adoption(s.id, s.key, _evidence(applying, _shown(s.names) or [s.id])) for s in groups
         ]
@@ -239,10 +252,10 @@ class Audit:
         return adopted
 
     def _find_unlisted(self, scope: ListingScope) -> None:
-        """Report the succeeded effects that the listing lacks.
+        """Report the effects that succeeded in the ledger, but that the provider's listing lacks.
 
-        They are missing if the listing is complete for the time of their creation. Otherwise their
-        absence proves nothing, and they are only counted as unverified.
+        Such an effect is reported as missing if the listing is complete for the time of its
+        creation. Otherwise its absence proves nothing, and it is only counted as unverified.
         """
         report, partial = self._report, scope.partial
         if partial and partial.vouchable and scope.vouched_for:
@@ -296,4 +309,5 @@ def _is_id(text: str) -> bool:
 
 
 def _storable(text: str) -> str:
+    """Escape lone surrogates, which SQLite can't store."""
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()

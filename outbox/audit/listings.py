@@ -24,14 +24,17 @@ EFFECT_ID = re.compile(
 
 
 class Record(Struct, frozen=True, gc=False):
-    """One thing that the provider did. A record with no `id` and no `key` is not from an effect."""
+    """One entry in a provider's listing, such as a charge or a sent message.
+
+    `id` or `key` says which effect caused it. A record with neither is counted, but not compared.
+    """
 
     id: UUID | str | None = None  # the effect's id
     key: Key | None = None  # the effect's key, where the provider does not have its id
     ref: str = ""  # the provider's own id for the record: records that share one count once
     location: str = ""  # where it was read, as "line 7"
     conclusive: bool = True  # False if the record may describe a failure
-    digest: int = 0  # tells records apart where `ref` is only a guess
+    digest: int = 0  # a hash of the content, for when `ref` may not be unique
     # Status-like fields that no `where` covers, with their values. They may show a failure.
     statuses: tuple[tuple[str, str], ...] = ()
 
@@ -48,10 +51,11 @@ class UnreadableRecords(OutboxError):
 
 
 class PartialListing(Exception):
-    """Raise this from a listing that may have left records out. Those it yielded still count.
+    """Raise this from a listing function that may have left records out.
 
-    `whole_since` is the time from which no record is missing. `vouchable` means that no error
-    occurred, so a person who knows that the listing is complete may declare it so.
+    The records that the function has already yielded are still compared. `whole_since` is the time
+    from which no record is missing. `vouchable` means that no error occurred, so a person who knows
+    that the listing is complete may declare it so.
     """
 
     def __init__(

@@ -18,12 +18,14 @@ class RecordsOfId(NamedTuple):
 
     id: str
     records: int
-    conclusive: int  # how many of them prove that something was applied
+    conclusive: int  # how many of the records prove that the effect was applied
     key: str
     names: list[str]  # the refs or locations of the first few records
 
 
 class Tally:
+    """A temporary SQLite file that groups a provider's records by effect id."""
+
     def __init__(self) -> None:
         self._file = sqlite3.connect("")  # SQLite deletes it, also when the process is killed
         self._file.executescript("""
@@ -52,10 +54,11 @@ class Tally:
             yield batch
 
     def mark_listed(self, seqs: Iterable[int]) -> None:
+        """Remember that the provider's listing has the effects with these seqs."""
         self._file.executemany("INSERT OR IGNORE INTO listed VALUES (?)", zip(seqs))
 
     def unlisted(self, seqs: Sequence[int]) -> list[int]:
-        """Return those of the effects' `seqs` that no record of the provider has matched."""
+        """Return the seqs in `seqs` that have not been passed to `mark_listed`."""
         query = "SELECT value FROM json_each(?) WHERE value NOT IN listed"
         return [seq for (seq,) in self._file.execute(query, [msgspec.json.encode(seqs).decode()])]
 

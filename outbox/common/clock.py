@@ -4,7 +4,8 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-# Leases run on while a machine is suspended, and time.monotonic does not on Linux.
+# A lease keeps running out while the sender's machine is suspended. On Linux, time.monotonic stops
+# during that time, and CLOCK_BOOTTIME does not.
 clock: Callable[[], float] = (
     partial(time.clock_gettime, time.CLOCK_BOOTTIME)
     if hasattr(time, "CLOCK_BOOTTIME")

@@ -51,7 +51,7 @@ def parse_retry_after(value: object) -> float:
 
 
 def describe_duration(seconds: float) -> str:
-    """Return a short, rounded form for messages, such as "1.5h"."""
+    """Return a duration as short, rounded text for messages, such as "1.5h"."""
     for unit, size in _UNITS.items():
         if seconds >= size:
             return f"{round(seconds / size, 1):g}{unit}"

@@ -1,4 +1,4 @@
-"""Running a generator that yields requests and is sent their answers.
+"""Runs a generator that yields requests, such as SQL statements, and is sent their answers.
 
 Such a generator never waits for anything itself, so blocking and async code can share it.
 """
@@ -14,11 +14,13 @@ T = TypeVar("T")
 def drive(
     generator: Generator[R, Any, T], answer: Callable[[R], Any], *, blocking: bool = False
 ) -> Generator[Any, Any, T]:
-    """Answer each of the generator's requests with what the generator function `answer` returns.
+    """Run `generator` to its end, calling `answer` on each request and sending back the reply.
 
-    Whatever `answer` yields is passed on, so this can wrap a generator and intercept its requests.
-    With `blocking`, `answer` is a plain function, and nothing is ever yielded.
-    An error from `answer` is raised inside the generator, which may then undo what it has done.
+    `answer` is itself a generator function, and `drive` yields whatever `answer` yields. So a
+    caller can handle some requests and pass the others on. With `blocking`, `answer` is a plain
+    function, and `drive` never yields.
+
+    An error from `answer` is raised inside `generator`, which may then undo what it has done.
     """
     try:
         request = next(generator)
@@ -37,7 +39,10 @@ def drive(
 
 
 def run_blocking(generator: Generator[R, Any, T], execute: Callable[[R], Any]) -> T:
-    """Answer each request by calling `execute`, and return the generator's result."""
+    """Run `generator`, sending it `execute(request)` for each request that it yields.
+
+    Returns the generator's return value.
+    """
     try:
         next(drive(generator, execute, blocking=True))
     except StopIteration as done:
@@ -48,7 +53,10 @@ def run_blocking(generator: Generator[R, Any, T], execute: Callable[[R], Any]) -
 async def run_awaiting(
     generator: Generator[R, Any, T], execute: Callable[[R], Awaitable[Any]]
 ) -> T:
-    """Answer each request by awaiting `execute`, and return the generator's result."""
+    """Run `generator`, sending it `await execute(request)` for each request that it yields.
+
+    Returns the generator's return value.
+    """
     return await _awaitable(drive(generator, lambda request: execute(request).__await__()))
 
 

@@ -1,4 +1,4 @@
-"""A lock that only saves work, so nobody waits long for it."""
+"""A way to take a lock that gives up after a second, for locks that only prevent repeated work."""
 
 import threading
 from collections.abc import Iterator
@@ -7,10 +7,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def preferably_alone(lock: threading.Lock) -> Iterator[None]:
-    """Hold `lock` if it comes free within a second, and otherwise go ahead without it.
+    """Hold `lock` during the block if it comes free within a second, or else go on without it.
 
-    This suits work that is only wasteful to repeat. A holder that hangs, or that a fork has left
-    behind, then stops nobody.
+    Use this for work that is harmless but wasteful to do in several threads at once. A thread that
+    hangs with the lock, or a fork while the lock is held, then blocks nobody.
     """
     is_held = lock.acquire(timeout=1)
     try:

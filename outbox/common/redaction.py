@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 MAX_DETAIL_CHARS = 2000
-_SHORTEST = 6  # masking a port or "true" would garble text and protect nothing
+# Shorter values are not masked: masking a port or "true" would garble text and protect nothing.
+_SHORTEST = 6
 _URL_PASSWORD = re.compile(r"(://[^\s:/@]*:)[^\s/]+@")
 
 
 class Secrets:
-    """A set of secret values, each with the text that is shown instead of it."""
+    """Remembers secret values, so that `mask` can replace them in any text before it is shown."""
 
     def __init__(self) -> None:
         self._stand_ins: dict[str, str] = {}
@@ -57,7 +58,7 @@ def first_few(names: Sequence[str], most: int) -> str:
 def safe_detail(text: str, limit: int = MAX_DETAIL_CHARS) -> str:
     """Return text that is safe to store or print: short, printable, with URL passwords masked."""
     text = text[: 2 * limit]
-    if "://" in text:  # this runs for each line of history, and the substitution is most of it
+    if "://" in text:  # a quick test, since the substitution is slow and this runs often
         text = _URL_PASSWORD.sub(r"\1***@", text)
     return printable(text if len(text) <= limit else text[:limit] + "…")
 
@@ -70,6 +71,7 @@ def printable(text: str) -> str:
 
 
 def describe_error(error: BaseException) -> str:
+    """Return "ClassName: message" for an exception, even if its `__str__` raises."""
     try:
         message = str(error)
     except Exception:

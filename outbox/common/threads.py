@@ -25,7 +25,7 @@ IDLE_SECONDS = 5.0
 
 
 def is_async(function: object) -> bool:
-    """Return whether `function` is an `async def`, or an object whose `__call__` is one."""
+    """Return whether `function` is an `async def`, or an object with an `async def __call__`."""
     if type(function) is FunctionType:
         return iscoroutinefunction(function)
     return iscoroutinefunction(function) or iscoroutinefunction(type(function).__call__)
@@ -38,7 +38,10 @@ def after_fork(reset: Callable[[], object]) -> None:
 
 
 def in_own_thread(work: Callable[[], T]) -> Future[T]:
-    """Start `work` in a new daemon thread, so that it can't block a timeout or the exit."""
+    """Start `work` in a new daemon thread, and return a future of its result.
+
+    If `work` hangs, the caller can stop waiting, and the process can still exit.
+    """
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 
@@ -64,7 +67,10 @@ def _shared_executor() -> ThreadPoolExecutor:
 
 
 def in_shared_thread(work: Callable[[], T]) -> Future[T]:
-    """Start `work` in our own executor, since the application may have filled the event loop's."""
+    """Start `work` in Onceward's process-wide thread pool, and return a future of its result.
+
+    The event loop's default pool is not used, since the application may have filled it.
+    """
     try:
         return _shared_executor().submit(copy_context().run, work)
     except RuntimeError as error:
@@ -148,6 +154,7 @@ class ThreadPool:
                     future.get_loop().call_soon_threadsafe(self._deliver)
 
     def _deliver(self) -> None:
+        """In the event loop's thread, set the results of all the functions that have finished."""
         self._delivery_is_scheduled = False
         while self._finished:
             future, ending = self._finished.popleft()

@@ -6,7 +6,10 @@ PARENT_HEADER = "traceparent"
 
 
 def trace_headers() -> dict[str, str]:
-    """Return the active span's W3C headers. Baggage is left out, as it can hold personal data."""
+    """Return the W3C trace headers of the active OpenTelemetry span, or {} if there is none.
+
+    OpenTelemetry's baggage is left out, since it can hold personal data.
+    """
     # No span can be active in a process that has not imported the API.
     current_span = getattr(sys.modules.get("opentelemetry.trace"), "get_current_span", None)
     headers: dict[str, str] = {}

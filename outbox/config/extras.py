@@ -12,7 +12,10 @@ class MissingExtra(SettingsError, ImportError):
 
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
-    """Put this around the imports that load the libraries of an extra in pyproject.toml."""
+    """Turn a failed import in the block into an error that says how to install `extra`.
+
+    `extra` is the name of a group of optional dependencies in pyproject.toml.
+    """
     try:
         yield
     except ModuleNotFoundError as error:

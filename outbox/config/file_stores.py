@@ -10,15 +10,20 @@ from outbox.errors import SettingsError
 
 
 def check_url(url: object, where: str) -> str:
-    """Return a store's URL in the form to which objects' names are added, or raise SettingsError.
+    """Check the URL of a file store, such as "s3://bucket/prefix". Return it with no final /.
 
-    This checks that the store's library is installed. `where` names the setting in the errors.
+    Raises SettingsError if the URL is unusable, or the store's library is not installed. `where`
+    names the setting in the errors.
     """
+    not_a_url = SettingsError(
+        f'{where} is not a URL. Write it as "s3://bucket/prefix" or "file:///shared/folder".'
+    )
     if not isinstance(url, str) or "://" not in url:
-        raise SettingsError(
-            f'{where} is not a URL. Write it as "s3://bucket/prefix" or "file:///shared/folder".'
-        )
-    parts = urlsplit(url)
+        raise not_a_url
+    try:
+        parts = urlsplit(url)
+    except ValueError:  # its message may quote a password
+        raise not_a_url from None
     if parts.password or parts.query or parts.fragment or "::" in parts.scheme + parts.path:
         raise SettingsError(
             f"{where} has a password or options. The URL is kept in the database, so give those in "
@@ -36,7 +41,10 @@ def check_url(url: object, where: str) -> str:
 
 
 def write(url: str, data: bytes) -> None:
-    """Write an object. Its folder is not created, since a missing one may be an unmounted disk."""
+    """Write `data` to the file or object at `url`.
+
+    A missing folder is not created, since it may belong to a disk that is not mounted.
+    """
     store, path = _open(url)
     store.pipe_file(path, data)
 
@@ -47,7 +55,7 @@ def read(url: str) -> bytes:
 
 
 def delete(url: str) -> None:
-    """Delete the object, if there is one."""
+    """Delete the file or object at `url`, and do nothing if there is none."""
     store, path = _open(url)
     with suppress(FileNotFoundError):
         store.info(path)  # `exists` would take an outage for a missing object

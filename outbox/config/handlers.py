@@ -15,7 +15,7 @@ HANDLER_SETTINGS = {
 
 
 class Handler(Importable):
-    """A function that takes a transaction and an effect."""
+    """The value of a setting such as `on_failed`: a function to be called as `f(tx, effect)`."""
 
     @classmethod
     def parse(cls, value: object) -> Self:
@@ -34,6 +34,9 @@ class Handler(Importable):
 
 
 def handlers_in(settings: object) -> dict[State, Callable[..., Any]]:
-    """Return the functions in the attributes `on_succeeded`, `on_failed` and `on_unknown`."""
+    """Return the handler functions that `settings` names, by the state that triggers each.
+
+    They are read from the attributes `on_succeeded`, `on_failed` and `on_unknown`.
+    """
     named = {state: getattr(settings, name) for name, state in HANDLER_SETTINGS.items()}
     return {state: handler.value for state, handler in named.items() if handler}

@@ -18,11 +18,14 @@ from outbox.model.states import FOREVER
 
 
 class Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Base of every table of settings. `__post_init__` may raise ValueError."""
+    """The base class of every typed table of settings, such as `[relay]`.
+
+    A subclass checks its values in `__post_init__`, and raises ValueError for a bad one.
+    """
 
 
 class Duration(float):
-    """Seconds, written as "30s"."""
+    """A setting that is written as text such as "30s", and held as a number of seconds."""
 
     @classmethod
     def parse(cls, value: object) -> Self:
@@ -38,7 +41,7 @@ class Horizon(Duration):
 
 
 class RetentionPeriod(Horizon):
-    """For how long effects keep their content once they have ended, or "forever"."""
+    """A setting for how long effects keep their content after they end: 1s up to "forever"."""
 
     @classmethod
     def parse(cls, value: object) -> Self:
@@ -48,6 +51,8 @@ class RetentionPeriod(Horizon):
 
 
 class Lease(Duration):
+    """A setting for the length of a lease, which must be at least 100 ms."""
+
     @classmethod
     def parse(cls, value: object) -> Self:
         if (lease := super().parse(value)) < 0.1:
@@ -56,7 +61,10 @@ class Lease(Duration):
 
 
 def seconds(value: object, what: str, kind: type[Duration] = Duration) -> float:
-    """Parse a duration that is a function's argument. Raise SettingsError, naming it as `what`."""
+    """Return the seconds in a duration that the application passed as an argument.
+
+    A bad value raises SettingsError, whose message calls the argument `what`.
+    """
     try:
         return float(kind.parse(value))
     except ValueError as error:
@@ -64,7 +72,7 @@ def seconds(value: object, what: str, kind: type[Duration] = Duration) -> float:
 
 
 class Importable:
-    """A Python object, given as itself or as "package.module:name"."""
+    """A setting whose value is a Python object, or the "package.module:name" to import it by."""
 
     def __init__(self, value: Any) -> None:
         self.value = value
@@ -97,12 +105,17 @@ _TYPE_NAME = re.compile(rf"`({'|'.join(_TOML_TYPES)})(?: \| null)?`")
 TableT = TypeVar("TableT", bound=Table)
 _VARIABLE = re.compile(r"\$(\$?)\{(?:([A-Za-z_][A-Za-z0-9_]*)\})?")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-# This costs more than the rest of reading a destination, of which there can be thousands.
+# Inspecting a type costs more than the rest of reading a destination, and there can be thousands of
+# destinations.
 _type_info: Callable[[type], types.Type] = cache(types.type_info)
 
 
 def parse_table(kind: type[TableT], table: object, where: str) -> TableT:
-    """Check a table's names, expand ${NAME}, and convert it. Errors call the table `where`."""
+    """Convert a table of settings to the class `kind`, or raise SettingsError.
+
+    Unknown names are refused, and ${NAME} is replaced from the environment. `where` names the table
+    in errors.
+    """
     check_names(kind, table, where)
     variables = redaction.Secrets()
 
@@ -140,7 +153,10 @@ def parse_discreetly(
 
 
 def check_names(kind: type[Table], table: object, where: str) -> None:
-    """Refuse a misspelt setting, at any depth, without needing any variable or import."""
+    """Raise SettingsError if `table`, or a table in it, has a name that `kind` does not define.
+
+    Only names are checked, so no environment variable is read and nothing is imported.
+    """
     _check_names(_type_info(kind), table, where)
 
 
@@ -171,7 +187,7 @@ def refuse_unknown(names: Collection[str], known: Collection[str], where: str) -
 
 
 def suggest(name: object, known: Collection[str]) -> str:
-    """Return a sentence that offers the closest known name, or else lists them all."""
+    """For a misspelt `name`, return "Did you mean ...?", or else a list of the `known` names."""
     close = get_close_matches(str(name)[:100].lower(), known, n=1)
     if close:
         return f"Did you mean {close[0]!r}?"
@@ -179,9 +195,10 @@ def suggest(name: object, known: Collection[str]) -> str:
 
 
 def expand(value: Any, where: str, on_variable: Callable[[str, str], None]) -> Any:
-    """Replace ${NAME} from the environment. $${ is a plain ${.
+    """Replace each ${NAME} in a setting's strings with that environment variable's value.
 
-    `on_variable` is given each variable's value, and the "${NAME}" that it replaces.
+    $${ stands for a literal ${. `on_variable` is called with each value and the "${NAME}" that it
+    replaces, so that the caller can mask the value in errors.
     """
 
     def from_environment(match: re.Match[str]) -> str:

@@ -6,11 +6,12 @@ from tenacity import RetryCallState, Retrying, wait_exponential, wait_random_exp
 from tenacity.wait import wait_base
 
 from outbox.config.parsing import Duration, Horizon, Table
-from outbox.config.parsing import RetentionPeriod as RetentionPeriod
 from outbox.model.states import FOREVER
 
 
 class Retry(Table, frozen=True):
+    """The `retry` settings: how long to wait between attempts, and when to give up."""
+
     first_delay: Duration = Duration(1)
     max_delay: Duration = Duration(600)
     give_up_after: Horizon = Horizon(72 * 3600)
@@ -23,12 +24,16 @@ class Retry(Table, frozen=True):
             raise ValueError("max_attempts must be 1 or more")
 
     def delay_after(self, failures: int) -> float:
-        """Return the back-off. It doubles up to `max_delay`, and jitter takes off up to half."""
+        """Return the seconds to wait before the next attempt, after this many failed ones.
+
+        The delay doubles with each failure, up to `max_delay`. Jitter takes off up to half.
+        """
         state = RetryCallState(_RETRYING, None, (), {})
         state.attempt_number = min(max(failures, 1), 64)
         return _backoff(self.first_delay, self.max_delay)(state)
 
     def is_spent(self, failures: int, retrying_for: float) -> bool:
+        """Return whether to give up, after `failures` attempts over `retrying_for` seconds."""
         return retrying_for >= self.give_up_after or failures >= (self.max_attempts or FOREVER)
 
 

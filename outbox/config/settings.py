@@ -40,9 +40,11 @@ class Settings:
     relay: Mapping[str, Any] = field(default_factory=dict)
     destinations: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
     folder: Path | None = None  # what imports and relative paths start from
-    # Takes the place of `Database`, so that Django's tests can lend their connection.
+    # If set, this is called in place of `Database(...)`, so that a Django test's connection is
+    # used.
     open_database: Callable[..., Any] | None = field(default=None, repr=False)
-    # Takes the place of ./outbox.toml. The Django app sets it, to read the project's settings.
+    # If set, `load` calls this in place of reading ./outbox.toml. The Django app sets it, to read
+    # the project's settings.
     default_source: ClassVar[Callable[[], "Settings"] | None] = None
 
     def __post_init__(self) -> None:
@@ -73,7 +75,10 @@ class Settings:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] | None = None) -> Self:
-        """Read a file, ./outbox.toml by default. OUTBOX_DATABASE_URL overrides its `database`."""
+        """Read the settings from a TOML file, ./outbox.toml by default.
+
+        The environment variable OUTBOX_DATABASE_URL overrides the file's `database`.
+        """
         if path is None and Settings.default_source:
             return cast(Self, Settings.default_source())
         file = Path(path or DEFAULT_FILE)
@@ -90,6 +95,7 @@ class Settings:
         return cls(**table, folder=file.resolve().parent)
 
     def extend_import_path(self) -> None:
+        """Make the modules beside the settings file importable."""
         if self.folder and str(self.folder) not in sys.path:
             sys.path.insert(0, str(self.folder))
 

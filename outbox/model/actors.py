@@ -8,7 +8,7 @@ from outbox.errors import ActionRefused
 
 
 def who(by: str | None) -> str:
-    """Return the given name in a form that is safe to store, or user@host if none is given."""
+    """Return the actor to record for an action: `by`, made safe to store, or else user@host."""
     if name := (by or "").strip():
         return safe_detail(name)
     try:

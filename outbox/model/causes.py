@@ -22,7 +22,10 @@ _MOST_MESSAGE_WORDS = 3  # an application's message tends to go on with a name o
 
 
 def cause_of(status: EffectStatus) -> str:
-    """Return the cause that incidents are grouped by: an expiry, a restore or the last error."""
+    """Return the short text under which a failed or unknown effect is grouped into an incident.
+
+    The text names an expiry or a restore, or else sums up the latest error.
+    """
     if status.state is State.FAILED and status.stop is StopReason.EXPIRED:
         return EXPIRED
     if any(doubt.restore for doubt in status.doubts):
@@ -32,7 +35,10 @@ def cause_of(status: EffectStatus) -> str:
 
 @lru_cache(1024)
 def cause_in(error: str) -> str:
-    """Return an error's HTTP status, exception name or first words, with # for numbers and ids."""
+    """Shorten an error message to its HTTP status, its exception's name or its first words.
+
+    Numbers and ids become #, so that errors of one kind give the same text.
+    """
     for prefix in GENERIC_PREFIXES:
         if error.startswith(prefix):
             message = _HEAD.findall(error.removeprefix(prefix))[0]

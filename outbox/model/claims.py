@@ -12,14 +12,18 @@ _OBJECT_BYTES = 700  # what Python needs for a claimed effect, apart from its pa
 
 
 def new_token() -> int:
-    """Return a random id for a row. A counter would give the same id again after a restore."""
+    """Return a random id for a claim, a mark or a cursor run.
+
+    A counter in the database would hand out the same id again after a restore.
+    """
     return randbits(63)
 
 
 class ClaimGate(NamedTuple):
-    """The conditions under which a claim's statement may claim: no restore, and no lost mark.
+    """The parameters with which a claim's statement checks that the database was not restored.
 
-    With the default values, nothing is checked.
+    The statement claims nothing if the epoch has changed, or one of this process's earlier marks is
+    gone. With the default values, nothing is checked.
     """
 
     epoch: int | None = None  # the database must still be in this epoch
@@ -31,7 +35,10 @@ class ClaimGate(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Claim:
-    """What the holder of a claim remembers about it. `members` maps seqs to ordering keys."""
+    """A sender's in-memory record of a claim that it holds.
+
+    `members` maps the seq of each claimed effect to its ordering key.
+    """
 
     destination: str
     holder: str
@@ -40,19 +47,23 @@ class Claim:
     asked_at: float  # on the holder's clock, before the claim was written
     token: int = field(default_factory=new_token)
     claimed_at: float = 0.0  # on the database's clock
-    members: dict[int, str | None] = field(default_factory=dict)  # those with no recorded outcome
+    members: dict[int, str | None] = field(default_factory=dict)  # until an outcome is recorded
     unsure: bool = False  # a write got no answer, so `members` may list recorded effects
     good_until: float = 0.0  # on the holder's clock; 0 once the claim is known to be lost
     mean_size: int = 0  # of the payloads, in bytes
-    statuses: dict[int, EffectStatus] = field(default_factory=dict)  # of those tried before
+    statuses: dict[int, EffectStatus] = field(default_factory=dict)  # of effects tried before
     gate: ClaimGate = field(default_factory=ClaimGate)
-    # Effects are sent key by key, but freeing them in the order they were read is much faster.
+    # This keeps the effects alive until all are done. They are sent by ordering key, but Python
+    # frees them much faster in the order in which they were read.
     _effects: Sequence[Effect] = ()
     _ids: dict[int, str] = field(default_factory=dict)
 
     @property
     def ids(self) -> dict[int, str]:
-        """The effects' ids by seq, which tell an effect from one that got its seq in a restore."""
+        """The ids of the claimed effects, by seq.
+
+        After a restore the same seq can belong to another effect, and the id shows that.
+        """
         self._keep_only_ids()
         return self._ids
 
@@ -62,14 +73,18 @@ class Claim:
         return self.mean_size + _OBJECT_BYTES
 
     def extend(self, asked_at: float) -> None:
-        """Set `good_until` for a lease that was requested at `asked_at` and has been granted.
+        """After the lease was granted or renewed, set `good_until`, the time up to which to send.
 
-        Only 90% of the lease is relied on, since our clock and the database's can drift apart.
+        `asked_at` is when the lease was requested. Only 90% of the lease is relied on, since our
+        clock and the database's can drift apart.
         """
         self.good_until = asked_at + 0.9 * self.lease
 
     def on_own_clock(self, at: float) -> float:
-        """Convert a database time to the holder's clock, erring early by up to a round trip."""
+        """Convert the time `at` from the database's clock to this process's clock.
+
+        The result may be early by up to one round trip to the database, but is never late.
+        """
         return at + self.asked_at - self.claimed_at
 
     def fill(self, members: dict[int, str | None], effects: list[Effect], now: int) -> None:
@@ -81,7 +96,7 @@ class Claim:
         self.extend(self.asked_at)
 
     def release(self, seqs: Collection[int]) -> None:
-        """Forget the members whose outcomes are committed."""
+        """Remove these effects from the claim, once their outcomes are committed."""
         if len(seqs) == len(self.members):
             self.members.clear()
             self._effects = ()

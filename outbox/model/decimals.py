@@ -1,7 +1,7 @@
-"""Recognises a repeat whose Decimals are written with other trailing zeros.
+"""Recognises a repeated enqueue whose payload differs only in the trailing zeros of Decimals.
 
-A Decimal is sent and hashed as text, so 19.9 and 19.90 have different fingerprints. Stored
-fingerprints can't change. After a mismatch, we instead write the new payload's Decimals as the
+A Decimal is sent and hashed as text, so 19.9 and 19.90 have different fingerprints, and stored
+fingerprints can't be changed. So after a mismatch, we rewrite the new payload's Decimals as the
 first payload may have had them, and hash it again.
 """
 
@@ -29,10 +29,13 @@ class _DecimalField(NamedTuple):
 
 
 def respellings(payload: object, wire: bytes, first: bytes) -> Iterator[Any]:
-    """Yield copies of `payload` whose Decimals have other trailing zeros, reusing one object.
+    """Yield versions of `payload` whose Decimals have other trailing zeros, as 19.90 for 19.9.
 
-    `wire` is the encoded payload, and `first` is the stored one. `first` is empty after pruning
-    and for a repeatable step, and then the usual numbers of decimal places are tried.
+    `wire` is `payload` as JSON. `first` is the payload that is stored under the same key, whose way
+    of writing the Decimals is copied. `first` is empty after pruning and for a repeatable step, and
+    then the usual numbers of decimal places are tried.
+
+    The same object is changed and yielded again, so use each version before asking for the next.
     """
     if isinstance(payload, bytes | bytearray | memoryview):
         return
@@ -80,6 +83,7 @@ def _member(holder: Any, name: str | int) -> Any:
 
 
 def _spells(text: object, value: Decimal) -> bool:
+    """Return whether `text` is a string that stands for the number `value`."""
     try:
         return isinstance(text, str) and Decimal(text) == value
     except InvalidOperation:
@@ -104,7 +108,10 @@ def _guesses(found: list[_DecimalField]) -> Iterator[list[str]]:
 
 
 def _with_places(value: Decimal, places: int | None) -> str:
-    """Return the value as text with at least `places` decimal places. None leaves it as it is."""
+    """Return `value` as text with `places` decimal places, or more if it needs them.
+
+    If `places` is None, the value keeps the places that it has.
+    """
     if places is not None and value.is_finite():
         exact = Context(prec=100, traps=[Inexact, InvalidOperation])  # not the application's own
         with suppress(Inexact, InvalidOperation):

@@ -12,7 +12,7 @@ from outbox.model.states import NEW, EffectStatus, State
 
 
 class StoredOptions(Struct, frozen=True, omit_defaults=True):
-    """The rarely used parts of an intent, stored together as JSON."""
+    """An effect's headers and params, which few effects have and which share one JSON column."""
 
     headers: dict[str, str] = {}
     params: dict[str, str] = {}
@@ -26,7 +26,7 @@ def moment(seconds: float) -> datetime:
 
 
 class StatusProperties:
-    """The properties that an `Effect` shares with the summaries in lists, which have no payload."""
+    """A mixin of properties that are read from `status`, for `Effect` and for `Summary`."""
 
     __slots__ = ()
     key: str
@@ -45,12 +45,12 @@ class StatusProperties:
 
     @property
     def awaits_approval(self) -> bool:
-        """Whether it is pending, but is not sent until a person approves it."""
+        """Whether the effect is pending, but is not sent until a person approves it."""
         return self.status.awaits_approval
 
     @property
     def pruned(self) -> bool:
-        """Whether only the effect's id and final state are left. Key and payload are then empty."""
+        """Whether the effect was pruned or erased, which leaves its key and payload empty."""
         return not self.key
 
     @property
@@ -60,7 +60,10 @@ class StatusProperties:
 
 
 class Effect(Struct, StatusProperties, gc=False):
-    """One record of the ledger. Fields stay as stored, and are decoded when they are read."""
+    """One side effect as the ledger has it: destination, key, payload, state and result.
+
+    The fields hold the stored form. Properties such as `payload` decode it each time they are read.
+    """
 
     seq: int
     id_text: str
@@ -80,7 +83,7 @@ class Effect(Struct, StatusProperties, gc=False):
 
     @property
     def id(self) -> UUID:
-        """The idempotency key that providers see."""
+        """The effect's UUID, which is sent to the provider as the idempotency key."""
         return UUID(self.id_text)
 
     @property
@@ -122,6 +125,8 @@ class Found(Struct, frozen=True):
 
 
 class Absent(Enum):
+    """The type of ABSENT, a lookup's answer that the provider has no record of the effect."""
+
     ABSENT = "absent"
 
     def __repr__(self) -> str:

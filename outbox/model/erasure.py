@@ -7,22 +7,30 @@ from outbox.model.states import CLOSED, EffectStatus, State
 
 
 def is_erasable(is_emptied: bool, status: EffectStatus) -> bool:
-    """Whether an erasure has work to do. A pruned failure is still to be cancelled."""
+    """Return whether erasing an effect would change anything.
+
+    `is_emptied` says that the effect's content is already gone. A failed effect must still be
+    cancelled then.
+    """
     return not is_emptied or status.state is State.FAILED
 
 
 def after_erasure(status: EffectStatus, context: DecisionContext) -> EffectStatus:
-    """Cancel an effect that is being erased. One that may have been applied becomes unknown."""
+    """Return the new status of an effect whose content is being erased.
+
+    An unfinished effect is cancelled, or becomes unknown if it may have been applied.
+    """
     if status.state not in CLOSED:
         status = after_cancel(replace(status, wait=None), context)
     return without_content(status, context)
 
 
 def without_content(status: EffectStatus, context: DecisionContext) -> EffectStatus:
-    """Return the status with no text in it, and with no further attempt allowed.
+    """Return `status` with its error texts removed, and with no further attempt allowed.
 
-    Every later change to an effect with no content ends with this. So whatever the other rules
-    decide, the effect is never sent empty, and no error brings its content back.
+    This is applied last in every change to a pruned or erased effect. So whatever the other rules
+    decide, the effect is never sent with an empty payload, and no late error message stores its
+    content again.
     """
     status = replace(status, error="", lookup_note="", wait=None)
     is_open = status.state in (State.PENDING, State.UNKNOWN)

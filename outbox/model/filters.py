@@ -22,9 +22,11 @@ class InvalidFilter(OutboxError, ValueError):
 
 @dataclass(frozen=True, init=False)
 class Filter:
-    """An effect must meet every part that is given. Each part may be text, as people type it.
+    """Conditions that select effects, for listing them or acting on them.
 
-    Empty text is refused: an unset shell variable must not widen an action to every effect.
+    An effect must meet every condition that is given. Each may be given as text, the way that
+    people type it. Empty text is refused, so that an unset shell variable can't widen an action to
+    every effect.
     """
 
     destination: str | None
@@ -38,7 +40,7 @@ class Filter:
     id: str | None
     since: datetime | None  # created at or after
     until: datetime | None  # created before
-    # These three match only unknown and failed effects.
+    # The last three conditions match only unknown and failed effects.
     cause: str | None  # as an incident names it
     changed_since: datetime | None  # became unknown or failed at or after
     changed_until: datetime | None
@@ -86,10 +88,11 @@ class Filter:
 
     @property
     def is_by_incident(self) -> bool:
+        """Whether the filter has a condition that only unknown and failed effects can meet."""
         return bool(self.cause or self.changed_since or self.changed_until)
 
     def narrowed(self, **parts: Any) -> "Filter":
-        """Return a copy of the filter with these parts set."""
+        """Return a copy of the filter in which the conditions named in `parts` are replaced."""
         return Filter(**vars(self) | parts)
 
 
@@ -127,7 +130,10 @@ def _id(value: UUID | str) -> str:
 
 
 def parse_time(value: When, now: datetime | None = None) -> datetime:
-    """Parse a time, or an age such as "2h". A time with no zone is UTC, as in all our output."""
+    """Return the datetime meant by a date, a time, or an age such as "2h" (two hours ago).
+
+    A time with no zone is UTC, as are all the times that Onceward prints.
+    """
     if isinstance(value, str | timedelta):
         with suppress(ValueError):
             return (now or datetime.now(UTC)) - timedelta(seconds=parse_duration(value))

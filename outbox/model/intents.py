@@ -1,4 +1,4 @@
-"""An intent is an application's request for an effect. This checks and encodes it for storing."""
+"""Checks and encodes intents for storing. An intent is an application's request for an effect."""
 
 import re
 import time
@@ -33,7 +33,7 @@ OnMismatch: TypeAlias = Literal["raise", "keep"]
 
 MAX_OPTIONS_BYTES = 32 * 2**10
 CREDENTIAL_HEADERS = frozenset({"authorization", "proxy-authorization", "cookie", "x-api-key"})
-_LEAST_SURVEYED, _MOST_SURVEYED = 20, 100  # payloads that are checked together
+_LEAST_SURVEYED, _MOST_SURVEYED = 20, 100  # how many payloads `survey` checks in one call
 _FRAMING_HEADERS = frozenset(
     {"host", "content-length", "transfer-encoding", "connection", "expect"}
 )
@@ -79,7 +79,7 @@ class Receipt(Struct, frozen=True, gc=False):
 
 
 class EffectRow(Struct, gc=False):
-    """An intent as the store writes it. Times are microseconds."""
+    """The column values that are inserted for one intent. Times are in microseconds."""
 
     id: str
     key: str
@@ -98,7 +98,10 @@ class EffectRow(Struct, gc=False):
 
 
 class CheckedIntent(Struct, gc=False):
-    """The row to store for an intent, and what is needed to judge it if its key is a repeat."""
+    """A valid intent: the row to insert, and what is needed if its key turns out to be taken.
+
+    The other fields serve to compare the intent with the effect that already has the key.
+    """
 
     row: EffectRow
     params: dict[str, str] | None
@@ -106,7 +109,11 @@ class CheckedIntent(Struct, gc=False):
     given: Any  # the payload as the application passed it
 
     def repeats(self, first_fingerprint: bytes, first_payload: bytes) -> bool:
-        """Return whether a stored effect has this intent's content, if 19.9 counts as 19.90."""
+        """Return whether this intent equals a stored effect but for its Decimals' trailing zeros.
+
+        The arguments are the stored effect's. Call this after the two fingerprints were found to
+        differ.
+        """
         row = self.row
         return any(
             fingerprint(*encode_payload(payload), self.params, row.ordering_key)
@@ -119,9 +126,9 @@ _NO_TIMES = (None, None, None, None)
 
 
 class CheckedIntents(NamedTuple):
-    """The checked intents of one `enqueue_many`, and their number.
+    """The intents of one `enqueue_many`: their number, and an iterator over their encoded forms.
 
-    Some are checked only when the iterator `each` reaches them, so it may raise InvalidIntent.
+    An intent may be checked only when `each` reaches it, so iterating can raise InvalidIntent.
     """
 
     length: int
@@ -131,10 +138,12 @@ class CheckedIntents(NamedTuple):
 def check_intents(
     namespace: str, destination: str, intents: Iterable[Intent], on_mismatch: OnMismatch
 ) -> CheckedIntents:
-    """Check and encode intents, or arrange for that to happen while earlier ones are written.
+    """Check and encode the intents of one `enqueue_many`. A bad one raises InvalidIntent.
 
-    It is put off only for a list whose payloads are of built-in types. A generator or a model
-    runs the application's code, which may use the connection that we are writing on.
+    For a long list whose payloads are of built-in types, the work is done as the result is
+    iterated, so that it overlaps with the database's inserts. Anything else is encoded at once: a
+    generator or a pydantic model runs the application's code, which may use the connection that we
+    are writing on.
     """
     check_name(destination, "destination name")
     trace = trace_headers()
@@ -161,11 +170,8 @@ def check_intents(
     return CheckedIntents(len(checked), iter(checked))
 
 
-def encode_intent(namespace: str, destination: str, intent: Intent) -> EffectRow:
-    return _check_intent(namespace, destination, intent, "raise", None, None).row
-
-
 def _survey_payloads(intents: tuple[Intent, ...]) -> bool | None:
+    """Check all the intents' payloads in batches. The result means what `survey`'s does."""
     if set(map(type, intents)) != {Intent}:
         return None
     payloads = [intent.payload for intent in intents]
@@ -202,8 +208,8 @@ def _check_intent(
     untimed = intent.delay is None and intent.at is None and intent.expires is None
     times = _NO_TIMES if untimed else _times(intent)
     id = effect_id(namespace, destination, key)
-    mark = fingerprint(wire, canonical, params, ordering_key)
-    row = EffectRow(id, key, mark, wire, canonical is not None, ordering_key, options, *times)
+    digest = fingerprint(wire, canonical, params, ordering_key)
+    row = EffectRow(id, key, digest, wire, canonical is not None, ordering_key, options, *times)
     if intent.tenant is not None:
         row.tenant = label_text(intent.tenant, "tenant")
     if intent.subject is not None:
@@ -214,17 +220,21 @@ def _check_intent(
 
 
 def check_approval(given: object) -> bool:
-    """Return the value of `approval=`. Only a bool will do: a stray None must not waive it."""
+    """Return the argument `approval=` if it is a bool, and otherwise raise InvalidIntent.
+
+    If None counted as False, a missing value would send the effect without approval.
+    """
     if not isinstance(given, bool):
         raise InvalidIntent(f"`approval` is {brief(given)}, not True or False. Pass a bool.")
     return given
 
 
 def check_same_tenant(destination: str, key: str, first: str | None, repeat: str | None) -> None:
-    """Raise PayloadMismatch if a key that was `first` used for one tenant is repeated for another.
+    """Raise PayloadMismatch if a key is repeated for another tenant than it was first used for.
 
-    Otherwise the second tenant's effect would be dropped, or be given the first one's result.
-    The error does not name the first tenant, since the second may get to see it.
+    `first` and `repeat` are the two tenants. Without this check, the second tenant's effect would
+    be dropped, or be given the first one's result. The error does not name the first tenant, since
+    the second may get to see it.
     """
     if first != repeat:
         raise PayloadMismatch(
@@ -236,7 +246,10 @@ def check_same_tenant(destination: str, key: str, first: str | None, repeat: str
 
 
 def check_header(name: object, value: object) -> None:
-    """Raise ValueError unless this is exactly one header. The error never quotes the value."""
+    """Raise ValueError if an HTTP header is malformed, or is one that only the relay may set.
+
+    The error never quotes the value, which may be a secret.
+    """
     if not isinstance(name, str) or not _HEADER_NAME.fullmatch(name):
         raise ValueError(f"{brief(name)} is not a header name. Use letters, digits and -")
     if name.lower() in _FRAMING_HEADERS:
@@ -286,7 +299,7 @@ def _checked_params(params: Mapping[str, KeyPart]) -> dict[str, str]:
 
 
 def leaves_segment(text: str) -> bool:
-    """Return whether this text, put into a URL's path, could lead to another path."""
+    """Return whether `text` is unsafe as a segment of a URL's path: empty, or with "." or ".."."""
     return not text or _DOT_SEGMENT.search(text) is not None
 
 
@@ -299,13 +312,14 @@ def _mapping(value: object, what: str) -> Mapping[str, Any]:
 def _times(intent: Intent) -> tuple[int | None, int | None, int | None, int | None]:
     if intent.delay is not None and intent.at is not None:
         raise InvalidIntent("Both `delay` and `at` are given. Keep one.")
-    due_in, due_at = _length(intent.delay, "delay"), _instant(intent.at, "at")
+    due_in, due_at = _duration_micros(intent.delay, "delay"), _time_micros(intent.at, "at")
     expires_in = expires_at = None
     if isinstance(intent.expires, datetime):
-        expires_at = _instant(intent.expires, "expires")
+        expires_at = _time_micros(intent.expires, "expires")
     else:
-        expires_in = _length(intent.expires, "expires")
-    # A `delay` past an `expires` datetime is allowed: a valid intent, repeated late, has that.
+        expires_in = _duration_micros(intent.expires, "expires")
+    # A `delay` that ends after an `expires` datetime is not refused, since a valid intent looks
+    # like that when it is repeated later.
     due_from_now = due_in if due_at is None else due_at - time.time_ns() // 1000
     for due, expires in ((due_from_now, expires_in), (due_at, expires_at)):
         if due is not None and expires is not None and expires <= due:
@@ -315,14 +329,14 @@ def _times(intent: Intent) -> tuple[int | None, int | None, int | None, int | No
     return due_in, due_at, expires_in, expires_at
 
 
-def _length(value: object, what: str) -> int | None:
+def _duration_micros(value: object, what: str) -> int | None:
     try:
         return None if value is None else round(parse_duration(value) * 1e6)
     except ValueError as error:
         raise InvalidIntent(f"`{what}`: {error}.") from None
 
 
-def _instant(value: object, what: str) -> int | None:
+def _time_micros(value: object, what: str) -> int | None:
     if value is None:
         return None
     if not isinstance(value, datetime) or value.utcoffset() is None:

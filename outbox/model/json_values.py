@@ -27,13 +27,15 @@ _WORTH_REMEMBERING = 32
 
 
 class Unencodable(Exception):
+    """A value has no stable JSON form. `path` leads to the part of it that is at fault."""
+
     def __init__(self, problem: str) -> None:
         self.problem = problem
         self.path: list[object] = []  # from the inside out
 
 
 class TooLarge(Exception):
-    pass
+    """A value's JSON would be over the size limit."""
 
 
 def to_builtin(value: Any) -> Any:
@@ -58,18 +60,20 @@ def to_builtin(value: Any) -> Any:
 
 
 class ValueWalk(msgspec.Struct, gc=False):
-    """Checks one value, and raises TooLarge if its JSON would surely have over `limit` bytes.
+    """Walks through a payload or result before it is encoded, to check its types and its size.
 
-    The size must be known before encoding, since a small structure of shared references can stand
-    for more JSON than fits in memory.
+    `measure` raises Unencodable for a part with no stable JSON form, and TooLarge if the JSON would
+    surely have over `limit` bytes. The size must be known before encoding, since a small structure
+    of shared references can stand for more JSON than fits in memory.
     """
 
     limit: int
-    plain: bool = True  # sorting its fields is enough to make it canonical
+    plain: bool = True  # the value can be hashed by sorting its fields, with no other rewriting
     _walked: int = 0
     _sizes: dict[tuple[int, int], tuple[int, object]] = {}
 
     def measure(self, value: Any, depth: int = 0) -> int:
+        """Check `value`, and return a low estimate of its JSON's size in bytes."""
         members: Iterable[tuple[Any, Any]]
         if type(value) is dict:
             members, size = value.items(), 1
@@ -106,6 +110,7 @@ class ValueWalk(msgspec.Struct, gc=False):
         return size
 
     def _measure_once(self, value: object, depth: int) -> int:
+        """Like `measure`, but reuse the size of a large object that is referred to again."""
         if known := self._sizes.get((id(value), depth)):
             return known[0]
         size = self.measure(value, depth)
@@ -193,22 +198,27 @@ def survey(values: Sequence[Any], limit: int) -> bool | None:
 
 
 def _is_canonical(number: float) -> bool:
-    """Whether a float is written with neither an exponent nor a fraction of zero."""
+    """Return whether a float's JSON needs no rewriting for the fingerprint, unlike 1e20 or 2.0."""
     return 0.001 < abs(number) < 1e15 and not number.is_integer()
 
 
 def _is_lazy_text(value: object) -> bool:
-    """Whether this is from Django's `gettext_lazy`, `reverse_lazy` or the like."""
+    """Return whether `value` is one of Django's lazy strings, as from `gettext_lazy`."""
     lazy = getattr(sys.modules.get("django.utils.functional"), "Promise", ())
     return isinstance(value, lazy) and hasattr(value, "casefold")
 
 
 def is_model(value: object) -> bool:
+    """Return whether `value` is an instance of a pydantic model, without importing pydantic."""
     return hasattr(value, "model_dump") and not isinstance(value, type)
 
 
 def _dump_size(value: Any, sizes: dict[int, int]) -> int:
-    """Estimate how much pydantic would write for a model. Cycles are left for pydantic to find."""
+    """Estimate the size in bytes of a pydantic model's JSON, without producing that JSON.
+
+    `sizes` remembers each container by id. A cycle adds nothing here, and pydantic refuses it
+    later.
+    """
     members: Iterable[Any]
     if isinstance(value, dict | list | tuple):
         members = value.values() if isinstance(value, dict) else value
@@ -227,7 +237,10 @@ def _dump_size(value: Any, sizes: dict[int, int]) -> int:
 
 
 def _columns(row: Any, names: Iterable[str]) -> dict[str, Any]:
-    """Load a SQLModel row's fields. A commit expires them, and pydantic would leave them out."""
+    """Return the named fields of a SQLModel row, loading any that a commit has expired.
+
+    Pydantic would silently leave expired fields out of the payload.
+    """
     try:
         return {name: getattr(row, name) for name in names}
     except SQLAlchemyError:
@@ -237,7 +250,10 @@ def _columns(row: Any, names: Iterable[str]) -> dict[str, Any]:
 
 
 def _refuse_unstable(value: Any) -> None:
-    """Raise for sets, NaN and secrets, which msgspec or pydantic would silently write wrongly."""
+    """Raise Unencodable if `value` holds a set, NaN, infinity or a pydantic secret.
+
+    msgspec or pydantic would encode each of these wrongly, with no error.
+    """
     if isinstance(value, dict | list | tuple):
         for member in value.values() if isinstance(value, dict) else value:
             _refuse_unstable(member)

@@ -1,4 +1,7 @@
-"""Business keys, and the effect ids derived from them. Ids are stored: never change them."""
+"""Checks business keys, and derives effect ids from them.
+
+Ids are stored and sent to providers, so the way they are derived must never change.
+"""
 
 import re
 from datetime import date, datetime
@@ -22,7 +25,10 @@ _VARIANT_DIGIT = dict(zip("0123456789abcdef", "89ab" * 4, strict=True))
 
 
 def check_name(name: object, what: str, error: type[Exception] = InvalidIntent) -> str:
-    """Return the name of a destination, cursor or namespace, if it is a valid one."""
+    """Return `name` if it is valid for a destination, cursor or the like, or else raise `error`.
+
+    `what` says in the message which kind of name it is.
+    """
     if isinstance(name, str) and _is_name(name):
         return name
     raise error(
@@ -72,7 +78,10 @@ def key_text(key: Key, what: str = "key") -> str:
 
 
 def label_text(label: Label | None, what: str) -> str | None:
-    """Return a tenant or a subject as stored text. It is written like a key, or is a bare id."""
+    """Return the text that is stored for a tenant or a subject, or raise InvalidKey.
+
+    `label` may be anything that a key may be, or a single int, UUID or date.
+    """
     if label is None:
         return None
     if label in ("", ()):
@@ -81,7 +90,11 @@ def label_text(label: Label | None, what: str) -> str | None:
 
 
 def scalar_text(value: object) -> str | None:
-    """Return a key's part or a param as text, or None if that text could differ between runs."""
+    """Return a string, int, UUID, date or enum member as text, for use in a key or a param.
+
+    Returns None for any other value, such as a float or a datetime, whose text could differ between
+    runs.
+    """
     if isinstance(value, str):
         return str.__str__(value)
     if isinstance(value, int):

@@ -18,12 +18,15 @@ def outcome_of_error(
     not_applied: tuple[type[BaseException], ...] = (),
     rejected: tuple[type[BaseException], ...] = (),
 ) -> Outcome:
-    """Return an exception's outcome: unknown, unless its class is declared to mean otherwise.
+    """Return the outcome of an attempt that raised `error`.
 
-    If several of its base classes are declared, the most specific one decides.
+    The outcome is unknown, unless the error is a NotApplied, a Rejected, or of a class listed in
+    `not_applied` or `rejected`. If several of its base classes are listed, the most specific one
+    decides.
     """
     detail = describe_error(error)
-    if isinstance(error, OutcomeUnknown | InProgress):  # no declared base class outranks doubt
+    # A `once` call inside the function may have been applied, whatever classes are listed.
+    if isinstance(error, OutcomeUnknown | InProgress):
         wait = Wait(error.effect.seq, error.effect.status.state)
         return Outcome(Ending.UNKNOWN, detail, retry_after=error.retry_after, wait=wait)
     if isinstance(error, AwaitingApproval) and AwaitingApproval not in not_applied:
@@ -39,7 +42,10 @@ def outcome_of_error(
 
 
 def import_name(kind: type) -> str:
-    """Return "module:Class" as `not_applied` would list this exception, or "" if it can't."""
+    """Return the "module:Class" by which the setting `not_applied` can name an exception class.
+
+    Returns "" if the class can't be imported by name, or is not an `Exception`.
+    """
     try:
         found = attrgetter(kind.__qualname__)(sys.modules[kind.__module__])
     except (KeyError, AttributeError):  # it was defined in a function, or made at run time
@@ -49,7 +55,10 @@ def import_name(kind: type) -> str:
 
 
 def well_formed(outcome: Outcome) -> Outcome:
-    """Return a copy of an outcome that application code built, with every field fit to store."""
+    """Return a copy of `outcome` in which every field has the type that the store expects.
+
+    Application code may build an `Outcome` from any values. An invalid `ending` becomes unknown.
+    """
     try:
         ending = Ending(outcome.ending)
     except ValueError:

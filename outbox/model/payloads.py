@@ -1,4 +1,7 @@
-"""Encodes payloads, and computes their fingerprints. Fingerprints are stored: never change them."""
+"""Encodes payloads, and computes the fingerprints that show whether a repeat has the same content.
+
+Fingerprints are stored, so the way they are computed must never change.
+"""
 
 from collections.abc import Mapping
 from decimal import Decimal
@@ -70,7 +73,11 @@ def encode_json(value: object, what: str, limit: int) -> str:
 def fingerprint(
     wire: bytes, canonical: bytes | None, params: Mapping[str, str] | None, ordering_key: str | None
 ) -> bytes:
-    """Return a digest that is equal for two intents exactly when their content is."""
+    """Return a hash of an intent's payload, params and ordering key.
+
+    When a key is enqueued again, the hashes are compared to detect different content. `wire` and
+    `canonical` are the results of `encode_payload`.
+    """
     kind, content = (b"bytes", wire) if canonical is None else (b"json", canonical)
     routing = _in_key_order((ordering_key, params or {})) if ordering_key or params else _UNROUTED
     return sha256(b"\0".join((b"onceward/fingerprint/1", routing, kind, content))).digest()

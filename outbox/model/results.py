@@ -8,7 +8,11 @@ MAX_RESULT_BYTES = 4 * 2**20
 
 
 def stored_result(result: object, limit: int = MAX_RESULT_BYTES) -> tuple[str | None, str]:
-    """Return (JSON, ""), or (None, why the result is not kept). The effect succeeded either way."""
+    """Encode the result of a successful attempt for storing, without ever raising.
+
+    Returns (JSON, ""), or (None, a note that says why) if the result can't be stored. The effect
+    has been applied, so a bad result must not make it fail.
+    """
     if result is None:
         return None, ""
     try:

@@ -18,13 +18,16 @@ class RevisionLost(Exception):
 
 
 class Revisions(Protocol):
-    """Keeps the revision with which each of a destination's effects is sent."""
+    """The storage that remembers which document revision each effect was sent with."""
 
     async def for_attempt(
         self, effect: Effect, read: Callable[[], Awaitable[Revision]]
     ) -> Revision | None:
-        """Return the revision to send a claimed effect with. It is durably stored by then.
+        """Return the document revision to send a claimed effect with, after committing it.
 
-        `read` asks the provider for its current revision. None means that a later attempt has
-        taken the effect over, so nothing may be sent. Raises RevisionLost.
+        An effect in doubt gets the revision of its earlier attempts. Otherwise `read` is called,
+        which asks the provider for the current revision.
+
+        Returns None if a later attempt has taken the effect over, so nothing may be sent. Raises
+        RevisionLost if a restore may have erased the earlier revision.
         """

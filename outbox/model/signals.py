@@ -11,6 +11,8 @@ MAX_SIGNAL_BYTES = 2**20
 
 
 class Signal(NamedTuple):
+    """One call of `box.signal`, in the form in which it is stored."""
+
     id: str  # random, unless the sender gave a key by which to recognize a repeat
     job: str  # the job's id
     name: str

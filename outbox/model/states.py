@@ -34,15 +34,16 @@ class Ending(StrEnum):
     GIVEN_BACK = "given_back"  # claimed but never started, so no attempt at all
 
 
-AWAITING_APPROVAL = "awaiting approval"  # to a `Wait`, this differs from `pending`
+AWAITING_APPROVAL = "awaiting approval"  # a `Wait` treats this as a state of its own
 
 
 class Wait(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """Says that an effect waits for a `once` call to leave the state `state`.
+    """Marks an effect as waiting for a `once` call that the effect's own function has made.
 
-    The effect's function made that call, whose effect is `seq`, and found it unknown or running
-    elsewhere. Another attempt would find the same, so none is made until the state changes. If the
-    call is a step that sleeps or waits for a signal, its time or its signal also ends the wait.
+    `seq` identifies the inner call, and `state` is the state in which the function found it, such
+    as unknown or running elsewhere. Another attempt would find the same, so none is made until that
+    state changes. If the call is a step that sleeps or waits for a signal, its time or its signal
+    also ends the wait.
     """
 
     seq: int
@@ -74,7 +75,7 @@ class StopReason(StrEnum):
     """Why an effect is not to be sent again."""
 
     REJECTED = "rejected"
-    SPENT = "spent"
+    SPENT = "spent"  # the retry budget is used up
     EXPIRED = "expired"
     CANCELLED = "cancelled"
 
@@ -88,17 +89,19 @@ class Approval(StrEnum):
 
 
 class Contract(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """What the provider promises about repeats and lookups, and how an attempt is sent.
+    """What the provider promises about repeats and lookups, with an attempt's target and timeout.
 
-    `target` is a digest of where it is sent, since a promise holds only for that place. Times are
-    seconds.
+    `target` is a hash of where the effect is sent, since a promise holds only for that place. Times
+    are in seconds.
     """
 
     target: str
     timeout: float
     dedupes_for: float | None = None
     settle: float | None = None
-    fence: str = ""  # names the sender at the provider, so that a lookup can shut it out
+    # On Kafka, the sender's transactional id, by which a lookup can shut that sender out. On NATS,
+    # what shows whether the server still remembers the message ids that it was sent.
+    fence: str = ""
     checks_revision: bool = False  # see `revisions.py`
 
 
@@ -108,7 +111,7 @@ class Doubt(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
     claim: int | None  # None once the attempt has reported: nothing more will come from it
     began: float
     ended: float
-    contract: Contract = field(name="terms")  # the stored name
+    contract: Contract = field(name="terms")  # "terms" is its name in the stored JSON
     living: bool = False  # the call is known to be still running
     restore: int = 0  # the restore that may have erased the attempt
     replay: bool = False  # the erased attempt was of an earlier effect with the same id
@@ -124,7 +127,7 @@ class EffectStatus(Struct, frozen=True, omit_defaults=True, forbid_unknown_field
     stop: StopReason | None = None
     first_sent_at: float | None = None
     retrying_since: float | None = None
-    attempts_forgiven: int = 0  # made before an operator renewed the retry budget
+    attempts_forgiven: int = 0  # attempts that no longer count against the retry budget
     applied_by: int | None = None  # the claim whose attempt reported success
     duplicated: bool = False
     raised: str = ""  # as in the latest attempt's Outcome

@@ -25,8 +25,8 @@ def readers():
 
 def has_read(box, count=1):
     """Whether this many callers are waiting, and the ledger has been read for each."""
-    rooms = box._waiters._rooms.values()
-    return sum(w.error is None for room in rooms for w in list(room.waiters)) >= count
+    processes = box._waiters._by_process.values()
+    return sum(w.error is None for local in processes for w in list(local.waiters)) >= count
 
 
 def ship(effect):

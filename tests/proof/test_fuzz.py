@@ -17,12 +17,12 @@ from outbox import Intent, InvalidIntent, InvalidKey, Settings, SettingsError
 from outbox.common.durations import describe_duration, parse_duration
 from outbox.config.parsing import parse_table
 from outbox.model.filters import Filter, InvalidFilter
-from outbox.model.intents import encode_intent
 from outbox.model.keys import MAX_KEY_BYTES, key_text
 from relay.destinations import build_destinations
 from relay.destinations.base import Rate
 from relay.engine.settings import RelaySettings
 from tests.support.fuzzing import NEARLY, ODD, thorough, words
+from tests.support.intents import encode_intent
 from tests.support.marks import only_sqlite
 from tests.support.provider import Provider, Response
 from tests.support.waiting import eventually

@@ -13,12 +13,12 @@ from idempotency.agents.transcripts import Transcript
 from idempotency.wsgi import IdempotencyMiddleware
 from outbox import Intent, PayloadMismatch, Rejected
 from outbox.model.filters import Filter
-from outbox.model.intents import encode_intent
 from outbox.operations import Action
 from outbox.operations.encryption import encrypt
 from outbox.store.encryption.columns import CONTENT
 from tests.outbox.encryption.conftest import NEW, OLD
 from tests.support import planted
+from tests.support.intents import encode_intent
 from tests.support.marks import only_sqlite
 from tests.support.waiting import eventually
 

@@ -14,9 +14,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from outbox import Intent
-from outbox.model.intents import check_intents, encode_intent
+from outbox.model.intents import check_intents
 from outbox.model.keys import key_text
 from tests.support import manual
+from tests.support.intents import encode_intent
 
 DOCS = Path(__file__).parents[3] / "docs"
 VECTORS = json.loads((DOCS / "vectors.json").read_text("utf-8"))["vectors"]

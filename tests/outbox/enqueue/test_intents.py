@@ -14,10 +14,11 @@ import pydantic
 import pytest
 
 from outbox import Intent, InvalidIntent, InvalidKey, InvalidPayload, Outbox
-from outbox.model.intents import MAX_OPTIONS_BYTES, encode_intent
+from outbox.model.intents import MAX_OPTIONS_BYTES
 from outbox.model.json_values import MAX_DEPTH
 from outbox.model.keys import MAX_KEY_BYTES, key_text
 from outbox.model.payloads import MAX_PAYLOAD_BYTES, encode_payload
+from tests.support.intents import encode_intent
 from tests.support.marks import only_sqlite
 
 ID = UUID("0a0b0c0d-0000-4000-8000-000000000001")

@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 from psycopg.errors import InvalidParameterValue
 
 from outbox import Intent, InvalidIntent, Outbox
-from outbox.model.intents import CREDENTIAL_HEADERS, MAX_OPTIONS_BYTES, encode_intent
+from outbox.model.intents import CREDENTIAL_HEADERS, MAX_OPTIONS_BYTES
 from outbox.model.keys import check_name, key_text
 from outbox.model.payloads import MAX_PAYLOAD_BYTES
 from tests.outbox.enqueue.test_identity import VECTORS, parts, values
 from tests.support import manual
+from tests.support.intents import encode_intent
 from tests.support.marks import only_postgresql
 from tests.support.waiting import wait_until
 
