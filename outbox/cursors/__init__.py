@@ -1,4 +1,8 @@
-"""Cursors: a job's position, committed in the same transaction as the effects that it makes."""
+"""Cursors: how far a job has read its input, committed together with the effects that it made.
+
+In this package a job is any code that reads an input through a cursor. A step is one numbered entry
+in a cursor's history, and a schema is the label of a position's format.
+"""
 
 from outbox.cursors.attribution import attributed, current_origin
 from outbox.cursors.migration import Migration

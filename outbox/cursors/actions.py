@@ -1,8 +1,8 @@
-"""Operator actions on a cursor: rewind, migrate, restore and change of source.
+"""Operators' changes to a cursor: rewind, migrate, restore and change of source.
 
-Each action only plans a change, and `perform` writes it. That refuses the change if a run or an
-operator has taken the cursor over since the operator looked, which its generation number shows.
-Once the change is written, a job that is still running can no longer advance the cursor.
+Each of those functions only returns a plan, and `perform` writes the plan. `perform` refuses if the
+cursor's generation is not the one that the operator saw, since a run or another operator has then
+acted. Once a change is written, a job that is still running can no longer advance the cursor.
 """
 
 import re
@@ -37,6 +37,8 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 class ChangeRequest(NamedTuple):
+    """Who asks to change which cursor and why, and the generation that they last saw it at."""
+
     address: CursorName
     by: str
     reason: str
@@ -47,23 +49,27 @@ class ChangeRequest(NamedTuple):
 class Reprocessed(Struct, frozen=True):
     """The effects that a job has already made from the input that it will read again.
 
-    A change such as a rewind reports them, so that the operator knows what the job will meet again.
+    A rewind or restore reports them, to show the operator which keys the job will enqueue once
+    more.
     """
 
     counts: dict[str, int]  # by state
     effects: list[RunEffect]  # the oldest
-    exact: bool  # False: the history can't place the position, so these may be too many
-    pruned: bool  # True: there may be more, which have settled and were pruned
+    exact: bool  # False if the history does not show the position, so these may be too many
+    pruned: bool  # True if there may be more, which have settled and were pruned
 
 
 class TimeMatch(Struct, frozen=True):
-    """How a rewind to a time found its position."""
+    """For a rewind to a time: when the cursor reached the position that was chosen."""
 
     reached_at: datetime  # when the cursor came to that position
-    clock_went_back: bool  # True: the clock passed the time more than once, and the first counted
+    # If True, the database's clock showed that time more than once, and the first time was used.
+    clock_went_back: bool
 
 
 class ChangePlan(NamedTuple):
+    """What an operator's change would make of a cursor, before anything is written."""
+
     kind: ChangeKind
     after: Checkpoint
     verdict: MigrationAnalysis | None = None
@@ -72,7 +78,10 @@ class ChangePlan(NamedTuple):
 
 
 class CursorChange(Struct, frozen=True):
-    """An action's result. `written` is False for a dry run, and for a repeated migration."""
+    """The result of an operator's change to a cursor, with its position before and after.
+
+    `written` is False for a dry run, and for a migration that had already been made.
+    """
 
     kind: ChangeKind
     written: bool
@@ -88,6 +97,7 @@ Planner = Callable[[StoredCursor, list[StoredChange]], Program[ChangePlan]]
 
 
 def find(address: CursorName, *, lock: bool = False) -> Program[StoredCursor]:
+    """Read a cursor, or raise CursorNotFound with a hint at the name that may have been meant."""
     if cursor := (yield from (rows.lock if lock else rows.read)(address)):
         return cursor
     cursors = yield from history.cursors()
@@ -101,6 +111,10 @@ def find(address: CursorName, *, lock: bool = False) -> Program[StoredCursor]:
 
 
 def perform(request: ChangeRequest, planner: Planner) -> Program[CursorChange]:
+    """In one transaction, lock the cursor, have `planner` plan a change, and write that change.
+
+    A dry run only reads. Raises ActionRefused if the cursor is not at the expected generation.
+    """
     yield BEGIN_READ() if request.dry_run else BEGIN()
     cursor = yield from find(request.address, lock=not request.dry_run)
     if request.expect_generation not in (None, cursor.generation):
@@ -126,7 +140,7 @@ def rewind_to_time(
     when: When, skip_ahead: bool, limit: int, cursor: StoredCursor, lineage: list[StoredChange]
 ) -> Program[ChangePlan]:
     to, reached_at, clock_went_back = yield from position_at(when, cursor, lineage)
-    plan = yield from rewind(to, skip_ahead, limit, cursor, lineage, once_held=True)
+    plan = yield from rewind(to, skip_ahead, limit, cursor, lineage, is_from_history=True)
     return plan._replace(time=TimeMatch(reached_at, clock_went_back))
 
 
@@ -137,16 +151,21 @@ def rewind(
     cursor: StoredCursor,
     lineage: list[StoredChange],
     *,
-    once_held: bool = False,
+    is_from_history: bool = False,
 ) -> Program[ChangePlan]:
-    """Plan a move to `to`. `once_held` says that the cursor has had it, so its form is right."""
+    """Plan to move the cursor back to the position `to`, and list the effects made since.
+
+    Refuses a position of another JSON type than the current one, unless the cursor has had it
+    before, as it has if `is_from_history`. Refuses a position ahead of the current one, unless
+    `skip_ahead`.
+    """
     now, replay = cursor.checkpoint, RewindRange(to)
     source_began = last_step_of(lineage, ChangeKind.SOURCE_CHANGE)
     schema_began = last_step_of(
         lineage, ChangeKind.SOURCE_CHANGE, ChangeKind.MIGRATION, ChangeKind.RESTORE
     )
     yield from history.walk(cursor, schema_began, replay.visit)
-    is_known = once_held or replay.visited
+    is_known = is_from_history or replay.visited
     if not is_known and now.position is not None and _form(to) != _form(now.position):
         raise ActionRefused(
             f"{brief(to)} is {_form(to)}, but the position {brief(now.position)} of the schema "
@@ -172,6 +191,7 @@ def rewind(
 def migrate(
     migration: Migration, cursor: StoredCursor, lineage: list[StoredChange]
 ) -> Program[ChangePlan]:
+    """Plan to convert the cursor's position with `migration`, or to keep it if that is done."""
     yield from ()  # every planner is a program
     now = cursor.checkpoint
     if now.schema == migration.from_schema:
@@ -194,6 +214,10 @@ def migrate(
 def restore(
     schema: str | None, limit: int, cursor: StoredCursor, lineage: list[StoredChange]
 ) -> Program[ChangePlan]:
+    """Plan to put back the position that the cursor had before its latest migration.
+
+    With `schema`, go back to just before the migration that last led away from that schema.
+    """
     migrations = restorable(lineage)
     if schema == cursor.schema:
         raise ActionRefused(
@@ -238,9 +262,9 @@ def _reprocessed(
 
 
 def _may_be_opaque(position: Any) -> bool:
-    """Whether the position may hold a page token, so that comparing positions shows no order.
+    """Return whether the position may hold a page token, whose sort order would mean nothing.
 
-    Any string that is not a date is taken for a possible token.
+    Any string that does not start with a date is taken for a possible token.
     """
     return any(isinstance(v, str) and not _DATE.match(v) for v in fields(position).values())
 

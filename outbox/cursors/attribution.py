@@ -1,8 +1,8 @@
 """Decides the origin of each new effect: the cursor run that made it, and that run's step.
 
-An effect belongs to the next advance in its transaction, else to the one before, else to the
-innermost run that is open around the call. Enqueueing writes the best guess, and an advance
-corrects it if it was wrong.
+An effect belongs to the next advance in its transaction. If none follows, it belongs to the
+previous advance in that transaction, or else to the innermost cursor whose `with` block is open.
+`enqueue` writes its best guess, and a later advance corrects a wrong one.
 """
 
 from collections.abc import Callable
@@ -27,6 +27,7 @@ _open_here: ContextVar[tuple[RunProgress, ...]] = ContextVar("outbox_open_runs",
 
 
 def enter(progress: RunProgress, ledger: Ledger) -> None:
+    """Note that a cursor's `with` block has begun, so that new effects are credited to its run."""
     _open_in_process[progress] = ledger
     _open_here.set((*(run for run in _open_here.get() if run in _open_in_process), progress))
 
@@ -36,15 +37,19 @@ def leave(progress: RunProgress) -> None:
 
 
 def current_origin(ledger: Ledger) -> Origin:
-    """Return the origin for an effect made outside the application's transaction, as by `once`."""
+    """Return the run and step of the innermost open cursor, to record on a `once` call's effect.
+
+    Both are empty if no cursor is open.
+    """
     progress = _innermost(ledger)
     return progress.origin if progress else _NO_ORIGIN
 
 
 def attributed(ledger: Ledger, tx: object, enqueue: Enqueue) -> Program[list[Receipt]]:
-    """Call `enqueue` with the cursor run and step that its new effects belong to, if any.
+    """Return the program `enqueue(origin)`, where `origin` names the current cursor run and step.
 
-    Returns the program to run in `tx`. With no cursor open in the process, this adds no work.
+    The caller runs the program in `tx`. With no cursor open in the process, `origin` is empty, and
+    this adds no work.
     """
     if not _open_in_process:
         return enqueue(_NO_ORIGIN)
@@ -86,7 +91,7 @@ def _enqueue(progress: RunProgress | None, tx: object, enqueue: Enqueue) -> Prog
 def _catch_up(progress: RunProgress | None, journal: Journal) -> Program[None]:
     """Ask the database whether the transaction of the last advance has ended, and note the answer.
 
-    This is for psycopg, which has no event that reports a commit.
+    This is needed on psycopg, which has no event that reports a commit.
     """
     unconfirmed = progress.unconfirmed if progress else None
     if unconfirmed or journal.last_advance:

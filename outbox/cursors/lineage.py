@@ -6,7 +6,10 @@ from outbox.store.cursors.rows import ChangeKind, Checkpoint, MigrationAnalysis,
 
 
 class Migrated(NamedTuple):
-    """A migration that was made. `before` is the before-image that a restore puts back."""
+    """One migration in a cursor's history.
+
+    `before` has the old schema and position, which `outbox cursor restore` puts back.
+    """
 
     step: int
     before: Checkpoint
@@ -15,7 +18,11 @@ class Migrated(NamedTuple):
 
 
 def restorable(lineage: list[StoredChange]) -> list[Migrated]:
-    """Return the migrations on the current source that no restore has undone, oldest first."""
+    """Return the cursor's migrations that `outbox cursor restore` could undo, oldest first.
+
+    `lineage` is the cursor's history of changes. Migrations that are already undone, or were made
+    before the source changed, are left out.
+    """
     found: list[Migrated] = []
     for _, step, _, change in lineage:
         if change.before and change.verdict:
@@ -42,12 +49,18 @@ def in_force(lineage: list[StoredChange]) -> list[Migrated]:
 
 
 def since(migrations: list[Migrated], schema: str) -> list[Migrated]:
-    """Return the last migration away from `schema` and those after it, or none if none left it."""
+    """Return the end of `migrations`, starting with the last one that converted from `schema`.
+
+    The result is empty if none of them did.
+    """
     return migrations[_last_to_leave(migrations, schema) :]
 
 
 def withdrawn_steps(lineage: list[StoredChange]) -> list[range]:
-    """Return the steps on the current source that restores took back, if they had made effects."""
+    """Return the ranges of step numbers that `outbox cursor restore` has undone.
+
+    Only ranges in which effects were made count, and only since the source last changed.
+    """
     ranges: list[range] = []
     for index, (_, step, _, change) in enumerate(lineage):
         if change.kind is ChangeKind.SOURCE_CHANGE:
@@ -59,6 +72,7 @@ def withdrawn_steps(lineage: list[StoredChange]) -> list[range]:
 
 
 def last_step_of(lineage: list[StoredChange], *kinds: ChangeKind) -> int:
+    """Return the step number of the cursor's latest change of one of these kinds, or 0."""
     return max((stored.step for stored in lineage if stored.change.kind in kinds), default=0)
 
 

@@ -15,11 +15,11 @@ from outbox.store.delivery.rows import to_json
 
 @dataclass(frozen=True)
 class Migration:
-    """A named conversion of a position from one schema to another.
+    """A named function, `convert`, that turns a cursor's position into a new format.
 
-    `drops` has the paths of the fields that may be lost, such as "etag" or "after.id".
-    A field is kept if `back` brings it back. With no `back`, it is kept if its path still
-    has a value, or its value has moved to another path.
+    A migration that would lose a field is refused, unless `drops` lists the field's path, such as
+    "etag" or "after.id". A field counts as kept if the inverse function `back` recovers it. With no
+    `back`, it is kept if its path still has a value, or its value has moved to another path.
     """
 
     name: str
@@ -41,9 +41,10 @@ class Migration:
             raise SettingsError(f"drops is not a list. Write it as [{self.drops!r}].")
 
     def reversed(self, *, drops: Collection[str] = ()) -> "Migration":
-        """Return the migration back to `from_schema`, which keeps the job's progress.
+        """Return the opposite migration, which uses `back` to return to `from_schema`.
 
-        `drops` has the paths of the new form that may be lost because `convert` can't rebuild them.
+        Unlike a restore, that keeps the progress that the job has made since. `drops` lists the
+        fields of the newer format that may be lost.
         """
         if self.back is None:
             raise SettingsError(
@@ -60,7 +61,10 @@ class Migration:
         )
 
     def apply(self, before: Any) -> tuple[Any, MigrationAnalysis]:
-        """Return the new position and what became of each field. Refuses an undeclared loss."""
+        """Convert the position `before`. Return the result, and what became of each field.
+
+        Raises ActionRefused if a field would be lost that `drops` does not list.
+        """
         after = self._call(self.convert, before)
         old, new = fields(before), fields(after)
         altered = not_kept(before, after)

@@ -1,4 +1,7 @@
-"""Words the error for code that meets a cursor of another schema, with commands that fix it."""
+"""Writes the error for code that expects another position format than its cursor has stored.
+
+The message includes the commands that would fix the mismatch.
+"""
 
 from outbox.cursors.lineage import Migrated, in_force, since
 from outbox.cursors.positions import brief
@@ -12,10 +15,10 @@ _MOST_DROPS = 10
 def schema_mismatch(
     cursor: StoredCursor, lineage: list[StoredChange], schema: str
 ) -> SchemaMismatch:
-    """Build the error for code that reads `schema`, which is not the cursor's."""
+    """Build the error for code that opens `cursor` with `schema`, when another one is stored."""
     if migrations := since(in_force(lineage), schema):
         fix = _ways_back(cursor, migrations)
-    elif name := _taken_back(cursor, lineage, schema):
+    elif name := _undone_migration(cursor, lineage, schema):
         fix = f"The migration {name!r} was taken back. Run it again before this code starts."
     else:
         fix = (
@@ -74,8 +77,11 @@ def _by_hand(cursor: StoredCursor, schema: str, name: str, drops: list[str]) -> 
     return f"POSITION is {position} in the form of {schema!r}, as JSON:\n    {command}"
 
 
-def _taken_back(cursor: StoredCursor, lineage: list[StoredChange], schema: str) -> str | None:
-    """Return the name of a past migration from the cursor's schema to `schema`."""
+def _undone_migration(cursor: StoredCursor, lineage: list[StoredChange], schema: str) -> str | None:
+    """Return the name of an earlier migration from the cursor's schema to `schema`, or None.
+
+    Since the cursor has the old schema again, such a migration has been undone.
+    """
     for *_, change in reversed(lineage):
         made = change.before and (change.before.schema, change.after.schema)
         if change.verdict and made == (cursor.schema, schema):

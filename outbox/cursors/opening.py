@@ -83,7 +83,10 @@ def _choice(options: CursorOptions, name: str, kind: object) -> object:
 
 
 def run_locking(ledger: Ledger, address: CursorName, program: Program[T]) -> T:
-    """Run a program that locks the cursor. Raises CursorBusy if the wait for the lock times out."""
+    """Run `program`, which locks the row of the cursor `address`, and return its result.
+
+    Raises CursorBusy if another transaction holds that lock for too long.
+    """
     began = time.monotonic()
     try:
         return ledger.run(program)

@@ -26,7 +26,10 @@ T = TypeVar("T")
 
 
 class ChangeOptions(TypedDict, total=False):
-    """An action needs `expect_generation` and `reason`, unless it is a dry run or a migration."""
+    """The keyword arguments that every change to a cursor accepts.
+
+    `expect_generation` and `reason` are required, except for a dry run or a migration.
+    """
 
     expect_generation: int | None
     reason: str
@@ -36,13 +39,17 @@ class ChangeOptions(TypedDict, total=False):
 
 
 class Cursors:
-    """`box.cursors`. Every change fences the cursor's live run, and none undoes an effect."""
+    """The object at `box.cursors`, with which operators list and change cursors.
+
+    After any change, a job that has the cursor open can no longer advance it. No change undoes an
+    effect.
+    """
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
 
     def stalled(self) -> list[CursorInfo]:
-        """Return the cursors whose jobs seem to have stopped, the overdue ones first."""
+        """Return the cursors whose jobs seem to have stopped, first those past `stalled_after`."""
         return sorted((c for c in self.list() if c.stalled), key=lambda c: not c.overdue)
 
     def list(self, name: str | None = None) -> list[CursorInfo]:
@@ -55,7 +62,7 @@ class Cursors:
         return self._ledger.run(views.story(address_of(name, partition), limit))
 
     def origin(self, destination: str, key: Key) -> Provenance | None:
-        """Return the run that made an effect and its position then, or None if no run did."""
+        """Return which cursor run made an effect and at what position, or None if no run did."""
         return self._ledger.run(effects.provenance(self._ledger.effect_id(destination, key)))
 
     def rewind(
@@ -68,7 +75,7 @@ class Cursors:
         limit: int = 100,
         **how: Unpack[ChangeOptions],
     ) -> CursorChange:
-        """Move back to the position `to`, or to the position that the cursor had `at` a time.
+        """Move a cursor back to the position `to`, or to the position that it had at the time `at`.
 
         A time is a datetime with a zone, ISO text (UTC if it has no zone), or an age such as "2h".
         """
@@ -83,7 +90,10 @@ class Cursors:
     def migrate(
         self, name: str, migration: Migration, **how: Unpack[ChangeOptions]
     ) -> CursorChange:
-        """Convert the position. A second call changes nothing, so it can run at every start."""
+        """Convert the cursor's stored position to a new format with `migration`.
+
+        A second call changes nothing, so an application can call this at every start.
+        """
         how["reason"] = how.get("reason") or f"{migration.from_schema} to {migration.to_schema}"
         return self._run(_request(name, **how), partial(actions.migrate, migration))
 
@@ -95,7 +105,7 @@ class Cursors:
         limit: int = 100,
         **how: Unpack[ChangeOptions],
     ) -> CursorChange:
-        """Return to the schema and position from just before the latest migration.
+        """Put back the schema and position that the cursor had just before its latest migration.
 
         With `schema`, undo every migration since the cursor last had that schema.
         """
@@ -112,7 +122,7 @@ class Cursors:
         schema: str | None = None,
         **how: Unpack[ChangeOptions],
     ) -> CursorChange:
-        """Start over at the position `start` of another source."""
+        """Point the cursor at another input, `source`, and set its position to `start`."""
         new = identity(source, "source"), schema and identity(schema, "schema"), plain(start)
         return self._run_if_unchanged(_request(name, **how), partial(actions.change_source, *new))
 

@@ -1,4 +1,4 @@
-"""Encodes, decodes and compares positions, which are any JSON values."""
+"""Encodes, decodes and compares cursors' positions, which can be any JSON values."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,6 +20,7 @@ EMPTY: tuple[Any, ...] = (None, [], {})
 
 
 def address_of(name: str, partition: str | int) -> CursorName:
+    """Check a cursor's name and partition, and return them as they are stored."""
     whole_number = isinstance(partition, int) and not isinstance(partition, bool)
     text = str(partition) if whole_number else partition
     part = "" if text == "" else key_text(text if isinstance(text, str) else (text,), "partition")
@@ -47,7 +48,7 @@ def encode(position: Any) -> str:
 
 
 def plain(position: Any) -> Any:
-    """Return the position as plain JSON values, the way that it would be read back."""
+    """Return the position as plain JSON values, as it would be after storing and reading it."""
     return msgspec.json.decode(encode(position))
 
 
@@ -107,12 +108,15 @@ def _fields(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
 
 
 def same(one: Any, other: Any) -> bool:
-    """Whether two values are equal as JSON, where true is not 1."""
+    """Return whether two JSON values are equal. Unlike in Python, true does not equal 1."""
     return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
 
 
 def precedes(one: Any, other: Any) -> bool | None:
-    """Whether `one` sorts before `other`, or None if they can't be compared. null sorts first."""
+    """Return whether the position `one` sorts before `other`, or None if they can't be compared.
+
+    null sorts before every other position.
+    """
     if one is None or other is None:
         return one is None and other is not None
     if isinstance(one, dict) and isinstance(other, dict) and one.keys() == other.keys():

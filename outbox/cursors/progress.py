@@ -1,4 +1,7 @@
-"""Tracks a run's own advances, to tell a rollback from a commit that the database has lost."""
+"""Tracks the advances that a cursor run has written, to notice if the database loses one.
+
+An advance that is missing because the application rolled it back is no loss.
+"""
 
 from outbox.db.sql import Program
 from outbox.store.cursors import runs
@@ -7,6 +10,8 @@ from outbox.store.delivery.inserts import Origin
 
 
 class RunProgress:
+    """One cursor run's memory of its latest advances, and of which of them have committed."""
+
     def __init__(self, run: RunId, step: int, server: ServerIdentity) -> None:
         self.run = run
         self._server, self._site = server
@@ -31,14 +36,15 @@ class RunProgress:
         return next((write for write in self._writes[-1:] if write.step > self._seen), None)
 
     def confirm(self, step: int) -> None:
+        """Note that the database has shown the cursor's steps up to `step` as committed."""
         self._seen = max(self._seen, step)
 
     def note_missing(self, server: str) -> None:
-        """Note that the application has read the position, and found our latest advances missing.
+        """Note that the application has read a position that lacks this run's latest advances.
 
-        Since it knows that they are gone, the run may go on without them. `server` identifies the
-        database server that answered. If that server also wrote an advance that is not known to
-        have committed, the advance may still be in an open transaction, and does not count as
+        The application then knows that those advances are gone, so the run may go on without them.
+        `server` identifies the database server that answered. An unconfirmed advance that was
+        written on that same server may still be in an open transaction, so it does not count as
         missing.
         """
         for write in reversed(self._writes):
@@ -72,17 +78,19 @@ class RunProgress:
 
 
 def _was_erased(gone: WrittenAdvance, new: WrittenAdvance) -> Program[bool]:
-    """Whether the database lost an advance that the application may take for committed.
+    """Return whether the database lost an advance that the application may take for committed.
 
     `gone` is an earlier advance that turned out to be absent when the advance `new` was written.
-    False means that it was only rolled back, or that the application has seen that it is absent.
+    False means that `gone` was only rolled back, or that the application has seen that it is
+    absent.
     """
     if gone.server != new.server:
-        # Another server's account of the old transaction ids proves nothing.
+        # A different server can't tell whether a transaction of the old server committed.
         return not gone.missed if gone.committed is None else gone.committed
     if gone.xid is None:
         return bool(gone.committed)
     if gone.committed is False or gone.transaction == new.transaction:
         return False
-    # After a swallowed error, COMMIT rolls back and reports success.
+    # If the application caught an error in its transaction, PostgreSQL's COMMIT rolls back and
+    # still reports success. So the server is asked.
     return (yield from runs.has_committed(gone.xid)) or (bool(gone.committed) and not gone.missed)

@@ -12,7 +12,10 @@ from outbox.store.cursors.effects import RunEffect
 
 
 def settings_for(ledger: Ledger) -> Settings:
-    """Return the settings that have the lookups: the box's own, or else those of outbox.toml."""
+    """Return the settings in which `on_unsettled="reconcile"` finds the destinations' lookups.
+
+    They are the box's own settings, or else those of outbox.toml.
+    """
     try:
         settings = ledger.settings or Settings.load()
         named = own_url(settings.database).database, settings.schema
@@ -27,7 +30,7 @@ def settings_for(ledger: Ledger) -> Settings:
 
 
 async def reconcile(settings: Settings, unsettled: Iterable[RunEffect], by: str) -> None:
-    """Do what `outbox reconcile` does, at each destination that has one of the unknown effects."""
+    """Run `outbox reconcile` on each destination that has an unknown effect in `unsettled`."""
     # Lookups belong to destinations, so this is the one import of `relay` from below. It is made
     # here, so that applications which never reconcile don't load the destinations' libraries.
     from relay.reconciling import Reconciliation

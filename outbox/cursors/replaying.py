@@ -35,11 +35,13 @@ class _Story(Struct):
 def replay_migration(
     migration: Migration, cursor: CursorStory | Mapping[str, Any] | str | PathLike[str]
 ) -> Any:
-    """Run `migration` on each of its before-images, and assert that it gives what it gave then.
+    """Assert that `migration` still gives the results that it gave on a real cursor.
 
-    `cursor` is the result of `box.cursors.show`, or what `outbox cursor show --json` printed, as a
-    file's path or parsed. If the cursor has yet to be migrated, its position is converted too.
-    Returns the last result. Nothing is written.
+    The migration is run again on each position that it has converted. `cursor` is the result of
+    `box.cursors.show`, or what `outbox cursor show --json` printed, as a file's path or parsed. If
+    the cursor has yet to be migrated, its current position is converted too.
+
+    Returns the last converted position. Nothing is written.
     """
     __tracebackhide__ = True
     story, results = _read(cursor), []

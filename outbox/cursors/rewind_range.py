@@ -22,8 +22,8 @@ class RewindRange:
         self._last: Step | None = None
         self._base = 0  # the step that the latest transaction started from
         self._above: list[range] = []
-        self._first_visit: int | None = None
-        self.ascends = True
+        self._first_visit: int | None = None  # the step at which it first stood at the target
+        self.ascends = True  # every advance so far has gone to a higher position
         self.starts_above = False  # the target precedes the first step
 
     @property
@@ -52,7 +52,10 @@ class RewindRange:
             self._include(step.number if same(step.position, self._target) else self._base, step)
 
     def ranges(self) -> list[range] | None:
-        """Return the step numbers, or None if the history does not show where the target is."""
+        """Return the ranges of step numbers that the job will repeat after the rewind.
+
+        Returns None if the cursor's history does not show where the target position is.
+        """
         if self.ascends:
             return self._above
         return None if self._first_visit is None else everything_from(self._first_visit)

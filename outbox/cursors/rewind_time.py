@@ -24,9 +24,10 @@ class PastPosition(NamedTuple):
 def position_at(
     when: When, cursor: StoredCursor, lineage: list[StoredChange]
 ) -> Program[PastPosition]:
-    """Return the position from which the job repeats every advance that is dated after `when`.
+    """Return the position that the cursor had at the time `when`.
 
-    Raises ActionRefused if that position is not known, or means nothing to the cursor today.
+    Rewinding to it makes the job repeat every later advance. Raises ActionRefused if the position
+    is not known, or belongs to another source or schema than the cursor has now.
     """
     time = _micros(when, cursor)
     then, following, clock_went_back = yield from history.around(cursor, time)
@@ -41,7 +42,7 @@ def position_at(
             f"at {brief(lineage[0].change.after.position)}, at {_shown(lineage[0].at)}. Give that "
             "time or a later one, or give a position with --to."
         )
-    _check_meaning(then.number, cursor, lineage)
+    _check_source_and_schema(then.number, cursor, lineage)
     if following and following.number > then.number + 1 and then.at < time:
         _check_gap(then, following)
     return PastPosition(then.position, _datetime(then.at), clock_went_back)
@@ -60,8 +61,8 @@ def _micros(when: When, cursor: StoredCursor) -> int:
         raise ActionRefused(str(error)) from None
 
 
-def _check_meaning(step: int, cursor: StoredCursor, lineage: list[StoredChange]) -> None:
-    """Refuse a step whose position belongs to another source or schema than the cursor's."""
+def _check_source_and_schema(step: int, cursor: StoredCursor, lineage: list[StoredChange]) -> None:
+    """Raise ActionRefused if, at `step`, the cursor had another source or schema than now."""
     then = [stored.change.after for stored in lineage if stored.step <= step][-1]
     today = cursor.source, cursor.schema
     if (then.source, then.schema) == today:
@@ -85,7 +86,11 @@ def _check_meaning(step: int, cursor: StoredCursor, lineage: list[StoredChange])
 
 
 def _check_gap(then: history.DatedStep, following: history.DatedStep) -> None:
-    """Refuse to guess among pruned advances, as the last kept one may be months too early."""
+    """Raise ActionRefused if the position changed between two steps, among pruned advances.
+
+    `then` and `following` are the steps that are left on either side of the wanted time. Using
+    `then` could rewind the cursor months too far.
+    """
     if not same(then.position, following.position):
         raise ActionRefused(
             "The advances of that time were pruned, so the position is not known. Nothing changed. "
@@ -100,5 +105,5 @@ def _datetime(micros: int) -> datetime:
 
 
 def _shown(micros: int) -> str:
-    """Write a time in full, so that pasting it into --at finds the very step that has it."""
+    """Format a time to the microsecond, so that pasting it into --at finds exactly its step."""
     return _datetime(micros).isoformat()

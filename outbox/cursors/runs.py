@@ -41,7 +41,7 @@ _WENT_BACK = (
 
 
 class _Run:
-    """What `Cursor` and `AsyncCursor` share. Its methods block, or are programs."""
+    """The state and logic that `Cursor` and `AsyncCursor` share."""
 
     def __init__(
         self,
@@ -72,7 +72,7 @@ class _Run:
 
     @property
     def position(self) -> Any:
-        """The committed position. After an `advance`, reading this queries the database."""
+        """The cursor's committed position. Reading it after an `advance` queries the database."""
         progress = self._opened()
         if self._stale or self._written_step > self._read_at_step:
             self._ledger.run(self._refresh(progress))
@@ -96,7 +96,8 @@ class _Run:
     def _open(self) -> None:
         if self._progress:
             raise OutboxError("A cursor run can be opened once. Call box.cursor(...) again.")
-        while self._ledger.run(confirming.apply_all()):  # a job may have no relay to do this
+        # Record what `box.confirm` has said, since no relay may be running to do that.
+        while self._ledger.run(confirming.apply_all()):
             pass
         opening = open_run(self._address, self._start, self._token, self._policy)
         found, self.unsettled, self._progress = run_locking(self._ledger, self._address, opening)
@@ -129,6 +130,7 @@ class _Run:
         return self
 
     def _renew(self) -> bool:
+        """Renew the run's lease. Return False if the run no longer owns the cursor."""
         try:
             if not self._ledger.run(runs.renew(self._token, self._policy.lease)):
                 if not self._closed.is_set():
@@ -181,11 +183,11 @@ class _Run:
         )
 
     def _is_fenced(self, error: Exception) -> bool:
-        """Whether this database error came from another run or an operator taking the cursor over.
+        """Return whether `advance` failed with `error` because the cursor was taken over.
 
         Above READ COMMITTED, a takeover shows as a serialization error. The application could catch
-        that at a savepoint and commit the rest. So on True, `advance` tries once more, which raises
-        StaleRun and rolls the whole transaction back.
+        that error at a savepoint and commit the rest. So if this returns True, `advance` tries once
+        more, which raises StaleRun and rolls the whole transaction back.
         """
         if isinstance(error, OutboxError):
             return False
@@ -217,7 +219,7 @@ def _stop_if_asked() -> None:
 
 
 def _keep_renewing(run: "weakref.ref[_Run]", closed: threading.Event, lease: float) -> None:
-    """Renew the lease until the run is closed, or is dropped without having been closed."""
+    """Renew a cursor run's lease until the run is closed, fenced or garbage-collected."""
     while not closed.wait(lease / 3):
         if (held := run()) is None or not held._renew():
             return
@@ -225,7 +227,10 @@ def _keep_renewing(run: "weakref.ref[_Run]", closed: threading.Event, lease: flo
 
 
 class Cursor(_Run):
-    """One run of a job. Entering it fences every older run."""
+    """One run of a job over its input. Open it with `with`, read `position`, and call `advance`.
+
+    Opening takes the cursor over, so that no earlier run can advance it any more.
+    """
 
     def __enter__(self) -> Self:
         self._open()
@@ -238,7 +243,10 @@ class Cursor(_Run):
         self._close(error)
 
     def advance(self, tx: Transaction, position: Any) -> None:
-        """Move to `position` when `tx` commits. A fenced run gets StaleRun, and `tx` rolls back."""
+        """Write the new `position` in `tx`, so that it is saved only if `tx` commits.
+
+        If the cursor has been taken over, this raises StaleRun and rolls `tx` back.
+        """
         text = self._encode(position)
         try:
             self._ledger.transactions.run(tx, self._advance(tx, text))

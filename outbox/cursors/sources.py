@@ -1,4 +1,4 @@
-"""Identities of common sources, and a reader that misses no row of a table."""
+"""Helpers for a cursor's input: `source` values for files and tables, and a table reader."""
 
 import asyncio
 import hashlib
@@ -47,7 +47,10 @@ def file_identity(path: str | os.PathLike[str], *, first_lines: int | None = Non
 
 
 def table_identity(database: Source, table: str) -> str:
-    """Return a `source` that changes when the table is recreated, copied or restarts its ids."""
+    """Return text that identifies a PostgreSQL table, to pass as a cursor's `source`.
+
+    The text changes when the table is recreated or copied, or restarts its ids.
+    """
     source = source_tables.open_source(database)
     try:
         return source.run(source_tables.find_table(table)).identity
@@ -56,9 +59,9 @@ def table_identity(database: Source, table: str) -> str:
 
 
 class TableReader:
-    """Reads a PostgreSQL table by its serial or identity column, and misses no late commit.
+    """Reads a PostgreSQL table in the order of its serial or identity column, missing no row.
 
-    A gap in the ids may be a row that is yet to commit. The reader passes it only when every
+    A gap in the ids may be a row that is yet to commit. The reader goes past a gap only when every
     transaction that had drawn an id by then is over, and waits for that up to `wait`.
     """
 
@@ -73,7 +76,10 @@ class TableReader:
         self._awaited: tuple[int, set[str]] | None = None  # an id, and writers of lower ids
 
     def identity(self) -> str:
-        """Return the cursor's `source`. If the table's identity changes, reads raise an error."""
+        """Return the text to pass as the cursor's `source`, as `table_identity` does.
+
+        If the table is replaced after that, reading raises SourceChanged.
+        """
         return self._table().identity
 
     def read(self, after: int, limit: int = 1000) -> Page:
@@ -110,6 +116,7 @@ class TableReader:
         self._database.close()
 
     def _count_safe(self, ids: list[int], after: int, sequence: IdSequence) -> int:
+        """Return how many of `ids` come before the first gap that a late commit could fill."""
         for count, id in enumerate(ids):
             if id > max(self._final, after + 1, sequence.lowest):
                 return count

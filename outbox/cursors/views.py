@@ -21,6 +21,8 @@ _RUNS_TO_JUDGE_BY = 20
 
 
 class CursorInfo(Struct, frozen=True):
+    """A summary of one cursor, as `outbox cursor list` shows it."""
+
     name: str
     partition: str
     source: str
@@ -43,6 +45,8 @@ class LineageEntry(ChangeRecord, frozen=True, kw_only=True):
 
 
 class CursorStory(CursorInfo, frozen=True):
+    """A cursor with its history, as `outbox cursor show` shows it."""
+
     history: list[LineageEntry]  # oldest first
     runs: list[Run]  # newest first, as are the advances
     advances: list[Advance]

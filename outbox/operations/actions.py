@@ -36,7 +36,10 @@ _OTHER_STATES = {
 
 
 class EffectActionRefused(ActionRefused):
-    """An action on one effect was refused. `fact` is the message without its command-line hint."""
+    """An operator's action on one effect was refused.
+
+    `fact` is the message without its hint about the command line, for the dashboard to show.
+    """
 
     def __init__(self, fact: str, hint: str = "", why: Skip | None = None) -> None:
         super().__init__(f"{fact} {hint}".rstrip())
@@ -54,7 +57,7 @@ class ActionTarget(NamedTuple):
 
 @dataclass
 class Selection:
-    """The effects that an action by filter would change, as `Operations.select` found them."""
+    """The effects that a bulk action would change, found by `Operations.select` from a filter."""
 
     action: Action
     force: bool
@@ -77,13 +80,16 @@ class Selection:
 
     @property
     def digest(self) -> str:
-        """A hash that is equal only for the same action on equal effects, states and attempts."""
+        """A hash of the action, and of each selected effect with its state and attempt.
+
+        Equal hashes show that a new selection is still the one that the operator has reviewed.
+        """
         content = self.action, self.force, self.again, sorted(self.targets.items())
         return sha256(to_json(content).encode()).hexdigest()
 
 
 class Applied(NamedTuple):
-    """How many effects an action by filter changed, and how many it skipped for each reason."""
+    """How many effects a bulk action changed, and how many it skipped for each reason."""
 
     changed: int
     skipped: Counter[Skip]
@@ -106,7 +112,10 @@ def states_for(action: Action, named: State | None) -> list[State]:
 
 
 def preview(effects: Sequence[Summary], request: OperatorAction) -> Program[list[Refusal | None]]:
-    """Return, for each effect, the refusal that `act` would give now, or None. Changes nothing."""
+    """Return, for each effect, why the action would be refused now, or None if it would not.
+
+    Nothing is changed.
+    """
     seqs = [effect.seq for effect in effects]
     released = yield from _released(seqs, request)
     compensated = yield from _compensated(seqs, request)
@@ -123,7 +132,10 @@ def preview(effects: Sequence[Summary], request: OperatorAction) -> Program[list
 def act(
     destination: str, targets: Sequence[ActionTarget], request: OperatorAction
 ) -> Program[list[Refusal]]:
-    """Apply the action in one transaction. Return a refusal for each effect that is left alone."""
+    """Apply an operator's action to `targets` in one transaction.
+
+    Returns a refusal for each effect that was left unchanged.
+    """
     seqs = [target.seq for target in targets]
     change = yield from begin_change(destination, seqs)
     released = yield from _released(seqs, request)
@@ -170,7 +182,7 @@ def _act_on(
 
 
 def _released(seqs: list[int], request: OperatorAction) -> Program[set[int]]:
-    """Return the effects to refuse because an operator has already let them be sent again.
+    """Return the seqs to refuse because an operator has already let those effects be resent.
 
     Suppose that `outbox resolve --not-applied` is run, the effect is resent, and it ends unknown
     again. Repeating the command would send it a third time, although nobody has looked for the

@@ -16,7 +16,7 @@ _READ_AT_ONCE = 50  # each comes with its payload
 
 
 class Approvals:
-    """The object at `Operations.approvals`. `story` is `Operations.story`."""
+    """Lists, approves and denies the effects that await approval. It is `Operations.approvals`."""
 
     def __init__(self, ledger: Ledger, story: Callable[[str, Key], Story]) -> None:
         self._ledger, self._story = ledger, story
@@ -39,10 +39,11 @@ class Approvals:
         fingerprint: str | None = None,
         by: str | None = None,
     ) -> Story:
-        """Let an effect that awaits approval be sent, and return its new story.
+        """Let an effect that awaits approval be sent, and return the effect with its history.
 
-        Pass the `fingerprint` that came with the content that the person saw. Without it, this is
-        refused if the key may have had other content. Raises ActionRefused if nothing changed.
+        Pass the `fingerprint` that came with the content that the person saw. Without a
+        fingerprint, approval is refused if the key may have had other content before. A refusal
+        raises ActionRefused.
         """
         story = self._story(destination, key)
         if fingerprint is None and story.effect.awaits_approval and self._may_have_changed(story):
@@ -62,13 +63,20 @@ class Approvals:
         fingerprint: str | None = None,
         by: str | None = None,
     ) -> Story:
-        """Cancel an effect that awaits approval for good. A caller of `once` is told `reason`."""
+        """Cancel an effect that awaits approval, so that it is never sent.
+
+        If the effect is a `once` call, its caller gets ApprovalDenied with `reason`.
+        """
         seen = _seen(self._story(destination, key), fingerprint)
         self._ledger.run(decisions.deny(seen, who(by), why(reason)))
         return self._story(destination, key)
 
     def _may_have_changed(self, story: Story) -> bool:
-        """Whether a call has replaced the content, or a restore may have erased an earlier one."""
+        """Return whether the effect's key may have had other content than it has now.
+
+        That is so if a later call has replaced the content, or a restore may have erased an earlier
+        effect with this key.
+        """
         return any(event.kind == ASKED_AGAIN for event in story.history) or any(
             restore.is_open for restore in self._ledger.run(restores.history())
         )

@@ -26,10 +26,10 @@ def by_destination(
 
 
 def paced(steps: Iterable[T], layout: Layout) -> Iterator[T]:
-    """Yield each batch of a long task. On SQLite, sleep now and then so that others can write.
+    """Yield each item of `steps`. On SQLite, also sleep now and then so that others can write.
 
-    SQLite's one write lock does not go to whoever has waited longest, so steps that follow each
-    other without a break would keep it.
+    SQLite's one write lock does not go to whoever has waited longest, so transactions that follow
+    each other without a break would keep the application waiting.
     """
     must_rest, rested_at = not layout.supports(Capability.CONCURRENT_WRITERS), time.monotonic()
     for step in steps:

@@ -4,7 +4,10 @@ from typing import NamedTuple
 
 
 class Controls(NamedTuple):
-    """Names to use in advice. The defaults are commands; the dashboard passes its buttons."""
+    """What advice to an operator calls each action, as in "`outbox retry` sends it again".
+
+    The defaults are commands. The dashboard passes the names of its buttons.
+    """
 
     approve: str = "`outbox approve`"
     deny: str = "`outbox deny`"

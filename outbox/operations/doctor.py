@@ -27,6 +27,8 @@ class Level(StrEnum):
 
 
 class Check(Struct, frozen=True):
+    """One line of `outbox doctor`: what was checked, how serious the result is, and a message."""
+
     name: str
     level: Level
     message: str
@@ -41,7 +43,10 @@ def examine(
     read_status: Callable[[], Status],
     advise: Callable[[str], Mapping[str, str]],
 ) -> list[Check]:
-    """Run every check. A transaction that is open for `old_after` seconds gets a warning."""
+    """Run all the checks of `outbox doctor`, and return their results.
+
+    A database transaction that has been open for `old_after` seconds gets a warning.
+    """
     try:
         ledger.check()
     except SchemaError as error:

@@ -1,4 +1,4 @@
-"""Brings all content under the first encryption key, and checks the keys for `outbox doctor`."""
+"""`outbox encrypt`, which encrypts stored content, and the key checks of `outbox doctor`."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
@@ -13,13 +13,13 @@ from outbox.store.encryption.columns import CONTENT
 from outbox.store.encryption.unreadable import LONGEST_WAIT
 
 _MOST_PASSES = 4
-# A relay meets an effect that it can't decrypt at least this often, for as long as that lasts.
+# A relay that lacks a key tries again at least this often, so an older failure is over.
 _RECENTLY = 2 * LONGEST_WAIT
 
 
 @dataclass
 class Encrypted:
-    """What `encrypt` did. If `is_complete`, the ledger needs no other key than `key_id`."""
+    """The result of `outbox encrypt`. If `is_complete`, `key_id` is the only key still needed."""
 
     key_id: str
     rewritten: int = 0
@@ -36,11 +36,13 @@ class Encrypted:
 def encrypt(
     ledger: Ledger, on_progress: Callable[[int], object] = int, lost_keys: Collection[str] = ()
 ) -> Encrypted:
-    """Refuse plain writes from now on, and seal all content under the first key.
+    """Encrypt all stored content with the first of `encryption_keys`, and refuse plain writes.
 
-    It reads the tables again until it finds nothing left to do. It is safe to interrupt and repeat.
-    `on_progress` is given the number of rows rewritten so far. `lost_keys` has the ids of keys that
-    the ledger is to do without. Rows under them stay as they are, in case a key turns up again.
+    The tables are read again until nothing is left to do. It is safe to interrupt and repeat this.
+    `on_progress` is given the number of rows rewritten so far.
+
+    `lost_keys` has the ids of keys that nobody has any more. Rows encrypted with those keys stay as
+    they are, in case a key turns up again.
     """
     ledger.check()
     keys = ledger.keyring
@@ -85,7 +87,7 @@ def _one_pass(ledger: Ledger) -> Iterator[resealing.Batch]:
 
 
 def findings(ledger: Ledger) -> Iterator[tuple[str, str]]:
-    """Yield the doctor's (level, message) pairs about encryption."""
+    """Yield a (level, message) pair for each thing that `outbox doctor` says about encryption."""
     own, needed = ledger.keyring.ids, ledger.run(ledger_keys.read())
     if not own and not needed:
         yield "ok", "Off."

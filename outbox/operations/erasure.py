@@ -64,10 +64,13 @@ class Erased:
 
 
 class ErasurePass:
-    """Iterate over this to erase. If it stops early, a new pass with the same filter does the rest.
+    """Erases the effects that match the filter `which`, one batch for each step of iteration.
 
-    `find` yields the effects that match a filter, in batches and newest first. In that order, no
-    relay can send an effect because the one ahead of it with its ordering key was just cancelled.
+    If the iteration stops early, a new pass with the same filter does the rest.
+
+    `find` yields the effects that match a filter, in batches and newest first. Cancelling the
+    oldest first would unblock later effects with the same ordering key, and a relay could send
+    them.
     """
 
     def __init__(
@@ -91,7 +94,7 @@ class ErasurePass:
         actor, reason = _without_values(who(by), which), _without_values(why(reason), which)
         self._request = ErasureRequest(0, actor, reason, which.subject)
         self.erased = Erased()
-        self._foreseen_steps: set[int] = set()  # a dry run can come to a step in two ways
+        self._counted_steps: set[int] = set()  # a dry run can come to a step in two ways
 
     def __iter__(self) -> Iterator[Erased]:
         steps = self._erase_matches() if self._dry_run else self._steps()
@@ -133,9 +136,9 @@ class ErasurePass:
         erasable = ((e.destination, e) for e in effects if is_erasable(e.pruned, e.status))
         for name, batch in by_destination(erasable, BATCH):
             if self._dry_run:
-                done = [_foresee(e) for e in batch if e.seq not in self._foreseen_steps]
+                done = [_predict(e) for e in batch if e.seq not in self._counted_steps]
                 if "/" in name:  # as every step's name has
-                    self._foreseen_steps.update(effect.seq for effect in batch)
+                    self._counted_steps.update(effect.seq for effect in batch)
             else:
                 ids = {effect.seq: effect.id for effect in batch}
                 self.erased.handler_runs_skipped += self._run(erasure.skip_handler_runs(ids))
@@ -146,7 +149,10 @@ class ErasurePass:
 
 
 def clean_file(ledger: Ledger) -> bool:
-    """Remove overwritten bytes from the SQLite file and its log. Returns whether that worked."""
+    """Rewrite the SQLite file and empty its log, so that neither keeps deleted content.
+
+    Returns False if a reader kept the log from being emptied.
+    """
     # Imported here, since every `outbox` command loads this module and must start quickly.
     from tenacity import Retrying, retry_if_result, stop_after_delay, wait_fixed
 
@@ -160,7 +166,8 @@ def clean_file(ledger: Ledger) -> bool:
     return retrying(lambda: ledger.run(erasure.empty_log()))
 
 
-def _foresee(effect: Summary) -> erasure.ErasedEffect:
+def _predict(effect: Summary) -> erasure.ErasedEffect:
+    """For a dry run, return the change of state that erasing the effect would make."""
     after = effect.state
     if effect.state in (State.PENDING, State.FAILED):
         after = State.UNKNOWN if effect.in_doubt else State.CANCELLED
@@ -168,13 +175,19 @@ def _foresee(effect: Summary) -> erasure.ErasedEffect:
 
 
 def _describe(which: Filter) -> str:
-    """Name the parts of a filter for the record, with only the impersonal values."""
+    """Describe an erasure's filter for the permanent record of that erasure.
+
+    A value that may identify a person is left out, as in "destination=email, subject".
+    """
     given = [(name, value) for name, value in vars(which).items() if value is not None]
     return ", ".join(f"{name}={value}" if name in _IMPERSONAL else name for name, value in given)
 
 
 def _without_values(text: str, which: Filter) -> str:
-    """Replace the filter's subject, key and the like in a text that will be recorded."""
+    """Return `text` with the filter's personal values replaced by names such as "[subject]".
+
+    An erasure's actor and reason are kept for good, so they must not name whom it was about.
+    """
     for name, value in vars(which).items():
         if value is not None and name not in _IMPERSONAL:
             text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", f"[{name}]", text, flags=re.I)

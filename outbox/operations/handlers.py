@@ -20,7 +20,10 @@ _LONG_WAIT = 300.0  # seconds
 
 
 class Handlers:
-    """`Operations.handlers`. A `handler` is "on_succeeded", "on_failed" or "on_unknown"."""
+    """Lists outcome handlers, and retries or skips their runs. It is `Operations.handlers`.
+
+    The argument `handler` is always "on_succeeded", "on_failed" or "on_unknown".
+    """
 
     def __init__(self, ledger: Ledger, destinations: Mapping[str, Mapping[str, Any]]) -> None:
         self._ledger, self._destinations = ledger, destinations
@@ -29,13 +32,19 @@ class Handlers:
         return self._ledger.run(admin.overview())
 
     def declare(self) -> None:
-        """Declare the handlers that the settings name, so that outcomes owe them runs from now."""
+        """Record in the ledger each handler that the settings name.
+
+        From then on, an effect that reaches a handler's state queues a run of that handler.
+        """
         for destination, table in self._destinations.items():
             if states := [state for name, state in HANDLER_SETTINGS.items() if table.get(name)]:
                 self._ledger.run(runs.declare(destination, states))
 
     def retry(self, destination: str, handler: str, key: Key | None = None) -> int:
-        """Try failing runs again now, for one effect or for all. Returns how many there were."""
+        """Make a handler's failing runs due now, and return how many there were.
+
+        With `key`, only the run for that effect is retried.
+        """
         name = _name(self._find(destination, handler))
         return self._ledger.run(admin.retry(name, self._seq(destination, key)))
 
@@ -48,12 +57,18 @@ class Handlers:
         reason: str,
         by: str | None = None,
     ) -> int:
-        """Give up one effect's run, or with no key, every stuck run. Returns how many."""
+        """Give up on running a handler for the effect `key`, and return the number of runs skipped.
+
+        With no key, every run of that handler that keeps failing is skipped.
+        """
         name, note = _name(self._find(destination, handler)), f"{who(by)} ({why(reason)})"
         return self._ledger.run(admin.skip(name, self._seq(destination, key), note))
 
     def remove(self, destination: str, handler: str, *, reason: str, by: str | None = None) -> int:
-        """Forget a handler that the code no longer has. Returns how many runs that skipped."""
+        """Delete the record of a handler that the code no longer has, and skip its queued runs.
+
+        Returns the number of runs skipped.
+        """
         found = self._find(destination, handler)
         if found.served or self._destinations.get(destination, {}).get(handler):
             raise ActionRefused(
@@ -85,31 +100,35 @@ def _name(info: HandlerInfo) -> HandlerName:
 
 
 def describe_problem(info: HandlerInfo) -> str | None:
-    """Say why the handler needs a person, and what to do. Returns None if it needs nobody."""
+    """Return a message for an operator if a handler fails, has no relay or lags, or else None."""
     name, words = f"{info.destination}: {info.handler}", f"{info.destination} {info.handler}"
     see = f"See `outbox show {info.destination} {quote(info.key or '')}`."
     if info.stuck:
         return (
-            f"{name} keeps failing for {info.stuck:,} ({info.error}). Mend it, and it is tried "
-            f"again; or give up with `outbox handlers skip {words}`. {see}"
+            f"{name} keeps failing for {_effects(info.stuck)} ({info.error}). Mend it, and it is "
+            f"tried again; or give up with `outbox handlers skip {words}`. {see}"
         )
     if info.owed and not info.served:
         return (
-            f"{name} is still to run for {info.owed:,}, and no live relay has it. Start `outbox "
-            "relay`; a `once` call's module must be in `imports`. If the handler is gone for good, "
-            f"run `outbox handlers remove {words}`."
+            f"{name} is still to run for {_effects(info.owed)}, and no live relay has it. Start "
+            "`outbox relay`; a `once` call's module must be in `imports`. If the handler is gone "
+            f"for good, run `outbox handlers remove {words}`."
         )
     if info.oldest_seconds > _LONG_WAIT:
         return (
-            f"{name} is still to run for {info.owed:,}, the oldest since "
+            f"{name} is still to run for {_effects(info.owed)}, the oldest since "
             f"{describe_duration(info.oldest_seconds)} ago. It is too slow, hangs, or waits for "
             f"the effect's earlier handler. {see}"
         )
     return None
 
 
+def _effects(count: int) -> str:
+    return "1 effect" if count == 1 else f"{count:,} effects"
+
+
 def describe_run(run: HandlerRun) -> str:
-    """Say what has become of one run."""
+    """Return a sentence that says whether a handler has run for an effect, or why it has not."""
     if run.skipped:
         return f"{run.handler} was skipped by {run.skipped}."
     if run.ended_at:

@@ -40,12 +40,19 @@ class Incident(Struct, frozen=True):
 
 
 def find_incidents(which: Filter = EVERYTHING) -> Program[list[Incident]]:
-    """Return the incidents for a filter that the database can count by (see `can_count`)."""
+    """Return the incidents among the effects that match `which`, counting them in SQL.
+
+    This works only for a filter that `outbox.store.admin.incidents.can_count` accepts.
+    """
     return (yield from group((yield from counts(which)), which))
 
 
 def group(causes: Iterable[CauseCount], which: Filter) -> Program[list[Incident]]:
-    """Merge counts of the effects that match `which` into incidents, the largest first."""
+    """Turn counts of unknown and failed effects into incidents, and return the largest first.
+
+    Counts with the same destination, state and cause are merged if they are close in time. `which`
+    is the filter that they were counted with.
+    """
     by_cause: defaultdict[object, list[CauseCount]] = defaultdict(list)
     for count in sorted(causes, key=lambda count: count.first_at):
         bursts = by_cause[count.destination, count.state, count.cause]

@@ -50,11 +50,11 @@ def find_refusal(
     compensated: bool,
     pruned: bool,
 ) -> Refusal | None:
-    """Return why the action must not be applied to an effect, or None if it may be.
+    """Return why an operator's action must not be applied to an effect, or None if it may be.
 
-    `released` says that an operator has let the effect be sent again before. `compensated`
-    says that the handler `on_failed` has run for it, or is going to. `pruned` says that its
-    content is gone.
+    `released` says that an operator has already let the effect be sent again once. `compensated`
+    says that the handler `on_failed` has run for the effect, or is going to. `pruned` says that the
+    effect's content is gone.
     """
     if request.action is Action.CANCEL:
         if state in CLOSED or status.stop is StopReason.CANCELLED:

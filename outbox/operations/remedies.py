@@ -39,7 +39,7 @@ def headline(incident: Incident) -> str:
 
 
 def in_one_line(incident: Incident, options: Sequence[str] = ()) -> str:
-    """Describe the incident in one line, with the most likely command.
+    """Describe an incident in one line, with the command that an operator most likely needs.
 
     For unknown effects that command lacks --applied or --not-applied on purpose, so that pasting it
     without checking at the provider sends nothing twice.
@@ -62,7 +62,10 @@ def in_full(incident: Incident, options: Sequence[str] = ()) -> list[str]:
 
 
 def command(incident: Incident, action: Action | None, options: Sequence[str] = ()) -> str:
-    """Return the shell command that applies the action. `options`, like --config, are added."""
+    """Return the shell command that applies `action` to exactly the incident's effects.
+
+    `options` are further arguments to add, such as --config.
+    """
     name, flags, reason = _COMMANDS[action]
     # --again is safe: a new attempt moves an effect out of the incident's time range.
     again = ["--again"] * (incident.again and action in (None, Action.NOT_APPLIED, Action.RETRY))

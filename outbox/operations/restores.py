@@ -15,7 +15,10 @@ from outbox.store.recovery import detaching, restores
 
 
 def declare(ledger: Ledger, actor: str, reason: str) -> DatabaseView:
-    """Record that this database went back in time, and that it replaces the original."""
+    """Record that this database was restored from a backup, as `outbox restored` does.
+
+    This also accepts the database as the replacement of the original, so that sending can resume.
+    """
     ledger.run(restores.declare(actor, reason, ledger.run(survey(ledger.sqlite_file)).site))
     seen = ledger.run(survey(ledger.sqlite_file))
     return DatabaseView(seen.epoch, seen.namespace, seen.now, None, ledger.run(restores.history()))
@@ -24,7 +27,7 @@ def declare(ledger: Ledger, actor: str, reason: str) -> DatabaseView:
 def accept_lossless(ledger: Ledger, actor: str, reason: str) -> int:
     """Record an operator's word that the database's latest move or restore lost no commit.
 
-    Removes the doubt that it had put on effects, and returns the number of those effects.
+    Effects that the restore had put in doubt are cleared of that doubt. Returns their number.
     """
     seen = ledger.run(survey(ledger.sqlite_file))
     has_moved = sites.classify(seen.accepted_site, seen.site) is not sites.Move.NONE

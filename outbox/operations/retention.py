@@ -19,7 +19,7 @@ BATCH = 500
 
 @dataclass
 class Pruned:
-    """How many of each thing a pruning pass has pruned."""
+    """How many effects, jobs, cursor runs and cursor advances a pruning pass has pruned."""
 
     effects: int = 0
     jobs: int = 0
@@ -32,7 +32,10 @@ class _OwnRetention(Table, frozen=True):
 
 
 class _Scope(NamedTuple):
-    """Destinations that share a retention: those in `names` or, if `is_the_rest`, all others."""
+    """A group of destinations that are pruned at the same `age`.
+
+    The group is `names` or, if `is_the_rest`, every destination that is not in `names`.
+    """
 
     age: float
     names: frozenset[str]
@@ -44,17 +47,20 @@ class _Scope(NamedTuple):
 
     @property
     def id(self) -> str:
-        """Names the scope's progress. With other destinations in it, a scope must start again."""
+        """The key under which pruning saves how far it has got with this group of destinations.
+
+        The key changes with the group's members, so that a changed group is read from the start.
+        """
         text = repr((self.is_the_rest, sorted(self.names)))
         return sha256(text.encode()).hexdigest()[:32] if self.names else ""
 
 
 class Retention(NamedTuple):
-    """For how many seconds effects keep their content once they have ended.
+    """For how many seconds effects keep their content after they end, by destination.
 
-    A failed effect's payload may be the only copy of something that was never delivered. So the
-    default, which nobody chose for that destination, spares failed and abandoned effects unless
-    `failed_too` is set.
+    `default` is for destinations with no `retention` of their own. It does not prune their failed
+    and abandoned effects unless `failed_too` is set, since such a payload may be the only copy of
+    something that was never delivered.
     """
 
     default: float
@@ -68,7 +74,10 @@ class Retention(NamedTuple):
         destinations: Mapping[str, Mapping[str, Any]],
         failed_too: bool = False,
     ) -> Self:
-        """Read only `retention` from the destinations' settings, so that no secret is needed."""
+        """Build a `Retention` from `default` and each destination's `retention` setting.
+
+        The destinations' other settings are not read, so none of their secrets is needed.
+        """
         own = {
             name: parse_table(_OwnRetention, {"retention": age}, f"destinations.{name}").retention
             for name, table in destinations.items()
@@ -90,9 +99,10 @@ class Retention(NamedTuple):
 
 
 class PruningPass:
-    """Iterate over this to prune. It is safe to stop after any step, or to run several at once.
+    """Prunes old effects, jobs and cursor runs, one batch for each step of iteration.
 
-    A dry run counts only effects, because jobs and runs can go only after their effects have gone.
+    It is safe to stop after any step, or to run several passes at once. A dry run counts only
+    effects, because jobs and runs can be pruned only after their effects have been.
     """
 
     def __init__(self, ledger: Ledger, retention: Retention, *, dry_run: bool = False) -> None:
@@ -116,6 +126,7 @@ class PruningPass:
                 yield from self._prune_signals_and_runs(self.retention.default)
 
     def _revisit_spared(self, scope: _Scope, cutoff: int) -> Iterator[None]:
+        """Prune the old failed and abandoned effects that earlier passes were told to keep."""
         after = 0
         while effects := self._run(pruning.next_spared(after, cutoff, BATCH)):
             self._prune(scope, effects, cutoff)
@@ -123,6 +134,7 @@ class PruningPass:
             yield
 
     def _revisit_passed_over(self, scope: _Scope, cutoff: int) -> Iterator[None]:
+        """Examine again the effects that had not ended long enough ago for an earlier pass."""
         after = (0, 0)
         while rows := self._run(pruning.next_passed_over(after, cutoff, BATCH)):
             self._prune(scope, [(name or "", seq) for _, seq, name in rows], cutoff)
@@ -149,14 +161,14 @@ class PruningPass:
             self.pruned.effects += self._run(step)
 
     def _delete_leftovers(self) -> Iterator[None]:
-        """Delete the rows and files that only effects with no content were using."""
+        """Delete the jobs, files and other rows that belonged only to pruned or erased effects."""
         self._run(calls.prune_rejections())
         self._run(agent_calls.prune())
         yield from delete_unused(self._ledger)
         self.pruned.jobs = self._run(jobs.prune())
 
     def _prune_signals_and_runs(self, older_than: float) -> Iterator[None]:
-        """Prune what belongs to no destination, and so goes by the default retention."""
+        """Prune signals and cursor runs. They have no destination, so the default age applies."""
         self._run(signals.prune(older_than))
         so_far = cursor_pruning.PruneProgress()
         while not so_far.done:

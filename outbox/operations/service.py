@@ -55,11 +55,11 @@ class Page(NamedTuple):
 
 
 class Operations:
-    """What an operator can ask about the ledger and do to it. All methods block.
+    """Everything that an operator can ask about the ledger or do to it. All methods block.
 
     `contracts` has the destinations' current contracts by name, where they are known. `also` names
-    destinations that exist although they have no settings and no effects yet. `ledger` is one that
-    is already open on the database of the given settings.
+    destinations that exist although they have no settings and no effects yet. Pass `ledger` to
+    reuse one that is already open on the same database.
     """
 
     def __init__(
@@ -102,9 +102,10 @@ class Operations:
         return doctor.examine(self.ledger, age, self.status, self.advice_on_exceptions)
 
     def advice_on_exceptions(self, destination: str) -> dict[str, str]:
-        """Map each exception that often leaves this destination's effects in doubt to some advice.
+        """Return advice for each exception that often leaves this destination's effects in doubt.
 
-        The advice is on whether to list the exception in the setting `not_applied`.
+        The keys are "module:Class". The advice is on whether to list the exception in the setting
+        `not_applied`.
         """
         table = self._settings.get(destination, {})
         if table.get("type") != "python":
@@ -122,7 +123,10 @@ class Operations:
         return sorted({*self._configured, *self.ledger.run(overview.destinations())})
 
     def check_destination(self, name: str) -> None:
-        """Raise SettingsError for an unknown name, on which an action would only seem to work."""
+        """Raise SettingsError if there is no destination with this name.
+
+        Otherwise an action such as a pause would seem to work on a misspelt name.
+        """
         check_name(name, "destination name", SettingsError)
         self._require_known(name, SettingsError)
 
@@ -179,10 +183,11 @@ class Operations:
         result: Any = None,
         force: bool = False,
     ) -> Story:
-        """Resolve, cancel or retry one effect, and return its new story.
+        """Resolve, cancel or retry one effect, and return the effect with its history.
 
-        Raises ActionRefused if the action does not fit, or the effect is no longer at `attempt`.
-        `force` accepts the risk of resolving too early, or of retrying after `on_failed`.
+        Raises ActionRefused if the effect's state does not allow the action, or its latest attempt
+        is not number `attempt`. `force` accepts the risk of resolving too early, or of retrying
+        after `on_failed` has run.
         """
         action, stored = Action(action), None
         if result is not None:
@@ -201,7 +206,10 @@ class Operations:
     def select(
         self, action: Action, which: Filter, *, force: bool = False, again: bool = False
     ) -> Selection:
-        """Find the matching effects that the action would change. Pass the result to `apply`."""
+        """Find the effects that match `which` and that `action` would change. Nothing is changed.
+
+        Pass the result to `apply`.
+        """
         selection = Selection(Action(action), force, again)
         seen: set[int] = set()  # an effect can move from one state to the next meanwhile
         for state in actions.states_for(selection.action, which.state):
@@ -218,7 +226,10 @@ class Operations:
         return selection
 
     def apply(self, selection: Selection, *, reason: str, by: str | None = None) -> Applied:
-        """Act on the selected effects that have not changed since, committing batch by batch."""
+        """Carry out the action of a `Selection`, committing batch by batch.
+
+        Effects that have changed since they were selected are skipped.
+        """
         *_, done = self.apply_in_steps(selection, reason=reason, by=by)
         return done
 
@@ -242,11 +253,11 @@ class Operations:
     def prune(
         self, older_than: DurationLike | None = None, *, failed: bool = False, dry_run: bool = False
     ) -> Pruned:
-        """Remove the content and history of the effects that ended that long ago.
+        """Remove the content and history of the effects that ended more than `older_than` ago.
 
-        A destination with a `retention` in the settings goes by that. With no `older_than`, only
-        such destinations are pruned. The others keep their failed and abandoned effects, unless
-        `failed` is true.
+        A destination with a `retention` in the settings uses that age instead. With no
+        `older_than`, only such destinations are pruned. The other destinations keep their failed
+        and abandoned effects, unless `failed` is true.
         """
         pruning = self.prune_in_steps(older_than, failed=failed, dry_run=dry_run)
         for _ in pruning:
@@ -271,8 +282,8 @@ class Operations:
     ) -> Erased:
         """Remove for good the content of the effects that have `subject` and match `which`.
 
-        What was not sent is cancelled, and a repeated key still sends nothing. On SQLite this ends
-        by rewriting the file, unless `vacuum` is false.
+        Unsent effects are cancelled, and enqueueing an erased key again still sends nothing. On
+        SQLite this ends by rewriting the file, unless `vacuum` is false.
         """
         if subject is not None:
             which = which.narrowed(subject=label_text(subject, "subject"))
@@ -313,7 +324,7 @@ class Operations:
     ) -> bool:
         """Stop relays and callers from claiming the destination's effects, or only one tenant's.
 
-        Returns False if it was paused already. The reason is recorded in either case.
+        Returns False if the pause was already in force. The reason is recorded in either case.
         """
         return self._set_paused(destination, True, who(by), why(reason), tenant)
 
@@ -324,7 +335,10 @@ class Operations:
         return self._set_paused(destination, False, who(by), why(reason), tenant)
 
     def current_pause(self, destination: str, tenant: Label | None = None) -> Pause | None:
-        """Return the destination's or its tenant's pause, with all who asked for it, or None."""
+        """Return the pause that is in force on the destination or on its `tenant`, or None.
+
+        The result lists everyone who has asked for that pause.
+        """
         return self.ledger.run(pauses.find(destination, label_text(tenant, "tenant")))
 
     def pauses(self, destination: str, tenant: Label | None = None) -> list[Pause]:
@@ -336,10 +350,9 @@ class Operations:
             raise error(f"There is no destination {name!r}. {suggest(name, names)}")
 
     def _apply_evidence(self) -> None:
-        """Record what `box.confirm` has said, since no relay may be running to do that."""
-        with suppress(
-            DatabaseUnavailable
-        ):  # a standby or a role that only reads shows the old state
+        """Update the effects that `box.confirm` has confirmed, since no relay may be running."""
+        # A standby or a read-only role can't write, and then shows the state from before.
+        with suppress(DatabaseUnavailable):
             while self.ledger.run(confirming.apply_all()):
                 pass
 

@@ -15,10 +15,11 @@ _BATCH = 25  # a chunk has up to 4 MiB, and SQLite is locked while it deletes th
 
 
 def delete_unused(ledger: Ledger) -> Iterator[None]:
-    """Delete the chunks from the database and from fsspec stores, and yield after each batch.
+    """Delete the saved files of pruned or erased job steps, and yield after each batch.
 
-    If a store fails, its chunks are left for the next time. Nobody can read them meanwhile, since
-    their keys went with the steps' results.
+    The files are chunks in the database or in an fsspec store. If a store fails, its chunks are
+    left for the next time. Nobody can read them meanwhile, since their encryption keys were deleted
+    with the steps' results.
     """
     after = ChunkId(0, 0, 0)
     failed: set[str] = set()  # so that a store which is down is waited for only once
@@ -35,7 +36,10 @@ def delete_unused(ledger: Ledger) -> Iterator[None]:
 
 
 def _delete_object(location: str, failed: set[str]) -> bool:
-    """Return whether the object is gone. If not, its store is in `failed` afterwards."""
+    """Delete the object at the URL `location`, and return whether that worked.
+
+    A store that fails is added to `failed`, and a store in `failed` is not tried again.
+    """
     store = location.rpartition("/")[0]
     if store not in failed:
         try:

@@ -1,7 +1,8 @@
 """Keeps bookmarks in the database, and picks the right one for each attempt in doubt.
 
-A scan that misses an effect proves nothing if the log was replaced since, or has lost what came
-after the bookmark. The records' own timestamps can't show that, since any writer may set them.
+Not finding an effect in a log, such as a Kafka topic, proves nothing if the log was recreated or
+has dropped records since the attempt. A bookmark shows whether that happened. The records' own
+timestamps can't, since any writer may set them.
 """
 
 from bisect import bisect_left
@@ -20,7 +21,7 @@ _KEEP_FOR = 30 * 86400.0
 
 
 class StoredBookmarks:
-    """One destination's `Bookmarks`, kept in the database."""
+    """Stores and finds one destination's bookmarks in the database. It implements `Bookmarks`."""
 
     def __init__(self, database: AsyncDatabase, destination: str) -> None:
         self._database, self._destination = database, destination
@@ -48,7 +49,8 @@ class StoredBookmarks:
         # A bookmark from after a restore is too late for what it erased, whatever its time says.
         around = bookmarks.around(self._destination, log, moments, restore)
         stored = await self._database.run(around)
-        # A clock that was far ahead when the newest was stored has had more of them deleted.
+        # Storing a bookmark deletes those that are `_KEEP_FOR` older. If the clock was ahead then,
+        # more are gone than today's time suggests.
         now = await self._database.run(read_clock())
         kept_since = max([now, *(at for at, _ in stored)]) - _KEEP_FOR
         restored = [r.at for r in await self._database.run(restores.history())]

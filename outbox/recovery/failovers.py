@@ -10,7 +10,8 @@ from typing import NamedTuple
 from outbox.common.redaction import first_few
 from outbox.store.delivery.marks import LIVE_FOR, StoredMark
 
-# A process whose every mark was lost is on nobody's list, so it gets this long to object.
+# The database does not know of a process whose marks were all lost, so such a process gets this
+# many seconds to report the loss.
 GRACE = 4.0
 # Processes that were live before the failover get this long to vouch.
 PATIENCE = 15.0
@@ -25,9 +26,10 @@ class FailoverDecision(NamedTuple):
 
 
 def judge(marks: Sequence[StoredMark], site: str, now: float) -> FailoverDecision | None:
-    """Decide from the recent marks, oldest first, if the move to `site` lost commits.
+    """Decide whether the failover to the server `site` lost any commits.
 
-    Return None if it is too early to say.
+    `marks` are the recent marks of all processes, oldest first. Returns None if it is too early to
+    say, because processes may still report.
     """
     reports = [mark for mark in marks if mark.moved_to == site]
     latest = {mark.witness: mark for mark in marks if mark.moved_to is None}

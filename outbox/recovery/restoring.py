@@ -6,14 +6,14 @@ when its contract could not catch a replay.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from outbox.common.redaction import first_few
 from outbox.db.sql import Program
 from outbox.model.claims import ClaimGate
-from outbox.model.states import FOREVER
+from outbox.model.states import FOREVER, Doubt
 from outbox.recovery.witness import DatabaseView, Halt
 from outbox.store.admin import health
 from outbox.store.delivery import marks, sites
@@ -24,7 +24,7 @@ _LONG_AGO = 1.0
 
 
 class RestoreState(NamedTuple):
-    """What a sender knows of restores: its epoch, and whether a restore still limits sending.
+    """What a sender knows of restores: the epoch, and whether a restore still limits sending.
 
     A restore is open until an operator runs `outbox restored --done`.
     """
@@ -38,26 +38,33 @@ class RestoreState(NamedTuple):
 
 
 class SendingBlocks(NamedTuple):
-    """What stops sending: a halt of the whole database, and the destinations that are held."""
+    """The reasons why effects are not being sent after a restore, a failover or a copy.
+
+    `halt` stops every destination. `held` names the destinations that wait for `outbox restored
+    --done`.
+    """
 
     halt: Halt | None
     held: list[str]
 
     def describe(self, destination: str | None = None) -> str:
-        """Tell an operator what blocks the destination, or any if None. Return "" for nothing."""
+        """Return a message that says why `destination` may not send, or "" if it may.
+
+        With no destination, the message covers all of them.
+        """
         names = [name for name in self.held if destination in (None, name)]
         return str(self.halt or (describe_hold(names) if names else ""))
 
 
 def sending_blocks(sqlite_file: Path | None) -> Program[SendingBlocks]:
-    """Read what stops sending from this database now."""
+    """Read whether this database is halted, and which destinations a restore holds."""
     # A standby can't tell its site, and sends nothing anyway.
     halt = None if (yield from health.is_standby()) else (yield from find_halt(sqlite_file))
     return SendingBlocks(halt, (yield from restores.held()))
 
 
 def survey(sqlite_file: Path | None) -> Program[marks.DatabaseSnapshot]:
-    """Read what identifies this database and its latest restore. This writes nothing."""
+    """Read the database's site, epoch, namespace and time. This writes nothing."""
     return marks.survey(ClaimGate(file_site=sites.file_site(sqlite_file)))
 
 
@@ -90,9 +97,9 @@ def restore_state(sender: Sender, epoch: int, history: Sequence[Restore]) -> Res
 def catch_up(sender: Sender, view: DatabaseView) -> Iterator[Program[None]]:
     """Yield the programs that a sender must run after a restore, before it claims again.
 
-    They put its destination's unfinished effects in doubt, and record from when it may not send.
-    Run each program before asking for the next. Each batch is a program of its own, because a relay
-    limits how long one program may take.
+    The programs put the destination's unfinished effects in doubt, and record from when the
+    destination is held. Run each program before asking for the next. Each batch is a program of its
+    own, because a relay limits how long one program may take.
     """
     last_seqs: defaultdict[Restore, int] = defaultdict(int)
     is_behind = any(not restore.lossless for restore in view.restores)
@@ -109,6 +116,15 @@ def catch_up(sender: Sender, view: DatabaseView) -> Iterator[Program[None]]:
     if any(restore.is_open for restore in view.restores):
         held_from = restore_state(sender, view.epoch, view.restores).held_from
         yield restores.set_hold(sender.destination, held_from)
+
+
+def restored_since(doubts: Collection[Doubt]) -> Program[bool]:
+    """Return whether a restore or a failover was recorded after one of these attempts began.
+
+    If so, what the attempt stored after its claim may be lost, even though the claim was kept.
+    """
+    history = yield from restores.history()
+    return any(doubt.began <= restore.at for doubt in doubts for restore in history)
 
 
 def describe_hold(names: Sequence[str]) -> str:

@@ -1,15 +1,19 @@
-"""Chooses the revision with which an attempt is sent, and commits it first."""
+"""Chooses the document revision that an attempt is sent with, and commits it before sending."""
 
 from collections.abc import Awaitable, Callable
 
 from outbox.db.async_database import AsyncDatabase
 from outbox.model.effects import Effect
 from outbox.model.revisions import Revision, RevisionLost
-from outbox.store.recovery import restores, revisions
+from outbox.recovery.restoring import restored_since
+from outbox.store.recovery import revisions
 
 
 class StoredRevisions:
-    """One destination's `Revisions`, kept in the database until their effects are pruned."""
+    """Stores in the database the revision that each effect was sent with, until it is pruned.
+
+    It implements `Revisions`.
+    """
 
     def __init__(self, database: AsyncDatabase) -> None:
         self._database = database
@@ -20,9 +24,8 @@ class StoredRevisions:
         if doubts := effect.status.doubts:
             if (kept := await self._database.run(revisions.take_up(effect))) is not None:
                 return kept
-            # With none stored, the attempts in doubt died before they could send anything. But a
-            # failover that kept an attempt's claim may have lost the revision stored after it.
-            history = await self._database.run(restores.history())
-            if any(doubt.began <= restore.at for doubt in doubts for restore in history):
+            # With no revision stored, the attempts in doubt died before they could send anything,
+            # unless the database has lost the revision since.
+            if await self._database.run(restored_since(doubts)):
                 raise RevisionLost
         return await self._database.run(revisions.store(effect, await read()))

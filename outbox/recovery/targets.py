@@ -1,4 +1,7 @@
-"""Commits where effects are about to be sent, and compares that before a resend or a lookup."""
+"""Commits a hash of the URL that an effect is about to be sent to.
+
+A resend or a lookup first checks against that hash that it would go to the same URL.
+"""
 
 import asyncio
 import logging
@@ -8,7 +11,8 @@ from typing import NamedTuple
 from outbox.db.async_database import AsyncDatabase
 from outbox.model.effects import Effect
 from outbox.model.targets import TargetMatch
-from outbox.store.recovery import restores, targets
+from outbox.recovery.restoring import restored_since
+from outbox.store.recovery import targets
 
 log = logging.getLogger("outbox.relay")
 
@@ -20,9 +24,10 @@ class _Write(NamedTuple):
 
 
 class StoredTargets:
-    """One destination's `Targets`, kept in the database until their effects are pruned.
+    """Stores in the database a hash of the URL that each effect was sent to, until it is pruned.
 
-    The attempts that ask while one transaction is under way share the next one.
+    It implements `Targets`. Calls of `commit` that arrive while one transaction is under way are
+    written together in the next.
     """
 
     def __init__(self, database: AsyncDatabase) -> None:
@@ -38,10 +43,9 @@ class StoredTargets:
             return TargetMatch.CHANGED
         if any(doubt.restore for doubt in doubts):
             return TargetMatch.LOST
-        # With none stored, the attempts in doubt died before they could send anything. But a
-        # failover that kept an attempt's claim may have lost the target that was stored after it.
-        history = [] if stored else await self._database.run(restores.history())
-        if any(doubt.began <= restore.at for doubt in doubts for restore in history):
+        # With no target stored, the attempts in doubt died before they could send anything, unless
+        # the database has lost the target since.
+        if not stored and await self._database.run(restored_since(doubts)):
             return TargetMatch.LOST
         return TargetMatch.SAME
 

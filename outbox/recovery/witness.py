@@ -71,7 +71,7 @@ class _Mark(NamedTuple):
 
 
 class _GateUse:
-    """The marks that one statement expects to find, and the new mark that it leaves, if any."""
+    """The marks that one statement expects to find, and the mark that it commits, if any."""
 
     def __init__(self, gate: ClaimGate, expected: dict[int, _Mark]) -> None:
         self.gate, self.expected = gate, expected
@@ -79,7 +79,10 @@ class _GateUse:
 
 
 class Witness:
-    """This process's memory of its latest marks. It is safe to share between threads and tasks."""
+    """Remembers the marks that this process has committed, to notice if the database loses them.
+
+    It is safe to share between threads and tasks.
+    """
 
     def __init__(self, sqlite_file: Path | None, has_standby: bool) -> None:
         self.name = f"{this_process()}:{token_hex(4)}"
@@ -101,14 +104,14 @@ class Witness:
 
     @property
     def is_awaited(self) -> bool:
-        """Whether relays would wait after a failover for this process to report on its marks."""
+        """Whether other senders would wait, after a failover, for this process to report."""
         return self.is_beating and self._is_live
 
     @contextmanager
     def claiming(self, claim: Claim, epoch: int) -> Iterator[None]:
-        """Commit `claim` inside this block, so that it checks for a restore and leaves a mark.
+        """Wrap the commit of `claim`, so that its statement checks for a restore and leaves a mark.
 
-        The claim takes nothing if our earlier marks are gone, or the database is no longer in
+        The claim takes no effects if our earlier marks are gone, or the database is no longer in
         `epoch`.
         """
         with self._using_gate(epoch) as use:
@@ -118,10 +121,10 @@ class Witness:
                 use.left, self._is_live = (claim.token, claim.claimed_at), True
 
     def look(self, *, keeps_watch: bool = False) -> Program[DatabaseView]:
-        """Check for a restore, a copy or a failover. Record and return what is found.
+        """Check whether the database was restored, copied or failed over, and return the findings.
 
-        Set `keeps_watch` if this will be called regularly. The process can then confirm after a
-        failover that none of its commits was lost.
+        A restore that nobody has recorded yet is recorded. Set `keeps_watch` if this will be called
+        regularly. The process can then confirm after a failover that none of its commits was lost.
         """
         while True:
             last_restore = self._last_restore
@@ -156,7 +159,7 @@ class Witness:
         return DatabaseView(seen.epoch, seen.namespace, seen.now, Halt.after(move), history)
 
     def sign_off(self) -> Program[None]:
-        """Record that this process has ended, so that no failover waits for it."""
+        """Record that this process has ended, so that after a failover nobody waits for it."""
         if self.is_awaited:
             yield from self._beat(is_live=False)
 
@@ -179,7 +182,7 @@ class Witness:
             self.is_beating = seen.has_standby
 
     def _beat(self, *, is_live: bool) -> Program[bool]:
-        """Commit a mark without a claim. Return False if a restore or failover prevents that.
+        """Commit a mark that belongs to no claim. Return False if a restore or failover stops that.
 
         With `is_live`, senders will wait after a failover until this process has said whether its
         marks survived.

@@ -1,5 +1,6 @@
-"""All that Onceward knows of other libraries' objects, with one module for each library.
+"""The code that works with other libraries' connections and transactions, by library.
 
 `transactions.py` picks the adapter for the transaction that the application passes. A module that
-uses something private says so at its top, and tests/outbox/db/adapters fails if that changes.
+uses a library's private parts says so at its top, and a test in tests/outbox/db/adapters fails if
+those parts change.
 """

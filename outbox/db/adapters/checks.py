@@ -1,4 +1,7 @@
-"""What every adapter checks first: the transaction is real, and it is on the outbox's database."""
+"""The checks that every adapter makes on a transaction before writing in it.
+
+The connection must not autocommit, and must lead to the outbox's own database.
+"""
 
 import threading
 from pathlib import Path
@@ -20,9 +23,11 @@ class DatabaseIdentity:
     def __init__(self, database: Database) -> None:
         self._database = database
         self.value: object = None
-        self._learning = threading.Lock()  # each thread that learns at once opens a connection
+        # Without this lock, each of many threads would open a connection to learn the same thing.
+        self._learning = threading.Lock()
 
     def learn(self) -> None:
+        """Read and remember the identity of the outbox's database, over our own connection."""
         self.value = self._database.run(self._read())
 
     def check_backend(self, name: str) -> None:

@@ -1,4 +1,4 @@
-"""Tells a function when the application is about to commit a SQLAlchemy Session."""
+"""Calls functions of ours just before and after the application commits a SQLAlchemy Session."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +10,10 @@ from outbox.errors import NoTransaction
 
 
 def blocking_session(session: Any) -> Session:
-    """Return the Session that `session` is or wraps. An async one's is for use in `run_sync`."""
+    """Return `session` if it is a Session, or the Session inside it if it is an AsyncSession.
+
+    The Session inside an AsyncSession may be used only within `run_sync`.
+    """
     if not isinstance(inner := getattr(session, "sync_session", session), Session):
         raise NoTransaction(
             f"The `session` dependency gave a {type(session).__name__}. "
@@ -22,7 +25,10 @@ def blocking_session(session: Any) -> Session:
 def watch_commits(
     session: Session, before: Callable[[], None], after: Callable[[], None]
 ) -> Callable[[], None]:
-    """Call `before` and `after` around each commit, savepoints aside. Returns how to stop."""
+    """Call `before` and `after` around each commit of `session`, but not around savepoints.
+
+    Returns a function that removes the two listeners.
+    """
 
     def outermost(listener: Callable[[], None]) -> Callable[[Session], None]:
         return lambda _: None if session.in_nested_transaction() else listener()

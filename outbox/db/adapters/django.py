@@ -1,8 +1,8 @@
-"""Joins a Django atomic block, without importing Django.
+"""Runs our statements inside a Django `atomic()` block, without importing Django.
 
-`awaits_commit` reads the connection's `run_on_commit` list, and `open_atomic_block` its
-`atomic_blocks`. Django documents neither.
-`on_commit` refuses a Django that keeps its hooks in another way.
+`awaits_commit` reads the connection's `run_on_commit` list, and `open_atomic_block` reads its
+`atomic_blocks`. Django documents neither. `on_commit` raises an error if a version of Django keeps
+its hooks in another way.
 """
 
 import sys
@@ -32,8 +32,8 @@ class DjangoConnection(Protocol):
 class _Tests:
     """Lets all of our threads use a Django test's database connections, one thread at a time.
 
-    `relay.django` sets `lent` to a function that returns those connections, and `is_off_limits` to
-    one that says whether a test is running and a database is the project's real one.
+    `relay.django` sets two functions here. `lent` returns the test's connections. `is_off_limits`
+    says whether a database is the project's real one while a test is running.
     """
 
     def __init__(self) -> None:
@@ -73,7 +73,7 @@ def is_in_memory(connection: Any) -> bool:
 
 
 def is_broken(connection: Any) -> bool:
-    """Whether the connection's transaction can only be rolled back."""
+    """Return whether a Django connection's transaction has failed, and can only be rolled back."""
     info = getattr(connection.connection, "info", None)
     has_failed = info is not None and info.transaction_status == IN_FAILED_TRANSACTION
     return bool(connection.needs_rollback or has_failed)
@@ -103,10 +103,10 @@ async def open_atomic_block_async() -> str | None:
 
 
 def alias_of(database: Database) -> str | None:
-    """Return the name in Django's DATABASES of our database, or None if it is not there.
+    """Return the alias under which Django's DATABASES has our database, or None if it has none.
 
-    An entry with our very URL wins, since a replica has the same database name. Failing that, the
-    name is enough, since one of the two URLs may lead through a connection pooler.
+    An entry with exactly our URL is preferred, since a replica has the same database name. Failing
+    that, the same name is enough, since one of the two URLs may lead through a connection pooler.
     """
     urls = {
         str(each.alias): own_url(url_of(each))
@@ -118,7 +118,7 @@ def alias_of(database: Database) -> str | None:
 
 
 def connection_of(tx: Any) -> Any:
-    """Return the Django connection that `tx` is or stands for, or None if it is not Django's."""
+    """Return the Django connection that `tx` is, or is a proxy for. Otherwise return None."""
     base = sys.modules.get("django.db.backends.base.base")
     if base is not None and isinstance(tx, base.BaseDatabaseWrapper):
         return tx
@@ -153,7 +153,7 @@ def _connections() -> list[Any]:
 
 
 def on_commit(connection: Any, hook: Callable[[], None]) -> None:
-    """Register a hook that `awaits_commit` can be asked about."""
+    """Register `hook` with Django's `on_commit`, and check that `awaits_commit` can see it."""
     connection.on_commit(hook)
     match getattr(connection, "run_on_commit", None):
         case [*_, (_, last, _)] if last is hook:
@@ -165,11 +165,16 @@ def on_commit(connection: Any, hook: Callable[[], None]) -> None:
 
 
 def awaits_commit(connection: Any, hook: object) -> bool:
-    """Whether the hook is still to run. The end of its transaction or savepoint removes it."""
+    """Return whether Django still holds `hook`, to run when the transaction commits.
+
+    Django drops a hook at the commit, and when its transaction or savepoint is rolled back.
+    """
     return any(waiting is hook for _, waiting, _ in reversed(connection.run_on_commit))
 
 
 class DjangoAdapter:
+    """Runs a program in the `atomic()` block that is open on a Django connection."""
+
     def __init__(
         self, identity: DatabaseIdentity, layout: Layout, on_psycopg: psycopg.PsycopgAdapter
     ) -> None:

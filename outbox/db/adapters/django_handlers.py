@@ -19,7 +19,10 @@ from outbox.errors import NoTransaction
 
 
 class AtomicBlocks:
-    """Implements `HandlerTransactions`. The handler's `tx` is Django's connection."""
+    """Runs each outcome handler in a Django `atomic()` block, as `HandlerTransactions` specifies.
+
+    The handler's `tx` is Django's connection.
+    """
 
     def __init__(self, database: Database, *, has_async: bool) -> None:
         alias = django.alias_of(database)

@@ -1,8 +1,8 @@
-"""Looks after Django's connections while one of the application's functions runs in our thread.
+"""Manages Django's connections while one of the application's functions runs in our thread.
 
-Django gives each thread its own connections, and expects a request's end to close them. Here they
-belong to a few slots instead, and a run that uses the ORM borrows a slot. A function that never
-uses the ORM needs none, and keeps its full concurrency.
+Django gives each thread its own connections, and expects a request's end to close them. A relay
+has many threads and no requests, so it keeps a few sets of connections, called slots. A function
+that uses the ORM borrows a slot for each call. Other functions keep their full concurrency.
 
 Django has no signal before it connects, so we wrap `BaseDatabaseWrapper.connect`. An async function
 gets a thread for the ORM through three attributes that asgiref does not document.
@@ -54,10 +54,10 @@ class _Slot:
 
 
 class _Slots:
-    """Limits how many runs use Django's ORM at once. A slot is one set of Django connections.
+    """A pool that limits how many functions use Django's ORM at once.
 
-    At most `limit` slots are lent out, first come first served. An idle slot's connections are
-    closed after a while.
+    A slot is one set of Django connections. At most `limit` slots are lent out, first come first
+    served. An idle slot's connections are closed after a while.
     """
 
     def __init__(self, limit: int) -> None:
@@ -117,12 +117,12 @@ slots = _Slots(DEFAULT_SLOTS)
 class ConnectionCare:
     """Manages Django's connections around each call of one function, as Django does for a view.
 
-    Without Django, it only calls the function. It remembers which databases the function has used,
-    and connects to those before later calls start. If connecting fails then, the function has not
-    run, so nothing is in doubt.
+    If Django is not loaded, the function is simply called. This object remembers which databases
+    the function has used, and connects to those before later calls start. If connecting fails then,
+    the function has not run, so nothing is in doubt.
 
     Only a few functions may hold Django's connections at once. Pass `is_bounded=False` to lift that
-    limit if the function's caller may be one of them, since the two could then deadlock.
+    limit if the function's caller may itself hold some, since the two could then deadlock.
     """
 
     def __init__(self, *aliases: str, is_bounded: bool = True) -> None:
@@ -179,6 +179,8 @@ class ConnectionCare:
 
 
 class _Run:
+    """One call of the application's function, with the slot of connections that it has borrowed."""
+
     def __init__(self, care: ConnectionCare, on_wait: OnWait) -> None:
         self._on_wait = on_wait or (lambda: None)
         self._care, self._handler = care, sys.modules["django.db"].connections
@@ -256,9 +258,10 @@ class _Run:
 
 
 def _recover(connection: Any, savepoint: str) -> None:
-    """Undo a run whose database error has broken the test's transaction, so that it can go on.
+    """Roll back to `savepoint` if the application's function has broken the test's transaction.
 
-    Outside tests the function runs in autocommit, where such an error harms nothing else.
+    The test can then go on. Outside tests the function runs in autocommit, where its database
+    errors harm nothing else.
     """
     if django.is_broken(connection):
         connection.needs_rollback = False

@@ -1,7 +1,7 @@
-"""Runs our programs on the connection of a Django test, when no other could see the test's data.
+"""Runs our programs on a Django test's own connection, when no other can see the test's data.
 
-That is so inside a `TestCase`, which never commits, and on SQLite in memory. Our transactions
-become savepoints, so the test's rollback removes all that we wrote.
+That is the case inside a `TestCase`, which never commits, and on an in-memory SQLite database. Our
+transactions become savepoints, so the test's rollback removes all that we wrote.
 """
 
 import asyncio
@@ -70,13 +70,15 @@ class DatabaseInTests:
         url, options = "sqlite://", {}
         if self._own.layout.supports(Capability.SERVER):
             url, options = f"postgresql+{_driver(raw)}://", {"use_native_hstore": False}
-        engine = create_engine(url, creator=lambda: _Kept(raw), poolclass=NullPool, **options)
+        engine = create_engine(
+            url, creator=lambda: _ProtectedConnection(raw), poolclass=NullPool, **options
+        )
         with _in_turn(), engine.connect() as connection:
             yield connection
 
     def open_async(self, patience: float) -> AsyncDatabase:
         is_lent = self._connection.alias in django.tests.lent()
-        return _ForEventLoop(self) if is_lent else open_async(self._own, patience)
+        return _AsyncDatabaseInTests(self) if is_lent else open_async(self._own, patience)
 
     def _lent(self) -> Any:
         """Return the test's DB-API connection if no other can see the test's data, or else None."""
@@ -105,7 +107,10 @@ def _in_turn() -> Iterator[None]:
 
 
 class _Statements:
-    """Executes one program as if its connection were in autocommit."""
+    """Executes a program's statements on a test's connection, with savepoints for transactions.
+
+    To the program, the connection seems to be in autocommit mode, as our own connections are.
+    """
 
     def __init__(self, own: Database, raw: Any) -> None:
         self._layout, self._driver = own.layout, _driver(raw)
@@ -152,8 +157,8 @@ class _Statements:
         self._cursor.execute(f"RELEASE SAVEPOINT outbox_test{lift}")
 
 
-class _ForEventLoop:
-    """An `AsyncDatabase` whose one thread runs the relay's programs on the test's connection."""
+class _AsyncDatabaseInTests:
+    """Lets a relay in a Django test run its programs on the test's connection, in one thread."""
 
     def __init__(self, database: DatabaseInTests) -> None:
         self._database, self._thread = database, ThreadPoolExecutor(1, "outbox-test")
@@ -168,7 +173,7 @@ class _ForEventLoop:
         await asyncio.to_thread(self._thread.shutdown)
 
 
-class _Kept:
+class _ProtectedConnection:
     """Wraps a test's connection for SQLAlchemy, and ignores calls that would end or alter it."""
 
     _IGNORED = ("close", "commit", "rollback", "create_function", "add_notice_handler")

@@ -38,7 +38,7 @@ def is_connection(tx: object, kind: str = "Connection") -> bool:
 
 
 def run_without_loop(coroutine: Coroutine[Any, Any, T]) -> T:
-    """Return the result of a coroutine that never suspends."""
+    """Run a coroutine that never suspends, without an event loop, and return its result."""
     try:
         coroutine.send(None)
     except StopIteration as done:
@@ -48,9 +48,11 @@ def run_without_loop(coroutine: Coroutine[Any, Any, T]) -> T:
 
 
 class PsycopgAdapter:
-    """Holds the connection's lock for a whole program, since threads or tasks may share it.
+    """Runs a program in the transaction that is open on the application's psycopg connection.
 
-    Otherwise a program that rolls back to its savepoint would undo their statements too.
+    The connection's lock is held for the whole program, since threads or tasks may share the
+    connection. Otherwise a program that rolls back to its savepoint would undo their statements
+    too.
     """
 
     def __init__(self, identity: DatabaseIdentity, layout: Layout) -> None:
@@ -97,7 +99,10 @@ class PsycopgAdapter:
 
 
 class ProgramCursor:
-    """Executes a program's statements on a psycopg connection, which it does not keep alive."""
+    """Executes a program's statements on a psycopg connection, blocking or async.
+
+    It refers to the connection weakly, so that a cached cursor does not keep a connection open.
+    """
 
     def __init__(self, connection: Any, layout: Layout) -> None:
         import psycopg
@@ -121,7 +126,11 @@ class ProgramCursor:
         return await self._wait(self._cursor.fetchall()) if returns_rows(bound[0]) else ()
 
     async def doom_transaction(self) -> None:
-        """Roll back, and make every later statement of the transaction fail. Always raises."""
+        """Roll back the application's transaction, and leave a failed one in its place.
+
+        Every later statement then fails, so a fenced cursor run can commit nothing. This always
+        raises the error of the statement that fails on purpose.
+        """
         for statement in _DOOM:
             await self._wait(self._cursor.execute(statement, prepare=False))
         await self._wait(self._cursor.fetchall())  # a pipeline raises only here
@@ -140,10 +149,10 @@ class ProgramCursor:
 
 
 class _HeldLock:
-    """Stands in for a connection's lock while we hold it, since that lock is not reentrant.
+    """Replaces a psycopg connection's lock while we hold it, since that lock is not reentrant.
 
-    The thread or task that holds it passes, whether it runs our statements or a payload's property
-    that queries the connection. All others wait for the real lock.
+    The thread or task that holds the real lock need not wait, whether it runs our statements or a
+    payload's property that queries the connection. All others wait for the real lock.
     """
 
     def __init__(self, lock: Any, who: Callable[[], object]) -> None:

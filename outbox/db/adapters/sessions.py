@@ -35,36 +35,41 @@ _JOINED: dict[str, Any] = {"join_transaction_mode": "rollback_only", "expire_on_
 
 
 class HandlerTransactions(Protocol):
-    """A kind of transaction for handlers. `[relay] handler_transactions` names such a class.
+    """The interface of a class that opens the transactions in which outcome handlers run.
 
-    A transaction may be of any type that `box.enqueue` accepts. It must run the program `first`
-    before its block, as `Transactions(database).run` can, and commit when the block ends normally.
-    If the block raises, or the commit would not be whole, it must roll back and raise.
+    The setting `[relay] handler_transactions` names such a class. A transaction may be of any type
+    that `box.enqueue` accepts. It must run the program `first` before the `with` block, as
+    `Transactions(database).run` can, and commit when the block ends normally. If the block raises,
+    or only part of its work would be committed, it must roll back and raise.
     """
 
     def __init__(self, database: Database, *, has_async: bool) -> None:
         """Open no connection yet. `has_async` says whether any handler is an `async def`."""
 
     def begin(self, first: Program[None]) -> AbstractContextManager[Any]:
-        """Return a transaction for a plain function. Several threads call this at once."""
+        """Return a context manager that opens a transaction for a handler that is a plain `def`.
+
+        Several threads call this at once.
+        """
 
     def begin_async(self, first: Program[None]) -> AbstractAsyncContextManager[Any]:
-        """Return a transaction for an `async def`, on the relay's event loop."""
+        """Like `begin`, but for a handler that is an `async def`, on the relay's event loop."""
 
     def abort(self, tx: Any) -> None:
-        """From another thread, end the SQLite transaction of a plain function that hangs.
+        """Roll back the SQLite transaction `tx` of a handler that hangs, from another thread.
 
-        Pass its connection to `roll_back_for_good`, and never use that connection again.
+        Pass the transaction's connection to `roll_back_for_good`, and never use that connection
+        again.
         """
 
     def leave_thread(self) -> None:
-        """Release what the current thread holds. It has run its last handler."""
+        """Close any connection that the current thread holds, since it has run its last handler."""
 
     async def close(self) -> None: ...
 
 
 class Sessions:
-    """Gives each handler a Session or an AsyncSession that it can't commit early."""
+    """Gives each outcome handler a Session or an AsyncSession that it can't commit early."""
 
     def __init__(self, database: Database, *, has_async: bool) -> None:
         self._layout, self._thread = database.layout, threading.local()
@@ -193,7 +198,11 @@ def _refuse_ending_statement(_cursor: object, text: str, *_: object) -> None:
 
 
 def _notice_sqlite_rollback(context: ExceptionContext) -> None:
-    """After some errors SQLite rolls back by itself. Later writes must then not be committed."""
+    """After an error, discard the connection if SQLite has rolled the transaction back by itself.
+
+    Otherwise a handler that catches the error could commit its later writes without the earlier
+    ones.
+    """
     if (connection := context.connection) is not None and not connection.invalidated:
         driver: Any = connection.connection.driver_connection
         context.is_disconnect = context.is_disconnect or not driver.in_transaction

@@ -43,7 +43,7 @@ _in_use: ContextVar[tuple[weakref.ref[PoolProxiedConnection], ...]] = ContextVar
 
 
 def is_transaction(tx: object) -> bool:
-    """Whether `tx` is a blocking Connection or Session. This does not load the ORM."""
+    """Return whether `tx` is a blocking Connection or Session, without importing the ORM."""
     if isinstance(tx, Connection):
         return True
     orm = sys.modules.get("sqlalchemy.orm")
@@ -73,6 +73,8 @@ def connection_of(tx: Any) -> Connection:
 
 
 class SQLAlchemyAdapter:
+    """Runs a program in the transaction of the application's SQLAlchemy Session or Connection."""
+
     def __init__(self, identity: DatabaseIdentity, layout: Layout) -> None:
         self._identity, self._layout = identity, layout
 

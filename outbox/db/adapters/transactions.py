@@ -59,9 +59,10 @@ class Transactions:
         raise _unsupported(tx, "AsyncOutbox", "blocking ones need Outbox")
 
     def holds_write_lock(self) -> bool:
-        """Whether the running code holds SQLite's write lock through SQLAlchemy or Django.
+        """Return whether the calling code holds SQLite's write lock, through SQLAlchemy or Django.
 
-        Our own connections would wait for that lock in vain. This is quick enough for each write.
+        If it does, a write on one of our own connections would wait for that lock in vain. The
+        check is quick enough to make before each write.
         """
         return self._file is not None and write_lock.is_held_by(
             [*django.driver_connections(), *sqlalchemy.sqlite_connections_in_use()], self._file

@@ -23,7 +23,8 @@ async def test_a_stuck_handler_is_reported_and_can_be_skipped(app, outbox):
     app.enqueue_many("ship", 2)
     relay = app.relay(ship=ship(on_succeeded=broken))
     await relay.run(drain=True)
-    assert "on_succeeded keeps failing for 2 (LookupError: no" in outbox("status", expect=3).out
+    status = outbox("status", expect=3).out
+    assert "on_succeeded keeps failing for 2 effects (LookupError: no" in status
     assert "will be tried again (LookupError: no such order)" in outbox("show ship 0").out
     [stuck] = [m for m in relay.monitor.metrics.collect() if m.name == "outbox_handler_stuck"]
     assert {s.labels["handler"]: s.value for s in stuck.samples if s.value} == {"on_succeeded": 2}
