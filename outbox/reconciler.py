@@ -11,7 +11,10 @@ from outbox.model.effects import Answer, Effect
 
 @dataclass(frozen=True)
 class Lookup:
-    """Asks a provider whether effects were applied. `ask` answers up to `batch_size` at a time."""
+    """A destination's way of asking its provider whether effects were applied.
+
+    `ask` is given up to `batch_size` effects, and returns one answer for each, in order.
+    """
 
     ask: Callable[[Sequence[Effect]], Awaitable[Sequence[object]]]
     settings: LookupSettings
@@ -25,22 +28,31 @@ class Scan(Protocol):
     """One pass over a provider's log or listing, which looks for any number of effects."""
 
     def want(self, effect: Effect) -> None:
-        """Add an effect to look for. Keep little of it in memory, since there may be very many."""
+        """Add `effect` to those that `run` will look for.
+
+        Keep only what identifies the effect, since there may be very many of them.
+        """
 
     async def run(self, bookmarks: Bookmarks | None = None) -> None:
         """Read the provider's log or listing, looking for the effects that were given to `want`.
 
-        Put a timeout on each request that you make. `bookmarks` tells where in a log to start. It
-        is None during `outbox drill`, which tests a contract with real calls.
+        Put a timeout on each request that you make. `bookmarks` tells where in a log to start. That
+        argument is None during `outbox drill`, which tests a contract with real calls.
         """
 
     def answer(self, effect: Effect) -> Answer:
-        """Answer for one effect. Return ABSENT only after reading everywhere that it could be."""
+        """After `run`, return whether `effect` was found: Found, ABSENT or CantTell.
+
+        Return ABSENT only if the scan has read every place where the effect could be.
+        """
 
 
 @dataclass(frozen=True)
 class ScanningLookup:
-    """A lookup for a provider where finding many effects costs no more than finding one."""
+    """A lookup that finds many effects in one pass over the provider's log or listing.
+
+    It suits a provider, such as Kafka, that can't be asked about a single effect.
+    """
 
     new_scan: Callable[[], Scan]
     settings: LookupSettings

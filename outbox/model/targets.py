@@ -12,7 +12,7 @@ from outbox.model.effects import Effect
 
 
 class TargetMatch(Enum):
-    """How a target compares with the one to which an effect's attempts in doubt were sent."""
+    """Whether a URL is the one to which an effect's attempts in doubt were sent."""
 
     SAME = auto()  # also if no attempt is in doubt, or none got as far as sending
     CHANGED = auto()
@@ -24,17 +24,17 @@ MISMATCHES = {
     TargetMatch.CHANGED: "the tenant's URL changed after an attempt that may have applied it",
     TargetMatch.LOST: "a restore may have erased the record of the URL that it was sent to",
 }
-NOT_RESENT = "not resent, since "  # an effect's error is this and one of those
+NOT_RESENT = "not resent, since "  # an effect's error is this text followed by one of MISMATCHES
 
 
 class Targets(Protocol):
-    """Keeps a digest of the place to which each of a destination's effects is sent."""
+    """The storage that remembers, as a hash, the URL that each effect was sent to."""
 
     async def compare(self, effect: Effect, target: str) -> TargetMatch:
         """Return whether the effect's attempts in doubt were sent to `target`."""
 
     async def commit(self, effect: Effect, target: str) -> bool:
-        """Durably record that the claimed effect is about to be sent to `target`.
+        """Record in the database that the claimed effect is about to be sent to `target`.
 
-        False means that another attempt has recorded another target, so nothing may be sent.
+        Returns False if another attempt has recorded another target. Nothing may be sent then.
         """

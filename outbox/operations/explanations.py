@@ -69,7 +69,7 @@ def explain(
     has_lookup: bool | None = None,
     controls: Controls = COMMANDS,
 ) -> str:
-    """Say why an effect is in its state, and what would move it on.
+    """Return the sentences that tell an operator why an effect is in its state, and what to do.
 
     `contract` and `has_lookup` describe the destination's current settings, if those are known.
     """
@@ -154,7 +154,7 @@ def describe_unserved(name: str, status: Status) -> str:
 
 
 def notes(status: Status) -> list[str]:
-    """Return messages that are worth reading but need no action, such as who paused what."""
+    """Return the lines of `outbox status` that need no action, such as who paused what."""
     quiet = [f"Stalled: {c.stalled}" for c in status.stalled_cursors if not c.overdue]
     if len(quiet) > _MOST_CURSORS:
         quiet[_MOST_CURSORS:] = [
@@ -169,7 +169,7 @@ def notes(status: Status) -> list[str]:
 
 
 def attention(status: Status, options: Sequence[str] = ()) -> list[str]:
-    """Return one line for each problem that needs a person.
+    """Return the lines of `outbox status` about problems that need a person, one for each.
 
     `options` are arguments, such as --config, to add to the commands that the lines suggest.
     """

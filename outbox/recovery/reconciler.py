@@ -26,9 +26,10 @@ _SCAN = 120_000  # effects that one scan looks for, which bounds its memory
 
 
 async def recover_lost_claims(database: AsyncDatabase, skip: Callable[[], set[int]] = set) -> int:
-    """Put the effects of lapsed claims in doubt, and return how many there were.
+    """Put the effects of claims whose lease has lapsed in doubt, and return how many there were.
 
-    `skip` returns the tokens of this process's own claims, which are left alone.
+    `skip` returns the tokens of this process's own claims, which are left alone. This also records
+    the evidence from `box.confirm` that is waiting.
     """
     await database.run(steady_time())  # this is also how an idle relay notices a clock step
     while await database.run(clock_steps.release_stranded()):
@@ -72,7 +73,10 @@ class Reconciler:
         return await self.check(seqs) if seqs else Counter()
 
     async def take_due(self) -> list[int]:
-        """Return the seqs for one round of due lookups. Other relays leave them alone meanwhile."""
+        """Return the seqs of a batch of effects whose lookup is due.
+
+        Their next lookup is put off by the lookup's timeout, so that other relays leave them alone.
+        """
         take = lookups.take_due(self._destination, self._due_at_once, hold_for=self._lookup.timeout)
         return await self._database.run(take)
 
@@ -105,7 +109,10 @@ class Reconciler:
     async def _check_by_scan(
         self, scan: Scan, seqs: Sequence[int], dry_run: bool
     ) -> Counter[LookupResult]:
-        """Look up many effects with one scan. They are loaded twice in batches, to save memory."""
+        """Look up many effects with one scan of the provider's log, and count the results.
+
+        To save memory, the effects are loaded in batches before the scan, and again after it.
+        """
         asked, ids, statuses = array("q"), array("q"), list[EffectStatus]()
         shared: dict[EffectStatus, EffectStatus] = {}  # one claim's effects have equal statuses
         for some in slices(sorted(seqs), _ROUND):
@@ -144,11 +151,11 @@ class Reconciler:
     async def _confirm(
         self, lookup: Lookup, answers: list[LookupAnswer], absent: list[int], now: float
     ) -> bool:
-        """Return whether the lookup's ABSENT answers can be trusted, as it finds other effects.
+        """Return whether to trust the lookup's ABSENT answers, because it can find other effects.
 
         A lookup with a wrong URL would call everything absent. `absent` has the indexes of the
-        ABSENT items in `answers`. Those from before the first find are looked up again and replaced
-        in `answers`, since the provider may have been broken until then.
+        ABSENT items in `answers`. Those that came before the first Found are looked up again and
+        replaced in `answers`, since the provider may have been broken until then.
         """
         finds = (n for n, (_, answer) in enumerate(answers) if isinstance(answer, Found))
         first_find = next(finds, len(answers))
