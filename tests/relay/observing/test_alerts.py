@@ -17,6 +17,10 @@ def promtool(*arguments, **options):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def metrics_in(file):
+    return set(re.findall(r"outbox_\w+", file.read_text()))
+
+
 def test_the_rules_fire_when_they_should():
     promtool("test", "rules", RULES.with_suffix(".test.yml"))
 
@@ -27,5 +31,10 @@ async def test_the_metrics_are_well_formed_and_are_those_of_the_rules_and_the_ma
         _, text = await asyncio.to_thread(get, relay.monitor.address, "/metrics")
     promtool("check", "metrics", input=text)
     exported = set(re.findall(r"# TYPE (outbox_\w+)", text))
-    for file in (RULES, ROOT / "docs/guides/monitoring.md"):
-        assert set(re.findall(r"outbox_\w+", file.read_text())) == exported
+    assert metrics_in(ROOT / "docs/guides/monitoring.md") == exported
+    # A tenant that is down, and an effect that waits for a person, are no cause for an alert.
+    assert exported - metrics_in(RULES) == {
+        "outbox_tenant_breakers_open",
+        "outbox_awaiting_approval",
+    }
+    assert metrics_in(RULES) <= exported
