@@ -7,6 +7,7 @@ from typing import NamedTuple
 from outbox.common.redaction import safe_detail
 from outbox.db.keyring import keyring
 from outbox.db.sql import Program, Sql, micros
+from outbox.model.claims import Claim
 from outbox.model.erasure import without_content
 from outbox.model.rules import AttemptRecord, DecisionContext, after_found, settled_at
 from outbox.model.states import CLOSED, NEW, Contract, EffectStatus, State
@@ -29,8 +30,9 @@ from outbox.store.delivery.tenant_queues import QUEUE_OF_EFFECT
 # An effect that waits for a resend is looked up only if the resend does not settle it first.
 _CHECK_PENDING_AFTER = 30.0
 
-# The holder of a disturbed claim can't use `finish_successes`, which loads no statuses.
-# The update also waits for such a statement that is already running.
+# Marks claims as disturbed, which tells their holders that another process has changed one of their
+# effects. They then can't use `finish_successes`, which loads no statuses. This update also waits
+# for a `finish_successes` that is already running.
 _DISTURB = Sql(
     f"""UPDATE {{claims}} SET disturbed = true
     WHERE token IN (SELECT token FROM {{touched}}) RETURNING {CLAIM_COLUMNS}""",
@@ -82,7 +84,11 @@ _SAVE_FIRST_DUE = Sql(
 
 
 class NextDue(NamedTuple):
-    """The earliest due times that a change added to the unordered and the ordered queue, in µs."""
+    """When the effects that a change has queued are first due, in µs, so that a relay can wake.
+
+    `unordered` and `ordered` are for effects without and with an ordering key, and are None if the
+    change queued no such effect.
+    """
 
     now: int = 0
     unordered: int | None = None
@@ -124,10 +130,17 @@ class LockedEffect:
         running = self.claim is not None and self.status.state is State.PENDING
         return State.RUNNING if running else self.status.state
 
+    def is_in(self, claim: Claim) -> bool:
+        """Whether `claim` is the claim that holds the effect now."""
+        return self.claim is not None and self.claim.token == claim.token
+
 
 @dataclass(slots=True)
 class Change:
-    """Locked effects of one destination, by seq, and the edits that `save` will write."""
+    """An open transaction's edits to some locked effects of one destination.
+
+    `entries` has the effects by seq. Nothing is written until `save` is run.
+    """
 
     destination: str
     now_micros: int
@@ -147,6 +160,7 @@ class Change:
         return entry if entry is not None and id in (None, entry.id) else None
 
     def context(self, entry: LockedEffect, contract: Contract | None) -> DecisionContext:
+        """Return what the rules need to know about the effect and the time, besides its status."""
         ordered, claimed = entry.ordering_key is not None, entry.claim is not None
         return DecisionContext(
             self.now, contract, entry.expires_at, ordered, claimed, entry.by_caller
@@ -161,7 +175,10 @@ class Change:
         entry.claim = None
 
     def restart_age(self, entry: LockedEffect) -> None:
-        """Have the backlog's age count the effect from now, since its wait was no relay's delay."""
+        """Set the effect's first due time to now, so that the backlog's age counts from now.
+
+        This is for an effect that has waited for a person or a job's sleep, and not for a relay.
+        """
         if entry.enqueued_due < self.now_micros:
             entry.enqueued_due = self.now_micros
             self._resumed.append(entry.seq)
@@ -212,7 +229,8 @@ class Change:
         if ended := [claim.token for claim in self._shrunk.values() if not claim.members]:
             yield _END_CLAIMS(ended=ended)
 
-        # Even the caller's own claim no longer knows the status of an effect that it still holds.
+        # An effect that stays in its claim may have changed. The status that the claim read is then
+        # out of date, so mark the claim as disturbed even if it is the caller's own.
         held = [(e.claim.token, e) for e in self.entries.values() if e.claim]
         if outdated := {token for token, entry in held if entry.status != entry.loaded}:
             yield _DISTURB(touched=list(outdated))
@@ -293,6 +311,7 @@ class Change:
         return (yield from ordering.queue_heads({(entry.queue, key) for key, entry in free}))
 
     def _check_at(self, entry: LockedEffect) -> int | None:
+        """Return when the effect's next lookup is due, in µs, or None if it needs no lookup."""
         status = entry.status
         if not status.doubts or status.state in CLOSED or entry.pruned:
             return None

@@ -134,7 +134,10 @@ def held_keys(destination: str) -> Program[set[str]]:
 
 
 def fronts(lines: Collection[Line], length: int) -> Program[dict[Line, list[Any]]]:
-    """Read each line's first `length` effects, as (place, seq, due_at, size, tried)."""
+    """Read the first `length` effects that wait under each of these ordering keys.
+
+    Each of `lines` is a queue's name and a key. An effect is (place, seq, due_at, size, tried).
+    """
     found: dict[Line, list[Any]] = {}
     for name, key, *row in sorted((yield _FRONTS(keys=lines, length=length))) if lines else ():
         found.setdefault((name, key), []).append(row)
@@ -142,17 +145,17 @@ def fronts(lines: Collection[Line], length: int) -> Program[dict[Line, list[Any]
 
 
 def remove(places: Collection[tuple[str, str, int]]) -> Program[None]:
-    """Delete rows of `lines`, each given as its line and its place."""
+    """Delete rows of `lines`, each given as (queue's name, ordering key, place)."""
     if places:
         yield _REMOVE_FRONTS(spans=[(*each, each[2]) for each in places])
 
 
 def take_turn(destination: str, count: int = 1) -> Program[None]:
-    """Raise the destination's number in `turns`, to say that its ordered effects have changed.
+    """Raise the destination's counter in `turns`, to show that its ordered effects have changed.
 
-    A claim that is waiting for the lock has read them before this change. It sees the new number,
-    and takes nothing. The number rises by `count`, the effects being claimed, so it also tells
-    relays how fast the backlog moves.
+    A claim that is waiting for the lock has read those effects before this change. It sees the new
+    value, and takes nothing. The counter rises by `count`, the number of effects being claimed, so
+    it also tells relays how fast the backlog moves.
     """
     yield _TAKE_TURN(destination=destination, count=count)
 
@@ -176,7 +179,10 @@ def join(rows: Collection[tuple[object, ...]]) -> Program[None]:
 
 
 def queue_heads(lines: Iterable[Line]) -> Program[int | None]:
-    """Add a queue row for the head of each line. Returns the earliest due time that was added."""
+    """Add a queue row for the first effect of each ordering key's line, so that relays find it.
+
+    Returns the earliest due time among the rows added, or None if there were none.
+    """
     keys = list(lines)
     rows = (yield _QUEUE_HEADS(keys=keys, length=1)) if keys else ()
     yield from announce(rows)

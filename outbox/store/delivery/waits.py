@@ -1,7 +1,8 @@
-"""Effects that stay out of the queue because their function, usually a job, can't go on yet.
+"""Wakes effects that are kept out of the queue because their job or function has to wait.
 
-Each waits for a wrapped call: one that is unknown, runs elsewhere or awaits approval, or a step
-that sleeps or waits for a signal. That kind stays pending, and has its deadline in `job_waits`.
+Each such effect has a row in `waits` that names the wrapped call which it waits for. That call is
+unknown, runs elsewhere, awaits approval, or is a step that sleeps or waits for a signal. Such a
+step stays pending, and has its deadline in `job_waits`.
 """
 
 from itertools import groupby
@@ -69,7 +70,10 @@ def over(*, thorough: bool) -> Program[dict[str, list[int]]]:
 
 
 def wake(destination: str, seqs: list[int]) -> Program[None]:
-    """Queue those of the effects whose wait is still over once they are locked."""
+    """Put the waiting effects `seqs` back in the queue.
+
+    Each wait is checked again under the lock, and an effect that must go on waiting is left alone.
+    """
     change = yield from begin_change(destination, seqs)
     ended = yield _STILL_OVER(wanted=seqs)
     yield _END(ended=[seq for seq, _ in ended])
