@@ -10,7 +10,7 @@ from outbox.db.sql import Program, Sql, micros
 from outbox.model.claims import Claim
 from outbox.model.erasure import without_content
 from outbox.model.rules import AttemptRecord, DecisionContext, after_found, settled_at
-from outbox.model.states import CLOSED, NEW, Contract, EffectStatus, State
+from outbox.model.states import AWAITING_APPROVAL, CLOSED, NEW, Contract, EffectStatus, State
 from outbox.store.delivery import approvals, content, evidence, ordering, queue, successes
 from outbox.store.delivery.locking import begin_locked
 from outbox.store.delivery.owed_handlers import owe
@@ -235,9 +235,6 @@ class Change:
         if outdated := {token for token, entry in held if entry.status != entry.loaded}:
             yield _DISTURB(touched=list(outdated))
 
-        if self._resumed:
-            yield _SAVE_FIRST_DUE(now=now, resumed=self._resumed)
-
         changed, waiting = [], []
         for entry in self.entries.values():
             status, key, seq = entry.status, entry.ordering_key, entry.seq
@@ -271,6 +268,8 @@ class Change:
         yield from queue.add(waiting)
         unordered = min((row[1] for row in waiting if row[0] == destination), default=None)
         ordered = yield from self._save_order()
+        if self._resumed:
+            yield _SAVE_FIRST_DUE(now=now, resumed=self._resumed)
         if done := [e for e in emptied if e.status.state in CLOSED and not e.claim]:
             yield from content.unlink({e.seq: e.ordering_key for e in done})
         return NextDue(now, unordered, ordered)
@@ -307,6 +306,9 @@ class Change:
                 row = key, place, seq, _due(entry), entry.size, entry.has_status
                 joining.append((*row, entry.queue))
         yield from queue.add(returning)
+        # The effects behind a sleep or an approval were no backlog, so their age starts as it ends.
+        freed = {(e.queue, key) for key, e in moved if _rests(e.loaded) and not _rests(e.status)}
+        self._resumed += yield from ordering.restart_ages(freed, self.now_micros)
         yield from ordering.join(joining)
         return (yield from ordering.queue_heads({(entry.queue, key) for key, entry in free}))
 
@@ -357,6 +359,12 @@ def begin_change(
             entry.result = told.result
             change.apply(entry, after_found(entry.status), "confirmed", told.actor)
     return change
+
+
+def _rests(status: EffectStatus) -> bool:
+    """Whether the effect waits as planned: for a person, or for its job's sleep or signal."""
+    job_waits = status.wait is not None and status.wait.state in (State.PENDING, AWAITING_APPROVAL)
+    return status.awaits_approval or (job_waits and status.state is State.PENDING)
 
 
 def _due(entry: LockedEffect) -> int | None:

@@ -24,6 +24,7 @@ Line: TypeAlias = tuple[str, str]  # a queue's name, and an ordering key
 # effect with a lower seq that commits later.
 FRONT = -(2**62)
 _MOST_POPPED = 20_000
+_NEGLIGIBLE_AGE = 60_000_000  # µs
 
 TAKE_TURN = """ON CONFLICT (destination) DO UPDATE SET n = turn.n + excluded.n"""
 _TAKE_TURN = Sql(f"INSERT INTO {{turns}} AS turn VALUES (:destination, :count) {TAKE_TURN}")
@@ -62,6 +63,12 @@ _JOIN = Sql(
     f"{INSERT_LINES} SELECT * FROM {{joining}}",
     joining="""key text, place bigint, seq bigint, due_at bigint, size integer, tried boolean,
         name text""",
+)
+_POSTPONE = Sql(
+    """UPDATE {lines} SET due_at = :now
+    WHERE (destination, ordering_key) IN (SELECT name, key FROM {keys}) AND due_at < :before
+    RETURNING seq""",
+    keys=_LINES,
 )
 
 
@@ -176,6 +183,17 @@ def join(rows: Collection[tuple[object, ...]]) -> Program[None]:
     """
     if rows:
         yield _JOIN(joining=rows)
+
+
+def restart_ages(lines: Collection[Line], now: int) -> Program[list[int]]:
+    """Make the lines' overdue effects due `now`, and return their seqs.
+
+    Young ones are left, so that a job that wakes often does not rewrite a long line each time.
+    """
+    rows = (
+        (yield _POSTPONE(keys=list(lines), now=now, before=now - _NEGLIGIBLE_AGE)) if lines else ()
+    )
+    return [seq for (seq,) in rows]
 
 
 def queue_heads(lines: Iterable[Line]) -> Program[int | None]:

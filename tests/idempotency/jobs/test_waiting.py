@@ -79,17 +79,22 @@ async def test_a_sleep_adds_nothing_to_the_age_of_the_backlog(app, tenant):
         return app.box.ledger.run(trends.oldest_pending(["jobs"])).get("jobs")
 
     yesterday = {"at": datetime.now(UTC) - timedelta(days=1), "tenant": tenant}
-    for key, line in {"alone": None, "head": "a", "behind": "a"}.items():
-        app.enqueue("jobs", key, ordering_key=line, **yesterday)
-    app.sql("UPDATE outbox.effects SET due_at = due_at - 86400000000 WHERE key <> 'behind'")
+    app.enqueue("jobs", "alone", **yesterday)
+    for line in ("woken", "cancelled", "approved"):
+        app.enqueue("jobs", line, ordering_key=line, approval=line == "approved", **yesterday)
+        app.enqueue("jobs", f"behind-{line}", ordering_key=line, **yesterday)
     await app.drain(jobs=relayed(app, lambda job: job.sleep("nap", "1d")))
     assert (age(), app.operations.status().oldest_due) == (None, {})
 
-    app.operations.act(Action.CANCEL, "jobs", "behind", reason="not needed")
+    app.operations.act(Action.CANCEL, "jobs", "cancelled", reason="not needed")
+    app.operations.approvals.approve("jobs", "approved", reason="checked")
     pass_time(app, 86400)
     [woken] = app.box.ledger.run(waits.over(thorough=False)).items()
     app.box.ledger.run(waits.wake(*woken))
+    charted = app.box.ledger.run(trends.past("jobs", 60))
     assert 0 <= age() < 3600
+    assert app.operations.status().oldest_due["jobs"] < 3600
+    assert all(charted.now - stay.due_at < 3600 for stay in charted.lives if not stay.closed_at)
 
 
 async def test_an_effect_expires_while_its_job_waits(app):
