@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from outbox.db.sql import Program, Sql, micros, read_clock
+from outbox.errors import JobErased
 from outbox.model.states import State
 from outbox.store.delivery.reading import claimed
 from outbox.store.delivery.tallies import standings_where
@@ -25,8 +26,10 @@ _MARK = Sql(f"""
         (SELECT seq FROM {{effects}} WHERE id = :run_by))
     ON CONFLICT (id) DO UPDATE SET touched_at = excluded.touched_at, run_by = excluded.run_by,
         stalled_after = excluded.stalled_after, finished = j.finished OR excluded.finished
-    RETURNING {LAST_NUMBER}, {{steps.unsynced_unless: :finished}}
+    RETURNING {LAST_NUMBER}, key = '', {{steps.unsynced_unless: :finished}}
 """)
+_SHARE_SUBJECT = Sql("""UPDATE {effects} SET subject = :subject
+    WHERE id = :run_by AND key = :key AND subject IS NULL""")
 _DISPUTE = Sql("UPDATE {places} SET mismatch = :mismatch WHERE job = :job AND number = :number")
 _NOTE_APPROVAL = Sql(
     "UPDATE {places} SET needs_approval_of = :seq WHERE job = :job AND number = :number"
@@ -161,11 +164,21 @@ def mark(
 ) -> Program[int]:
     """Record that a job is running or has finished. A finished job stays so if it runs again.
 
-    `run_by` is the id of the effect for which a relay runs it. Returns the number of the job's last
-    recorded step, or 0.
+    `run_by` is the id of the effect for which a relay runs it. If that effect has the job's key and
+    no subject, it gets the job's subject, so that one erasure reaches both.
+
+    Returns the number of the job's last recorded step, or 0. Raises JobErased if a relay starts a
+    job that has been erased.
     """
+    is_relay_starting = run_by is not None and not finished
+    if is_relay_starting and subject is not None:
+        yield _SHARE_SUBJECT(run_by=run_by, key=key, subject=subject)
     job = {"id": id, "name": name, "key": key, "subject": subject, "run_by": run_by}
-    [(last, _)] = yield _MARK(**job, stalled_after=micros(stalled_after), finished=finished)
+    [(last, is_erased, _)] = yield _MARK(
+        **job, stalled_after=micros(stalled_after), finished=finished
+    )
+    if is_relay_starting and is_erased:
+        raise JobErased(f"The job {name} has been erased, so it makes no further step.")
     return int(last)
 
 
