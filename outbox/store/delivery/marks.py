@@ -23,7 +23,10 @@ _PRUNE_EVERY = 86400.0
 
 
 class DatabaseSnapshot(NamedTuple):
-    """The database's identity and marks, read at once. Times are seconds on its clock."""
+    """The database's identity, and which of a process's marks it has, read in one statement.
+
+    Times are seconds on the database's clock.
+    """
 
     epoch: int
     namespace: str
@@ -46,11 +49,13 @@ class DatabaseSnapshot(NamedTuple):
 
 
 class StoredMark(NamedTuple):
+    """A row of `marks`. `witness` names the process that wrote it."""
+
     witness: str
     at: float
     alive_until: float
     moved_to: str | None  # set if the process is reporting that it found the database there
-    vouches: bool
+    vouches: bool  # with `moved_to`: the process is sure that none of its commits were lost
 
 
 _IS_EXPECTED = "{recovery.token_in: :expected}"
@@ -145,6 +150,9 @@ def since(moment: float) -> Program[list[StoredMark]]:
 
 
 def prune(now: float) -> Program[None]:
-    """Delete old marks. The header is updated first, so that nobody takes this for a restore."""
+    """Delete marks that are over a week old.
+
+    The header records the cut-off first, so that no process takes its missing mark for a restore.
+    """
     yield _NOTE_PRUNING(before=micros(now - _KEEP_FOR))
     yield _PRUNE(before=micros(now - _KEEP_FOR))
