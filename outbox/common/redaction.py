@@ -55,11 +55,14 @@ def first_few(names: Sequence[str], most: int) -> str:
     return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
 
 
+def mask_url_passwords(text: str) -> str:
+    # The substitution is slow, and this runs for each line of history.
+    return _URL_PASSWORD.sub(r"\1***@", text) if "://" in text else text
+
+
 def safe_detail(text: str, limit: int = MAX_DETAIL_CHARS) -> str:
     """Return text that is safe to store or print: short, printable, with URL passwords masked."""
-    text = text[: 2 * limit]
-    if "://" in text:  # a quick test, since the substitution is slow and this runs often
-        text = _URL_PASSWORD.sub(r"\1***@", text)
+    text = mask_url_passwords(text[: 2 * limit])
     return printable(text if len(text) <= limit else text[:limit] + "…")
 
 

@@ -141,9 +141,9 @@ def describe_unsettled(address: CursorName, unsettled: list[RunEffect]) -> str:
 
 
 def _check_identity(cursor: StoredCursor, expected: Checkpoint) -> Program[None]:
-    if cursor.source != expected.source:
+    if (source := positions.without_password(cursor.source)) != expected.source:
         raise SourceChanged(
-            f"The cursor {cursor.address} holds a position in the source {cursor.source!r}, which "
+            f"The cursor {cursor.address} holds a position in the source {source!r}, which "
             f"means nothing in {expected.source!r}. If the source was replaced on purpose, say "
             "where to start in the new one with `outbox cursor change-source`."
         )

@@ -1,13 +1,12 @@
 """Encodes, decodes and compares cursors' positions, which can be any JSON values."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
 import msgspec
 
-from outbox.common.redaction import describe_error
+from outbox.common.redaction import describe_error, mask_url_passwords
 from outbox.errors import InvalidIntent, SchemaMismatch
 from outbox.model.keys import check_name, key_text
 from outbox.model.payloads import encode_json
@@ -37,10 +36,19 @@ def identity(text: str, what: str) -> str:
             f"The {what} is {text!r:.60}. Give text that changes whenever old positions lose their "
             'meaning, such as source=file_identity(path) and schema="contact-id/1".'
         )
-    with suppress(ValueError):
-        if password := urlsplit(text).password:
-            text = text.replace(f":{password}@", ":***@", 1)
-    return key_text(text, what)
+    return key_text(without_password(text), what)
+
+
+def without_password(source: str) -> str:
+    """Return `source` with its password masked, if it is a URL that has one.
+
+    Apply this to a stored source before comparing it, since earlier releases masked fewer URLs.
+    """
+    try:
+        password = urlsplit(source).password
+    except ValueError:  # as for a [ in the password, which database drivers accept
+        return mask_url_passwords(source)
+    return source.replace(f":{password}@", ":***@", 1) if password else source
 
 
 def encode(position: Any) -> str:

@@ -90,7 +90,8 @@ class _Run:
             if progress.unconfirmed:
                 progress.note_missing((yield from runs.server_identity()).server)
         # A position of another source or schema would be misread.
-        if stored and (stored.source, stored.schema) == (self._start.source, self._start.schema):
+        opened_as = self._start.source, self._start.schema
+        if stored and (positions.without_password(stored.source), stored.schema) == opened_as:
             self._position, self._read_at_step = stored.position, stored.step
 
     def _open(self) -> None:

@@ -220,6 +220,17 @@ def test_a_refused_opening_leaves_no_transaction_and_no_password_behind(app, dri
     engine.dispose()
 
 
+def test_a_password_is_masked_in_a_source_that_is_no_valid_url(app):
+    source = "postgresql://app:hunter[22@crm.test/a"  # SQLAlchemy accepts it, and urlsplit does not
+    with open_job(app, source=source):
+        assert app.box.cursors.show("sync").source == "postgresql://app:***@crm.test/a"
+    # An earlier release stored such a source as it was given, and its cursor must still open.
+    app.sql("UPDATE outbox.cursors SET source = :source", source=source)
+    with open_job(app, source=source) as cursor:
+        page(app, cursor, 1)
+        assert cursor.position == 1
+
+
 def test_a_refused_source_fences_nobody_and_partitions_are_separate(app):
     with open_job(app, partition=0) as zero, open_job(app, partition="eu:1", start=7) as other:
         with pytest.raises(SourceChanged, match=r"'crm@1'.*'crm@2'.*change-source"):
