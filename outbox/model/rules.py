@@ -48,7 +48,11 @@ class DecisionContext(Struct, frozen=True):
 
 
 class AttemptRecord(Struct, frozen=True):
-    """The attempt that a report or a lost claim is about. `claim` is the claim's token."""
+    """One attempt to send an effect: its number, its claim and lease, and its contract.
+
+    The rules are given this with the attempt's outcome, or when its claim is lost. `claim` is the
+    claim's token.
+    """
 
     claim: int
     number: int
@@ -60,7 +64,7 @@ class AttemptRecord(Struct, frozen=True):
     def ends_if_lost(self) -> float:
         """The latest time at which the attempt can end, if its sender is never heard from again.
 
-        It may start just as the lease runs out, and then take its whole timeout.
+        The attempt may start just as the lease runs out, and then take its whole timeout.
         """
         return self.lease_until + self.contract.timeout
 
@@ -70,7 +74,7 @@ class AttemptRecord(Struct, frozen=True):
 
 
 class ErasedAttempts(Struct, frozen=True):
-    """The attempts that a restore may have erased."""
+    """The period in which an effect may have had attempts whose records a restore has erased."""
 
     restore: int
     since: float | None  # from when this effect may have been attempted
@@ -93,7 +97,8 @@ class ResendBlock(StrEnum):
 def attempt_number(status: EffectStatus, claim: int) -> int:
     """Return the number, from 1, of the attempt that is made under the claim with this token.
 
-    That is `status.attempts` plus one, unless the attempt was counted when it became a doubt.
+    That is `status.attempts` plus one, unless the attempt has already been counted, as happens when
+    its claim is lost or its call is overdue.
     """
     return status.attempts + all(doubt.claim != claim for doubt in status.doubts)
 
@@ -128,7 +133,10 @@ def settled_at(status: EffectStatus, contract: Contract | None) -> float:
 
 
 def resend_block(status: EffectStatus, contract: Contract | None, at: float) -> ResendBlock | None:
-    """Return why `dedupes_for` does not make a resend safe at time `at`, or None if it does."""
+    """Return why an effect in doubt may not be resent at the time `at`, or None if it may.
+
+    A resend is safe only if the provider would recognize it as a repeat and not apply it again.
+    """
     if status.stop:
         return ResendBlock.STOPPED
     if _target_changed(status, contract):
@@ -158,7 +166,11 @@ def absence_block(
 
 
 def start_by(status: EffectStatus, contract: Contract, expires_at: float | None) -> float:
-    """Return the deadline for starting to send: the effect's expiry, or its last safe resend."""
+    """Return the latest time at which a claimed effect may start to be sent.
+
+    That is the effect's expiry or, if it is in doubt and this is earlier, the last moment for a
+    safe resend. 0 means that the effect must not be sent at all.
+    """
     deadline = FOREVER if expires_at is None else expires_at
     if not status.doubts:
         return deadline
@@ -169,12 +181,12 @@ def start_by(status: EffectStatus, contract: Contract, expires_at: float | None)
 
 def goes_alone(status: EffectStatus, retry: RetryPolicy) -> bool:
     """Return whether to send the effect in a claim of its own, since it may crash the relay."""
-    return status.lost_claims >= _losses_in_company(retry)
+    return status.lost_claims >= _losses_before_alone(retry)
 
 
 def losses_alone(status: EffectStatus, retry: RetryPolicy) -> int:
-    """Return how many claims were lost while this effect, as a suspect, was sent alone."""
-    return max(status.lost_claims - _losses_in_company(retry), 0)
+    """Return how many claims in a row were lost while this effect was the only one in them."""
+    return max(status.lost_claims - _losses_before_alone(retry), 0)
 
 
 def is_poison(status: EffectStatus, retry: RetryPolicy, now: float) -> bool:
@@ -261,7 +273,10 @@ def after_absence(status: EffectStatus, context: DecisionContext) -> EffectStatu
 
 
 def after_release(status: EffectStatus, context: DecisionContext) -> EffectStatus:
-    """Return the status after an operator says that nothing was applied, and allows a resend."""
+    """Return the status after an operator retries an effect, or says that it was not applied.
+
+    The effect's doubts are cleared, and it gets a new retry budget.
+    """
     stop = status.stop if status.stop in (StopReason.CANCELLED, StopReason.EXPIRED) else None
     status = replace(
         _without_doubts(status),
@@ -296,7 +311,10 @@ def after_restore(
 
 
 def after_lossless(status: EffectStatus, restore: int, context: DecisionContext) -> EffectStatus:
-    """Remove the doubts that the restore with this number caused, since it erased nothing."""
+    """Remove the doubts that the restore numbered `restore` has put on an effect.
+
+    This is for when an operator declares that the restore lost no commit, or ends its hold.
+    """
     doubts = tuple(doubt for doubt in status.doubts if doubt.restore != restore)
     return _decide_state(replace(status, doubts=doubts, lookup_note=""), context, status.due_at)
 
@@ -317,12 +335,15 @@ def after_cancel(status: EffectStatus, context: DecisionContext) -> EffectStatus
 
 
 def after_asking(status: EffectStatus) -> EffectStatus:
-    """Make a pending effect await approval, even if its earlier content was approved."""
+    """Make a pending effect await approval, even if it was approved before with other content."""
     return replace(status, approval=Approval.AWAITED)
 
 
 def after_approval(status: EffectStatus) -> EffectStatus:
-    """Let an effect be sent when it is due. No other rule ends the wait for approval."""
+    """Record a person's approval, so that the effect is sent when it is due.
+
+    No other rule lets an effect that awaits approval be sent.
+    """
     return replace(status, approval=Approval.GRANTED)
 
 
@@ -332,7 +353,7 @@ def after_denial(status: EffectStatus, reason: str, context: DecisionContext) ->
 
 
 def after_no_decision(status: EffectStatus, context: DecisionContext) -> EffectStatus:
-    """Fail an effect that has expired while it awaits approval. Leave any other as it is."""
+    """Fail an effect that has expired while it awaits approval. Return any other unchanged."""
     if not status.awaits_approval or context.now < (context.expires_at or FOREVER):
         return status
     status = replace(status, error="it expired while it awaited approval")
@@ -350,13 +371,19 @@ def after_abandon(status: EffectStatus) -> EffectStatus:
 
 
 def after_detach(status: EffectStatus, was_claimed: bool, context: DecisionContext) -> EffectStatus:
-    """Close an effect that a copy of the database inherited. Abandon it if it may be applied."""
+    """Close an unfinished effect in a copy of the database, for `outbox detach`.
+
+    The effect is abandoned if it was claimed or in doubt, and cancelled otherwise.
+    """
     status = replace(status, wait=None)
     return after_abandon(status) if was_claimed or status.doubts else after_cancel(status, context)
 
 
 def after_reopen(status: EffectStatus, now: float) -> EffectStatus:
-    """Make a succeeded step of a job pending again. Only steps declared repeatable allow it."""
+    """Make a job's succeeded step pending again, so that the next run repeats it.
+
+    Callers do this only for a step that is declared repeatable.
+    """
     return EffectStatus(State.PENDING, status.attempts, due_at=now, approval=status.approval)
 
 
@@ -436,7 +463,10 @@ def _schedule_retry(
 def _decide_state(
     status: EffectStatus, context: DecisionContext, due: float | None
 ) -> EffectStatus:
-    """Derive the state from the effect's doubts and stop reason. `due` is when it could be sent."""
+    """Set the effect's state and due time from its doubts, its stop reason and its expiry.
+
+    Most rules end with this. `due` is the earliest time at which the effect could be sent.
+    """
     if status.state is State.CANCELLED and status.doubts:
         status = replace(status, state=State.UNKNOWN)  # "cancelled" promises certainty
     if status.state in CLOSED:
@@ -475,7 +505,7 @@ def _earlier_attempts_end(status: EffectStatus, context: DecisionContext) -> flo
     return max((d.ended for d in status.doubts if d.living or not harmless), default=0.0)
 
 
-def _losses_in_company(retry: RetryPolicy) -> int:
+def _losses_before_alone(retry: RetryPolicy) -> int:
     """Return after how many lost claims an effect is sent alone.
 
     That is two, or one if the retry policy gives up after two attempts or fewer.

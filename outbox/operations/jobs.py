@@ -26,7 +26,7 @@ class JobNotFound(OutboxError, LookupError):
 
 
 class JobState(StrEnum):
-    """How a job stands, with the states that most need a look first."""
+    """The state of a job as a whole. Lists are sorted in this order, the most urgent first."""
 
     STALLED = "stalled"  # it will not finish without a person
     RUNNING = "running"
@@ -36,6 +36,8 @@ class JobState(StrEnum):
 
 
 class JobInfo(Struct, frozen=True):
+    """A summary of one job, as `outbox job list` shows it."""
+
     name: str
     key: str
     state: JobState
@@ -48,7 +50,7 @@ class JobInfo(Struct, frozen=True):
 
 class JobList(Struct, frozen=True):
     jobs: list[JobInfo]  # the stalled ones first, and no more than were asked for
-    under_way: dict[str, int]  # by name, whichever name was asked for
+    under_way: dict[str, int]  # how many jobs of each name are under way, listed or not
 
 
 class StepInfo(Struct, frozen=True):
@@ -73,18 +75,20 @@ class UnreadSignal(Struct, frozen=True):
 
 
 class JobStory(JobInfo, frozen=True):
+    """A job with its steps and unread signals, as `outbox job show` shows it."""
+
     steps: list[StepInfo]
     unread_signals: list[UnreadSignal]
 
 
 class Jobs:
-    """`Operations.jobs`. All methods block."""
+    """Lists and shows multi-step jobs, and resets their steps. It is `Operations.jobs`."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
 
     def list(self, name: str | None = None, *, limit: int = 1000) -> JobList:
-        """Return up to `limit` of the jobs that are under way, or of those that have this name."""
+        """Return up to `limit` of the jobs that are under way. With `name`, only jobs so named."""
         return self._ledger.run(_list(name, limit))
 
     def show(self, name: str, key: Key) -> JobStory:
@@ -101,10 +105,11 @@ class Jobs:
         by: str | None = None,
         force: bool = False,
     ) -> None:
-        """Drop the result of the repeatable step with this number, so that the next run repeats it.
+        """Delete the saved result of a job's repeatable step, so that the next run repeats it.
 
-        A sleep or a wait starts over. Without `force`, this is refused if a later step that is not
-        repeatable may have acted on the result.
+        `number` is the step's number in the job. A step that sleeps or waits starts over. Without
+        `force`, the reset is refused if a later step that is not repeatable may have acted on the
+        result.
         """
         actor, reason, named = who(by), why(reason), self._name(name, key)
         step, effect = self._ledger.run(_step_to_reset(named, number, force))

@@ -44,7 +44,7 @@ def find_stalled() -> Program[list[StalledJob]]:
 
 
 def why_stalled(job: RecordedJob) -> str | None:
-    """Say why an unfinished job needs a person, and what to do. Return None if it needs none."""
+    """Return why an unfinished job can't go on without a person and what to do, or else None."""
     return next(_reasons(job), None)
 
 

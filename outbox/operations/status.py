@@ -19,7 +19,7 @@ from outbox.store.recovery import restores
 
 
 class Status(overview.Overview, frozen=True):
-    """The counts of every destination, with everything that may need an operator."""
+    """All that `outbox status` shows: each destination's counts, and what may need an operator."""
 
     tenant: str | None  # if set, the counts and incidents are only this tenant's
     configured: frozenset[str]  # the destinations that the settings have
@@ -69,7 +69,7 @@ def gather_status(
 
 
 def _of_tenant(ledger: Ledger, status: Status, tenant: str) -> Status:
-    """Put the tenant's counts in a status, and take out whatever does not concern its effects."""
+    """Narrow `status` to one tenant: use its counts, and drop what is not kept by tenant."""
     counts, oldest_due = ledger.run(tenant_counts.count(tenant))
     return replace(
         status,
