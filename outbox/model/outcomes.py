@@ -71,5 +71,5 @@ def well_formed(outcome: Outcome) -> Outcome:
             detail += f". retry_after was ignored: {error}"
     wait = outcome.wait if isinstance(outcome.wait, Wait) else None
     sent, no_route = bool(outcome.sent), bool(outcome.no_route)
-    rest = no_route, str(outcome.raised), bool(outcome.suspended)
+    rest = no_route, str(outcome.raised), bool(outcome.suspended), bool(outcome.cancels)
     return Outcome(ending, detail, outcome.result, retry_after, sent, wait, *rest)

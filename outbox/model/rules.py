@@ -453,7 +453,7 @@ def _schedule_retry(
     failures = status.attempts - status.attempts_forgiven
     stop = status.stop
     if stop is None and outcome.ending is Ending.REJECTED:
-        stop = StopReason.REJECTED
+        stop = StopReason.CANCELLED if outcome.cancels else StopReason.REJECTED
     elif stop is None and retry.is_spent(failures, now - since):
         stop = StopReason.SPENT
     due = now + max(retry.delay_after(failures), outcome.retry_after or 0.0)

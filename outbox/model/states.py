@@ -69,6 +69,7 @@ class Outcome(Struct, frozen=True):
     raised: str = ""  # "module:Class" of the undeclared exception that made it UNKNOWN
     # Only with GIVEN_BACK: a function that is harmless to repeat ran, and was left to be resumed.
     suspended: bool = False
+    cancels: bool = False  # only with REJECTED: no retry could help, so it is cancelled, not failed
 
 
 class StopReason(StrEnum):
