@@ -11,6 +11,8 @@ _FAST = 5000  # effects a second, by all relays together
 
 
 class BacklogPace:
+    """Measures how many ordered effects of one destination all relays claim in a second."""
+
     def __init__(self) -> None:
         self._since: tuple[float, int] | None = None  # a time, and the count at that time
         self._slow_windows = 0

@@ -6,6 +6,7 @@ It does no I/O and reads no clock. Times are seconds on the relay's own clock.
 from outbox.config.policies import Retry
 from outbox.model.effects import Effect
 from outbox.model.states import FOREVER, Contract, Ending, Outcome
+from relay.engine.doubt_budget import leaves_doubt
 
 _HEALTH_CHECK_INTERVAL = 2.0
 _LONGEST_DELAY_OF_HARMLESS_PROBES = 5.0
@@ -35,12 +36,12 @@ class Breaker:
         self.is_open = False
         self._opened_at = self._check_at = self._probe_at = self._quiet_until = 0.0
         self._failed_probes = 0
-        self.looks_down = False
+        self.looks_down = False  # the latest health check failed
         self._overrule_at = self._overrule_delay = FOREVER
 
     @property
     def next_check(self) -> float:
-        """When to check the provider's health and ask `may_probe`."""
+        """The time of the next health check, whose result goes to `may_probe`."""
         return max(self._check_at, self._quiet_until)
 
     @property
@@ -118,7 +119,7 @@ class Breaker:
         """Whether an effect with this outcome will still be delivered without an operator."""
         if self._retry.is_spent(1, 0.0):
             return False
-        if outcome.ending in (Ending.UNKNOWN, Ending.OVERDUE):
+        if leaves_doubt(outcome):
             # The longer the outage, the likelier that it outlasts the provider's memory of a key.
             in_window = now - self._opened_at < (self._contract.dedupes_for or 0.0) / 2
             return in_window or self._contract.settle is not None
@@ -126,7 +127,10 @@ class Breaker:
 
 
 def _fails_as_before(effect: Effect, outcome: Outcome, contract: Contract) -> bool:
-    """Whether the effect failed this way before. If so, blame the effect and not the provider."""
+    """Whether an earlier attempt at the effect failed in the same way as this one.
+
+    If so, the fault is probably the effect's, and does not count against the provider.
+    """
     status = effect.status
     if status.attempts <= status.attempts_forgiven + status.lost_claims:
         return False

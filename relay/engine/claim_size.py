@@ -48,7 +48,10 @@ class Pace:
         self._applied += count * applied
 
     def update(self) -> int:
-        """Return the estimate. It rises at once with the pace, and falls gradually."""
+        """Update and return the number of effects that the destination sends in 0.1 s.
+
+        The estimate rises at once when sending gets faster, and falls gradually when it slows.
+        """
         elapsed = self._count_time() - self._sample_began
         is_complete = elapsed >= _SHORTEST_SAMPLE if self.unfinished else self._busy
         if is_complete or elapsed > _STALE_AFTER:
@@ -95,10 +98,11 @@ class ClaimSizer:
 
     @property
     def linger(self) -> float:
-        """The seconds that a success may wait for the rest of its claim, under a backlog.
+        """How many seconds a success may wait, to be written together with the rest of its claim.
 
-        Without claiming ahead, no call can take its place meanwhile. So that wait is short, and
-        made only where calls are so quick that commits set the pace.
+        This applies only under a backlog. A relay that does not claim ahead can't start another
+        call meanwhile. So there the wait is short, and made only if calls are so quick that commits
+        set the pace.
         """
         rounds = self.pace.estimate / self._in_flight  # in a tenth of a second
         if self.claims_ahead:

@@ -21,6 +21,8 @@ _CLAIMS_AT_ONCE = 8
 
 @dataclass
 class RelayContext:
+    """What the dispatchers, recorders and other parts of one relay share."""
+
     name: str
     database: AsyncDatabase
     layout: Layout
@@ -30,7 +32,7 @@ class RelayContext:
     claim_limiter: asyncio.Semaphore = field(
         default_factory=lambda: asyncio.Semaphore(_CLAIMS_AT_ONCE)
     )
-    memory: int = 0  # about how many bytes the effects take that are held or being claimed
+    memory: int = 0  # roughly the bytes of all effects that the relay holds or is claiming
     _last_warning: float = field(default=-1e9, init=False)
 
     async def wait_out(self, error: DatabaseUnavailable, failures: int) -> None:

@@ -40,6 +40,8 @@ from relay.logs import log
 
 
 class Dispatcher:
+    """Serves one destination: claims its effects, starts their attempts, and passes on outcomes."""
+
     def __init__(
         self, context: RelayContext, name: str, destination: Destination, watcher: RestoreWatcher
     ) -> None:
@@ -102,7 +104,10 @@ class Dispatcher:
         return is_claiming or self.recorder.held > self.recorder.overdue + self._is_isolating
 
     def notice(self, ordered: bool, due_at: int | None = None) -> None:
-        """Wake up, because a queue may have work. `due_at` is the work's due time, if known."""
+        """Wake up to claim, because the queue of ordered or of unordered effects may have work.
+
+        `due_at` is that work's due time in µs, if it is known.
+        """
         queue = self._queues[ordered]
         queue.may_have_work = True
         if due_at is not None:
@@ -115,7 +120,10 @@ class Dispatcher:
         self._wake.set()
 
     def notice_due_times(self, due: DueTimes) -> list[int]:
-        """Wake up for the claims and lookups that are due. Return the due times still ahead."""
+        """Wake up for the claims and lookups that a poll has found due.
+
+        Returns the due times that are still in the future, in µs, so that the next poll is on time.
+        """
         times = [due.unordered, due.ordered, due.tenants]
         if due.tenants is not None and due.tenants <= due.now:
             self.notice_tenants()
@@ -127,6 +135,7 @@ class Dispatcher:
         return [at for at in times if at and at > due.now]
 
     def stop_claiming(self) -> None:
+        """Begin to stop: make no more claims, and give back the effects that have not started."""
         self._stopping = True
         self._executor.give_back()
 
@@ -194,7 +203,10 @@ class Dispatcher:
         return None
 
     def _set_aside_slow_calls(self, now: float) -> int:
-        """Let tenants' slow calls make room for other calls. Returns how many are set aside."""
+        """Stop counting tenants' slow calls towards `concurrency`, so that other calls can start.
+
+        Returns how many calls are not being counted.
+        """
         workers, shares = self._executor.executor, self._tenants.shares
         if not isinstance(workers, Workers):
             return 0
@@ -202,6 +214,7 @@ class Dispatcher:
         return workers.set_aside_slow_calls(now - shares.hanging_after, most)
 
     async def _claim(self, request: ClaimRequest, is_probe: bool) -> None:
+        """Make one claim, and hand its effects to the executor."""
         context, runs = self._context, None
         queue = (
             self._tenants if isinstance(request, TenantRequest) else self._queues[request.ordered]
@@ -300,6 +313,7 @@ class Dispatcher:
             self._looking_up = False
 
     def _on_outcome(self, attempts: Sequence[Attempt], outcome: Outcome) -> None:
+        """Queue the attempts' outcome for recording, and update the pace, breakers and shares."""
         self.recorder.report_all(attempts, outcome)
         self.endings[outcome.ending] += len(attempts)
         self._context.isolation.note_outcome(attempts)
@@ -336,6 +350,7 @@ class Dispatcher:
                 self._queues[attempt.effect.ordering_key is not None].needs_detour = True
 
     def _on_recorded(self, due: NextDue) -> None:
+        """Wake up to claim again, since committed outcomes free calls and ordering keys."""
         self._notice_queues(due)
         self._queues[True].note_recorded()
         self._tenants.note_recorded()

@@ -3,14 +3,30 @@
 The breaker closes at every success, so it does not help when one request in three fails.
 """
 
+from outbox.model.states import Contract, Ending, Outcome
+
 _SMALLEST_BUDGET = 32
 _REFILL_PER_SECOND = 0.4
 _REFILL_PER_SUCCESS = 0.01
 _RECOVERED_AFTER = 15.0  # seconds of successes with no new doubt
 
 
+def leaves_doubt(outcome: Outcome) -> bool:
+    """Whether an attempt with this outcome may or may not have applied its effect."""
+    return outcome.ending in (Ending.UNKNOWN, Ending.OVERDUE)
+
+
+def doubt_needs_operator(contract: Contract) -> bool:
+    """Whether the contract lets neither a resend nor a lookup settle every unknown outcome."""
+    return not contract.dedupes_for and contract.settle is None
+
+
 class DoubtBudget:
-    """A token bucket. Each unknown outcome takes a token, and each call in flight reserves one."""
+    """A token bucket that limits how many calls may end with an unknown outcome.
+
+    Each unknown outcome takes a token, and each call in flight reserves one. Time and successes put
+    tokens back.
+    """
 
     def __init__(self, size: int, per_success: float = _REFILL_PER_SUCCESS) -> None:
         self.size, self._per_success = max(size, _SMALLEST_BUDGET), per_success
@@ -32,11 +48,13 @@ class DoubtBudget:
         return (1 - self._tokens % 1) / _REFILL_PER_SECOND
 
     def spend(self, now: float) -> None:
+        """Take a token for an attempt whose outcome is unknown."""
         self.available(now)
         self._tokens = max(self._tokens - 1, 0.0)
         self._succeeding_since = None
 
     def note_success(self, now: float, count: int = 1) -> None:
+        """Put back part of a token for each success, and all tokens once successes have lasted."""
         if not self.is_full:
             self._succeeding_since = self._succeeding_since or now
             has_recovered = now - self._succeeding_since >= _RECOVERED_AFTER

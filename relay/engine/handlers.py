@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 _BATCH = 100
 _WORKERS_EACH, _WORKERS_IN_ALL = 4, 8  # each worker holds one connection
 _FIRST_POLL = 0.005
-_TURN = 0.3  # seconds after which a worker ends, so that another handler can have its place
+_WORKER_TIME = 0.3  # seconds until a worker ends, so that another handler gets a turn
 # SQLite's write lock does not go to whoever has waited longest, and a waiting connection tries
 # every 0.1 s. So handlers leave the lock alone for that long after each second of work.
 _SQLITE_WORK, _SQLITE_REST = 1.0, 0.11
@@ -43,6 +43,8 @@ _TIMEOUT, _SQLITE_TIMEOUT = 60.0, 5.0
 
 @dataclass
 class _Handler:
+    """One outcome handler's function and settings, with the runs that this relay has claimed."""
+
     name: HandlerName
     function: Callable[..., Any]
     retry: Retry
@@ -57,7 +59,7 @@ class _Handler:
 
         Several threads may do this at once.
         """
-        ends_at = clock() + _TURN
+        ends_at = clock() + _WORKER_TIME
         while clock() < ends_at:
             try:
                 run = self.claimed.popleft()
@@ -69,7 +71,7 @@ class _Handler:
 
 
 class HandlerRunner:
-    """Runs the handlers of the given destinations: plain ones in threads, async ones as tasks."""
+    """Calls destinations' outcome handlers: plain functions in threads, async ones as tasks."""
 
     def __init__(
         self,
@@ -105,6 +107,7 @@ class HandlerRunner:
         return handler_runs.serve(longest, self._settings.lease)
 
     def work_remains(self) -> Program[bool]:
+        """Whether a handler is running, or has a run that a draining relay must wait for."""
         return (yield from handler_runs.any_remain(self._handlers)) or bool(self._workers)
 
     async def keep_declared(self, context: RelayContext) -> None:
@@ -176,7 +179,7 @@ class HandlerRunner:
         A thread can't be stopped. If a run takes too long, its transaction is ended and the thread
         is abandoned.
         """
-        latest: deque[_Attempt] = deque(maxlen=1)
+        latest: deque[_RunAttempt] = deque(maxlen=1)
         thread = asyncio.wrap_future(in_own_thread(lambda: self._work(handler, latest)))
         try:
             while not (await asyncio.wait([thread], timeout=handler.timeout / 10))[0]:
@@ -187,10 +190,11 @@ class HandlerRunner:
         finally:
             thread.cancel()  # so that a late thread does not report to a loop that has closed
 
-    def _work(self, handler: _Handler, latest: deque["_Attempt"]) -> None:
+    def _work(self, handler: _Handler, latest: deque["_RunAttempt"]) -> None:
+        """Call a plain handler for each claimed run. The current try is kept in `latest`."""
         try:
             for run in handler.runs():
-                latest.append(attempt := _Attempt(self._ledger, handler, run))
+                latest.append(attempt := _RunAttempt(self._ledger, handler, run))
                 with attempt.catching(), self._transactions.begin(attempt.begin()) as tx:
                     if attempt.may_call:
                         attempt.call(tx)
@@ -204,7 +208,7 @@ class HandlerRunner:
 
     async def _work_async(self, handler: _Handler) -> None:
         for run in handler.runs():
-            attempt = _Attempt(self._ledger, handler, run)
+            attempt = _RunAttempt(self._ledger, handler, run)
             with attempt.catching():
                 async with self._transactions.begin_async(attempt.begin()) as tx:
                     if attempt.may_call:
@@ -212,7 +216,7 @@ class HandlerRunner:
             if attempt.error:
                 await asyncio.to_thread(self._record_failure, attempt, attempt.error)
 
-    def _give_up_if_late(self, attempt: "_Attempt") -> bool:
+    def _give_up_if_late(self, attempt: "_RunAttempt") -> bool:
         """If a sync handler is past its timeout, end its transaction and record the failure.
 
         Returns whether it was past its timeout.
@@ -230,7 +234,7 @@ class HandlerRunner:
         self._record_failure(attempt, attempt.timed_out())
         return True
 
-    def _record_failure(self, attempt: "_Attempt", error: BaseException) -> None:
+    def _record_failure(self, attempt: "_RunAttempt", error: BaseException) -> None:
         """Log a handler's error, and schedule the run's next try.
 
         If the database is down, nothing is written, and the run is due again when its lease ends.
@@ -250,8 +254,8 @@ class HandlerRunner:
             handler.claimed.clear()  # they would all fail in the same way
 
 
-class _Attempt:
-    """One try at a run, and the error that it ended with."""
+class _RunAttempt:
+    """One try at calling an outcome handler for an effect, and the error that it ended with."""
 
     def __init__(self, ledger: Ledger, handler: _Handler, run: ClaimedRun) -> None:
         self._ledger, self.handler, self.run = ledger, handler, run
@@ -262,7 +266,10 @@ class _Attempt:
         self.lock = threading.Lock()  # the call either returns or is given up, never both
 
     def begin(self) -> Program[None]:
-        """Mark the run as ended in the handler's transaction, unless it is no longer ours."""
+        """Mark the run as ended, as the first statement of the handler's transaction.
+
+        This sets `may_call`, which stays False if the run was skipped or another relay took it.
+        """
         if self.run.is_adopted:
             raise OutboxError(
                 "An audit adopted this effect, so it has no payload to give to the handler. "
@@ -298,6 +305,7 @@ class _Attempt:
 
     @contextmanager
     def catching(self) -> Iterator[None]:
+        """Store any error of the block in `error`, instead of letting it end the worker."""
         try:
             yield
         except (Exception, SystemExit, asyncio.CancelledError) as error:

@@ -1,4 +1,4 @@
-"""Feeds outcomes and health checks to the breaker and the doubt budget, and logs the trouble."""
+"""Tracks whether a destination's provider is failing, and logs its failures and recovery."""
 
 import asyncio
 
@@ -9,18 +9,20 @@ from outbox.operations.undeclared import UndeclaredErrors
 from relay.destinations.attempts import Attempt
 from relay.destinations.base import Destination
 from relay.engine.breaker import Breaker
-from relay.engine.doubt_budget import DoubtBudget
+from relay.engine.doubt_budget import DoubtBudget, doubt_needs_operator, leaves_doubt
 from relay.logs import attempt_fields, log
 
 
 class ProviderHealth:
+    """Passes one destination's outcomes and health checks to its breaker and `DoubtBudget`."""
+
     def __init__(self, name: str, destination: Destination) -> None:
         self._name, self._destination = name, destination
         settings, contract = destination.settings, destination.terms
         guessed = destination.health_is_a_guess
         self.breaker = Breaker(settings.breaker_after, settings.retry, contract, guessed)
         self.doubt_budget = None  # not needed if a resend or a lookup can settle every doubt
-        if not contract.dedupes_for and contract.settle is None:
+        if doubt_needs_operator(contract):
             self.doubt_budget = DoubtBudget(max(destination.max_in_flight, settings.breaker_after))
         self._undeclared = UndeclaredErrors(name, settings)
         self.is_recovering = False  # while False, a success changes nothing and need not be noted
@@ -50,8 +52,7 @@ class ProviderHealth:
         """
         effect, was_open, now = attempt.effect, self.breaker.is_open, clock()
         self.is_recovering = True
-        is_doubt = outcome.ending in (Ending.UNKNOWN, Ending.OVERDUE)
-        if is_doubt and not self._destination.has_one_provider:
+        if leaves_doubt(outcome) and not self._destination.has_one_provider:
             self.note_successes(0)  # the call ran, and says nothing about the other effects
             return False
         self.breaker.failed(effect, outcome, now, is_probe)

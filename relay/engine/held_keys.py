@@ -20,9 +20,9 @@ _LONGEST_WAIT = 1.0
 
 
 class HeldKeys:
-    """Wraps an executor, and gives it one claim's effects of each ordering key at a time.
+    """Wraps an executor, so that an ordering key's effects from several claims start in order.
 
-    A later claim's effects are parked until the key's last attempt in the claim before has
+    A later claim's effects are parked here until the key's last attempt in the claim before has
     succeeded. After any other outcome they are given back unsent.
     """
 
@@ -32,26 +32,26 @@ class HeldKeys:
         self.executor, self._report = new_executor(self._on_outcome), report
         self._sending: dict[_Key, Claim] = {}  # whose effects of the key the executor has
         self._parked: dict[_Key, list[Attempt]] = {}  # the key's first attempt in each later claim
-        self._flawless: set[Claim] = set()  # claims in which every outcome so far is a success
-        self._followed: set[Claim] = set()  # `_flawless` when the latest claim began
+        self._unfailed: set[Claim] = set()  # claims in which every outcome so far is a success
+        self._followed: set[Claim] = set()  # `_unfailed` when the latest claim began
         self._stopped: set[_Key] = set()  # keys with another outcome since then
-        self._put_off: Callable[[], None] | None = None  # adds the claim given to `add_soon`
+        self._pending_add: Callable[[], None] | None = None  # adds the claim given to `add_soon`
         self._timer: asyncio.TimerHandle | None = None
 
     def begin_claim(self) -> list[int]:
-        """Return the tokens of our claims that the next may follow. Call this before each claim.
+        """Note that a claim is about to be made, and return the claims whose keys it may share.
 
-        The new claim may take further effects of their ordering keys, since they have had no
-        failure.
+        These are the tokens of this relay's claims that have had no failure. The new claim may take
+        further effects of their ordering keys.
         """
         now = clock()
-        self._flawless = {c for c in self._flawless if c.members and now < c.good_until}
-        self._followed, self._stopped = set(self._flawless), set()
+        self._unfailed = {c for c in self._unfailed if c.members and now < c.good_until}
+        self._followed, self._stopped = set(self._unfailed), set()
         return [claim.token for claim in self._followed]
 
     @property
     def has_unsent(self) -> bool:
-        return bool(self._put_off or self._parked) or self.executor.has_unsent
+        return bool(self._pending_add or self._parked) or self.executor.has_unsent
 
     def running(self) -> Iterator[Attempt]:
         return self.executor.running()
@@ -65,32 +65,34 @@ class HeldKeys:
         self._add(heads, self._followed, self._stopped)
 
     def add_soon(self, claim: Claim, effects: list[Effect]) -> None:
-        """Plan and `add` the effects in the next pass of the event loop.
+        """Turn a claim's effects into attempts and `add` them, in the event loop's next pass.
 
         The caller can ask for its next claim first, so that the database works meanwhile.
         """
-        self._catch_up()
+        self._run_pending_add()
         followed, stopped = self._followed, self._stopped
         if effects[0].ordering_key is not None:
-            self._flawless.add(claim)
-        self._put_off = lambda: self._add(plan(claim, effects), followed, stopped | self._stopped)
-        asyncio.get_running_loop().call_soon(self._catch_up)
+            self._unfailed.add(claim)
+        self._pending_add = lambda: self._add(
+            plan(claim, effects), followed, stopped | self._stopped
+        )
+        asyncio.get_running_loop().call_soon(self._run_pending_add)
 
     def give_back(self) -> None:
-        self._catch_up()
+        self._run_pending_add()
         self._give_back_parked(list(self._parked))
         self.executor.give_back()
 
     async def close(self) -> None:
         if self._timer:
             self._timer.cancel()
-        self._put_off = None
+        self._pending_add = None
         self._parked.clear()
         await self.executor.close()
 
-    def _catch_up(self) -> None:
-        if add := self._put_off:
-            self._put_off = None
+    def _run_pending_add(self) -> None:
+        if add := self._pending_add:
+            self._pending_add = None
             add()
 
     def _add(self, heads: list[Attempt], followed: set[Claim], stopped_keys: set[_Key]) -> None:
@@ -98,7 +100,7 @@ class HeldKeys:
             self.executor.add(heads)
             return
         claim, sending = heads[0].claim, self._sending
-        self._flawless.add(claim)
+        self._unfailed.add(claim)
         ready, stopped = [], []
         for head in heads:
             key = head.effect.ordering_key
@@ -146,9 +148,10 @@ class HeldKeys:
         return ready
 
     def _stop_keys(self, attempts: Sequence[Attempt], has_ended: bool) -> None:
+        """Give back what is parked behind these attempts, which have not succeeded."""
         keys = []
         for attempt in attempts:
-            self._flawless.discard(attempt.claim)
+            self._unfailed.discard(attempt.claim)
             keys.append(key := attempt.effect.ordering_key)
             is_last = has_ended and attempt.follower is None and not attempt.dropped
             if is_last and self._sending.get(key) is attempt.claim:
@@ -161,7 +164,7 @@ class HeldKeys:
 
     def _give_back(self, heads: list[Attempt]) -> None:
         for head in heads:
-            self._flawless.discard(head.claim)
+            self._unfailed.discard(head.claim)
             self._stopped.add(head.effect.ordering_key)
             head.stop(self._report)
 

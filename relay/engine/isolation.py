@@ -24,13 +24,15 @@ _POSTPONED = Outcome(Ending.GIVEN_BACK, sent=False, retry_after=1.0)
 
 
 class Screening(NamedTuple):
+    """Which effects of a claim to send, and which to give back unsent with what outcome."""
+
     send: list[Effect]
     give_back: list[tuple[Effect, Outcome]]
     alone: bool  # `send` holds a single suspect
 
 
 class Isolation:
-    """Lets one suspect at a time be sent, while all of the relay's destinations pause."""
+    """Sends effects suspected of crashing relays one at a time, while other work pauses."""
 
     def __init__(self, has_other_work: Callable[[], bool]) -> None:
         self._has_other_work = has_other_work

@@ -18,6 +18,8 @@ _RAISE_FLOORS_EVERY = 2.0
 
 
 class Poller:
+    """Asks the database when each destination next has work, and wakes its dispatcher."""
+
     def __init__(self, interval: float) -> None:
         self._interval = interval
         self._pause = self._raise_floors_at = 0.0

@@ -13,6 +13,8 @@ from relay.logs import log
 def supervise(serve: Callable[[int, Connection], None], count: int, *, may_finish: bool) -> bool:
     """Run `serve(index, lifeline)` in `count` processes, and return whether all ended cleanly.
 
+    If one fails, all are stopped. With `may_finish`, a child may exit with 0 before it is told to.
+
     The lifeline is a pipe, and closing it tells the children to stop. It also closes if the parent
     is killed, and unlike a signal it can't be missed by a child that is still starting.
     """

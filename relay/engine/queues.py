@@ -25,10 +25,11 @@ _ASK_AGAIN_AFTER = 0.05  # nothing announces that another relay has let go of an
 
 @dataclass(slots=True)
 class QueuePosition:
-    """What a relay knows of the queue of effects with an ordering key, or of those without one.
+    """Claims from one of a destination's two queues, and remembers where to start next time.
 
-    Claims normally start at the front. After failures they take a detour: for a while they start
-    further down, so that a run of bad effects at the front does not hold up the good ones.
+    One queue has the effects with an ordering key, and the other those without. Claims normally
+    start at the front. After failures they take a detour: for a while they start further down, so
+    that a run of bad effects at the front does not hold up the good ones.
     """
 
     guard: RestoreGuard
@@ -90,6 +91,7 @@ class QueuePosition:
         self.guard.wake()
 
     async def _take_on_detour(self, claim: Claim, request: ClaimRequest) -> ClaimResult | None:
+        """Claim from where the current detour starts, or return None if no detour is under way."""
         if self._detour and clock() < self._detour_ends:
             due_at, seq = self._detour
             result = await self.guard.take(claim, replace(request, floor=due_at, floor_seq=seq))

@@ -27,6 +27,12 @@ _DETAILS_LOST = "Its result and details could not be stored. The relay's log say
 
 
 class Recorder:
+    """Collects one destination's outcomes and commits them, retrying through database outages.
+
+    It also renews the leases of the claims that are still open. `running` returns the attempts that
+    are under way, and `recorded` is called after each commit.
+    """
+
     def __init__(
         self,
         context: RelayContext,
@@ -160,6 +166,7 @@ class Recorder:
             self._recorded(NextDue())
 
     async def _renew(self) -> None:
+        """Renew the claims' leases, and report calls that have outlived their timeout or claim."""
         asked_at, lease = clock(), self._context.lease
         held = [claim for claim in self.claims if claim.good_until]
         renewed = await self._context.database.run(claims.renew([c.token for c in held], lease))
@@ -174,7 +181,7 @@ class Recorder:
                 self.report(attempt, _STILL_RUNNING)
 
     async def _write_successes(self) -> None:
-        """Write successes in bulk. Those that are refused are moved to `_reports`."""
+        """Write successes in bulk. Any that this fast path refuses move to `_reports`."""
         applied = {c: self._successes.pop(c) for c in list(self._claims_to_write())}
         self._write_by = clock() + self.linger
         sure = {claim: done for claim, done in applied.items() if not claim.unsure}

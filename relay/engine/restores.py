@@ -112,7 +112,10 @@ class RestoreGuard:
         return not await self.database.run(restoring.find_halt(self._watcher.ledger.sqlite_file))
 
     async def catch_up(self, view: DatabaseView) -> None:
-        """If there was a restore, put in doubt the effects that may have been sent before it."""
+        """Update whether the destination may send, after a change in the database's state.
+
+        If there was a restore, this first puts in doubt the effects that may have been sent before.
+        """
         current = restoring.restore_state(self.sender, view.epoch, view.restores)
         restore_state = None if view.halt else current
         if restore_state != self._restore_state:

@@ -10,10 +10,10 @@ This does no I/O and reads no clock. Times are seconds on the relay's own clock.
 from collections.abc import Iterable
 
 from outbox.model.effects import Effect
-from outbox.model.states import Ending, Outcome
+from outbox.model.states import Outcome
 from relay.destinations.base import Destination
 from relay.engine.breaker import Breaker
-from relay.engine.doubt_budget import DoubtBudget
+from relay.engine.doubt_budget import DoubtBudget, leaves_doubt
 
 # This many unknown outcomes are blamed on the tenants before the provider is. Successes earn them
 # back, so a fifth of all calls may go on failing.
@@ -22,7 +22,10 @@ _DOUBTS_PER_SUCCESS = 0.25
 
 
 class SharedProvider:
-    """`doubt_is_costly` says that only an operator can settle an unknown outcome."""
+    """Decides whether tenants' failures are their own, or an outage of the provider they share.
+
+    `doubt_is_costly` says that only an operator can settle an unknown outcome.
+    """
 
     def __init__(self, destination: Destination, doubt_is_costly: bool) -> None:
         self._settings, self._in_flight = destination.settings, destination.max_in_flight
@@ -36,8 +39,8 @@ class SharedProvider:
     def may_hang(self, now: float, hanging: int, most: int) -> int:
         """Return how many slow calls, up to `most`, may run in addition to `concurrency`.
 
-        `hanging` do already. If doubt is costly, the budget must cover each of them, so they grow
-        past it only while other calls succeed.
+        `hanging` is how many do so now. Each could end with an unknown outcome. If that needs an
+        operator, the allowance for such outcomes must cover them all, and only successes refill it.
         """
         self._budget.size = self._size + hanging
         covered = self._budget.available(now) - self._in_flight
@@ -52,15 +55,16 @@ class SharedProvider:
         return unanswered >= self._in_flight or len(self._in_doubt) >= too_many
 
     def note_up(self, at: float) -> None:
-        """Note that the provider was up at this time."""
+        """Note that a call or health check which began at the time `at` has succeeded."""
         self._up_at = max(self._up_at, at)
         self._in_doubt.clear()
 
     def retries_allowed(self, now: float, running: int) -> int | None:
-        """Return how many calls the tenants whose latest outcome was unknown may start together.
+        """Return how many more calls may start for tenants whose latest outcome was unknown.
 
-        They have `running` calls already. They must leave half of the budget to the other tenants,
-        and while nothing succeeds they share one series of probes. None means no limit.
+        None means no limit. Those tenants have `running` calls already. They must leave half of the
+        allowance for unknown outcomes to the other tenants, and while nothing succeeds they share
+        one series of probes.
         """
         if not self._doubt_is_costly:
             return None
@@ -82,7 +86,7 @@ class SharedProvider:
         `is_first` says that the tenant's previous call did not fail, and `is_probe` that this call
         was one of the probes that `retries_allowed` grants.
         """
-        is_doubt = outcome.ending in (Ending.UNKNOWN, Ending.OVERDUE)
+        is_doubt = leaves_doubt(outcome)
         if not is_doubt and self._settings.retry.max_attempts is None:
             return False
         if is_doubt and self._doubt_is_costly:

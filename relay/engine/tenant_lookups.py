@@ -13,9 +13,9 @@ _SLOW_AFTER = 0.1  # seconds after which a tenant's lookups make room for anothe
 
 
 class TenantLookups:
-    """Gives each tenant a task that asks and records, so that no tenant waits for another's server.
+    """Runs each tenant's lookups in a task of its own, so that a slow server delays no other.
 
-    A tenant is asked about one effect at a time until it gives a clear answer.
+    A tenant's effects are looked up one at a time until its server gives a clear answer.
     """
 
     def __init__(
@@ -57,7 +57,11 @@ class TenantLookups:
             del self._waiting[tenant]
 
     async def _ask(self, seqs: list[int]) -> bool:
-        """Look up one tenant's effects in their turn, and return whether all answers were clear."""
+        """Wait for a free slot, then look up one tenant's effects.
+
+        Returns whether all answers were clear. A slow lookup gives up its slot in `_quick_rounds`,
+        and keeps the one in `_all_rounds`.
+        """
         async with self._all_rounds, asyncio.TaskGroup() as group, self._quick_rounds:
             check = group.create_task(self._check(seqs))
             await asyncio.wait([check], timeout=_SLOW_AFTER)

@@ -1,4 +1,4 @@
-"""Claims one destination's tenanted effects, and remembers when it is worth asking again."""
+"""Claims the effects of a destination's tenants, and remembers when to claim again."""
 
 import asyncio
 from collections.abc import Sequence
@@ -20,9 +20,10 @@ _LAGGING_FIRST_EVERY = 4  # claims, so that the other tenants can't starve the l
 
 
 class TenantQueue:
-    """What `QueuePosition` is for effects with no tenant. It needs no floor and takes no detours.
+    """Claims tenants' effects for one destination, and tracks whether more may be due.
 
-    The database knows whose turn it is, and `shares` knows how much that tenant may have.
+    The database knows whose turn it is, and `shares` knows how many calls that tenant may have. The
+    dispatcher uses this like a `QueuePosition`, which claims the effects that have no tenant.
     """
 
     ordered, floor = False, 0
@@ -37,9 +38,10 @@ class TenantQueue:
         self._reminder: asyncio.TimerHandle | None = None
 
     def request(self, room: ClaimRequest, hanging: int, is_probe: bool) -> TenantRequest | None:
-        """Turn the relay's `room` into a request for tenants, or None if no call is free.
+        """Build a request for tenants' effects, or return None if no further call may start.
 
-        `hanging` is how many calls don't count towards `concurrency`.
+        `room` says how much the relay can hold. `hanging` is how many slow calls don't count
+        towards `concurrency`.
         """
         destination, shares = self._destination, self.shares
         if (calls := self._most_runs + hanging - len(shares.runs)) <= 0:
@@ -109,9 +111,10 @@ class TenantQueue:
 def plan_runs(
     claim: Claim, effects: Sequence[Effect], runs: Sequence[Sequence[int]]
 ) -> list[Attempt]:
-    """Chain the attempts of each run of seqs, and return the first of each.
+    """Build the claim's attempts, chained in the order of each list of seqs in `runs`.
 
-    An attempt follows only a success, so a tenant that fails gets the rest given back unsent.
+    Returns the first attempt of each chain. A later one starts only after a success, so a tenant
+    that fails has the rest given back unsent.
     """
     by_seq, heads = {effect.seq: effect for effect in effects}, []
     for run in runs:

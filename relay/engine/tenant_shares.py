@@ -16,7 +16,7 @@ from outbox.store.delivery.tenant_claims import Share
 from relay.destinations.attempts import Attempt
 from relay.destinations.base import Destination
 from relay.engine.breaker import Breaker
-from relay.engine.doubt_budget import DoubtBudget
+from relay.engine.doubt_budget import DoubtBudget, doubt_needs_operator, leaves_doubt
 from relay.engine.shared_provider import SharedProvider
 
 _MOST_REMEMBERED = 30_000  # a tenant that is forgotten starts again with one call
@@ -31,6 +31,8 @@ _WAIT_FOR_SHARED_DOUBTS = 5.0  # for a tenant that `SharedProvider.retries_allow
 
 @dataclass(slots=True, eq=False)
 class _Tenant:
+    """What this relay remembers of one tenant's recent calls."""
+
     name: str
     calls: int = 0
     overdue: int = 0  # of `calls`
@@ -40,7 +42,7 @@ class _Tenant:
     took: float = 0.0  # how long its latest call took
     slowness: int = 0  # slow calls in a row, where one that failed counts twice
     hanging_for: float = 0.0  # the age of its oldest call, at the latest `survey`
-    run: int = 1
+    run: int = 1  # how many effects to claim for each of its calls
     blocked_until: float = 0.0
     failed_at: float = 0.0
     breaker: Breaker | None = None  # only while it is failing
@@ -68,14 +70,15 @@ class _Run:
 
 
 class TenantShares:
+    """Tracks each tenant's calls and failures, to decide how many more calls it may start."""
+
     def __init__(self, destination: Destination, claims_ahead: bool) -> None:
         self._destination, self._claims_ahead = destination, claims_ahead
         self._per_call = destination.effects_per_call
         self._share = destination.calls_per_tenant * self._per_call
         self._usual_call = 0.0  # a moving average of the successful calls that were not slow
         self._may_hang = 0
-        contract = destination.terms
-        self._doubt_is_costly = not contract.dedupes_for and contract.settle is None
+        self._doubt_is_costly = doubt_needs_operator(destination.terms)
         self._shared = None
         if destination.has_one_provider and not destination.has_endpoints:
             self._shared = SharedProvider(destination, self._doubt_is_costly)
@@ -94,7 +97,10 @@ class TenantShares:
         return min(max(2 * self._usual_call, _HANGING_AFTER), _SLOW_AFTER)
 
     def may_hang(self, now: float, hanging: int) -> int:
-        """Return how many slow calls may run in addition to `concurrency`. `hanging` do already."""
+        """Return how many slow calls may run in addition to `concurrency`.
+
+        `hanging` is how many do so now.
+        """
         most = self._destination.spare_calls
         self._may_hang = self._shared.may_hang(now, hanging, most) if self._shared else most
         return self._may_hang
@@ -110,10 +116,11 @@ class TenantShares:
             self._shared.note_up(began)
 
     def survey(self, now: float, is_probe: bool) -> tuple[int, int]:
-        """Prepare `share_of` for a claim.
+        """Take stock of the running calls before a claim, so that `share_of` is up to date.
 
-        Returns how many tenants it may hold back, and how many more calls lagging ones may start.
-        `is_probe` says that the whole destination's breaker has allowed this claim.
+        Returns how many tenants have calls running or are blocked, and how many more calls lagging
+        tenants may start. `is_probe` says that the destination's open breaker has allowed this
+        claim.
         """
         busy = {run.tenant for run in self.runs}
         for tenant in busy:
@@ -130,7 +137,10 @@ class TenantShares:
         return len(busy | self._blocked), max(most_lagging - lagging, 0)
 
     def share_of(self, name: str, was_lagging: bool) -> Share:
-        """Return what a claim may take of a tenant. On SQLite, another thread calls this."""
+        """Return how many effects of the tenant `name` the current claim may take.
+
+        On SQLite, another thread calls this.
+        """
         if (tenant := self._tenants.get(name)) is None:
             return Share(self._per_call, is_lagging=was_lagging)
         now, lags, breaker, budget = self._now, tenant.is_lagging, tenant.breaker, tenant.budget
@@ -153,7 +163,10 @@ class TenantShares:
         return Share(0 if now < tenant.blocked_until else calls, tenant.run, is_lagging=lags)
 
     def block(self, names: Sequence[str], until: float) -> None:
-        """Pass over tenants whose due ordering keys are claimed, until `until` or `unblock`."""
+        """Give these tenants no calls until the time `until`, or until `unblock` is called.
+
+        Other claims hold all of their due ordering keys, so a claim would find nothing to take.
+        """
         for name in names:
             self._blocked.add(tenant := self._remember(name))
             tenant.blocked_until = until
@@ -224,10 +237,7 @@ class TenantShares:
 
     def _note_failure(self, run: _Run, attempt: Attempt, outcome: Outcome, now: float) -> bool:
         destination, tenant, took = self._destination, run.tenant, now - run.since
-        settings, is_doubt = (
-            destination.settings,
-            outcome.ending in (Ending.UNKNOWN, Ending.OVERDUE),
-        )
+        settings, is_doubt = destination.settings, leaves_doubt(outcome)
         if is_doubt and not destination.has_one_provider:
             self._note_success(tenant, now, took)  # the call ran, and says nothing of the others
             return False
@@ -261,5 +271,5 @@ class TenantShares:
 
 
 def is_answer(outcome: Outcome) -> bool:
-    """Whether an outcome that is no success still shows that the provider is up."""
+    """Whether the provider itself rejected the effect, which shows that the provider is up."""
     return outcome.ending is Ending.REJECTED and outcome.sent and not outcome.no_route

@@ -37,6 +37,8 @@ _OLDEST_DUE = Sql(f"""{search.names_in("backlog")}
 
 
 class Overview(Struct, frozen=True):
+    """Each destination's counts by state, with the live relays and the pauses in force."""
+
     destinations: dict[str, dict[State, int]]
     oldest_due: dict[str, float]  # seconds that each destination's oldest due effect has waited
     relays: list[RelayStatus]

@@ -40,6 +40,8 @@ class BacklogStay(NamedTuple):
 
 
 class BacklogHistory(NamedTuple):
+    """What the dashboard's charts are drawn from. `is_sampled` says that it is an estimate."""
+
     now: float
     lives: list[BacklogStay]
     setbacks: list[tuple[float, float]]  # attempts that did not succeed: when, and the weight
@@ -127,7 +129,10 @@ def oldest_pending(destinations: Collection[str]) -> Program[dict[str, float]]:
 
 
 def past(destination: str | None, seconds: float) -> Program[BacklogHistory]:
-    """Read the backlog's last `seconds`, for one destination or, with None, for all."""
+    """Read when effects entered and left the backlog during the last `seconds` seconds.
+
+    A `destination` of None stands for all destinations.
+    """
     yield from begin_report()
     now = yield from read_clock()
     filters = {"destination": destination, "now": micros(now), "since": micros(now - seconds)}

@@ -28,7 +28,10 @@ _COUNTS = Sql("SELECT destination, count(*) FROM {approvals} GROUP BY 1 ORDER BY
 
 
 def update(changes: Iterable[tuple[int, EffectStatus, EffectStatus]]) -> Program[None]:
-    """Add and remove rows, given each changed effect's seq and its status before and after."""
+    """Make the table `approvals` list the changed effects that now await approval, and no others.
+
+    `changes` has each effect's seq, and its status before and after the change.
+    """
     awaits = {
         seq: after.awaits_approval
         for seq, before, after in changes
@@ -41,9 +44,11 @@ def update(changes: Iterable[tuple[int, EffectStatus, EffectStatus]]) -> Program
 
 
 def is_not_held(queue: str) -> str:
-    """Return SQL that is false for a row whose `ordering_key` waits for a person or a job's sleep.
+    """Return an SQL condition on a queue row: its ordering key is not waiting on purpose.
 
-    Such a row is no backlog. `queue` is SQL for the name of the queue that the row is in.
+    The condition is false if the key's first effect awaits approval or is a job that sleeps. The
+    effects behind that one do not count towards the backlog's age. `queue` is SQL for the name of
+    the row's queue.
     """
     # Very many jobs can sleep, so each row looks at its own line. The line's columns are renamed,
     # or they would hide the row's.

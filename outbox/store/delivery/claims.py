@@ -30,21 +30,24 @@ class ClaimRequest:
     floor: int  # the due time to start at, which skips the index entries of deleted rows
     limit: int
     max_bytes: int
-    spread: int = 1  # the least number of ordering keys to take effects from
+    spread: int = 1  # take effects from at least this many ordering keys, if so many are due
     run: int = 1  # the most effects to take of one ordering key
     per_second: float | None = None
     floor_seq: int = 0  # the seq to start at, among the rows that are due at `floor`
     per_permit: int = 1  # the effects that one call sends, which `per_second` counts as one
     # The tokens of the relay's own claims whose ordering keys it may take more of.
     behind: Sequence[int] = ()
-    patient: bool = False  # leave a backlog alone while other claims hold its ordering keys
+    patient: bool = False  # leave effects in the intake while other claims hold their keys
 
     def calls(self, effects: int) -> int:
+        """Return how many calls to the provider it takes to send this many effects."""
         return math.ceil(effects / self.per_permit)
 
 
 @dataclass(slots=True)
 class ClaimResult:
+    """The effects that a claim has taken, and what the relay needs to time its next claim."""
+
     effects: list[Effect]
     floor: int  # the `floor` for the next request
     more: bool  # whether more effects may be due
@@ -113,7 +116,10 @@ _RENEW = Sql(
 
 
 def take(layout: Layout, claim: Claim, request: ClaimRequest) -> Program[ClaimResult]:
-    """Fill `claim` with due effects that have no ordering key. With none, no claim is stored."""
+    """Claim due effects that have no ordering key, and fill in `claim`.
+
+    If none is due, no claim is stored.
+    """
     assert not request.ordered
     at_once = layout.supports(Capability.WRITABLE_CTES)
     if at_once and request.per_second is None:
@@ -144,10 +150,10 @@ def take(layout: Layout, claim: Claim, request: ClaimRequest) -> Program[ClaimRe
 def untried_position(
     destination: str, ordered: bool, fraction: float
 ) -> Program[tuple[int, int] | None]:
-    """Pick an effect for a detour to start at, and return its (`due_at`, `seq`).
+    """Return the (`due_at`, `seq`) of a due effect that was never tried, or None if there is none.
 
-    It is a due effect that has never been tried. `fraction` runs from 0, the front of the queue, to
-    1, its end. Returns None if there is no such effect.
+    A relay starts a detour there, to get past failing effects at the front of the queue. `fraction`
+    chooses the effect: 0 is the front of the queue, and 1 its end.
     """
     rows = yield _BOTH_QUEUE_ENDS(destination=destination, ordered=ordered)
     spans = sorted((due_at, seq, earlier) for due_at, seq, earlier, tried in rows if not tried)
@@ -170,7 +176,11 @@ def claim_columns(claim: Claim) -> dict[str, object]:
 
 
 def is_open(claim: Claim, tenant: str | None = None) -> Program[bool]:
-    """Whether neither the claim's destination nor `tenant` is paused, and no commits are lost."""
+    """Whether the claim may be made now.
+
+    It may not if its destination or `tenant` is paused, if a confirmation must be applied first, or
+    if the database has lost commits.
+    """
     ask = _MAY_CLAIM if tenant is None else _MAY_CLAIM_FOR_TENANT
     [(may_claim,)] = yield ask(destination=claim.destination, tenant=tenant, **claim.gate._asdict())
     return bool(may_claim)
@@ -196,6 +206,7 @@ def renew(tokens: Collection[int], lease: float) -> Program[set[int]]:
 
 
 def _take_at_once(claim: Claim, request: ClaimRequest, limit: int) -> Program[ClaimResult]:
+    """Do what `take` does in a single statement, on a database that has writable CTEs."""
     rows = yield _TAKE_AT_ONCE(
         **claim_columns(claim),
         lease=micros(claim.lease),

@@ -1,4 +1,4 @@
-"""Records that a provider has confirmed an effect, and makes that part of the effect's status.
+"""Stores the confirmations that `box.confirm` is given, and later applies them to their effects.
 
 `evidence.py` explains why these are two steps.
 """
@@ -14,7 +14,7 @@ from outbox.model.effects import Effect
 from outbox.model.states import State
 from outbox.store.delivery import evidence, reading
 from outbox.store.delivery.changes import begin_change
-from outbox.store.delivery.evidence import Evidence, Subject
+from outbox.store.delivery.evidence import ConfirmedEffect, Evidence
 from outbox.store.delivery.rows import this_process
 
 _BEGIN_AND_TELL_IF_STALE = Sql("{evidence.begin_and_tell_if_stale}")
@@ -22,7 +22,7 @@ _FIND = Sql("SELECT seq, destination, by_caller FROM {effects} WHERE id = :id")
 
 
 def confirm(id: str, result: str | None) -> Program[bool | None]:
-    """Add evidence in the application's transaction. Returns whether the effect exists.
+    """Store a confirmation in the application's transaction, and return whether the effect exists.
 
     Returns None if the transaction does not see the effect, but reads from a snapshot that may be
     too old. Then run `find` on another connection, and pass what it finds to `add`.
@@ -33,21 +33,23 @@ def confirm(id: str, result: str | None) -> Program[bool | None]:
     return None if may_be_stale else False
 
 
-def find(id: str) -> Program[tuple[Subject, State] | None]:
+def find(id: str) -> Program[tuple[ConfirmedEffect, State] | None]:
+    """Return the effect with this id and its current state, or None if there is no such effect."""
     for seq, destination, by_caller in (yield _FIND(id=id)):
         state = (yield from reading.states_of(destination, [seq])).get(seq, State.PENDING)
-        return Subject(seq, id, destination, bool(by_caller), state is State.PENDING), state
+        return ConfirmedEffect(seq, id, destination, bool(by_caller), state is State.PENDING), state
     return None
 
 
-def add(subject: Subject, state: State, result: str | None) -> Program[bool]:
+def add(effect: ConfirmedEffect, state: State, result: str | None) -> Program[bool]:
+    """Store a confirmation of the effect, unless it has already succeeded. Always returns True."""
     if state is not State.SUCCEEDED:
-        yield from evidence.add(subject, this_process(), result)
+        yield from evidence.add(effect, this_process(), result)
     return True
 
 
 def apply_all() -> Program[bool]:
-    """Make a batch of the committed evidence part of statuses. Returns whether more may be left."""
+    """Apply a batch of stored confirmations to their effects. Returns whether more may be left."""
     waiting, is_cut = yield from evidence.waiting()
     for destination, seqs in waiting.items():
         yield from _apply(destination, seqs)
@@ -55,7 +57,7 @@ def apply_all() -> Program[bool]:
 
 
 def apply_to(effect: Effect) -> Program[bool]:
-    """Make the evidence about one effect part of its status. Returns whether there was any."""
+    """Apply any stored confirmation of this effect to it. Returns whether there was one."""
     if found := (yield from evidence.by_id([effect.id_text])):
         yield from _apply(effect.destination, [effect.seq])
     return bool(found)
@@ -68,13 +70,14 @@ def _apply(destination: str, seqs: Collection[int]) -> Program[None]:
 
 
 def get(destination: str, id: str) -> Program[Effect | None]:
-    """Read an effect as it is with its evidence, even if no process has applied that yet."""
+    """Read an effect, and show it as succeeded if it has a confirmation that is not applied yet."""
     found = yield from evidence.by_id([id])  # first: it may be applied and deleted at any moment
     effect = yield from reading.get(destination, id)
     return effect and with_evidence(effect, found.get(id))
 
 
 def with_evidence(effect: Effect, found: Evidence | None) -> Effect:
+    """Return the effect as it will be once the confirmation `found`, if any, is applied."""
     if found is None or effect.state is State.SUCCEEDED:
         return effect
     status, result = rules.after_found(effect.status), None if effect.pruned else found.result

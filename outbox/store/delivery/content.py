@@ -17,18 +17,19 @@ from outbox.store.delivery.tenant_queues import QUEUE_OF_EFFECT
 
 # Each statement ends with the column that says whose rows it is for. `apply` adds the values.
 _EMPTY_SIGNALS = "UPDATE {signals} SET value = NULL, subject = NULL WHERE"
-# By seq, when an effect's content is removed.
+# These are run with the seqs of effects whose content is being removed.
 OF_EFFECTS = [
     "DELETE FROM {rejections} WHERE seq",
     "DELETE FROM {revisions} WHERE seq",
     "DELETE FROM {job_waits} WHERE step",
     f"{_EMPTY_SIGNALS} taken_by",
 ]
-# By seq, once that effect is also closed. These rows have no content, and the rules need them.
+# These are run with the seqs of such effects once they are also closed. The rows have no content,
+# and the rules need them until then.
 OF_CLOSED_EFFECTS = ["DELETE FROM {targets} WHERE seq"]
-# By the job's id, when a job is erased or its last step is pruned.
+# These are run with the ids of jobs that are erased, or whose last step is pruned.
 OF_JOBS = [f"{_EMPTY_SIGNALS} taken_by IS NULL AND job"]
-# By subject, when all that is about a subject is erased.
+# These are run with a subject, when everything about it is erased.
 OF_SUBJECTS = [f"{_EMPTY_SIGNALS} subject"]
 _OF_CURSORS = [
     f"DELETE FROM {{cursor_{rows}}} WHERE cursor_id" for rows in ("steps", "runs", "changes")
@@ -94,17 +95,23 @@ _SUBJECT = Sql("SELECT key = '', subject FROM {effects} WHERE id = :id")
 
 
 def job_is_erased(job: str) -> str:
-    """Return an SQL condition on the job whose id is the SQL expression `job`."""
+    """Return an SQL condition: the job whose id is the SQL expression `job` has been erased."""
     return f"EXISTS (SELECT 1 FROM {{jobs}} WHERE id = {job} AND key = '')"
 
 
 def is_removed(id: str) -> Program[bool]:
-    """Whether the effect's content is gone. If not, no erasure takes it before we commit."""
+    """Whether the effect's content has been pruned or erased.
+
+    If it has not, no erasure can remove it until the caller's transaction ends.
+    """
     return any(not key for (key,) in (yield _KEY(id=id)))
 
 
 def subject_of(id: str) -> Program[str | None]:
-    """Return the subject of the effect for which a relay runs a job. Raise if that is erased."""
+    """Return the subject of the effect `id`, for which a relay is running a job.
+
+    Raises JobErased if the effect has been erased.
+    """
     for is_erased, subject in (yield _SUBJECT(id=id)):
         if is_erased:
             raise JobErased(f"The effect {id} has been erased, so its job makes no further step.")
@@ -113,7 +120,10 @@ def subject_of(id: str) -> Program[str | None]:
 
 
 def is_removed_step(destination: str, key: str) -> Program[bool]:
-    """Do what `is_removed` does, for the step of a job that has this name and key, if any has."""
+    """Whether a job has a step with this name and key whose content is pruned or erased.
+
+    This locks the step as `is_removed` does.
+    """
     if "/" not in destination:
         return False
     [(namespace,)] = yield _NAMESPACE()
@@ -128,14 +138,14 @@ def remove(
     still_open: Collection[int],
     subject: str | None = None,
 ) -> Program[list[str]]:
-    """Remove the content of effects, except for what `standings` and their history have.
+    """Remove the effects' keys, payloads and other content, except in `standings` and `events`.
 
     Effects that are `still_open` keep their ordering key, since later effects must wait for them,
-    and with it their subject. Returns the ids of their jobs that now have no step with content,
-    other than steps about `subject`. This needs the destination's locks.
+    and with it their subject. Returns the ids of the effects' jobs that now have no step with
+    content, other than steps about `subject`. The caller must hold the destination's locks.
     """
     seqs = [*closed, *still_open]
-    steps = (yield _STEPS(given=seqs)) if "/" in destination else ()  # as every step's name has
+    steps = (yield _STEPS(given=seqs)) if "/" in destination else ()  # every step's name has a "/"
     # The effects come first: that waits for the writers which `is_removed` has let through.
     yield _EMPTY_CLOSED(given=list(closed), nothing=b"")
     if still_open:
@@ -152,9 +162,10 @@ def remove(
 
 
 def unlink(closed: Mapping[int, str | None]) -> Program[None]:
-    """Remove what effects with no content had to keep while they were open.
+    """Remove the ordering key, subject and cursor run from emptied effects that have now closed.
 
-    `closed` maps their seqs to their ordering keys. This needs the destination's locks.
+    They had to keep those while they were open. `closed` maps their seqs to their ordering keys.
+    The caller must hold the destination's locks.
     """
     yield _UNLINK(given=list(closed))
     yield from apply(OF_CLOSED_EFFECTS, closed)
@@ -165,7 +176,10 @@ def unlink(closed: Mapping[int, str | None]) -> Program[None]:
 def apply(
     statements: Iterable[str], values: Collection[object], kind: str = "bigint"
 ) -> Program[None]:
-    """Run statements like those of `OF_EFFECTS` for these values, whose SQL type is `kind`."""
+    """Run `statements` on the rows that match one of `values`, whose SQL type is `kind`.
+
+    Each statement ends with a column's name, as those in `OF_EFFECTS` do.
+    """
     for start in statements if values else ():
         yield _completed(start, kind)(given=list(values))
 

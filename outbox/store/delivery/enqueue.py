@@ -48,12 +48,13 @@ def enqueue(
     origin: Origin,
 ) -> Program[list[Receipt]]:
     """Write all intents and return their receipts. If this raises, none of them is written."""
-    drafts: list[CheckedIntent] = []
-    keys = keyring()  # a pipeline calls `rows` between our steps, when this would have no keys
+    checked: list[CheckedIntent] = []
+    # A pipeline calls `rows` while this program is suspended, when `keyring()` would have no keys.
+    keys = keyring()
 
     def rows(start: int, end: int) -> list[EffectRow]:
-        drafts.extend(islice(intents.each, max(0, end - len(drafts))))
-        chosen = [draft.row for draft in drafts[start:end]]
+        checked.extend(islice(intents.each, max(0, end - len(checked))))
+        chosen = [intent.row for intent in checked[start:end]]
         return [seal_row(keys, row) for row in chosen] if keys.is_on else chosen
 
     def write(chunk: Sequence[EffectRow]) -> Step:
@@ -70,10 +71,10 @@ def enqueue(
         rest = rows(written, intents.length)
         for chunk in (rest,) if len(rest) == 1 else _chunks(rest):
             added += _new_ids(chunk, (yield write(chunk)))
-        if len(added) == len(drafts):
-            receipts = [Receipt(draft.row.id) for draft in drafts]
+        if len(added) == len(checked):
+            receipts = [Receipt(intent.row.id) for intent in checked]
         else:
-            receipts = yield from _check_repeats(destination, drafts, set(added))
+            receipts = yield from _check_repeats(destination, checked, set(added))
     except GeneratorExit:
         raise
     except BaseException as error:  # a signal or a cancellation too
@@ -129,6 +130,7 @@ def _new_ids(chunk: Sequence[EffectRow], result: Rows) -> list[str]:
 
 
 def _chunks(rows: Sequence[EffectRow]) -> Iterator[Sequence[EffectRow]]:
+    """Split the rows into lists that are small enough for one INSERT each."""
     start = size = 0
     for end, row in enumerate(rows, 1):
         size += len(row.payload)
@@ -138,13 +140,13 @@ def _chunks(rows: Sequence[EffectRow]) -> Iterator[Sequence[EffectRow]]:
 
 
 def _check_repeats(
-    destination: str, drafts: Sequence[CheckedIntent], added: set[str]
+    destination: str, checked: Sequence[CheckedIntent], added: set[str]
 ) -> Program[list[Receipt]]:
     """Return the receipts for intents of which some repeat an existing key.
 
     `added` has the ids that were new. Raises PayloadMismatch if a repeat's content differs.
     """
-    rows = [draft.row for draft in drafts]
+    rows = [intent.row for intent in checked]
     created = []
     for row in rows:
         created.append(row.id in added)
@@ -152,12 +154,12 @@ def _check_repeats(
     # A statement of its own: the insert can collide with a row that its snapshot does not show.
     repeats = {row.id for row, new in zip(rows, created, strict=True) if not new}
     existing = {
-        id: (bytes(mark), seq, tenant)
-        for id, mark, seq, tenant in (yield _EXISTING(ids=[*repeats]))
+        id: (bytes(fingerprint), seq, tenant)
+        for id, fingerprint, seq, tenant in (yield _EXISTING(ids=[*repeats]))
     }
     states = yield from states_of(destination, [seq for _, seq, _ in existing.values()])
     receipts = []
-    for row, new, draft in zip(rows, created, drafts, strict=True):
+    for row, new, intent in zip(rows, created, checked, strict=True):
         if new:
             receipts.append(Receipt(row.id))
             continue
@@ -165,7 +167,7 @@ def _check_repeats(
         # An effect that `outbox audit --adopt` added has no fingerprint, and matches any payload.
         if fingerprint:
             check_same_tenant(destination, row.key, tenant, row.tenant)
-        if fingerprint and not draft.keep and not (yield from _is_same(draft, seq, fingerprint)):
+        if fingerprint and not intent.keep and not (yield from _is_same(intent, seq, fingerprint)):
             raise PayloadMismatch(
                 f"{destination} already has an effect with the key {row.key!r} and another "
                 "payload, params or ordering_key. Nothing was enqueued. Give a new operation a "
@@ -175,10 +177,10 @@ def _check_repeats(
     return receipts
 
 
-def _is_same(draft: CheckedIntent, seq: int, stored_fingerprint: bytes) -> Program[bool]:
+def _is_same(intent: CheckedIntent, seq: int, stored_fingerprint: bytes) -> Program[bool]:
     """Whether the effect with this seq and fingerprint has the same content as the intent."""
-    id = draft.row.id
-    if (fingerprint := open_fingerprint(id, stored_fingerprint)) == draft.row.fingerprint:
+    id = intent.row.id
+    if (fingerprint := open_fingerprint(id, stored_fingerprint)) == intent.row.fingerprint:
         return True
     [(payload, is_json)] = yield _PAYLOAD(seq=seq)
-    return draft.repeats(fingerprint, open_payload(id, bytes(payload), is_json)[0])
+    return intent.repeats(fingerprint, open_payload(id, bytes(payload), is_json)[0])

@@ -48,7 +48,7 @@ _WAITING = Sql("SELECT destination, seq FROM {evidence} ORDER BY destination, se
 _BATCH = 1000
 
 
-class Subject(NamedTuple):
+class ConfirmedEffect(NamedTuple):
     """The effect that a confirmation is about."""
 
     seq: int
@@ -59,6 +59,8 @@ class Subject(NamedTuple):
 
 
 class Evidence(NamedTuple):
+    """One stored confirmation that the provider has applied the effect `seq`."""
+
     seq: int
     id: str
     token: int
@@ -66,18 +68,21 @@ class Evidence(NamedTuple):
     result: str | None  # as it is stored, so that moving it to the status needs no key
 
 
-def add(subject: Subject, actor: str, result: str | None) -> Program[None]:
-    result = keyring().seal_text("result", subject.id, result)
-    yield _ADD(**subject._asdict(), token=new_token(), at=time_ns(), actor=actor, result=result)
+def add(effect: ConfirmedEffect, actor: str, result: str | None) -> Program[None]:
+    result = keyring().seal_text("result", effect.id, result)
+    yield _ADD(**effect._asdict(), token=new_token(), at=time_ns(), actor=actor, result=result)
 
 
 def by_id(ids: Collection[str]) -> Program[dict[str, Evidence]]:
-    """Return the evidence about those of the effects that have any."""
+    """Return the stored confirmation of each of these effects that has one, by the effect's id."""
     return {row[1]: Evidence(*row) for row in reversed((yield _BY_ID(ids=list(ids))))}
 
 
 def take(destination: str, seqs: Sequence[int]) -> Program[list[Evidence]]:
-    """Delete and return the evidence about these sorted seqs. This needs the destination's lock."""
+    """Delete and return the confirmations of the effects `seqs`, which must be sorted.
+
+    The caller must hold the destination's locks.
+    """
     if not seqs:
         return []
     span = {"destination": destination, "first": seqs[0], "last": seqs[-1]}

@@ -1,4 +1,7 @@
-"""Adds to effects the generation of the cursor run that made them, as a fencing token."""
+"""Gives effects a header with the generation of the cursor run that enqueued them.
+
+A provider can use that number as a fencing token, to refuse the writes of an outdated run.
+"""
 
 from outbox.db.sql import Program, Sql
 from outbox.model.effects import Effect
@@ -11,7 +14,10 @@ _GENERATIONS = Sql(
 
 
 def with_generations(effects: list[Effect], header: str) -> Program[list[Effect]]:
-    """Return the effects with this header set. Those that no cursor run made stay as they are."""
+    """Return the effects, with `header` set to the generation of each one's cursor run.
+
+    An effect that no cursor run enqueued is returned unchanged.
+    """
     generations = dict((yield _GENERATIONS(wanted=[effect.seq for effect in effects])))
     return [
         _with_header(effect, header, str(generations[effect.seq]))

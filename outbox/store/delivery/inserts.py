@@ -14,7 +14,7 @@ from outbox.model.intents import EffectRow
 
 
 class Origin(NamedTuple):
-    """The cursor run that enqueues an effect, and the last step that the run has written."""
+    """The cursor run that enqueues an effect, and its cursor's step. Outside a run, None."""
 
     run: int | None = None
     run_step: int | None = None

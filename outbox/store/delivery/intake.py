@@ -55,15 +55,16 @@ def earliest_due(destination: str) -> str:
 
 
 class Outlook(NamedTuple):
-    """The state of a destination's `lines` and intake, which decides where a claim takes from."""
+    """Where a destination has ordered effects that can be claimed now: in `lines` or the intake."""
 
     now: int
     turn: int  # the destination's number in `turns`
     head_due: int | None  # the earliest due time, up to now, of a key that has a line
-    has_free_line: bool  # no claim holds one of those keys
+    has_free_line: bool  # at least one of those due keys is held by no claim
     has_intake: bool
-    # The intake is long, and over a tenth of its front waits for claims to end. It is cheaper to
-    # wait with it than to move a backlog to `lines`. This is false unless :patient is true.
+    # The intake is long, and claims hold the keys of over a tenth of its first effects. Waiting for
+    # those claims is cheaper than moving a backlog to `lines`. This is false unless :patient is
+    # true.
     is_crowded: bool
 
 
@@ -176,9 +177,10 @@ def line_up(destination: str, now: int, count: int) -> Program[ordering.Choice]:
 
 
 def head_of(destination: str, key: str, seq: int, claimed: Collection[int]) -> Program[int]:
-    """Return the seq of the key's first open effect. `destination` may name a tenant's queue.
+    """Return the seq of the first unfinished effect that has the ordering key `key`.
 
-    `seq` is one of the key's open effects, and `claimed` has those that claims hold.
+    `seq` is any one of the key's unfinished effects, and `claimed` has those that claims hold.
+    `destination` may be the name of a tenant's queue.
     """
     [(place,)] = yield _HEAD(destination=destination, key=key)
     places = [each + ordering.FRONT for each in claimed] + ([] if place is None else [place])

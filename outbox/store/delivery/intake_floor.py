@@ -14,7 +14,7 @@ from outbox.store.delivery.queue import INTAKE
 
 
 def of(destination: str) -> str:
-    """Return SQL for the floor of the destination that this SQL names."""
+    """Return SQL for a destination's intake floor. `destination` is SQL for its name."""
     return f"coalesce((SELECT floor FROM {{intake_floors}} WHERE destination = {destination}), 0)"
 
 
@@ -61,7 +61,10 @@ def read(destination: str) -> Program[int]:
 
 
 def raise_all(layout: Layout, destinations: Collection[str]) -> Program[None]:
-    """Make one round. A database with a single writer keeps no deleted rows, and needs no floor."""
+    """Raise each destination's intake floor as far as is proven safe, and note the next goal.
+
+    A database with a single writer keeps no deleted rows, so it needs no floor.
+    """
     if layout.supports(Capability.CONCURRENT_WRITERS):
         yield BEGIN()  # so that a pooler can't run the two statements on different servers
         if proven := (yield _PROVEN(served=list(destinations))):

@@ -45,11 +45,12 @@ class DueTimes(NamedTuple):
     ordered: int | None
     check: int | None
     now: int
-    has_evidence: bool = False  # `box.confirm` has left some to be applied
+    has_evidence: bool = False  # a confirmation is waiting to be applied
     tenants: int | None = None  # when a tenant next has its turn
 
 
 def due_times_of(destinations: Collection[str]) -> Program[list[DueTimes]]:
+    """Read when each destination next has an effect to send or a lookup to make."""
     return [DueTimes(*row) for row in (yield _DUE_TIMES(served=list(destinations)))]
 
 

@@ -62,13 +62,17 @@ _read_summary = msgspec.json.Decoder(tuple[Outlook, bool, bool, int | None]).dec
 
 @dataclass(slots=True)
 class OrderedResult(ClaimResult):
+    """The result of claiming ordered effects, with what the relay needs to time its next claim."""
+
     turn: int = 0  # this grows by about the number of effects that any relay claims
     is_blocked: bool = False  # due effects wait for a claim that holds their key
     has_delayed: bool = False  # an effect that is not due yet has left the intake
 
 
 def take(layout: Layout, claim: Claim, request: ClaimRequest) -> Program[OrderedResult]:
-    """Fill `claim` with due effects that have an ordering key. With none, no claim is stored.
+    """Claim due effects that have an ordering key, and fill in `claim`.
+
+    If none is due, no claim is stored.
 
     Other claims may hold many of the keys at the front of the intake. With `request.patient`, those
     effects are left there until the claims end. Without it, they move to `lines`, so that this
@@ -109,6 +113,7 @@ def _outlook_parameters(request: ClaimRequest) -> dict[str, object]:
 
 
 def _take_at_once(claim: Claim, request: ClaimRequest) -> Program[OrderedResult]:
+    """Claim from the intake in a single statement, on a database that has writable CTEs."""
     rows = yield _TAKE_AT_ONCE(
         **claims.claim_columns(claim),
         **_outlook_parameters(request),

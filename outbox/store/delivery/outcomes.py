@@ -26,6 +26,8 @@ Successes = Mapping[Claim, Mapping[int, str | None]]
 
 
 class AttemptOutcome(NamedTuple):
+    """The outcome of the attempt that a claim made at the effect `seq`."""
+
     claim: Claim
     seq: int
     outcome: Outcome
@@ -84,9 +86,10 @@ _LOST_WITH = Sql("SELECT seq FROM {events} WHERE claim = :token AND kind = 'lost
 
 
 def finish_successes(layout: Layout, destination: str, applied: Successes) -> Program[set[int]]:
-    """Record successes without loading their effects. First attempts need no history either.
+    """Record successes on a fast path, which does not load their effects.
 
-    Returns the tokens of the claims that were recorded. Pass the others' outcomes to `record`.
+    This skips a claim that is disturbed or gone. It returns the tokens of the claims that it has
+    recorded. Pass the other claims' outcomes to `record`.
     """
     if keyring().is_on:
         applied = {claim: _sealed(claim, results) for claim, results in applied.items()}
@@ -117,6 +120,7 @@ def _sealed(claim: Claim, results: Mapping[int, str | None]) -> Mapping[int, str
 def _finish_at_once(
     layout: Layout, destination: str, rest: object, applied: Successes
 ) -> Program[set[int]]:
+    """Do what `finish_successes` does in one statement, where all were first attempts."""
     batches = [
         batch
         for claim, done in applied.items()
@@ -129,6 +133,7 @@ def _finish_at_once(
 def _finish_in_steps(
     layout: Layout, destination: str, rest: object, applied: Successes
 ) -> Program[set[int]]:
+    """Do what `finish_successes` does with several statements, in an open transaction."""
     held = [*(yield _SHRINK_CLAIMS(rest=rest)), *(yield _END_CLAIMS(rest=rest))]
     claims = {claim.token: claim for claim in applied}
     for token, claimed_at, holder in held:
@@ -152,14 +157,18 @@ def record(
     retry: rules.RetryPolicy,
     contract: Contract,
 ) -> Program[NextDue]:
-    """Apply the rules to each outcome and save the result. Recording one twice is harmless."""
+    """Record attempts' outcomes: lock the effects, apply the rules, and save the new statuses.
+
+    This also takes outcomes that come after their claim was lost. Recording an outcome twice is
+    harmless.
+    """
     sure = {report.claim.token for report in reports if not report.claim.unsure}
     change = yield from begin_change(destination, {report.seq for report in reports}, sure)
     reports = [r for r in reports if change.find(r.seq, r.claim.ids.get(r.seq))]
     late = [
         (seq, claim.token)
         for claim, seq, _ in reports
-        if not _holds(claim, entry := change.entries[seq]) or entry.status.state in CLOSED
+        if not (entry := change.entries[seq]).is_in(claim) or entry.status.state in CLOSED
     ]
     numbers, reported = {}, set()
     for seq, token, number, kind in (yield _EARLIER_EVENTS(late=late)) if late else ():
@@ -171,7 +180,7 @@ def record(
         claim, entry = report.claim, change.entries[report.seq]
         if report.outcome.ending is Ending.OVERDUE and entry.status.state is State.SUCCEEDED:
             continue
-        if _holds(claim, entry):
+        if entry.is_in(claim):
             counted = numbers.get((entry.seq, claim.token))
             number = counted or rules.attempt_number(entry.status, claim.token)
         elif (entry.seq, claim.token) in reported or entry.status.applied_by == claim.token:
@@ -186,11 +195,6 @@ def record(
     return (yield from change.save())
 
 
-def _holds(claim: Claim, entry: LockedEffect) -> bool:
-    """Whether `claim` is the claim that holds the effect now."""
-    return entry.claim is not None and entry.claim.token == claim.token
-
-
 def _apply_report(
     change: Change,
     entry: LockedEffect,
@@ -199,8 +203,9 @@ def _apply_report(
     retry: rules.RetryPolicy,
     contract: Contract,
 ) -> None:
+    """Apply the outcome of the effect's attempt `number` to its status, and add its history."""
     claim, _, outcome = report
-    ending, held, before = outcome.ending, _holds(claim, entry), entry.shown_state
+    ending, held, before = outcome.ending, entry.is_in(claim), entry.shown_state
     known_alive = any(d.claim == claim.token and d.living for d in entry.status.doubts)
     if held and ending is not Ending.OVERDUE:
         change.release(entry)
@@ -260,7 +265,7 @@ def recover(lapsed: LapsedClaim) -> Program[int]:
 
 
 def recover_entry(change: Change, entry: LockedEffect) -> bool:
-    """Record a lost attempt if the lease on the effect has lapsed. Returns whether it had."""
+    """Record a lost attempt if the effect's claim has lapsed, and return whether it has."""
     claim = entry.claim
     if claim is None or claim.lease_until >= change.now:
         return False

@@ -121,7 +121,10 @@ def delete(keys: Collection[Sequence[Any]]) -> Program[None]:
 
 
 def shorten(kept: Collection[Sequence[Any]]) -> Program[None]:
-    """Take the fronts off spans. Each of `kept` is a key as for `delete`, and the new `earlier`."""
+    """Remove the first effects from queue rows that each hold several.
+
+    Each of `kept` is (queue's name, ordered, due_at, seq, the row's new `earlier`).
+    """
     if kept:
         yield _SHORTEN(kept=kept)
 
@@ -177,7 +180,10 @@ def remove(destination: str, keys: Collection[tuple[bool, int, int]]) -> Program
 
 
 def remove_pending(destination: str, seqs: Collection[int]) -> Program[None]:
-    """Do what `remove` does, given only the seqs. Effects in the intake stay there."""
+    """Take the pending effects `seqs` out of the queue, except for those in the intake.
+
+    Like `remove`, this waits for a claim on the same rows, and needs the destination's locks.
+    """
     rows = yield _LOCK_PENDING(destination=destination, wanted=list(seqs))
     yield from _cut_out(rows, seqs)
 
@@ -200,7 +206,7 @@ def read_effects(seqs: Iterable[int]) -> Program[list[Effect]]:
 
 
 def _cut_out(rows: Sequence[Any], seqs: Iterable[int]) -> Program[None]:
-    """Replace locked rows with the spans that are left of them without `seqs`."""
+    """Take the effects `seqs` out of locked queue rows, by splitting the rows around them."""
     gaps, keys, pieces = sorted(seqs), [], []
     for name, due_at, last, size, ordered, tried, key, earlier in rows:
         first = last - earlier

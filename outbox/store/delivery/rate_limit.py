@@ -19,7 +19,10 @@ _USE_PERMITS = Sql("""
 
 @dataclass(frozen=True)
 class RateLimit:
-    """Allows one attempt per `interval`, from `next_at` on. Times are µs, and 0 is no limit."""
+    """Tells how many calls a rate limit allows now: one per `interval`, from `next_at` on.
+
+    Times are µs. An `interval` of 0 means no limit. The right to start one call is a permit.
+    """
 
     destination: str
     now: int
@@ -33,7 +36,7 @@ class RateLimit:
 
     @classmethod
     def of(cls, destination: str, per_second: float | None, stored: int, now: int) -> "RateLimit":
-        """Build the limit from the `stored` time of its next permit."""
+        """Build the limit from `stored`, the saved time at which the next call may start."""
         if per_second is None:
             return cls(destination, now, 0, now)
         interval, next_at = 1e6 / per_second, max(stored, now - _BURST)
@@ -47,7 +50,7 @@ class RateLimit:
         return max(0, min(limit, math.floor((self.now - self.next_at) / self.interval) + 1))
 
     def after(self, count: int) -> int:
-        """Return the time of the next permit, once `count` attempts have started."""
+        """Return when the next call may start, if `count` calls start now."""
         return self.next_at + round(count * self.interval)
 
     def use(self, count: int) -> Program[float]:

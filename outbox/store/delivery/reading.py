@@ -61,7 +61,7 @@ class Summary(Struct, StatusProperties, frozen=True, gc=False):
 
 
 class ClaimedEffect(Struct, frozen=True):
-    """An effect that a claim holds."""
+    """The current state of an effect that a claim holds, which no table stores."""
 
     destination: str
     state: State
@@ -82,6 +82,7 @@ def _current_status(
 
 
 def states_of(destination: str, seqs: Collection[int]) -> Program[dict[int, State]]:
+    """Return the current state of each of these effects, by seq."""
     stored = yield _STATUSES(wanted=list(seqs))
     statuses = {row[0]: read_status(*row[3:5]) for row in stored}
     if all(status.state in CLOSED for status in statuses.values()):
@@ -108,6 +109,7 @@ def claimed(destination: str | None) -> Program[dict[int, ClaimedEffect]]:
 
 
 def get(destination: str, id: str) -> Program[Effect | None]:
+    """Read the effect with this id in its current state, or return None if there is none."""
     effects = _stored_effects((yield _BY_ID(id=id)), {}, 0.0)
     if effects and effects[0].state in CLOSED:
         return open_effect(effects[0])
@@ -119,12 +121,16 @@ def get(destination: str, id: str) -> Program[Effect | None]:
 def by_seq(
     destination: str | None, seqs: Collection[int], *, skip_unreadable: bool = False
 ) -> Program[list[Effect]]:
-    """Begin a read-only transaction, and do what `load_effects` does."""
+    """Load the effects in the order of `seqs`, in a new read-only transaction.
+
+    One that can't be decrypted raises EncryptionError, or with `skip_unreadable` is left out.
+    """
     yield BEGIN_READ()
     return (yield from load_effects(destination, seqs, skip_unreadable=skip_unreadable))
 
 
 def summaries(destination: str | None, seqs: Collection[int]) -> Program[list[Summary]]:
+    """Read the effects without their payloads and results, in the order of `seqs`."""
     holders, now = yield from _holders_now(destination)
     found = {}
     for *row, tenant in (yield _SUMMARIES(wanted=list(seqs))):
@@ -170,6 +176,7 @@ def _context(now: float, ordering_key: str | None, expires_at: int | None) -> ru
 
 
 def _stored_effects(rows: Rows, holders: dict[int, StoredClaim], now: float) -> list[Effect]:
+    """Build effects from their rows, in their current state but not yet decrypted."""
     effects = []
     for row in rows:
         seq, id, destination, key, body, is_json, ordering_key, options, created, expires = row[:10]

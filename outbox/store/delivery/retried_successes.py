@@ -23,9 +23,10 @@ _SAVE_EVENTS = Sql(
 
 
 def save(claim: Claim, results: Mapping[int, str | None]) -> Program[None]:
-    """Write the statuses and history of successes that have just left an undisturbed claim.
+    """Write the statuses and history of effects that have succeeded on a retry.
 
-    `results` maps seqs in `claim.statuses` to their results as JSON. This needs the `effects` lock.
+    Their claim must not be disturbed, and the caller must have removed them from it and hold the
+    `effects` lock. `results` maps their seqs to their results as JSON.
     """
     [(now,)] = yield NOW()
     changed, by_attempt = [], dict[int, list[int]]()

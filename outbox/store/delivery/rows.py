@@ -74,6 +74,8 @@ def member_columns(members: dict[int, str | None]) -> tuple[str, str | None]:
 
 
 class StoredClaim(Struct):
+    """A row of `claims`, as any process reads it. Times are seconds on the database's clock."""
+
     token: int
     destination: str
     holder: str
@@ -98,5 +100,6 @@ class StoredClaim(Struct):
 
 
 def read_claims(destination: str | None) -> Program[list[StoredClaim]]:
+    """Read the destination's claims, or all if it is None. Lapsed claims are included."""
     rows = yield (_CLAIMS() if destination is None else _CLAIMS_OF(destination=destination))
     return [StoredClaim.from_row(row) for row in rows]

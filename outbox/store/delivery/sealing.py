@@ -1,7 +1,7 @@
-"""Says how each part of an effect is encrypted. `outbox/db/keyring.py` does the encrypting.
+"""Encrypts (seals) and decrypts (opens) the parts of an effect, with `outbox/db/keyring.py`.
 
 The store calls these functions wherever it turns a value into a row or a row into a value, so the
-code above the store sees only plain content.
+code above the store sees only plain content. Without encryption, they change nothing.
 """
 
 import logging
@@ -35,17 +35,17 @@ _warned_at: dict[str, float] = {}  # by key id
 
 
 def seal_payload(keys: Keyring, id: str, payload: bytes, is_json: bool) -> tuple[bytes, bool]:
-    """Return the values for the columns `payload` and `is_json`.
+    """Encrypt a payload, and return the values for the columns `payload` and `is_json`.
 
-    A payload of bytes may look like anything, but JSON never starts with MARK. So a sealed payload
-    is stored as if it were JSON, and its header has the real form.
+    A payload of bytes may look like anything, but JSON never starts with MARK. So an encrypted
+    payload is stored as if it were JSON, and its header has the real form.
     """
     sealed = keys.seal("payload", id, payload, _JSON if is_json else _BYTES)
     return sealed, is_json or sealed is not payload
 
 
 def open_payload(id: str, stored: bytes, is_json: bool) -> tuple[bytes, bool]:
-    """Return the payload and whether it is JSON, given the columns `payload` and `is_json`."""
+    """Decrypt a stored payload if it is encrypted, and return it with whether it is JSON."""
     if is_json and stored[:1] == MARK:
         return keyring().open("payload", id, stored), stored[FORM] == _JSON
     return stored, is_json
@@ -59,21 +59,21 @@ def open_fingerprint(id: str, stored: bytes) -> bytes:
 def seal_row(keys: Keyring, row: EffectRow) -> EffectRow:
     id = row.id
     payload, is_json = seal_payload(keys, id, row.payload, row.is_json)
-    mark = keys.seal("fingerprint", id, row.fingerprint)
+    sealed = keys.seal("fingerprint", id, row.fingerprint)
     options = keys.seal_text("options", id, row.options)
-    return replace(row, payload=payload, is_json=is_json, fingerprint=mark, options=options)
+    return replace(row, payload=payload, is_json=is_json, fingerprint=sealed, options=options)
 
 
 def seal_call(id: str, fingerprint: bytes, payload: bytes) -> dict[str, bytes]:
-    """Return the SQL parameters `fingerprint` and `payload` of a `once` call."""
+    """Return a `once` call's fingerprint and payload as SQL parameters, encrypted if need be."""
     if not (keys := keyring()).is_on:
         return {"fingerprint": fingerprint, "payload": payload}
-    mark = keys.seal("fingerprint", id, fingerprint)
-    return {"fingerprint": mark, "payload": keys.seal("payload", id, payload, _JSON)}
+    sealed = keys.seal("fingerprint", id, fingerprint)
+    return {"fingerprint": sealed, "payload": keys.seal("payload", id, payload, _JSON)}
 
 
 def seal_status(id: str, status: EffectStatus) -> EffectStatus:
-    """Seal the texts in a status.
+    """Return the status with its error and lookup note encrypted, if encryption is on.
 
     The error is labelled with a keyed digest of its cause, so that SQL can still group incidents.
     """
@@ -85,9 +85,10 @@ def seal_status(id: str, status: EffectStatus) -> EffectStatus:
 
 
 def open_status(id: str, status: EffectStatus, *, to_save: bool = False) -> EffectStatus:
-    """Open the texts in a status. One that can't be decrypted is replaced by a note that says so.
+    """Return the status with its error and lookup note decrypted.
 
-    With `to_save`, such a text stays sealed instead, so that saving the status does not lose it.
+    A text that can't be decrypted is replaced by a note that says so. With `to_save` it stays
+    encrypted instead, so that saving the status does not lose it.
     """
     error, note = status.error, status.lookup_note
     if TEXT_MARK not in (error[:1], note[:1]):
@@ -97,7 +98,10 @@ def open_status(id: str, status: EffectStatus, *, to_save: bool = False) -> Effe
 
 
 def open_words(field: str, id: str, stored: str, to_save: bool = False) -> str:
-    """Open a text that only people read, such as an error. See `open_status`."""
+    """Decrypt a text that only people read, such as an error.
+
+    If the key is missing, this returns a note that says so, or with `to_save` the text as stored.
+    """
     try:
         return str(keyring().open_text(field, id, stored)) if stored else stored
     except EncryptionError as error:
@@ -105,7 +109,7 @@ def open_words(field: str, id: str, stored: str, to_save: bool = False) -> str:
 
 
 def require_readable(words: str | None) -> None:
-    """Raise EncryptionError if this is the note that `open_words` gives in place of a text."""
+    """Raise EncryptionError if `words` is the note that stands for an undecryptable text."""
     if words and words.startswith(_UNREADABLE):
         key_id = words.removeprefix(_UNREADABLE)
         raise EncryptionError(
@@ -116,7 +120,7 @@ def require_readable(words: str | None) -> None:
 
 
 def open_effect(effect: Effect) -> Effect:
-    """Open the content of an effect that was just built from its row, in place."""
+    """Decrypt the content of an effect that was just built from its row, in place."""
     keys, id = keyring(), effect.id_text
     effect.body, effect.is_json = open_payload(id, effect.body, effect.is_json)
     if effect.options_json:
@@ -129,10 +133,10 @@ def open_effect(effect: Effect) -> Effect:
 
 
 def open_claimed(effects: list[Effect]) -> dict[int, EncryptionError]:
-    """Open a claim's effects in place, and return by seq why any of them can't be opened.
+    """Decrypt a claim's effects in place. Return the error for each that fails, by seq.
 
-    This is on the relay's hot path. The usual effect has only a payload, with the same header as
-    an earlier one, and is decrypted without calling a Python function.
+    This is on the relay's hot path. The usual effect has only a payload, with the same header as an
+    earlier one, and is decrypted without calling a Python function.
     """
     keys, unreadable = keyring(), {}
     if not keys.ids:  # the ledger may have been encrypted since this process started
@@ -166,7 +170,7 @@ def open_claimed(effects: list[Effect]) -> dict[int, EncryptionError]:
 
 
 def warn_of(error: EncryptionError) -> None:
-    """Log that an effect is left waiting, unless that was just logged for the same key."""
+    """Log that effects must wait since their key is missing, at most every 10 s for each key."""
     if clock() >= _warned_at.get(error.key_id, -_WARN_EVERY) + _WARN_EVERY:
         _warned_at[error.key_id] = clock()
         log.error("%s Such effects wait until then.", error)

@@ -101,7 +101,10 @@ _OLDER = Sql(f"""SELECT first_seq, last_seq, members FROM {{successes}}
 
 
 class Batch(NamedTuple):
-    """The values of `BATCH_COLUMNS`. In a batch of one, `results` is that effect's result."""
+    """Successes of one claim, to be stored as one row. The fields are `BATCH_COLUMNS`.
+
+    In a batch of one, `results` is that effect's result.
+    """
 
     claim: int
     first_seq: int
@@ -136,14 +139,14 @@ def batches(layout: Layout, claim: int, applied: Mapping[int, str | None]) -> It
 
 
 def members_of(first_seq: int, last_seq: int, members: str | None) -> Sequence[int]:
-    """Return the seqs of a stored batch, in order."""
+    """Return the seqs of the effects in a row of `successes`, in order."""
     if members is None:
         return range(first_seq, last_seq + 1)
     return [first_seq - _PADDING + entry for entry in msgspec.json.decode(members)]
 
 
 def newest(destination: str, before: int, limit: int) -> Program[list[int]]:
-    """Return the highest `limit` seqs below `before` that the destination's batches have."""
+    """Return the highest `limit` seqs below `before` of the destination's batched successes."""
     found: list[int] = []
     last_seq = before + SPAN
     while rows := (yield _OLDER(destination=destination, last_seq=last_seq, before=before)):
@@ -156,7 +159,7 @@ def newest(destination: str, before: int, limit: int) -> Program[list[int]]:
 
 
 def oldest(destination: str, after: int, limit: int) -> Program[list[int]]:
-    """Return the lowest `limit` seqs above `after` that the destination's batches have."""
+    """Return the lowest `limit` seqs above `after` of the destination's batched successes."""
     found: list[int] = []
     last_seq = after
     while rows := (yield _NEWER(destination=destination, last_seq=last_seq)):
@@ -169,9 +172,10 @@ def oldest(destination: str, after: int, limit: int) -> Program[list[int]]:
 
 
 def separate(destination: str, seqs: Collection[int]) -> Program[None]:
-    """Move the batches that have these effects to `standings`, where one effect can be changed.
+    """Give these succeeded effects rows of their own in `standings`, so that they can change.
 
-    The caller must hold the destination's `effects` lock.
+    Every effect that shares a batch with one of them moves too, and the batch is deleted. The
+    caller must hold the destination's `effects` lock.
     """
     found = (yield _BATCHES_OF(destination=destination, wanted=list(seqs))) if seqs else ()
     for first_seq, last_seq, members, _ in found:
@@ -180,7 +184,7 @@ def separate(destination: str, seqs: Collection[int]) -> Program[None]:
 
 
 def erase_results(layout: Layout, destination: str, seqs: Collection[int]) -> Program[None]:
-    """Remove these effects' results from their batches. This needs the `effects` lock too."""
+    """Remove these effects' results from `successes`. This needs the `effects` lock."""
     dialect, erased = layout.dialect.module("statements.successes"), set(seqs)
     found = (yield _BATCHES_OF(destination=destination, wanted=list(seqs))) if seqs else ()
     for first_seq, last_seq, members, packed in found:

@@ -12,10 +12,10 @@ TOTALS = """(SELECT destination AS name, state AS counted_as, CAST(sum(effects) 
 
 
 def standings_where(condition: str) -> str:
-    """Return a FROM clause for `standings`, as `s`, that reads only some destinations and states.
+    """Return a FROM clause for the rows of `standings`, as `s`, that are in certain states.
 
-    `condition` is SQL on the columns of `TOTALS` that chooses those. Succeeded effects are never
-    included.
+    `condition` chooses the destinations and states, as SQL on the columns of `TOTALS`. Only their
+    rows are read, through an index. Succeeded effects are never included.
     """
     return f"""(
         SELECT DISTINCT name, replace(counted_as, '{REJECTED_CALL}', 'failed') AS wanted_state

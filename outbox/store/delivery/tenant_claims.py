@@ -19,7 +19,7 @@ _SPARE_ROWS = 100  # each ordered effect has a queue row, and most are not their
 
 
 class Share(NamedTuple):
-    """What a relay lets one tenant have now."""
+    """How many of one tenant's effects a relay is ready to claim now."""
 
     calls: int  # how many effects it may start sending side by side
     run: int = 1  # how many effects to claim for each of those, to be sent one after the other
@@ -29,26 +29,29 @@ class Share(NamedTuple):
 
 @dataclass(slots=True, kw_only=True)
 class TenantRequest(ClaimRequest):
-    """A request for tenants' effects. `spread` is how many can be sent side by side, in all.
+    """How many of tenants' effects to claim, and the limits for each tenant.
 
-    With a `run` of 1, effects that have no ordering key are not claimed in runs.
+    `spread` is how many calls can start side by side, for all tenants together. With a `run` of 1,
+    each call gets only one effect that has no ordering key.
     """
 
     share_of: Callable[[str, bool], Share]  # takes a tenant, and whether it is stored as lagging
     busy: int = 0  # the most tenants for which `share_of` gives no calls and no wait
     lagging_spread: int = 0  # the part of `spread` that lagging tenants may have
-    lagging_first: bool = False
-    each_per_second: float | None = None
+    lagging_first: bool = False  # serve lagging tenants before the others
+    each_per_second: float | None = None  # the rate limit of each tenant
     recovered: Collection[str] = ()  # tenants that no longer lag
-    arrivals_after: str = ""
+    arrivals_after: str = ""  # from the previous result; see `tenant_turns.admit_arrivals`
 
 
 @dataclass(slots=True)
 class TenantResult(ClaimResult):
+    """The result of claiming tenants' effects, with the order in which to send them."""
+
     # The seqs that are to be sent one after the other. Each list is within one tenant.
     runs: list[list[int]] = field(default_factory=list)
     is_waiting: bool = False  # due effects wait for one of the relay's calls to end
-    blocked: list[str] = field(default_factory=list)  # their due ordering keys are all claimed
+    blocked: list[str] = field(default_factory=list)  # tenants whose due keys are all claimed
     next_turn: float | None = None  # seconds until a tenant's turn that has not come yet
     arrivals_after: str = ""
 
@@ -86,7 +89,10 @@ class _Taking:
 
 
 def take(claim: Claim, request: TenantRequest) -> Program[TenantResult]:
-    """Fill `claim` with due effects of the tenants in turn. With none, no claim is stored."""
+    """Claim due effects of the tenants whose turn it is, and fill in `claim`.
+
+    If none is due, no claim is stored.
+    """
     destination = claim.destination
     now = yield from begin_locked(destination, LINES)
     if not (yield from claims.is_open(claim)):
@@ -147,9 +153,10 @@ def take(claim: Claim, request: TenantRequest) -> Program[TenantResult]:
 def _sort_out(
     turns: list[Turn], request: TenantRequest, now: int
 ) -> tuple[list[_Portion], list[Turn]]:
-    """Return the tenants that may be served now, and the turns that must be stored as changed.
+    """Split the tenants into those that may be served now, and those whose turn is put off.
 
-    A tenant that is in neither list is at the limit of its concurrency, and keeps its place.
+    The second list must be saved. A tenant that is in neither list is at the limit of its
+    concurrency, and keeps its place.
     """
     ready, put_off = [], []
     for turn in turns:
@@ -167,7 +174,7 @@ def _sort_out(
 
 
 def _deal(ready: list[_Portion], request: TenantRequest, limit: int) -> list[_Portion]:
-    """Divide the relay's room evenly between the first tenants. Returns those that get some."""
+    """Divide the relay's free calls evenly between the first tenants. Returns those served."""
     ready = sorted(ready, key=lambda each: each.turn.lagging != request.lagging_first)
     calls, lagging_calls = min(request.spread, limit), request.lagging_spread
     served: list[_Portion] = []

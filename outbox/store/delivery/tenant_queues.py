@@ -1,8 +1,9 @@
-"""Each tenant of a destination has a queue of its own, so that its backlog hides nobody else's.
+"""Names the queues of tenants, and tells relays when such a queue has new rows.
 
-Its rows are in `backlog` and `lines` like any others, but their column `destination` has the
-queue's name: the destination's name, a space, and the tenant. No destination's name has a space.
-A tenant's ordered effects have no intake. Each joins its line at once, and gets a queue row.
+Each tenant of a destination has a queue of its own, so that its backlog delays no other tenant. The
+queue's rows are in `backlog` and `lines` like any others, but their column `destination` has the
+queue's name: the destination's name, a space, and the tenant. No destination's name has a space. A
+tenant's ordered effects have no intake. Each joins its line at once, and gets a queue row.
 
 Whoever adds to such a queue also adds a row to `arrivals`, which tells relays where to look.
 """
@@ -31,12 +32,15 @@ def owner(queue: str) -> tuple[str, str | None]:
 
 
 def held_name(tenant: str | None, key: str) -> str:
-    """Return an ordering key as a claim lists it, which keeps tenants' equal keys apart."""
+    """Return the name under which a claim lists an ordering key.
+
+    The tenant is part of that name, so that two tenants with the same key don't block each other.
+    """
     return key if tenant is None else f"{tenant}\x1f{key}"
 
 
 def destination_of(queue: str) -> str:
-    """Return SQL for the destination in the queue's name that the SQL `queue` gives."""
+    """Return SQL that cuts the tenant off a queue's name. `queue` is SQL for that name."""
     return f"substr({queue}, 1, {{position: {queue} || ' '; ' '}} - 1)"
 
 

@@ -89,24 +89,24 @@ REVISIT_ALL = Sql("""INSERT INTO {arrivals} (destination, tenant, due_at, seq)
 
 @dataclass(slots=True)
 class Turn:
-    """A tenant's row. Times are µs."""
+    """A row of `tenants`: when the tenant is served next, and what holds it back. Times are µs."""
 
     tenant: str
-    due_at: int  # its queue has no row that is due earlier, unless `arrivals` says so
+    due_at: int  # no row of its queue is due earlier, except new ones noted in `arrivals`
     turn_at: int
-    next_permit_at: int
+    next_permit_at: int  # when its rate limit allows the next call
     lagging: bool
     paused: bool
 
 
 def admit_arrivals(destination: str, now: int, after: str, head_starts: int) -> Program[str | None]:
-    """Give a turn to the tenants that `arrivals` names, and delete a limited number of its rows.
+    """Give each tenant with newly queued effects a turn, and delete its notes in `arrivals`.
 
     A tenant that had nothing due goes ahead of those with a backlog, so that it need not wait for a
     whole round. Only `head_starts` tenants do, or a stream of them could starve the others.
 
-    This starts with the tenants whose names sort after `after`. Returns the value of `after` for
-    the next call, or None if no arrivals are left.
+    One call handles a limited number of notes, starting with the tenants whose names sort after
+    `after`. It returns the value of `after` for the next call, or None if no notes are left.
     """
     names = [name for (name,) in (yield _ARRIVING(destination=destination, after=after))]
     if not names:
@@ -126,22 +126,25 @@ def admit_arrivals(destination: str, now: int, after: str, head_starts: int) -> 
 
 
 def recover(destination: str, tenants: Collection[str], now: int) -> Program[None]:
-    """Give tenants that have stopped lagging a turn among the others."""
+    """Mark these tenants as no longer lagging, and make it their turn now."""
     if tenants:
         yield _RECOVER(destination=destination, named=list(tenants), now=now)
 
 
 def due(destination: str, now: int, limit: int, lagging_limit: int) -> Program[list[Turn]]:
-    """Return the first tenants whose turn has come, up to a limit for each kind."""
+    """Return the tenants whose turn has come, earliest first.
+
+    At most `lagging_limit` lagging tenants are returned, and `limit` others.
+    """
     rows = yield _DUE(destination=destination, now=now, limit=limit, lagging_limit=lagging_limit)
     turns = [Turn(*row) for row in rows]
     return sorted(turns, key=lambda turn: turn.turn_at)
 
 
 def save(destination: str, turns: Sequence[Turn], now: int) -> Program[None]:
-    """Store the tenants' next turns, put off until each has an effect that is due.
+    """Store when each tenant is served next, which is no earlier than its first effect is due.
 
-    A tenant with an empty queue loses its row, once its rate limit has nothing left to remember.
+    A tenant with an empty queue has its row deleted, once its rate limit would allow a call.
     """
     if not turns:
         return
@@ -164,6 +167,6 @@ def save(destination: str, turns: Sequence[Turn], now: int) -> Program[None]:
 
 
 def next_turn(destination: str, now: int) -> Program[float | None]:
-    """Return the seconds until the next turn that has not come yet, if there is one."""
+    """Return the seconds until a tenant next has a turn in the future, or None if none has."""
     [(at,)] = yield _NEXT_TURN(destination=destination, after=now + 1)
     return None if at is None else (at - now) / 1e6

@@ -22,11 +22,7 @@ def with_followers(claim: Claim, seqs: Collection[int]) -> set[int]:
 
 def withdraw(change: Change, claim: Claim, seqs: Collection[int]) -> list[LockedEffect]:
     """Take the effects `seqs` out of the claim, and return those that it still held."""
-    held = [
-        entry
-        for entry in change.entries.values()
-        if entry.seq in seqs and entry.claim and entry.claim.token == claim.token
-    ]
+    held = [entry for seq, entry in change.entries.items() if seq in seqs and entry.is_in(claim)]
     for entry in held:
         change.release(entry)
     return held

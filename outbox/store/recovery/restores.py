@@ -20,6 +20,7 @@ from outbox.store.delivery.locking import begin_locked
 from outbox.store.delivery.marks import LIVE_FOR
 from outbox.store.delivery.outcomes import recover_entry
 from outbox.store.delivery.rows import STATUS_JOIN
+from outbox.store.delivery.withdrawing import with_followers, withdraw
 from outbox.store.recovery.clock_steps import moved_back
 
 BATCH = 1000
@@ -94,7 +95,7 @@ class Restore(NamedTuple):
 
 
 class Sender(NamedTuple):
-    """The settings of a relay or caller that decide how a restore affects one destination."""
+    """A relay's or caller's settings for one destination, as far as they matter after a restore."""
 
     destination: str
     contract: Contract
@@ -163,6 +164,7 @@ def record(
     lossless: bool = False,
     detached_from: str | None = None,
 ) -> Program[None]:
+    """Add a row to `restores`, with an estimate of the time from which commits may be lost."""
     yield _ADD(
         actor=actor, reason=reason, is_open=is_open, lossless=lossless, detached_from=detached_from
     )
@@ -213,9 +215,10 @@ def unseen(destination: str) -> Program[list[Restore]]:
 
 
 def doubt_some(sender: Sender, restore: Restore, after: int) -> Program[int]:
-    """Put the next batch of effects after the seq `after` in doubt, and return its last seq.
+    """Put in doubt a batch of effects whose attempts the restore may have erased.
 
-    The final batch also records that the destination has caught up with the restore.
+    The batch has the destination's unfinished effects after the seq `after`, and its last seq is
+    returned. The final batch also records that the destination has caught up with the restore.
     """
     destination = sender.destination
     rows = yield _UNFINISHED(
@@ -244,17 +247,11 @@ def divert_replays(sender: Sender, restore: Restore, claim: Claim) -> Program[se
     effects with the same ordering key are given back. Returns all seqs that left the claim.
     """
     change = yield from begin_change(sender.destination, claim.members, [claim.token])
-    diverted, held_keys = set(), set()
-    for seq, key in claim.members.items():
-        entry = change.entries.get(seq)
-        if entry and entry.claim and entry.claim.token == claim.token:
-            if not entry.status.is_untried and (key is None or key not in held_keys):
-                continue
-            change.release(entry)
-            if entry.status.is_untried:
-                _doubt(change, entry, sender, restore, "maybe_replayed")
-        diverted.add(seq)
-        held_keys.add(key)
+    safe = {seq for seq, e in change.entries.items() if e.is_in(claim) and not e.status.is_untried}
+    diverted = with_followers(claim, claim.members.keys() - safe)
+    for entry in withdraw(change, claim, diverted):
+        if entry.status.is_untried:
+            _doubt(change, entry, sender, restore, "maybe_replayed")
     yield from change.save()
     return diverted
 
@@ -268,7 +265,7 @@ def hold_call(sender: Sender, restore: Restore, claim: Claim) -> Program[bool]:
     is_open = any(other.is_open for other in (yield from history()))
     is_held = False
     for entry in change.entries.values():
-        if entry.claim is None or entry.claim.token != claim.token:
+        if not entry.is_in(claim):
             is_held = True  # the claim was lost meanwhile
         elif is_open and _may_be_replay(entry, restore):
             is_held = True
@@ -295,7 +292,10 @@ def in_doubt() -> Program[list[tuple[str, int]]]:
 
 
 def lift(destination: str, seqs: Collection[int], n: int, actor: str, reason: str) -> Program[int]:
-    """Remove the doubt that restore `n` put on these effects. Return how many had that doubt."""
+    """Remove the doubt that restore `n` put on these effects, as it turns out to have lost nothing.
+
+    Returns how many had that doubt.
+    """
     change = yield from begin_change(destination, seqs)
     doubted = [e for e in change.entries.values() if any(d.restore == n for d in e.status.doubts)]
     for entry in doubted:
