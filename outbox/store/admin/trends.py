@@ -43,7 +43,7 @@ class BacklogHistory(NamedTuple):
     """What the dashboard's charts are drawn from. `is_sampled` says that it is an estimate."""
 
     now: float
-    lives: list[BacklogStay]
+    lives: list[BacklogStay]  # one for each effect that was in the backlog, or a sample
     setbacks: list[tuple[float, float]]  # attempts that did not succeed: when, and the weight
     is_sampled: bool
 
