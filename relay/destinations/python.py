@@ -107,7 +107,7 @@ class PythonDestination(Destination):
         except (NoThread, NotStarted) as error:
             return not_sent(error)
         except BaseException as error:  # SystemExit too: one effect must not end the relay
-            outcome = self._outcome_of(error)
+            outcome = run.outcome_of_erasure(error) or self._outcome_of(error)
             # A job's steps suspend the job themselves while they await approval. So for a resumable
             # job, this error comes from a `once` call outside any step.
             if isinstance(error, AwaitingApproval) and not suspend_for_approval(run, error):

@@ -12,7 +12,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from outbox.common.clock import clock
+from outbox.common.redaction import describe_error
 from outbox.common.stopping import StoppableRun
+from outbox.errors import JobErased, ResultPruned
 from outbox.model.states import FOREVER, Ending, Outcome, Wait
 from relay.destinations.attempts import Attempt
 from relay.logs import log
@@ -92,6 +94,18 @@ class RelayedRun(StoppableRun):
         finally:
             attempt.restart_timeout()  # the step's result has yet to be saved
             steps.discard(token)
+
+    def outcome_of_erasure(self, error: BaseException) -> Outcome | None:
+        """Return the outcome if a resumable job ended because its content is gone, or else None.
+
+        The job's steps keep their own record, so its effect is in no doubt.
+        """
+        if not (self._jobs.are_resumable and isinstance(error, JobErased | ResultPruned)):
+            return None
+        if isinstance(error, JobErased):
+            return Outcome(Ending.REJECTED, describe_error(error), cancels=True)
+        # One step is gone. If the whole job is, the next run raises JobErased as it starts.
+        return Outcome(Ending.NOT_APPLIED, describe_error(error))
 
     async def suspended_outcome(self) -> Outcome:
         """Wait for the suspended job's running steps to end, and return its effect's outcome.
