@@ -305,6 +305,37 @@ async def test_a_relayed_job_is_erased_with_its_effect_and_so_are_its_signals(ap
     assert (app.state("reports", LATE), attention(app.operations.status())) == ("cancelled", [])
 
 
+async def test_an_effect_ends_with_its_erased_job_unless_it_has_other_work(app):
+    done = []
+
+    def report(effect, name, key):
+        with Job(app.box, "report", key=key, subject=name) as job:
+            if effect.key == "running":
+                job.step("write", lambda: erase(app, name).effects)
+            job.wait_for("review", timeout="1h")
+
+    def run(effect):
+        if effect.key == "everyone":
+            with suppress(JobErased):
+                report(effect, "jane", "one-of-many")
+        elif not effect.key.startswith("after"):
+            key = effect.key if effect.key == LATE else f"job-of-{effect.key}"
+            report(effect, "bob" if effect.key == "running" else "jane", key)
+        done.append(effect.key)
+
+    for n, key in enumerate([LATE, "asleep", "running", "everyone"]):
+        app.enqueue("reports", key, ordering_key=str(n))
+        app.enqueue("reports", f"after-{n}", ordering_key=str(n))
+    reports = {"call": run, "dedupes_for": "forever"}
+    await app.drain(reports=reports)
+    erase(app)
+    await app.drain(reports=reports)
+    assert sorted(done) == ["after-0", "after-1", "after-2", "after-3", "everyone"]
+    assert app.counts("reports") == {"cancelled": 3, "succeeded": 5}
+    assert attention(app.operations.status()) == []
+    assert_absent(app, LATE)
+
+
 async def test_a_filter_that_erases_a_relayed_effect_erases_its_job(app):
     def report(effect):
         with Job(app.box, "report", key=effect.key) as job:
