@@ -9,6 +9,7 @@ from msgspec import Struct
 from outbox.db.sql import Program, Sql, micros, read_clock
 from outbox.errors import JobErased
 from outbox.model.states import State
+from outbox.store.delivery.content import job_is_erased
 from outbox.store.delivery.reading import claimed
 from outbox.store.delivery.tallies import standings_where
 from outbox.store.delivery.waits import IS_FOR_WAIT
@@ -28,8 +29,8 @@ _MARK = Sql(f"""
         stalled_after = excluded.stalled_after, finished = j.finished OR excluded.finished
     RETURNING {LAST_NUMBER}, key = '', {{steps.unsynced_unless: :finished}}
 """)
-_SHARE_SUBJECT = Sql("""UPDATE {effects} SET subject = :subject
-    WHERE id = :run_by AND key = :key AND subject IS NULL""")
+_SHARE_SUBJECT = Sql(f"""UPDATE {{effects}} SET subject = :subject
+    WHERE id = :run_by AND key = :key AND subject IS NULL AND NOT {job_is_erased(":job")}""")
 _DISPUTE = Sql("UPDATE {places} SET mismatch = :mismatch WHERE job = :job AND number = :number")
 _NOTE_APPROVAL = Sql(
     "UPDATE {places} SET needs_approval_of = :seq WHERE job = :job AND number = :number"
@@ -172,7 +173,7 @@ def mark(
     """
     is_relay_starting = run_by is not None and not finished
     if is_relay_starting and subject is not None:
-        yield _SHARE_SUBJECT(run_by=run_by, key=key, subject=subject)
+        yield _SHARE_SUBJECT(job=id, run_by=run_by, key=key, subject=subject)
     job = {"id": id, "name": name, "key": key, "subject": subject, "run_by": run_by}
     [(last, is_erased, _)] = yield _MARK(
         **job, stalled_after=micros(stalled_after), finished=finished
