@@ -1,4 +1,4 @@
-"""Django's system checks of the set-up. They need no database and no provider's secrets."""
+"""Django system checks of the OUTBOX setting. They need no database and no provider's secrets."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -16,7 +16,14 @@ from outbox.db.urls import database_file, own_url
 from outbox.errors import SettingsError
 from relay.django import conf, test_databases
 
-_FUNCTIONS = ("call", "listing", "health", *HANDLER_SETTINGS)
+# The settings of a destination that name something to import.
+_IMPORTED = ("call", "listing", "health", *HANDLER_SETTINGS)
+# These do so only for some types. In a user's own type, `endpoint` may well be a URL.
+_IMPORTED_BY_TYPE = {
+    "http": ("endpoint", "auth", "judge"),
+    "standard-webhooks": ("endpoint", "auth", "judge"),
+    "celery": ("app",),
+}
 
 
 def check_settings(**_: Any) -> list[Any]:
@@ -33,6 +40,7 @@ def check_settings(**_: Any) -> list[Any]:
 
 
 def check_deployment(**_: Any) -> list[Any]:
+    """Warn, in `check --deploy`, if SQLite's transaction mode would clash with the relay."""
     try:
         connection = connections[conf.alias()]
         file = database_file(own_url(url_of(connection)))
@@ -52,7 +60,8 @@ def check_deployment(**_: Any) -> list[Any]:
 def _check_imports(settings: Settings) -> Iterator[Any]:
     named: list[tuple[str, object]] = [("imports", module) for module in settings.imports]
     for destination, table in settings.destinations.items():
-        named += [(f"destinations.{destination}.{key}", table.get(key)) for key in _FUNCTIONS]
+        keys = (*_IMPORTED, *_IMPORTED_BY_TYPE.get(str(table.get("type")), ()))
+        named += [(f"destinations.{destination}.{key}", table.get(key)) for key in keys]
         if isinstance(lookup := table.get("lookup"), Mapping):
             named.append((f"destinations.{destination}.lookup.call", lookup.get("call")))
     settings.extend_import_path()
@@ -72,6 +81,7 @@ def _check_database() -> Iterator[Any]:
 
 
 def _check_ignored(settings: Settings) -> Iterator[Any]:
+    """Warn of an outbox.toml or a database URL variable, which a Django project does not read."""
     if (file := (settings.folder or Path()) / DEFAULT_FILE).exists():
         hint = "Move its settings to OUTBOX in settings.py, and delete it."
         yield checks.Warning(f"{file} is not read.", hint, id="outbox.W001")
