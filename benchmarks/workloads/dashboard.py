@@ -24,7 +24,7 @@ _PAGES = (
 
 def _slowest(bench: Bench, url: str) -> float:
     dashboard = Dashboard(Settings(url), token=TOKEN)
-    newest = dashboard.site.operations.page().effects[0].id
+    newest = dashboard.context.operations.page().effects[0].id
     with serving(dashboard) as origin:
         client = Client(origin, Authorization=f"Bearer {TOKEN}")
         bench.notes = {f"ms {p}": _milliseconds(client, p.format(id=newest)) for p in _PAGES}

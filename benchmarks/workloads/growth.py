@@ -42,7 +42,7 @@ def _milliseconds(read: Callable[[], object]) -> float:
 def _read_status(database: Callable, finished: int, bench: Bench, _empty: str) -> float:
     url = bench.service(_ledger, bench, database, bench.size(finished))
     dashboard = Dashboard(Settings(url), token=TOKEN)
-    operations = dashboard.site.operations
+    operations = dashboard.context.operations
     with closing(dashboard), serving(dashboard) as origin:
         client = Client(origin, Authorization=f"Bearer {TOKEN}")
 
@@ -52,7 +52,9 @@ def _read_status(database: Callable, finished: int, bench: Bench, _empty: str) -
 
         bench.notes = {
             "ms doctor": _milliseconds(operations.doctor),
-            "ms scrape": _milliseconds(lambda: list(_of_ledger(dashboard.site.ledger, ["bench"]))),
+            "ms scrape": _milliseconds(
+                lambda: list(_of_ledger(dashboard.context.ledger, ["bench"]))
+            ),
             **{f"ms {path}": _milliseconds(partial(get, path)) for path in ("/", "/charts")},
         }
         return _milliseconds(operations.status)

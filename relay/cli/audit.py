@@ -32,11 +32,11 @@ def audit(
     ref_field: Annotated[str | None, option("NAME", "The field with the record's id.")] = None,
     where: Annotated[list[str] | None, option("NAME=VALUE", "Count only such records.")] = None,
     topic: Annotated[list[str] | None, option("NAME", "A Kafka topic to read.")] = None,
-    complete: Annotated[bool, flag("--complete", "You vouch that no record is left out.")] = False,
+    complete: Annotated[bool, flag("--complete", "Trust that no record is left out.")] = False,
     since: Annotated[str | None, option("WHEN", "Expect only effects created since.")] = None,
     until: Annotated[str | None, option("WHEN", "Expect only effects applied before.")] = None,
     apply: Annotated[
-        bool, flag("--apply", "Record the open effects that it finds as succeeded.")
+        bool, flag("--apply", "Record open effects that the provider has as succeeded.")
     ] = False,
     overrule: Annotated[
         bool, flag("--overrule", "With --apply: failed and cancelled ones too.")
@@ -52,7 +52,10 @@ def audit(
     if id_field and key_field:
         raise typer.BadParameter("Give --id-field or --key-field, not both.")
     if file is None and (id_field or key_field or ref_field is not None or where):
-        raise typer.BadParameter("Fields are named for a --file. A listing's are in its settings.")
+        raise typer.BadParameter(
+            "--id-field, --key-field, --ref-field and --where go with --file. "
+            "For a listing, name the fields in the destination's settings."
+        )
     if file and topic:
         raise typer.BadParameter("Give --file or --topic, not both.")
     conditions: dict[str, list[str]] = {}

@@ -18,7 +18,7 @@ from relay.cli.support.options import By, CommonOptions, DryRun, Reason, flag, o
 from relay.cli.support.output import print_json, print_table, shown_time
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
-Partition = Annotated[str, typer.Option(help="For a job with several.", show_default=False)]
+Partition = Annotated[str, typer.Option(help="Which partition of the cursor.", show_default=False)]
 Limit = Annotated[int, typer.Option(min=0, max=10**9, help="How many rows to list.")]
 Position = Annotated[str, option("JSON", "The position.")]
 
@@ -47,7 +47,7 @@ class ChangeOptions(CommonOptions):
             )
 
     def carry_out(self, method: Callable[..., CursorChange], **more: object) -> None:
-        """Call a method of `Cursors` with these options, and print the change."""
+        """Call `method`, a method of `Cursors`, with these options, and print what it changed."""
         change = method(
             Cursors(Ledger(self.settings())),
             self.name,
@@ -98,7 +98,7 @@ def rewind(
         option("TIME", "Or the position at this time: an age such as 2h, or an ISO time (UTC)."),
     ] = None,
     options: ChangeOptions,
-    skip_ahead: Annotated[bool, flag("--skip-ahead", "Allow a later one.")] = False,
+    skip_ahead: Annotated[bool, flag("--skip-ahead", "Allow a later position.")] = False,
     limit: Limit = 100,
 ) -> None:
     """Move a cursor back. A job that has the cursor open can no longer advance it.
@@ -120,10 +120,10 @@ def migrate(
     *,
     using: Annotated[str | None, option("MODULE:NAME", "A Migration to run.")] = None,
     reverse: Annotated[bool, flag("--reverse", "With --using: run its `back`.")] = False,
-    migration: Annotated[str | None, typer.Option(help="Without --using: its name.")] = None,
-    from_schema: Annotated[str | None, typer.Option(help="Without --using.")] = None,
-    to_schema: Annotated[str | None, typer.Option(help="Without --using.")] = None,
-    to: Annotated[str | None, option("JSON", "Without --using.")] = None,
+    migration: Annotated[str | None, typer.Option(help="Without --using: a name for it.")] = None,
+    from_schema: Annotated[str | None, typer.Option(help="Without --using: old schema.")] = None,
+    to_schema: Annotated[str | None, typer.Option(help="Without --using: new schema.")] = None,
+    to: Annotated[str | None, option("JSON", "Without --using: the new position.")] = None,
     drop: Annotated[list[str] | None, option("FIELD", "A field that may be lost.")] = None,
     options: ChangeOptions,
 ) -> None:
@@ -167,7 +167,7 @@ def change_source(
     source: Annotated[str, typer.Option(help="The new source's identity.")],
     to: Position,
     options: ChangeOptions,
-    schema: Annotated[str | None, typer.Option(help="If the new source has another.")] = None,
+    schema: Annotated[str | None, typer.Option(help="The new schema, if it changes too.")] = None,
 ) -> None:
     """Point a cursor at a new data source, and set the position to start reading from."""
     options.require_generation_and_reason()

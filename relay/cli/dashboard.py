@@ -28,7 +28,7 @@ def dashboard(
     ] = None,
     read_only: Annotated[bool, flag("--read-only", "Offer no action.")] = False,
 ) -> None:
-    """Inspect and repair in a browser. The token is OUTBOX_DASHBOARD_TOKEN, or a new one."""
+    """Serve the web dashboard. Sign in with OUTBOX_DASHBOARD_TOKEN, or else a printed token."""
     with needs_extra("dashboard"):
         from relay.dashboard import Dashboard
         from relay.dashboard.server import http_server
@@ -41,8 +41,8 @@ def dashboard(
     token = given or token_urlsafe(24)
     hosts = [str(requested), *(allow_host or ())]
     settings = options.settings()
-    site = Dashboard(settings, token=token, allowed_hosts=hosts, read_only=read_only)
-    site.site.ledger.check()
+    app = Dashboard(settings, token=token, allowed_hosts=hosts, read_only=read_only)
+    app.context.ledger.check()
     listener, address = requested.listen()
     bound = ip_address(listener.getsockname()[0])
     if not bound.is_loopback:
@@ -53,4 +53,4 @@ def dashboard(
     )
     sys.stdout.flush()
     with suppress(KeyboardInterrupt):
-        run_async(http_server(site).serve([listener]))
+        run_async(http_server(app).serve([listener]))

@@ -25,7 +25,8 @@ def detach(
 ) -> None:
     """Give a copy of a database its own namespace, and close the effects that it inherited."""
     settings = options.settings()
-    ledger = Ledger(replace(settings, namespace=None))  # the file may name the old or the new one
+    # The settings may name the old namespace or the new one, so neither is checked.
+    ledger = Ledger(replace(settings, namespace=None))
     closed = restores.detach(ledger, namespace, who(by), why(reason), force=force)
     say(f"{ledger.database} now has the namespace {namespace!r}.")
     say(f"Closed {closed:,} unfinished effects that it inherited. None of them will be sent.")

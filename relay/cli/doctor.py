@@ -21,7 +21,7 @@ def doctor(
     options: CommonOptions,
     old_after: Annotated[
         float, duration_option("When a transaction counts as old.")
-    ] = describe_duration(OLD_TRANSACTION),  # type: ignore[assignment]  # parsed as the option is
+    ] = describe_duration(OLD_TRANSACTION),  # type: ignore[assignment]  # Typer parses this text
 ) -> None:
     """Check the settings, schema, durability and relays. Exits with 3 if there is a problem."""
     settings = options.settings()

@@ -14,7 +14,7 @@ from relay.cli.support.options import CommonOptions, DestinationName, flag, opti
 from relay.cli.support.output import NEEDS_ATTENTION, complain, print_json, say
 from relay.destinations import build_destinations
 
-_USUAL_WAIT = 60.0
+_USUAL_WAIT = 60.0  # seconds that a lookup may take beyond `settle`, unless --wait is given
 
 
 @command("Repair")
@@ -35,7 +35,7 @@ def drill(
     repeat_after: Annotated[str, option("TIME", "Between the first call and its repeat.")] = "0s",
     yes: Annotated[bool, flag("--yes", "It is a sandbox: don't ask.")] = False,
 ) -> None:
-    """Test the declared contract with real calls to a sandbox. Exits with 3 unless it held."""
+    """Test a destination's contract with real calls to a sandbox. Exits with 3 unless it holds."""
     try:
         body = msgspec.json.format(payload.encode(), indent=-1)
         pause, longest = parse_duration(repeat_after), wait and parse_duration(wait)

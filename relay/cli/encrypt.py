@@ -1,4 +1,4 @@
-"""`outbox encrypt` brings all stored content under the first of `encryption_keys`."""
+"""`outbox encrypt` encrypts all stored content with the first key in `encryption_keys`."""
 
 from dataclasses import asdict
 from typing import Annotated
@@ -20,7 +20,7 @@ def encrypt(
         typer.Option(metavar="ID", help="Go on without this key, which is lost for good."),
     ] = None,
 ) -> None:
-    """Encrypt what is plain or under an old key, and refuse plain text from now on."""
+    """Encrypt stored content that is plain or has an old key. Refuse plain text from now on."""
     ledger = Ledger(options.settings())
     try:
         with progress_bars() as show_progress:
@@ -43,6 +43,7 @@ def encrypt(
 
 
 def _advice(done: encryption.Encrypted, old_ids: tuple[str, ...]) -> str:
+    """Return what the operator should do next. `old_ids` are the ids of all keys but the first."""
     if done.unreadable:
         return (
             "Add any key that is missing to `encryption_keys`, and run this again. "

@@ -1,4 +1,4 @@
-"""`outbox handlers` lists outcome handlers, and retries, skips or removes what they are owed."""
+"""`outbox handlers` lists outcome handlers, retries or skips their runs, and removes handlers."""
 
 from typing import Annotated
 
@@ -28,7 +28,7 @@ OneKey = Annotated[str | None, typer.Argument(metavar="[KEY]", show_default=Fals
 
 @command(name="list", group=group)
 def list_handlers(options: CommonOptions) -> None:
-    """List the handlers, with the runs that each is owed."""
+    """List the outcome handlers, with how many runs of each are still to be done."""
     found = Operations(options.settings()).handlers.list()
     if options.as_json:
         print_json({"handlers": found})
@@ -64,7 +64,7 @@ def skip(
     reason: Reason,
     by: By = None,
 ) -> None:
-    """Never run a handler for an effect. That effect's later handlers then go ahead."""
+    """Give up a handler's run for an effect. The effect's later handler runs then go ahead."""
     if everything == (key is not None):
         raise typer.BadParameter("Give either one KEY, or --all for every run that keeps failing.")
     handlers = Operations(options.settings()).handlers
@@ -79,7 +79,7 @@ def remove(
     reason: Reason,
     by: By = None,
 ) -> None:
-    """Forget a handler that the code no longer has, and skip the runs that it is owed."""
+    """Forget a handler that the code no longer has, and skip its outstanding runs."""
     count = Operations(options.settings()).handlers.remove(
         destination, handler, reason=reason, by=by
     )

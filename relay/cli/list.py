@@ -25,7 +25,7 @@ from relay.cli.support.output import complain, shown_time
 
 _USUAL_LIMIT = 100
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
-# What a spreadsheet would run, or turn into a number, date or boolean that reads differently.
+# Text that a spreadsheet would run as a formula, or convert to a number, date or boolean.
 _NOT_KEPT_AS_TEXT = re.compile(
     rf"""\s*[-=+@'\uff0d\uff1d\uff0b\uff20].* | \s*(true|false)\s*
     | (?![1-9][0-9]{{0,10}}\Z|0\Z) (?=.*\d) ([-+\d\s.,:/%$€£()et]|{_MONTH}|[ap]m)+""",
@@ -40,7 +40,7 @@ def list_(
     options: CommonOptions,
     filters: Filters,
     destination: AnyDestination = None,
-    named: Annotated[str | None, typer.Option("--destination", help="As the argument.")] = None,
+    named: Annotated[str | None, typer.Option("--destination", help="Same as DESTINATION.")] = None,
     limit: Annotated[
         int | None, typer.Option(min=1, max=10**9, show_default=str(_USUAL_LIMIT))
     ] = None,
@@ -55,7 +55,7 @@ def list_(
     if None not in (destination, named) and destination != named:
         raise typer.BadParameter("Name one destination.")
     which = filters.of(named if destination is None else destination)
-    # Checking the destinations' spelling would load their libraries, of which none is needed.
+    # Not `options.settings()`: its check for misspelt settings loads the destinations' libraries.
     operations = Operations(Settings.load(options.file))
     operations.ledger.check()
     limit = None if everything else limit or _USUAL_LIMIT

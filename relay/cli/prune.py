@@ -27,7 +27,7 @@ def prune(
     failed: Annotated[bool, flag("--failed", "Also prune failed and abandoned effects.")] = False,
     dry_run: DryRun = False,
 ) -> None:
-    """Drop the content and history of effects that ended long ago. Keys stay taken."""
+    """Drop the content and history of effects that ended long ago. Their keys can't be reused."""
     settings = options.settings()
     if older_than is None:
         relay = parse_table(RelaySettings, settings.relay, "relay")

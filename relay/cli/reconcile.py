@@ -33,32 +33,32 @@ def reconcile(
     """Look up every effect in doubt now. Exits with 3 if any remains unknown."""
     which, settings = filters.of(destination), options.settings()
     try:
-        job = Reconciliation(settings, which, dry_run=dry_run, rate=rate)
+        reconciliation = Reconciliation(settings, which, dry_run=dry_run, rate=rate)
     except ValueError as problem:
         raise typer.BadParameter(f"{problem}.", param_hint="--rate") from None
     interrupted = False
     try:
         with progress_bars() as show_progress:
-            run_async(job.run(show_progress))
+            run_async(reconciliation.run(show_progress))
     except KeyboardInterrupt:
         interrupted = True
         complain("Interrupted. What is counted here stands; run it again for the rest.")
     counts = {
         name: {finding.value: report.findings[finding] for finding in LookupResult}
         | {"unknown": report.unknown}
-        for name, report in job.reports.items()
+        for name, report in reconciliation.reports.items()
     }
-    stuck = {name: report for name, report in job.reports.items() if report.unknown}
+    stuck = {name: report for name, report in reconciliation.reports.items() if report.unknown}
     if options.as_json:
         result = {"dry_run": dry_run, "interrupted": interrupted, "destinations": counts}
-        reasons = {name: dict(r.reasons) for name, r in job.reports.items() if r.reasons}
+        reasons = {name: dict(r.reasons) for name, r in reconciliation.reports.items() if r.reasons}
         print_json(result | {"reasons": reasons} if reasons else result)
     else:
         headers = ["destination", "applied", "absent", "too early", "can't tell", "still unknown"]
         print_table(headers, [(name, *row.values()) for name, row in counts.items()])
         if dry_run:
             say("Dry run: nothing was recorded.")
-        for name, report in job.reports.items():
+        for name, report in reconciliation.reports.items():
             for reason, count in report.reasons:
                 say(f"{name}: {count:,} not settled. {reason}")
         for name, report in stuck.items():
@@ -68,6 +68,7 @@ def reconcile(
 
 
 def _advice(name: str, report: LookupProgress, is_configured: bool) -> str:
+    """Return what to do about a destination's effects that are still unknown, or "" if nothing."""
     see = f"See `outbox list {name} --state unknown` and `outbox resolve`."
     if not report.has_lookup and not is_configured:
         return (

@@ -37,7 +37,8 @@ _MOST_DESCRIPTORS = 65_536
 class _ChildOptions:
     """The options of `outbox relay` that are passed to each child process.
 
-    A child loads the settings itself, since it learns which values are secrets by doing so.
+    A child gets a function that loads the settings, and not the settings themselves. Loading is how
+    a process learns which values are secrets, to be masked in its log.
     """
 
     load_settings: Callable[[], Settings]
@@ -91,6 +92,7 @@ def relay(
 
 
 def _run_child(child: _ChildOptions, index: int, lifeline: Connection) -> None:
+    """Run one relay of --processes. It listens `index` ports above the first relay's port."""
     with _logging(child.log_format) as handler:
         first = child.listen
         listen = str(Address(first.host, first.port and first.port + index)) if first else None
@@ -99,6 +101,7 @@ def _run_child(child: _ChildOptions, index: int, lifeline: Connection) -> None:
 
 
 def _build(settings: Settings, only: list[str], handler: logging.Handler) -> Relay:
+    """Create the relay, and make the log handler `handler` mask its destinations' secrets."""
     built = Relay(settings, only=only)
     handler.addFilter(masking_filter(mask_of_all(settings, only)))
     return built
@@ -115,7 +118,7 @@ def _listening_on(listen: str | None, settings: Settings) -> Settings:
 
 @contextmanager
 def _logging(form: LogFormat) -> Iterator[logging.Handler]:
-    """Log to standard error. An error that ends the block is reported in `form`, and exits 1."""
+    """Log to standard error in the format `form`. If the block raises, report that and exit 1."""
     handler = log_to_stderr(form)
     log.setLevel(logging.INFO)
     try:
@@ -145,7 +148,7 @@ def _raise_descriptor_limit() -> None:
 
 def _run(built: Relay, drain: bool, lifeline: Connection | None = None) -> None:
     _raise_descriptor_limit()
-    gc.freeze()  # collections need not walk everything imported so far
+    gc.freeze()  # so that garbage collections skip everything imported so far
     run_async(_serve(built, drain, lifeline))
 
 
@@ -159,7 +162,7 @@ async def _serve(built: Relay, drain: bool, lifeline: Connection | None) -> None
 
     def on_signal(number: int, _frame: object) -> None:
         if number == signal.SIGINT:
-            signal.signal(number, signal.SIG_DFL)  # a second Ctrl-C ends it at once
+            signal.signal(number, signal.SIG_DFL)  # a second Ctrl-C kills the process
         loop.call_soon_threadsafe(stop)
 
     signal.signal(signal.SIGTERM, on_signal)

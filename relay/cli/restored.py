@@ -25,14 +25,14 @@ def restored(
     options: ConfigOption,
     reason: Annotated[str, typer.Option(help="What happened, for the history.")],
     lossless: Annotated[
-        bool, flag("--lossless", "It was a planned move that erased nothing.")
+        bool, flag("--lossless", "It was a planned move that lost no commit.")
     ] = False,
     done: Annotated[
-        bool, flag("--done", "Replays are settled: end holds and extra lookups.")
+        bool, flag("--done", "Recovery is finished: end holds and extra lookups.")
     ] = False,
     by: By = None,
 ) -> None:
-    """Say that the database went back in time, so that nothing is sent blindly again."""
+    """Record that the database was restored, so that no effect is blindly sent a second time."""
     if lossless and done:
         raise typer.BadParameter("Give --lossless or --done, not both.")
     settings, actor, reason = options.settings(), who(by), why(reason)

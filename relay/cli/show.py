@@ -16,7 +16,7 @@ def show(
     key: AnyKey = None,
     id: EffectId = None,
 ) -> None:
-    """Show one effect, its history, why it is where it is, and what would move it."""
+    """Show one effect, its history, why it is in its state, and what would change that state."""
     if (key is None) == (id is None):
         raise typer.BadParameter("Give DESTINATION and KEY, or --id.")
     effect_id = Filters(id=id).of(None).id

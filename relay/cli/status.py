@@ -103,6 +103,7 @@ def _row(found: Status, label: str, names: Collection[str]) -> list[object]:
 
 
 def _shortened(lines: list[str], most: int | None, more: str) -> list[str]:
+    """Keep the first `most` lines, and add the template `more` filled with the number left out."""
     if most is None or len(lines) <= most:
         return lines
     return [*lines[:most], more.format(len(lines) - most)]

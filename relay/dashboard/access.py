@@ -36,7 +36,10 @@ class Session(NamedTuple):
 
 
 class Access:
-    """Checks hosts, tokens and sessions. A session is a signed cookie, valid at any worker."""
+    """Decides whether a request's host name is allowed, and who is signed in.
+
+    With a token, a sign-in is kept in a signed cookie, so that every web worker can check it.
+    """
 
     def __init__(
         self, token: str | None, authenticate: Authenticate | None, hosts: Collection[str]
@@ -51,7 +54,7 @@ class Access:
                 f"The dashboard's token is under {MIN_TOKEN_CHARS} characters, so it could be "
                 "guessed. Make one with `openssl rand -hex 16`."
             )
-        self._signed_out: set[str] = set()  # holds even where the database is read-only
+        self._signed_out: set[str] = set()  # ids of sessions, in case the database is read-only
         self._token, self._authenticate = _bytes(token or ""), authenticate
         self._hosts = set(_LOOPBACK)
         for host in [hosts] if isinstance(hosts, str) else hosts:
@@ -93,7 +96,7 @@ class Access:
         _set_cookie(request, response, self._cookie, f"{text}.{self._sign(text)}", SESSION_SECONDS)
 
     async def revoke(self, request: Request, ledger: Ledger) -> None:
-        """Make every copy of the request's session cookie worthless."""
+        """Record that the request's session has ended, so that a copy of its cookie is refused."""
         if session := self._session(request):
             self._signed_out.add(session.id)
             await run_in_threadpool(ledger.run, sign_outs.add(*session, time.time()))
@@ -118,6 +121,7 @@ class Access:
 
 
 def csrf_value(request: Request) -> str:
+    """Return the CSRF token from the request's cookie, or a new one if it has none."""
     known = request.cookies.get(_CSRF_COOKIE, "")
     return known if _CSRF_VALUE.fullmatch(known) else token_hex(16)
 

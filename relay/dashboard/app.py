@@ -56,7 +56,7 @@ _WRONG_HOST = (
 
 
 class AdminUser(NamedTuple):
-    """Someone whom an admin site has signed in, and has allowed to use the dashboard."""
+    """A user whom Django's admin has signed in, with what that user may do in the dashboard."""
 
     name: str
     may_act: bool
@@ -68,8 +68,8 @@ class Dashboard:
     """The dashboard as an ASGI app, to serve or to mount under any prefix.
 
     Pass either `token` or `authenticate`, which takes a Starlette request and returns the user's
-    name or None. `allowed_hosts` are the names that browsers reach it by, besides loopback.
-    `ledger` lends it the connections of a box that has the same settings.
+    name or None. `allowed_hosts` are the names that browsers reach the dashboard by, besides
+    loopback. To share a box's database connections, pass its `ledger`.
     """
 
     def __init__(
@@ -83,7 +83,7 @@ class Dashboard:
         ledger: Ledger | None = None,
     ) -> None:
         self._access = Access(token, authenticate, allowed_hosts)
-        self.site = DashboardContext(settings or Settings.load(), ledger)
+        self.context = DashboardContext(settings or Settings.load(), ledger)
         self._read_only = read_only
         routes = [
             *(_asset(name, media_type) for name, media_type in _ASSETS.items()),
@@ -109,7 +109,7 @@ class Dashboard:
 
     def close(self) -> None:
         """Close the database connections. They reopen on demand."""
-        self.site.ledger.database.close()
+        self.context.ledger.database.close()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -117,7 +117,7 @@ class Dashboard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        # An admin site has checked the host against its own list.
+        # A request from Django's admin has had its host checked against ALLOWED_HOSTS.
         is_checked = scope["type"] != "http" or ADMIN_USER in scope
         if not (is_checked or self._access.knows_host(Request(scope))):
             await PlainTextResponse(_WRONG_HOST, 400)(scope, receive, send_with_headers)
@@ -125,6 +125,8 @@ class Dashboard:
             await self._router(scope, receive, send_with_headers)
 
     def _route(self, path: str, get: Page, post: Page | None = None, slow: bool = False) -> Route:
+        """Return a route that checks access, and then calls the page function `get` or `post`."""
+
         async def endpoint(request: Request) -> Response:
             visit = self._visit(request)
             page = post if request.method == "POST" else get
@@ -147,7 +149,7 @@ class Dashboard:
         query = {**request.query_params, **request.path_params}
         root, csrf = access.root_of(request), access.csrf_value(request)
         loop, name = asyncio.get_running_loop(), access.remembered_name(request)
-        visit = PageRequest(self.site, root, query, csrf, loop, remembered_name=name)
+        visit = PageRequest(self.context, root, query, csrf, loop, remembered_name=name)
         visit.read_only, visit.may_approve = self._read_only, not self._read_only
         if user := request.scope.get(ADMIN_USER):
             visit.read_only, visit.admin_url = visit.read_only or not user.may_act, user.admin_url
@@ -157,15 +159,19 @@ class Dashboard:
     async def _refusal(
         self, request: Request, visit: PageRequest, page: Page | None
     ) -> Response | None:
-        """Authenticate the request. Return a refusal or redirect, or None if it may go on."""
+        """Check who sent the request, and what they may do. Return None if the page may run.
+
+        Otherwise return the response to send instead: the sign-in page, an error, or a redirect
+        that takes the token out of the URL. This also fills in `visit.user` and `visit.form`.
+        """
         gate, is_post = self._access, request.method == "POST"
         if is_post and (refusal := await _read_form(request, visit)):
             return _respond(visit, refusal)
         token = _given_token(request, visit)
-        # The sign-in page carries along an action that was sent after the session had ended.
+        # If a form is posted after its session has ended, the sign-in page posts its fields again.
         action = {name: text for name, text in visit.form.items() if name not in ("csrf", "token")}
         if token is None or not gate.is_token(token):
-            visit.user = await gate.user(request, self.site.ledger)
+            visit.user = await gate.user(request, self.context.ledger)
         elif action:
             visit.user = ""
         else:
@@ -195,7 +201,7 @@ class Dashboard:
             return _respond(visit, refusal)
         response: Response = RedirectResponse(visit.url("/"), 303)
         try:
-            await self._access.revoke(request, self.site.ledger)
+            await self._access.revoke(request, self.context.ledger)
         except OutboxError as error:
             message = (
                 "The database could not record it. Another worker, or this one after a restart, "
@@ -247,8 +253,11 @@ async def _read_form(request: Request, visit: PageRequest) -> PageContent | None
 
 
 async def _answer(visit: PageRequest, page: Page, slow: bool) -> Response:
-    """Run the page in a thread. If a `slow` page takes long, stream its progress meanwhile."""
-    work = visit.loop.run_in_executor(visit.site.threads, _run, page, visit)
+    """Run a page function in a thread, and return its response.
+
+    If `slow` is set and the function takes a while, the response streams its progress meanwhile.
+    """
+    work = visit.loop.run_in_executor(visit.context.threads, _run, page, visit)
     await asyncio.wait([work], timeout=PROGRESS_AFTER if slow else None)
     if work.done():
         return _respond(visit, work.result())
@@ -259,9 +268,9 @@ async def _answer(visit: PageRequest, page: Page, slow: bool) -> Response:
 async def _with_progress(
     visit: PageRequest, work: "asyncio.Future[PageContent | Redirect]"
 ) -> AsyncIterator[str]:
-    """Yield a progress line each second, then the result. The style sheet hides earlier lines.
+    """Yield a page's HTML in parts: a progress line each second, then the result of `work`.
 
-    The work goes on even if the browser leaves.
+    The style sheet hides the earlier lines. The work goes on even if the browser leaves.
     """
     yield rendering.top(visit, "Working")
     while not work.done():

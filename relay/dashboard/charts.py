@@ -13,15 +13,17 @@ from outbox.store.admin.trends import BacklogHistory, BacklogStay
 STEPS = 60
 HEIGHT = 100
 RANGES = ("15m", "1h", "6h", "24h", "7d")
-_FEWEST_SAMPLED = 8  # sampled effects that must wait together for their peak to be believed
+_FEWEST_SAMPLED = 8  # a peak of fewer sampled effects than this is not trusted
 _ROUND_AGES = (2, 10, 30, 60, 120, 600, 1200, 3600, 7200, 21600, 43200, 86400)
 _Format = Callable[[float], str]
 
 
 class Series(NamedTuple):
-    """Each list has a value for each of `times`: the ends of equal steps, the last being now.
+    """The numbers behind the charts, for a time range that is divided into equal intervals.
 
-    `backlog` and `age` are each step's peak, so that a short burst shows on a long range.
+    `times` has the end of each interval, the last being now, and the other lists have one value for
+    each. `backlog` and `age` are the interval's peak, so that a short burst shows on a long range.
+    `setbacks` counts the attempts that did not succeed.
     """
 
     times: list[float]
@@ -37,14 +39,14 @@ class Chart(NamedTuple):
     title: str
     headline: str
     caption: str
-    scale: tuple[str, str]  # the top, and half of it
-    times: tuple[str, str]  # the left edge, and the middle
-    paths: dict[str, str]  # by CSS class
-    tips: list[str]
+    scale: tuple[str, str]  # the labels at the top of the y axis, and halfway up
+    times: tuple[str, str]  # the labels at the left of the x axis, and in its middle
+    paths: dict[str, str]  # SVG path data, by CSS class
+    tips: list[str]  # a tooltip for each interval
 
 
 def series(past: BacklogHistory, seconds: float) -> Series:
-    """Divide the last `seconds` of history into equal steps, and compute each step's values."""
+    """Divide the last `seconds` of history into equal intervals, and compute their values."""
     start, step = past.now - seconds, seconds / STEPS
     times = [past.now - step * n for n in reversed(range(STEPS))]
 
@@ -77,10 +79,11 @@ def series(past: BacklogHistory, seconds: float) -> Series:
 def _backlog_peaks(
     stays: list[BacklogStay], times: list[float], step: float, is_sampled: bool
 ) -> list[float]:
-    """Return the largest backlog in each step.
+    """Return the largest backlog in each interval of `step` seconds that ends at one of `times`.
 
-    In a sample, one effect stands for many, which need not all have waited at the same time. So a
-    peak that rests on only a few sampled effects is replaced by the step's average.
+    `stays` says when each effect was waiting. In a sample, one effect stands for many, which need
+    not all have waited at the same time. So a peak that rests on only a few sampled effects is
+    replaced by the interval's average.
     """
     changes: defaultdict[float, float] = defaultdict(float)
     for stay in stays:
@@ -106,6 +109,7 @@ def _end(stay: BacklogStay) -> float:
 
 
 def charts(past: BacklogHistory, seconds: float) -> list[Chart]:
+    """Return the three charts for the last `seconds`, ready for their template."""
     data, minutes = series(past, seconds), seconds / STEPS / 60
     form = "%b %d %H:%M" if seconds >= 86400 else "%H:%M"
     edges = f"{moment(past.now - seconds):{form}}", f"{moment(past.now - seconds / 2):{form}}"

@@ -35,7 +35,8 @@ class DashboardContext:
     def destination(self, name: str) -> Destination | None:
         """Return a destination, or None if its settings, secrets or modules are missing here.
 
-        It is built on first use, because that imports modules which may mount the dashboard.
+        A destination is built on first use. Building imports the application's modules, which may
+        be the very ones that are creating this dashboard.
         """
         if name not in self._destinations:
             try:
@@ -46,10 +47,10 @@ class DashboardContext:
 
     @property
     def repairs(self) -> Operations:
-        """The `Operations` object that carries out operators' repairs.
+        """An `Operations` for resolving, retrying and cancelling, which knows the contracts.
 
-        It checks each repair against the destination's currently configured contract, for the
-        destinations that this process can build.
+        It checks each action against the contract that the destination has in the settings now, for
+        the destinations that this process can build.
         """
         built = {name: self.destination(name) for name in buildable_names(self.settings)}
         return Operations(self.ledger, {name: d.terms for name, d in built.items() if d})
@@ -59,26 +60,27 @@ class DashboardContext:
 class PageRequest:
     """One visit to a page: its query, its form and who sent it."""
 
-    site: DashboardContext
+    context: DashboardContext
     root: str  # the prefix that the dashboard is mounted under
-    query: Mapping[str, str]  # the path's parameters too
+    query: Mapping[str, str]  # the query string's parameters, and those in the path
     csrf: str
     loop: asyncio.AbstractEventLoop
     form: Mapping[str, str] = field(default_factory=dict)
     user: str | None = None  # None if not signed in; "" for a holder of the token
     remembered_name: str = ""
     read_only: bool = False
-    may_approve: bool = True  # an admin site allows this apart from other changes
-    admin_url: str = ""  # of the admin site that the dashboard is a part of
+    may_approve: bool = True  # in Django's admin, this is a permission of its own
+    admin_url: str = ""  # the link back to Django's admin, if the dashboard is inside it
     progress: str = "Working"  # shown while a slow page is awaited
 
     def url(self, path: str, **query: object) -> str:
+        """Return the address of a dashboard page, leaving out query parameters that are empty."""
         given = {name: value for name, value in query.items() if value not in (None, "")}
         return f"{self.root}{path}?{urlencode(given)}" if given else self.root + path
 
     @property
     def filter_fields(self) -> dict[str, str]:
-        """The query's parameters that are fields of a `Filter`, less the empty ones."""
+        """The non-empty query parameters that are fields of a `Filter`, such as `state`."""
         return {f.name: self.query[f.name] for f in fields(Filter) if self.query.get(f.name)}
 
     def number(self, name: str) -> int | None:
@@ -90,7 +92,7 @@ class PageRequest:
 
     @property
     def name(self) -> str:
-        """The operator's name, to be recorded with each action.
+        """The operator's name, or "" if it is not known yet.
 
         This is the signed-in user if there is one, else the name typed in the form, else the name
         remembered in a cookie.
@@ -100,7 +102,7 @@ class PageRequest:
 
     @property
     def actor(self) -> str:
-        """The name to record in the history. The action is refused if there is none."""
+        """The operator's name as an action's history records it. Raises ActionRefused if none."""
         if not self.name:
             raise ActionRefused("Give your name, for the history. This browser will remember it.")
         return f"{who(self.name)} (dashboard)"
@@ -111,6 +113,8 @@ class PageRequest:
 
 
 class PageContent(NamedTuple):
+    """What a page function returns: a template's name, and the values to render it with."""
+
     template: str
     title: str
     values: Mapping[str, Any] = {}
@@ -141,4 +145,5 @@ def filter_as_query(which: Filter) -> dict[str, str]:
 
 
 def problem(status: int, title: str, message: object) -> PageContent:
+    """Return an error page with the HTTP status `status`."""
     return PageContent("problem", title, {"message": str(message)}, status)

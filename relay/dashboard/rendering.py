@@ -34,7 +34,7 @@ def _prose(text: str) -> Markup:
 
 
 def _block(content: bytes, is_json: bool = True) -> Markup:
-    """Format a payload for a <pre> block. JSON is indented unparsed, so its numbers stay exact."""
+    """Format a payload for a <pre> block. JSON is indented as text, so its numbers stay exact."""
     if is_json and len(content) <= MAX_SHOWN_CHARS:
         content = msgspec.json.format(content, indent=2)
     text = content[: 8 * MAX_SHOWN_CHARS].decode(errors="backslashreplace")
@@ -83,10 +83,13 @@ _templates.filters |= {
 
 
 def top(visit: PageRequest, title: str) -> str:
+    """Render the start of a page, up to its content. `BOTTOM` ends the page."""
     return part(visit, PageContent("top", title, {"now": datetime.now(UTC)}))
 
 
 def part(visit: PageRequest, view: PageContent) -> str:
+    """Render one template, such as a page's content."""
+
     def url(path: str, **query: object) -> Markup:
         return escape(visit.url(path, **query))
 

@@ -5,7 +5,7 @@ from uvicorn import Config, Server
 
 
 def http_server(app: ASGIApp) -> Server:
-    """Make a server that leaves logging alone and logs no request, as a URL can hold the token."""
+    """Make a uvicorn server that does not log requests, since a URL can contain the token."""
     config = Config(
         app,
         log_config=None,

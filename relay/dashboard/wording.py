@@ -13,7 +13,8 @@ from relay.dashboard.context import PageRequest
 class ActionWording(NamedTuple):
     label: str
     consequence: str
-    offered_for: tuple[State | None, ...]  # the states of a list that offers it for every match
+    # A list that is filtered by one of these states offers the action for all its effects.
+    offered_for: tuple[State | None, ...]
 
 
 ACTION_WORDING = {
@@ -76,7 +77,7 @@ _SEE_COMMAND = re.compile(r" See `outbox (?:show|list|cursor show) .*`\.\Z", re.
 
 
 def controls(visit: PageRequest) -> Controls:
-    """Return the names that advice should use: the buttons', or if read-only, the commands'."""
+    """Return what advice calls each action: its button if the user has one, else its command."""
     deciding = _BUTTONS if visit.may_approve else COMMANDS
     names = COMMANDS if visit.read_only else _BUTTONS
     return names._replace(approve=deciding.approve, deny=deciding.deny)

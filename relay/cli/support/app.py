@@ -1,4 +1,4 @@
-"""The Typer app behind `outbox`, how commands register on it, and their event loop."""
+"""The Typer app behind `outbox`, the decorator that adds commands to it, and their event loop."""
 
 import asyncio
 import atexit
@@ -22,7 +22,7 @@ app = typer.Typer(
     help="Deliver committed effects, and find out which ones really happened.",
     no_args_is_help=True,
     add_completion=False,
-    pretty_exceptions_enable=False,  # they would print local variables, secrets among them
+    pretty_exceptions_enable=False,  # Typer's tracebacks would print secrets in local variables
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
@@ -46,14 +46,15 @@ def _start(
     """Run before every command: save any --config given before its name, and set up the process."""
     context.obj = config
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a key need not fit the locale
-    atexit.register(gc.freeze)  # collecting at exit would take a quarter of a short command's time
+        sys.stdout.reconfigure(errors="backslashreplace")  # the locale may lack a character
+    # The garbage collection at exit would take a quarter of a short command's time.
+    atexit.register(gc.freeze)
 
 
 def command(
     panel: str | None = None, name: str | None = None, group: typer.Typer = app
 ) -> Callable[[Callable[..., None]], None]:
-    """Register a command, under the heading `panel` in the help.
+    """Return a decorator that adds a command to `group`, under the heading `panel` in the help.
 
     Commands share options through dataclasses: each field of a dataclass parameter becomes an
     option, and the command receives them together as an instance of that dataclass.
@@ -83,9 +84,9 @@ def command(
 
 def run_async(main: Coroutine[Any, Any, T]) -> T:
     """Run `main` in a new event loop that suits the relay: uvloop, except on Windows."""
-    gc.set_threshold(50_000)  # or each batch of rows would set off collections
-    # Once glibc has freed a block this large, it reuses smaller ones. Otherwise it would map and
-    # clear new pages for every batch.
+    gc.set_threshold(50_000)  # otherwise each batch of rows would set off a garbage collection
+    # Allocate and free a large block. From then on glibc reuses the memory of smaller blocks,
+    # where it would otherwise map and clear new pages for every batch.
     bytes(8 * 2**20)
     if sys.platform == "win32":
         new_loop = asyncio.SelectorEventLoop  # psycopg and libcurl need readiness events

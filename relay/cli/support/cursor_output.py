@@ -36,7 +36,7 @@ def print_story(story: CursorStory, limit: int) -> None:
         (shown_time(e.at), e.generation, e.kind, e.by, _describe_entry(e), e.reason)
         for e in story.history
     ]
-    _section(["time (UTC)", "generation", "action", "by", "change", "reason"], entries)
+    _print_section(["time (UTC)", "generation", "action", "by", "change", "reason"], entries)
     runs = [
         (
             r.id,
@@ -47,9 +47,9 @@ def print_story(story: CursorStory, limit: int) -> None:
         )
         for r in story.runs
     ]
-    _section(["run", "generation", "host", "state", "started", "last advance", "ended"], runs)
+    _print_section(["run", "generation", "host", "state", "started", "last advance", "ended"], runs)
     advances = [(shown_time(a.at), a.run, brief(a.position)) for a in story.advances]
-    _section(["advanced (UTC)", "run", "position"], advances)
+    _print_section(["advanced (UTC)", "run", "position"], advances)
     _print_effects("unsettled effect", story.unsettled[:limit], len(story.unsettled))
 
 
@@ -62,7 +62,7 @@ def _describe_entry(entry: LineageEntry) -> str:
 
 
 def _describe_checkpoint(checkpoint: Checkpoint, other: Checkpoint | None = None) -> str:
-    """Describe the position, adding the schema and source where they differ from `other`'s."""
+    """Describe a cursor's position, with its schema and source unless `other` has the same."""
     words = [brief(checkpoint.position)]
     if other is None or checkpoint.schema != other.schema:
         words.append(f"as {checkpoint.schema}")
@@ -100,9 +100,10 @@ def print_change(change: CursorChange, dry_run: bool, as_json: bool) -> None:
 
 
 def _print_reprocessed(found: Reprocessed) -> None:
+    """Print the effects in the range that a cursor moves back over, and which will be resent."""
     _print_effects("effect in the range", found.effects, sum(found.counts.values()))
     counts = [(count, state, _MEANINGS[State(state)]) for state, count in found.counts.items()]
-    _section(["effects", "state", "meaning"], counts)
+    _print_section(["effects", "state", "meaning"], counts)
     say()
     if found.pruned:
         say("Effects of that time were pruned. They can't be listed, but their keys still count.")
@@ -116,7 +117,9 @@ def _print_reprocessed(found: Reprocessed) -> None:
 
 
 def _print_effects(header: str, effects: list[RunEffect], count: int) -> None:
-    _section([header, "destination", "state"], [(e.key, e.destination, e.state) for e in effects])
+    _print_section(
+        [header, "destination", "state"], [(e.key, e.destination, e.state) for e in effects]
+    )
     if count > len(effects):
         say(f"These are the oldest {len(effects):,} of {count:,}. Raise --limit for more.")
 
@@ -127,7 +130,7 @@ def _print_facts(**facts: object) -> None:
             say(f"{name + ':':<12}{value}")
 
 
-def _section(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+def _print_section(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     if rows:
         say()
         print_table(headers, rows)

@@ -20,11 +20,11 @@ from relay.cli.support.output import print_json, print_table, say, shown_time
 
 _LONGEST_ERROR = 80
 _LONGEST_VALUE = 500
-_SEARCHED_FOR_TENANT = 1000
+_SEARCHED_FOR_TENANT = 1000  # the table streams, so only this many rows can decide its columns
 
 
 def print_effects(effects: Iterable[Summary]) -> None:
-    """Print a table of effects. It has a column for the tenant if one of the first has a tenant."""
+    """Print a table of effects, with a tenant column if any of its first rows has a tenant."""
     rest = iter(effects)
     first = list(islice(rest, _SEARCHED_FOR_TENANT))
     tenant = ["tenant"] * any(effect.tenant for effect in first)
@@ -65,7 +65,7 @@ def shown_state(effect: Summary) -> str:
 
 
 def explain_state(story: Story, settings: Settings) -> str:
-    """Say why the effect is in its state, and what would move it on.
+    """Return sentences that say why the effect is in its state, and what would change that.
 
     The destination is built only for an effect in doubt, because building may import user code.
     """
@@ -79,6 +79,7 @@ def explain_state(story: Story, settings: Settings) -> str:
 
 
 def print_story(story: Story, why: str, as_json: bool, advice: str | None = None) -> None:
+    """Print one effect with its content and history. `why` is the text from `explain_state`."""
     effect, summary = story.effect, story.summary
     content: dict[str, Any] = {"payload": effect.payload if effect.is_json else None}
     if not effect.is_json and not summary.pruned:
@@ -138,6 +139,7 @@ def _brief(value: object) -> str:
 
 
 def incident_fields(incident: Incident, options: Sequence[str]) -> dict[str, object]:
+    """Return an incident's fields for JSON. `options` are added to its suggested commands."""
     names = "destination", "state", "cause", "count", "first_at", "last_at", "example"
     commands = {
         action.value: remedies.command(incident, action, options) for action in incident.actions

@@ -1,4 +1,4 @@
-"""The filters that `list`, `reconcile`, `resolve`, `retry` and `cancel` share."""
+"""The options that select effects, shared by `list`, `resolve`, `erase` and other commands."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -22,7 +22,7 @@ Tenant = Annotated[str | None, _option("TEXT", "Belongs to this tenant.")]
 @dataclass
 class Filters:
     state: Annotated[str | None, _option("NAME", f"One of {', '.join(State)}.")] = None
-    # The actions already have a parameter named `key`, for their KEY argument.
+    # Not named `key`, which `resolve`, `retry` and `cancel` use for their KEY argument.
     whole_key: Annotated[str | None, _option("TEXT", "The key is exactly this.", "--key")] = None
     key_prefix: Annotated[str | None, _option("TEXT", "The key starts with this.")] = None
     tenant: Tenant = None

@@ -56,7 +56,7 @@ class ConfigOption:
 
 @dataclass(kw_only=True)
 class CommonOptions(ConfigOption):
-    """--config and --json."""
+    """The options of a command that reads the settings and can print JSON: --config and --json."""
 
     as_json: AsJson = False
 

@@ -14,10 +14,11 @@ from outbox.common.redaction import printable, safe_detail
 
 NEEDS_ATTENTION = 3
 INTERRUPTED = 130
-_ROWS_MEASURED = 1000  # a longer table streams, and its columns only ever widen
+_ROWS_MEASURED = 1000  # a table is printed this many rows at a time, and columns only ever widen
 
 
 def say(text: str = "") -> None:
+    """Print to standard output, with control characters escaped."""
     print(printable(text))
 
 
@@ -76,7 +77,10 @@ def shown_time(moment: datetime | None) -> str:
 
 @contextmanager
 def progress_bars() -> Iterator[Callable[[str, int, int | None], None]]:
-    """Yield a function of (name, done, total) that draws a bar if standard error is a terminal."""
+    """Yield a function `show(name, done, total)` that draws a progress bar for each name.
+
+    The bars go to standard error, and nothing is drawn unless that is a terminal.
+    """
     if not sys.stderr.isatty():
         yield lambda *_: None
         return

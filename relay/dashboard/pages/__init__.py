@@ -1,1 +1,1 @@
-"""The pages. Each is a function that runs in a thread and names a template and its values."""
+"""The page functions. Each runs in a thread, and returns a template's name and its values."""

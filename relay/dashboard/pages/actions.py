@@ -18,7 +18,7 @@ from relay.reconciling import Reconciliation
 
 
 def act_on_one(visit: PageRequest) -> PageContent | Redirect:
-    form, operations = visit.form, visit.site.repairs
+    form, operations = visit.form, visit.context.repairs
     effect = operations.story_by_id(visit.query["id"]).effect
     try:
         if not re.fullmatch("[0-9]{1,9}", form.get("attempt", "")):
@@ -42,15 +42,15 @@ def act_on_one(visit: PageRequest) -> PageContent | Redirect:
 
 
 def _was_done_already(visit: PageRequest) -> bool:
-    """Return whether the history already has this exact action, as after a double click."""
+    """Return whether the effect's history has the form's action, as after a double click."""
     form = visit.form
     sent = form["action"], int(form["attempt"]), visit.actor, actors.why(visit.reason)
-    history = visit.site.operations.story_by_id(visit.query["id"]).history
+    history = visit.context.operations.story_by_id(visit.query["id"]).history
     return any((e.kind, e.attempt or 0, e.actor, e.detail) == sent for e in history)
 
 
 def pause_or_resume(visit: PageRequest) -> PageContent | Redirect:
-    name, operations = visit.query.get("name", ""), visit.site.operations
+    name, operations = visit.query.get("name", ""), visit.context.operations
     try:
         match visit.form.get("action"):
             case "pause":
@@ -73,8 +73,11 @@ def pause_or_resume(visit: PageRequest) -> PageContent | Redirect:
 
 
 def _check_pauses_were_seen(visit: PageRequest, name: str) -> None:
-    """Refuse to resume if someone paused after the page was loaded: resuming ends all pauses."""
-    pause, seen = visit.site.operations.current_pause(name), visit.form.get("latest_pause")
+    """Raise ActionRefused if someone has paused the destination since the page was loaded.
+
+    Resuming ends all pauses, so it would end one whose reason the operator has not read.
+    """
+    pause, seen = visit.context.operations.current_pause(name), visit.form.get("latest_pause")
     if pause and seen and (latest := pause.requests[-1]).at.isoformat() != seen:
         raise ActionRefused(
             f"{latest.by} has paused it since you looked, so it is still paused. "
@@ -84,7 +87,7 @@ def _check_pauses_were_seen(visit: PageRequest, name: str) -> None:
 
 def reconcile_form(visit: PageRequest) -> PageContent:
     name = visit.query.get("name", "")
-    visit.site.operations.check_destination(name)
+    visit.context.operations.check_destination(name)
     values = {"name": name, "fields": visit.filter_fields | {"destination": name}}
     return PageContent("reconcile", f"Reconcile {name}", values)
 
@@ -101,8 +104,8 @@ def reconcile(visit: PageRequest) -> PageContent:
         visit.progress = f"Asked {name} about {asked:,} of {total:,}"
 
     which = Filter(**view.values["fields"])
-    job = Reconciliation(visit.site.settings, which, dry_run=dry_run, by=actor)
-    # In the server's loop, which an application's async lookup may be tied to.
+    job = Reconciliation(visit.context.settings, which, dry_run=dry_run, by=actor)
+    # Run in the server's event loop, since the application's async lookup may be tied to that loop.
     report = asyncio.run_coroutine_threadsafe(job.run(on_progress), visit.loop).result()[name]
     return view.with_values(report=report, dry_run=dry_run)
 

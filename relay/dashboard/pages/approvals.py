@@ -10,7 +10,7 @@ from relay.dashboard.pages import effects
 def waiting(visit: PageRequest) -> PageContent:
     fields = {name: visit.query.get(name) or None for name in ("destination", "tenant")}
     after = min(visit.number("after") or 0, 2**62)
-    each = visit.site.operations.approvals.waiting(**fields, after=after)
+    each = visit.context.operations.approvals.waiting(**fields, after=after)
     found = list(islice(each, effects.PAGE_SIZE + 1))
     shown = found[: effects.PAGE_SIZE]
     following = shown[-1].effect.seq if len(found) > len(shown) else None
@@ -19,7 +19,7 @@ def waiting(visit: PageRequest) -> PageContent:
 
 
 def decide(visit: PageRequest) -> PageContent | Redirect:
-    operations = visit.site.operations
+    operations = visit.context.operations
     effect = operations.story_by_id(visit.query["id"]).effect
     methods = {"approved": operations.approvals.approve, "denied": operations.approvals.deny}
     try:
@@ -36,8 +36,8 @@ def decide(visit: PageRequest) -> PageContent | Redirect:
 
 
 def _was_done_already(visit: PageRequest) -> bool:
-    """Return whether this person has made this very decision before, as with a double click."""
-    story, form = visit.site.operations.story_by_id(visit.query["id"]), visit.form
+    """Return whether this operator has already made the form's decision, as by a double click."""
+    story, form = visit.context.operations.story_by_id(visit.query["id"]), visit.form
     if story.effect.awaits_approval or form.get("fingerprint") != story.fingerprint:
         return False
     return any((e.kind, e.actor) == (form.get("action"), visit.actor) for e in story.history)

@@ -26,7 +26,7 @@ def act(visit: PageRequest) -> PageContent:
     try:
         if visit.form.get("digest") == selection.digest:
             _apply(visit, selection)
-        # After a double click, it is the first request that has changed the effects.
+        # After a double click the digest differs too, but then the first request has a receipt.
         if receipt := _receipt(visit):
             return receipt
         raise ActionRefused(
@@ -38,14 +38,17 @@ def act(visit: PageRequest) -> PageContent:
 
 
 def _apply(visit: PageRequest, selection: Selection) -> None:
-    """Apply the action and record its progress. Do nothing if this form was sent before."""
-    ledger, actor, reason = visit.site.ledger, visit.actor, actors.why(visit.reason)
+    """Apply the action to the selected effects, and keep its progress in the form's receipt.
+
+    If that receipt exists already, the form was sent before, and nothing is done.
+    """
+    ledger, actor, reason = visit.context.ledger, visit.actor, actors.why(visit.reason)
     if not (id := _receipt_id(visit)):
         raise ActionRefused("The form is incomplete, so nothing was done. Here is a new one.")
     if ledger.run(
         confirmations.open_new(id, selection.action.value, actor, reason, selection.count)
     ):
-        for applied in visit.site.repairs.apply_in_steps(selection, reason=reason, by=actor):
+        for applied in visit.context.repairs.apply_in_steps(selection, reason=reason, by=actor):
             skipped = {why.value: count for why, count in applied.skipped.items()}
             ledger.run(confirmations.update(id, applied.changed, skipped))
             visit.progress = f"{applied.changed:,} of {selection.count:,} done"
@@ -57,8 +60,9 @@ def _receipt_id(visit: PageRequest) -> str | None:
 
 
 def _receipt(visit: PageRequest) -> PageContent | None:
+    """Return the page that shows what this form's action did, or None if it has not been sent."""
     id = _receipt_id(visit)
-    if not id or not (receipt := visit.site.ledger.run(confirmations.read(id))):
+    if not id or not (receipt := visit.context.ledger.run(confirmations.read(id))):
         return None
     recount = visit.url("/bulk", **{**visit.query, "receipt": None})
     values = {"receipt": receipt, "fields": visit.filter_fields, "recount": recount}
@@ -66,12 +70,12 @@ def _receipt(visit: PageRequest) -> PageContent | None:
 
 
 def _select(visit: PageRequest) -> tuple[Filter, Selection]:
-    query, now = visit.query, moment(visit.site.ledger.run(read_clock()))
-    # Effects that are enqueued from here on must neither be swept along nor spoil the count.
+    query, now = visit.query, moment(visit.context.ledger.run(read_clock()))
+    # Leave out effects that are enqueued from now on, which the operator will not have counted.
     which = Filter(**{"until": now.isoformat()} | visit.filter_fields)
     visit.progress = "Counting"
     options = {"force": "force" in query, "again": "again" in query}
-    return which, visit.site.repairs.select(action_named(query.get("action")), which, **options)
+    return which, visit.context.repairs.select(action_named(query.get("action")), which, **options)
 
 
 def _confirmation(visit: PageRequest, which: Filter, selection: Selection) -> PageContent:
@@ -81,7 +85,7 @@ def _confirmation(visit: PageRequest, which: Filter, selection: Selection) -> Pa
         "selection": selection,
         "wording": wording,
         "fields": visit.filter_fields,
-        # With fixed times: an age such as "2h" would mean other effects once this is confirmed.
+        # Times are absolute here, since an age such as "2h" would match other effects later.
         "request": {"action": selection.action.value, **filter_as_query(which), **flags},
         "receipt": token_hex(16),
     }

@@ -13,7 +13,7 @@ _SEARCHES = ("key", "key_prefix", "tenant", "subject", "error")
 
 
 def effects(visit: PageRequest) -> PageContent:
-    operations, fields = visit.site.operations, visit.filter_fields
+    operations, fields = visit.context.operations, visit.filter_fields
     view = PageContent("effects", "Effects", {"fields": fields, "names": operations.destinations()})
     try:
         before = visit.number("before")
@@ -30,7 +30,7 @@ def effects(visit: PageRequest) -> PageContent:
 
 
 def _interpretations(visit: PageRequest, fields: dict[str, str]) -> Iterator[dict[str, str]]:
-    """Yield the filters that a search may mean, the most literal first."""
+    """Yield the filters to try for a search, from the most literal to the most forgiving."""
     yield fields
     # A key may end in a space, but more often the space was pasted along with it.
     trimmed = fields | {name: fields[name].strip() for name in _SEARCHES if name in fields}
@@ -41,26 +41,26 @@ def _interpretations(visit: PageRequest, fields: dict[str, str]) -> Iterator[dic
     if "key" in trimmed and "id" not in trimmed:
         others = {name: text for name, text in trimmed.items() if name != "key"}
         named = fields.get("destination")
-        for name in [named] if named else visit.site.operations.destinations():
-            yield others | {"id": visit.site.ledger.effect_id(name, trimmed["key"])}
+        for name in [named] if named else visit.context.operations.destinations():
+            yield others | {"id": visit.context.ledger.effect_id(name, trimmed["key"])}
 
 
 def effect(visit: PageRequest) -> PageContent:
-    site = visit.site
-    story = site.operations.story_by_id(visit.query["id"])
-    found, built = story.effect, site.destination(story.effect.destination)
+    context = visit.context
+    story = context.operations.story_by_id(visit.query["id"])
+    found, built = story.effect, context.destination(story.effect.destination)
     contract, has_lookup = (built.terms, built.lookup is not None) if built else (None, None)
     offers = {}
     for action in () if visit.read_only else ACTION_WORDING:
         proposed = OperatorAction(action, again=True, contract=contract)
-        [refusal] = site.ledger.run(preview([story.summary], proposed))
+        [refusal] = context.ledger.run(preview([story.summary], proposed))
         if not refusal or refusal.why in RISKS:
             offers[action] = ACTION_WORDING[action], refusal and RISKS[refusal.why]
     can_reconcile = found.in_doubt and found.state not in CLOSED and has_lookup
     early = {action.value: bool(risk) for action, (_, risk) in offers.items()}
     advice = None
     if found.in_doubt and (raised := found.status.raised):
-        advice = site.operations.advice_on_exceptions(found.destination).get(raised)
+        advice = context.operations.advice_on_exceptions(found.destination).get(raised)
     values = {
         "advice": advice,
         "can_reconcile": can_reconcile and not visit.read_only,

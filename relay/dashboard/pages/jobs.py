@@ -12,7 +12,7 @@ MOST_STEPS = 500
 
 def jobs(visit: PageRequest) -> PageContent:
     name = visit.query.get("name") or None
-    found = visit.site.operations.jobs.list(name, limit=MOST_JOBS)
+    found = visit.context.operations.jobs.list(name, limit=MOST_JOBS)
     total = sum(count for each, count in found.under_way.items() if name in (None, each))
     values = {"jobs": found.jobs, "under_way": found.under_way, "name": name, "total": total}
     return PageContent("jobs", "Jobs", values)
@@ -21,7 +21,7 @@ def jobs(visit: PageRequest) -> PageContent:
 def job(visit: PageRequest) -> PageContent:
     name, key = visit.query.get("name", ""), visit.query.get("key", "")
     try:
-        story = visit.site.operations.jobs.show(name, key)
+        story = visit.context.operations.jobs.show(name, key)
     except JobNotFound as error:
         return problem(404, "No such job", error)
     steps = story.steps[-MOST_STEPS:]
@@ -35,7 +35,7 @@ def reset_step(visit: PageRequest) -> PageContent | Redirect:
     try:
         if not re.fullmatch("[0-9]{1,9}", form.get("step", "")):
             raise ActionRefused("The form names no step. Reload the page.")
-        visit.site.operations.jobs.reset(
+        visit.context.operations.jobs.reset(
             name, key, int(form["step"]), reason=visit.reason, by=visit.actor, force="force" in form
         )
     except ActionRefused as error:

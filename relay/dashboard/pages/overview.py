@@ -22,6 +22,8 @@ MOST_PAUSES = 50
 
 
 class Concern(NamedTuple):
+    """A sentence on the overview about a problem or a pause, with a link to the page about it."""
+
     text: str
     link: str | None = None
 
@@ -34,7 +36,7 @@ class IncidentRow(NamedTuple):
 
 def overview(visit: PageRequest) -> PageContent:
     _chart_range(visit)
-    status = visit.site.operations.status()
+    status = visit.context.operations.status()
     names = _most_urgent_first(status)
     shown = names
     if len(names) > MOST_ROWS:
@@ -55,7 +57,7 @@ def overview(visit: PageRequest) -> PageContent:
 
 
 def destinations(visit: PageRequest) -> PageContent:
-    status, search = visit.site.operations.status(), visit.query.get("find", "").strip()
+    status, search = visit.context.operations.status(), visit.query.get("find", "").strip()
     names = [name for name in _most_urgent_first(status) if search.lower() in name.lower()]
     return PageContent(
         "destinations", "Destinations", {"status": status, "names": names, "find": search}
@@ -64,7 +66,7 @@ def destinations(visit: PageRequest) -> PageContent:
 
 def destination(visit: PageRequest) -> PageContent:
     _chart_range(visit)
-    operations, name = visit.site.operations, visit.query.get("name", "")
+    operations, name = visit.context.operations, visit.query.get("name", "")
     operations.check_destination(name)
     status = operations.status([name])
     values = {
@@ -78,7 +80,7 @@ def destination(visit: PageRequest) -> PageContent:
 
 
 def tenant(visit: PageRequest) -> PageContent:
-    operations, name = visit.site.operations, visit.query.get("name", "")
+    operations, name = visit.context.operations, visit.query.get("name", "")
     status = operations.status(tenant=name)
     values = {
         "name": name,
@@ -91,7 +93,7 @@ def tenant(visit: PageRequest) -> PageContent:
 
 def charts(visit: PageRequest) -> PageContent:
     name, (chosen, seconds) = visit.query.get("name") or None, _chart_range(visit)
-    past = visit.site.ledger.run(trends.past(Filter(name).destination, seconds))
+    past = visit.context.ledger.run(trends.past(Filter(name).destination, seconds))
     values = {
         "charts": drawing.charts(past, seconds),
         "is_sampled": past.is_sampled,
@@ -115,6 +117,7 @@ def _chart_range(visit: PageRequest) -> tuple[str, float]:
 
 
 def _urgency(status: Status, name: str) -> tuple[int, bool, bool, float]:
+    """Return a sort key that is highest for the destination that most needs an operator."""
     needing_a_person = sum(i.count for i in status.incidents if i.destination == name)
     needing_a_person += sum(c.count for c in status.unattended if c.destination == name)
     is_tripped = any(relay.breakers.get(name) == "open" for relay in status.relays)
@@ -133,7 +136,7 @@ def _incident_rows(visit: PageRequest, incidents: Iterable[Incident]) -> list[In
     rows = []
     for incident in incidents:
         fields, buttons = filter_as_query(incident.filter), {}
-        built = incident.state is State.UNKNOWN and visit.site.destination(incident.destination)
+        built = incident.state is State.UNKNOWN and visit.context.destination(incident.destination)
         if built and built.lookup:
             buttons["Reconcile"] = visit.url("/reconcile", name=incident.destination, **fields)
         for action in incident.actions:
@@ -176,7 +179,7 @@ def _notes(visit: PageRequest, status: Status) -> list[Concern]:
 
 
 def _with_links(visit: PageRequest, status: Status, sentences: list[str]) -> list[Concern]:
-    """Turn sentences about problems into `Concern`s that link to their job, cursor or destination.
+    """Give each sentence about a problem a link to the page of its job, cursor or destination.
 
     A sentence that gets a link loses its closing "See `outbox ...`".
     """

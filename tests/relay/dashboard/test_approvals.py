@@ -2,7 +2,7 @@
 
 import io
 
-from relay.cli import approvals_approve_deny
+from relay.cli import approvals
 from relay.cli.support import output
 from relay.dashboard.app import ADMIN_USER, AdminUser
 from tests.relay.dashboard.support import Client, keys_on
@@ -77,7 +77,7 @@ def test_the_commands(app, monkeypatch, capsys):
     outbox("approve ship b --reason fine")
     assert "is cancelled" in outbox("deny ship c --reason no").out
 
-    for module in (approvals_approve_deny, output):
+    for module in (approvals, output):
         monkeypatch.setattr(module, "has_terminal", lambda: True)
     monkeypatch.setattr("sys.stdin", io.StringIO("n\ny\n"))
     shown = outbox("approve ship d --reason fine", expect=1).out

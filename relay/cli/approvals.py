@@ -18,7 +18,7 @@ from relay.cli.support.filters import AnyDestination
 from relay.cli.support.options import By, CommonOptions, DestinationName, Reason, option
 from relay.cli.support.output import confirm, has_terminal, print_json, print_table, say, shown_time
 
-_LONGEST_PAYLOAD = 80  # in the list
+_LONGEST_PAYLOAD = 80  # characters of a payload that the table of `approvals` shows
 
 
 @dataclass(kw_only=True)
@@ -59,9 +59,9 @@ def approvals(
 
 @command("Repair")
 def approve(options: DecisionOptions) -> None:
-    """Let an effect that awaits approval be sent. At a terminal, it shows the effect and asks."""
+    """Let an effect that awaits approval be sent. At a terminal, show the effect and ask first."""
     operations, fingerprint = Operations(options.settings()), options.fingerprint
-    actors.why(options.reason)  # before anyone is asked to confirm
+    actors.why(options.reason)  # refuse a bad reason before asking for confirmation
     if fingerprint is None and has_terminal() and not options.as_json:
         story = operations.story(options.destination, options.key)
         if story.effect.awaits_approval:
@@ -69,7 +69,9 @@ def approve(options: DecisionOptions) -> None:
             confirm()
             fingerprint = story.fingerprint
     given: dict[str, Any] = {"reason": options.reason, "fingerprint": fingerprint, "by": options.by}
-    _report(operations.approvals.approve(options.destination, options.key, **given), options)
+    _print_decision(
+        operations.approvals.approve(options.destination, options.key, **given), options
+    )
 
 
 @command("Repair")
@@ -82,10 +84,10 @@ def deny(options: DecisionOptions) -> None:
         fingerprint=options.fingerprint,
         by=options.by,
     )
-    _report(story, options)
+    _print_decision(story, options)
 
 
-def _report(story: Story, options: DecisionOptions) -> None:
+def _print_decision(story: Story, options: DecisionOptions) -> None:
     effect = story.effect
     if options.as_json:
         print_story(story, explain(story), as_json=True)
@@ -94,7 +96,7 @@ def _report(story: Story, options: DecisionOptions) -> None:
 
 
 def _print_content(effect: Effect) -> None:
-    """Print everything that would be sent, with nothing cut short."""
+    """Print the effect's payload, parameters and headers in full, for the approver to read."""
     say(f"{effect.destination} {effect.key}")
     for name in ("tenant", "params", "headers"):
         if value := getattr(effect, name):

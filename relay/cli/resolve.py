@@ -44,7 +44,9 @@ from relay.cli.support.output import (
     say,
 )
 
-Again = Annotated[bool, flag("--again", "Without KEY: also those released by an operator before.")]
+Again = Annotated[
+    bool, flag("--again", "Without KEY: also effects that an operator has had sent again before.")
+]
 
 _MOST_CAUSES = 5
 _WILL_BE = {
@@ -74,7 +76,7 @@ class ActionOptions(CommonOptions):
 
 @dataclass(kw_only=True)
 class ResolveOptions(ActionOptions):
-    """The options of `resolve`, where reason and destination are optional for listing incidents."""
+    """The options of `resolve`. Reason and destination are optional, since a listing needs none."""
 
     reason: Reason = ""
     destination: Annotated[str, typer.Argument(metavar="[DESTINATION]", show_default=False)] = ""
@@ -116,17 +118,18 @@ def retry(
     again: Again = False,
     force: Annotated[bool, flag("--force", "Even if `on_failed` has run.")] = False,
 ) -> None:
-    """Send failed effects again. Those in doubt are refused."""
+    """Send failed effects again. An effect that may have been applied is refused."""
     _act(Action.RETRY, options, filters, again, force=force)
 
 
 @command("Repair")
 def cancel(options: ActionOptions, filters: Filters) -> None:
-    """Never send effects again. Those in doubt stay unknown until that is settled."""
+    """Stop effects from ever being sent again. One in doubt stays unknown until it is resolved."""
     _act(Action.CANCEL, options, filters)
 
 
 def _print_incidents(options: ActionOptions, filters: Filters) -> NoReturn:
+    """List the unknown and failed effects by cause, with commands that repair them, and exit."""
     operations = Operations(options.settings())
     if options.destination:
         operations.check_destination(options.destination)
@@ -160,8 +163,8 @@ def _act(
         raise typer.BadParameter("--attempt goes with one KEY. With filters, see --again.")
     if not by_filter and (options.dry_run or again):
         raise typer.BadParameter("--dry-run and --again go with filters or --all, not with KEY.")
-    actors.why(options.reason)  # before anyone is asked to confirm
-    # Without the provider's secrets at hand, the contract stored with the attempt decides.
+    actors.why(options.reason)  # refuse a bad reason before asking for confirmation
+    # If the destination can't be built here, the contract stored with the attempt is used.
     built = action is Action.NOT_APPLIED and destination_if_usable(settings, destination)
     operations = Operations(settings, {destination: built.terms} if built else {})
     if key is None:

@@ -1,8 +1,7 @@
-"""`outbox erase` removes the content of effects for good, and `outbox erasures` lists its uses."""
+"""`outbox erase` removes effects' content for good, and `outbox erasures` lists past erasures."""
 
 import sys
 from contextlib import redirect_stdout
-from functools import partial
 from typing import Annotated
 
 import typer
@@ -38,21 +37,20 @@ def erase(
         bool, flag("--no-vacuum", "Don't rewrite the SQLite file, which locks it meanwhile.")
     ] = False,
 ) -> None:
-    """Remove the content of effects in any state, for good. Keys stay taken."""
+    """Remove the content of effects in any state, for good. Their keys can't be used again."""
     if filters == Filters() and not (everything and destination):
         raise typer.BadParameter("Give --subject or other filters, or a DESTINATION with --all.")
     operations, which = Operations(options.settings()), filters.of(destination)
     if destination:
         operations.check_destination(destination)
-    start = partial(operations.erase_in_steps, which, reason=reason, by=by, vacuum=not no_vacuum)
     erased = plan = operations.erase(which, reason=reason, dry_run=True)
     with redirect_stdout(sys.stderr if options.as_json else sys.stdout):
         _print_plan(plan)
     interrupted = False
-    if not dry_run:  # even with no effect left, the last steps of an interrupted erasure may be
+    if not dry_run:  # also if no effect matches, to finish an erasure that was interrupted
         if not yes:
             confirm()
-        erasing = start()
+        erasing = operations.erase_in_steps(which, reason=reason, by=by, vacuum=not no_vacuum)
         try:
             with progress_bars() as show_progress:
                 for so_far in erasing:
@@ -81,7 +79,7 @@ def erasures(options: CommonOptions) -> None:
         print_json(records)
         return
     print_table(
-        ("BEGAN", "ENDED", "EFFECTS", "BY", "FILTERS", "REASON"),
+        ("began (UTC)", "ended (UTC)", "effects", "by", "filters", "reason"),
         [
             (shown_time(r.began_at), shown_time(r.ended_at), r.effects, r.by, r.filters, r.reason)
             for r in records

@@ -21,7 +21,7 @@ def pause(
     tenant: _Tenant = None,
     by: By = None,
 ) -> None:
-    """Stop relays from taking a destination's effects. Enqueueing and lookups go on."""
+    """Stop relays from claiming a destination's effects. Enqueueing and lookups go on."""
     operations = Operations(options.settings())
     changed = operations.pause(destination, reason=reason, by=by, tenant=tenant)
     history = operations.pauses(destination, tenant)
@@ -44,7 +44,7 @@ def resume(
     tenant: _Tenant = None,
     by: By = None,
 ) -> None:
-    """End a pause."""
+    """End a pause, so that relays send the destination's effects again."""
     operations = Operations(options.settings())
     ended, name = operations.current_pause(destination, tenant), _name(destination, tenant)
     changed = operations.resume(destination, reason=reason or "resumed", by=by, tenant=tenant)
