@@ -21,8 +21,8 @@ Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 Application = Callable[[Scope, Receive, Send], Awaitable[None]]
 
-# How many seconds the end of a reply waits for the application to return. That is enough for a
-# commit, whose failure the client should hear of, but no client waits out a background task.
+# For this many seconds, the end of a reply is held back until the application returns. That is long
+# enough for a late commit, whose failure the client should hear of, but not for a background task.
 LONGEST_HOLD = 0.25
 
 # These extensions would let an application send a body that the middleware can't record.
@@ -30,7 +30,10 @@ _HIDDEN_EXTENSIONS = ("http.response.pathsend", "http.response.zerocopysend")
 
 
 class IdempotencyMiddleware:
-    """Runs each keyed request one time. `caller(scope)`, sync or async, says who sent it."""
+    """Runs a request once for each Idempotency-Key, and replays the saved reply to a repeat.
+
+    `caller(scope)`, sync or async, returns who sent the request. Each caller has its own keys.
+    """
 
     def __init__(
         self,
@@ -130,7 +133,8 @@ class _Exchange:
             return {"type": "http.request", "body": body, "more_body": False}
         message = await self._receive()
         if message["type"] == "http.disconnect":
-            # Delay the news, or the application would stop halfway and leave no reply to replay.
+            # Hide the disconnect for a while. Otherwise the application would stop halfway, and
+            # there would be no reply to replay.
             with suppress(TimeoutError):
                 async with asyncio.timeout(self._patience_left()):
                     await self._may_disconnect.wait()
@@ -183,7 +187,10 @@ class _Exchange:
                     raise
 
     def _patience_left(self) -> float:
-        """Return for how many more seconds the reply may go on streaming if its client left."""
+        """Return how many more seconds a reply may stream now that its client has left.
+
+        The first call starts the countdown.
+        """
         self._client_left_at = self._client_left_at or clock()
         return self._client_left_at + PATIENCE_WITHOUT_CLIENT - clock()
 

@@ -31,15 +31,16 @@ __all__ = ["OnceTask"]
 _IGNORED = {"celery": "ignored"}  # the saved result of a task that raised Ignore
 _AWAITED_RETRY = re.compile(r"AwaitingDelivery: retry (\d+) ")
 _SHORTEST_POSTPONEMENT = 2.0
-# A retry may have other arguments. A worker that waits for another one does no other work.
+# Mismatches are allowed, since a retry may have other arguments. The wait for another worker's
+# attempt is short, since a waiting worker does no other work.
 _DEFAULTS: OnceOptions = {"on_mismatch": "keep", "wait": "1s"}
 
 
 class AwaitingDelivery(NotApplied):
-    """Ends an attempt that Celery will follow with another.
+    """Ends a task's attempt as "not applied", when Celery will deliver the task again.
 
-    Its message is saved as the effect's error. The next attempt reads the retry's number there,
-    to tell that retry from a second copy of an earlier message.
+    Its message, which has the number of the expected retry, is saved as the effect's error. The
+    next attempt reads that number, to tell the retry from a second copy of an earlier message.
     """
 
     def __init__(self, retry: int, signal: Exception, delay: float | None = None) -> None:
@@ -48,7 +49,10 @@ class AwaitingDelivery(NotApplied):
 
 
 class OnceTask(Task):  # type: ignore[misc]
-    """Use it as `@app.task(base=OnceTask, box=box)`. `once` takes the options of `once`."""
+    """A base class for Celery tasks that must run once for each task id.
+
+    Use it as `@app.task(base=OnceTask, box=box)`. Add `once={...}` for the options of `once`.
+    """
 
     box: Outbox | None = None
     once: OnceOptions = {}  # noqa: RUF012 (Celery sets a task's options on its class)
@@ -87,7 +91,7 @@ class OnceTask(Task):  # type: ignore[misc]
         return result
 
     def retry(self, *args: Any, **kwargs: Any) -> Any:
-        # This returns only with throw=False. The task must not then be saved as finished.
+        # With throw=False, `retry` returns. Remember the retry, so the task is not saved as done.
         self.request.sent_retry = super().retry(*args, **kwargs)
         return self.request.sent_retry
 
@@ -115,7 +119,7 @@ class OnceTask(Task):  # type: ignore[misc]
         return result
 
     def _not_run(self, error: Exception) -> NoReturn:
-        """Answer Celery for a delivery in which the task did not run and no result was replayed.
+        """End a delivery in which the task did not run and no result was replayed.
 
         The delivery is dropped if the task has succeeded before, fails if waiting would not help,
         and is otherwise published again with a delay.
@@ -136,7 +140,7 @@ class OnceTask(Task):  # type: ignore[misc]
 
 
 def _delay_of(retry: Any) -> float | None:
-    """Return how long the retry takes to come, so that `outbox status` expects it no sooner."""
+    """Return the seconds until a retry is due, so that `outbox status` won't expect it sooner."""
     when = None if retry.is_eager else retry.when
     if isinstance(when, datetime):
         when = (when - datetime.now(UTC)).total_seconds() if when.tzinfo else None

@@ -87,7 +87,10 @@ def idempotent(
 
 
 class IdempotentRoute(APIRoute):
-    """A route that can use `idempotent`. Without that dependency, it behaves as any other."""
+    """The route class that the `idempotent` dependency needs, to save a reply before the commit.
+
+    A route without that dependency behaves like any other.
+    """
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         exchange = scope[_EXCHANGE] = _Exchange(scope, receive, send)
@@ -125,10 +128,10 @@ class IdempotentRoute(APIRoute):
 
 
 class _Exchange:
-    """One request to an `IdempotentRoute`.
+    """Follows one request to an `IdempotentRoute`: checks its key, saves its reply and commits.
 
-    The commit is made here, between the endpoint and the reply. A `yield` dependency's exit code
-    runs after the reply is sent, which is too late to save the reply or to report a failure.
+    The commit is made here, after the endpoint returns and before the reply is sent. A `yield`
+    dependency's exit code runs later, which is too late to save the reply or to report a failure.
     """
 
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -241,7 +244,7 @@ class _Exchange:
 
 
 def _has_second_session(dependant: Dependant, ours: params.Depends) -> bool:
-    """Return whether a dependency of the endpoint would get another session than `ours` gives.
+    """Return whether the endpoint would get a different session than the dependency `ours` gives.
 
     FastAPI shares a dependency's value only between cached uses that have the same scope.
     """

@@ -17,7 +17,10 @@ MessageId: TypeAlias = Key | KeyPart | bytes
 
 
 class Inbox(Generic[Box]):
-    """Remembers the message ids that one consumer has handled. With an AsyncOutbox, await it."""
+    """Remembers which message ids a consumer has handled, so that it can skip redeliveries.
+
+    With an `AsyncOutbox`, its methods must be awaited.
+    """
 
     def __init__(self, box: Box, consumer: str) -> None:
         self._ledger, self._awaited = ledger_of(box), isinstance(box, AsyncOutbox)
@@ -54,7 +57,10 @@ class Inbox(Generic[Box]):
         self: "Inbox[AsyncOutbox]", *, older_than: DurationLike
     ) -> Coroutine[Any, Any, int]: ...
     def forget(self, *, older_than: DurationLike) -> Any:
-        """Delete old ids and return their number. A message with a deleted id is new again."""
+        """Delete the ids recorded over `older_than` ago, and return how many.
+
+        A message whose id has been deleted counts as new again.
+        """
         program = inbox.forget(self.consumer, seconds(older_than, "older_than"))
         run = self._ledger.run
         return asyncio.to_thread(run, program) if self._awaited else run(program)

@@ -20,7 +20,10 @@ _CHUNK = 2**16
 
 
 class IdempotencyMiddleware:
-    """Runs each keyed request one time. `caller(environ)` says who sent the request."""
+    """Runs a request once for each Idempotency-Key, and replays the saved reply to a repeat.
+
+    `caller(environ)` returns who sent the request. Each caller has its own keys.
+    """
 
     def __init__(
         self,
@@ -83,7 +86,7 @@ class IdempotencyMiddleware:
 
 
 class _Exchange(Iterator[bytes]):
-    """Runs the application for an admitted request, and is the iterable that the server reads.
+    """Runs the application for a request whose key is claimed, and yields its reply to the server.
 
     The application may still commit or fail while its own iterable is read or closed. So the last
     chunk of the reply is held back until both are over and the outcome is saved.

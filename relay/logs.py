@@ -50,7 +50,7 @@ def masking_filter(mask: Callable[[str], str]) -> Callable[[logging.LogRecord], 
     """Return a log filter that hides secrets, also in tracebacks and in other libraries' logs."""
 
     def apply(record: logging.LogRecord) -> bool:
-        with suppress(TypeError, ValueError):  # arguments that don't fit: the handler reports it
+        with suppress(TypeError, ValueError):  # the handler reports a bad format string
             record.msg, record.args = mask(record.getMessage()), None
         if record.exc_info:
             record.exc_text = mask(logging.Formatter().formatException(record.exc_info))

@@ -1,4 +1,4 @@
-"""Fixtures that pytest finds wherever onceward is installed."""
+"""The pytest fixtures for applications' tests. pytest loads them wherever onceward is installed."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,7 +30,7 @@ def outbox_box(outbox_url: str) -> Iterator[Outbox]:
 
 @pytest.fixture
 def outbox_tester(outbox_box: Outbox | AsyncOutbox) -> OutboxTester:
-    """Asserts on the effects in `outbox_box`, delivers them and injects crashes."""
+    """An `OutboxTester` for `outbox_box`, to assert on effects, deliver them and fake crashes."""
     if Settings.default_source:
         from relay.django.testing import outbox
 

@@ -36,21 +36,23 @@ OnProgress: TypeAlias = Callable[[str, int, int], object]  # destination, asked,
 
 _MOST_REASONS = 5  # an error can name its effect, so there may be as many reasons as effects
 _SECONDS_A_ROUND = 10  # under a rate limit, answers are saved about this often
-_ROUNDS_AT_ONCE = 2  # the provider is asked about one while the database works on the other
+# A round is a batch of effects whose answers are saved together. With two at once, the provider is
+# asked about one round while the database saves the other.
+_ROUNDS_AT_ONCE = 2
 
 
 @dataclass
 class LookupProgress:
     """What the lookups at one destination have found so far."""
 
-    in_doubt: int = 0  # matched the filter at the start
+    in_doubt: int = 0  # how many matching effects were in doubt at the start
     has_lookup: bool = False
     findings: Counter[LookupResult] = field(default_factory=Counter)
-    unknown: int = 0  # match the filter and are still unknown
+    unknown: int = 0  # how many matching effects are still unknown
     cant_tell: dict[int, str] = field(default_factory=dict, repr=False)  # the reasons, by seq
 
     def note_answer(self, seq: int, finding: LookupResult, reason: str) -> None:
-        """Remember why the lookup can't tell about an effect. A later answer replaces this one."""
+        """Keep the reason if the lookup can't tell about the effect `seq`, or else drop it."""
         if finding is LookupResult.CANT_TELL:
             self.cant_tell[seq] = sys.intern(reason)
         else:
@@ -65,9 +67,10 @@ class LookupProgress:
 
 
 class Reconciliation:
-    """One run of `outbox reconcile`. If `run` is cancelled, `reports` has the results so far.
+    """Asks providers about the effects in doubt that match `which`, as `outbox reconcile` does.
 
-    `rate` limits requests at each destination, as in "10/s". The default is its `rate_limit`.
+    If `run` is cancelled, `reports` has the results so far. `rate` limits the requests to each
+    destination, as in "10/s". The default is the destination's `rate_limit`.
     """
 
     def __init__(
@@ -85,6 +88,7 @@ class Reconciliation:
         self.reports: dict[str, LookupProgress] = {}
 
     async def run(self, on_progress: OnProgress = lambda *_: None) -> dict[str, LookupProgress]:
+        """Do the lookups, record their answers, and return what was found at each destination."""
         buildable = buildable_names(self._settings)
         operations = Operations(self._settings, also=buildable)
         async with AsyncExitStack() as stack:
@@ -114,7 +118,7 @@ class Reconciliation:
                 self.reports[name] = LookupProgress(len(seqs), has_lookup)
             try:
                 for name, destination in built.items():
-                    await self._check(database, name, destination, doubted[name], on_progress)
+                    await self._look_up_at(database, name, destination, doubted[name], on_progress)
             finally:
                 for name, report in self.reports.items():
                     report.unknown = await database.run(search.count_unknown(name, self._which))
@@ -134,9 +138,11 @@ class Reconciliation:
         names: list[str],
         build: Callable[[str], Destination],
     ) -> None:
-        """Mark the effects that a crash or a restore left in doubt, as a relay would."""
+        """Put in doubt the effects of lost claims and of any restore, as a relay would."""
         view = await database.run(ledger.witness.look())
-        if view.halt:  # from a copy, a Kafka read-back would fence the original's producer
+        # This may be a copy of the database. A Kafka lookup from there would shut out the
+        # producer that sends the original's effects.
+        if view.halt:
             raise ActionRefused(view.halt)
         await recover_lost_claims(database)
         for name in names:
@@ -148,7 +154,7 @@ class Reconciliation:
                 for batch in restoring.catch_up(sender, view):
                     await database.run(batch)
 
-    async def _check(
+    async def _look_up_at(
         self,
         database: AsyncDatabase,
         name: str,
@@ -156,6 +162,7 @@ class Reconciliation:
         seqs: list[int],
         on_progress: OnProgress,
     ) -> None:
+        """Look up the effects `seqs` at one destination, and add the findings to its report."""
         if (lookup := destination.lookup) is None or not seqs:
             return
         unasked, size = set(seqs), len(seqs)
@@ -193,13 +200,15 @@ class Reconciliation:
                     group.create_task(check_rounds())
         except ExceptionGroup as failed:
             raise failed.exceptions[0] from None
-        # A lookup's ABSENT is trusted only once it has found something, so ask again about the
-        # rounds from before its first find.
+        # A lookup's "absent" is trusted only once that lookup has found some effect. So ask again
+        # about the rounds that ran before its first find.
         for some, found in unproven if _any_applied(report) and not self._dry_run else ():
             report.findings = report.findings - found + await reconciler.check(some)
 
 
 class _Pacer:
+    """Spaces out lookup requests evenly, to keep to a rate limit."""
+
     def __init__(self, per_second: float) -> None:
         self._interval, self._next_at = 1 / per_second, 0.0
 

@@ -26,17 +26,22 @@ _LOST = Outcome(Ending.UNKNOWN, "a simulated crash lost the outcome")
 
 
 class SimulatedCrash(BaseException):
-    """Raised in the caller of a wrapped call. Like a crash, it bypasses `except Exception`."""
+    """Raised to the caller of a wrapped call inside `crash_after_applied`, to imitate a crash.
+
+    Like a real crash, it gets past `except Exception`.
+    """
 
 
 class OutboxTester(Enqueued):
+    """Lets a test assert on a box's effects, deliver them, and simulate a crash after a call."""
+
     def drain(
         self, destinations: Settings | Mapping[str, Any], *, timeout: DurationLike = "30s"
     ) -> None:
         """Run a relay on the box's database until its work is done, as `relay --drain` does.
 
-        A destination is its table of settings, or just the function to call. Outcome handlers
-        run too, and one that keeps failing fails the test.
+        `destinations` maps each name to its table of settings, or just to the function to call.
+        Outcome handlers run too, and one that keeps failing fails the test.
         """
         __tracebackhide__ = True
         run_coroutine(lambda: self.drain_async(destinations, timeout=timeout))
@@ -44,7 +49,7 @@ class OutboxTester(Enqueued):
     async def drain_async(
         self, destinations: Settings | Mapping[str, Any], *, timeout: DurationLike = "30s"
     ) -> None:
-        """`drain` on the running event loop, for destinations that use objects of that loop."""
+        """Like `drain`, but on the running event loop, for destinations that use its objects."""
         relay = Relay(self._settings(destinations))
         try:
             await asyncio.wait_for(relay.run(drain=True), parse_duration(timeout))
@@ -74,7 +79,8 @@ class OutboxTester(Enqueued):
             return True
 
         def new_workers(workers: Workers, send: Any, *rest: Any, **named: Any) -> None:
-            # A worker starts the ordering key's next effect before it reports a success.
+            # A worker starts an ordering key's next effect before it reports a success, so the
+            # outcome must be lost inside the worker.
             async def send_and_crash(attempt: Attempt) -> Outcome:
                 outcome: Outcome = await send(attempt)
                 return _LOST if should_crash(attempt.effect, outcome) else outcome
@@ -84,7 +90,7 @@ class OutboxTester(Enqueued):
         def in_batches(keys: HeldKeys, attempts: Sequence[Attempt], outcome: Outcome) -> None:
             for attempt in attempts:
                 if should_crash(attempt.effect, outcome):
-                    if attempt.follower is not None:  # the next of its ordering key must not start
+                    if attempt.follower is not None:  # keep the key's next effect from starting
                         attempt.follower.start_by = 0.0
                     report(keys, [attempt], _LOST)
                 else:
@@ -110,6 +116,7 @@ class OutboxTester(Enqueued):
             )
 
     def _settings(self, given: Settings | Mapping[str, Any]) -> Settings:
+        """Return settings for a relay that serves the `given` destinations from the box."""
         ledger = self.box.ledger
         url = ledger.database.url.render_as_string(hide_password=False)
         if not isinstance(given, Settings):

@@ -1,1 +1,1 @@
-"""Tool calls of AI agents: `tool` for your own loop, and a `once_tool` for each framework."""
+"""Keeps AI agents' tool calls from acting twice: `tool` for your own loop, else `once_tool`."""

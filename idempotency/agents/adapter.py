@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Unpack, get_type_hints
 from uuid import UUID
 
 from idempotency.agents.repeats import Choice, choose
-from idempotency.agents.reports import Report, ToolFunction, ToolResult, ToolResultKeeper
+from idempotency.agents.reports import ToolFunction, ToolReport, ToolResult, ToolResultKeeper
 from idempotency.agents.signatures import ContextParameter, with_context
 from idempotency.agents.transcripts import Transcript, digest
 from idempotency.calls.decorator import ledger_of
@@ -44,12 +44,16 @@ _REPEAT = "This counts as an earlier, equal call, not as a second one."
 
 
 class Adapter(ABC):
-    """A decorator that makes a tool act one time. It goes under the framework's own decorator."""
+    """The base class of each framework's `once_tool`, a decorator that keeps a tool from repeating.
+
+    It goes under the framework's own decorator. A subclass says how to read the conversation from
+    the framework's context object, and how to answer the model.
+    """
 
     context_type: ClassVar[Any]  # the annotation that makes the framework pass its context
     context_goes_first: ClassVar[bool] = True
     pauses: ClassVar[tuple[type[Exception], ...]] = ()  # exceptions that suspend the agent's run
-    model_errors: ClassVar[tuple[type[Exception], ...]] = ()  # those that the model is to read
+    model_errors: ClassVar[tuple[type[Exception], ...]] = ()  # exceptions meant for the model
     keeper: ClassVar[ToolResultKeeper] = ToolResultKeeper()
 
     def __init__(
@@ -61,10 +65,11 @@ class Adapter(ABC):
         conversation: Callable[[Any], KeyPart] | None = None,
         **options: Unpack[OnceOptions],
     ) -> None:
-        """Take the options of `once`. `name` is the destination, by default the function's name.
+        """Set up the decorator. `options` are those of `once`.
 
-        `key` computes a business key from the arguments, which then decides alone what a repeat
-        is. `conversation` reads the conversation's id from the framework's context.
+        `name` is the destination, by default the function's name. `key` computes a business key
+        from the tool's arguments. With it, calls with the same key are repeats, in whatever
+        conversation. `conversation` reads the conversation's id from the framework's context.
         """
         for option, given in (("key", key), ("conversation", conversation)):
             if given is not None and not callable(given):
@@ -76,26 +81,30 @@ class Adapter(ABC):
 
     @abstractmethod
     def is_context(self, name: str, annotation: Any) -> bool:
-        """Return whether the framework passes its context in this parameter."""
+        """Return whether the framework passes its context object in this parameter of a tool."""
 
     def is_injected(self, name: str, annotation: Any) -> bool:
-        """Return whether the framework, and not the model, fills in this other parameter."""
+        """Return whether the framework, and not the model, fills in this parameter of a tool."""
         return False
 
     @abstractmethod
     def conversation(self, context: Any) -> KeyPart:
-        """Return the conversation's id, or raise InvalidKey if a resume would not get the same."""
+        """Return the conversation's id. Raise InvalidKey if a resumed run would get another id."""
 
     @abstractmethod
     def identify(self, context: Any) -> tuple[Transcript, str] | str:
-        """Return the transcript and the running call's id in it, or a key that the client chose."""
+        """Return what identifies the running tool call within its conversation.
+
+        That is the conversation's transcript with the model's id for the call, or else an
+        idempotency key that the client sent.
+        """
 
     @abstractmethod
     def reply(self, context: Any, result: ToolResult[Any]) -> Any:
-        """Return or raise what shows the model a message in place of the tool's value."""
+        """Give the model `result.message` in place of the tool's value, by returning or raising."""
 
     def deliver(self, context: Any, value: Any) -> Any:
-        """Return the tool's value, which an earlier call may have saved, as this call's."""
+        """Return the tool's value to the framework. A subclass can adapt a replayed value here."""
         return value
 
     def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -114,9 +123,9 @@ class Adapter(ABC):
         return self._with_context(function, partial(self._run, tool, key_of))
 
     def check_tool(self, name: str = "check_outcome") -> Callable[..., Any]:
-        """Return a tool that tells the model how an unknown call ended, by asking its lookup.
+        """Return an extra tool, with which the model can ask how a call of unknown outcome ended.
 
-        It covers the tools that this decorator is put on, and never runs them.
+        It covers the tools that have this decorator. It asks their lookups, and never runs them.
         """
 
         def check_outcome(reference: str) -> str:
@@ -144,6 +153,7 @@ class Adapter(ABC):
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
     ) -> Flow[Any]:
+        """Handle one call of a tool: find its effect's key, perform the effect and answer."""
         bound = tool.wrapped.parameters.bind(args, kwargs)
         try:
             content = tool.wrapped.parameters.content(bound)
@@ -163,7 +173,10 @@ class Adapter(ABC):
     def _run_in_conversation(
         self, tool: ToolFunction, request: CallRequest, context: Any, call: partial[Any]
     ) -> Flow[Any]:
-        """Run a call that has no key of its own. `request.key` names only its conversation."""
+        """Run a tool call that has no key, using the transcript to tell whether it is a repeat.
+
+        `request.key` names only the conversation so far. The call's own part is added here.
+        """
         try:
             scope, choice, lost = yield Blocking(partial(self._record, tool, request, context))
             if lost:
@@ -172,7 +185,7 @@ class Adapter(ABC):
             return self.reply(context, _ledger_is_down(tool))
         request = request._replace(key=_join(request.key, choice.call.reference))
         is_unexpected = choice.call.kind == "repeat" and not choice.is_replay
-        if is_unexpected:  # the model is told, unless this call is the one that makes it succeed
+        if is_unexpected:  # say that it is a repeat, unless the earlier call did nothing
             with suppress(DatabaseUnavailable):
                 effect = yield Blocking(partial(tool.find, request.effect_id()))
                 is_unexpected = effect is not None and not _did_nothing(effect)
@@ -192,9 +205,11 @@ class Adapter(ABC):
     def _record(
         self, tool: ToolFunction, request: CallRequest, context: Any
     ) -> tuple[str, Choice, list[Effect]]:
-        """Choose the call's effect and save the choice, so that a resumed call gets the same.
+        """Decide which effect a tool call uses, and save that, so a resumed call gets the same.
 
-        Returns the scope of the call's row, the choice, and the lost effects that hold the call.
+        Return three things: the scope (an id for this tool in this conversation), the decision, and
+        the effects of earlier calls that may have acted but are missing from the model's history.
+        If there are any of those, the call must not run until the model has been told of them.
         """
         ledger = self._ledger
         refuse_open_transaction(ledger, f"The tool {tool.name}")
@@ -206,10 +221,10 @@ class Adapter(ABC):
 
         while True:
             earlier = ledger.run(agent_calls.read(scope))
-            # The transcript is read after the rows, so it has every parallel call that has a row.
-            place = self.identify(context)
-            assert not isinstance(place, str)
-            choice = choose(earlier, *place, arguments)
+            # Read the transcript second, so that it has every parallel call that is in `earlier`.
+            identity = self.identify(context)
+            assert not isinstance(identity, str)
+            choice = choose(earlier, *identity, arguments)
             if ledger.keyring.is_on and not choice.is_saved and choice.call.kind == "new":
                 plain = choice.call.reference
                 keyed = ledger.run(agent_calls.keyed_reference(plain, id_of(plain)))
@@ -221,12 +236,14 @@ class Adapter(ABC):
                 return scope, choice, lost
 
     def _set_told(self, scope: str, number: int, told: str | None) -> None:
-        # If this write is lost, the next equal call reports this one, which is the safe side.
+        """Record which final outcome the model was given for a call, or None if it got none."""
+        # If this write fails, the next equal call counts as a repeat, so nothing happens twice.
         with suppress(DatabaseUnavailable, TransactionOpen):
             refuse_open_transaction(self._ledger, "A tool")
             self._ledger.run(agent_calls.set_told(scope, number, told))
 
     def _describe_lost(self, tool: ToolFunction, lost: list[Effect]) -> Flow[ToolResult[Any]]:
+        """Build the message that tells the model of earlier calls that its history lacks."""
         lines = [
             f"{tool.name} was not run now. Your history does not show these earlier calls of it, "
             "perhaps because a try at this request was interrupted:"
@@ -241,8 +258,14 @@ class Adapter(ABC):
         )
         return ToolResult("failed", "\n".join(lines))
 
-    def _answer(self, context: Any, request: CallRequest, report: Report, preface: str = "") -> Any:
-        """Return the tool's value or a message, or raise an exception that is the framework's."""
+    def _answer(
+        self, context: Any, request: CallRequest, report: ToolReport, preface: str = ""
+    ) -> Any:
+        """Turn a call's report into what the framework gets: the tool's value or a message.
+
+        If the tool raised one of the framework's own exceptions, such as a pause for approval, that
+        is raised again instead. `preface` goes before the message.
+        """
         result, _, error = report
         is_declared = isinstance(error, request.policy.not_applied + request.policy.rejected)
         if isinstance(error, self.pauses):
@@ -265,6 +288,7 @@ class Adapter(ABC):
         return replace(result, message=f"{result.message} {how}")
 
     def _check(self, context: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Flow[str]:
+        """Run the tool made by `check_tool`: say how the call with the given reference ended."""
         [reference] = [*args, *kwargs.values()]
         prefix = "" if self._key else key_text((self._conversation(context),)) + ":"
         no_such_call = "No call has this reference. Copy it from the unknown outcome."
@@ -277,7 +301,8 @@ class Adapter(ABC):
                 effect = yield Blocking(partial(tool.find, id))
                 if effect and effect.destination == tool.name and effect.key.startswith(prefix):
                     result = (yield from tool.check(effect)).result
-                    # Only the tool's own arguments show which tenant a caller with a `key` is.
+                    # With a business key, we can't tell whether this effect is the asking tenant's.
+                    # So give the status, but not the result.
                     if self._key and effect.tenant is not None:
                         return f"The outcome of {tool.name}: {result.status}."
                     return result.message
@@ -287,7 +312,7 @@ class Adapter(ABC):
 
 
 def no_identity(problem: str, fix: str) -> InvalidKey:
-    """Build the error for a call that could not be recognized after a crash."""
+    """Build the error for a tool call that lacks what is needed to recognize a repeat of it."""
     return InvalidKey(
         f"Nothing ran: {problem}, so a repeat of this tool call could not be recognized. {fix}, "
         "or give once_tool a key= function of the arguments."
@@ -304,7 +329,10 @@ def _undeclared_pause(name: str, pause: Exception) -> SettingsError:
 
 
 def _ledger_is_down(tool: ToolFunction) -> ToolResult[Any]:
-    """In a conversation, an equal call counts as this one, so the model need not give up."""
+    """Build the message for a tool call whose outcome can't be read because the database is down.
+
+    It invites a retry, which is safe: within a conversation, an equal call counts as a repeat.
+    """
     message = (
         f"The outcome of {tool.name} can't be read, because its database is down. Do not try "
         "another way. It is safe to call it again with the same arguments."

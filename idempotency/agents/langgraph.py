@@ -19,7 +19,7 @@ with needs_extra("langgraph"):
 
 
 class LangGraphAdapter(Adapter):
-    """Makes a tool act one time in its thread. Put it under `@tool`."""
+    """`once_tool` for LangGraph, where a conversation is a thread. Put it under `@tool`."""
 
     context_type = ToolRuntime[Any, Any]
     context_goes_first = False
@@ -68,7 +68,7 @@ class LangGraphAdapter(Adapter):
     def reply(self, context: ToolRuntime[Any, Any] | None, result: ToolResult[Any]) -> Any:
         if context is None:  # a tool with a `key` that is invoked directly
             return result.message
-        if is_command(result.value):  # the graph has not had its update yet
+        if is_command(result.value):  # the graph still needs the command's state update
             return addressed_to(context.tool_call_id, result.value, result.message)
         status = "success" if result.status == "applied" else "error"
         name = _tool_name(context)
@@ -86,9 +86,9 @@ def _tool_name(context: ToolRuntime[Any, Any]) -> str:
 
 
 def _new_transcript(context: ToolRuntime[Any, Any]) -> Transcript:
-    """Return an empty transcript that says in which subgraph, and which task of it, the tool is."""
+    """Return an empty transcript that records the subgraphs and tasks that the tool runs inside."""
     # The namespace reads "subgraph:task|1|tools:task". The number goes up when a node is retried.
-    # A task's id derives from its graph's checkpoint, so it changes if a crash loses that.
+    # A task's id derives from its graph's checkpoint, so a crash that loses one changes the other.
     namespace = context.execution_info.checkpoint_ns if context.execution_info else ""
     parts = namespace.split("|")
     checkpoints = context.config.get("configurable", {}).get("checkpoint_map", {})

@@ -17,13 +17,16 @@ from idempotency.serialization.results import NO_REPLAY
 from outbox import Effect
 from outbox.model.results import stored_result
 
-# Marks a result in the format of LangGraph's checkpoints. It stands beside `NO_REPLAY`, which no
-# tool's own dict may have, so that outside data never reaches LangGraph's deserializer.
+# The field for a result in LangGraph's checkpoint format. It is read only beside `NO_REPLAY`, a
+# field that no tool's own result may have, so outside data never reaches LangGraph's deserializer.
 _SAVED = "$langgraph"
 
 
 class CommandKeeper(ToolResultKeeper):
-    """A command holds parts of the graph's state, so it is saved the way a checkpoint is."""
+    """Stores and reads back tool results that are LangGraph `Command`s or `ToolMessage`s.
+
+    These hold parts of the graph's state, so they are serialized as LangGraph's checkpoints are.
+    """
 
     def store(self, result: Any, kind: Any, attempt: CallerAttempt) -> Flow[Any]:
         if is_command(result):
@@ -51,15 +54,19 @@ class CommandKeeper(ToolResultKeeper):
 
 
 def is_command(value: Any) -> bool:
-    """Return whether `ToolNode` applies this value itself, and builds no message from it."""
+    """Return whether a tool's value is a `Command`, a `ToolMessage` or a list of them.
+
+    `ToolNode` applies such a value as it is, where it would wrap any other in a message.
+    """
     parts = value if isinstance(value, list) else [value]
     return bool(parts) and all(isinstance(part, Command | ToolMessage) for part in parts)
 
 
 def addressed_to(call_id: str | None, command: Any, text: str | None = None) -> Any:
-    """Return a command whose reply answers the call `call_id`, and says `text` if that is given.
+    """Return the command with its tool message readdressed to the tool call `call_id`.
 
-    A saved command answers the call that first ran the tool, whose id the graph may have lost.
+    A replayed command carries the id of the call that first ran the tool, which the graph may no
+    longer know. If `text` is given, it replaces the message's content.
     """
     ids = [_fields(reply)["tool_call_id"] for reply in _replies(command)]
     if not ids or (call_id in ids and text is None):
@@ -91,5 +98,5 @@ def _messages(value: Any) -> Iterator[Any]:
 
 
 def _fields(message: Any) -> dict[str, Any]:
-    """LangGraph takes a message as an object or as a dict."""
+    """Return a message's fields. LangGraph accepts a message as an object or as a dict."""
     return message if isinstance(message, dict) else getattr(message, "__dict__", {})

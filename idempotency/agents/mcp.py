@@ -1,4 +1,4 @@
-"""`once_tool` for the tools of an MCP server, keyed by the client in the request's `_meta`."""
+"""`once_tool` for the tools of an MCP server. The client sends a key in the request's `_meta`."""
 
 from collections.abc import Callable
 from typing import Any, get_args, get_type_hints
@@ -21,7 +21,7 @@ _ANONYMOUS = "anonymous"
 
 
 class MCPAdapter(Adapter):
-    """Makes a tool act one time for each key of each client. Put it under `@server.tool()`."""
+    """`once_tool` for MCP: runs a tool once per client and key. Put it under `@server.tool()`."""
 
     context_type = Context
     context_goes_first = False
@@ -45,7 +45,10 @@ class MCPAdapter(Adapter):
         return any(isinstance(mark, Resolve) for mark in get_args(annotation))
 
     def conversation(self, context: Context[Any, Any]) -> str:
-        """Return who the client is. Sessions and request ids don't outlive a server's crash."""
+        """Return a digest of the signed-in client's identity, to keep clients' keys apart.
+
+        A session or request id would not do, since it changes when the server restarts.
+        """
         principal = authenticated_principal(context.request_context)
         return digest(principal) if principal else _ANONYMOUS
 

@@ -15,7 +15,10 @@ with needs_extra("openai-agents"):
 
 
 class OpenAIAdapter(Adapter):
-    """Makes a tool act one time in the conversation `group_id`. Put it under `@function_tool`."""
+    """`once_tool` for the OpenAI Agents SDK. Put it under `@function_tool`.
+
+    A run's `group_id` names its conversation.
+    """
 
     context_type = ToolContext[Any]
 

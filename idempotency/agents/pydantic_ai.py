@@ -16,7 +16,10 @@ with needs_extra("pydantic-ai"):
 
 
 class PydanticAIAdapter(Adapter):
-    """Makes a tool act one time in its conversation. Put it under `@agent.tool`."""
+    """`once_tool` for Pydantic AI. Put it under `@agent.tool`.
+
+    A run's `conversation_id` names its conversation.
+    """
 
     context_type = RunContext[Any]
     pauses = (ApprovalRequired, CallDeferred)
@@ -26,7 +29,7 @@ class PydanticAIAdapter(Adapter):
         return (get_origin(annotation) or annotation) is RunContext
 
     def conversation(self, context: RunContext[Any]) -> str:
-        if context.conversation_id is None or _is_made_up(context):
+        if context.conversation_id is None or _is_id_generated(context):
             raise no_identity(
                 "the run's conversation_id looks generated (a new UUID7)",
                 'Pass agent.run(..., conversation_id=f"chat-{id}")',
@@ -62,10 +65,14 @@ class PydanticAIAdapter(Adapter):
 
 
 def _tasks(context: RunContext[Any]) -> dict[str, str]:
-    """Name this start of an agent that a tool runs, by its first call, which a resume keeps.
+    """Return the `tasks` of a transcript: empty, unless this agent is run by another's tool.
 
-    The only sign of such an agent is that its `usage` counts another run's requests too. If that
-    sign misleads, a lost call is held where it could have been replayed, which is the safe side.
+    Such an inner agent can be started many times. Each start is named by the id of its first tool
+    call, which a resumed run keeps.
+
+    The only sign of an inner agent is that its `usage` also counts the outer run's requests. If
+    that sign misleads, the model is told of an earlier call that could have been replayed, so
+    nothing happens twice.
     """
     if context.usage.requests <= context.run_step:
         return {}
@@ -74,11 +81,12 @@ def _tasks(context: RunContext[Any]) -> dict[str, str]:
     return {first: first}
 
 
-def _is_made_up(context: RunContext[Any]) -> bool:
-    """Return whether this run may have generated the conversation's id, as a rerun would anew.
+def _is_id_generated(context: RunContext[Any]) -> bool:
+    """Return whether Pydantic AI may have generated the conversation's id for this very run.
 
-    Pydantic AI generates the run's id and then the conversation's, both as UUID7s, which sort by
-    time. An id that is older than the run, or is on an earlier run's message, was given to it.
+    A rerun after a crash would then get another id. Pydantic AI generates the run's id and then the
+    conversation's, both as UUID7s, which sort by time. So an id that is older than the run, or is
+    on an earlier run's message, was passed in.
     """
     conversation, run = _uuid7(context.conversation_id), _uuid7(context.run_id)
     if conversation is None or (run is not None and conversation < run):

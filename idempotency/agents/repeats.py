@@ -16,47 +16,56 @@ from typing import NamedTuple
 from idempotency.agents.transcripts import NO_REQUEST, CallId, Request, Transcript, digest
 from outbox.store.idempotency.agent_calls import AgentCall
 
-_MAX_OLDER = 10  # the most lost calls for earlier messages that a model is told of at once
+_MAX_OLDER = 10  # of the lost calls for the user's earlier messages, tell of this many at most
 
 
 class Choice(NamedTuple):
-    """What to do with a tool call. `call` is its row, which is saved already if `is_saved`."""
+    """The decision about a model's tool call: whether it is new, a repeat, or must be held.
+
+    `call` is its row in `agent_calls`, whose `reference` names the effect to use. `is_saved` says
+    that the row is in the database already.
+    """
 
     call: AgentCall
     is_saved: bool = False
-    # The model's turn is being generated again, so it expects the plain result of this repeat.
+    # The call is a repeat only because the model's turn was generated again, so the model gets
+    # the saved result with no note about a repeat.
     is_replay: bool = False
-    # The references of lost calls. This call may be one of them, so the model must hear of them.
+    # The references of lost calls. This call may repeat one, so the model must hear of them first.
     lost: Sequence[str] = ()
 
 
 def choose(earlier: Sequence[AgentCall], transcript: Transcript, id: str, arguments: str) -> Choice:
-    """Choose the effect for the call `id`, given the tool's earlier calls in this conversation."""
+    """Decide whether the tool call `id` is a new action, or repeats one of the `earlier` calls.
+
+    `earlier` are this tool's recorded calls in the conversation, and `arguments` is a digest of the
+    call's arguments.
+    """
     own = transcript.latest[id]
-    view = _View(earlier, transcript, own)
+    model = _ModelKnowledge(earlier, transcript, own)
     made = [call for call in earlier if call.kind != "held"]
     equal = [call for call in made if call.arguments == arguments]
     for call in equal:
-        if _id_of(call) == own and view.is_for_open_request(call):
+        if _id_of(call) == own and model.is_for_open_request(call):
             return Choice(call, is_saved=True, is_replay=True)
 
     request = transcript.request.to_json()
     number = earlier[-1].number + 1 if earlier else 0
     row = AgentCall(number, *own, request, arguments, "new", digest(own, request, arguments))
     # A model that asks for two equal calls in one message means both.
-    taken = {call.reference for call in made if view.is_sibling(call)}
-    known = taken | {call.reference for call in equal if view.knows_outcome(call)}
+    taken = {call.reference for call in made if model.is_sibling(call)}
+    known = taken | {call.reference for call in equal if model.knows_outcome(call)}
     for call in equal:
         if call.reference not in known:
-            is_replay = view.is_for_same_words(call) and not view.has_result(call)
+            is_replay = model.is_for_same_words(call) and not model.has_result(call)
             repeat = row._replace(kind="repeat", reference=call.reference)
             return Choice(repeat, is_replay=is_replay)
 
-    known = taken | {call.reference for call in made if view.knows_of(call)}
+    known = taken | {call.reference for call in made if model.knows_of(call)}
     unheard = [call for call in made if call.reference not in known]
-    lost = [call for call in unheard if not view.is_for_open_request(call)][-_MAX_OLDER:]
-    lost += [call for call in unheard if view.is_for_open_request(call)]
-    lost += [call for call in equal if call.reference not in taken and view.misses(call)][-1:]
+    lost = [call for call in unheard if not model.is_for_open_request(call)][-_MAX_OLDER:]
+    lost += [call for call in unheard if model.is_for_open_request(call)]
+    lost += [call for call in equal if call.reference not in taken and model.misses(call)][-1:]
     return Choice(row, lost=list(dict.fromkeys(call.reference for call in lost)))
 
 
@@ -64,36 +73,42 @@ def _id_of(call: AgentCall) -> CallId:
     return CallId(call.call_id, call.occurrence)
 
 
-class _View:
-    """What the model knows of the recorded calls, at the moment when it makes the call `own`."""
+class _ModelKnowledge:
+    """Answers what the model knows of earlier recorded calls, when it makes the call `own`."""
 
     def __init__(self, earlier: Sequence[AgentCall], transcript: Transcript, own: CallId) -> None:
         self._transcript, self._own = transcript, own
         self._request = transcript.request
         self._requests = {call.number: Request.from_json(call.request) for call in earlier}
-        # A call is made or held only when the model has heard of all those before it. So seeing
-        # such a call proves that the model was told of the older ones, or once had them in view.
+        # A new call runs only when the model knows of all earlier ones, and a held call tells it of
+        # them. So if the transcript has the result of either, the model knew of all older calls.
         seen = [call for call in earlier if self._is_in_branch(call) and self.has_result(call)]
         self._last_new = max((call.number for call in seen if call.kind == "new"), default=-1)
         self._last_held = max((call.number for call in seen if call.kind == "held"), default=-1)
         self._last_seen = {call.arguments: call.number for call in seen}
 
     def _is_in_branch(self, call: AgentCall) -> bool:
+        """Return whether the call was made in this subgraph, and not by a parallel agent."""
         request = self._requests[call.number]
         return request.branch == self._request.branch and not request.is_parallel_to(self._request)
 
     def is_for_same_words(self, call: AgentCall) -> bool:
+        """Like `is_for_open_request`, but the user's message must really be in the transcript."""
         message = self._requests[call.number].message
         return message in self._transcript.requests and self.is_for_open_request(call)
 
     def is_for_open_request(self, call: AgentCall) -> bool:
-        """If the history has no message of the user left, any message may be the open one."""
+        """Return whether this agent made the call for a user message that it is still answering.
+
+        If the history has no user message left, or had none at the time, the answer is yes for any
+        call of this agent.
+        """
         (message, branch, tasks), open = self._requests[call.number], self._transcript.requests
         is_same_agent = branch == self._request.branch and tasks == self._request.tasks
         return is_same_agent and (message in open or not open or message == NO_REQUEST)
 
     def is_sibling(self, call: AgentCall) -> bool:
-        """Return whether the call was asked for side by side with this one."""
+        """Return whether the call is in the same turn as `own`, or is a parallel agent's."""
         if self._requests[call.number].is_parallel_to(self._request):
             return True
         turns = self._transcript.turns
@@ -103,7 +118,7 @@ class _View:
         return _id_of(call) in self._transcript.results
 
     def knows_of(self, call: AgentCall) -> bool:
-        """Return whether the model knows that the call was made, or has no need to."""
+        """Return whether the model knows that the call was made, or does not need to know."""
         if self.has_result(call) or call.number < max(self._last_new, self._last_held):
             return True
         if self.is_for_open_request(call):
@@ -113,7 +128,10 @@ class _View:
         return is_answered or not self._is_in_branch(call)
 
     def misses(self, call: AgentCall) -> bool:
-        """Return whether the history lacks this call for another message, and any equal since."""
+        """Return whether a call made for an earlier user message has dropped out of the history.
+
+        It counts as still there if the history shows a later call with the same arguments.
+        """
         is_shown = call.number <= self._last_seen.get(call.arguments, -1)
         return self._is_in_branch(call) and not (is_shown or self.is_for_open_request(call))
 

@@ -1,4 +1,4 @@
-"""Performs a tool's effect, and puts how it ended into words for the model."""
+"""Runs a tool's function as a wrapped call, and describes the outcome in words for the model."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -39,7 +39,10 @@ _CHECK_FIRST = (
 
 @dataclass(frozen=True)
 class ToolResult(Generic[R]):
-    """How a tool call ended. `failed` means certainly not applied; only `applied` has a value."""
+    """How a tool call ended, with a `message` to give the model.
+
+    `failed` means that the tool certainly took no effect. Only `applied` comes with a `value`.
+    """
 
     status: Literal["applied", "failed", "unknown"]
     message: str
@@ -49,16 +52,19 @@ class ToolResult(Generic[R]):
         return self.message
 
 
-class Report(NamedTuple):
-    """A tool call's result, with what the code around the tool needs to know of it."""
+class ToolReport(NamedTuple):
+    """A `ToolResult`, with two facts that the calling code needs but the model is not shown."""
 
     result: ToolResult[Any]
-    is_final: bool = False  # no later call can end differently
+    is_final: bool = False  # the effect has ended, so a repeat would get the same outcome
     error: Exception | None = None  # what the call raised. An applied call then has no value.
 
 
 class ToolResultKeeper(ResultKeeper):
-    """Saves a tool's values. An adapter extends it to values of its framework's own types."""
+    """Stores a tool's return values, reads them back, and turns them into text for the model.
+
+    A framework's adapter can extend it to handle that framework's own types.
+    """
 
     def read(self, effect: Effect, kind: Any) -> Any:
         return results.from_stored(effect, kind)
@@ -73,7 +79,7 @@ class ToolResultKeeper(ResultKeeper):
 
 
 class ToolFunction:
-    """The function behind a tool, whose calls end in a `Report` instead of an exception."""
+    """Runs a tool's function as a wrapped call, and returns a report where `once` would raise."""
 
     def __init__(
         self,
@@ -85,7 +91,7 @@ class ToolFunction:
     ) -> None:
         self._keeper = keeper or ToolResultKeeper()
         if is_once := hasattr(function, GUARDED):
-            # The function is a `once` call, which is safe to call again: its own contract decides.
+            # The function is wrapped by `once` itself, which makes it safe to call again.
             options = {"dedupes_for": "forever", **options}
         self.ledger, self.name, self.wrapped = ledger, name, Wrapped(function, options)
         self._policy = policy = declare(ledger, name, options)
@@ -102,8 +108,12 @@ class ToolFunction:
         per_call = self.wrapped.per_call(bound)
         return CallRequest(self.ledger, self._policy, self.name, key, content, step, **per_call)
 
-    def perform(self, request: CallRequest, call: partial[Any]) -> Flow[Report]:
-        """Make the call, unless its effect has a result already or may not be tried again."""
+    def perform(self, request: CallRequest, call: partial[Any]) -> Flow[ToolReport]:
+        """Call the function and report its outcome.
+
+        If the effect has succeeded before, or may not be tried again, its saved outcome is reported
+        and nothing runs.
+        """
         try:
             value = yield from perform(request, self.wrapped.result_type, call, self._keeper)
         except (PayloadMismatch, StepMismatch) as error:
@@ -112,7 +122,7 @@ class ToolFunction:
                 "its place, which may have taken effect. Check what has been done, or ask the "
                 "user, before you act again."
             )
-            return Report(ToolResult("unknown", message), error=error)
+            return ToolReport(ToolResult("unknown", message), error=error)
         except (SchemaError, TransactionOpen):
             raise  # the application's fault, about which a model can do nothing
         except Exception as error:
@@ -124,8 +134,8 @@ class ToolFunction:
             return self.describe(effect, error)._replace(error=error)
         return self._succeeded(value)
 
-    def check(self, effect: Effect) -> Flow[Report]:
-        """Report how an earlier call ended, asking the lookup if it is in doubt. Nothing is run."""
+    def check(self, effect: Effect) -> Flow[ToolReport]:
+        """Report how an earlier call ended, asking the lookup if in doubt. The tool is not run."""
         if effect.state in (State.RUNNING, State.UNKNOWN, State.PENDING):
             yield Blocking(partial(self.ledger.run, agent_calls.recover(self.name, effect.seq)))
             effect = (yield Blocking(partial(self.find, effect.id_text))) or effect
@@ -138,20 +148,20 @@ class ToolFunction:
         seen = self.ledger.run(calls.find(effect_id))
         return seen.effect if seen else None
 
-    def describe(self, effect: Effect | None, error: Exception | None = None) -> Report:
-        """Put an effect's state into words. `error` is the reason if the effect records none."""
+    def describe(self, effect: Effect | None, error: Exception | None = None) -> ToolReport:
+        """Describe an effect's state to the model. `error` is the reason if none is recorded."""
         name = self.name
         if effect is None:
             message = f"{name} was not run, and nothing changed. Try later."
-            return Report(ToolResult("failed", message))
+            return ToolReport(ToolResult("failed", message))
         if effect.state is State.SUCCEEDED:
             try:
                 return self._succeeded(self._keeper.read(effect, self.wrapped.result_type))
             except ResultUnavailable as unavailable:
                 message = f"{name} succeeded, but its result is not available. Do not repeat it."
-                return Report(ToolResult("applied", message), True, unavailable)
+                return ToolReport(ToolResult("applied", message), True, unavailable)
         if effect.state is State.RUNNING:
-            return Report(ToolResult("unknown", f"{name} is still running. {_CHECK_FIRST}"))
+            return ToolReport(ToolResult("unknown", f"{name} is still running. {_CHECK_FIRST}"))
         is_final = effect.state in (State.FAILED, State.CANCELLED)
         why = safe_detail(effect.error or (describe_error(error) if error else effect.state), 300)
         if effect.awaits_approval or (isinstance(error, AwaitingApproval) and not effect.in_doubt):
@@ -159,29 +169,29 @@ class ToolFunction:
                 f"{name} has not run: it waits for a person's approval. Do not try another way. "
                 "Call it again with the same arguments once they have decided."
             )
-            return Report(ToolResult("failed", message))
+            return ToolReport(ToolResult("failed", message))
         if effect.status.approval is Approval.DENIED:
             message = f"{name} was not run, and nothing changed ({why}). Do not try another way."
-            return Report(ToolResult("failed", message), is_final)
+            return ToolReport(ToolResult("failed", message), is_final)
         if effect.in_doubt:
             message = f"It is unknown whether {name} took effect ({why}). {_CHECK_FIRST}"
-            return Report(ToolResult("unknown", message), is_final)
+            return ToolReport(ToolResult("unknown", message), is_final)
         advice = (
             "It may work later" if effect.state is State.PENDING else "Do not retry it as it is"
         )
         message = f"{name} failed, and nothing changed ({why}). {advice}."
-        return Report(ToolResult("failed", message), is_final)
+        return ToolReport(ToolResult("failed", message), is_final)
 
-    def bad_arguments(self, error: Exception) -> Report:
+    def bad_arguments(self, error: Exception) -> ToolReport:
         why = safe_detail(str(error), 300)
-        return Report(ToolResult("failed", f"{self.name} was not run: bad arguments ({why})."))
+        return ToolReport(ToolResult("failed", f"{self.name} was not run: bad arguments ({why})."))
 
-    def unreadable(self) -> Report:
+    def unreadable(self) -> ToolReport:
         message = f"The outcome of {self.name} can't be read. {_CHECK_FIRST}"
-        return Report(ToolResult("unknown", message))
+        return ToolReport(ToolResult("unknown", message))
 
-    def _succeeded(self, value: Any) -> Report:
+    def _succeeded(self, value: Any) -> ToolReport:
         message = f"{self.name} succeeded. Do not repeat it."
         if value is not None:
             message += f" Its result: {self._keeper.show(value)}"
-        return Report(ToolResult("applied", message, value), is_final=True)
+        return ToolReport(ToolResult("applied", message, value), is_final=True)

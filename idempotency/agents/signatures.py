@@ -1,4 +1,4 @@
-"""Makes a framework pass its context to a tool, without changing what the model sees of it."""
+"""Adds a framework's context parameter to a tool, without changing the schema the model sees."""
 
 import inspect
 from collections.abc import Callable
@@ -17,7 +17,7 @@ class ContextParameter(NamedTuple):
 
     annotation: Any
     goes_first: bool  # otherwise the framework passes it by keyword
-    matches: Callable[[str, Any], bool]  # is the parameter with this name and annotation it?
+    matches: Callable[[str, Any], bool]  # is a parameter (name, annotation) the context?
 
 
 def with_context(

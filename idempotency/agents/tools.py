@@ -1,4 +1,4 @@
-"""`tool`: makes a tool call of your own agent loop one time, and tells the model how it ended."""
+"""`tool`: keeps a tool in your own agent loop from acting twice, and reports to the model."""
 
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
@@ -25,12 +25,16 @@ from outbox.common.threads import is_async
 from outbox.model.keys import KeyPart, effect_id, key_text
 from outbox.store.idempotency import tool_calls
 
-_TURNS = "agent turns"  # the job that all tools of a turn share; no `Job` can have this name
+# A turn's tool calls are stored as the steps of a job with this name, which no `Job` can have.
+_TURNS = "agent turns"
 
 
 @dataclass(frozen=True)
 class ToolCall:
-    """Identifies a tool call by its position in a conversation, never by an id from the model."""
+    """Identifies a tool call by its position: the conversation, the turn, and the call in the turn.
+
+    The model's own id for a call is not used, since it changes when a turn is generated again.
+    """
 
     conversation: KeyPart
     turn: int
@@ -47,7 +51,10 @@ class ToolCall:
 
 
 class Tool:
-    """A decorator. The decorated function takes a `ToolCall` before its own arguments."""
+    """The decorator that `tool` returns.
+
+    The decorated function takes a `ToolCall` before its own arguments, and returns a `ToolResult`.
+    """
 
     def __init__(self, box: Outbox | AsyncOutbox, name: str, options: CallOptions) -> None:
         self._ledger, self._name, self._options = ledger_of(box), name, options
@@ -124,7 +131,8 @@ class Tool:
         return ToolCall(at.conversation, *ledger.run(tool_calls.first_of(use)))
 
     def _note_answered(self, at: ToolCall) -> None:
-        # If this write is lost, the next equal call reports this one, which is the safe side.
+        """Record that the model has the call's final outcome, so an equal call is now a new one."""
+        # If this write fails, the next equal call counts as a repeat, so nothing happens twice.
         with suppress(DatabaseUnavailable, TransactionOpen):
             refuse_open_transaction(self._ledger, f"The tool {self._name}")
             self._ledger.run(tool_calls.answered(_step(at).position(self._ledger)))
@@ -135,5 +143,8 @@ def _step(at: ToolCall) -> JobStep:
 
 
 def tool(box: Outbox | AsyncOutbox, name: str, **options: Unpack[OnceOptions]) -> Tool:
-    """Like `once`, for an agent's tool. The key is the conversation, the turn and the call."""
+    """Return a decorator like `once` for an agent's tool, which reports errors instead of raising.
+
+    Each call is keyed by its `ToolCall`: the conversation, the turn, and the call's number.
+    """
     return Tool(box, name, options)

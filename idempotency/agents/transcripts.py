@@ -1,4 +1,4 @@
-"""What a model can see of its conversation when it calls a tool, in no framework's own terms."""
+"""The conversation that a model can see when it calls a tool, in one form for all frameworks."""
 
 import json
 from collections import Counter
@@ -14,17 +14,23 @@ def digest(*parts: object) -> str:
 
 
 class CallId(NamedTuple):
-    """Names a tool call in a transcript. Some models give the same `id` to a call in every turn."""
+    """Identifies a tool call in a transcript.
+
+    The model's `id` is not enough, since some models use the same id again in every turn.
+    """
 
     id: str
     occurrence: str  # a digest of the arguments, and of how many earlier calls look the same
 
 
 class Request(NamedTuple):
-    """What a model was answering when it made a call. The ledger keeps it as JSON."""
+    """The user message that a model was answering when it called a tool, and which agent it was.
+
+    It is stored with the call, as JSON.
+    """
 
     message: str  # a digest of the user's message
-    branch: str  # names the subgraph, where several of them answer one message
+    branch: str  # the subgraph's name, since several subgraphs may answer one message
     # An agent that runs inside another can be started many times with one message. For each
     # enclosing agent, this maps the id of the step that started it to the id of the task.
     tasks: Mapping[str, str]
@@ -37,23 +43,29 @@ class Request(NamedTuple):
         return cls(*json.loads(text))
 
     def is_parallel_to(self, other: "Request") -> bool:
-        """Return whether one step started both agents, so that neither is a retry of the other."""
+        """Return whether two requests come from inner agents that one step started side by side.
+
+        Their calls are then separate actions, and neither agent is a retry of the other.
+        """
         return any(other.tasks.get(step, task) != task for step, task in self.tasks.items())
 
 
 class Transcript:
-    """A conversation's messages. An adapter adds them in order, up to the call that is running."""
+    """A summary of a conversation's messages, tool calls and results, up to the running call.
+
+    A framework's adapter builds it by adding the messages in order.
+    """
 
     def __init__(self, branch: str = "", tasks: Mapping[str, str] | None = None) -> None:
-        """`branch` and `tasks` are those of a `Request`."""
+        """Start an empty transcript. `branch` and `tasks` name the agent, as in a `Request`."""
         self._branch, self._tasks = branch, tasks or {}
         # The user's messages since the model's last answer, as digests of their text. Their ids and
         # times would change when a crashed run is started again with the same prompt.
         self.requests: list[str] = []
-        self.answered: set[str] = set()  # the user's messages before those
+        self.answered: set[str] = set()  # the user's earlier messages, which have an answer
         self.turns: dict[CallId, int] = {}  # for each call, the number of the model's message
         self.results: dict[CallId, bool] = {}  # whether the call's result is shown as a success
-        self.latest: dict[str, CallId] = {}  # by the model's id
+        self.latest: dict[str, CallId] = {}  # the latest call with each id that the model gave
         self._repeats: Counter[str] = Counter()
         self._ends_with_answer = False
 
@@ -63,14 +75,14 @@ class Transcript:
         return Request(message, self._branch, self._tasks)
 
     def add_request(self, text: str) -> None:
-        """Add a message of the user."""
+        """Add a message from the user."""
         if self._ends_with_answer:
             self.answered.update(self.requests)
             self.requests, self._ends_with_answer = [], False
         self.requests.append(self._numbered("user", text))
 
     def add_response(self, calls: Iterable[tuple[str, object]] = ()) -> None:
-        """Add a message of the model, given the id and the raw arguments of each call in it."""
+        """Add a message from the model, given the id and raw arguments of each tool call in it."""
         turn = len(self.turns)
         for id, arguments in calls:
             self.latest[id] = call = CallId(id, self._numbered("call", id, arguments))
@@ -82,6 +94,7 @@ class Transcript:
             self.results[self.latest[id]] = is_success
 
     def _numbered(self, *parts: object) -> str:
+        """Return a digest of `parts` that differs each time the same parts come again."""
         same = digest(*parts)
         self._repeats[same] += 1
         return digest(same, self._repeats[same])

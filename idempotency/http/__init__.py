@@ -1,1 +1,1 @@
-"""What the ASGI and the WSGI middleware have in common."""
+"""The Idempotency-Key logic that the middleware, FastAPI's dependency and Django's views share."""

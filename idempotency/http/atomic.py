@@ -1,11 +1,11 @@
-"""Requests whose saved reply commits in the same transaction as their writes.
+"""Saves a request's reply in the same transaction as the request's own writes.
 
 Nothing is recorded before such a request runs. Its effect is claimed and finished just before the
 commit, so a crash erases the record along with the writes, and the retry runs as a first request.
 If another request has taken the key by then, the claim fails and the transaction is rolled back.
 That is what prevents duplicates. The lock that is taken at the start only saves the wasted work.
 
-Whatever a rollback would not undo needs a committed claim first, as under the middleware. So the
+Work that a rollback would not undo needs a committed claim first, as under the middleware. So the
 request is claimed early when it is about to make a wrapped call, or to commit a part of its work.
 """
 
@@ -36,7 +36,10 @@ from outbox.store.idempotency.calls import ClaimRefused, NewCall
 
 
 class RequestRefused(OutboxError):
-    """The request may not go on. Roll back what it wrote, and send `reply`."""
+    """Stops a request that must not run. The catcher rolls back its writes and sends `reply`.
+
+    `reply` is an error, or the saved reply of the first request with the same key.
+    """
 
     def __init__(self, reply: Reply) -> None:
         super().__init__("This request may not use its Idempotency-Key, so it is rolled back.")
@@ -44,16 +47,20 @@ class RequestRefused(OutboxError):
 
 
 class AtomicRequest:
-    """A keyed request in the blocking transaction `tx`. Every method may raise RequestRefused."""
+    """A request with an Idempotency-Key whose reply is saved in the application's transaction.
+
+    `tx` is that transaction, and must not be async. Every method may raise RequestRefused.
+    """
 
     def __init__(self, protocol: KeyProtocol, request: KeyedRequest, tx: Any) -> None:
-        """Raise RequestRefused unless the request may run.
+        """Check the request's key, and raise RequestRefused unless the request may run.
 
         The caller must later either call `save` and commit `tx`, or roll `tx` back.
         """
         self._protocol, self._request, self._tx = protocol, request, tx
         self.recording = protocol.new_recording()
-        # Once this is set, the request must end through it, and not through our `save`.
+        # Set once a claim has been committed. The outcome is then recorded through this object,
+        # and `save` below must not be called.
         self.claimed: AdmittedRequest | None = None
         self._is_saved, self._claiming = False, threading.Lock()
         with _refusing():
@@ -87,7 +94,10 @@ class AtomicRequest:
             self._run(calls.report(effect, claim, Outcome(Ending.APPLIED, result=stored)))
 
     def claim_now(self) -> None:
-        """Commit a claim on a connection of our own, before work that no rollback would undo."""
+        """Claim the request's key now, on a separate connection, and commit the claim.
+
+        This is called before work that rolling back `tx` would not undo, such as a wrapped call.
+        """
         with self._claiming, flows.setting(before_wrapped_call, None):
             if not (self.claimed or self._is_saved):
                 admitted = flows.run(self._protocol.admit(self._request))
@@ -96,7 +106,7 @@ class AtomicRequest:
                 admitted.recording, self.claimed = self.recording, admitted
 
     def claim_with_commit(self) -> AdmittedRequest:
-        """Add a claim to `tx`, because the application commits `tx` before its reply is complete.
+        """Claim the request's key inside `tx`, which is about to commit before the reply is ready.
 
         The outcome must then be recorded through the returned object.
         """
@@ -138,7 +148,10 @@ class AtomicRequest:
             raise claiming.why_not(seen, self._call)
 
     def _new_claim(self) -> Claim:
-        """Return a claim with no gate, which would take our rollbacks for lost commits."""
+        """Return a claim that skips the check for restores and leaves no mark.
+
+        A mark would vanish whenever the application rolls back, and that would look like a restore.
+        """
         call, policy = self._call, self._call.policy
         return Claim(call.destination, this_process(), policy.contract, policy.lease, clock())
 

@@ -13,7 +13,10 @@ _FLASK_ROUTED = "onceward.routed"
 
 
 def listen() -> None:
-    """Subscribe to Flask's and Django's signals. Calling this twice is harmless."""
+    """Subscribe to Flask's and Django's signals, to hear of crashes and of how requests are routed.
+
+    Calling this twice is harmless.
+    """
     for module in ("flask.signals", "django.core.signals"):
         if signal := getattr(sys.modules.get(module), "got_request_exception", None):
             signal.connect(_on_exception)
@@ -27,7 +30,7 @@ def crash_in(attempt: CallerAttempt) -> BaseException | None:
 
 
 def found_a_handler(scope: Mapping[str, Any]) -> bool | None:
-    """Whether the request's path led to a handler, or None if the framework does not say.
+    """Return whether the request's path led to a handler, or None if the framework doesn't say.
 
     `scope` is the ASGI scope or the WSGI environ, after the application has run.
     """
@@ -47,7 +50,7 @@ def found_a_handler(scope: Mapping[str, Any]) -> bool | None:
     is_valid_path = sys.modules["django.urls"].is_valid_path
     if is_valid_path(path):
         return True
-    # If neither path is known, the request was routed by a URL configuration of its own.
+    # If the path is unknown even with a slash, the request may have had its own `urlconf`.
     return False if is_valid_path(f"{path}/") else None
 
 

@@ -21,7 +21,7 @@ INCOMPLETE = "the application gave no complete reply"
 
 @dataclass
 class AdmittedRequest:
-    """A request whose key is claimed. It must end with either `save` or `fail`."""
+    """A request that may run, because its key is claimed. Call `save` or `fail` when it ends."""
 
     attempt: CallerAttempt
     recording: Recording
@@ -29,7 +29,10 @@ class AdmittedRequest:
     after_save: Callable[[], None]
 
     def save(self, scope: Mapping[str, Any]) -> Flow[None]:
-        """Record the outcome that the reply shows. `scope` is the ASGI scope or WSGI environ."""
+        """Record the request's outcome, judged by its reply, and save the reply if it was applied.
+
+        `scope` is the ASGI scope or WSGI environ.
+        """
         recording, status = self.recording, self.recording.status
         if not status or recording.is_cut_short:
             outcome = Outcome(Ending.UNKNOWN, INCOMPLETE)

@@ -1,4 +1,4 @@
-"""Decides if a request with an Idempotency-Key is run, replayed or refused, for ASGI and WSGI."""
+"""Decides whether a request with an Idempotency-Key is run, replayed or refused."""
 
 import re
 from collections.abc import Callable, Collection, Iterator
@@ -97,6 +97,11 @@ class KeyedRequest(NamedTuple):
 
 
 class KeyProtocol:
+    """Applies one set of middleware options to requests: reads their keys, and claims them.
+
+    `where` names the middleware or decorator in errors about its options.
+    """
+
     def __init__(
         self,
         box: Outbox | AsyncOutbox,
@@ -136,9 +141,9 @@ class KeyProtocol:
     def for_views(
         cls, box: Outbox | AsyncOutbox, caller: object, options: MiddlewareOptions
     ) -> Self:
-        """Build the protocol for a single view or endpoint, not for a whole application.
+        """Build a `KeyProtocol` for a single view or endpoint, not for a whole application.
 
-        `ttl` needs a `name` here, or it would expire the keys of other views too.
+        Keys expire by `name`, which views share by default. So a `ttl` is refused without a `name`.
         """
         if "ttl" in options and "name" not in options:
             raise SettingsError(
@@ -148,7 +153,11 @@ class KeyProtocol:
         return cls(box, caller, options, "idempotent")
 
     def key_of(self, method: str, header: str | None) -> str | Reply | None:
-        """Return the request's key, an error reply, or None if the request is not to be guarded."""
+        """Parse a request's Idempotency-Key header, and return the key.
+
+        Return an error reply if the key is invalid, or is required and missing. Return None if the
+        request is to run without a key.
+        """
         if method not in self._methods:
             return None
         if header is None:
@@ -175,7 +184,10 @@ class KeyProtocol:
         return problem(413, "request_too_large", detail)
 
     def admit(self, request: KeyedRequest) -> Flow[AdmittedRequest | Reply]:
-        """Claim the request's key so that the application may run, or return a reply to send."""
+        """Claim the request's key so that the application may run.
+
+        If it must not run, return the reply to send instead: the saved one, or an error.
+        """
         try:
             got = yield from claim_or_wait(self.call_of(request))
         except REFUSALS as error:
@@ -200,15 +212,15 @@ class KeyProtocol:
                     self._sweep_at = 0.0  # more keys have expired, so sweep again next time
 
     def call_of(self, request: KeyedRequest) -> CallRequest:
+        """Describe an HTTP request as a wrapped call, with a key that is private to its caller."""
         if request.caller in (None, "", b""):
             raise _CallerUnknown
         body = request.body
-        if boundary := _BOUNDARY.match(request.content_type):  # it differs on every retry
+        if boundary := _BOUNDARY.match(request.content_type):  # each retry has a new boundary
             body = body.replace(b"--" + boundary[1].encode("latin-1"), b"--")
         digests = {"query": sha256(request.query).hexdigest(), "body": sha256(body).hexdigest()}
-        caller = _as_text(
-            request.caller, "caller"
-        )  # it may be a secret, so only digests are stored
+        # The caller's id may be a secret, so only digests of it are stored.
+        caller = _as_text(request.caller, "caller")
         key = f"{sha256(caller.encode(errors='surrogatepass')).hexdigest()[:32]}:{request.key}"
         subject = digest_of(caller)
         if request.subject not in (None, "", b""):
@@ -230,6 +242,7 @@ class KeyProtocol:
 
 
 def refusal(error: Exception) -> Reply:
+    """Return the error reply for one of the `REFUSALS`. Any other error gives a 503."""
     match error:
         case _CallerUnknown():
             return problem(401, "caller_unknown", "Sign in to use an Idempotency-Key.")
@@ -238,7 +251,7 @@ def refusal(error: Exception) -> Reply:
         case InProgress():
             return replies.in_progress()
         case OutcomeUnknown() if error.effect.error == restores.HELD_CALL:
-            return replies.held()  # a new key would be held as well
+            return replies.held()  # don't advise a new key, which would be held too
         case OutcomeUnknown():
             detail = (
                 "The outcome of the first request with this Idempotency-Key is unknown: it may "
@@ -270,6 +283,7 @@ def _as_text(who: Any, what: str) -> str:
 
 
 def replay(effect: Effect, path: str) -> Reply:
+    """Return the saved reply of a succeeded request, or an error reply if it can't be replayed."""
     more = {}
     with suppress(ResultUnavailable):
         stored: StoredReply = results.from_stored(effect, StoredReply)

@@ -14,7 +14,7 @@ Headers = list[tuple[str, str]]
 
 # Headers that hold credentials, or that describe one connection or moment and not the reply.
 _NEVER_STORED = re.compile(
-    "^(?!access-control-).*"  # without these a browser hides the replay from its page
+    "^(?!access-control-).*"  # CORS headers are kept, or a browser would hide the replay
     "(cookie|auth|token|secret|session|csrf|xsrf|jwt|credential|password|(api|access)-?key)"
     "|^(connection|keep-alive|transfer-encoding|trailer|upgrade|content-length|date|server)$"
 )
@@ -29,7 +29,10 @@ class Reply(NamedTuple):
 
 
 class StoredReply(Struct, omit_defaults=True, forbid_unknown_fields=True):
-    """A reply as the ledger stores it. Operators can write one for `outbox resolve --result`."""
+    """An HTTP reply in the form that is saved as an effect's result.
+
+    Operators can write one as JSON for `outbox resolve --result`.
+    """
 
     status: Annotated[int, Meta(ge=200, le=599)]
     headers: Headers = []
@@ -54,7 +57,7 @@ class Recording:
         self.status = 0
 
     def start(self, status: int, headers: Iterable[tuple[str, str]]) -> None:
-        """Begin a reply. It replaces an earlier one, which was never sent."""
+        """Record a reply's status and headers, and forget any earlier reply that was never sent."""
         self._chunks, self._size = [], 0
         self.status, self.headers = status, [(name.lower(), value) for name, value in headers]
         length = dict(self.headers).get("content-length", "")

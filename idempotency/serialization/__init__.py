@@ -1,1 +1,1 @@
-"""Arguments, results and rejections as stored data, and back."""
+"""Converts a wrapped call's arguments, result or rejection to stored JSON, and back."""

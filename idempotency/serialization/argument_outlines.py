@@ -1,7 +1,8 @@
 """Computes an outline: the digest of a step's argument that has no JSON form, such as a set.
 
-All data in the argument counts. Of an opaque object, such as a client, only its presence counts.
-Outlines are part of stored fingerprints, so the way they are computed must never change.
+The digest covers all plain data inside the argument. For an opaque object inside it, such as a
+client, it covers only that one is there. Outlines are part of stored fingerprints, so the way they
+are computed must never change.
 """
 
 import dataclasses
@@ -23,9 +24,10 @@ _OBJECT = b"object"
 
 
 def outline(value: object, workspace: PurePath | None = None) -> str | None:
-    """Return the digest of `value` in hex, or None if it is an opaque object.
+    """Return a hex digest of the data in `value`, or None for an opaque object such as a client.
 
-    Of a path inside the folder `workspace`, only the part after that folder counts.
+    A path inside the folder `workspace` is taken relative to that folder, which differs between
+    hosts.
     """
     digest = _Walk(workspace).digest(value, 0)
     return None if digest == _OBJECT else digest.hex()

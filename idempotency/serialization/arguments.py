@@ -24,6 +24,8 @@ _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 
 class Content(NamedTuple):
+    """A call's arguments as the ledger has them: a fingerprint to compare, and a JSON payload."""
+
     fingerprint: bytes
     payload: bytes
     # Given a stored payload, the other fingerprints that this same content may be stored under.
@@ -35,6 +37,7 @@ class Content(NamedTuple):
 
 
 def content_of(compared: Mapping[str, Any], stored: Mapping[str, Any] | None = None) -> Content:
+    """Fingerprint the arguments in `compared`. The payload is `stored`, by default the same."""
     wire, canonical = encode_payload(compared)
     payload = wire if stored is None else encode_payload(stored)[0]
     aliases = partial(_with_other_decimals, compared, wire)
@@ -76,6 +79,8 @@ def _content_with_objects(
 
 
 class Parameters:
+    """A wrapped function's signature, which turns a call's arguments into its content and key."""
+
     def __init__(
         self,
         function: Callable[..., Any],
@@ -137,7 +142,8 @@ class Parameters:
 
         Default values are stored but not compared, so that adding a parameter breaks no old key.
         With `skip_objects`, an argument with no JSON form is not refused, but left unstored. Paths
-        in the folder `workspace` are compared from there on, since it differs between hosts.
+        in the folder `workspace` are compared relative to it, since its location differs between
+        hosts.
         """
         stored, compared = {}, {}
         for name, value in self._by_name(bound).items():
@@ -214,7 +220,10 @@ class Parameters:
 
 
 def per_function(read: Callable[[Any], T]) -> Callable[[Any], T]:
-    """Cache `read(function)` for as long as the function lives, since inspecting it is slow."""
+    """Wrap `read`, which inspects a function, so that it runs only once for each function.
+
+    Inspecting is slow. A cached value is dropped when its function is garbage collected.
+    """
     of_functions: WeakKeyDictionary[FunctionType, T] = WeakKeyDictionary()
     of_methods: WeakKeyDictionary[FunctionType, T] = WeakKeyDictionary()
 

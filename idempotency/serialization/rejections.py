@@ -53,7 +53,7 @@ def from_stored(
 
 
 def _blank(kinds: Iterable[Any]) -> Exception:
-    """Return an empty error of the first of `kinds` that can be created without its __init__."""
+    """Return an empty exception of the first usable class in `kinds`, without calling __init__."""
     for kind in kinds:
         with suppress(TypeError):  # it is final, or its __new__ takes arguments
             replayed = _replayed(kind)
@@ -62,6 +62,8 @@ def _blank(kinds: Iterable[Any]) -> Exception:
 
 
 class _Replayed:
+    """A mixin that makes a rebuilt exception show its saved message, and pickle as `Rejected`."""
+
     _saved_message: str
 
     def __str__(self) -> str:
@@ -76,6 +78,7 @@ class _Replayed:
 
 @lru_cache(maxsize=256)
 def _replayed(kind: type[Exception]) -> type[Exception]:
+    """Return a class for replays that is both a `kind` and a `Rejected`."""
     if issubclass(kind, Rejected) and kind.__str__ is Exception.__str__:
         return kind
     bases = (kind,) if issubclass(kind, Rejected) else (kind, Rejected)

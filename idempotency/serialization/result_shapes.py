@@ -32,6 +32,7 @@ _COLLECTIONS = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
 
 
 def shape_of(value: Any) -> Shape:
+    """Return the names of the types in a result, nested as the result is, for `rebuild` to use."""
     kind = type(value)
     if kind in _SCALARS.values():
         return kind.__name__

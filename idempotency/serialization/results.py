@@ -1,4 +1,7 @@
-"""Stores results as JSON and reads them back by type. A replay gives an equal value, or raises."""
+"""Converts a wrapped call's result to JSON, and reads it back as the function's return type.
+
+A replay either returns a value that equals the original, or raises ResultUnavailable.
+"""
 
 import inspect
 import logging
@@ -56,7 +59,8 @@ def is_nothing(kind: Any) -> bool:
 def to_stored(value: Any, kind: Any, effect: Effect, limit: int = MAX_RESULT_BYTES) -> Any:
     """Return the JSON value, of at most `limit` bytes, to store for a call's result.
 
-    It never raises, since the call succeeded. For a result that can't be stored, it returns a note.
+    `kind` is the function's return type. This never raises, since the call has succeeded. For a
+    result that can't be stored, it returns a note with the reason, which a replay raises.
     """
     if _is_its_own_json(value) and (kind is Any or kind is type(value) or is_nothing(kind)):
         return value
@@ -97,7 +101,7 @@ def found_to_stored(value: Any) -> Any:
 
 
 def from_stored(effect: Effect, kind: Any) -> Any:
-    """Return a succeeded effect's result as a `kind`, or raise ResultUnavailable."""
+    """Read a succeeded effect's saved result as the type `kind`, or raise ResultUnavailable."""
     applied = f"The call {effect.destination} {effect.key!r} was applied, and is not made again"
     if not effect.key:
         raise why_pruned(effect)
@@ -167,7 +171,10 @@ def _as_json(value: Any, limit: int = MAX_RESULT_BYTES) -> tuple[Any, str]:
 
 
 def _needs_its_class(value: Any) -> bool:
-    """Return whether plain JSON would equal `value` but lack the methods of its class."""
+    """Return whether `value` is a Stripe object, or of a subclass of str, int or float.
+
+    Read back as plain JSON, such a value would be equal but lack its class's methods.
+    """
     kind = type(value)
     return kind is not bool and bool(
         sdk_objects.scalar_base(kind) or sdk_objects.is_from_stripe(kind)
@@ -215,7 +222,7 @@ def _decode(text: str, kind: Any, *, whole: bool = True) -> Any:
             value = read(text)
             if not whole or kind is Any:
                 return value
-            # Parsers skip unknown fields without a word, so look for them in the value.
+            # Parsers silently skip unknown fields, so check that the value still has every field.
             if not (lost := _lost_field(msgspec.json.decode(text), _to_plain(value))):
                 return value
             problems.insert(0, ValueError(f"it would lose {lost}"))

@@ -10,6 +10,7 @@ from outbox.store.delivery.rows import to_json
 
 
 def dump(value: Any) -> Any:
+    """Return a value that msgspec can't encode as plain data. This is msgspec's `enc_hook`."""
     if is_model(value):
         return value.model_dump(mode="json", by_alias=True, round_trip=True)
     if not is_from_stripe(type(value)):
@@ -21,6 +22,7 @@ def dump(value: Any) -> Any:
 
 
 def load(kind: Any, plain: Any) -> Any:
+    """Build a `kind` that msgspec can't decode from plain data. This is msgspec's `dec_hook`."""
     if kind is object:
         return plain
     if hasattr(kind, "model_validate_json"):

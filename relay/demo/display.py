@@ -17,7 +17,7 @@ from relay.demo.relays import RELAYS
 from relay.demo.results import Counts, DemoResult
 
 _WIDTH = 80
-_SIDE_BY_SIDE = 76
+_SIDE_BY_SIDE = 76  # the narrowest terminal that fits the two tables next to each other
 _PROMISES = {
     Promise.DEDUPES: "drops repeats of an idempotency key",
     Promise.LOOKUP: "applies late, but can be asked what it has",
@@ -29,7 +29,7 @@ _TITLES = {Side.ONCEWARD: "Onceward", Side.BLIND: "Blind retries"}
 class Progress(NamedTuple):
     position: int
     orders: int
-    relays: dict[str, bool]  # whether each is serving yet
+    relays: dict[str, bool]  # by label: whether the relay has started to serve
     kills: int
     counts: Counts
 
@@ -81,11 +81,11 @@ class Display:
         say("\nFrom the providers' own ledgers:\n")
         say(self._tables(report.results, final=True))
         say()
-        held = report.results[Side.ONCEWARD][Promise.NOTHING]
-        if held.unknown:
+        counts = report.results[Side.ONCEWARD][Promise.NOTHING]
+        if counts.unknown:
             self._paragraph(
-                f"The provider that promises nothing applied {held.unknown_applied} of the "
-                f"{held.unknown} unknown shipments. No sender can tell which, so Onceward holds "
+                f"The provider that promises nothing applied {counts.unknown_applied} of the "
+                f"{counts.unknown} unknown shipments. No sender can tell which, so Onceward holds "
                 "them for a person to settle with `outbox resolve`."
             )
         if not report.passed:

@@ -11,12 +11,13 @@ PAGE_SIZE = 30
 
 
 class Page(NamedTuple):
-    position: int  # the cursor, as committed with this page
-    created: int  # effects that were new
+    position: int  # the cursor's position, as committed with this page
+    created: int  # how many of the page's effects were new
     is_repeat: bool = False
 
 
 def orders_for(provider: Provider, orders: range) -> list[int]:
+    """Return the orders that go to `provider`. They are dealt in turn to the three promises."""
     carriers = list(Promise)
     return [order for order in orders if carriers[order % len(carriers)] is provider.promise]
 
@@ -47,7 +48,7 @@ def _commit_page(
 ) -> Page:
     orders, created = source[after : after + PAGE_SIZE], 0
     with box.ledger.database.connect() as tx:
-        # An application brings its own connection. This borrowed one would autocommit.
+        # The ledger's own connections autocommit, so this one is given an isolation level.
         many_writers = box.ledger.layout.supports(Capability.CONCURRENT_WRITERS)
         level = "READ COMMITTED" if many_writers else "SERIALIZABLE"
         with tx.execution_options(isolation_level=level).begin():

@@ -21,6 +21,8 @@ LANDS_AFTER = 0.7
 
 
 class Promise(StrEnum):
+    """What a mock provider offers for avoiding duplicates."""
+
     DEDUPES = "dedupes"
     LOOKUP = "lookup"
     NOTHING = "nothing"
@@ -42,7 +44,7 @@ class Shipment(NamedTuple):
 class Provider:
     def __init__(self, side: Side, promise: Promise) -> None:
         self.side, self.promise, self.name = side, promise, f"{side}-{promise}"
-        self.calls_by: Counter[str] = Counter()  # in flight, by relay
+        self.calls_by: Counter[str] = Counter()  # the calls in flight, by the relay's label
         self._ledger: list[Shipment] = []
         self._lock = threading.Lock()
 
@@ -98,8 +100,8 @@ class _Handler(BaseHTTPRequestHandler):
         if not body or len(body) < length:
             raise ConnectionResetError
         order = json.loads(body)["order"]
-        # Most calls ship and then answer slowly. The rest queue first, and are dropped if the
-        # caller has gone. A killed caller can't tell which of the two it met.
+        # Most calls ship at once and then answer slowly. The rest wait first, and ship nothing if
+        # the relay has gone. So a call that is cut off may or may not have shipped.
         queued_for = CALL_SECONDS if order % 4 == 0 else 0.0
         with provider.call_from(self.headers[CALLER_HEADER]):
             self._wait_while_connected(queued_for)
@@ -117,7 +119,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def _wait_while_connected(self, seconds: float) -> None:
-        # Nothing more is sent before the answer, so a readable socket is a closed one.
+        # The relay sends nothing until it is answered, so a readable socket means that it has gone.
         if select.select([self.connection], [], [], seconds)[0]:
             raise ConnectionResetError
 

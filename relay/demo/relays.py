@@ -35,6 +35,7 @@ _CONTRACTS = {
     Promise.LOOKUP: 'lookup = {{ url = "{url}/{name}/{{id}}", settle = "1s" }}',
     Promise.NOTHING: "",
 }
+# A false promise, which makes a relay resend every call that got no answer.
 _BLIND_RETRIES = 'dedupes_for = "forever"'
 
 
@@ -72,6 +73,7 @@ class Fleet:
         self.relays.remove(relay)
 
     def check(self) -> None:
+        """Raise OutboxError, quoting the relay's log, if a relay has exited by itself."""
         for relay in self.relays:
             if (code := relay.process.poll()) is not None:
                 said = " ".join(relay.log.read_text(errors="replace").splitlines()[-3:])

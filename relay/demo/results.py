@@ -10,11 +10,11 @@ from relay.demo.providers import Promise, Side
 
 class ProviderCounts(Struct, frozen=True):
     shipments: int  # orders in the source
-    applied: int  # orders in the ledger
-    duplicated: int  # ledger entries beyond an order's first
-    lost: int  # not in the ledger, and not held as unknown
+    applied: int  # orders that the provider shipped
+    duplicated: int  # shipments beyond an order's first
+    lost: int  # orders that were not shipped, and whose effects are not unknown
     unknown: int
-    unknown_applied: int  # held as unknown, and in the ledger
+    unknown_applied: int  # orders that were shipped, but whose effects are unknown
     interrupted: int  # calls in flight at a kill
 
 
@@ -31,25 +31,26 @@ class DemoResult(Struct, frozen=True):
 
 
 def tally(
-    orders: Collection[int], ledger: Counter[int], held: Set[int], interrupted: int
+    orders: Collection[int], ledger: Counter[int], unknown: Set[int], interrupted: int
 ) -> ProviderCounts:
     """Count the orders that one provider shipped, shipped twice or never received.
 
-    `ledger` counts the provider's shipments by order. `held` has the orders whose effects are in
+    `ledger` counts the provider's shipments by order. `unknown` has the orders whose effects are in
     the unknown state. `interrupted` is how many calls were in flight when relays were killed.
     """
     return ProviderCounts(
         shipments=len(orders),
         applied=len(ledger),
         duplicated=ledger.total() - len(ledger),
-        lost=sum(order not in ledger and order not in held for order in orders),
-        unknown=len(held),
-        unknown_applied=len(held & ledger.keys()),
+        lost=sum(order not in ledger and order not in unknown for order in orders),
+        unknown=len(unknown),
+        unknown_applied=len(unknown & ledger.keys()),
         interrupted=interrupted,
     )
 
 
 def judge(results: Counts, kills: int, enqueued_twice: int, seconds: float) -> DemoResult:
+    """Decide whether the demo passed: relays were killed, and Onceward's counts show no fault."""
     problems = []
     for promise, ours in results[Side.ONCEWARD].items():
         faults = {"duplicated": ours.duplicated, "lost silently": ours.lost}

@@ -22,7 +22,10 @@ _STALLED_AFTER = 60.0
 def run_demo(
     url: str | None, kills: int, display: Display, checkpoint: Callable[[], None]
 ) -> DemoResult:
-    """Run the demo. `checkpoint` is called often, at points where it may raise to stop the run."""
+    """Run the demo, and return its counts and whether it passed.
+
+    `checkpoint` is called often, wherever it is safe to stop. It stops the demo by raising.
+    """
     providers = [Provider(side, promise) for side in Side for promise in Promise]
     source = range(kills * _ORDERS_PER_KILL)
     with ExitStack() as stack:
@@ -66,7 +69,7 @@ class _Run:
                     if self._enough_relays_serve() and (page := next(pages, None)):
                         self._note(page)
                 time.sleep(0.01)
-                checkpoint()  # Ctrl-C reaches the relays too, and that is no fault of theirs
+                checkpoint()  # Ctrl-C ends the relays too, which `check` would report as a fault
                 self._fleet.check()
         self._fleet.close()
         seconds = time.monotonic() - self._began
@@ -102,7 +105,8 @@ class _Run:
         due = (self._position + _ORDERS_PER_KILL // 2) // _ORDERS_PER_KILL - self._kills
         if due <= 0:
             return
-        # It is fairest to catch a relay calling every provider. When behind, any call will do.
+        # To be fair to both sides, kill a relay while it calls all the providers. If kills are
+        # behind schedule, one call in flight is enough.
         enough = len(self._providers) if due == 1 and self._position < len(self._source) else 1
         for relay in self._fleet.relays:
             calls = +Counter({p.name: p.calls_by[relay.label] for p in self._providers})
@@ -136,9 +140,9 @@ class _Run:
 
     def _count_at(self, provider: Provider) -> ProviderCounts:
         unknown = self._operations.effects(provider.name, State.UNKNOWN, len(self._source))
-        held = {effect.payload["order"] for effect in unknown}
+        in_doubt = {effect.payload["order"] for effect in unknown}
         orders = orders_for(provider, self._source)
-        return tally(orders, provider.shipped(), held, self._interrupted[provider.name])
+        return tally(orders, provider.shipped(), in_doubt, self._interrupted[provider.name])
 
     def _say(self, text: str) -> None:
         self._display.event(time.monotonic() - self._began, text)

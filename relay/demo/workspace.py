@@ -1,4 +1,4 @@
-"""A folder and an outbox that exist only while the demo runs."""
+"""Creates the temporary folder and database that the demo runs in, and removes them afterwards."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -31,7 +31,11 @@ def _has_own_schema(box: Outbox) -> bool:
 
 @contextmanager
 def temporary_workspace(url: str | None) -> Iterator[Workspace]:
-    """Make an outbox in a new PostgreSQL schema, or a new SQLite file beside the one in `url`."""
+    """Yield a migrated outbox in a throw-away database, and remove the database afterwards.
+
+    For a PostgreSQL `url` this is a new schema. For a SQLite `url` it is a new file in a folder
+    beside the one that is named, and for None a file in the system's temporary folder.
+    """
     file = None if url is None else database_file(own_url(url))
     beside = file and file.parent
     with ExitStack() as cleanup:

@@ -1,4 +1,4 @@
-"""Puts the dashboard in the admin, at outbox/dashboard/."""
+"""Adds the dashboard to Django's admin site, at outbox/dashboard/."""
 
 from typing import Any
 
@@ -16,7 +16,10 @@ from relay.django.models import Dashboard
 
 @admin.register(Dashboard)
 class DashboardAdmin(admin.ModelAdmin):  # type: ignore[misc]
-    """Register `Dashboard` with this class to have it in another AdminSite too."""
+    """Serves the dashboard inside the admin, to users with permission to view it.
+
+    To add the dashboard to another AdminSite, register the model `Dashboard` there with this class.
+    """
 
     def get_urls(self) -> list[Any]:
         # The dashboard checks a CSRF token of its own, and the origin, on every POST.
@@ -37,7 +40,7 @@ class DashboardAdmin(admin.ModelAdmin):  # type: ignore[misc]
         if not self.has_view_permission(request):
             raise PermissionDenied
         try:
-            from relay.django import dashboard  # only now, to keep web processes light
+            from relay.django import dashboard  # imported late, since it loads Starlette
         except SettingsError as missing_extra:
             return HttpResponse(str(missing_extra), "text/plain", status=501)
         index = reverse("admin:index", current_app=self.admin_site.name)

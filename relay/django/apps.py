@@ -27,10 +27,10 @@ class OutboxConfig(AppConfig):  # type: ignore[misc]
         Settings.default_source = conf.load
         checks.register(check_settings, "outbox")
         checks.register(check_deployment, "outbox", deploy=True)
-        # Before the project's migrations, so that they can enqueue.
+        # Our tables are made before the project's migrations run, so that those can enqueue.
         pre_migrate.connect(_migrate, sender=self)
         setting_changed.connect(_on_setting_changed)
-        with suppress(SettingsError, ImproperlyConfigured):  # the checks or Django report it
+        with suppress(SettingsError, ImproperlyConfigured):  # system checks report bad settings
             test_databases.follow(conf.alias(), _empty_ledger)
 
 

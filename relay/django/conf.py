@@ -19,7 +19,7 @@ from relay.django import task_settings, test_databases
 
 def alias() -> str:
     """Return the name in DATABASES of the database that holds the ledger."""
-    name = _written().get("using", DEFAULT_DB_ALIAS)
+    name = _outbox_setting().get("using", DEFAULT_DB_ALIAS)
     if not isinstance(name, str) or name not in settings.DATABASES:
         raise SettingsError(
             f'OUTBOX["using"] is {name!r}, which is not in DATABASES. '
@@ -32,7 +32,7 @@ def load() -> Settings:
     """Return the settings for the database that Django uses now, which may be a test database."""
     if not apps.loading:  # in a process that `outbox relay --processes` has started
         django.setup()
-    table = dict(_written())
+    table = dict(_outbox_setting())
     if "database" in table:
         raise SettingsError(
             'OUTBOX may not have "database", which comes from DATABASES. Remove it. '
@@ -40,7 +40,7 @@ def load() -> Settings:
         )
     refuse_unknown(table, WRITTEN_NAMES - {"database"} | {"using"}, "OUTBOX")
     table.pop("using", None)
-    if queues := task_settings.destinations():  # a table in OUTBOX adds to that of its queue
+    if queues := task_settings.destinations():  # OUTBOX can override a queue's settings
         written = table.get("destinations", {})
         table["destinations"] = written | {n: t | written.get(n, {}) for n, t in queues.items()}
     connection = connections[alias()]
@@ -51,7 +51,7 @@ def load() -> Settings:
     return Settings(url, **table, folder=Path(folder) if folder else None)
 
 
-def _written() -> Mapping[str, Any]:
+def _outbox_setting() -> Mapping[str, Any]:
     table = getattr(settings, "OUTBOX", {})
     if not isinstance(table, Mapping):
         raise SettingsError('OUTBOX is not a dict. Write it as {"destinations": {...}}.')

@@ -1,7 +1,8 @@
 """Answers a Django request with the dashboard, which is an ASGI app.
 
-The app runs on an event loop in a thread of its own, under WSGI and ASGI alike. A loop for each
-request would not do, since a bulk action or a reconciliation goes on after its browser has left.
+The app runs on one long-lived event loop in a thread of its own, under WSGI and ASGI alike. The
+loop must outlive requests, since a bulk action or a reconciliation goes on after its browser has
+left.
 """
 
 import asyncio
@@ -73,7 +74,8 @@ def _scope_of(request: Any, page: str) -> dict[str, Any]:
     headers["host"] = request.get_host()
     return {
         "type": "http",
-        "asgi": {"version": "3.0", "spec_version": "2.4"},  # no `receive` to watch for a disconnect
+        # From 2.4 on, Starlette does not call `receive` to watch for a disconnect while it streams.
+        "asgi": {"version": "3.0", "spec_version": "2.4"},
         "scheme": request.scheme,
         "method": request.method,
         "path": request.path,

@@ -39,11 +39,11 @@ class EmailBackend(BaseEmailBackend):  # type: ignore[misc]
             )
 
     def send_messages(self, email_messages: Iterable[Any]) -> int:
-        """Enqueue all the messages or none, and return how many."""
+        """Enqueue all the messages or none, and return how many were enqueued."""
         intents = [_intent(message) for message in email_messages if message.recipients()]
         if not intents:
             return 0
-        # "keep", since the same mail has another date and other MIME boundaries each time.
+        # A repeated key keeps the first mail, since the date and MIME boundaries differ each time.
         if not self.fail_silently:
             return len(enqueue_or_commit(self.destination, intents, "keep"))
         try:
@@ -55,7 +55,7 @@ class EmailBackend(BaseEmailBackend):  # type: ignore[misc]
 
 def _intent(message: Any) -> Intent:
     mime = message.message()
-    del mime["Bcc"]  # Django 5.2 lets it in through `headers`
+    del mime["Bcc"]  # Django 5.2 would send a Bcc that was given in `headers`
     if not any(name.lower() == "message-id" for name in message.extra_headers):
         del mime["Message-ID"]  # the relay writes one with the effect's id, to search logs for
     recipients = [_with_ascii_domain(address) for address in message.recipients()]

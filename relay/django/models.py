@@ -1,6 +1,6 @@
 """The dashboard's placeholder model. The ledger's tables are not Django models.
 
-This module must exist, since Django sends `post_migrate` only to apps that have one.
+This module must exist, since Django sends `pre_migrate` only to apps with a `models` module.
 """
 
 from typing import Any
@@ -14,7 +14,7 @@ class _NoRows(models.Manager):  # type: ignore[misc]
 
 
 class Dashboard(models.Model):  # type: ignore[misc]
-    """Gives the dashboard its permissions and its place in the admin. It has no table."""
+    """A model with no table, which gives the dashboard permissions and an entry in the admin."""
 
     id = models.BigAutoField(primary_key=True)
     objects = _NoRows()

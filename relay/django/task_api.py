@@ -1,4 +1,4 @@
-"""The names of Django 6's `django.tasks`, or on Django 5.2, of its backport `django-tasks`."""
+"""Imports the tasks framework: `django.tasks` on Django 6, or its backport on Django 5.2."""
 
 from importlib import import_module
 from typing import Any

@@ -31,7 +31,7 @@ class Task(base.Task):  # type: ignore[misc]
     def using(
         self, *, key: Key | None = None, subject: Label | None = None, **changes: Any
     ) -> Self:
-        """Also takes a `key` and a `subject`, which mean what they do in `box.enqueue`."""
+        """Like Django's `using`, and also takes the `key` and `subject` of `box.enqueue`."""
         task: Self = base.Task.using(self, **changes)
         given: dict[str, Any] = {"key": key, "subject": subject}
         return replace(task, **{name: value for name, value in given.items() if value is not None})

@@ -24,10 +24,10 @@ _STATUSES = {
 }
 _ENDINGS = {"applied", "not_applied", "rejected", "unknown", "overdue", "lost"}
 _APPLIED = {"applied", "late_applied"}
-# What stands for the exception of an attempt in which the task raised none.
+# Django wants an exception class for each failed attempt. These stand in if the task raised none.
 _ERROR_CLASSES = {"not_applied": "NotApplied", "cancelled": "EffectCancelled"}
 _RAISED = " | raised "
-_TRACEBACK_CHARS = 1400  # its end, which fits the 2,000 characters of an effect's error
+_TRACEBACK_CHARS = 1400  # a traceback's end is kept, to fit an effect's 2,000-character error
 
 
 def payload_of(result: Any) -> dict[str, Any]:
@@ -37,13 +37,13 @@ def payload_of(result: Any) -> dict[str, Any]:
 
 
 def import_task(effect: Effect, payload: dict[str, Any]) -> Any:
-    """Return the task that an effect names. Anything that `@task` did not make is refused."""
+    """Import the task that an effect's payload names. Refuse anything that `@task` did not make."""
     task = import_string(payload["task"])
     if not isinstance(task, base.Task):
         raise ImportError(f"{payload['task']} is not decorated with @task")
-    place = {"backend": payload["backend"], "queue_name": effect.destination.removeprefix(PREFIX)}
-    is_in_place = all(getattr(task, name) == value for name, value in place.items())
-    return task if is_in_place else replace(task, **place)
+    routing = {"backend": payload["backend"], "queue_name": effect.destination.removeprefix(PREFIX)}
+    is_same = all(getattr(task, name) == value for name, value in routing.items())
+    return task if is_same else replace(task, **routing)
 
 
 def new_result(task: Any, id: str, args: Any, kwargs: Any, **known: Any) -> Any:
@@ -61,6 +61,7 @@ def update(result: Any, **fields: Any) -> None:
 
 
 def local(moment: datetime) -> datetime:
+    """Return a time as Django expects it: naive unless USE_TZ is set."""
     return moment if settings.USE_TZ else timezone.make_naive(moment)
 
 
@@ -88,6 +89,7 @@ def _stored_error(detail: str, kind: str) -> Any:
 
 
 def result_of_effect(effect: Effect, **known: Any) -> Any:
+    """Build a task's `TaskResult` from its effect. `known` sets fields such as `status`."""
     payload = effect.payload
     task, enqueued_at = import_task(effect, payload), local(effect.created_at)
     arguments = payload["args"], payload["kwargs"]
@@ -95,9 +97,10 @@ def result_of_effect(effect: Effect, **known: Any) -> Any:
 
 
 def result_of_story(story: Story) -> Any:
+    """Build a task's `TaskResult`, with its status, errors and times, from its effect's history."""
     effect = story.effect
     endings = [each for each in story.history if each.kind.removeprefix("late_") in _ENDINGS]
-    ended = list({each.attempt: each for each in endings}.values())  # the last word on each
+    ended = list({each.attempt: each for each in endings}.values())  # each attempt's last event
     runs = [(event.began_at or event.at, event.actor) for event in ended]
     if story.claim and (story.claim.lapsed or len(runs) < effect.attempts):
         runs.append((story.claim.began_at, story.claim.holder))

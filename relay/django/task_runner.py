@@ -23,13 +23,17 @@ from relay.django.task_results import Status, detail_of, error_of, result_of_eff
 
 
 class _InnerCallFailed(Exception):
-    """A wrapped call did nothing, which says nothing of what its task did before making it."""
+    """A wrapped call inside a task raised an error that means "not applied" or "rejected".
+
+    The task may have done other work before that call, so the task's own outcome is unknown.
+    """
 
     def __init__(self, error: BaseException) -> None:
         self.error = error
 
 
 def run_task(effect: Effect) -> Any:
+    """Run the task that an effect names, send Django's task signals, and return its value."""
     now = timezone.now()
     try:
         times = {"started_at": now, "last_attempted_at": now}
@@ -75,5 +79,6 @@ class TaskQueue(PythonDestination):
     def _outcome_of(self, error: BaseException) -> Outcome:
         if isinstance(error, _InnerCallFailed):
             return Outcome(Ending.UNKNOWN, detail_of(error.error))
-        # `raised` would lead to advice to retry this class of exception, for all the queue's tasks.
+        # With `raised` set, operators would be advised to declare this exception safe to retry,
+        # and that setting would apply to every task in the queue.
         return replace(super()._outcome_of(error), detail=detail_of(error), raised="")

@@ -1,4 +1,4 @@
-"""Declares a destination for each queue in TASKS. It imports no tasks framework."""
+"""Turns each queue in Django's TASKS setting into a destination, without importing tasks."""
 
 from typing import Any
 

@@ -1,8 +1,8 @@
-"""Keeps the ledger in step with Django's test databases.
+"""Empties the ledger and closes its connections as Django creates and destroys test databases.
 
-Django sends no signal when it creates, clones, flushes or destroys one. So we wrap those methods,
-on the one connection by which test runners call them. `_TestState` and `_from_testcase` are not
-documented either.
+Django sends no signal when it creates, clones, flushes or destroys a test database. So we wrap
+those methods, on the connection object that test runners call them on. This module also reads
+`_TestState` and `_from_testcase`, which Django does not document.
 """
 
 import sys
@@ -22,7 +22,7 @@ from outbox.db.programs import Watch
 from outbox.db.urls import database_file, own_url
 
 _opened: WeakSet[DatabaseInTests] = WeakSet()
-_runner_connections: dict[str, Any] = {}  # those of the thread that started Django, by alias
+_runner_connections: dict[str, Any] = {}  # the connections of the thread that started Django
 
 
 def is_testing() -> bool:
@@ -32,6 +32,7 @@ def is_testing() -> bool:
 
 
 def open_database(alias: str, source: Source, schema: str, watch: Watch | None) -> DatabaseInTests:
+    """Open the ledger's database so that it can share the test runner's connection `alias`."""
     connection = _runner_connections.setdefault(alias, connections[alias])
     database = DatabaseInTests(Database(source, schema, watch), connection)
     _opened.add(database)
@@ -80,7 +81,7 @@ def follow(alias: str, empty_ledger: Callable[[], None]) -> None:
             for suffix in ("-wal", "-shm"):
                 Path(f"{name}{suffix}").unlink(missing_ok=True)
 
-    django.tests.lent, django.tests.is_off_limits = _lent, is_off_limits
+    django.tests.lent, django.tests.is_off_limits = _connections_to_share, is_off_limits
     _wrap(connection.creation, "create_test_db", starting)
     _wrap(connection.creation, "setup_worker_connection", starting)
     _wrap(connection.creation, "clone_test_db", cloning)
@@ -88,10 +89,11 @@ def follow(alias: str, empty_ledger: Callable[[], None]) -> None:
     _wrap(connection.ops, "execute_sql_flush", flushing)
 
 
-def _lent() -> dict[str, Any]:
+def _connections_to_share() -> dict[str, Any]:
     """Return, by alias, the test runner's connections that our threads must share.
 
-    They are in memory or inside a `TestCase`, so no other connection could see their data.
+    Their database is in memory, or they are inside a `TestCase`'s transaction, so no other
+    connection could see their data.
     """
     return {
         alias: each

@@ -1,4 +1,4 @@
-"""`outbox` asserts on the effects of a Django test, delivers them, and simulates crashes."""
+"""Defines `outbox`, with which a Django test asserts on effects, delivers them or fakes crashes."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -18,7 +18,7 @@ _NONE: Mapping[str, Any] = {}
 
 
 class DjangoTester(OutboxTester):
-    """An `OutboxTester` that knows the project's destinations. It keeps nothing between tests."""
+    """An `OutboxTester` that knows the destinations in OUTBOX. All tests can share one instance."""
 
     def drain(
         self, destinations: Settings | Mapping[str, Any] = _NONE, *, timeout: DurationLike = "30s"
@@ -43,9 +43,10 @@ class DjangoTester(OutboxTester):
 
 
 def _calling(function: object, table: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the settings of a destination that calls `function` in place of the one in `table`.
+    """Return a destination's settings `table`, changed so that it calls `function` instead.
 
-    It keeps that destination's outcome handlers, and all of its settings if it is a Python one.
+    The destination keeps its outcome handlers. A Python destination keeps all its other settings
+    too.
     """
     if table.get("type") != "python":
         table = {name: value for name, value in table.items() if name in HANDLER_SETTINGS}

@@ -1,4 +1,4 @@
-"""Translates between the middleware's protocol and the views of Django and its REST framework.
+"""Converts Django's and the REST framework's requests and responses for `@idempotent`.
 
 The REST framework is looked up in `sys.modules`, so a project without it never imports it.
 """
@@ -26,7 +26,7 @@ from idempotency.http.outcomes import AdmittedRequest
 from idempotency.http.replies import Recording, Reply
 from outbox.errors import SettingsError
 
-# A view raises these to give an answer. Any other exception is a crash.
+# A view raises these to get a 4xx response. Any other exception counts as a crash.
 _ANSWERS = (Http404, PermissionDenied, BadRequest, SuspiciousOperation)
 _VIEWSET_ACTIONS = ("create", "update", "partial_update", "destroy")
 _DECORATED_BY_ATOMIC = atomic(print).__code__
@@ -37,7 +37,7 @@ _TOO_EARLY = (
 
 
 class ViewCall:
-    """A call of a view function, or of a view's method."""
+    """A view function or method, with the request and the other arguments to call it with."""
 
     def __init__(
         self, view: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]
@@ -69,7 +69,7 @@ class ViewCall:
         raise error
 
     def rendered(self, response: Any) -> Any:
-        """Return the response with its content, which Django would only render after the view."""
+        """Render a lazy response now, so that its body can be saved. Django would do that later."""
         if not hasattr(response, "status_code"):
             raise ValueError(f"The view returned a {type(response).__name__}, not an HttpResponse.")
         if self._rest_view:
@@ -87,7 +87,7 @@ def open_transactions() -> list[Any]:
 
 
 def handler_names(view_class: type) -> list[str]:
-    """Return the methods of a view class or viewset that answer requests which change things."""
+    """Return the names of a view class's or viewset's methods that may write, such as `post`."""
     actions = getattr(view_class, "get_extra_actions", None)
     names = ["post", "put", "patch", "delete"]
     if actions:
@@ -101,9 +101,9 @@ def handler_names(view_class: type) -> list[str]:
 
 
 def split_atomic(view: Any) -> tuple[Any, Any]:
-    """Return (the `Atomic`, the undecorated view) for a view with `@transaction.atomic`.
+    """Take `@transaction.atomic` off a view, so that the reply can be saved inside its block.
 
-    For any other view, return (None, the view).
+    Return the `Atomic` and the undecorated view, or None and the view if it has no such decorator.
     """
     method = view.func if isinstance(view, partial) and not view.args else view  # method_decorator
     if getattr(method, "__code__", None) is _DECORATED_BY_ATOMIC:
@@ -148,7 +148,10 @@ def record(recording: Recording, response: Any) -> None:
 
 
 def save_after_stream(admitted: AdmittedRequest, response: Any) -> None:
-    """Record a streamed reply as it is sent. If it is cut short, the request is unknown."""
+    """Wrap a streaming response so that it is saved once it has been sent.
+
+    If the stream is cut short, the request's outcome is recorded as unknown.
+    """
     recording, chunks = admitted.recording, response.streaming_content
     recording.start(response.status_code, response.items())
 

@@ -25,7 +25,10 @@ _READS = ("SELECT", "BEGIN", "SAVEPOINT", "RELEASE", "ROLLBACK")
 
 
 def signed_in_user(request: Any) -> Caller:
-    """Return the user's kind and pk. Authenticators may give users of several models."""
+    """Return the label of the user's model and the user's pk, or None for an anonymous request.
+
+    This is the default `caller`. The label keeps apart users of different models with equal pks.
+    """
     if not hasattr(request, "user"):
         raise SettingsError(
             "@idempotent keeps each user's keys apart, and this request has no `user`. Add "
@@ -55,9 +58,11 @@ def idempotent(
     caller: Callable[[Any], Caller] = signed_in_user,
     **options: Unpack[MiddlewareOptions],
 ) -> Any:
-    """Decorate a view function, a view's method or a view class. See docs/guides/views.md.
+    """Make a view run once for each Idempotency-Key, and replay its reply to a repeat.
 
-    `caller(request)` says whose key it is. The other options are those of the middleware.
+    It decorates a view function, a view's method or a view class. `caller(request)` returns who
+    sent the request, since each caller has keys of its own. The other options are those of the
+    middleware. See docs/guides/views.md.
     """
     protocol = KeyProtocol.for_views(box, caller, options) if options else _default_protocol()
     decorate = _Guard(protocol, caller).decorate
@@ -70,6 +75,8 @@ def _default_protocol() -> KeyProtocol:
 
 
 class _Guard:
+    """Wraps views for `@idempotent`."""
+
     def __init__(self, protocol: KeyProtocol, caller: Callable[[Any], Caller]) -> None:
         self._protocol, self._caller = protocol, caller
 
@@ -96,8 +103,8 @@ class _Guard:
                 call.view = inside_block
                 return self._in_transaction(call, keyed, connection, block)
             if connection in view_io.open_transactions():
-                # A savepoint, since the code around the view may catch its exception and commit.
-                # That would keep the view's writes without a reply, and a retry would repeat them.
+                # Use a savepoint, since the code around the view may catch its exception and
+                # commit. That would keep the view's writes with no reply, for a retry to repeat.
                 return self._in_transaction(call, keyed, connection, _savepoint(connection))
             return self._under_claim(call, keyed)
 
@@ -118,7 +125,7 @@ class _Guard:
 
     def _key_of(self, call: ViewCall) -> str | Reply | None:
         meta = call.request.META
-        if "onceward.guarded" in meta:  # by a view that calls this one, as through `super()`
+        if "onceward.guarded" in meta:  # an outer view has the key, as through `super()`
             return None
         key = self._protocol.key_of(call.request.method, meta.get("HTTP_IDEMPOTENCY_KEY"))
         if key is not None:
@@ -143,7 +150,7 @@ class _Guard:
     def _in_transaction(
         self, call: ViewCall, keyed: KeyedRequest, connection: Any, block: Any
     ) -> Any:
-        """Run the view inside `block`, and write its reply in the same transaction."""
+        """Run the view inside the atomic block `block`, and save its reply in that transaction."""
         request = None
         try:
             with block:
@@ -179,6 +186,7 @@ class _Guard:
                 connection.on_commit(self._protocol.sweep, robust=True)
 
     def _under_claim(self, call: ViewCall, keyed: KeyedRequest) -> Any:
+        """Run a view that has no transaction: commit a claim first, and save the reply after."""
         admitted = flows.run(self._protocol.admit(keyed))
         if isinstance(admitted, Reply):
             return view_io.response_of(admitted)
@@ -222,7 +230,10 @@ _in_request_thread = sync_to_async(flows.run)
 
 
 def _save(admitted: AdmittedRequest, response: Any) -> None:
-    """Save a claimed request's reply once it is whole, and the view's writes have committed."""
+    """Save the reply of a request whose key is claimed, after the view's writes have committed.
+
+    A streamed reply is saved once it has been sent.
+    """
     if response.streaming:
         view_io.save_after_stream(admitted, response)
         return

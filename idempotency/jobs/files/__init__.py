@@ -1,1 +1,1 @@
-"""Saves a job's working folder and its large results, and brings them back on any host."""
+"""Saves a job's working folder and its large results, and restores them on any host."""

@@ -1,4 +1,4 @@
-"""The error of a job's workspace and of its saved files."""
+"""The error that is raised for problems with a job's workspace or its saved files."""
 
 from outbox.errors import OutboxError
 

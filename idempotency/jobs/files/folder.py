@@ -1,4 +1,4 @@
-"""A job's folder on this host: takes it for one run, reads what it holds, and rewrites it."""
+"""A job's workspace folder on disk: locks it for one run, scans it, and rewrites its files."""
 
 # Paths are bytes here, since a name need not be text, and pathlib takes no bytes.
 # ruff: noqa: PTH101, PTH102, PTH108, PTH115, PTH116, PTH123, PTH208, PTH211
@@ -26,15 +26,18 @@ VANISHED = FileNotFoundError, NotADirectoryError
 
 
 class _Marker(Struct):
-    """What the marker file says."""
+    """The content of the marker file, which records which job a workspace folder belongs to."""
 
-    job: str  # the job's id. Its key may be personal data, which erasure could not reach here
+    job: str  # the job's id, not its key, which may be personal data that erasure can't reach here
     # A digest of each file's path, size and time when the last run ended. None after a crash.
     left: set[bytes] | None = None
 
 
 class _Stamp(NamedTuple):
-    """A file's metadata. An edit changes it, unless it comes in the same tick as the last one."""
+    """The metadata that shows whether a file has been edited since it was last read.
+
+    It misses only an edit within the same tick of the file system's clock as the previous edit.
+    """
 
     inode: int
     size: int
@@ -47,9 +50,10 @@ class _Stamp(NamedTuple):
 
 
 class Folder:
-    """A folder that belongs to one job, and that no other run can take until `release`.
+    """A job's workspace folder, locked so that no other run can use it until `release`.
 
-    Raises WorkspaceError, and changes nothing, if the folder holds anything of somebody else's.
+    Creating one raises WorkspaceError, and changes nothing, if the folder has files that this job
+    did not leave there.
     """
 
     def __init__(self, path: Path, job: str) -> None:
@@ -68,9 +72,10 @@ class Folder:
             raise
 
     def release(self, *, is_at_rest: bool) -> None:
-        """Let other runs take the folder. `is_at_rest` says that no step may still be editing it.
+        """Unlock the folder. `is_at_rest` says that no step can still be editing it.
 
-        If so, this notes which files it has, so that the next run can tell them from a person's.
+        In that case the files are listed in the marker, so that the next run can notice, and refuse
+        to discard, files that a person adds or edits meanwhile.
         """
         with suppress(OSError):  # the job may have deleted its folder
             if is_at_rest and self._is_in_place():
@@ -78,9 +83,10 @@ class Folder:
         self._unlock()
 
     def scan(self, max_bytes: int) -> Tree:
-        """Return all that the folder holds. Files are read only if they may have changed.
+        """Return every path in the folder, with its mode, its size and its content's digest.
 
-        If the folder holds over `max_bytes`, none is read, and those files get no digest.
+        A file is read only if it may have changed since the last scan. If the folder holds over
+        `max_bytes`, none is read, and those that may have changed get no digest.
         """
         now = self._keep_hold()
         tree, digests = {}, {}
@@ -97,7 +103,9 @@ class Folder:
                         last_stamp, digest = self._digests.get(path, (None, b""))
                         if stamp != last_stamp:
                             digest = self._digest(path) if may_read else b""
-                        if digest and stamp.changed_at < now:  # an edit in this tick could hide
+                        if (
+                            digest and stamp.changed_at < now
+                        ):  # else a new edit could keep its stamp
                             digests[path] = stamp, digest
                         tree[path] = Entry(mode, stamp.size, digest)
                     else:
@@ -107,7 +115,7 @@ class Folder:
 
     @contextmanager
     def readable(self, tree: Tree) -> Iterator[None]:
-        """Let `pieces` reach the files of `tree`, a recent scan, whatever their folders' modes."""
+        """Within the block, let us enter each subfolder in `tree`, whatever its permissions."""
         with ExitStack() as undo:
             for path, entry in tree.items():
                 if entry.is_folder:
@@ -130,11 +138,12 @@ class Folder:
         read: Callable[[bytes], Iterable[bytes]],
         order: Callable[[bytes], Any],
     ) -> None:
-        """Change the folder from `current`, a recent scan, to `wanted`.
+        """Change the folder's files from `current`, a recent scan, to `wanted`.
 
         `read` gives a file's content by its digest, and is called for digests sorted by `order`.
-        Files are replaced and never edited, since one may be a hard link to a file outside. Nothing
-        follows a link: what is in the way is removed first, and creating fails if anything is left.
+        Files are replaced and never edited, since one may be a hard link to a file outside. No
+        symbolic link is followed: what is in the way is removed first, and creating fails if
+        anything is left.
         """
         changed = sorted(changes_between(current, wanted))
         if not changed:
@@ -180,9 +189,9 @@ class Folder:
 
     @contextmanager
     def _walk(self) -> Iterator[dict[bytes, os.stat_result]]:
-        """Give the status of everything but the marker, parents first. Links are not followed.
+        """Yield a dict with the `lstat` of every path in the folder but the marker, parents first.
 
-        Inside the block, folders whose modes forbid it can be entered.
+        Links are not followed. Inside the block, subfolders can be entered whatever their modes.
         """
         found, unread = {}, [b""]
         with ExitStack() as undo:
@@ -229,9 +238,9 @@ class Folder:
         return os.path.lexists(self._root) and os.path.samestat(os.lstat(self._root), self._locked)
 
     def _keep_hold(self) -> int:
-        """Put back the folder, its lock or its marker if a step has deleted them.
+        """Recreate and lock the folder, and rewrite its marker, if a step has deleted them.
 
-        Returns the time on the file system's own clock, which may differ from this host's.
+        Return the current time on the file system's clock, which may differ from this host's.
         """
         if not self._is_in_place():
             if os.path.realpath(self._root) != self._root:
@@ -252,6 +261,7 @@ class Folder:
             file.truncate()
 
     def _refuse_others_files(self) -> None:
+        """Raise WorkspaceError if emptying the folder could destroy files of someone else."""
         names = set(os.listdir(self._root))
         if MARKER not in names:
             if names:
@@ -290,7 +300,7 @@ class Folder:
 
 
 def _permit(path: bytes, mode: int, needed: int, undo: ExitStack) -> None:
-    """Add the permissions `needed` to a path whose mode is `mode`, until `undo` closes."""
+    """Add the permission bits `needed` to a path, and register in `undo` to restore its `mode`."""
     if mode & needed != needed:
         os.chmod(path, stat.S_IMODE(mode) | needed)
         undo.callback(os.chmod, path, stat.S_IMODE(mode))

@@ -1,6 +1,7 @@
-"""Saves a step's files and its large result in a pack, and points to that from the step's result.
+"""Saves a step's files and its large result in a pack, and points to it from the step's result.
 
-The pack is written first, so the one commit that records the result also makes the files count.
+The pack is written first, and is used only once that result is committed. So a crash saves either
+both or neither.
 """
 
 import os
@@ -37,24 +38,25 @@ _NOTE = "This step saved files or a large result, which only a job on schema 000
 
 
 class _Packed(Struct, omit_defaults=True):
-    """The stored result of a step that has a pack.
+    """The result that is stored for a step with a pack: it says where in the pack its data is.
 
-    An older release sees from `note` that it can't replay this, and so does not misread it.
+    `note` makes an older release refuse to replay this result, which it would otherwise misread.
     """
 
     note: str = field(name=results.NO_REPLAY)
     value: Any = None
-    large_value: Blob | None = None  # has the value's JSON, in place of `value`
-    files: Blob | None = None  # has the step's `Manifest`
+    large_value: Blob | None = None  # the value's JSON, if it is too large for `value`
+    files: Blob | None = None  # the step's `Manifest` of changed files
 
 
 _PACKED_START = to_json(_Packed(_NOTE)).removesuffix("}")
 
 
 class JobFiles(ResultKeeper):
-    """Stores and reads the results of one run's steps, and the run's workspace if it has one.
+    """Saves and restores the results of a job's steps, and its workspace's files if it has one.
 
-    `store` is the URL of the fsspec store for new packs, or None for the database.
+    One instance serves one run. `store` is the URL of the fsspec store for new packs, or None for
+    the database.
     """
 
     def __init__(self, ledger: Ledger, store: str | None) -> None:
@@ -62,7 +64,7 @@ class JobFiles(ResultKeeper):
         self._inline_bytes = INLINE_WITH_STORE if store else MAX_RESULT_BYTES
         self.workspace: Workspace | None = None
         self._step_is_running = threading.Lock()
-        # The running step's changes to the folder: `_made` here, or `_loaded` from another run.
+        # The current step's changes to the folder: `_made` if it ran here, `_loaded` if replayed.
         self._made: Manifest | None = None
         self._loaded: Manifest | None = None
         self._close: weakref.finalize[..., JobFiles] | None = None  # closes the workspace, once
@@ -74,7 +76,7 @@ class JobFiles(ResultKeeper):
     def open_workspace(
         self, job: str, key: str, folder: str | os.PathLike[str], max_bytes: int
     ) -> Flow[Path]:
-        """Take the folder for this run of the job, empty it, and return its absolute path."""
+        """Lock the folder for this run of the job, empty it, and return its absolute path."""
         path = Path(os.path.realpath(folder))
         yield Blocking(lambda: self._open(self._ledger.effect_id(job, key), path, max_bytes))
         return path
@@ -101,12 +103,16 @@ class JobFiles(ResultKeeper):
         self._close = weakref.finalize(self, close)
 
     def close(self) -> Flow[None]:
-        """Let other runs take the folder."""
+        """Unlock the workspace folder, if there is one, so that other runs can use it."""
         if self._close is not None:
             yield Blocking(self._close)
 
     def around(self, step: Flow[R]) -> Flow[R]:
-        """Return the step's flow, with the folder saved, restored or undone as the step ends."""
+        """Wrap a step's flow so that the workspace matches the step's outcome when it ends.
+
+        A step that ran keeps its edits, a replayed one has its saved edits applied, and a failed
+        one has its edits undone.
+        """
         return step if self.workspace is None else self._in_workspace(self.workspace, step)
 
     def store(self, result: Any, kind: Any, attempt: CallerAttempt) -> Flow[Any]:
@@ -117,7 +123,8 @@ class JobFiles(ResultKeeper):
         return (yield Blocking(partial(self._write_pack, attempt, value, text)))
 
     def load(self, effect: Effect, kind: Any) -> Flow[Any]:
-        # A step that a lookup or an operator has settled saved nothing, not even "no changes".
+        # A step that a lookup or an operator settled has no record of its files, so it gets None.
+        # Any other step with no pack is known to have changed no file.
         manifest = None if effect.status.applied_by is None else Manifest()
         unpacked = effect
         if (effect.result_json or "").startswith(_PACKED_START):
@@ -168,7 +175,11 @@ class JobFiles(ResultKeeper):
             workspace.undo()
 
     def _write_pack(self, attempt: CallerAttempt, value: Any, text: bytes) -> Any:
-        """Write what the step has changed and its value, if large. Return the result to store."""
+        """Write a pack with the step's changed files, and with its return value if that is large.
+
+        Return what to store as the step's result: a pointer to the pack, or `value` if none is
+        needed.
+        """
         writer = PackWriter(self._ledger, attempt.effect.seq, self._store, attempt.claim.lease)
         packed = _Packed(_NOTE, value)
         if self.workspace is not None:
@@ -181,7 +192,7 @@ class JobFiles(ResultKeeper):
         return msgspec.to_builtins(packed) if packed.files or packed.large_value else value
 
     def _read_pack(self, effect: Effect) -> tuple[Effect, Manifest]:
-        """Return the effect with the step's value as its result, and the step's file changes."""
+        """Read a step's pack. Return the effect with its real result, and its changes to files."""
         packed = msgspec.json.decode(effect.result_json or "", type=_Packed)
         manifest = Manifest()
         if packed.files and self.workspace:

@@ -34,13 +34,15 @@ CHUNK_BYTES = 4 * 2**20  # part of the stored format: offsets are divided by it
 
 
 class Pack(Struct, frozen=True, array_like=True):
-    seq: int  # of the step that wrote it
+    """Identifies one step's saved data, and has the key that decrypts it."""
+
+    seq: int  # the seq of the step that wrote the pack
     id: int
     key: bytes
 
 
 class Blob(Struct, frozen=True, array_like=True):
-    """Where some saved bytes are, and their SHA-256 digest."""
+    """The position, size and SHA-256 digest of one file's content, or one result, within a pack."""
 
     pack: Pack
     offset: int
@@ -49,7 +51,7 @@ class Blob(Struct, frozen=True, array_like=True):
 
 
 class PackWriter:
-    """Writes one pack for the step `seq`. A pack to which nothing is added is never stored.
+    """Writes the pack of the step whose effect is `seq`. An empty pack is never stored.
 
     `store` is the URL of an fsspec store, or None for the database. During an outage of the
     database, each write is tried again for `patience` seconds.
@@ -87,7 +89,8 @@ class PackWriter:
     def _upload(self, id: ChunkId, data: bytes) -> bool:
         """Write a chunk to the fsspec store. If that fails, return False and stop using the store.
 
-        The step has run by now, and would be in doubt if its files had nowhere else to go.
+        The caller then saves the chunk in the database. Raising instead would leave in doubt a step
+        that has already run.
         """
         location = f"{self._store}/{id.seq}-{id.pack:016x}-{id.number}"
         self._put_row(id, location, None)  # first, so that pruning finds the object after a crash
@@ -117,7 +120,10 @@ class PackWriter:
 
 
 class PackReader:
-    """Reads blobs. It keeps the latest chunk, so read those of one pack in order of offset."""
+    """Reads saved files and results back from their packs.
+
+    It caches only the latest chunk, so reading a pack's blobs in order of offset is fastest.
+    """
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
@@ -127,7 +133,7 @@ class PackReader:
         return b"".join(self.pieces(blob))
 
     def pieces(self, blob: Blob) -> Iterator[bytes]:
-        """Yield the blob in pieces, and then raise WorkspaceError unless they match its digest."""
+        """Yield the blob's bytes in pieces, then raise WorkspaceError if its digest is wrong."""
         position, end, digest = blob.offset, blob.offset + blob.size, sha256()
         while position < end:
             number, start = divmod(position, CHUNK_BYTES)

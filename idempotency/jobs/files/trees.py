@@ -1,4 +1,4 @@
-"""Describes what a folder holds, and how a step changed that. No I/O."""
+"""Describes a folder's contents as a dict of paths, and compares and updates such dicts. No I/O."""
 
 import os
 import stat
@@ -47,10 +47,11 @@ def changes_between(old: Tree, new: Tree) -> Changes:
 
 
 def with_changes(tree: Tree, changes: Changes) -> Tree:
-    """Return the tree after a step's changes. In it, every path's parent is a real folder.
+    """Return a copy of `tree` with a step's changes applied.
 
-    So nothing is ever restored through a link. That holds even if the changes were made to another
-    tree, as happens when an earlier step has been run again.
+    Every path in the result has real folders as its parents, so no file is ever restored through a
+    symbolic link. That holds even if the changes were made to another tree, as happens when an
+    earlier step has been run again.
     """
     tree = dict(tree)
     replaced = set()

@@ -1,4 +1,4 @@
-"""Keeps a job's folder in step with the job: after each step, it holds what that step left.
+"""Saves, replays and undoes the changes that a job's steps make to its workspace folder.
 
 A step saves only its changes to the folder. A resumed job starts with an empty folder, and applies
 each step's changes as it replays that step, so code between steps sees what it saw the first time.
@@ -34,14 +34,15 @@ class Manifest(Struct):
 
 
 class Workspace:
-    """One run's use of its folder, which it starts by emptying.
+    """Tracks what each step of one run does to the job's folder. Creating it empties the folder.
 
-    Call `begin_step`, then `save` if the step ran, and end with `keep`, `replay` or `undo`.
+    For each step, call `begin_step`, then `save` if the step ran, and end with `keep`, `replay` or
+    `undo`.
     """
 
     def __init__(self, folder: Folder, reader: PackReader, max_bytes: int) -> None:
         self.folder, self._reader, self._max_bytes = folder, reader, max_bytes
-        # A step that passes the limit has acted by then, so it is saved unless it goes this far.
+        # A step that exceeds `max_bytes` has already acted, so its files are saved up to this size.
         self._most_saved = 2 * max_bytes
         self._saved: Tree = {}  # the sum of all steps' changes so far
         self._blobs: dict[bytes, Blob] = {}  # all that those steps have saved, by digest
@@ -53,7 +54,7 @@ class Workspace:
         self.undo()
 
     def begin_step(self) -> None:
-        """Remember what the folder holds, or raise WorkspaceError if that is over the limit."""
+        """Note the folder's contents, for `undo`. Raise WorkspaceError if it is over the limit."""
         if self._is_half_edited:  # the last step could not even be undone
             self.undo()
         tree = self.folder.scan(self._max_bytes)
@@ -74,7 +75,7 @@ class Workspace:
         self._before, self._is_half_edited = tree, True
 
     def save(self, writer: PackWriter) -> Manifest:
-        """Add the folder's new contents to the step's pack, and return what has changed."""
+        """Write new and changed files to the step's pack, and return the list of its changes."""
         tree = self.folder.scan(self._most_saved)
         if (size := size_of(tree)) > self._most_saved:
             raise WorkspaceError(
@@ -100,23 +101,23 @@ class Workspace:
         return Manifest(changes, list(blobs.values()))
 
     def keep(self, manifest: Manifest) -> None:
-        """End a step that has run here, once its result is committed."""
+        """End a step that ran in this process: its result is committed, so its edits stay."""
         self._saved, self._is_half_edited = self._after(manifest), False
 
     def replay(self, manifest: Manifest) -> None:
-        """End a step that another run has recorded, by giving the folder what it left there."""
+        """End a step that an earlier run completed, by applying its saved changes to the folder."""
         saved = self._after(manifest)
         self._rewrite(self._before, saved)
         self._saved, self._is_half_edited = saved, False
 
     def undo(self) -> None:
         """Put the folder back as it was when the step began."""
-        current = self.folder.scan(self._most_saved if self._before else 0)  # 0 if all is to go
+        current = self.folder.scan(self._most_saved if self._before else 0)  # 0: hash nothing
         self._rewrite(current, self._before)
         self._is_half_edited = False
 
     def discard_attempt(self) -> None:
-        """Undo the edits of an attempt, in a step that goes on to a retry or a replay."""
+        """Undo an attempt's edits without ending the step, which is then retried or replayed."""
         self.undo()
         self._is_half_edited = True
 
@@ -141,7 +142,10 @@ class Workspace:
         return self._reader.pieces(self._blobs[digest])
 
     def _copy(self, path: bytes, entry: Entry) -> Entry:
-        """Copy a file, and return its entry as copied, since another process may be writing it."""
+        """Keep a temporary copy of a file that no step has saved, so that `undo` can restore it.
+
+        Return the entry of the copy, which differs if another process has just written to the file.
+        """
         if self._copies is None:
             self._copies = tempfile.TemporaryFile(dir=self.folder.path)  # noqa: SIM115
         offset, size, digest = self._copies.tell(), 0, sha256()

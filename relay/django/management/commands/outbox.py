@@ -13,10 +13,13 @@ from relay.cli import main
 
 class Command(BaseCommand):  # type: ignore[misc]
     help = "Deliver committed effects, and find out which ones really happened."
-    requires_system_checks = ()  # an operator must get at the ledger whatever else is broken
+    requires_system_checks = ()  # an operator needs the ledger even if the project's checks fail
 
     def run_from_argv(self, argv: list[str]) -> None:
-        """Pass on all arguments, --help too, except the two that Django has already acted on."""
+        """Run `outbox` with the command line's arguments, less --settings and --pythonpath.
+
+        Django has acted on those two already. Its own parser is bypassed, so --help is ours.
+        """
         parser = ArgumentParser(add_help=False, allow_abbrev=False)
         parser.add_argument("--settings")
         parser.add_argument("--pythonpath")
@@ -26,7 +29,7 @@ class Command(BaseCommand):  # type: ignore[misc]
         parser.add_argument("args", nargs=REMAINDER, help="See `manage.py outbox --help`.")
 
     def handle(self, *arguments: str, stdout: Any = None, stderr: Any = None, **_: Any) -> None:
-        """Serve `call_command`, which expects an exception in place of an exit."""
+        """Run `outbox` for `call_command`. A non-zero exit status is raised as CommandError."""
         try:
             with redirect_stdout(stdout or sys.stdout), redirect_stderr(stderr or sys.stderr):
                 _run(arguments)
