@@ -11,7 +11,7 @@ from benchmarks.harness import Bench, Workload, engine_for
 from outbox import Outbox, Settings
 from outbox.operations import Operations
 from relay.dashboard import Dashboard
-from relay.observing.metrics import _of_ledger
+from relay.observing.metrics import _ledger_metrics
 from tests.relay.dashboard.support import TOKEN, Client, serving
 from tests.support.many import add_many
 
@@ -53,7 +53,7 @@ def _read_status(database: Callable, finished: int, bench: Bench, _empty: str) -
         bench.notes = {
             "ms doctor": _milliseconds(operations.doctor),
             "ms scrape": _milliseconds(
-                lambda: list(_of_ledger(dashboard.context.ledger, ["bench"]))
+                lambda: list(_ledger_metrics(dashboard.context.ledger, ["bench"]))
             ),
             **{f"ms {path}": _milliseconds(partial(get, path)) for path in ("/", "/charts")},
         }

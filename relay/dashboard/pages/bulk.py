@@ -8,7 +8,7 @@ from outbox.errors import ActionRefused
 from outbox.model import actors
 from outbox.model.effects import moment
 from outbox.operations import Action, Filter, Selection
-from outbox.store.admin import confirmations
+from outbox.store.admin import bulk_receipts
 from relay.dashboard.context import PageContent, PageRequest, filter_as_query
 from relay.dashboard.wording import ACTION_WORDING, action_named
 
@@ -46,11 +46,11 @@ def _apply(visit: PageRequest, selection: Selection) -> None:
     if not (id := _receipt_id(visit)):
         raise ActionRefused("The form is incomplete, so nothing was done. Here is a new one.")
     if ledger.run(
-        confirmations.open_new(id, selection.action.value, actor, reason, selection.count)
+        bulk_receipts.open_new(id, selection.action.value, actor, reason, selection.count)
     ):
         for applied in visit.context.repairs.apply_in_steps(selection, reason=reason, by=actor):
             skipped = {why.value: count for why, count in applied.skipped.items()}
-            ledger.run(confirmations.update(id, applied.changed, skipped))
+            ledger.run(bulk_receipts.update(id, applied.changed, skipped))
             visit.progress = f"{applied.changed:,} of {selection.count:,} done"
 
 
@@ -62,7 +62,7 @@ def _receipt_id(visit: PageRequest) -> str | None:
 def _receipt(visit: PageRequest) -> PageContent | None:
     """Return the page that shows what this form's action did, or None if it has not been sent."""
     id = _receipt_id(visit)
-    if not id or not (receipt := visit.context.ledger.run(confirmations.read(id))):
+    if not id or not (receipt := visit.context.ledger.run(bulk_receipts.read(id))):
         return None
     recount = visit.url("/bulk", **{**visit.query, "receipt": None})
     values = {"receipt": receipt, "fields": visit.filter_fields, "recount": recount}
