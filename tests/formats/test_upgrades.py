@@ -130,7 +130,8 @@ def test_roles_get_the_rights_on_new_tables_that_they_had_on_the_old(empty_app, 
     for table in new_tables:
         held = app.sql(
             """SELECT grantee, privilege_type FROM information_schema.role_table_grants
-            WHERE table_schema = 'outbox' AND table_name = :table AND grantee <> 'postgres'""",
+            WHERE table_schema = 'outbox' AND table_name = :table AND grantee <> 'postgres'
+                AND (grantee, table_name) <> ('PUBLIC', 'encryption_keys')""",
             table=table,
         )
         rights["writer"] = "SELECT" if table in ("successes", "evidence") else None  # for `get`

@@ -68,7 +68,8 @@ def test_pruning_deletes_a_finished_jobs_files_from_both_stores(app, tmp_path, b
     assert (tmp_path / "two" / SECRET).exists()  # the only copy that is left
 
 
-def test_under_encryption_no_store_shows_a_name_a_content_or_a_key(app, bucket):
+def test_under_encryption_no_store_shows_a_name_a_content_or_a_key(owner, bucket):
+    app = owner  # only the tables' owner may encrypt
     old, new = (b64encode(os.urandom(32)).decode() for _ in range(2))
     run(app, "one", key="before")
     [(result,)] = app.sql("SELECT result FROM outbox.standings")

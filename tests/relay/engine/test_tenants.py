@@ -5,6 +5,7 @@ import sqlite3
 import time
 from collections import Counter, defaultdict
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
@@ -18,6 +19,7 @@ from outbox.operations import Action
 from outbox.operations.explanations import notes
 from outbox.store.delivery import tenant_claims
 from outbox.store.delivery.tenant_claims import Share, TenantRequest
+from relay import Relay
 from tests.support.claims import DEDUPES
 from tests.support.marks import only_postgresql, only_sqlite
 from tests.support.waiting import eventually
@@ -323,7 +325,9 @@ async def test_plans_made_for_tiny_tables_do_not_read_the_tenants_that_must_wait
     async def send(effect):
         sent.append(effect.key)
 
-    async with app.relay(hooks={"call": send}):
+    # A pooler would drop the relay's planner settings.
+    settings = replace(app.settings(hooks={"call": send}), database=postgres.direct(app.url))
+    async with Relay(settings):
         for n in range(24):
             if n == 12:
                 enqueue(app, named("later", 900), delay="1d")
