@@ -16,7 +16,8 @@ from outbox.store.schema import upgrade
 
 OLD_TRANSACTION = 300.0
 _CREATED = re.compile(
-    r'(?:CREATE (?:UNIQUE )?(?:TABLE|INDEX|TRIGGER)|TABLE \S+ RENAME TO) (?:"?\w+"?\.)?(\w+)'
+    r"(?:CREATE (?:UNIQUE )?(?:TABLE|INDEX|TRIGGER)|TABLE \S+ RENAME TO) "
+    r'(?:IF NOT EXISTS )?(?:"?\w+"?\.)?(\w+)'
 )
 
 

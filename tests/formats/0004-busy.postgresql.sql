@@ -100,6 +100,103 @@ CREATE FUNCTION outbox._failed_as(effect bigint) RETURNS text
         RETURN CASE WHEN (SELECT by_caller FROM "outbox".effects WHERE seq = effect)
             THEN 'rejected call' ELSE 'failed' END;
     END $$;
+CREATE FUNCTION outbox._old_add_effect(destination text, id uuid, key text, fingerprint bytea, payload bytea, is_json boolean, ordering_key text DEFAULT NULL::text, options text DEFAULT NULL::text, due_in bigint DEFAULT NULL::bigint, due_at bigint DEFAULT NULL::bigint, expires_in bigint DEFAULT NULL::bigint, expires_at bigint DEFAULT NULL::bigint, run bigint DEFAULT NULL::bigint, run_step bigint DEFAULT NULL::bigint, created_at bigint DEFAULT NULL::bigint, may_wake boolean DEFAULT true) RETURNS boolean
+    LANGUAGE plpgsql
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    now bigint := coalesce(created_at, (date_part('epoch', clock_timestamp()) * 1000000)::bigint);
+    due bigint := coalesce(due_at, now + due_in, now);
+    queue text := CASE WHEN ordering_key IS NULL THEN 'u' ELSE 'o' END || destination;
+BEGIN
+    WITH added AS (
+        INSERT INTO "outbox".effects AS e (id, destination, key, ordering_key, fingerprint, payload,
+            is_json, options, created_at, due_at, expires_at, run, run_step)
+        VALUES (id, destination, key, ordering_key, fingerprint, payload,
+            is_json, options, now, due, coalesce(expires_at, now + expires_in), run, run_step)
+        ON CONFLICT ON CONSTRAINT one_effect_per_id DO NOTHING RETURNING e.seq
+    )
+    -- An ordered effect's row has the due time 0, so that the intake is read in order of seq.
+    INSERT INTO "outbox".backlog (due_at, seq, earlier, size, ordered, tried, destination)
+    SELECT CASE WHEN ordering_key IS NULL THEN due ELSE 0 END, added.seq, 0, length(payload),
+        ordering_key IS NOT NULL, false, destination
+    FROM added;
+    IF NOT FOUND THEN
+        RETURN false;
+    END IF;
+    -- Transactions that notify commit one at a time, so only one of those that began together does.
+    -- One that has notified can't be prepared, so the adapters flag two-phase transactions.
+    IF may_wake AND due <= now AND current_setting('outbox.two_phase', true) IS DISTINCT FROM 'on'
+    THEN
+        IF pg_try_advisory_xact_lock(
+            hashtextextended(queue, (date_part('epoch', transaction_timestamp()) * 10)::bigint)) THEN
+            PERFORM pg_notify('outbox', queue);
+        END IF;
+    END IF;
+    RETURN true;
+END $$;
+CREATE FUNCTION outbox._old_enqueue(destination text, payload jsonb DEFAULT NULL::jsonb, key text DEFAULT NULL::text, ordering_key text DEFAULT NULL::text, delay interval DEFAULT NULL::interval, at timestamp with time zone DEFAULT NULL::timestamp with time zone, expires interval DEFAULT NULL::interval, expires_at timestamp with time zone DEFAULT NULL::timestamp with time zone, headers jsonb DEFAULT NULL::jsonb, params jsonb DEFAULT NULL::jsonb, on_mismatch text DEFAULT 'raise'::text, bytes bytea DEFAULT NULL::bytea, OUT id uuid, OUT created boolean) RETURNS record
+    LANGUAGE plpgsql
+    AS $_$
+#variable_conflict use_variable
+DECLARE
+    nul bytea := decode('00', 'hex');
+    now bigint := date_part('epoch', clock_timestamp()) * 1000000;
+    body bytea := coalesce(bytes, convert_to(payload::text, 'UTF8'));
+    options jsonb;
+    due bigint := now;
+    expiry bigint;
+    digest bytea;
+    mark bytea;
+BEGIN
+    IF coalesce(destination, '') COLLATE "C" !~ '^[A-Za-z0-9_][A-Za-z0-9_.:/-]*$'
+        OR length(destination) > 100 THEN
+        PERFORM "outbox"._refuse('%L is not a valid destination name. Use 1 to 100 ASCII letters, digits '
+            'and _ . : / -, starting with a letter, a digit or _.', left(destination, 120));
+    ELSIF num_nonnulls(payload, bytes) <> 1 THEN
+        PERFORM "outbox"._refuse('Give either `payload` or `bytes`. JSON''s null is ''null''::jsonb.');
+    ELSIF length(body) > 16777216 THEN
+        PERFORM "outbox"._refuse('The payload is over the limit of 16,777,216 bytes. '
+            'Store the data elsewhere and pass a reference to it.');
+    ELSIF coalesce(on_mismatch, '') NOT IN ('raise', 'keep') THEN
+        PERFORM "outbox"._refuse('on_mismatch is %L. Use ''raise'' or ''keep''.', left(on_mismatch, 80));
+    END IF;
+    PERFORM "outbox"._check_key(key, 'key');
+    IF ordering_key IS NOT NULL THEN
+        PERFORM "outbox"._check_key(ordering_key, 'ordering_key');
+    END IF;
+    IF num_nonnulls(headers, params) > 0 THEN
+        options := "outbox"._options(headers, params);
+    END IF;
+    IF num_nonnulls(delay, at, expires, expires_at) > 0 THEN
+        SELECT * INTO due, expiry FROM "outbox"._times(now, delay, at, expires, expires_at);
+    END IF;
+    SELECT substr(sha256('onceward/id/1'::bytea || nul || convert_to(i.namespace, 'UTF8') || nul
+        || convert_to(destination, 'UTF8') || nul || convert_to(key, 'UTF8')), 1, 16)
+    INTO STRICT digest FROM "outbox".installation i;
+    digest := set_byte(digest, 6, get_byte(digest, 6) & 15 | 128);
+    id := encode(set_byte(digest, 8, get_byte(digest, 8) & 63 | 128), 'hex');
+    mark := sha256('onceward/fingerprint/1'::bytea || nul || convert_to(
+            concat('[', coalesce(to_jsonb(ordering_key), 'null'), ',',
+                CASE WHEN options ? 'params' THEN "outbox"._canonical(options -> 'params') ELSE '{}' END,
+                ']'), 'UTF8')
+        || nul || CASE WHEN payload IS NULL THEN 'bytes'::bytea || nul || bytes
+            ELSE 'json'::bytea || nul || convert_to("outbox"._canonical(payload), 'UTF8') END);
+    -- A transaction that has notified can't be prepared, and any may be where the server allows it.
+    created := "outbox"._add_effect(destination, id, key, mark, body, bytes IS NULL, ordering_key,
+        options::text, due_at => due, expires_at => expiry, created_at => now,
+        may_wake => current_setting('max_prepared_transactions') = '0');
+    IF NOT created THEN
+        -- A statement of its own: the insert can collide with a row that its snapshot does not show.
+        IF on_mismatch = 'raise' AND NOT EXISTS (
+            SELECT FROM "outbox".effects e WHERE e.id = id AND e.fingerprint IN (mark, ''::bytea)
+        ) THEN
+            RAISE SQLSTATE 'OW409' USING MESSAGE = format('%s already has an effect with the key '
+                '%L and another payload, params or ordering_key. Give a new operation a new key, '
+                'or pass on_mismatch => ''keep'' to let the first stand.', destination, key);
+        END IF;
+    END IF;
+END $_$;
 CREATE FUNCTION outbox._options(headers jsonb, params jsonb) RETURNS jsonb
     LANGUAGE plpgsql
     AS $_$
@@ -826,89 +923,91 @@ CREATE TABLE outbox.waits (
     destination text NOT NULL COLLATE pg_catalog."C",
     awaited_state text NOT NULL COLLATE pg_catalog."C"
 );
-INSERT INTO outbox.backlog VALUES (1799100664568575, 1, 14, false, false, 'paused', NULL, 0);
-INSERT INTO outbox.backlog VALUES (1799100679540476, 9, 22, true, true, 'dedupes', 'unknown-lost', 0);
-INSERT INTO outbox.backlog VALUES (1799100679068797, 8, 24, false, true, 'dedupes', NULL, 0);
-INSERT INTO outbox.backlog VALUES (1799100665524120, 17, 17, false, false, 'bare', NULL, 0);
+INSERT INTO outbox.backlog VALUES (1799101708513969, 1, 14, false, false, 'paused', NULL, 0);
+INSERT INTO outbox.backlog VALUES (1799101721310895, 9, 22, true, true, 'dedupes', 'unknown-lost', 0);
+INSERT INTO outbox.backlog VALUES (1799101719766296, 8, 24, false, true, 'dedupes', NULL, 0);
+INSERT INTO outbox.backlog VALUES (1799101708942525, 17, 17, false, false, 'bare', NULL, 0);
 INSERT INTO outbox.backlog VALUES (0, 18, 29, true, false, 'bare', NULL, 0);
 INSERT INTO outbox.backlog VALUES (0, 19, 29, true, false, 'bare', NULL, 0);
-INSERT INTO outbox.backlog VALUES (1799100665541016, 20, 17, false, false, 'dedupes', NULL, 0);
+INSERT INTO outbox.backlog VALUES (1799101708948763, 20, 17, false, false, 'dedupes', NULL, 0);
 INSERT INTO outbox.backlog VALUES (0, 21, 29, true, false, 'dedupes', NULL, 0);
 INSERT INTO outbox.backlog VALUES (0, 22, 29, true, false, 'dedupes', NULL, 0);
-INSERT INTO outbox.backlog VALUES (1799100665543813, 23, 17, false, false, 'lookup', NULL, 0);
+INSERT INTO outbox.backlog VALUES (1799101708949562, 23, 17, false, false, 'lookup', NULL, 0);
 INSERT INTO outbox.backlog VALUES (0, 24, 29, true, false, 'lookup', NULL, 0);
 INSERT INTO outbox.backlog VALUES (0, 25, 29, true, false, 'lookup', NULL, 0);
-INSERT INTO outbox.claims VALUES (555089706684699704, 1799100665334550, 1799100680334550, false, 'bare', 'vm:32453:f199', '{"target":"9f2cf296e6ae4e09","timeout":30.0}', '[6]', '["running-lost"]', 4);
-INSERT INTO outbox.claims VALUES (6525536688807295912, 1799100665368525, 1799100680368525, false, 'lookup', 'vm:32453:f199', '{"target":"9f2cf296e6ae4e09","timeout":30.0,"settle":1.0}', '[16]', '["running-lost"]', 4);
-INSERT INTO outbox.claims VALUES (7160310015767468460, 1799100665340651, 1799100680340651, false, 'dedupes', 'vm:32453:f199', '{"target":"9f2cf296e6ae4e09","timeout":30.0,"dedupes_for":1e18}', '[11]', '["running-lost"]', 4);
-INSERT INTO outbox.claims VALUES (4963278290652019079, 1799100665352031, 1799100680352031, false, 'bare', 'vm:32453:f199', '{"target":"9f2cf296e6ae4e09","timeout":30.0}', '[5]', NULL, 4);
-INSERT INTO outbox.claims VALUES (7697398168817777672, 1799100665380674, 1799100680380674, false, 'lookup', 'vm:32453:f199', '{"target":"9f2cf296e6ae4e09","timeout":30.0,"settle":1.0}', '[15]', NULL, 4);
-INSERT INTO outbox.claims VALUES (1677591425542198874, 1799100665363815, 1799100680363815, false, 'dedupes', 'vm:32453:f199', '{"target":"9f2cf296e6ae4e09","timeout":30.0,"dedupes_for":1e18}', '[10]', NULL, 4);
+INSERT INTO outbox.claims VALUES (6031527508291655992, 1799101708870307, 1799101723870307, false, 'dedupes', 'vm:15252:8ae0', '{"target":"9f2cf296e6ae4e09","timeout":30.0,"dedupes_for":1e18}', '[11]', '["running-lost"]', 4);
+INSERT INTO outbox.claims VALUES (312083916591060305, 1799101708870807, 1799101723870807, false, 'bare', 'vm:15252:8ae0', '{"target":"9f2cf296e6ae4e09","timeout":30.0}', '[6]', '["running-lost"]', 4);
+INSERT INTO outbox.claims VALUES (3913754196599434301, 1799101708873855, 1799101723873855, false, 'lookup', 'vm:15252:8ae0', '{"target":"9f2cf296e6ae4e09","timeout":30.0,"settle":1.0}', '[16]', '["running-lost"]', 4);
+INSERT INTO outbox.claims VALUES (4195921380663390778, 1799101708878547, 1799101723878547, false, 'dedupes', 'vm:15252:8ae0', '{"target":"9f2cf296e6ae4e09","timeout":30.0,"dedupes_for":1e18}', '[10]', NULL, 4);
+INSERT INTO outbox.claims VALUES (1039806803371765645, 1799101708879466, 1799101723879466, false, 'bare', 'vm:15252:8ae0', '{"target":"9f2cf296e6ae4e09","timeout":30.0}', '[5]', NULL, 4);
+INSERT INTO outbox.claims VALUES (7451205017650851614, 1799101708878093, 1799101723878093, false, 'lookup', 'vm:15252:8ae0', '{"target":"9f2cf296e6ae4e09","timeout":30.0,"settle":1.0}', '[15]', NULL, 4);
 INSERT INTO outbox.destinations VALUES ('paused', 0, 0, true, false, NULL);
-INSERT INTO outbox.effects VALUES (1, 1799100664568575, 1799100664568575, NULL, NULL, NULL, 'ea4679a9-5fcb-8815-9da6-8cec618ac23b', true, false, 'paused', 'held', NULL, '\x9f2cc473b8ca5d4439f8370bfba8c21d0f77df47e9c38c63e273c006443794d2', NULL, '\x7b226b6579223a2268656c64227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (2, 1799100664576438, 1799100664576438, NULL, NULL, NULL, 'bd95b274-e32d-8b03-a25a-844340d20138', true, false, 'bare', 'done', NULL, '\x3e1d60d102abedec9249a79e5f0e9417058735803663d8688347f405e9c94cbd', NULL, '\x7b226b6579223a22646f6e65227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (3, 1799100664576844, 1799100664576844, NULL, NULL, NULL, '1be8ab2e-ed03-8635-b5ca-9e3b7d7d9c23', true, false, 'bare', 'unknown-landed', NULL, '\x179c75343a1b7545f52653b1416c987e8a262e1b92e7c729375ce1bc57657be9', NULL, '\x7b226b6579223a22756e6b6e6f776e2d6c616e646564227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (4, 1799100664579509, 1799100664579509, NULL, NULL, NULL, 'ca3a4eac-3f14-8ba7-aeeb-02cc35e72522', true, false, 'bare', 'unknown-lost', 'unknown-lost', '\x8e98ad71e4dc0692ba133795db0282058d20f0e89e8acf307e8441db9ec8de87', NULL, '\x7b226b6579223a22756e6b6e6f776e2d6c6f7374227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (5, 1799100664579861, 1799100664579861, NULL, NULL, NULL, '40fd04d2-e5de-8dc3-a0bc-6bd15a7406de', true, false, 'bare', 'running-landed', NULL, '\x54d58a616c4dc46d77b5a0e40ebf47fe2d605cfaa3f48d9d1b1ceb673590f613', NULL, '\x7b226b6579223a2272756e6e696e672d6c616e646564227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (6, 1799100664580150, 1799100664580150, NULL, NULL, NULL, 'ba206c89-adea-854b-9970-6feb8eef33a6', true, false, 'bare', 'running-lost', 'running-lost', '\x191f8bf0c99369153565513a000941126409211ac50394c3d02d4cfd7ff1a1a0', NULL, '\x7b226b6579223a2272756e6e696e672d6c6f7374227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (7, 1799100664580431, 1799100664580431, NULL, NULL, NULL, '49ca97bc-44c9-892b-b7a0-59be7c748811', true, false, 'dedupes', 'done', NULL, '\x3e1d60d102abedec9249a79e5f0e9417058735803663d8688347f405e9c94cbd', NULL, '\x7b226b6579223a22646f6e65227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (8, 1799100664580710, 1799100664580710, NULL, NULL, NULL, 'a89e8931-a67b-87ca-9bc4-91f1a14943c6', true, false, 'dedupes', 'unknown-landed', NULL, '\x179c75343a1b7545f52653b1416c987e8a262e1b92e7c729375ce1bc57657be9', NULL, '\x7b226b6579223a22756e6b6e6f776e2d6c616e646564227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (9, 1799100664580969, 1799100664580969, NULL, NULL, NULL, 'a3922c69-a089-85ba-821c-b8ed62e1137f', true, false, 'dedupes', 'unknown-lost', 'unknown-lost', '\x8e98ad71e4dc0692ba133795db0282058d20f0e89e8acf307e8441db9ec8de87', NULL, '\x7b226b6579223a22756e6b6e6f776e2d6c6f7374227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (10, 1799100664581205, 1799100664581205, NULL, NULL, NULL, 'c11a050e-603e-8f57-9a93-4cb0f44561a7', true, false, 'dedupes', 'running-landed', NULL, '\x54d58a616c4dc46d77b5a0e40ebf47fe2d605cfaa3f48d9d1b1ceb673590f613', NULL, '\x7b226b6579223a2272756e6e696e672d6c616e646564227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (11, 1799100664581447, 1799100664581447, NULL, NULL, NULL, '06bb59c9-ff04-8ac7-aada-26b42acc8424', true, false, 'dedupes', 'running-lost', 'running-lost', '\x191f8bf0c99369153565513a000941126409211ac50394c3d02d4cfd7ff1a1a0', NULL, '\x7b226b6579223a2272756e6e696e672d6c6f7374227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (12, 1799100664581678, 1799100664581678, NULL, NULL, NULL, 'd5a80462-7608-81b8-8abd-63b262960b85', true, false, 'lookup', 'done', NULL, '\x3e1d60d102abedec9249a79e5f0e9417058735803663d8688347f405e9c94cbd', NULL, '\x7b226b6579223a22646f6e65227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (13, 1799100664581897, 1799100664581897, NULL, NULL, NULL, '8dab73f7-d515-8a3f-ae43-e59492f1596d', true, false, 'lookup', 'unknown-landed', NULL, '\x179c75343a1b7545f52653b1416c987e8a262e1b92e7c729375ce1bc57657be9', NULL, '\x7b226b6579223a22756e6b6e6f776e2d6c616e646564227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (14, 1799100664587524, 1799100664587524, NULL, NULL, NULL, 'a3baeb86-f26f-8f72-8edf-dc827e3781d0', true, false, 'lookup', 'unknown-lost', 'unknown-lost', '\x8e98ad71e4dc0692ba133795db0282058d20f0e89e8acf307e8441db9ec8de87', NULL, '\x7b226b6579223a22756e6b6e6f776e2d6c6f7374227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (15, 1799100664587831, 1799100664587831, NULL, NULL, NULL, '9fa4db4b-6474-84cd-ab27-ea3e79c98fe8', true, false, 'lookup', 'running-landed', NULL, '\x54d58a616c4dc46d77b5a0e40ebf47fe2d605cfaa3f48d9d1b1ceb673590f613', NULL, '\x7b226b6579223a2272756e6e696e672d6c616e646564227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (16, 1799100664588115, 1799100664588115, NULL, NULL, NULL, '3cb8a624-aacd-8547-9a04-ebb03714b8bf', true, false, 'lookup', 'running-lost', 'running-lost', '\x191f8bf0c99369153565513a000941126409211ac50394c3d02d4cfd7ff1a1a0', NULL, '\x7b226b6579223a2272756e6e696e672d6c6f7374227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (17, 1799100665524120, 1799100665524120, NULL, NULL, NULL, '4994fd87-9741-8483-950f-e02516b5623e', true, false, 'bare', 'pending', NULL, '\x3820cd7821fcaa70b3a8937fc34c8a89080706633e0a150fe857511db592b606', NULL, '\x7b226b6579223a2270656e64696e67227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (18, 1799100665531307, 1799100665531307, NULL, NULL, NULL, 'fc4e369b-141f-810a-bf2a-cfbf6bc290c2', true, false, 'bare', 'behind-unknown-lost', 'unknown-lost', '\x734f549af8e70ecd0ce8893bb985f8b915bc8d10e61c5af02711f7935cce3cd8', NULL, '\x7b226b6579223a22626568696e642d756e6b6e6f776e2d6c6f7374227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (19, 1799100665539288, 1799100665539288, NULL, NULL, NULL, '485c6952-010f-878e-92c8-2a8c037d0477', true, false, 'bare', 'behind-running-lost', 'running-lost', '\xef252e5b04951c02e303e88eef14bf68a514e855c45e721f7918e6ec9f818ddb', NULL, '\x7b226b6579223a22626568696e642d72756e6e696e672d6c6f7374227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (20, 1799100665541016, 1799100665541016, NULL, NULL, NULL, '07ff341a-d043-8ba2-a4e7-82ee71424480', true, false, 'dedupes', 'pending', NULL, '\x3820cd7821fcaa70b3a8937fc34c8a89080706633e0a150fe857511db592b606', NULL, '\x7b226b6579223a2270656e64696e67227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (21, 1799100665541336, 1799100665541336, NULL, NULL, NULL, 'cbbd29ca-b935-8ca5-abb3-2ef0744bd4af', true, false, 'dedupes', 'behind-unknown-lost', 'unknown-lost', '\x734f549af8e70ecd0ce8893bb985f8b915bc8d10e61c5af02711f7935cce3cd8', NULL, '\x7b226b6579223a22626568696e642d756e6b6e6f776e2d6c6f7374227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (22, 1799100665543523, 1799100665543523, NULL, NULL, NULL, '552ef06e-599a-8e50-b3d1-9c29abd361a8', true, false, 'dedupes', 'behind-running-lost', 'running-lost', '\xef252e5b04951c02e303e88eef14bf68a514e855c45e721f7918e6ec9f818ddb', NULL, '\x7b226b6579223a22626568696e642d72756e6e696e672d6c6f7374227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (23, 1799100665543813, 1799100665543813, NULL, NULL, NULL, 'b07b5a06-5a22-838c-bf69-a53fbed80a0c', true, false, 'lookup', 'pending', NULL, '\x3820cd7821fcaa70b3a8937fc34c8a89080706633e0a150fe857511db592b606', NULL, '\x7b226b6579223a2270656e64696e67227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (24, 1799100665544099, 1799100665544099, NULL, NULL, NULL, '9db19068-2177-82ac-8ebd-6f7ae12ce699', true, false, 'lookup', 'behind-unknown-lost', 'unknown-lost', '\x734f549af8e70ecd0ce8893bb985f8b915bc8d10e61c5af02711f7935cce3cd8', NULL, '\x7b226b6579223a22626568696e642d756e6b6e6f776e2d6c6f7374227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (25, 1799100665544471, 1799100665544471, NULL, NULL, NULL, '5e921442-eed2-8183-b5a6-07a0c28c7c99', true, false, 'lookup', 'behind-running-lost', 'running-lost', '\xef252e5b04951c02e303e88eef14bf68a514e855c45e721f7918e6ec9f818ddb', NULL, '\x7b226b6579223a22626568696e642d72756e6e696e672d6c6f7374227d', NULL, NULL, NULL);
-INSERT INTO outbox.events VALUES (1, 4, 1799100665358654, 1799100665334550, 555089706684699704, 1, 'unknown', 'running', 'unknown', 'vm:32453:f199', 'TimeoutError: no answer');
-INSERT INTO outbox.events VALUES (2, 14, 1799100665388308, 1799100665368525, 6525536688807295912, 1, 'unknown', 'running', 'unknown', 'vm:32453:f199', 'TimeoutError: no answer');
-INSERT INTO outbox.events VALUES (3, 3, 1799100665405092, 1799100665352031, 4963278290652019079, 1, 'unknown', 'running', 'unknown', 'vm:32453:f199', 'TimeoutError: no answer');
-INSERT INTO outbox.events VALUES (4, 9, 1799100665390972, 1799100665340651, 7160310015767468460, 1, 'unknown', 'running', 'pending', 'vm:32453:f199', 'TimeoutError: no answer');
-INSERT INTO outbox.events VALUES (5, 13, 1799100665410170, 1799100665380674, 7697398168817777672, 1, 'unknown', 'running', 'unknown', 'vm:32453:f199', 'TimeoutError: no answer');
-INSERT INTO outbox.events VALUES (6, 8, 1799100665427381, 1799100665363815, 1677591425542198874, 1, 'unknown', 'running', 'pending', 'vm:32453:f199', 'TimeoutError: no answer');
-INSERT INTO outbox.installation VALUES ('test', 0, '7727078511403277946/00000001/16384/16391');
+INSERT INTO outbox.effects VALUES (1, 1799101708513969, 1799101708513969, NULL, NULL, NULL, 'ea4679a9-5fcb-8815-9da6-8cec618ac23b', true, false, 'paused', 'held', NULL, '\x9f2cc473b8ca5d4439f8370bfba8c21d0f77df47e9c38c63e273c006443794d2', NULL, '\x7b226b6579223a2268656c64227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (2, 1799101708522067, 1799101708522067, NULL, NULL, NULL, 'bd95b274-e32d-8b03-a25a-844340d20138', true, false, 'bare', 'done', NULL, '\x3e1d60d102abedec9249a79e5f0e9417058735803663d8688347f405e9c94cbd', NULL, '\x7b226b6579223a22646f6e65227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (3, 1799101708522853, 1799101708522853, NULL, NULL, NULL, '1be8ab2e-ed03-8635-b5ca-9e3b7d7d9c23', true, false, 'bare', 'unknown-landed', NULL, '\x179c75343a1b7545f52653b1416c987e8a262e1b92e7c729375ce1bc57657be9', NULL, '\x7b226b6579223a22756e6b6e6f776e2d6c616e646564227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (4, 1799101708523829, 1799101708523829, NULL, NULL, NULL, 'ca3a4eac-3f14-8ba7-aeeb-02cc35e72522', true, false, 'bare', 'unknown-lost', 'unknown-lost', '\x8e98ad71e4dc0692ba133795db0282058d20f0e89e8acf307e8441db9ec8de87', NULL, '\x7b226b6579223a22756e6b6e6f776e2d6c6f7374227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (5, 1799101708524398, 1799101708524398, NULL, NULL, NULL, '40fd04d2-e5de-8dc3-a0bc-6bd15a7406de', true, false, 'bare', 'running-landed', NULL, '\x54d58a616c4dc46d77b5a0e40ebf47fe2d605cfaa3f48d9d1b1ceb673590f613', NULL, '\x7b226b6579223a2272756e6e696e672d6c616e646564227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (6, 1799101708525028, 1799101708525028, NULL, NULL, NULL, 'ba206c89-adea-854b-9970-6feb8eef33a6', true, false, 'bare', 'running-lost', 'running-lost', '\x191f8bf0c99369153565513a000941126409211ac50394c3d02d4cfd7ff1a1a0', NULL, '\x7b226b6579223a2272756e6e696e672d6c6f7374227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (7, 1799101708525538, 1799101708525538, NULL, NULL, NULL, '49ca97bc-44c9-892b-b7a0-59be7c748811', true, false, 'dedupes', 'done', NULL, '\x3e1d60d102abedec9249a79e5f0e9417058735803663d8688347f405e9c94cbd', NULL, '\x7b226b6579223a22646f6e65227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (8, 1799101708526183, 1799101708526183, NULL, NULL, NULL, 'a89e8931-a67b-87ca-9bc4-91f1a14943c6', true, false, 'dedupes', 'unknown-landed', NULL, '\x179c75343a1b7545f52653b1416c987e8a262e1b92e7c729375ce1bc57657be9', NULL, '\x7b226b6579223a22756e6b6e6f776e2d6c616e646564227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (9, 1799101708526504, 1799101708526504, NULL, NULL, NULL, 'a3922c69-a089-85ba-821c-b8ed62e1137f', true, false, 'dedupes', 'unknown-lost', 'unknown-lost', '\x8e98ad71e4dc0692ba133795db0282058d20f0e89e8acf307e8441db9ec8de87', NULL, '\x7b226b6579223a22756e6b6e6f776e2d6c6f7374227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (10, 1799101708526777, 1799101708526777, NULL, NULL, NULL, 'c11a050e-603e-8f57-9a93-4cb0f44561a7', true, false, 'dedupes', 'running-landed', NULL, '\x54d58a616c4dc46d77b5a0e40ebf47fe2d605cfaa3f48d9d1b1ceb673590f613', NULL, '\x7b226b6579223a2272756e6e696e672d6c616e646564227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (11, 1799101708527036, 1799101708527036, NULL, NULL, NULL, '06bb59c9-ff04-8ac7-aada-26b42acc8424', true, false, 'dedupes', 'running-lost', 'running-lost', '\x191f8bf0c99369153565513a000941126409211ac50394c3d02d4cfd7ff1a1a0', NULL, '\x7b226b6579223a2272756e6e696e672d6c6f7374227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (12, 1799101708527345, 1799101708527345, NULL, NULL, NULL, 'd5a80462-7608-81b8-8abd-63b262960b85', true, false, 'lookup', 'done', NULL, '\x3e1d60d102abedec9249a79e5f0e9417058735803663d8688347f405e9c94cbd', NULL, '\x7b226b6579223a22646f6e65227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (13, 1799101708527591, 1799101708527591, NULL, NULL, NULL, '8dab73f7-d515-8a3f-ae43-e59492f1596d', true, false, 'lookup', 'unknown-landed', NULL, '\x179c75343a1b7545f52653b1416c987e8a262e1b92e7c729375ce1bc57657be9', NULL, '\x7b226b6579223a22756e6b6e6f776e2d6c616e646564227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (14, 1799101708527837, 1799101708527837, NULL, NULL, NULL, 'a3baeb86-f26f-8f72-8edf-dc827e3781d0', true, false, 'lookup', 'unknown-lost', 'unknown-lost', '\x8e98ad71e4dc0692ba133795db0282058d20f0e89e8acf307e8441db9ec8de87', NULL, '\x7b226b6579223a22756e6b6e6f776e2d6c6f7374227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (15, 1799101708528085, 1799101708528085, NULL, NULL, NULL, '9fa4db4b-6474-84cd-ab27-ea3e79c98fe8', true, false, 'lookup', 'running-landed', NULL, '\x54d58a616c4dc46d77b5a0e40ebf47fe2d605cfaa3f48d9d1b1ceb673590f613', NULL, '\x7b226b6579223a2272756e6e696e672d6c616e646564227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (16, 1799101708528334, 1799101708528334, NULL, NULL, NULL, '3cb8a624-aacd-8547-9a04-ebb03714b8bf', true, false, 'lookup', 'running-lost', 'running-lost', '\x191f8bf0c99369153565513a000941126409211ac50394c3d02d4cfd7ff1a1a0', NULL, '\x7b226b6579223a2272756e6e696e672d6c6f7374227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (17, 1799101708942525, 1799101708942525, NULL, NULL, NULL, '4994fd87-9741-8483-950f-e02516b5623e', true, false, 'bare', 'pending', NULL, '\x3820cd7821fcaa70b3a8937fc34c8a89080706633e0a150fe857511db592b606', NULL, '\x7b226b6579223a2270656e64696e67227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (18, 1799101708947767, 1799101708947767, NULL, NULL, NULL, 'fc4e369b-141f-810a-bf2a-cfbf6bc290c2', true, false, 'bare', 'behind-unknown-lost', 'unknown-lost', '\x734f549af8e70ecd0ce8893bb985f8b915bc8d10e61c5af02711f7935cce3cd8', NULL, '\x7b226b6579223a22626568696e642d756e6b6e6f776e2d6c6f7374227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (19, 1799101708948372, 1799101708948372, NULL, NULL, NULL, '485c6952-010f-878e-92c8-2a8c037d0477', true, false, 'bare', 'behind-running-lost', 'running-lost', '\xef252e5b04951c02e303e88eef14bf68a514e855c45e721f7918e6ec9f818ddb', NULL, '\x7b226b6579223a22626568696e642d72756e6e696e672d6c6f7374227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (20, 1799101708948763, 1799101708948763, NULL, NULL, NULL, '07ff341a-d043-8ba2-a4e7-82ee71424480', true, false, 'dedupes', 'pending', NULL, '\x3820cd7821fcaa70b3a8937fc34c8a89080706633e0a150fe857511db592b606', NULL, '\x7b226b6579223a2270656e64696e67227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (21, 1799101708949066, 1799101708949066, NULL, NULL, NULL, 'cbbd29ca-b935-8ca5-abb3-2ef0744bd4af', true, false, 'dedupes', 'behind-unknown-lost', 'unknown-lost', '\x734f549af8e70ecd0ce8893bb985f8b915bc8d10e61c5af02711f7935cce3cd8', NULL, '\x7b226b6579223a22626568696e642d756e6b6e6f776e2d6c6f7374227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (22, 1799101708949326, 1799101708949326, NULL, NULL, NULL, '552ef06e-599a-8e50-b3d1-9c29abd361a8', true, false, 'dedupes', 'behind-running-lost', 'running-lost', '\xef252e5b04951c02e303e88eef14bf68a514e855c45e721f7918e6ec9f818ddb', NULL, '\x7b226b6579223a22626568696e642d72756e6e696e672d6c6f7374227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (23, 1799101708949562, 1799101708949562, NULL, NULL, NULL, 'b07b5a06-5a22-838c-bf69-a53fbed80a0c', true, false, 'lookup', 'pending', NULL, '\x3820cd7821fcaa70b3a8937fc34c8a89080706633e0a150fe857511db592b606', NULL, '\x7b226b6579223a2270656e64696e67227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (24, 1799101708949783, 1799101708949783, NULL, NULL, NULL, '9db19068-2177-82ac-8ebd-6f7ae12ce699', true, false, 'lookup', 'behind-unknown-lost', 'unknown-lost', '\x734f549af8e70ecd0ce8893bb985f8b915bc8d10e61c5af02711f7935cce3cd8', NULL, '\x7b226b6579223a22626568696e642d756e6b6e6f776e2d6c6f7374227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (25, 1799101708950001, 1799101708950001, NULL, NULL, NULL, '5e921442-eed2-8183-b5a6-07a0c28c7c99', true, false, 'lookup', 'behind-running-lost', 'running-lost', '\xef252e5b04951c02e303e88eef14bf68a514e855c45e721f7918e6ec9f818ddb', NULL, '\x7b226b6579223a22626568696e642d72756e6e696e672d6c6f7374227d', NULL, NULL, NULL);
+INSERT INTO outbox.events VALUES (1, 9, 1799101708881728, 1799101708870307, 6031527508291655992, 1, 'unknown', 'running', 'pending', 'vm:15252:8ae0', 'TimeoutError: no answer');
+INSERT INTO outbox.events VALUES (2, 4, 1799101708881957, 1799101708870807, 312083916591060305, 1, 'unknown', 'running', 'unknown', 'vm:15252:8ae0', 'TimeoutError: no answer');
+INSERT INTO outbox.events VALUES (3, 14, 1799101708892923, 1799101708873855, 3913754196599434301, 1, 'unknown', 'running', 'unknown', 'vm:15252:8ae0', 'TimeoutError: no answer');
+INSERT INTO outbox.events VALUES (4, 8, 1799101708902714, 1799101708878547, 4195921380663390778, 1, 'unknown', 'running', 'pending', 'vm:15252:8ae0', 'TimeoutError: no answer');
+INSERT INTO outbox.events VALUES (5, 3, 1799101708903057, 1799101708879466, 1039806803371765645, 1, 'unknown', 'running', 'unknown', 'vm:15252:8ae0', 'TimeoutError: no answer');
+INSERT INTO outbox.events VALUES (6, 13, 1799101708916707, 1799101708878093, 7451205017650851614, 1, 'unknown', 'running', 'unknown', 'vm:15252:8ae0', 'TimeoutError: no answer');
+INSERT INTO outbox.installation VALUES ('test', 0, '7727082997221809020/00000001/16384/16391');
+INSERT INTO outbox.lines VALUES (-4611686018427387895, 9, 1799101721310895, 22, true, 'dedupes', 'unknown-lost');
 INSERT INTO outbox.lines VALUES (-4611686018427387900, 4, NULL, 22, true, 'bare', 'unknown-lost');
 INSERT INTO outbox.lines VALUES (-4611686018427387890, 14, NULL, 22, true, 'lookup', 'unknown-lost');
-INSERT INTO outbox.lines VALUES (-4611686018427387895, 9, 1799100679540476, 22, true, 'dedupes', 'unknown-lost');
-INSERT INTO outbox.marks VALUES (0, 1798495865299059, 1799100664461503, false, '', NULL);
-INSERT INTO outbox.marks VALUES (4963278290652019079, 1799100665352031, 1799100680352031, false, 'vm:32453:bf77a84c', NULL);
-INSERT INTO outbox.marks VALUES (1677591425542198874, 1799100665363815, 1799100680363815, false, 'vm:32453:bf77a84c', NULL);
-INSERT INTO outbox.marks VALUES (6525536688807295912, 1799100665368525, 1799100680368525, false, 'vm:32453:bf77a84c', NULL);
-INSERT INTO outbox.marks VALUES (7697398168817777672, 1799100665380674, 1799100680380674, false, 'vm:32453:bf77a84c', NULL);
-INSERT INTO outbox.pauses VALUES (1, 1799100664575117, true, 'paused', 'operator', 'maintenance');
+INSERT INTO outbox.marks VALUES (0, 1798496908858452, 1799101708422663, false, '', NULL);
+INSERT INTO outbox.marks VALUES (6031527508291655992, 1799101708870307, 1799101723870307, false, 'vm:15252:b0f3debd', NULL);
+INSERT INTO outbox.marks VALUES (312083916591060305, 1799101708870807, 1799101723870807, false, 'vm:15252:b0f3debd', NULL);
+INSERT INTO outbox.marks VALUES (3913754196599434301, 1799101708873855, 1799101723873855, false, 'vm:15252:b0f3debd', NULL);
+INSERT INTO outbox.marks VALUES (7451205017650851614, 1799101708878093, 1799101723878093, false, 'vm:15252:b0f3debd', NULL);
+INSERT INTO outbox.marks VALUES (4195921380663390778, 1799101708878547, 1799101723878547, false, 'vm:15252:b0f3debd', NULL);
+INSERT INTO outbox.marks VALUES (1039806803371765645, 1799101708879466, 1799101723879466, false, 'vm:15252:b0f3debd', NULL);
+INSERT INTO outbox.pauses VALUES (1, 1799101708519715, true, 'paused', 'operator', 'maintenance');
 INSERT INTO outbox.prune_mark VALUES (0, 0, '');
-INSERT INTO outbox.relays VALUES ('vm:32453:f199', 1799100665292220, 1799100680292239, '{"bare":"closed","dedupes":"closed","lookup":"closed","paused":"closed"}');
-INSERT INTO outbox.standings VALUES (4, 1799100665358654, NULL, NULL, NULL, 1799100665358654, 'bare', 'unknown', NULL, '{"state":"unknown","attempts":1,"due_at":1799100683.9458094,"doubts":[{"claim":null,"began":1799100665.33455,"ended":1799100665.358654,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0}}],"first_sent_at":1799100665.33455,"retrying_since":1799100665.33455,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer"}', NULL);
-INSERT INTO outbox.standings VALUES (14, 1799100665388308, NULL, NULL, NULL, 1799100665388308, 'lookup', 'unknown', NULL, '{"state":"unknown","attempts":1,"due_at":1799100680.7696126,"doubts":[{"claim":null,"began":1799100665.368525,"ended":1799100665.388308,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0,"settle":1.0}}],"first_sent_at":1799100665.368525,"retrying_since":1799100665.368525,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer"}', NULL);
-INSERT INTO outbox.standings VALUES (2, 1799100665402990, 4963278290652019079, 1799100665352031, NULL, NULL, 'bare', 'succeeded', 'vm:32453:f199', NULL, NULL);
-INSERT INTO outbox.standings VALUES (3, 1799100665405092, NULL, NULL, NULL, 1799100665405092, 'bare', 'unknown', NULL, '{"state":"unknown","attempts":1,"due_at":1799100676.560603,"doubts":[{"claim":null,"began":1799100665.352031,"ended":1799100665.405092,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0}}],"first_sent_at":1799100665.352031,"retrying_since":1799100665.352031,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer"}', NULL);
-INSERT INTO outbox.standings VALUES (9, 1799100665390972, NULL, NULL, 1799100679540476, 1799100695390972, 'dedupes', 'pending', NULL, '{"attempts":1,"due_at":1799100679.5404756,"doubts":[{"claim":null,"began":1799100665.340651,"ended":1799100665.390972,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0,"dedupes_for":1e18}}],"first_sent_at":1799100665.340651,"retrying_since":1799100665.340651,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer"}', NULL);
-INSERT INTO outbox.standings VALUES (12, 1799100665409518, 7697398168817777672, 1799100665380674, NULL, NULL, 'lookup', 'succeeded', 'vm:32453:f199', NULL, NULL);
-INSERT INTO outbox.standings VALUES (13, 1799100665410170, NULL, NULL, NULL, 1799100665410170, 'lookup', 'unknown', NULL, '{"state":"unknown","attempts":1,"due_at":1799100679.071401,"doubts":[{"claim":null,"began":1799100665.380674,"ended":1799100665.41017,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0,"settle":1.0}}],"first_sent_at":1799100665.380674,"retrying_since":1799100665.380674,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer"}', NULL);
-INSERT INTO outbox.standings VALUES (7, 1799100665421933, 1677591425542198874, 1799100665363815, NULL, NULL, 'dedupes', 'succeeded', 'vm:32453:f199', NULL, NULL);
-INSERT INTO outbox.standings VALUES (8, 1799100665427381, NULL, NULL, 1799100679068797, 1799100695427381, 'dedupes', 'pending', NULL, '{"attempts":1,"due_at":1799100679.0687966,"doubts":[{"claim":null,"began":1799100665.363815,"ended":1799100665.427381,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0,"dedupes_for":1e18}}],"first_sent_at":1799100665.363815,"retrying_since":1799100665.363815,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer"}', NULL);
-INSERT INTO outbox.tallies VALUES (1, 1, false, 'bare', 'unknown');
-INSERT INTO outbox.tallies VALUES (2, 1, false, 'lookup', 'unknown');
-INSERT INTO outbox.tallies VALUES (3, 1, false, 'bare', 'succeeded');
-INSERT INTO outbox.tallies VALUES (4, 1, false, 'bare', 'unknown');
-INSERT INTO outbox.tallies VALUES (5, 1, false, 'dedupes', 'pending');
-INSERT INTO outbox.tallies VALUES (6, 1, false, 'lookup', 'succeeded');
-INSERT INTO outbox.tallies VALUES (7, 1, false, 'lookup', 'unknown');
-INSERT INTO outbox.tallies VALUES (8, 1, false, 'dedupes', 'succeeded');
-INSERT INTO outbox.tallies VALUES (9, 1, false, 'dedupes', 'pending');
+INSERT INTO outbox.relays VALUES ('vm:15252:8ae0', 1799101708849915, 1799101723849934, '{"bare":"closed","dedupes":"closed","lookup":"closed","paused":"closed"}');
+INSERT INTO outbox.standings VALUES (9, 1799101708881728, NULL, NULL, 1799101721310895, 1799101738881728, 'dedupes', 'pending', NULL, '{"attempts":1,"due_at":1799101721.310895,"doubts":[{"claim":null,"began":1799101708.870307,"ended":1799101708.881728,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0,"dedupes_for":1e18}}],"first_sent_at":1799101708.870307,"retrying_since":1799101708.870307,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer"}', NULL);
+INSERT INTO outbox.standings VALUES (4, 1799101708881957, NULL, NULL, NULL, 1799101708881957, 'bare', 'unknown', NULL, '{"state":"unknown","attempts":1,"due_at":1799101719.2547238,"doubts":[{"claim":null,"began":1799101708.870807,"ended":1799101708.881957,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0}}],"first_sent_at":1799101708.870807,"retrying_since":1799101708.870807,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer"}', NULL);
+INSERT INTO outbox.standings VALUES (7, 1799101708896475, 4195921380663390778, 1799101708878547, NULL, NULL, 'dedupes', 'succeeded', 'vm:15252:8ae0', NULL, NULL);
+INSERT INTO outbox.standings VALUES (2, 1799101708900521, 1039806803371765645, 1799101708879466, NULL, NULL, 'bare', 'succeeded', 'vm:15252:8ae0', NULL, NULL);
+INSERT INTO outbox.standings VALUES (14, 1799101708892923, NULL, NULL, NULL, 1799101708892923, 'lookup', 'unknown', NULL, '{"state":"unknown","attempts":1,"due_at":1799101724.6363366,"doubts":[{"claim":null,"began":1799101708.873855,"ended":1799101708.892923,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0,"settle":1.0}}],"first_sent_at":1799101708.873855,"retrying_since":1799101708.873855,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer"}', NULL);
+INSERT INTO outbox.standings VALUES (8, 1799101708902714, NULL, NULL, 1799101719766296, 1799101738902714, 'dedupes', 'pending', NULL, '{"attempts":1,"due_at":1799101719.7662954,"doubts":[{"claim":null,"began":1799101708.878547,"ended":1799101708.902714,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0,"dedupes_for":1e18}}],"first_sent_at":1799101708.878547,"retrying_since":1799101708.878547,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer"}', NULL);
+INSERT INTO outbox.standings VALUES (3, 1799101708903057, NULL, NULL, NULL, 1799101708903057, 'bare', 'unknown', NULL, '{"state":"unknown","attempts":1,"due_at":1799101726.8014693,"doubts":[{"claim":null,"began":1799101708.879466,"ended":1799101708.903057,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0}}],"first_sent_at":1799101708.879466,"retrying_since":1799101708.879466,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer"}', NULL);
+INSERT INTO outbox.standings VALUES (12, 1799101708915250, 7451205017650851614, 1799101708878093, NULL, NULL, 'lookup', 'succeeded', 'vm:15252:8ae0', NULL, NULL);
+INSERT INTO outbox.standings VALUES (13, 1799101708916707, NULL, NULL, NULL, 1799101708916707, 'lookup', 'unknown', NULL, '{"state":"unknown","attempts":1,"due_at":1799101727.9737587,"doubts":[{"claim":null,"began":1799101708.878093,"ended":1799101708.916707,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0,"settle":1.0}}],"first_sent_at":1799101708.878093,"retrying_since":1799101708.878093,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer"}', NULL);
+INSERT INTO outbox.tallies VALUES (1, 1, false, 'dedupes', 'pending');
+INSERT INTO outbox.tallies VALUES (2, 1, false, 'bare', 'unknown');
+INSERT INTO outbox.tallies VALUES (3, 1, false, 'dedupes', 'succeeded');
+INSERT INTO outbox.tallies VALUES (4, 1, false, 'bare', 'succeeded');
+INSERT INTO outbox.tallies VALUES (5, 1, false, 'lookup', 'unknown');
+INSERT INTO outbox.tallies VALUES (6, 1, false, 'dedupes', 'pending');
+INSERT INTO outbox.tallies VALUES (7, 1, false, 'bare', 'unknown');
+INSERT INTO outbox.tallies VALUES (8, 1, false, 'lookup', 'succeeded');
+INSERT INTO outbox.tallies VALUES (9, 1, false, 'lookup', 'unknown');
+INSERT INTO outbox.turns VALUES ('dedupes', 33);
 INSERT INTO outbox.turns VALUES ('bare', 33);
 INSERT INTO outbox.turns VALUES ('lookup', 33);
-INSERT INTO outbox.turns VALUES ('dedupes', 33);
 INSERT INTO outbox.version VALUES ('0004');
 SELECT pg_catalog.setval('outbox.clock_steps_n_seq', 1, false);
 SELECT pg_catalog.setval('outbox.cursors_id_seq', 1, false);

@@ -100,6 +100,103 @@ CREATE FUNCTION outbox._failed_as(effect bigint) RETURNS text
         RETURN CASE WHEN (SELECT by_caller FROM "outbox".effects WHERE seq = effect)
             THEN 'rejected call' ELSE 'failed' END;
     END $$;
+CREATE FUNCTION outbox._old_add_effect(destination text, id uuid, key text, fingerprint bytea, payload bytea, is_json boolean, ordering_key text DEFAULT NULL::text, options text DEFAULT NULL::text, due_in bigint DEFAULT NULL::bigint, due_at bigint DEFAULT NULL::bigint, expires_in bigint DEFAULT NULL::bigint, expires_at bigint DEFAULT NULL::bigint, run bigint DEFAULT NULL::bigint, run_step bigint DEFAULT NULL::bigint, created_at bigint DEFAULT NULL::bigint, may_wake boolean DEFAULT true) RETURNS boolean
+    LANGUAGE plpgsql
+    AS $$
+#variable_conflict use_variable
+DECLARE
+    now bigint := coalesce(created_at, (date_part('epoch', clock_timestamp()) * 1000000)::bigint);
+    due bigint := coalesce(due_at, now + due_in, now);
+    queue text := CASE WHEN ordering_key IS NULL THEN 'u' ELSE 'o' END || destination;
+BEGIN
+    WITH added AS (
+        INSERT INTO "outbox".effects AS e (id, destination, key, ordering_key, fingerprint, payload,
+            is_json, options, created_at, due_at, expires_at, run, run_step)
+        VALUES (id, destination, key, ordering_key, fingerprint, payload,
+            is_json, options, now, due, coalesce(expires_at, now + expires_in), run, run_step)
+        ON CONFLICT ON CONSTRAINT one_effect_per_id DO NOTHING RETURNING e.seq
+    )
+    -- An ordered effect's row has the due time 0, so that the intake is read in order of seq.
+    INSERT INTO "outbox".backlog (due_at, seq, earlier, size, ordered, tried, destination)
+    SELECT CASE WHEN ordering_key IS NULL THEN due ELSE 0 END, added.seq, 0, length(payload),
+        ordering_key IS NOT NULL, false, destination
+    FROM added;
+    IF NOT FOUND THEN
+        RETURN false;
+    END IF;
+    -- Transactions that notify commit one at a time, so only one of those that began together does.
+    -- One that has notified can't be prepared, so the adapters flag two-phase transactions.
+    IF may_wake AND due <= now AND current_setting('outbox.two_phase', true) IS DISTINCT FROM 'on'
+    THEN
+        IF pg_try_advisory_xact_lock(
+            hashtextextended(queue, (date_part('epoch', transaction_timestamp()) * 10)::bigint)) THEN
+            PERFORM pg_notify('outbox', queue);
+        END IF;
+    END IF;
+    RETURN true;
+END $$;
+CREATE FUNCTION outbox._old_enqueue(destination text, payload jsonb DEFAULT NULL::jsonb, key text DEFAULT NULL::text, ordering_key text DEFAULT NULL::text, delay interval DEFAULT NULL::interval, at timestamp with time zone DEFAULT NULL::timestamp with time zone, expires interval DEFAULT NULL::interval, expires_at timestamp with time zone DEFAULT NULL::timestamp with time zone, headers jsonb DEFAULT NULL::jsonb, params jsonb DEFAULT NULL::jsonb, on_mismatch text DEFAULT 'raise'::text, bytes bytea DEFAULT NULL::bytea, OUT id uuid, OUT created boolean) RETURNS record
+    LANGUAGE plpgsql
+    AS $_$
+#variable_conflict use_variable
+DECLARE
+    nul bytea := decode('00', 'hex');
+    now bigint := date_part('epoch', clock_timestamp()) * 1000000;
+    body bytea := coalesce(bytes, convert_to(payload::text, 'UTF8'));
+    options jsonb;
+    due bigint := now;
+    expiry bigint;
+    digest bytea;
+    mark bytea;
+BEGIN
+    IF coalesce(destination, '') COLLATE "C" !~ '^[A-Za-z0-9_][A-Za-z0-9_.:/-]*$'
+        OR length(destination) > 100 THEN
+        PERFORM "outbox"._refuse('%L is not a valid destination name. Use 1 to 100 ASCII letters, digits '
+            'and _ . : / -, starting with a letter, a digit or _.', left(destination, 120));
+    ELSIF num_nonnulls(payload, bytes) <> 1 THEN
+        PERFORM "outbox"._refuse('Give either `payload` or `bytes`. JSON''s null is ''null''::jsonb.');
+    ELSIF length(body) > 16777216 THEN
+        PERFORM "outbox"._refuse('The payload is over the limit of 16,777,216 bytes. '
+            'Store the data elsewhere and pass a reference to it.');
+    ELSIF coalesce(on_mismatch, '') NOT IN ('raise', 'keep') THEN
+        PERFORM "outbox"._refuse('on_mismatch is %L. Use ''raise'' or ''keep''.', left(on_mismatch, 80));
+    END IF;
+    PERFORM "outbox"._check_key(key, 'key');
+    IF ordering_key IS NOT NULL THEN
+        PERFORM "outbox"._check_key(ordering_key, 'ordering_key');
+    END IF;
+    IF num_nonnulls(headers, params) > 0 THEN
+        options := "outbox"._options(headers, params);
+    END IF;
+    IF num_nonnulls(delay, at, expires, expires_at) > 0 THEN
+        SELECT * INTO due, expiry FROM "outbox"._times(now, delay, at, expires, expires_at);
+    END IF;
+    SELECT substr(sha256('onceward/id/1'::bytea || nul || convert_to(i.namespace, 'UTF8') || nul
+        || convert_to(destination, 'UTF8') || nul || convert_to(key, 'UTF8')), 1, 16)
+    INTO STRICT digest FROM "outbox".installation i;
+    digest := set_byte(digest, 6, get_byte(digest, 6) & 15 | 128);
+    id := encode(set_byte(digest, 8, get_byte(digest, 8) & 63 | 128), 'hex');
+    mark := sha256('onceward/fingerprint/1'::bytea || nul || convert_to(
+            concat('[', coalesce(to_jsonb(ordering_key), 'null'), ',',
+                CASE WHEN options ? 'params' THEN "outbox"._canonical(options -> 'params') ELSE '{}' END,
+                ']'), 'UTF8')
+        || nul || CASE WHEN payload IS NULL THEN 'bytes'::bytea || nul || bytes
+            ELSE 'json'::bytea || nul || convert_to("outbox"._canonical(payload), 'UTF8') END);
+    -- A transaction that has notified can't be prepared, and any may be where the server allows it.
+    created := "outbox"._add_effect(destination, id, key, mark, body, bytes IS NULL, ordering_key,
+        options::text, due_at => due, expires_at => expiry, created_at => now,
+        may_wake => current_setting('max_prepared_transactions') = '0');
+    IF NOT created THEN
+        -- A statement of its own: the insert can collide with a row that its snapshot does not show.
+        IF on_mismatch = 'raise' AND NOT EXISTS (
+            SELECT FROM "outbox".effects e WHERE e.id = id AND e.fingerprint IN (mark, ''::bytea)
+        ) THEN
+            RAISE SQLSTATE 'OW409' USING MESSAGE = format('%s already has an effect with the key '
+                '%L and another payload, params or ordering_key. Give a new operation a new key, '
+                'or pass on_mismatch => ''keep'' to let the first stand.', destination, key);
+        END IF;
+    END IF;
+END $_$;
 CREATE FUNCTION outbox._options(headers jsonb, params jsonb) RETURNS jsonb
     LANGUAGE plpgsql
     AS $_$
@@ -830,128 +927,128 @@ CREATE TABLE outbox.waits (
     awaited_state text NOT NULL COLLATE pg_catalog."C"
 );
 INSERT INTO outbox.approvals VALUES (24, NULL, 'hooks');
-INSERT INTO outbox.arrivals VALUES (1799100661695349, 22, 'hooks', 'acme');
-INSERT INTO outbox.arrivals VALUES (1799100661696292, 23, 'hooks', 'globex');
-INSERT INTO outbox.arrivals VALUES (1799100661700038, 0, 'hooks', 'globex');
-INSERT INTO outbox.backlog VALUES (1799100661587490, 9, 56, false, true, 'refund', NULL, 0);
+INSERT INTO outbox.arrivals VALUES (1799101707230195, 22, 'hooks', 'acme');
+INSERT INTO outbox.arrivals VALUES (1799101707231077, 23, 'hooks', 'globex');
+INSERT INTO outbox.arrivals VALUES (1799101707232620, 0, 'hooks', 'globex');
+INSERT INTO outbox.backlog VALUES (1799101707172825, 9, 56, false, true, 'refund', NULL, 0);
 INSERT INTO outbox.backlog VALUES (7226582400000000, 10, 40, false, false, 'ship', NULL, 0);
 INSERT INTO outbox.backlog VALUES (0, 11, 97, true, false, 'ship', NULL, 0);
 INSERT INTO outbox.backlog VALUES (0, 12, 97, true, false, 'ship', NULL, 0);
-INSERT INTO outbox.backlog VALUES (1799100661695349, 22, 52, true, false, 'hooks acme', 'a', 0);
-INSERT INTO outbox.backlog VALUES (1799100661696292, 23, 54, false, false, 'hooks globex', NULL, 0);
-INSERT INTO outbox.backlog VALUES (1799100661646086, 19, 40, false, false, 'rows', NULL, 0);
-INSERT INTO outbox.backlog VALUES (1799100661646086, 21, 40, false, false, 'rows', NULL, 0);
-INSERT INTO outbox.claims VALUES (2543660312492626369, 1799100661545744, 1799100661545744, false, 'ship', 'by-hand', '{"target":"here","timeout":0.001}', '[8]', NULL, 4);
-INSERT INTO outbox.cursor_changes VALUES (1, 0, 0, 1799100661600567, '{"kind":"created","by":"host:31980","reason":"","before":null,"after":{"source":"crm/contacts","schema":"id/1","position":0},"verdict":null,"effects_in_range":null}');
-INSERT INTO outbox.cursor_runs VALUES (1159986202674161236, 1, 1, 0, 1799100661605435, 1799100691605436, NULL, 1799100661615513, 'finished', 'host:31980');
-INSERT INTO outbox.cursor_steps VALUES (1, 0, 1799100661600377, NULL, NULL, '0');
-INSERT INTO outbox.cursor_steps VALUES (1, 1, 1799100661613061, 1159986202674161236, 762, '42');
-INSERT INTO outbox.cursors VALUES (1, 1, 1159986202674161236, NULL, NULL, NULL, 'sync', '', 'crm/contacts', 'id/1');
+INSERT INTO outbox.backlog VALUES (1799101707230195, 22, 52, true, false, 'hooks acme', 'a', 0);
+INSERT INTO outbox.backlog VALUES (1799101707231077, 23, 54, false, false, 'hooks globex', NULL, 0);
+INSERT INTO outbox.backlog VALUES (1799101707197734, 19, 40, false, false, 'rows', NULL, 0);
+INSERT INTO outbox.backlog VALUES (1799101707197734, 21, 40, false, false, 'rows', NULL, 0);
+INSERT INTO outbox.claims VALUES (6674458980226464702, 1799101707142139, 1799101707142139, false, 'ship', 'by-hand', '{"target":"here","timeout":0.001}', '[8]', NULL, 4);
+INSERT INTO outbox.cursor_changes VALUES (1, 0, 0, 1799101707179714, '{"kind":"created","by":"host:15071","reason":"","before":null,"after":{"source":"crm/contacts","schema":"id/1","position":0},"verdict":null,"effects_in_range":null}');
+INSERT INTO outbox.cursor_runs VALUES (3927622356072105748, 1, 1, 0, 1799101707182512, 1799101737182513, NULL, 1799101707186161, 'finished', 'host:15071');
+INSERT INTO outbox.cursor_steps VALUES (1, 0, 1799101707179516, NULL, NULL, '0');
+INSERT INTO outbox.cursor_steps VALUES (1, 1, 1799101707185650, 3927622356072105748, 762, '42');
+INSERT INTO outbox.cursors VALUES (1, 1, 3927622356072105748, NULL, NULL, NULL, 'sync', '', 'crm/contacts', 'id/1');
 INSERT INTO outbox.destinations VALUES ('refund', 0, 0, true, false, NULL);
 INSERT INTO outbox.destinations VALUES ('hooks globex', 0, 0, true, false, NULL);
-INSERT INTO outbox.effects VALUES (1, 1799100661168373, 1799100661168373, NULL, NULL, NULL, '761888dc-8d62-8924-8536-e15b98f43d98', false, false, 'ship', '', NULL, '\xff9e45aa31b80007a026fdaf7b94596813ca0d8feb87b4c553fc32782f7d689b00fa9222c569b4a303ff5b315aad47f36c69d63ab7dc7fb08bfbc97b721f943a8f617d51ae66', NULL, '\x', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (2, 1799100661261027, 1799100661261027, NULL, NULL, NULL, '416f9196-4e82-886c-8e29-2c76454bd484', true, false, 'ship', 'succeeded', NULL, '\xff9e45aa31b80007a02611ad4577dce93a192beb877944830da83a1b8a20c1385f72f1b6b7d09ec204d94a8dcac66e4711d6ecfed47914171efbb1f1aba37c0d9feb84d988c8', NULL, '\xff9e45aa31b80007a026d1b71358a6370c66eda36840d7ad54810349515fe606fc084f34aa26e46a2c3aba50b19557432c2c791de33b8b7d30', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (3, 1799100661294042, 1799100661294042, NULL, NULL, NULL, '78b55137-f6f3-8b98-a1de-1871468ab823', true, false, 'ship', 'with result', NULL, '\xff9e45aa31b80007a02666e18e12f4daecd19771c775edce7504ad6dfc0cdd1c707f5aca3820304aeb246541de41fb47356f33f5db9efe96acb90705ecf9d144794b70a67a57', NULL, '\xff9e45aa31b80007a026e6b48a2a8a569163aa76df71c24efb51259a85e775b6f49fd66805f9d540aaac98d45a26f013763b43bcf7445422254a54', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (4, 1799100661343059, 1799100661343059, NULL, NULL, NULL, '5896a692-c84f-897c-ae3c-a370bffa3794', true, false, 'ship', 'failed', NULL, '\xff9e45aa31b80007a026525b69681b0e72383bb2288ce1b0614072c8316e17f1c1d3a50f35bd28d35c1d0cb2ba54c762ca58af7719ee41633b071def24559b789474f39f0b15', NULL, '\xff9e45aa31b80007a02660715da44fa4947515e43f10ea21602641857709ed16a44f54b25c6190c656f0fd33443f5eb7ccbe900c1bbc', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (5, 1799100661382128, 1799100661382128, NULL, NULL, NULL, '9b9ebb1d-3a4b-814e-b5eb-96862f69aa07', true, false, 'ship', 'unknown', NULL, '\xff9e45aa31b80007a02622ceb4dc3e653f878676c2418a6c4e021fc87206ef7e37bde4ace208ad27233c0413c3b641ac80777e81e9927ab01c5b91638d830bcb2ba8c598b6a2', NULL, '\xff9e45aa31b80007a0268d9f04b895011e68a462157e00075cac417f4a5953c11dec472cb9420e2aa4c48403ab90a8e4bba49a10a9f0cc', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (6, 1799100661422106, 1799100661422106, NULL, NULL, NULL, '48181dbe-2599-8b7e-9cd9-8ed2ca1934d9', true, false, 'ship', 'abandoned', NULL, '\xff9e45aa31b80007a026c5c6289814edf109f084a42304d92bc38104652743fc977ed9a31ee0ed7ae5f68f5a7a3a36bd32d4ee4fd1805922ead64141e24431a571deb8fec310', NULL, '\xff9e45aa31b80007a026729c5a067b045ac29411d4dc04dd18faac0200e97da489b9ea96b192ff3c6e6104e4416ffe298edb4f5977c360f2f4', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (7, 1799100661489607, 1799100661489607, NULL, NULL, NULL, 'dee9fe20-d106-8cd5-aa73-3e2b501e02b5', true, false, 'ship', 'cancelled', NULL, '\xff9e45aa31b80007a026d53c5064fd3c191facb0d26ba1e342a06929219d7887d8ec367b4768a1b6c20e1003342bb904859dc70a835a001b9ec3f725310e27402b925f6a4c65', NULL, '\xff9e45aa31b80007a026dbef0bfb085cfd865d67996feceda56e0b6a14d622275dd366cf8a797daa8fbb065bf7926efa5149b7eee5c85abeeb', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (8, 1799100661520070, 1799100661520070, NULL, NULL, NULL, '5ca4fbe1-848f-89f8-acf7-9673e10a09c8', true, false, 'ship', 'claimed', NULL, '\xff9e45aa31b80007a026ac5e518c98dafab864cb0cb28b923b161ecb5179d331a0e97f5244118cf551a3975fc7b68597da4b1e4750515d540ff4a083dd77c5fc05ed93383384', NULL, '\xff9e45aa31b80007a0263ca8313165ebee080aa5e507295dc7832f462187245f1884429395cd5a0cb46ac8511e322dfa1565369ce322dd', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (9, 1799100661559645, 1799100661559645, NULL, NULL, NULL, '24ffb583-c490-8941-8149-2f8fdfe45a52', true, false, 'refund', 'in doubt', NULL, '\xff9e45aa31b80007a026fe1cce7974d2624154cc0be3472aded95770bacfcdb379e4d3a262f767bf86250b09d6cd56fbed1ad22d0f15ca594568993631d1efba71c7f749a35a', NULL, '\xff9e45aa31b80007a02644797ce365782fa28e1aad74456726c358d02490ea0081670e319df42d35699d56584f7bc81985e5cc9d66d755c9', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (10, 1799100661596194, 7226582400000000, NULL, NULL, NULL, '6bfac5e3-59da-8633-a730-0439c9275da5', true, false, 'ship', 'scheduled', NULL, '\xff9e45aa31b80007a026096034824cac3aa9044043c8c3163ead2bd05c07f1173545ff447d72f410c89b17606a3337ea7b4f51e0efa7a6d6660b2e98a3f9d6eb9d1c2f89e493', '9e45aa31b8:AAegJqP9mWgEQec0ClXi6U0HdMc9XKJ30Sb9FDHdqSSvDp1e/lI8ETnIrZxLGlVlJPkwD5vF3gPOIR8RZEL0hdIF5bMDyfsRWdm9xSs=', '\xff9e45aa31b80107a026f5ba129debff40f2fa3aab3052765812b9c7cd0d36dfd22034c3d6379b02', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (11, 1799100661611390, 1799100661611390, NULL, 1159986202674161236, 0, 'ebc79b70-04bb-847b-af29-16d0fea7ce07', true, false, 'ship', 'first', 'order:42', '\xff9e45aa31b80007a026ef9b1b39cba4d0a07449ea0954cdf6bd623ec8705eaf876f9ee0d07e86652010adc025ef79688951522fcf006682fb33b5381675d0e1fa29c53dde48', NULL, '\xff9e45aa31b80007a0265061cc946db08632e0082024dd36eb7708a8bb7829432f87bb2635c272aa5466728b6eac6fa8a6cd3986261f779e2614a6b776981790db5ea190a03c9e8be4504ba624f388e04b9af709c19b42124d9766616c301b6f63', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (12, 1799100661611859, 1799100661611859, NULL, 1159986202674161236, 0, '2076bb09-3090-8b26-999b-d4440f12ad2e', true, false, 'ship', 'second', 'order:42', '\xff9e45aa31b80007a026256c8baec72266391c18b6d7963e1f4f86ace53a8adca70d45d50ed36181671e386608542923cf46fd90ecc161c1b82c63d753e55c4b968fee7c7de5', NULL, '\xff9e45aa31b80007a02667eb5e5198d6b3d95095f45ab542951070e5865edc92ef33ad0a205f6327bff4949d086b1bd31710dc75481bcd044440086809839d606c0bd54d54a22ab58660c18c0b2471c9def85e78abe261b7b5aa3f483bb63e9d61', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (13, 1799100661617189, 1799100661617189, NULL, NULL, NULL, '6faf5119-8b06-8c21-96d0-70b2cdfe967a', true, true, 'charge', 'paid', NULL, '\xff9e45aa31b80007a0261c266afcf29b802f9a458e70fffa293c084d64dc289b5d457b39fa9120761c7ab4a08e40f4a3a3006b268e91bce8a08cca3dd8b71f77dc73f5bfb37d', NULL, '\xff9e45aa31b80007a02692345bda2994b8a1b25d1d260c3e5ac3684182d3dbf0bab8bf6292c85352', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (14, 1799100661628957, 1799100661628957, NULL, NULL, NULL, '895a90d6-b621-841c-a832-7c7c030bc645', true, true, 'charge', 'lost', NULL, '\xff9e45aa31b80007a026ef2af71280b47953218aaab69b4965cafbf03d7ab1a864274786cf94debc3cecfbc5182fdf5c1a7ebf45981348487d2ca2211910926679a34196d635', NULL, '\xff9e45aa31b80007a026fddf99d84087e346d815b8964f3b08195e8bfa350b750af4927cbd39c189', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (15, 1799100661640185, 1799100661640185, NULL, NULL, NULL, 'b4f6a515-6358-834a-8653-ee5cfb5ebedb', true, true, 'report/extract', 'r1:1', NULL, '\xff9e45aa31b80007a0263e3634f2853afe71128fb7a35f70e8f712f218879809c4f9e2602bc4bea25931a5d64221933770d89b49d58b64faf12700011ba0e3cac22bb4b82173', NULL, '\xff9e45aa31b80007a0267a1a028a3cd62b77cf0829ce75dd7842d629c8381d71fa610e5b4a7b0071', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (16, 1799100661646086, 1799100661646086, NULL, NULL, NULL, 'f558066e-50e0-8e08-8add-ca042207eb20', true, false, 'rows', '0', NULL, '\xff9e45aa31b80007a026df4abe388e2745e9f9c5f09b66b8fe8dcc43054d340a386edea0b8efa746f736463f3fe0f2184b46383e35bd200cc9e643f3b395662875432825d7bc', NULL, '\xff9e45aa31b80007a026536baa720015999a631289e331a767b15f45da4e36d8e0cc6a100112fb95', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (17, 1799100661646086, 1799100661646086, NULL, NULL, NULL, '233f1afe-3c76-86de-92e4-78a14e86f610', true, false, 'rows', '1', NULL, '\xff9e45aa31b80007a026c13c116f802798912a147cdfa9655741dac9a501eede2a915235eea23e0321efdcc6ab25e27c265144847be5ab24b49ece573add66a72ed6881c2a63', NULL, '\xff9e45aa31b80007a02618474fd643f18386afaed4cd0e48fd5cdeeea0abe392e73ab04d1274863b', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (18, 1799100661646086, 1799100661646086, NULL, NULL, NULL, '4c6bedc4-3ea6-87ee-9f7c-1cd851d8d05d', true, false, 'rows', '2', NULL, '\xff9e45aa31b80007a02667f7f59f1bc7ae53658777c7a0e7ae53dace2d6a465057d0529032fe3357257c7ce962e0fb74d09f9118e4582d511314054c97cd5358b2a2c1838105', NULL, '\xff9e45aa31b80007a0264222b91b316e6329d83d12eea526097a9fd6433dbcee4fc9eb51b7408773', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (19, 1799100661646086, 1799100661646086, NULL, NULL, NULL, '2a77c55d-bb56-8759-96f1-cbfccc9098cc', true, false, 'rows', '3', NULL, '\xff9e45aa31b80007a026739e44d47f157e0e69550c9d6591728fe5dd97334c47e833f2c78d797a0a09ff69a3d2ab38620e04acb6d402487b027b621aa07790da0d9507424db5', NULL, '\xff9e45aa31b80007a026586581f2f5ba07c121e2070f7c19ea94634be812ecfa916acc40a010a94b', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (20, 1799100661646086, 1799100661646086, NULL, NULL, NULL, '6b68b378-ddc1-85f7-a828-8999d6073895', true, false, 'rows', '4', NULL, '\xff9e45aa31b80007a026c58cb52ca1dd7e5c67ee51386f8d3c8d61253240f3505c2a93b99a45deacd9fdafd5b8dc6be5b3aa70922ffdb06cef36912fffc3237b810c03ea38ce', NULL, '\xff9e45aa31b80007a026422f1e585021b6f37de362fd6294e1cd257642ceda999f39ab38aaba4ab8', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (21, 1799100661646086, 1799100661646086, NULL, NULL, NULL, '2b9e1959-3c15-89e6-89a3-29aaf3560f15', true, false, 'rows', '5', NULL, '\xff9e45aa31b80007a0263a9119b278d9f029f617beb20a37a9c745bc22be2cd77dfa1a7a624644d239e4c15f3b4f3f2960092d8393fe184f6ae3aebbea9fe17888bfa0d7ad91', NULL, '\xff9e45aa31b80007a0260ff7449586b6779eae2379f23ae88bdeeb6fa576ce396abeffc6c6698835', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (22, 1799100661695349, 1799100661695349, NULL, NULL, NULL, 'eed3af53-8259-8a70-8b51-9338da1e3f58', true, false, 'hooks', 'free', 'a', '\xff9e45aa31b80007a0267e141084f3ba2e1ab2c559213dc7a1e91eaea4ca103411132f5cc57832e0c0b8a1ea6d0547abc8c58d16760dcde69c5d244479102956eadecf8ac806', NULL, '\xff9e45aa31b80007a026d724d2fe38ae4cccb2c2e591659ba2f630fb0c6a195383c54dd52735e2f34fb6005bf21ff4fbec365edb', 'acme', 'ann', NULL);
-INSERT INTO outbox.effects VALUES (23, 1799100661696292, 1799100661696292, NULL, NULL, NULL, '02459c1c-3f32-8de4-a2a8-16a0e552da34', true, false, 'hooks', 'paused', NULL, '\xff9e45aa31b80007a026c2a220ef22aa106c9707a755b6c5a54fb55127f5ca63c903fe19a8b495740945e3773aedfd9ad7e9d82071ce2ce803fe9baabb7ac173eb9b114d640c', NULL, '\xff9e45aa31b80007a0266ed2d529849fe3963759ac2b8a41b1b3dc0f7a9a268269ce08e1ef1234fdc8d4569c43477e52467337a630fb', 'globex', NULL, NULL);
-INSERT INTO outbox.effects VALUES (24, 1799100661701254, 1799100661701254, NULL, NULL, NULL, 'c470470c-e34c-8748-8e85-a14f0d0b5c54', true, false, 'hooks', 'held', NULL, '\xff9e45aa31b80007a026955fc1a116fcb40e9333414e1f95e00bfa03eee5b4c5855879e0ebc74d6f1be44f6087499cf00639cbe1c4da6da55beb60223a1e6100b1fbfb8ed3e2', NULL, '\xff9e45aa31b80007a026947b446a97b93054b8914a4ab1f6f4b4fbad0df4cdd48782be9d351f6a5e6c426783ed350cf923c06a36', 'acme', NULL, true);
-INSERT INTO outbox.effects VALUES (25, 1799100661707647, 1799100661707647, NULL, NULL, NULL, '8adc56d4-c7be-8f0c-8812-16a4904fb937', false, false, 'hooks', '', NULL, '\xff9e45aa31b80007a026026419233129acd54699d3458158619643edb55eed4852059198d323cd2cf5db5af3556bd72fac7b3b60c8f7de41ac3ca89f5a3341c88c137826665a', NULL, '\x', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (26, 1799100661753794, 1799100661753794, NULL, NULL, NULL, '1fea5c8a-658a-80d3-b4ba-8c7ec5b53689', true, true, 'edit/write', 'e1:1', NULL, '\xff9e45aa31b80007a026a34bde04bd9ced00611bbe929fdc3ed4b9c62fd5de79bfb3d8cfab197c8dba934217f26613bd7b9650b7cf2bd08847aa406b65d353ed69e7d8d781a7', NULL, '\xff9e45aa31b80007a0269b120985db5789b3136a9b5fe1a802caf3a859b611007919f0bf90bf1659', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (27, 1799100661763330, 1799100661763330, NULL, NULL, NULL, 'b8370cd7-c3a5-80e7-b47c-21470fd6436c', true, true, 'edit/rest', 'e1:2', NULL, '\xff9e45aa31b80007a026d9ce267ab44df6fb4ea3dab9ce1ed5cb78b904b50848591e7f6970499c7d9a5aafe3831cd3eabfaf92fe9db88e7b2dbd39f2eae91ffad5179fa492e0', NULL, '\xff9e45aa31b80007a02628db1f44416ef2eab93153a0c81d7145d652135fa05fd71a90bcea46ae20', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (28, 1799100661772383, 1799100661772383, NULL, NULL, NULL, '0ef6cd42-3db6-8e43-90ba-95e09a390dde', true, true, 'edit/reply', 'e1:3', NULL, '\xff9e45aa31b80007a026afe83d7df4787cb57cef97350cac5b13f59c5afa98bee44c5758b25087ab60b05a1ef339e32947b341033a35ac063e1b458a63f609c051099d0b81e5', NULL, '\xff9e45aa31b80007a02603ff0183f22e073006562c00b2488cd8fdfe7af3366858e795e8ab755a87', NULL, NULL, NULL);
-INSERT INTO outbox.encryption_keys VALUES ('9e45aa31b8', 1799100661139082, NULL, NULL);
-INSERT INTO outbox.erasures VALUES (1, 1799100661708176, 1799100661742458, 1, 'operator', 'asked for', 'subject');
-INSERT INTO outbox.events VALUES (1, 3, 1799100661333504, 1799100661320887, 8274229439718180977, 1, 'applied', 'running', 'succeeded', 'by-hand', '');
-INSERT INTO outbox.events VALUES (2, 4, 1799100661375030, 1799100661367138, 2064750439268583831, 1, 'rejected', 'running', 'failed', 'by-hand', '9e45aa31b8:AAegJu+IacaUH6EkT5wRjcUY/84sIjiHpJTqOKxKoX76K0iQrXyJsg==');
-INSERT INTO outbox.events VALUES (3, 5, 1799100661418199, 1799100661410396, 5687930109066914988, 1, 'unknown', 'running', 'unknown', 'by-hand', '9e45aa31b8:AAegJn9/gXO3jkQJxX5j2EbJ7dNJlfbtliq0eXseKZQX6wCFwZlNaw==');
-INSERT INTO outbox.events VALUES (4, 6, 1799100661451635, 1799100661448664, 8814257241302904256, 1, 'unknown', 'running', 'unknown', 'by-hand', '');
-INSERT INTO outbox.events VALUES (5, 6, 1799100661471820, NULL, NULL, 1, 'abandoned', 'unknown', 'abandoned', 'operator', '9e45aa31b8:AAegJpjoDVA28DwshHHc4k0c9xHC+YiK44weQik2PeBRE4ocdBvMixGh');
-INSERT INTO outbox.events VALUES (6, 7, 1799100661504939, NULL, NULL, 0, 'cancelled', 'pending', 'cancelled', 'operator', '9e45aa31b8:AAegJknPhqCV9b9e3YEM07twHgt+Q5wPwI53zlT/qkZqhoxCW3NwDdbN');
-INSERT INTO outbox.events VALUES (7, 9, 1799100661587391, 1799100661584226, 5560193725198507525, 1, 'unknown', 'running', 'pending', 'by-hand', '');
-INSERT INTO outbox.events VALUES (8, 14, 1799100661630510, 1799100661628957, 7621253461161842896, 1, 'unknown', 'running', 'unknown', 'host:31980', '9e45aa31b8:AAegJp0CXOnJFiT3MTeD2pgMCCtiABN3druSwmR9J6s1XqgYMuDi8SJGOJPjBp8x4yCoOL3XKxwz1qn3OOCXnHzREw==');
-INSERT INTO outbox.events VALUES (9, 20, 1799100661709242, NULL, NULL, 0, 'confirmed', 'pending', 'succeeded', 'host:31980', '');
-INSERT INTO outbox.events VALUES (10, 25, 1799100661720406, NULL, NULL, 0, 'erased', 'pending', 'cancelled', 'operator', '9e45aa31b8:AAegJpGPtvcbtWopWWkN9PDVnQAMqscrzXW+srPD/vs6P1WhOp9plB8=');
-INSERT INTO outbox.handler_runs VALUES (1, 16, 1799100661683911, 1799100661683911, NULL, 0, 'rows', 'succeeded', NULL, NULL);
-INSERT INTO outbox.handler_runs VALUES (2, 17, 1799100661683911, 1799100661683911, NULL, 0, 'rows', 'succeeded', NULL, NULL);
-INSERT INTO outbox.handler_runs VALUES (3, 18, 1799100661683911, 1799100661683911, NULL, 0, 'rows', 'succeeded', NULL, NULL);
-INSERT INTO outbox.handler_runs VALUES (4, 20, 1799100661709242, 1799100661709242, NULL, 0, 'rows', 'succeeded', NULL, NULL);
+INSERT INTO outbox.effects VALUES (1, 1799101706912067, 1799101706912067, NULL, NULL, NULL, '761888dc-8d62-8924-8536-e15b98f43d98', false, false, 'ship', '', NULL, '\xff9e45aa31b80007a026ce0ed92199226a0bc0553ef1711f1c81ac87bd3759a0edb9da65dc8040f72bc7f3801214fbd03b95ef8f3330f0473e72232193908bfec0a02f27a547', NULL, '\x', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (2, 1799101706953954, 1799101706953954, NULL, NULL, NULL, '416f9196-4e82-886c-8e29-2c76454bd484', true, false, 'ship', 'succeeded', NULL, '\xff9e45aa31b80007a026363402a09219c03906a9c20feb84d377e21f5b6e64bf081f2af5c0d664f09b0ec3a19686924faf8dae3e4b12b732d38b42095c5a2cb6f45cb3f0e0b0', NULL, '\xff9e45aa31b80007a0269e5b73abe43980d7d9f4aed2b14091d2205b8cc54862d584539a4992065e4bdbd2df62ce2c2b7eb7b5a5f66c52293e', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (3, 1799101706980453, 1799101706980453, NULL, NULL, NULL, '78b55137-f6f3-8b98-a1de-1871468ab823', true, false, 'ship', 'with result', NULL, '\xff9e45aa31b80007a026c1267caba77b33d8a05eb762edf0aa8e076956ca186e04300056cd96f3e130e6c15eb9b77bbf58b472b8084daf224afe65fab3c26ebebccaf1ed6b44', NULL, '\xff9e45aa31b80007a026f48b45276cb63a1b2960ca4fc40834e54b78960c1a879a846696399e346eb77225009aecd6697f144904864dbda7e6441a', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (4, 1799101707008264, 1799101707008264, NULL, NULL, NULL, '5896a692-c84f-897c-ae3c-a370bffa3794', true, false, 'ship', 'failed', NULL, '\xff9e45aa31b80007a02605dfdc0147f403e4f16ae7b5d719749095376d01d3eb3401013755e584914ee57b9b27308a0ba80837c2d5d1203f9be5542554a353387ddc7e745daf', NULL, '\xff9e45aa31b80007a02636aca14a4f32409c504d08cac148831aba429d3a92f3f9b278cafd254701e76d1deba722e4b6f306d81579ff', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (5, 1799101707036312, 1799101707036312, NULL, NULL, NULL, '9b9ebb1d-3a4b-814e-b5eb-96862f69aa07', true, false, 'ship', 'unknown', NULL, '\xff9e45aa31b80007a026baa1be32cdbba732c4885a614aee40820d5bea7580eb9b42dd8abe00e7db2780a4d8b5c0e4b56e744813703d6977c380496c0ac302deb2a48b8f4481', NULL, '\xff9e45aa31b80007a026be5a5d21f35398b04b74b5665518339faf1e187476877689ce81e1fc184a7085bfc8d0df1f083f6d1ecf10bdc3', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (6, 1799101707064326, 1799101707064326, NULL, NULL, NULL, '48181dbe-2599-8b7e-9cd9-8ed2ca1934d9', true, false, 'ship', 'abandoned', NULL, '\xff9e45aa31b80007a02672048ef3a94312f395a627f00e13a35392b7a553cd211f46277ca6f309fc99e01d66b38df75e5f287ad3f6d25cff07abf81bcc81fa67247dd3a71dca', NULL, '\xff9e45aa31b80007a0268212f079502c7e2ad5398c2d3362c89dd9160741ee6728632102f17b49403f0d76746ee201f7fe5e59a8ab91090a90', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (7, 1799101707110014, 1799101707110014, NULL, NULL, NULL, 'dee9fe20-d106-8cd5-aa73-3e2b501e02b5', true, false, 'ship', 'cancelled', NULL, '\xff9e45aa31b80007a02646267ccc733c3c07aff9a1734713bea7b9b599007334a4d54d11867cd7cd2aa689a9c6c1b86a5748e0fa1b811f65e4b3c5483d2efe4ca9b6f9460545', NULL, '\xff9e45aa31b80007a026e88fa7603eabf92f5919128497278cdabd324068c0cc4f13dffcea975826ecbed4c28e1a2ae47bec0a430a2fc0860d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (8, 1799101707120376, 1799101707120376, NULL, NULL, NULL, '5ca4fbe1-848f-89f8-acf7-9673e10a09c8', true, false, 'ship', 'claimed', NULL, '\xff9e45aa31b80007a026bc5e12eb23e5811feaedcc76c48f9eade25f00ececcde61fc9946b6410acac1ede41117885bcb53b9f75183ea65ccac8b22289f19cfe97860690de0d', NULL, '\xff9e45aa31b80007a02625a87b007701934930ce7e04a3534a0ff4e0e306452fac6912d240e5590e47ef8de3d44047e21ca7c26e2c0780', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (9, 1799101707148900, 1799101707148900, NULL, NULL, NULL, '24ffb583-c490-8941-8149-2f8fdfe45a52', true, false, 'refund', 'in doubt', NULL, '\xff9e45aa31b80007a026fc91c96b9af0e7b7679ec6fc2bc5897560e49088d287da14cfca89df629d9066c406b994cd19bc618174f82dfd7fa8de692cfad5a66abf8829c4b91d', NULL, '\xff9e45aa31b80007a026dc8f5842cf300bf652b92f5bb4b244dc49c976ea9fe3b8b825a95a9dfe5e2372e3853674552d37ff63052235ee05', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (10, 1799101707177583, 7226582400000000, NULL, NULL, NULL, '6bfac5e3-59da-8633-a730-0439c9275da5', true, false, 'ship', 'scheduled', NULL, '\xff9e45aa31b80007a0262bdb5cbc9794902e2112bb56a2ac80eab042415e75122692c7525e255a2cbe61da9f936567e456840e06f3270f22dddc7130c03111e4d65d74df6d12', '9e45aa31b8:AAegJiL4pX8tYk/GnxZwbFabacWyCQnq2VcTqLvmiFmB1sLU968vHAMoyKlmYUBiDXgSQi+8SVDtsn/E14Q9kRutCSxGrTTOCUcBsr4=', '\xff9e45aa31b80107a026b7f27ae54b71eeb4e931c20b52baa30f79ab696d0beabde8cb3f09b93f7b', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (11, 1799101707183835, 1799101707183835, NULL, 3927622356072105748, 0, 'ebc79b70-04bb-847b-af29-16d0fea7ce07', true, false, 'ship', 'first', 'order:42', '\xff9e45aa31b80007a026a533a7d594a40c50958f8959670fc5b7ca3832abcd977934d12dcae023780a9f50dc01485788197d8ee700fadaf2d9b4c7eff6bbfe6907408e49233b', NULL, '\xff9e45aa31b80007a026e85a8c2b35c35f4af13049a7c1ba80164ba907730438bb7db6df9541f6e199342c6649e250d926ef2ec8b155b37ba044afcd55ac3e6089a95a29ea66342d088c36056992fc1ee5b57a2e278d35049fba1f7c50c64b151e', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (12, 1799101707184319, 1799101707184319, NULL, 3927622356072105748, 0, '2076bb09-3090-8b26-999b-d4440f12ad2e', true, false, 'ship', 'second', 'order:42', '\xff9e45aa31b80007a02613d525d91c9d04f5d8c538e4fa700a94722f8cfa0f7e2deb9a6f3f720af501a213e210b801ca638c556f5ef890c7fc78b2296d1fae0e3c6e7096404c', NULL, '\xff9e45aa31b80007a026671f28f655085bb01c9b5bfc64b3659f110f63d60a637e8a3ebe927fef12d9077f14a142e575a43eaa7488cb3b2507f5dbe595927e5e7d371974ba8fbee77282606eb1febe56c99cbb3c173ec1a7a9e27e172bc55b1c5b', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (13, 1799101707188017, 1799101707188017, NULL, NULL, NULL, '6faf5119-8b06-8c21-96d0-70b2cdfe967a', true, true, 'charge', 'paid', NULL, '\xff9e45aa31b80007a026411f37ba2376abbd3b5406e7c05adf5be60eba8ad87ed9a4ac70116f03eecf24a85f539e333d52e23c6092bd23ab48e222638950581f0665e6507b59', NULL, '\xff9e45aa31b80007a0269594c19bb74d00d9731f849d5c1a09d339886113a7115446303010b6979a', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (14, 1799101707190136, 1799101707190136, NULL, NULL, NULL, '895a90d6-b621-841c-a832-7c7c030bc645', true, true, 'charge', 'lost', NULL, '\xff9e45aa31b80007a0260df354aecda88eacfd4f30fe5b157017b4921d5904ceff85f77a8ac3446e180f576abddda75cfb646bd56d7e5c25f97a7300e3e08810b9de1db89e27', NULL, '\xff9e45aa31b80007a0264a5e308e3e4537e07b8e0d85cf05eab3064dacb22d7f0ac20b45fe1c1d90', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (15, 1799101707195135, 1799101707195135, NULL, NULL, NULL, 'b4f6a515-6358-834a-8653-ee5cfb5ebedb', true, true, 'report/extract', 'r1:1', NULL, '\xff9e45aa31b80007a02687fb6c4d0d6fbf2b4a01a39e45762c3a832732d4c50c4198e35f5ac6c1ad75ccdaab9ff09c4937337c9c6280c440f6ef810dbf40a42bec39d011a8ca', NULL, '\xff9e45aa31b80007a0265b91ac35d23eaa3501773acb81408b1325ec1fde83ed662d85c829b4eca3', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (16, 1799101707197734, 1799101707197734, NULL, NULL, NULL, 'f558066e-50e0-8e08-8add-ca042207eb20', true, false, 'rows', '0', NULL, '\xff9e45aa31b80007a026a9145cfb3b845f66ce67fee24c2923a8f792bc2111bf04ca9b597875a218d9501788b8c496999962a6f0bf4d885be304b5257a936a229a8bbb2e992b', NULL, '\xff9e45aa31b80007a026349fac99fd7934246d728fb27291f8b8ea0ae71d0ef0c5e287bc14ca13ac', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (17, 1799101707197734, 1799101707197734, NULL, NULL, NULL, '233f1afe-3c76-86de-92e4-78a14e86f610', true, false, 'rows', '1', NULL, '\xff9e45aa31b80007a026f58046132a9d775d63da7092658cae13a0645dea929a4a0263e0381c1d3b03bd62b21da1dc07d2f01abbc6fb9f64a7eb4582a5ad78fdf76f692f80e5', NULL, '\xff9e45aa31b80007a026c830397be7d8869d7ceaea208ba918f990a03a60215619f8b748e08304f2', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (18, 1799101707197734, 1799101707197734, NULL, NULL, NULL, '4c6bedc4-3ea6-87ee-9f7c-1cd851d8d05d', true, false, 'rows', '2', NULL, '\xff9e45aa31b80007a02666bac7b71a1655d43414f564a9de9f64ca930c9f604a1c47f6ea66cff5bc40462c60c564c3e59fa99c55fd103a153931766ada65502e11a1d5fa6af9', NULL, '\xff9e45aa31b80007a02617700d4e603b43cfed89f300017d4ddcc6612165ec2f949648e9c15db95f', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (19, 1799101707197734, 1799101707197734, NULL, NULL, NULL, '2a77c55d-bb56-8759-96f1-cbfccc9098cc', true, false, 'rows', '3', NULL, '\xff9e45aa31b80007a0262aae02cf1ecf5a14d4d71b18c04af25519228b3ec98d2ebe557977b54a2590877bfdb8add8ba8c64fabfc98ded8c1e54fefbb804cfb235dae561ca09', NULL, '\xff9e45aa31b80007a02620b6dcdbfba96a5ea2055e93c0532da93f33da20143cb560b3afabd0b2bd', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (20, 1799101707197734, 1799101707197734, NULL, NULL, NULL, '6b68b378-ddc1-85f7-a828-8999d6073895', true, false, 'rows', '4', NULL, '\xff9e45aa31b80007a02653c03b2fcee426c271ca1a98d8915ad6f640c8efa4ed078a86b3d468b3b5594e99b706310b9d46ba581a4ac23b9497fb48cf36956a831f4a18670a5e', NULL, '\xff9e45aa31b80007a026445ef36cea2d889c77d8596fe3bf39c1d1a03caf30c99038483e7a2e1173', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (21, 1799101707197734, 1799101707197734, NULL, NULL, NULL, '2b9e1959-3c15-89e6-89a3-29aaf3560f15', true, false, 'rows', '5', NULL, '\xff9e45aa31b80007a0267fab9af1556020d2173093b4717e6ac9e8b43d9c9034a95a076636f9cf9f64fa657833c87c28967c7e804019de959c5b71cecadd4a9133a98ab2d49d', NULL, '\xff9e45aa31b80007a0263f860dc386ea09b6f3dd1dbdd9266652cb83b08d419e7175803c84490c94', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (22, 1799101707230195, 1799101707230195, NULL, NULL, NULL, 'eed3af53-8259-8a70-8b51-9338da1e3f58', true, false, 'hooks', 'free', 'a', '\xff9e45aa31b80007a026fccfdb76728e6e13a2785abddee09d55e6cc07e95e812c510c8afd02fd27a3f6e60317dc84fce728cfdd1ad82a8e2465b7d6b1e0ede6d62c596c1ef0', NULL, '\xff9e45aa31b80007a026c0745734c4c44ff2bb7b1fb9ffb886a2d521086a814f8f2cdc8767c56f485213938c7c93bca2bdf55152', 'acme', 'ann', NULL);
+INSERT INTO outbox.effects VALUES (23, 1799101707231077, 1799101707231077, NULL, NULL, NULL, '02459c1c-3f32-8de4-a2a8-16a0e552da34', true, false, 'hooks', 'paused', NULL, '\xff9e45aa31b80007a026be9579a51470e334abcf6951ee4d096dca672c1be1df7e06d7d0e2432a1552041aa0e6ce1a5465a3e3f0a117bc9110caf07f133bdf002e9964dc42de', NULL, '\xff9e45aa31b80007a02699abe1f829a5bbc8645d632bff859ba0a9d8d3231e0d3f75c14a41055ed481cf1b41d04921d5fc748be8e5b7', 'globex', NULL, NULL);
+INSERT INTO outbox.effects VALUES (24, 1799101707233639, 1799101707233639, NULL, NULL, NULL, 'c470470c-e34c-8748-8e85-a14f0d0b5c54', true, false, 'hooks', 'held', NULL, '\xff9e45aa31b80007a0263cae204e262120b4ea3c026d02ea0524dbd3610ba149387eb12848e0d282365517524220808626a13d213e4d48c72cbbb690b74a98d77e8153fc533d', NULL, '\xff9e45aa31b80007a0263c25a5bc9e1ee2e432056775bd15a9abffc4354579b50b7ba9dcd26abd7315c7402d9f7f304de6510554', 'acme', NULL, true);
+INSERT INTO outbox.effects VALUES (25, 1799101707234664, 1799101707234664, NULL, NULL, NULL, '8adc56d4-c7be-8f0c-8812-16a4904fb937', false, false, 'hooks', '', NULL, '\xff9e45aa31b80007a0269175161e159ea9177d49a0aca14093201b932d05573211e98ad93e8f962b46378ff2c6a9a5eb27d88f7fd2c556edfedb8b63f3abbc1739cd05bfc3be', NULL, '\x', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (26, 1799101707259870, 1799101707259870, NULL, NULL, NULL, '1fea5c8a-658a-80d3-b4ba-8c7ec5b53689', true, true, 'edit/write', 'e1:1', NULL, '\xff9e45aa31b80007a0266b804f3ed51a46a7b6f9f8bda96c1701af85e9d3bd520d7a54238456fd73552af6383a09b227469a4946395923eb6e69e24486c3c2072b6d80d8f947', NULL, '\xff9e45aa31b80007a02629ca0809650ccac7ff6020ae63646d8fa7dc14b80e2d1512bdf02bf85b1b', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (27, 1799101707262634, 1799101707262634, NULL, NULL, NULL, 'b8370cd7-c3a5-80e7-b47c-21470fd6436c', true, true, 'edit/rest', 'e1:2', NULL, '\xff9e45aa31b80007a0264df3cc11b1ab9a624af0158a6fbd4f7fb96655f6840c2fb4c294c5d9920748f85a67a46c5642849b772d8b31ae17d1cbbec9ab61ef9b28be0c9ec0a5', NULL, '\xff9e45aa31b80007a0264afeb12758f25b5afc131064d7834e129362c1c8bbd1b91694b48ca8a4bd', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (28, 1799101707266119, 1799101707266119, NULL, NULL, NULL, '0ef6cd42-3db6-8e43-90ba-95e09a390dde', true, true, 'edit/reply', 'e1:3', NULL, '\xff9e45aa31b80007a026e54ca442f0a8af631ccf257a4a95cca7c7fad5353c3b47daa6b84d6c50efcadb3aa1bbddc2bc8999cbceff74cbcb414ddabb0a6a5c408b365f71c080', NULL, '\xff9e45aa31b80007a026de1d865f366609fef4966704e117ea7ba7056857f0ed50f5df7136403418', NULL, NULL, NULL);
+INSERT INTO outbox.encryption_keys VALUES ('9e45aa31b8', 1799101706902580, NULL, NULL);
+INSERT INTO outbox.erasures VALUES (1, 1799101707243065, 1799101707255098, 1, 'operator', 'asked for', 'subject');
+INSERT INTO outbox.events VALUES (1, 3, 1799101707005399, 1799101707002951, 6620470710598440909, 1, 'applied', 'running', 'succeeded', 'by-hand', '');
+INSERT INTO outbox.events VALUES (2, 4, 1799101707033512, 1799101707030995, 3976072376895038731, 1, 'rejected', 'running', 'failed', 'by-hand', '9e45aa31b8:AAegJrcEVLZ8cEbPTf3yh1517HngAla2CKUlDVcyiFtQux+gAhOgCg==');
+INSERT INTO outbox.events VALUES (3, 5, 1799101707061532, 1799101707058795, 2948014768110972222, 1, 'unknown', 'running', 'unknown', 'by-hand', '9e45aa31b8:AAegJpoPNTBnPVmqRfqzCIxbls2pBGnyXdbW/7xZqxR0c/Tj0bjjvQ==');
+INSERT INTO outbox.events VALUES (4, 6, 1799101707095380, 1799101707091941, 4793139969234155891, 1, 'unknown', 'running', 'unknown', 'by-hand', '');
+INSERT INTO outbox.events VALUES (5, 6, 1799101707103826, NULL, NULL, 1, 'abandoned', 'unknown', 'abandoned', 'operator', '9e45aa31b8:AAegJtRJknbckPkxMCu/1wHPiZXBuYephIAhTo8a9wKLZTbJqoREnpHW');
+INSERT INTO outbox.events VALUES (6, 7, 1799101707114157, NULL, NULL, 0, 'cancelled', 'pending', 'cancelled', 'operator', '9e45aa31b8:AAegJlc688po35l9Iz3HXcRdWmnkCTt6j0KwhFGpYIJEwb1e4P2jzf2f');
+INSERT INTO outbox.events VALUES (7, 9, 1799101707172730, 1799101707170754, 5788994604614467541, 1, 'unknown', 'running', 'pending', 'by-hand', '');
+INSERT INTO outbox.events VALUES (8, 14, 1799101707190567, 1799101707190136, 7718650915418682476, 1, 'unknown', 'running', 'unknown', 'host:15071', '9e45aa31b8:AAegJlAbEcpJB1eI7JoMVisJ41dbI9uRxP+isLWh+eQXtz3ifj+BrJW50+21lCiAakdxADbVqt49vpBZmMBQgK3uqw==');
+INSERT INTO outbox.events VALUES (9, 20, 1799101707245100, NULL, NULL, 0, 'confirmed', 'pending', 'succeeded', 'host:15071', '');
+INSERT INTO outbox.events VALUES (10, 25, 1799101707249172, NULL, NULL, 0, 'erased', 'pending', 'cancelled', 'operator', '9e45aa31b8:AAegJnFuD62tcZ1xmIk5I8spGBTbDoakkQxQs14+wg3MLyBpKMKohQM=');
+INSERT INTO outbox.handler_runs VALUES (1, 16, 1799101707223891, 1799101707223891, NULL, 0, 'rows', 'succeeded', NULL, NULL);
+INSERT INTO outbox.handler_runs VALUES (2, 17, 1799101707223891, 1799101707223891, NULL, 0, 'rows', 'succeeded', NULL, NULL);
+INSERT INTO outbox.handler_runs VALUES (3, 18, 1799101707223891, 1799101707223891, NULL, 0, 'rows', 'succeeded', NULL, NULL);
+INSERT INTO outbox.handler_runs VALUES (4, 20, 1799101707245100, 1799101707245100, NULL, 0, 'rows', 'succeeded', NULL, NULL);
 INSERT INTO outbox.handlers VALUES (0, 'rows', 'succeeded');
-INSERT INTO outbox.inbox VALUES (1799100661612148, 'billing', 'message-1');
-INSERT INTO outbox.installation VALUES ('test', 0, '7727078497223273893/00000001/16384/16391');
-INSERT INTO outbox.job_files VALUES (26, 7167307012684052192, 0, 'test', NULL, '\xee07a5bb06037ea523326ac31aa4dfe6ea2d30b415dba39ad9ba88ad0b8b7bf443a790e51428262d4a2216085d9a81bd27e8cd624784d52298095b793a5f38a45ee68d1f8ae735631d8b9aa8040eeadca22a68e80467ae53343d07e5494844917cdb62d6a4c32186cf5e0cc6d273173d2acd582464d1a4b2e762756945c8a713438eb16b6b8b7d9c268e8bbb7fc8de2deb173872ad90');
-INSERT INTO outbox.job_waits VALUES (27, 1799100661766282, NULL, 'd06e2452-4a77-8057-80d5-d7f188b4749c', true, NULL);
+INSERT INTO outbox.inbox VALUES (1799101707184626, 'billing', 'message-1');
+INSERT INTO outbox.installation VALUES ('test', 0, '7727082991051688722/00000001/16384/16391');
+INSERT INTO outbox.job_files VALUES (26, 7577840558980950878, 0, 'test', NULL, '\x02b694affdc0faf6245a691dcb50bd09549c91c0cc212433ce6ccca601ba4d20cdcf661141548c5ce9e9b6e3a563760febd468b2b25fa1ca025d95ce5e0bb03892c089d1af28f1fecd60665685dfbf1ad2743e640f0825c6a70bc0f59f889fe1133e735eac30a694ba4140302436061402f8e89b748e2900b9e69c3f0d7f451d49eaf72432687eb1ba5cba1417c848c7e55b42ae2843');
+INSERT INTO outbox.job_waits VALUES (27, 1799101707264015, NULL, 'd06e2452-4a77-8057-80d5-d7f188b4749c', true, NULL);
 INSERT INTO outbox.job_waits VALUES (28, 4611686018427387904, NULL, 'd06e2452-4a77-8057-80d5-d7f188b4749c', true, 'reply');
-INSERT INTO outbox.jobs VALUES ('d06e2452-4a77-8057-80d5-d7f188b4749c', 1799100661747029, 600000000, false, 'edit', 'e1', NULL, NULL);
-INSERT INTO outbox.lines VALUES (22, 22, 1799100661695349, 52, false, 'hooks acme', 'a');
-INSERT INTO outbox.marks VALUES (0, 0, 1799100661024122, false, '', NULL);
-INSERT INTO outbox.marks VALUES (6669889376154105149, 1799100661763330, 1799100676763330, false, 'host:31980:185c62b0', NULL);
-INSERT INTO outbox.marks VALUES (703239984923269344, 1799100661772383, 1799100676772383, false, 'host:31980:185c62b0', NULL);
-INSERT INTO outbox.pauses VALUES (1, 1799100661594830, true, 'refund', 'operator', 'outage');
-INSERT INTO outbox.pauses VALUES (2, 1799100661700038, true, 'hooks globex', 'operator', 'unpaid');
+INSERT INTO outbox.jobs VALUES ('d06e2452-4a77-8057-80d5-d7f188b4749c', 1799101707257862, 600000000, false, 'edit', 'e1', NULL, NULL);
+INSERT INTO outbox.lines VALUES (22, 22, 1799101707230195, 52, false, 'hooks acme', 'a');
+INSERT INTO outbox.marks VALUES (0, 0, 1799101706862831, false, '', NULL);
+INSERT INTO outbox.marks VALUES (7136949535382172044, 1799101707262634, 1799101722262634, false, 'host:15071:d0331782', NULL);
+INSERT INTO outbox.marks VALUES (940251242334280187, 1799101707266119, 1799101722266119, false, 'host:15071:d0331782', NULL);
+INSERT INTO outbox.pauses VALUES (1, 1799101707176194, true, 'refund', 'operator', 'outage');
+INSERT INTO outbox.pauses VALUES (2, 1799101707232620, true, 'hooks globex', 'operator', 'unpaid');
 INSERT INTO outbox.places VALUES ('c8b5424e-bb07-80e7-b2f2-e973392a7694', 'b4f6a515-6358-834a-8653-ee5cfb5ebedb', 1, true, 'report/extract', NULL, false, NULL);
 INSERT INTO outbox.places VALUES ('d06e2452-4a77-8057-80d5-d7f188b4749c', '1fea5c8a-658a-80d3-b4ba-8c7ec5b53689', 1, true, 'edit/write', NULL, false, NULL);
 INSERT INTO outbox.places VALUES ('d06e2452-4a77-8057-80d5-d7f188b4749c', 'b8370cd7-c3a5-80e7-b47c-21470fd6436c', 2, true, 'edit/rest', NULL, false, NULL);
 INSERT INTO outbox.places VALUES ('d06e2452-4a77-8057-80d5-d7f188b4749c', '0ef6cd42-3db6-8e43-90ba-95e09a390dde', 3, true, 'edit/reply', NULL, false, NULL);
 INSERT INTO outbox.prune_mark VALUES (0, 0, '');
-INSERT INTO outbox.secrets VALUES ('digests', '9e45aa31b8:AAegJr67RYdAI8kBAUZp55iLuOiCWzfsEWNI20wj92b7N95oclZuMBgcqibaP1yXN0r21o+8qa8Zh5oBv0Yz5CXUgxjZwGZOotX0SLuV04Afc1RCQKonAcc/TMtK2E6U');
-INSERT INTO outbox.signals VALUES (2, 1799100661745764, NULL, 'f6c80634-6ad9-42d0-b751-4710b096fbd4', 'd06e2452-4a77-8057-80d5-d7f188b4749c', 'reply', NULL, '9e45aa31b8:AAegJgnBMreWQbSpYyGf0sVT+by8p3OfDkE6U8MQUs52q2J+4uljmw==');
-INSERT INTO outbox.signals VALUES (1, 1799100661744950, 28, 'd2c157a6-eee1-4991-af5d-f9b01e9f5f5d', 'd06e2452-4a77-8057-80d5-d7f188b4749c', 'reply', NULL, '9e45aa31b8:AAegJpVdMt/GD907wHcl3U4JXvvRh8KBv5hsyGSWePJD5gtIR7I=');
-INSERT INTO outbox.standings VALUES (1, 1799100661214366, 9189510910349531993, NULL, NULL, NULL, 'ship', 'succeeded', NULL, NULL, NULL);
-INSERT INTO outbox.standings VALUES (2, 1799100661293436, 2712652914032871464, 1799100661288868, NULL, NULL, 'ship', 'succeeded', 'by-hand', NULL, NULL);
-INSERT INTO outbox.standings VALUES (3, 1799100661333504, NULL, NULL, NULL, NULL, 'ship', 'succeeded', NULL, '{"state":"succeeded","attempts":1,"applied_by":8274229439718180977}', '9e45aa31b8:AAegJlmsbYcRlfQD0teLMs89yBjCVvryjTvz9q+R828ayL/F8IBxkHI=');
-INSERT INTO outbox.standings VALUES (4, 1799100661375030, NULL, NULL, NULL, NULL, 'ship', 'failed', NULL, '{"state":"failed","attempts":1,"stop":"rejected","first_sent_at":1799100661.367138,"retrying_since":1799100661.367138,"error":"\u00029e45aa31b803987112:AAegJiqvpnCiq4AKPfjckz94FnB/PmMETH6RF0aIcmy6rJdh+zjidA=="}', NULL);
-INSERT INTO outbox.standings VALUES (5, 1799100661418199, NULL, NULL, NULL, 1799100661418199, 'ship', 'unknown', NULL, '{"state":"unknown","attempts":1,"due_at":1799100661.4182603,"doubts":[{"claim":null,"began":1799100661.410396,"ended":1799100661.418199,"terms":{"target":"here","timeout":0.001}}],"first_sent_at":1799100661.410396,"retrying_since":1799100661.410396,"error":"\u00029e45aa31b84db0464c:AAegJg7QWDAbU7mwAgeFrpDVevI6fmsoIJly6vhoQkCLK5sf1NmhDg=="}', NULL);
-INSERT INTO outbox.standings VALUES (6, 1799100661471820, NULL, NULL, NULL, NULL, 'ship', 'abandoned', NULL, '{"state":"abandoned","attempts":1,"due_at":1799100661.4517255,"doubts":[{"claim":null,"began":1799100661.448664,"ended":1799100661.451635,"terms":{"target":"here","timeout":0.001}}],"first_sent_at":1799100661.448664,"retrying_since":1799100661.448664}', NULL);
-INSERT INTO outbox.standings VALUES (7, 1799100661504939, NULL, NULL, NULL, NULL, 'ship', 'cancelled', NULL, '{"state":"cancelled","stop":"cancelled"}', NULL);
-INSERT INTO outbox.standings VALUES (9, 1799100661587391, NULL, NULL, 1799100661587490, 1799100691587391, 'refund', 'pending', NULL, '{"attempts":1,"due_at":1799100661.5874903,"doubts":[{"claim":null,"began":1799100661.584226,"ended":1799100661.587391,"terms":{"target":"here","timeout":0.001,"dedupes_for":3600}}],"first_sent_at":1799100661.584226,"retrying_since":1799100661.584226}', NULL);
-INSERT INTO outbox.standings VALUES (13, 1799100661627450, 6761989775957483420, 1799100661617189, NULL, NULL, 'charge', 'succeeded', 'host:31980', NULL, '9e45aa31b8:AAegJkmoCM14bsx2YN69feoVPbt8FAYGK8tvOrIwn6XaCt5lEWgMtMSLF7NwKw+BmA==');
-INSERT INTO outbox.standings VALUES (14, 1799100661630510, NULL, NULL, NULL, 1799100661630510, 'charge', 'unknown', NULL, '{"state":"unknown","attempts":1,"due_at":1799100661.63051,"doubts":[{"claim":null,"began":1799100661.628957,"ended":1799100661.63051,"terms":{"target":"68fe146b5b414cdd","timeout":10.0}}],"first_sent_at":1799100661.628957,"retrying_since":1799100661.628957,"error":"\u00029e45aa31b808904bf5:AAegJvIhxrQNxwICLnI5LWUHsMuvspTrXdXVA18zOlcNLarWhvbrxpoV3HQhbv3PRh8IcIcuG3VNfdC75bXIhXowHw=="}', NULL);
-INSERT INTO outbox.standings VALUES (15, 1799100661643827, 6700510448296281518, 1799100661640185, NULL, NULL, 'report/extract', 'succeeded', 'host:31980', NULL, '9e45aa31b8:AAegJrfZXR6gvhT+P7bxq678SNmI9ihUHFpkCF5peZSFOGP6GuU=');
-INSERT INTO outbox.standings VALUES (24, 1799100661701254, NULL, NULL, NULL, NULL, 'hooks', 'pending', NULL, '{"approval":"awaited"}', NULL);
-INSERT INTO outbox.standings VALUES (20, 1799100661709242, NULL, NULL, NULL, NULL, 'rows', 'succeeded', NULL, '{"state":"succeeded"}', '9e45aa31b8:AAegJswUVEVH1glP/TxzxMBVvfvqujFCbgnj6WktaYk4VVYniezk5blulw==');
-INSERT INTO outbox.standings VALUES (25, 1799100661720406, NULL, NULL, NULL, NULL, 'hooks', 'cancelled', NULL, '{"state":"cancelled","stop":"cancelled"}', NULL);
-INSERT INTO outbox.standings VALUES (26, 1799100661761426, 5816624743110684737, 1799100661753794, NULL, NULL, 'edit/write', 'succeeded', 'host:31980', NULL, '9e45aa31b8:AAegJl7Z4d0dvarb3oeNBrhsAWtBhPSfbUp7k3mLOxQ2PqX+6C2V8ztberEKB6B1HTwVFEcpBEBWCsSFcyjwX/UOcat098lSaoXWc1aC53uj9L6cb/QMJthwSJQ2WpEXTKucZec83Oqm54Kl4p2qTSX1IDgu3kXbFEwuI8+c9h2/AyGXkowp4OAlkayXJqX4r7agJ1dQQXgFvnTGT/+m184+5sEMt8qq4IiFeIxXI3HG3D9ma9cyHUq5pxmjGTm8ngqGxfQ0Zdiq66xDFxos9ATR+Hg0XJP1GBUpcn9ny5sL6ffhmgcdeSQBTIeFSPr7e5XexoOnDFYy+pSySv9xb/JA3RkcvPZy4gkdnAq8SoezK5JoQnQB6WiW');
-INSERT INTO outbox.standings VALUES (27, 1799100661770107, 6669889376154105149, 1799100661763330, NULL, NULL, 'edit/rest', 'succeeded', 'host:31980', NULL, NULL);
-INSERT INTO outbox.standings VALUES (28, 1799100661777363, 703239984923269344, 1799100661772383, NULL, NULL, 'edit/reply', 'succeeded', 'host:31980', NULL, '9e45aa31b8:AAegJk9rFhe/RK1Kqm3td7Kd3heMcUpmPTz0GuRAQSgqFBcfaz3CHNbk');
-INSERT INTO outbox.successes VALUES (16, 18, 1799100661683905, 7511076484091615018, 1799100661673963, 3, 'rows', 'by-hand', NULL, '9e45aa31b8:AAegJnA/OkX3H+hfzVOp4wh7Ba5PnaMX8xOAni7R4tyaeHVWRiig9e45aa31b8:AAegJuBZArjq3YHnu0MDoLPax/2ocwNHHc8PavVLv/1F44eELPSe9e45aa31b8:AAegJmd3kGrUkJjLEgQuf+q4dpIeLXhO1bNMqurAp80n/LhguXZa', NULL);
-INSERT INTO outbox.tallies VALUES (2, 1, true, 'ship', 'succeeded');
+INSERT INTO outbox.secrets VALUES ('digests', '9e45aa31b8:AAegJrg6E5+jmfH2EdU/zq48tS/pUa6Rk6Ye/+IqHcRvOYKl612TEJG0VuWpiYQverjYd3x6JpeBxKbBuBuz7DXERrXagLVTQG6lGuSGP1n6+JfmFIo8IiSLqiO8u7p5');
+INSERT INTO outbox.signals VALUES (2, 1799101707256582, NULL, '67a1c075-3ebf-4ad0-8113-978107032471', 'd06e2452-4a77-8057-80d5-d7f188b4749c', 'reply', NULL, '9e45aa31b8:AAegJjJvQEby1VM/0/+fJzJvq4k6BbgusGVRGm2+GMtqQCTYJABdVw==');
+INSERT INTO outbox.signals VALUES (1, 1799101707256020, 28, 'ab059d14-29f1-44c0-b19c-3e7ebf475c9c', 'd06e2452-4a77-8057-80d5-d7f188b4749c', 'reply', NULL, '9e45aa31b8:AAegJkzS1X60UuLCHwtVVTkEweKeTMlD2O5Q/3rQ2zdxKldRJ/0=');
+INSERT INTO outbox.standings VALUES (1, 1799101706940648, 7804867566950908477, NULL, NULL, NULL, 'ship', 'succeeded', NULL, NULL, NULL);
+INSERT INTO outbox.standings VALUES (2, 1799101706979808, 616676856920432568, 1799101706976050, NULL, NULL, 'ship', 'succeeded', 'by-hand', NULL, NULL);
+INSERT INTO outbox.standings VALUES (3, 1799101707005399, NULL, NULL, NULL, NULL, 'ship', 'succeeded', NULL, '{"state":"succeeded","attempts":1,"applied_by":6620470710598440909}', '9e45aa31b8:AAegJnks62UVCNfEMF2Jr24cG5QqKKs0km2OIGdZhtKs0QgCYyIUg68=');
+INSERT INTO outbox.standings VALUES (4, 1799101707033512, NULL, NULL, NULL, NULL, 'ship', 'failed', NULL, '{"state":"failed","attempts":1,"stop":"rejected","first_sent_at":1799101707.030995,"retrying_since":1799101707.030995,"error":"\u00029e45aa31b803987112:AAegJnwEF2n/ddY5fC7t+rFCn8jrlqkM4yIHj2TE1fRKAPnjR0/MlA=="}', NULL);
+INSERT INTO outbox.standings VALUES (5, 1799101707061532, NULL, NULL, NULL, 1799101707061532, 'ship', 'unknown', NULL, '{"state":"unknown","attempts":1,"due_at":1799101707.0616126,"doubts":[{"claim":null,"began":1799101707.058795,"ended":1799101707.061532,"terms":{"target":"here","timeout":0.001}}],"first_sent_at":1799101707.058795,"retrying_since":1799101707.058795,"error":"\u00029e45aa31b84db0464c:AAegJky+Yv0rdBY6zTe+S5Y/selYZq+KO15OKgmH6WWALeWeW2gQsQ=="}', NULL);
+INSERT INTO outbox.standings VALUES (6, 1799101707103826, NULL, NULL, NULL, NULL, 'ship', 'abandoned', NULL, '{"state":"abandoned","attempts":1,"due_at":1799101707.0954742,"doubts":[{"claim":null,"began":1799101707.091941,"ended":1799101707.09538,"terms":{"target":"here","timeout":0.001}}],"first_sent_at":1799101707.091941,"retrying_since":1799101707.091941}', NULL);
+INSERT INTO outbox.standings VALUES (7, 1799101707114157, NULL, NULL, NULL, NULL, 'ship', 'cancelled', NULL, '{"state":"cancelled","stop":"cancelled"}', NULL);
+INSERT INTO outbox.standings VALUES (9, 1799101707172730, NULL, NULL, 1799101707172825, 1799101737172730, 'refund', 'pending', NULL, '{"attempts":1,"due_at":1799101707.1728253,"doubts":[{"claim":null,"began":1799101707.170754,"ended":1799101707.17273,"terms":{"target":"here","timeout":0.001,"dedupes_for":3600}}],"first_sent_at":1799101707.170754,"retrying_since":1799101707.170754}', NULL);
+INSERT INTO outbox.standings VALUES (13, 1799101707188864, 7684121711146361724, 1799101707188017, NULL, NULL, 'charge', 'succeeded', 'host:15071', NULL, '9e45aa31b8:AAegJkmUVTt8e5mJnvgg3niazCN/6kdWxrfzbxXtqffo6T7TTKbQqwD+7jRRJe+wHA==');
+INSERT INTO outbox.standings VALUES (14, 1799101707190567, NULL, NULL, NULL, 1799101707190567, 'charge', 'unknown', NULL, '{"state":"unknown","attempts":1,"due_at":1799101707.190567,"doubts":[{"claim":null,"began":1799101707.190136,"ended":1799101707.190567,"terms":{"target":"68fe146b5b414cdd","timeout":10.0}}],"first_sent_at":1799101707.190136,"retrying_since":1799101707.190136,"error":"\u00029e45aa31b808904bf5:AAegJj92B7DFRpJpIbbgdWsNVCd4GMoA2ckbA88yHOzlRWGppRJ0ADIvf7ZHCShqeBQicoGi37bHB9ts84dYvNj23A=="}', NULL);
+INSERT INTO outbox.standings VALUES (15, 1799101707195837, 2241214091940036196, 1799101707195135, NULL, NULL, 'report/extract', 'succeeded', 'host:15071', NULL, '9e45aa31b8:AAegJrUKzDCS2YcNKJjztHGgVFPaQD3hYwTsT84Iv81VMMp669Y=');
+INSERT INTO outbox.standings VALUES (24, 1799101707233639, NULL, NULL, NULL, NULL, 'hooks', 'pending', NULL, '{"approval":"awaited"}', NULL);
+INSERT INTO outbox.standings VALUES (20, 1799101707245100, NULL, NULL, NULL, NULL, 'rows', 'succeeded', NULL, '{"state":"succeeded"}', '9e45aa31b8:AAegJjRBe8pudaQnyTPshNwNk7hjXLk/L/1oN28Kwl51bb9gtIPRjXVeAA==');
+INSERT INTO outbox.standings VALUES (25, 1799101707249172, NULL, NULL, NULL, NULL, 'hooks', 'cancelled', NULL, '{"state":"cancelled","stop":"cancelled"}', NULL);
+INSERT INTO outbox.standings VALUES (26, 1799101707260995, 3022593081731966313, 1799101707259870, NULL, NULL, 'edit/write', 'succeeded', 'host:15071', NULL, '9e45aa31b8:AAegJgh8ias16ANsYoTdMfUEk4lqZR2ox9+QqwNsLBqVf9eHDqUq9HHBqaBbMIMkdL26tk5vHDAiDWDQ9bduH69+BBwtQHqGpIZl7kUY9leJ6T51xg1ehbWW/v8afMAtQ3Bj8+sgZnfPsqJkHDLUXrd79SZo/2YkZgCReUIp7se02A4reYZZQlWr7ZlNuTuk9T2eNOzRvq01c2oJqQk0hl62e2mGkFNf+yK/FORJaQuygXeVtkkn1NpxDcMqaFHwMuKat670tHZnbzrzTjeymp64RyuRgYTqvVcjDFMZofMO36aJ8XfLDApnXBspibKurDQYpFm+/IQjnhzLhvMMM7Otiu4KmOqG4rqa2nlbmm/QjFfoUDdQ/Ule');
+INSERT INTO outbox.standings VALUES (27, 1799101707264983, 7136949535382172044, 1799101707262634, NULL, NULL, 'edit/rest', 'succeeded', 'host:15071', NULL, NULL);
+INSERT INTO outbox.standings VALUES (28, 1799101707267900, 940251242334280187, 1799101707266119, NULL, NULL, 'edit/reply', 'succeeded', 'host:15071', NULL, '9e45aa31b8:AAegJo9TRzpEkR7d/ZRptrpr3nFcyvT1CsfJEDLD7bCHstnLD1sBpP9l');
+INSERT INTO outbox.successes VALUES (16, 18, 1799101707223885, 5006039683277387787, 1799101707219411, 3, 'rows', 'by-hand', NULL, '9e45aa31b8:AAegJgD0jPPlPrPMdVV5C14HXW5+JC15BnTw9CNsBNgMZh5Re4Bv9e45aa31b8:AAegJvRBbX6DCjF/rCc8GGgeCkddLCyGaIF3DVDKFCPeG792VnPL9e45aa31b8:AAegJn7X90UV31JF/0MoINSfXgUmlMo4IxiT6C4wIieflmRDcqYS', NULL);
+INSERT INTO outbox.tallies VALUES (1, 1, false, 'ship', 'succeeded');
+INSERT INTO outbox.tallies VALUES (2, 1, false, 'ship', 'succeeded');
 INSERT INTO outbox.tallies VALUES (3, 1, false, 'ship', 'succeeded');
-INSERT INTO outbox.tallies VALUES (4, 1, false, 'ship', 'succeeded');
-INSERT INTO outbox.tallies VALUES (5, 1, false, 'ship', 'failed');
+INSERT INTO outbox.tallies VALUES (4, 1, false, 'ship', 'failed');
+INSERT INTO outbox.tallies VALUES (5, 1, false, 'ship', 'unknown');
 INSERT INTO outbox.tallies VALUES (6, 1, false, 'ship', 'unknown');
-INSERT INTO outbox.tallies VALUES (7, 1, false, 'ship', 'unknown');
-INSERT INTO outbox.tallies VALUES (8, -1, false, 'ship', 'unknown');
-INSERT INTO outbox.tallies VALUES (9, 1, false, 'ship', 'abandoned');
-INSERT INTO outbox.tallies VALUES (10, 1, false, 'ship', 'cancelled');
-INSERT INTO outbox.tallies VALUES (11, 1, false, 'refund', 'pending');
-INSERT INTO outbox.tallies VALUES (12, 1, false, 'charge', 'succeeded');
-INSERT INTO outbox.tallies VALUES (13, 1, false, 'charge', 'unknown');
-INSERT INTO outbox.tallies VALUES (14, 1, false, 'report/extract', 'succeeded');
-INSERT INTO outbox.tallies VALUES (15, 3, false, 'rows', 'succeeded');
-INSERT INTO outbox.tallies VALUES (17, 1, true, 'hooks', 'pending');
-INSERT INTO outbox.tallies VALUES (18, 1, false, 'rows', 'succeeded');
-INSERT INTO outbox.tallies VALUES (19, 1, false, 'hooks', 'cancelled');
-INSERT INTO outbox.tallies VALUES (20, 1, false, 'edit/write', 'succeeded');
-INSERT INTO outbox.tallies VALUES (21, 1, false, 'edit/rest', 'succeeded');
-INSERT INTO outbox.tallies VALUES (22, 1, false, 'edit/reply', 'succeeded');
+INSERT INTO outbox.tallies VALUES (7, -1, false, 'ship', 'unknown');
+INSERT INTO outbox.tallies VALUES (8, 1, false, 'ship', 'abandoned');
+INSERT INTO outbox.tallies VALUES (9, 1, false, 'ship', 'cancelled');
+INSERT INTO outbox.tallies VALUES (10, 1, false, 'refund', 'pending');
+INSERT INTO outbox.tallies VALUES (11, 1, false, 'charge', 'succeeded');
+INSERT INTO outbox.tallies VALUES (12, 1, false, 'charge', 'unknown');
+INSERT INTO outbox.tallies VALUES (13, 1, false, 'report/extract', 'succeeded');
+INSERT INTO outbox.tallies VALUES (14, 3, false, 'rows', 'succeeded');
+INSERT INTO outbox.tallies VALUES (15, 1, false, 'hooks', 'pending');
+INSERT INTO outbox.tallies VALUES (16, 1, false, 'rows', 'succeeded');
+INSERT INTO outbox.tallies VALUES (17, 1, false, 'hooks', 'cancelled');
+INSERT INTO outbox.tallies VALUES (19, 1, true, 'edit/write', 'succeeded');
+INSERT INTO outbox.tallies VALUES (20, 1, false, 'edit/rest', 'succeeded');
+INSERT INTO outbox.tallies VALUES (21, 1, false, 'edit/reply', 'succeeded');
 INSERT INTO outbox.version VALUES ('0004');
 SELECT pg_catalog.setval('outbox.clock_steps_n_seq', 1, false);
 SELECT pg_catalog.setval('outbox.cursors_id_seq', 1, true);
@@ -962,7 +1059,7 @@ SELECT pg_catalog.setval('outbox.handler_runs_n_seq', 4, true);
 SELECT pg_catalog.setval('outbox.pauses_n_seq', 2, true);
 SELECT pg_catalog.setval('outbox.restores_n_seq', 1, false);
 SELECT pg_catalog.setval('outbox.signals_n_seq', 2, true);
-SELECT pg_catalog.setval('outbox.tallies_n_seq', 22, true);
+SELECT pg_catalog.setval('outbox.tallies_n_seq', 21, true);
 ALTER TABLE ONLY outbox.agent_calls
     ADD CONSTRAINT agent_calls_pkey PRIMARY KEY (scope, number);
 ALTER TABLE ONLY outbox.approvals

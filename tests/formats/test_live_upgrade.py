@@ -1,19 +1,23 @@
 """An upgrade beside other processes: older releases, long transactions, and a SIGKILL."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import psycopg
 import pytest
 from sqlalchemy.exc import DBAPIError
 
-from outbox import Intent, SchemaError
-from outbox.store.schema import upgrade
+from outbox import DatabaseUnavailable, Intent, SchemaError
+from outbox.store.schema import ahead, upgrade
 from tests.formats.test_formats import load
 from tests.outbox.enqueue.test_migrations import described
+from tests.support.app import App
 from tests.support.marks import only_postgresql
 from tests.support.waiting import wait_until
 
 _WAITING = "SELECT 1 FROM pg_locks WHERE NOT granted AND relation = CAST(:table AS regclass)"
+_IS_BUILDING = "SELECT 1 FROM pg_stat_progress_create_index WHERE datname = current_database()"
+_ENQUEUE = "SELECT created FROM outbox.enqueue('ship', '1', :key)"
 
 
 @pytest.mark.parametrize(
@@ -69,3 +73,70 @@ def test_an_upgrade_gives_way_to_a_transaction_and_tries_again(empty_app, monkey
         relay.execute("DELETE FROM outbox.standings WHERE false")
         relay.commit()
         assert migrating.result()
+
+
+@only_postgresql
+def test_a_waiting_call_and_a_view_of_the_sql_function_outlast_the_upgrade(empty_app):
+    app = empty_app
+    load(app, "0003-busy")
+    app.sql("CREATE VIEW ping AS SELECT created FROM outbox.enqueue('ship', '1', 'from a view')")
+    script = upgrade.migration_sql(app.box.ledger.layout, None, "0003")
+    with psycopg.connect(app.url, autocommit=True) as dba, ThreadPoolExecutor(1) as pool:
+        dba.execute(script.removesuffix("COMMIT;"))
+        waiting = pool.submit(app.sql, _ENQUEUE, key="waited")
+        wait_until(lambda: app.sql(_WAITING, table="outbox.effects"))
+        dba.execute("COMMIT")
+        assert waiting.result() == [(True,)]
+    assert app.sql("SELECT * FROM ping") == [(True,)]
+    assert app.counts("ship") == {"pending": 2}
+
+
+@only_postgresql
+@pytest.mark.parametrize("interruption", [None, "pg_cancel_backend", "pg_terminate_backend"])
+def test_enqueues_go_on_while_a_large_table_is_indexed(
+    empty_app, postgres, monkeypatch, interruption
+):
+    app = empty_app
+    monkeypatch.setattr(ahead, "_LARGE", 0)
+    load(app, "0002-busy")
+    with psycopg.connect(app.url) as report, ThreadPoolExecutor(1) as pool:
+        report.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+        report.execute("SELECT 1")  # a build can't end before this snapshot does
+        migrating = pool.submit(app.box.ledger.migrate)
+        wait_until(lambda: app.sql(f"{_IS_BUILDING} AND phase = 'waiting for old snapshots'"))
+        assert app.sql(_ENQUEUE, key="meanwhile") == [(True,)]
+        if interruption:
+            app.sql(_IS_BUILDING.replace("1", f"{interruption}(pid)"))
+        report.commit()
+        if interruption == "pg_terminate_backend":
+            with pytest.raises(DatabaseUnavailable):
+                migrating.result()
+            migrating = pool.submit(app.box.ledger.migrate)
+        assert migrating.result()
+
+    assert app.sql("SELECT 1 FROM pg_index WHERE NOT indisvalid") == []
+    assert app.state("ship", "meanwhile") == "pending"
+    with closing(App(postgres.create_database(), app.folder)) as new:
+        new.box.migrate()
+        assert described(app.url) == described(new.url)
+
+
+@only_postgresql
+def test_a_writer_that_waits_for_the_upgrade_holds_nothing_that_it_needs(empty_app, monkeypatch):
+    """A `once` call locks `effects` and then `standings`, which version 0003 reads for long."""
+    app = empty_app
+    monkeypatch.setattr(upgrade, "_LOCK_ATTEMPTS", 1)
+    load(app, "0002-busy")
+    with psycopg.connect(app.url) as delay, ThreadPoolExecutor(2) as pool:
+        delay.execute("LOCK outbox.events")
+        app.sql("""CREATE FUNCTION slow() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
+            IF current_query() LIKE '%CREATE TABLE%tallies%' THEN LOCK outbox.events; END IF;
+        END $$; CREATE EVENT TRIGGER slow ON ddl_command_start EXECUTE FUNCTION slow()""")
+        migrating = pool.submit(app.box.ledger.migrate)
+        wait_until(lambda: app.sql(_WAITING, table="outbox.events"))
+        call = "SET LOCAL deadlock_timeout = '1min'; LOCK outbox.effects, outbox.standings"
+        calling = pool.submit(app.sql, f"{call} IN ROW EXCLUSIVE MODE")
+        wait_until(lambda: len(app.sql("SELECT 1 FROM pg_locks WHERE NOT granted")) > 1)
+        delay.commit()
+        assert migrating.result()
+        calling.result()

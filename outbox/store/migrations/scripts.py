@@ -47,9 +47,9 @@ def _statements(file: Path, layout: Layout, is_portable: bool) -> list[str]:
     text = file.read_text("utf-8")
     if not is_portable:
         return [Sql(text.strip().removesuffix(";")).expand(layout)]
-    words = layout.dialect.module("migrations").WORDS
+    dialect = layout.dialect.module("migrations")
     has_schemas = layout.supports(Capability.SCHEMAS)
     text = Sql(re.sub(r"--.*", "", text)).expand(layout)
-    text = re.sub(r"<(\w+)>", lambda m: words[m[1]], text)
+    text = re.sub(r"<(\w+)>", lambda m: dialect.WORDS[m[1]], text)
     text = re.sub(r"\[(\w+)\]", lambda m: m[1] if has_schemas else layout.table(m[1]), text)
-    return [*filter(None, map(str.strip, text.split(";")))]
+    return [dialect.adapted(part.strip()) for part in text.split(";") if part.strip()]

@@ -18,11 +18,13 @@ from outbox.db.dialects.postgresql.encodings import require_utf8
 from outbox.db.failures import sqlstate
 from outbox.db.sql import BEGIN, COMMIT, Layout, Program, Sql, Step
 from outbox.errors import NamespaceMismatch, SchemaError
+from outbox.store.schema.ahead import build_ahead
 
 VERSION = "0004"
 
 log = logging.getLogger("outbox.migrate")
 
+_OLDER = [f"{number:04}" for number in range(1, int(VERSION))]
 _LOCK_ATTEMPTS = 15
 _PAUSE = 2.0  # seconds between attempts, for the writers that were waiting behind us
 _LOCK_FAILURES = ("55P03", "40P01")  # a lock's timeout, and a deadlock
@@ -69,10 +71,11 @@ def migrate(database: Database, namespace: str | None, suggest: Callable[[], str
         check(database, namespace)
         return False
     database.run(_only(_SET_UP()))
-    for attempt in range(_LOCK_ATTEMPTS):
+    for _ in range(_LOCK_ATTEMPTS):
         with database.connect() as connection:
             try:
-                return _migrate_on(connection, database, namespace, suggest, attempt > 0)
+                _prepare_upgrade(connection, database, namespace)
+                return _migrate_on(connection, database, namespace, suggest)
             except DBAPIError as error:
                 if sqlstate(error.orig or error) not in _LOCK_FAILURES:
                     raise
@@ -85,18 +88,24 @@ def migrate(database: Database, namespace: str | None, suggest: Callable[[], str
     )
 
 
+def _prepare_upgrade(connection: Connection, database: Database, namespace: str | None) -> None:
+    """Do the slow work that needs no lock, before the upgrade's transaction takes any."""
+    layout = database.layout
+    version = run_on(connection, layout, _read_version())
+    if version in _OLDER and layout.supports(Capability.CONCURRENT_WRITERS):
+        stored = run_on(connection, layout, _check_namespace(database, namespace))
+        build_ahead(connection, layout, migration_sql(layout, stored, version))
+
+
 def _migrate_on(
     connection: Connection,
     database: Database,
     namespace: str | None,
     suggest: Callable[[], str | None],
-    lock_first: bool,
 ) -> bool:
     """Migrate in one transaction, so that a process which is killed leaves the tables unchanged.
 
-    Returns whether the version changed. Normally the application can go on enqueueing during the
-    slow first part. `lock_first` locks the busy tables at the start, which is needed if a relay
-    still runs: it would hold the queue and wait for our other locks, which is a deadlock.
+    Returns whether the version changed.
     """
     layout = database.layout
     version = run_on(connection, layout, _begin_migration(layout))
@@ -105,8 +114,7 @@ def _migrate_on(
     is_upgrade = version not in (None, VERSION)
     if is_upgrade and layout.supports(Capability.CONCURRENT_WRITERS):
         run_on(connection, layout, _only(_LIMIT_WAITS()))
-        if lock_first:
-            run_on(connection, layout, _only(_LOCK_BUSY_TABLES()))
+        run_on(connection, layout, _only(_LOCK_BUSY_TABLES()))
     _upgrade(layout, namespace or suggest(), VERSION, connection=connection, is_upgrade=is_upgrade)
     run_on(connection, layout, _check_namespace(database, namespace))
     run_on(connection, layout, _only(COMMIT()))
@@ -115,14 +123,15 @@ def _migrate_on(
 
 def migration_sql(layout: Layout, namespace: str | None, from_version: str | None = None) -> str:
     """Return a script that creates or upgrades the tables. This needs no connection."""
-    older = [f"{number:04}" for number in range(1, int(VERSION))]
-    if from_version not in (None, *older):
+    if from_version not in (None, *_OLDER):
         raise SchemaError(
             f"There is no upgrade from {brief(from_version)} to {VERSION}, only from "
-            f"{', '.join(older)}. The table {layout.table('version')} has the database's version."
+            f"{', '.join(_OLDER)}. The table {layout.table('version')} has the database's version."
         )
     script = _upgrade(layout, namespace, f"{from_version}:{VERSION}" if from_version else VERSION)
     opening = "BEGIN;" if from_version else Sql("{upgrade.script_start}").expand(layout)
+    if from_version and layout.supports(Capability.CONCURRENT_WRITERS):
+        opening += f"\n\n{_LOCK_BUSY_TABLES.expand(layout)};"
     return f"{opening}\n\n{script}COMMIT;"
 
 

@@ -1,5 +1,7 @@
 """What PostgreSQL adds to the SQL files of a migration. See `outbox.store.migrations.scripts`."""
 
+import re
+
 from outbox.db.sql import Layout
 
 WORDS = {
@@ -10,6 +12,11 @@ WORDS = {
     # A vacuum that truncates a table would lock out the application's writes.
     "churning": "WITH (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = false)",
 }
+# An addition to one of the tables that grow with the ledger's history.
+_ADDITION = re.compile(
+    r"\A(ALTER TABLE \S+\.(effects|standings|jobs|places) ADD COLUMN"
+    r"|CREATE INDEX(?= \w+ ON \S+\.(effects|standings|jobs|places) ))"
+)
 _COPY_GRANTS = """DO $$ DECLARE granted record; BEGIN
     FOR granted IN SELECT privilege_type, grantee
         FROM pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner)))
@@ -20,6 +27,11 @@ _COPY_GRANTS = """DO $$ DECLARE granted record; BEGIN
             ELSE CAST(CAST(granted.grantee AS regrole) AS text) END);
     END LOOP;
 END $$"""
+
+
+def adapted(statement: str) -> str:
+    """Let a statement skip a column or an index that `outbox.store.schema.ahead` has added."""
+    return _ADDITION.sub(r"\1 IF NOT EXISTS", statement)
 
 
 def grants(layout: Layout, tables: list[str]) -> list[str]:

@@ -11,5 +11,9 @@ WORDS = {
 }
 
 
+def adapted(statement: str) -> str:
+    return statement
+
+
 def grants(layout: Layout, tables: list[str]) -> list[str]:
     return []  # SQLite has no roles

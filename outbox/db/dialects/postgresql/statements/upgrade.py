@@ -10,4 +10,14 @@ script_start = 'BEGIN;\n\nCREATE SCHEMA IF NOT EXISTS "{schema}";'
 limit_waits = """SELECT set_config('lock_timeout', '2s', true),
     set_config('statement_timeout', '0', true),
     set_config('idle_in_transaction_session_timeout', '60s', true)"""
-lock_busy_tables = 'LOCK "{schema}".queue, {lines}, {claims}, {standings}'
+# A writer that held one of these while it waited for the upgrade would deadlock with the step that
+# alters it, and the upgrade would lose. Enqueues lock `effects` first, so it comes first here.
+lock_busy_tables = """LOCK {effects}, "{schema}".queue, {lines}, {claims}, {standings}, {jobs},
+    {places}, {waits}, {destinations}, {bookmarks}, {restores}, {prune_mark}"""
+table_size = "SELECT pg_relation_size(CAST(CAST(:table AS text) AS regclass))"
+has_column = """SELECT 1 FROM pg_catalog.pg_attribute
+    WHERE attrelid = CAST(CAST(:table AS text) AS regclass) AND attname = :column"""
+is_building_index = """SELECT 1 FROM pg_catalog.pg_stat_progress_create_index
+    WHERE datname = current_database() AND relid = CAST(CAST(:table AS text) AS regclass)"""
+index_is_valid = """SELECT indisvalid FROM pg_catalog.pg_index
+    WHERE indexrelid = to_regclass('"{schema}".' || CAST(:index AS text))"""

@@ -1,4 +1,4 @@
--- Gives the new functions the rights of the old, which a DBA may have changed, and drops the old.
+-- Gives the new functions the rights of the old, which a DBA may have changed.
 DO $$
 DECLARE
     pair record;
@@ -17,6 +17,5 @@ BEGIN
                 CASE granted.grantee WHEN 0 THEN 'PUBLIC'
                 ELSE CAST(CAST(granted.grantee AS regrole) AS text) END);
         END LOOP;
-        EXECUTE format('DROP FUNCTION %s', pair.old);
     END LOOP;
 END $$;

@@ -1,0 +1,76 @@
+"""Builds an upgrade's indexes on large PostgreSQL tables before the upgrade's transaction begins.
+
+Building an index reads the whole table, and inside that transaction every writer would wait for it.
+The dialect's `migrations.adapted` puts IF NOT EXISTS into each statement that adds a column or an
+index to a table that grows with history. Those statements run here first, and the transaction skips
+them. So they must work on every older version, and older releases must be able to ignore them.
+"""
+
+import logging
+import re
+import time
+
+from sqlalchemy import Connection
+from sqlalchemy.exc import DBAPIError
+
+from outbox.db.database import run_on
+from outbox.db.dialects import Capability
+from outbox.db.failures import sqlstate
+from outbox.db.sql import BEGIN, COMMIT, Layout, Program, Sql
+
+log = logging.getLogger("outbox.migrate")
+
+# A smaller table is read in a moment, and a build ahead could wait far longer for a transaction.
+_LARGE = 32 * 2**20  # bytes
+_POLL = 0.5  # seconds
+_GAVE_WAY = ("57014", "55P03", "40P01")  # a statement's timeout, a lock's timeout, and a deadlock
+_COLUMN = re.compile(r"(ALTER TABLE (\S+) ADD COLUMN IF NOT EXISTS (\w+)[^;]*)")
+_INDEX = re.compile(r"CREATE INDEX IF NOT EXISTS (\w+) ON (\S+) ([^;]*)")
+_SIZE = Sql("{upgrade.table_size}", Capability.CONCURRENT_WRITERS)
+_INDEX_IS_VALID = Sql("{upgrade.index_is_valid}", Capability.CONCURRENT_WRITERS)
+_HAS_COLUMN = Sql("{upgrade.has_column}", Capability.CONCURRENT_WRITERS)
+_IS_BUILDING = Sql("{upgrade.is_building_index}", Capability.CONCURRENT_WRITERS)
+_LIMIT_WAITS = Sql("{upgrade.limit_waits}", Capability.CONCURRENT_WRITERS)
+
+
+def build_ahead(connection: Connection, layout: Layout, script: str) -> None:
+    """Add the columns and indexes of an upgrade's script to the tables that are large."""
+    for statement, table, column in _COLUMN.findall(script):
+        if run_on(connection, layout, _is_large(table)):
+            run_on(connection, layout, _add_column(statement, table, column))
+    for index, table, definition in _INDEX.findall(script):
+        try:
+            if run_on(connection, layout, _is_large(table)):
+                run_on(connection, layout, _build_index(index, table, definition))
+        except DBAPIError as error:
+            if sqlstate(error.orig or error) not in _GAVE_WAY:
+                raise
+            log.warning("The build of %s was cut short, so writers will wait for it.", index)
+
+
+def _is_large(table: str) -> Program[bool]:
+    [(size,)] = yield _SIZE(table=table)
+    return bool(size >= _LARGE)
+
+
+def _add_column(statement: str, table: str, column: str) -> Program[None]:
+    """Add a column in a transaction of its own, so that the table is locked only for a moment."""
+    if not (yield _HAS_COLUMN(table=table, column=column)):
+        yield BEGIN()
+        yield _LIMIT_WAITS()
+        yield Sql(statement)()
+        yield COMMIT()
+
+
+def _build_index(index: str, table: str, definition: str) -> Program[None]:
+    # A build waits for every older statement, so one that waited for its lock would deadlock with
+    # it. The other build may be a second replica's, or that of a process that was killed.
+    while (yield _IS_BUILDING(table=table)):
+        time.sleep(_POLL)
+    found = yield _INDEX_IS_VALID(index=index)
+    if found and found[0][0]:
+        return
+    log.info("Building the index %s. This waits for open transactions, but no writer waits.", index)
+    if found:
+        yield Sql(f'DROP INDEX CONCURRENTLY IF EXISTS "{{schema}}".{index}')()
+    yield Sql(f"CREATE INDEX CONCURRENTLY IF NOT EXISTS {index} ON {table} {definition}")()
