@@ -59,6 +59,9 @@ def test_a_writer_can_enqueue_and_change_nothing(owner):
             with writer.engine.begin() as tx:
                 call = "SELECT created FROM outbox.enqueue('mail', '1', 'sql', 'o')"
                 assert tx.scalar(text(call)) == created
+                intent = {"key": "labelled", "ordering_key": "o", "tenant": "t", "subject": "s"}
+                assert writer.box.enqueue(tx, "mail", 1, **intent, approval=True).created == created
+                assert writer.box.signal(tx, "offer", "7", "reply", key="first") == created
         assert writer.state("mail", "sql") == "pending"
         with pytest.raises(ProgrammingError, match="permission denied"):
             writer.sql("DELETE FROM outbox.backlog")
