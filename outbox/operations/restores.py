@@ -11,6 +11,7 @@ from outbox.operations.batching import by_destination
 from outbox.recovery.restoring import find_halt, survey
 from outbox.recovery.witness import DatabaseView
 from outbox.store.delivery import sites
+from outbox.store.idempotency import signals
 from outbox.store.recovery import detaching, restores
 
 
@@ -49,13 +50,23 @@ def accept_lossless(ledger: Ledger, actor: str, reason: str) -> int:
     return lifted
 
 
-def end(ledger: Ledger, actor: str, reason: str) -> list[str]:
+def end(ledger: Ledger, actor: str, reason: str, *, force: bool = False) -> list[str]:
     """Declare recovery from restores finished, as `outbox restored --done` does.
 
     Returns the destinations that the restores had kept from sending, which now may send again.
+    Without `force`, it is refused while jobs wait for signals or approvals. The restore may have
+    erased those, and then the jobs can't catch up by themselves.
     """
     if halt := ledger.run(find_halt(ledger.sqlite_file)):
         raise ActionRefused(halt)
+    is_open = any(restore.is_open for restore in ledger.run(restores.history()))
+    if is_open and not force and (waiting := ledger.run(signals.count_waiting_jobs())):
+        raise ActionRefused(
+            f"Jobs that wait for a signal or an approval: {waiting:,}. If the restore erased one, "
+            "its job may have made further steps, and would make them again once the restore is "
+            "ended. See `outbox job list`, repeat what was erased, and settle the steps that are "
+            "then held. When the rest are rightly waiting, add --force."
+        )
     were_held = ledger.run(restores.held())
     # If an earlier run was interrupted, holds remain with no open restore. This run ends them.
     if not (ledger.run(restores.close(actor, reason)) or ledger.run(restores.holds())):

@@ -10,7 +10,7 @@ from outbox.db.keyring import keyring
 from outbox.db.sql import Program, Sql, micros
 from outbox.errors import JobErased
 from outbox.model.signals import Signal
-from outbox.model.states import FOREVER
+from outbox.model.states import AWAITING_APPROVAL, FOREVER
 from outbox.store.delivery.content import job_is_erased
 from outbox.store.delivery.waits import IS_FOR_WAIT
 
@@ -50,6 +50,16 @@ _PRUNE_UNREAD = Sql("""DELETE FROM {signals} AS g
     AND NOT EXISTS (
         SELECT 1 FROM {places} p JOIN {effects} e ON e.id = p.effect
         WHERE p.job = g.job AND e.key <> ''
+    )""")
+_STILL_PENDING = """{{probe: {{effects}} e; e.seq = {}}}
+    {{probe: {{standings}} s; s.destination = e.destination AND s.seq = e.seq}}
+    WHERE s.state = 'pending'"""
+_COUNT_WAITING = Sql(f"""SELECT (
+        SELECT count(DISTINCT jw.job) FROM {{job_waits}} jw {_STILL_PENDING.format("jw.step")}
+            AND jw.signal IS NOT NULL AND NOT jw.has_ended
+    ) + (
+        SELECT count(*) FROM {{waits}} w {_STILL_PENDING.format("w.seq")}
+            AND w.awaited_state = '{AWAITING_APPROVAL}'
     )""")
 
 
@@ -102,6 +112,12 @@ def forget_wait(step: int) -> Program[None]:
 def unread(job: str) -> Program[list[tuple[str, float]]]:
     """Return the name and the time of each signal that no step of the job has received."""
     return [(name, sent_at / 1e6) for name, sent_at in (yield _UNREAD(job=job))]
+
+
+def count_waiting_jobs() -> Program[int]:
+    """Count the jobs that wait for a signal, and the relayed jobs that wait for an approval."""
+    [(count,)] = yield _COUNT_WAITING()
+    return int(count)
 
 
 def prune(older_than: float) -> Program[None]:

@@ -9,7 +9,7 @@ import pytest
 from sqlalchemy.ext.asyncio import create_async_engine
 
 from idempotency import Job, JobSuspended, once
-from outbox import AsyncOutbox, InvalidIntent, Outbox, SettingsError, WaitTimedOut
+from outbox import ActionRefused, AsyncOutbox, InvalidIntent, Outbox, SettingsError, WaitTimedOut
 from outbox.operations import Action, Operations, restores
 from outbox.store.admin import trends
 from outbox.store.delivery import waits
@@ -238,7 +238,14 @@ async def test_a_function_that_may_not_run_twice_is_never_parked(app):
 
 @only_sqlite
 async def test_after_a_restore_the_job_waits_for_its_erased_signal_again(app):
-    jobs = relayed(app, lambda job: job.wait_for("reply", timeout="3d"))
+    paid = []
+
+    def body(job):
+        reply = job.wait_for("reply", timeout="3d")
+        job.step("pay", lambda: paid.append(reply), wait=0)
+        return reply
+
+    jobs = relayed(app, body)
     app.enqueue("jobs", "k")
     await app.drain(jobs=jobs)
     restore = backup(app)
@@ -251,9 +258,31 @@ async def test_after_a_restore_the_job_waits_for_its_erased_signal_again(app):
     await app.drain(jobs=jobs)
     assert app.history("jobs", "k") == ["restored"]
     assert app.state("jobs", "k") == "pending" and not app.operations.status().stalled_jobs
+    with pytest.raises(ActionRefused, match="wait for a signal or an approval: 1"):
+        restores.end(app.box.ledger, "ann", "too soon")
     assert send(app, "sent again", key="event 1")
     await app.drain(jobs=jobs)
-    assert app.box.get("jobs", "k").result == "sent again"
+    app.operations.act(Action.APPLIED, "ask/pay", "k:2", reason="in their records")
+    restores.end(app.box.ledger, "ann", "caught up")
+    await app.drain(jobs=jobs)
+    assert (app.box.get("jobs", "k").result, paid) == ("sent again", ["erased"])
+
+
+async def test_a_restore_ends_only_by_force_while_jobs_wait_for_people(app):
+    def body(job):
+        if job.key == "approval":
+            job.step("pay", lambda: None, approval=True)
+        elif job.key == "sleep":
+            job.sleep("nap", "1d")
+        job.wait_for("reply", timeout="3d")
+
+    for key in ("approval", "sleep", "signal"):
+        app.enqueue("jobs", key)
+    await app.drain(jobs=relayed(app, body))
+    restores.declare(app.box.ledger, "ann", "from the backup")
+    with pytest.raises(ActionRefused, match="approval: 2"):
+        restores.end(app.box.ledger, "ann", "too soon")
+    assert restores.end(app.box.ledger, "ann", "none was erased", force=True) == []
 
 
 def test_signals_are_encrypted_and_are_pruned_once_no_job_can_read_them(app):
