@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from outbox.errors import DatabaseUnavailable
 from outbox.operations import Erased, Operations
 from relay.cli.support.app import command
 from relay.cli.support.filters import AnyDestination, Filters
@@ -58,6 +59,9 @@ def erase(
         except KeyboardInterrupt:
             interrupted = True
             complain("Interrupted. Run the same command again to erase the rest.")
+        except DatabaseUnavailable:
+            complain("The erasure is not complete. Run the same command again to erase the rest.")
+            raise
         erased = erasing.erased
     if options.as_json:
         counts = {"effects": erased.effects, **vars(erased)}

@@ -30,6 +30,9 @@ def restored(
     done: Annotated[
         bool, flag("--done", "Recovery is finished: end holds and extra lookups.")
     ] = False,
+    force: Annotated[
+        bool, flag("--force", "With --done: the jobs that wait have lost no signal or approval.")
+    ] = False,
     by: By = None,
 ) -> None:
     """Record that the database was restored, so that no effect is blindly sent a second time."""
@@ -42,7 +45,7 @@ def restored(
         say(f"The move is recorded as lossless. Its doubt is lifted from {lifted:,} effects.")
         return
     if done:
-        were_held = restore_actions.end(ledger, actor, reason)
+        were_held = restore_actions.end(ledger, actor, reason, force=force)
         say("The restore is ended. New effects are sent without a lookup again.")
         if were_held:
             say(f"No longer held: {', '.join(were_held)}.")
