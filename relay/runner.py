@@ -43,9 +43,10 @@ _READ_ALL_WAITS_EVERY = 60.0
 
 
 class Relay:
-    """Delivers effects. Use `await relay.run()`, or `async with relay:` beside other work.
+    """Claims committed effects, sends them to their destinations, and records the outcomes.
 
-    Bad settings raise in the constructor, before anything is claimed. A relay can run only once.
+    Use `await relay.run()`, or `async with relay:` to run it beside other work. Bad settings raise
+    in the constructor, before anything is claimed. A relay can run only once.
     """
 
     def __init__(self, settings: Settings | None = None, *, only: Collection[str] = ()) -> None:
@@ -65,7 +66,7 @@ class Relay:
         self.monitor = Monitor(self._ledger, self._destinations, self._stop)
 
     def stop(self) -> None:
-        """Stop claiming, give back what was not sent, and let calls in flight finish."""
+        """Ask the relay to stop: it gives back unsent effects, and lets its calls finish."""
         self._stop.set()
 
     async def run(self, *, drain: bool = False) -> None:
@@ -107,7 +108,7 @@ def _log_failure(task: asyncio.Task[None]) -> None:
 
 
 class _RunningRelay:
-    """The parts of a relay that need a running event loop."""
+    """A relay that has started: its dispatchers and background loops, which need an event loop."""
 
     def __init__(self, relay: Relay) -> None:
         self._stop, self._ledger, self._handlers = relay._stop, relay._ledger, relay._handlers
@@ -129,6 +130,7 @@ class _RunningRelay:
         self._monitor.start(self._context, self._dispatchers, relay._settings.listen)
 
     async def serve(self, drain: bool) -> None:
+        """Run all the relay's loops until it is told to stop or one fails, then shut down."""
         context, dispatchers = self._context, self._dispatchers.values()
         poll = partial(self._poller.poll_and_wait, context, self._dispatchers)
         chores: list[Callable[[], Awaitable[object]]] = [poll, self._listen, self._heartbeat]
@@ -163,6 +165,7 @@ class _RunningRelay:
             await self._finish_calls()
 
     async def _finish_calls(self) -> None:
+        """Stop claiming, and wait until the calls in flight have ended and are recorded."""
         dispatchers = self._dispatchers.values()
         for dispatcher in dispatchers:
             dispatcher.stop_claiming()
@@ -172,7 +175,7 @@ class _RunningRelay:
             jobs.stop()
         longest = max((each.settings.timeout for each in destinations), default=0.0)
         deadline = clock() + longest + max(self._context.lease, _MIN_DATABASE_TIMEOUT)
-        # A dispatcher counts as idle while a call is overdue, but a job's step deserves the wait.
+        # A dispatcher is idle once its calls are overdue. Wait for jobs' running steps even then.
         while not all(dispatcher.is_idle for dispatcher in dispatchers) or (
             clock() < deadline and any(jobs.under_way for jobs in all_jobs)
         ):
@@ -198,7 +201,8 @@ class _RunningRelay:
 
     async def _listen(self) -> None:
         await self._context.database.watch(partial(self._poller.on_commit, self._dispatchers))
-        await asyncio.sleep(RECONNECT.max_delay * 30)  # no notifications here, so rely on polling
+        # `watch` returns only if the database gives no notifications. Polling covers for them.
+        await asyncio.sleep(RECONNECT.max_delay * 30)
 
     async def _heartbeat(self) -> None:
         """Record that this relay is alive, with the state of its breakers, for `outbox status`."""
@@ -211,12 +215,13 @@ class _RunningRelay:
         await asyncio.sleep(min(context.lease / 3, 5))
 
     async def _recover(self) -> None:
-        """Put the effects of claims whose lease has lapsed in doubt."""
+        """Requeue effects whose wait is over, and put in doubt those whose claim has lapsed."""
         context = self._context
         try:
             await self._end_waits()
         except DatabaseUnavailable:
-            # After an outage, the other relays get a moment to report what they know.
+            # After an outage, give other relays time to record outcomes before their claims count
+            # as lost.
             self._recover_from = clock() + min(context.lease, RECONNECT.max_delay + 1)
             raise
         if clock() > self._recover_from and (
@@ -227,14 +232,17 @@ class _RunningRelay:
         await asyncio.sleep(min(context.lease / 4, 1))
 
     async def _apply_evidence(self) -> None:
-        """Settle the effects that `box.confirm` was called for, as soon as a poll finds any."""
+        """Wait until a poll finds new `box.confirm` calls, then settle the confirmed effects."""
         await self._poller.saw_evidence.wait()
         self._poller.saw_evidence.clear()
         await self._context.database.run(confirming.apply_all())
         self._poller.hurry()
 
     async def _end_waits(self, *, thorough: bool = False) -> None:
-        """Queue again the effects that waited for a call, a time or a signal, if that has come."""
+        """Requeue the effects whose awaited call, time or signal has come, and expire approvals.
+
+        A `thorough` pass reads every waiting job, and is also made once a minute.
+        """
         database = self._context.database
         if clock() >= self._read_all_waits_at:
             thorough, self._read_all_waits_at = True, clock() + _READ_ALL_WAITS_EVERY
@@ -264,7 +272,9 @@ class _RunningRelay:
     def _work_remains(self, sending: list[str], with_lookup: list[str]) -> Program[bool]:
         """Return whether any effect or any handler's run is left to do, for `--drain`.
 
-        Both are read in one snapshot, since finishing either can create the other.
+        `sending` names the destinations that this relay may send to, and `with_lookup` those of
+        them that have a lookup. Effects and runs are read in one snapshot, since finishing either
+        can create the other.
         """
         if (yield from work_remains(sending, with_lookup)):
             return True

@@ -1,4 +1,4 @@
-"""`outbox job list`, `show` and `reset`."""
+"""`outbox job` lists jobs, shows one job's steps, and resets a step so that it runs again."""
 
 from typing import Annotated
 
@@ -41,7 +41,7 @@ def list_jobs(
         )
         print_table(["name", "key", "state", "steps", "at step", "idle", "waits for"], rows)
         say(f"Under way: {total:,}." + (" --limit lists more." if total > limit else ""))
-    elif found.under_way:  # these show up a misspelt name, which would let a deploy through
+    elif found.under_way:  # list the real names, since a misspelt one would pass --exit-code
         say(f"No job named {name} is under way. These are: {', '.join(found.under_way)}.")
     else:
         say("No job is under way.")
