@@ -413,6 +413,9 @@ def _after_give_back(
         status = replace(status, wait=wait, lost_claims=0, error="", raised="")
         status = replace(status, retrying_since=None, attempts_forgiven=status.attempts)
         due = context.now
+        # A job that reaches a wait was not finished by an earlier run, unless a restore hides it.
+        if outcome.wait:
+            status = replace(status, doubts=tuple(d for d in others if d.restore or d.living))
     if outcome.retry_after is not None:
         due = context.now + outcome.retry_after
     if status.stop is None and is_poison(status, retry, context.now):

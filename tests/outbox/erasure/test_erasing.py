@@ -315,6 +315,8 @@ async def test_an_effect_ends_with_its_erased_job_unless_it_has_other_work(app):
             job.wait_for("review", timeout="1h")
 
     def run(effect):
+        if effect.key == "asleep" and effect.status.attempts == 0:
+            raise ConnectionError("this doubt must end when the job reaches its wait")
         if effect.key == "everyone":
             with suppress(JobErased):
                 report(effect, "jane", "one-of-many")
