@@ -64,12 +64,15 @@ _JOIN = Sql(
     joining="""key text, place bigint, seq bigint, due_at bigint, size integer, tried boolean,
         name text""",
 )
-_POSTPONE = Sql(
-    """UPDATE {lines} SET due_at = :now
-    WHERE (destination, ordering_key) IN (SELECT name, key FROM {keys}) AND due_at < :before
-    RETURNING seq""",
+_OVERDUE_LINES = Sql(
+    """SELECT name, key FROM {keys} WHERE (
+        SELECT 1 FROM {lines} l
+        WHERE l.destination = keys.name AND l.ordering_key = keys.key AND l.due_at < :before LIMIT 1
+    ) IS NOT NULL""",
     keys=_LINES,
 )
+_POSTPONE = Sql("""UPDATE {lines} SET due_at = :now
+    WHERE destination = :name AND ordering_key = :key AND due_at < :before RETURNING seq""")
 
 
 class Choice(NamedTuple):
@@ -190,10 +193,10 @@ def restart_ages(lines: Collection[Line], now: int) -> Program[list[int]]:
 
     Young ones are left, so that a job that wakes often does not rewrite a long line each time.
     """
-    rows = (
-        (yield _POSTPONE(keys=list(lines), now=now, before=now - _NEGLIGIBLE_AGE)) if lines else ()
-    )
-    return [seq for (seq,) in rows]
+    before, seqs = now - _NEGLIGIBLE_AGE, list[int]()
+    for name, key in (yield _OVERDUE_LINES(keys=list(lines), before=before)) if lines else ():
+        seqs += [seq for (seq,) in (yield _POSTPONE(name=name, key=key, now=now, before=before))]
+    return seqs
 
 
 def queue_heads(lines: Iterable[Line]) -> Program[int | None]:
