@@ -115,7 +115,9 @@ async def test_pruning_frees_no_key_and_ends_no_wait(app, approvals, provider):
     approvals.deny("ship", "denied", reason="no")
     await app.drain(ship={"url": provider.url})
     app.operations.act(Action.CANCEL, "ship", "expired", reason="too late")
-    assert app.operations.prune(0).effects == 2
+    # SQLite's clock counts milliseconds, and only what ended before now is pruned.
+    await eventually(lambda: app.operations.prune(0) and app.box.get("ship", "expired").pruned)
+    assert app.box.get("ship", "denied").pruned
     for key in ("denied", "undecided", "expired"):
         assert not app.enqueue("ship", key).created
         with pytest.raises(ActionRefused):
