@@ -7,11 +7,15 @@ SITE = """concat_ws('/', (SELECT system_identifier FROM pg_control_system()),
         THEN left(pg_walfile_name(pg_current_wal_lsn()), 8) END,
     (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database()),
     CAST(CAST('{installation}' AS regclass) AS oid))"""
+# The same value in a fraction of the time, once migration 0004 has run. See its site_parts.sql.
+_QUICK_SITE = """{_system_identifier}(),
+    CASE WHEN {_has_wal_files}() THEN left(pg_walfile_name(pg_current_wal_lsn()), 8) END,
+    {_database_oid}(), CAST(CAST('{installation}' AS regclass) AS oid)"""
 # Neon's branches agree in all of the above. Each has a storage timeline, and a restore is a branch.
 _NEON_BRANCH = "nullif(current_setting('neon.timeline_id', true), '')"
 
 current_site = f"concat_ws('/', {SITE}, {_NEON_BRANCH})"
-site_accepted = f"site = {current_site}"
+site_accepted = f"site = concat_ws('/', {_QUICK_SITE}, {_NEON_BRANCH})"
 # Neon's storage shows as a replica, but is never promoted.
 has_standby = f"{_NEON_BRANCH} IS NULL AND EXISTS (SELECT FROM pg_catalog.pg_stat_replication)"
 expected_count = "json_array_length(CAST(CAST(:expected AS text) AS json))"
