@@ -42,33 +42,43 @@ def committed(program: Program[T], watch: Watch | None = None) -> Program[T]:
     It also times each statement, so that `watch` can notice a jump of the database's clock. That is
     done here because a second wrapper would slow every program.
     """
-    in_transaction = False
-    last, asked, answered = None, 0.0, 0.0  # from around the latest statement
+    progress = _Progress(watch)
+    result = yield from drive(program, progress.answer)
+    if progress.in_transaction:
+        yield COMMIT()
+    return result
 
-    def answer(step: Step) -> "Program[Rows]":  # quoted, or each call would build the type
-        nonlocal in_transaction, last, asked, answered
-        sql = step[0]
+
+class _Progress:
+    """Follows one program's statements.
+
+    This is a class because a closure that calls itself is a reference cycle, and one for each
+    program would keep the garbage collector busy.
+    """
+
+    def __init__(self, watch: Watch | None) -> None:
+        self._watch, self.in_transaction = watch, False
+        self._timing: tuple[Any, float, float] = None, 0.0, 0.0  # around the latest statement
+
+    def answer(self, step: Step) -> Program[Rows]:
+        sql, watch = step[0], self._watch
         if watch and sql in CLOCK_QUESTIONS:
-            timing = last, asked, answered
-            rows = yield from drive(watch.answer(step, *timing), answer)
-            last, asked, answered = timing  # the watch's own statements don't count
+            timing = self._timing
+            rows = yield from drive(watch.answer(step, *timing), self.answer)
+            self._timing = timing  # the watch's own statements don't count
             return rows
-        in_transaction = sql in (BEGIN, BEGIN_READ) or (in_transaction and sql is not COMMIT)
+        if sql in (BEGIN, BEGIN_READ, COMMIT):
+            self.in_transaction = sql is not COMMIT
         # The reading is taken before the statement, since another thread may repair meanwhile.
         last, asked = watch and watch.last_reading, clock()
         try:
             rows = yield step
         except Exception as error:
-            if in_transaction or sql is COMMIT or sqlstate(error) != _SERIALIZATION_FAILURE:
+            if self.in_transaction or sql is COMMIT or sqlstate(error) != _SERIALIZATION_FAILURE:
                 raise
             rows = yield from _repeat_as_read_committed(step)
-        answered = clock()
+        self._timing = last, asked, clock()
         return rows
-
-    result = yield from drive(program, answer)
-    if in_transaction:
-        yield COMMIT()
-    return result
 
 
 def _repeat_as_read_committed(step: Step) -> Program[Rows]:
