@@ -5,12 +5,11 @@ A flow is a generator. It yields what it needs to wait for, and `run` or `run_as
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine, Generator, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Coroutine, Generator
 from contextvars import ContextVar
 from functools import partial
 from inspect import isawaitable, iscoroutine
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from outbox.common.generators import run_awaiting, run_blocking
 from outbox.common.threads import in_shared_thread, run_coroutine
@@ -81,14 +80,23 @@ def run_or_await(flow: Flow[Any], *, awaited: bool) -> Any:
     return run_async(flow) if awaited else run(flow)
 
 
-@contextmanager
-def setting(variable: ContextVar[T], value: T) -> Iterator[None]:
-    token = variable.set(value)
-    try:
-        yield
-    finally:
-        with suppress(ValueError):  # a dropped flow is closed in whatever context collects it
-            variable.reset(token)
+class setting(Generic[T]):
+    """Gives a context variable a value inside a `with` block.
+
+    A step enters several of these, and `contextmanager` would take three times as long.
+    """
+
+    def __init__(self, variable: ContextVar[T], value: T) -> None:
+        self._variable, self._value = variable, value
+
+    def __enter__(self) -> None:
+        self._token = self._variable.set(self._value)
+
+    def __exit__(self, *_: object) -> None:
+        try:  # noqa: SIM105
+            self._variable.reset(self._token)
+        except ValueError:  # a dropped flow is closed in whatever context collects it
+            pass
 
 
 def _execute(stops: list[BaseException], need: Need) -> Any:

@@ -122,30 +122,29 @@ _ADD_POSITION = "INSERT INTO {places} (job, number, is_step, repeatable, effect,
 _ADD_EFFECT = """INSERT INTO {effects}
     (id, destination, key, fingerprint, payload, is_json, by_caller, created_at, due_at,
         run, run_step, tenant, subject, needs_approval)"""
-# Needs a FROM clause with the column `now`.
+# Needs a FROM clause with the column `now`, and then `_IF_NEW`.
 _ADD_EFFECT_AT_NOW = f"""{_ADD_EFFECT}
     SELECT :id, :destination, :key, :fingerprint, :payload, true, true, now, now,
         CAST(:run AS bigint), CAST(:run_step AS bigint),
         CAST(:tenant AS text), CAST(:subject AS text), NULL"""
+_IF_NEW = "ON CONFLICT (id) DO NOTHING RETURNING seq, created_at AS now"
 _CLAIM_ADDED = f"""claim AS (
         {claims.INSERT_CLAIM}, now, now + :lease, '[' || seq || ']', NULL
-        FROM added, clock RETURNING claimed_at
+        FROM added RETURNING claimed_at
     ), {MARK_CLAIM}"""
 
 
 def add_step(condition: str) -> str:
     """Return CTEs that take a step's position and add its effect, if `condition` holds.
 
-    `added` then has the effect's `seq`, and `clock` has the time `now`. Nothing is read first.
+    `added` then has the effect's `seq` and the time `now`. Nothing is read first. Each CTE hands
+    the time to the next, since joins would take PostgreSQL longer to set up.
     """
-    return f"""clock AS (
-        SELECT {{now}} AS now, {{durably}} WHERE {condition} AND NOT {content.job_is_erased(":job")}
-    ), taken AS (
-        {_ADD_POSITION} SELECT :job, :number, :is_step, :repeatable, :id, :destination FROM clock
-        ON CONFLICT DO NOTHING RETURNING 1
-    ), added AS (
-        {_ADD_EFFECT_AT_NOW} FROM clock, taken ON CONFLICT (id) DO NOTHING RETURNING seq
-    )"""
+    return f"""taken AS (
+        {_ADD_POSITION} SELECT :job, :number, :is_step, :repeatable, :id, :destination
+        WHERE {condition} AND NOT {content.job_is_erased(":job")}
+        ON CONFLICT DO NOTHING RETURNING {{now}} AS now, {{durably}}
+    ), added AS ({_ADD_EFFECT_AT_NOW} FROM taken {_IF_NEW})"""
 
 
 def _find_or_claim(positioned: bool) -> Sql:
@@ -167,8 +166,7 @@ def _find_or_claim(positioned: bool) -> Sql:
         ), {position if positioned else no_position},
         added AS (
             {_ADD_EFFECT_AT_NOW}
-            FROM clock WHERE {"EXISTS (SELECT FROM taken)" if positioned else is_new}
-            ON CONFLICT (id) DO NOTHING RETURNING seq
+            FROM clock WHERE {"EXISTS (SELECT FROM taken)" if positioned else is_new} {_IF_NEW}
         ), {_CLAIM_ADDED}
         SELECT (SELECT seq FROM added), {is_new}, holder.*, now, found.*
         FROM clock LEFT JOIN holder ON true LEFT JOIN found ON true"""
@@ -178,7 +176,7 @@ def _find_or_claim(positioned: bool) -> Sql:
 _FIND_OR_CLAIM = {positioned: _find_or_claim(positioned) for positioned in (False, True)}
 # PostgreSQL sets up every part of a statement on each run, even the parts that find nothing.
 _CLAIM_NEW_STEP = Sql(
-    f"WITH {add_step(IS_OPEN_FOR_TENANT)}, {_CLAIM_ADDED} SELECT seq, now FROM added, clock",
+    f"WITH {add_step(IS_OPEN_FOR_TENANT)}, {_CLAIM_ADDED} SELECT seq, now FROM added",
     Capability.WRITABLE_CTES,
 )
 READ_HOLDER = Sql(_HOLDER)

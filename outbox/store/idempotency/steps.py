@@ -43,10 +43,11 @@ _ADD_SUCCESS = """INSERT INTO {standings}
     (seq, state, changed_at, claimed_at, result, destination, claim, holder)
     SELECT seq, 'succeeded', now, now, :result, :destination, :token, :holder"""
 _ADD_SUCCEEDED = Sql(
-    f"WITH {add_step('true')} {_ADD_SUCCESS} FROM added, clock RETURNING 1",
+    f"WITH {add_step('true')} {_ADD_SUCCESS} FROM added RETURNING 1",
     Capability.WRITABLE_CTES,
 )
-_ADD_STATUS = Sql(f"{_ADD_SUCCESS} FROM (SELECT :seq AS seq, :now AS now) AS added")
+_ADD_STATUS = Sql(f"""{_ADD_SUCCESS}
+    FROM (SELECT CAST(:seq AS bigint) AS seq, CAST(:now AS bigint) AS now) AS added""")
 
 
 class StepsAhead(NamedTuple):

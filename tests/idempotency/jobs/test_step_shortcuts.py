@@ -9,7 +9,7 @@ from outbox import AsyncOutbox, NotApplied, PayloadMismatch, Rejected, StepMisma
 from outbox.db.sql import Sql
 from outbox.errors import AwaitingApproval, JobErased
 from tests.idempotency.support import Script
-from tests.support.marks import only_sqlite
+from tests.support.marks import only_postgresql, only_sqlite
 
 
 @pytest.fixture
@@ -144,3 +144,18 @@ async def test_an_async_step_goes_unclaimed_too(app):
 
     async with Job(AsyncOutbox(app.url), "report", key="k") as job:
         assert [await read(job, is_claimed) for _ in range(2)] == [True, False]
+
+
+@only_postgresql
+def test_both_shortcuts_are_durable_even_where_commits_are_not_by_default(app, programs):
+    app.sql(f"ALTER DATABASE {app.engine.url.database} SET synchronous_commit = off")
+    app.sql("""CREATE TABLE seen (setting text);
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            INSERT INTO seen VALUES (current_setting('synchronous_commit')); RETURN NEW;
+        END $$;
+        CREATE TRIGGER note AFTER INSERT ON outbox.places FOR EACH ROW EXECUTE FUNCTION note()""")
+    app.box.ledger.database.close()  # only a new session takes the setting
+    with Job(app.box, "report", key="k") as job:
+        assert [read(job, str, number) for number in range(2)] == ["0", "1"]
+    assert (programs.count("begin"), programs.count("add_succeeded")) == (1, 1)
+    assert app.sql("SELECT setting FROM seen") == [("on",), ("on",)]
