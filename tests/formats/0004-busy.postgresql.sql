@@ -93,12 +93,22 @@ BEGIN
             what);
     END IF;
 END $$;
+CREATE FUNCTION outbox._database_oid() RETURNS oid
+    LANGUAGE plpgsql IMMUTABLE
+    AS $$ BEGIN
+        RETURN (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database());
+    END $$;
 CREATE FUNCTION outbox._failed_as(effect bigint) RETURNS text
     LANGUAGE plpgsql STABLE
     SET enable_seqscan TO 'off'
     AS $$ BEGIN
         RETURN CASE WHEN (SELECT by_caller FROM "outbox".effects WHERE seq = effect)
             THEN 'rejected call' ELSE 'failed' END;
+    END $$;
+CREATE FUNCTION outbox._has_wal_files() RETURNS boolean
+    LANGUAGE plpgsql IMMUTABLE
+    AS $$ BEGIN
+        RETURN to_regproc('aurora_version') IS NULL;
     END $$;
 CREATE FUNCTION outbox._old_add_effect(destination text, id uuid, key text, fingerprint bytea, payload bytea, is_json boolean, ordering_key text DEFAULT NULL::text, options text DEFAULT NULL::text, due_in bigint DEFAULT NULL::bigint, due_at bigint DEFAULT NULL::bigint, expires_in bigint DEFAULT NULL::bigint, expires_at bigint DEFAULT NULL::bigint, run bigint DEFAULT NULL::bigint, run_step bigint DEFAULT NULL::bigint, created_at bigint DEFAULT NULL::bigint, may_wake boolean DEFAULT true) RETURNS boolean
     LANGUAGE plpgsql
@@ -285,6 +295,11 @@ CREATE FUNCTION outbox._sum_tallies() RETURNS trigger
         INSERT INTO "outbox".tallies (destination, state, effects, is_sum)
         SELECT NEW.destination, NEW.state, sum(effects), true FROM summed HAVING count(*) > 0;
         RETURN NULL;
+    END $$;
+CREATE FUNCTION outbox._system_identifier() RETURNS bigint
+    LANGUAGE plpgsql IMMUTABLE
+    AS $$ BEGIN
+        RETURN (pg_catalog.pg_control_system()).system_identifier;
     END $$;
 CREATE FUNCTION outbox._tally_standings() RETURNS trigger
     LANGUAGE plpgsql
@@ -923,91 +938,90 @@ CREATE TABLE outbox.waits (
     destination text NOT NULL COLLATE pg_catalog."C",
     awaited_state text NOT NULL COLLATE pg_catalog."C"
 );
-INSERT INTO outbox.backlog VALUES (1799101708513969, 1, 14, false, false, 'paused', NULL, 0);
-INSERT INTO outbox.backlog VALUES (1799101721310895, 9, 22, true, true, 'dedupes', 'unknown-lost', 0);
-INSERT INTO outbox.backlog VALUES (1799101719766296, 8, 24, false, true, 'dedupes', NULL, 0);
-INSERT INTO outbox.backlog VALUES (1799101708942525, 17, 17, false, false, 'bare', NULL, 0);
+INSERT INTO outbox.backlog VALUES (1799102202234361, 1, 14, false, false, 'paused', NULL, 0);
+INSERT INTO outbox.backlog VALUES (1799102216704668, 9, 22, true, true, 'dedupes', 'unknown-lost', 0);
+INSERT INTO outbox.backlog VALUES (1799102221083335, 8, 24, false, true, 'dedupes', NULL, 0);
+INSERT INTO outbox.backlog VALUES (1799102202599363, 17, 17, false, false, 'bare', NULL, 0);
 INSERT INTO outbox.backlog VALUES (0, 18, 29, true, false, 'bare', NULL, 0);
 INSERT INTO outbox.backlog VALUES (0, 19, 29, true, false, 'bare', NULL, 0);
-INSERT INTO outbox.backlog VALUES (1799101708948763, 20, 17, false, false, 'dedupes', NULL, 0);
+INSERT INTO outbox.backlog VALUES (1799102202601091, 20, 17, false, false, 'dedupes', NULL, 0);
 INSERT INTO outbox.backlog VALUES (0, 21, 29, true, false, 'dedupes', NULL, 0);
 INSERT INTO outbox.backlog VALUES (0, 22, 29, true, false, 'dedupes', NULL, 0);
-INSERT INTO outbox.backlog VALUES (1799101708949562, 23, 17, false, false, 'lookup', NULL, 0);
+INSERT INTO outbox.backlog VALUES (1799102202601981, 23, 17, false, false, 'lookup', NULL, 0);
 INSERT INTO outbox.backlog VALUES (0, 24, 29, true, false, 'lookup', NULL, 0);
 INSERT INTO outbox.backlog VALUES (0, 25, 29, true, false, 'lookup', NULL, 0);
-INSERT INTO outbox.claims VALUES (6031527508291655992, 1799101708870307, 1799101723870307, false, 'dedupes', 'vm:15252:8ae0', '{"target":"9f2cf296e6ae4e09","timeout":30.0,"dedupes_for":1e18}', '[11]', '["running-lost"]', 4);
-INSERT INTO outbox.claims VALUES (312083916591060305, 1799101708870807, 1799101723870807, false, 'bare', 'vm:15252:8ae0', '{"target":"9f2cf296e6ae4e09","timeout":30.0}', '[6]', '["running-lost"]', 4);
-INSERT INTO outbox.claims VALUES (3913754196599434301, 1799101708873855, 1799101723873855, false, 'lookup', 'vm:15252:8ae0', '{"target":"9f2cf296e6ae4e09","timeout":30.0,"settle":1.0}', '[16]', '["running-lost"]', 4);
-INSERT INTO outbox.claims VALUES (4195921380663390778, 1799101708878547, 1799101723878547, false, 'dedupes', 'vm:15252:8ae0', '{"target":"9f2cf296e6ae4e09","timeout":30.0,"dedupes_for":1e18}', '[10]', NULL, 4);
-INSERT INTO outbox.claims VALUES (1039806803371765645, 1799101708879466, 1799101723879466, false, 'bare', 'vm:15252:8ae0', '{"target":"9f2cf296e6ae4e09","timeout":30.0}', '[5]', NULL, 4);
-INSERT INTO outbox.claims VALUES (7451205017650851614, 1799101708878093, 1799101723878093, false, 'lookup', 'vm:15252:8ae0', '{"target":"9f2cf296e6ae4e09","timeout":30.0,"settle":1.0}', '[15]', NULL, 4);
+INSERT INTO outbox.claims VALUES (1001737688442740402, 1799102202533078, 1799102217533078, false, 'bare', 'vm:31719:716b', '{"target":"9f2cf296e6ae4e09","timeout":30.0}', '[6]', '["running-lost"]', 4);
+INSERT INTO outbox.claims VALUES (266077018308007815, 1799102202527830, 1799102217527830, false, 'lookup', 'vm:31719:716b', '{"target":"9f2cf296e6ae4e09","timeout":30.0,"settle":1.0}', '[16]', '["running-lost"]', 4);
+INSERT INTO outbox.claims VALUES (6787405709299496219, 1799102202529061, 1799102217529061, false, 'dedupes', 'vm:31719:716b', '{"target":"9f2cf296e6ae4e09","timeout":30.0,"dedupes_for":1e18}', '[11]', '["running-lost"]', 4);
+INSERT INTO outbox.claims VALUES (3079623445282187376, 1799102202534569, 1799102217534569, false, 'dedupes', 'vm:31719:716b', '{"target":"9f2cf296e6ae4e09","timeout":30.0,"dedupes_for":1e18}', '[10]', NULL, 4);
+INSERT INTO outbox.claims VALUES (3174157453993496286, 1799102202533439, 1799102217533439, false, 'lookup', 'vm:31719:716b', '{"target":"9f2cf296e6ae4e09","timeout":30.0,"settle":1.0}', '[15]', NULL, 4);
+INSERT INTO outbox.claims VALUES (2047530429529893326, 1799102202539574, 1799102217539574, false, 'bare', 'vm:31719:716b', '{"target":"9f2cf296e6ae4e09","timeout":30.0}', '[5]', NULL, 4);
 INSERT INTO outbox.destinations VALUES ('paused', 0, 0, true, false, NULL);
-INSERT INTO outbox.effects VALUES (1, 1799101708513969, 1799101708513969, NULL, NULL, NULL, 'ea4679a9-5fcb-8815-9da6-8cec618ac23b', true, false, 'paused', 'held', NULL, '\x9f2cc473b8ca5d4439f8370bfba8c21d0f77df47e9c38c63e273c006443794d2', NULL, '\x7b226b6579223a2268656c64227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (2, 1799101708522067, 1799101708522067, NULL, NULL, NULL, 'bd95b274-e32d-8b03-a25a-844340d20138', true, false, 'bare', 'done', NULL, '\x3e1d60d102abedec9249a79e5f0e9417058735803663d8688347f405e9c94cbd', NULL, '\x7b226b6579223a22646f6e65227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (3, 1799101708522853, 1799101708522853, NULL, NULL, NULL, '1be8ab2e-ed03-8635-b5ca-9e3b7d7d9c23', true, false, 'bare', 'unknown-landed', NULL, '\x179c75343a1b7545f52653b1416c987e8a262e1b92e7c729375ce1bc57657be9', NULL, '\x7b226b6579223a22756e6b6e6f776e2d6c616e646564227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (4, 1799101708523829, 1799101708523829, NULL, NULL, NULL, 'ca3a4eac-3f14-8ba7-aeeb-02cc35e72522', true, false, 'bare', 'unknown-lost', 'unknown-lost', '\x8e98ad71e4dc0692ba133795db0282058d20f0e89e8acf307e8441db9ec8de87', NULL, '\x7b226b6579223a22756e6b6e6f776e2d6c6f7374227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (5, 1799101708524398, 1799101708524398, NULL, NULL, NULL, '40fd04d2-e5de-8dc3-a0bc-6bd15a7406de', true, false, 'bare', 'running-landed', NULL, '\x54d58a616c4dc46d77b5a0e40ebf47fe2d605cfaa3f48d9d1b1ceb673590f613', NULL, '\x7b226b6579223a2272756e6e696e672d6c616e646564227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (6, 1799101708525028, 1799101708525028, NULL, NULL, NULL, 'ba206c89-adea-854b-9970-6feb8eef33a6', true, false, 'bare', 'running-lost', 'running-lost', '\x191f8bf0c99369153565513a000941126409211ac50394c3d02d4cfd7ff1a1a0', NULL, '\x7b226b6579223a2272756e6e696e672d6c6f7374227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (7, 1799101708525538, 1799101708525538, NULL, NULL, NULL, '49ca97bc-44c9-892b-b7a0-59be7c748811', true, false, 'dedupes', 'done', NULL, '\x3e1d60d102abedec9249a79e5f0e9417058735803663d8688347f405e9c94cbd', NULL, '\x7b226b6579223a22646f6e65227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (8, 1799101708526183, 1799101708526183, NULL, NULL, NULL, 'a89e8931-a67b-87ca-9bc4-91f1a14943c6', true, false, 'dedupes', 'unknown-landed', NULL, '\x179c75343a1b7545f52653b1416c987e8a262e1b92e7c729375ce1bc57657be9', NULL, '\x7b226b6579223a22756e6b6e6f776e2d6c616e646564227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (9, 1799101708526504, 1799101708526504, NULL, NULL, NULL, 'a3922c69-a089-85ba-821c-b8ed62e1137f', true, false, 'dedupes', 'unknown-lost', 'unknown-lost', '\x8e98ad71e4dc0692ba133795db0282058d20f0e89e8acf307e8441db9ec8de87', NULL, '\x7b226b6579223a22756e6b6e6f776e2d6c6f7374227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (10, 1799101708526777, 1799101708526777, NULL, NULL, NULL, 'c11a050e-603e-8f57-9a93-4cb0f44561a7', true, false, 'dedupes', 'running-landed', NULL, '\x54d58a616c4dc46d77b5a0e40ebf47fe2d605cfaa3f48d9d1b1ceb673590f613', NULL, '\x7b226b6579223a2272756e6e696e672d6c616e646564227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (11, 1799101708527036, 1799101708527036, NULL, NULL, NULL, '06bb59c9-ff04-8ac7-aada-26b42acc8424', true, false, 'dedupes', 'running-lost', 'running-lost', '\x191f8bf0c99369153565513a000941126409211ac50394c3d02d4cfd7ff1a1a0', NULL, '\x7b226b6579223a2272756e6e696e672d6c6f7374227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (12, 1799101708527345, 1799101708527345, NULL, NULL, NULL, 'd5a80462-7608-81b8-8abd-63b262960b85', true, false, 'lookup', 'done', NULL, '\x3e1d60d102abedec9249a79e5f0e9417058735803663d8688347f405e9c94cbd', NULL, '\x7b226b6579223a22646f6e65227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (13, 1799101708527591, 1799101708527591, NULL, NULL, NULL, '8dab73f7-d515-8a3f-ae43-e59492f1596d', true, false, 'lookup', 'unknown-landed', NULL, '\x179c75343a1b7545f52653b1416c987e8a262e1b92e7c729375ce1bc57657be9', NULL, '\x7b226b6579223a22756e6b6e6f776e2d6c616e646564227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (14, 1799101708527837, 1799101708527837, NULL, NULL, NULL, 'a3baeb86-f26f-8f72-8edf-dc827e3781d0', true, false, 'lookup', 'unknown-lost', 'unknown-lost', '\x8e98ad71e4dc0692ba133795db0282058d20f0e89e8acf307e8441db9ec8de87', NULL, '\x7b226b6579223a22756e6b6e6f776e2d6c6f7374227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (15, 1799101708528085, 1799101708528085, NULL, NULL, NULL, '9fa4db4b-6474-84cd-ab27-ea3e79c98fe8', true, false, 'lookup', 'running-landed', NULL, '\x54d58a616c4dc46d77b5a0e40ebf47fe2d605cfaa3f48d9d1b1ceb673590f613', NULL, '\x7b226b6579223a2272756e6e696e672d6c616e646564227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (16, 1799101708528334, 1799101708528334, NULL, NULL, NULL, '3cb8a624-aacd-8547-9a04-ebb03714b8bf', true, false, 'lookup', 'running-lost', 'running-lost', '\x191f8bf0c99369153565513a000941126409211ac50394c3d02d4cfd7ff1a1a0', NULL, '\x7b226b6579223a2272756e6e696e672d6c6f7374227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (17, 1799101708942525, 1799101708942525, NULL, NULL, NULL, '4994fd87-9741-8483-950f-e02516b5623e', true, false, 'bare', 'pending', NULL, '\x3820cd7821fcaa70b3a8937fc34c8a89080706633e0a150fe857511db592b606', NULL, '\x7b226b6579223a2270656e64696e67227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (18, 1799101708947767, 1799101708947767, NULL, NULL, NULL, 'fc4e369b-141f-810a-bf2a-cfbf6bc290c2', true, false, 'bare', 'behind-unknown-lost', 'unknown-lost', '\x734f549af8e70ecd0ce8893bb985f8b915bc8d10e61c5af02711f7935cce3cd8', NULL, '\x7b226b6579223a22626568696e642d756e6b6e6f776e2d6c6f7374227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (19, 1799101708948372, 1799101708948372, NULL, NULL, NULL, '485c6952-010f-878e-92c8-2a8c037d0477', true, false, 'bare', 'behind-running-lost', 'running-lost', '\xef252e5b04951c02e303e88eef14bf68a514e855c45e721f7918e6ec9f818ddb', NULL, '\x7b226b6579223a22626568696e642d72756e6e696e672d6c6f7374227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (20, 1799101708948763, 1799101708948763, NULL, NULL, NULL, '07ff341a-d043-8ba2-a4e7-82ee71424480', true, false, 'dedupes', 'pending', NULL, '\x3820cd7821fcaa70b3a8937fc34c8a89080706633e0a150fe857511db592b606', NULL, '\x7b226b6579223a2270656e64696e67227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (21, 1799101708949066, 1799101708949066, NULL, NULL, NULL, 'cbbd29ca-b935-8ca5-abb3-2ef0744bd4af', true, false, 'dedupes', 'behind-unknown-lost', 'unknown-lost', '\x734f549af8e70ecd0ce8893bb985f8b915bc8d10e61c5af02711f7935cce3cd8', NULL, '\x7b226b6579223a22626568696e642d756e6b6e6f776e2d6c6f7374227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (22, 1799101708949326, 1799101708949326, NULL, NULL, NULL, '552ef06e-599a-8e50-b3d1-9c29abd361a8', true, false, 'dedupes', 'behind-running-lost', 'running-lost', '\xef252e5b04951c02e303e88eef14bf68a514e855c45e721f7918e6ec9f818ddb', NULL, '\x7b226b6579223a22626568696e642d72756e6e696e672d6c6f7374227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (23, 1799101708949562, 1799101708949562, NULL, NULL, NULL, 'b07b5a06-5a22-838c-bf69-a53fbed80a0c', true, false, 'lookup', 'pending', NULL, '\x3820cd7821fcaa70b3a8937fc34c8a89080706633e0a150fe857511db592b606', NULL, '\x7b226b6579223a2270656e64696e67227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (24, 1799101708949783, 1799101708949783, NULL, NULL, NULL, '9db19068-2177-82ac-8ebd-6f7ae12ce699', true, false, 'lookup', 'behind-unknown-lost', 'unknown-lost', '\x734f549af8e70ecd0ce8893bb985f8b915bc8d10e61c5af02711f7935cce3cd8', NULL, '\x7b226b6579223a22626568696e642d756e6b6e6f776e2d6c6f7374227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (25, 1799101708950001, 1799101708950001, NULL, NULL, NULL, '5e921442-eed2-8183-b5a6-07a0c28c7c99', true, false, 'lookup', 'behind-running-lost', 'running-lost', '\xef252e5b04951c02e303e88eef14bf68a514e855c45e721f7918e6ec9f818ddb', NULL, '\x7b226b6579223a22626568696e642d72756e6e696e672d6c6f7374227d', NULL, NULL, NULL);
-INSERT INTO outbox.events VALUES (1, 9, 1799101708881728, 1799101708870307, 6031527508291655992, 1, 'unknown', 'running', 'pending', 'vm:15252:8ae0', 'TimeoutError: no answer');
-INSERT INTO outbox.events VALUES (2, 4, 1799101708881957, 1799101708870807, 312083916591060305, 1, 'unknown', 'running', 'unknown', 'vm:15252:8ae0', 'TimeoutError: no answer');
-INSERT INTO outbox.events VALUES (3, 14, 1799101708892923, 1799101708873855, 3913754196599434301, 1, 'unknown', 'running', 'unknown', 'vm:15252:8ae0', 'TimeoutError: no answer');
-INSERT INTO outbox.events VALUES (4, 8, 1799101708902714, 1799101708878547, 4195921380663390778, 1, 'unknown', 'running', 'pending', 'vm:15252:8ae0', 'TimeoutError: no answer');
-INSERT INTO outbox.events VALUES (5, 3, 1799101708903057, 1799101708879466, 1039806803371765645, 1, 'unknown', 'running', 'unknown', 'vm:15252:8ae0', 'TimeoutError: no answer');
-INSERT INTO outbox.events VALUES (6, 13, 1799101708916707, 1799101708878093, 7451205017650851614, 1, 'unknown', 'running', 'unknown', 'vm:15252:8ae0', 'TimeoutError: no answer');
-INSERT INTO outbox.installation VALUES ('test', 0, '7727082997221809020/00000001/16384/16391');
-INSERT INTO outbox.lines VALUES (-4611686018427387895, 9, 1799101721310895, 22, true, 'dedupes', 'unknown-lost');
-INSERT INTO outbox.lines VALUES (-4611686018427387900, 4, NULL, 22, true, 'bare', 'unknown-lost');
+INSERT INTO outbox.effects VALUES (1, 1799102202234361, 1799102202234361, NULL, NULL, NULL, 'ea4679a9-5fcb-8815-9da6-8cec618ac23b', true, false, 'paused', 'held', NULL, '\x9f2cc473b8ca5d4439f8370bfba8c21d0f77df47e9c38c63e273c006443794d2', NULL, '\x7b226b6579223a2268656c64227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (2, 1799102202239829, 1799102202239829, NULL, NULL, NULL, 'bd95b274-e32d-8b03-a25a-844340d20138', true, false, 'bare', 'done', NULL, '\x3e1d60d102abedec9249a79e5f0e9417058735803663d8688347f405e9c94cbd', NULL, '\x7b226b6579223a22646f6e65227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (3, 1799102202240355, 1799102202240355, NULL, NULL, NULL, '1be8ab2e-ed03-8635-b5ca-9e3b7d7d9c23', true, false, 'bare', 'unknown-landed', NULL, '\x179c75343a1b7545f52653b1416c987e8a262e1b92e7c729375ce1bc57657be9', NULL, '\x7b226b6579223a22756e6b6e6f776e2d6c616e646564227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (4, 1799102202240822, 1799102202240822, NULL, NULL, NULL, 'ca3a4eac-3f14-8ba7-aeeb-02cc35e72522', true, false, 'bare', 'unknown-lost', 'unknown-lost', '\x8e98ad71e4dc0692ba133795db0282058d20f0e89e8acf307e8441db9ec8de87', NULL, '\x7b226b6579223a22756e6b6e6f776e2d6c6f7374227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (5, 1799102202241187, 1799102202241187, NULL, NULL, NULL, '40fd04d2-e5de-8dc3-a0bc-6bd15a7406de', true, false, 'bare', 'running-landed', NULL, '\x54d58a616c4dc46d77b5a0e40ebf47fe2d605cfaa3f48d9d1b1ceb673590f613', NULL, '\x7b226b6579223a2272756e6e696e672d6c616e646564227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (6, 1799102202241522, 1799102202241522, NULL, NULL, NULL, 'ba206c89-adea-854b-9970-6feb8eef33a6', true, false, 'bare', 'running-lost', 'running-lost', '\x191f8bf0c99369153565513a000941126409211ac50394c3d02d4cfd7ff1a1a0', NULL, '\x7b226b6579223a2272756e6e696e672d6c6f7374227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (7, 1799102202241851, 1799102202241851, NULL, NULL, NULL, '49ca97bc-44c9-892b-b7a0-59be7c748811', true, false, 'dedupes', 'done', NULL, '\x3e1d60d102abedec9249a79e5f0e9417058735803663d8688347f405e9c94cbd', NULL, '\x7b226b6579223a22646f6e65227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (8, 1799102202242225, 1799102202242225, NULL, NULL, NULL, 'a89e8931-a67b-87ca-9bc4-91f1a14943c6', true, false, 'dedupes', 'unknown-landed', NULL, '\x179c75343a1b7545f52653b1416c987e8a262e1b92e7c729375ce1bc57657be9', NULL, '\x7b226b6579223a22756e6b6e6f776e2d6c616e646564227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (9, 1799102202242545, 1799102202242545, NULL, NULL, NULL, 'a3922c69-a089-85ba-821c-b8ed62e1137f', true, false, 'dedupes', 'unknown-lost', 'unknown-lost', '\x8e98ad71e4dc0692ba133795db0282058d20f0e89e8acf307e8441db9ec8de87', NULL, '\x7b226b6579223a22756e6b6e6f776e2d6c6f7374227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (10, 1799102202242844, 1799102202242844, NULL, NULL, NULL, 'c11a050e-603e-8f57-9a93-4cb0f44561a7', true, false, 'dedupes', 'running-landed', NULL, '\x54d58a616c4dc46d77b5a0e40ebf47fe2d605cfaa3f48d9d1b1ceb673590f613', NULL, '\x7b226b6579223a2272756e6e696e672d6c616e646564227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (11, 1799102202243292, 1799102202243292, NULL, NULL, NULL, '06bb59c9-ff04-8ac7-aada-26b42acc8424', true, false, 'dedupes', 'running-lost', 'running-lost', '\x191f8bf0c99369153565513a000941126409211ac50394c3d02d4cfd7ff1a1a0', NULL, '\x7b226b6579223a2272756e6e696e672d6c6f7374227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (12, 1799102202243658, 1799102202243658, NULL, NULL, NULL, 'd5a80462-7608-81b8-8abd-63b262960b85', true, false, 'lookup', 'done', NULL, '\x3e1d60d102abedec9249a79e5f0e9417058735803663d8688347f405e9c94cbd', NULL, '\x7b226b6579223a22646f6e65227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (13, 1799102202243980, 1799102202243980, NULL, NULL, NULL, '8dab73f7-d515-8a3f-ae43-e59492f1596d', true, false, 'lookup', 'unknown-landed', NULL, '\x179c75343a1b7545f52653b1416c987e8a262e1b92e7c729375ce1bc57657be9', NULL, '\x7b226b6579223a22756e6b6e6f776e2d6c616e646564227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (14, 1799102202244304, 1799102202244304, NULL, NULL, NULL, 'a3baeb86-f26f-8f72-8edf-dc827e3781d0', true, false, 'lookup', 'unknown-lost', 'unknown-lost', '\x8e98ad71e4dc0692ba133795db0282058d20f0e89e8acf307e8441db9ec8de87', NULL, '\x7b226b6579223a22756e6b6e6f776e2d6c6f7374227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (15, 1799102202244628, 1799102202244628, NULL, NULL, NULL, '9fa4db4b-6474-84cd-ab27-ea3e79c98fe8', true, false, 'lookup', 'running-landed', NULL, '\x54d58a616c4dc46d77b5a0e40ebf47fe2d605cfaa3f48d9d1b1ceb673590f613', NULL, '\x7b226b6579223a2272756e6e696e672d6c616e646564227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (16, 1799102202245031, 1799102202245031, NULL, NULL, NULL, '3cb8a624-aacd-8547-9a04-ebb03714b8bf', true, false, 'lookup', 'running-lost', 'running-lost', '\x191f8bf0c99369153565513a000941126409211ac50394c3d02d4cfd7ff1a1a0', NULL, '\x7b226b6579223a2272756e6e696e672d6c6f7374227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (17, 1799102202599363, 1799102202599363, NULL, NULL, NULL, '4994fd87-9741-8483-950f-e02516b5623e', true, false, 'bare', 'pending', NULL, '\x3820cd7821fcaa70b3a8937fc34c8a89080706633e0a150fe857511db592b606', NULL, '\x7b226b6579223a2270656e64696e67227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (18, 1799102202600231, 1799102202600231, NULL, NULL, NULL, 'fc4e369b-141f-810a-bf2a-cfbf6bc290c2', true, false, 'bare', 'behind-unknown-lost', 'unknown-lost', '\x734f549af8e70ecd0ce8893bb985f8b915bc8d10e61c5af02711f7935cce3cd8', NULL, '\x7b226b6579223a22626568696e642d756e6b6e6f776e2d6c6f7374227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (19, 1799102202600757, 1799102202600757, NULL, NULL, NULL, '485c6952-010f-878e-92c8-2a8c037d0477', true, false, 'bare', 'behind-running-lost', 'running-lost', '\xef252e5b04951c02e303e88eef14bf68a514e855c45e721f7918e6ec9f818ddb', NULL, '\x7b226b6579223a22626568696e642d72756e6e696e672d6c6f7374227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (20, 1799102202601091, 1799102202601091, NULL, NULL, NULL, '07ff341a-d043-8ba2-a4e7-82ee71424480', true, false, 'dedupes', 'pending', NULL, '\x3820cd7821fcaa70b3a8937fc34c8a89080706633e0a150fe857511db592b606', NULL, '\x7b226b6579223a2270656e64696e67227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (21, 1799102202601400, 1799102202601400, NULL, NULL, NULL, 'cbbd29ca-b935-8ca5-abb3-2ef0744bd4af', true, false, 'dedupes', 'behind-unknown-lost', 'unknown-lost', '\x734f549af8e70ecd0ce8893bb985f8b915bc8d10e61c5af02711f7935cce3cd8', NULL, '\x7b226b6579223a22626568696e642d756e6b6e6f776e2d6c6f7374227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (22, 1799102202601692, 1799102202601692, NULL, NULL, NULL, '552ef06e-599a-8e50-b3d1-9c29abd361a8', true, false, 'dedupes', 'behind-running-lost', 'running-lost', '\xef252e5b04951c02e303e88eef14bf68a514e855c45e721f7918e6ec9f818ddb', NULL, '\x7b226b6579223a22626568696e642d72756e6e696e672d6c6f7374227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (23, 1799102202601981, 1799102202601981, NULL, NULL, NULL, 'b07b5a06-5a22-838c-bf69-a53fbed80a0c', true, false, 'lookup', 'pending', NULL, '\x3820cd7821fcaa70b3a8937fc34c8a89080706633e0a150fe857511db592b606', NULL, '\x7b226b6579223a2270656e64696e67227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (24, 1799102202602268, 1799102202602268, NULL, NULL, NULL, '9db19068-2177-82ac-8ebd-6f7ae12ce699', true, false, 'lookup', 'behind-unknown-lost', 'unknown-lost', '\x734f549af8e70ecd0ce8893bb985f8b915bc8d10e61c5af02711f7935cce3cd8', NULL, '\x7b226b6579223a22626568696e642d756e6b6e6f776e2d6c6f7374227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (25, 1799102202602545, 1799102202602545, NULL, NULL, NULL, '5e921442-eed2-8183-b5a6-07a0c28c7c99', true, false, 'lookup', 'behind-running-lost', 'running-lost', '\xef252e5b04951c02e303e88eef14bf68a514e855c45e721f7918e6ec9f818ddb', NULL, '\x7b226b6579223a22626568696e642d72756e6e696e672d6c6f7374227d', NULL, NULL, NULL);
+INSERT INTO outbox.events VALUES (1, 9, 1799102202540272, 1799102202529061, 6787405709299496219, 1, 'unknown', 'running', 'pending', 'vm:31719:716b', 'TimeoutError: no answer');
+INSERT INTO outbox.events VALUES (2, 14, 1799102202539990, 1799102202527830, 266077018308007815, 1, 'unknown', 'running', 'unknown', 'vm:31719:716b', 'TimeoutError: no answer');
+INSERT INTO outbox.events VALUES (3, 4, 1799102202539841, 1799102202533078, 1001737688442740402, 1, 'unknown', 'running', 'unknown', 'vm:31719:716b', 'TimeoutError: no answer');
+INSERT INTO outbox.events VALUES (4, 8, 1799102202553969, 1799102202534569, 3079623445282187376, 1, 'unknown', 'running', 'pending', 'vm:31719:716b', 'TimeoutError: no answer');
+INSERT INTO outbox.events VALUES (5, 13, 1799102202555648, 1799102202533439, 3174157453993496286, 1, 'unknown', 'running', 'unknown', 'vm:31719:716b', 'TimeoutError: no answer');
+INSERT INTO outbox.events VALUES (6, 3, 1799102202556263, 1799102202539574, 2047530429529893326, 1, 'unknown', 'running', 'unknown', 'vm:31719:716b', 'TimeoutError: no answer');
+INSERT INTO outbox.installation VALUES ('test', 0, '7727085118518688724/00000001/16384/16391');
 INSERT INTO outbox.lines VALUES (-4611686018427387890, 14, NULL, 22, true, 'lookup', 'unknown-lost');
-INSERT INTO outbox.marks VALUES (0, 1798496908858452, 1799101708422663, false, '', NULL);
-INSERT INTO outbox.marks VALUES (6031527508291655992, 1799101708870307, 1799101723870307, false, 'vm:15252:b0f3debd', NULL);
-INSERT INTO outbox.marks VALUES (312083916591060305, 1799101708870807, 1799101723870807, false, 'vm:15252:b0f3debd', NULL);
-INSERT INTO outbox.marks VALUES (3913754196599434301, 1799101708873855, 1799101723873855, false, 'vm:15252:b0f3debd', NULL);
-INSERT INTO outbox.marks VALUES (7451205017650851614, 1799101708878093, 1799101723878093, false, 'vm:15252:b0f3debd', NULL);
-INSERT INTO outbox.marks VALUES (4195921380663390778, 1799101708878547, 1799101723878547, false, 'vm:15252:b0f3debd', NULL);
-INSERT INTO outbox.marks VALUES (1039806803371765645, 1799101708879466, 1799101723879466, false, 'vm:15252:b0f3debd', NULL);
-INSERT INTO outbox.pauses VALUES (1, 1799101708519715, true, 'paused', 'operator', 'maintenance');
+INSERT INTO outbox.lines VALUES (-4611686018427387900, 4, NULL, 22, true, 'bare', 'unknown-lost');
+INSERT INTO outbox.lines VALUES (-4611686018427387895, 9, 1799102216704668, 22, true, 'dedupes', 'unknown-lost');
+INSERT INTO outbox.marks VALUES (0, 1798497402515658, 1799102202189340, false, '', NULL);
+INSERT INTO outbox.marks VALUES (266077018308007815, 1799102202527830, 1799102217527830, false, 'vm:31719:449b96af', NULL);
+INSERT INTO outbox.marks VALUES (6787405709299496219, 1799102202529061, 1799102217529061, false, 'vm:31719:449b96af', NULL);
+INSERT INTO outbox.marks VALUES (1001737688442740402, 1799102202533078, 1799102217533078, false, 'vm:31719:449b96af', NULL);
+INSERT INTO outbox.marks VALUES (3174157453993496286, 1799102202533439, 1799102217533439, false, 'vm:31719:449b96af', NULL);
+INSERT INTO outbox.marks VALUES (3079623445282187376, 1799102202534569, 1799102217534569, false, 'vm:31719:449b96af', NULL);
+INSERT INTO outbox.marks VALUES (2047530429529893326, 1799102202539574, 1799102217539574, false, 'vm:31719:449b96af', NULL);
+INSERT INTO outbox.pauses VALUES (1, 1799102202238381, true, 'paused', 'operator', 'maintenance');
 INSERT INTO outbox.prune_mark VALUES (0, 0, '');
-INSERT INTO outbox.relays VALUES ('vm:15252:8ae0', 1799101708849915, 1799101723849934, '{"bare":"closed","dedupes":"closed","lookup":"closed","paused":"closed"}');
-INSERT INTO outbox.standings VALUES (9, 1799101708881728, NULL, NULL, 1799101721310895, 1799101738881728, 'dedupes', 'pending', NULL, '{"attempts":1,"due_at":1799101721.310895,"doubts":[{"claim":null,"began":1799101708.870307,"ended":1799101708.881728,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0,"dedupes_for":1e18}}],"first_sent_at":1799101708.870307,"retrying_since":1799101708.870307,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer"}', NULL);
-INSERT INTO outbox.standings VALUES (4, 1799101708881957, NULL, NULL, NULL, 1799101708881957, 'bare', 'unknown', NULL, '{"state":"unknown","attempts":1,"due_at":1799101719.2547238,"doubts":[{"claim":null,"began":1799101708.870807,"ended":1799101708.881957,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0}}],"first_sent_at":1799101708.870807,"retrying_since":1799101708.870807,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer"}', NULL);
-INSERT INTO outbox.standings VALUES (7, 1799101708896475, 4195921380663390778, 1799101708878547, NULL, NULL, 'dedupes', 'succeeded', 'vm:15252:8ae0', NULL, NULL);
-INSERT INTO outbox.standings VALUES (2, 1799101708900521, 1039806803371765645, 1799101708879466, NULL, NULL, 'bare', 'succeeded', 'vm:15252:8ae0', NULL, NULL);
-INSERT INTO outbox.standings VALUES (14, 1799101708892923, NULL, NULL, NULL, 1799101708892923, 'lookup', 'unknown', NULL, '{"state":"unknown","attempts":1,"due_at":1799101724.6363366,"doubts":[{"claim":null,"began":1799101708.873855,"ended":1799101708.892923,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0,"settle":1.0}}],"first_sent_at":1799101708.873855,"retrying_since":1799101708.873855,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer"}', NULL);
-INSERT INTO outbox.standings VALUES (8, 1799101708902714, NULL, NULL, 1799101719766296, 1799101738902714, 'dedupes', 'pending', NULL, '{"attempts":1,"due_at":1799101719.7662954,"doubts":[{"claim":null,"began":1799101708.878547,"ended":1799101708.902714,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0,"dedupes_for":1e18}}],"first_sent_at":1799101708.878547,"retrying_since":1799101708.878547,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer"}', NULL);
-INSERT INTO outbox.standings VALUES (3, 1799101708903057, NULL, NULL, NULL, 1799101708903057, 'bare', 'unknown', NULL, '{"state":"unknown","attempts":1,"due_at":1799101726.8014693,"doubts":[{"claim":null,"began":1799101708.879466,"ended":1799101708.903057,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0}}],"first_sent_at":1799101708.879466,"retrying_since":1799101708.879466,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer"}', NULL);
-INSERT INTO outbox.standings VALUES (12, 1799101708915250, 7451205017650851614, 1799101708878093, NULL, NULL, 'lookup', 'succeeded', 'vm:15252:8ae0', NULL, NULL);
-INSERT INTO outbox.standings VALUES (13, 1799101708916707, NULL, NULL, NULL, 1799101708916707, 'lookup', 'unknown', NULL, '{"state":"unknown","attempts":1,"due_at":1799101727.9737587,"doubts":[{"claim":null,"began":1799101708.878093,"ended":1799101708.916707,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0,"settle":1.0}}],"first_sent_at":1799101708.878093,"retrying_since":1799101708.878093,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer"}', NULL);
-INSERT INTO outbox.tallies VALUES (1, 1, false, 'dedupes', 'pending');
-INSERT INTO outbox.tallies VALUES (2, 1, false, 'bare', 'unknown');
-INSERT INTO outbox.tallies VALUES (3, 1, false, 'dedupes', 'succeeded');
-INSERT INTO outbox.tallies VALUES (4, 1, false, 'bare', 'succeeded');
-INSERT INTO outbox.tallies VALUES (5, 1, false, 'lookup', 'unknown');
-INSERT INTO outbox.tallies VALUES (6, 1, false, 'dedupes', 'pending');
-INSERT INTO outbox.tallies VALUES (7, 1, false, 'bare', 'unknown');
-INSERT INTO outbox.tallies VALUES (8, 1, false, 'lookup', 'succeeded');
+INSERT INTO outbox.relays VALUES ('vm:31719:716b', 1799102202516063, 1799102217516073, '{"bare":"closed","dedupes":"closed","lookup":"closed","paused":"closed"}');
+INSERT INTO outbox.standings VALUES (4, 1799102202539841, NULL, NULL, NULL, 1799102202539841, 'bare', 'unknown', NULL, '{"state":"unknown","attempts":1,"due_at":1799102217.282218,"doubts":[{"claim":null,"began":1799102202.533078,"ended":1799102202.539841,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0}}],"first_sent_at":1799102202.533078,"retrying_since":1799102202.533078,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer"}', NULL);
+INSERT INTO outbox.standings VALUES (9, 1799102202540272, NULL, NULL, 1799102216704668, 1799102232540272, 'dedupes', 'pending', NULL, '{"attempts":1,"due_at":1799102216.704668,"doubts":[{"claim":null,"began":1799102202.529061,"ended":1799102202.540272,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0,"dedupes_for":1e18}}],"first_sent_at":1799102202.529061,"retrying_since":1799102202.529061,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer"}', NULL);
+INSERT INTO outbox.standings VALUES (7, 1799102202553323, 3079623445282187376, 1799102202534569, NULL, NULL, 'dedupes', 'succeeded', 'vm:31719:716b', NULL, NULL);
+INSERT INTO outbox.standings VALUES (8, 1799102202553969, NULL, NULL, 1799102221083335, 1799102232553969, 'dedupes', 'pending', NULL, '{"attempts":1,"due_at":1799102221.083335,"doubts":[{"claim":null,"began":1799102202.534569,"ended":1799102202.553969,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0,"dedupes_for":1e18}}],"first_sent_at":1799102202.534569,"retrying_since":1799102202.534569,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer"}', NULL);
+INSERT INTO outbox.standings VALUES (2, 1799102202553411, 2047530429529893326, 1799102202539574, NULL, NULL, 'bare', 'succeeded', 'vm:31719:716b', NULL, NULL);
+INSERT INTO outbox.standings VALUES (3, 1799102202556263, NULL, NULL, NULL, 1799102202556263, 'bare', 'unknown', NULL, '{"state":"unknown","attempts":1,"due_at":1799102217.7447999,"doubts":[{"claim":null,"began":1799102202.539574,"ended":1799102202.556263,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0}}],"first_sent_at":1799102202.539574,"retrying_since":1799102202.539574,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer"}', NULL);
+INSERT INTO outbox.standings VALUES (14, 1799102202539990, NULL, NULL, NULL, 1799102202539990, 'lookup', 'unknown', NULL, '{"state":"unknown","attempts":1,"due_at":1799102213.2861626,"doubts":[{"claim":null,"began":1799102202.52783,"ended":1799102202.53999,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0,"settle":1.0}}],"first_sent_at":1799102202.52783,"retrying_since":1799102202.52783,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer"}', NULL);
+INSERT INTO outbox.standings VALUES (12, 1799102202554244, 3174157453993496286, 1799102202533439, NULL, NULL, 'lookup', 'succeeded', 'vm:31719:716b', NULL, NULL);
+INSERT INTO outbox.standings VALUES (13, 1799102202555648, NULL, NULL, NULL, 1799102202555648, 'lookup', 'unknown', NULL, '{"state":"unknown","attempts":1,"due_at":1799102215.5975022,"doubts":[{"claim":null,"began":1799102202.533439,"ended":1799102202.555648,"terms":{"target":"9f2cf296e6ae4e09","timeout":30.0,"settle":1.0}}],"first_sent_at":1799102202.533439,"retrying_since":1799102202.533439,"raised":"builtins:TimeoutError","error":"TimeoutError: no answer"}', NULL);
+INSERT INTO outbox.tallies VALUES (1, 1, false, 'bare', 'unknown');
+INSERT INTO outbox.tallies VALUES (2, 1, false, 'lookup', 'unknown');
+INSERT INTO outbox.tallies VALUES (4, 1, false, 'dedupes', 'succeeded');
+INSERT INTO outbox.tallies VALUES (6, 1, false, 'lookup', 'succeeded');
+INSERT INTO outbox.tallies VALUES (5, 1, false, 'bare', 'succeeded');
+INSERT INTO outbox.tallies VALUES (8, 2, true, 'dedupes', 'pending');
 INSERT INTO outbox.tallies VALUES (9, 1, false, 'lookup', 'unknown');
+INSERT INTO outbox.tallies VALUES (10, 1, false, 'bare', 'unknown');
 INSERT INTO outbox.turns VALUES ('dedupes', 33);
-INSERT INTO outbox.turns VALUES ('bare', 33);
 INSERT INTO outbox.turns VALUES ('lookup', 33);
+INSERT INTO outbox.turns VALUES ('bare', 33);
 INSERT INTO outbox.version VALUES ('0004');
 SELECT pg_catalog.setval('outbox.clock_steps_n_seq', 1, false);
 SELECT pg_catalog.setval('outbox.cursors_id_seq', 1, false);
@@ -1018,7 +1032,7 @@ SELECT pg_catalog.setval('outbox.handler_runs_n_seq', 1, false);
 SELECT pg_catalog.setval('outbox.pauses_n_seq', 1, true);
 SELECT pg_catalog.setval('outbox.restores_n_seq', 1, false);
 SELECT pg_catalog.setval('outbox.signals_n_seq', 1, false);
-SELECT pg_catalog.setval('outbox.tallies_n_seq', 9, true);
+SELECT pg_catalog.setval('outbox.tallies_n_seq', 10, true);
 ALTER TABLE ONLY outbox.agent_calls
     ADD CONSTRAINT agent_calls_pkey PRIMARY KEY (scope, number);
 ALTER TABLE ONLY outbox.approvals

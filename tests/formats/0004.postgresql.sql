@@ -93,12 +93,22 @@ BEGIN
             what);
     END IF;
 END $$;
+CREATE FUNCTION outbox._database_oid() RETURNS oid
+    LANGUAGE plpgsql IMMUTABLE
+    AS $$ BEGIN
+        RETURN (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database());
+    END $$;
 CREATE FUNCTION outbox._failed_as(effect bigint) RETURNS text
     LANGUAGE plpgsql STABLE
     SET enable_seqscan TO 'off'
     AS $$ BEGIN
         RETURN CASE WHEN (SELECT by_caller FROM "outbox".effects WHERE seq = effect)
             THEN 'rejected call' ELSE 'failed' END;
+    END $$;
+CREATE FUNCTION outbox._has_wal_files() RETURNS boolean
+    LANGUAGE plpgsql IMMUTABLE
+    AS $$ BEGIN
+        RETURN to_regproc('aurora_version') IS NULL;
     END $$;
 CREATE FUNCTION outbox._old_add_effect(destination text, id uuid, key text, fingerprint bytea, payload bytea, is_json boolean, ordering_key text DEFAULT NULL::text, options text DEFAULT NULL::text, due_in bigint DEFAULT NULL::bigint, due_at bigint DEFAULT NULL::bigint, expires_in bigint DEFAULT NULL::bigint, expires_at bigint DEFAULT NULL::bigint, run bigint DEFAULT NULL::bigint, run_step bigint DEFAULT NULL::bigint, created_at bigint DEFAULT NULL::bigint, may_wake boolean DEFAULT true) RETURNS boolean
     LANGUAGE plpgsql
@@ -285,6 +295,11 @@ CREATE FUNCTION outbox._sum_tallies() RETURNS trigger
         INSERT INTO "outbox".tallies (destination, state, effects, is_sum)
         SELECT NEW.destination, NEW.state, sum(effects), true FROM summed HAVING count(*) > 0;
         RETURN NULL;
+    END $$;
+CREATE FUNCTION outbox._system_identifier() RETURNS bigint
+    LANGUAGE plpgsql IMMUTABLE
+    AS $$ BEGIN
+        RETURN (pg_catalog.pg_control_system()).system_identifier;
     END $$;
 CREATE FUNCTION outbox._tally_standings() RETURNS trigger
     LANGUAGE plpgsql
@@ -924,106 +939,106 @@ CREATE TABLE outbox.waits (
     awaited_state text NOT NULL COLLATE pg_catalog."C"
 );
 INSERT INTO outbox.approvals VALUES (24, NULL, 'hooks');
-INSERT INTO outbox.arrivals VALUES (1799101705775693, 22, 'hooks', 'acme');
-INSERT INTO outbox.arrivals VALUES (1799101705776611, 23, 'hooks', 'globex');
-INSERT INTO outbox.arrivals VALUES (1799101705778504, 0, 'hooks', 'globex');
-INSERT INTO outbox.backlog VALUES (1799101705715366, 9, 18, false, true, 'refund', NULL, 0);
+INSERT INTO outbox.arrivals VALUES (1799102199733833, 22, 'hooks', 'acme');
+INSERT INTO outbox.arrivals VALUES (1799102199734764, 23, 'hooks', 'globex');
+INSERT INTO outbox.arrivals VALUES (1799102199736593, 0, 'hooks', 'globex');
+INSERT INTO outbox.backlog VALUES (1799102199675009, 9, 18, false, true, 'refund', NULL, 0);
 INSERT INTO outbox.backlog VALUES (7226582400000000, 10, 2, false, false, 'ship', NULL, 0);
 INSERT INTO outbox.backlog VALUES (0, 11, 59, true, false, 'ship', NULL, 0);
 INSERT INTO outbox.backlog VALUES (0, 12, 59, true, false, 'ship', NULL, 0);
-INSERT INTO outbox.backlog VALUES (1799101705775693, 22, 14, true, false, 'hooks acme', 'a', 0);
-INSERT INTO outbox.backlog VALUES (1799101705776611, 23, 16, false, false, 'hooks globex', NULL, 0);
-INSERT INTO outbox.backlog VALUES (1799101705746890, 19, 2, false, false, 'rows', NULL, 0);
-INSERT INTO outbox.backlog VALUES (1799101705746890, 21, 2, false, false, 'rows', NULL, 0);
-INSERT INTO outbox.claims VALUES (4643545542120783056, 1799101705690091, 1799101705690091, false, 'ship', 'by-hand', '{"target":"here","timeout":0.001}', '[8]', NULL, 4);
-INSERT INTO outbox.cursor_changes VALUES (1, 0, 0, 1799101705723781, '{"kind":"created","by":"host:15071","reason":"","before":null,"after":{"source":"crm/contacts","schema":"id/1","position":0},"verdict":null,"effects_in_range":null}');
-INSERT INTO outbox.cursor_runs VALUES (2521138004037099741, 1, 1, 0, 1799101705727343, 1799101735727344, NULL, 1799101705732108, 'finished', 'host:15071');
-INSERT INTO outbox.cursor_steps VALUES (1, 0, 1799101705723535, NULL, NULL, '0');
-INSERT INTO outbox.cursor_steps VALUES (1, 1, 1799101705731407, 2521138004037099741, 760, '42');
-INSERT INTO outbox.cursors VALUES (1, 1, 2521138004037099741, NULL, NULL, NULL, 'sync', '', 'crm/contacts', 'id/1');
+INSERT INTO outbox.backlog VALUES (1799102199733833, 22, 14, true, false, 'hooks acme', 'a', 0);
+INSERT INTO outbox.backlog VALUES (1799102199734764, 23, 16, false, false, 'hooks globex', NULL, 0);
+INSERT INTO outbox.backlog VALUES (1799102199705065, 19, 2, false, false, 'rows', NULL, 0);
+INSERT INTO outbox.backlog VALUES (1799102199705065, 21, 2, false, false, 'rows', NULL, 0);
+INSERT INTO outbox.claims VALUES (381057991388212477, 1799102199649839, 1799102199649839, false, 'ship', 'by-hand', '{"target":"here","timeout":0.001}', '[8]', NULL, 4);
+INSERT INTO outbox.cursor_changes VALUES (1, 0, 0, 1799102199684265, '{"kind":"created","by":"host:31593","reason":"","before":null,"after":{"source":"crm/contacts","schema":"id/1","position":0},"verdict":null,"effects_in_range":null}');
+INSERT INTO outbox.cursor_runs VALUES (6655465923668762099, 1, 1, 0, 1799102199688203, 1799102229688204, NULL, 1799102199692298, 'finished', 'host:31593');
+INSERT INTO outbox.cursor_steps VALUES (1, 0, 1799102199684013, NULL, NULL, '0');
+INSERT INTO outbox.cursor_steps VALUES (1, 1, 1799102199691692, 6655465923668762099, 760, '42');
+INSERT INTO outbox.cursors VALUES (1, 1, 6655465923668762099, NULL, NULL, NULL, 'sync', '', 'crm/contacts', 'id/1');
 INSERT INTO outbox.destinations VALUES ('refund', 0, 0, true, false, NULL);
 INSERT INTO outbox.destinations VALUES ('hooks globex', 0, 0, true, false, NULL);
-INSERT INTO outbox.effects VALUES (1, 1799101705458596, 1799101705458596, NULL, NULL, NULL, '761888dc-8d62-8924-8536-e15b98f43d98', false, false, 'ship', '', NULL, '\x7dda3e9697fd49deb0f2083a5b7ea0b71c9ce188be86b2ac289e0b0de7929ed1', NULL, '\x', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (2, 1799101705504299, 1799101705504299, NULL, NULL, NULL, '416f9196-4e82-886c-8e29-2c76454bd484', true, false, 'ship', 'succeeded', NULL, '\xcf5911c061f27ecaa7cc715d6eb14e69a632a3051ed6bd9cafff698de66b8816', NULL, '\x7b226b6579223a22737563636565646564227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (3, 1799101705530338, 1799101705530338, NULL, NULL, NULL, '78b55137-f6f3-8b98-a1de-1871468ab823', true, false, 'ship', 'with result', NULL, '\xc08aa7dcc6cb3e6a78b31a6d927bcf8b425a0b555323b83d36b44c9283eda757', NULL, '\x7b226b6579223a227769746820726573756c74227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (4, 1799101705558379, 1799101705558379, NULL, NULL, NULL, '5896a692-c84f-897c-ae3c-a370bffa3794', true, false, 'ship', 'failed', NULL, '\x2f10480131752595aaa279b78b1f321a8da7f76f1c632b14cc7793ad71a6f248', NULL, '\x7b226b6579223a226661696c6564227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (5, 1799101705585853, 1799101705585853, NULL, NULL, NULL, '9b9ebb1d-3a4b-814e-b5eb-96862f69aa07', true, false, 'ship', 'unknown', NULL, '\x310a7083c4261c2fac372cdd6f76c1c19c84ef323876ab3d0bf5e4e8b9bf0c9d', NULL, '\x7b226b6579223a22756e6b6e6f776e227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (6, 1799101705615449, 1799101705615449, NULL, NULL, NULL, '48181dbe-2599-8b7e-9cd9-8ed2ca1934d9', true, false, 'ship', 'abandoned', NULL, '\x88b6c2be7313121a4e41039aecb8c88fdfdd37db8d8223a4c6117946ac6c6e71', NULL, '\x7b226b6579223a226162616e646f6e6564227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (7, 1799101705656190, 1799101705656190, NULL, NULL, NULL, 'dee9fe20-d106-8cd5-aa73-3e2b501e02b5', true, false, 'ship', 'cancelled', NULL, '\x440d2ffc4df31bb862513949af33f51213f2454885a3145e4e192ad18eb1446c', NULL, '\x7b226b6579223a2263616e63656c6c6564227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (8, 1799101705668326, 1799101705668326, NULL, NULL, NULL, '5ca4fbe1-848f-89f8-acf7-9673e10a09c8', true, false, 'ship', 'claimed', NULL, '\xee95b7a1ff07b3d4798dcef3912599575be27efb152925a24241fdcf682d003d', NULL, '\x7b226b6579223a22636c61696d6564227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (9, 1799101705691548, 1799101705691548, NULL, NULL, NULL, '24ffb583-c490-8941-8149-2f8fdfe45a52', true, false, 'refund', 'in doubt', NULL, '\xdbaa92a8baa3205f0f8a91aca2e5b46f3c47a4881ebef3f8eb77388cfde177d1', NULL, '\x7b226b6579223a22696e20646f756274227d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (10, 1799101705721083, 7226582400000000, NULL, NULL, NULL, '6bfac5e3-59da-8633-a730-0439c9275da5', false, false, 'ship', 'scheduled', NULL, '\xb83ff2a107431a4dd7f3b1264b8e45b959546ee622de7d24ed9330877157cdf0', '{"headers":{"X-A":"b"},"params":{"shop":"1"}}', '\x00ff', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (11, 1799101705729210, 1799101705729210, NULL, 2521138004037099741, 0, 'ebc79b70-04bb-847b-af29-16d0fea7ce07', true, false, 'ship', 'first', 'order:42', '\xb1aa47cb29ee8fed32ad6c77129b68d19268035308336e52c9946a27b1ec163f', NULL, '\x7b226e616d65223a225a6fc3ab20f09f9880222c2263656e7473223a393232333337323033363835343737353830382c2272617465223a302e317d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (12, 1799101705729892, 1799101705729892, NULL, 2521138004037099741, 0, '2076bb09-3090-8b26-999b-d4440f12ad2e', true, false, 'ship', 'second', 'order:42', '\xb1aa47cb29ee8fed32ad6c77129b68d19268035308336e52c9946a27b1ec163f', NULL, '\x7b226e616d65223a225a6fc3ab20f09f9880222c2263656e7473223a393232333337323033363835343737353830382c2272617465223a302e317d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (13, 1799101705734575, 1799101705734575, NULL, NULL, NULL, '6faf5119-8b06-8c21-96d0-70b2cdfe967a', true, true, 'charge', 'paid', NULL, '\xc0c0bcd2374f8deeae133bff5ada68033abf64da77b54391da17100224abf62f', NULL, '\x7b7d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (14, 1799101705737489, 1799101705737489, NULL, NULL, NULL, '895a90d6-b621-841c-a832-7c7c030bc645', true, true, 'charge', 'lost', NULL, '\xc0c0bcd2374f8deeae133bff5ada68033abf64da77b54391da17100224abf62f', NULL, '\x7b7d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (15, 1799101705744133, 1799101705744133, NULL, NULL, NULL, 'b4f6a515-6358-834a-8653-ee5cfb5ebedb', true, true, 'report/extract', 'r1:1', NULL, '\xc0c0bcd2374f8deeae133bff5ada68033abf64da77b54391da17100224abf62f', NULL, '\x7b7d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (16, 1799101705746890, 1799101705746890, NULL, NULL, NULL, 'f558066e-50e0-8e08-8add-ca042207eb20', true, false, 'rows', '0', NULL, '\xc0c0bcd2374f8deeae133bff5ada68033abf64da77b54391da17100224abf62f', NULL, '\x7b7d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (17, 1799101705746890, 1799101705746890, NULL, NULL, NULL, '233f1afe-3c76-86de-92e4-78a14e86f610', true, false, 'rows', '1', NULL, '\xc0c0bcd2374f8deeae133bff5ada68033abf64da77b54391da17100224abf62f', NULL, '\x7b7d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (18, 1799101705746890, 1799101705746890, NULL, NULL, NULL, '4c6bedc4-3ea6-87ee-9f7c-1cd851d8d05d', true, false, 'rows', '2', NULL, '\xc0c0bcd2374f8deeae133bff5ada68033abf64da77b54391da17100224abf62f', NULL, '\x7b7d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (19, 1799101705746890, 1799101705746890, NULL, NULL, NULL, '2a77c55d-bb56-8759-96f1-cbfccc9098cc', true, false, 'rows', '3', NULL, '\xc0c0bcd2374f8deeae133bff5ada68033abf64da77b54391da17100224abf62f', NULL, '\x7b7d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (20, 1799101705746890, 1799101705746890, NULL, NULL, NULL, '6b68b378-ddc1-85f7-a828-8999d6073895', true, false, 'rows', '4', NULL, '\xc0c0bcd2374f8deeae133bff5ada68033abf64da77b54391da17100224abf62f', NULL, '\x7b7d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (21, 1799101705746890, 1799101705746890, NULL, NULL, NULL, '2b9e1959-3c15-89e6-89a3-29aaf3560f15', true, false, 'rows', '5', NULL, '\xc0c0bcd2374f8deeae133bff5ada68033abf64da77b54391da17100224abf62f', NULL, '\x7b7d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (22, 1799101705775693, 1799101705775693, NULL, NULL, NULL, 'eed3af53-8259-8a70-8b51-9338da1e3f58', true, false, 'hooks', 'free', 'a', '\x637f27fce54606337e5ee8e708d00ee89c0b22ba9aec10cea4d203f5bc5ee991', NULL, '\x7b226b6579223a2266726565227d', 'acme', 'ann', NULL);
-INSERT INTO outbox.effects VALUES (23, 1799101705776611, 1799101705776611, NULL, NULL, NULL, '02459c1c-3f32-8de4-a2a8-16a0e552da34', true, false, 'hooks', 'paused', NULL, '\x8c2edafe115bab5cd5fe81153c58dcb6e5424a837d67627888ad920910e570cd', NULL, '\x7b226b6579223a22706175736564227d', 'globex', NULL, NULL);
-INSERT INTO outbox.effects VALUES (24, 1799101705779699, 1799101705779699, NULL, NULL, NULL, 'c470470c-e34c-8748-8e85-a14f0d0b5c54', true, false, 'hooks', 'held', NULL, '\x9f2cc473b8ca5d4439f8370bfba8c21d0f77df47e9c38c63e273c006443794d2', NULL, '\x7b226b6579223a2268656c64227d', 'acme', NULL, true);
-INSERT INTO outbox.effects VALUES (25, 1799101705780754, 1799101705780754, NULL, NULL, NULL, '8adc56d4-c7be-8f0c-8812-16a4904fb937', false, false, 'hooks', '', NULL, '\x0e8f821f09ee7835cf46aa35f298762bf6a06345dda45260cc34135bd919c7ca', NULL, '\x', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (26, 1799101705798565, 1799101705798565, NULL, NULL, NULL, '1fea5c8a-658a-80d3-b4ba-8c7ec5b53689', true, true, 'edit/write', 'e1:1', NULL, '\xaea1368244c39f60c861a41237842734faff37d0a9a4b787df02214931c138e3', NULL, '\x7b7d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (27, 1799101705800963, 1799101705800963, NULL, NULL, NULL, 'b8370cd7-c3a5-80e7-b47c-21470fd6436c', true, true, 'edit/rest', 'e1:2', NULL, '\xc0c0bcd2374f8deeae133bff5ada68033abf64da77b54391da17100224abf62f', NULL, '\x7b7d', NULL, NULL, NULL);
-INSERT INTO outbox.effects VALUES (28, 1799101705805789, 1799101705805789, NULL, NULL, NULL, '0ef6cd42-3db6-8e43-90ba-95e09a390dde', true, true, 'edit/reply', 'e1:3', NULL, '\xc0c0bcd2374f8deeae133bff5ada68033abf64da77b54391da17100224abf62f', NULL, '\x7b7d', NULL, NULL, NULL);
-INSERT INTO outbox.erasures VALUES (1, 1799101705781247, 1799101705794166, 1, 'operator', 'asked for', 'subject');
-INSERT INTO outbox.events VALUES (1, 3, 1799101705555038, 1799101705552623, 8262962207201792710, 1, 'applied', 'running', 'succeeded', 'by-hand', '');
-INSERT INTO outbox.events VALUES (2, 4, 1799101705582858, 1799101705580439, 7198714572881079319, 1, 'rejected', 'running', 'failed', 'by-hand', 'HTTP 422');
-INSERT INTO outbox.events VALUES (3, 5, 1799101705611668, 1799101705608881, 1349656479788670237, 1, 'unknown', 'running', 'unknown', 'by-hand', 'HTTP 500');
-INSERT INTO outbox.events VALUES (4, 6, 1799101705640253, 1799101705637851, 3678810325858992193, 1, 'unknown', 'running', 'unknown', 'by-hand', '');
-INSERT INTO outbox.events VALUES (5, 6, 1799101705649190, NULL, NULL, 1, 'abandoned', 'unknown', 'abandoned', 'operator', 'not wanted');
-INSERT INTO outbox.events VALUES (6, 7, 1799101705660889, NULL, NULL, 0, 'cancelled', 'pending', 'cancelled', 'operator', 'not wanted');
-INSERT INTO outbox.events VALUES (7, 9, 1799101705715268, 1799101705713283, 4575100487010734206, 1, 'unknown', 'running', 'pending', 'by-hand', '');
-INSERT INTO outbox.events VALUES (8, 14, 1799101705738107, 1799101705737489, 4513222535780483225, 1, 'unknown', 'running', 'unknown', 'host:15071', 'ZeroDivisionError: division by zero');
-INSERT INTO outbox.events VALUES (9, 20, 1799101705782604, NULL, NULL, 0, 'confirmed', 'pending', 'succeeded', 'host:15071', '');
-INSERT INTO outbox.events VALUES (10, 25, 1799101705787333, NULL, NULL, 0, 'erased', 'pending', 'cancelled', 'operator', 'asked for');
-INSERT INTO outbox.handler_runs VALUES (1, 16, 1799101705770010, 1799101705770010, NULL, 0, 'rows', 'succeeded', NULL, NULL);
-INSERT INTO outbox.handler_runs VALUES (2, 17, 1799101705770010, 1799101705770010, NULL, 0, 'rows', 'succeeded', NULL, NULL);
-INSERT INTO outbox.handler_runs VALUES (3, 18, 1799101705770010, 1799101705770010, NULL, 0, 'rows', 'succeeded', NULL, NULL);
-INSERT INTO outbox.handler_runs VALUES (4, 20, 1799101705782604, 1799101705782604, NULL, 0, 'rows', 'succeeded', NULL, NULL);
+INSERT INTO outbox.effects VALUES (1, 1799102199423655, 1799102199423655, NULL, NULL, NULL, '761888dc-8d62-8924-8536-e15b98f43d98', false, false, 'ship', '', NULL, '\x7dda3e9697fd49deb0f2083a5b7ea0b71c9ce188be86b2ac289e0b0de7929ed1', NULL, '\x', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (2, 1799102199469321, 1799102199469321, NULL, NULL, NULL, '416f9196-4e82-886c-8e29-2c76454bd484', true, false, 'ship', 'succeeded', NULL, '\xcf5911c061f27ecaa7cc715d6eb14e69a632a3051ed6bd9cafff698de66b8816', NULL, '\x7b226b6579223a22737563636565646564227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (3, 1799102199495566, 1799102199495566, NULL, NULL, NULL, '78b55137-f6f3-8b98-a1de-1871468ab823', true, false, 'ship', 'with result', NULL, '\xc08aa7dcc6cb3e6a78b31a6d927bcf8b425a0b555323b83d36b44c9283eda757', NULL, '\x7b226b6579223a227769746820726573756c74227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (4, 1799102199523314, 1799102199523314, NULL, NULL, NULL, '5896a692-c84f-897c-ae3c-a370bffa3794', true, false, 'ship', 'failed', NULL, '\x2f10480131752595aaa279b78b1f321a8da7f76f1c632b14cc7793ad71a6f248', NULL, '\x7b226b6579223a226661696c6564227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (5, 1799102199550398, 1799102199550398, NULL, NULL, NULL, '9b9ebb1d-3a4b-814e-b5eb-96862f69aa07', true, false, 'ship', 'unknown', NULL, '\x310a7083c4261c2fac372cdd6f76c1c19c84ef323876ab3d0bf5e4e8b9bf0c9d', NULL, '\x7b226b6579223a22756e6b6e6f776e227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (6, 1799102199577592, 1799102199577592, NULL, NULL, NULL, '48181dbe-2599-8b7e-9cd9-8ed2ca1934d9', true, false, 'ship', 'abandoned', NULL, '\x88b6c2be7313121a4e41039aecb8c88fdfdd37db8d8223a4c6117946ac6c6e71', NULL, '\x7b226b6579223a226162616e646f6e6564227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (7, 1799102199616741, 1799102199616741, NULL, NULL, NULL, 'dee9fe20-d106-8cd5-aa73-3e2b501e02b5', true, false, 'ship', 'cancelled', NULL, '\x440d2ffc4df31bb862513949af33f51213f2454885a3145e4e192ad18eb1446c', NULL, '\x7b226b6579223a2263616e63656c6c6564227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (8, 1799102199628092, 1799102199628092, NULL, NULL, NULL, '5ca4fbe1-848f-89f8-acf7-9673e10a09c8', true, false, 'ship', 'claimed', NULL, '\xee95b7a1ff07b3d4798dcef3912599575be27efb152925a24241fdcf682d003d', NULL, '\x7b226b6579223a22636c61696d6564227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (9, 1799102199651305, 1799102199651305, NULL, NULL, NULL, '24ffb583-c490-8941-8149-2f8fdfe45a52', true, false, 'refund', 'in doubt', NULL, '\xdbaa92a8baa3205f0f8a91aca2e5b46f3c47a4881ebef3f8eb77388cfde177d1', NULL, '\x7b226b6579223a22696e20646f756274227d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (10, 1799102199680372, 7226582400000000, NULL, NULL, NULL, '6bfac5e3-59da-8633-a730-0439c9275da5', false, false, 'ship', 'scheduled', NULL, '\xb83ff2a107431a4dd7f3b1264b8e45b959546ee622de7d24ed9330877157cdf0', '{"headers":{"X-A":"b"},"params":{"shop":"1"}}', '\x00ff', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (11, 1799102199689797, 1799102199689797, NULL, 6655465923668762099, 0, 'ebc79b70-04bb-847b-af29-16d0fea7ce07', true, false, 'ship', 'first', 'order:42', '\xb1aa47cb29ee8fed32ad6c77129b68d19268035308336e52c9946a27b1ec163f', NULL, '\x7b226e616d65223a225a6fc3ab20f09f9880222c2263656e7473223a393232333337323033363835343737353830382c2272617465223a302e317d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (12, 1799102199690307, 1799102199690307, NULL, 6655465923668762099, 0, '2076bb09-3090-8b26-999b-d4440f12ad2e', true, false, 'ship', 'second', 'order:42', '\xb1aa47cb29ee8fed32ad6c77129b68d19268035308336e52c9946a27b1ec163f', NULL, '\x7b226e616d65223a225a6fc3ab20f09f9880222c2263656e7473223a393232333337323033363835343737353830382c2272617465223a302e317d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (13, 1799102199694673, 1799102199694673, NULL, NULL, NULL, '6faf5119-8b06-8c21-96d0-70b2cdfe967a', true, true, 'charge', 'paid', NULL, '\xc0c0bcd2374f8deeae133bff5ada68033abf64da77b54391da17100224abf62f', NULL, '\x7b7d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (14, 1799102199696925, 1799102199696925, NULL, NULL, NULL, '895a90d6-b621-841c-a832-7c7c030bc645', true, true, 'charge', 'lost', NULL, '\xc0c0bcd2374f8deeae133bff5ada68033abf64da77b54391da17100224abf62f', NULL, '\x7b7d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (15, 1799102199702328, 1799102199702328, NULL, NULL, NULL, 'b4f6a515-6358-834a-8653-ee5cfb5ebedb', true, true, 'report/extract', 'r1:1', NULL, '\xc0c0bcd2374f8deeae133bff5ada68033abf64da77b54391da17100224abf62f', NULL, '\x7b7d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (16, 1799102199705065, 1799102199705065, NULL, NULL, NULL, 'f558066e-50e0-8e08-8add-ca042207eb20', true, false, 'rows', '0', NULL, '\xc0c0bcd2374f8deeae133bff5ada68033abf64da77b54391da17100224abf62f', NULL, '\x7b7d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (17, 1799102199705065, 1799102199705065, NULL, NULL, NULL, '233f1afe-3c76-86de-92e4-78a14e86f610', true, false, 'rows', '1', NULL, '\xc0c0bcd2374f8deeae133bff5ada68033abf64da77b54391da17100224abf62f', NULL, '\x7b7d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (18, 1799102199705065, 1799102199705065, NULL, NULL, NULL, '4c6bedc4-3ea6-87ee-9f7c-1cd851d8d05d', true, false, 'rows', '2', NULL, '\xc0c0bcd2374f8deeae133bff5ada68033abf64da77b54391da17100224abf62f', NULL, '\x7b7d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (19, 1799102199705065, 1799102199705065, NULL, NULL, NULL, '2a77c55d-bb56-8759-96f1-cbfccc9098cc', true, false, 'rows', '3', NULL, '\xc0c0bcd2374f8deeae133bff5ada68033abf64da77b54391da17100224abf62f', NULL, '\x7b7d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (20, 1799102199705065, 1799102199705065, NULL, NULL, NULL, '6b68b378-ddc1-85f7-a828-8999d6073895', true, false, 'rows', '4', NULL, '\xc0c0bcd2374f8deeae133bff5ada68033abf64da77b54391da17100224abf62f', NULL, '\x7b7d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (21, 1799102199705065, 1799102199705065, NULL, NULL, NULL, '2b9e1959-3c15-89e6-89a3-29aaf3560f15', true, false, 'rows', '5', NULL, '\xc0c0bcd2374f8deeae133bff5ada68033abf64da77b54391da17100224abf62f', NULL, '\x7b7d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (22, 1799102199733833, 1799102199733833, NULL, NULL, NULL, 'eed3af53-8259-8a70-8b51-9338da1e3f58', true, false, 'hooks', 'free', 'a', '\x637f27fce54606337e5ee8e708d00ee89c0b22ba9aec10cea4d203f5bc5ee991', NULL, '\x7b226b6579223a2266726565227d', 'acme', 'ann', NULL);
+INSERT INTO outbox.effects VALUES (23, 1799102199734764, 1799102199734764, NULL, NULL, NULL, '02459c1c-3f32-8de4-a2a8-16a0e552da34', true, false, 'hooks', 'paused', NULL, '\x8c2edafe115bab5cd5fe81153c58dcb6e5424a837d67627888ad920910e570cd', NULL, '\x7b226b6579223a22706175736564227d', 'globex', NULL, NULL);
+INSERT INTO outbox.effects VALUES (24, 1799102199737761, 1799102199737761, NULL, NULL, NULL, 'c470470c-e34c-8748-8e85-a14f0d0b5c54', true, false, 'hooks', 'held', NULL, '\x9f2cc473b8ca5d4439f8370bfba8c21d0f77df47e9c38c63e273c006443794d2', NULL, '\x7b226b6579223a2268656c64227d', 'acme', NULL, true);
+INSERT INTO outbox.effects VALUES (25, 1799102199738858, 1799102199738858, NULL, NULL, NULL, '8adc56d4-c7be-8f0c-8812-16a4904fb937', false, false, 'hooks', '', NULL, '\x0e8f821f09ee7835cf46aa35f298762bf6a06345dda45260cc34135bd919c7ca', NULL, '\x', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (26, 1799102199756250, 1799102199756250, NULL, NULL, NULL, '1fea5c8a-658a-80d3-b4ba-8c7ec5b53689', true, true, 'edit/write', 'e1:1', NULL, '\xaea1368244c39f60c861a41237842734faff37d0a9a4b787df02214931c138e3', NULL, '\x7b7d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (27, 1799102199758473, 1799102199758473, NULL, NULL, NULL, 'b8370cd7-c3a5-80e7-b47c-21470fd6436c', true, true, 'edit/rest', 'e1:2', NULL, '\xc0c0bcd2374f8deeae133bff5ada68033abf64da77b54391da17100224abf62f', NULL, '\x7b7d', NULL, NULL, NULL);
+INSERT INTO outbox.effects VALUES (28, 1799102199761782, 1799102199761782, NULL, NULL, NULL, '0ef6cd42-3db6-8e43-90ba-95e09a390dde', true, true, 'edit/reply', 'e1:3', NULL, '\xc0c0bcd2374f8deeae133bff5ada68033abf64da77b54391da17100224abf62f', NULL, '\x7b7d', NULL, NULL, NULL);
+INSERT INTO outbox.erasures VALUES (1, 1799102199739396, 1799102199751729, 1, 'operator', 'asked for', 'subject');
+INSERT INTO outbox.events VALUES (1, 3, 1799102199519898, 1799102199517663, 8946978099599169210, 1, 'applied', 'running', 'succeeded', 'by-hand', '');
+INSERT INTO outbox.events VALUES (2, 4, 1799102199547671, 1799102199545312, 669311502226079356, 1, 'rejected', 'running', 'failed', 'by-hand', 'HTTP 422');
+INSERT INTO outbox.events VALUES (3, 5, 1799102199574878, 1799102199572435, 2381501259317252131, 1, 'unknown', 'running', 'unknown', 'by-hand', 'HTTP 500');
+INSERT INTO outbox.events VALUES (4, 6, 1799102199601877, 1799102199599767, 7534459795498139942, 1, 'unknown', 'running', 'unknown', 'by-hand', '');
+INSERT INTO outbox.events VALUES (5, 6, 1799102199610093, NULL, NULL, 1, 'abandoned', 'unknown', 'abandoned', 'operator', 'not wanted');
+INSERT INTO outbox.events VALUES (6, 7, 1799102199621112, NULL, NULL, 0, 'cancelled', 'pending', 'cancelled', 'operator', 'not wanted');
+INSERT INTO outbox.events VALUES (7, 9, 1799102199674956, 1799102199672975, 6048957540539337652, 1, 'unknown', 'running', 'pending', 'by-hand', '');
+INSERT INTO outbox.events VALUES (8, 14, 1799102199697422, 1799102199696925, 4495630183194026843, 1, 'unknown', 'running', 'unknown', 'host:31593', 'ZeroDivisionError: division by zero');
+INSERT INTO outbox.events VALUES (9, 20, 1799102199740706, NULL, NULL, 0, 'confirmed', 'pending', 'succeeded', 'host:31593', '');
+INSERT INTO outbox.events VALUES (10, 25, 1799102199745291, NULL, NULL, 0, 'erased', 'pending', 'cancelled', 'operator', 'asked for');
+INSERT INTO outbox.handler_runs VALUES (1, 16, 1799102199727912, 1799102199727912, NULL, 0, 'rows', 'succeeded', NULL, NULL);
+INSERT INTO outbox.handler_runs VALUES (2, 17, 1799102199727912, 1799102199727912, NULL, 0, 'rows', 'succeeded', NULL, NULL);
+INSERT INTO outbox.handler_runs VALUES (3, 18, 1799102199727912, 1799102199727912, NULL, 0, 'rows', 'succeeded', NULL, NULL);
+INSERT INTO outbox.handler_runs VALUES (4, 20, 1799102199740706, 1799102199740706, NULL, 0, 'rows', 'succeeded', NULL, NULL);
 INSERT INTO outbox.handlers VALUES (0, 'rows', 'succeeded');
-INSERT INTO outbox.inbox VALUES (1799101705730295, 'billing', 'message-1');
-INSERT INTO outbox.installation VALUES ('test', 0, '7727082984456706795/00000001/16384/16391');
-INSERT INTO outbox.job_files VALUES (26, 1729448599192856739, 0, 'test', NULL, '\x49bfad885a8af562ff7d2a765d04465738e00b8219ac836a9edc3e62c7015c3fd7a0f45f1e84ba4d12d5d613591bc21f03924930d9954984b4ef88e00179dbf0898a5ee30d22df9a62e2ed85ea0c95d41c64711269fbf095b5460ff1a848c6adf5c470d55f1a2e49de756e47556c71a3f60f8f79f936bf64e906a35dd9ac05f6fccb6e8765bc501cdeb6496ae2537c007693201e328f');
-INSERT INTO outbox.job_waits VALUES (27, 1799101705802747, NULL, 'd06e2452-4a77-8057-80d5-d7f188b4749c', true, NULL);
+INSERT INTO outbox.inbox VALUES (1799102199690645, 'billing', 'message-1');
+INSERT INTO outbox.installation VALUES ('test', 0, '7727085106058726269/00000001/16384/16391');
+INSERT INTO outbox.job_files VALUES (26, 356084081013462144, 0, 'test', NULL, '\x09af241d4ba436a150ca5474527d6f3ccb07e9cfce15f1ccc90eb2be8fe7ea691fd1cfa57dd1aa90d98f240cdc2df9534c5cdbf70bb2f27cc63da93b3435887bf0f87ac0af831fa8c5cec3c73e3871597408934f10448bfee5c210a5c54c8c140580f009e94af7ff38b37aa57f23a6645a9d6a7431271bb0bf5bf7bc22dbfcb33c9d24a89372836736936c600fb20e38f5b01db6f9bf');
+INSERT INTO outbox.job_waits VALUES (27, 1799102199759842, NULL, 'd06e2452-4a77-8057-80d5-d7f188b4749c', true, NULL);
 INSERT INTO outbox.job_waits VALUES (28, 4611686018427387904, NULL, 'd06e2452-4a77-8057-80d5-d7f188b4749c', true, 'reply');
-INSERT INTO outbox.jobs VALUES ('d06e2452-4a77-8057-80d5-d7f188b4749c', 1799101705796314, 600000000, false, 'edit', 'e1', NULL, NULL);
-INSERT INTO outbox.lines VALUES (22, 22, 1799101705775693, 14, false, 'hooks acme', 'a');
-INSERT INTO outbox.marks VALUES (0, 0, 1799101705409562, false, '', NULL);
-INSERT INTO outbox.marks VALUES (7388463416463378232, 1799101705800963, 1799101720800963, false, 'host:15071:3395c1f5', NULL);
-INSERT INTO outbox.marks VALUES (3235345570206714948, 1799101705805789, 1799101720805789, false, 'host:15071:3395c1f5', NULL);
-INSERT INTO outbox.pauses VALUES (1, 1799101705719455, true, 'refund', 'operator', 'outage');
-INSERT INTO outbox.pauses VALUES (2, 1799101705778504, true, 'hooks globex', 'operator', 'unpaid');
+INSERT INTO outbox.jobs VALUES ('d06e2452-4a77-8057-80d5-d7f188b4749c', 1799102199754070, 600000000, false, 'edit', 'e1', NULL, NULL);
+INSERT INTO outbox.lines VALUES (22, 22, 1799102199733833, 14, false, 'hooks acme', 'a');
+INSERT INTO outbox.marks VALUES (0, 0, 1799102199375357, false, '', NULL);
+INSERT INTO outbox.marks VALUES (2861342689015200547, 1799102199758473, 1799102214758473, false, 'host:31593:41249b73', NULL);
+INSERT INTO outbox.marks VALUES (1208159247935105253, 1799102199761782, 1799102214761782, false, 'host:31593:41249b73', NULL);
+INSERT INTO outbox.pauses VALUES (1, 1799102199678851, true, 'refund', 'operator', 'outage');
+INSERT INTO outbox.pauses VALUES (2, 1799102199736593, true, 'hooks globex', 'operator', 'unpaid');
 INSERT INTO outbox.places VALUES ('c8b5424e-bb07-80e7-b2f2-e973392a7694', 'b4f6a515-6358-834a-8653-ee5cfb5ebedb', 1, true, 'report/extract', NULL, false, NULL);
 INSERT INTO outbox.places VALUES ('d06e2452-4a77-8057-80d5-d7f188b4749c', '1fea5c8a-658a-80d3-b4ba-8c7ec5b53689', 1, true, 'edit/write', NULL, false, NULL);
 INSERT INTO outbox.places VALUES ('d06e2452-4a77-8057-80d5-d7f188b4749c', 'b8370cd7-c3a5-80e7-b47c-21470fd6436c', 2, true, 'edit/rest', NULL, false, NULL);
 INSERT INTO outbox.places VALUES ('d06e2452-4a77-8057-80d5-d7f188b4749c', '0ef6cd42-3db6-8e43-90ba-95e09a390dde', 3, true, 'edit/reply', NULL, false, NULL);
 INSERT INTO outbox.prune_mark VALUES (0, 0, '');
-INSERT INTO outbox.signals VALUES (2, 1799101705795509, NULL, '3274cf28-9933-4a73-b3b7-ef978acebf60', 'd06e2452-4a77-8057-80d5-d7f188b4749c', 'reply', NULL, '"unread"');
-INSERT INTO outbox.signals VALUES (1, 1799101705794930, 28, '5e924730-08f2-4c92-bee8-3d327cc52468', 'd06e2452-4a77-8057-80d5-d7f188b4749c', 'reply', NULL, '"read"');
-INSERT INTO outbox.standings VALUES (1, 1799101705489063, 7214332312127026947, NULL, NULL, NULL, 'ship', 'succeeded', NULL, NULL, NULL);
-INSERT INTO outbox.standings VALUES (2, 1799101705529673, 8638717857582530642, 1799101705526974, NULL, NULL, 'ship', 'succeeded', 'by-hand', NULL, NULL);
-INSERT INTO outbox.standings VALUES (3, 1799101705555038, NULL, NULL, NULL, NULL, 'ship', 'succeeded', NULL, '{"state":"succeeded","attempts":1,"applied_by":8262962207201792710}', '{"ref":7}');
-INSERT INTO outbox.standings VALUES (4, 1799101705582858, NULL, NULL, NULL, NULL, 'ship', 'failed', NULL, '{"state":"failed","attempts":1,"stop":"rejected","first_sent_at":1799101705.580439,"retrying_since":1799101705.580439,"error":"HTTP 422"}', NULL);
-INSERT INTO outbox.standings VALUES (5, 1799101705611668, NULL, NULL, NULL, 1799101705611668, 'ship', 'unknown', NULL, '{"state":"unknown","attempts":1,"due_at":1799101705.6117604,"doubts":[{"claim":null,"began":1799101705.608881,"ended":1799101705.611668,"terms":{"target":"here","timeout":0.001}}],"first_sent_at":1799101705.608881,"retrying_since":1799101705.608881,"error":"HTTP 500"}', NULL);
-INSERT INTO outbox.standings VALUES (6, 1799101705649190, NULL, NULL, NULL, NULL, 'ship', 'abandoned', NULL, '{"state":"abandoned","attempts":1,"due_at":1799101705.6403162,"doubts":[{"claim":null,"began":1799101705.637851,"ended":1799101705.640253,"terms":{"target":"here","timeout":0.001}}],"first_sent_at":1799101705.637851,"retrying_since":1799101705.637851}', NULL);
-INSERT INTO outbox.standings VALUES (7, 1799101705660889, NULL, NULL, NULL, NULL, 'ship', 'cancelled', NULL, '{"state":"cancelled","stop":"cancelled"}', NULL);
-INSERT INTO outbox.standings VALUES (9, 1799101705715268, NULL, NULL, 1799101705715366, 1799101735715268, 'refund', 'pending', NULL, '{"attempts":1,"due_at":1799101705.7153664,"doubts":[{"claim":null,"began":1799101705.713283,"ended":1799101705.715268,"terms":{"target":"here","timeout":0.001,"dedupes_for":3600}}],"first_sent_at":1799101705.713283,"retrying_since":1799101705.713283}', NULL);
-INSERT INTO outbox.standings VALUES (13, 1799101705735904, 8248093855433485688, 1799101705734575, NULL, NULL, 'charge', 'succeeded', 'host:15071', NULL, '{"charge":"ch_1"}');
-INSERT INTO outbox.standings VALUES (14, 1799101705738107, NULL, NULL, NULL, 1799101705738107, 'charge', 'unknown', NULL, '{"state":"unknown","attempts":1,"due_at":1799101705.738107,"doubts":[{"claim":null,"began":1799101705.737489,"ended":1799101705.738107,"terms":{"target":"68fe146b5b414cdd","timeout":10.0}}],"first_sent_at":1799101705.737489,"retrying_since":1799101705.737489,"error":"ZeroDivisionError: division by zero"}', NULL);
-INSERT INTO outbox.standings VALUES (15, 1799101705744748, 4159971997255909930, 1799101705744133, NULL, NULL, 'report/extract', 'succeeded', 'host:15071', NULL, '"text"');
-INSERT INTO outbox.standings VALUES (24, 1799101705779699, NULL, NULL, NULL, NULL, 'hooks', 'pending', NULL, '{"approval":"awaited"}', NULL);
-INSERT INTO outbox.standings VALUES (20, 1799101705782604, NULL, NULL, NULL, NULL, 'rows', 'succeeded', NULL, '{"state":"succeeded"}', '"confirmed"');
-INSERT INTO outbox.standings VALUES (25, 1799101705787333, NULL, NULL, NULL, NULL, 'hooks', 'cancelled', NULL, '{"state":"cancelled","stop":"cancelled"}', NULL);
-INSERT INTO outbox.standings VALUES (26, 1799101705799896, 2802479390312762240, 1799101705798565, NULL, NULL, 'edit/write', 'succeeded', 'host:15071', NULL, '{"$no_replay":"This step saved files or a large result, which only a job on schema 0004 or later reads.","value":5,"files":[[26,1729448599192856739,"RKH4so4skteWqeziNb/dX2i3VqlyAe9V1AFHlMYAHOM="],5,149,"+AH6BSA+b33cBGGKBhMd5at+egF4PJxvMpzwRWffYCw="]}');
-INSERT INTO outbox.standings VALUES (27, 1799101705804142, 7388463416463378232, 1799101705800963, NULL, NULL, 'edit/rest', 'succeeded', 'host:15071', NULL, NULL);
-INSERT INTO outbox.standings VALUES (28, 1799101705808185, 3235345570206714948, 1799101705805789, NULL, NULL, 'edit/reply', 'succeeded', 'host:15071', NULL, '"\"read\""');
-INSERT INTO outbox.successes VALUES (16, 18, 1799101705770005, 5801058594843240211, 1799101705769009, 3, 'rows', 'by-hand', NULL, '"row 0""row 1""row 2"', NULL);
+INSERT INTO outbox.signals VALUES (2, 1799102199753112, NULL, '05ab23c7-4920-45e5-9e4a-10a46715e2ae', 'd06e2452-4a77-8057-80d5-d7f188b4749c', 'reply', NULL, '"unread"');
+INSERT INTO outbox.signals VALUES (1, 1799102199752565, 28, '74c22f9b-41a1-4033-b3f4-c6fbbe22204e', 'd06e2452-4a77-8057-80d5-d7f188b4749c', 'reply', NULL, '"read"');
+INSERT INTO outbox.standings VALUES (1, 1799102199454463, 5606080813577724126, NULL, NULL, NULL, 'ship', 'succeeded', NULL, NULL, NULL);
+INSERT INTO outbox.standings VALUES (2, 1799102199494802, 2324508766374834052, 1799102199491895, NULL, NULL, 'ship', 'succeeded', 'by-hand', NULL, NULL);
+INSERT INTO outbox.standings VALUES (3, 1799102199519898, NULL, NULL, NULL, NULL, 'ship', 'succeeded', NULL, '{"state":"succeeded","attempts":1,"applied_by":8946978099599169210}', '{"ref":7}');
+INSERT INTO outbox.standings VALUES (4, 1799102199547671, NULL, NULL, NULL, NULL, 'ship', 'failed', NULL, '{"state":"failed","attempts":1,"stop":"rejected","first_sent_at":1799102199.545312,"retrying_since":1799102199.545312,"error":"HTTP 422"}', NULL);
+INSERT INTO outbox.standings VALUES (5, 1799102199574878, NULL, NULL, NULL, 1799102199574878, 'ship', 'unknown', NULL, '{"state":"unknown","attempts":1,"due_at":1799102199.5749664,"doubts":[{"claim":null,"began":1799102199.572435,"ended":1799102199.574878,"terms":{"target":"here","timeout":0.001}}],"first_sent_at":1799102199.572435,"retrying_since":1799102199.572435,"error":"HTTP 500"}', NULL);
+INSERT INTO outbox.standings VALUES (6, 1799102199610093, NULL, NULL, NULL, NULL, 'ship', 'abandoned', NULL, '{"state":"abandoned","attempts":1,"due_at":1799102199.6019454,"doubts":[{"claim":null,"began":1799102199.599767,"ended":1799102199.601877,"terms":{"target":"here","timeout":0.001}}],"first_sent_at":1799102199.599767,"retrying_since":1799102199.599767}', NULL);
+INSERT INTO outbox.standings VALUES (7, 1799102199621112, NULL, NULL, NULL, NULL, 'ship', 'cancelled', NULL, '{"state":"cancelled","stop":"cancelled"}', NULL);
+INSERT INTO outbox.standings VALUES (9, 1799102199674956, NULL, NULL, 1799102199675009, 1799102229674956, 'refund', 'pending', NULL, '{"attempts":1,"due_at":1799102199.6750093,"doubts":[{"claim":null,"began":1799102199.672975,"ended":1799102199.674956,"terms":{"target":"here","timeout":0.001,"dedupes_for":3600}}],"first_sent_at":1799102199.672975,"retrying_since":1799102199.672975}', NULL);
+INSERT INTO outbox.standings VALUES (13, 1799102199695709, 729843244847836436, 1799102199694673, NULL, NULL, 'charge', 'succeeded', 'host:31593', NULL, '{"charge":"ch_1"}');
+INSERT INTO outbox.standings VALUES (14, 1799102199697422, NULL, NULL, NULL, 1799102199697422, 'charge', 'unknown', NULL, '{"state":"unknown","attempts":1,"due_at":1799102199.697422,"doubts":[{"claim":null,"began":1799102199.696925,"ended":1799102199.697422,"terms":{"target":"68fe146b5b414cdd","timeout":10.0}}],"first_sent_at":1799102199.696925,"retrying_since":1799102199.696925,"error":"ZeroDivisionError: division by zero"}', NULL);
+INSERT INTO outbox.standings VALUES (15, 1799102199702772, 5197403746136527620, 1799102199702328, NULL, NULL, 'report/extract', 'succeeded', 'host:31593', NULL, '"text"');
+INSERT INTO outbox.standings VALUES (24, 1799102199737761, NULL, NULL, NULL, NULL, 'hooks', 'pending', NULL, '{"approval":"awaited"}', NULL);
+INSERT INTO outbox.standings VALUES (20, 1799102199740706, NULL, NULL, NULL, NULL, 'rows', 'succeeded', NULL, '{"state":"succeeded"}', '"confirmed"');
+INSERT INTO outbox.standings VALUES (25, 1799102199745291, NULL, NULL, NULL, NULL, 'hooks', 'cancelled', NULL, '{"state":"cancelled","stop":"cancelled"}', NULL);
+INSERT INTO outbox.standings VALUES (26, 1799102199757396, 1463540463777984131, 1799102199756250, NULL, NULL, 'edit/write', 'succeeded', 'host:31593', NULL, '{"$no_replay":"This step saved files or a large result, which only a job on schema 0004 or later reads.","value":5,"files":[[26,356084081013462144,"pGVghmbByikR7TtqFWoaJ6DT1V8Qxw6sMB4MZZHhT0I="],5,149,"sosFPAgaiftyQHfp0GFRKXps08QjYDOeUn+f0dxfwvc="]}');
+INSERT INTO outbox.standings VALUES (27, 1799102199760805, 2861342689015200547, 1799102199758473, NULL, NULL, 'edit/rest', 'succeeded', 'host:31593', NULL, NULL);
+INSERT INTO outbox.standings VALUES (28, 1799102199763753, 1208159247935105253, 1799102199761782, NULL, NULL, 'edit/reply', 'succeeded', 'host:31593', NULL, '"\"read\""');
+INSERT INTO outbox.successes VALUES (16, 18, 1799102199727906, 1586155377362637, 1799102199726954, 3, 'rows', 'by-hand', NULL, '"row 0""row 1""row 2"', NULL);
 INSERT INTO outbox.tallies VALUES (1, 1, false, 'ship', 'succeeded');
 INSERT INTO outbox.tallies VALUES (2, 1, false, 'ship', 'succeeded');
 INSERT INTO outbox.tallies VALUES (3, 1, false, 'ship', 'succeeded');
