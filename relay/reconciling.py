@@ -148,7 +148,7 @@ class Reconciliation:
         for name in names:
             if await database.run(restores.unseen(name)):
                 lease = parse_table(RelaySettings, self._settings.relay, "relay").lease
-                await build(name).read_terms()
+                await build(name).fetch_contract()
                 contract, has_lookup = build(name).terms, bool(build(name).lookup)
                 sender = restores.Sender(name, contract, lease, has_lookup)
                 for batch in restoring.catch_up(sender, view):

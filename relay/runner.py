@@ -94,7 +94,7 @@ class Relay:
         await asyncio.to_thread(self._ledger.check)
         if self._ledger.keyring.is_on:
             await asyncio.to_thread(self._ledger.run, ledger_keys.add_own())
-        await asyncio.gather(*[each.read_terms() for each in self._destinations.values()])
+        await asyncio.gather(*[each.fetch_contract() for each in self._destinations.values()])
         if self._handlers:
             await asyncio.to_thread(self._ledger.run, self._handlers.declare())
         self._task = asyncio.create_task(_RunningRelay(self).serve(drain))

@@ -129,7 +129,7 @@ class Drill:
 
     async def run(self) -> DrillResult:
         try:
-            await self._destination.read_terms()
+            await self._destination.fetch_contract()
             self._contract = replace(self._destination.terms, fence="")
             await self._run_checks()
         finally:

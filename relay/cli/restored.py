@@ -72,7 +72,7 @@ def restored(
 
 async def _contract_of(destination: Destination) -> Contract:
     try:
-        await destination.read_terms()
+        await destination.fetch_contract()
         return destination.terms
     finally:
         await destination.close()

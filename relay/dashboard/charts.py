@@ -56,7 +56,7 @@ def series(past: BacklogHistory, seconds: float) -> Series:
             sums[min(bisect_left(times, at), STEPS - 1)] += weight
         return sums
 
-    waited = [stay for stay in past.lives if stay.due_at < _end(stay) and stay.due_at <= past.now]
+    waited = [stay for stay in past.stays if stay.due_at < _end(stay) and stay.due_at <= past.now]
     waited.sort(key=lambda stay: stay.due_at)
     ages, oldest = [], 0
     for at in times:
@@ -71,7 +71,7 @@ def series(past: BacklogHistory, seconds: float) -> Series:
     backlog_now = round(sum(stay.weight for stay in waited if _end(stay) > past.now))
     backlog = _backlog_peaks(waited, times, step, past.is_sampled)
     backlog[-1] = max(backlog[-1], backlog_now)
-    successes = [(_end(stay), stay.weight) for stay in past.lives if stay.succeeded]
+    successes = [(_end(stay), stay.weight) for stay in past.stays if stay.succeeded]
     succeeded = per_step(pair for pair in successes if pair[0] >= start)
     return Series(times, backlog, ages, succeeded, per_step(past.setbacks), backlog_now, age_now)
 

@@ -144,7 +144,7 @@ class Destination(ABC):
         """
         raise NotImplementedError
 
-    async def read_terms(self) -> None:  # noqa: B027 (optional)
+    async def fetch_contract(self) -> None:  # noqa: B027 (optional)
         """Ask the provider for any part of its contract that the settings don't give.
 
         NATS, for example, reads its stream's duplicate window. Relays and commands call this before

@@ -220,10 +220,10 @@ class Dispatcher:
             self._tenants if isinstance(request, TenantRequest) else self._queues[request.ordered]
         )
         self._turns.sort(key=lambda each: each is queue)
-        if (terms := self.destination.terms) != self.recorder.contract:  # as when NATS reconnects
-            self.recorder.contract = terms
-            self.guard.sender = self.guard.sender._replace(contract=terms)
-        claim = Claim(self.name, context.name, terms, context.lease, asked_at=clock())
+        if (contract := self.destination.terms) != self.recorder.contract:  # NATS reconnected
+            self.recorder.contract = contract
+            self.guard.sender = self.guard.sender._replace(contract=contract)
+        claim = Claim(self.name, context.name, contract, context.lease, asked_at=clock())
         followed = self._executor.begin_claim()
         if self._sizer.claims_ahead and not is_probe:
             request.behind = followed

@@ -18,7 +18,7 @@ from sqlalchemy.ext.asyncio import AsyncEngine, AsyncSession, create_async_engin
 from sqlalchemy.orm import Session
 
 from outbox.db.database import Database
-from outbox.db.dialects.postgresql.connections import _prepare_unless_pooled
+from outbox.db.dialects.postgresql.connections import prepare_unless_pooled
 from outbox.db.dialects.postgresql.liveness import replace_dead_connections
 from outbox.db.dialects.postgresql.urls import connect_options
 from outbox.db.dialects.sqlite.write_lock import roll_back_for_good
@@ -91,7 +91,7 @@ class Sessions:
             self._async_engine = create_async_engine(async_url, pool_pre_ping=True, **options)
             _guarded(self._async_engine.sync_engine, database)
         if not database.file:
-            event.listen(self._engine, "connect", _prepare_unless_pooled)
+            event.listen(self._engine, "connect", prepare_unless_pooled)
             replace_dead_connections(self._engine)
 
     @contextmanager

@@ -43,7 +43,7 @@ class BacklogHistory(NamedTuple):
     """What the dashboard's charts are drawn from. `is_sampled` says that it is an estimate."""
 
     now: float
-    lives: list[BacklogStay]  # one for each effect that was in the backlog, or a sample
+    stays: list[BacklogStay]  # one for each effect that was in the backlog, or a sample
     setbacks: list[tuple[float, float]]  # attempts that did not succeed: when, and the weight
     is_sampled: bool
 
@@ -137,18 +137,18 @@ def past(destination: str | None, seconds: float) -> Program[BacklogHistory]:
     now = yield from read_clock()
     filters = {"destination": destination, "now": micros(now), "since": micros(now - seconds)}
     waiting, per_waiting = yield from _WAITING.read(**filters)
-    lives = [BacklogStay(due / 1e6, None, False, per_waiting) for (due,) in waiting]
+    stays = [BacklogStay(due / 1e6, None, False, per_waiting) for (due,) in waiting]
     for closed in (_SUCCEEDED, _OTHERWISE_ENDED):
         rows, weight = yield from closed.read(**filters)
-        lives += [
+        stays += [
             BacklogStay((due or at) / 1e6, at / 1e6, closed is _SUCCEEDED, weight)
             for due, at in rows
         ]
-    lives += yield from _batched_successes(filters)
+    stays += yield from _batched_successes(filters)
     long_before = micros(now - seconds - _EVENTS_OUT_OF_ORDER)
     setbacks, per_setback = yield from _SETBACKS.read(**filters, long_before=long_before)
-    is_sampled = per_setback > 1 or any(life.weight > 1 for life in lives)
-    return BacklogHistory(now, lives, [(at / 1e6, per_setback) for (at,) in setbacks], is_sampled)
+    is_sampled = per_setback > 1 or any(stay.weight > 1 for stay in stays)
+    return BacklogHistory(now, stays, [(at / 1e6, per_setback) for (at,) in setbacks], is_sampled)
 
 
 def _batched_successes(filters: dict[str, Any]) -> Program[list[BacklogStay]]:

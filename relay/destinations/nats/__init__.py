@@ -68,7 +68,7 @@ class NatsDestination(Destination):
     def doubt_is_cheap(self) -> bool:
         return bool(self.terms.dedupes_for)
 
-    async def read_terms(self) -> None:
+    async def fetch_contract(self) -> None:
         with suppress(Unreachable, TimeoutError):  # the first attempt will report it
             await asyncio.wait_for(self._connector.connection(), _WAIT_AT_START)
 

@@ -94,7 +94,7 @@ async def test_a_sleep_adds_nothing_to_the_age_of_the_backlog(app, tenant):
     charted = app.box.ledger.run(trends.past("jobs", 60))
     assert 0 <= age() < 3600
     assert app.operations.status().oldest_due["jobs"] < 3600
-    assert all(charted.now - stay.due_at < 3600 for stay in charted.lives if not stay.closed_at)
+    assert all(charted.now - stay.due_at < 3600 for stay in charted.stays if not stay.closed_at)
 
 
 async def test_an_effect_expires_while_its_job_waits(app):

@@ -79,9 +79,9 @@ def test_overlapping_batches_of_several_claims_read_right(app, monkeypatch):
             oldest = run(audits.successes("ship", edge, limit))
             assert [found.seq for found in oldest] == [seq for seq in seqs if seq > edge][:limit]
     assert run(search.seqs(Filter("ship"), 100, 100)) == [e.seq for e in reversed(effects)]
-    assert sum(life.succeeded for life in run(trends.past("ship", 600)).lives) == len(seqs)
+    assert sum(stay.succeeded for stay in run(trends.past("ship", 600)).stays) == len(seqs)
     monkeypatch.setattr(trends, "SAMPLE_SIZE", 10)
-    sampled = [life.weight for life in run(trends.past(None, 600)).lives if life.succeeded]
+    sampled = [stay.weight for stay in run(trends.past(None, 600)).stays if stay.succeeded]
     assert round(sum(sampled)) == len(seqs) > len(sampled)
 
 

@@ -16,7 +16,7 @@ NOW, HOUR = 1_800_000_000, 3600
 
 
 @st.composite
-def lives(draw):
+def stays(draw):
     closed_at = draw(st.none() | st.integers(NOW - HOUR, NOW))
     due_at = draw(st.integers(NOW - 2 * HOUR, NOW + 60))
     return BacklogStay(
@@ -25,22 +25,22 @@ def lives(draw):
 
 
 @settings(deadline=None, max_examples=40)
-@given(st.lists(lives(), max_size=12))
+@given(st.lists(stays(), max_size=12))
 def test_each_point_is_the_peak_of_its_step(some):
     past = BacklogHistory(NOW, some, [], False)
     data = series(past, HOUR)
 
     def waiting(at):
-        return [life for life in some if life.due_at <= at < (life.closed_at or math.inf)]
+        return [stay for stay in some if stay.due_at <= at < (stay.closed_at or math.inf)]
 
     for end, backlog, age in zip(data.times, data.backlog, data.age, strict=True):
         seconds = range(int(end) - 60, int(end) + 1)
-        assert backlog == max(sum(life.weight for life in waiting(at)) for at in seconds)
-        ages = [min(at + 1, end) - life.due_at for at in seconds for life in waiting(at)]
+        assert backlog == max(sum(stay.weight for stay in waiting(at)) for at in seconds)
+        ages = [min(at + 1, end) - stay.due_at for at in seconds for stay in waiting(at)]
         assert age == max(ages, default=0)
-    assert data.backlog_now == sum(life.weight for life in waiting(NOW))
-    assert data.age_now == max((NOW - life.due_at for life in waiting(NOW)), default=0)
-    assert sum(data.succeeded) == sum(life.weight for life in some if life.succeeded)
+    assert data.backlog_now == sum(stay.weight for stay in waiting(NOW))
+    assert data.age_now == max((NOW - stay.due_at for stay in waiting(NOW)), default=0)
+    assert sum(data.succeeded) == sum(stay.weight for stay in some if stay.succeeded)
     assert not any("-" in path for chart in charts(past, HOUR) for path in chart.paths.values())
 
 
@@ -75,7 +75,7 @@ async def test_a_sample_keeps_the_totals_and_the_oldest(app, monkeypatch):
 
     past = app.box.ledger.run(trends.past(None, HOUR))
     data = series(past, HOUR)
-    assert past.is_sampled and 80 < len(past.lives) < 120
+    assert past.is_sampled and 80 < len(past.stays) < 120
     assert (data.backlog_now, sum(data.succeeded)) == (400, pytest.approx(300))
     assert 7200 <= data.age_now < 7320
     assert series(app.box.ledger.run(trends.past("ship", HOUR)), HOUR).backlog_now == 0

@@ -93,7 +93,7 @@ async def test_a_full_stream_takes_the_message_once_it_has_room(app, server):
 async def test_the_window_is_read_from_the_stream(app, server, window, declared, expected):
     await server.add_stream(duplicate_window=window)
     destination = build_destinations(app.settings(ship=server.settings | declared))["ship"]
-    await destination.read_terms()
+    await destination.fetch_contract()
     await destination.close()
 
     assert destination.terms.dedupes_for == expected

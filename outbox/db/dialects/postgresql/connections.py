@@ -51,7 +51,7 @@ class Connections(Database):
             engine = create_engine(
                 "postgresql+psycopg://", isolation_level="AUTOCOMMIT", connect_args=options
             )
-            event.listen(engine, "connect", _prepare_unless_pooled)
+            event.listen(engine, "connect", prepare_unless_pooled)
         replace_dead_connections(engine)
         return engine
 
@@ -122,7 +122,7 @@ class Connections(Database):
         weakref.finalize(self, _discard_unless_busy, self._warm)
 
 
-def _prepare_unless_pooled(connection: Any, _record: object) -> None:
+def prepare_unless_pooled(connection: Any, _record: object) -> None:
     """Make a new connection READ COMMITTED and let it prepare statements, unless through a pooler.
 
     A pooler such as PgBouncer would pass both on to its other clients. We recognise one because the
