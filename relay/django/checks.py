@@ -1,7 +1,7 @@
 """Django system checks of the OUTBOX setting. They need no database and no provider's secrets."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +17,14 @@ from outbox.errors import SettingsError
 from relay.django import conf, test_databases
 
 # The settings of a destination that name something to import.
-_IMPORTED = ("call", "listing", "health", *HANDLER_SETTINGS)
+_IMPORTED = ("call", "listing", "health", "lookup.call", *HANDLER_SETTINGS)
 # These do so only for some types. In a user's own type, `endpoint` may well be a URL.
 _IMPORTED_BY_TYPE = {
     "http": ("endpoint", "auth", "judge"),
     "standard-webhooks": ("endpoint", "auth", "judge"),
     "celery": ("app",),
+    "kafka": ("sasl.token",),
+    "python": ("not_applied", "rejected"),
 }
 
 
@@ -60,10 +62,8 @@ def check_deployment(**_: Any) -> list[Any]:
 def _check_imports(settings: Settings) -> Iterator[Any]:
     named: list[tuple[str, object]] = [("imports", module) for module in settings.imports]
     for destination, table in settings.destinations.items():
-        keys = (*_IMPORTED, *_IMPORTED_BY_TYPE.get(str(table.get("type")), ()))
-        named += [(f"destinations.{destination}.{key}", table.get(key)) for key in keys]
-        if isinstance(lookup := table.get("lookup"), Mapping):
-            named.append((f"destinations.{destination}.lookup.call", lookup.get("call")))
+        for path in (*_IMPORTED, *_IMPORTED_BY_TYPE.get(str(table.get("type")), ())):
+            named += [(f"destinations.{destination}.{path}", v) for v in _values_at(table, path)]
     settings.extend_import_path()
     for where, name in named:
         try:
@@ -71,6 +71,14 @@ def _check_imports(settings: Settings) -> Iterator[Any]:
                 import_object(name)
         except ValueError as error:
             yield checks.Error(f"{where}: {error}.", obj="OUTBOX", id="outbox.E002")
+
+
+def _values_at(table: object, path: str) -> Sequence[object]:
+    """Return the setting at a dotted path such as "sasl.token", or its items if it is a list."""
+    value = table
+    for key in path.split("."):
+        value = value.get(key) if isinstance(value, Mapping) else None
+    return value if isinstance(value, list | tuple) else [value]
 
 
 def _check_database() -> Iterator[Any]:

@@ -55,6 +55,8 @@ def test_system_checks_name_each_mistake(project):
             {"destinations": {"mail": python | {"timeuot": "1s"}}},
             {"destinations": {"mail": python | {"on_failed": "shop.missing:f"}}},
             {"destinations": {"hook": {"type": "http", "endpoint": "shop.missing:f"}}},
+            {"destinations": {"bus": {"type": "kafka", "sasl": {"token": "shop.missing:f"}}}},
+            {"destinations": {"mail": python | {"rejected": ["shop.missing:Error"]}}},
         ]:
             with override_settings(OUTBOX=outbox):
                 print([f"{each.id} {each.msg}" for each in run_checks()])
@@ -64,7 +66,7 @@ def test_system_checks_name_each_mistake(project):
     fine, *mistakes, warnings = printed.splitlines()
     assert fine == "[]"
     words = ["E001 .*DATABASES", "E001 .*using", "E001 .*destinations", "E001 .*timeout"]
-    words += ["E002 .*on_failed", "E002 .*hook.endpoint"]
+    words += ["E002 .*on_failed", "E002 .*hook.endpoint", "E002 .*sasl.token", "E002 .*rejected"]
     for line, pattern in zip(mistakes, words, strict=True):
         assert re.search(pattern, line)
     assert sorted(re.findall(r"W\d+", warnings)) == ["W001", "W002"]
