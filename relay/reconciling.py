@@ -10,7 +10,6 @@ from typing import TypeAlias
 
 from outbox.common.batches import slices
 from outbox.common.clock import clock
-from outbox.config.parsing import parse_table
 from outbox.config.settings import Settings
 from outbox.db.async_database import AsyncDatabase, open_async
 from outbox.errors import ActionRefused
@@ -20,7 +19,6 @@ from outbox.model.effects import Effect
 from outbox.model.filters import EVERYTHING, Filter
 from outbox.operations import Operations
 from outbox.reconciler import Lookup
-from outbox.recovery import restoring
 from outbox.recovery.reconciler import Reconciler, recover_lost_claims
 from outbox.recovery.targets import StoredTargets
 from outbox.store.admin import search
@@ -28,7 +26,7 @@ from outbox.store.recovery import restores
 from outbox.store.recovery.lookups import LookupResult
 from relay.destinations import build_destinations, buildable_names
 from relay.destinations.base import Destination, Rate
-from relay.engine.settings import RelaySettings
+from relay.engine.catching_up import catch_up
 
 __all__ = ["Reconciliation"]
 
@@ -147,12 +145,7 @@ class Reconciliation:
         await recover_lost_claims(database)
         for name in names:
             if await database.run(restores.unseen(name)):
-                lease = parse_table(RelaySettings, self._settings.relay, "relay").lease
-                await build(name).fetch_contract()
-                contract, has_lookup = build(name).terms, bool(build(name).lookup)
-                sender = restores.Sender(name, contract, lease, has_lookup)
-                for batch in restoring.catch_up(sender, view):
-                    await database.run(batch)
+                await catch_up(self._settings, database, name, build(name), view)
 
     async def _look_up_at(
         self,

@@ -5,18 +5,20 @@ from typing import Annotated
 import typer
 
 from outbox.config.parsing import parse_table
+from outbox.config.settings import Settings
+from outbox.db.async_database import open_async
 from outbox.errors import SettingsError
 from outbox.ledger import Ledger
 from outbox.model.actors import who, why
-from outbox.model.states import Contract
 from outbox.operations import restores as restore_actions
 from outbox.recovery import restoring
+from outbox.recovery.witness import DatabaseView
 from outbox.store.recovery import restores
 from relay.cli.support.app import command, run_async
 from relay.cli.support.options import By, ConfigOption, flag
 from relay.cli.support.output import say
 from relay.destinations import build_destinations
-from relay.destinations.base import Destination
+from relay.engine.catching_up import catch_up
 from relay.engine.settings import RelaySettings
 
 
@@ -51,28 +53,28 @@ def restored(
             say(f"No longer held: {', '.join(were_held)}.")
         return
 
-    lease = parse_table(RelaySettings, settings.relay, "relay").lease
+    parse_table(RelaySettings, settings.relay, "relay")  # bad settings must change nothing
     view = restore_actions.declare(ledger, actor, reason)
     say("Every claim and cursor run is fenced.")
-    for name in settings.destinations:
-        try:
-            destination = build_destinations(settings, [name])[name]
-        except SettingsError as error:
-            say(f"{name}: left to its relay, which doubts before it sends. {error}")
-            continue
-        contract = run_async(_contract_of(destination))
-        sender = restores.Sender(name, contract, lease, bool(destination.lookup))
-        for batch in restoring.catch_up(sender, view):
-            ledger.run(batch)
-        say(f"{name}: its unfinished effects are in doubt.")
+    run_async(_catch_up_all(settings, ledger, view))
     say("Where there is a lookup, new effects are looked up first until `outbox restored --done`.")
     if held := ledger.run(restores.held()):
         say(restoring.describe_hold(held))
 
 
-async def _contract_of(destination: Destination) -> Contract:
+async def _catch_up_all(settings: Settings, ledger: Ledger, view: DatabaseView) -> None:
+    database = open_async(ledger.database)
     try:
-        await destination.fetch_contract()
-        return destination.terms
+        for name in settings.destinations:
+            try:
+                destination = build_destinations(settings, [name])[name]
+            except SettingsError as error:
+                say(f"{name}: left to its relay, which doubts before it sends. {error}")
+                continue
+            try:
+                await catch_up(settings, database, name, destination, view)
+            finally:
+                await destination.close()
+            say(f"{name}: its unfinished effects are in doubt.")
     finally:
-        await destination.close()
+        await database.close()
