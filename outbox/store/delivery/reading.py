@@ -33,7 +33,10 @@ _STATUSES = Sql(
 )
 _SUMMARIES = Sql(
     f"""SELECT e.seq, CAST(e.id AS text), e.destination, e.key, e.ordering_key, e.run, e.created_at,
-        s.changed_at, e.expires_at, s.standing, s.claim, e.tenant
+        s.changed_at, e.expires_at, s.standing, s.claim, e.tenant,
+        CASE WHEN e.key = '' THEN (
+            SELECT 1 FROM {{events}} v WHERE v.seq = e.seq AND v.kind = 'erased' LIMIT 1
+        ) END
     FROM {{wanted}} {{probe: {{effects}} e; e.seq = wanted.seq}} {STATUS_JOIN}""",
     wanted="seq bigint",
 )
@@ -54,6 +57,7 @@ class Summary(Struct, StatusProperties, frozen=True, gc=False):
     changed_at: datetime
     expires_at: datetime | None
     tenant: str | None = None
+    erased: bool = False  # then `pruned` is true too; pruning deletes the history that says so
 
     @property
     def duplicated(self) -> bool:
@@ -133,7 +137,7 @@ def summaries(destination: str | None, seqs: Collection[int]) -> Program[list[Su
     """Read the effects without their payloads and results, in the order of `seqs`."""
     holders, now = yield from _holders_now(destination)
     found = {}
-    for *row, tenant in (yield _SUMMARIES(wanted=list(seqs))):
+    for *row, tenant, erased in (yield _SUMMARIES(wanted=list(seqs))):
         seq, id, name, key, ordering_key, run, created, changed, expires, stored, first_claim = row
         status, claim = open_status(id, read_status(stored, first_claim)), holders.get(seq)
         state, status = _current_status(status, claim, _context(now, ordering_key, expires))
@@ -141,7 +145,9 @@ def summaries(destination: str | None, seqs: Collection[int]) -> Program[list[Su
         expiry = None if expires is None else moment(expires / 1e6)
         times = moment(created / 1e6), moment(changed), expiry
         run = None if run is None else str(run)
-        found[seq] = Summary(seq, id, name, key, state, status, ordering_key, run, *times, tenant)
+        found[seq] = Summary(
+            seq, id, name, key, state, status, ordering_key, run, *times, tenant, bool(erased)
+        )
     return [found[seq] for seq in seqs if seq in found]
 
 

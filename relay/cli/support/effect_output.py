@@ -53,7 +53,7 @@ def effect_fields(effect: Summary) -> dict[str, Any]:
 
 
 def shown_key(effect: Summary) -> str:
-    return f"(pruned {effect.id})" if effect.pruned else effect.key
+    return effect.key or f"({'erased' if effect.erased else 'pruned'} {effect.id})"
 
 
 def shown_state(effect: Summary) -> str:

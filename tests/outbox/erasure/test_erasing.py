@@ -44,6 +44,16 @@ def erase(app, subject="jane"):
     return app.operations.erase(subject=subject, reason="asked")
 
 
+def test_lists_tell_erased_effects_from_pruned_ones(app, cli):
+    stage(app, "succeeded", "old")
+    app.operations.prune(0)
+    app.enqueue("ship", "hers", subject="jane")
+    erase(app)
+    listed = cli("list").out
+    assert f"(pruned {app.box.get('ship', 'old').id})" in listed
+    assert f"(erased {app.box.get('ship', 'hers').id})" in listed
+
+
 def test_it_previews_then_settles_each_state_and_keeps_a_record(app, cli):
     for state in ("succeeded", "failed", "unknown", "running"):
         stage(app, state, state, subject=("user", 7))
