@@ -8,7 +8,6 @@ from enum import StrEnum
 
 from outbox.common.tracing import PARENT_HEADER
 from outbox.model.effects import Effect, moment
-from outbox.model.states import Ending
 
 log = logging.getLogger("outbox.relay")
 
@@ -20,7 +19,7 @@ class LogFormat(StrEnum):
     JSON = "json"
 
 
-def attempt_fields(effect: Effect, ending: Ending) -> dict[str, object]:
+def attempt_fields(effect: Effect, ending: str) -> dict[str, object]:
     """Return the fields that identify an attempt, to pass as a log record's `extra`."""
     parent = effect.headers.get(PARENT_HEADER, "").split("-")
     trace_id = parent[1] if len(parent) > 1 else None

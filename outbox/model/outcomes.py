@@ -11,6 +11,7 @@ from outbox.model.states import AWAITING_APPROVAL, Ending, Outcome, Wait
 APPLIED = Outcome(Ending.APPLIED)
 GIVEN_BACK = Outcome(Ending.GIVEN_BACK, sent=False)
 SUSPENDED = Outcome(Ending.GIVEN_BACK, sent=False, suspended=True)
+WITHHELD = "withheld"  # names an attempt that was not made, in the log and the history
 
 
 def outcome_of_error(
@@ -39,6 +40,16 @@ def outcome_of_error(
             detail = ". ".join([detail, *map(str, getattr(error, "__notes__", ()))])
             return well_formed(Outcome(Ending.NOT_APPLIED, detail, retry_after=retry_after))
     return Outcome(Ending.UNKNOWN, detail, raised=import_name(type(error)))
+
+
+def name_of(outcome: Outcome, in_doubt: bool) -> str:
+    """Return the word by which the log and the history name an attempt's outcome.
+
+    A destination reports REJECTED with `sent=False` to stop an effect in doubt from being resent.
+    The provider has rejected nothing then, and may well have applied the effect.
+    """
+    is_withheld = in_doubt and outcome.ending is Ending.REJECTED and not outcome.sent
+    return WITHHELD if is_withheld else outcome.ending
 
 
 def import_name(kind: type) -> str:

@@ -24,7 +24,7 @@ MISMATCHES = {
     TargetMatch.CHANGED: "the tenant's URL changed after an attempt that may have applied it",
     TargetMatch.LOST: "a restore may have erased the record of the URL that it was sent to",
 }
-NOT_RESENT = "not resent, since "  # an effect's error is this text followed by one of MISMATCHES
+NOT_RESENT = "not resent, since "  # an effect's error is this text followed by the reason
 
 
 class Targets(Protocol):

@@ -17,7 +17,7 @@ from outbox.model.states import (
     State,
     StopReason,
 )
-from outbox.model.targets import MISMATCHES, NOT_RESENT
+from outbox.model.targets import NOT_RESENT
 from outbox.operations.controls import COMMANDS, Controls
 from outbox.operations.handlers import describe_problem, describe_run
 from outbox.operations.remedies import in_one_line
@@ -198,9 +198,8 @@ def _describe_unattended(calls: Unattended) -> str:
 def _why_stopped(stop: StopReason, status: EffectStatus) -> str:
     if stop is StopReason.SPENT and status.lost_claims:
         return "its relay died each time that it was sent, so it may be what crashes the relay"
-    why = status.error.removeprefix(NOT_RESENT)
-    if stop is StopReason.REJECTED and why in MISMATCHES.values():
-        return why
+    if stop is StopReason.REJECTED and status.error.startswith(NOT_RESENT):
+        return status.error.removeprefix(NOT_RESENT)
     return _STOPS[stop]
 
 

@@ -4,6 +4,7 @@ import asyncio
 
 from outbox.common.clock import clock
 from outbox.common.redaction import printable, safe_detail
+from outbox.model.outcomes import name_of
 from outbox.model.states import Ending, Outcome
 from outbox.operations.undeclared import UndeclaredErrors
 from relay.destinations.attempts import Attempt
@@ -39,8 +40,9 @@ class ProviderHealth:
         effect = attempt.effect
         if is_probe or not self.breaker.is_open:  # a whole batch can fail, and would flood the log
             detail = safe_detail(outcome.detail, 200)
-            words = self._name, printable(effect.key), outcome.ending, detail
-            log.warning("%s %s: %s (%s)", *words, extra=attempt_fields(effect, outcome.ending))
+            ending = name_of(outcome, effect.in_doubt)
+            words = self._name, printable(effect.key), ending, detail
+            log.warning("%s %s: %s (%s)", *words, extra=attempt_fields(effect, ending))
         if advice := self._undeclared.advice_after(outcome):
             log.warning("%s", advice)
 

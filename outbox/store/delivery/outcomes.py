@@ -11,7 +11,7 @@ from outbox.db.keyring import keyring
 from outbox.db.sql import BEGIN, Layout, Program, Sql, micros
 from outbox.model import rules
 from outbox.model.claims import Claim
-from outbox.model.outcomes import GIVEN_BACK
+from outbox.model.outcomes import GIVEN_BACK, WITHHELD, name_of
 from outbox.model.results import stored_result
 from outbox.model.states import CLOSED, Contract, Ending, Outcome, State
 from outbox.store.delivery import retried_successes, successes
@@ -228,11 +228,12 @@ def _apply_report(
             entry.status = status
         else:
             why = status.stop or rules.resend_block(status, contract, change.now) or ""
-            change.apply(entry, status, "withheld", claim.holder, why, before=State.PENDING)
+            change.apply(entry, status, WITHHELD, claim.holder, why, before=State.PENDING)
     elif ending is Ending.OVERDUE and known_alive:
         entry.status = status
     else:
-        kind = ending if held else f"late_{ending}"
+        name = name_of(outcome, bool(entry.status.doubts))
+        kind = name if held else f"late_{name}"
         change.log(entry, status, kind, claim.holder, detail, before, attempt)
 
 

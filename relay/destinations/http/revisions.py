@@ -16,6 +16,7 @@ from outbox.errors import DatabaseUnavailable
 from outbox.model.effects import CantTell, Effect
 from outbox.model.revisions import Revision, RevisionLost, Revisions
 from outbox.model.states import Ending, Outcome
+from outbox.model.targets import NOT_RESENT
 from relay.destinations.attempts import not_sent
 from relay.destinations.http import bodies
 from relay.destinations.http.curl import Requester
@@ -96,7 +97,7 @@ class RevisionCheck:
             return problem.outcome
         except RevisionLost:
             lost = "a failover may have lost the revision that it was first sent with"
-            return not_sent(lost, Ending.REJECTED)
+            return Outcome(Ending.REJECTED, NOT_RESENT + lost, sent=False)
         except DatabaseUnavailable:
             return Outcome(Ending.GIVEN_BACK, retry_after=1.0, sent=False)
         except asyncio.CancelledError:  # the relay's timeout

@@ -284,7 +284,9 @@ class TestChangedUrl:
         return {tenant: f"{provider.origin}/{tenant}" for tenant in ("moves", "stays")}
 
     @on_both_databases
-    async def test_after_a_kill_only_an_unchanged_url_gets_a_resend(self, app, provider, urls):
+    async def test_after_a_kill_only_an_unchanged_url_gets_a_resend(
+        self, app, provider, urls, caplog
+    ):
         def apply_and_hang(request):
             provider.apply(request)
             provider.closed.wait()
@@ -310,6 +312,8 @@ class TestChangedUrl:
         assert app.counts("ship") == {"succeeded": 1, "unknown": 1}
         assert "the tenant's URL changed" in app.box.get("ship", "moves").error
         assert "because the tenant's URL changed" in explain(app.operations.story("ship", "moves"))
+        assert app.operations.story("ship", "moves").history[-1].kind == "withheld"
+        assert "ship moves: withheld (not resent, since" in caplog.text
 
         app.operations.act(Action.NOT_APPLIED, "ship", "moves", reason="asked", force=True)
         await app.drain(ship=table)
