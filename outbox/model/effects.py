@@ -79,7 +79,7 @@ class Effect(Struct, StatusProperties, gc=False):
     status: EffectStatus = NEW
     result_json: str | None = None
     tenant: str | None = None
-    subject: str | None = None  # relays do not read it, so it is None in an effect being sent
+    subject: str | None = None
 
     @property
     def id(self) -> UUID:

@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, starmap
+from itertools import accumulate
 
 import msgspec
 
@@ -17,7 +17,13 @@ from outbox.store.delivery import marks, queue
 from outbox.store.delivery.evidence import HOLDS_CLAIMS
 from outbox.store.delivery.locking import LINES, begin_locked
 from outbox.store.delivery.rate_limit import RateLimit
-from outbox.store.delivery.rows import EFFECT_COLUMNS, member_columns, read_status, to_json
+from outbox.store.delivery.rows import (
+    CLAIMED_COLUMNS,
+    claimed_effects,
+    member_columns,
+    read_status,
+    to_json,
+)
 
 _LATE_COMMITS = 250_000  # µs to search back once the queue is empty, for rows that committed late
 
@@ -91,7 +97,7 @@ _TAKE_AT_ONCE = Sql(
         {INSERT_CLAIM}, now, now + :lease, {queue.TAKEN_SEQS}, NULL
         FROM clock WHERE EXISTS (SELECT FROM taken) RETURNING claimed_at
     ), {marks.MARK_CLAIM}
-    SELECT {EFFECT_COLUMNS} FROM {queue.TAKEN_EFFECTS}
+    SELECT {CLAIMED_COLUMNS} FROM {queue.TAKEN_EFFECTS}
     UNION ALL SELECT claimed_at, (
         SELECT CAST(json_object_agg(s.seq, s.standing) AS text)
         FROM (SELECT last FROM taken WHERE tried) AS t
@@ -219,7 +225,7 @@ def _take_at_once(claim: Claim, request: ClaimRequest, limit: int) -> Program[Cl
     if not rows:
         return ClaimResult([], request.floor, False)
     now, statuses, *_, is_full, _, _, _, last_due = rows[-1]
-    effects = list(starmap(Effect, rows[:-1]))
+    effects = claimed_effects(claim.destination, rows[:-1])
     if statuses is not None:
         if (yield from has_stepped(now)):
             raise DatabaseUnavailable(
@@ -245,7 +251,7 @@ def take_chosen(
     """
     yield from store(claim, members, now)
     yield COMMIT()  # reading payloads takes the longest, and needs no lock
-    effects = yield from queue.read_effects(members)
+    effects = yield from queue.read_effects(claim.destination, members)
     if tried:
         stored = yield _STATUSES(destination=claim.destination, wanted=tried)
         _set_statuses(effects, dict(stored))

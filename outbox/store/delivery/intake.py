@@ -95,7 +95,7 @@ _HAS_RUNS = ":run < CAST(:limit AS bigint)"
 # The LIMIT cuts nothing off. It tells the planner that the effects fit in a hash table.
 SORTING = f"""arrived AS MATERIALIZED (
         SELECT e.seq, t.tried, e.due_at, e.ordering_key, e.id, e.key, e.payload,
-            e.is_json, e.options, e.created_at, e.expires_at
+            e.is_json, e.options, e.created_at, e.expires_at, e.subject
         FROM {queue.TAKEN_EFFECTS} LIMIT {MOST_TAKEN}
     ), blocked_keys AS MATERIALIZED (
         SELECT ordering_key FROM arrived WHERE tried OR due_at > (SELECT now FROM clock)

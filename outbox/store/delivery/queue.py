@@ -12,12 +12,11 @@ The column `destination` holds a queue's name. See `tenant_queues.py` for those 
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable, Sequence
-from itertools import starmap
 from typing import Any, NamedTuple
 
 from outbox.db.sql import Program, Sql
 from outbox.model.effects import Effect
-from outbox.store.delivery.rows import EFFECT_COLUMNS
+from outbox.store.delivery.rows import CLAIMED_COLUMNS, claimed_effects
 from outbox.store.delivery.spans import spans_of
 from outbox.store.delivery.tenant_queues import QUEUE_OF_EFFECT, announce
 
@@ -101,7 +100,7 @@ def _lock_rows(keys: str, /, **given: str) -> Sql:
 _LOCK_GIVEN = _lock_rows("SELECT * FROM {keys}", keys=_KEYS)
 _LOCK_PENDING = _lock_rows(_PENDING_KEYS, wanted="seq bigint")
 _EFFECTS = Sql(
-    f"SELECT {EFFECT_COLUMNS} FROM {{spans}} {{queue.effects_between: spans.first; spans.last}}",
+    f"SELECT {CLAIMED_COLUMNS} FROM {{spans}} {{queue.effects_between: spans.first; spans.last}}",
     spans="first bigint, last bigint",
 )
 
@@ -200,9 +199,9 @@ def split(destination: str, ordered: bool, due_at: int, seq: int) -> Program[Non
             yield _ADD(waiting=[(destination, due_at, seq - 1, *shared, seq - 1 - first)])
 
 
-def read_effects(seqs: Iterable[int]) -> Program[list[Effect]]:
+def read_effects(destination: str, seqs: Iterable[int]) -> Program[list[Effect]]:
     """Return the effects with these seqs, in the order given and without their statuses."""
-    return list(starmap(Effect, (yield _EFFECTS(spans=spans_of(seqs)))))
+    return claimed_effects(destination, (yield _EFFECTS(spans=spans_of(seqs))))
 
 
 def _cut_out(rows: Sequence[Any], seqs: Iterable[int]) -> Program[None]:

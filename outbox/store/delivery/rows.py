@@ -20,8 +20,9 @@ from outbox.store.delivery.successes import STATUS_JOIN as STATUS_JOIN
 # The leading fields of `Effect`, from a table named e.
 EFFECT_COLUMNS = """e.seq, CAST(e.id AS text), e.destination, e.key, e.payload, e.is_json,
     e.ordering_key, e.options, e.created_at, e.expires_at"""
-# The same for a claim. It knows its destination, which is quicker to fill in than to send.
-CLAIMED_COLUMNS = EFFECT_COLUMNS.replace("e.destination", "NULL")
+# The same for a claim. It knows its destination, which is quicker to fill in than to send. So that
+# column carries the subject, which is cheaper than one more column.
+CLAIMED_COLUMNS = EFFECT_COLUMNS.replace("e.destination", "e.subject")
 CLAIM_COLUMNS = "token, destination, holder, terms, claimed_at, lease_until, seqs, ordering_keys"
 
 _read_status = msgspec.json.Decoder(EffectStatus).decode
@@ -60,7 +61,7 @@ def claimed_effects(destination: str, rows: Iterable[Any]) -> list[Effect]:
     """Build effects from rows of `CLAIMED_COLUMNS`."""
     effects = list(starmap(Effect, rows))
     for effect in effects:
-        effect.destination = destination
+        effect.subject, effect.destination = effect.destination, destination
     return effects
 
 

@@ -54,6 +54,20 @@ def test_lists_tell_erased_effects_from_pruned_ones(app, cli):
     assert f"(erased {app.box.get('ship', 'hers').id})" in listed
 
 
+async def test_a_destination_is_given_the_subject(app):
+    given = {"plain": {}, "ordered": {"ordering_key": "line"}, "tenant's": {"tenant": "acme"}}
+    for key, options in given.items():
+        app.enqueue("ship", key, subject=f"of {key}", **options)
+    app.enqueue("ship", "nobody's")
+    seen = {}
+
+    async def send(effect):
+        seen[effect.key] = effect.destination, effect.subject
+
+    await app.drain(ship={"type": "python", "call": send})
+    assert seen == {key: ("ship", f"of {key}") for key in given} | {"nobody's": ("ship", None)}
+
+
 def test_it_previews_then_settles_each_state_and_keeps_a_record(app, cli):
     for state in ("succeeded", "failed", "unknown", "running"):
         stage(app, state, state, subject=("user", 7))
