@@ -9,7 +9,12 @@ from msgspec import Struct
 from outbox.errors import SchemaError
 from outbox.ledger import Ledger
 from outbox.operations import encryption
-from outbox.operations.explanations import describe_pause, describe_restore, describe_unserved
+from outbox.operations.explanations import (
+    describe_interrupted,
+    describe_pause,
+    describe_restore,
+    describe_unserved,
+)
 from outbox.operations.status import Status
 from outbox.store.admin import health
 from outbox.store.schema import upgrade
@@ -63,6 +68,8 @@ def examine(
     ]
     status = read_status()
     checks += _named("restores", _restores(status), "None is open.")
+    stopped = ((Level.PROBLEM, describe_interrupted(e)) for e in status.interrupted_erasures)
+    checks += _named("erasures", stopped, "None was left unfinished.")
     advice = ((Level.WARNING, a) for name in status.destinations for a in advise(name).values())
     checks += _named("exceptions", advice, "None keeps leaving a Python destination in doubt.")
     return checks + _named("relays", _relays(status), "Every destination is served.")

@@ -1,12 +1,17 @@
 """Erases the content of the effects that match a filter, in batches that each commit."""
 
+import json
 import re
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from hashlib import sha256
 from typing import ClassVar
 
 from outbox.common.batches import slices
+from outbox.common.clock import clock
 from outbox.db.dialects import Capability
 from outbox.errors import ActionRefused
 from outbox.ledger import Ledger
@@ -24,6 +29,7 @@ BATCH = 500
 READER_PATIENCE = 5.0  # seconds to wait for SQLite's readers, which keep its log from being emptied
 # A call or a handler that was running may add an effect about the subject while we erase.
 _MOST_SEARCHES = 5
+_NOTE_EVERY = 10.0  # seconds between the notes of progress that tell `outbox status` it is running
 # The parts of a filter whose values say nothing about a person, and may be recorded.
 _IMPERSONAL = {"destination", "state", "run", "id", "since", "until"}
 _IMPERSONAL |= {"changed_since", "changed_until"}
@@ -101,10 +107,24 @@ class ErasurePass:
         return (self.erased for _ in paced(steps, self._layout))
 
     def _steps(self) -> Iterator[None]:
-        request = self._request
-        n = self._run(erasure.begin(request.actor, request.reason, _describe(self._which)))
-        self._request = request._replace(n=n)
-        for _ in range(_MOST_SEARCHES if request.subject else 1):
+        """Do the erasure, and keep its record up to date."""
+        request, scope = self._request, _scope_of(self._which)
+        n = self._run(erasure.begin(request.actor, request.reason, scope))
+        self._request, noted_at = request._replace(n=n), clock()
+        try:
+            for _ in self._erase_everything():
+                if clock() >= noted_at + _NOTE_EVERY:
+                    self._run(erasure.note_progress(n))
+                    noted_at = clock()
+                yield
+        except BaseException:  # also Ctrl-C, or a caller that stops iterating
+            with suppress(Exception):  # if the database is down, the silence shows the stop
+                self._run(erasure.note_stop(n))
+            raise
+        self._run(erasure.end(n, scope))
+
+    def _erase_everything(self) -> Iterator[None]:
+        for _ in range(_MOST_SEARCHES if self._which.subject else 1):
             before = self.erased.effects
             yield from self._erase_matches()
             if self.erased.effects == before:
@@ -112,7 +132,6 @@ class ErasurePass:
         yield from delete_unused(self._ledger)
         if not self._layout.supports(Capability.SERVER):
             self.erased.file_has_remains = not (self._vacuum and clean_file(self._ledger))
-        self._run(erasure.end(n))
 
     def _erase_matches(self) -> Iterator[None]:
         subject = self._which.subject
@@ -172,6 +191,15 @@ def _predict(effect: Summary) -> erasure.ErasedEffect:
     if effect.state in (State.PENDING, State.FAILED):
         after = State.UNKNOWN if effect.in_doubt else State.CANCELLED
     return erasure.ErasedEffect(effect.state, after, effect.ordering_key is not None)
+
+
+def _scope_of(which: Filter) -> erasure.Scope:
+    parts = dict(vars(which))
+    limits = [parts.pop(name) for name in ("until", "changed_until")]
+    given = {name: str(value) for name, value in parts.items() if value is not None}
+    digest = sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()
+    seconds = (limit.timestamp() if limit else sys.float_info.max for limit in limits)
+    return erasure.Scope(_describe(which), digest, tuple(seconds))
 
 
 def _describe(which: Filter) -> str:

@@ -22,7 +22,7 @@ from outbox.operations.controls import COMMANDS, Controls
 from outbox.operations.handlers import describe_problem, describe_run
 from outbox.operations.remedies import in_one_line
 from outbox.operations.status import Status
-from outbox.store.admin.erasure import ERASED
+from outbox.store.admin.erasure import ERASED, Erasure
 from outbox.store.admin.pauses import Pause
 from outbox.store.admin.story import Story
 from outbox.store.idempotency.unattended import Unattended
@@ -146,6 +146,14 @@ def describe_restore(restore: Restore) -> str:
     )
 
 
+def describe_interrupted(erasure: Erasure) -> str:
+    return (
+        f"The erasure that {erasure.by} began at {erasure.began_at:%Y-%m-%d %H:%M:%S} UTC "
+        f"({erasure.reason}) was interrupted, so some content may remain. Run `outbox erase` again "
+        f"with the same filters ({erasure.filters})."
+    )
+
+
 def describe_unserved(name: str, status: Status) -> str:
     fix = "Start `outbox relay`."
     if status.configured and name not in status.configured:
@@ -181,6 +189,7 @@ def other_problems(status: Status) -> list[str]:
     problems = [status.withheld] if status.withheld else []
     problems += [describe_unserved(name, status) for name in status.unserved]
     problems += [c.stalled for c in status.stalled_cursors if c.stalled and c.overdue]
+    problems += map(describe_interrupted, status.interrupted_erasures)
     problems += map(_describe_unattended, status.unattended)
     problems += filter(None, map(describe_problem, status.handlers))
     return problems + [job.sentence for job in status.stalled_jobs]

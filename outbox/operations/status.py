@@ -11,7 +11,7 @@ from outbox.model.filters import Filter
 from outbox.operations.incidents import Incident, find_incidents
 from outbox.operations.stalled_jobs import StalledJob, find_stalled
 from outbox.recovery import restoring
-from outbox.store.admin import overview, pauses, tenant_counts
+from outbox.store.admin import erasure, overview, pauses, tenant_counts
 from outbox.store.delivery import approvals
 from outbox.store.handlers import admin as handler_admin
 from outbox.store.idempotency import unattended as calls
@@ -36,6 +36,7 @@ class Status(overview.Overview, frozen=True):
     handlers: list[handler_admin.HandlerInfo]
     paused_tenants: list[pauses.Pause]
     awaiting_approval: dict[str, int]  # by destination; these are also counted as pending
+    interrupted_erasures: list[erasure.Erasure]
 
     @property
     def unserved(self) -> list[str]:
@@ -64,6 +65,7 @@ def gather_status(
         handlers=ledger.run(handler_admin.overview()),
         paused_tenants=ledger.run(pauses.of_tenants()),
         awaiting_approval=ledger.run(approvals.counts()),
+        interrupted_erasures=ledger.run(erasure.interrupted()),
     )
     return status if tenant is None else _of_tenant(ledger, status, tenant)
 
@@ -83,5 +85,6 @@ def _of_tenant(ledger: Ledger, status: Status, tenant: str) -> Status:
         handled={},
         unattended=[],
         handlers=[],
+        interrupted_erasures=[],
         awaiting_approval=ledger.run(tenant_counts.awaiting_approval(tenant)),
     )

@@ -2,27 +2,39 @@
 
 from collections.abc import Collection, Mapping
 from datetime import datetime
+from operator import ge
 from typing import NamedTuple
 
+import msgspec
 from msgspec import Struct
 
-from outbox.db.sql import BEGIN, Layout, Program, Sql
+from outbox.db.sql import BEGIN, Layout, Program, Sql, micros, read_clock
 from outbox.model.effects import moment
 from outbox.model.erasure import after_erasure, is_erasable
 from outbox.model.states import State
 from outbox.store.delivery import content
 from outbox.store.delivery.changes import begin_change
 from outbox.store.delivery.outcomes import recover_entry
+from outbox.store.delivery.rows import to_json
 
 ERASED = "erased"  # the kind of event that an erasure leaves in an effect's history
+# An erasure with no progress for this many seconds counts as killed. One step can take minutes, as
+# when it waits for a handler or rewrites a SQLite file.
+SILENCE = 600.0
 
-_BEGIN = Sql("""INSERT INTO {erasures} (began_at, actor, reason, filters)
-    VALUES ({now}, :actor, :reason, :filters) RETURNING n""")
+# Until an erasure's work is finished, `filters` holds its `Scope` as JSON, and `ended_at` the time
+# of its last progress, or NULL if it is known to have stopped.
+_IS_UNFINISHED = "substr(filters, 1, 1) = :json_start"
+_JSON_START = "{"
+_BEGIN = Sql("""INSERT INTO {erasures} (began_at, ended_at, actor, reason, filters)
+    VALUES ({now}, {now}, :actor, :reason, :scope) RETURNING n""")
 _COUNT = Sql("UPDATE {erasures} SET effects = effects + :count WHERE n = :n RETURNING {durably}")
-_END = Sql("UPDATE {erasures} SET ended_at = {now} WHERE n = :n")
-_RECORDS = Sql(
-    "SELECT n, began_at, ended_at, effects, actor, reason, filters FROM {erasures} ORDER BY n"
-)
+_PROGRESS = Sql(f"UPDATE {{erasures}} SET ended_at = {{now}} WHERE n = :n AND {_IS_UNFINISHED}")
+_STOP = Sql(f"UPDATE {{erasures}} SET ended_at = NULL WHERE n = :n AND {_IS_UNFINISHED}")
+_END = Sql("UPDATE {erasures} SET ended_at = {now}, filters = :filters WHERE n = :n")
+_SELECT = "SELECT n, began_at, ended_at, effects, actor, reason, filters FROM {erasures}"
+_RECORDS = Sql(f"{_SELECT} ORDER BY n")
+_UNFINISHED = Sql(f"{_SELECT} WHERE {_IS_UNFINISHED} ORDER BY n")
 
 _GIVEN = "seq IN (SELECT seq FROM {given})"
 _SKIP_HANDLER_RUNS = Sql(
@@ -79,11 +91,29 @@ class Erasure(Struct, frozen=True):
 
     n: int
     began_at: datetime
-    ended_at: datetime | None  # None if it is still running, or was interrupted
+    ended_at: datetime | None  # None until it, or a rerun of it, has finished the work
     effects: int
     by: str
     reason: str
     filters: str  # without the values that may be personal
+
+
+class Scope(Struct, frozen=True):
+    """Says which effects an erasure is about, so that a rerun of it can be recognised.
+
+    It is deleted once the work is finished, since `digest` would confirm a guess at the subject.
+    """
+
+    filters: str  # as in `Erasure`
+    digest: str  # of the filter without its upper time limits
+    # Those limits, in seconds. A rerun of `--until 30d` has a later limit than the first run.
+    limits: tuple[float, ...]
+
+    def covers(self, other: "Scope") -> bool:
+        return self.digest == other.digest and all(map(ge, self.limits, other.limits))
+
+
+_read_scope = msgspec.json.Decoder(Scope).decode
 
 
 class ErasureRequest(NamedTuple):
@@ -103,23 +133,56 @@ class ErasedEffect(NamedTuple):
     has_ordering_key: bool
 
 
-def begin(actor: str, reason: str, filters: str) -> Program[int]:
+def begin(actor: str, reason: str, scope: Scope) -> Program[int]:
     """Record that an erasure starts, and return its number."""
-    [(n,)] = yield _BEGIN(actor=actor, reason=reason, filters=filters)
+    [(n,)] = yield _BEGIN(actor=actor, reason=reason, scope=to_json(scope))
     return int(n)
 
 
-def end(n: int) -> Program[None]:
-    """Record that the erasure with the number `n` is complete."""
-    yield _END(n=n)
+def note_progress(n: int) -> Program[None]:
+    """Record that the erasure with the number `n` is still running."""
+    yield _PROGRESS(n=n, json_start=_JSON_START)
+
+
+def note_stop(n: int) -> Program[None]:
+    """Record that the erasure with the number `n` has stopped before its end."""
+    yield _STOP(n=n, json_start=_JSON_START)
+
+
+def end(n: int, scope: Scope) -> Program[None]:
+    """Record that the erasure `n` is complete, and so are the earlier ones that it reruns."""
+    yield BEGIN()
+    for number, *_, stored in (yield _UNFINISHED(json_start=_JSON_START)):
+        if number <= n and scope.covers(earlier := _read_scope(stored)):
+            yield _END(n=number, filters=earlier.filters)
 
 
 def records() -> Program[list[Erasure]]:
     """Return the record of every erasure, oldest first."""
+    return [_record(*row) for row in (yield _RECORDS())]
+
+
+def interrupted() -> Program[list[Erasure]]:
+    """Return the erasures that stopped before their end, unless a rerun has taken their place."""
+    if not (rows := (yield _UNFINISHED(json_start=_JSON_START))):
+        return []
+    silent_since = micros((yield from read_clock()) - SILENCE)
+    scopes = [_read_scope(row[-1]) for row in rows]
     return [
-        Erasure(n, moment(began / 1e6), ended and moment(ended / 1e6), *rest)
-        for n, began, ended, *rest in (yield _RECORDS())
+        _record(n, began, progress, *rest)
+        for i, (n, began, progress, *rest) in enumerate(rows)
+        if (progress is None or progress < silent_since)
+        and not any(later.covers(scopes[i]) for later in scopes[i + 1 :])
     ]
+
+
+def _record(
+    n: int, began: int, ended: int | None, effects: int, by: str, reason: str, filters: str
+) -> Erasure:
+    if filters.startswith(_JSON_START):
+        ended, filters = None, _read_scope(filters).filters
+    ended_at = None if ended is None else moment(ended / 1e6)
+    return Erasure(n, moment(began / 1e6), ended_at, effects, by, reason, filters)
 
 
 def skip_handler_runs(seqs: Collection[int]) -> Program[int]:

@@ -27,6 +27,7 @@ from outbox import (
 )
 from outbox.model.states import Ending, State
 from outbox.operations import Action, Filter, Operations, attention, erasure
+from outbox.store.admin import erasure as stored_erasures
 from outbox.store.delivery import claims
 from outbox.store.handlers import runs
 from outbox.store.recovery import restores, revisions
@@ -443,7 +444,7 @@ async def test_it_waits_for_a_running_handler_and_erases_what_that_adds(app):
     assert_absent(app, LATE)
 
 
-def test_a_killed_erasure_is_finished_by_the_next(app):
+def test_a_killed_erasure_is_finished_by_the_next(app, monkeypatch):
     intents = [Intent({"to": LATE}, str(n), subject="jane", ordering_key="line") for n in range(5)]
     with app.engine.begin() as tx:
         app.box.enqueue_many(tx, "ship", intents)
@@ -459,12 +460,44 @@ def test_a_killed_erasure_is_finished_by_the_next(app):
     )
     assert app.spawn_python("killed.py").wait() == -signal.SIGKILL
     assert [effect.key for effect in app.operations.each()] == ["", "", "2", "1", "0"]
+    [killed] = app.operations.erasures()
+    assert (killed.ended_at, killed.filters) == (None, "subject")
+    assert app.operations.status().interrupted_erasures == []  # it may still be running
+    monkeypatch.setattr(stored_erasures, "SILENCE", -1.0)
+    erase(app, "somebody else")
+    assert app.operations.status().interrupted_erasures == [killed]
     assert erase(app).effects == 3
-    assert [(r.effects, bool(r.ended_at)) for r in app.operations.erasures()] == [
-        (2, False),
-        (3, True),
-    ]
+    assert app.operations.status().interrupted_erasures == []
+    records = [(r.effects, bool(r.ended_at)) for r in app.operations.erasures()]
+    assert records == [(2, True), (0, True), (3, True)]
+    assert app.sql("SELECT DISTINCT filters FROM outbox.erasures") == [("subject",)]
     assert_absent(app, LATE)
+
+
+def test_an_erasure_that_stops_needs_attention_until_a_rerun_covers_it(app, cli, monkeypatch):
+    monkeypatch.setattr(erasure, "BATCH", 1)
+    monkeypatch.setattr(erasure, "_NOTE_EVERY", 0.0)
+    stage(app, "succeeded", "a", "b", "c", "d")
+
+    def start():
+        steps = iter(app.operations.erase_in_steps(Filter("ship", until="2100-01-01"), reason="x"))
+        assert next(steps).effects == 1
+        return steps
+
+    first = start()
+    app.sql("UPDATE outbox.erasures SET ended_at = 1")  # as after a long silence
+    next(first)
+    cli("status")
+    first.close()
+    assert "interrupted" in cli("status", expect=3).out
+    assert "Run `outbox erase` again" in words(cli("doctor", expect=3).out)
+    rerun = start()
+    cli("status")
+    rerun.close()
+    app.operations.erase(Filter("ship", until="2020-01-01"), reason="narrower")
+    assert len(app.operations.status().interrupted_erasures) == 1
+    app.operations.erase(Filter("ship", until="2100-01-02"), reason="wider")
+    cli("status")
 
 
 @only_sqlite
