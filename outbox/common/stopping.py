@@ -13,7 +13,7 @@ from typing import ClassVar
 class JobSuspended(BaseException):
     """Ends this run of a job, to sleep, to wait for a signal or to stop. A later run resumes it.
 
-    This is no `Exception`, so that `except Exception` lets it pass.
+    It derives from BaseException, so that the job's own `except Exception` does not catch it.
     """
 
     # If the job waits for a call, such as a step that sleeps: that call's seq and its state now.
@@ -22,9 +22,12 @@ class JobSuspended(BaseException):
 
 
 class StoppableRun:
-    """One run of the application's function, which may contain several jobs and cursors."""
+    """One call of application code that runs jobs or cursors, and that can be told to stop early.
 
-    of_process: ClassVar["StoppableRun | None"] = None  # for code that no relay runs
+    A relay makes one for each call of a Python destination, and `stop_on_sigterm` for its block.
+    """
+
+    of_process: ClassVar["StoppableRun | None"] = None  # set by `stop_on_sigterm`
 
     suspension: JobSuspended | None = None  # kept, since the application may swallow the exception
     has_progressed = False  # a call has returned, or a cursor has advanced, in this run
@@ -33,23 +36,26 @@ class StoppableRun:
 
     @property
     def effect_id(self) -> str | None:
-        """The id of the effect for which a relay makes this run."""
+        """The id of the effect whose function a relay is running, or None outside a relay."""
         return None
 
     @property
     def cannot_wait(self) -> str:
-        """Why a relayed function can't be left and run again, with the fix. "" if it can."""
+        """The reason, with its fix, why a relay may not suspend this run and repeat it later.
+
+        It is "" if the relay may.
+        """
         return ""
 
     @property
     def open_steps(self) -> set[object]:
-        """A token for each step that is running now."""
+        """The job steps that are running now in this run, each as a unique placeholder object."""
         steps: set[object] = self.__dict__.setdefault("_open_steps", set())
         return steps
 
     @property
     def can_wait(self) -> bool:
-        """Whether a relay can leave the running code now, and run it again when a wait is over."""
+        """Whether a relay may suspend this run now, and repeat it when the job's wait is over."""
         return self.is_relayed and not (self.cannot_wait or in_unrepeatable_call.get())
 
     def reach_stop_point(self) -> str:
@@ -57,13 +63,20 @@ class StoppableRun:
         raise NotImplementedError
 
     def sparing_step(self) -> AbstractContextManager[None]:
-        """Return a context in which no timeout cancels the run, as a step would be left unknown."""
+        """Return a context manager inside which the relay's timeout does not cancel this run.
+
+        Cancelling a step that is not repeatable would leave the step's outcome unknown.
+        """
         return nullcontext()
 
     def suspend(
         self, why: str, awaited: tuple[int, str] | None = None, delay: float | None = None
     ) -> JobSuspended:
-        """Return the exception that ends this run. The first reason given is the one that holds."""
+        """Record that this run is to end, and return the JobSuspended for the caller to raise.
+
+        If the run is suspended already, the earlier exception is returned and the arguments are
+        ignored.
+        """
         if self.suspension is None:
             self.suspension = JobSuspended(why)
             self.suspension.awaited, self.suspension.delay = awaited, delay
@@ -76,6 +89,7 @@ in_unrepeatable_call: ContextVar[bool] = ContextVar("outbox_in_unrepeatable_call
 
 
 def current_run() -> StoppableRun | None:
+    """Return the relay's run that this code is part of, or else that of `stop_on_sigterm`."""
     return relayed_run.get() or StoppableRun.of_process
 
 
@@ -98,8 +112,8 @@ def note_progress() -> None:
 def inside_call(is_repeatable: bool) -> Iterator[None]:
     """Mark the code in the block as the function of a wrapped call.
 
-    Unless repeating the call is harmless, no stop point inside the block ends the run, and if the
-    call is a step or part of one, nor does the relay's timeout.
+    A call that is not repeatable would be in doubt if it were left halfway. So inside such a call
+    `stop_point` does nothing. If the call is part of a job's step, the relay's timeout waits too.
     """
     token = in_unrepeatable_call.set(in_unrepeatable_call.get() or not is_repeatable)
     run = None if is_repeatable else current_run()

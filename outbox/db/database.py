@@ -35,7 +35,7 @@ class Database:
     """
 
     url: URL
-    is_for_tests = False  # true of `DatabaseInTests`, which stands for this class
+    is_for_tests = False  # true of `DatabaseInTests`, which replaces this class in Django tests
     _driver_packages: tuple[str, ...]  # the names of the packages that the drivers' errors are from
 
     def __new__(cls, source: Source, schema: str, watch: Watch | None = None) -> "Database":
@@ -118,9 +118,9 @@ class Database:
         raise NotImplementedError
 
     def _connected(self, connect: Callable[[], T]) -> T:
-        """Call `connect`, and raise any error as DatabaseUnavailable.
+        """Return the connection that `connect` opens, or raise its error as DatabaseUnavailable.
 
-        That includes errors from connect hooks that the application has put on its engine.
+        Errors from the connect hooks that the application has put on its engine are converted too.
         """
         try:
             return connect()
@@ -134,6 +134,7 @@ class Database:
             ) from None
 
     def _leave_parents_connections(self) -> None:
+        """After a fork, drop the inherited connections without closing them, and start afresh."""
         if self._pid != os.getpid():
             self._engine.dispose(close=False)  # the parent process still uses those sockets
             self._start_in_this_process()
@@ -151,6 +152,7 @@ def run_on(connection: Connection, layout: Layout, program: Program[T]) -> T:
 def execute_on(
     connection: Connection, layout: Layout, sql: Sql, parameters: dict[str, Any]
 ) -> Rows:
+    """Run one statement on a SQLAlchemy connection, and return its rows."""
     result = connection.exec_driver_sql(*sql.bind(layout, connection.dialect.driver, parameters))
     return result.fetchall() if result.returns_rows else ()
 

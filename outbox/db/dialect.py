@@ -15,7 +15,7 @@ _import = cache(import_module)
 
 
 class Capability(Enum):
-    """What only some databases can do. Code that differs by database asks for one of these."""
+    """A feature that only some databases have. Code checks for these, not for a database's name."""
 
     # A WITH clause may insert, update and delete, so that a change fits in one atomic statement.
     WRITABLE_CTES = auto()
@@ -34,7 +34,7 @@ class Capability(Enum):
 
 
 class Dialect(ABC):
-    """How one database writes SQL, and what it can do."""
+    """Describes one kind of database: its URLs, its SQL syntax and its capabilities."""
 
     name: str  # the name of its folder, which is also SQLAlchemy's name for the database
     title: str  # its name in messages
@@ -49,7 +49,10 @@ class Dialect(ABC):
         """Check a URL of this database, and rewrite it for the driver that we use."""
 
     def parse_url(self, text: str) -> URL | None:
-        """Read a connection string in the database's own format. None leaves it to SQLAlchemy."""
+        """Parse a connection string in the database's native format, such as libpq's.
+
+        Returns None if the text is in another format, which SQLAlchemy then parses.
+        """
         return None
 
     def path(self, url: URL) -> Path | None:
@@ -62,7 +65,10 @@ class Dialect(ABC):
 
     @abstractmethod
     def given_table(self, parameter: str, columns: dict[str, str]) -> str:
-        """Return a SELECT of the rows in a JSON parameter. `columns` maps names to types."""
+        """Return a SELECT that reads the JSON list in the SQL parameter `parameter` as a table.
+
+        `columns` maps each column's name to its SQL type.
+        """
 
     @abstractmethod
     def placeholders(self, text: str, driver: str) -> tuple[str, list[str] | None]:
@@ -77,7 +83,10 @@ class Dialect(ABC):
         return _import(f"{_PACKAGE}.{self.name}.{name}")
 
     def macro(self, name: str) -> Any:
-        """Return the string or function that a macro stands for, or None if it names a table."""
+        """Return this database's SQL for the macro `{name}`, as a string or a function.
+
+        Returns None if there is no such macro. `Sql` then takes `name` for the name of a table.
+        """
         topic, _, member = name.rpartition(".")
         if topic:
             return getattr(self.module(f"statements.{topic}"), member)

@@ -1,4 +1,4 @@
-"""Recognises the errors of any driver, without importing the driver."""
+"""Classifies the exceptions of any database driver, without importing the driver."""
 
 # What drivers raise for a lone surrogate, a NUL (psycopg2) or an integer past 64 bits (sqlite3).
 UNENCODABLE = (ValueError, OverflowError)
@@ -25,5 +25,8 @@ def is_about_data(error: BaseException) -> bool:
 
 
 def _has_base(error: BaseException, *names: str) -> bool:
-    """Whether the error inherits from a class with one of these names, which all drivers share."""
+    """Whether the error inherits from a class with one of these names.
+
+    Each driver has its own exception classes, but the DB-API standard fixes their names.
+    """
     return any(kind.__name__ in names for kind in type(error).__mro__)

@@ -8,8 +8,9 @@ A sealed value is AES-256-GCM, with the effect's id as its associated data:
 
     0xFF | key id (5) | form (1) | hour (3) | random nonce (12) | ciphertext | tag (16)
 
-Its key is an HMAC of the first ten bytes and the field's name. Random nonces are safe for 2**32
-values under one key, so with the hour in it, that limit applies to each hour and not to all time.
+The AES key is derived, by HMAC, from the configured key, the first ten bytes and the field's name.
+Random nonces are safe for 2**32 values under one AES key. Since those ten bytes include the hour,
+that limit applies to each hour and not to all time.
 """
 
 import hmac
@@ -25,16 +26,17 @@ from outbox.errors import EncryptionError, SettingsError
 
 P = TypeVar("P")
 
-# No JSON starts with these, nor does text that has been through `safe_detail`.
+# The first byte of a sealed value, and the first character of a sealed text. No JSON starts with
+# either, nor does text that has been through `safe_detail`.
 MARK, TEXT_MARK = b"\xff", "\x02"
 HEADER, NONCE_END = 10, 22  # where the header and the nonce end in a sealed value
-FORM = 6  # where its form is: a number that the caller of `seal` chooses
+FORM = 6  # the offset of the byte `form`, a readable tag that the caller of `seal` chooses
 _KEY_BYTES, _ID_END = 32, 6
 _MOST_CIPHERS = 4096
 
 
 class Keyring:
-    """One ledger's encryption keys. The first seals, and any of them opens.
+    """One ledger's encryption keys. The first encrypts new values, and any of them can decrypt.
 
     Empty values hold no secret and are never sealed, so pruning and erasing need no key.
     """
@@ -60,7 +62,7 @@ class Keyring:
     def require(self) -> None:
         """Raise EncryptionError if the ledger is encrypted and this process has none of its keys.
 
-        What it wrote under a stray key, no other process could read.
+        Otherwise this process could write values under a key that no other process has.
         """
         if not self.ledger_ids or not self._keys.keys().isdisjoint(self.ledger_ids):
             return
@@ -75,9 +77,10 @@ class Keyring:
         )
 
     def seal(self, field: str, id: str, value: bytes, form: int = 0) -> bytes:
-        """Return what to store for `value`, which is the `field` of the effect with this `id`.
+        """Encrypt `value`, which is the `field` of the effect with this `id`, for storing.
 
-        Without keys that is the value itself, so the column needs a way to tell the two apart.
+        If no keys are configured, `value` is returned as it is. So readers of the column need a way
+        to tell plain values from sealed ones.
         """
         self.require()
         if not self.ids or not value:
@@ -100,10 +103,11 @@ class Keyring:
         return value
 
     def seal_text(self, field: str, id: str, text: Any, label: str = "") -> Any:
-        """Like `seal`, for a text column. `text` is JSON, comes from `safe_detail`, or is None.
+        """Encrypt `text`, the `field` of the effect `id`, into a string for a text column.
 
-        The result is TEXT_MARK, the key's id, the readable `label`, a colon and the rest in base64.
-        Text that is sealed already is returned as it is, so moving a value needs no key.
+        `text` must be JSON, come from `safe_detail`, or be None. The result is TEXT_MARK, the key's
+        id, the readable `label`, a colon and the rest in base64. Text that is sealed already is
+        returned as it is, so moving a value needs no key.
         """
         if not text or not self.is_on or text[0] == TEXT_MARK:
             return text
@@ -111,7 +115,7 @@ class Keyring:
         return f"{TEXT_MARK}{self.ids[0]}{label}:{b64encode(sealed[_ID_END:]).decode()}"
 
     def open_text(self, field: str, id: str, stored: Any) -> Any:
-        """Return the text that was given to `seal_text`. Plain text and None pass through."""
+        """Decrypt what `seal_text` has encrypted. Plain text and None are returned as they are."""
         if not stored or stored[0] != TEXT_MARK:
             return stored
         key_id = stored[1 : 2 * _ID_END - 1]
@@ -122,12 +126,18 @@ class Keyring:
         return self.open(field, id, sealed).decode()
 
     def digest(self, field: str, value: str) -> bytes:
-        """Return a digest under the sealing key, against which nobody else can test a guess."""
+        """Return an HMAC of `value` under the first key.
+
+        Unlike a plain hash, it does not let someone without the key check a guess at `value`.
+        """
         self.require()
         return _derive(self._keys[self.ids[0]], f"digest\0{field}\0{value}".encode())
 
     def cipher(self, header: bytes, field: str, id: str) -> Any:
-        """Return the `AESGCM` for the values of `field` that start with `header`."""
+        """Return the `AESGCM` cipher for the sealed values of `field` that start with `header`.
+
+        Raises EncryptionError, naming the effect `id`, if this process lacks the header's key.
+        """
         if (cipher := self._ciphers.get((header, field))) is None:
             if (key := self._keys.get(key_id := key_id_of(header))) is None:
                 has = f"only {', '.join(self.ids)}" if self.ids else "no keys"
@@ -146,7 +156,7 @@ class Keyring:
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        """Make `keyring()` return this keyring within the block, for code that is no program."""
+        """Make `keyring()` return this keyring within the block, for code outside a program."""
         token = _current.set(self)
         try:
             yield
@@ -154,11 +164,12 @@ class Keyring:
             _current.reset(token)
 
     def around(self, program: P) -> P:
-        """Return a program that does the same, and in which `keyring()` returns this keyring."""
+        """Wrap a program so that `keyring()` returns this keyring while the program runs."""
         return self._around(program) if self.ids or self.ledger_ids else program
 
     def _around(self, program: Any) -> Any:
-        # The variable is set anew for each step, since a program's runner may change its context.
+        # The variable is set anew after each statement, since the program may resume in another
+        # context.
         resume, answer = program.send, None
         while True:
             token = _current.set(self)

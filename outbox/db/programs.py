@@ -39,8 +39,8 @@ class Watch(Protocol):
 def committed(program: Program[T], watch: Watch | None = None) -> Program[T]:
     """Wrap a program so that a transaction which it leaves open is committed when it returns.
 
-    It also times each statement, so that `watch` can notice a jump of the database's clock. That is
-    done here because a second wrapper would slow every program.
+    The wrapper also times each statement, so that `watch` can notice a jump of the database's
+    clock. One wrapper does both jobs because a second would slow every program.
     """
     progress = _Progress(watch)
     result = yield from drive(program, progress.answer)
@@ -50,7 +50,7 @@ def committed(program: Program[T], watch: Watch | None = None) -> Program[T]:
 
 
 class _Progress:
-    """Follows one program's statements.
+    """Tracks whether one program has a transaction open, and how long its last statement took.
 
     This is a class because a closure that calls itself is a reference cycle, and one for each
     program would keep the garbage collector busy.
@@ -69,7 +69,8 @@ class _Progress:
             return rows
         if sql in (BEGIN, BEGIN_READ, COMMIT):
             self.in_transaction = sql is not COMMIT
-        # The reading is taken before the statement, since another thread may repair meanwhile.
+        # `last_reading` is noted before the statement runs, since meanwhile another thread may
+        # notice a clock jump and replace it.
         last, asked = watch and watch.last_reading, clock()
         try:
             rows = yield step
@@ -82,9 +83,10 @@ class _Progress:
 
 
 def _repeat_as_read_committed(step: Step) -> Program[Rows]:
-    """Repeat a lone statement that was rolled back with a serialization failure.
+    """Run a statement again under READ COMMITTED, after it got a serialization failure.
 
-    It ran at the default isolation level, which we can't set on a pooled or borrowed connection.
+    The statement first ran in autocommit, at the server's default isolation level. We can't change
+    that default on a borrowed connection, or on one that goes through a pooler.
     """
     yield BEGIN()
     yield _LIMIT_IDLING()

@@ -18,7 +18,7 @@ from outbox.errors import DatabaseUnavailable, SettingsError
 
 T = TypeVar("T")
 Rows: TypeAlias = Sequence[Any]
-Step: TypeAlias = tuple["Sql", dict[str, Any]]
+Step: TypeAlias = tuple["Sql", dict[str, Any]]  # one statement with its parameters
 Program: TypeAlias = Generator[Step, Rows, T]
 
 _SCHEMA = re.compile(r"[a-z_][a-z0-9_]{0,39}")
@@ -41,7 +41,7 @@ def check_schema(name: object) -> None:
 
 @dataclass(frozen=True)
 class Layout:
-    """How our tables are kept: in which kind of database, schema, and under which keys."""
+    """Where a ledger's tables are (kind of database and schema), and its encryption keys."""
 
     dialect: Dialect
     schema: str
@@ -58,7 +58,7 @@ class Layout:
 
 
 class Sql:
-    """One statement for every database. `:name` is a parameter, and braces enclose a macro.
+    """An SQL statement, written once for all databases. `:name` is a parameter, `{name}` a macro.
 
     `{effects}`         One of our tables. Any name that is not listed below is a table.
     `{given}`           A table of the rows in the parameter `given`, which a keyword argument
@@ -126,23 +126,30 @@ class Sql:
 
 @cache
 def returns_rows(text: str) -> bool:
-    """Tell from a statement's text whether it has rows. A pipelined connection learns too late."""
+    """Tell from a statement's text whether running it returns rows.
+
+    A driver in pipeline mode can't be asked, since it has not yet had the server's reply.
+    """
     return bool(_RETURNS_ROWS.search(text))
 
 
 def skipped_since(stamp: str) -> str:
-    """Return SQL for the µs by which the database's clock has jumped forward since `stamp`."""
+    """Return an SQL expression for how far the database's clock has jumped forward since a time.
+
+    `stamp` is an SQL expression for that time. Both are in microseconds.
+    """
     return f"""(SELECT CAST(coalesce(sum(size), 0) AS bigint) FROM {{clock_steps}} skipped
     WHERE size > 0 AND skipped.at >= {stamp})"""
 
 
-# Our own connections autocommit. A program that yields one of these is committed when it returns.
+# Our own connections autocommit. A program opens a transaction by yielding BEGIN or BEGIN_READ, and
+# the transaction is committed when the program returns.
 BEGIN = Sql("{begin}")
 BEGIN_READ = Sql("{begin_read}")
 _BEFORE_REPORT = Sql("{admin.before_report}")
 COMMIT = Sql("COMMIT")
 NOW = Sql("SELECT {now}")
-# `ClockWatch` answers these two. Without a watch, they run as written.
+# `ClockWatch` answers these two in place of the database. Without a watch, they run as written.
 HAS_STEPPED = Sql("SELECT false")
 STEADY_TIME = Sql("SELECT {now}")
 CLOCK_QUESTIONS = (HAS_STEPPED, STEADY_TIME)

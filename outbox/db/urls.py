@@ -1,4 +1,4 @@
-"""Database URLs, in the one form that our own connections use."""
+"""Parses database URLs, rewrites them for our own drivers, and hides their secrets in messages."""
 
 import re
 from pathlib import Path
@@ -26,7 +26,7 @@ def dialect_of(url: URL) -> Dialect:
 
 
 def own_url(given: str | URL) -> URL:
-    """Return a URL of the same database for our own driver, whichever the application uses."""
+    """Parse and check a database URL, and rewrite it to name the driver that we connect with."""
     url = _parse(given.strip()) if isinstance(given, str) else given
     if "@" in (url.host or "") or (url.password and "@" in (url.database or "")):
         raise SettingsError("The database URL has an @ in its password. Write that as %40.")
@@ -40,7 +40,7 @@ def database_file(url: URL) -> Path | None:
 
 
 def absolute_url(given: object, folder: Path) -> str:
-    """Check a URL, and anchor the relative path of a database file at `folder`."""
+    """Check a database URL. A relative path of a database file is resolved against `folder`."""
     if not isinstance(given, str):
         raise SettingsError(f"database is not a URL. Write it as {_EXAMPLES}.")
     url = own_url(given)

@@ -23,7 +23,7 @@ log = logging.getLogger("outbox.migrate")
 # A smaller table is read in a moment, and a build ahead could wait far longer for a transaction.
 _LARGE = 32 * 2**20  # bytes
 _POLL = 0.5  # seconds
-_GAVE_WAY = ("57014", "55P03", "40P01")  # a statement's timeout, a lock's timeout, and a deadlock
+_CUT_SHORT = ("57014", "55P03", "40P01")  # a statement's timeout, a lock's timeout, and a deadlock
 _COLUMN = re.compile(r"(ALTER TABLE (\S+) ADD COLUMN IF NOT EXISTS (\w+)[^;]*)")
 _INDEX = re.compile(r"CREATE INDEX IF NOT EXISTS (\w+) ON (\S+) ([^;]*)")
 _SIZE = Sql("{upgrade.table_size}", Capability.CONCURRENT_WRITERS)
@@ -34,7 +34,7 @@ _LIMIT_WAITS = Sql("{upgrade.limit_waits}", Capability.CONCURRENT_WRITERS)
 
 
 def build_ahead(connection: Connection, layout: Layout, script: str) -> None:
-    """Add the columns and indexes of an upgrade's script to the tables that are large."""
+    """Add the columns and indexes in an upgrade's SQL `script` to large tables, before it runs."""
     for statement, table, column in _COLUMN.findall(script):
         if run_on(connection, layout, _is_large(table)):
             run_on(connection, layout, _add_column(statement, table, column))
@@ -43,7 +43,7 @@ def build_ahead(connection: Connection, layout: Layout, script: str) -> None:
             if run_on(connection, layout, _is_large(table)):
                 run_on(connection, layout, _build_index(index, table, definition))
         except DBAPIError as error:
-            if sqlstate(error.orig or error) not in _GAVE_WAY:
+            if sqlstate(error.orig or error) not in _CUT_SHORT:
                 raise
             log.warning("The build of %s was cut short, so writers will wait for it.", index)
 
@@ -63,8 +63,10 @@ def _add_column(statement: str, table: str, column: str) -> Program[None]:
 
 
 def _build_index(index: str, table: str, definition: str) -> Program[None]:
-    # A build waits for every older statement, so one that waited for its lock would deadlock with
-    # it. The other build may be a second replica's, or that of a process that was killed.
+    """Build an index without blocking writers. Keep a valid one, and replace an invalid one."""
+    # Poll until any other index build on the table has ended, such as a second replica's or a
+    # killed process's. Waiting for that build's lock would deadlock, because a concurrent build
+    # itself waits for every older statement.
     while (yield _IS_BUILDING(table=table)):
         time.sleep(_POLL)
     found = yield _INDEX_IS_VALID(index=index)

@@ -34,6 +34,8 @@ _GROW_BUFFER = "SELECT repeat(' ', 250000)"
 
 
 class AsyncConnections:
+    """Runs programs on a small pool of async psycopg connections, and listens for NOTIFY."""
+
     def __init__(self, database: Connections, patience: float) -> None:
         self._url, self._layout, self._patience = database.url, database.layout, patience
         self._blocking = database
@@ -71,7 +73,7 @@ class AsyncConnections:
 
     async def _run_on(self, connection: Connection, program: Program[T]) -> T:
         async def execute(sql: Sql, parameters: dict[str, Any]) -> Rows:
-            # With asyncpg's $1 and a raw cursor, psycopg need not parse a long statement each time.
+            # A raw cursor takes $1, as asyncpg does, so psycopg need not parse the text each time.
             text, values = sql.bind(self._layout, "asyncpg", storable(connection, sql, parameters))
             try:
                 await cursor.execute(text, values, binary=True)

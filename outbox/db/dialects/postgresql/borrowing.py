@@ -1,7 +1,8 @@
-"""Connects as the application's PostgreSQL engine does, and gives connections back as they were.
+"""Opens our PostgreSQL connections with the settings and hooks of the application's engine.
 
-The engine's `creator` may lend connections from another pool, where `close()` returns them for
-the application to use again. One that went back in autocommit would ignore its rollbacks.
+The engine's `creator` may lend us a connection from another pool, to which `close()` returns it. So
+we restore each connection's settings before closing it. If it went back in autocommit, the
+application's rollbacks on it would do nothing.
 """
 
 import os
@@ -40,7 +41,7 @@ def engine_like(source: Engine) -> Engine:
 
 
 def restore_settings(connection: Any) -> None:
-    """Undo our changes to a connection that is about to be closed, if it was borrowed."""
+    """Put back the autocommit and isolation settings that a borrowed connection came with."""
     if settings := _as_found.pop(connection, None):
         try:
             roll_back(connection)
@@ -56,6 +57,6 @@ def roll_back(connection: Any) -> None:
 
 
 def cut(connection: Any) -> None:
-    """Make a connection's pending read and all later use fail, without waiting for the server."""
+    """Shut down a connection's socket, so that a read that is waiting, and all later use, fail."""
     with suppress(Exception), socket.socket(fileno=os.dup(connection.fileno())) as duplicate:
         duplicate.shutdown(socket.SHUT_RDWR)

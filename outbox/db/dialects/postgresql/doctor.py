@@ -41,7 +41,11 @@ _UNSAFE_SETTINGS = {
 
 
 def checks(old_after: float) -> Program[list[tuple[str, list[tuple[str, str]], str]]]:
-    """Return each check's name, its (level, message) findings, and its message if all is well."""
+    """Run PostgreSQL's health checks: on durability, on replicas and on what holds back vacuum.
+
+    Returns each check's name, its (level, message) findings, and its message if all is well. A
+    transaction counts as old after `old_after` seconds.
+    """
     settings = dict((yield Sql(_SETTINGS)()))
     durability = [
         (level, message)

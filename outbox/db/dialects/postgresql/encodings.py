@@ -1,7 +1,8 @@
-"""PostgreSQL databases whose encoding is not UTF8.
+"""Copes with PostgreSQL databases whose encoding is not UTF8.
 
-New tables are refused there. A database that already has them goes on working: characters that it
-can't hold are stored as JSON escapes, so results come back whole and messages stay readable.
+We refuse to create our tables in such a database. One that already has them goes on working:
+characters that it can't hold are stored as JSON escapes, so results come back whole and messages
+stay readable.
 """
 
 import codecs
@@ -28,7 +29,7 @@ def require_utf8() -> Program[None]:
 
 
 def storable(connection: Any, sql: Sql, parameters: dict[str, Any]) -> dict[str, Any]:
-    """Return the parameters, with escapes for characters that the connection or server lacks."""
+    """Return a statement's parameters, escaping characters that the database's encoding lacks."""
     setting = connection.info.parameter_status
     if (encoding := setting("client_encoding")) == "UTF8":  # only a borrowed one has another
         encoding = setting("server_encoding")

@@ -6,13 +6,14 @@ from typing import Any
 from outbox.db.failures import sqlstate
 
 _READ_ONLY_TRANSACTION = "25006"
-# libpq gives no SQLSTATE for a failed connection, and these errors have no code of their own.
-# Servers can speak other languages, so going on with open connections must not depend on these.
+# These match the error's text, since libpq gives no SQLSTATE for a failed connection. A server may
+# write errors in another language, so falling back on open connections must not need a match.
 _FULL = re.compile("too many (clients|connections)|connection slots|no more connections")
 _STANDBY = re.compile("recovery is in progress|hot standby|session is read-only")
 
 
 def fix_for(error: BaseException) -> str:
+    """Return a sentence that tells the user what to do about a PostgreSQL error."""
     if sqlstate(error) == _READ_ONLY_TRANSACTION or _STANDBY.search(str(error)):
         return (
             "It is a read-only standby, or set to be read-only. Use the primary's URL, or list "
@@ -26,11 +27,11 @@ def fix_for(error: BaseException) -> str:
 
 
 def is_full(error: BaseException) -> bool:
-    """Whether the server is up, but takes no more connections."""
+    """Whether the error says that the server is up but has no free connection."""
     return bool(_FULL.search(str(error)))
 
 
 def is_read_only(connection: Any, error: BaseException) -> bool:
-    """Whether this open connection, on which a statement has failed, can't write."""
+    """Whether the connection on which `error` was raised is read-only, as one to a standby is."""
     is_standby = connection.info.parameter_status("in_hot_standby") == "on"
     return is_standby or sqlstate(error) == _READ_ONLY_TRANSACTION

@@ -1,4 +1,4 @@
-"""Keeps our own PostgreSQL connections usable, without a round trip before each use."""
+"""Detects and replaces our dead PostgreSQL connections, without a ping before each use."""
 
 import os
 import selectors
@@ -15,8 +15,8 @@ from sqlalchemy.exc import DisconnectionError
 from outbox.db.dialects.postgresql.borrowing import IDLE, cut, restore_settings, roll_back
 from outbox.db.dialects.postgresql.failures import is_read_only
 
-CONNECT_AGAIN_AFTER = 1.0  # how long we make do with our connections after one was refused
-_TRUSTED_IDLE = 1.0  # a connection that worked this many seconds ago is not pinged
+CONNECT_AGAIN_AFTER = 1.0  # seconds for which we open no new connection after one was refused
+_TRUSTED_IDLE = 1.0  # a connection that was used within this many seconds is not pinged
 _CURSORS = 4  # enough for a job's statements. Each cursor holds on to its last rows
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)  # one system call
 
@@ -54,16 +54,17 @@ def recovers_from(error: BaseException, connection: Any) -> bool:
 
 
 class WarmConnection:
-    """A connection that stays open outside the pool. Only the thread that holds `lock` uses it.
+    """A connection that is kept open outside the pool, for use by the thread that holds `lock`.
 
-    A checkout and a new cursor for each statement would cost a fifth of a `once` call.
+    Checking a connection out of the pool and making a cursor for each statement would take a fifth
+    of the time of a `once` call.
     """
 
     def __init__(self, engine: Engine, connect: Callable[[], PoolProxiedConnection]) -> None:
         self.lock = threading.Lock()
         self._engine, self._connect, self._pid = engine, connect, os.getpid()
         self._connection: Any = None
-        self._watch: BaseSelector | None = None
+        self._selector: BaseSelector | None = None
         self._used_at = 0.0
         self.has_quick_cursors = False
 
@@ -77,7 +78,7 @@ class WarmConnection:
         psycopg is quicker when a cursor runs the same statement again.
         """
         if self._connection and _is_dead(
-            self._engine, self._connection, self._used_at, self._watch
+            self._engine, self._connection, self._used_at, self._selector
         ):
             self.discard()
         if self._connection is None:
@@ -90,7 +91,7 @@ class WarmConnection:
             self.has_quick_cursors = is_quick = QuickCursor.suits(connection)
             new_cursor = partial(QuickCursor, connection) if is_quick else connection.cursor
             self._cursor_for = lru_cache(_CURSORS)(lambda _statement: new_cursor())
-            self._connection, self._watch = connection, _watch(connection)
+            self._connection, self._selector = connection, _selector_for(connection)
         self._used_at = time.monotonic()
         return self._cursor_for
 
@@ -111,22 +112,23 @@ class WarmConnection:
 
 
 def _is_dead(
-    engine: Engine, connection: Any, used_at: float, watch: BaseSelector | None = None
+    engine: Engine, connection: Any, used_at: float, selector: BaseSelector | None = None
 ) -> bool:
     """Return whether the connection is broken.
 
-    It is pinged only if it has been idle for long or its socket is readable, which an idle socket
-    becomes when the server closes it.
+    The server is pinged only if the connection has been idle for long or its socket is readable.
+    An idle socket becomes readable when the server closes it.
     """
     try:
-        if time.monotonic() - used_at > _TRUSTED_IDLE or (watch or _watch(connection)).select(0):
+        is_stale = time.monotonic() - used_at > _TRUSTED_IDLE
+        if is_stale or (selector or _selector_for(connection)).select(0):
             engine.dialect.do_ping(connection)
     except engine.dialect.loaded_dbapi.Error:
         return True
     return False
 
 
-def _watch(connection: Any) -> BaseSelector:
+def _selector_for(connection: Any) -> BaseSelector:
     selector = _Selector()  # has no descriptor of its own to close
     selector.register(connection.fileno(), selectors.EVENT_READ)
     return selector

@@ -1,4 +1,4 @@
-"""PostgreSQL connections for an event loop. If the server refuses more, callers share."""
+"""A pool of async PostgreSQL connections."""
 
 import asyncio
 from bisect import insort
@@ -19,14 +19,17 @@ _PING_TIMEOUT = 2.0
 
 
 class Pool:
-    """A pool with no size limit: it opens a connection for each caller that finds none idle."""
+    """A pool with no size limit: it opens a connection for each caller that finds none idle.
+
+    If the server refuses a new connection, callers wait for one of those that are already open.
+    """
 
     def __init__(self, connect: Callable[[], Awaitable[Connection]]) -> None:
         self._connect = connect
         self._idle: list[Connection] = []
         self._busy = 0
         self._connect_at = 0.0
-        self._queue = asyncio.Lock()  # first come, first served, so that no renewal starves
+        self._queue = asyncio.Lock()  # first come, first served, so that no lease renewal starves
         self._freed = asyncio.Event()
 
     async def take(self) -> Connection:
@@ -50,7 +53,7 @@ class Pool:
         self._busy -= 1
         self._freed.set()
         if connection.pgconn.transaction_status == TransactionStatus.IDLE:
-            # Any fixed order keeps the work on the few connections that have it planned already.
+            # A fixed order reuses the same few connections, which have our statements prepared.
             insort(self._idle, connection, key=id)
         else:
             await connection.close()

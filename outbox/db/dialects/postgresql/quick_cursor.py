@@ -1,7 +1,8 @@
-"""A cursor that sends the statements which psycopg has already prepared straight through libpq.
+"""A faster cursor, which runs the statements that psycopg has prepared by calling libpq directly.
 
-The bookkeeping of psycopg's cursors is a sixth of the Python in a `once` call. psycopg still
-decides what to prepare and when to forget it, so a pooler or a borrowed connection sees no change.
+The bookkeeping in psycopg's own cursors is a sixth of the Python time of a `once` call. psycopg
+still decides which statements to prepare and when to forget them, so poolers and borrowed
+connections are not affected.
 """
 
 from collections.abc import Sequence
@@ -21,7 +22,10 @@ _encoded = cache(str.encode)  # gives the same object each time, so that it is h
 
 
 class QuickCursor:
-    """Runs statements with $1 for parameters. The connection must autocommit, in one thread."""
+    """A cursor for statements with $1 parameters, which skips psycopg's cursor for prepared ones.
+
+    The connection must be in autocommit, and be used by one thread at a time.
+    """
 
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self.connection, self._cursor = connection, psycopg.RawCursor(connection)
@@ -30,7 +34,10 @@ class QuickCursor:
 
     @staticmethod
     def suits(connection: psycopg.Connection[Any]) -> bool:
-        """Return False if the application chose a cursor class, as for tracing or for a pooler."""
+        """Return whether a QuickCursor may be used on the connection.
+
+        It may not if the application has set a cursor class of its own, such as one for tracing.
+        """
         return connection.cursor_factory is psycopg.Cursor
 
     def execute(self, text: str, values: Sequence[Any]) -> None:

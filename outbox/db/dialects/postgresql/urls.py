@@ -1,4 +1,4 @@
-"""PostgreSQL's URLs: every form that psql or SQLAlchemy accepts."""
+"""Parses PostgreSQL connection strings, in every form that psql or SQLAlchemy accepts."""
 
 import re
 from typing import Any
@@ -9,7 +9,7 @@ CONNECT_TIMEOUT = 10
 _FOR_LIBPQ = re.compile(r"postgres(ql)?://|\w+\s*=")
 _SLASH_IN_PASSWORD = re.compile(r"\w+://[^/@]*:[^/@]*/[^?]*@")  # libpq would read a host there
 _PORT = re.compile(r"[0-9]*")
-# What libpq takes for a host in SQLAlchemy's `?host=name:5432`, or after an @ in a password.
+# A host that libpq has misread: from SQLAlchemy's `?host=name:5432`, or from a password with an @.
 _NO_HOST = re.compile(r"[^/@:]+(:[0-9]*$|.*@)")
 _ASYNCPG_ONLY = ("ssl", "command_timeout", "prepared_statement_cache_size", "statement_cache_size")
 
@@ -25,7 +25,10 @@ def for_psycopg(url: URL) -> URL:
 
 
 def connect_options(url: URL) -> dict[str, Any]:
-    """Return psycopg's arguments. Lists of hosts and ports go to libpq as they are."""
+    """Return the keyword arguments with which psycopg connects to this URL.
+
+    Comma-separated lists of hosts and ports bypass SQLAlchemy, and go to libpq as they are.
+    """
     lists = {name: url.query[name] for name in ("host", "port") if name in url.query}
     if not any("," in value for value in lists.values()):
         lists = {}
@@ -34,7 +37,7 @@ def connect_options(url: URL) -> dict[str, Any]:
 
 
 def parse_as_libpq(text: str) -> URL | None:
-    """Read what psql accepts. Returns None for other forms, such as one with `?ssl=require`."""
+    """Parse a connection string as psql does. Returns None if psql would refuse or misread it."""
     if not _FOR_LIBPQ.match(text) or _SLASH_IN_PASSWORD.match(text):
         return None
     import psycopg  # not at the top: an application on SQLite should not pay for loading it

@@ -1,4 +1,4 @@
-"""SQLite for an event loop: one thread runs the programs on the blocking connections."""
+"""Async access to SQLite: a background thread runs each program on the blocking connections."""
 
 import asyncio
 import threading

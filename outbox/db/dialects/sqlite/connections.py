@@ -53,7 +53,10 @@ class Connections(Database):
                 raise
 
     def _execute(self, cursor: Any, sql: Sql, parameters: dict[str, Any]) -> Rows:
-        """Retry while the file is locked. SQLite's own retries are so rare that they can starve."""
+        """Run one statement and return its rows, retrying while the database file is locked.
+
+        SQLite's own busy timeout retries so seldom that other writers could keep the lock from us.
+        """
         began, has_looked = time.monotonic(), False
         while True:
             try:
@@ -97,9 +100,9 @@ def _prepare(connection: sqlite3.Connection, _record: object) -> None:
 
 @cache
 def _disposed_before_fork() -> weakref.WeakSet[Engine]:
-    """Return an empty set, and arrange to close every engine in it before this process forks.
+    """Return the set of engines whose connections are closed each time this process forks.
 
-    A child would inherit their SQLite connections without the file locks that protect them.
+    A child would otherwise inherit SQLite connections without the file locks that protect them.
     """
     engines: weakref.WeakSet[Engine] = weakref.WeakSet()
 

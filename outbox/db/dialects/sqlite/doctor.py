@@ -6,7 +6,10 @@ _PINNED_LOG = 16 * 2**20  # four times the size at which SQLite checkpoints
 
 
 def checks(old_after: float) -> Program[list[tuple[str, list[tuple[str, str]], str]]]:
-    """Return each check's name, its (level, message) findings, and its message if all is well."""
+    """Run SQLite's health checks: on the journal mode, and on readers that block checkpoints.
+
+    Returns each check's name, its (level, message) findings, and its message if all is well.
+    """
     [(mode,)] = yield Sql("PRAGMA journal_mode")()
     [(_, written, moved)] = yield Sql("PRAGMA wal_checkpoint(PASSIVE)")()
     [(page_size,)] = yield Sql("PRAGMA page_size")()

@@ -2,6 +2,7 @@
 
 from outbox.db.sql import Layout
 
+# SQLite's SQL for the column types and table options that migration files name.
 WORDS = {
     "serial": "integer PRIMARY KEY",
     "uuid": "text",

@@ -1,4 +1,4 @@
-"""Tells whether the running code itself holds SQLite's one write lock, and so can't wait for it."""
+"""Detects that the calling code holds SQLite's write lock, so that we don't wait for it in vain."""
 
 import gc
 import os
@@ -13,13 +13,13 @@ _PROBE_TIMEOUT = 0.5  # long enough for other writers, if our own transaction on
 
 
 def is_held_by(connections: list[Any], file: Path) -> bool:
-    """Whether one of the drivers' connections holds the file's write lock."""
+    """Whether one of these sqlite3 or aiosqlite connections holds the write lock of `file`."""
     in_transaction = list(filter(_is_in_transaction, connections))
     if any(_is_writing(each, file) for each in in_transaction):
         return True
     if all(map(_may_use, in_transaction)):
         return False
-    # Only its own thread may ask a connection such as aiosqlite's, so try the lock instead.
+    # aiosqlite's connections can't be queried from this thread, so try to take the lock instead.
     try:
         with closing(sqlite3.connect(file, _PROBE_TIMEOUT)) as probe:
             probe.execute("BEGIN IMMEDIATE")
@@ -29,28 +29,29 @@ def is_held_by(connections: list[Any], file: Path) -> bool:
 
 
 def thread_holds_write_lock(file: Path) -> bool:
-    """Whether a sqlite3 connection that no other thread can commit holds the file's write lock.
+    """Whether the write lock of `file` is held by a sqlite3 connection that is tied to this thread.
 
-    Nothing lists sqlite3's connections, so this searches all of the process's objects. Call it
-    only after the lock has been waited for.
+    Nothing lists sqlite3's connections, so this searches all of the process's objects. That is
+    slow, so call this only after waiting for the lock.
     """
     found = [each for each in gc.get_objects() if issubclass(type(each), sqlite3.Connection)]
     usable = list(filter(_may_use, found))
     ours: list[sqlite3.Connection] = []
-    # Not an executor, which refuses work once the main thread has returned.
-    stranger = threading.Thread(target=lambda: ours.extend(filterfalse(_may_use, usable)))
+    # A connection is tied to this thread if another thread may not use it. That other thread is a
+    # plain one, since an executor refuses work once the main thread has returned.
+    other_thread = threading.Thread(target=lambda: ours.extend(filterfalse(_may_use, usable)))
     try:
-        stranger.start()
+        other_thread.start()
     except RuntimeError:  # no thread is to be had, so the caller waits as for another's lock
         return False
-    stranger.join()
+    other_thread.join()
     return any(_is_writing(each, file) for each in ours)
 
 
 def roll_back_for_good(connection: sqlite3.Connection) -> None:
-    """Release the write lock that another thread holds, and refuse that thread's later writes.
+    """Roll back another thread's connection, which frees the write lock, and make it read-only.
 
-    Closing the connection would do both, but may crash a thread that is using it.
+    Closing the connection would also stop its writes, but may crash a thread that is using it.
     """
     with suppress(sqlite3.ProgrammingError):  # its thread has closed it
         connection.execute("PRAGMA query_only = ON")
@@ -67,7 +68,8 @@ def _may_use(connection: object) -> TypeGuard[sqlite3.Connection]:
 def _is_writing(connection: object, file: Path) -> bool:
     """Whether the connection has written to the file in its open transaction.
 
-    `in_transaction` is true of a reader too. We start a backup, which SQLite refuses of a writer.
+    `in_transaction` is true of a reader too. So we start a backup from the connection, which SQLite
+    refuses only if the connection is writing.
     """
     if not (_may_use(connection) and _is_in_transaction(connection)):
         return False

@@ -3,7 +3,7 @@
 # The planner overestimates reports' rows, and would spend far longer compiling than reading.
 before_report = "SET LOCAL jit = off"
 key_has_prefix = "e.key ^@ CAST(:key_prefix AS text)"
-# The first test spares most rows the parsing of their JSON.
+# A search of the raw text comes first, so that most rows' JSON need not be parsed.
 has_error = """CASE WHEN strpos(lower(s.standing COLLATE "C"), :error_as_json) > 0
     THEN strpos(lower((CAST(s.standing AS json) ->> 'error') COLLATE "C"), :error) > 0 END"""
 newest_first = ""

@@ -4,7 +4,7 @@ from outbox.db.dialects.postgresql.statements.recovery import SITE
 
 limit_lock_wait = "SELECT set_config('lock_timeout', :ms, true)"
 lock = "SELECT 1 FROM {cursors} WHERE name = :name AND part = :part FOR UPDATE"
-# The lock makes a takeover wait for an advance, or the advance see the takeover.
+# This row lock orders an advance and a takeover of the cursor: the later one waits for the earlier.
 lock_for_advance = "FOR UPDATE OF c ON CONFLICT DO NOTHING"
 
 site = SITE

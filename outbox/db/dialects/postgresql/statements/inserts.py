@@ -16,7 +16,7 @@ _TYPES = defaultdict(
     | {"fingerprint": "bytea", "payload": "bytea", "is_json": "boolean"}
     | {"needs_approval": "boolean"},
 )
-# These undo what `parameters` does. An empty text stands for NULL.
+# This SQL splits the values that `parameters` has joined. An empty text stands for NULL.
 _SPLIT = "unnest(string_to_array(CAST(:{0} AS text), CAST(:separator AS text), '')) AS {0}"
 _SOURCES = {
     "fingerprint": "unnest(CAST(CAST(:offsets AS text) AS integer[])) AS at",
@@ -25,7 +25,7 @@ _SOURCES = {
 }
 _UNPACKED = {
     "id": "CAST(id AS uuid)",
-    "fingerprint": "substr(CAST(:fingerprints AS bytea), at, CAST(:mark_size AS integer))",
+    "fingerprint": "substr(CAST(:fingerprints AS bytea), at, CAST(:fingerprint_size AS integer))",
     "payload": "substr(CAST(:payloads AS bytea), start, size)",
 }
 # An effect that awaits approval is queued only to hold its ordering key, in a row of its own.
@@ -42,7 +42,8 @@ _ADD_SPANS = """
         ) AS blocks
     ) AS runs GROUP BY due_at, block, run
 """
-# The same for effects that go to their tenants' queues. See outbox/store/delivery/tenant_queues.py.
+# Like `_ADD_SPANS`, for effects that go to their tenants' queues.
+# See outbox/store/delivery/tenant_queues.py.
 _QUEUE_FOR_TENANTS = """, of_tenants AS (
         SELECT *, destination || ' ' || tenant AS queue, CASE
             WHEN size > 4096 OR ordering_key IS NOT NULL THEN -seq ELSE seq / 1024 END AS block
@@ -106,7 +107,10 @@ def statement(
 
 
 def _add_one(fields: Sequence[str]) -> Sql:
-    """Build the call of the function `_add_effect`. It gives a row only if the effect is new."""
+    """Build a statement that adds one effect with the SQL function `_add_effect`.
+
+    The statement returns a row only if the effect is new.
+    """
     required = ("id", "key", "fingerprint", "payload", "is_json")
     optional = "".join(
         f", {name} => CAST(:{name} AS {_TYPES[name]})" for name in fields if name not in required
@@ -119,15 +123,15 @@ def _add_one(fields: Sequence[str]) -> Sql:
 def parameters(columns: dict[str, Sequence[Any]]) -> dict[str, Any]:
     """Return the INSERT's parameters, with each column's values joined into one text or blob.
 
-    The server splits them again in less time than a driver needs to encode an array.
+    The server splits the values again in less time than a driver needs to encode an array.
     """
-    payloads, mark_size = columns["payload"], len(columns["fingerprint"][0])
+    payloads, fingerprint_size = columns["payload"], len(columns["fingerprint"][0])
     packed: dict[str, Any] = {
         "payloads": b"".join(payloads),
         "sizes": _array(sizes := list(map(len, payloads))),
         "starts": _array(list(accumulate(sizes[:-1], initial=1))),
-        "offsets": _array(list(range(1, mark_size * len(sizes), mark_size))),
-        "mark_size": mark_size,
+        "offsets": _array(list(range(1, fingerprint_size * len(sizes), fingerprint_size))),
+        "fingerprint_size": fingerprint_size,
         "fingerprints": b"".join(columns["fingerprint"]),
     }
     texts = {

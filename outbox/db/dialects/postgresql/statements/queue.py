@@ -31,7 +31,7 @@ def effects_between(first: str, last: str) -> str:
 
 
 def take(where: str, locking: str) -> str:
-    """Return PostgreSQL's CTEs that remove the first effects from the queue, for a claim.
+    """Return the CTEs with which a claim removes effects from the front of the queue.
 
     `summed` has the queue's first rows, with how far each would exceed the limits. `full_at` is the
     first row that reaches a limit, and `kept` is how many of its effects stay in the queue.

@@ -1,7 +1,7 @@
 """PostgreSQL's SQL for noticing restores and for lookups."""
 
-# The system identifier, the timeline, and the object ids of the database and of one table.
-# Migration 0001 stores this. Amazon Aurora has no WAL files, and refuses to name one.
+# A database's site: the system identifier, the timeline, and the object ids of the database and of
+# one table. Migration 0001 stores it. Amazon Aurora has no WAL files, and refuses to name one.
 SITE = """concat_ws('/', (SELECT system_identifier FROM pg_control_system()),
     CASE WHEN to_regproc('aurora_version') IS NULL
         THEN left(pg_walfile_name(pg_current_wal_lsn()), 8) END,

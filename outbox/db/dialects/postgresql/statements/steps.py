@@ -2,13 +2,13 @@
 
 
 def size(value: str) -> str:
-    """Return the bytes in a text or a byte string. A large one is not read for this."""
+    """Return SQL for the size in bytes of a text or bytea value, without reading a large one."""
     return f"octet_length({value})"
 
 
 def unsynced_unless(condition: str) -> str:
-    """Return an expression that lets this commit return before it is on disk, unless `condition`.
+    """Return SQL that lets the commit return before it is on disk, unless `condition` is true.
 
-    The next commit that does wait, in any session, takes this one to the disk too.
+    The next commit that does wait for the disk, in any session, makes this one durable too.
     """
     return f"CASE WHEN NOT {condition} THEN set_config('synchronous_commit', 'off', true) END"

@@ -4,7 +4,10 @@ _SEPARATOR = "\x1e"  # JSON has this character only in escaped form
 
 
 def pack(results: list[str]) -> str:
-    """Join results into one text. Picking one from a JSON array would parse all the others."""
+    """Join a batch's JSON results into one text for the table `successes`.
+
+    They are not put in a JSON array, since reading one of them would then parse all the others.
+    """
     return _SEPARATOR.join(results)
 
 
@@ -33,6 +36,6 @@ def status_join(columns: str, holds_effect: str) -> str:
 
 
 def members_of(batches: str) -> str:
-    """Return a SELECT of the `seq` of every member of the batches."""
+    """Return a SELECT of the `seq` of each effect in `batches`, which are rows of `successes`."""
     return f"""SELECT first_seq + coalesce(CAST(substr(members, 5 * n + 2, 4) AS integer) - 1000, n)
         AS seq FROM {batches}, generate_series(0, size - 1) AS n"""

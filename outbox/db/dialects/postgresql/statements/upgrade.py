@@ -10,8 +10,9 @@ script_start = 'BEGIN;\n\nCREATE SCHEMA IF NOT EXISTS "{schema}";'
 limit_waits = """SELECT set_config('lock_timeout', '2s', true),
     set_config('statement_timeout', '0', true),
     set_config('idle_in_transaction_session_timeout', '60s', true)"""
-# A writer that held one of these while it waited for the upgrade would deadlock with the step that
-# alters it, and the upgrade would lose. Enqueues lock `effects` first, so it comes first here.
+# An upgrade locks these tables at its start. Otherwise a writer could hold one of them while it
+# waits for the upgrade, and the deadlock would abort the upgrade. Enqueues lock `effects` first,
+# so that table comes first here.
 lock_busy_tables = """LOCK {effects}, "{schema}".queue, {lines}, {claims}, {standings}, {jobs},
     {places}, {waits}, {destinations}, {bookmarks}, {restores}, {prune_mark}"""
 table_size = "SELECT pg_relation_size(CAST(CAST(:table AS text) AS regclass))"

@@ -1,10 +1,10 @@
 """SQLite's SQL for enqueueing, claiming and changing effects."""
 
-# A SELECT would begin a read, and SQLite does not wait for the lock to make that a write.
+# A SELECT would begin a read transaction, whose later write would not wait for the write lock.
 database_identity = "PRAGMA database_list"
 updated_token = "token"  # RETURNING does not know the table's alias
 
 
 def lock(*locks: str) -> str:
-    """Only read the clock, since BEGIN has already taken the database's one write lock."""
+    """Return SQL that reads the clock and locks nothing, since BEGIN has taken the write lock."""
     return "SELECT {now}"

@@ -16,8 +16,8 @@ def statement(
     given = {name: f":{name}" for name in shared} | {name: name for name in columns}
     source, tables = "(SELECT {now} AS now)", {}
     if columns:
-        given["fingerprint"] = "substr(:blobs, fingerprint, :mark_size)"
-        given["payload"] = "substr(:blobs, fingerprint + :mark_size, payload)"
+        given["fingerprint"] = "substr(:blobs, fingerprint, :fingerprint_size)"
+        given["payload"] = "substr(:blobs, fingerprint + :fingerprint_size, payload)"
         source += " CROSS JOIN {given}"
         tables["given"] = ", ".join(f"{name} any" for name in columns)
     # Without a WHERE, SQLite would read the ON of ON CONFLICT as part of a join.
@@ -25,11 +25,19 @@ def statement(
 
 
 def parameters(columns: dict[str, Sequence[Any]]) -> dict[str, Any]:
-    """Pass the rows as JSON, and their bytes in one blob. Each row has its offset and length."""
+    """Return the INSERT's parameters: the effects as JSON, and all their bytes in one blob.
+
+    In the JSON, an offset into the blob replaces each fingerprint, and a length each payload.
+    """
     blobs = [
-        mark + body for mark, body in zip(columns["fingerprint"], columns["payload"], strict=True)
+        fingerprint + payload
+        for fingerprint, payload in zip(columns["fingerprint"], columns["payload"], strict=True)
     ]
     starts = accumulate(map(len, blobs), initial=1)
     packed = columns | {"fingerprint": starts, "payload": map(len, columns["payload"])}
     given = list(zip(*packed.values(), strict=False))
-    return {"blobs": b"".join(blobs), "given": given, "mark_size": len(columns["fingerprint"][0])}
+    return {
+        "blobs": b"".join(blobs),
+        "given": given,
+        "fingerprint_size": len(columns["fingerprint"][0]),
+    }

@@ -2,7 +2,7 @@
 
 
 def size(value: str) -> str:
-    """Return the bytes in a text or a byte string."""
+    """Return SQL for the size in bytes of a text or blob value."""
     return f"length(CAST({value} AS blob))"
 
 

@@ -4,7 +4,7 @@ import msgspec
 
 
 def pack(results: list[str]) -> str:
-    """Join results into one text, as a JSON array of strings."""
+    """Join a batch's JSON results into one JSON array of strings, for the table `successes`."""
     return msgspec.json.encode(results).decode()
 
 
