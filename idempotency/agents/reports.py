@@ -30,7 +30,7 @@ from outbox.common.redaction import describe_error, safe_detail
 from outbox.ledger import Ledger
 from outbox.model.states import Approval
 from outbox.store.delivery.rows import to_json
-from outbox.store.idempotency import agent_calls, calls
+from outbox.store.idempotency import calls
 
 _CHECK_FIRST = (
     "Do not repeat it. Check whether it took effect, or ask the user, before you act again."
@@ -137,7 +137,7 @@ class ToolFunction:
     def check(self, effect: Effect) -> Flow[ToolReport]:
         """Report how an earlier call ended, asking the lookup if in doubt. The tool is not run."""
         if effect.state in (State.RUNNING, State.UNKNOWN, State.PENDING):
-            yield Blocking(partial(self.ledger.run, agent_calls.recover(self.name, effect.seq)))
+            yield Blocking(partial(self.ledger.run, calls.recover(self.name, effect.seq)))
             effect = (yield Blocking(partial(self.find, effect.id_text))) or effect
         if self._policy.lookup and effect.in_doubt and effect.state is not State.RUNNING:
             yield Await(partial(look_up, self.ledger, effect, self._policy))

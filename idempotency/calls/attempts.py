@@ -39,20 +39,24 @@ def current_effect() -> Effect:
 
 
 def running_effect() -> Effect | None:
+    """Return the effect of the wrapped call that is running here, or None if there is none."""
     current = _running.get()
     return current[0] if current else None
 
 
 def running(effect: Effect, errors: list[BaseException]) -> AbstractContextManager[None]:
-    """Return a context in which `effect` is current, and `note_error` adds to `errors`."""
+    """Return a context manager in which `current_effect()` returns `effect`.
+
+    Inside it, `note_error` appends to `errors`.
+    """
     return setting(_running, (effect, errors))
 
 
 def note_error(error: BaseException) -> None:
     """Add `error` to the errors seen during the `once` call that is running, if there is one.
 
-    That call uses the list to recognise the error of a call nested in it, and an exception that a
-    web framework caught and turned into a reply.
+    The running call uses the list to recognise two things: an error from another wrapped call
+    nested in it, and an exception that a web framework caught and turned into a reply.
     """
     if current := _running.get():
         current[1].append(error)
@@ -61,7 +65,7 @@ def note_error(error: BaseException) -> None:
 class CallerAttempt:
     """An attempt at the effect of a `once` call, whose lease is renewed until `finish`.
 
-    If the object is garbage-collected before that, the lease runs out and the effect is in doubt.
+    If the object is garbage-collected unfinished, the lease runs out and the effect is in doubt.
     """
 
     def __init__(self, ledger: Ledger, claim: Claim, effect: Effect) -> None:
@@ -73,12 +77,14 @@ class CallerAttempt:
         self._renewer.add(self)
 
     def may_start(self) -> bool:
+        """Return whether the call may start: its lease holds, and a resend would still be safe."""
         claim = self.claim
         start_by = rules.start_by(self.effect.status, claim.contract, None)
         return clock() < min(claim.good_until, claim.on_own_clock(start_by))
 
     @contextmanager
     def as_current(self) -> Iterator[None]:
+        """Mark the block as this attempt's function, for `current_effect()` and for stop points."""
         is_repeatable = self.claim.contract.dedupes_for == FOREVER
         with running(self.effect, self.inner_errors), inside_call(is_repeatable):
             yield
@@ -110,7 +116,7 @@ class CallerAttempt:
         return None
 
     def report_still_running(self) -> None:
-        """Record that the call has outlived its claim, so that no resend starts beside it."""
+        """Record that the call still runs after losing its claim, so that it is not resent yet."""
         self.claim.good_until, self.claim.unsure = 0.0, True
         if not self._has_ended:
             self._ledger.run(calls.report(self.effect, self.claim, _STILL_RUNNING))

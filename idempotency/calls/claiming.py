@@ -50,19 +50,20 @@ _FIRST_POLL, _LONGEST_POLL = 0.005, 0.25
 _MOST_GIVE_BACKS = 8
 
 
-class Run(Protocol):
+class RunProgram(Protocol):
     """Runs a program, on our own connection or in the application's transaction."""
 
     def __call__(self, program: Program[T], /) -> T: ...
 
 
 def claim_or_wait(request: CallRequest) -> Flow[CallerAttempt | Effect]:
-    """Return an attempt that may start now, or the effect if it has already succeeded.
+    """Claim the call's effect and return the attempt, or return the effect if it has succeeded.
 
-    This waits for other callers and runs lookups. If the call may not be made, it raises why.
+    This waits while another caller runs the call, and runs the lookup if the effect is in doubt. If
+    the call may not be made, it raises an error that says why.
     """
     if (ledger := request.ledger.current) is not request.ledger:
-        request = request._replace(ledger=ledger)  # its outcome must go where its claim is
+        request = request._replace(ledger=ledger)  # keep to one ledger from claim to outcome
     policy = request.policy
     deadline, poll = clock() + policy.wait, _FIRST_POLL
     looked_up_at: float | None = None  # on the database's clock
@@ -81,7 +82,7 @@ def claim_or_wait(request: CallRequest) -> Flow[CallerAttempt | Effect]:
         effect: Effect = seen.effect
         if effect.state is State.SUCCEEDED:
             if seen.fingerprint == ANY_CONTENT:
-                effect.key = request.key  # an audit adopted it with no key, which looks like pruned
+                effect.key = request.key  # an adopted effect has no key, and would look pruned
             return effect
         lookup_in, left = _next_lookup_in(seen, policy, looked_up_at), deadline - clock()
         if lookup_in <= 0:
@@ -95,7 +96,7 @@ def claim_or_wait(request: CallRequest) -> Flow[CallerAttempt | Effect]:
 
 
 def _next_lookup_in(seen: CallSnapshot, policy: CallPolicy, looked_up_at: float | None) -> float:
-    """Return the seconds until it is worth asking the provider about the effect, or inf.
+    """Return the seconds until the effect's next lookup, or inf if no lookup would help.
 
     The first lookup is made at once. Another is worth making only if the last, at `looked_up_at`,
     came too early for its answer ABSENT to be proof.
@@ -113,7 +114,7 @@ def _next_lookup_in(seen: CallSnapshot, policy: CallPolicy, looked_up_at: float 
 
 
 def _is_worth_waiting(seen: CallSnapshot, lookup_in: float, left: float) -> bool:
-    """Return whether the effect can move on within `left` seconds, without an operator's help."""
+    """Return whether waiting up to `left` seconds could let this caller get a result or a claim."""
     if seen.effect.state is State.RUNNING:
         return left > 0
     if seen.effect.awaits_approval:
@@ -147,7 +148,7 @@ def _claim_or_read(request: CallRequest) -> CallerAttempt | CallSnapshot:
         ledger.check()
         claim = Claim(destination, this_process(), policy.contract, policy.lease, clock())
         try:
-            if policy.handlers:  # from here on, every process knows that its outcome owes a run
+            if policy.handlers:  # so that any process that records the outcome queues their runs
                 states = [HANDLER_SETTINGS[name] for name in policy.handlers]
                 ledger.run(handler_runs.declare(destination, states))
             with restores.claiming(claim):
@@ -159,7 +160,9 @@ def _claim_or_read(request: CallRequest) -> CallerAttempt | CallSnapshot:
                 continue
             raise paused(request) from None
         except DatabaseUnavailable:
-            if was_up:  # the claim may have committed; in a long outage, give-backs would pile up
+            # The claim may have committed, so it is given back later. That is skipped if the
+            # database was down already, or a long outage would pile up give-backs.
+            if was_up:
                 renewer.defer(partial(_give_back, ledger, claim))
             # After a restart of the server, a pooled connection fails at once. Try one more.
             if not (was_up and may_reconnect) or clock() > claim.asked_at + 1:
@@ -170,31 +173,31 @@ def _claim_or_read(request: CallRequest) -> CallerAttempt | CallSnapshot:
             return CallerAttempt(ledger, claim, seen.effect) if claim.members else seen
 
 
-def try_to_claim(request: CallRequest, claim: Claim, run: Run) -> CallSnapshot | None:
-    """Claim the call's effect into `claim`, if the effect is new or may be sent again now.
+def try_to_claim(request: CallRequest, claim: Claim, run: RunProgram) -> CallSnapshot | None:
+    """Claim the call's effect and put it in `claim`, if the effect is new or may be sent again now.
 
-    Returns the effect as it was read, whether or not it was claimed. None means that it changed
-    meanwhile, so call this again.
+    Returns the effect as it was read, whether or not it was claimed. None means that the effect
+    changed meanwhile, so call this function again.
     """
     ledger, policy, destination, key, content, *_ = request
     call = new_call(request)
     position = call.position
-    first = run(calls.begin(ledger.layout, call, claim, current_origin(ledger)))
-    if first.holder == calls.ERASED_JOB:
+    first = run(calls.find_or_claim(ledger.layout, call, claim, current_origin(ledger)))
+    if first.taken_by == calls.ERASED_JOB:
         raise JobErased(
             f"The job has been erased, so its step {destination} did not run. "
             "A new job needs a new key."
         )
-    if position and first.holder not in (None, destination):
+    if position and first.taken_by not in (None, destination):
         if position.is_step:
-            run(jobs.dispute(position, destination))
+            run(jobs.set_mismatch(position, destination))
         raise StepMismatch(
             f"Step {position.number} of the job {key.rpartition(':')[0]!r} is recorded as "
-            f"{first.holder}, but this code runs {destination} there. Nothing ran, and the "
+            f"{first.taken_by}, but this code runs {destination} there. Nothing ran, and the "
             "job is kept. Restore the steps' names and order, and add new steps at the end."
         )
-    if position and first.holder and first.was_disputed:  # the job's code has been mended
-        run(jobs.dispute(position, None))
+    if position and first.taken_by and first.had_mismatch:  # the job's code has been mended
+        run(jobs.set_mismatch(position, None))
     seen = first.seen
     if seen is None or claim.members:
         return seen
@@ -216,14 +219,14 @@ def try_to_claim(request: CallRequest, claim: Claim, run: Run) -> CallSnapshot |
     if seen.effect.state is not State.SUCCEEDED and run(confirming.apply_to(seen.effect)):
         return None
     if seen.is_lapsed or seen.is_free:
-        seen = run(calls.take(call, seen.effect.seq, claim))
+        seen = run(calls.claim_existing(call, seen.effect.seq, claim))
         if seen and seen.is_free and seen.fingerprint != call.fingerprint:
             raise _mismatch(request, "it is in doubt, so a resend needs the first arguments")
     return seen
 
 
 def new_call(request: CallRequest) -> NewCall:
-    """Return what the store needs to add the call's effect."""
+    """Convert a request into the values that the store saves for a new effect."""
     ledger, _, destination, key, content, step, *_ = request
     id, position = request.effect_id(), step and step.position(ledger)
     labels = request.tenant, request.subject, request.approval
@@ -231,17 +234,19 @@ def new_call(request: CallRequest) -> NewCall:
 
 
 def is_claimable(request: CallRequest, seen: CallSnapshot) -> bool:
-    """Return whether `try_to_claim` would claim the effect, given the snapshot `seen` of it."""
+    """Return whether `try_to_claim` would claim the request's effect, whose state is `seen`."""
     is_same = request.content.matches(seen.fingerprint, seen.effect.body)
     return seen.by_caller and (_has_expired(seen, request.policy) or (seen.is_free and is_same))
 
 
 def is_repeat_of_success(request: CallRequest, seen: CallSnapshot) -> bool:
+    """Return whether the stored effect `seen` is a succeeded call with the request's arguments."""
     has_succeeded = seen.by_caller and seen.effect.state is State.SUCCEEDED
     return has_succeeded and request.content.matches(seen.fingerprint, seen.effect.body)
 
 
 def paused(request: CallRequest) -> NotApplied:
+    """Build the error for a call whose destination or tenant is paused."""
     what = request.destination + (" or this tenant of it" if request.tenant else "")
     return NotApplied(f"{what} is paused, so nothing ran. See `outbox resume`.")
 

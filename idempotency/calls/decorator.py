@@ -47,7 +47,7 @@ def declare(ledger: Ledger, name: str, options: CallOptions) -> CallPolicy:
 
 
 class Wrapped:
-    """A function, with its parameters and the type of its result."""
+    """The function of a `once` call or a step, with its parameters and its return type."""
 
     def __init__(
         self, function: Callable[..., Any], options: CallOptions, *, exclude_is_shared: bool = False
@@ -65,13 +65,19 @@ class Wrapped:
 
     @cached_property
     def result_type(self) -> Any:
-        """The return type. It is read late, since a postponed annotation may name a later class."""
+        """The type that saved results are decoded to: `returns`, or the return annotation.
+
+        It is read on first use, since the annotation may name a class that is defined later.
+        """
         if "returns" in self._options:
             return self._options["returns"]
         return _return_type(self.function)
 
     def per_call(self, bound: BoundArguments) -> dict[str, Any]:
-        """Return the fields of `CallRequest` whose options may be functions of the arguments."""
+        """Return one call's `tenant`, `subject` and `approval`, if those options are set.
+
+        An option that is a function is called with the call's arguments, `bound`.
+        """
         return {name: _PER_CALL[name](read(bound)) for name, read in self._per_call.items()}
 
 
@@ -120,7 +126,10 @@ class Once(Generic[Box]):
         self: "Once[AsyncOutbox]", function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs
     ) -> Coroutine[Any, Any, R]: ...
     def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        """Call `function` once. Await this if the function or the box is async."""
+        """Return the saved result for this key, or else call `function` and save what it returns.
+
+        Await this if the function or the box is async.
+        """
         function, args, kwargs = unwrap_partial(function, args, kwargs)
         flow = self._flow_factory(function)(args, kwargs)
         return run_or_await(flow, awaited=self._awaited or is_async(function))

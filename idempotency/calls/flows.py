@@ -18,29 +18,35 @@ T = TypeVar("T")
 
 
 class Blocking(NamedTuple):
-    """Database work, which always runs to its end. A cancellation is raised after it."""
+    """Yielded by a flow to have `work` called, in a thread if the caller is async.
+
+    `work` is blocking database code. It always runs to its end: if the caller's task is cancelled
+    meanwhile, the cancellation is raised afterwards.
+    """
 
     work: Callable[[], Any]
 
 
 class Sleep(NamedTuple):
+    """Yielded by a flow to pause. With 0 seconds, it only raises any postponed cancellation."""
+
     seconds: float
 
 
 class Invoke(NamedTuple):
-    """A call of the application's own function, which may be sync or async."""
+    """Yielded by a flow to call the application's own function, which may be sync or async."""
 
     function: Callable[[], Any]
 
 
 class Await(NamedTuple):
-    """One of our own coroutines. For a sync caller, it runs on a temporary event loop."""
+    """Yielded by a flow to await one of our coroutines. A sync caller gets a temporary loop."""
 
     start: Callable[[], Coroutine[Any, Any, Any]]
 
 
 class Either(NamedTuple):
-    """A step of a flow with two forms: sync callers run `blocking`, and async ones `awaited`.
+    """Yielded by a flow to call `blocking` for a sync caller, or `awaited` for an async one.
 
     Both run in the caller's own thread or task, so they can see its state, such as an open
     transaction.
@@ -56,6 +62,7 @@ CANCELLATION_POINT = Sleep(0)
 
 
 def run(flow: Flow[T]) -> T:
+    """Run a flow to its end in this thread, blocking at each wait, and return its result."""
     stops: list[BaseException] = []
     try:
         return run_blocking(flow, partial(_execute, stops))
@@ -67,6 +74,7 @@ def run(flow: Flow[T]) -> T:
 
 
 async def run_async(flow: Flow[T]) -> T:
+    """Run a flow to its end without blocking the event loop, and return its result."""
     cancellations: list[asyncio.CancelledError] = []
     try:
         return await run_awaiting(flow, partial(_execute_async, cancellations))
@@ -83,7 +91,7 @@ def run_or_await(flow: Flow[Any], *, awaited: bool) -> Any:
 class setting(Generic[T]):
     """Gives a context variable a value inside a `with` block.
 
-    A step enters several of these, and `contextmanager` would take three times as long.
+    Each step of a job enters several such blocks, and `contextmanager` would be three times slower.
     """
 
     def __init__(self, variable: ContextVar[T], value: T) -> None:

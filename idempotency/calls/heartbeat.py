@@ -4,7 +4,7 @@ After a failover, each process that claimed effects must confirm that none of it
 (see `outbox.recovery.witness`). This thread does that for a process that is idle between `once`
 calls. If the database has no standby server, the thread ends soon after the last call.
 
-It is not the lease renewer's thread, because a slow check must not let leases lapse, and a stuck
+The lease renewer has a separate thread, because a slow check must not let leases lapse, and a stuck
 write must not delay the confirmation.
 """
 
@@ -28,12 +28,14 @@ _INTERVAL = 2.0  # well inside `failovers.GRACE`
 # The ledgers that have a thread. The value is `times_closed` as of the latest call, which shows
 # whether the box was closed since. It is None if no call was made since the last check.
 _watched: WeakKeyDictionary[Ledger, int | None] = WeakKeyDictionary()
-# Witnesses that a standby knows of. They must sign off even after their box has been collected.
+# Witnesses whose database has a standby. Each must record that it has gone (`sign_off`), even after
+# its box has been garbage-collected, or a failover would wait for its confirmation.
 _beating: dict[Witness, Database] = {}
 _lock = threading.Lock()
 
 
 def start_heartbeat(ledger: Ledger) -> None:
+    """Note that a call was made, and start the ledger's failover-checking thread if it has none."""
     if not ledger.layout.supports(Capability.SERVER):  # only a server can have a standby
         return
     if ledger.database.is_for_tests:  # the thread would use the connection of a later test
@@ -50,6 +52,10 @@ def start_heartbeat(ledger: Ledger) -> None:
 
 
 def _beat(ledger_ref: ref[Ledger], witness: Witness) -> None:
+    """Check for a failover every two seconds, until the ledger is closed, collected or idle.
+
+    An idle ledger ends the checks only if its database has no standby.
+    """
     opened_as = None
     while True:
         time.sleep(_INTERVAL)

@@ -1,4 +1,4 @@
-"""The thread that renews callers' leases, and retries the writes that they could not make."""
+"""The thread that renews the leases of running `once` calls, and retries their failed writes."""
 
 import atexit
 import threading
@@ -25,6 +25,8 @@ _LINGER = 2.0  # seconds that an idle thread waits for new work before it ends
 
 
 class Renewable(Protocol):
+    """The part of `CallerAttempt` that the lease renewer uses."""
+
     claim: Claim
     renew_at: float
 
@@ -32,7 +34,10 @@ class Renewable(Protocol):
 
 
 class LeaseRenewer:
-    """Keeps one ledger's leases alive. It is a thread, so a blocked event loop can't stop it."""
+    """Renews the leases of one ledger's running calls, and retries writes that had to be put off.
+
+    It works in a thread of its own, so a blocked event loop can't make a lease lapse.
+    """
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ref(ledger)
@@ -51,6 +56,7 @@ class LeaseRenewer:
             self._attempts.discard(attempt)
 
     def defer(self, write: Callable[[], object]) -> None:
+        """Queue a database write, which the thread retries until the database takes it."""
         with self._changed:
             self._deferred.append(write)
             self._wake_by(clock())
@@ -92,6 +98,7 @@ class LeaseRenewer:
             time.sleep(RECONNECT.delay_after(failures))
 
     def _wait_for_work(self) -> bool:
+        """Wait until a lease is due or a write is queued. Return False if the thread should end."""
         leave_at = clock() + _LINGER
         with self._changed:
             while not self._deferred:
@@ -122,7 +129,10 @@ class LeaseRenewer:
 
 
 def _write_or_log(write: Callable[[], object]) -> None:
-    """Log any error but an outage, so that a write that can never work doesn't block the rest."""
+    """Call `write`. DatabaseUnavailable is raised, but any other error is only logged.
+
+    A write that can never work must not block the other writes.
+    """
     try:
         write()
     except DatabaseUnavailable:

@@ -1,4 +1,4 @@
-"""Runs the lookups of wrapped calls, and lists the calls whose lookups or handlers relays run."""
+"""Runs the lookups of wrapped calls, and registers their lookups and handlers for relays."""
 
 import asyncio
 import inspect
@@ -29,12 +29,13 @@ _declared: dict[tuple[_Database, str], CallPolicy] = {}
 
 
 def declare(ledger: Ledger, name: str, policy: CallPolicy) -> None:
+    """Register a wrapped call's lookup and handlers, for a relay in this process to run."""
     if policy.lookup is not None or policy.handlers:
         _declared[(ledger.database.url.database, ledger.layout.schema), name] = policy
 
 
 def move_declarations(old: Settings, new: Settings) -> None:
-    """Register the lookups and handlers of `once` calls under the database `new`, not `old`.
+    """Move the registered lookups and handlers from the database in `old` to the one in `new`.
 
     Django's `Outbox` needs this when a test run switches to the test database.
     """
@@ -68,6 +69,10 @@ def _database_of(settings: Settings) -> _Database:
 
 
 def lookup_of(policy: CallPolicy, *, in_caller: bool = False) -> Lookup:
+    """Adapt a wrapped call's `lookup` function to the interface that the reconciler calls.
+
+    `in_caller` is true if the caller of `once` runs the lookup, and false if a relay does.
+    """
     function, settle = policy.lookup, policy.contract.settle
     assert function is not None
     care = ConnectionCare(is_bounded=not in_caller)
@@ -89,6 +94,7 @@ def lookup_of(policy: CallPolicy, *, in_caller: bool = False) -> Lookup:
 
 
 async def look_up(ledger: Ledger, effect: Effect, policy: CallPolicy) -> None:
+    """Ask the provider whether an effect that is in doubt was applied, and record the answer."""
     database = cast(AsyncDatabase, _AwaitedLedger(ledger))
     lookup = lookup_of(policy, in_caller=True)
     reconciler = Reconciler(database, effect.destination, policy.contract, lookup, this_process())
@@ -96,6 +102,8 @@ async def look_up(ledger: Ledger, effect: Effect, policy: CallPolicy) -> None:
 
 
 class _AwaitedLedger:
+    """Gives a blocking `Ledger` the async `run` that the reconciler needs, by using a thread."""
+
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
 

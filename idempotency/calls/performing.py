@@ -38,26 +38,29 @@ from outbox.model.outcomes import SUSPENDED, outcome_of_error
 from outbox.model.results import stored_result
 from outbox.model.states import FOREVER, Ending, Outcome, State
 from outbox.store.idempotency.calls import CallSnapshot
-from outbox.store.idempotency.jobs import Obstacle, dispute
+from outbox.store.idempotency.jobs import Obstacle, set_mismatch
 
 GUARDED = "__outbox_once__"  # set on the functions that `once` returns
 
 
 class ResultKeeper:
-    """Turns results into what the ledger stores, and back. A job's keeper also saves its files."""
+    """Converts a call's result to its stored form and back. Jobs extend this to save files too."""
 
     def store(self, result: Any, kind: Any, attempt: CallerAttempt) -> Flow[Any]:
-        """Return the JSON value to record for the attempt. An error leaves the call in doubt."""
+        """Return the JSON value to save for `result`, whose declared type is `kind`.
+
+        If this raises, the call is recorded as being in doubt.
+        """
         yield from ()
         return results.to_stored(result, kind, attempt.effect)
 
     def load(self, effect: Effect, kind: Any) -> Flow[Any]:
-        """Return a succeeded effect's result as a `kind`."""
+        """Return a succeeded effect's saved result, decoded to the type `kind`."""
         yield from ()
         return results.from_stored(effect, kind)
 
     def discard_attempt(self) -> Flow[None]:
-        """Undo what an attempt did on this host, because it failed or another's result counts."""
+        """Undo an attempt's changes to local files, after it failed or another one was saved."""
         yield from ()
 
 
@@ -67,7 +70,10 @@ IN_THE_LEDGER = ResultKeeper()
 def perform(
     request: CallRequest, kind: Any, function: partial[Any], keeper: ResultKeeper = IN_THE_LEDGER
 ) -> Flow[Any]:
-    """Return the effect's saved result, or else call `function`, save its result and return it."""
+    """Return the effect's saved result, or else call `function`, save its result and return it.
+
+    `kind` is the type that a saved result is decoded to.
+    """
     yield from refuse_django_misuse(request)
     try:
         return (yield from _perform(request, kind, function, keeper))
@@ -91,11 +97,11 @@ def refuse_django_misuse(request: CallRequest) -> Flow[None]:
 def _record_obstacle(ledger: Ledger, step: JobStep, obstacle: Obstacle) -> None:
     """Record why the job can't get past this step, so that `outbox status` reports it as stuck."""
     refuse_open_transaction(ledger, f"The job {step.job} {step.key!r}")
-    ledger.run(dispute(step.position(ledger), obstacle))
+    ledger.run(set_mismatch(step.position(ledger), obstacle))
 
 
 def _obstacle(error: NoResult | PayloadMismatch) -> Obstacle | None:
-    """Return the `Obstacle` if every later run of the job would raise `error` too, or None."""
+    """Return why the job is stuck, if every later run would raise `error` too, or else None."""
     if isinstance(error, PayloadMismatch):
         return Obstacle.OTHER_ARGUMENTS
     if isinstance(error, ResultUnavailable):
@@ -134,15 +140,17 @@ def _perform(
 def _record_error(
     attempt: CallerAttempt, error: BaseException, policy: CallPolicy, function: object
 ) -> Flow[CallSnapshot | None]:
+    """Record the outcome of an attempt whose function raised, and return the effect's new state."""
     outcome = outcome_of_error(error, policy.not_applied, policy.rejected)
-    # An inner wrapped call that did nothing says nothing of what the function did before it.
+    # NotApplied or Rejected from a nested wrapped call is only about that call. The function may
+    # have acted before it, so the outcome of this attempt is unknown.
     is_from_inner_call = (
         any(error is inner for inner in attempt.inner_errors)
         and not isinstance(error, policy.not_applied + policy.rejected)
         and not (hasattr(function, GUARDED) or policy.contract.dedupes_for == FOREVER)
     )
     if outcome.ending is Ending.UNKNOWN or is_from_inner_call:
-        outcome = Outcome(Ending.UNKNOWN, outcome.detail)  # with no delay: that is for relays
+        outcome = Outcome(Ending.UNKNOWN, outcome.detail)  # drops any delay, which only relays use
     if isinstance(error, JobSuspended) and policy.contract.dedupes_for == FOREVER:
         outcome = SUSPENDED
     rejection = rejections.to_stored(error) if outcome.ending is Ending.REJECTED else None
@@ -155,6 +163,10 @@ def _record_error(
 def _record_result(
     request: CallRequest, attempt: CallerAttempt, result: Any, kind: Any, keeper: ResultKeeper
 ) -> Flow[Any]:
+    """Save the result of an attempt that succeeded, and return the value for the caller.
+
+    If another attempt's result was saved first, the caller gets that one.
+    """
     result = None if results.is_nothing(kind) else result
     try:
         stored = yield from keeper.store(result, kind, attempt)

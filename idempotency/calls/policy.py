@@ -56,6 +56,8 @@ OPTION_NAMES = CallOptions.__optional_keys__ - {"tenant", "subject"}
 
 @dataclass(frozen=True, slots=True)
 class CallPolicy:
+    """A wrapped call's options, after they are checked and their defaults are filled in."""
+
     contract: Contract
     lease: float
     wait: float

@@ -1,4 +1,4 @@
-"""Describes a call that `once`, a job, a tool or the middleware asks to have made."""
+"""`CallRequest`, which describes one wrapped call, and the checks that refuse unsafe calls."""
 
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -13,7 +13,8 @@ from outbox.ledger import Ledger
 from outbox.model.keys import effect_id
 from outbox.store.idempotency.calls import StepPosition
 
-# Set by an HTTP request that has no claim yet, and needs one before anything acts outside.
+# A function to call before any wrapped call is claimed. An HTTP request that has no claim yet sets
+# it, because the request must be claimed before its view causes a side effect.
 before_wrapped_call: ContextVar[Callable[[], None] | None] = ContextVar(
     "outbox_before_wrapped_call", default=None
 )
@@ -39,6 +40,11 @@ class JobStep(NamedTuple):
 
 
 class CallRequest(NamedTuple):
+    """One call that `once`, a job, a tool or the middleware wants made: its name, key and options.
+
+    `content` is the call's arguments in their stored form, with their fingerprint.
+    """
+
     ledger: Ledger
     policy: CallPolicy
     destination: str
@@ -58,7 +64,10 @@ class CallRequest(NamedTuple):
 
 
 def refuse_open_transaction(ledger: Ledger, what: str) -> None:
-    """Raise if the calling code holds SQLite's write lock, for which `what` would wait in vain."""
+    """Raise TransactionOpen if the calling code holds SQLite's write lock.
+
+    Our own write would wait for that lock in vain. `what` names that write in the error message.
+    """
     if ledger.transactions.holds_write_lock():
         raise TransactionOpen(
             f"{what} must commit on a connection of its own, but this code has a write "
@@ -68,7 +77,10 @@ def refuse_open_transaction(ledger: Ledger, what: str) -> None:
 
 
 def refuse_real_database(request: CallRequest) -> None:
-    """Raise if a Django test would save its result where real calls would then replay it."""
+    """Raise if a Django test makes a wrapped call on the real database, not on the test database.
+
+    The test's result would be saved there, and later returned to real callers.
+    """
     if django.tests.is_off_limits(database := request.ledger.database):
         raise SettingsError(
             f"{request} was called in a Django test, but its Outbox is on the real database "

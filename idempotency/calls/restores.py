@@ -1,6 +1,6 @@
 """Keeps `once` from repeating a call whose record a database restore may have erased.
 
-Until the database is restored from a backup, this runs no statement.
+As long as the database is never restored from a backup, these checks run no statement.
 """
 
 import time
@@ -40,14 +40,19 @@ class CallerRestores:
         self._forgotten = self._witness.times_forgotten
 
     def claiming(self, claim: Claim) -> AbstractContextManager[None]:
+        """Return the context manager in which to make `claim`, so that a restore can be noticed.
+
+        The claim then leaves a mark, and is refused if this process has not dealt with every
+        restore.
+        """
         start_heartbeat(self._ledger)
         self._forgotten = self._witness.times_forgotten
         return self._witness.claiming(claim, self._restore_state.epoch)
 
     def catch_up(self) -> bool:
-        """After a claim was refused, look for a restore or failover, and deal with any.
+        """After a claim was refused, check for a restore or failover, and update the ledger for it.
 
-        Returns True if there was one, in which case the claim is worth trying again.
+        Returns True if one was found, in which case the claim is worth trying again.
         """
         before = self._restore_state.epoch
         self._follow(self._look())
@@ -76,6 +81,10 @@ class CallerRestores:
         return current.is_held(now) and run(restores.hold_call(sender, current.restore, claim))
 
     def _look(self) -> DatabaseView:
+        """Check the database for a restore, waiting while a failover is being checked.
+
+        Raises NotApplied if the database is a copy, or if the wait takes too long.
+        """
         self._ledger.follow_file()
         while (view := self._ledger.run(self._witness.look())).halt:
             if view.halt is Halt.COPY or clock() >= self._gives_up_at:
@@ -86,6 +95,7 @@ class CallerRestores:
         return view
 
     def _follow(self, view: DatabaseView) -> None:
+        """Apply the restores in `view` that this process has not dealt with to this destination."""
         self._ledger.follow_namespace(view.namespace)
         restore_state = restoring.restore_state(self._sender, view.epoch, view.restores)
         if restore_state != self._restore_state:

@@ -1,7 +1,8 @@
-"""Gives a call with no subject that of the work it is part of, so that one erasure reaches both.
+"""Lets a job's step or a tool call with no `subject` inherit one from the work that contains it.
 
-Any other `once` call inherits nothing. Its key may be shared by many people, who would all lose
-its result when the first of them is erased.
+Erasing that subject then erases both. A `once` call inherits only if a step or tool wraps it
+directly. Any other `once` call's key may be shared by many people, who would all lose its result
+when the first of them is erased.
 """
 
 from contextvars import ContextVar
@@ -19,7 +20,10 @@ is_wrapped_twice: ContextVar[bool] = ContextVar("outbox_is_wrapped_twice", defau
 
 
 def with_inherited_subject(request: CallRequest) -> CallRequest:
-    """Return the request with the subject that it inherits, if it has none. This may read."""
+    """Return the request, with the enclosing call's or relayed effect's subject if it has none.
+
+    This may read the database.
+    """
     step, subject = request.step, None
     if request.subject is not None:
         return request
@@ -34,7 +38,8 @@ def with_inherited_subject(request: CallRequest) -> CallRequest:
 def inherited_subject(ledger: Ledger) -> str | None:
     """Return the subject of the effect whose function a relay is running here, if there is one.
 
-    Claims don't read subjects, so the first call in a run does. Raises JobErased if it is too late.
+    A relay's claim does not read subjects, so the first use in each run queries the database.
+    Raises JobErased if the effect has been erased by then.
     """
     if (run := current_run()) is None or run.effect_id is None:
         return None

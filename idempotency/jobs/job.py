@@ -49,10 +49,13 @@ _UNAMBIGUOUS |= {"lookup", "rejected"}
 
 
 class Job(Generic[Box]):
-    """One run of a job. Make a new one, with the same name and key, to resume it.
+    """One run of a job, which is a series of named steps whose results are saved.
 
-    `options` are those of `once`, except its handlers, as defaults for its steps. `store` is the
-    URL of an fsspec store, which takes the job's files and large results in place of the database.
+    To resume a job, make a new `Job` with the same name and key.
+
+    `options` are those of `once`, except its handlers, and are the defaults for the steps. `store`
+    is the URL of an fsspec store, which takes the job's files and large results in place of the
+    database.
     """
 
     def __init__(
@@ -148,7 +151,7 @@ class Job(Generic[Box]):
             return flows.run(flow)
         # Noted here, since a coroutine that is cancelled before it starts runs no code at all.
         coroutine = flows.run_async(flow)
-        self._numbering.has_not_returned(number, call, coroutine)
+        self._numbering.note_unreturned(number, call, coroutine)
         return coroutine
 
     @overload
@@ -157,7 +160,7 @@ class Job(Generic[Box]):
     def now(self: "Job[AsyncOutbox]") -> Coroutine[Any, Any, datetime]: ...
     def now(self) -> Any:
         """Return the UTC time at which the job first reached this call."""
-        return self._record("now", lambda: datetime.now(UTC), datetime)
+        return self._remembered("now", lambda: datetime.now(UTC), datetime)
 
     @overload
     def uuid(self: "Job[Outbox]") -> UUID: ...
@@ -165,7 +168,7 @@ class Job(Generic[Box]):
     def uuid(self: "Job[AsyncOutbox]") -> Coroutine[Any, Any, UUID]: ...
     def uuid(self) -> Any:
         """Return a random UUID that is the same on every run of the job."""
-        return self._record("uuid", uuid4, UUID)
+        return self._remembered("uuid", uuid4, UUID)
 
     @overload
     def random(self: "Job[Outbox]") -> float: ...
@@ -173,7 +176,7 @@ class Job(Generic[Box]):
     def random(self: "Job[AsyncOutbox]") -> Coroutine[Any, Any, float]: ...
     def random(self) -> Any:
         """Return a random number from 0 to 1 that is the same on every run of the job."""
-        return self._record("random", random.random, float)
+        return self._remembered("random", random.random, float)
 
     @overload
     def sleep(self: "Job[Outbox]", name: str, duration: DurationLike) -> None: ...
@@ -182,9 +185,10 @@ class Job(Generic[Box]):
         self: "Job[AsyncOutbox]", name: str, duration: DurationLike
     ) -> Coroutine[Any, Any, None]: ...
     def sleep(self, name: str, duration: DurationLike) -> Any:
-        """Go on once `duration` has passed since the job first reached this step.
+        """Wait until `duration` has passed since the job first reached this step.
 
-        A job that a relay runs ends here, and is run again then. Any other job blocks.
+        If a relay runs the job, this run ends here, and the relay runs the job again when the time
+        is up. Any other job blocks.
         """
         return self._wait(name, None, seconds(duration, f"The sleep {name!r}"))
 
@@ -195,9 +199,11 @@ class Job(Generic[Box]):
         self: "Job[AsyncOutbox]", name: str, *, timeout: DurationLike
     ) -> Coroutine[Any, Any, Any]: ...
     def wait_for(self, name: str, *, timeout: DurationLike) -> Any:
-        """Return the value of the job's oldest unread signal of this name, waiting as `sleep` does.
+        """Wait for `box.signal` to send this job a signal of this name, and return its value.
 
-        Raises WaitTimedOut if `box.signal` has sent none within `timeout`, which may be "forever".
+        The oldest unread signal is taken. As with `sleep`, a job that a relay runs is suspended,
+        and any other job blocks. Raises WaitTimedOut if no signal comes within `timeout`, which may
+        be "forever".
         """
         return self._wait(name, name, seconds(timeout, f"The wait for {name!r}: timeout", Horizon))
 
@@ -212,8 +218,9 @@ class Job(Generic[Box]):
     def workspace(self, folder: str | os.PathLike[str], *, max_bytes: int = MAX_BYTES) -> Any:
         """Save the files in `folder` with each later step, and return the folder's absolute path.
 
-        The folder must be new, empty or this job's own. It is emptied now, and as a resumed job
-        replays each step, it gets the files that the step left. No step starts above `max_bytes`.
+        The folder must be new, empty or this job's own, and is emptied now. As a resumed job
+        replays each step, the folder gets the files that the step left. No step starts while the
+        files exceed `max_bytes`.
         """
         if (step := self._open_step()) is not None:
             raise OutboxError(
@@ -251,27 +258,28 @@ class Job(Generic[Box]):
     def finish(self: "Job[AsyncOutbox]") -> Coroutine[Any, Any, None]: ...
     def finish(self) -> Any:
         """Mark the job as finished, so that it is never reported as stalled."""
-        return run_or_await(self._mark(finished=True), awaited=self._awaited)
+        return run_or_await(self._save(finished=True), awaited=self._awaited)
 
     def __enter__(self) -> Self:
-        flows.run(self._mark(finished=False))
+        flows.run(self._save(finished=False))
         return self
 
     def __exit__(self, kind: object, *_: object) -> None:
         flows.run(self._steps.files.close())
         if _has_finished(kind):
-            flows.run(self._mark(finished=True))
+            flows.run(self._save(finished=True))
 
     async def __aenter__(self) -> Self:
-        await flows.run_async(self._mark(finished=False))
+        await flows.run_async(self._save(finished=False))
         return self
 
     async def __aexit__(self, kind: object, *_: object) -> None:
         await flows.run_async(self._steps.files.close())
         if _has_finished(kind):
-            await flows.run_async(self._mark(finished=True))
+            await flows.run_async(self._save(finished=True))
 
-    def _record(self, name: str, source: Callable[[], object], kind: type) -> Any:
+    def _remembered(self, name: str, source: Callable[[], object], kind: type) -> Any:
+        """Call `source` as a repeatable step, so that every run of the job gets the same value."""
         job: Job[Any] = self.with_options(repeatable=True, returns=kind, approval=False)
         return job.step(name, source)
 
@@ -293,20 +301,24 @@ class Job(Generic[Box]):
         return check_name(f"{self.name}/{name}", "job and step name")
 
     def _open_step(self) -> CallRequest | None:
+        """Return the request of this job's step that the calling code is inside of, or None."""
         return next((request for run, request in _open_steps.get() if run is self._numbering), None)
 
     def _run(self, call: StepCall, number: int, request: CallRequest, flow: Flow[R]) -> Flow[R]:
+        """Run a step's flow as this job's open step, and tell the numbering whether it returned."""
         try:
             with flows.setting(_open_steps, (*_open_steps.get(), (self._numbering, request))):
                 result = yield from stoppable(noting_approval(request, flow))
             yield flows.CANCELLATION_POINT
         except BaseException:
-            self._numbering.has_not_returned(number, call)
+            self._numbering.note_unreturned(number, call)
             raise
-        self._numbering.has_returned(number)
+        self._numbering.note_returned(number)
         return result
 
-    def _mark(self, *, finished: bool) -> Flow[None]:
+    def _save(self, *, finished: bool) -> Flow[None]:
+        """Record in the ledger that the job has started or has finished."""
+
         def write() -> None:
             ledger, name, key = self._ledger, self.name, self.key
             refuse_open_transaction(ledger, f"The job {name} {key!r}")
@@ -315,19 +327,23 @@ class Job(Generic[Box]):
             given = inherited_subject(ledger) if given is None else given
             subject = None if callable(given) else label_text(given, "subject")
             run_by = run.effect_id if (run := current_run()) else None
-            mark = jobs.mark(id, name, key, self._stalled_after, subject, run_by, finished=finished)
-            self._steps.recorded.last = ledger.run(mark)
+            save = jobs.save(id, name, key, self._stalled_after, subject, run_by, finished=finished)
+            self._steps.recorded.last = ledger.run(save)
 
         yield Blocking(write)
 
 
 def _has_finished(error_type: object) -> bool:
-    """Return whether a job's `with` block ran to its end, with no JobSuspended swallowed in it."""
+    """Return whether a job's `with` block ended with no exception, and without being suspended.
+
+    The application's code may have swallowed the JobSuspended, so the current run is asked too.
+    """
     run = current_run()
     return error_type is None and not (run and run.suspension)
 
 
 def _is_clearly_an_option(name: str, options: CallOptions) -> bool:
+    """Return whether the keyword `name` is surely a step option, and not meant for `**kwargs`."""
     if name == "settle":
         return options.get("lookup") is not None
     if name == "retry":

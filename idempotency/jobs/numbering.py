@@ -1,4 +1,4 @@
-"""Gives each call of `Job.step` its number: the next, or that of a failed step being retried."""
+"""Numbers the calls of `Job.step`. A new step gets the next number, and a retry keeps its own."""
 
 import inspect
 import threading
@@ -33,7 +33,10 @@ class StepCall:
         return ours.matches(theirs.fingerprint, theirs.payload)
 
     def has_same_objects(self, other: "StepCall") -> bool:
-        """Return whether both calls have equal unstored arguments, `self` and closure values."""
+        """Return whether two calls also agree in the values that the ledger does not store.
+
+        Those are the arguments that are plain objects, the function's `self` and its closure.
+        """
         ours, theirs = (call._wrapped.parameters.objects(call._bound) for call in (self, other))
         if self._wrapped.function != other._wrapped.function:
             ours, theirs = ours + self._captured, theirs + other._captured
@@ -43,12 +46,15 @@ class StepCall:
 
 
 class Numbering:
+    """Counts the steps of one run of a job, and remembers the calls that may yet be retried."""
+
     def __init__(self) -> None:
         self._count = 0
         self._unreturned: dict[int, tuple[StepCall, _Coroutine]] = {}
         self._lock = threading.Lock()
 
     def number_for(self, call: StepCall) -> int:
+        """Return the number of the failed step that `call` retries, or else the next number."""
         with self._lock:
             alike = {
                 number: other
@@ -69,10 +75,14 @@ class Numbering:
             self._count += 1
             return self._count
 
-    def has_not_returned(self, number: int, call: StepCall, coroutine: _Coroutine = None) -> None:
+    def note_unreturned(self, number: int, call: StepCall, coroutine: _Coroutine = None) -> None:
+        """Remember a step that has raised or has yet to return, so that a retry gets its number.
+
+        If `coroutine` is given, no call counts as a retry until that coroutine has ended.
+        """
         self._unreturned[number] = call, coroutine
 
-    def has_returned(self, number: int) -> None:
+    def note_returned(self, number: int) -> None:
         self._unreturned.pop(number, None)
 
 

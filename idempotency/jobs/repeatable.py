@@ -18,14 +18,18 @@ _MOST_RERUNS = 3  # more than one is needed only if other runs of the job get in
 
 
 def as_repeatable(policy: CallPolicy) -> CallPolicy:
-    """Return the policy for a repeatable step of a job whose steps have this policy."""
+    """Return a copy of `policy` with `dedupes_for="forever"`, so that a step may run again."""
     return replace(policy, contract=structs.replace(policy.contract, dedupes_for=FOREVER))
 
 
 def perform_repeatable(
     request: CallRequest, kind: Any, function: partial[Any], keeper: ResultKeeper
 ) -> Flow[Any]:
-    """Do what `perform` does, but run the step again where its saved result is of no use."""
+    """Return a repeatable step's saved result, or else run the step and save its result.
+
+    A step that has succeeded runs again if its result is unreadable, or if an earlier step ran
+    again and changed this step's arguments.
+    """
     ledger = request.ledger
     for _ in range(_MOST_RERUNS):
         try:

@@ -1,4 +1,4 @@
-"""Reads a resumed job's finished steps many at a time, so that replaying one needs no statement."""
+"""Reads a resumed job's finished steps in batches, so that replaying a step needs no query."""
 
 from contextlib import suppress
 from functools import partial
@@ -14,7 +14,7 @@ _MOST_STEPS, _MOST_BYTES = 1000, 8 * 2**20  # in one read
 
 
 class RecordedSteps:
-    """What one run knows of the steps that the job's earlier runs have recorded."""
+    """A cache, for one run of a job, of the steps that the job's earlier runs have recorded."""
 
     def __init__(self) -> None:
         self.last: int | None = None  # the highest recorded number, 0 for none, or None if unread
@@ -30,12 +30,12 @@ class RecordedSteps:
         self._begun = max(self._begun, step.number)
 
     def replay_of(self, request: CallRequest, step: JobStep) -> Flow[Effect | None]:
-        """Return the step's effect if it has succeeded and was called just as it is now.
+        """Return the step's effect if it has succeeded with the same name, tenant and arguments.
 
-        None says nothing for certain. The usual claim then finds out what the matter is.
+        None does not prove that the step is new. The caller must then claim the step as usual.
         """
         if step.number > self._read_to:
-            # Set before the read, or steps that start together would each make it.
+            # Set before the read, or steps that start together would each do the same read.
             self._read_to = step.number + self._limit - 1
             with suppress(DatabaseUnavailable):  # the claim reports it, and may reconnect
                 yield Blocking(partial(self._read_ahead, request, step))
@@ -50,7 +50,7 @@ class RecordedSteps:
         position = step.position(request.ledger)
         ahead = request.ledger.run(steps.read_ahead(position, self._limit, _MOST_BYTES))
         self._succeeded, self.last = ahead.succeeded, ahead.last
-        if ahead.is_full:  # the results are large, so measure fewer of them next time
+        if ahead.is_full:  # the results are large, so ask for fewer steps next time
             self._read_to, self._limit = max(ahead.succeeded), 2 * len(ahead.succeeded)
         else:
             self._limit = min(2 * self._limit, _MOST_STEPS)

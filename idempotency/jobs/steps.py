@@ -1,4 +1,4 @@
-"""Performs the steps of one run of a job, each in the cheapest way that is safe for it."""
+"""Decides how each step of a job is done: replayed from a cache, claimed, or run with no claim."""
 
 from contextlib import suppress
 from functools import partial
@@ -17,13 +17,16 @@ from outbox.ledger import Ledger
 
 
 class StepRunner:
-    """What the steps of one run share. `store` is the URL of the job's fsspec store, if any."""
+    """Performs the steps of one run of a job, and holds the run's files and cached results.
+
+    `store` is the URL of the job's fsspec store, if it has one.
+    """
 
     def __init__(self, ledger: Ledger, store: str | None) -> None:
         self.files, self.recorded = JobFiles(ledger, store), RecordedSteps()
 
     def perform(self, request: CallRequest, kind: Any, function: partial[Any]) -> Flow[Any]:
-        """Return the step's saved result as a `kind`, or else run `function` and save its own."""
+        """Return the step's saved result as the type `kind`, or else run `function` and save it."""
         return self.files.around(self._perform(request, kind, function))
 
     def _perform(self, request: CallRequest, kind: Any, function: partial[Any]) -> Flow[Any]:
@@ -46,6 +49,7 @@ class StepRunner:
     def _perform_new_repeatable(
         self, request: CallRequest, kind: Any, function: partial[Any]
     ) -> Flow[Any]:
+        """Run a new repeatable step, with no claim if steps of its name have proved quick."""
         pace, began = pace_of(request), clock()
         rest: partial[Any] | None = function
         try:

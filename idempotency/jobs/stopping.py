@@ -17,7 +17,7 @@ from outbox.model.states import AWAITING_APPROVAL
 from outbox.store.delivery.sealing import warn_of
 
 T = TypeVar("T")
-# The tokens of the steps that the running code is inside of, in any job.
+# The entries in `open_steps` of the steps that the running code is inside of, in any job.
 _enclosing: ContextVar[tuple[object, ...]] = ContextVar("outbox_enclosing_steps", default=())
 _POLL = 0.01
 _WAIT_FOR_KEY = 30.0
@@ -51,14 +51,20 @@ def stoppable(step: Flow[T]) -> Flow[T]:
 
 
 def suspend_for_approval(run: StoppableRun, error: AwaitingApproval) -> bool:
-    """Have the run's relay resume it once a person has decided. Return False if it can't."""
+    """Suspend a relayed job until a person has approved or denied the call that raised `error`.
+
+    Returns False, and does nothing, if no relay could resume the job from here.
+    """
     if run.can_wait:
         run.suspend(str(error), (error.effect.seq, AWAITING_APPROVAL))
     return run.can_wait
 
 
 def _suspend_for_key(run: StoppableRun, error: EncryptionError) -> bool:
-    """Leave the job for a relay that has the key, at no cost in attempts. False if it can't be."""
+    """Suspend a relayed job that lacks an encryption key, so that another relay can try it later.
+
+    This counts as no attempt. Returns False, and does nothing, if no relay could resume the job.
+    """
     if run.can_wait:
         warn_of(error)
         run.suspend(str(error), delay=_WAIT_FOR_KEY)

@@ -1,8 +1,9 @@
 """Runs a quick repeatable step with no claim, and records it and its result in one commit.
 
-A claim shows that a step may have run, which nobody needs to know of a repeatable step. It also
-keeps two runs from doing the same work, shows that a long step is under way, and is refused during
-a pause. So only steps that have proved quick go without, and only for a second after a claim.
+A claim records that a step may have run, which does not matter for a repeatable step. But a claim
+also keeps two runs from doing the same work, shows that a long step is under way, and is refused
+during a pause. So the claim is skipped only for steps that have proved quick, and only within a
+second of the last claim of a step with the same name.
 """
 
 import time
@@ -33,7 +34,7 @@ _MOST_PACES = 1000
 
 
 class Pace:
-    """How the latest repeatable steps of one name and tenant went, in this process."""
+    """Tracks whether the repeatable steps of one name and tenant are quick enough for no claim."""
 
     def __init__(self) -> None:
         self._streak, self._claimed_at = 0, 0.0
@@ -62,7 +63,11 @@ def pace_of(request: CallRequest) -> Pace:
 
 
 def may_go_unclaimed(request: CallRequest) -> bool:
-    """Return False if something must happen, or be refused, before this step's function runs."""
+    """Return whether this step may run with no claim.
+
+    It may not if it needs approval, if an HTTP request around it must be claimed first, or if the
+    caller holds SQLite's write lock.
+    """
     return not (
         request.approval
         or before_wrapped_call.get()
@@ -73,10 +78,11 @@ def may_go_unclaimed(request: CallRequest) -> bool:
 def perform_unclaimed(
     request: CallRequest, kind: Any, function: partial[Any]
 ) -> Flow[tuple[Any, partial[Any] | None]]:
-    """Run a new step, record it, and return its result and None.
+    """Run a new step with no claim, then record it with its result. Returns (result, None).
 
-    If the step raises, or one commit can't record it, the second value is a function to perform as
-    usual. Its first call only gives what `function` has already returned or raised.
+    If the step raises, or one commit can't record it, this returns (None, stand_in). The caller
+    must then perform `stand_in` with a claim, which records the outcome. Its first call repeats
+    what `function` has already returned or raised, without running `function` again.
     """
     yield from refuse_django_misuse(request)
     call = new_call(request)
@@ -107,6 +113,10 @@ def _record(request: CallRequest, call: calls.NewCall, stored: Any) -> bool:
 
 
 def _already_called(function: partial[Any], result: Any, error: Exception | None) -> partial[Any]:
+    """Return a stand-in for `function`, whose first call returns `result` or raises `error`.
+
+    Later calls, which are retries, go to `function` itself.
+    """
     is_first = True
 
     def call(*args: Any, **kwargs: Any) -> Any:

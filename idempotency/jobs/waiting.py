@@ -1,7 +1,7 @@
-"""The steps behind `job.sleep` and `job.wait_for`.
+"""Implements `job.sleep` and `job.wait_for`, each of which is a step of the job.
 
 Such a step is harmless to run again. It stores its deadline on its first run, and succeeds once the
-wait is over. Until then it suspends a job that a relay runs, and blocks any other.
+wait is over. Until then it suspends a job that a relay runs, and blocks any other job.
 """
 
 from collections.abc import Coroutine
@@ -54,7 +54,11 @@ def noting_approval(request: CallRequest, step: Flow[T]) -> Flow[T]:
 
 
 class JobWait(NamedTuple):
-    """A sleep of the job with this name and key, or its wait for the signal named `signal`."""
+    """One call of `job.sleep` or `job.wait_for`, in the job with this name and key.
+
+    `signal` is the name of the signal to wait for, or None for a sleep. `seconds` is the length of
+    the sleep, or the wait's timeout.
+    """
 
     ledger: Ledger
     job: str
@@ -74,11 +78,14 @@ class JobWait(NamedTuple):
             raise SettingsError(f"The job {self.job} can't sleep or wait, because {problem}.")
 
     def run(self, *, awaited: bool) -> Any:
-        """Be the step's function: return the signal's JSON, or None when the time is up."""
+        """The step's function: wait, and return the signal's JSON, or None if the time is up."""
         return run_or_await(self._wait(), awaited=awaited)
 
     def value_of(self, result: str | None) -> Any:
-        """Return what `sleep` or `wait_for` returns for the step's result, or raise the timeout."""
+        """Turn the step's saved result into the return value of `sleep` or `wait_for`.
+
+        Raises WaitTimedOut if `wait_for` got no signal.
+        """
         if result is not None:
             return msgspec.json.decode(result)
         if self.signal is None:

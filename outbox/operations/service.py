@@ -317,7 +317,7 @@ class Operations:
             raise ActionRefused(f"There is no stalled job {name!r} {key!r}. See `outbox status`.")
         id = self.ledger.effect_id(name, key)
         self.ledger.run(cancelled_jobs.cancel_waiting_steps([id]))
-        self.ledger.run(jobs.mark(id, name, key, jobs.STALLED_AFTER, finished=True))
+        self.ledger.run(jobs.save(id, name, key, jobs.STALLED_AFTER, finished=True))
 
     def pause(
         self, destination: str, *, reason: str, by: str | None = None, tenant: Label | None = None

@@ -1,1 +1,1 @@
-"""The statements behind `once`, jobs, tools, the middleware and the inbox."""
+"""The SQL statements that store `once` calls, jobs, tool calls, HTTP requests and the inbox."""

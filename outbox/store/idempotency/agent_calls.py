@@ -1,12 +1,10 @@
-"""Records each call that a model makes of a `once_tool` tool, and the effect that answers it."""
+"""Records each call that a model makes of a `once_tool` tool, and which effect the call uses."""
 
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 from outbox.db.keyring import keyring
 from outbox.db.sql import Program, Sql, micros
-from outbox.store.delivery import outcomes
-from outbox.store.delivery.changes import begin_change
 from outbox.store.encryption.digests import keyed_id, read_secret
 
 
@@ -28,7 +26,7 @@ class AgentCall(NamedTuple):
 
 
 _COLUMNS = ", ".join(AgentCall._fields)
-_SEALED = ("occurrence", "request", "arguments")  # these digests would let one test guesses
+_SEALED = ("occurrence", "request", "arguments")  # a reader could check guesses against these
 _READ = Sql(f"""SELECT CAST(effect AS text), {_COLUMNS} FROM {{agent_calls}}
     WHERE scope = :scope ORDER BY number""")
 _EXISTS = Sql("SELECT 1 FROM {effects} WHERE id = :id")
@@ -37,7 +35,7 @@ _ADD = Sql(f"""INSERT INTO {{agent_calls}} (scope, effect, created_at, {_COLUMNS
     ON CONFLICT DO NOTHING RETURNING 1""")
 _SET_TOLD = Sql("UPDATE {agent_calls} SET told = :told WHERE scope = :scope AND number = :number")
 # A row is written just before its effect, so only an old row with no effect is left over.
-# An effect with no content can still be in doubt, and then its rows keep a repeat from running.
+# An erased effect can still be in doubt. Its rows then stay, to keep a repeat from running.
 _PRUNE = Sql("""DELETE FROM {agent_calls} AS c WHERE coalesce((
     SELECT e.key = '' AND coalesce(s.state, '') IN ('succeeded', 'cancelled') FROM {effects} e
     LEFT JOIN {standings} s ON s.destination = e.destination AND s.seq = e.seq
@@ -47,15 +45,17 @@ _GRACE = micros(24 * 3600)
 
 
 def read(scope: str) -> Program[list[AgentCall]]:
-    """Return the calls of one tool in one conversation, oldest first."""
+    """Return the calls in `scope`, which stands for one tool in one conversation, oldest first."""
     rows = yield _READ(scope=scope)
     return [_convert(keyring().open_text, id, AgentCall(*row)) for id, *row in rows]
 
 
 def keyed_reference(reference: str, effect_id: str) -> Program[str]:
-    """Return what an encrypted ledger puts in an effect's key, which is readable, for `reference`.
+    """Return a keyed digest of `reference`, to use in an effect's key in an encrypted ledger.
 
-    `effect_id` is the id with the plain reference. If that effect exists, the call keeps it.
+    Keys are stored unencrypted, so a plain reference would let a reader check guesses against it.
+    `effect_id` is the id that the plain reference gives. If that effect exists already, `reference`
+    is returned unchanged, so that the call still finds the effect.
     """
     if (yield _EXISTS(id=effect_id)):
         return reference
@@ -73,15 +73,8 @@ def _convert(seal_or_open: Callable[[str, str, str], Any], id: str, call: AgentC
 
 
 def set_told(scope: str, number: int, told: str | None) -> Program[None]:
+    """Record which final outcome the model was told for this call: see `AgentCall.told`."""
     yield _SET_TOLD(scope=scope, number=number, told=told)
-
-
-def recover(destination: str, seq: int) -> Program[None]:
-    """If the effect's caller has died, record that its outcome is unknown. Nothing is claimed."""
-    change = yield from begin_change(destination, [seq])
-    for entry in change.entries.values():
-        outcomes.recover_entry(change, entry)
-    yield from change.save()
 
 
 def prune() -> Program[None]:

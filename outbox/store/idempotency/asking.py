@@ -1,4 +1,4 @@
-"""Makes a stored `once` call await approval, when a repeat of it comes to need one."""
+"""Puts a `once` call that is already stored on hold for approval, when a retry of it needs one."""
 
 from outbox.db.sql import Program
 from outbox.model import rules
@@ -6,7 +6,7 @@ from outbox.model.effects import Effect
 from outbox.store.delivery.changes import begin_change
 from outbox.store.delivery.rows import this_process
 
-ASKED_AGAIN = "approval_asked"  # the event of a call that came to need approval after it was stored
+ASKED_AGAIN = "approval_asked"  # the kind of event that `ask_again` adds to the history
 
 
 def ask_again(effect: Effect, why: str) -> Program[bool]:

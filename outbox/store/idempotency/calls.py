@@ -21,11 +21,14 @@ from outbox.store.idempotency.asking import ask_again
 
 
 class ClaimRefused(OutboxError):
-    """Nothing was claimed, because the destination is paused or a restore must be handled first."""
+    """Raised when a claim is refused, because of a pause or a restore that is not yet handled."""
 
 
 class StepPosition(NamedTuple):
-    """The number of a step in a job or an agent's turn. The first call to use a number keeps it."""
+    """A numbered slot in a job or an agent's turn. The first call to use the slot keeps it.
+
+    `job` is the id of the job or the turn. `is_step` is false for an agent's tool call.
+    """
 
     job: str
     number: int
@@ -35,6 +38,8 @@ class StepPosition(NamedTuple):
 
 
 class NewCall(NamedTuple):
+    """The values that are stored when a wrapped call's effect is first added to the ledger."""
+
     id: str
     destination: str
     key: str
@@ -47,7 +52,11 @@ class NewCall(NamedTuple):
 
 
 class CallSnapshot(NamedTuple):
-    """A call's effect as one statement read it. Times are seconds on the database's clock."""
+    """A wrapped call's effect and its status, as read from the database at the time `now`.
+
+    Times are seconds on the database's clock. `by_caller` is false if the effect was enqueued for a
+    relay. `rejection` is the JSON of the exception that failed the call.
+    """
 
     effect: Effect
     fingerprint: bytes
@@ -75,14 +84,15 @@ class CallSnapshot(NamedTuple):
 
 
 class FirstClaimResult(NamedTuple):
-    """The result of `begin`. `seen` is the call's effect, whether it was found or just added.
+    """The result of `find_or_claim`. `seen` is the call's effect, whether found or just added.
 
-    If both `seen` and `holder` are None, another caller wrote first, so call `begin` again.
+    If both `seen` and `taken_by` are None, the caller must call `find_or_claim` again. That happens
+    if another caller wrote first, the clock jumped, or the effect was added to await approval.
     """
 
     seen: CallSnapshot | None
-    holder: str | None = None  # the destination of the call that already has this step position
-    was_disputed: bool = False  # an earlier run recorded a mismatch at this step position
+    taken_by: str | None = None  # the destination of the call that already has this step position
+    had_mismatch: bool = False  # an earlier run recorded a mismatch at this step position
 
 
 class _NoRetryBudget:
@@ -108,14 +118,15 @@ SNAPSHOT_COLUMNS = f"""{EFFECT_COLUMNS}, s.standing, s.claim, s.result, e.tenant
 """
 _SNAPSHOT = f"SELECT {SNAPSHOT_COLUMNS} FROM {{effects}} e"
 _FIND = Sql(f"SELECT {{now}}, found.* FROM ({_SNAPSHOT} {STATUS_JOIN} WHERE e.id = :id) AS found")
-# Only a relay records batches, and a caller refuses a relay's effect whatever its status.
+# This skips the table `successes`, which only has relays' effects. A caller refuses such an effect
+# whatever its status.
 _FOUND = f"""{_SNAPSHOT}
     {{left_probe: {{standings}} s; s.destination = e.destination AND s.seq = e.seq}}
     WHERE e.id = :id"""
 _FIND_CALL = Sql(f"SELECT {{now}}, found.* FROM ({_FOUND}) AS found")
-ERASED_JOB = ""  # the holder of every free step position of an erased job, so that none is taken
+ERASED_JOB = ""  # `taken_by` for each free step position of an erased job, so that none is used
 _AT_POSITION = "FROM {places} WHERE job = :job AND number = :number"
-_HOLDER = f"""SELECT destination, mismatch IS NOT NULL AS disputed {_AT_POSITION}
+_TAKEN_BY = f"""SELECT destination, mismatch IS NOT NULL AS had_mismatch {_AT_POSITION}
     UNION ALL SELECT '{ERASED_JOB}', false
     WHERE {content.job_is_erased(":job")} AND NOT EXISTS (SELECT 1 {_AT_POSITION})"""
 _ADD_POSITION = "INSERT INTO {places} (job, number, is_step, repeatable, effect, destination)"
@@ -135,10 +146,10 @@ _CLAIM_ADDED = f"""claim AS (
 
 
 def add_step(condition: str) -> str:
-    """Return CTEs that take a step's position and add its effect, if `condition` holds.
+    """Return CTEs that take a step's position and add its effect, if the SQL `condition` holds.
 
-    `added` then has the effect's `seq` and the time `now`. Nothing is read first. Each CTE hands
-    the time to the next, since joins would take PostgreSQL longer to set up.
+    The CTE `added` then has the effect's `seq` and the time `now`. Each CTE passes the time on to
+    the next, because a join with a separate clock would take PostgreSQL longer to set up.
     """
     return f"""taken AS (
         {_ADD_POSITION} SELECT :job, :number, :is_step, :repeatable, :id, :destination
@@ -147,18 +158,18 @@ def add_step(condition: str) -> str:
     ), added AS ({_ADD_EFFECT_AT_NOW} FROM taken {_IF_NEW})"""
 
 
-def _find_or_claim(positioned: bool) -> Sql:
+def _find_or_claim_sql(positioned: bool) -> Sql:
     """Return one statement that reads the effect or, if there is none, adds it with its claim.
 
     With `positioned`, the call is a step of a job or a tool call, and also takes its step position.
     """
     is_new = "(SELECT is_open FROM gate)"
-    position = f"""holder AS ({_HOLDER}), taken AS (
+    position = f"""taken_by AS ({_TAKEN_BY}), taken AS (
         {_ADD_POSITION} SELECT :job, :number, :is_step, :repeatable, :id, :destination
-        WHERE {is_new} AND NOT EXISTS (SELECT FROM holder)
+        WHERE {is_new} AND NOT EXISTS (SELECT FROM taken_by)
         ON CONFLICT DO NOTHING RETURNING 1
     )"""
-    no_position = "holder AS (SELECT NULL AS destination, false AS disputed)"
+    no_position = "taken_by AS (SELECT NULL AS destination, false AS had_mismatch)"
     text = f"""WITH clock AS (SELECT {{now}} AS now, {{durably}}), found AS ({_FOUND}),
         gate AS (
             SELECT CASE WHEN NOT EXISTS (SELECT FROM found) THEN {IS_OPEN_FOR_TENANT} END
@@ -168,18 +179,19 @@ def _find_or_claim(positioned: bool) -> Sql:
             {_ADD_EFFECT_AT_NOW}
             FROM clock WHERE {"EXISTS (SELECT FROM taken)" if positioned else is_new} {_IF_NEW}
         ), {_CLAIM_ADDED}
-        SELECT (SELECT seq FROM added), {is_new}, holder.*, now, found.*
-        FROM clock LEFT JOIN holder ON true LEFT JOIN found ON true"""
+        SELECT (SELECT seq FROM added), {is_new}, taken_by.*, now, found.*
+        FROM clock LEFT JOIN taken_by ON true LEFT JOIN found ON true"""
     return Sql(text, Capability.WRITABLE_CTES)
 
 
-_FIND_OR_CLAIM = {positioned: _find_or_claim(positioned) for positioned in (False, True)}
+_FIND_OR_CLAIM = {positioned: _find_or_claim_sql(positioned) for positioned in (False, True)}
+# A shorter statement for a step that is probably new. It is quicker than `_FIND_OR_CLAIM`, because
 # PostgreSQL sets up every part of a statement on each run, even the parts that find nothing.
 _CLAIM_NEW_STEP = Sql(
     f"WITH {add_step(IS_OPEN_FOR_TENANT)}, {_CLAIM_ADDED} SELECT seq, now FROM added",
     Capability.WRITABLE_CTES,
 )
-READ_HOLDER = Sql(_HOLDER)
+READ_TAKEN_BY = Sql(_TAKEN_BY)
 TAKE_POSITION = Sql(f"""{_ADD_POSITION}
     VALUES (:job, :number, :is_step, :repeatable, :id, :destination)
     ON CONFLICT DO NOTHING RETURNING 1""")
@@ -206,10 +218,12 @@ _PRUNE_REJECTIONS = Sql("""DELETE FROM {rejections} AS r
     WHERE NOT EXISTS (SELECT 1 FROM {effects} WHERE seq = r.seq AND key <> '') RETURNING 1""")
 
 
-def begin(layout: Layout, call: NewCall, claim: Claim, origin: Origin) -> Program[FirstClaimResult]:
-    """Read the call's effect. If there is none, add it and fill `claim` with it in one commit.
+def find_or_claim(
+    layout: Layout, call: NewCall, claim: Claim, origin: Origin
+) -> Program[FirstClaimResult]:
+    """Read the call's effect or, if there is none, add the effect and claim it in one commit.
 
-    A call that needs approval is added with no claim.
+    A newly claimed effect is put in `claim`. A call that needs approval is added but not claimed.
     """
     given = call_columns(call, origin)
     if layout.supports(Capability.WRITABLE_CTES) and not call.needs_approval:
@@ -219,8 +233,8 @@ def begin(layout: Layout, call: NewCall, claim: Claim, origin: Origin) -> Progra
                 if (yield from has_stepped(now)):
                     yield from steady_time()
                 return FirstClaimResult(_claim_new_effect(call, claim, seq, now))
-        find_or_claim = _FIND_OR_CLAIM[call.position is not None]
-        [(seq, is_open, holder, disputed, *row)] = yield find_or_claim(**given)
+        statement = _FIND_OR_CLAIM[call.position is not None]
+        [(seq, is_open, taken_by, had_mismatch, *row)] = yield statement(**given)
         if is_open is False:
             raise ClaimRefused
         if (yield from has_stepped(row[0])):
@@ -230,16 +244,16 @@ def begin(layout: Layout, call: NewCall, claim: Claim, origin: Origin) -> Progra
         if seq is not None:
             return FirstClaimResult(_claim_new_effect(call, claim, seq, row[0]))
         return FirstClaimResult(
-            None if row[1] is None else read_snapshot(row), holder, bool(disputed)
+            None if row[1] is None else read_snapshot(row), taken_by, bool(had_mismatch)
         )
 
     seen = yield from find(call.id)
     if seen and (yield from has_stepped(micros(seen.now))):
         yield from steady_time()
         return FirstClaimResult(None)
-    holders = (yield READ_HOLDER(**given)) if call.position else ()
-    if seen or holders:
-        return FirstClaimResult(seen, *(holders[0] if holders else ()))
+    taken = (yield READ_TAKEN_BY(**given)) if call.position else ()
+    if seen or taken:
+        return FirstClaimResult(seen, *(taken[0] if taken else ()))
     yield BEGIN()
     yield from _require_open(claim, call.tenant)
     if call.position and not (yield TAKE_POSITION(**given)):
@@ -261,26 +275,36 @@ def call_columns(call: NewCall, origin: Origin) -> dict[str, Any]:
 
 
 def find(id: str) -> Program[CallSnapshot | None]:
+    """Read the effect with this id and its status. Returns None if there is no such effect."""
     rows = yield _FIND(id=id)
     return read_snapshot(rows[0]) if rows else None
 
 
 def find_call(id: str) -> Program[CallSnapshot | None]:
-    """Like `find`, and quicker to plan. The status is right only if the effect is `by_caller`."""
+    """Read a wrapped call's effect and status, with a simpler query than that of `find`.
+
+    Returns None if there is no such effect. The status of an effect that a relay sends may be
+    wrong.
+    """
     rows = yield _FIND_CALL(id=id)
     return read_snapshot(rows[0]) if rows else None
 
 
-def take(call: NewCall, seq: int, claim: Claim) -> Program[CallSnapshot | None]:
+def recover(destination: str, seq: int) -> Program[None]:
+    """If the lease on this call has lapsed, record that its attempt has an unknown outcome."""
+    change = yield from begin_change(destination, [seq])
+    for entry in change.entries.values():
+        outcomes.recover_entry(change, entry)
+    yield from change.save()
+
+
+def claim_existing(call: NewCall, seq: int, claim: Claim) -> Program[CallSnapshot | None]:
     """Claim an existing effect if it may be sent now, and return its snapshot.
 
     A lapsed claim is recovered first. `claim` stays empty if the effect may not be sent.
     None means that the effect has changed, so read it again.
     """
-    change = yield from begin_change(call.destination, [seq])
-    for entry in change.entries.values():
-        outcomes.recover_entry(change, entry)
-    yield from change.save()
+    yield from recover(call.destination, seq)
     seen = yield from find(call.id)
     if seen is None or seen.effect.seq != seq or not seen.is_free:
         return seen
@@ -308,7 +332,10 @@ def take(call: NewCall, seq: int, claim: Claim) -> Program[CallSnapshot | None]:
 
 
 def succeed(layout: Layout, claim: Claim, seq: int, result: str | None) -> Program[bool]:
-    """Record a first attempt's success by the fast path. If this returns False, use `report`."""
+    """Record that a call's first attempt has succeeded, without reading its status first.
+
+    Returns False if the claim is gone or the effect has changed. The caller must then use `report`.
+    """
     if layout.supports(Capability.WRITABLE_CTES):
         if (keys := keyring()).is_on:
             result = keys.seal_text("result", claim.ids[seq], result)
@@ -332,7 +359,7 @@ def report(
 
 
 def give_back_unacknowledged(claim: Claim) -> Program[None]:
-    """Undo a claim whose commit was never confirmed, and under which nothing was sent."""
+    """Undo a claim that may have committed just as the connection failed. Nothing was sent."""
     yield from outcomes.give_back_unacknowledged(claim, _NO_BUDGET)
 
 
@@ -347,7 +374,7 @@ def _require_open(claim: Claim, tenant: str | None) -> Program[None]:
 
 
 def new_effect(call: NewCall, seq: int, now: int) -> Effect:
-    """Build the running effect of a call that was added at `now`, in microseconds."""
+    """Build the `Effect` for a call that has just been added. `now` is in microseconds."""
     effect = Effect(
         seq, call.id, call.destination, call.key, call.payload, True, None, None, now, None
     )
@@ -372,6 +399,8 @@ def read_snapshot(row: Any) -> CallSnapshot:
     if lease_until is None or status.state is not State.PENDING:
         effect.state = status.state
     times = changed_at / 1e6, check_at and check_at / 1e6, lease_until and lease_until / 1e6
-    mark = open_fingerprint(effect.id_text, bytes(fingerprint))
+    fingerprint = open_fingerprint(effect.id_text, bytes(fingerprint))
     rejection = keyring().open_text("rejection", effect.id_text, rejection)
-    return CallSnapshot(open_effect(effect), mark, bool(by_caller), *times, rejection, now / 1e6)
+    return CallSnapshot(
+        open_effect(effect), fingerprint, bool(by_caller), *times, rejection, now / 1e6
+    )

@@ -1,6 +1,7 @@
 """Ends the jobs whose effect an operator has cancelled or abandoned, since no relay resumes them.
 
-Readers count such a job as finished at once. A relay later records that, so that it can be pruned.
+Queries treat such a job as finished at once. A relay later stores it as finished, so that the job
+can be pruned.
 """
 
 from collections.abc import Collection
@@ -46,12 +47,12 @@ _FINISH = Sql("UPDATE {jobs} SET finished = true WHERE id IN (SELECT id FROM {id
 
 
 def find() -> Program[set[str]]:
-    """Return the ids of the jobs whose effect is cancelled or abandoned, until they are ended."""
+    """Return the ids of the unfinished jobs whose effect an operator has cancelled or abandoned."""
     return {id for (id,) in (yield _FIND())}
 
 
 def end_some() -> Program[None]:
-    """Record that a batch of those jobs has finished."""
+    """Finish up to 1,000 jobs whose effect is cancelled or abandoned, and cancel their waits."""
     if ids := sorted((yield from find()))[:_JOBS_AT_ONCE]:
         yield from cancel_waiting_steps(ids)
         yield _FINISH(ids=ids)

@@ -1,4 +1,4 @@
-"""Deletes the middleware's requests after their ttl, which frees their keys.
+"""Deletes the middleware's stored HTTP requests after their `ttl`, so their keys can be reused.
 
 A request that is in doubt is never deleted, because its repeat could then be applied twice.
 """
@@ -50,7 +50,10 @@ def sweep(destination: str, ttl: float) -> Program[int]:
 
 
 def forget(destination: str, seqs: Collection[int], ttl: float) -> Program[int]:
-    """Delete those of the requests that are settled and older than `ttl`, and return how many."""
+    """Delete the requests with these seqs if they have expired, and return how many were deleted.
+
+    A request has expired if it last changed over `ttl` seconds ago, and is not running or in doubt.
+    """
     change = yield from begin_change(destination, seqs)
     settled = [
         entry.seq

@@ -25,7 +25,7 @@ _FORGET = Sql(f"""DELETE FROM {{inbox}}
 
 
 def accept(consumer: str, message: str) -> Program[bool]:
-    """Record a message in the consumer's transaction. Returns whether it is new."""
+    """Record a message's id in the consumer's transaction. Returns whether the id is new."""
     return bool((yield _ACCEPT_ONE(consumer=consumer, message=message)))
 
 

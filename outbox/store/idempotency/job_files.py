@@ -1,7 +1,8 @@
 """Stores the encrypted chunks that hold jobs' files and large results, or the URLs of such chunks.
 
-A chunk belongs to the step that wrote it. Its key is in that step's result, so pruning or erasing
-the step makes the chunk unreadable at once, and it can be deleted afterwards.
+A chunk belongs to the step that wrote it. The key that decrypts the chunk is in that step's result.
+So pruning or erasing the step makes the chunk unreadable at once, and the chunk can be deleted
+later.
 """
 
 from collections.abc import Sequence
@@ -41,7 +42,7 @@ class UnusedChunk(NamedTuple):
 
 
 def put(id: ChunkId, namespace: str, location: str | None, data: bytes | None) -> Program[None]:
-    """Store a chunk's `data`, or else the URL at which it is kept."""
+    """Store a chunk: either its `data`, or the URL (`location`) at which the data is kept."""
     yield _PUT(**id._asdict(), namespace=namespace, location=location, data=data)
 
 
@@ -53,7 +54,7 @@ def get(id: ChunkId) -> Program[str | bytes | None]:
 
 
 def unused(after: ChunkId, limit: int) -> Program[list[UnusedChunk]]:
-    """Return the next chunks, in order of id, whose steps have been pruned or erased."""
+    """Return up to `limit` chunks with ids above `after` whose steps have been pruned or erased."""
     rows = yield _UNUSED(**after._asdict(), limit=limit)
     return [UnusedChunk(ChunkId(*row[:3]), *row[3:]) for row in rows]
 
@@ -63,6 +64,6 @@ def delete(ids: Sequence[ChunkId]) -> Program[None]:
 
 
 def emptied_step(job: str) -> Program[str | None]:
-    """Return the effect id of a step of the job that has been pruned or erased, if there is one."""
+    """Return the effect id of one of the job's pruned or erased steps, or None if it has none."""
     rows = yield _EMPTIED_STEP(job=job)
     return rows[0][0] if rows else None

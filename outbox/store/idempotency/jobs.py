@@ -1,4 +1,4 @@
-"""Stores multi-step jobs: which are unfinished, and what keeps a run from getting past a step."""
+"""Stores and reads jobs: whether each has finished, its steps, and why it is stuck, if it is."""
 
 from collections.abc import Collection
 from enum import StrEnum
@@ -21,7 +21,7 @@ from outbox.store.idempotency.steps import LAST_NUMBER
 STALLED_AFTER = 600.0
 
 # A job's start need not wait for the disk: a crash can lose it only if no step was recorded since.
-_MARK = Sql(f"""
+_SAVE = Sql(f"""
     INSERT INTO {{jobs}} AS j (id, name, key, touched_at, stalled_after, finished, subject, run_by)
     VALUES (:id, :name, :key, {{now}}, :stalled_after, :finished, :subject,
         (SELECT seq FROM {{effects}} WHERE id = :run_by))
@@ -31,19 +31,22 @@ _MARK = Sql(f"""
 """)
 _SHARE_SUBJECT = Sql(f"""UPDATE {{effects}} SET subject = :subject
     WHERE id = :run_by AND key = :key AND subject IS NULL AND NOT {job_is_erased(":job")}""")
-_DISPUTE = Sql("UPDATE {places} SET mismatch = :mismatch WHERE job = :job AND number = :number")
+_SET_MISMATCH = Sql(
+    "UPDATE {places} SET mismatch = :mismatch WHERE job = :job AND number = :number"
+)
 _NOTE_APPROVAL = Sql(
     "UPDATE {places} SET needs_approval_of = :seq WHERE job = :job AND number = :number"
 )
 # A step's destination always contains a slash.
 _UNSETTLED_STEPS = standings_where("""counted_as NOT IN ('succeeded', 'cancelled')
     AND replace(name, '/', '') <> name AND EXISTS (SELECT 1 FROM {places})""")
-# These two are about the wait `jw`: whether a relay will resume its job, and when its signal came.
+# For the row `jw` of `job_waits`: whether a relay will resume its job, and when its signal came.
 _IS_PARKED = """EXISTS (
     SELECT 1 FROM {waits} w {probe: {standings} t; t.destination = w.destination AND t.seq = w.seq}
     WHERE w.awaited = jw.step AND t.state = 'pending')"""
 _SIGNALLED_AT = f"(SELECT min(sent_at) FROM {{signals}} g WHERE {IS_FOR_WAIT})"
-# A job that went on after a step was rejected or abandoned has dealt with that.
+# A failed or abandoned step keeps its job open only if it is the last step. If there is a later
+# step, the job's code has handled the failure.
 _OPEN_JOBS = Sql(
     f"""WITH open_jobs AS (
         SELECT p.job FROM (
@@ -112,6 +115,8 @@ class Obstacle(StrEnum):
 
 
 class JobName(NamedTuple):
+    """The id, name and key of an unfinished job."""
+
     id: str
     name: str
     key: str
@@ -119,14 +124,16 @@ class JobName(NamedTuple):
 
 
 class StepWait(Struct, frozen=True):
-    """What a step of `job.sleep` or `job.wait_for` waits for, or waited for."""
+    """The signal and the deadline of a step that `job.sleep` or `job.wait_for` has made."""
 
     signal: str | None  # None for a sleep
     until: float | None  # None if it has no timeout
-    is_waiting: bool  # neither has come yet, and a relay or a blocked run is watching for them
+    is_waiting: bool  # no signal or deadline has come, and a relay or a blocked run awaits one
 
 
 class RecordedStep(Struct):
+    """One step of a job, as the ledger has it."""
+
     number: int
     seq: int
     id: str
@@ -134,7 +141,7 @@ class RecordedStep(Struct):
     key: str
     state: State
     changed_at: float
-    mismatch: str | None  # what `dispute` recorded at its step position
+    mismatch: str | None  # what `set_mismatch` recorded at its step position
     repeatable: bool
     awaits_approval: bool = False  # its own, or that of a call inside it
     wait: StepWait | None = None
@@ -145,15 +152,17 @@ class RecordedStep(Struct):
 
 
 class RecordedJob(Struct):
+    """A job and its steps, as the ledger has them."""
+
     name: str
     key: str
     idle_seconds: float  # since a step last changed, or since a sleep or wait came to its end
     steps: list[RecordedStep]  # without those that are pruned
     stalled_after: float = STALLED_AFTER
-    finished: bool | None = None  # None if the job has no `with` block, and so never says
+    finished: bool | None = None  # None if the job used no `with` block, which records this
 
 
-def mark(
+def save(
     id: str,
     name: str,
     key: str,
@@ -163,10 +172,10 @@ def mark(
     *,
     finished: bool,
 ) -> Program[int]:
-    """Record that a job is running or has finished. A finished job stays so if it runs again.
+    """Record that a job has started or has finished. A finished job stays so if it runs again.
 
-    `run_by` is the id of the effect for which a relay runs it. If that effect has the job's key and
-    no subject, it gets the job's subject, so that one erasure reaches both.
+    `run_by` is the id of the effect for which a relay runs the job. If that effect has the job's
+    key and no subject, the effect gets the job's subject, so that one erasure reaches both.
 
     Returns the number of the job's last recorded step, or 0. Raises JobErased if a relay starts a
     job that has been erased.
@@ -175,7 +184,7 @@ def mark(
     if is_relay_starting and subject is not None:
         yield _SHARE_SUBJECT(job=id, run_by=run_by, key=key, subject=subject)
     job = {"id": id, "name": name, "key": key, "subject": subject, "run_by": run_by}
-    [(last, is_erased, _)] = yield _MARK(
+    [(last, is_erased, _)] = yield _SAVE(
         **job, stalled_after=micros(stalled_after), finished=finished
     )
     if is_relay_starting and is_erased:
@@ -183,12 +192,12 @@ def mark(
     return int(last)
 
 
-def dispute(position: StepPosition, mismatch: str | None) -> Program[None]:
-    """Record why a run could not get past this step position. None clears the record.
+def set_mismatch(position: StepPosition, mismatch: str | None) -> Program[None]:
+    """Record why a job is stuck at this step position, for operators. None clears the record.
 
-    `mismatch` is an `Obstacle`, or the name of the other step that the run asked for here.
+    `mismatch` is an `Obstacle`, or the name of a different step that the job's code now runs here.
     """
-    yield _DISPUTE(job=position.job, number=position.number, mismatch=mismatch)
+    yield _SET_MISMATCH(job=position.job, number=position.number, mismatch=mismatch)
 
 
 def note_approval(position: StepPosition, seq: int) -> Program[None]:
@@ -199,7 +208,7 @@ def note_approval(position: StepPosition, seq: int) -> Program[None]:
 def open_jobs() -> Program[list[JobName]]:
     """Return the jobs that are under way, in order of name and key.
 
-    These are unfinished, or have a step that is unsettled or that a run could not get past.
+    A job is under way if it is stored as unfinished, has an unsettled step, or is stuck at a step.
     """
     found, cancelled = [], (yield from cancelled_jobs.find())
     for id, name, key, step, step_key, is_asleep in (
@@ -213,14 +222,14 @@ def open_jobs() -> Program[list[JobName]]:
 
 
 def load(names: Collection[JobName]) -> Program[list[RecordedJob]]:
-    """Read these jobs with their steps. Those of which nothing is stored are left out."""
+    """Read these jobs with their steps. A job that the ledger does not have is left out."""
     if not names:
         return []
     held, now = (yield from claimed(None)), (yield from read_clock())
     jobs = {job.id: RecordedJob(job.name, job.key, now, []) for job in names}
-    for id, touched_at, patience, finished in (yield _JOBS(ids=list(jobs))):
+    for id, touched_at, stalled_after, finished in (yield _JOBS(ids=list(jobs))):
         job = jobs[id]
-        job.idle_seconds, job.stalled_after = now - touched_at / 1e6, patience / 1e6
+        job.idle_seconds, job.stalled_after = now - touched_at / 1e6, stalled_after / 1e6
         job.finished = bool(finished)
     for row in (yield _STEPS(ids=list(jobs))):
         job_id, number, seq, id, destination, key, stored, changed, mismatch, repeatable = row[:10]
@@ -241,7 +250,7 @@ def load(names: Collection[JobName]) -> Program[list[RecordedJob]]:
 
 
 def _read_wait(columns: Any, state: State, now: float) -> tuple[StepWait, float]:
-    """Return a step's wait, and since when its job has been free to go on, or else 0."""
+    """Build a step's `StepWait` from its columns. Also return when the wait ended, or else 0."""
     until, signal, has_ended, woken_at, is_parked, signalled_at = columns
     ends_at = min(until, signalled_at or until) / 1e6
     is_watched = state is State.RUNNING or (state is State.PENDING and bool(is_parked))

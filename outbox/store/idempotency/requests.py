@@ -9,8 +9,7 @@ from outbox.db.sql import BEGIN, BEGIN_READ, COMMIT, Program, Rows, Sql, Step, T
 from outbox.model.claims import Claim
 from outbox.store.delivery.inserts import Origin
 from outbox.store.delivery.owed_handlers import owe_successes
-from outbox.store.delivery.sealing import seal_call
-from outbox.store.idempotency.calls import NewCall
+from outbox.store.idempotency.calls import NewCall, call_columns
 
 _TRY_LOCK = Sql("{requests.try_lock}")  # returns a row if another transaction has the lock
 _SURVEY = Sql("""SELECT EXISTS (SELECT 1 FROM {effects} WHERE id = :id),
@@ -35,17 +34,20 @@ _ADD_SUCCEEDED = Sql(
 
 
 class Survey(NamedTuple):
+    """What the middleware must know before it runs a request in the application's transaction."""
+
     is_known: bool  # the ledger has a request with this id
     is_paused: bool
-    is_held: bool  # by an open restore
+    is_held: bool  # a restore has been declared and is not yet done
 
 
 def try_lock(id: str) -> Program[bool]:
-    """Keep other requests with this id out until the transaction ends. False if one is running."""
+    """Lock this request id until the transaction ends. Return False if another request has it."""
     return not (yield _TRY_LOCK(id=id))
 
 
 def survey(destination: str, id: str) -> Program[Survey]:
+    """Read whether the request is already stored, and whether a pause or a restore stops it."""
     keyring().require()  # before the view runs, since its reply could not be saved
     [row] = yield _SURVEY(destination=destination, id=id)
     return Survey(*map(bool, row))
@@ -53,14 +55,13 @@ def survey(destination: str, id: str) -> Program[Survey]:
 
 def add_succeeded(call: NewCall, claim: Claim, origin: Origin, result: str) -> Program[bool]:
     """Record a new request with its reply. Returns False if the ledger has its id already."""
-    given = call._asdict() | origin._asdict() | {"token": claim.token, "holder": claim.holder}
-    given |= seal_call(call.id, call.fingerprint, call.payload)
+    given = call_columns(call, origin) | {"token": claim.token, "holder": claim.holder}
     sealed = keyring().seal_text("result", call.id, result)
     return bool((yield _ADD_SUCCEEDED(**given, result=sealed)))
 
 
 def joined(program: Program[T]) -> Program[T]:
-    """Make a program that would have its own transaction a part of the one that is open."""
+    """Wrap a program to skip its BEGIN and COMMIT, so that it runs in the caller's transaction."""
 
     def answer(step: Step) -> "Program[Rows]":
         return () if step[0] in (BEGIN, BEGIN_READ, COMMIT) else (yield step)

@@ -1,4 +1,4 @@
-"""Reopens a repeatable step of a job, when the job can't use the step's saved result."""
+"""Makes a succeeded, repeatable step of a job run again, when its saved result is of no use."""
 
 from outbox.db.keyring import keyring
 from outbox.db.sql import Program, Sql
@@ -17,7 +17,10 @@ _EARLIER_RERUN = Sql("""SELECT 1 FROM {places} p JOIN {effects} e ON e.id = p.ef
 
 
 def reopen(effect: Effect, why: str, actor: str | None = None) -> Program[bool]:
-    """Make a succeeded step pending and drop its result. False if it changed since it was read."""
+    """Make a succeeded step pending again and delete its result. `why` goes in its history.
+
+    Returns False, and changes nothing, if the stored step no longer has the result in `effect`.
+    """
     destination, seq, is_reopened = effect.destination, effect.seq, False
     change = yield from begin_change(destination, [seq])
     entry = change.find(seq, effect.id_text)

@@ -1,7 +1,7 @@
 """Stores the signals that are sent to jobs, and the deadlines of steps that sleep or wait.
 
 Sending a signal only adds a row, in the application's transaction. Relays keep looking for waiting
-jobs that have an unread one (see `waits.py`), so it does not matter which of the two came first.
+jobs that have an unread signal (see `waits.py`), so a signal may come before or after its wait.
 """
 
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from outbox.model.states import AWAITING_APPROVAL, FOREVER
 from outbox.store.delivery.content import job_is_erased
 from outbox.store.delivery.waits import IS_FOR_WAIT
 
-NEVER = 2**62  # as `job_waits.until`
+NEVER = 2**62  # the deadline in `job_waits.until` of a wait with no timeout
 
 _IS_KEPT = "EXISTS (SELECT 1 FROM {{effects}} WHERE seq = {} AND key <> '')"
 # A signal to an erased job is stored as an erased one: it has no value, and is never received.
@@ -64,7 +64,7 @@ _COUNT_WAITING = Sql(f"""SELECT (
 
 
 class WaitStatus(NamedTuple):
-    """How a step's sleep or wait stands. It is over if it has a `value` or no `seconds_left`."""
+    """The state of a step's sleep or wait. The wait is over when `seconds_left` is 0."""
 
     seconds_left: float
     value: str | None = None  # the JSON of the signal that the step has received
@@ -77,15 +77,19 @@ def add(signal: Signal) -> Program[bool]:
 
 
 def begin_wait(step: int, job: str, signal: str | None, seconds: float) -> Program[None]:
-    """Record that the step with this seq waits for `seconds`, unless an earlier run did so."""
+    """Store the deadline, `seconds` from now, of the sleep or wait whose step has the seq `step`.
+
+    If an earlier run of the job has stored a deadline, that one is kept.
+    """
     length = None if seconds == FOREVER else micros(seconds)
     yield _BEGIN_WAIT(step=step, job=job, signal=signal, length=length, never=NEVER)
 
 
 def check_wait(step: int) -> Program[WaitStatus]:
-    """Give the waiting step the oldest unread signal that it waits for, if there is one.
+    """Return the state of the sleep or wait whose step has the seq `step`.
 
-    A step keeps the signal that it was given, so a crash before its result is saved loses nothing.
+    If the step waits for a signal, it takes the oldest unread one of that name. The step keeps the
+    signal that it took, so a crash before its result is saved loses nothing.
     """
     while True:
         if not (rows := (yield _READ_WAIT(step=step))):
@@ -104,7 +108,7 @@ def check_wait(step: int) -> Program[WaitStatus]:
 
 
 def forget_wait(step: int) -> Program[None]:
-    """Make the step with this seq sleep or wait afresh, for a new signal, when it next runs."""
+    """Delete a step's deadline and the signal that it took, so that its next run waits afresh."""
     yield _FORGET_WAIT(step=step)
     yield _DISOWN(step=step)
 

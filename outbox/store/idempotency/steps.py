@@ -1,4 +1,4 @@
-"""Shortcuts for the steps of a job: reading many at once, and adding one with its result."""
+"""Faster statements for a job's steps: one reads many steps, one adds a step with its result."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from outbox.store.delivery.inserts import Origin
 from outbox.store.delivery.rows import this_process
 from outbox.store.idempotency.calls import (
     ADD_NEW_EFFECT,
-    READ_HOLDER,
+    READ_TAKEN_BY,
     SNAPSHOT_COLUMNS,
     TAKE_POSITION,
     CallSnapshot,
@@ -51,15 +51,18 @@ _ADD_STATUS = Sql(f"""{_ADD_SUCCESS}
 
 
 class StepsAhead(NamedTuple):
+    """The succeeded steps of a job that `read_ahead` has read."""
+
     succeeded: dict[int, CallSnapshot]  # by number
     last: int  # the highest number that the job has recorded, in any state
     is_full: bool  # the limit of bytes was reached, so later steps may have been left out
 
 
 def read_ahead(first: StepPosition, count: int, max_bytes: int) -> Program[StepsAhead]:
-    """Read the succeeded ones among `count` steps from `first` on, up to about `max_bytes`.
+    """Read a job's succeeded steps, of the `count` step numbers that start at `first`.
 
-    Steps that are pruned, or that a run could not get past, are left out.
+    Reading stops at about `max_bytes` of arguments and results. Steps that are pruned, or that have
+    a recorded mismatch, are left out.
     """
     end = first.number + count
     rows = yield _READ_AHEAD(id=first.job, first=first.number, end=end, bytes=max_bytes)
@@ -70,16 +73,16 @@ def read_ahead(first: StepPosition, count: int, max_bytes: int) -> Program[Steps
 def add_succeeded(
     layout: Layout, call: NewCall, result: str | None, origin: Origin
 ) -> Program[bool]:
-    """Add a step that has run with no claim, as a success at its first attempt, in one commit.
+    """Store a step that has already run without a claim, together with its result, in one commit.
 
-    Returns False, with no result stored, if its position or its effect is taken.
+    Returns False, and stores no result, if the step's position is taken or its effect exists.
     """
     given = call_columns(call, origin) | {"token": new_token(), "holder": this_process()}
     given["result"] = keyring().seal_text("result", call.id, result)
     if layout.supports(Capability.WRITABLE_CTES):
         return bool((yield _ADD_SUCCEEDED(**given)))
     yield BEGIN()
-    if (yield READ_HOLDER(**given)) or not (yield TAKE_POSITION(**given)):
+    if (yield READ_TAKEN_BY(**given)) or not (yield TAKE_POSITION(**given)):
         return False
     for seq, now in (yield ADD_NEW_EFFECT(**given)):
         yield _ADD_STATUS(**given, seq=seq, now=now)

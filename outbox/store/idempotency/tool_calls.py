@@ -1,7 +1,8 @@
-"""Ties an agent's tool call to an equal, earlier call whose outcome the model was never told.
+"""Recognises an agent's tool call that repeats one whose outcome the model was never told.
 
-The later call gets no effect of its own. It uses the earlier call's, so the rules of `once` decide
-whether anything runs. The tie is stored, so that a resumed turn makes the same choice.
+The repeat gets no effect of its own. It uses the earlier call's, so the rules of `once` decide
+whether anything runs. The link between the two calls is stored, so that a resumed turn makes the
+same choice.
 """
 
 import re
@@ -16,6 +17,8 @@ from outbox.store.idempotency.calls import TAKE_POSITION, StepPosition
 
 
 class ToolCallPosition(NamedTuple):
+    """Where a tool call is in its conversation: the turn's number, and the call's in that turn."""
+
     turn: int
     call: int
 
@@ -67,7 +70,10 @@ _FORGET = Sql(f"DELETE FROM {{tool_calls}} WHERE {_AT_STEP} AND intent IS NOT NU
 
 
 def first_of(use: ToolUse) -> Program[ToolCallPosition]:
-    """Return the position of the earlier call that this call repeats, or else its own position."""
+    """Return the position of the earlier tool call that `use` repeats, or else its own position.
+
+    The answer is stored, so a resumed turn gets the same one.
+    """
     step = {"job": use.step.job, "number": use.step.number}
     secret = (yield from read_secret()) if keyring().is_on else None
     own = {**step, **use.position._asdict(), "intent": keyed_id(secret, use.intent)}
@@ -77,8 +83,8 @@ def first_of(use: ToolUse) -> Program[ToolCallPosition]:
     ):
         return use.position
     while True:  # a write below fails only if a racing call has made its own, so read again
-        for holder, turn, call in (yield _TAKEN(**step)):
-            is_tied = holder == use.destination and turn is not None
+        for taken_by, turn, call in (yield _TAKEN(**step)):
+            is_tied = taken_by == use.destination and turn is not None
             return ToolCallPosition(turn, call) if is_tied else use.position
         first = min((yield from _unanswered_equals(use, conversation)), default=None)
         if first == use.position:
@@ -105,13 +111,14 @@ def answered(step: StepPosition) -> Program[None]:
 def _unanswered_equals(
     use: ToolUse, conversation: dict[str, str]
 ) -> Program[list[ToolCallPosition]]:
+    """Return the positions of the equal calls whose outcomes the model has not been told."""
     keyed = keyed_id((yield from read_secret()), use.intent)
     unanswered = yield _UNANSWERED(intent=keyed, plain_intent=use.intent)
     equals = [(ToolCallPosition(*row), False) for row in unanswered]
-    for id, key, mark, stored, is_json, in_doubt in (yield _READ_UNFINISHED(**conversation)):
+    for id, key, fingerprint, stored, is_json, in_doubt in (yield _READ_UNFINISHED(**conversation)):
         position = _POSITION.fullmatch(key, len(conversation["prefix"]))
         payload, _ = open_payload(id, bytes(stored), is_json)
-        if position and use.equals(open_fingerprint(id, bytes(mark)), payload):
+        if position and use.equals(open_fingerprint(id, bytes(fingerprint)), payload):
             equals.append((ToolCallPosition(*map(int, position.groups())), in_doubt))
     # A model that asks for two equal calls in one turn means both, and may get them side by side.
     return [

@@ -1,4 +1,7 @@
-"""Finds the `once` calls that are stuck or rejected. No relay sends these, only their callers."""
+"""Counts, for operators, the `once` calls that have failed or that nobody is retrying.
+
+No relay sends a `once` call, so a pending one waits until the application calls it again.
+"""
 
 from msgspec import Struct
 
@@ -43,7 +46,7 @@ _UNATTENDED = Sql(
 
 
 class Unattended(Struct, frozen=True):
-    """The pending `once` calls of one name that no caller seems to be coming back for."""
+    """A count of the pending `once` calls of one name that the application is not retrying."""
 
     destination: str
     count: int
@@ -56,7 +59,7 @@ def rejected() -> Program[dict[str, int]]:
 
 
 def unattended() -> Program[list[Unattended]]:
-    """Count, by name, the pending `once` calls that no caller seems to be coming back for."""
+    """Count, by name, the pending `once` calls that the application seems not to be retrying."""
     yield BEGIN_READ()
     held = yield from claimed(None)
     rows = yield _UNATTENDED(

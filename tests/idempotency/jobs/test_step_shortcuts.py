@@ -59,7 +59,7 @@ def test_a_resume_reads_many_steps_at_once_up_to_a_limit_of_bytes(app, programs,
             return [job.step("page", script, n) for n in range(10)]
 
     first = run()
-    assert (run(), programs) == (first, ["mark", "read_ahead", "mark"])
+    assert (run(), programs) == (first, ["save", "read_ahead", "save"])
     monkeypatch.setattr(replays, "_MOST_BYTES", 4000)
     assert (run(), programs.count("read_ahead"), len(programs)) == (first, 3, 5)
     monkeypatch.setattr(replays, "_MOST_STEPS", 2)
@@ -157,5 +157,5 @@ def test_both_shortcuts_are_durable_even_where_commits_are_not_by_default(app, p
     app.box.ledger.database.close()  # only a new session takes the setting
     with Job(app.box, "report", key="k") as job:
         assert [read(job, str, number) for number in range(2)] == ["0", "1"]
-    assert (programs.count("begin"), programs.count("add_succeeded")) == (1, 1)
+    assert (programs.count("find_or_claim"), programs.count("add_succeeded")) == (1, 1)
     assert app.sql("SELECT setting FROM seen") == [("on",), ("on",)]
