@@ -26,9 +26,11 @@ from outbox.db.sql import Program, Rows, Sql, T, returns_rows
 
 
 class Connections(Database):
+    """Runs programs on one connection that is kept open, or on a pool while that one is busy."""
+
     _driver_packages = ("psycopg",)
     _fix = staticmethod(fix_for)
-    _connect_at: float  # until this time, threads share the connections that are open
+    _connect_at: float  # after a refused connection, threads take turns until this time
     _one_at_a_time: threading.Lock
 
     @property
@@ -36,7 +38,7 @@ class Connections(Database):
         return self._warm.is_open
 
     def stop_waiting(self) -> None:
-        """Fail a `run` that is waiting for a silent server on the connection that we keep open."""
+        """Shut down the connection that we keep open, so that a `run` which hangs on it fails."""
         self._warm.cut()
 
     def close(self) -> None:
@@ -115,7 +117,7 @@ class Connections(Database):
 
     def _start_in_this_process(self) -> None:
         super()._start_in_this_process()
-        # The finalizer keeps the warm connection alive, which must not keep this object alive.
+        # The finalizer holds the warm connection, so that must refer to `self` only weakly.
         this, engine = weakref.proxy(self), self._engine
         self._warm = WarmConnection(engine, lambda: this._connected(engine.raw_connection))
         self._connect_at, self._one_at_a_time = 0.0, threading.Lock()
@@ -125,8 +127,8 @@ class Connections(Database):
 def prepare_unless_pooled(connection: Any, _record: object) -> None:
     """Make a new connection READ COMMITTED and let it prepare statements, unless through a pooler.
 
-    A pooler such as PgBouncer would pass both on to its other clients. We recognise one because the
-    process id that it announces differs from `pg_backend_pid()`.
+    A pooler such as PgBouncer would pass the setting and the statements on to its other clients. We
+    recognise a pooler because the process id that it announces differs from `pg_backend_pid()`.
     """
     backend = connection.execute("SELECT pg_backend_pid()").fetchone()
     if backend == (connection.info.backend_pid,):
