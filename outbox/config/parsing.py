@@ -45,6 +45,8 @@ class RetentionPeriod(Horizon):
 
     @classmethod
     def parse(cls, value: object) -> Self:
+        if isinstance(value, int | float):  # days may be meant, and pruning can't be undone
+            raise ValueError('it needs a unit. Write it as "30d", or as "forever"')
         if (period := super().parse(value)) < 1:
             raise ValueError('it must be "1s" or more. To prune nothing, write "forever"')
         return period

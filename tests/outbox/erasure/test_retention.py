@@ -55,7 +55,7 @@ async def test_a_relay_prunes_by_it_and_refuses_a_bad_one(app):
         settings = app.settings(mail={"url": URL})
         async with Relay(replace(settings, relay={"retention": "1d", **shared})):
             await eventually(lambda left=left: unpruned(app) == left)
-    for bad in ("0s", "soon"):
+    for bad in (30, "0s", "soon"):
         with pytest.raises(SettingsError, match=r"destinations\.ship.*retention"):
             app.relay(ship={"url": URL, "retention": bad})
 
