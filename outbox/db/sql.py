@@ -101,7 +101,7 @@ class Sql:
             rendered = layout.dialect.placeholders(self.expand(layout), driver)
             self._rendered[key] = rendered
         text, names = rendered
-        return text, parameters if names is None else tuple([parameters[name] for name in names])
+        return text, parameters if names is None else tuple(parameters[name] for name in names)
 
     def expand(self, layout: Layout) -> str:
         """Return the statement's text with every macro replaced, the innermost first."""

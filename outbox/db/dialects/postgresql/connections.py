@@ -78,8 +78,7 @@ class Connections(Database):
 
         def execute(sql: Sql, parameters: dict[str, Any]) -> Rows:
             cursor = cursor_for(sql)
-            style = "asyncpg" if is_warm and warm.has_quick_cursors else driver  # for its $1
-            text, values = sql.bind(layout, style, storable(cursor.connection, sql, parameters))
+            text, values = sql.bind(layout, driver, storable(cursor.connection, sql, parameters))
             try:
                 cursor.execute(text, values)
             except UNENCODABLE as error:

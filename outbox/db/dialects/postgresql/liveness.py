@@ -5,7 +5,7 @@ import selectors
 import threading
 import time
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import lru_cache
 from selectors import BaseSelector
 from typing import Any
 
@@ -66,7 +66,6 @@ class WarmConnection:
         self._connection: Any = None
         self._selector: BaseSelector | None = None
         self._used_at = 0.0
-        self.has_quick_cursors = False
 
     @property
     def is_open(self) -> bool:
@@ -82,15 +81,10 @@ class WarmConnection:
         ):
             self.discard()
         if self._connection is None:
-            # Imported here, so that an application on psycopg2 never loads psycopg.
-            from outbox.db.dialects.postgresql.quick_cursor import QuickCursor
-
             pooled = self._connect()
             connection: Any = pooled.driver_connection
             pooled.detach()
-            self.has_quick_cursors = is_quick = QuickCursor.suits(connection)
-            new_cursor = partial(QuickCursor, connection) if is_quick else connection.cursor
-            self._cursor_for = lru_cache(_CURSORS)(lambda _statement: new_cursor())
+            self._cursor_for = lru_cache(_CURSORS)(lambda _statement: connection.cursor())
             self._connection, self._selector = connection, _selector_for(connection)
         self._used_at = time.monotonic()
         return self._cursor_for

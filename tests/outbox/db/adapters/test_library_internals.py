@@ -3,8 +3,7 @@
 If a test here fails after an upgrade, change the adapter before raising its version bound.
 """
 
-import threading
-from contextlib import closing, suppress
+from contextlib import suppress
 from types import SimpleNamespace
 
 import psycopg
@@ -13,12 +12,10 @@ from alembic import command, op
 from alembic.migration import MigrationContext
 from alembic.operations import Operations
 from django.db.transaction import atomic
-from sqlalchemy import create_engine
 
-from idempotency import once
-from outbox import Outbox, SettingsError
+from outbox import SettingsError
 from outbox.db.adapters import django
-from outbox.db.sql import BEGIN, Sql, StatementRefused
+from outbox.db.sql import Sql
 from outbox.store.schema.upgrade import migration_sql
 from tests.outbox.enqueue.conftest import connection as connection
 from tests.support.marks import only_postgresql, only_sqlite
@@ -113,47 +110,3 @@ def test_alembic_keeps_its_migration_in_globals_which_we_put_back(app, monkeypat
     with Operations.context(theirs):
         migration_sql(app.box.ledger.layout, "test")
         assert lost and op.get_context() is theirs
-
-
-@pytest.fixture
-def through_cursors(monkeypatch):
-    """The texts that psycopg's cursors have run in this thread."""
-    texts, execute, thread = [], psycopg.Cursor.execute, threading.current_thread()
-
-    def noting(self, text, *args, **kwargs):
-        if threading.current_thread() is thread:
-            texts.append(text)
-        return execute(self, text, *args, **kwargs)
-
-    monkeypatch.setattr(psycopg.Cursor, "execute", noting)
-    return texts
-
-
-@only_postgresql
-def test_prepared_statements_skip_the_cursor_and_outlive_an_error(app, direct, through_cursors):
-    share = Sql("SELECT 12 / CAST(:parts AS integer), CAST(:name AS text)")
-
-    def divide(parts):
-        yield BEGIN()
-        return (yield share(parts=parts, name="é"))
-
-    with closing(Outbox(direct(app.url))) as box:
-        database = box.ledger.database
-        for _ in range(2):  # the rollback makes psycopg drop what it has prepared
-            through_cursors.clear()
-            assert [database.run(divide(4)) for _ in range(10)] == [[(3, "é")]] * 10
-            assert sum("12 /" in text for text in through_cursors) == 6
-            with pytest.raises(StatementRefused, match="division by zero"):
-                database.run(divide(0))
-
-
-@only_postgresql
-def test_an_applications_own_cursor_class_sees_every_statement(app, direct, through_cursors):
-    class Traced(psycopg.Cursor):
-        pass
-
-    url = direct(app.url).replace("postgresql:", "postgresql+psycopg:")
-    with closing(Outbox(create_engine(url, connect_args={"cursor_factory": Traced}))) as box:
-        for number in range(10):
-            once(box, "charge", key=("order", number)).call(lambda: "paid")
-    assert sum("WITH ended" in text for text in through_cursors) == 10
