@@ -109,7 +109,7 @@ class ErasurePass:
     def _steps(self) -> Iterator[None]:
         """Do the erasure, and keep its record up to date."""
         request, scope = self._request, _scope_of(self._which)
-        n = self._run(erasure.begin(request.actor, request.reason, scope))
+        n = self._run(erasure.begin(request.actor, request.reason, _describe(self._which), scope))
         self._request, noted_at = request._replace(n=n), clock()
         try:
             for _ in self._erase_everything():
@@ -199,7 +199,7 @@ def _scope_of(which: Filter) -> erasure.Scope:
     given = {name: str(value) for name, value in parts.items() if value is not None}
     digest = sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()
     seconds = (limit.timestamp() if limit else sys.float_info.max for limit in limits)
-    return erasure.Scope(_describe(which), digest, tuple(seconds))
+    return erasure.Scope(digest, tuple(seconds))
 
 
 def _describe(which: Filter) -> str:

@@ -22,19 +22,17 @@ ERASED = "erased"  # the kind of event that an erasure leaves in an effect's his
 # when it waits for a handler or rewrites a SQLite file.
 SILENCE = 600.0
 
-# Until an erasure's work is finished, `filters` holds its `Scope` as JSON, and `ended_at` the time
-# of its last progress, or NULL if it is known to have stopped.
-_IS_UNFINISHED = "substr(filters, 1, 1) = :json_start"
-_JSON_START = "{"
-_BEGIN = Sql("""INSERT INTO {erasures} (began_at, ended_at, actor, reason, filters)
-    VALUES ({now}, {now}, :actor, :reason, :scope) RETURNING n""")
+_BEGIN = Sql("""INSERT INTO {erasures} (began_at, progressed_at, actor, reason, filters, scope)
+    VALUES ({now}, {now}, :actor, :reason, :filters, :scope) RETURNING n""")
 _COUNT = Sql("UPDATE {erasures} SET effects = effects + :count WHERE n = :n RETURNING {durably}")
-_PROGRESS = Sql(f"UPDATE {{erasures}} SET ended_at = {{now}} WHERE n = :n AND {_IS_UNFINISHED}")
-_STOP = Sql(f"UPDATE {{erasures}} SET ended_at = NULL WHERE n = :n AND {_IS_UNFINISHED}")
-_END = Sql("UPDATE {erasures} SET ended_at = {now}, filters = :filters WHERE n = :n")
-_SELECT = "SELECT n, began_at, ended_at, effects, actor, reason, filters FROM {erasures}"
-_RECORDS = Sql(f"{_SELECT} ORDER BY n")
-_UNFINISHED = Sql(f"{_SELECT} WHERE {_IS_UNFINISHED} ORDER BY n")
+_PROGRESS = Sql("UPDATE {erasures} SET progressed_at = {now} WHERE n = :n")
+_STOP = Sql("UPDATE {erasures} SET progressed_at = NULL WHERE n = :n")
+_END = Sql("UPDATE {erasures} SET ended_at = {now}, scope = NULL WHERE n = :n")
+_RECORD = "n, began_at, ended_at, effects, actor, reason, filters"
+_RECORDS = Sql(f"SELECT {_RECORD} FROM {{erasures}} ORDER BY n")
+_UNFINISHED = Sql(
+    f"SELECT scope, progressed_at, {_RECORD} FROM {{erasures}} WHERE ended_at IS NULL ORDER BY n"
+)
 
 _GIVEN = "seq IN (SELECT seq FROM {given})"
 _SKIP_HANDLER_RUNS = Sql(
@@ -104,7 +102,6 @@ class Scope(Struct, frozen=True):
     It is deleted once the work is finished, since `digest` would confirm a guess at the subject.
     """
 
-    filters: str  # as in `Erasure`
     digest: str  # of the filter without its upper time limits
     # Those limits, in seconds. A rerun of `--until 30d` has a later limit than the first run.
     limits: tuple[float, ...]
@@ -133,28 +130,28 @@ class ErasedEffect(NamedTuple):
     has_ordering_key: bool
 
 
-def begin(actor: str, reason: str, scope: Scope) -> Program[int]:
+def begin(actor: str, reason: str, filters: str, scope: Scope) -> Program[int]:
     """Record that an erasure starts, and return its number."""
-    [(n,)] = yield _BEGIN(actor=actor, reason=reason, scope=to_json(scope))
+    [(n,)] = yield _BEGIN(actor=actor, reason=reason, filters=filters, scope=to_json(scope))
     return int(n)
 
 
 def note_progress(n: int) -> Program[None]:
     """Record that the erasure with the number `n` is still running."""
-    yield _PROGRESS(n=n, json_start=_JSON_START)
+    yield _PROGRESS(n=n)
 
 
 def note_stop(n: int) -> Program[None]:
     """Record that the erasure with the number `n` has stopped before its end."""
-    yield _STOP(n=n, json_start=_JSON_START)
+    yield _STOP(n=n)
 
 
 def end(n: int, scope: Scope) -> Program[None]:
     """Record that the erasure `n` is complete, and so are the earlier ones that it reruns."""
     yield BEGIN()
-    for number, *_, stored in (yield _UNFINISHED(json_start=_JSON_START)):
-        if number <= n and scope.covers(earlier := _read_scope(stored)):
-            yield _END(n=number, filters=earlier.filters)
+    for stored, _, number, *_ in (yield _UNFINISHED()):
+        if number <= n and scope.covers(_read_scope(stored)):
+            yield _END(n=number)
 
 
 def records() -> Program[list[Erasure]]:
@@ -164,13 +161,13 @@ def records() -> Program[list[Erasure]]:
 
 def interrupted() -> Program[list[Erasure]]:
     """Return the erasures that stopped before their end, unless a rerun has taken their place."""
-    if not (rows := (yield _UNFINISHED(json_start=_JSON_START))):
+    if not (rows := (yield _UNFINISHED())):
         return []
     silent_since = micros((yield from read_clock()) - SILENCE)
-    scopes = [_read_scope(row[-1]) for row in rows]
+    scopes = [_read_scope(row[0]) for row in rows]
     return [
-        _record(n, began, progress, *rest)
-        for i, (n, began, progress, *rest) in enumerate(rows)
+        _record(*record)
+        for i, (_, progress, *record) in enumerate(rows)
         if (progress is None or progress < silent_since)
         and not any(later.covers(scopes[i]) for later in scopes[i + 1 :])
     ]
@@ -179,8 +176,6 @@ def interrupted() -> Program[list[Erasure]]:
 def _record(
     n: int, began: int, ended: int | None, effects: int, by: str, reason: str, filters: str
 ) -> Erasure:
-    if filters.startswith(_JSON_START):
-        ended, filters = None, _read_scope(filters).filters
     ended_at = None if ended is None else moment(ended / 1e6)
     return Erasure(n, moment(began / 1e6), ended_at, effects, by, reason, filters)
 

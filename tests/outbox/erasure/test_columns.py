@@ -53,7 +53,7 @@ NO_CONTENT = """
     cursors: name position_schema
     destinations: name
     encryption_keys: id missed_by
-    erasures: filters
+    erasures: filters scope
     events: kind state_before state_after
     inbox: consumer
     installation: namespace site

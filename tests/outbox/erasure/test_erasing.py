@@ -470,7 +470,7 @@ def test_a_killed_erasure_is_finished_by_the_next(app, monkeypatch):
     assert app.operations.status().interrupted_erasures == []
     records = [(r.effects, bool(r.ended_at)) for r in app.operations.erasures()]
     assert records == [(2, True), (0, True), (3, True)]
-    assert app.sql("SELECT DISTINCT filters FROM outbox.erasures") == [("subject",)]
+    assert app.sql("SELECT DISTINCT filters, scope FROM outbox.erasures") == [("subject", None)]
     assert_absent(app, LATE)
 
 
@@ -485,7 +485,7 @@ def test_an_erasure_that_stops_needs_attention_until_a_rerun_covers_it(app, cli,
         return steps
 
     first = start()
-    app.sql("UPDATE outbox.erasures SET ended_at = 1")  # as after a long silence
+    app.sql("UPDATE outbox.erasures SET progressed_at = 1")  # as after a long silence
     next(first)
     cli("status")
     first.close()

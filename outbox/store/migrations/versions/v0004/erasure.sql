@@ -1,12 +1,16 @@
 -- One row for each `outbox erase`. It never has the subject or the key that was asked for.
+-- Until the erasure has ended, `scope` lets a rerun recognise it, and `progressed_at` is the time of
+-- its last progress, or NULL if it is known to have stopped.
 CREATE TABLE {erasures} (
     n <serial>,
     began_at bigint NOT NULL,
+    progressed_at bigint,
     ended_at bigint,
     effects bigint NOT NULL DEFAULT 0,
     actor text NOT NULL,
     reason text NOT NULL,
-    filters text NOT NULL
+    filters text NOT NULL,
+    scope text
 );
 
 -- Lets an erasure find a job that has no step yet.
