@@ -8,9 +8,9 @@ import pycurl
 
 from relay.destinations.http.auth import AuthenticatedClient, Signer
 from relay.destinations.http.curl import Client, Requester
-from relay.destinations.http.guard import AddressGuard
 from relay.destinations.http.headers import checked_lines
 from relay.destinations.http.oauth2 import Tokens
+from relay.destinations.http.public_addresses import AddressGuard
 from relay.destinations.http.settings import HttpSettings, connection_options, user_function
 from relay.destinations.http.transfer import ALL_HEADERS
 

@@ -10,8 +10,8 @@ import pycurl
 
 from outbox.common.clock import clock
 from outbox.common.redaction import describe_error
-from relay.destinations.http.guard import AddressGuard
 from relay.destinations.http.pool import TIMED_OUT, CurlPool, Slots
+from relay.destinations.http.public_addresses import AddressGuard
 from relay.destinations.http.transfer import GuardedTransfer, Response, Transfer, always
 
 IDLE_SECONDS = 30.0  # an unused connection or client is closed after this long

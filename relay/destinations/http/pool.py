@@ -16,7 +16,7 @@ from weakref import WeakValueDictionary
 import pycurl
 
 from outbox.common.clock import clock
-from relay.destinations.http.addresses import Hosts
+from relay.destinations.http.dns import Hosts
 from relay.destinations.http.sockets import Sockets
 from relay.destinations.http.transfer import Transfer
 

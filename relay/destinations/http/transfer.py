@@ -11,7 +11,7 @@ from typing import Any
 import pycurl
 from msgspec import Struct
 
-from relay.destinations.http.guard import AddressGuard
+from relay.destinations.http.public_addresses import AddressGuard
 
 NOT_PUBLIC = "the URL leads to an address that is not public. To permit it, set allow_networks"
 _MAX_IDLE_BODY = 2**16

@@ -2,7 +2,7 @@
 
 import pytest
 
-from relay.destinations.http.guard import AddressGuard
+from relay.destinations.http.public_addresses import AddressGuard
 
 NOT_PUBLIC = """
     0.0.0.0 0.1.2.3 10.0.0.1 100.64.0.1 100.127.255.255 127.0.0.1 127.255.255.254 169.254.0.1

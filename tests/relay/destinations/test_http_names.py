@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pycurl
 import pytest
 
-from relay.destinations.http import addresses
+from relay.destinations.http import dns
 from relay.destinations.http.curl import Client
 from tests.relay.destinations.support import ONE_TRY
 from tests.support.proxy import Proxy
@@ -77,7 +77,7 @@ async def test_a_name_that_comes_back_or_moves_is_followed(names, client, provid
     names.known[NEW] = ["::1", "127.0.0.1"]
     assert await is_sent()
 
-    monkeypatch.setattr(addresses, "_REFRESH_AFTER", 0)
+    monkeypatch.setattr(dns, "_REFRESH_AFTER", 0)
     names.known[NEW] = ["::1"]  # where the provider does not listen
     async with asyncio.timeout(30):
         while await is_sent():
