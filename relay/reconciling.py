@@ -50,7 +50,10 @@ class LookupProgress:
     cant_tell: dict[int, str] = field(default_factory=dict, repr=False)  # the reasons, by seq
 
     def note_answer(self, seq: int, finding: LookupResult, reason: str) -> None:
-        """Keep the reason if the lookup can't tell about the effect `seq`, or else drop it."""
+        """Store `reason` for the effect `seq` if `finding` is CANT_TELL.
+
+        Any other finding removes the reason that an earlier lookup stored for that effect.
+        """
         if finding is LookupResult.CANT_TELL:
             self.cant_tell[seq] = sys.intern(reason)
         else:
@@ -136,7 +139,10 @@ class Reconciliation:
         names: list[str],
         build: Callable[[str], Destination],
     ) -> None:
-        """Put in doubt the effects of lost claims and of any restore, as a relay would."""
+        """Put in doubt the effects of lost claims, and those whose attempts a restore erased.
+
+        A running relay does this too. Raises ActionRefused during a halt.
+        """
         view = await database.run(ledger.witness.look())
         # This may be a copy of the database. A Kafka lookup from there would shut out the
         # producer that sends the original's effects.

@@ -215,7 +215,7 @@ class _RunningRelay:
         await asyncio.sleep(min(context.lease / 3, 5))
 
     async def _recover(self) -> None:
-        """Requeue effects whose wait is over, and put in doubt those whose claim has lapsed."""
+        """Run `_end_waits`, put in doubt the effects whose claim has lapsed, and sleep briefly."""
         context = self._context
         try:
             await self._end_waits()
@@ -239,9 +239,11 @@ class _RunningRelay:
         self._poller.hurry()
 
     async def _end_waits(self, *, thorough: bool = False) -> None:
-        """Requeue the effects whose awaited call, time or signal has come, and expire approvals.
+        """Requeue waiting effects whose wait is over, and expire unanswered approvals.
 
-        A `thorough` pass reads every waiting job, and is also made once a minute.
+        An effect waits for a wrapped call to change state, for a time, or for a signal. A
+        `thorough` pass, made at least once a minute, also reads every waiting job and ends
+        cancelled jobs.
         """
         database = self._context.database
         if clock() >= self._read_all_waits_at:

@@ -162,7 +162,8 @@ class PythonDestination(Destination):
         """Call the user's function with `argument`, and return what it returns.
 
         If the application uses Django, this first waits for a database connection. It returns
-        GIVEN_BACK without calling the function if none comes free, or if it is too late to send.
+        GIVEN_BACK without calling the function if no connection comes free, if the claim's lease
+        may have lapsed, or if the attempt's `start_by` time has passed.
         """
         has_started = False
 

@@ -96,9 +96,10 @@ class RelayedRun(StoppableRun):
             steps.discard(token)
 
     def outcome_of_erasure(self, error: BaseException) -> Outcome | None:
-        """Return the outcome if a resumable job ended because its content is gone, or else None.
+        """Return the effect's outcome if `error` shows a resumable job's data is gone, or None.
 
-        The job's steps keep their own record, so its effect is in no doubt.
+        An erased job cancels the effect. A step's pruned or erased result counts as "not applied".
+        Neither is a doubt, since each step has its own record in the ledger.
         """
         if not (self._jobs.are_resumable and isinstance(error, JobErased | ResultPruned)):
             return None

@@ -55,7 +55,7 @@ def new_result(task: Any, id: str, args: Any, kwargs: Any, **known: Any) -> Any:
 
 
 def update(result: Any, **fields: Any) -> None:
-    """Set fields of a `TaskResult` although it is frozen, as Django's own backends do."""
+    """Set fields of `result`, a frozen `TaskResult`. Django's own backends do the same."""
     for name, value in fields.items():
         object.__setattr__(result, name, value)
 

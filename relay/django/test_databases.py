@@ -40,10 +40,10 @@ def open_database(alias: str, source: Source, schema: str, watch: Watch | None) 
 
 
 def follow(alias: str, empty_ledger: Callable[[], None]) -> None:
-    """Hook into the test runner's handling of the database `alias`.
+    """Wrap Django's methods that create, clone, flush and destroy the test database `alias`.
 
-    `empty_ledger` is called after the test database is created or flushed. Our connections are
-    closed before it is cloned or destroyed.
+    `empty_ledger` is called after that database is created or flushed. Onceward's connections are
+    closed before the database is cloned or destroyed.
     """
     # Other aliases are left for later, since making a connection object imports its driver.
     connection = _runner_connections[alias] = connections[alias]

@@ -101,9 +101,10 @@ def handler_names(view_class: type) -> list[str]:
 
 
 def split_atomic(view: Any) -> tuple[Any, Any]:
-    """Take `@transaction.atomic` off a view, so that the reply can be saved inside its block.
+    """Separate a view from its `@transaction.atomic` decorator.
 
     Return the `Atomic` and the undecorated view, or None and the view if it has no such decorator.
+    The caller can then open the atomic block itself, and save the view's reply in that transaction.
     """
     method = view.func if isinstance(view, partial) and not view.args else view  # method_decorator
     if getattr(method, "__code__", None) is _DECORATED_BY_ATOMIC:

@@ -263,7 +263,10 @@ def _savepoint(connection: Any) -> Iterator[None]:
 
 @contextmanager
 def _before_other_writes(ours: Any, prepare: Callable[[], None]) -> Iterator[None]:
-    """Call `prepare` before each statement that may write to a database other than `ours`."""
+    """During the block, call `prepare` before each statement that may write to another database.
+
+    `ours` is the one Django connection that is not watched: that of the view's transaction.
+    """
 
     def watch(execute: Callable[..., Any], sql: Any, *rest: Any) -> Any:
         if not str(sql).lstrip().upper().startswith(_READS):

@@ -19,11 +19,12 @@ _WORST_FAILURE = Outcome(Ending.UNKNOWN)
 
 
 class Breaker:
-    """Stops a destination's or a tenant's normal sending after a run of failures.
+    """Stops a destination's or a tenant's normal sending after several failures in a row.
 
-    While it is open, the relay makes frequent health checks and, if the provider looks healthy,
-    sends one real effect at a time as a probe. The delay between probes grows as they fail. It is
-    kept short only if a failed probe's effect can still be delivered without an operator.
+    While the breaker is open, the relay makes frequent health checks and, if the provider looks
+    healthy, sends one real effect at a time as a probe. The delay between probes follows the retry
+    policy's back-off. That delay is shortened if the failed probe's effect can still be delivered
+    without an operator, since more probes then do no harm.
     """
 
     def __init__(
@@ -66,13 +67,17 @@ class Breaker:
         return now >= self._probe_at
 
     def open_unless_healthy(self, is_healthy: bool, now: float) -> None:
-        """Open the breaker after a failed health check, unless that check is known to be wrong."""
+        """Open the breaker if a health check has failed.
+
+        A default check, which nobody configured, is ignored if the provider has answered a send
+        while that check was failing. It counts again once it has passed.
+        """
         if not (is_healthy or self._guess_is_wrong or self.is_open):
             self._open(now)
             self._check_at = self._probe_at = now
 
     def succeeded(self) -> None:
-        """Close the breaker, because the provider has answered for an effect."""
+        """Close the breaker and forget the failures: the provider applied or rejected an effect."""
         if self._failing or self.is_open:
             self._guess_is_wrong |= self._health_is_a_guess and self.looks_down
             self._failing.clear()

@@ -1,4 +1,7 @@
-"""Does for a command what a relay does after a restore, before it sends to a destination."""
+"""Lets `outbox reconcile` and `outbox restored` put effects in doubt after a restore.
+
+A running relay does the same by itself, in `restores.py`.
+"""
 
 from outbox.config.parsing import parse_table
 from outbox.config.settings import Settings

@@ -98,11 +98,11 @@ class ClaimSizer:
 
     @property
     def linger(self) -> float:
-        """How many seconds a success may wait, to be written together with the rest of its claim.
+        """How many seconds the recorder may delay a success, to write it with its claim's others.
 
-        This applies only under a backlog. A relay that does not claim ahead can't start another
-        call meanwhile. So there the wait is short, and made only if calls are so quick that commits
-        set the pace.
+        The delay is 0 unless each concurrent call slot sends more than one effect in 0.1 s. A relay
+        that does not claim ahead can't start another call until the success is written. So it waits
+        only 3 ms, and only if calls take under 10 ms, when commits are what limits its speed.
         """
         rounds = self.pace.estimate / self._in_flight  # in a tenth of a second
         if self.claims_ahead:
@@ -117,7 +117,8 @@ class ClaimSizer:
     ) -> ClaimRequest | None:
         """Return what to claim from `queue`, or None if the relay holds enough for now.
 
-        `hanging` is how many of tenants' slow calls don't count towards the concurrency.
+        `has_unsent` says that attempts of earlier claims still wait to start. `hanging` is the
+        number of slow calls to tenants that run without counting towards `concurrency`.
         """
         recorder, budget = self._recorder, self._health.doubt_budget
         in_flight, held, ahead = self._in_flight, recorder.held - hanging, 0

@@ -95,10 +95,10 @@ class Dispatcher:
 
     @property
     def has_calls(self) -> bool:
-        """Whether this dispatcher is claiming effects or holds any whose calls are not overdue.
+        """Whether a suspect must still wait for this dispatcher before it can be sent alone.
 
-        An effect that is being sent alone, because it is suspected of crashing relays, does not
-        count.
+        That is so while the dispatcher is making a claim, or holds effects that have no recorded
+        outcome. Overdue calls and the suspect itself don't count.
         """
         is_claiming = self._claiming and not self._is_isolating
         return is_claiming or self.recorder.held > self.recorder.overdue + self._is_isolating
@@ -350,7 +350,10 @@ class Dispatcher:
                 self._queues[attempt.effect.ordering_key is not None].needs_detour = True
 
     def _on_recorded(self, due: NextDue) -> None:
-        """Wake up to claim again, since committed outcomes free calls and ordering keys."""
+        """Wake up to claim again, now that the recorder has committed outcomes.
+
+        That leaves room for more calls, and releases the ordering keys of the recorded effects.
+        """
         self._notice_queues(due)
         self._queues[True].note_recorded()
         self._tenants.note_recorded()

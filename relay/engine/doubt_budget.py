@@ -22,10 +22,10 @@ def doubt_needs_operator(contract: Contract) -> bool:
 
 
 class DoubtBudget:
-    """A token bucket that limits how many calls may end with an unknown outcome.
+    """An allowance that limits how many calls may end with an unknown outcome.
 
-    Each unknown outcome takes a token, and each call in flight reserves one. Time and successes put
-    tokens back.
+    Each unknown outcome uses up one unit, and no more calls may be in flight than there are units
+    left. Time and successes refill it. The code calls the units tokens, as in a token bucket.
     """
 
     def __init__(self, size: int, per_success: float = _REFILL_PER_SUCCESS) -> None:
@@ -48,13 +48,16 @@ class DoubtBudget:
         return (1 - self._tokens % 1) / _REFILL_PER_SECOND
 
     def spend(self, now: float) -> None:
-        """Take a token for an attempt whose outcome is unknown."""
+        """Use up one unit of the allowance, for an attempt whose outcome is unknown."""
         self.available(now)
         self._tokens = max(self._tokens - 1, 0.0)
         self._succeeding_since = None
 
     def note_success(self, now: float, count: int = 1) -> None:
-        """Put back part of a token for each success, and all tokens once successes have lasted."""
+        """Refill the allowance by a fraction of a unit for each of `count` successes.
+
+        It is refilled completely once successes have gone on for 15 s with no unknown outcome.
+        """
         if not self.is_full:
             self._succeeding_since = self._succeeding_since or now
             has_recovered = now - self._succeeding_since >= _RECOVERED_AFTER

@@ -55,9 +55,9 @@ class _Handler:
     last_turn: float = 0.0
 
     def runs(self) -> Iterator[ClaimedRun]:
-        """Yield this handler's claimed runs to a worker, until none is left or its time is up.
+        """Yield this handler's claimed runs to a worker, until none is left or 0.3 s have passed.
 
-        Several threads may do this at once.
+        The time limit gives other handlers a turn. Several threads may call this at once.
         """
         ends_at = clock() + _WORKER_TIME
         while clock() < ends_at:
@@ -102,7 +102,10 @@ class HandlerRunner:
         return bool(self._handlers)
 
     def declare(self) -> Program[None]:
-        """Declare the handlers in the database. Run this before anything is sent."""
+        """List the handlers in the `handlers` table. Run this before anything is sent.
+
+        An effect's change of state owes a run only to handlers that are listed there.
+        """
         longest = {name: float(handler.retry.max_delay) for name, handler in self._handlers.items()}
         return handler_runs.serve(longest, self._settings.lease)
 
@@ -116,7 +119,10 @@ class HandlerRunner:
         await asyncio.sleep(min(context.lease / 3, 5))
 
     async def start_due_runs(self, context: RelayContext) -> None:
-        """Start workers for the handlers that have due runs, then wait until it is time again."""
+        """Start workers for the handlers that have due runs.
+
+        Then sleep until woken, or until the next poll for due runs.
+        """
         self._wake.clear()
         self._pause = min(self._pause * 3, self._settings.poll)
         names = await context.database.run(handler_runs.with_due_runs(self._handlers))
@@ -191,7 +197,10 @@ class HandlerRunner:
             thread.cancel()  # so that a late thread does not report to a loop that has closed
 
     def _work(self, handler: _Handler, latest: deque["_RunAttempt"]) -> None:
-        """Call a plain handler for each claimed run. The current try is kept in `latest`."""
+        """Call a sync handler for each claimed run.
+
+        Each try is appended to `latest`, so that `_work_in_thread` can enforce its timeout.
+        """
         try:
             for run in handler.runs():
                 latest.append(attempt := _RunAttempt(self._ledger, handler, run))

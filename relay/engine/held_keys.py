@@ -22,8 +22,8 @@ _LONGEST_WAIT = 1.0
 class HeldKeys:
     """Wraps an executor, so that an ordering key's effects from several claims start in order.
 
-    A later claim's effects are parked here until the key's last attempt in the claim before has
-    succeeded. After any other outcome they are given back unsent.
+    A later claim's attempts wait here, in `_parked`, until the previous claim's last attempt with
+    that key has succeeded. After any other outcome they are given back unsent.
     """
 
     def __init__(
@@ -39,10 +39,10 @@ class HeldKeys:
         self._timer: asyncio.TimerHandle | None = None
 
     def begin_claim(self) -> list[int]:
-        """Note that a claim is about to be made, and return the claims whose keys it may share.
+        """Note that a claim is about to be made, and return the tokens of claims it may follow.
 
-        These are the tokens of this relay's claims that have had no failure. The new claim may take
-        further effects of their ordering keys.
+        Those are this relay's claims of ordered effects in which every outcome so far is a success.
+        The new claim may take further effects of the ordering keys that they hold.
         """
         now = clock()
         self._unfailed = {c for c in self._unfailed if c.members and now < c.good_until}
@@ -148,7 +148,11 @@ class HeldKeys:
         return ready
 
     def _stop_keys(self, attempts: Sequence[Attempt], has_ended: bool) -> None:
-        """Give back what is parked behind these attempts, which have not succeeded."""
+        """Give back later claims' attempts that wait for the ordering keys of `attempts`.
+
+        `attempts` have not succeeded. `has_ended` is False if their calls are overdue and still
+        run.
+        """
         keys = []
         for attempt in attempts:
             self._unfailed.discard(attempt.claim)
@@ -173,7 +177,10 @@ class HeldKeys:
             self._timer = asyncio.get_running_loop().call_later(_LONGEST_WAIT / 4, self._watch)
 
     def _watch(self) -> None:
-        """Give back attempts that have been parked too long, to make room for other keys."""
+        """Give back attempts that still wait for an earlier claim a second after being claimed.
+
+        That makes room for effects with other ordering keys.
+        """
         self._timer, before = None, clock() - _LONGEST_WAIT
         parked = self._parked.items()
         self._give_back_parked([key for key, heads in parked if heads[0].claim.asked_at < before])

@@ -27,7 +27,10 @@ class Poller:
         self.saw_evidence = asyncio.Event()
 
     def hurry(self) -> None:
-        """Poll in a moment and then ever less often, to catch commits that sent no notification."""
+        """Poll in about 5 ms, and then at growing intervals until the usual one is reached.
+
+        This catches commits that sent no notification.
+        """
         self._pause = _FIRST_FOLLOW_UP
         self._hurried.set()
 

@@ -89,7 +89,11 @@ class Recorder:
         self.report_all([attempt], outcome)
 
     def report_all(self, attempts: Sequence[Attempt], outcome: Outcome) -> None:
-        """Queue an outcome for writing. A success that came in time takes a faster path."""
+        """Queue `outcome` to be written for each of `attempts`.
+
+        Successes are written in bulk, which is faster, unless the call was overdue or the outcome
+        has a note for the effect's history.
+        """
         if not self._successes:
             self._write_by = clock() + self.linger
             self._wake.set()
@@ -139,8 +143,9 @@ class Recorder:
     def _claims_to_write(self) -> Collection[Claim]:
         """Return the claims whose successes should be written now.
 
-        Under a backlog, only the oldest claims that are complete are written, because writing part
-        of a claim means storing the list of its other effects again.
+        While successes may be delayed (`linger`), these are only the oldest claims in which every
+        remaining effect has succeeded. Writing part of a claim costs more, because the list of its
+        other effects must be stored again.
         """
         successes = self._successes
         if self._reports or not self.linger or clock() >= self._write_by:
@@ -166,7 +171,10 @@ class Recorder:
             self._recorded(NextDue())
 
     async def _renew(self) -> None:
-        """Renew the claims' leases, and report calls that have outlived their timeout or claim."""
+        """Renew the claims' leases.
+
+        Then queue a "still running" outcome for each call that is overdue or whose claim is lost.
+        """
         asked_at, lease = clock(), self._context.lease
         held = [claim for claim in self.claims if claim.good_until]
         renewed = await self._context.database.run(claims.renew([c.token for c in held], lease))
@@ -181,7 +189,11 @@ class Recorder:
                 self.report(attempt, _STILL_RUNNING)
 
     async def _write_successes(self) -> None:
-        """Write successes in bulk. Any that this fast path refuses move to `_reports`."""
+        """Write the queued successes in bulk, without loading their effects.
+
+        Those that can't be written so, as when their claim is disturbed, move to `_reports`. They
+        are then recorded like any other outcome.
+        """
         applied = {c: self._successes.pop(c) for c in list(self._claims_to_write())}
         self._write_by = clock() + self.linger
         sure = {claim: done for claim, done in applied.items() if not claim.unsure}

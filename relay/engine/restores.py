@@ -44,7 +44,10 @@ class RestoreWatcher:
 
     @property
     def has_settled(self) -> bool:
-        """Whether the database has been checked, and no failover is still waiting for a verdict."""
+        """Whether the relay has checked for restores and failovers, and is done checking.
+
+        This is False while it is still finding out whether a failover lost commits.
+        """
         return self.view is not None and self.view.halt is not Halt.FAILOVER
 
     async def watch(self) -> None:
@@ -112,9 +115,9 @@ class RestoreGuard:
         return not await self.database.run(restoring.find_halt(self._watcher.ledger.sqlite_file))
 
     async def catch_up(self, view: DatabaseView) -> None:
-        """Update whether the destination may send, after a change in the database's state.
+        """Update whether the destination may send, after a restore or a halt's start or end.
 
-        If there was a restore, this first puts in doubt the effects that may have been sent before.
+        After a restore, this first puts in doubt the effects whose attempts it may have erased.
         """
         current = restoring.restore_state(self.sender, view.epoch, view.restores)
         restore_state = None if view.halt else current
@@ -126,7 +129,11 @@ class RestoreGuard:
             self.wake()
 
     async def take(self, claim: Claim, request: ClaimRequest) -> ClaimResult:
-        """Claim effects, leaving out any that a restore has made unsafe, or that won't decrypt."""
+        """Claim effects, and return those that may be sent.
+
+        Effects that won't decrypt are left out. So are those that a restore has made unsafe to
+        send, such as a replay that needs a lookup first.
+        """
         watcher, restore_state, view = self._watcher, self._restore_state, self._view
         if restore_state is None or view is None or not self.may_claim:
             return ClaimResult([], request.floor, True)  # it stopped being allowed a moment ago

@@ -1,8 +1,9 @@
 """Limits the unknown outcomes that an outage causes, where all tenants use the same provider.
 
-With only a breaker for each tenant, an outage would cost every tenant several effects. But a few
-dead tenants look just like an outage until another tenant's call succeeds. So the relay asks the
-health check, and if that passes, it blames the tenants for a limited number of unknown outcomes.
+With only a breaker for each tenant, an outage would leave several effects of every tenant in doubt.
+But a few failing tenants look just like an outage until another tenant's call succeeds. So the
+relay runs the health check. If that passes, unknown outcomes count only against their own tenants,
+until an allowance that all tenants share (a `DoubtBudget`) is used up.
 
 This does no I/O and reads no clock. Times are seconds on the relay's own clock.
 """
@@ -39,8 +40,9 @@ class SharedProvider:
     def may_hang(self, now: float, hanging: int, most: int) -> int:
         """Return how many slow calls, up to `most`, may run in addition to `concurrency`.
 
-        `hanging` is how many do so now. Each could end with an unknown outcome. If that needs an
-        operator, the allowance for such outcomes must cover them all, and only successes refill it.
+        `hanging` is how many do so now. Each could end with an unknown outcome. If such outcomes
+        need an operator, what is left of the tenants' shared `DoubtBudget` must cover these calls
+        as well as the usual ones.
         """
         self._budget.size = self._size + hanging
         covered = self._budget.available(now) - self._in_flight
@@ -63,8 +65,8 @@ class SharedProvider:
         """Return how many more calls may start for tenants whose latest outcome was unknown.
 
         None means no limit. Those tenants have `running` calls already. They must leave half of the
-        allowance for unknown outcomes to the other tenants, and while nothing succeeds they share
-        one series of probes.
+        shared `DoubtBudget` to the other tenants. After many unknown outcomes with no success, a
+        breaker opens for them as a group, and lets them send one probe at a time between them.
         """
         if not self._doubt_is_costly:
             return None
@@ -102,5 +104,8 @@ class SharedProvider:
 
     @property
     def is_probing(self) -> bool:
-        """Whether the tenants whose latest outcome was unknown get only probes."""
+        """Whether the tenants whose latest outcome was unknown may send only one probe at a time.
+
+        That is so while the breaker that they share is open. See `retries_allowed`.
+        """
         return self._retries is not None and self._retries.is_open

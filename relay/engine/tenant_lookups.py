@@ -15,7 +15,8 @@ _SLOW_AFTER = 0.1  # seconds after which a tenant's lookups make room for anothe
 class TenantLookups:
     """Runs each tenant's lookups in a task of its own, so that a slow server delays no other.
 
-    A tenant's effects are looked up one at a time until its server gives a clear answer.
+    A tenant's effects are looked up one at a time at first, and after any "can't tell" answer.
+    Otherwise they are looked up several at a time.
     """
 
     def __init__(
@@ -57,10 +58,11 @@ class TenantLookups:
             del self._waiting[tenant]
 
     async def _ask(self, seqs: list[int]) -> bool:
-        """Wait for a free slot, then look up one tenant's effects.
+        """Look up one tenant's effects `seqs`, and return whether no answer was "can't tell".
 
-        Returns whether all answers were clear. A slow lookup gives up its slot in `_quick_rounds`,
-        and keeps the one in `_all_rounds`.
+        Two semaphores limit how many tenants are asked at once. `_all_rounds` is held throughout.
+        The smaller `_quick_rounds` is released after 0.1 s, so that slow servers can't fill it. A
+        database outage also returns False.
         """
         async with self._all_rounds, asyncio.TaskGroup() as group, self._quick_rounds:
             check = group.create_task(self._check(seqs))

@@ -61,7 +61,11 @@ class TenantQueue:
         )
 
     async def take(self, claim: Claim, request: TenantRequest) -> TenantResult:
-        """Claim effects, and note what the next claim has to wait for."""
+        """Claim tenants' effects, and work out when it is worth claiming again.
+
+        That may be at once, after this relay has recorded outcomes, when a tenant's next turn
+        comes, or after a short pause if other claims hold a tenant's due ordering keys.
+        """
         self.may_have_work = self._was_freed = False  # either may be noticed meanwhile
         request.recovered, self.shares.recovered = self.shares.recovered, set()
         result = await self._guard.take(claim, request)
@@ -81,13 +85,19 @@ class TenantQueue:
     def start(
         self, claim: Claim, effects: Sequence[Effect], runs: Sequence[Sequence[int]]
     ) -> list[Attempt]:
-        """Return the attempts that may start now, and count them against their tenants' shares."""
+        """Chain the claim's attempts, count each chain as one call of its tenant, and return them.
+
+        Each list of seqs in `runs` becomes one chain, which is returned as its first attempt.
+        """
         heads = plan_runs(claim, effects, runs)
         self.shares.note_started(heads, clock())
         return heads
 
     def note_recorded(self) -> None:
-        """Note that this relay has recorded outcomes, which may have freed calls and keys."""
+        """Note that this relay has recorded outcomes, so tenants that had to wait may be served.
+
+        They were waiting for room to start a call, or for an ordering key to be released.
+        """
         self._was_freed = True
         self.shares.unblock()
         self.may_have_work |= self._is_waiting or bool(self.shares.recovered)

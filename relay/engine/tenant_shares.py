@@ -116,11 +116,11 @@ class TenantShares:
             self._shared.note_up(began)
 
     def survey(self, now: float, is_probe: bool) -> tuple[int, int]:
-        """Take stock of the running calls before a claim, so that `share_of` is up to date.
+        """Measure the running calls' ages for `share_of`. Call this before each claim.
 
-        Returns how many tenants have calls running or are blocked, and how many more calls lagging
-        tenants may start. `is_probe` says that the destination's open breaker has allowed this
-        claim.
+        Return two numbers: the tenants that have calls running or were passed to `block`, and the
+        further calls that lagging tenants may start. `is_probe` says that the claim is for a probe
+        of the destination's open breaker.
         """
         busy = {run.tenant for run in self.runs}
         for tenant in busy:
@@ -137,8 +137,10 @@ class TenantShares:
         return len(busy | self._blocked), max(most_lagging - lagging, 0)
 
     def share_of(self, name: str, was_lagging: bool) -> Share:
-        """Return how many effects of the tenant `name` the current claim may take.
+        """Return how many calls the current claim may start for the tenant `name`.
 
+        The `Share` also has the number of effects for each call, or how long the tenant must wait.
+        `was_lagging` is the database's record, used for a tenant that this relay doesn't remember.
         On SQLite, another thread calls this.
         """
         if (tenant := self._tenants.get(name)) is None:
@@ -186,9 +188,11 @@ class TenantShares:
             tenant.calls += 1
 
     def note_outcome(self, attempt: Attempt, outcome: Outcome, now: float) -> bool:
-        """Note an outcome. Return whether it is a failure that counts against the destination.
+        """Update the tenant's calls, speed and breaker with an attempt's outcome.
 
-        That is so for an effect with no tenant, and once too many tenants have failed at once.
+        Return whether the outcome, if it is a failure, counts against the whole destination. It
+        does if the effect has no tenant, or if tenants' failures have used up the allowance that
+        they share in `SharedProvider`.
         """
         ending = outcome.ending
         if (run := self._run_of.get(id(attempt))) is None:

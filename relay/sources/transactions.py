@@ -18,10 +18,10 @@ HandlerCall: TypeAlias = Callable[[Any], Any]  # called with the transaction
 
 
 class OpenCursor(NamedTuple):
-    """A cursor that a source has opened: its position then, and a function to advance it.
+    """A cursor that a source has opened: its position at opening, and a function to advance it.
 
-    `commit(calls, position)` begins a database transaction, passes it to each function in `calls`,
-    and advances the cursor to `position` in that same transaction.
+    `commit(calls, position)` begins a database transaction, calls each function in `calls` with
+    that transaction, and advances the cursor to `position` in the same transaction.
     """
 
     position: Any

@@ -172,7 +172,10 @@ class Stripe(HttpDestination):
 
 
 class _OwnAccountScan(ListScan):
-    """Looks up effects in a Stripe list, which has no objects of connected accounts."""
+    """Looks up effects in a list of the Stripe account's own objects, such as its refunds.
+
+    The list lacks connected accounts' objects, so for an effect sent to one the lookup can't tell.
+    """
 
     def answer(self, effect: Effect) -> Answer:
         if _account_in(effect.headers):

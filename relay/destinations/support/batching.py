@@ -25,9 +25,9 @@ class BatchExecutor:
     """Groups a destination's attempts into batches, and passes each to `send_batch`.
 
     A batch takes the attempts that are waiting, and never waits to fill up. `Workers` runs the
-    calls and enforces their timeout. It handles only single attempts, so each call is given to it
-    as one stand-in attempt. The stand-in's outcome goes to every effect of the batch that has no
-    outcome yet.
+    `send_batch` calls and enforces their timeout. `Workers` handles only single attempts, so each
+    batch is represented there by one stand-in attempt. The stand-in's outcome goes to every effect
+    of the batch that has no outcome yet.
     """
 
     def __init__(
@@ -104,7 +104,10 @@ class BatchExecutor:
             self._alarm = asyncio.get_running_loop().call_later(pause, self._on_alarm)
 
     def _next_attempts(self, now: float) -> list[Attempt]:
-        """Take the attempts for the next call, and give back any that it is too late to send."""
+        """Take the attempts for the next call of `send_batch`.
+
+        An attempt is given back instead if its lease may have lapsed or its `start_by` has passed.
+        """
         if self._resends:
             taken = self._resends.popleft()
         else:

@@ -51,9 +51,9 @@ def credentials_from_environment(
 ) -> Iterator[str]:
     """Yield the values of environment variables that a setting seems to use as credentials.
 
-    `value` is the setting called `name`, or a whole table of settings, with its variables expanded.
-    `from_environment` has the variables' values. One counts as a credential if it appears in a
-    header, a login, a secret's setting or a URL's query.
+    `value` is the setting called `name`, or a whole table of settings, with each ${VARIABLE}
+    replaced. `from_environment` has the values of those variables. Such a value is yielded if it
+    appears in a header, in a URL's query, or in a setting whose name suggests a login or a secret.
     """
     if name == "headers" or is_secret_name(name) or name.lower().startswith(("user", "login")):
         texts = list(_texts(value))

@@ -52,9 +52,9 @@ class _Call(Generic[T]):
 class EndpointCache(Generic[T]):
     """Calls the user's `endpoint` function, and caches each tenant's answer for a few seconds.
 
-    Effects of one tenant share one call. `prepare` turns each `Endpoint` into the value that is
-    cached. If `prepare` raises ValueError, the message is stored in the ledger, so it must quote
-    nothing from the endpoint.
+    Concurrent requests for one tenant's endpoint share one call of that function. `prepare` turns
+    each `Endpoint` into the value that is cached. If `prepare` raises ValueError, the error's
+    message is stored in the ledger, so that message must quote nothing from the endpoint.
     """
 
     def __init__(

@@ -65,10 +65,11 @@ class BatchSpans:
 
 
 def _start_span(attempt: Attempt) -> "Span | None":
-    """Start an OpenTelemetry span for the attempt, and put it in the effect's trace headers.
+    """Start and return an OpenTelemetry span for the attempt.
 
-    Return None if the effect was not enqueued in a trace. If the relay records no spans, return the
-    span in which the effect was enqueued.
+    The effect's trace headers are changed to name the new span. Return None if the effect was not
+    enqueued in a trace. If OpenTelemetry does not record the new span, leave the headers alone and
+    return the span in which the effect was enqueued.
     """
     effect = attempt.effect
     headers = effect.headers

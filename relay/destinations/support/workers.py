@@ -123,9 +123,9 @@ class Workers:
     def set_aside_slow_calls(self, before: float, most: int) -> int:
         """Stop counting slow calls to tenants towards `concurrency`, so that other calls can start.
 
-        A call is slow if it began earlier than the time `before`. At most `most` calls are set
-        aside at once, and the result is how many now are. Attempts that are chained behind a slow
-        call are given back.
+        A call is slow if it began earlier than the time `before`. It goes on running, but the
+        attempts chained behind it are given back. Return how many running calls are now uncounted.
+        No call is added to those once there are `most`.
         """
         had = self.set_aside
         for worker in self._workers:
@@ -176,9 +176,10 @@ class Workers:
             self._resume_soon()
 
     def _end_slice(self) -> None:
-        """End the workers' time slice, now that the event loop has run its other tasks.
+        """Reset the time slice: the 2 ms in which workers may start attempts without yielding.
 
-        The next worker to send begins a new slice.
+        This runs once the event loop has served its other tasks. The next worker to send begins a
+        new slice.
         """
         self._slice_ends = _FRESH_SLICE
 

@@ -28,7 +28,10 @@ _POLL_MS = 1000
 
 @dataclass
 class _FailingRecord:
-    """The failures so far of one record, each in a transaction that had no other record."""
+    """How often, and since when, the handler has failed on the record at `offset`.
+
+    Only transactions with that one record count, since in a batch another record may be at fault.
+    """
 
     offset: int
     since: float
