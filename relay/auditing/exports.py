@@ -77,7 +77,10 @@ def _lines(file: TextIO) -> Iterator[str]:
 
 
 def _head(lines: Iterator[str]) -> list[str]:
-    """Take the file's first lines, from which its format is detected. Take fewer long ones."""
+    """Take the file's first lines, from which its format is detected.
+
+    It stops after `_SAMPLE_LINES` lines, or sooner once they exceed `_SAMPLE_CHARS` characters.
+    """
     head, size = [], 0
     for line in islice(lines, _SAMPLE_LINES):
         head.append(line)
@@ -185,7 +188,10 @@ def _find_header(
 
 
 def _likeness_to_header(number: int, row: list[str]) -> tuple[int, int]:
-    """Score how much a row looks like a header: by its cells of words, then by being later."""
+    """Return a sort key for how much `row`, at line `number`, looks like a CSV header.
+
+    More cells with letters and no digits score higher. In a tie, the later row wins.
+    """
     words = sum(any(map(str.isalpha, cell)) and not re.search(r"\d", cell) for cell in row)
     return words, number
 

@@ -1,7 +1,7 @@
 """Reads how many effects of each destination are in each state, without reading the effects.
 
-Triggers on `standings` and `successes` keep the table `tallies`, so no statement can leave it
-out of date. It does not count effects that have had no outcome yet.
+The counts are in the table `tallies`. Triggers on `standings` and `successes` update it, so no
+statement can leave it out of date. Effects that have had no outcome yet are not counted.
 """
 
 # `tallies` counts failed `once` calls under this state. They need no operator, so they pile up.
@@ -12,10 +12,10 @@ TOTALS = """(SELECT destination AS name, state AS counted_as, CAST(sum(effects) 
 
 
 def standings_where(condition: str) -> str:
-    """Return a FROM clause for the rows of `standings`, as `s`, that are in certain states.
+    """Return a FROM clause for the rows of `standings`, as `s`, that are in the chosen states.
 
-    `condition` chooses the destinations and states, as SQL on the columns of `TOTALS`. Only their
-    rows are read, through an index. Succeeded effects are never included.
+    `condition` is SQL that chooses destinations by `name` and states by `counted_as`, which are
+    columns of `TOTALS`. An index finds the matching rows. Succeeded effects are never included.
     """
     return f"""(
         SELECT DISTINCT name, replace(counted_as, '{REJECTED_CALL}', 'failed') AS wanted_state

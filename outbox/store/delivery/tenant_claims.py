@@ -29,10 +29,11 @@ class Share(NamedTuple):
 
 @dataclass(slots=True, kw_only=True)
 class TenantRequest(ClaimRequest):
-    """How many of tenants' effects to claim, and the limits for each tenant.
+    """A relay's request for a claim of tenants' effects, with overall and per-tenant limits.
 
-    `spread` is how many calls can start side by side, for all tenants together. With a `run` of 1,
-    each call gets only one effect that has no ordering key.
+    Two inherited fields have other meanings here. `spread` is how many calls can start side by
+    side, for all tenants together. `run` is how many effects one call may take to send one after
+    the other. If it is 1, effects without an ordering key are claimed one for each call.
     """
 
     share_of: Callable[[str, bool], Share]  # takes a tenant, and whether it is stored as lagging
@@ -155,8 +156,9 @@ def _sort_out(
 ) -> tuple[list[_Portion], list[Turn]]:
     """Split the tenants into those that may be served now, and those whose turn is put off.
 
-    The second list must be saved. A tenant that is in neither list is at the limit of its
-    concurrency, and keeps its place.
+    The turns in the second list have been changed, so the caller must store them with
+    `tenant_turns.save`. A tenant in neither list is using all of its share of the concurrency, and
+    its turn stays as it is.
     """
     ready, put_off = [], []
     for turn in turns:
@@ -174,7 +176,12 @@ def _sort_out(
 
 
 def _deal(ready: list[_Portion], request: TenantRequest, limit: int) -> list[_Portion]:
-    """Divide the relay's free calls evenly between the first tenants. Returns those served."""
+    """Divide the relay's free calls evenly between `ready` tenants, and return those that got any.
+
+    If there are too few calls for all, the earliest turns win, with lagging tenants last unless
+    `request.lagging_first`. `limit` is the most effects for the whole claim. Each tenant's part is
+    stored in its `calls` and `limit`.
+    """
     ready = sorted(ready, key=lambda each: each.turn.lagging != request.lagging_first)
     calls, lagging_calls = min(request.spread, limit), request.lagging_spread
     served: list[_Portion] = []
@@ -195,7 +202,11 @@ def _deal(ready: list[_Portion], request: TenantRequest, limit: int) -> list[_Po
 def _take_unordered(
     portions: dict[str, _Portion], taking: _Taking, now: int, in_runs: bool
 ) -> Program[None]:
-    """Remove each tenant's first due effects that have no ordering key from its queue."""
+    """Move each tenant's earliest due effects with no ordering key from its queue to `taking`.
+
+    `portions` is by queue name. With `in_runs`, a tenant gives up to its `limit` of effects, and
+    otherwise one effect for each of its `calls`.
+    """
     counts = {name: each.limit if in_runs else each.calls for name, each in portions.items()}
     wanted = [(name, p.turn.due_at, counts[name]) for name, p in portions.items() if p.calls]
     emptied, shortened = [], []
@@ -224,7 +235,11 @@ def _take_unordered(
 def _take_ordered(
     destination: str, portions: dict[str, _Portion], taking: _Taking, now: int
 ) -> Program[None]:
-    """Remove the first due effects of each tenant's free ordering keys from `lines`."""
+    """Move each tenant's due effects from the front of its keys' lines to `taking`.
+
+    `portions` is by queue name. Ordering keys that a claim holds are skipped. Each key that is
+    taken uses one of the tenant's `calls`.
+    """
     wanted = [
         (name, each.turn.due_at, each.share.calls + _SPARE_ROWS)
         for name, each in portions.items()

@@ -59,10 +59,11 @@ def tenants_of(queue: str, destination: str) -> str:
 
 
 def announce(added: Iterable[tuple[str, int]]) -> Program[None]:
-    """Tell relays of new rows in tenants' queues. `added` has each row's queue and due time.
+    """Add a row to `arrivals` for each tenant's queue that has new rows, so that relays look there.
 
-    Rows of a destination's own queue are ignored. This needs the destination's `lines` lock, or a
-    claim could be deleting an equal note after it has read the queue.
+    `added` has each new row's queue and due time. Rows of a destination's own queue are ignored.
+    The caller must hold the destination's `lines` lock. Otherwise we might find our row already in
+    `arrivals` just as a claim deletes it, and that claim would not have seen the new effects.
     """
     earliest: dict[str, int] = {}
     for queue, due_at in added:

@@ -67,9 +67,9 @@ _SAVE = Sql(
 
 
 def first_turns(destination: str, after: str = "0") -> str:
-    """Return a query for the earliest `turn_at`, as `at`, of lagging tenants and of the others.
+    """Return a query of two rows: the earliest `turn_at` of non-lagging and of lagging tenants.
 
-    The arguments are SQL. Turns before the time `after` are left out.
+    Its column is `at`. Both arguments are SQL. Turns before the time `after` are left out.
     """
     return " UNION ALL ".join(
         f"""SELECT (
@@ -100,13 +100,13 @@ class Turn:
 
 
 def admit_arrivals(destination: str, now: int, after: str, head_starts: int) -> Program[str | None]:
-    """Give each tenant with newly queued effects a turn, and delete its notes in `arrivals`.
+    """Give each tenant with newly queued effects a turn, and delete its rows in `arrivals`.
 
-    A tenant that had nothing due goes ahead of those with a backlog, so that it need not wait for a
-    whole round. Only `head_starts` tenants do, or a stream of them could starve the others.
+    Up to `head_starts` tenants that had nothing due go ahead of those with a backlog, so that they
+    need not wait for a whole round. Without that limit, a stream of them could starve the others.
 
-    One call handles a limited number of notes, starting with the tenants whose names sort after
-    `after`. It returns the value of `after` for the next call, or None if no notes are left.
+    One call handles a limited number of rows, starting with the tenants whose names sort after
+    `after`. It returns the value of `after` for the next call, or None if no rows are left.
     """
     names = [name for (name,) in (yield _ARRIVING(destination=destination, after=after))]
     if not names:
@@ -142,9 +142,9 @@ def due(destination: str, now: int, limit: int, lagging_limit: int) -> Program[l
 
 
 def save(destination: str, turns: Sequence[Turn], now: int) -> Program[None]:
-    """Store when each tenant is served next, which is no earlier than its first effect is due.
+    """Store `turns`, putting each off until the tenant has a due effect and a permit to send it.
 
-    A tenant with an empty queue has its row deleted, once its rate limit would allow a call.
+    A tenant with an empty queue has its row deleted, unless its rate limit still forbids a call.
     """
     if not turns:
         return

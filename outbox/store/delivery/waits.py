@@ -37,7 +37,7 @@ _SIGNAL_HAS_COME = f"""SELECT w.destination, w.seq FROM {{signals}} g
 
 
 def _first_of_each(*queries: str) -> Sql:
-    """Return the union of the queries' first rows. The limits make the planner use the indexes."""
+    """Return the union of up to 1,000 rows of each query. Limits make the planner use indexes."""
     limited = (f"SELECT * FROM ({query} LIMIT 1000) AS ended" for query in queries)
     return Sql(f"{' UNION '.join(limited)} ORDER BY 1")
 
@@ -61,9 +61,10 @@ _NOTE_WAKING = Sql(
 def over(*, thorough: bool) -> Program[dict[str, list[int]]]:
     """Return the seqs of a batch of effects that can stop waiting, by destination.
 
-    A wait ends when its call changes state, when its time runs out, or when its signal has come.
-    Only a `thorough` search reads every sleeping job. That finds the rare one whose sleep or wait
-    was ended by something else, such as its effect's expiry or a cancel of the step.
+    A wait ends when the awaited call changes state, the deadline passes, or the signal comes. A
+    `thorough` search also reads the rows of all jobs that sleep or wait for a signal, of which
+    there can be very many. It finds the rare wait that is over because the waiting effect has
+    expired or the step was cancelled.
     """
     rows = groupby((yield (_ALL_OVER if thorough else _OVER)()), lambda row: row[0])
     return {destination: [seq for _, seq in group] for destination, group in rows}
@@ -72,7 +73,7 @@ def over(*, thorough: bool) -> Program[dict[str, list[int]]]:
 def wake(destination: str, seqs: list[int]) -> Program[None]:
     """Put the waiting effects `seqs` back in the queue.
 
-    Each wait is checked again under the lock, and an effect that must go on waiting is left alone.
+    Each is checked again under the destination's lock, and left alone if it must go on waiting.
     """
     change = yield from begin_change(destination, seqs)
     ended = yield _STILL_OVER(wanted=seqs)

@@ -16,10 +16,11 @@ _SEQS = Sql("SELECT e.seq FROM {ids} {probe: {effects} e; e.id = ids.id}", ids="
 def read(
     destination: str, ids: Collection[str], known: Collection[Effect]
 ) -> Program[dict[str, Effect]]:
-    """Load the effects that callers wait for, and return them by id.
+    """Load the effects that callers of `box.wait` are waiting for, and return them by id.
 
-    `ids` names those not seen yet, which are loaded if they exist. `known` has those seen pending
-    or running. They are loaded again only once that has changed, since payloads may be large.
+    The effects with these `ids` have not been read yet, and are loaded if they exist. `known` has
+    effects that were pending or running when last read. Since payloads may be large, such an effect
+    is loaded and returned only once it has left those states or has evidence.
     """
     confirmed = yield from evidence.by_id([*ids, *(effect.id_text for effect in known)])
     seqs = [seq for (seq,) in (yield _SEQS(ids=list(ids)))] if ids else []

@@ -21,7 +21,10 @@ def with_followers(claim: Claim, seqs: Collection[int]) -> set[int]:
 
 
 def withdraw(change: Change, claim: Claim, seqs: Collection[int]) -> list[LockedEffect]:
-    """Take the effects `seqs` out of the claim, and return those that it still held."""
+    """Take the effects `seqs` out of the claim as part of `change`, and return their entries.
+
+    An effect that the claim no longer holds is skipped.
+    """
     held = [entry for seq, entry in change.entries.items() if seq in seqs and entry.is_in(claim)]
     for entry in held:
         change.release(entry)

@@ -46,9 +46,10 @@ class Content(NamedTuple):
 
 
 def prefixes(layout: Layout) -> dict[str, Any]:
-    """Return the SQL parameters of `Content.is_stale`.
+    """Return the SQL parameters with which `Content.is_stale` tells up-to-date values from others.
 
-    Each is how a value starts, in one of the stored forms, if it is encrypted under the first key.
+    Each parameter is the start of a value that is sealed under the first configured key. There is
+    one for each way of storing a value: as bytes, as text, in a status, and in `successes`.
     """
     key_id = keyring().ids[0]
     text = TEXT_MARK + key_id
@@ -64,7 +65,7 @@ def prefixes(layout: Layout) -> dict[str, Any]:
 
 
 def _reseal_text(field: str, id: str, stored: str | None) -> Any:
-    """Decrypt one text of the effect `id`, and encrypt it under the first key."""
+    """Decrypt the text `field` of the effect `id`, and seal it under the first configured key."""
     keys = keyring()
     return keys.seal_text(field, id, keys.open_text(field, id, stored))
 
@@ -76,8 +77,8 @@ def _is_stale_text(column: str) -> str:
 def _text_columns(table: str, primary_key: str, id: str = _ID_OF_SEQ, **fields: str) -> Content:
     """Return the `Content` of a table whose encrypted columns were all written by `seal_text`.
 
-    `fields` maps each column to the field name that `seal_text` was given. `id` is SQL for the id
-    that it was given.
+    `seal_text` ties a value to a field name and an id, and resealing must use the same ones.
+    `fields` maps each column to its field name, and `id` is SQL for a row's id.
     """
 
     def reseal(layout: Layout, id: str, *stored: str | None) -> Program[Sequence[Any]]:

@@ -24,7 +24,7 @@ def add_secret() -> Program[None]:
 
 
 def replace_lost_secret(key_id: str) -> Program[None]:
-    """Make a new key for the digests, if the old one needs the lost encryption key `key_id`."""
+    """Make a new key for the digests, if theirs is sealed under the lost key `key_id`."""
     yield BEGIN()
     yield _DROP(start=TEXT_MARK + key_id)
     yield from add_secret()

@@ -38,10 +38,11 @@ def ids() -> Program[tuple[str, ...]]:
 
 
 def add_own() -> Program[None]:
-    """List the key that this process encrypts with, if the ledger does not list it yet.
+    """Add the id of the key that this process encrypts with to `encryption_keys`, if it is missing.
 
-    This also clears what `note_missed` has recorded about any key that this process has. Raises
-    EncryptionError if the ledger is encrypted and this process has none of its keys.
+    For each key that this process has, this also clears the record that a relay lacked it (see
+    `note_missed`). Raises EncryptionError if the ledger is encrypted and this process has none of
+    the ledger's keys.
     """
     keys = keyring()
     keys.require()

@@ -94,12 +94,18 @@ def runs_of(seq: int, id: str) -> Program[list[HandlerRun]]:
 
 
 def handled_failures() -> Program[dict[str, int]]:
-    """Count by destination the failures that `on_failed` deals with, other than `once` calls."""
+    """Count by destination the failed effects that need no operator because `on_failed` has them.
+
+    `owed_handlers.is_handled` has the exact rule. `once` calls are not counted.
+    """
     return dict((yield _HANDLED()))
 
 
 def is_handled_failure(destination: str, seq: int) -> Program[bool]:
-    """Whether the effect has failed and `on_failed` deals with that, so that no operator must."""
+    """Whether the effect has failed, but needs no operator because `on_failed` has run or will run.
+
+    `owed_handlers.is_handled` has the exact rule.
+    """
     return bool((yield _IS_HANDLED(destination=destination, seq=seq)))
 
 

@@ -137,8 +137,9 @@ def declare(destination: str, states: Collection[State]) -> Program[None]:
 def serve(longest_delays: dict[HandlerName, float], lease: float) -> Program[None]:
     """Declare the handlers, and record that a relay runs them for the next `lease` seconds.
 
-    A run that is due later than its handler's longest delay allows is made due now, since the
-    database's clock must have been set back.
+    `longest_delays` has each handler's longest delay between tries, in seconds. A run that is due
+    more than that delay plus `lease` from now is made due now, since the database's clock must have
+    been set back.
     """
     yield _SERVE(names=list(longest_delays), lease=micros(lease))
     limits = [(*name, micros(delay + lease)) for name, delay in longest_delays.items()]
@@ -189,7 +190,8 @@ def end(layout: Layout, run: ClaimedRun, timeout: float) -> Program[bool]:
     """Lock the run's row and mark the run as ended. Do this first in the handler's transaction.
 
     Returns False if an operator has skipped the run or another claim has taken it. The handler must
-    not be called then.
+    not be called then. In case the relay freezes, PostgreSQL is told to end the transaction once it
+    has been idle for a little longer than the handler's `timeout`.
     """
     if not layout.supports(Capability.SERVER):
         return bool((yield _END(n=run.n, lease_until=run.lease_until)))

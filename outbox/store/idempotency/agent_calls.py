@@ -51,11 +51,12 @@ def read(scope: str) -> Program[list[AgentCall]]:
 
 
 def keyed_reference(reference: str, effect_id: str) -> Program[str]:
-    """Return a keyed digest of `reference`, to use in an effect's key in an encrypted ledger.
+    """Return what to use as the last part of an effect's key, in place of the hash `reference`.
 
-    Keys are stored unencrypted, so a plain reference would let a reader check guesses against it.
-    `effect_id` is the id that the plain reference gives. If that effect exists already, `reference`
-    is returned unchanged, so that the call still finds the effect.
+    In an encrypted ledger that is a keyed digest of it. Effects' keys are stored unencrypted, so a
+    reader could check guesses against a plain hash. `effect_id` is the id that the effect would
+    have with the plain `reference`. If that effect exists already, `reference` is returned
+    unchanged, so that the call still finds the effect.
     """
     if (yield _EXISTS(id=effect_id)):
         return reference
@@ -63,7 +64,7 @@ def keyed_reference(reference: str, effect_id: str) -> Program[str]:
 
 
 def add(scope: str, call: AgentCall, effect_id: str) -> Program[bool]:
-    """Save a call. Returns False, and saves nothing, if a racing call has taken its number."""
+    """Save a call. Returns False, and saves nothing, if `scope` has a call with its `number`."""
     sealed = _convert(keyring().seal_text, effect_id, call)
     return bool((yield _ADD(scope=scope, effect=effect_id, **sealed._asdict())))
 
@@ -73,7 +74,7 @@ def _convert(seal_or_open: Callable[[str, str, str], Any], id: str, call: AgentC
 
 
 def set_told(scope: str, number: int, told: str | None) -> Program[None]:
-    """Record which final outcome the model was told for this call: see `AgentCall.told`."""
+    """Record that the model was told "applied" or "failed" for this call. None clears that."""
     yield _SET_TOLD(scope=scope, number=number, told=told)
 
 

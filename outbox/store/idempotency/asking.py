@@ -1,4 +1,4 @@
-"""Puts a `once` call that is already stored on hold for approval, when a retry of it needs one."""
+"""Makes a `once` call that is already stored await approval, when a retry of it needs approval."""
 
 from outbox.db.sql import Program
 from outbox.model import rules

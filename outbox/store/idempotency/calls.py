@@ -21,7 +21,7 @@ from outbox.store.idempotency.asking import ask_again
 
 
 class ClaimRefused(OutboxError):
-    """Raised when a claim is refused, because of a pause or a restore that is not yet handled."""
+    """Raised when a caller may not claim now, as during a pause. See `claims.is_open`."""
 
 
 class StepPosition(NamedTuple):
@@ -86,8 +86,9 @@ class CallSnapshot(NamedTuple):
 class FirstClaimResult(NamedTuple):
     """The result of `find_or_claim`. `seen` is the call's effect, whether found or just added.
 
-    If both `seen` and `taken_by` are None, the caller must call `find_or_claim` again. That happens
-    if another caller wrote first, the clock jumped, or the effect was added to await approval.
+    `taken_by` is set if the call's step position is already in use. If both `seen` and `taken_by`
+    are None, the caller must call `find_or_claim` again. That happens if another caller wrote
+    first, the clock jumped, or the effect was added to await approval.
     """
 
     seen: CallSnapshot | None
@@ -146,10 +147,11 @@ _CLAIM_ADDED = f"""claim AS (
 
 
 def add_step(condition: str) -> str:
-    """Return CTEs that take a step's position and add its effect, if the SQL `condition` holds.
+    """Return CTEs that add a step's row in `places` and its effect, if the SQL `condition` holds.
 
-    The CTE `added` then has the effect's `seq` and the time `now`. Each CTE passes the time on to
-    the next, because a join with a separate clock would take PostgreSQL longer to set up.
+    Nothing is added if the step position is in use or the job is erased. If the effect is new, the
+    CTE `added` has its `seq` and the time `now`. The first CTE passes that time to the second,
+    because PostgreSQL would take longer to set up a join with a CTE that reads the clock.
     """
     return f"""taken AS (
         {_ADD_POSITION} SELECT :job, :number, :is_step, :repeatable, :id, :destination
@@ -281,10 +283,10 @@ def find(id: str) -> Program[CallSnapshot | None]:
 
 
 def find_call(id: str) -> Program[CallSnapshot | None]:
-    """Read a wrapped call's effect and status, with a simpler query than that of `find`.
+    """Read a wrapped call's effect and status. Returns None if there is no such effect.
 
-    Returns None if there is no such effect. The status of an effect that a relay sends may be
-    wrong.
+    Unlike `find`, this skips the table `successes`, which has only effects that relays sent. So
+    such an effect may get a wrong status, but a caller refuses it whatever its status.
     """
     rows = yield _FIND_CALL(id=id)
     return read_snapshot(rows[0]) if rows else None
@@ -299,10 +301,11 @@ def recover(destination: str, seq: int) -> Program[None]:
 
 
 def claim_existing(call: NewCall, seq: int, claim: Claim) -> Program[CallSnapshot | None]:
-    """Claim an existing effect if it may be sent now, and return its snapshot.
+    """Claim the stored effect `seq` into `claim` if it may be sent now, and return its snapshot.
 
-    A lapsed claim is recovered first. `claim` stays empty if the effect may not be sent.
-    None means that the effect has changed, so read it again.
+    If an earlier claim's lease has lapsed, that attempt is first recorded as unknown. `claim` stays
+    empty if the effect may not be sent. None means that the caller must read the effect again,
+    since it has changed, for example to await approval.
     """
     yield from recover(call.destination, seq)
     seen = yield from find(call.id)

@@ -105,8 +105,8 @@ _PRUNE = Sql("""DELETE FROM {jobs} AS j WHERE finished AND j.key <> '' AND NOT E
 class Obstacle(StrEnum):
     """A reason why every run of a job stops at the same step.
 
-    These values are stored in a column that can also hold a step's name. They contain spaces, so
-    that they can't be mistaken for one.
+    These values are stored in `places.mismatch`, which can also hold a step's name. They contain
+    spaces, so that they can't be mistaken for a step's name.
     """
 
     OTHER_ARGUMENTS = "other arguments"
@@ -250,7 +250,11 @@ def load(names: Collection[JobName]) -> Program[list[RecordedJob]]:
 
 
 def _read_wait(columns: Any, state: State, now: float) -> tuple[StepWait, float]:
-    """Build a step's `StepWait` from its columns. Also return when the wait ended, or else 0."""
+    """Build the `StepWait` of a step that sleeps or waits for a signal, from its columns.
+
+    The second value is the time, in seconds, at which the job was woken or became due to wake. It
+    is 0 if neither has happened.
+    """
     until, signal, has_ended, woken_at, is_parked, signalled_at = columns
     ends_at = min(until, signalled_at or until) / 1e6
     is_watched = state is State.RUNNING or (state is State.PENDING and bool(is_parked))

@@ -71,7 +71,7 @@ class WaitStatus(NamedTuple):
 
 
 def add(signal: Signal) -> Program[bool]:
-    """Store a signal in the application's transaction. Returns False if its id is taken."""
+    """Store a signal in the application's transaction. Returns False if one with its id exists."""
     sealed = signal._replace(value=keyring().seal_text("signal", signal.id, signal.value))
     return bool((yield _ADD(**sealed._asdict())))
 

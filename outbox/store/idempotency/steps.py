@@ -59,10 +59,10 @@ class StepsAhead(NamedTuple):
 
 
 def read_ahead(first: StepPosition, count: int, max_bytes: int) -> Program[StepsAhead]:
-    """Read a job's succeeded steps, of the `count` step numbers that start at `first`.
+    """Read the succeeded steps among the `count` steps of a job that start at position `first`.
 
-    Reading stops at about `max_bytes` of arguments and results. Steps that are pruned, or that have
-    a recorded mismatch, are left out.
+    Reading stops at about `max_bytes` of arguments and results. Pruned steps are left out, and so
+    are steps at which `jobs.set_mismatch` has recorded that the job is stuck.
     """
     end = first.number + count
     rows = yield _READ_AHEAD(id=first.job, first=first.number, end=end, bytes=max_bytes)

@@ -111,7 +111,11 @@ def answered(step: StepPosition) -> Program[None]:
 def _unanswered_equals(
     use: ToolUse, conversation: dict[str, str]
 ) -> Program[list[ToolCallPosition]]:
-    """Return the positions of the equal calls whose outcomes the model has not been told."""
+    """Return the positions of the calls that `use` may repeat, whose outcomes the model never got.
+
+    They are calls of the same tool with equal arguments in the same conversation. `conversation`
+    has the SQL parameters that select this tool's effects in that conversation.
+    """
     keyed = keyed_id((yield from read_secret()), use.intent)
     unanswered = yield _UNANSWERED(intent=keyed, plain_intent=use.intent)
     equals = [(ToolCallPosition(*row), False) for row in unanswered]

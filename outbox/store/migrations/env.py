@@ -7,7 +7,7 @@ from outbox.db.sql import Layout
 
 
 class _LayoutForFirstMigration(Layout):
-    """Adds the flag that migration 0001 reads. A released migration is never edited."""
+    """A `Layout` with the attribute `postgresql`, which the frozen migration 0001 still reads."""
 
     @property
     def postgresql(self) -> bool:

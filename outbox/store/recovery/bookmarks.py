@@ -42,10 +42,11 @@ _AROUND = Sql(
 def add(
     destination: str, taken: Mapping[str, Bookmark], not_before: float, keep_for: float
 ) -> Program[float]:
-    """Store a bookmark for each log (Kafka topic) in `taken`, and return their stored time.
+    """Store the bookmarks in `taken`, which is by log (Kafka topic), and return their timestamp.
 
-    That time is at least `not_before`, and later than any earlier bookmark's of these logs, even if
-    the clock has gone back. Bookmarks older than `keep_for` seconds are deleted.
+    They all get the same timestamp, in seconds. It is at least `not_before`, and later than that of
+    any stored bookmark of these logs, even if the clock has gone back. These logs' bookmarks that
+    are older than `keep_for` seconds are deleted.
     """
     yield BEGIN()
     [(now, _)] = yield _DURABLE_NOW()

@@ -1,15 +1,18 @@
-"""Adjusts stored times after the database's clock has jumped, which we call a step.
+"""Corrects stored times after a clock step, which is a jump of the database's clock.
 
 A deadline that protects a call (a lease, an attempt's end, a retry's due time) moves with the
-clock, so that it keeps the time that it had left. The start of a provider's dedupe window only
-ever moves back, because a forward step may be real time that passed while a machine was paused.
-`Doubt.began` and `claimed_at` stay as they are, because providers' records carry them.
-Where it is unclear on which side of the step a time was stored, it gets the safer value.
+clock, so that it keeps the time that it had left. The start of a provider's dedupe window only ever
+moves back, because a forward step may be real time that passed while a machine was paused.
+`Doubt.began` and `claimed_at` stay as they are, because providers' records carry them. If a time
+may have been stored either before or after the step, a deadline gets the later of its two possible
+values, and a window's start the earlier.
 
 To a process whose machine was paused, the database's clock seems to have stepped forward. So a
-deadline moves forward by no more than its age, and at worst a wait starts over.
+deadline moves forward by no more than the time since it was stored, and at worst a wait starts
+over.
 
-The repair is done in batches. Every process that has seen the step helps, and waits for the end.
+Correcting the times is called the repair, and is done in batches. Every process that has seen the
+step works on the batches, and goes on only when all are done.
 """
 
 from typing import NamedTuple
@@ -64,10 +67,11 @@ _LATEST_STAMP = Sql("""SELECT max(at - size + error) FROM {clock_steps}
 
 
 def _stranded(table: str, now: str) -> str:
-    """Return SQL for the rows of `table`, as `w`, that a clock set back has left in the future.
+    """Return SQL for the rows of `table`, as `w`, that a backward clock step left in the future.
 
-    These effects were due as soon as they were enqueued. Scheduled effects are left alone: the row
-    does not say whether it was given `delay` or `at`.
+    `table` is `backlog` or `lines`, and `now` is SQL for the time. Only effects that were due as
+    soon as they were enqueued are included. A scheduled effect's row does not say whether it was
+    given `delay`, which should move with the clock, or `at`, which should not.
     """
     return f"""{table} w {{probe: {{effects}} e; e.seq = w.seq}}
         WHERE NOT w.tried AND w.due_at > {now} AND w.due_at <= :latest
@@ -124,7 +128,8 @@ class ClockStep(NamedTuple):
     def moved(self, deadline: float, stored_at: float, now: float) -> float:
         """Return `deadline`, which was stored at `stored_at`, corrected for this jump of the clock.
 
-        Where that is uncertain, the result is the later value. Times are seconds.
+        If it is unclear whether it was stored before the jump, the later of the two possible
+        deadlines is returned. Times are seconds.
         """
         may_be_after = (self.since - self.error) / 1e6 <= stored_at <= now
         moves = not may_be_after or (self.size > 0 and self.may_be_before(stored_at * 1e6))
@@ -201,15 +206,19 @@ def repair_some() -> Program[bool]:
 
 
 def _save_progress(step: ClockStep, to: tuple[str, str, int] | None) -> Program[bool]:
-    """Store `to` as the point up to which stored times are corrected for this clock step.
+    """Store how far the stored times have been corrected for this clock step.
 
-    None means that all are. Returns False if another process has already done this batch.
+    `to` has a state (or `_CLAIMED`), and the destination and seq to go on after. None means that
+    the repair is complete. Returns False if another process has already done this batch.
     """
     return bool((yield _SAVE_PROGRESS(n=step.n, old=step.resume_after, new=to and to_json(to))))
 
 
 def _end_part(step: ClockStep, part: str) -> Program[bool]:
-    """Record that this part of the repair is complete, so that the next part starts."""
+    """Record that the effects in `part`, a state or `_CLAIMED`, are corrected for this clock step.
+
+    The repair then goes on to the next part, if any. Returns False if another process was first.
+    """
     parts = _OPEN_STATES if step.size > 0 else (*_OPEN_STATES, _CLAIMED)
     left = parts[parts.index(part) + 1 :]
     return _save_progress(step, (left[0], "", 0) if left else None)
@@ -257,10 +266,10 @@ def _moved(status: EffectStatus, step: ClockStep, changed_at: float, now: float)
 
 
 def _move_claimed(step: ClockStep, done: str) -> Program[None]:
-    """After the clock went back, correct when the effects in running claims were first sent.
+    """After the clock went back, move back `first_sent_at` of the effects that are claimed now.
 
     Otherwise their attempts would report a start that now lies in the future. Each call handles one
-    destination: the first whose name sorts after `done`.
+    destination: the first with claims whose name sorts after the name `done`.
     """
     claims = [c for c in (yield from read_claims(None)) if c.destination > done and c.members]
     if not claims:

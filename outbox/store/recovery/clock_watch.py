@@ -1,7 +1,9 @@
 """Notices when the database's clock jumps, by comparing it with this process's own clock.
 
-Programs ask through `has_stepped` and `steady_time` in `outbox.db.sql`. `committed` passes
-those questions to `ClockWatch.answer`, so `has_stepped` costs no round trip.
+A program asks about the clock with `has_stepped` or `steady_time` from `outbox.db.sql`. These yield
+a question in place of a statement, and `outbox.db.programs.committed` passes it to
+`ClockWatch.answer`. `has_stepped` uses a time that the program has already read, so it usually
+needs no round trip.
 """
 
 import logging
@@ -59,10 +61,12 @@ class ClockWatch:
     def answer(
         self, question: Step, last: _Reading | None, asked: float, answered: float
     ) -> Program[Rows]:
-        """Answer a program's question: has the clock jumped (HAS_STEPPED), or what is the time?
+        """Answer a program's question, HAS_STEPPED or STEADY_TIME, with one row of one value.
 
-        The program's latest statement ran from `asked` to `answered` on our clock, and `last` is
-        what `last_reading` was before it.
+        HAS_STEPPED asks whether the database's clock has jumped. STEADY_TIME asks for its time,
+        once stored times are corrected for any jump. The program's latest statement ran from
+        `asked` to `answered` on our clock, and `last` is what `last_reading` was before that
+        statement.
         """
         if question[0] is STEADY_TIME:
             return [((yield from self._steady_time()),)]
@@ -131,9 +135,12 @@ def _unexplained(gain: int, error: int, last_read: int, recorded: list[ClockStep
     """Return how much of the clock's jump, `gain`, other processes have not recorded already.
 
     `error` is the margin of error of `gain`, and `recorded` has the jumps that others recorded. The
-    first of those may have come before our last reading, `last_read`, if we started just after it.
-    A forward jump may have been only a pause of that process's machine, so it is no evidence of a
-    jump back, which would shorten every wait.
+    earliest of those are no part of `gain` if they happened before `last_read`, the database's time
+    at our previous reading. That can be so if this process started just after them.
+
+    A recorded forward jump that we did not see may have been only a pause of the other process's
+    machine. So we never conclude from it that the clock has since jumped back, since correcting for
+    that would shorten every wait.
     """
     for first in range(len(recorded)):
         steps = recorded[first:]
@@ -149,7 +156,8 @@ def _unexplained(gain: int, error: int, last_read: int, recorded: list[ClockStep
 def _repair() -> Program[None]:
     """Correct all stored times for the clock's latest jump, one committed batch after another.
 
-    Meanwhile HAS_STEPPED is answered with False, or each batch would start the correction again.
+    A batch that asks whether the clock has jumped (HAS_STEPPED) is told that it has not. Otherwise
+    each batch would start this correction again.
     """
 
     def answer(step: Step) -> Program[Rows]:

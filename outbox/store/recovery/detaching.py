@@ -35,7 +35,7 @@ def begin(actor: str, reason: str) -> Program[None]:
 
 
 def unfinished(after: int) -> Program[list[tuple[str, int]]]:
-    """Return the next batch of unfinished effects after a seq, as (destination, seq) pairs."""
+    """Return the destination and seq of the next batch of open effects after the seq `after`."""
     rows = yield _UNFINISHED(after=after, limit=restores.BATCH)
     return [(destination, seq) for destination, seq in rows]
 
@@ -58,7 +58,11 @@ def close(destination: str, seqs: Collection[int], actor: str, reason: str) -> P
 
 
 def finish(site: str, old: str, new: str, actor: str, reason: str) -> Program[None]:
-    """Store the new namespace, close the inherited restores and jobs, and allow sending again."""
+    """Complete a detach: change the namespace from `old` to `new`, and allow sending again.
+
+    `site` becomes the database's accepted site. Restores, holds and jobs that the copy inherited
+    from the original database are ended.
+    """
     yield from restores.start_epoch(site)
     yield _RENAME(namespace=new)
     yield from restores.close(actor, reason)

@@ -78,7 +78,7 @@ class LookupRound(NamedTuple):
 
 
 def in_doubt(destination: str) -> Program[list[int]]:
-    """Return the seqs of the destination's unfinished effects that are in doubt, oldest first."""
+    """Return the seqs of the destination's open effects that are in doubt, oldest first."""
     return [seq for (seq,) in (yield _IN_DOUBT(destination=destination))]
 
 
@@ -139,7 +139,12 @@ def record(
 def _apply(
     change: Change, entry: LockedEffect, answered: LookupAnswer, round: LookupRound
 ) -> LookupResult:
-    """Settle the effect by the answer, or else note why not and schedule the next lookup."""
+    """Record one lookup's answer on its effect, and return what the answer amounts to.
+
+    An effect that was found is recorded as applied, and one that is proven absent loses its doubt.
+    Any other effect that is still in doubt gets a note that says why, and a time for its next
+    lookup.
+    """
     status, asked_about = entry.status, answered.effect.status
     result, note = judge(answered, round)
     if isinstance(answered.answer, Found):

@@ -1,7 +1,8 @@
 """The statements that record a restore, and put in doubt the effects that it may have affected.
 
-Each restore starts a new epoch. A sender can claim only in the epoch that it has caught up with.
-Catching up puts the unfinished effects of its destination in doubt, under the current contract.
+Each restore starts a new epoch. Before a sender may claim in it, the sender must catch up: it puts
+its destination's open effects in doubt, since the restore may have erased their attempts. Those
+doubts get the contract that the sender has now.
 """
 
 from collections.abc import Collection
@@ -118,7 +119,8 @@ def declare(
 ) -> Program[None]:
     """Record that the database has lost commits, and end every claim and cursor run.
 
-    `site` and `ending` are as for `start_epoch`. If another process was first, nothing happens.
+    A given `site` becomes the database's accepted site. If the epoch `ending` is given and is over
+    already, another process has declared the restore, and nothing happens.
     """
     if (yield from start_epoch(site, ending)):
         yield from record(actor, reason, is_open=True)
@@ -164,7 +166,10 @@ def record(
     lossless: bool = False,
     detached_from: str | None = None,
 ) -> Program[None]:
-    """Add a row to `restores`, with an estimate of the time from which commits may be lost."""
+    """Add a row to `restores`, with an estimate of the time from which commits may be lost.
+
+    The keyword arguments are stored as the fields of `Restore` with the same names.
+    """
     yield _ADD(
         actor=actor, reason=reason, is_open=is_open, lossless=lossless, detached_from=detached_from
     )
@@ -177,7 +182,11 @@ def fence(actor: str, reason: str) -> Program[None]:
 
 
 def close(actor: str, reason: str, *, first: int = 0, lossless: bool = False) -> Program[bool]:
-    """Close the open restores from number `first` on. Return False if there are none."""
+    """Mark the open restores from number `first` on as done. Return False if there are none.
+
+    While a restore is open, new effects may be replays of erased ones. `lossless` records that the
+    restores turned out to have lost nothing.
+    """
     return bool((yield _CLOSE(first=first, lossless=lossless, actor=actor, reason=reason)))
 
 
@@ -205,9 +214,9 @@ def wait_for_changes(destination: str) -> Program[None]:
 
 
 def unseen(destination: str) -> Program[list[Restore]]:
-    """Return the restores that no sender has yet dealt with for this destination.
+    """Return the restores that no sender has yet caught up with for this destination.
 
-    Dealing with one means putting the destination's unfinished effects in doubt.
+    Catching up means putting its open effects in doubt. Restores that lost nothing are left out.
     """
     restores = [restore for restore in (yield from history()) if not restore.lossless]
     rows = (yield _CAUGHT_UP(destination=destination)) if restores else ()
@@ -217,8 +226,9 @@ def unseen(destination: str) -> Program[list[Restore]]:
 def doubt_some(sender: Sender, restore: Restore, after: int) -> Program[int]:
     """Put in doubt a batch of effects whose attempts the restore may have erased.
 
-    The batch has the destination's unfinished effects after the seq `after`, and its last seq is
-    returned. The final batch also records that the destination has caught up with the restore.
+    The batch has the destination's open effects after the seq `after`. Returns the `after` for the
+    next call, or `restore.last_seq` after the final batch. That batch also records that the
+    destination has caught up with the restore.
     """
     destination = sender.destination
     rows = yield _UNFINISHED(
@@ -287,7 +297,7 @@ def _may_be_replay(entry: LockedEffect, restore: Restore) -> bool:
 
 
 def in_doubt() -> Program[list[tuple[str, int]]]:
-    """Return the destination and seq of every unfinished effect that is in doubt."""
+    """Return the destination and seq of every open effect that is in doubt."""
     return sorted(map(tuple, (yield _IN_DOUBT())))
 
 
@@ -327,7 +337,10 @@ def _without_hold_error(status: EffectStatus) -> EffectStatus:
 def _doubt(
     change: Change, entry: LockedEffect, sender: Sender, restore: Restore, kind: str
 ) -> None:
-    """Add a restore's doubts to the effect, with an event of this `kind` in its history."""
+    """Put the effect in doubt, because the restore may have erased an attempt to send it.
+
+    If that changes its status, an event of this `kind` is added to its history.
+    """
     # Only an effect newer than the last surviving outcome can be the replay of an erased one.
     is_new = entry.seq > restore.last_seq
     may_be_replay = is_new or (sender.has_lookup and entry.created_at >= restore.erased_since)

@@ -31,7 +31,8 @@ _STORE = Sql(
 def take_up(effect: Effect) -> Program[Revision | None]:
     """Return the revision that an earlier attempt stored for the effect, or None.
 
-    From now on, no attempt before the current one can replace that revision.
+    The stored row also gets the current attempt's number, so that an earlier attempt which is still
+    running can no longer replace the revision.
     """
     yield BEGIN()
     yield _DURABLY()

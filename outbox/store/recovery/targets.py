@@ -31,9 +31,10 @@ def read(seq: int) -> Program[str | None]:
 
 
 def store(digests: Collection[tuple[Effect, str]]) -> Program[set[int]]:
-    """Store the digest of each claimed effect's target, and return the seqs that were accepted.
+    """Store the digest of each claimed effect's URL, and return the seqs for which that worked.
 
-    The stored digest of an effect in doubt is never replaced.
+    An effect is left out if it has another digest stored, and either is in doubt or got that digest
+    from the same or a later attempt.
     """
     yield BEGIN()
     yield _DURABLY()

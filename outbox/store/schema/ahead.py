@@ -1,9 +1,12 @@
 """Builds an upgrade's indexes on large PostgreSQL tables before the upgrade's transaction begins.
 
 Building an index reads the whole table, and inside that transaction every writer would wait for it.
-The dialect's `migrations.adapted` puts IF NOT EXISTS into each statement that adds a column or an
-index to a table that grows with history. Those statements run here first, and the transaction skips
-them. So they must work on every older version, and older releases must be able to ignore them.
+So statements that add a column or an index to a large table run here first. They are recognised by
+their IF NOT EXISTS, which the dialect's `migrations.adapted` adds for tables that grow with
+history. That clause also makes them do nothing when the transaction runs them again.
+
+Such a statement must therefore work on every older version of the tables, and older releases must
+be able to ignore the new column or index.
 """
 
 import logging

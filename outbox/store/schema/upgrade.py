@@ -89,7 +89,10 @@ def migrate(database: Database, namespace: str | None, suggest: Callable[[], str
 
 
 def _prepare_upgrade(connection: Connection, database: Database, namespace: str | None) -> None:
-    """Do the slow work that needs no lock, before the upgrade's transaction takes any."""
+    """Add an upgrade's columns and indexes to large PostgreSQL tables, before its transaction.
+
+    Inside the transaction, writers would have to wait while the indexes are built.
+    """
     layout = database.layout
     version = run_on(connection, layout, _read_version())
     if version in _OLDER and layout.supports(Capability.CONCURRENT_WRITERS):
