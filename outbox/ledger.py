@@ -131,10 +131,10 @@ class Ledger:
             self._file_site = site
 
     def follow_namespace(self, stored: str) -> None:
-        """Switch to the namespace `stored`, just read from the database, if ours differs.
+        """Reload the installation's namespace if the database now has another than we remember.
 
-        `outbox detach` gives a database a new namespace. Raises NamespaceMismatch if the settings
-        require the old one.
+        `stored` is the namespace that was just read from the database. It changes with `outbox
+        detach`. Raises NamespaceMismatch if the settings name the old namespace.
         """
         if stored != self._namespace:
             self._namespace = None

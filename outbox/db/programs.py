@@ -29,7 +29,11 @@ async def run_async(
 
 
 class Watch(Protocol):
-    """The part of `ClockWatch` that `committed` uses to tell if the database's clock has jumped."""
+    """What `committed` needs from a `ClockWatch`, the object that notices clock steps.
+
+    A clock step is a jump of the database's clock. The watch answers in place of the database when
+    a program calls `has_stepped` or `steady_time`.
+    """
 
     last_reading: Any
 
@@ -85,8 +89,9 @@ class _Progress:
 def _repeat_as_read_committed(step: Step) -> Program[Rows]:
     """Run a statement again under READ COMMITTED, after it got a serialization failure.
 
-    The statement first ran in autocommit, at the server's default isolation level. We can't change
-    that default on a borrowed connection, or on one that goes through a pooler.
+    The statement first ran in autocommit, at the server's default isolation level, which may be
+    stricter. We can't change that default on the application's own connection or through a pooler,
+    so the repeat gets a transaction that sets the level.
     """
     yield BEGIN()
     yield _LIMIT_IDLING()

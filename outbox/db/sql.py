@@ -134,9 +134,9 @@ def returns_rows(text: str) -> bool:
 
 
 def skipped_since(stamp: str) -> str:
-    """Return an SQL expression for how far the database's clock has jumped forward since a time.
+    """Return SQL for the sum of the forward jumps of the database's clock since a given time.
 
-    `stamp` is an SQL expression for that time. Both are in microseconds.
+    `stamp` is an SQL expression for that time. The time and the sum are in microseconds.
     """
     return f"""(SELECT CAST(coalesce(sum(size), 0) AS bigint) FROM {{clock_steps}} skipped
     WHERE size > 0 AND skipped.at >= {stamp})"""
@@ -156,7 +156,11 @@ CLOCK_QUESTIONS = (HAS_STEPPED, STEADY_TIME)
 
 
 def begin_report() -> Program[None]:
-    """Begin a read-only transaction for large queries, whose cost the planner can only guess."""
+    """Begin a read-only transaction for an operator's large queries, such as counts and trends.
+
+    On PostgreSQL this turns JIT compilation off. The planner can only guess these queries' cost,
+    and a high guess would make it spend time on compiling them.
+    """
     yield BEGIN_READ()
     yield _BEFORE_REPORT()
 
@@ -168,9 +172,10 @@ def read_clock() -> Program[float]:
 
 
 def has_stepped(now: int) -> Program[bool]:
-    """Whether `now`, which the last statement read, shows that the database's clock has jumped.
+    """Return whether the database's clock has jumped, judging by the database time `now`.
 
-    If so, base no decision on that time: end the transaction, use `steady_time`, and read again.
+    `now` is in microseconds, and must come from the program's latest statement. After a jump, base
+    no decision on it: end the transaction, call `steady_time`, and repeat that statement.
     """
     [(stepped,)] = yield HAS_STEPPED(now=now)
     return bool(stepped)

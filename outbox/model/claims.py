@@ -73,10 +73,10 @@ class Claim:
         return self.mean_size + _OBJECT_BYTES
 
     def extend(self, asked_at: float) -> None:
-        """After the lease was granted or renewed, set `good_until`, the time up to which to send.
+        """Set `good_until`, the time after which none of the claim's effects may start to be sent.
 
-        `asked_at` is when the lease was requested. Only 90% of the lease is relied on, since our
-        clock and the database's can drift apart.
+        Call this once the lease is granted or renewed. `asked_at` is when that was requested, on
+        our clock. Only 90% of the lease is relied on, since the database's clock can run faster.
         """
         self.good_until = asked_at + 0.9 * self.lease
 
@@ -88,7 +88,11 @@ class Claim:
         return at + self.asked_at - self.claimed_at
 
     def fill(self, members: dict[int, str | None], effects: list[Effect], now: int) -> None:
-        """Note the effects that the database has put in this claim, at `now` in microseconds."""
+        """Remember which effects the database has given to this claim, and start its lease.
+
+        `members` maps their seqs to their ordering keys. `now` is the database's time of the claim,
+        in microseconds.
+        """
         self.members, self.claimed_at = members, now / 1e6
         self.statuses = {e.seq: e.status for e in effects if e.status is not NEW}
         self._effects = tuple(effects)

@@ -91,11 +91,11 @@ def _spells(text: object, value: Decimal) -> bool:
 
 
 def _guesses(found: list[_DecimalField]) -> Iterator[list[str]]:
-    """Yield guesses at how the first payload wrote its Decimals, as one text for each in `found`.
+    """Yield guesses at how the stored payload wrote its Decimals, with a text for each in `found`.
 
-    The first guesses give all of them the same number of decimal places. Later ones change one
-    field, then two, and so on. A field's values change together, since they usually come from one
-    database column.
+    The earliest guesses give every Decimal the same number of decimal places. Later guesses vary
+    the places under one field name, then under two, and so on. Decimals with the same field name,
+    such as every "price" in a list, vary together, since they usually come from one column.
     """
     for places in range(_MOST_PLACES + 1):
         yield [_with_places(each.value, places) for each in found]

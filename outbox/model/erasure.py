@@ -9,8 +9,8 @@ from outbox.model.states import CLOSED, EffectStatus, State
 def is_erasable(is_emptied: bool, status: EffectStatus) -> bool:
     """Return whether erasing an effect would change anything.
 
-    `is_emptied` says that the effect's content is already gone. A failed effect must still be
-    cancelled then.
+    `is_emptied` says that the effect's content is already gone. Erasing such an effect changes it
+    only if its state is `failed`, since erasure cancels a failed effect.
     """
     return not is_emptied or status.state is State.FAILED
 
@@ -18,7 +18,7 @@ def is_erasable(is_emptied: bool, status: EffectStatus) -> bool:
 def after_erasure(status: EffectStatus, context: DecisionContext) -> EffectStatus:
     """Return the new status of an effect whose content is being erased.
 
-    An unfinished effect is cancelled, or becomes unknown if it may have been applied.
+    An open effect, a failed one included, is cancelled, or becomes unknown if it is in doubt.
     """
     if status.state not in CLOSED:
         status = after_cancel(replace(status, wait=None), context)

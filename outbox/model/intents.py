@@ -171,7 +171,11 @@ def check_intents(
 
 
 def _survey_payloads(intents: tuple[Intent, ...]) -> bool | None:
-    """Check all the intents' payloads in batches. The result means what `survey`'s does."""
+    """Check the intents' payloads in batches, which is quicker than checking each by itself.
+
+    Returns True if all are valid, False if they are valid but a float must be rewritten for
+    hashing, and None if each intent still needs a check of its own.
+    """
     if set(map(type, intents)) != {Intent}:
         return None
     payloads = [intent.payload for intent in intents]
@@ -299,7 +303,10 @@ def _checked_params(params: Mapping[str, KeyPart]) -> dict[str, str]:
 
 
 def leaves_segment(text: str) -> bool:
-    """Return whether `text` is unsafe as a segment of a URL's path: empty, or with "." or ".."."""
+    """Return whether `text`, put in a URL's path, could make the URL point to another resource.
+
+    That is so if `text` is empty, or is "." or "..", or has one of those as a path segment.
+    """
     return not text or _DOT_SEGMENT.search(text) is not None
 
 

@@ -43,10 +43,11 @@ def outcome_of_error(
 
 
 def name_of(outcome: Outcome, in_doubt: bool) -> str:
-    """Return the word by which the log and the history name an attempt's outcome.
+    """Return the word for an attempt's outcome in the log and the history: usually its ending.
 
-    A destination reports REJECTED with `sent=False` to stop an effect in doubt from being resent.
-    The provider has rejected nothing then, and may well have applied the effect.
+    The word is "withheld" if the effect is `in_doubt` and the outcome is REJECTED with
+    `sent=False`, which is how a destination declines to resend. "Rejected" would mislead there: the
+    provider has rejected nothing, and may have applied an earlier attempt.
     """
     is_withheld = in_doubt and outcome.ending is Ending.REJECTED and not outcome.sent
     return WITHHELD if is_withheld else outcome.ending

@@ -47,7 +47,8 @@ _UNROUTED = _in_key_order((None, {}))
 def encode_payload(payload: object, plain: bool | None = None) -> tuple[bytes, bytes | None]:
     """Return the bytes to send, and the canonical JSON to hash (None for a payload of bytes).
 
-    If `json_values.survey` has already checked the payload, pass its result as `plain`.
+    `plain` is the result of `json_values.survey`, if that has checked the payload: True if no float
+    needs rewriting for the hash, and False if one may. With None, the payload is checked here.
     """
     if plain is None and isinstance(payload, _BYTES):
         if memoryview(payload).nbytes > MAX_PAYLOAD_BYTES:

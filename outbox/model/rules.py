@@ -127,7 +127,11 @@ def window_closes_at(status: EffectStatus, contract: Contract | None) -> float |
 
 
 def settled_at(status: EffectStatus, contract: Contract | None) -> float:
-    """Return the time after which no attempt in doubt can still show up at the provider."""
+    """Return the time by which a provider would show any attempt in doubt that it has applied.
+
+    That is the end of the last such attempt, plus the longest `settle` among the attempts'
+    contracts and `contract`, the destination's current one.
+    """
     settle = max(contract.settle or 0.0 for contract in _contracts(status, contract))
     return max(doubt.ended for doubt in status.doubts) + settle
 
@@ -293,7 +297,7 @@ def after_release(status: EffectStatus, context: DecisionContext) -> EffectStatu
 def after_restore(
     status: EffectStatus, erased: ErasedAttempts, context: DecisionContext
 ) -> EffectStatus:
-    """Put an unfinished effect in doubt, since a restore may have erased attempts to send it."""
+    """Put an open effect in doubt, since a restore may have erased attempts to send it."""
     if status.state in CLOSED or any(d.restore == erased.restore for d in status.doubts):
         return status
     contract, harmless = erased.contract, erased.contract.dedupes_for == FOREVER
@@ -313,16 +317,18 @@ def after_restore(
 def after_lossless(status: EffectStatus, restore: int, context: DecisionContext) -> EffectStatus:
     """Remove the doubts that the restore numbered `restore` has put on an effect.
 
-    This is for when an operator declares that the restore lost no commit, or ends its hold.
+    This is used when an operator declares that the restore lost no commit. It is also used for the
+    `once` calls that were held after the restore, when `outbox restored --done` lets them run.
     """
     doubts = tuple(doubt for doubt in status.doubts if doubt.restore != restore)
     return _decide_state(replace(status, doubts=doubts, lookup_note=""), context, status.due_at)
 
 
 def after_wait(status: EffectStatus, context: DecisionContext) -> EffectStatus:
-    """Return the status of an effect that waited for a `once` call, now that the wait is over.
+    """Return the status of an effect whose `Wait` for an inner `once` call is over.
 
-    The effect's last attempt is in doubt, so its contract decides whether it is sent again.
+    The effect's function made that call and could not go on. The effect is now due again, but if it
+    is in doubt and its contract allows no resend, it becomes unknown.
     """
     if status.wait is None or status.state is not State.PENDING:
         return replace(status, wait=None)
@@ -330,12 +336,19 @@ def after_wait(status: EffectStatus, context: DecisionContext) -> EffectStatus:
 
 
 def after_cancel(status: EffectStatus, context: DecisionContext) -> EffectStatus:
-    """Stop further attempts. The state becomes `cancelled` once nothing can have been applied."""
+    """Return the status after an effect is cancelled, which forbids further attempts.
+
+    The state becomes `cancelled` only when the effect is neither claimed nor in doubt, since that
+    state promises that it was not applied.
+    """
     return _decide_state(replace(status, stop=StopReason.CANCELLED), context, status.due_at)
 
 
 def after_asking(status: EffectStatus) -> EffectStatus:
-    """Make a pending effect await approval, even if it was approved before with other content."""
+    """Return the status of a pending effect that must now await a person's approval.
+
+    An earlier approval no longer counts, since it may have been given for other content.
+    """
     return replace(status, approval=Approval.AWAITED)
 
 
@@ -371,7 +384,7 @@ def after_abandon(status: EffectStatus) -> EffectStatus:
 
 
 def after_detach(status: EffectStatus, was_claimed: bool, context: DecisionContext) -> EffectStatus:
-    """Close an unfinished effect in a copy of the database, for `outbox detach`.
+    """Close an open effect in a copy of the database, for `outbox detach`.
 
     The effect is abandoned if it was claimed or in doubt, and cancelled otherwise.
     """
@@ -390,8 +403,8 @@ def after_reopen(status: EffectStatus, now: float) -> EffectStatus:
 def after_prune(status: EffectStatus, was_told: bool) -> EffectStatus:
     """Return the status of an effect that is being pruned.
 
-    A failed effect becomes cancelled if `was_told`, which says that its `once` caller or
-    `on_failed` has learned of the failure. Other failed effects stay failed, and are not pruned.
+    `was_told` says that the application knows of the effect's failure, as its `once` caller or
+    through `on_failed`. A failed effect then becomes cancelled. Any other status is unchanged.
     """
     closes = was_told and status.state is State.FAILED
     return replace(status, state=State.CANCELLED) if closes else status
@@ -545,10 +558,11 @@ def _without_doubts(status: EffectStatus) -> EffectStatus:
 
 
 def _add_doubt(status: EffectStatus, new: Doubt) -> EffectStatus:
-    """Record one more attempt that may have applied the effect.
+    """Add the doubt `new` to the status: one more attempt that may have applied the effect.
 
-    Attempts that have reported their end and had the same contract become one doubt that spans them
-    all, so that the stored status does not grow with every retry.
+    If `new` and an earlier doubt have the same contract, and both attempts have reported an
+    outcome, they are merged into one doubt from the first start to the last end. So the stored
+    status does not grow with every retry.
     """
     kept = []
     for old in status.doubts:

@@ -38,12 +38,12 @@ AWAITING_APPROVAL = "awaiting approval"  # a `Wait` treats this as a state of it
 
 
 class Wait(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """Marks an effect as waiting for a `once` call that the effect's own function has made.
+    """Marks an effect as waiting for an inner `once` call, which the effect's function has made.
 
-    `seq` identifies the inner call, and `state` is the state in which the function found it, such
-    as unknown or running elsewhere. Another attempt would find the same, so none is made until that
-    state changes. If the call is a step that sleeps or waits for a signal, its time or its signal
-    also ends the wait.
+    `seq` is the inner call's seq. `state` is the state that kept the call from returning a result,
+    such as unknown or running elsewhere. Another attempt at the effect would stop at the same call,
+    so none is made until that state changes or `until` passes. If the call is a job's step that
+    sleeps or waits, the step's deadline or signal also ends the wait.
     """
 
     seq: int
@@ -54,9 +54,10 @@ class Wait(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
 class Outcome(Struct, frozen=True):
     """What a sender reports about one attempt.
 
-    `result` is anything with a JSON form. `sent=False` says that the provider saw nothing, so
-    its window for dropping repeats has not started. `no_route=True` marks a rejection that any
-    effect might have got, such as a 404 from a wrong URL: many in a row open the breaker.
+    `result` is anything with a JSON form. `sent=False` says that the request never reached the
+    provider, so this attempt does not start the contract's `dedupes_for` period. `no_route=True`
+    marks a rejection that may be the destination's fault and not the effect's, such as a 404 from a
+    wrong URL. Many of those in a row open the destination's circuit breaker.
     """
 
     ending: Ending

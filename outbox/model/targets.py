@@ -1,8 +1,8 @@
-"""Remembers where each effect was sent, for a destination whose effects go to different places.
+"""Remembers where each effect was sent, for a destination whose tenants each have their own URL.
 
-A provider's promise to drop repeats, or to find an effect, holds only where the effect was sent.
-A claim stores that place for a destination with one URL. A tenant's URL is not known until after
-the claim, so each attempt commits a digest of it before it sends anything.
+A provider's promise to drop repeats, or to find an effect, holds only at the URL that the effect
+was sent to. If a destination has one URL, the claim's contract has a hash of it. A tenant's URL is
+not known until after the claim, so each attempt commits the hash itself before it sends anything.
 """
 
 from enum import Enum, auto

@@ -182,11 +182,12 @@ def _act_on(
 
 
 def _released(seqs: list[int], request: OperatorAction) -> Program[set[int]]:
-    """Return the seqs to refuse because an operator has already let those effects be resent.
+    """Return those of `seqs` that an operator has released before, so that `request` is refused.
 
     Suppose that `outbox resolve --not-applied` is run, the effect is resent, and it ends unknown
     again. Repeating the command would send it a third time, although nobody has looked for the
-    second attempt at the provider.
+    second attempt at the provider. The result is empty if `request.again` accepts that, or if the
+    action sends nothing.
     """
     if request.again or request.action not in (Action.NOT_APPLIED, Action.RETRY):
         return set()

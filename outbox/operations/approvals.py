@@ -41,9 +41,9 @@ class Approvals:
     ) -> Story:
         """Let an effect that awaits approval be sent, and return the effect with its history.
 
-        Pass the `fingerprint` that came with the content that the person saw. Without a
-        fingerprint, approval is refused if the key may have had other content before. A refusal
-        raises ActionRefused.
+        Pass the `fingerprint` of the `ApprovalRequest` that the person read, so that no other
+        content can be approved. Without it, ActionRefused is raised if the effect's content may
+        have been replaced, by a later call with the same key or after a restore.
         """
         story = self._story(destination, key)
         if fingerprint is None and story.effect.awaits_approval and self._may_have_changed(story):

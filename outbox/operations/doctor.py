@@ -51,7 +51,8 @@ def examine(
 ) -> list[Check]:
     """Run all the checks of `outbox doctor`, and return their results.
 
-    A database transaction that has been open for `old_after` seconds gets a warning.
+    A database transaction that has been open for `old_after` seconds gets a warning. `read_status`
+    and `advise` stand for `Operations.status` and `Operations.advice_on_exceptions`.
     """
     try:
         ledger.check()

@@ -74,9 +74,9 @@ class ErasurePass:
 
     If the iteration stops early, a new pass with the same filter does the rest.
 
-    `find` yields the effects that match a filter, in batches and newest first. Cancelling the
-    oldest first would unblock later effects with the same ordering key, and a relay could send
-    them.
+    `find` must yield the effects that match a filter in batches, newest first. Erasure cancels
+    unsent effects, and cancelling the oldest first would let a relay send later ones with the same
+    ordering key before they are erased.
     """
 
     def __init__(
@@ -107,7 +107,7 @@ class ErasurePass:
         return (self.erased for _ in paced(steps, self._layout))
 
     def _steps(self) -> Iterator[None]:
-        """Do the erasure, and keep its record up to date."""
+        """Erase batch by batch, and record the start, progress and end in the table `erasures`."""
         request, scope = self._request, _scope_of(self._which)
         n = self._run(erasure.begin(request.actor, request.reason, _describe(self._which), scope))
         self._request, noted_at = request._replace(n=n), clock()
@@ -168,9 +168,9 @@ class ErasurePass:
 
 
 def clean_file(ledger: Ledger) -> bool:
-    """Rewrite the SQLite file and empty its log, so that neither keeps deleted content.
+    """Rewrite the SQLite file and empty its write-ahead log, so that neither keeps deleted content.
 
-    Returns False if a reader kept the log from being emptied.
+    Returns False if another connection's open read transaction kept the log from being emptied.
     """
     # Imported here, since every `outbox` command loads this module and must start quickly.
     from tenacity import Retrying, retry_if_result, stop_after_delay, wait_fixed

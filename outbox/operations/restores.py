@@ -18,7 +18,8 @@ from outbox.store.recovery import detaching, restores
 def declare(ledger: Ledger, actor: str, reason: str) -> DatabaseView:
     """Record that this database was restored from a backup, as `outbox restored` does.
 
-    This also accepts the database as the replacement of the original, so that sending can resume.
+    This also records the database's site as the right one. So a halt ends, if sending was halted
+    because the database looked like a copy.
     """
     ledger.run(restores.declare(actor, reason, ledger.run(survey(ledger.sqlite_file)).site))
     seen = ledger.run(survey(ledger.sqlite_file))
@@ -53,9 +54,9 @@ def accept_lossless(ledger: Ledger, actor: str, reason: str) -> int:
 def end(ledger: Ledger, actor: str, reason: str, *, force: bool = False) -> list[str]:
     """Declare recovery from restores finished, as `outbox restored --done` does.
 
-    Returns the destinations that the restores had kept from sending, which now may send again.
-    Without `force`, it is refused while jobs wait for signals or approvals. The restore may have
-    erased those, and then the jobs can't catch up by themselves.
+    Returns the destinations that were held, which now may send again. Without `force`, this raises
+    ActionRefused while any job waits for a signal or an approval. If a restore erased that signal
+    or approval, the job may already have made its next steps, and would make them again.
     """
     if halt := ledger.run(find_halt(ledger.sqlite_file)):
         raise ActionRefused(halt)
@@ -104,10 +105,10 @@ def detach(ledger: Ledger, namespace: str, actor: str, reason: str, *, force: bo
 
 
 def _wait_for_held_calls(ledger: Ledger) -> None:
-    """Wait for the open transactions at destinations that may not send because of a restore.
+    """Wait for the transactions that are changing the effects of held destinations to end.
 
-    A `once` call that began before `outbox restored --done` may still be recording that its effect
-    must wait. That must commit before the waiting effects are released, or it would be left out.
+    A `once` call that began before `outbox restored --done` may still be recording that it is held.
+    That must commit before `_end_holds` lists the held calls, or the call would stay held.
     """
     for destination in ledger.run(restores.holds()):
         ledger.run(restores.wait_for_changes(destination))

@@ -126,7 +126,7 @@ class PruningPass:
                 yield from self._prune_signals_and_runs(self.retention.default)
 
     def _revisit_spared(self, scope: _Scope, cutoff: int) -> Iterator[None]:
-        """Prune the old failed and abandoned effects that earlier passes were told to keep."""
+        """Prune the old failed and abandoned effects that passes without `failed_too` have kept."""
         after = 0
         while effects := self._run(pruning.next_spared(after, cutoff, BATCH)):
             self._prune(scope, effects, cutoff)
@@ -134,7 +134,10 @@ class PruningPass:
             yield
 
     def _revisit_passed_over(self, scope: _Scope, cutoff: int) -> Iterator[None]:
-        """Examine again the effects that had not ended long enough ago for an earlier pass."""
+        """Try again to prune the effects that earlier passes had to keep, listed in `passed_over`.
+
+        Only those are read that may have ended before `cutoff`, a time in microseconds.
+        """
         after = (0, 0)
         while rows := self._run(pruning.next_passed_over(after, cutoff, BATCH)):
             self._prune(scope, [(name or "", seq) for _, seq, name in rows], cutoff)

@@ -133,7 +133,10 @@ class Operations:
     def page(
         self, which: Filter = EVERYTHING, *, limit: int = 100, before: int | None = None
     ) -> Page:
-        """Return one page of the effects that match the filter, newest first."""
+        """Return up to `limit` of the effects that match the filter, newest first.
+
+        For the following page, pass the result's `next`, which is a seq, as `before`.
+        """
         if not 0 < limit <= _FOUND_AT_ONCE:
             raise InvalidFilter(f"A page has 1 to {_FOUND_AT_ONCE:,} effects. `each` gives more.")
         self._apply_evidence()
@@ -185,9 +188,10 @@ class Operations:
     ) -> Story:
         """Resolve, cancel or retry one effect, and return the effect with its history.
 
-        Raises ActionRefused if the effect's state does not allow the action, or its latest attempt
-        is not number `attempt`. `force` accepts the risk of resolving too early, or of retrying
-        after `on_failed` has run.
+        Raises ActionRefused if the effect's state does not allow the action, or if `attempt` is
+        given and is not the number of its latest attempt. `force` allows two risky actions:
+        resolving as not applied while the last attempt may still reach the provider, and sending
+        again after `on_failed` has run.
         """
         action, stored = Action(action), None
         if result is not None:
@@ -208,7 +212,8 @@ class Operations:
     ) -> Selection:
         """Find the effects that match `which` and that `action` would change. Nothing is changed.
 
-        Pass the result to `apply`.
+        Pass the result to `apply`. `force` is as for `act`. `again` includes effects that an
+        operator has released before, and that have been attempted again since.
         """
         selection = Selection(Action(action), force, again)
         seen: set[int] = set()  # an effect can move from one state to the next meanwhile

@@ -40,7 +40,7 @@ class Status(overview.Overview, frozen=True):
 
     @property
     def unserved(self) -> list[str]:
-        """The destinations that have due effects and are free to send, but have no live relay."""
+        """The destinations that have due effects but no live relay, and are not paused or held."""
         return sorted(self.oldest_due.keys() - self.served - self.paused.keys() - {*self.held})
 
 
@@ -71,7 +71,10 @@ def gather_status(
 
 
 def _of_tenant(ledger: Ledger, status: Status, tenant: str) -> Status:
-    """Narrow `status` to one tenant: use its counts, and drop what is not kept by tenant."""
+    """Return `status` with one tenant's counts and pauses in place of the whole ledger's.
+
+    Parts that are not recorded by tenant, such as stalled jobs and handlers, are emptied.
+    """
     counts, oldest_due = ledger.run(tenant_counts.count(tenant))
     return replace(
         status,

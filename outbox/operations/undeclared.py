@@ -18,7 +18,7 @@ REPEATS = 3  # attempts that must end in the same exception before it is worth a
 def advice(destination: str, raised: str, declared: Iterable[str | type]) -> str | None:
     """Return advice on adding the exception `raised`, a "module:Class", to `not_applied`.
 
-    `declared` is that setting's current value. Returns None if it has the exception already.
+    `declared` is the destination's current `not_applied`. Returns None if `raised` is in it.
     """
     names = [each if isinstance(each, str) else import_name(each) for each in declared]
     if raised in names:

@@ -67,11 +67,12 @@ class StoredBookmarks:
 def _choose(
     stored: list[tuple[float, Bookmark]], doubt: Doubt, senders_may_be_gone: bool
 ) -> Bookmark | NoBookmark:
-    """Return the oldest stored bookmark that the attempt's sender may have used, or why none is.
+    """Return the bookmark from which to look for an attempt in doubt, or why there is none.
 
-    `stored` has (time, bookmark) pairs, oldest first. `senders_may_be_gone` says that the sender's
-    own bookmark may have been deleted or erased. The bookmark nearest to the attempt's time would
-    not do: if the database's clock has gone back, it may have been taken after the record was sent.
+    `stored` has (time, bookmark) pairs, oldest first. The oldest that the attempt's sender may have
+    used is chosen. A nearer one would not do: if the database's clock has gone back, it may have
+    been taken after the record was sent. `senders_may_be_gone` says that the bookmark which the
+    sender stored may have expired or been lost in a restore. An earlier one is then used.
     """
     first = bisect_left(stored, micros(doubt.began - _COVERS), key=lambda pair: micros(pair[0]))
     if first < len(stored) and (not senders_may_be_gone or stored[first][0] < doubt.began):

@@ -26,10 +26,10 @@ _SCAN = 120_000  # effects that one scan looks for, which bounds its memory
 
 
 async def recover_lost_claims(database: AsyncDatabase, skip: Callable[[], set[int]] = set) -> int:
-    """Put the effects of claims whose lease has lapsed in doubt, and return how many there were.
+    """Find the claims whose lease has lapsed, put their effects in doubt, and count those effects.
 
-    `skip` returns the tokens of this process's own claims, which are left alone. This also records
-    the evidence from `box.confirm` that is waiting.
+    `skip` returns the tokens of this process's own claims, which are left alone. First, any
+    evidence from `box.confirm` that is not yet part of its effect's status is applied.
     """
     await database.run(steady_time())  # this is also how an idle relay notices a clock step
     while await database.run(clock_steps.release_stranded()):
@@ -68,7 +68,7 @@ class Reconciler:
             self._due_at_once = min(self.round_size, 4 * lookup.concurrency * lookup.batch_size)
 
     async def check_due(self) -> Counter[LookupResult]:
-        """Look up one round of the effects whose lookup is due, and count the results."""
+        """Look up one batch of the effects whose lookup is due, and count each kind of result."""
         seqs = await self.take_due()
         return await self.check(seqs) if seqs else Counter()
 
@@ -98,10 +98,11 @@ class Reconciler:
         return await self._record(answers, round, dry_run)
 
     async def _begin_round(self) -> LookupRound:
-        """Read the database's time as the start of a round of lookups, and return that round.
+        """Return a `LookupRound`, for lookups that are made together, that starts at this moment.
 
-        Call this after loading the effects. If the database's clock jumps in between, their stored
-        times change, and an answer of ABSENT is then ignored.
+        Call this after loading the effects. If the database's clock has jumped since, this corrects
+        the times in their stored statuses. Those then differ from the loaded ones, so an answer of
+        ABSENT is ignored, and is not judged by times from both sides of the jump.
         """
         now = await self._database.run(steady_time())
         return LookupRound(self._contract, now, trusted=True, actor=self._actor)
@@ -151,11 +152,12 @@ class Reconciler:
     async def _confirm(
         self, lookup: Lookup, answers: list[LookupAnswer], absent: list[int], now: float
     ) -> bool:
-        """Return whether to trust the lookup's ABSENT answers, because it can find other effects.
+        """Return whether the lookup can find applied effects, so that its ABSENT can be trusted.
 
-        A lookup with a wrong URL would call everything absent. `absent` has the indexes of the
-        ABSENT items in `answers`. Those that came before the first Found are looked up again and
-        replaced in `answers`, since the provider may have been broken until then.
+        A lookup with a wrong URL would call everything absent. So it must have a Found in
+        `answers`, or else find an effect that is known to have succeeded. `absent` has the indexes
+        of the ABSENT items in `answers`. Those from before the lookup's first find are asked again
+        and replaced in `answers`, since the provider may have been broken until then.
         """
         finds = (n for n, (_, answer) in enumerate(answers) if isinstance(answer, Found))
         first_find = next(finds, len(answers))

@@ -1,8 +1,9 @@
 """What a sender must do after a restore before it sends again, and what may keep it from sending.
 
-An open restore is a danger to new effects too: an application that lost its own rows may enqueue
-again what was already sent and then erased. Such an effect is a replay. A destination is held
-when its contract could not catch a replay.
+A restore is open until `outbox restored --done`, and meanwhile new effects are at risk too. The
+application has lost its own rows as well, so it may enqueue again an effect that was sent, but
+whose record the restore erased. Such an effect is a replay. A destination is held, and sends
+nothing, if neither a lookup nor the provider's deduplication would catch a replay.
 """
 
 from collections import defaultdict
@@ -75,10 +76,10 @@ def find_halt(sqlite_file: Path | None) -> Program[Halt | None]:
 
 
 def restore_state(sender: Sender, epoch: int, history: Sequence[Restore]) -> RestoreState:
-    """Work out whether, and from when, unfinished restores forbid sending to a destination.
+    """Work out whether, and from when, open restores put the sender's destination on hold.
 
-    After a restore, the application may enqueue again an effect that was sent and then erased.
-    Sending is forbidden once neither a lookup nor the provider's deduplication would catch that.
+    The application may enqueue again an effect that was sent, but whose record a restore erased.
+    The hold starts once neither a lookup nor the provider's deduplication would catch that.
     """
     contract, still_open = sender.contract, [restore for restore in history if restore.is_open]
     if not still_open or contract.dedupes_for == FOREVER:
@@ -97,9 +98,9 @@ def restore_state(sender: Sender, epoch: int, history: Sequence[Restore]) -> Res
 def catch_up(sender: Sender, view: DatabaseView) -> Iterator[Program[None]]:
     """Yield the programs that a sender must run after a restore, before it claims again.
 
-    The programs put the destination's unfinished effects in doubt, and record from when the
-    destination is held. Run each program before asking for the next. Each batch is a program of its
-    own, because a relay limits how long one program may take.
+    The programs put in doubt, batch by batch, the destination's effects whose attempts the restore
+    may have erased. Then they record from when the destination is held. Run each program before
+    asking for the next. There are several because a relay limits how long one program may take.
     """
     last_seqs: defaultdict[Restore, int] = defaultdict(int)
     is_behind = any(not restore.lossless for restore in view.restores)
@@ -119,9 +120,10 @@ def catch_up(sender: Sender, view: DatabaseView) -> Iterator[Program[None]]:
 
 
 def restored_since(doubts: Collection[Doubt]) -> Program[bool]:
-    """Return whether a restore or a failover was recorded after one of these attempts began.
+    """Return whether a restore or a failover was recorded after any attempt in `doubts` began.
 
-    If so, what the attempt stored after its claim may be lost, even though the claim was kept.
+    If so, the database may have kept that attempt's claim but lost what the attempt committed next,
+    such as the revision or the target that it was sent with.
     """
     history = yield from restores.history()
     return any(doubt.began <= restore.at for doubt in doubts for restore in history)
