@@ -1,4 +1,4 @@
-"""The local clock that a sender measures its lease by."""
+"""The local clock by which a relay or a caller of `once` tells how much of its lease is left."""
 
 import time
 from collections.abc import Callable

@@ -14,11 +14,11 @@ T = TypeVar("T")
 def drive(
     generator: Generator[R, Any, T], answer: Callable[[R], Any], *, blocking: bool = False
 ) -> Generator[Any, Any, T]:
-    """Run `generator` to its end, calling `answer` on each request and sending back the reply.
+    """Return a generator that runs `generator`, sending it `answer`'s reply to each request.
 
-    `answer` is itself a generator function, and `drive` yields whatever `answer` yields. So a
-    caller can handle some requests and pass the others on. With `blocking`, `answer` is a plain
-    function, and `drive` never yields.
+    `answer` is a generator function. It returns the reply, and anything that it yields first is
+    yielded on to the caller of `drive`. So it can answer some requests itself and pass others on.
+    With `blocking`, `answer` is a plain function, and nothing is yielded.
 
     An error from `answer` is raised inside `generator`, which may then undo what it has done.
     """

@@ -22,7 +22,7 @@ class Secrets:
         return bool(self._stand_ins)
 
     def add(self, secret: str, stand_in: str = "***") -> None:
-        """Mask this secret from now on, also when it is escaped for a URL or for JSON."""
+        """Have `mask` replace `secret` with `stand_in`, even if escaped for a URL or JSON."""
         forms: dict[str, str] = {}
         for part in map(str.strip, (secret, *secret.splitlines())):
             if len(part) >= _SHORTEST:

@@ -1,7 +1,8 @@
 """Ends a job's run early, at a point from which a later run can resume it.
 
-Whoever runs jobs, a relay or `stop_on_sigterm`, makes a `StoppableRun` current. Steps and cursor
-advances call `stop_point`, which raises `JobSuspended` if that run is to end.
+A relay, or the context manager `stop_on_sigterm`, sets the `StoppableRun` that `current_run`
+returns. Job steps and cursor advances call `stop_point`, which raises `JobSuspended` if that run
+has been told to stop.
 """
 
 from collections.abc import Iterator
@@ -41,9 +42,9 @@ class StoppableRun:
 
     @property
     def cannot_wait(self) -> str:
-        """The reason, with its fix, why a relay may not suspend this run and repeat it later.
+        """Why a job in this run may not be parked to sleep or wait, or "" if it may.
 
-        It is "" if the relay may.
+        The text is part of an error message, and names the setting to change.
         """
         return ""
 
@@ -55,7 +56,7 @@ class StoppableRun:
 
     @property
     def can_wait(self) -> bool:
-        """Whether a relay may suspend this run now, and repeat it when the job's wait is over."""
+        """Whether a job may be parked here, for a relay to run again after its sleep or wait."""
         return self.is_relayed and not (self.cannot_wait or in_unrepeatable_call.get())
 
     def reach_stop_point(self) -> str:
@@ -74,8 +75,8 @@ class StoppableRun:
     ) -> JobSuspended:
         """Record that this run is to end, and return the JobSuspended for the caller to raise.
 
-        If the run is suspended already, the earlier exception is returned and the arguments are
-        ignored.
+        `why` is its message, and `awaited` and `delay` become its attributes. If the run is
+        suspended already, the earlier exception is returned and the arguments are ignored.
         """
         if self.suspension is None:
             self.suspension = JobSuspended(why)
@@ -89,7 +90,7 @@ in_unrepeatable_call: ContextVar[bool] = ContextVar("outbox_in_unrepeatable_call
 
 
 def current_run() -> StoppableRun | None:
-    """Return the relay's run that this code is part of, or else that of `stop_on_sigterm`."""
+    """Return the StoppableRun that this code runs in, or None. A relay's takes precedence."""
     return relayed_run.get() or StoppableRun.of_process
 
 
@@ -110,10 +111,11 @@ def note_progress() -> None:
 
 @contextmanager
 def inside_call(is_repeatable: bool) -> Iterator[None]:
-    """Mark the code in the block as the function of a wrapped call.
+    """Run the block as the function of a wrapped call, shielded from stops unless repeatable.
 
     A call that is not repeatable would be in doubt if it were left halfway. So inside such a call
-    `stop_point` does nothing. If the call is part of a job's step, the relay's timeout waits too.
+    `stop_point` does nothing. If a job's step is running, the destination's timeout does not cancel
+    the call either.
     """
     token = in_unrepeatable_call.set(in_unrepeatable_call.get() or not is_repeatable)
     run = None if is_repeatable else current_run()

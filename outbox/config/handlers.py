@@ -1,4 +1,4 @@
-"""The settings that name outcome handlers, which destinations and `once` share."""
+"""Parses the settings that name outcome handlers. Both destinations and `once` accept them."""
 
 import inspect
 from collections.abc import Callable

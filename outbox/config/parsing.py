@@ -140,10 +140,11 @@ def parse_table(kind: type[TableT], table: object, where: str) -> TableT:
 def parse_discreetly(
     parse: Callable[[Any], object], value: object, variables: redaction.Secrets
 ) -> object:
-    """Return `parse(value)`. If that fails, raise an error that shows none of the secrets.
+    """Return `parse(value)`. If that fails, raise its error with no secret in the message.
 
-    The error comes from parsing a second time, with the secrets in `variables` masked. Masking the
-    first error would miss a secret that the error has cut short.
+    `variables` has the values of the environment variables that were expanded into `value`. The
+    error comes from parsing `value` again with those masked. Masking the first error's message
+    would miss a secret of which the message quotes only a part.
     """
     try:
         return parse(value)

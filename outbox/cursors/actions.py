@@ -1,8 +1,9 @@
 """Operators' changes to a cursor: rewind, migrate, restore and change of source.
 
-Each of those functions only returns a plan, and `perform` writes the plan. `perform` refuses if the
-cursor's generation is not the one that the operator saw, since a run or another operator has then
-acted. Once a change is written, a job that is still running can no longer advance the cursor.
+`rewind`, `migrate`, `restore` and `change_source` only return a plan, which `perform` writes.
+`perform` refuses if the cursor's generation is not the one that the operator saw, since a run or
+another operator has then acted. Once a change is written, a job that is still running can no longer
+advance the cursor.
 """
 
 import re
@@ -47,10 +48,9 @@ class ChangeRequest(NamedTuple):
 
 
 class Reprocessed(Struct, frozen=True):
-    """The effects that a job has already made from the input that it will read again.
+    """The effects that a job made from input that it will read again after a rewind or restore.
 
-    A rewind or restore reports them, to show the operator which keys the job will enqueue once
-    more.
+    They show the operator which keys the job will enqueue once more.
     """
 
     counts: dict[str, int]  # by state
@@ -153,11 +153,11 @@ def rewind(
     *,
     is_from_history: bool = False,
 ) -> Program[ChangePlan]:
-    """Plan to move the cursor back to the position `to`, and list the effects made since.
+    """Plan to move the cursor back to the position `to`, listing up to `limit` effects made since.
 
-    Refuses a position of another JSON type than the current one, unless the cursor has had it
-    before, as it has if `is_from_history`. Refuses a position ahead of the current one, unless
-    `skip_ahead`.
+    Refuses a `to` that is ahead of the current position, unless `skip_ahead`. Also refuses a `to`
+    whose JSON type differs from the current position's, unless the cursor has been at `to` before.
+    `is_from_history` says that the caller knows it has.
     """
     now, replay = cursor.checkpoint, RewindRange(to)
     source_began = last_step_of(lineage, ChangeKind.SOURCE_CHANGE)
@@ -191,7 +191,10 @@ def rewind(
 def migrate(
     migration: Migration, cursor: StoredCursor, lineage: list[StoredChange]
 ) -> Program[ChangePlan]:
-    """Plan to convert the cursor's position with `migration`, or to keep it if that is done."""
+    """Plan to convert the cursor's position with `migration`.
+
+    If the cursor has been migrated already, the plan leaves the position as it is.
+    """
     yield from ()  # every planner is a program
     now = cursor.checkpoint
     if now.schema == migration.from_schema:
@@ -216,7 +219,8 @@ def restore(
 ) -> Program[ChangePlan]:
     """Plan to put back the position that the cursor had before its latest migration.
 
-    With `schema`, go back to just before the migration that last led away from that schema.
+    With `schema`, go back to just before the latest migration from that schema. The plan lists up
+    to `limit` of the effects made since.
     """
     migrations = restorable(lineage)
     if schema == cursor.schema:

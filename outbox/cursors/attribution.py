@@ -89,8 +89,9 @@ def _enqueue(progress: RunProgress | None, tx: object, enqueue: Enqueue) -> Prog
 
 
 def _catch_up(progress: RunProgress | None, journal: Journal) -> Program[None]:
-    """Ask the database whether the transaction of the last advance has ended, and note the answer.
+    """Ask the database whether the transaction of the cursor's last advance has ended.
 
+    If it has, `journal` forgets that advance, and `progress` learns which steps have committed.
     This is needed on psycopg, which has no event that reports a commit.
     """
     unconfirmed = progress.unconfirmed if progress else None

@@ -59,7 +59,7 @@ def since(migrations: list[Migrated], schema: str) -> list[Migrated]:
 def withdrawn_steps(lineage: list[StoredChange]) -> list[range]:
     """Return the ranges of step numbers that `outbox cursor restore` has undone.
 
-    Only ranges in which effects were made count, and only since the source last changed.
+    A restore is left out if its steps made no effects, or if the source has changed since.
     """
     ranges: list[range] = []
     for index, (_, step, _, change) in enumerate(lineage):

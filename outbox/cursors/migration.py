@@ -43,8 +43,9 @@ class Migration:
     def reversed(self, *, drops: Collection[str] = ()) -> "Migration":
         """Return the opposite migration, which uses `back` to return to `from_schema`.
 
-        Unlike a restore, that keeps the progress that the job has made since. `drops` lists the
-        fields of the newer format that may be lost.
+        It converts the current position, so the job keeps its progress, whereas `outbox cursor
+        restore` puts back an old position. `drops` lists the fields of the newer format that may be
+        lost.
         """
         if self.back is None:
             raise SettingsError(

@@ -1,4 +1,4 @@
-"""Opens a cursor: checks the run's options and that it may start, then takes the cursor over."""
+"""Opens a cursor: checks the options of `box.cursor`, then takes it over for a new run."""
 
 import time
 from dataclasses import dataclass
@@ -105,7 +105,10 @@ def run_locking(ledger: Ledger, address: CursorName, program: Program[T]) -> T:
 def open_run(
     address: CursorName, start: Checkpoint, run: int, policy: RunPolicy
 ) -> Program[tuple[StoredCursor, list[RunEffect], RunProgress]]:
-    """Start a run, and take the cursor over from the previous run. A refusal changes nothing.
+    """Take the cursor over for a new run with the id `run`. A refusal changes nothing.
+
+    A cursor that does not exist is created at `start`. One that exists must have the source and
+    schema of `start`.
 
     Returns the cursor as it was before, the unknown and failed effects of its earlier runs, and the
     object that will track the new run's advances.

@@ -49,7 +49,10 @@ class Cursors:
         self._ledger = ledger
 
     def stalled(self) -> list[CursorInfo]:
-        """Return the cursors whose jobs seem to have stopped, first those past `stalled_after`."""
+        """Return the cursors whose jobs seem to have stopped.
+
+        Those that have not moved for longer than their `stalled_after` come first.
+        """
         return sorted((c for c in self.list() if c.stalled), key=lambda c: not c.overdue)
 
     def list(self, name: str | None = None) -> list[CursorInfo]:

@@ -42,10 +42,10 @@ class RunProgress:
     def note_missing(self, server: str) -> None:
         """Note that the application has read a position that lacks this run's latest advances.
 
-        The application then knows that those advances are gone, so the run may go on without them.
-        `server` identifies the database server that answered. An unconfirmed advance that was
-        written on that same server may still be in an open transaction, so it does not count as
-        missing.
+        Those advances are marked `missed`: the application knows that they are gone, so the run may
+        go on without them. `server` identifies the database server that the position was read from.
+        An unconfirmed advance that was written on that server is not marked, since its transaction
+        may still be open.
         """
         for write in reversed(self._writes):
             if write.step > self._seen and (write.committed or write.server != server):
@@ -78,7 +78,7 @@ class RunProgress:
 
 
 def _was_erased(gone: WrittenAdvance, new: WrittenAdvance) -> Program[bool]:
-    """Return whether the database lost an advance that the application may take for committed.
+    """Return whether a restore or failover lost an advance that the application believes saved.
 
     `gone` is an earlier advance that turned out to be absent when the advance `new` was written.
     False means that `gone` was only rolled back, or that the application has seen that it is

@@ -11,10 +11,12 @@ _END = 2**62
 class RewindRange:
     """Finds the steps of a cursor that a job will repeat after a rewind to the position `target`.
 
-    Call `visit` with every step in order, and then `ranges`. An effect is recorded under the step
-    that its transaction started from. If positions only ever rise, they are compared with the
-    target, which may then lie between two steps. Otherwise the range starts where the cursor first
-    stood at the target.
+    Call `visit` with every step in order, and then `ranges`. If every advance went to a higher
+    position, the result is the steps at or past `target`, which need not equal any step's position.
+    Otherwise it is all steps since the cursor first stood at `target`.
+
+    A range also includes the step that its first transaction started from, because that
+    transaction's effects are recorded under that step.
     """
 
     def __init__(self, target: Any) -> None:

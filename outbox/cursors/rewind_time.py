@@ -86,10 +86,11 @@ def _check_source_and_schema(step: int, cursor: StoredCursor, lineage: list[Stor
 
 
 def _check_gap(then: history.DatedStep, following: history.DatedStep) -> None:
-    """Raise ActionRefused if the position changed between two steps, among pruned advances.
+    """Raise ActionRefused if pruning has made the cursor's position at the wanted time unknown.
 
-    `then` and `following` are the steps that are left on either side of the wanted time. Using
-    `then` could rewind the cursor months too far.
+    `then` and `following` are the nearest unpruned steps before and after that time. If their
+    positions differ, the cursor moved at an unknown time between them, and using `then` could
+    rewind it months too far.
     """
     if not same(then.position, following.position):
         raise ActionRefused(

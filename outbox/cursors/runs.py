@@ -186,9 +186,10 @@ class _Run:
     def _is_fenced(self, error: Exception) -> bool:
         """Return whether `advance` failed with `error` because the cursor was taken over.
 
-        Above READ COMMITTED, a takeover shows as a serialization error. The application could catch
-        that error at a savepoint and commit the rest. So if this returns True, `advance` tries once
-        more, which raises StaleRun and rolls the whole transaction back.
+        At isolation levels above READ COMMITTED, a takeover shows as a serialization error. The
+        application could catch that error at a savepoint and commit its other writes without the
+        advance. So if this returns True, `advance` tries once more, which raises StaleRun and rolls
+        the whole transaction back.
         """
         if isinstance(error, OutboxError):
             return False
@@ -212,8 +213,8 @@ class _Run:
 def _stop_if_asked() -> None:
     """After an advance, raise JobSuspended if the job is to stop.
 
-    The advance is written first. So the position matches the transaction's other writes, whether
-    the exception rolls them back or the application commits them all the same.
+    Stopping before the advance would let an application that catches the exception commit its other
+    writes without the new position. This way, both commit or neither does.
     """
     stop_point()
     note_progress()

@@ -61,8 +61,9 @@ def table_identity(database: Source, table: str) -> str:
 class TableReader:
     """Reads a PostgreSQL table in the order of its serial or identity column, missing no row.
 
-    A gap in the ids may be a row that is yet to commit. The reader goes past a gap only when every
-    transaction that had drawn an id by then is over, and waits for that up to `wait`.
+    A gap in the ids may be a row that is yet to commit. So the reader goes past a gap only after
+    the transactions that were drawing ids when it saw the gap have ended. If it has no rows to
+    return, it waits for them for up to `wait`.
     """
 
     def __init__(
@@ -124,9 +125,10 @@ class TableReader:
         return len(ids)
 
     def _wait_out_gaps(self, table: SourceTable, sequence: IdSequence, deadline: float) -> bool:
-        """Wait until no row up to the table's highest id can still commit.
+        """Wait for the open transactions that could add a row below the table's highest id to end.
 
-        Returns False at the deadline. The next call then goes on waiting for the same writers.
+        Returns True once they have, or False at `deadline`. The next call then goes on waiting for
+        the same transactions.
         """
         if self._awaited:
             id = self._awaited[0]

@@ -110,7 +110,7 @@ class Database:
 
     @contextmanager
     def _lending(self, connection: Connection) -> Iterator[None]:
-        """Prepare a connection that `connect` lends out, and clean up afterwards."""
+        """Wrap the block of `connect`, so that a dialect can set up and clean up `connection`."""
         yield
 
     def _fix(self, error: BaseException) -> str:

@@ -56,7 +56,7 @@ class Keyring:
 
     @property
     def is_on(self) -> bool:
-        """Whether content must be sealed, by this process's settings or by the ledger's record."""
+        """Whether encryption is on: this process has keys, or the ledger lists some as needed."""
         return bool(self.ids or self.ledger_ids)
 
     def require(self) -> None:
@@ -79,8 +79,9 @@ class Keyring:
     def seal(self, field: str, id: str, value: bytes, form: int = 0) -> bytes:
         """Encrypt `value`, which is the `field` of the effect with this `id`, for storing.
 
-        If no keys are configured, `value` is returned as it is. So readers of the column need a way
-        to tell plain values from sealed ones.
+        `form` is a byte that stays readable in the result, such as whether a payload is JSON. If no
+        keys are configured, `value` is returned as it is, so readers of the column need a way to
+        tell plain values from sealed ones.
         """
         self.require()
         if not self.ids or not value:
@@ -105,9 +106,10 @@ class Keyring:
     def seal_text(self, field: str, id: str, text: Any, label: str = "") -> Any:
         """Encrypt `text`, the `field` of the effect `id`, into a string for a text column.
 
-        `text` must be JSON, come from `safe_detail`, or be None. The result is TEXT_MARK, the key's
-        id, the readable `label`, a colon and the rest in base64. Text that is sealed already is
-        returned as it is, so moving a value needs no key.
+        `text` must be JSON, come from `safe_detail`, or be None, so that plain text never starts
+        with TEXT_MARK. The result is TEXT_MARK, the key's id, `label` unencrypted, a colon and the
+        rest in base64. Text that is sealed already is returned as it is, so copying it needs no
+        key.
         """
         if not text or not self.is_on or text[0] == TEXT_MARK:
             return text

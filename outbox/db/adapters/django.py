@@ -32,8 +32,9 @@ class DjangoConnection(Protocol):
 class _Tests:
     """Lets all of our threads use a Django test's database connections, one thread at a time.
 
-    `relay.django` sets two functions here. `lent` returns the test's connections. `is_off_limits`
-    says whether a database is the project's real one while a test is running.
+    `relay.django` sets two attributes to functions. `lent()` returns the connections that the
+    running test shares with us, by alias. `is_off_limits(database)` is true if a test is running
+    and `database` is the project's real one, not a test database.
     """
 
     def __init__(self) -> None:
@@ -43,10 +44,11 @@ class _Tests:
         self._mine = ContextVar[object]("outbox_test_turn", default=None)
 
     def take_turn(self, patience: float | None = None) -> Callable[[], None] | None:
-        """Wait for sole use of the test's connections, and return a function that gives it up.
+        """Wait for sole use of the test's connections, and return a function that ends that use.
 
-        Otherwise one thread's rollback would undo another's work. Threads and tasks that inherit
-        the caller's context need not wait. Returns None after waiting `patience` seconds in vain.
+        Without turns, one thread's rollback would undo another's work. Threads and tasks that
+        inherit the caller's context variables share its turn. Returns None after waiting `patience`
+        seconds in vain.
         """
         if self._mine.get() is self._holder:
             return lambda: None

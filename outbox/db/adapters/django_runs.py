@@ -1,8 +1,8 @@
 """Manages Django's connections while one of the application's functions runs in our thread.
 
-Django gives each thread its own connections, and expects a request's end to close them. A relay
-has many threads and no requests, so it keeps a few sets of connections, called slots. A function
-that uses the ORM borrows a slot for each call. Other functions keep their full concurrency.
+Django gives each thread its own connections, and expects a request's end to close them. A relay has
+many threads and no requests, so it keeps a few sets of connections, called slots. A function that
+uses the ORM borrows a slot for each call. One that does not use it never waits for a slot.
 
 Django has no signal before it connects, so we wrap `BaseDatabaseWrapper.connect`. An async function
 gets a thread for the ORM through three attributes that asgiref does not document.
@@ -140,7 +140,9 @@ class ConnectionCare:
     def running(self, patience: float | None = None, on_wait: OnWait = None) -> Iterator[None]:
         """Lend Django connections to the `with` block, which must run in one of our threads.
 
-        Raises AllBusy if none become free within `patience` seconds.
+        If the function has used the ORM before, a slot is taken first, and AllBusy is raised if
+        none is free within `patience` seconds. Otherwise the block waits for a slot when it first
+        connects, and `on_wait` is called repeatedly during that wait.
         """
         run = _Run(self, on_wait)
         try:

@@ -1,4 +1,4 @@
-"""Runs our programs on a Django test's own connection, when no other can see the test's data.
+"""Runs our programs on a Django test's connection, if other connections can't see its data.
 
 That is the case inside a `TestCase`, which never commits, and on an in-memory SQLite database. Our
 transactions become savepoints, so the test's rollback removes all that we wrote.
@@ -81,7 +81,7 @@ class DatabaseInTests:
         return _AsyncDatabaseInTests(self) if is_lent else open_async(self._own, patience)
 
     def _lent(self) -> Any:
-        """Return the test's DB-API connection if no other can see the test's data, or else None."""
+        """Return the test's DB-API connection if only it can see the test's data, or else None."""
         connection = self._connection
         if connection.settings_dict["NAME"] != self._name:
             raise DatabaseUnavailable(f"Django has left {self}. Use `relay.django.box`.")

@@ -1,8 +1,8 @@
 """Joins a transaction on the application's psycopg connection, blocking or async.
 
-Two things here are not in psycopg's documentation, so pyproject.toml bounds its version:
-`Connection.lock`, which its cursors take for each statement and we replace while a program runs,
-and `Connection._tpc`.
+We use two attributes that psycopg does not document, so pyproject.toml bounds its version.
+`Connection.lock` is taken for each statement, and we replace it while a program runs.
+`Connection._tpc` shows that the transaction is a two-phase one.
 
 Blocking and async connections share the same coroutines. On a blocking connection those never
 suspend, so `run_without_loop` can run them without an event loop.
@@ -149,10 +149,11 @@ class ProgramCursor:
 
 
 class _HeldLock:
-    """Replaces a psycopg connection's lock while we hold it, since that lock is not reentrant.
+    """Stands in for a psycopg connection's lock while we hold it, to make that lock reentrant.
 
-    The thread or task that holds the real lock need not wait, whether it runs our statements or a
-    payload's property that queries the connection. All others wait for the real lock.
+    The thread or task that holds the real lock passes without waiting. It must, to run our
+    statements, and any query that a payload's property makes while we encode the payload. All other
+    threads and tasks wait for the real lock.
     """
 
     def __init__(self, lock: Any, who: Callable[[], object]) -> None:

@@ -38,9 +38,12 @@ class HandlerTransactions(Protocol):
     """The interface of a class that opens the transactions in which outcome handlers run.
 
     The setting `[relay] handler_transactions` names such a class. A transaction may be of any type
-    that `box.enqueue` accepts. It must run the program `first` before the `with` block, as
-    `Transactions(database).run` can, and commit when the block ends normally. If the block raises,
-    or only part of its work would be committed, it must roll back and raise.
+    that `box.enqueue` accepts.
+
+    `begin` and `begin_async` are given a program, `first`, which marks the handler's run as ended.
+    They must run it in the new transaction before the `with` block starts, for example with
+    `Transactions(database).run`, and commit when the block ends normally. If the block raises, or
+    only part of its work would be committed, they must roll back and raise.
     """
 
     def __init__(self, database: Database, *, has_async: bool) -> None:
@@ -63,7 +66,7 @@ class HandlerTransactions(Protocol):
         """
 
     def leave_thread(self) -> None:
-        """Close any connection that the current thread holds, since it has run its last handler."""
+        """Close the current thread's connections. A thread calls this after its last handler."""
 
     async def close(self) -> None: ...
 

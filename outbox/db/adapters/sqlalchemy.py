@@ -1,7 +1,7 @@
 """Joins a SQLAlchemy transaction, and watches the application's connections to a SQLite file.
 
-Only public events are used. `watch_sqlite_file` registers the only process-wide ones, because any
-engine may open the file. A box on PostgreSQL never calls it.
+Only SQLAlchemy's public events are used. `watch_sqlite_file` alone listens to all engines in the
+process, because any of them may open the file. A box on PostgreSQL never calls that function.
 """
 
 import sys
@@ -129,10 +129,11 @@ class SQLAlchemyAdapter:
 
 
 def follow_transaction(tx: object, on_event: Callable[[object, str], None]) -> object:
-    """Return `tx`'s SQLAlchemy transaction, and report its engine's transaction events from now on.
+    """Return `tx`'s SQLAlchemy transaction, and have `on_event` told of commits and rollbacks.
 
-    `on_event` is called with a transaction and a name from `_TRANSACTION_EVENTS`. Only the first
-    `on_event` that is given for an engine is used.
+    From now on, for every transaction of `tx`'s engine, `on_event` is called with the transaction
+    and a name from `_TRANSACTION_EVENTS`. Only the first `on_event` that is given for an engine is
+    used.
     """
     connection = connection_of(tx)
     if (engine := connection.engine) not in _followed:
@@ -172,7 +173,10 @@ def _require_sqlite_transaction(connection: Connection) -> None:
 
 
 def _begin_on_sqlite(connection: Connection) -> bool:
-    """Open the transaction that sqlite3 puts off until a write. Returns False under autocommit."""
+    """Send BEGIN unless a transaction is open, since sqlite3 would wait for the first write.
+
+    Returns whether a transaction is now open. None is started on an autocommit connection.
+    """
     driver: Any = connection.connection.driver_connection
     if not driver.in_transaction:
         if driver.isolation_level is None or getattr(driver, "autocommit", None) is True:

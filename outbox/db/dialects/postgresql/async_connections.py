@@ -61,7 +61,7 @@ class AsyncConnections:
                 raise self._blocking.unavailable(error) from None
 
     async def _run_on_blocking(self, program: Program[T]) -> T:
-        """Run a program in a thread, on the blocking connection that was opened at the start.
+        """Run a program in a thread, on the connection that the blocking `Database` keeps open.
 
         This is the last resort when the server refuses new connections.
         """

@@ -124,7 +124,7 @@ class Connections(Database):
 
 
 def prepare_unless_pooled(connection: Any, _record: object) -> None:
-    """Make a new connection READ COMMITTED and let it prepare statements, unless through a pooler.
+    """Turn on READ COMMITTED and prepared statements, if a new connection bypasses any pooler.
 
     A pooler such as PgBouncer would pass the setting and the statements on to its other clients. We
     recognise a pooler because the process id that it announces differs from `pg_backend_pid()`.

@@ -9,7 +9,7 @@ durably = """CASE current_setting('synchronous_commit') WHEN 'off'
 
 
 def probe(table: str, condition: str) -> str:
-    """Return a join that looks up each row of `table` by an index.
+    """Return a join that, for each row so far, finds the matching rows of `table` by an index.
 
     OFFSET 0 keeps the planner from turning it into a plain join, which might scan the table.
     """

@@ -31,9 +31,10 @@ END $$"""
 
 
 def adapted(statement: str) -> str:
-    """Put IF NOT EXISTS into a migration statement that adds a column or index to a growing table.
+    """Add IF NOT EXISTS to a migration statement that adds a column or index to a large table.
 
-    `outbox.store.schema.ahead` may have added the column or the index before the migration runs.
+    Those tables are `effects`, `standings`, `jobs` and `places`. `outbox.store.schema.ahead` may
+    have added the column or the index before the migration runs.
     """
     return _ADDITION.sub(r"\1 IF NOT EXISTS", statement)
 

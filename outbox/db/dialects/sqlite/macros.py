@@ -8,7 +8,10 @@ durably = "NULL"  # our own connections always sync their commits
 
 
 def probe(table: str, condition: str) -> str:
-    """Return a join that looks up each row by an index. SQLite never reorders a CROSS JOIN."""
+    """Return a join that, for each row so far, finds the matching rows of `table` by an index.
+
+    SQLite never reorders a CROSS JOIN, so `table` stays in the inner loop.
+    """
     return f"CROSS JOIN {table} ON {condition}"
 
 

@@ -9,9 +9,11 @@ updated_token = "c.token"
 
 
 def lock(*locks: str) -> str:
-    """Return SQL that takes a destination's advisory locks in order, then reads the clock.
+    """Return SQL that takes the advisory locks `locks` on a destination, then reads the clock.
 
-    It also has the server end a session that idles for 10 s, so a frozen process loses its locks.
+    Each lock is a mode, "shared" or "exclusive", then a space and a name. They are taken in the
+    order given. The SQL also has the server end the session if the transaction idles for 10 s, so
+    that a frozen process loses its locks.
     """
     locked = "SELECT set_config('idle_in_transaction_session_timeout', '10s', true), {durably}"
     for mode, name in map(str.split, locks):

@@ -151,11 +151,14 @@ def _array(numbers: list[int]) -> str:
 
 
 def _wake_relays(queue: str, is_due: str) -> str:
-    """Return an expression that notifies the relays if an effect is due.
+    """Return an SQL expression that sends NOTIFY to the relays if the condition `is_due` holds.
+
+    The notification is the prefix `queue` followed by the parameter `destination`.
 
     Transactions that notify commit one at a time, so of those that began in the same tenth of a
-    second only one does. Relays find the others by polling again right after a wake-up.
-    A transaction that has notified can't be prepared, so the adapters flag two-phase transactions.
+    second only one notifies. Relays find the others' effects by polling again right after a
+    wake-up. A two-phase transaction, for which the adapters set `outbox.two_phase`, never notifies,
+    since PostgreSQL would then refuse to prepare it.
     """
     payload = f"'{queue}' || CAST(:destination AS text)"
     return f"""CASE WHEN {is_due} AND

@@ -33,8 +33,10 @@ def effects_between(first: str, last: str) -> str:
 def take(where: str, locking: str) -> str:
     """Return the CTEs with which a claim removes effects from the front of the queue.
 
-    `summed` has the queue's first rows, with how far each would exceed the limits. `full_at` is the
-    first row that reaches a limit, and `kept` is how many of its effects stay in the queue.
+    `where` picks rows of `backlog`, and `locking` is their FOR UPDATE clause, if any. `summed` has
+    the first rows, each with how far the running totals exceed `:limit` effects and `:max_bytes`.
+    `full_at` is the first row that reaches either limit, and `kept` is how many of its effects stay
+    in the queue. `taken` has the spans that the claim gets.
 
     A CTE is computed only as far as it is read, so `full_at` stops the locking of further rows.
     `taken` comes from what was really deleted or shortened: a row that another claim has shortened

@@ -12,7 +12,11 @@ def statement(
     shared: Sequence[str],
     columns: Sequence[str],
 ) -> Sql:
-    """Build the statement that adds the effects. The trigger queue_new_effect queues them."""
+    """Build the statement that adds the effects. The trigger queue_new_effect queues them.
+
+    `add_effects` returns the SQL that inserts into `effects`. `shared` names the fields that have
+    one value for all effects. `columns` names those that differ, and is empty for a single effect.
+    """
     given = {name: f":{name}" for name in shared} | {name: name for name in columns}
     source, tables = "(SELECT {now} AS now)", {}
     if columns:
@@ -27,7 +31,9 @@ def statement(
 def parameters(columns: dict[str, Sequence[Any]]) -> dict[str, Any]:
     """Return the INSERT's parameters: the effects as JSON, and all their bytes in one blob.
 
-    In the JSON, an offset into the blob replaces each fingerprint, and a length each payload.
+    JSON can't hold bytes, so the blob has each effect's fingerprint followed by its payload. In the
+    JSON, `fingerprint` is where that pair starts in the blob, and `payload` is the payload's
+    length.
     """
     blobs = [
         fingerprint + payload
