@@ -82,7 +82,10 @@ def _print_status(found: Status, arguments: Sequence[str], most: int | None) -> 
 
 
 def _in_trouble(found: Status) -> list[str]:
-    """Return the destinations that get their own row in a long table, the most urgent first."""
+    """Return the destinations that have a problem or are paused, the most urgent first.
+
+    If there are too many destinations to list, only these can get a row of their own.
+    """
     names = [
         *(incident.destination for incident in found.incidents),
         *found.unserved,

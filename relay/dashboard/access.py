@@ -38,7 +38,9 @@ class Session(NamedTuple):
 class Access:
     """Decides whether a request's host name is allowed, and who is signed in.
 
-    With a token, a sign-in is kept in a signed cookie, so that every web worker can check it.
+    Either the application's `authenticate` function names the user, or users sign in with `token`,
+    the dashboard's shared password. Such a sign-in is kept in a signed cookie, so that every web
+    worker can check it.
     """
 
     def __init__(
@@ -76,7 +78,10 @@ class Access:
         return self.uses_token and hmac.compare_digest(_bytes(given), self._token)
 
     async def user(self, request: Request, ledger: Ledger) -> str | None:
-        """Return the user's name, "" for a holder of the token, or None if not signed in."""
+        """Return the signed-in user's name, or None if the request is not signed in.
+
+        The name is "" for a user who gave the dashboard's shared token, which names nobody.
+        """
         if self._authenticate:
             name = await run_in_threadpool(self._authenticate, request)
             name = await name if inspect.isawaitable(name) else name

@@ -21,9 +21,10 @@ _Format = Callable[[float], str]
 class Series(NamedTuple):
     """The numbers behind the charts, for a time range that is divided into equal intervals.
 
-    `times` has the end of each interval, the last being now, and the other lists have one value for
-    each. `backlog` and `age` are the interval's peak, so that a short burst shows on a long range.
-    `setbacks` counts the attempts that did not succeed.
+    Each list has one value for each interval. `times` is when the interval ends, the last being
+    now. `backlog` is the most effects that waited at once, and `age` the longest that one had
+    waited, in seconds. Both are peaks, so that a short burst shows on a long range. `succeeded`
+    counts the effects that succeeded, and `setbacks` the attempts that did not.
     """
 
     times: list[float]
@@ -81,9 +82,9 @@ def _backlog_peaks(
 ) -> list[float]:
     """Return the largest backlog in each interval of `step` seconds that ends at one of `times`.
 
-    `stays` says when each effect was waiting. In a sample, one effect stands for many, which need
-    not all have waited at the same time. So a peak that rests on only a few sampled effects is
-    replaced by the interval's average.
+    `stays` says when each effect was waiting. If `is_sampled`, it has only a sample of the effects,
+    and each stands for many, which need not all have waited at the same time. So a peak that rests
+    on only a few sampled effects is replaced by the interval's average.
     """
     changes: defaultdict[float, float] = defaultdict(float)
     for stay in stays:

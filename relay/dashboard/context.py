@@ -47,10 +47,10 @@ class DashboardContext:
 
     @property
     def repairs(self) -> Operations:
-        """An `Operations` for resolving, retrying and cancelling, which knows the contracts.
+        """The `Operations` object with which pages resolve, retry and cancel effects.
 
-        It checks each action against the contract that the destination has in the settings now, for
-        the destinations that this process can build.
+        It is given each destination's contract from the current settings, to check those actions
+        against. Destinations that this process can't build are left out.
         """
         built = {name: self.destination(name) for name in buildable_names(self.settings)}
         return Operations(self.ledger, {name: d.terms for name, d in built.items() if d})
@@ -84,7 +84,10 @@ class PageRequest:
         return {f.name: self.query[f.name] for f in fields(Filter) if self.query.get(f.name)}
 
     def number(self, name: str) -> int | None:
-        """Return the query's paging parameter `name`, or None if it is not given."""
+        """Return the query parameter `name` as a whole number, or None if it is not given.
+
+        Such parameters say where a page of a list starts. Raises InvalidFilter for any other text.
+        """
         text = self.query.get(name, "")
         if not re.fullmatch("[0-9]{0,19}", text):
             raise InvalidFilter(f"`{name}` is not a number. Start from the first page.")
@@ -102,7 +105,10 @@ class PageRequest:
 
     @property
     def actor(self) -> str:
-        """The operator's name as an action's history records it. Raises ActionRefused if none."""
+        """The operator's name followed by "(dashboard)", to record in history as who acted.
+
+        Raises ActionRefused if the name is not known yet.
+        """
         if not self.name:
             raise ActionRefused("Give your name, for the history. This browser will remember it.")
         return f"{who(self.name)} (dashboard)"

@@ -77,7 +77,10 @@ _SEE_COMMAND = re.compile(r" See `outbox (?:show|list|cursor show) .*`\.\Z", re.
 
 
 def controls(visit: PageRequest) -> Controls:
-    """Return what advice calls each action: its button if the user has one, else its command."""
+    """Return the names by which advice on a page refers to actions such as retry and cancel.
+
+    An action is named by its button if this user may press it, and otherwise by its CLI command.
+    """
     deciding = _BUTTONS if visit.may_approve else COMMANDS
     names = COMMANDS if visit.read_only else _BUTTONS
     return names._replace(approve=deciding.approve, deny=deciding.deny)

@@ -17,7 +17,11 @@ class Page(NamedTuple):
 
 
 def orders_for(provider: Provider, orders: range) -> list[int]:
-    """Return the orders that go to `provider`. They are dealt in turn to the three promises."""
+    """Return the orders that go to `provider`.
+
+    Orders are dealt in turn to the three kinds of provider: one that drops repeats, one that has a
+    lookup, and one that offers neither.
+    """
     carriers = list(Promise)
     return [order for order in orders if carriers[order % len(carriers)] is provider.promise]
 

@@ -59,7 +59,7 @@ class Provider:
             return any(s.key == key and s.lands_at <= time.monotonic() for s in self._ledger)
 
     def shipped(self) -> Counter[int]:
-        """Count the shipments of each order, including those that a lookup cannot see yet."""
+        """Count the shipments of each order, even those too recent for this mock's lookup."""
         with self._lock:
             return Counter(shipment.order for shipment in self._ledger)
 

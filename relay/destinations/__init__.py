@@ -69,7 +69,11 @@ def build_destinations(settings: Settings, only: Collection[str] = ()) -> dict[s
 
 
 def buildable_names(settings: Settings) -> set[str]:
-    """Return every name that `build_destinations` accepts, without building those that send."""
+    """Return every name that `build_destinations` accepts in `only`.
+
+    These are the destinations in the settings, which this does not build, and the `once` calls that
+    have a lookup or an outcome handler.
+    """
     return {*settings.destinations, *_wrapped_calls(settings)}
 
 

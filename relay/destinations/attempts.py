@@ -37,7 +37,8 @@ class Attempt(Struct, gc=False):
     def may_start(self) -> bool:
         """Return whether the effect may still be sent. Call this after any wait, before sending.
 
-        It may not once the claim's lease could have lapsed, or the time `start_by` has passed.
+        The answer is False once the claim's lease could have lapsed, or after `start_by`: the time
+        at which the effect expires, or at which a resend stops being safe under the contract.
         """
         now = clock()
         return now < self.claim.good_until and now < self.start_by

@@ -80,7 +80,10 @@ class _Message(NamedTuple):
 
 
 class _FifoDestination(Destination):
-    """The base class of the SQS and SNS destinations, which supply the address and API calls."""
+    """The code that the SQS and SNS destinations share.
+
+    Each subclass supplies the address of its queue or topic, and makes the calls to AWS.
+    """
 
     settings: AwsSettings
     _service: ClassVar[str]

@@ -30,7 +30,10 @@ _SPARE_CALLS = 480
 
 
 class _Default(int):
-    """A setting's default number. Its type tells it from an equal number that a user wrote."""
+    """An int that marks a setting's default value.
+
+    `isinstance(value, _Default)` is False if the user wrote the setting, even as the same number.
+    """
 
 
 _DEFAULT_CONCURRENCY = _Default(32)
@@ -114,7 +117,10 @@ class Destination(ABC):
     targets: Targets  # set by the relay, for a type that chooses each effect's URL at send time
 
     def __init__(self, settings: Any, folder: Path) -> None:
-        """`settings` is an instance of `Settings`; relative paths start from `folder`."""
+        """`settings` is the destination's settings, as an instance of this class's `Settings`.
+
+        `folder` is the folder that relative paths in those settings start from.
+        """
         self.settings: DestinationSettings = settings
         if isinstance(settings, BatchSettings):
             self.batch_size = settings.batch
@@ -194,9 +200,10 @@ class Destination(ABC):
 
     @property
     def sends_runs(self) -> bool:
-        """Whether the relay may chain any effects together, to be sent one after another.
+        """Whether the relay may chain a tenant's effects, even if they share no ordering key.
 
-        That works only if each effect is sent by its own call of `send`.
+        Such a chain, or run, is sent one effect after another. That works only with the default
+        executor, and only if each effect is sent by its own call of `send`.
         """
         return type(self).new_executor is Destination.new_executor and not self.sends_batches
 
@@ -209,8 +216,9 @@ class Destination(ABC):
     def spare_calls(self) -> int:
         """How many slow calls to tenants may go on running in addition to `concurrency`.
 
-        This keeps slow tenants from holding up the others. If the user has set `concurrency`, the
-        default is 0, so that the setting is a strict limit.
+        This keeps slow tenants from holding up the others. The setting `per_tenant.slow_calls`
+        gives the number. If the user has set `concurrency` but not `slow_calls`, the number is 0,
+        so that `concurrency` is a strict limit.
         """
         if not self.has_spare_calls or self.batch_size:
             return 0

@@ -30,7 +30,7 @@ class Batch:
         return list(self._open.values())
 
     def may_start(self) -> bool:
-        """Return False if it is now too late to send one of the effects, as when a lease is over.
+        """Return whether every unreported attempt may still be sent. See `Attempt.may_start`.
 
         Call this after any wait, just before sending.
         """
@@ -70,11 +70,11 @@ class Batch:
         self._resend(self._take(attempts))
 
     def split(self) -> None:
-        """Halve the unreported attempts, and have each half sent in a call of its own.
+        """Divide the unreported attempts into two halves, and have each sent in a call of its own.
 
         Use this only if the provider applied none of them. When a provider refuses a whole call for
-        one bad effect, repeated splitting finds that effect. Report the refusal once a batch has
-        only one.
+        one bad effect, repeated splitting finds that effect. Once a refused batch has only one
+        attempt, report the refusal instead of splitting.
         """
         attempts = self._take(None)
         self._resend(attempts[len(attempts) // 2 :])

@@ -43,8 +43,8 @@ _encode = msgspec.json.Encoder(enc_hook=to_builtin).encode
 class Masking:
     """Hides a destination's secrets in the results and error messages that it produces.
 
-    `table` is the destination's settings. Error messages also have the value of every environment
-    variable that those settings use hidden, whether or not it is a secret.
+    `table` is the destination's settings. In error messages, the value of every environment
+    variable that those settings use is hidden too, whether or not it is a secret.
     """
 
     def __init__(self, table: Mapping[str, Any], where: str) -> None:

@@ -38,5 +38,8 @@ class WrappedCall(Destination):
 
 
 def wrapped_calls(settings: Settings) -> dict[str, Destination]:
-    """Return a stand-in for each imported `once` call that has a lookup or a handler."""
+    """Return a `WrappedCall`, by name, for each `once` call that has a lookup or a handler.
+
+    Only calls that this process has imported, and that use the database in `settings`, count.
+    """
     return {name: WrappedCall(policy) for name, policy in lookups.declared(settings).items()}

@@ -62,7 +62,10 @@ def _describe_entry(entry: LineageEntry) -> str:
 
 
 def _describe_checkpoint(checkpoint: Checkpoint, other: Checkpoint | None = None) -> str:
-    """Describe a cursor's position, with its schema and source unless `other` has the same."""
+    """Describe a cursor's position, followed by its schema and the input that it points into.
+
+    `other` is a checkpoint to compare with. A schema or input that both share is left out.
+    """
     words = [brief(checkpoint.position)]
     if other is None or checkpoint.schema != other.schema:
         words.append(f"as {checkpoint.schema}")
@@ -100,7 +103,11 @@ def print_change(change: CursorChange, dry_run: bool, as_json: bool) -> None:
 
 
 def _print_reprocessed(found: Reprocessed) -> None:
-    """Print the effects in the range that a cursor moves back over, and which will be resent."""
+    """Print the effects enqueued for the range of input that a cursor moves back over.
+
+    The cursor's job will read that range again, so this also explains what would be sent a second
+    time.
+    """
     _print_effects("effect in the range", found.effects, sum(found.counts.values()))
     counts = [(count, state, _MEANINGS[State(state)]) for state, count in found.counts.items()]
     _print_section(["effects", "state", "meaning"], counts)

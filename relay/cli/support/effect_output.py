@@ -24,7 +24,7 @@ _SEARCHED_FOR_TENANT = 1000  # the table streams, so only this many rows can dec
 
 
 def print_effects(effects: Iterable[Summary]) -> None:
-    """Print a table of effects, with a tenant column if any of its first rows has a tenant."""
+    """Print a table of effects, with a tenant column if one of the first 1,000 has a tenant."""
     rest = iter(effects)
     first = list(islice(rest, _SEARCHED_FOR_TENANT))
     tenant = ["tenant"] * any(effect.tenant for effect in first)
@@ -139,7 +139,10 @@ def _brief(value: object) -> str:
 
 
 def incident_fields(incident: Incident, options: Sequence[str]) -> dict[str, object]:
-    """Return an incident's fields for JSON. `options` are added to its suggested commands."""
+    """Return an incident's fields for JSON, with the commands that could deal with it.
+
+    `options` are command-line arguments, such as --config, to include in each of those commands.
+    """
     names = "destination", "state", "cause", "count", "first_at", "last_at", "example"
     commands = {
         action.value: remedies.command(incident, action, options) for action in incident.actions

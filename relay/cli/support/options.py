@@ -45,7 +45,7 @@ class ConfigOption:
         return ["--config", str(self.file)] if self.file else []
 
     def settings(self) -> Settings:
-        """Load the settings, and refuse misspelt names in them."""
+        """Load the settings. Raise SettingsError if the name of a setting is misspelt."""
         from relay.destinations import check_spelling
 
         settings = Settings.load(self.file)

@@ -38,9 +38,10 @@ def act(visit: PageRequest) -> PageContent:
 
 
 def _apply(visit: PageRequest, selection: Selection) -> None:
-    """Apply the action to the selected effects, and keep its progress in the form's receipt.
+    """Apply the action to the selected effects, and record its progress in a receipt.
 
-    If that receipt exists already, the form was sent before, and nothing is done.
+    A receipt is a row in the ledger, under an id that comes from the submitted form. If that row
+    exists already, the same form was submitted before, and nothing is done.
     """
     ledger, actor, reason = visit.context.ledger, visit.actor, actors.why(visit.reason)
     if not (id := _receipt_id(visit)):

@@ -30,7 +30,11 @@ def effects(visit: PageRequest) -> PageContent:
 
 
 def _interpretations(visit: PageRequest, fields: dict[str, str]) -> Iterator[dict[str, str]]:
-    """Yield the filters to try for a search, from the most literal to the most forgiving."""
+    """Yield the filters to try, in turn, for the search form's `fields`.
+
+    First come the fields as typed, then the same without surrounding spaces. Last, a key is
+    replaced by the id that it gives in each destination searched, which finds a pruned effect.
+    """
     yield fields
     # A key may end in a space, but more often the space was pasted along with it.
     trimmed = fields | {name: fields[name].strip() for name in _SEARCHES if name in fields}

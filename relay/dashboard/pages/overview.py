@@ -105,9 +105,10 @@ def charts(visit: PageRequest) -> PageContent:
 
 
 def _chart_range(visit: PageRequest) -> tuple[str, float]:
-    """Return the `range` parameter as text and as seconds.
+    """Return how far back the charts go: the query's `range`, such as "1h", and that in seconds.
 
-    Pages that load their charts later call this too, to report a bad range at once.
+    Raises InvalidFilter for a bad range. A page whose charts are fetched by a later request calls
+    this too, so that the page itself reports the error.
     """
     chosen = visit.query.get("range", "").strip() or "1h"
     with suppress(ValueError):

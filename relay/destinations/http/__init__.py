@@ -190,10 +190,11 @@ class HttpDestination(Destination):
         return self._new_route(endpoint.url, endpoint.lines, self._signed_with(endpoint.secrets))
 
     def _signed_with(self, secrets: Sequence[str]) -> OwnHeaders:
-        """Return the function that gives an effect's headers for a tenant with these `secrets`.
+        """Return a function that makes an effect's own headers, as `_own_headers` does.
 
-        A preset that signs its requests overrides this. Plain HTTP signs nothing, so it raises
-        ValueError if the tenant's endpoint has a secret.
+        `secrets` are the signing secrets of a tenant's endpoint. A preset that signs its requests
+        overrides this, to add a signature made with them. Plain HTTP signs nothing, so it raises
+        ValueError if there are any.
         """
         if secrets:
             raise ValueError('It has a secret, which only type = "standard-webhooks" signs with')
@@ -224,11 +225,11 @@ class HttpDestination(Destination):
     def _header_lines(
         self, content_type: str, shared: dict[str, bytes], of_effect: Mapping[str, str]
     ) -> list[bytes]:
-        """Return a request's header lines: those in `shared`, and then the effect's own.
+        """Return a request's header lines: the content type, `shared` and `of_effect`, merged.
 
-        `shared` has the headers of the destination or of the tenant's endpoint, and the effect's
-        headers replace any of the same name. The idempotency key's header is removed from both, so
-        that neither can override the key.
+        `shared` has the headers of the destination or of the tenant's endpoint. `of_effect` has the
+        effect's headers, which replace any of the same name. The idempotency key's header is left
+        out of the result, so that neither can override the key.
         """
         headers = {"content-type": f"Content-Type: {content_type}".encode()} | shared
         headers |= {name.lower(): header_line(name, value) for name, value in of_effect.items()}
@@ -328,9 +329,9 @@ def _without_login(url: str) -> str:
 def _guessed_health_url(effect_url: str) -> str:
     """Return the URL for health checks if `health_url` is not set: the root of `effect_url`.
 
-    If effects go to the root itself, a server that ignores the method could mistake the check for
-    an effect. A made-up path is used then: a gateway passes it on to the same server, which answers
-    404. Any login in the URL is left out.
+    If effects go to the root itself, a server that ignores the HTTP method could mistake the check
+    for an effect. So a made-up path is used then, whose 404 still shows that the server is up. Any
+    user name and password in the URL are left out.
     """
     url = urlsplit(_without_login(effect_url))
     path = "/" if url.path.strip("/") else "/onceward-health-check"

@@ -125,8 +125,8 @@ class AuthenticatedClient:
     ) -> tuple[Response, bool]:
         """Add credentials to one request, and send it.
 
-        Returns the response, and True if the OAuth2 token was refused and another one is worth
-        trying.
+        Returns (response, retry). `retry` is True if the provider refused the OAuth2 access token,
+        and the request is worth repeating with a new token.
         """
         client, tokens, token = self._client, self._tokens, ""
         secrets: list[str] = []

@@ -31,7 +31,8 @@ class OutcomeOf(Protocol):
 class BatchSender:
     """Builds the one HTTP request for a batch of effects, and reports each effect's outcome.
 
-    The `batch_format` setting says where the request and the reply have their lists.
+    The `batch_format` setting says which JSON field of the request holds the list of effects, and
+    which field of the reply holds the list of results.
     """
 
     def __init__(

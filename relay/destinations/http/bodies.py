@@ -22,7 +22,11 @@ _read_exactly = msgspec.json.Decoder(float_hook=str).decode
 
 
 def request_body(effect: Effect, kind: BodyKind, key_path: Sequence[str]) -> tuple[bytes, str]:
-    """Return an effect's request body and content type, which are the same on every attempt."""
+    """Return an effect's request body and content type, which are the same on every attempt.
+
+    `kind` is the `body` setting. `key_path` leads to the nested field that gets the idempotency
+    key, and is empty if the key does not go in the body.
+    """
     if kind == "none":
         return b"", ""
     body = effect.body

@@ -66,9 +66,9 @@ class Clients:
     ) -> tuple[Requester, list[bytes]]:
         """Return a client and the header lines for GET requests to `url`'s host, as for a lookup.
 
-        The destination's headers, token and signature are included only if `url` has the same
-        scheme, host and port as the destination's own URL, or if `send_credentials` is set. `large`
-        allows responses as big as a listing's pages.
+        `own_headers` are added to the lines. The destination's headers, OAuth2 token and signature
+        are included only if `url` has the same scheme, host and port as the destination's own URL,
+        or if `send_credentials` is set. `large` allows responses as big as a listing's pages.
         """
         client = self._lister if large else self._reader
         is_trusted = send_credentials or urlsplit(url)[:2] == self._origin

@@ -87,8 +87,8 @@ class Client:
         False. The timeout starts once a connection is free. If the request had to wait for a
         connection, `after_waiting` is called, so that the caller can restart its own timer.
 
-        If a request other than a GET or HEAD is cancelled, the transfer is stopped, and the
-        response says whether the request was sent.
+        Cancelling a request other than a GET or HEAD does not raise CancelledError. The transfer is
+        stopped, and a response is returned that says whether the request was sent.
         """
         self._was_used = True
         try:

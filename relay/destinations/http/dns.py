@@ -1,8 +1,8 @@
 """Resolves host names in place of libcurl, so that a slow DNS answer delays no other host.
 
-libcurl would use at most 20 threads for all destinations together, one for each request. It would
-also remember a failure for 30 seconds, and block the event loop on a hanging DNS query when it
-closes.
+libcurl's resolver takes a thread for each request, out of 20 that all destinations would share. It
+also remembers a failure for 30 seconds, and closing libcurl while a DNS query hangs would block the
+event loop.
 """
 
 import asyncio

@@ -23,6 +23,9 @@ def checked_lines(headers: Mapping[str, str]) -> dict[str, bytes]:
 
 
 def headers_of(lines: Iterable[bytes]) -> dict[str, str]:
-    """Turn libcurl's header lines back into a dict, less the lines that only remove a header."""
+    """Turn libcurl's header lines back into a dict.
+
+    Lines such as "Expect:", which only tell libcurl not to send that header, are left out.
+    """
     pairs = (line.decode().partition(": ") for line in lines if line != NO_EXPECT)
     return {name.rstrip(";"): value for name, _, value in pairs if value or name.endswith(";")}

@@ -60,8 +60,8 @@ class Judge:
     def of_read(self, reply: Response) -> Absent | CantTell | None:
         """Ask `judge` about a 200 response to a GET, such as a lookup's.
 
-        Returns None if the response is good, ABSENT if it means "not found", and otherwise
-        CantTell.
+        Returns None if `judge` accepts the response or has no opinion, so that the caller reads it
+        as usual. Returns ABSENT if `judge` says that it means "not found", and otherwise CantTell.
         """
         try:
             verdict = self._ask("GET", reply)

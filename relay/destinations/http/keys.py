@@ -57,8 +57,9 @@ class KeyPlacement:
     def target(self) -> str:
         """Return text that describes where and in which form requests carry the idempotency key.
 
-        It is part of the contract's target, since a provider won't recognise a repeat whose key has
-        moved. Its digest is stored, so the text for existing settings must never change.
+        This text is part of the contract's target, since a provider won't recognise a repeat that
+        carries the key elsewhere. The ledger stores the target's digest, so later releases must
+        return the same text for the same settings.
         """
         text = f"{self._header} {'.'.join(self.path) or None}"
         extras = {

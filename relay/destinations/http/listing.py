@@ -177,8 +177,9 @@ class Pager:
     def _check_end(self, body: Any, count: int, only_page: bool) -> None:
         """Raise PartialListing if what seems to be the last page shows any sign of more pages.
 
-        That happens when the `paging` setting does not match the provider. `count` is the number of
-        records read so far.
+        That happens when the `paging` setting does not match the provider. `body` is that page's
+        JSON, `count` is the number of records on all pages, and `only_page` is True if no page came
+        before.
         """
         settings = self._settings
         counted = settings.paging in ("after", "page", "offset")  # these end with an empty page

@@ -66,9 +66,10 @@ class HttpLookup:
         return [answer]
 
     async def _check_made_up_id(self, values: Mapping[str, str]) -> CantTell | None:
-        """Test the lookup by asking for a made-up id. Return None if that id is not found.
+        """Test the lookup by asking for a made-up id, since finding every id would prove nothing.
 
-        Otherwise return CantTell: a provider that finds every id proves nothing by finding ours.
+        `values` filled the URL's placeholders in the real lookup. Return CantTell if the made-up id
+        is found or the request fails, and None if the test passes.
         """
         async with self._check_lock:
             if clock() < self._checked_until:
@@ -120,8 +121,9 @@ class HttpLookup:
     ) -> Answer:
         """Return Found for the search result in `records` that is this effect, or else CantTell.
 
-        The provider's search is not trusted alone, since one for "order:1" may also list
-        "order:10".
+        A search for "order:1" may also list "order:10". So a record must contain `effect_id`, or
+        the exact `values` that identify the effect in the lookup's URL. Only the single result of a
+        search by id is accepted without that.
         """
         asked = {values[name] for name in self._identifying_names}
         for record in records:
@@ -140,7 +142,7 @@ def describe_failure(reply: Response) -> str:
 
 
 def first_set(body: Any, names: Sequence[str]) -> str | None:
-    """Return the first of the field `names` that has a truthy value in the JSON `body`, or None."""
+    """Return the first name in `names` whose field in the JSON `body` is truthy, or None."""
     return next(filter(body.get, names), None) if isinstance(body, dict) else None
 
 

@@ -86,9 +86,10 @@ class RevisionCheck:
     ) -> Outcome:
         """Send the effect with its document's revision, and return the outcome.
 
-        `revisions` gives the revision stored for an earlier attempt in doubt, or has the current
-        one read from the provider. `write` makes the request, and `outcome_of` judges any response
-        but a revision conflict. Raises Unsendable if the effect can't carry a revision.
+        An effect in doubt is sent with the revision that `revisions` stored for its earlier
+        attempt. Otherwise the current revision is read from the provider, and stored first. `write`
+        makes the request, and `outcome_of` turns any response except a revision conflict into an
+        outcome. Raises Unsendable if the effect can't carry a revision.
         """
         self.add_to(effect, "")  # an effect that can't carry a revision is refused before the read
         try:

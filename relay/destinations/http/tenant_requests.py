@@ -107,7 +107,8 @@ class CheckedEndpoint:
     def lookup_url(self, template: str) -> str:
         """Turn `template`, the setting `lookup.url`, into a URL template for this tenant.
 
-        A path is appended to the endpoint's host. "{endpoint}" becomes its URL without the query.
+        A template that starts with "/" is a path on the endpoint's host. In one that starts with
+        "{endpoint}", that placeholder becomes the endpoint's URL without its query.
         """
         path = "" if template.startswith("/") else self._parts.path.rstrip("/")
         base = self._parts._replace(path=path, query="").geturl()
@@ -148,8 +149,8 @@ class TenantRequests:
     """Sends and looks up each effect at its tenant's endpoint.
 
     An effect in doubt is resent or looked up only at the URL that it was first sent to, since
-    another server knows nothing of it. `route_to` and `lookup_at` build the request's route and the
-    lookup for an endpoint.
+    another server knows nothing of it. Given an endpoint, `route_to` returns the URL and headers
+    for sending there, and `lookup_at` returns the lookup that asks there, if any.
     """
 
     def __init__(
@@ -206,9 +207,11 @@ class TenantRequests:
         self._cache.close()
 
     async def _ready_to_send(self, attempt: Attempt, targets: Targets) -> _Tenant | Outcome:
-        """Find the endpoint of the effect's tenant, and record in the ledger that it is used.
+        """Return the effect's tenant and endpoint, or an outcome if nothing can be sent now.
 
-        Return an outcome instead if the effect can't be sent there now.
+        If the destination has `dedupes_for` or a lookup, this first commits a digest of the
+        endpoint's URL to `targets`, so that a later resend or lookup can check that the URL is the
+        same.
         """
         effect = attempt.effect
         if effect.tenant is None:

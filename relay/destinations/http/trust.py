@@ -20,7 +20,8 @@ SYSTEM_BUNDLES = (
 def trust_options(own_ca: Path | None) -> list[tuple[int, Any]]:
     """Return the libcurl options that say which certificate authorities to trust.
 
-    `own_ca`, the file in `tls.ca`, is used for the provider, but not for an HTTPS proxy.
+    `own_ca` is the file that the setting `tls.ca` names. It replaces the system's authorities for
+    checking the provider's certificate, but not for checking an HTTPS proxy's.
     """
     file, folder = _usual_authorities()
     return [
@@ -32,7 +33,11 @@ def trust_options(own_ca: Path | None) -> list[tuple[int, Any]]:
 
 
 def _usual_authorities() -> tuple[bytes, bytes | None]:
-    """Return the system's PEM bundle, and a folder of certificates if a variable names one."""
+    """Return the paths of the default PEM bundle and of the folder of certificates, if any.
+
+    Environment variables such as SSL_CERT_FILE and SSL_CERT_DIR can name them. Otherwise the bundle
+    is the system's, or failing that certifi's, and there is no folder.
+    """
     file = next(filter(None, map(os.environ.get, _FILE_VARIABLES)), None)
     folder = os.environ.get("SSL_CERT_DIR")
     if file and Path(file).is_dir():  # REQUESTS_CA_BUNDLE may be either

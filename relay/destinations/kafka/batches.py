@@ -55,9 +55,10 @@ class RecordBatch:
         return now < self.start_by and all(now < claim.good_until for claim in self.claims)
 
     def seal(self, producer_id: int, epoch: int, sequence: int) -> None:
-        """Encode the batch, once, with the producer's id and sequence number.
+        """Encode the batch into `data`, with the Kafka producer's id, epoch and sequence number.
 
-        Every retry then sends the same bytes, so the broker can drop a repeat.
+        Call this once. Every retry then sends the same bytes, so the broker can drop a repeat.
+        Despite the name, nothing is encrypted.
         """
         self.size = self.builder.size()
         self.builder.set_producer_state(producer_id, epoch, sequence)
@@ -67,8 +68,9 @@ class RecordBatch:
 class Packing:
     """Packs attempts into Kafka record batches, one for each partition, to be sent together.
 
-    An attempt passed to `add` goes into a batch, into the list `later` if it must wait for another
-    send, or into the list `stopped`, with its outcome, if it cannot be sent.
+    An attempt passed to `add` normally goes into one of `batches`. If there is no room for it, it
+    goes into `later`, for the next round of sending. If it cannot be sent, it goes into `stopped`
+    with its outcome.
     """
 
     def __init__(

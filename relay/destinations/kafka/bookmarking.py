@@ -1,6 +1,7 @@
 """Stores each topic's id and end offsets about once a minute, before records are sent to it.
 
-A lookup needs these bookmarks to tell whether a record could have been removed since.
+A lookup that does not find a record needs these bookmarks to tell whether the record was never
+written, or could have been written and then removed from the topic.
 """
 
 import asyncio
@@ -25,9 +26,10 @@ class Bookmarker:
         self._covered_until: dict[tuple[str, str], float] = {}  # by name and id
 
     async def cover(self, topics: Iterable[Topic], claimed_at: float) -> None:
-        """Store a new bookmark for each topic that lacks one recent enough for `claimed_at`.
+        """Store a new bookmark for each topic, unless this relay's last one is recent enough.
 
-        `claimed_at` is when the effects that are about to be sent were claimed.
+        `claimed_at` is when the effects that are about to be sent were claimed. One bookmark serves
+        the claims of up to about a minute.
         """
         due = [
             topic

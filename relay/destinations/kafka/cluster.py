@@ -160,9 +160,10 @@ class Cluster:
         self._connecting: defaultdict[object, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def link(self, address: Address, *, for_records: bool = False) -> Link:
-        """Return a connection to the broker that is open and not throttled.
+        """Return an open connection to the broker at `address`, after waiting out any throttling.
 
-        Records use a separate connection, so that their quota never delays a transaction's commit.
+        `for_records` selects a second connection, which is only for sending records. When the
+        broker throttles that one for exceeding a quota, a transaction's commit is not delayed.
         """
         key = address, for_records
         async with self._connecting[key]:

@@ -235,8 +235,9 @@ class Producer:
     ) -> None:
         """Record `problem` on batches that got no answer from their broker.
 
-        A batch that cannot have been written is finished as REFUSED. The others stay unfinished and
-        are retried, because the broker's answer would show whether they were written.
+        A batch that cannot have been written is passed to `finish` as REFUSED. The others get no
+        result yet and are sent again, because an answer to the retry can still show that they were
+        written.
         """
         for batch in batches:
             batch.problem = problem

@@ -62,7 +62,11 @@ class Publisher:
         self._stop_waiting(GIVEN_BACK)
 
     async def close(self) -> None:
-        """Stop sending. Batches that are still in flight keep their claims, which will lapse."""
+        """Stop sending.
+
+        Attempts that are still in flight get no outcome, so they stay claimed until the lease
+        lapses.
+        """
         if self._task:
             self._task.cancel()
             await asyncio.wait([self._task])

@@ -49,7 +49,10 @@ class TopicReader:
         return {n: p.offset for n, p in (await self._offsets(partitions, _EARLIEST)).items()}
 
     async def ends(self, partitions: Collection[int], *, visible: bool = False) -> dict[int, int]:
-        """Return each partition's end offset. With `visible`, count only replicated records."""
+        """Return each partition's end offset, which is the offset after its last record.
+
+        With `visible`, return the end that consumers see, before any records not yet replicated.
+        """
         positions = await self._offsets(partitions, _LATEST, _CONSUMER if visible else _DEBUGGER)
         return {n: position.offset for n, position in positions.items()}
 

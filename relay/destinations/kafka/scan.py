@@ -47,9 +47,10 @@ class _Search:
     def earliest_stamp(self, doubt: Doubt) -> float:
         """Return the earliest timestamp that the Kafka record of an attempt in doubt can have.
 
-        Normally that is when the attempt began, on the database's clock. If the broker sets
-        timestamps itself, the database's clock may have been ahead, so the time of the bookmark
-        taken before the attempt is used if it is earlier. The caller allows for `clock_skew`.
+        Normally the relay sets the timestamp, and this is when the attempt began, on the database's
+        clock. If the broker sets timestamps, the database's clock may have been ahead of the
+        broker's. Then this is the time of the bookmark taken before the attempt, if that is
+        earlier. The setting `clock_skew` is not subtracted here.
         """
         bookmark = self.bookmarks[doubt]
         if self.stamped_by_us or isinstance(bookmark, NoBookmark):
@@ -57,11 +58,11 @@ class _Search:
         return min(doubt.began, bookmark.taken_at or FOREVER)
 
     def ends_before_erased(self, topic: Topic) -> set[tuple[int, ...]]:
-        """Return where the topic's partitions ended before each attempt that a restore erased.
+        """Return the bookmarked end offsets from before each attempt that a restore erased.
 
-        Each tuple has an offset for each partition, and the scan must start no later. It can't
-        search by time, because the restore erased the attempts' timestamps too, and they may be
-        from any time if the clock jumped back.
+        Each tuple has an offset for each partition, and the scan must start at or before it. The
+        scan can't find its start by time for these attempts: the restore erased when they were
+        made, and that could be any time if the clock jumped back.
         """
         return {
             tuple(bookmark.ends)
@@ -207,7 +208,8 @@ class TopicScan:
     async def _read(self, reader: TopicReader, search: _Search, since: float) -> list[int]:
         """Read the records from the time `since` on, and remove their ids from `search.missing`.
 
-        Returns the partitions that were read to their end, or [] as soon as nothing is missing.
+        Returns the partitions that were read to their end. If every id is found, reading stops
+        early and the result is [], since no absence has to be proved.
         """
         partitions: set[int] = set()
         for hashed in search.hashes:
@@ -241,10 +243,11 @@ class TopicScan:
         return whole
 
     def _cutoff_for_age(self, milliseconds: str) -> float:
-        """Convert a topic's age limit, such as `retention.ms`, to a Unix time.
+        """Return the Unix time before which records may be older than a topic's age limit.
 
-        The broker may treat records stamped before that time as past the limit, allowing for
-        `clock_skew`. A negative limit means no limit, and gives 0.
+        `milliseconds` is the limit, such as the value of `retention.ms`. The result is moved later
+        by `clock_skew`, in case the broker's clock is ahead. A negative limit means no limit, and
+        gives 0.
         """
         age = int(milliseconds) / 1000
         return 0.0 if age < 0 else time() - age + self._settings.clock_skew

@@ -141,11 +141,12 @@ class TransactionalProducer(Producer):
         return refused
 
     async def _commit(self, identity: tuple[int, int]) -> tuple[BatchResult, KafkaProblem | None]:
-        """Commit the Kafka transaction, and return its batches' result with any error.
+        """Commit the Kafka transaction. Return the one result of all its batches, and any error.
 
-        If the commit fails, the batches are unknown, unless the broker's first answer says that
-        another producer has fenced this one. The commit gets a whole timeout of its own, since
-        cutting it short would put every batch in doubt.
+        `identity` is the Kafka producer's id and epoch. A failed commit gives UNKNOWN, or REFUSED
+        if the answer to the very first commit request says that another producer has fenced this
+        one. The commit gets a whole timeout of its own, since cutting it short would put every
+        batch in doubt.
         """
         request = EndTxnRequest(self._transactional_id, *identity, True)
         delays, codes = pauses(), list[int]()

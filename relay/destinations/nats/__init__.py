@@ -103,10 +103,11 @@ class NatsDestination(Destination):
         await self._connector.close()
 
     def _refuse_if_dedupe_is_unsafe(self, attempt: Attempt) -> Outcome | None:
-        """Return an unsent outcome if the stream might not drop a repeat, or None to go ahead.
+        """Return None if the attempt may go ahead, or else the outcome to report without sending.
 
-        The stream's duplicate window may be shorter than the claim's contract says. Or a restart of
-        the server may have made the stream forget the id of an earlier attempt.
+        An attempt is refused if the stream might not drop a repeat. Either the stream's duplicate
+        window is shorter than the claim's contract says, or a restart of the server may have made
+        the stream forget the id of an earlier attempt in doubt.
         """
         stream, promised = self._connector.stream, attempt.claim.contract.dedupes_for or 0.0
         assert stream is not None

@@ -62,7 +62,10 @@ class Connector:
 
     @property
     def ready(self) -> Connection | None:
-        """The open connection, or None if `connection()` has to connect or reread the stream."""
+        """The open connection, if it can be used without waiting, or else None.
+
+        After None, await `connection()`, which connects or reads the stream's configuration again.
+        """
         current = self._current
         is_ready = current and current.client.is_connected and clock() < self._fresh_until
         return current if is_ready else None

@@ -19,7 +19,10 @@ _MOST_PAGES = 100  # a lookup is repeated, and must not use up the account's rat
 
 
 def http_settings(settings: ConnectionSettings, **fixed: Any) -> HttpSettings:
-    """Combine the user's settings for a preset with `fixed`, the HTTP settings that it sets."""
+    """Combine the user's `settings` with `fixed`, the HTTP settings that a preset chooses.
+
+    Where both give a setting, the preset's value wins.
+    """
     if settings.batch:
         raise ValueError("This preset sends one effect in a request. Leave batch out")
     common = {name: getattr(settings, name) for name in ConnectionSettings.__struct_fields__}
@@ -56,8 +59,9 @@ class MarkedList:
     async def find(self, missing: set[str], since: float, found: dict[str, Answer]) -> None:
         """Search the provider's objects from the time `since` on, for the effect ids in `missing`.
 
-        Answers go into `found`, and an id leaves `missing` once its answer is conclusive. Raises
-        PartialListing if there are too many pages to read.
+        Answers go into `found`. An id leaves `missing` only once an object proves that its effect
+        was applied, which a failed payment, for example, does not. Raises PartialListing if there
+        are too many pages to read.
         """
         pages: Any = self._pages(moment(max(since - _CLOCK_SKEW, 0.0)))
         async with aclosing(pages):
