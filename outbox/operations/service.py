@@ -190,8 +190,8 @@ class Operations:
 
         Raises ActionRefused if the effect's state does not allow the action, or if `attempt` is
         given and is not the number of its latest attempt. `force` allows two risky actions:
-        resolving as not applied while the last attempt may still reach the provider, and sending
-        again after `on_failed` has run.
+        resolving as not applied while the last attempt may still reach the provider, and retrying
+        after `on_failed` has run.
         """
         action, stored = Action(action), None
         if result is not None:
