@@ -10,8 +10,9 @@ whenever a claim is refused (a caller), and acts on what it finds:
 | one of its marks missing         | it declares a restore                                       |
 | a new timeline, and all its marks| it vouches, and `failovers.judge` decides                   |
 
-While a standby is attached, each look also leaves a mark. That is how the standby learns which
-processes are live, and how an idle process can tell whether a promotion lost anything.
+While a standby is attached, each look also leaves a mark. If the standby is promoted, its copy of
+those marks shows which processes were live, and even an idle process can tell whether commits were
+lost.
 """
 
 import threading
@@ -71,7 +72,7 @@ class _Mark(NamedTuple):
 
 
 class _GateUse:
-    """The marks that one statement expects to find, and the mark that it commits, if any."""
+    """The marks that one SQL statement must find in the database, and the one it adds, if any."""
 
     def __init__(self, gate: ClaimGate, expected: dict[int, _Mark]) -> None:
         self.gate, self.expected = gate, expected
@@ -109,10 +110,10 @@ class Witness:
 
     @contextmanager
     def claiming(self, claim: Claim, epoch: int) -> Iterator[None]:
-        """Wrap the commit of `claim`, so that its statement checks for a restore and leaves a mark.
+        """Make `claim`, which the block commits, check for a restore and leave a mark.
 
-        The claim takes no effects if our earlier marks are gone, or the database is no longer in
-        `epoch`.
+        The claim takes no effects if this process's earlier marks are gone, or the database is no
+        longer in `epoch`.
         """
         with self._using_gate(epoch) as use:
             claim.gate = use.gate
@@ -124,7 +125,8 @@ class Witness:
         """Check whether the database was restored, copied or failed over, and return the findings.
 
         A restore that nobody has recorded yet is recorded. Set `keeps_watch` if this will be called
-        regularly. The process can then confirm after a failover that none of its commits was lost.
+        regularly. While a standby is attached, each call then commits a mark, so that after a
+        failover the process can vouch that none of its commits was lost.
         """
         while True:
             last_restore = self._last_restore

@@ -82,8 +82,8 @@ def settle(
 ) -> Program[set[int]]:
     """Record effects as applied, because an audit found them at the provider.
 
-    `evidence` maps the seq of each effect to the text for its history. Only effects in one of
-    `states` are changed, and their seqs are returned.
+    `evidence` maps each effect's seq to a description of what the audit found, which goes into the
+    effect's history. Only effects in one of `states` are changed, and their seqs are returned.
     """
     change = yield from begin_change(destination, evidence)
     settled = set()

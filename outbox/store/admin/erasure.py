@@ -99,7 +99,8 @@ class Erasure(Struct, frozen=True):
 class Scope(Struct, frozen=True):
     """Says which effects an erasure is about, so that a rerun of it can be recognised.
 
-    It is deleted once the work is finished, since `digest` would confirm a guess at the subject.
+    It is deleted from the erasure's record when the erasure is complete. Otherwise someone could
+    guess the subject, and check the guess against `digest`.
     """
 
     digest: str  # of the filter without its upper time limits
@@ -131,7 +132,10 @@ class ErasedEffect(NamedTuple):
 
 
 def begin(actor: str, reason: str, filters: str, scope: Scope) -> Program[int]:
-    """Record that an erasure starts, and return its number."""
+    """Record that an erasure starts, and return its number.
+
+    `filters` describes the chosen effects for people, and `scope` identifies them for a rerun.
+    """
     [(n,)] = yield _BEGIN(actor=actor, reason=reason, filters=filters, scope=to_json(scope))
     return int(n)
 
@@ -147,7 +151,7 @@ def note_stop(n: int) -> Program[None]:
 
 
 def end(n: int, scope: Scope) -> Program[None]:
-    """Record that the erasure `n` is complete, and so are the earlier ones that it reruns."""
+    """Mark as complete the erasure `n`, and earlier incomplete ones that its `scope` covers."""
     yield BEGIN()
     for stored, _, number, *_ in (yield _UNFINISHED()):
         if number <= n and scope.covers(_read_scope(stored)):
@@ -181,10 +185,10 @@ def _record(
 
 
 def skip_handler_runs(seqs: Collection[int]) -> Program[int]:
-    """Skip the handler runs that these effects still owe, and return how many there were.
+    """Mark the handler runs that these effects still owe as skipped, and return how many.
 
-    This waits for any of those handlers that is running. `erase` does the same while it has the
-    destination's lock, so call this first, to do the waiting without blocking the destination.
+    This waits for any of those handlers that is running. `erase` would wait for them too, but while
+    it holds the destination's locks. So call this first, and the wait blocks no other effect.
     """
     return len((yield _SKIP_HANDLER_RUNS(given=list(seqs))))
 
@@ -217,7 +221,7 @@ def erase(
 
 
 def receivers_of_signals(subject: str) -> Program[list[int]]:
-    """Return the seqs of the steps whose result is a signal about the subject."""
+    """Return the seqs of the job steps that took a signal about `subject` as their result."""
     return [seq for (seq,) in (yield _RECEIVERS(subject=subject))]
 
 

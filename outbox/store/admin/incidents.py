@@ -1,8 +1,9 @@
 """Counts and finds unknown and failed effects by their cause, and by when they became so.
 
 The database cuts each error down to its first words, so that a million effects come back as a few
-rows. `outbox.model.causes` turns those words into a cause. No other effects are read.
-An encrypted error starts with a digest of its cause, so one error is decrypted for each digest.
+rows. `outbox.model.causes` turns those words into a cause: a short label, the same for errors of
+one kind. An encrypted error starts with a digest of its cause, so only one error needs decrypting
+for each digest.
 """
 
 from collections import Counter
@@ -35,7 +36,9 @@ _SEALED = to_json(TEXT_MARK).strip('"')
 
 
 def _error_heads(source: str, more: str) -> str:
-    """Return a subquery of the matching unknown and failed effects, for grouping by cause.
+    """Return a subquery of unknown and failed effects, for grouping by cause.
+
+    It filters by :destination, :state, :since and :until, and omits the seqs in `in_claims`.
 
     Its column `head` has the first words of the error. `source` is a FROM clause that has
     `standings` as `s`, and `more` is SQL to append to the WHERE clause. Searching the status's JSON
@@ -167,7 +170,10 @@ def matches(which: Filter, effect: Summary) -> bool:
 
 
 def count_exceptions(destination: str) -> Program[list[tuple[str, int]]]:
-    """Count the recent unknown attempts by their exception's "module:Class", commonest first."""
+    """Count attempts that ended unknown by their exception's "module:Class", commonest first.
+
+    Only the attempts of at most 50 effects that are still in doubt are read.
+    """
     found = Counter[str]()
     for status, stored, id in (yield _UNKNOWN_ATTEMPTS(destination=destination)):
         detail = open_words("detail", id, stored)

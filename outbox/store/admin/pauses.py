@@ -38,7 +38,7 @@ class Pause(Struct, frozen=True, omit_defaults=True):
 
     @property
     def requests(self) -> "tuple[Pause, ...]":
-        """Every request that keeps the destination paused, oldest first."""
+        """This request to pause, then those that were made while it was in force, oldest first."""
         return (self, *self.joined_by)
 
 

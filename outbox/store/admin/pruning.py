@@ -84,7 +84,7 @@ _PASS_OVER = Sql(
 
 
 class PruneBounds(NamedTuple):
-    """The limits of one pruning pass. Times are in microseconds."""
+    """Where a pruning pass starts, and how old an effect must be. Times are in microseconds."""
 
     cutoff: int  # effects that settled before this are pruned
     start: int  # the seq up to which earlier passes have dealt with every effect
@@ -101,7 +101,10 @@ class PruneCandidate(NamedTuple):
 
 
 def begin_pass(older_than: float, scope: str = "") -> Program[PruneBounds]:
-    """Work out the limits of a pass that prunes what ended over `older_than` seconds ago."""
+    """Return the bounds of a pass that prunes what ended over `older_than` seconds ago.
+
+    `scope` names the set of destinations whose saved progress the pass continues from.
+    """
     cutoff = micros((yield from read_clock()) - older_than)
     [(committed_before,)] = yield _ALL_COMMITTED_BEFORE()
     start = max((seq or 0 for (seq,) in (yield _READ_PROGRESS(scope=scope))), default=0)
@@ -122,10 +125,11 @@ def next_effects(after: int, cutoff: int, limit: int) -> Program[list[PruneCandi
 def next_passed_over(
     after: tuple[int, int], cutoff: int, limit: int
 ) -> Program[Sequence[tuple[int, int, str | None]]]:
-    """Read the effects that earlier pruning had to skip, and that are worth examining again.
+    """Read skipped effects from `passed_over` that may have ended before `cutoff`.
 
-    Each row is (when it was last known to be unsettled, seq, destination). The destination is None
-    if the effect has been deleted. `after` is the first two values of the last row read.
+    Each row is (`open_at`, seq, destination), where `open_at` is a time before which the effect had
+    not ended. The destination is None if the effect has been deleted. `after` is the first two
+    values of the last row read.
     """
     return (yield _NEXT_PASSED_OVER(at=after[0], seq=after[1], cutoff=cutoff, limit=limit))
 
@@ -133,7 +137,9 @@ def next_passed_over(
 def next_spared(after: int, cutoff: int, limit: int) -> Program[Sequence[tuple[str, int]]]:
     """Read the (destination, seq) of failed and abandoned effects that ended before `cutoff`.
 
-    Only those are read that an earlier pass skipped too recently for `next_passed_over` to return.
+    A pass without `failed_too` skips such effects, and notes them in `passed_over` as if they had
+    not ended yet. This finds those whose noted time is not before `cutoff`, which
+    `next_passed_over` therefore misses.
     """
     return (yield _NEXT_SPARED(after=after, cutoff=cutoff, limit=limit))
 
@@ -153,8 +159,9 @@ def prune(
 ) -> Program[int]:
     """Prune the effects among `seqs` that ended before `cutoff`, and return how many.
 
-    The others are noted in `passed_over`, for a later pass. Abandoned effects are pruned only if
-    `failed_too`, and so are failures that no `once` caller or `on_failed` has learned of.
+    The others are noted in `passed_over`, for a later pass. Two kinds are pruned only with
+    `failed_too`: abandoned effects, and failures that no `once` caller or `on_failed` has learned
+    of.
     """
     now = 0 if dry_run else (yield from begin_locked(destination))
     in_claims = {seq for claim in (yield from read_claims(destination)) for seq in claim.members}

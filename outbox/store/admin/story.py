@@ -111,7 +111,7 @@ def read_story(id: str) -> Program[Story | None]:
 def _holding_back(effect: Effect, key: str, claims: list[StoredClaim]) -> Program[Effect | None]:
     """Return the earlier effect that `effect` waits behind, or None if it is first.
 
-    That is the first unfinished effect with the ordering key `key`.
+    That is the first open effect with the ordering key `key`.
     """
     held = held_name(effect.tenant, key)
     seqs = [seq for claim in claims for seq, its_key in claim.members.items() if its_key == held]

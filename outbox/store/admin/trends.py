@@ -49,9 +49,10 @@ class BacklogHistory(NamedTuple):
 
 
 class _Population:
-    """Reads all rows of a query, or about SAMPLE_SIZE of them if it has more.
+    """Reads all rows of a query, or a sample of about SAMPLE_SIZE if it has more.
 
-    A sample always includes the oldest row, which is the one with the lowest `n`.
+    The query `rows` must number its rows by age, in a column `n`. A sample always includes the
+    oldest row, which has the lowest `n`.
     """
 
     def __init__(self, rows: str, columns: str) -> None:
@@ -61,7 +62,7 @@ class _Population:
             WHERE p.n = :oldest OR ((p.n & 2147483647) * 2654435761 & 4294967295) < :share""")
 
     def read(self, **filters: object) -> Program[tuple[list[tuple[int, ...]], float]]:
-        """Return the sampled rows, and how many rows of the whole each of them represents."""
+        """Return the sampled rows, and how many of the query's rows each one stands for."""
         [(count, oldest)] = yield self._count(**filters)
         if not count:
             return [], 1.0

@@ -70,7 +70,10 @@ class _Claimed(NamedTuple):
 
 
 def unsettled(cursor_id: int) -> Program[list[RunEffect]]:
-    """Return the cursor's unknown effects and unhandled failures, oldest first."""
+    """Return the unknown and failed effects that the cursor's runs enqueued, oldest first.
+
+    Failures that `on_failed` deals with are left out.
+    """
     found = {seq: _run_effect(*row) for seq, *row in (yield _LEFT_UNSETTLED(id=cursor_id))}
     found |= {seq: each.made for seq, each in (yield from _claimed(cursor_id)).items()}
     return [

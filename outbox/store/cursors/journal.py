@@ -1,6 +1,7 @@
-"""Notes what an application's transaction has enqueued and advanced, and how it ended.
+"""Notes in memory the enqueues and cursor advances of a transaction, and how it ended.
 
-Cursors need this to attribute effects to the right step, and to tell a rollback from a lost commit.
+A cursor needs this to link each effect to the right step, and to tell an advance that the
+application rolled back from one that the database committed and then lost.
 """
 
 from collections import deque
@@ -112,7 +113,10 @@ _journals: WeakKeyDictionary[Any, Journal] = WeakKeyDictionary()
 
 
 def journal_of(tx: Any) -> Journal:
-    """Return the transaction's journal. This may block, so call it from inside a program."""
+    """Return the journal of the application's transaction `tx`, creating it if need be.
+
+    This may block, so call it from inside a program, and not directly on an event loop.
+    """
     if (connection := django.connection_of(tx)) is not None:
         last = _journals.get(connection)
         if not (isinstance(last, _DjangoJournal) and last.catch_up()):

@@ -75,7 +75,10 @@ class CursorName(NamedTuple):
         return self.command("show")
 
     def command(self, verb: str, **options: object) -> str:
-        """Write an `outbox cursor` command to paste into a shell. A list repeats its option."""
+        """Return the shell command `outbox cursor VERB` for this cursor, for an operator to paste.
+
+        Each of `options` becomes `--name=value`, once for each item if the value is a list.
+        """
         words = ["outbox", "cursor", verb, self.name]
         for name, given in ({"partition": self.part or []} | options).items():
             for value in given if isinstance(given, list) else [given]:
@@ -107,7 +110,7 @@ class Compatibility(StrEnum):
 
 
 class Checkpoint(Struct, frozen=True, forbid_unknown_fields=True):
-    """A position, with the source that it points into and the schema that it is written in."""
+    """A cursor's position, with labels for its input (`source`) and its format (`schema`)."""
 
     source: str
     schema: str
@@ -115,7 +118,10 @@ class Checkpoint(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class MigrationAnalysis(Struct, frozen=True, forbid_unknown_fields=True):
-    """What a migration does to a position's fields, named by their paths."""
+    """Which fields of a cursor's position are lost, moved, changed or added by a migration.
+
+    Such a migration converts the position to a new schema. Fields are named by dotted paths.
+    """
 
     migration: str
     compatibility: Compatibility
@@ -200,7 +206,10 @@ def parse_stored(value: object, kind: type[T]) -> T:
 
 
 def run_state(ending: str | None, alive_until: int, now: int) -> RunState:
-    """Return a run's stored ending or, if it has none, whether it is running or has died."""
+    """Return how a run ended, if that is stored. Otherwise it is running until its lease lapses.
+
+    After `alive_until`, the end of the lease, it counts as having died.
+    """
     if ending is not None:
         return parse_stored(ending, RunState)
     return RunState.RUNNING if alive_until >= now else RunState.DIED
@@ -222,6 +231,8 @@ def hand_over(cursor: StoredCursor, run: int | None, stalled_after: int | None) 
     """Make `run` the owner of a locked cursor, or leave it with none if `run` is None.
 
     The previous owner is recorded as fenced or dead, and can no longer advance the cursor.
+    `stalled_after` is stored on the cursor: the µs that it may stand still before it is reported as
+    stalled, or `NEVER`, or None if that is not set.
     """
     if cursor.run is not None:
         died = cursor.run_state is RunState.DIED

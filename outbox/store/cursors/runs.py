@@ -53,7 +53,7 @@ class RunId(NamedTuple):
 
 
 class ServerIdentity(NamedTuple):
-    """Two values whose change tells a run that the database may have lost its commits."""
+    """Identifies the database that a run writes to. If it changes, commits may have been lost."""
 
     server: str  # changes when PostgreSQL restarts or fails over, or the tables are recreated
     site: str  # changes when the database has moved or was restored
@@ -85,7 +85,10 @@ def create(address: CursorName, change: ChangeRecord) -> Program[None]:
 def begin(
     cursor: StoredCursor, run: int, lease: float, stalled_after: int | None
 ) -> Program[ServerIdentity]:
-    """Start a run that takes over a locked cursor, with a lease of `lease` seconds."""
+    """Start a run that takes over a locked cursor, with a lease of `lease` seconds.
+
+    `run` is the new run's id. `rows.hand_over` explains `stalled_after`.
+    """
     yield from rows.hand_over(cursor, run, stalled_after)
     [row] = yield _BEGIN_RUN(
         run=run,

@@ -44,10 +44,10 @@ def update(changes: Iterable[tuple[int, EffectStatus, EffectStatus]]) -> Program
 
 
 def is_not_held(queue: str) -> str:
-    """Return an SQL condition on a queue row: its ordering key is not waiting on purpose.
+    """Return an SQL condition that is true of the queue rows that count in the backlog's age.
 
-    The condition is false if the key's first effect awaits approval or is a job that sleeps. The
-    effects behind that one do not count towards the backlog's age. `queue` is SQL for the name of
+    It is false if the head of the row's ordering key awaits approval or is a parked job. The
+    effects behind such a head wait as planned, and not for a relay. `queue` is SQL for the name of
     the row's queue.
     """
     # Very many jobs can sleep, so each row looks at its own line. The line's columns are renamed,

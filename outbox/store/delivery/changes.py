@@ -121,7 +121,10 @@ class LockedEffect:
 
     @property
     def has_status(self) -> bool:
-        """Whether the effect has a row in `standings` after this change. A new one has none."""
+        """Whether the effect has a row in `standings` once this change is saved.
+
+        It has none if its status is still `NEW`, as when it was enqueued.
+        """
         return self.loaded is not NEW or self.status != NEW
 
     @property
@@ -193,7 +196,11 @@ class Change:
         *,
         before: State | None = None,
     ) -> None:
-        """Set the effect's status, and add an event to its history. `detail` may be any text."""
+        """Set the effect's status, and add an event of this `kind` to its history.
+
+        `detail` may be any text, since it goes through `safe_detail`. `before` is the state that
+        the event shows the effect leaving, by default its `shown_state`.
+        """
         self.log(entry, status, kind, actor, safe_detail(detail), before or entry.shown_state)
 
     def log(
@@ -278,8 +285,8 @@ class Change:
         """Put the ordered effects that no claim holds into `lines`, or back into the intake.
 
         Returns the earliest due time that this adds to the queue, if any. An effect that has been
-        claimed before joins its key's line. Any other stays where it was: moved from the intake to
-        a line, it would overtake the earlier effects that are still there.
+        claimed before joins its key's line. One that came from the intake returns there, since in a
+        line it would overtake the earlier effects that are still in the intake.
         """
         destination = self.destination
         free = [(key, e) for e in self.entries.values() if (key := e.ordering_key) and not e.claim]

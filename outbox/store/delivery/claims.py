@@ -30,7 +30,7 @@ _LATE_COMMITS = 250_000  # µs to search back once the queue is empty, for rows 
 
 @dataclass(slots=True)
 class ClaimRequest:
-    """Which of a destination's two queues to claim from, and how much."""
+    """What to claim: effects with an ordering key or without, from where, and how many."""
 
     ordered: bool
     floor: int  # the due time to start at, which skips the index entries of deleted rows
@@ -176,7 +176,7 @@ def untried_position(
 
 
 def claim_columns(claim: Claim) -> dict[str, object]:
-    """Return the SQL parameters that store a claim and check that no restore has happened."""
+    """Return the parameters for the SQL that stores `claim` and first checks for a restore."""
     named = {"token": claim.token, "destination": claim.destination, "holder": claim.holder}
     return named | {"terms": to_json(claim.contract)} | claim.gate._asdict()
 
@@ -245,9 +245,10 @@ def _set_statuses(effects: list[Effect], stored: dict[int, str | None]) -> None:
 def take_chosen(
     claim: Claim, members: dict[int, str | None], tried: list[int], now: int
 ) -> Program[list[Effect]]:
-    """Commit a claim on `members`, which have left the queue already, and return their effects.
+    """Store and commit `claim` for the effects in `members`, then load and return them.
 
-    `members` maps seqs to ordering keys. `tried` has the seqs whose stored status must be loaded.
+    The caller has removed them from the queue, in the transaction that this commits. `members` maps
+    seqs to ordering keys. `tried` has the seqs whose stored status must be loaded.
     """
     yield from store(claim, members, now)
     yield COMMIT()  # reading payloads takes the longest, and needs no lock

@@ -42,7 +42,10 @@ def find(id: str) -> Program[tuple[ConfirmedEffect, State] | None]:
 
 
 def add(effect: ConfirmedEffect, state: State, result: str | None) -> Program[bool]:
-    """Store a confirmation of the effect, unless it has already succeeded. Always returns True."""
+    """Store a confirmation of the effect, unless its `state` is already succeeded.
+
+    Always returns True, which is `confirm`'s answer for an effect that exists.
+    """
     if state is not State.SUCCEEDED:
         yield from evidence.add(effect, this_process(), result)
     return True

@@ -2,7 +2,7 @@
 
 An effect whose content is gone has the empty key, and so has an erased job. To have a new table
 emptied with them, add a statement to one of the lists below. A write that may come after an erasure
-must check first, with `is_removed` or `job_is_erased`. Writes through a `Change` are checked there.
+must check first, with `is_removed` or `job_is_erased`. A `Change` makes that check itself.
 """
 
 from collections.abc import Collection, Iterable, Mapping
@@ -120,9 +120,10 @@ def subject_of(id: str) -> Program[str | None]:
 
 
 def is_removed_step(destination: str, key: str) -> Program[bool]:
-    """Whether a job has a step with this name and key whose content is pruned or erased.
+    """Whether the effect with this destination and key is a job's step, and pruned or erased.
 
-    This locks the step as `is_removed` does.
+    If it is a step that still has content, no erasure can remove that until the caller's
+    transaction ends.
     """
     if "/" not in destination:
         return False
@@ -140,9 +141,12 @@ def remove(
 ) -> Program[list[str]]:
     """Remove the effects' keys, payloads and other content, except in `standings` and `events`.
 
-    Effects that are `still_open` keep their ordering key, since later effects must wait for them,
-    and with it their subject. Returns the ids of the effects' jobs that now have no step with
-    content, other than steps about `subject`. The caller must hold the destination's locks.
+    `closed` and `still_open` are the effects' seqs. Open effects keep their subject and their
+    ordering key, since later effects must wait for them. The caller must hold the destination's
+    `effects` and `lines` locks.
+
+    Some of the effects may be steps of jobs. Returns the ids of those jobs in which no step has
+    content left, not counting steps about `subject`.
     """
     seqs = [*closed, *still_open]
     steps = (yield _STEPS(given=seqs)) if "/" in destination else ()  # every step's name has a "/"
@@ -162,10 +166,10 @@ def remove(
 
 
 def unlink(closed: Mapping[int, str | None]) -> Program[None]:
-    """Remove the ordering key, subject and cursor run from emptied effects that have now closed.
+    """Remove the ordering key, subject and cursor run from pruned or erased effects as they close.
 
     They had to keep those while they were open. `closed` maps their seqs to their ordering keys.
-    The caller must hold the destination's locks.
+    The caller must hold the destination's `effects` and `lines` locks.
     """
     yield _UNLINK(given=list(closed))
     yield from apply(OF_CLOSED_EFFECTS, closed)
@@ -176,9 +180,10 @@ def unlink(closed: Mapping[int, str | None]) -> Program[None]:
 def apply(
     statements: Iterable[str], values: Collection[object], kind: str = "bigint"
 ) -> Program[None]:
-    """Run `statements` on the rows that match one of `values`, whose SQL type is `kind`.
+    """Complete each of `statements` with `IN (values)`, and run it.
 
-    Each statement ends with a column's name, as those in `OF_EFFECTS` do.
+    Each must end with a column's name, as in `DELETE FROM {events} WHERE seq`. `kind` is the SQL
+    type of the values.
     """
     for start in statements if values else ():
         yield _completed(start, kind)(given=list(values))

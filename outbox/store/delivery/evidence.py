@@ -1,8 +1,9 @@
 """The table `evidence`, which has the confirmations that are not yet part of a status.
 
-`box.confirm` runs in the application's transaction, which may stay open for long. So it takes none
-of the delivery locks, and only adds a row here. Once that row is committed, the next change to the
-effect applies it first, and no claim takes the effect meanwhile.
+`box.confirm` runs in the application's transaction, which may stay open for long. So it takes
+neither of the destination's locks (see `locking.py`), and only adds a row here. Once that row is
+committed, the next change to the effect begins by applying the confirmation, and no claim takes the
+effect meanwhile.
 """
 
 from collections.abc import Collection, Sequence
@@ -81,7 +82,7 @@ def by_id(ids: Collection[str]) -> Program[dict[str, Evidence]]:
 def take(destination: str, seqs: Sequence[int]) -> Program[list[Evidence]]:
     """Delete and return the confirmations of the effects `seqs`, which must be sorted.
 
-    The caller must hold the destination's locks.
+    The caller must hold the destination's `effects` and `lines` locks.
     """
     if not seqs:
         return []

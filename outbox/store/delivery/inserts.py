@@ -14,7 +14,7 @@ from outbox.model.intents import EffectRow
 
 
 class Origin(NamedTuple):
-    """The cursor run that enqueues an effect, and its cursor's step. Outside a run, None."""
+    """The cursor run that enqueues an effect, and the cursor's step. Outside a run, both None."""
 
     run: int | None = None
     run_step: int | None = None
@@ -24,7 +24,7 @@ _FIELDS = (*EffectRow.__struct_fields__, *Origin._fields)
 
 
 def insert(layout: Layout, destination: str, rows: Sequence[EffectRow], origin: Origin) -> Step:
-    """Return the step that inserts the rows, naming only the columns that they use.
+    """Return the INSERT for `rows` with its parameters. It names only the columns that they use.
 
     The first column of each result row has the ids of new effects, separated by spaces.
     NULL there means that every effect was new.
@@ -48,7 +48,10 @@ def insert(layout: Layout, destination: str, rows: Sequence[EffectRow], origin: 
 
 
 def _add_effects(source: str, given: Mapping[str, str]) -> str:
-    """Return the INSERT into `effects`. `given` has the SQL for each field that is in use."""
+    """Return an INSERT into `effects` that selects from the FROM clause `source`.
+
+    `given` maps each field that the new effects set to the SQL expression for its value.
+    """
     value = defaultdict(lambda: "CAST(NULL AS bigint)", given)
     columns = {name: sql for name, sql in given.items() if not name.endswith(("_in", "_at"))}
     columns["created_at"] = "now"

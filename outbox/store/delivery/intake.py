@@ -1,12 +1,13 @@
 """The intake: the queue rows of ordered effects that no claim has looked at yet.
 
-These rows have the due time `INTAKE`, so they sort by seq. A claim always reads them from the very
-first: a transaction can commit late, and an effect enqueued after that commit must not overtake it.
-`intake_floor.py` keeps that cheap.
-The claim keeps the effects whose keys are free, and moves the others to `lines`.
+These rows have the due time `INTAKE`, so they sort by seq. A claim always starts at the lowest seq,
+and not where the last claim stopped: a slow transaction can commit a low seq late, and effects
+enqueued after that commit must not overtake it. `intake_floor.py` keeps that read cheap. The claim
+takes the due effects whose ordering keys are free (in no claim and with no line), and moves the
+others to `lines`.
 
-The SQL here uses the parameter :behind, a JSON list of the tokens of the relay's own claims that it
-follows. Their keys count as free, since the relay keeps those effects in order in its memory.
+The SQL here uses the parameter :behind, a JSON list of tokens of claims that this relay already
+holds. It may take more effects of those claims' keys, since it keeps them in order in its memory.
 """
 
 from collections.abc import Collection
@@ -39,7 +40,7 @@ def first_place(key: str) -> str:
 
 
 def _first_effects(destination: str, count: int) -> str:
-    """Return a query for the ordering keys and due times of the intake's first effects."""
+    """Return a query for the ordering keys and due times of the intake's first `count` effects."""
     return f"""SELECT e.ordering_key, e.due_at FROM (
         SELECT seq, earlier FROM {{backlog}}
         WHERE destination = {destination} AND ordered = true AND due_at = {INTAKE}
@@ -49,7 +50,11 @@ def _first_effects(destination: str, count: int) -> str:
 
 
 def earliest_due(destination: str) -> str:
-    """Return SQL for the earliest due time among the first effects of a destination's intake."""
+    """Return SQL for the earliest due time among the `_SAMPLE` lowest seqs in the intake.
+
+    `destination` is SQL for the destination's name. Effects that wait behind an approval or a
+    parked job are left out.
+    """
     return f"""(SELECT min(due_at) FROM ({_first_effects(destination, _SAMPLE)}) AS front
         WHERE {approvals.is_not_held(destination)})"""
 
@@ -148,7 +153,7 @@ def look(destination: str, now: int, **parameters: Any) -> Program[Outlook]:
 def choose(
     destination: str, now: int, *, limit: int, max_bytes: int, run: int, behind: str
 ) -> Program[ordering.Choice]:
-    """Take the first effects out of the intake, and return those that can be claimed now.
+    """Remove up to `limit` effects from the intake's front, and return those that can be claimed.
 
     The others move to `lines`. `run` is the most effects to claim of one key. `behind` is a JSON
     list of claim tokens whose keys count as free. This needs the `lines` lock.
@@ -171,16 +176,17 @@ def choose(
 def line_up(destination: str, now: int, count: int) -> Program[ordering.Choice]:
     """Move the intake's first `count` effects to `lines`, and claim none of them.
 
-    The intake is read only from its front, while a claim can pick any key in `lines`.
+    This lets a later claim skip them. A claim must take the intake in order, but can pick any key
+    in `lines`.
     """
     return choose(destination, now, limit=count, max_bytes=2**62, run=0, behind="[]")
 
 
 def head_of(destination: str, key: str, seq: int, claimed: Collection[int]) -> Program[int]:
-    """Return the seq of the first unfinished effect that has the ordering key `key`.
+    """Return the seq of the first open effect that has the ordering key `key`.
 
-    `seq` is any one of the key's unfinished effects, and `claimed` has those that claims hold.
-    `destination` may be the name of a tenant's queue.
+    `seq` is any one of the key's open effects, and `claimed` has the seqs of those that claims
+    hold. `destination` may be the name of a tenant's queue.
     """
     [(place,)] = yield _HEAD(destination=destination, key=key)
     places = [each + ordering.FRONT for each in claimed] + ([] if place is None else [place])

@@ -1,9 +1,10 @@
-"""A destination's floor: a seq below which its intake has no row, and can never get one.
+"""The intake floor: a seq below which a destination's intake has no row, and can never get one.
 
-An old snapshot keeps deleted queue rows in the index, and claims start at the floor to skip them.
-A seq that is missing now may still commit late, so the floor rises in two rounds. The first notes
-the next seq, and the transactions that are writing effects: only those can hold a lower one. A
-later round finds that they have all ended, and raises the floor to that seq or the first row.
+While an old transaction is open, PostgreSQL keeps deleted queue rows in the index. Claims start at
+the floor to skip them. A seq that is missing now may still commit late, so the floor rises in two
+rounds. The first notes the next seq, and the transactions that are writing effects: only those can
+still commit a lower seq. A later round finds that they have all ended, and raises the floor to the
+noted seq, or to the intake's first seq if that is lower.
 """
 
 from collections.abc import Collection
@@ -61,7 +62,10 @@ def read(destination: str) -> Program[int]:
 
 
 def raise_all(layout: Layout, destinations: Collection[str]) -> Program[None]:
-    """Raise each destination's intake floor as far as is proven safe, and note the next goal.
+    """Raise the intake floor of each destination whose noted transactions have all ended.
+
+    For each of those, this also notes the next seq and the transactions that are writing effects
+    now, for a later call.
 
     A database with a single writer keeps no deleted rows, so it needs no floor.
     """

@@ -2,11 +2,12 @@
 
 Each claim adds a mark in the same commit, and succeeds only if the process's latest marks are still
 there. Only that process removes its recent marks, so a missing mark means a restore or a failover.
-Marks are added and removed but never updated: under an old snapshot, a row that is updated with
-every claim would become ever slower to read.
+Marks are added and removed but never updated: while an old transaction is open, PostgreSQL keeps
+every version of a row, so one that is updated with every claim would become ever slower to read.
 
-The row with the token 0 is a header. Its `alive_until` is when the table was created, and its `at`
-is the time before which marks have been pruned. Emptying the table, as tests do, removes it.
+The row with the token 0 is no mark, but a header with two facts about the table. Its `alive_until`
+is when the table was created, and its `at` is the time before which marks have been pruned.
+Emptying the table, as tests do, removes it.
 """
 
 from typing import NamedTuple
@@ -112,7 +113,7 @@ def has_standby() -> Program[bool]:
 
 
 def mark_claim(gate: ClaimGate, token: int, now: int) -> Program[None]:
-    """In a claim's transaction, add its mark and delete our older marks in `gate.spent`."""
+    """In a claim's transaction, add its mark and delete the superseded marks in `gate.spent`."""
     if not gate.witness:
         return
     if (yield _MARK(**gate._asdict(), token=token, now=now, alive_until=now + micros(LIVE_FOR))):
@@ -152,7 +153,8 @@ def since(moment: float) -> Program[list[StoredMark]]:
 def prune(now: float) -> Program[None]:
     """Delete marks that are over a week old.
 
-    The header records the cut-off first, so that no process takes its missing mark for a restore.
+    The cut-off time is first stored in the header row, so that a process whose mark is deleted here
+    does not conclude that the database was restored.
     """
     yield _NOTE_PRUNING(before=micros(now - _KEEP_FOR))
     yield _PRUNE(before=micros(now - _KEEP_FOR))

@@ -100,7 +100,7 @@ def take(layout: Layout, claim: Claim, request: ClaimRequest) -> Program[Ordered
 
 
 def line_up(destination: str) -> Program[None]:
-    """Move the front of the intake to `lines`, so that a claim can start further down the queue."""
+    """Move the front of the intake to `lines`, so that a detour or probe can skip those effects."""
     now = yield from begin_locked(destination, LINES)
     yield from intake.line_up(destination, now, intake.MOST_TAKEN)
     yield from ordering.take_turn(destination)
@@ -134,10 +134,10 @@ def _take_at_once(claim: Claim, request: ClaimRequest) -> Program[OrderedResult]
 
 
 def _result(outlook: Outlook, head_due: int | None, more: bool) -> OrderedResult:
-    """Build a claim's result, without its effects yet, which tells the relay when to claim again.
+    """Build the part of a claim's result that tells the relay when to claim again: no effects yet.
 
     `head_due` is the earliest due time of the queue rows that the claim has added, if any. `more`
-    says that it left due effects behind.
+    says that the claim left due effects behind.
     """
     now = outlook.now
     floor = min(outlook.head_due or now, head_due or now)

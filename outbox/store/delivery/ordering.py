@@ -2,9 +2,9 @@
 
 An open effect with an ordering key is in one of three places: the intake (see `intake.py`), a
 claim, or its key's line. A line is sorted by the column `place`, and its first effect is the head.
-If the head is to be sent, the key has a queue row that is due no later, so that a relay finds
-it. That row stays while a claim holds the key, so ending a claim needs no lock. Extra rows are
-harmless: claims discard them.
+If the head is to be sent, the key has a row in `backlog` that is due no later than the head, so
+that a relay finds the line. That row stays while a claim holds the key, so ending a claim needs no
+lock. Extra rows in `backlog` are harmless: claims discard them.
 
 A transaction that writes here must hold the destination's `lines` lock, and call `take_turn`. The
 exception is the enqueue of a tenant's effect, whose line is in the tenant's own queue.
@@ -96,8 +96,8 @@ def choose(
 ) -> Program[Choice]:
     """Pick due effects whose ordering keys no claim holds, and delete their rows in `lines`.
 
-    The caller must claim them in the same transaction. The search begins at the queue's
-    (due_at, seq) in `start`. Within `limit` and `max_bytes`, it takes up to `run` effects of each
+    The caller must claim them in the same transaction. `start` is the (due_at, seq) at which to
+    begin reading the queue. Within `limit` and `max_bytes`, it takes up to `run` effects of each
     key, from at least `spread` keys if that many are due.
     """
     members: dict[int, str | None] = {}
@@ -163,9 +163,10 @@ def remove(places: Collection[tuple[str, str, int]]) -> Program[None]:
 def take_turn(destination: str, count: int = 1) -> Program[None]:
     """Raise the destination's counter in `turns`, to show that its ordered effects have changed.
 
-    A claim that is waiting for the lock has read those effects before this change. It sees the new
-    value, and takes nothing. The counter rises by `count`, the number of effects being claimed, so
-    it also tells relays how fast the backlog moves.
+    A one-statement claim that is waiting for the `lines` lock still sees the tables as they were
+    before this change. The raised counter tells it that this view is stale, and it takes nothing.
+    The counter rises by `count`, the number of effects being claimed, so it also tells relays how
+    fast the backlog moves.
     """
     yield _TAKE_TURN(destination=destination, count=count)
 
@@ -189,9 +190,10 @@ def join(rows: Collection[tuple[object, ...]]) -> Program[None]:
 
 
 def restart_ages(lines: Collection[Line], now: int) -> Program[list[int]]:
-    """Make the lines' overdue effects due `now`, and return their seqs.
+    """Move to `now` the due times in these lines that are over a minute old, and return the seqs.
 
-    Young ones are left, so that a job that wakes often does not rewrite a long line each time.
+    The backlog's age then omits the time spent behind an approval or a parked job. More recent due
+    times are left, so that a job that wakes often does not rewrite a long line each time.
     """
     before, seqs = now - _NEGLIGIBLE_AGE, list[int]()
     for name, key in (yield _OVERDUE_LINES(keys=list(lines), before=before)) if lines else ():

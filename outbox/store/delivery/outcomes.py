@@ -88,8 +88,9 @@ _LOST_WITH = Sql("SELECT seq FROM {events} WHERE claim = :token AND kind = 'lost
 def finish_successes(layout: Layout, destination: str, applied: Successes) -> Program[set[int]]:
     """Record successes on a fast path, which does not load their effects.
 
-    This skips a claim that is disturbed or gone. It returns the tokens of the claims that it has
-    recorded. Pass the other claims' outcomes to `record`.
+    `applied` has each claim's results by seq. A claim that is disturbed or no longer stored is
+    skipped. Returns the tokens of the claims whose successes were recorded. Pass the other claims'
+    outcomes to `record`.
     """
     if keyring().is_on:
         applied = {claim: _sealed(claim, results) for claim, results in applied.items()}
@@ -120,7 +121,10 @@ def _sealed(claim: Claim, results: Mapping[int, str | None]) -> Mapping[int, str
 def _finish_at_once(
     layout: Layout, destination: str, rest: object, applied: Successes
 ) -> Program[set[int]]:
-    """Do what `finish_successes` does in one statement, where all were first attempts."""
+    """Do what `finish_successes` does in one statement, if every success is a first attempt.
+
+    `rest` has each claim's token, and the `member_columns` of the effects that stay in it.
+    """
     batches = [
         batch
         for claim, done in applied.items()
@@ -133,7 +137,10 @@ def _finish_at_once(
 def _finish_in_steps(
     layout: Layout, destination: str, rest: object, applied: Successes
 ) -> Program[set[int]]:
-    """Do what `finish_successes` does with several statements, in an open transaction."""
+    """Do what `finish_successes` does with several statements, in an open transaction.
+
+    `rest` is as in `_finish_at_once`.
+    """
     held = [*(yield _SHRINK_CLAIMS(rest=rest)), *(yield _END_CLAIMS(rest=rest))]
     claims = {claim.token: claim for claim in applied}
     for token, claimed_at, holder in held:
@@ -238,7 +245,7 @@ def _apply_report(
 
 
 def give_back_unacknowledged(claim: Claim, retry: rules.RetryPolicy) -> Program[NextDue]:
-    """Give back the effects of a claim that may have committed, though its reply was lost."""
+    """Give back the effects of a claim that may be stored, though the database never replied."""
     yield _TAKE_TOKEN(**claim_columns(claim), lease=micros(_KEEP_TOKEN_FOR))
     seqs = yield from _members(claim.destination, claim.token)
     seqs += [seq for (seq,) in (yield _LOST_WITH(token=claim.token))]

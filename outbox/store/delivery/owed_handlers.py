@@ -44,10 +44,10 @@ def owe_successes(seqs: str) -> str:
 def is_handled(seq: str = "s.seq") -> str:
     """Return an SQL condition: the effect has failed, and `on_failed` deals with that.
 
-    Such a failure needs no operator. The query must have the effect's row in `standings` as `s`. A
-    run that has not happened yet counts, since a stuck run is reported separately. An effect with
-    an ordering key never counts, since the later effects of its key wait until somebody retries or
-    cancels it.
+    Such a failure needs no operator. The query must have the effect's row in `standings` as `s`.
+    The condition is true even if the handler has yet to run, since a stuck handler is reported
+    separately. It is false for an effect with an ordering key, since the later effects of its key
+    wait until somebody retries or cancels it.
     """
     return f"""(s.state = 'failed' AND (
         SELECT count(*) FROM {{handler_runs}} run {{probe: {{effects}} own; own.seq = run.seq}}

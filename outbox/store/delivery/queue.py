@@ -1,8 +1,9 @@
 """The queue of effects that wait to be sent, which is the table `backlog`.
 
-A row is a span: the effect `seq` and the `earlier` effects just before it, which share the row's
+A row is a span: the effects with the seqs from `seq - earlier` to `seq`, which share the row's
 other columns. `size` is the largest of their payloads. A claim that takes the front of a span only
-lowers `earlier`, so the row keeps its key, and a change that waits for the row still finds it.
+lowers `earlier`, so the row keeps its primary key, and a change that waits for the row still finds
+it.
 
 A span never crosses a multiple of 1,024, which bounds the search for an effect's row. Effects that
 have been tried, and payloads over 4 KB, have a row each.
@@ -33,7 +34,7 @@ class Span(NamedTuple):
 
 
 def take_ctes(where: str, *, skip_locked: bool = True) -> str:
-    """Return writable CTEs that remove the first effects from the rows that match `where`.
+    """Return writable CTEs that take effects off the front of the queue rows matching `where`.
 
     They stop at :limit effects or :max_bytes of payloads. The last CTE, `taken`, has the columns of
     `Span`, in queue order. A row that was changed after the statement began is left in the queue.
@@ -120,7 +121,7 @@ def delete(keys: Collection[Sequence[Any]]) -> Program[None]:
 
 
 def shorten(kept: Collection[Sequence[Any]]) -> Program[None]:
-    """Remove the first effects from queue rows that each hold several.
+    """Drop the lowest seqs from spans, by lowering `earlier` in their queue rows.
 
     Each of `kept` is (queue's name, ordered, due_at, seq, the row's new `earlier`).
     """
@@ -131,10 +132,11 @@ def shorten(kept: Collection[Sequence[Any]]) -> Program[None]:
 def fronts(
     wanted: Collection[tuple[str, int, int]], ordered: bool, until: int
 ) -> Program[dict[str, list[Any]]]:
-    """Read the first rows that are due by `until` in several queues, by the queue's name.
+    """Read the front rows of several queues, as far as they are due by `until`.
 
-    Each of `wanted` is a name, the due time to start at and a number of rows, which may be
-    exceeded. Each row is (due_at, seq, earlier, size, tried, ordering key).
+    Each of `wanted` is (queue's name, due time to start at, number of rows). A queue may yield more
+    rows than that number. The result maps each name to its rows, and each row is (due_at, seq,
+    earlier, size, tried, ordering key).
     """
     found: dict[str, list[Any]] = {}
     if wanted:
@@ -148,9 +150,10 @@ def fronts(
 def pop(
     destination: str, ordered: bool, start: tuple[int, int], until: int, limit: int, max_bytes: int
 ) -> Program[tuple[list[Span], bool]]:
-    """Remove the first effects that are due by `until`. Also returns whether more may be due.
+    """Remove up to `limit` effects that are due by `until` from the front of the queue.
 
-    `start` is the due time and seq to begin at. The caller's lock must keep other claims out.
+    Returns their spans, and whether more may be due. `start` is the due time and seq to begin at.
+    This locks no rows, so the caller must already have shut other claims out of this queue.
     """
     queue = {"destination": destination, "ordered": ordered}
     rows = yield _FRONT(**queue, floor=start[0], floor_seq=start[1], until=until, limit=limit)
@@ -172,7 +175,8 @@ def pop(
 def remove(destination: str, keys: Collection[tuple[bool, int, int]]) -> Program[None]:
     """Take effects out of the queue. Each of `keys` is one effect's (ordered, due_at, seq).
 
-    This waits for a claim that is taking from the same rows. It needs the destination's locks.
+    This waits for a claim that is taking from the same rows. The caller must hold the destination's
+    `effects` and `lines` locks.
     """
     rows = yield _LOCK_GIVEN(keys=[(destination, *key) for key in keys])
     yield from _cut_out(rows, [seq for _, _, seq in keys])
@@ -181,7 +185,8 @@ def remove(destination: str, keys: Collection[tuple[bool, int, int]]) -> Program
 def remove_pending(destination: str, seqs: Collection[int]) -> Program[None]:
     """Take the pending effects `seqs` out of the queue, except for those in the intake.
 
-    Like `remove`, this waits for a claim on the same rows, and needs the destination's locks.
+    Like `remove`, this waits for a claim on the same rows, and needs the destination's `effects`
+    and `lines` locks.
     """
     rows = yield _LOCK_PENDING(destination=destination, wanted=list(seqs))
     yield from _cut_out(rows, seqs)
@@ -190,7 +195,7 @@ def remove_pending(destination: str, seqs: Collection[int]) -> Program[None]:
 def split(destination: str, ordered: bool, due_at: int, seq: int) -> Program[None]:
     """Split the queue row that holds the effect `seq`, so that a claim can start at that effect.
 
-    The caller must hold the destination's locks.
+    The caller must hold the destination's `effects` and `lines` locks.
     """
     key = destination, ordered, due_at, seq
     for _, _, last, *shared, earlier in (yield _LOCK_GIVEN(keys=[key])):

@@ -1,7 +1,7 @@
 """Records successes of effects that had been tried before, without loading them again.
 
-While a claim is not disturbed, its effects still have the statuses that it read. So the rules can
-be applied to those, and only the outcome needs to be written.
+While a claim is not disturbed, its effects still have the statuses that it read. So the rules are
+applied to those statuses in memory, and the database is only written to.
 """
 
 from collections.abc import Mapping

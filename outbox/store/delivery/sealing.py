@@ -37,8 +37,9 @@ _warned_at: dict[str, float] = {}  # by key id
 def seal_payload(keys: Keyring, id: str, payload: bytes, is_json: bool) -> tuple[bytes, bool]:
     """Encrypt a payload, and return the values for the columns `payload` and `is_json`.
 
-    A payload of bytes may look like anything, but JSON never starts with MARK. So an encrypted
-    payload is stored as if it were JSON, and its header has the real form.
+    An encrypted value starts with the byte MARK. Plain bytes may start with it too, but JSON never
+    does. So an encrypted payload is always stored with `is_json` true, which makes it recognisable,
+    and its header says whether the plain payload is really JSON.
     """
     sealed = keys.seal("payload", id, payload, _JSON if is_json else _BYTES)
     return sealed, is_json or sealed is not payload

@@ -1,15 +1,17 @@
-"""Stores the effects of one claim that succeeded at their first attempt together, as batches.
+"""Stores a claim's first-attempt successes in batches, with one row for many effects.
 
 A batch is a row in `successes`. An effect's status is either in a batch or in a row of its own in
 `standings`, never in both. A batch of one is stored in `standings`, and so is an effect that
 something happens to after its success.
 
 `members` is NULL if a batch has every seq from `first_seq` to `last_seq`. Otherwise it is a JSON
-list of each member's distance from `first_seq`, plus 1000. That makes all entries equally long, so
-that a search of the text finds a member's index, and with it its place in `results`.
+list of each member's distance from `first_seq`, plus 1000. That gives every entry four digits, so
+SQL can work out a member's index from where it occurs in the text. The member's result has the same
+index in `results`.
 
-Pruning gathers lone successes into batches too. Their times and claims differ, so such a batch has
-both for each member in `outcomes`, as digits. Its own `changed_at` is the latest of the times.
+Pruning gathers lone successes into batches too. Their times and claims differ, so the column
+`outcomes` has each member's time and claim token, as fixed-width digits. The batch's own
+`changed_at` is the latest of the times.
 """
 
 from bisect import bisect_left, bisect_right
