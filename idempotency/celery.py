@@ -39,8 +39,9 @@ _DEFAULTS: OnceOptions = {"on_mismatch": "keep", "wait": "1s"}
 class AwaitingDelivery(NotApplied):
     """Ends a task's attempt as "not applied", when Celery will deliver the task again.
 
-    Its message, which has the number of the expected retry, is saved as the effect's error. The
-    next attempt reads that number, to tell the retry from a second copy of an earlier message.
+    This exception's text, which has the number of the expected retry, is saved as the effect's
+    error. The next attempt reads that number, to tell the retry from a duplicate of an earlier
+    delivery.
     """
 
     def __init__(self, retry: int, signal: Exception, delay: float | None = None) -> None:

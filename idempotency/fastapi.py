@@ -186,8 +186,8 @@ class _Exchange:
     async def finish(self, error: BaseException | None = None) -> None:
         """Record the request's outcome, if a claim on its key has already been committed.
 
-        Any other request needs nothing here, since its record commits or rolls back with its
-        writes.
+        If no claim has been committed, nothing is needed: the request's effect is written in the
+        session's transaction, and commits or rolls back with the endpoint's own writes.
         """
         if self._is_finished:
             return

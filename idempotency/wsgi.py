@@ -88,8 +88,8 @@ class IdempotencyMiddleware:
 class _Exchange(Iterator[bytes]):
     """Runs the application for a request whose key is claimed, and yields its reply to the server.
 
-    The application may still commit or fail while its own iterable is read or closed. So the last
-    chunk of the reply is held back until both are over and the outcome is saved.
+    The application may still commit or fail while the iterable that it returned is read or closed.
+    So the reply's last chunk is held back until that iterable is closed and the outcome is saved.
     """
 
     def __init__(
@@ -122,7 +122,10 @@ class _Exchange(Iterator[bytes]):
         return self._last_chunk or next(self)
 
     def close(self) -> None:
-        """Read what the client left unread, so that the whole reply is saved for its retry."""
+        """If the client left early, read the rest of the reply, to save it for the client's retry.
+
+        If the rest is too large or too slow, the request's outcome is recorded as unknown.
+        """
         deadline = clock() + PATIENCE_WITHOUT_CLIENT
         while not (self._has_ended or self._recording.is_too_large or clock() > deadline):
             next(self, None)

@@ -164,8 +164,9 @@ class Outbox(_Box):
         """Send `value` to the job named `job` with the key `job_key`, when `tx` commits.
 
         One call of `job.wait_for(name)` receives the value, even if the job starts to wait only
-        later. Returns False, and writes nothing, if the job has had a signal with this name and
-        `key`.
+        later. The optional `key` identifies the signal itself, so that it is sent only once. If the
+        job has already had a signal with this `name` and `key`, this writes nothing and returns
+        False.
         """
         signal = check_signal(self.ledger.check(), job, job_key, name, value, key, subject)
         return self.ledger.transactions.run(tx, signals.add(signal))
@@ -198,7 +199,7 @@ class Outbox(_Box):
 
 
 class AsyncOutbox(_Box):
-    """The async form of `Outbox`. It reads in threads, so any event loop can use it."""
+    """The async form of `Outbox`. Its own queries run in threads, so any event loop can use it."""
 
     async def migrate(self) -> None:
         await asyncio.to_thread(self.ledger.migrate)

@@ -1,1 +1,5 @@
-"""Keeps AI agents' tool calls from acting twice: `tool` for your own loop, else `once_tool`."""
+"""Keeps an AI agent's tool from acting twice when a call of it is repeated.
+
+Use `tool` in an agent loop that you wrote. With a framework, use `once_tool` from that framework's
+module.
+"""

@@ -44,10 +44,10 @@ _REPEAT = "This counts as an earlier, equal call, not as a second one."
 
 
 class Adapter(ABC):
-    """The base class of each framework's `once_tool`, a decorator that keeps a tool from repeating.
+    """The base class of each framework's `once_tool` decorator, which stops a tool acting twice.
 
-    It goes under the framework's own decorator. A subclass says how to read the conversation from
-    the framework's context object, and how to answer the model.
+    Users write `@once_tool` below the framework's own tool decorator. A subclass says how to read
+    the conversation from the framework's context object, and how to answer the model.
     """
 
     context_type: ClassVar[Any]  # the annotation that makes the framework pass its context
@@ -67,9 +67,10 @@ class Adapter(ABC):
     ) -> None:
         """Set up the decorator. `options` are those of `once`.
 
-        `name` is the destination, by default the function's name. `key` computes a business key
-        from the tool's arguments. With it, calls with the same key are repeats, in whatever
-        conversation. `conversation` reads the conversation's id from the framework's context.
+        `name` is the destination, by default the function's name. `key` computes the effect's key
+        from the tool's arguments. If `key` is given, calls with the same key share one effect, even
+        in different conversations. `conversation` reads the conversation's id from the framework's
+        context.
         """
         for option, given in (("key", key), ("conversation", conversation)):
             if given is not None and not callable(given):
@@ -125,7 +126,8 @@ class Adapter(ABC):
     def check_tool(self, name: str = "check_outcome") -> Callable[..., Any]:
         """Return an extra tool, with which the model can ask how a call of unknown outcome ended.
 
-        It covers the tools that have this decorator. It asks their lookups, and never runs them.
+        The extra tool knows every tool that this decorator object has wrapped. It may call such a
+        tool's `lookup`, but never runs the tool itself.
         """
 
         def check_outcome(reference: str) -> str:
@@ -173,9 +175,10 @@ class Adapter(ABC):
     def _run_in_conversation(
         self, tool: ToolFunction, request: CallRequest, context: Any, call: partial[Any]
     ) -> Flow[Any]:
-        """Run a tool call that has no key, using the transcript to tell whether it is a repeat.
+        """Run a call of a tool with no `key` option, using the transcript to recognize a repeat.
 
-        `request.key` names only the conversation so far. The call's own part is added here.
+        On entry, `request.key` identifies only the conversation. This method appends the reference
+        that `_record` chooses for the call, which completes the effect's key.
         """
         try:
             scope, choice, lost = yield Blocking(partial(self._record, tool, request, context))
@@ -205,11 +208,11 @@ class Adapter(ABC):
     def _record(
         self, tool: ToolFunction, request: CallRequest, context: Any
     ) -> tuple[str, Choice, list[Effect]]:
-        """Decide which effect a tool call uses, and save that, so a resumed call gets the same.
+        """Decide which effect a tool call uses, and save that choice for when the call is resumed.
 
-        Return three things: the scope (an id for this tool in this conversation), the decision, and
-        the effects of earlier calls that may have acted but are missing from the model's history.
-        If there are any of those, the call must not run until the model has been told of them.
+        Return (scope, choice, lost). `scope` is an id for this tool in this conversation. `lost`
+        has the effects of the lost calls that may have been applied. If `lost` is not empty, the
+        tool must not run, and the model is told of those calls instead.
         """
         ledger = self._ledger
         refuse_open_transaction(ledger, f"The tool {tool.name}")
@@ -236,7 +239,11 @@ class Adapter(ABC):
                 return scope, choice, lost
 
     def _set_told(self, scope: str, number: int, told: str | None) -> None:
-        """Record which final outcome the model was given for a call, or None if it got none."""
+        """Record `told`, the final outcome that the model was given for a call, or None for none.
+
+        `scope` identifies the tool and the conversation, and `number` the call among their rows in
+        `agent_calls`.
+        """
         # If this write fails, the next equal call counts as a repeat, so nothing happens twice.
         with suppress(DatabaseUnavailable, TransactionOpen):
             refuse_open_transaction(self._ledger, "A tool")

@@ -86,7 +86,11 @@ def _tool_name(context: ToolRuntime[Any, Any]) -> str:
 
 
 def _new_transcript(context: ToolRuntime[Any, Any]) -> Transcript:
-    """Return an empty transcript that records the subgraphs and tasks that the tool runs inside."""
+    """Return an empty transcript that identifies the agent which is calling the tool.
+
+    The agent is identified by the names of the subgraphs around the tool, and by the ids of the
+    LangGraph tasks that run those subgraphs.
+    """
     # The namespace reads "subgraph:task|1|tools:task". The number goes up when a node is retried.
     # A task's id derives from its graph's checkpoint, so a crash that loses one changes the other.
     namespace = context.execution_info.checkpoint_ns if context.execution_info else ""

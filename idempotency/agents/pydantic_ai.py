@@ -65,14 +65,15 @@ class PydanticAIAdapter(Adapter):
 
 
 def _tasks(context: RunContext[Any]) -> dict[str, str]:
-    """Return the `tasks` of a transcript: empty, unless this agent is run by another's tool.
+    """Return the value for `Request.tasks`, which tells apart the runs of an inner agent.
 
-    Such an inner agent can be started many times. Each start is named by the id of its first tool
-    call, which a resumed run keeps.
+    An inner agent is one that another agent's tool runs, perhaps many times. Each run is identified
+    by the id of its first tool call, which stays the same when the run is resumed. For any other
+    agent the result is empty.
 
-    The only sign of an inner agent is that its `usage` also counts the outer run's requests. If
-    that sign misleads, the model is told of an earlier call that could have been replayed, so
-    nothing happens twice.
+    An agent is taken as inner if its `usage` counts more model requests than its own run has made.
+    If that guess is wrong, the model may be told of an earlier call instead of getting that call's
+    result replayed. The tool still does not act twice.
     """
     if context.usage.requests <= context.run_step:
         return {}
@@ -85,8 +86,9 @@ def _is_id_generated(context: RunContext[Any]) -> bool:
     """Return whether Pydantic AI may have generated the conversation's id for this very run.
 
     A rerun after a crash would then get another id. Pydantic AI generates the run's id and then the
-    conversation's, both as UUID7s, which sort by time. So an id that is older than the run, or is
-    on an earlier run's message, was passed in.
+    conversation's, both as UUID7s, which sort by time. So the application supplied the
+    conversation's id if that id is no UUID7, is older than the run's, or is on a message of an
+    earlier run.
     """
     conversation, run = _uuid7(context.conversation_id), _uuid7(context.run_id)
     if conversation is None or (run is not None and conversation < run):

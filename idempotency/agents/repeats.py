@@ -1,13 +1,14 @@
-"""Decides whether a model's tool call is a new action, or a repeat of one that it doesn't know of.
+"""Decides whether a model's tool call is a new action, or repeats an earlier call.
 
-No framework has an id that survives every crash. If the model's message was not saved, the model
-is asked again, and its calls come back with new ids, perhaps in another order or in other words.
-So the calls in the ledger are compared with the ones that the model can see. A recorded call that
-is missing from the transcript is "lost".
+No framework gives a tool call an id that survives every crash. If the model's message was not
+saved, the model is asked again, and its calls come back with new ids, perhaps in another order or
+with reworded arguments. So the calls in the ledger are compared with those in the transcript. A
+recorded call that is missing from the transcript is "lost".
 
-If a lost call answered the user's current message, an equal call is its repeat. If it answered
-another message, the run may have been resumed with other words, or the history may have been
-trimmed. Only the model can tell which, so the new call is held while the model is told.
+If a lost call was made for the user's current message, a new call with equal arguments repeats it.
+If it was made for another message, the run may have been resumed with a reworded prompt, or the
+history may have been trimmed. Only the model can tell which. So the new call is "held": the tool
+does not run, and the model is told of the lost call instead.
 """
 
 from collections.abc import Sequence
@@ -20,10 +21,11 @@ _MAX_OLDER = 10  # of the lost calls for the user's earlier messages, tell of th
 
 
 class Choice(NamedTuple):
-    """The decision about a model's tool call: whether it is new, a repeat, or must be held.
+    """The decision about a model's tool call: whether it is a new action or a repeat.
 
-    `call` is its row in `agent_calls`, whose `reference` names the effect to use. `is_saved` says
-    that the row is in the database already.
+    `call` is the tool call's row for `agent_calls`. The row's `reference` is the last part of the
+    key of the effect to use, so a repeat has the reference of the call that it repeats. `is_saved`
+    says that the row is in the database already.
     """
 
     call: AgentCall
@@ -74,7 +76,10 @@ def _id_of(call: AgentCall) -> CallId:
 
 
 class _ModelKnowledge:
-    """Answers what the model knows of earlier recorded calls, when it makes the call `own`."""
+    """Works out from the transcript what the model knows of the `earlier` recorded tool calls.
+
+    `own` identifies the tool call that the model is making now.
+    """
 
     def __init__(self, earlier: Sequence[AgentCall], transcript: Transcript, own: CallId) -> None:
         self._transcript, self._own = transcript, own
@@ -93,22 +98,28 @@ class _ModelKnowledge:
         return request.branch == self._request.branch and not request.is_parallel_to(self._request)
 
     def is_for_same_words(self, call: AgentCall) -> bool:
-        """Like `is_for_open_request`, but the user's message must really be in the transcript."""
+        """Return whether this agent made `call` for an unanswered user message in the transcript.
+
+        Unlike `is_for_open_request`, this is False if the message is absent from the transcript.
+        """
         message = self._requests[call.number].message
         return message in self._transcript.requests and self.is_for_open_request(call)
 
     def is_for_open_request(self, call: AgentCall) -> bool:
-        """Return whether this agent made the call for a user message that it is still answering.
+        """Return whether this agent made `call` for a user message that it is still answering.
 
-        If the history has no user message left, or had none at the time, the answer is yes for any
-        call of this agent.
+        If the transcript has no user message now, or had none when `call` was made, the messages
+        can't be compared. The answer is then True for any call of this agent.
         """
         (message, branch, tasks), open = self._requests[call.number], self._transcript.requests
         is_same_agent = branch == self._request.branch and tasks == self._request.tasks
         return is_same_agent and (message in open or not open or message == NO_REQUEST)
 
     def is_sibling(self, call: AgentCall) -> bool:
-        """Return whether the call is in the same turn as `own`, or is a parallel agent's."""
+        """Return whether `call` was made alongside the current call, and so is a separate action.
+
+        That is so if one message of the model has both calls, or if parallel agents made them.
+        """
         if self._requests[call.number].is_parallel_to(self._request):
             return True
         turns = self._transcript.turns
@@ -118,7 +129,11 @@ class _ModelKnowledge:
         return _id_of(call) in self._transcript.results
 
     def knows_of(self, call: AgentCall) -> bool:
-        """Return whether the model knows that the call was made, or does not need to know."""
+        """Return whether the model knows that `call` was made, or does not need to know.
+
+        It need not know of a call that was made for a user message which has since been answered,
+        or that was made in another subgraph or by a parallel agent.
+        """
         if self.has_result(call) or call.number < max(self._last_new, self._last_held):
             return True
         if self.is_for_open_request(call):

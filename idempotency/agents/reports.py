@@ -53,7 +53,7 @@ class ToolResult(Generic[R]):
 
 
 class ToolReport(NamedTuple):
-    """A `ToolResult`, with two facts that the calling code needs but the model is not shown."""
+    """A `ToolResult` for the model, plus `is_final` and `error`, which only our own code reads."""
 
     result: ToolResult[Any]
     is_final: bool = False  # the effect has ended, so a repeat would get the same outcome

@@ -13,7 +13,7 @@ _CONTEXT = "onceward_context"  # the parameter added to a tool that does not tak
 
 
 class ContextParameter(NamedTuple):
-    """How a tool's signature asks one framework for its context."""
+    """Describes the parameter in which one agent framework passes its context object to a tool."""
 
     annotation: Any
     goes_first: bool  # otherwise the framework passes it by keyword
@@ -23,10 +23,11 @@ class ContextParameter(NamedTuple):
 def with_context(
     function: Callable[..., Any], wanted: ContextParameter, flow: Callable[..., Flow[Any]]
 ) -> Callable[..., Any]:
-    """Return a function that runs `flow(context, args, kwargs)` and looks like `function`.
+    """Return a function that looks like `function`, but runs `flow(context, args, kwargs)`.
 
-    It has the same name, docstring and parameters, plus the context if `function` takes none.
-    Frameworks leave that parameter out of the tool's schema.
+    The new function has the same name, docstring and parameters. If none of those parameters takes
+    the framework's context object, it also has the one that `wanted` describes. Frameworks leave
+    that parameter out of the schema that the model sees.
     """
     signature, awaited = inspect.signature(function), is_async(function)
     hints = get_type_hints(function, include_extras=True)

@@ -43,9 +43,10 @@ class Request(NamedTuple):
         return cls(*json.loads(text))
 
     def is_parallel_to(self, other: "Request") -> bool:
-        """Return whether two requests come from inner agents that one step started side by side.
+        """Return whether the two requests belong to inner agents that were started side by side.
 
-        Their calls are then separate actions, and neither agent is a retry of the other.
+        That is so if one step of an enclosing agent started them as different tasks. Their calls
+        are then separate actions, and neither agent is a retry of the other.
         """
         return any(other.tasks.get(step, task) != task for step, task in self.tasks.items())
 
@@ -57,7 +58,11 @@ class Transcript:
     """
 
     def __init__(self, branch: str = "", tasks: Mapping[str, str] | None = None) -> None:
-        """Start an empty transcript. `branch` and `tasks` name the agent, as in a `Request`."""
+        """Start an empty transcript for the agent that `branch` and `tasks` identify.
+
+        `branch` is the name of the agent's subgraph. `tasks` tells apart several runs of an agent
+        inside another agent (see `Request.tasks`).
+        """
         self._branch, self._tasks = branch, tasks or {}
         # The user's messages since the model's last answer, as digests of their text. Their ids and
         # times would change when a crashed run is started again with the same prompt.
@@ -94,7 +99,10 @@ class Transcript:
             self.results[self.latest[id]] = is_success
 
     def _numbered(self, *parts: object) -> str:
-        """Return a digest of `parts` that differs each time the same parts come again."""
+        """Return a digest of `parts` and of how many times this transcript has seen those parts.
+
+        So two equal messages, or two equal tool calls, get different digests.
+        """
         same = digest(*parts)
         self._repeats[same] += 1
         return digest(same, self._repeats[same])

@@ -77,27 +77,35 @@ class CallerAttempt:
         self._renewer.add(self)
 
     def may_start(self) -> bool:
-        """Return whether the call may start: its lease holds, and a resend would still be safe."""
+        """Return whether the function may be called now, which needs a lease that has not lapsed.
+
+        If the effect is in doubt, the provider's contract must also still make a resend safe.
+        """
         claim = self.claim
         start_by = rules.start_by(self.effect.status, claim.contract, None)
         return clock() < min(claim.good_until, claim.on_own_clock(start_by))
 
     @contextmanager
     def as_current(self) -> Iterator[None]:
-        """Mark the block as this attempt's function, for `current_effect()` and for stop points."""
+        """Return the context manager in which to run this attempt's function.
+
+        Inside it, `current_effect()` returns the attempt's effect. Unless the call is repeatable,
+        no job is suspended inside it either, since stopping halfway would leave the call in doubt.
+        """
         is_repeatable = self.claim.contract.dedupes_for == FOREVER
         with running(self.effect, self.inner_errors), inside_call(is_repeatable):
             yield
 
     def finish(self, outcome: Outcome, rejection: str | None = None) -> CallSnapshot | None:
-        """Write the attempt's outcome to the database, retrying for one lease during an outage.
+        """Write the attempt's outcome. If the database is down, retry for the length of a lease.
 
         The outcome's result must come from `results.to_stored`. `rejection` is the JSON of the
         exception that rejected the call, kept to raise it again for later callers.
 
-        Returns the effect as it is afterwards. Returns None if a first attempt succeeded, or if
-        SQLite is locked and a background thread will write instead. That thread also takes over
-        when this raises DatabaseUnavailable.
+        Returns the effect as it is after the write, or None if a first attempt succeeded. If the
+        application holds SQLite's write lock, this leaves the write to the lease renewer's thread,
+        and returns None. If the retries run out, it leaves the write to that thread too, and raises
+        DatabaseUnavailable.
         """
         self._has_ended = True
         write = partial(self._write, outcome, rejection)
@@ -116,7 +124,10 @@ class CallerAttempt:
         return None
 
     def report_still_running(self) -> None:
-        """Record that the call still runs after losing its claim, so that it is not resent yet."""
+        """Record that the function is still running although its claim is lost.
+
+        That keeps other callers from starting another attempt at the effect for now.
+        """
         self.claim.good_until, self.claim.unsure = 0.0, True
         if not self._has_ended:
             self._ledger.run(calls.report(self.effect, self.claim, _STILL_RUNNING))

@@ -98,8 +98,9 @@ def claim_or_wait(request: CallRequest) -> Flow[CallerAttempt | Effect]:
 def _next_lookup_in(seen: CallSnapshot, policy: CallPolicy, looked_up_at: float | None) -> float:
     """Return the seconds until the effect's next lookup, or inf if no lookup would help.
 
-    The first lookup is made at once. Another is worth making only if the last, at `looked_up_at`,
-    came too early for its answer ABSENT to be proof.
+    `looked_up_at` is the time of this caller's last lookup, or None if it has made none, in which
+    case one is due at once. Another is made only if the last came before the contract's `settle`
+    time had passed, when an answer of ABSENT did not yet prove that the effect was not applied.
     """
     effect = seen.effect
     is_open = effect.in_doubt and effect.state in (State.UNKNOWN, State.PENDING)
@@ -114,7 +115,10 @@ def _next_lookup_in(seen: CallSnapshot, policy: CallPolicy, looked_up_at: float 
 
 
 def _is_worth_waiting(seen: CallSnapshot, lookup_in: float, left: float) -> bool:
-    """Return whether waiting up to `left` seconds could let this caller get a result or a claim."""
+    """Return whether waiting up to `left` seconds could let this caller get a result or a claim.
+
+    `lookup_in` is the number of seconds until the effect's next lookup.
+    """
     if seen.effect.state is State.RUNNING:
         return left > 0
     if seen.effect.awaits_approval:
@@ -123,7 +127,11 @@ def _is_worth_waiting(seen: CallSnapshot, lookup_in: float, left: float) -> bool
 
 
 def _start_or_give_back(attempt: CallerAttempt) -> Flow[bool]:
-    """Return whether the attempt may start. If it is too late or cancelled, give its claim back."""
+    """Return whether the attempt may start, and give its effect back if it may not.
+
+    It may not if `may_start` says so. If the caller's task has been cancelled, the effect is given
+    back too, and the cancellation is raised.
+    """
     may_start = False
     try:
         yield CANCELLATION_POINT
@@ -176,8 +184,8 @@ def _claim_or_read(request: CallRequest) -> CallerAttempt | CallSnapshot:
 def try_to_claim(request: CallRequest, claim: Claim, run: RunProgram) -> CallSnapshot | None:
     """Claim the call's effect and put it in `claim`, if the effect is new or may be sent again now.
 
-    Returns the effect as it was read, whether or not it was claimed. None means that the effect
-    changed meanwhile, so call this function again.
+    Returns the effect as it was read, whether or not it was claimed: `claim.members` shows which.
+    Returns None if the effect changed while this ran, in which case the caller must try again.
     """
     ledger, policy, destination, key, content, *_ = request
     call = new_call(request)

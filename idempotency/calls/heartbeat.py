@@ -1,11 +1,11 @@
 """A thread that checks every two seconds whether the database has failed over to a standby.
 
-After a failover, each process that claimed effects must confirm that none of its claims was lost
-(see `outbox.recovery.witness`). This thread does that for a process that is idle between `once`
-calls. If the database has no standby server, the thread ends soon after the last call.
+After a failover, each process that claimed effects must vouch that the new primary still has that
+process's mark (see `outbox.recovery.witness`). This thread does that for a process that is idle
+between `once` calls. If the database has no standby, the thread ends soon after the last call.
 
-The lease renewer has a separate thread, because a slow check must not let leases lapse, and a stuck
-write must not delay the confirmation.
+This is not the thread that renews leases, because a slow check must not let leases lapse, and a
+stuck renewal must not delay the vouching.
 """
 
 import atexit

@@ -98,7 +98,10 @@ class LeaseRenewer:
             time.sleep(RECONNECT.delay_after(failures))
 
     def _wait_for_work(self) -> bool:
-        """Wait until a lease is due or a write is queued. Return False if the thread should end."""
+        """Wait until a lease needs renewing or a write is queued, and then return True.
+
+        Return False, so that the thread ends, if `_LINGER` seconds pass and no call is running.
+        """
         leave_at = clock() + _LINGER
         with self._changed:
             while not self._deferred:

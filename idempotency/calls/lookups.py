@@ -52,7 +52,11 @@ def declared(settings: Settings) -> dict[str, CallPolicy]:
 
 
 def describe_misplaced(settings: Settings) -> str | None:
-    """Return a warning if a call with a lookup or a handler is declared for another database."""
+    """Return a warning if a wrapped call's box uses another database or schema than `settings`.
+
+    A relay with these settings would not run that call's lookup or handlers. Returns None if no
+    call with a lookup or a handler is affected.
+    """
     ours = declared(settings)
     for (database, name), policy in _declared.items():
         if name not in ours:
@@ -69,9 +73,10 @@ def _database_of(settings: Settings) -> _Database:
 
 
 def lookup_of(policy: CallPolicy, *, in_caller: bool = False) -> Lookup:
-    """Adapt a wrapped call's `lookup` function to the interface that the reconciler calls.
+    """Adapt a wrapped call's `lookup` function to the `Lookup` object that a `Reconciler` takes.
 
-    `in_caller` is true if the caller of `once` runs the lookup, and false if a relay does.
+    `in_caller` is true if the caller of `once` runs the lookup, and false if a relay does. A
+    caller's lookup is exempt from the limit on Django connections, since the caller may hold one.
     """
     function, settle = policy.lookup, policy.contract.settle
     assert function is not None

@@ -60,7 +60,10 @@ class ResultKeeper:
         return results.from_stored(effect, kind)
 
     def discard_attempt(self) -> Flow[None]:
-        """Undo an attempt's changes to local files, after it failed or another one was saved."""
+        """Undo an attempt's changes to local files. This base class has no files, so does nothing.
+
+        It is called if the attempt failed, or if another attempt's result was saved first.
+        """
         yield from ()
 
 
@@ -193,7 +196,11 @@ def _record_result(
 def _pause_before_retry(
     tries: RetryCallState, error: BaseException, seen: CallSnapshot
 ) -> float | None:
-    """Return the seconds to wait before a retry, or None if the rules or tenacity allow none."""
+    """Return the seconds to wait before the next attempt, or None if there is to be none.
+
+    There is one only if the effect `seen` is pending again, and the call's `retry` option allows it
+    after `error`. `tries` is tenacity's state for that option, and is updated here.
+    """
     if seen.effect.state is not State.PENDING or not isinstance(error, Exception):
         return None
     retrying = tries.retry_object

@@ -21,10 +21,10 @@ before_wrapped_call: ContextVar[Callable[[], None] | None] = ContextVar(
 
 
 class JobStep(NamedTuple):
-    """A call's position in the job with this name and key.
+    """Says which step of which job a call is, by the job's name and key and the step's number.
 
-    The tool calls of an agent's turn are numbered in the same way. They have `is_step=False`, so
-    that their turn is never reported as a stalled job.
+    The calls of a `tool` are numbered too, with the agent's turn standing for the job. They have
+    `is_step=False`, so that the turn is never reported as a stalled job.
     """
 
     job: str

@@ -28,7 +28,12 @@ _restore_states: WeakKeyDictionary[Ledger, dict[Sender, RestoreState]] = WeakKey
 
 
 class CallerRestores:
-    """Tracks which restores this process has dealt with, for one wrapped call's destination."""
+    """Checks for database restores around the claim of one wrapped call.
+
+    A process must *follow* each restore, for each destination, before it claims again: it puts in
+    doubt the effects that may have been sent in the commits that the restore erased, and records
+    any hold. The process remembers which restores it has followed from one call to the next.
+    """
 
     def __init__(self, request: CallRequest) -> None:
         ledger, policy, destination = request.ledger, request.policy, request.destination
@@ -42,17 +47,17 @@ class CallerRestores:
     def claiming(self, claim: Claim) -> AbstractContextManager[None]:
         """Return the context manager in which to make `claim`, so that a restore can be noticed.
 
-        The claim then leaves a mark, and is refused if this process has not dealt with every
-        restore.
+        The claim then leaves a mark. It is refused if there has been a restore that this process
+        has not yet followed for the destination.
         """
         start_heartbeat(self._ledger)
         self._forgotten = self._witness.times_forgotten
         return self._witness.claiming(claim, self._restore_state.epoch)
 
     def catch_up(self) -> bool:
-        """After a claim was refused, check for a restore or failover, and update the ledger for it.
+        """After a claim was refused, check for a restore or a failover, and follow any new restore.
 
-        Returns True if one was found, in which case the claim is worth trying again.
+        Returns True if either was found, in which case the claim is worth trying again.
         """
         before = self._restore_state.epoch
         self._follow(self._look())
@@ -61,9 +66,9 @@ class CallerRestores:
         )
 
     def divert(self, claim: Claim, effect: Effect) -> bool:
-        """Stop a claimed call if a restore may have erased the record of an earlier attempt at it.
+        """Put a just-claimed effect in doubt if a restore may have erased an earlier attempt at it.
 
-        Returns True if the effect was put in doubt, in which case the call must not be made now.
+        Returns True if the effect has left `claim`, in which case the call must not be made now.
         """
         run, sender, known = self._ledger.run, self._sender, self._restore_state
         if known.restore is None or (sender.has_lookup and not effect.status.is_untried):
@@ -95,7 +100,11 @@ class CallerRestores:
         return view
 
     def _follow(self, view: DatabaseView) -> None:
-        """Apply the restores in `view` that this process has not dealt with to this destination."""
+        """Update the destination for each restore in `view` that this process has not yet followed.
+
+        That puts in doubt the effects whose attempts a restore may have erased, and records from
+        when the destination is held.
+        """
         self._ledger.follow_namespace(view.namespace)
         restore_state = restoring.restore_state(self._sender, view.epoch, view.restores)
         if restore_state != self._restore_state:

@@ -1,8 +1,11 @@
-"""Lets a job's step or a tool call with no `subject` inherit one from the work that contains it.
+"""Gives a step or a tool call with no `subject` the subject of the effect that it runs inside.
 
-Erasing that subject then erases both. A `once` call inherits only if a step or tool wraps it
-directly. Any other `once` call's key may be shared by many people, who would all lose its result
-when the first of them is erased.
+That effect is a relayed job's, or an enclosing wrapped call's. Erasing the subject then erases the
+inner effect along with the outer one.
+
+A `once` call inherits a subject only if its function is itself the function of a step or a tool.
+Any other `once` call's key may be shared by many people, who would all lose its result when one of
+them is erased.
 """
 
 from contextvars import ContextVar
@@ -20,9 +23,10 @@ is_wrapped_twice: ContextVar[bool] = ContextVar("outbox_is_wrapped_twice", defau
 
 
 def with_inherited_subject(request: CallRequest) -> CallRequest:
-    """Return the request, with the enclosing call's or relayed effect's subject if it has none.
+    """Return `request`, with a subject filled in if it has none and may inherit one.
 
-    This may read the database.
+    The subject comes from the enclosing wrapped call, or else from the effect whose function a
+    relay is running here. Finding the latter may read the database.
     """
     step, subject = request.step, None
     if request.subject is not None:

@@ -1,9 +1,10 @@
 """Saves a request's reply in the same transaction as the request's own writes.
 
-Nothing is recorded before such a request runs. Its effect is claimed and finished just before the
-commit, so a crash erases the record along with the writes, and the retry runs as a first request.
-If another request has taken the key by then, the claim fails and the transaction is rolled back.
-That is what prevents duplicates. The lock that is taken at the start only saves the wasted work.
+Nothing is recorded before such a request runs. Its effect is claimed and marked as succeeded just
+before the commit, in that transaction. So a crash rolls back the effect along with the writes, and
+the retry runs as a first request. If another request has taken the key by then, the claim fails and
+the transaction is rolled back. That is what prevents duplicates. The key is also locked when the
+request starts, but only so that a concurrent repeat does not do work that would be rolled back.
 
 Work that a rollback would not undo needs a committed claim first, as under the middleware. So the
 request is claimed early when it is about to make a wrapped call, or to commit a part of its work.
@@ -76,7 +77,10 @@ class AtomicRequest:
             yield
 
     def save(self) -> None:
-        """Write the recorded reply in the transaction, which the caller then commits."""
+        """Write the request's effect in `tx` as succeeded, with the reply in `self.recording`.
+
+        Nothing is written if the reply's status is one of `not_applied`. The caller commits `tx`.
+        """
         self._is_saved = True
         if self.recording.status in self._protocol.not_applied:
             return

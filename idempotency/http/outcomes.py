@@ -29,9 +29,10 @@ class AdmittedRequest:
     after_save: Callable[[], None]
 
     def save(self, scope: Mapping[str, Any]) -> Flow[None]:
-        """Record the request's outcome, judged by its reply, and save the reply if it was applied.
+        """Record the request's outcome: applied, not applied or unknown, as its reply shows.
 
-        `scope` is the ASGI scope or WSGI environ.
+        If the request was applied, its reply is saved as the result. `scope` is the ASGI scope or
+        WSGI environ.
         """
         recording, status = self.recording, self.recording.status
         if not status or recording.is_cut_short:

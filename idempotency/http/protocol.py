@@ -143,7 +143,9 @@ class KeyProtocol:
     ) -> Self:
         """Build a `KeyProtocol` for a single view or endpoint, not for a whole application.
 
-        Keys expire by `name`, which views share by default. So a `ttl` is refused without a `name`.
+        The option `ttl` expires every key of the destination `name`, and views share one
+        destination by default. So `ttl` is refused without `name`, since it would expire other
+        views' keys too.
         """
         if "ttl" in options and "name" not in options:
             raise SettingsError(
@@ -242,7 +244,10 @@ class KeyProtocol:
 
 
 def refusal(error: Exception) -> Reply:
-    """Return the error reply for one of the `REFUSALS`. Any other error gives a 503."""
+    """Return the HTTP error reply for the exception that kept a request from running.
+
+    An exception with no reply of its own, as from an outage, a pause or a halt, gives a 503.
+    """
     match error:
         case _CallerUnknown():
             return problem(401, "caller_unknown", "Sign in to use an Idempotency-Key.")

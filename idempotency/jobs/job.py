@@ -301,11 +301,14 @@ class Job(Generic[Box]):
         return check_name(f"{self.name}/{name}", "job and step name")
 
     def _open_step(self) -> CallRequest | None:
-        """Return the request of this job's step that the calling code is inside of, or None."""
+        """If called inside a step of this job, return that step's request, and otherwise None."""
         return next((request for run, request in _open_steps.get() if run is self._numbering), None)
 
     def _run(self, call: StepCall, number: int, request: CallRequest, flow: Flow[R]) -> Flow[R]:
-        """Run a step's flow as this job's open step, and tell the numbering whether it returned."""
+        """Run a step's `flow`, during which `_open_step` returns the step's `request`.
+
+        If the flow raises, `call` is remembered, so that a retry of it gets the same step `number`.
+        """
         try:
             with flows.setting(_open_steps, (*_open_steps.get(), (self._numbering, request))):
                 result = yield from stoppable(noting_approval(request, flow))
@@ -336,14 +339,18 @@ class Job(Generic[Box]):
 def _has_finished(error_type: object) -> bool:
     """Return whether a job's `with` block ended with no exception, and without being suspended.
 
-    The application's code may have swallowed the JobSuspended, so the current run is asked too.
+    The application may have caught JobSuspended inside the block. So this also checks whether the
+    current `StoppableRun` has recorded a suspension.
     """
     run = current_run()
     return error_type is None and not (run and run.suspension)
 
 
 def _is_clearly_an_option(name: str, options: CallOptions) -> bool:
-    """Return whether the keyword `name` is surely a step option, and not meant for `**kwargs`."""
+    """Return whether a keyword given to `Job.step` is surely meant as an option of the step.
+
+    A keyword such as `retry` could also be meant for the `**kwargs` of the step's function.
+    """
     if name == "settle":
         return options.get("lookup") is not None
     if name == "retry":

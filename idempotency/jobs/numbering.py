@@ -35,7 +35,8 @@ class StepCall:
     def has_same_objects(self, other: "StepCall") -> bool:
         """Return whether two calls also agree in the values that the ledger does not store.
 
-        Those are the arguments that are plain objects, the function's `self` and its closure.
+        Those are the arguments with no JSON form, such as a client. If the calls have different
+        function objects, each function's `self` and closure are compared too.
         """
         ours, theirs = (call._wrapped.parameters.objects(call._bound) for call in (self, other))
         if self._wrapped.function != other._wrapped.function:
@@ -78,7 +79,8 @@ class Numbering:
     def note_unreturned(self, number: int, call: StepCall, coroutine: _Coroutine = None) -> None:
         """Remember a step that has raised or has yet to return, so that a retry gets its number.
 
-        If `coroutine` is given, no call counts as a retry until that coroutine has ended.
+        `coroutine` is the one that runs an async step. Until it has ended, an equal call is a new
+        step beside this one, and not a retry.
         """
         self._unreturned[number] = call, coroutine
 

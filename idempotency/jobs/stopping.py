@@ -24,11 +24,11 @@ _WAIT_FOR_KEY = 30.0
 
 
 def stoppable(step: Flow[T]) -> Flow[T]:
-    """Run a step's flow, or raise JobSuspended instead if the current run is to end.
+    """Run a step's flow, or raise JobSuspended instead if the job has been asked to stop.
 
-    A relayed job is also suspended by a step that awaits approval or lacks an encryption key. The
-    exception is held back until the steps that run beside this one have ended. Otherwise a task
-    group would cancel them, and leave their outcomes unknown.
+    A relayed job is also suspended by a step that awaits approval or lacks an encryption key.
+    JobSuspended is raised only once the job's concurrent steps have ended. Otherwise an asyncio
+    task group would cancel those steps, and leave their outcomes unknown.
     """
     if (run := current_run()) is None:
         return (yield from step)

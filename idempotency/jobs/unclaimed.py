@@ -65,8 +65,8 @@ def pace_of(request: CallRequest) -> Pace:
 def may_go_unclaimed(request: CallRequest) -> bool:
     """Return whether this step may run with no claim.
 
-    It may not if it needs approval, if an HTTP request around it must be claimed first, or if the
-    caller holds SQLite's write lock.
+    It may not if it needs approval, or if the caller holds SQLite's write lock. Nor may it inside
+    an `AtomicRequest`, whose Idempotency-Key must be claimed before any wrapped call runs.
     """
     return not (
         request.approval
@@ -80,9 +80,10 @@ def perform_unclaimed(
 ) -> Flow[tuple[Any, partial[Any] | None]]:
     """Run a new step with no claim, then record it with its result. Returns (result, None).
 
-    If the step raises, or one commit can't record it, this returns (None, stand_in). The caller
-    must then perform `stand_in` with a claim, which records the outcome. Its first call repeats
-    what `function` has already returned or raised, without running `function` again.
+    If the step raises, or can't be recorded in one commit, this returns (None, stand_in). The
+    caller must then perform the step with a claim, using `stand_in` as its function, so that the
+    outcome is recorded. The first call of `stand_in` returns or raises what `function` just did,
+    without running `function` again.
     """
     yield from refuse_django_misuse(request)
     call = new_call(request)

@@ -1,8 +1,8 @@
 """Computes an outline: the digest of a step's argument that has no JSON form, such as a set.
 
-The digest covers all plain data inside the argument. For an opaque object inside it, such as a
-client, it covers only that one is there. Outlines are part of stored fingerprints, so the way they
-are computed must never change.
+The digest covers all plain data inside the argument. Every opaque object inside it, such as a
+client, counts as the same placeholder, so swapping one for another leaves the digest unchanged.
+Outlines are part of stored fingerprints, so the way they are computed must never change.
 """
 
 import dataclasses

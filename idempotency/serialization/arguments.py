@@ -178,10 +178,11 @@ class Parameters:
     def key_function(
         self, key: Key | Callable[..., Key]
     ) -> Callable[[inspect.BoundArguments], Key]:
-        """Return a function that computes the key from a call's bound arguments.
+        """Return a function that computes the effect's key from a call's bound arguments.
 
-        If `key` is a function whose parameter names are all the wrapped function's too, it is
-        passed just those arguments. Any other function is passed every argument.
+        `key` is a fixed key, or the user's function that computes one. If each parameter of `key`
+        has the name of a parameter of the wrapped function, `key` gets just those arguments, by
+        name. Otherwise it gets all of the call's arguments.
         """
         if not callable(key):
             return lambda _: key

@@ -59,8 +59,9 @@ def is_nothing(kind: Any) -> bool:
 def to_stored(value: Any, kind: Any, effect: Effect, limit: int = MAX_RESULT_BYTES) -> Any:
     """Return the JSON value, of at most `limit` bytes, to store for a call's result.
 
-    `kind` is the function's return type. This never raises, since the call has succeeded. For a
-    result that can't be stored, it returns a note with the reason, which a replay raises.
+    `kind` is the function's return type. This never raises, since the call has succeeded. If the
+    result can't be stored, this returns a note of the reason in its place. A replay then raises
+    ResultUnavailable with that reason.
     """
     if _is_its_own_json(value) and (kind is Any or kind is type(value) or is_nothing(kind)):
         return value
@@ -146,7 +147,10 @@ def why_pruned(effect: Effect) -> ResultPruned:
 
 
 def _is_its_own_json(value: Any) -> bool:
-    """Return whether a result is so simple, such as an id, that storing it needs no checks."""
+    """Return whether `value` is None, a bool, a small int or a short ASCII string.
+
+    Such a result comes back from JSON unchanged, so it can be stored with no further checks.
+    """
     kind = type(value)
     if kind is str:
         return len(value) < 1000 and bool(value.isascii())
@@ -184,8 +188,9 @@ def _needs_its_class(value: Any) -> bool:
 def _round_trip(value: Any, plain: Any, text: str, read: Callable[[], Any]) -> Any:
     """Check that a result survives being stored, and return the JSON value to store for it.
 
-    `plain` and `text` are `value` as JSON data and as JSON text, and `read()` parses it back. If
-    what it parses differs from `value`, this returns `_NOT_EQUAL`.
+    `plain` is the result `value` as JSON data, and `text` is the same as JSON text. `read()` parses
+    that text as a replay would. If `read()` raises, or gives something that differs from `value`,
+    this returns `_NOT_EQUAL`.
     """
     try:
         again = read()

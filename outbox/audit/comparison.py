@@ -237,7 +237,11 @@ class Audit:
             self._note(replace(finding, settled=seq in settled))
 
     def _settle(self, findings: dict[int, Finding], applying: ApplyOptions) -> set[int]:
-        """Mark these effects as succeeded, and return the seqs of those that changed."""
+        """Mark the findings' effects as succeeded, and return the seqs of those that changed.
+
+        `findings` is keyed by seq. A failed or cancelled effect changes only with
+        `applying.overrule`.
+        """
         evidence = {seq: _evidence(applying, f.refs or [f.id]) for seq, f in findings.items()}
         states = _OPEN + _NOT_APPLIED if applying.overrule else _OPEN
         return self._ledger.run(audits.settle(self._destination, evidence, states, applying.actor))
@@ -254,8 +258,9 @@ class Audit:
     def _find_unlisted(self, scope: ListingScope) -> None:
         """Report the effects that succeeded in the ledger, but that the provider's listing lacks.
 
-        Such an effect is reported as missing if the listing is complete for the time of its
-        creation. Otherwise its absence proves nothing, and it is only counted as unverified.
+        Such an effect is reported as missing if the listing is known to be complete from the time
+        that the effect was created. Otherwise the absence proves nothing, and the effect is only
+        counted as unverified.
         """
         report, partial = self._report, scope.partial
         if partial and partial.vouchable and scope.vouched_for:

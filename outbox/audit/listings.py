@@ -53,9 +53,9 @@ class UnreadableRecords(OutboxError):
 class PartialListing(Exception):
     """Raise this from a listing function that may have left records out.
 
-    The records that the function has already yielded are still compared. `whole_since` is the time
-    from which no record is missing. `vouchable` means that no error occurred, so a person who knows
-    that the listing is complete may declare it so.
+    The records that the function has already yielded are still compared. If `whole_since` is given,
+    the listing is complete from that time on. Pass `vouchable=True` if no error occurred and the
+    function merely can't be sure. A person may then declare the listing complete.
     """
 
     def __init__(
@@ -66,7 +66,10 @@ class PartialListing(Exception):
 
 
 def canonical_id(text: str) -> str | None:
-    """Return the effect id in the text, in standard form. Return None unless there is just one."""
+    """Return the effect id that `text` contains, as a lower-case UUID with hyphens.
+
+    Returns None if `text` contains no effect id, or several different ones.
+    """
     if len(text) == 36 and EFFECT_ID.fullmatch(text):
         return text
     ids = {found.replace("-", "") for found in EFFECT_ID.findall(text.lower())}

@@ -41,8 +41,9 @@ class Tally:
     def by_id(self, at_once: int) -> Iterator[list[RecordsOfId]]:
         """Yield the records grouped by effect id, `at_once` groups at a time.
 
-        A record that was listed twice counts once. It is recognised by the provider's own id for it
-        (`ref`), together with the hash that tells apart records with one ref (`digest`).
+        A record that was listed twice counts once. Two records are the same if they have the same
+        `ref`, which is the provider's own id, and the same `digest` of their content. Records with
+        no `ref` all count.
         """
         rows = self._file.execute("""
             SELECT id, key, coalesce(nullif(ref, ''), location), max(conclusive) FROM records

@@ -74,8 +74,8 @@ class Folder:
     def release(self, *, is_at_rest: bool) -> None:
         """Unlock the folder. `is_at_rest` says that no step can still be editing it.
 
-        In that case the files are listed in the marker, so that the next run can notice, and refuse
-        to discard, files that a person adds or edits meanwhile.
+        If so, the files are first listed in the folder's marker file (see `_Marker`). The next run
+        can then notice files that a person has added or edited since, and refuse to delete them.
         """
         with suppress(OSError):  # the job may have deleted its folder
             if is_at_rest and self._is_in_place():
@@ -254,7 +254,10 @@ class Folder:
         return os.lstat(self._marker).st_ctime_ns
 
     def _write_marker(self, left: set[bytes] | None = None) -> None:
-        """Rewrite the marker in place. A crash half-way still leaves the job's id at its start."""
+        """Overwrite the marker file with the job's id and `left`, a digest for each file left.
+
+        The id comes first and never changes, so a crash during the write leaves it intact.
+        """
         descriptor = os.open(self._marker, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o644)
         with open(descriptor, "wb") as file:
             file.write(msgspec.json.encode(_Marker(self._job, left)))

@@ -38,9 +38,10 @@ _NOTE = "This step saved files or a large result, which only a job on schema 000
 
 
 class _Packed(Struct, omit_defaults=True):
-    """The result that is stored for a step with a pack: it says where in the pack its data is.
+    """The stored result of a step that has a pack: its return value, and where its blobs are.
 
-    `note` makes an older release refuse to replay this result, which it would otherwise misread.
+    `note` is stored under the name that marks a result as impossible to replay. So an older
+    release, which knows nothing of packs, refuses this result instead of misreading it.
     """
 
     note: str = field(name=results.NO_REPLAY)

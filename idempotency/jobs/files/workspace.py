@@ -144,7 +144,8 @@ class Workspace:
     def _copy(self, path: bytes, entry: Entry) -> Entry:
         """Keep a temporary copy of a file that no step has saved, so that `undo` can restore it.
 
-        Return the entry of the copy, which differs if another process has just written to the file.
+        Return an entry with the size and digest of what was copied. It differs from `entry` if
+        another process has written to the file since the folder was scanned.
         """
         if self._copies is None:
             self._copies = tempfile.TemporaryFile(dir=self.folder.path)  # noqa: SIM115
