@@ -72,11 +72,11 @@ class ActionRefused(OutboxError):
 
 
 class StaleRun(OutboxError):
-    """This run of a cursor no longer owns the cursor, so its transaction can't commit."""
+    """This run can't advance its cursor, for example because another run has taken it over."""
 
 
 class SourceChanged(OutboxError):
-    """The cursor's position belongs to another source."""
+    """The cursor's input, such as a topic or a table, was replaced since its position was saved."""
 
 
 class SchemaMismatch(OutboxError):
@@ -96,9 +96,10 @@ class CursorNotFound(OutboxError, LookupError):
 
 
 class NoResult(OutboxError):
-    """A `once` call was not made now, and has no result to replay. `effect` is its record.
+    """`once` did not call the function, and has no saved result to return in its place.
 
-    `retry_after` is the seconds until calling again may get further with no operator's help.
+    `effect` is the call's record in the ledger. `retry_after` is the number of seconds after which
+    calling again may succeed with no operator's help, if that is known.
     """
 
     def __init__(self, message: str, effect: Effect, retry_after: float | None = None) -> None:
@@ -126,7 +127,7 @@ class AwaitingApproval(NoResult):
 
 
 class ResultUnavailable(NoResult):
-    """The call was applied, but its result can't be given as the first caller got it."""
+    """The call was applied, but its result was not saved, or can't be rebuilt with its type."""
 
 
 class ResultPruned(ResultUnavailable):
@@ -148,7 +149,7 @@ class TransactionOpen(OutboxError):
 class NotApplied(Exception):
     """Raise from a call when nothing happened and a later try may work.
 
-    `retry_after` is the least delay: a duration, or the value of a Retry-After header.
+    `retry_after` is the shortest wait before that try: a duration, or a Retry-After header's value.
     """
 
     retry_after: float | None = None
