@@ -1,6 +1,6 @@
-"""Makes a call one time, inline, for applications that need its result now.
+"""Runs a function once per key in the caller's own process, for code that needs the result now.
 
-Each call and its result are recorded in the same tables as the effects that the relay sends.
+Each call is recorded as an effect, with its result, in the same ledger that the relay uses.
 """
 
 from idempotency.agents.tools import ToolCall, ToolResult, tool

@@ -1,4 +1,4 @@
-"""Commit effect intents and cursors in the application's own transaction."""
+"""Enqueues effects and advances cursors inside the application's own database transaction."""
 
 from outbox.box import AsyncOutbox, Outbox
 from outbox.config.settings import Settings
