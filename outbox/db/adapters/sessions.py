@@ -42,8 +42,9 @@ class HandlerTransactions(Protocol):
 
     `begin` and `begin_async` are given a program, `first`, which marks the handler's run as ended.
     They must run it in the new transaction before the `with` block starts, for example with
-    `Transactions(database).run`, and commit when the block ends normally. If the block raises, or
-    only part of its work would be committed, they must roll back and raise.
+    `Transactions(database).run`, and commit when the block ends normally. If the block raises, they
+    must roll back and raise. They must also do so if the handler has left the transaction unable to
+    commit whole, for example by catching a database error.
     """
 
     def __init__(self, database: Database, *, has_async: bool) -> None:

@@ -1,7 +1,9 @@
-"""Joins a SQLAlchemy transaction, and watches the application's connections to a SQLite file.
+"""Lets the outbox write inside the application's SQLAlchemy transaction.
 
-Only SQLAlchemy's public events are used. `watch_sqlite_file` alone listens to all engines in the
-process, because any of them may open the file. A box on PostgreSQL never calls that function.
+On SQLite it also records which connections each thread has open, so that a thread that holds the
+file's write lock gets an error and does not wait for itself. For that, `watch_sqlite_file` listens
+to SQLAlchemy's public events on every engine in the process, because any of them may open the file.
+A box on PostgreSQL never calls that function.
 """
 
 import sys

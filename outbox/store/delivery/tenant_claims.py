@@ -31,9 +31,10 @@ class Share(NamedTuple):
 class TenantRequest(ClaimRequest):
     """A relay's request for a claim of tenants' effects, with overall and per-tenant limits.
 
-    Two inherited fields have other meanings here. `spread` is how many calls can start side by
-    side, for all tenants together. `run` is how many effects one call may take to send one after
-    the other. If it is 1, effects without an ordering key are claimed one for each call.
+    Two fields of `ClaimRequest` have other meanings here. `spread` is how many calls to the
+    provider the relay can start at once, for all tenants together. `run` is the most effects of one
+    tenant that may be claimed for one of those slots, to be sent there one after the other. If it
+    is 1, each effect without an ordering key needs a slot of its own.
     """
 
     share_of: Callable[[str, bool], Share]  # takes a tenant, and whether it is stored as lagging
