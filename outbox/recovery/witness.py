@@ -186,8 +186,8 @@ class Witness:
     def _beat(self, *, is_live: bool) -> Program[bool]:
         """Commit a mark that belongs to no claim. Return False if a restore or failover stops that.
 
-        With `is_live`, senders will wait after a failover until this process has said whether its
-        marks survived.
+        A relay passes `is_live` when the database has a standby. After a failover, senders then
+        wait for this relay to say whether its marks survived.
         """
         with self._using_gate(self._epoch) as use:
             token = new_token()
