@@ -9,7 +9,8 @@ from urllib.parse import quote
 MAX_DETAIL_CHARS = 2000
 # Shorter values are not masked: masking a port or "true" would garble text and protect nothing.
 _SHORTEST = 6
-_URL_PASSWORD = re.compile(r"(://[^\s:/@]*:)[^\s/]+@")
+# Database drivers accept a slash in a password. After a colon and digits, it begins the path.
+_URL_PASSWORD = re.compile(r"(://[^\s:/@\[]*:)(?:[^\s/]+|(?!\d*[/?#])[^\s@]{1,256})@")
 
 
 class Secrets:

@@ -45,10 +45,13 @@ def without_password(source: str) -> str:
     Apply this to a stored source before comparing it, since earlier releases masked fewer URLs.
     """
     try:
-        password = urlsplit(source).password
-    except ValueError:  # as for a [ in the password, which database drivers accept
+        url = urlsplit(source)
+        if url.password:
+            return source.replace(f":{url.password}@", ":***@", 1)
+        _ = url.port  # raises if a / in the password made its first part look like a port
+    except ValueError:  # database drivers accept a [ or a / in the password
         return mask_url_passwords(source)
-    return source.replace(f":{password}@", ":***@", 1) if password else source
+    return source
 
 
 def encode(position: Any) -> str:

@@ -20,6 +20,7 @@ from outbox import (
     StaleRun,
     UnsettledEffects,
 )
+from outbox.cursors.positions import without_password
 from outbox.store.admin.actions import Action
 from outbox.store.cursors import rows
 from tests.support.cursors import JOB, backup, made_from, open_job, page
@@ -220,8 +221,16 @@ def test_a_refused_opening_leaves_no_transaction_and_no_password_behind(app, dri
     engine.dispose()
 
 
-def test_a_password_is_masked_in_a_source_that_is_no_valid_url(app):
-    source = "postgresql://app:hunter[22@crm.test/a"  # SQLAlchemy accepts it, and urlsplit does not
+@pytest.mark.parametrize(
+    "source", ["https://crm.test:8080/users/a@b", "https://[::1]/a@b", "crm://contacts:eu/all"]
+)
+def test_a_source_with_no_password_is_stored_as_it_is(source):
+    assert without_password(source) == source
+
+
+@pytest.mark.parametrize("password", ["hunter[22", "hunter/22", "2hunter?2", "hunter#22"])
+def test_a_password_is_masked_in_a_source_that_is_no_valid_url(app, password):
+    source = f"postgresql://app:{password}@crm.test/a"  # SQLAlchemy accepts these
     with open_job(app, source=source):
         assert app.box.cursors.show("sync").source == "postgresql://app:***@crm.test/a"
     # An earlier release stored such a source as it was given, and its cursor must still open.
