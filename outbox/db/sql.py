@@ -124,6 +124,13 @@ class Sql:
         return text
 
 
+class Verbatim(Sql):
+    """A statement with no macros, for one that contains a name which the application chose."""
+
+    def expand(self, layout: Layout) -> str:
+        return self._text
+
+
 @cache
 def returns_rows(text: str) -> bool:
     """Tell from a statement's text whether running it returns rows.

@@ -80,9 +80,6 @@ _CLEAR_MISMATCHES = Sql(
     ids="id uuid",
 )
 
-_VACUUM = Sql("VACUUM")
-_EMPTY_LOG = Sql("PRAGMA wal_checkpoint(TRUNCATE)")
-
 
 class Erasure(Struct, frozen=True):
     """The record of one erasure."""
@@ -253,17 +250,3 @@ def _erase_jobs(ids: Collection[str]) -> Program[None]:
         yield _ERASE_JOBS(ids=sorted(ids))
         yield _CLEAR_MISMATCHES(ids=list(ids))
         yield from content.apply(content.OF_JOBS, ids, "uuid")
-
-
-def rewrite_file() -> Program[None]:
-    """Rebuild the SQLite file with VACUUM, since its free pages can still hold erased content."""
-    yield _VACUUM()
-
-
-def empty_log() -> Program[bool]:
-    """Copy SQLite's write-ahead log into the database file, and truncate the log.
-
-    Returns False if an open read transaction prevented that.
-    """
-    [(is_blocked, *_)] = yield _EMPTY_LOG()
-    return not is_blocked

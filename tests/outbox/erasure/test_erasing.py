@@ -512,6 +512,24 @@ def test_it_says_so_if_a_reader_keeps_erased_bytes_in_the_file(app, cli, monkeyp
     assert_absent(app, LATE)
 
 
+@only_sqlite
+def test_rewriting_the_file_keeps_the_rowids_of_the_applications_tables(app):
+    tables = ["plain", '"a ""{now}"" :b"', "left_by_a_kill"]
+    with closing(sqlite3.connect(app.box.ledger.sqlite_file, isolation_level=None)) as own:
+        for table in tables:
+            own.execute(f"CREATE TABLE {table} (x)")
+            own.execute(f"INSERT INTO {table} (rowid, x) VALUES (5, 1), (9, 2)")
+        own.execute("CREATE VIRTUAL TABLE search USING fts5(x)")
+        schema = set(own.execute("SELECT name FROM sqlite_master"))
+        own.execute("CREATE INDEX outbox_keeps_rowids_1700000000_0 ON left_by_a_kill (x) WHERE 0")
+        app.enqueue("ship", LATE, subject="jane")
+        app.operations.erase(subject="jane", reason="asked")
+        for table in tables:
+            assert own.execute(f"SELECT rowid FROM {table}").fetchall() == [(5,), (9,)]
+        assert set(own.execute("SELECT name FROM sqlite_master")) == schema
+    assert_absent(app, LATE)
+
+
 async def test_erasing_beside_a_busy_relay_sends_nothing_empty_twice_or_out_of_order(app):
     async def send(effect):
         await asyncio.sleep(0.001)
