@@ -18,7 +18,7 @@ from outbox.errors import DatabaseUnavailable, SettingsError
 from outbox.ledger import Ledger
 from outbox.operations.retention import PruningPass, Retention
 from outbox.recovery.reconciler import recover_lost_claims
-from outbox.store.admin import decisions
+from outbox.store.admin import decisions, retentions
 from outbox.store.admin.remaining_work import work_remains
 from outbox.store.delivery import confirming, relays, waits
 from outbox.store.delivery.rows import this_process
@@ -95,6 +95,8 @@ class Relay:
         if self._ledger.keyring.is_on:
             await asyncio.to_thread(self._ledger.run, ledger_keys.add_own())
         await asyncio.gather(*[each.fetch_contract() for each in self._destinations.values()])
+        recording = retentions.record(self._destinations, self._retention.by_destination)
+        await asyncio.to_thread(self._ledger.run, recording)
         if self._handlers:
             await asyncio.to_thread(self._ledger.run, self._handlers.declare())
         self._task = asyncio.create_task(_RunningRelay(self).serve(drain))
@@ -258,7 +260,7 @@ class _RunningRelay:
 
     async def _prune(self, interval: float) -> None:
         """Prune old effects, sleeping as long as each step took so that delivery comes first."""
-        pruning = PruningPass(self._ledger, self._retention)
+        pruning = await asyncio.to_thread(PruningPass, self._ledger, self._retention)
         steps = iter(pruning)
         began = time.monotonic()
         while await asyncio.to_thread(next, steps, None):

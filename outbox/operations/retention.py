@@ -10,7 +10,7 @@ from outbox.ledger import Ledger
 from outbox.model.states import FOREVER
 from outbox.operations.batching import by_destination, paced
 from outbox.operations.stored_files import delete_unused
-from outbox.store.admin import pruning
+from outbox.store.admin import pruning, retentions
 from outbox.store.cursors import pruning as cursor_pruning
 from outbox.store.idempotency import agent_calls, calls, jobs, signals
 
@@ -103,11 +103,15 @@ class PruningPass:
 
     It is safe to stop after any step, or to run several passes at once. A dry run counts only
     effects, because jobs and runs can be pruned only after their effects have been.
+
+    A destination that `retention` does not name goes by the retention that its relay recorded, if
+    there is one. The constructor reads those from the database.
     """
 
     def __init__(self, ledger: Ledger, retention: Retention, *, dry_run: bool = False) -> None:
         self._ledger, self._run, self._layout = ledger, ledger.run, ledger.layout
-        self.retention, self._dry_run = retention, dry_run
+        own = {**ledger.run(retentions.read()), **retention.by_destination}
+        self.retention, self._dry_run = retention._replace(by_destination=own), dry_run
         self.pruned = Pruned()
 
     def __iter__(self) -> Iterator[Pruned]:

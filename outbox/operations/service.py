@@ -260,7 +260,7 @@ class Operations:
     ) -> Pruned:
         """Remove the content and history of the effects that ended more than `older_than` ago.
 
-        A destination with a `retention` in the settings uses that age instead. With no
+        A destination with a `retention` of its own uses that age instead. With no
         `older_than`, only such destinations are pruned. The other destinations keep their failed
         and abandoned effects, unless `failed` is true.
         """

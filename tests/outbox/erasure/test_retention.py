@@ -60,6 +60,25 @@ async def test_a_relay_prunes_by_it_and_refuses_a_bad_one(app):
             app.relay(ship={"url": URL, "retention": bad})
 
 
+async def test_whoever_prunes_respects_the_retentions_that_relays_have(app):
+    async def start_relay(**retentions):
+        own = {name: {"retention": age} if age else {} for name, age in retentions.items()}
+        await app.relay(**{name: {"url": URL} | own[name] for name in own}).run(drain=True)
+
+    def left_after_pruning():
+        Operations(app.box.ledger).prune("1d")
+        return {name for name, _ in unpruned(app)}
+
+    for name in ("kept", "long", "usual"):
+        stage(app, "succeeded", "old", destination=name)
+    age(app, days=2)
+    await start_relay(kept="forever", long="90d")
+    await start_relay(usual=None)
+    assert left_after_pruning() == {"kept", "long"}
+    await start_relay(long=None)
+    assert left_after_pruning() == {"kept"}
+
+
 def test_an_old_failure_loses_its_content_but_holds_its_ordering_key(app):
     relay, _ = stage(app, "failed", "first", ordering_key="line", error="HTTP 422")
     app.enqueue("ship", "second", ordering_key="line")

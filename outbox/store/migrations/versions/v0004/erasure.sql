@@ -20,3 +20,10 @@ CREATE INDEX [jobs_of_subject] ON {jobs} (subject) WHERE subject IS NOT NULL;
 -- Destinations that share a retention share a mark. The scope '' stands for all destinations.
 ALTER TABLE {prune_mark} ADD COLUMN scope <name> NOT NULL DEFAULT '';
 CREATE UNIQUE INDEX [one_mark_per_scope] ON {prune_mark} (scope);
+
+-- A destination's own retention, as its relay last had it. `age` is in microseconds, and NULL for
+-- "forever".
+CREATE TABLE {retentions} (
+    destination <name> PRIMARY KEY,
+    age bigint
+);
