@@ -14,14 +14,16 @@ from outbox import ABSENT, NotApplied, Outbox, OutcomeUnknown
 from outbox.common.generators import drive
 from outbox.db.sql import micros, steady_time
 from outbox.errors import DatabaseUnavailable
+from outbox.model.claims import Claim
 from outbox.model.states import Contract, Ending
 from outbox.operations import restores as restore_actions
-from outbox.store.delivery import claims, outcomes
+from outbox.store.delivery import claims, outcomes, tenant_claims, tenant_turns
+from outbox.store.delivery.tenant_claims import Share, TenantRequest
 from outbox.store.idempotency import expiry
 from outbox.store.recovery import clock_steps, restores
 from outbox.store.recovery.lookups import LookupResult
 from tests.support.app import App
-from tests.support.claims import NO_DELAY, HandRelay
+from tests.support.claims import NO_DELAY, NOTHING, HandRelay
 from tests.support.cursors import backup
 from tests.support.database_proxy import Proxy
 from tests.support.postgres import SteppablePostgres, clock_offset_from
@@ -229,6 +231,31 @@ async def test_what_commits_long_after_a_step_back_is_delivered(app, server):
             repaired = "SELECT 1 FROM outbox.clock_steps WHERE resume_after IS NULL"
             await eventually(lambda: app.sql(repaired))
         await eventually(lambda: app.counts("ship") == {"succeeded": 3})
+
+
+@pytest.mark.parametrize("frozen_before", ["admit_arrivals", "save"])
+def test_a_claim_that_spans_a_step_back_puts_off_no_tenant(app, server, frozen_before, monkeypatch):
+    go_on = getattr(tenant_turns, frozen_before)
+
+    def step_meanwhile(*arguments):
+        monkeypatch.undo()
+        server.step_clock(-HOUR)
+        look(other)
+        return go_on(*arguments)
+
+    def take(limit):
+        claim = Claim("ship", "by-hand", NOTHING, 60.0, asked_at=0.0)
+        request = TenantRequest(False, 0, limit, 2**20, limit, share_of=lambda *_: Share(limit))
+        return [each.key for each in app.box.ledger.run(tenant_claims.take(claim, request)).effects]
+
+    app.enqueue("ship", "first", tenant="acme")
+    app.enqueue("ship", "second", tenant="acme")
+    server.step_clock(2 * HOUR)  # so that both are due after the step back too
+    with closing(Outbox(app.url)) as other:
+        look(other)
+        monkeypatch.setattr(tenant_turns, frozen_before, step_meanwhile)
+        keys = take(1)
+    assert keys + take(2) == ["first", "second"]
 
 
 def test_each_step_is_recorded_once_whoever_sees_it(app, server):
