@@ -30,6 +30,7 @@ RECOVERY_BOUND = LEASE + TIMEOUT + SETTLE + 5
 RELAYS = 3
 PARTS_IN_A_ROUND = ("relay", "relay", "writer", "database", "provider")
 _GIVE_UP_AFTER = 90.0
+_QUEUE_TABLES = "claims backlog lines intake_floors tenants arrivals clock_steps"
 _MAY_STAY_UNKNOWN = {name for name, contract in CONTRACTS.items() if not contract.settles}
 
 
@@ -84,7 +85,7 @@ class _Storm:
             return process
 
         url = app.url_for("psycopg", "")
-        self._relays = [supervise(f"relay-{n}", "relay.cli", "relay") for n in range(RELAYS)]
+        self._relays = [supervise(f"relay-{n}", "benchmarks.chaos.relay") for n in range(RELAYS)]
         self._writers = [
             supervise(f"writer-{n}", "benchmarks.chaos.writer", url, str(n)) for n in range(WRITERS)
         ]
@@ -181,7 +182,19 @@ class _Storm:
                     return
             time.sleep(0.1)
         counts = {name: self._app.counts(name) for name in DESTINATIONS}
+        self._print_remains()
         raise RuntimeError(f"No recovery within {_GIVE_UP_AFTER:.0f} s: {counts}")
+
+    def _print_remains(self) -> None:
+        """A stall seldom comes twice, so show all that is needed to find its cause."""
+        app = self._app
+        print("The database's time:", app.sql("SELECT extract(epoch FROM now())"))
+        for table in _QUEUE_TABLES.split():
+            print(table, *app.sql(f"SELECT to_json(t)::text FROM outbox.{table} t"), sep="\n")
+        for effect in app.operations.each(Filter(state="pending")):
+            print(effect)
+        for relay in self._relays:
+            print(relay.name, relay.output[-3000:], sep="\n")
 
 
 def _after(delay: float, fault: Callable[..., None], *arguments: object) -> None:
