@@ -1,4 +1,5 @@
 import gc
+import signal
 from contextlib import closing, nullcontext
 
 import pytest
@@ -21,6 +22,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # A shell starts a background job with SIGINT ignored, and child processes would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if config.option.pgbouncer:
         event.listen(Engine, "do_connect", prepare_nothing)
 

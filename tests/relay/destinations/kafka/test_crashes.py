@@ -26,6 +26,17 @@ def events_of(app, kind):
     return app.sql("SELECT count(*) FROM outbox.events WHERE kind = :kind", kind=kind)[0][0]
 
 
+def frozen_with_a_claim(app, relays):
+    """Freeze a relay that holds effects, and return it. Killing an idle one would test nothing."""
+    for relay in relays:
+        relay.send_signal(signal.SIGSTOP)
+        holders = app.sql("SELECT holder FROM outbox.claims WHERE seqs <> '[]'")
+        if any(f":{relay.pid}:" in holder for (holder,) in holders):
+            return relay
+        relay.send_signal(signal.SIGCONT)
+    return None
+
+
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize(("transactional", "count"), [(False, 50_000), (True, 8_000)])
 async def test_effects_arrive_once_and_in_order_through_kills(
@@ -50,7 +61,10 @@ async def test_effects_arrive_once_and_in_order_through_kills(
         relays = [app.spawn("relay", stderr=log) for _ in range(2)]
         for step in range(1, 4):
             await eventually(lambda step=step: succeeded(app) >= step * count // 8, timeout=200)
-            relays.pop(0).kill()
+            while not (victim := frozen_with_a_claim(app, relays)) and succeeded(app) < count:
+                await asyncio.sleep(0)
+            relays.remove(victim := victim or relays[0])
+            victim.kill()
             if step == 2:
                 own_broker.kill()
                 assert succeeded(app) < count
