@@ -89,7 +89,8 @@ _STRANDED_IN_QUEUE = Sql(f"""WITH RECURSIVE queued (name) AS (
         SELECT 1 FROM {_stranded("{backlog}", "(SELECT {now})")}
             AND w.destination = name AND w.ordered IN (false, true) AND (NOT w.ordered OR EXISTS (
                 SELECT 1 FROM {{lines}} l WHERE l.destination = name AND l.due_at = w.due_at
-                    AND l.ordering_key = w.ordering_key AND l.place = w.seq AND NOT l.tried
+                    AND l.ordering_key = w.ordering_key AND NOT l.tried
+                    AND l.place IN (w.seq, w.seq + {ordering.FRONT})
             ))
     ) LIMIT 1""")
 _QUEUE_DUE_NOW = Sql(f"""UPDATE {{backlog}} SET due_at = :now

@@ -233,6 +233,16 @@ async def test_what_commits_long_after_a_step_back_is_delivered(app, server):
         await eventually(lambda: app.counts("ship") == {"succeeded": 3})
 
 
+async def test_an_ordered_effect_that_was_given_back_is_sent_after_a_step_back(app, server):
+    app.enqueue("ship", "a", ordering_key="k")
+    relay = HandRelay(app, NOTHING)
+    relay.report(relay.take(ordered=True)[0], "a", Ending.GIVEN_BACK, sent=False)
+    server.step_clock(-HOUR)
+    look(app.box)
+    async with app.relay(ship={"call": lambda _: None}):
+        await eventually(lambda: app.state("ship", "a") == "succeeded", timeout=10)
+
+
 @pytest.mark.parametrize("frozen_before", ["admit_arrivals", "save"])
 def test_a_claim_that_spans_a_step_back_puts_off_no_tenant(app, server, frozen_before, monkeypatch):
     go_on = getattr(tenant_turns, frozen_before)
