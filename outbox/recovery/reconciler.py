@@ -18,7 +18,7 @@ from outbox.model.states import CLOSED, Contract, EffectStatus
 from outbox.reconciler import Lookup, Scan, ScanningLookup
 from outbox.recovery.bookmarks import StoredBookmarks
 from outbox.store.delivery import confirming, outcomes, reading
-from outbox.store.recovery import clock_steps, lookups
+from outbox.store.recovery import lookups, stranded
 from outbox.store.recovery.lookups import LookupAnswer, LookupResult, LookupRound
 
 _ROUND = 500  # effects whose answers are recorded together
@@ -32,7 +32,7 @@ async def recover_lost_claims(database: AsyncDatabase, skip: Callable[[], set[in
     evidence from `box.confirm` that is not yet part of its effect's status is applied.
     """
     await database.run(steady_time())  # this is also how an idle relay notices a clock step
-    while await database.run(clock_steps.release_stranded()):
+    while await database.run(stranded.release_some()):
         pass
     while await database.run(confirming.apply_all()):  # also of destinations that no relay serves
         pass

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from outbox.db.sql import BEGIN_READ, Program, micros, read_clock
 from outbox.store.delivery.next_due import due_times_of, has_queued_work
 from outbox.store.delivery.reading import claimed
-from outbox.store.recovery.clock_steps import stranded
+from outbox.store.recovery import stranded
 
 
 def work_remains(destinations: Collection[str], with_lookup: Collection[str]) -> Program[bool]:
@@ -16,7 +16,7 @@ def work_remains(destinations: Collection[str], with_lookup: Collection[str]) ->
     """
     yield BEGIN_READ()
     now = micros((yield from read_clock()))
-    if (yield from has_queued_work(destinations, now)) or (yield from stranded()):
+    if (yield from has_queued_work(destinations, now)) or (yield from stranded.find()):
         return True
     if any(t.has_evidence for t in (yield from due_times_of(destinations))):
         return True

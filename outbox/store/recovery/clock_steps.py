@@ -20,11 +20,11 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from outbox.db.sql import BEGIN, Program, Sql
+from outbox.db.sql import BEGIN, Program, Sql, micros
 from outbox.model.states import CLOSED, Doubt, EffectStatus, State
-from outbox.store.delivery import ordering, tenant_queues, tenant_turns
+from outbox.store.delivery import tenant_turns
 from outbox.store.delivery.changes import begin_change
-from outbox.store.delivery.locking import LINES, begin_locked, lock
+from outbox.store.delivery.locking import LINES, lock
 from outbox.store.delivery.rows import read_claims, to_json
 
 BATCH = 1000
@@ -61,54 +61,6 @@ _LEASES_BACK = Sql("""UPDATE {claims}
 _NEXT_OPEN = Sql("""SELECT destination, seq, changed_at FROM {standings}
     WHERE state <> 'succeeded' AND state = :state AND (destination, seq) > (:destination, :seq)
     ORDER BY destination, seq LIMIT :limit""")
-# The latest time that the clock showed before it went back, or NULL once it has caught up.
-_LATEST_STAMP = Sql("""SELECT max(at - size + error) FROM {clock_steps}
-    WHERE size < 0 AND at - size + error > {now}""")
-
-
-def _stranded(table: str, now: str) -> str:
-    """Return SQL for the rows of `table`, as `w`, that a backward clock step left in the future.
-
-    `table` is `backlog` or `lines`, and `now` is SQL for the time. Only effects that were due as
-    soon as they were enqueued are included. A scheduled effect's row does not say whether it was
-    given `delay`, which should move with the clock, or `at`, which should not.
-    """
-    return f"""{table} w {{probe: {{effects}} e; e.seq = w.seq}}
-        WHERE NOT w.tried AND w.due_at > {now} AND w.due_at <= :latest
-            AND w.due_at = e.due_at AND e.due_at <= e.created_at"""
-
-
-# One index probe for each destination avoids a scan of the whole backlog. An ordered effect's
-# queue row counts only if `lines` has it too, since a released effect leaves a spare row behind.
-_STRANDED_IN_QUEUE = Sql(f"""WITH RECURSIVE queued (name) AS (
-        SELECT min(destination) FROM {{backlog}} UNION ALL
-        SELECT (SELECT min(destination) FROM {{backlog}} WHERE destination > name)
-        FROM queued WHERE name IS NOT NULL
-    )
-    SELECT name FROM queued WHERE EXISTS (
-        SELECT 1 FROM {_stranded("{backlog}", "(SELECT {now})")}
-            AND w.destination = name AND w.ordered IN (false, true) AND (NOT w.ordered OR EXISTS (
-                SELECT 1 FROM {{lines}} l WHERE l.destination = name AND l.due_at = w.due_at
-                    AND l.ordering_key = w.ordering_key AND NOT l.tried
-                    AND l.place IN (w.seq, w.seq + {ordering.FRONT})
-            ))
-    ) LIMIT 1""")
-_QUEUE_DUE_NOW = Sql(f"""UPDATE {{backlog}} SET due_at = :now
-    WHERE destination = :destination AND ordered = false AND (due_at, seq) IN (
-        SELECT due_at, seq FROM (
-            SELECT w.due_at, w.seq, sum(earlier + 1) OVER (ROWS UNBOUNDED PRECEDING) - earlier AS n
-            FROM {_stranded("{backlog}", ":now")}
-                AND w.destination = :destination AND w.ordered = false LIMIT :limit
-        ) AS counted WHERE n <= :limit
-    ) RETURNING seq - earlier, seq""")
-_LINES_DUE_NOW = Sql(f"""UPDATE {{lines}} SET due_at = :now
-    WHERE destination = :destination AND (ordering_key, place) IN (
-        SELECT w.ordering_key, w.place FROM {_stranded("{lines}", ":now")}
-            AND w.destination = :destination LIMIT :limit
-    ) RETURNING seq, ordering_key""")
-_EFFECTS_DUE_NOW = Sql(
-    "UPDATE {effects} SET due_at = :now WHERE seq IN (SELECT seq FROM {moved})", moved="seq bigint"
-)
 
 
 class ClockStep(NamedTuple):
@@ -240,6 +192,9 @@ def _move_statuses(step: ClockStep, state: str, destination: str, seq: int) -> P
     if (yield from _save_progress(step, (state, destination, max(changed_at)))):
         for seq, entry in change.entries.items():
             entry.status = _moved(entry.status, step, changed_at[seq], change.now)
+            was_due = change.now_micros < entry.enqueued_due <= micros(changed_at[seq])
+            if was_due and entry.status.due_at is None:  # as for an effect that needs approval
+                entry.status = replace(entry.status, due_at=change.now)
             entry.check_at = entry.check_at and entry.check_at + min(step.size, 0)
     yield from change.save()
 
@@ -289,34 +244,3 @@ def _move_claimed(step: ClockStep, done: str) -> Program[None]:
                 sent = min(sent, entry.status.first_sent_at or sent)
                 entry.status = replace(entry.status, first_sent_at=sent, due_at=change.now)
     yield from change.save()
-
-
-def stranded() -> Program[tuple[str, int] | None]:
-    """Find a queue whose effects are stuck in the future because the clock jumped back.
-
-    Such effects were due at once when they were enqueued. Returns None, or the queue's name and the
-    latest time, in µs, at which they can have been enqueued.
-    """
-    [(latest,)] = yield _LATEST_STAMP()
-    rows = (yield _STRANDED_IN_QUEUE(latest=latest)) if latest else ()
-    return (rows[0][0], latest) if rows else None
-
-
-def release_stranded() -> Program[bool]:
-    """Make a batch of effects due that a backward jump of the clock has left in the future.
-
-    Returns False if there were none. Call this regularly, since a transaction that enqueued before
-    the jump can commit long after it. `repair_some` does not do this work, because lease renewals
-    and outcomes wait for the repair, and a large backlog would take too long.
-    """
-    if (found := (yield from stranded())) is None:
-        return False
-    destination, latest = found
-    now = yield from begin_locked(tenant_queues.owner(destination)[0])
-    where = {"destination": destination, "now": now, "latest": latest, "limit": 10 * BATCH}
-    unordered, ordered = (yield _QUEUE_DUE_NOW(**where)), (yield _LINES_DUE_NOW(**where))
-    moved = [seq for first, last in unordered for seq in range(first, last + 1)]
-    yield _EFFECTS_DUE_NOW(now=now, moved=moved + [seq for seq, _ in ordered])
-    yield from ordering.queue_heads({(destination, key) for _, key in ordered})
-    yield from tenant_queues.announce([(destination, now)])
-    return True

@@ -20,10 +20,10 @@ from outbox.operations import restores as restore_actions
 from outbox.store.delivery import claims, outcomes, tenant_claims, tenant_turns
 from outbox.store.delivery.tenant_claims import Share, TenantRequest
 from outbox.store.idempotency import expiry
-from outbox.store.recovery import clock_steps, restores
+from outbox.store.recovery import clock_steps, restores, stranded
 from outbox.store.recovery.lookups import LookupResult
 from tests.support.app import App
-from tests.support.claims import NO_DELAY, NOTHING, HandRelay
+from tests.support.claims import DEDUPES, LOOKUP, NO_DELAY, NOTHING, HandRelay
 from tests.support.cursors import backup
 from tests.support.database_proxy import Proxy
 from tests.support.postgres import SteppablePostgres, clock_offset_from
@@ -197,6 +197,7 @@ async def test_the_backlog_keeps_moving_after_a_step_back(
     app, server, ordered, tenant, monkeypatch
 ):
     monkeypatch.setattr(clock_steps, "BATCH", 2)
+    monkeypatch.setattr(stranded, "BATCH", 20)
     ledger, refused = [], set()
 
     def send(effect):
@@ -233,14 +234,37 @@ async def test_what_commits_long_after_a_step_back_is_delivered(app, server):
         await eventually(lambda: app.counts("ship") == {"succeeded": 3})
 
 
-async def test_an_ordered_effect_that_was_given_back_is_sent_after_a_step_back(app, server):
-    app.enqueue("ship", "a", ordering_key="k")
-    relay = HandRelay(app, NOTHING)
-    relay.report(relay.take(ordered=True)[0], "a", Ending.GIVEN_BACK, sent=False)
+@pytest.mark.parametrize("ordering_key", [None, "k"])
+@pytest.mark.parametrize("past", ["given back", "lost", "absent", "approved", "asked"])
+def test_what_was_due_before_a_step_back_is_due_after_it(app, server, past, ordering_key):
+    relay, ordered = HandRelay(app, LOOKUP if past == "absent" else DEDUPES), bool(ordering_key)
+    app.enqueue("ship", "a", ordering_key=ordering_key, approval=past in ("approved", "asked"))
+    claim, _ = relay.take(ordered=ordered)
+    if past == "given back":
+        relay.report(claim, "a", Ending.GIVEN_BACK, sent=False)
+    elif past == "approved":
+        app.operations.approvals.approve("ship", "a", reason="fine")
+    elif past != "asked":
+        relay.lose(claim)
+    if past == "absent":
+        wait_until(lambda: relay.ask("a")(ABSENT) and app.state("ship", "a") == "pending")
+    look(app.box)
     server.step_clock(-HOUR)
     look(app.box)
-    async with app.relay(ship={"call": lambda _: None}):
-        await eventually(lambda: app.state("ship", "a") == "succeeded", timeout=10)
+    if past == "asked":
+        app.operations.approvals.approve("ship", "a", reason="fine")
+    while app.box.ledger.run(stranded.release_some()):
+        pass
+    assert wait_until(lambda: relay.take(ordered=ordered)[1], timeout=3) == ["a"]
+
+
+def test_one_search_releases_the_stranded_effects_of_many_tenants(app, server):
+    for n in range(20):
+        app.enqueue("ship", str(n), tenant=str(n), ordering_key="k" if n % 2 else None)
+    look(app.box)
+    server.step_clock(-HOUR)
+    look(app.box)
+    assert [app.box.ledger.run(stranded.release_some()) for _ in "12"] == [True, False]
 
 
 @pytest.mark.parametrize("frozen_before", ["admit_arrivals", "save"])
