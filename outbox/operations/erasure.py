@@ -13,6 +13,7 @@ from typing import ClassVar
 from outbox.common.batches import slices
 from outbox.common.clock import clock
 from outbox.db.dialects import Capability
+from outbox.db.dialects.sqlite import vacuum
 from outbox.errors import ActionRefused
 from outbox.ledger import Ledger
 from outbox.model.actors import who, why
@@ -21,7 +22,7 @@ from outbox.model.filters import EVERYTHING, Filter
 from outbox.model.states import State
 from outbox.operations.batching import by_destination, paced
 from outbox.operations.stored_files import delete_unused
-from outbox.store.admin import erasure, search, sqlite_file
+from outbox.store.admin import erasure, search
 from outbox.store.admin.erasure import ErasureRequest
 from outbox.store.delivery.reading import Summary
 
@@ -175,14 +176,14 @@ def clean_file(ledger: Ledger) -> bool:
     # Imported here, since every `outbox` command loads this module and must start quickly.
     from tenacity import Retrying, retry_if_result, stop_after_delay, wait_fixed
 
-    ledger.run(sqlite_file.rewrite(ledger.layout))
+    ledger.run(vacuum.rewrite(ledger.layout))
     retrying = Retrying(
         retry=retry_if_result(lambda is_empty: not is_empty),
         stop=stop_after_delay(READER_PATIENCE),
         wait=wait_fixed(0.01),
         retry_error_callback=lambda _: False,
     )
-    return retrying(lambda: ledger.run(sqlite_file.empty_log()))
+    return retrying(lambda: ledger.run(vacuum.empty_log()))
 
 
 def _predict(effect: Summary) -> erasure.ErasedEffect:
