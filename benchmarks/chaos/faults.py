@@ -1,7 +1,6 @@
 """Each fault begins, lasts and is repaired within one call. Faults of different parts overlap."""
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -19,7 +18,7 @@ from benchmarks.chaos.broker import Broker
 from benchmarks.chaos.processes import Supervised
 from benchmarks.chaos.providers import LEASE, MISHAPS, Unreliable
 from tests.support.database_proxy import Proxy
-from tests.support.postgres import SteppablePostgres
+from tests.support.postgres import SteppablePostgres, libfaketime
 
 # Past the lease. A much longer freeze just before a send is one of the stated limits.
 FREEZE = LEASE + 1
@@ -70,12 +69,9 @@ def skew(relay: Supervised, chance: Random) -> None:
 
 
 def _skewed_by(seconds: int) -> dict[str, str]:
-    if not shutil.which("faketime"):
-        raise RuntimeError("faketime is missing. scripts/chaos and scripts/test install it.")
     # The faketime command forks, and would take the signals that are meant for the relay.
-    library = subprocess.check_output(["faketime", "-f", "+0", "printenv", "LD_PRELOAD"], text=True)
     variables = {
-        "LD_PRELOAD": library.strip(),
+        "LD_PRELOAD": libfaketime(),
         "FAKETIME": f"{seconds:+}",
         "FAKETIME_DONT_FAKE_MONOTONIC": "1",
     }

@@ -154,11 +154,23 @@ class SteppablePostgres(Postgres):
         draft.replace(self._offset_file)
 
 
+def libfaketime():
+    """The library to preload.
+
+    The faketime command could tell its path, but fails if a killed process had the same pid.
+    """
+    if command := shutil.which("faketime"):
+        prefix = Path(command).resolve().parents[1]
+        for folder in ("lib*", "lib/*"):
+            for library in prefix.glob(f"{folder}/faketime/libfaketime.so.1"):
+                return str(library)
+    raise RuntimeError("faketime is missing. scripts/chaos and scripts/test install it.")
+
+
 def clock_offset_from(file):
     """Variables under which a process's wall clock is off by the file's seconds, as in "+60"."""
-    library = subprocess.check_output(["faketime", "-f", "+0", "printenv", "LD_PRELOAD"])
     return {
-        "LD_PRELOAD": library.decode().strip(),
+        "LD_PRELOAD": libfaketime(),
         "FAKETIME_TIMESTAMP_FILE": str(file),
         "FAKETIME_NO_CACHE": "1",  # so that every process sees a step at once
         "FAKETIME_DONT_FAKE_MONOTONIC": "1",
