@@ -165,9 +165,10 @@ def _sort_out(
     for turn in turns:
         share = request.share_of(turn.tenant, bool(turn.lagging))
         permits = RateLimit.of("", request.each_per_second, turn.next_permit_at, now)
+        turn.next_permit_at = permits.after(0)  # the stored one may be from before a clock step
         has_moved, turn.lagging = turn.lagging != share.is_lagging, share.is_lagging
         if turn.paused or share.wait or not permits.allow(1):
-            turn.turn_at, turn.next_permit_at = now + micros(share.wait), permits.after(0)
+            turn.turn_at = now + micros(share.wait)
             put_off.append(turn)
         elif has_moved and turn.lagging:  # it must not keep a place ahead of the healthy ones
             put_off.append(turn)
