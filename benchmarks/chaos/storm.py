@@ -190,7 +190,8 @@ class _Storm:
         app = self._app
         print("The database's time:", app.sql("SELECT extract(epoch FROM now())"))
         for table in _QUEUE_TABLES.split():
-            print(table, *app.sql(f"SELECT to_json(t)::text FROM outbox.{table} t"), sep="\n")
+            rows = app.sql(f"SELECT to_json(t)::text FROM outbox.{table} t")
+            print(table, *(row for (row,) in rows), sep="\n")
         for effect in app.operations.each(Filter(state="pending")):
             print(effect)
         for relay in self._relays:

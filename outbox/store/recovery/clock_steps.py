@@ -20,6 +20,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from outbox.common.clock import clock
 from outbox.db.sql import BEGIN, Program, Sql, micros
 from outbox.model.states import CLOSED, Doubt, EffectStatus, State
 from outbox.store.delivery import tenant_turns
@@ -30,6 +31,9 @@ from outbox.store.delivery.rows import read_claims, to_json
 BATCH = 1000
 _LOCK = "the clock"  # no destination's name has a space
 _GRACE = 3_000_000  # µs for a holder to repeat a renewal that it made just after the step
+# Seconds to wait for transactions that began before a step. The wait is short, because a process
+# that starts meanwhile can't know of the step.
+_WRITER_PATIENCE = 1.0
 # A repair goes through the effects in each of these states in turn. If the clock went back, it then
 # has one more part, for the effects that are claimed.
 _OPEN_STATES: tuple[str, ...] = (State.FAILED, State.PENDING, State.UNKNOWN)
@@ -44,6 +48,7 @@ _AFTER = Sql(f"SELECT {_COLUMNS} FROM {{clock_steps}} s WHERE n > :n ORDER BY n"
 _UNREPAIRED = Sql(f"SELECT {_COLUMNS} FROM {{clock_steps}} s WHERE resume_after IS NOT NULL")
 _ADD = Sql("""INSERT INTO {clock_steps} (at, since, size, error, resume_after)
     VALUES (:at, :since, :size, :error, :start) RETURNING n""")
+_TIME_WRITERS = Sql("{delivery.time_writers}")
 _SAVE_PROGRESS = Sql("""UPDATE {clock_steps} SET resume_after = :new
     WHERE n = :n AND resume_after = :old RETURNING n""")
 
@@ -134,6 +139,7 @@ def add(at: int, since: int, size: int, error: int) -> Program[int]:
     The clock jumped by `size`, give or take `error`, between `since` and `at`. All are
     microseconds. `repair_some` corrects the other stored times.
     """
+    yield from _wait_for_time_writers()
     start = to_json((_OPEN_STATES[0], "", 0))
     [(n,)] = yield _ADD(at=at, since=since, size=size, error=error, start=start)
     [step] = yield from after(n - 1)
@@ -143,6 +149,18 @@ def add(at: int, since: int, size: int, error: int) -> Program[int]:
     if size < 0:
         yield tenant_turns.REVISIT_ALL(step=n)
     return int(n)
+
+
+def _wait_for_time_writers() -> Program[None]:
+    """Wait for the transactions that are storing a lease or a status to end.
+
+    They may have read the clock before it jumped. If they committed after the stored times had been
+    corrected, theirs would stay wrong.
+    """
+    give_up_at = clock() + _WRITER_PATIENCE
+    writers = {name for (name,) in (yield _TIME_WRITERS())}
+    while writers and clock() < give_up_at:
+        writers &= {name for (name,) in (yield _TIME_WRITERS())}
 
 
 def repair_some() -> Program[bool]:

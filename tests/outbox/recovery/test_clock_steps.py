@@ -6,16 +6,17 @@ import signal
 import threading
 import time
 from contextlib import closing
+from itertools import count
 
 import pytest
 
 from idempotency import Job, once
 from outbox import ABSENT, NotApplied, Outbox, OutcomeUnknown
 from outbox.common.generators import drive
-from outbox.db.sql import micros, steady_time
+from outbox.db.sql import BEGIN, micros, steady_time
 from outbox.errors import DatabaseUnavailable
 from outbox.model.claims import Claim
-from outbox.model.states import Contract, Ending
+from outbox.model.states import Contract, Ending, Outcome
 from outbox.operations import restores as restore_actions
 from outbox.store.delivery import claims, outcomes, tenant_claims, tenant_turns
 from outbox.store.delivery.tenant_claims import Share, TenantRequest
@@ -290,6 +291,66 @@ def test_a_claim_that_spans_a_step_back_puts_off_no_tenant(app, server, frozen_b
         monkeypatch.setattr(tenant_turns, frozen_before, step_meanwhile)
         keys = take(1)
     assert keys + take(2) == ["first", "second"]
+
+
+def test_a_tenant_that_begins_to_lag_after_a_step_back_keeps_its_turn(app, server):
+    def take(is_lagging):
+        claim = Claim("ship", "by-hand", NOTHING, 60.0, asked_at=0.0)
+        share = Share(1, is_lagging=is_lagging)
+        request = TenantRequest(False, 0, 1, 2**20, 1, share_of=lambda *_: share, lagging_spread=1)
+        return [each.key for each in app.box.ledger.run(tenant_claims.take(claim, request)).effects]
+
+    app.enqueue("ship", "first", tenant="acme")
+    app.enqueue("ship", "second", tenant="acme")
+    server.step_clock(2 * HOUR)  # so that both are due after the step back too
+    assert take(is_lagging=False) == ["first"]
+    server.step_clock(-HOUR)
+    assert take(is_lagging=True) + take(is_lagging=True) == ["second"]
+
+
+def run_across_a_step(app, server, size, program, statements):
+    """Step the clock after so many statements, and go on slowly while another process sees it."""
+    with closing(Outbox(app.url)) as other:
+        look(app.box), look(other)
+        noticing, done = threading.Thread(target=look, args=[other]), count(1)
+
+        def slowly(step):
+            rows = yield step
+            if next(done) == statements:
+                server.step_clock(size)
+                noticing.start()
+                noticing.join(0.3)
+            return rows
+
+        app.box.ledger.run(drive(program, slowly))
+        noticing.join()
+    return app.box.ledger.run(steady_time())
+
+
+@pytest.mark.parametrize("size", [HOUR, -HOUR])
+def test_a_claim_that_commits_just_after_a_step_keeps_its_lease(app, server, size):
+    def take():
+        yield BEGIN()  # stands for a slow commit
+        claim = Claim("ship", "by-hand", NOTHING, 60.0, asked_at=0.0)
+        request = claims.ClaimRequest(False, 0, 10, 2**20)
+        yield from claims.take(app.box.ledger.layout, claim, request)
+
+    app.enqueue("ship", "a")
+    now = run_across_a_step(app, server, size, take(), statements=2)
+    [(lease_until,)] = app.sql("SELECT lease_until FROM outbox.claims")
+    assert 50 < lease_until / 1e6 - now < 62
+
+
+@pytest.mark.parametrize("size", [HOUR, -HOUR])
+def test_an_outcome_that_commits_just_after_a_step_keeps_its_delay(app, server, size):
+    app.enqueue("ship", "a")
+    claim, _ = HandRelay(app, NOTHING).take()
+    outcome = Outcome(Ending.NOT_APPLIED, retry_after=60)
+    report = outcomes.AttemptOutcome(claim, app.box.get("ship", "a").seq, outcome)
+    record = outcomes.record("ship", [report], NO_DELAY, NOTHING)
+    # The second statement takes the destination's locks, and reads the clock.
+    now = run_across_a_step(app, server, size, record, statements=2)
+    assert 50 < app.box.get("ship", "a").status.due_at - now < 70
 
 
 def test_each_step_is_recorded_once_whoever_sees_it(app, server):

@@ -6,6 +6,15 @@ database_identity = """SELECT CAST(date_part('epoch', pg_postmaster_start_time()
 mark_two_phase = "SET LOCAL outbox.two_phase = on"
 _LOCK_FUNCTIONS = {"exclusive": "pg_advisory_xact_lock", "shared": "pg_advisory_xact_lock_shared"}
 updated_token = "c.token"
+_CLAIMS_ID = "CAST('{claims}' AS regclass)"
+# Nobody asks for this lock in exclusive mode. It only shows the transaction in `time_writers`.
+_SHOW_AS_TIME_WRITER = f"pg_advisory_xact_lock_shared(CAST({_CLAIMS_ID} AS integer), 0)"
+# The other transactions that may have read the clock in order to store a deadline: those that have
+# run `lock`, or write claims. The short sleep lets a caller poll this.
+time_writers = f"""SELECT virtualtransaction FROM pg_sleep(0.005), pg_locks
+    WHERE {_CLAIMS_ID} IN (relation, classid) AND mode IN ('RowExclusiveLock', 'ShareLock')
+        AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+        AND pid <> pg_backend_pid()"""
 
 
 def lock(*locks: str) -> str:
@@ -19,4 +28,5 @@ def lock(*locks: str) -> str:
     for mode, name in map(str.split, locks):
         key = f"hashtextextended('{{schema}} {name} ' || CAST(:destination AS text), 0)"
         locked = f"SELECT {_LOCK_FUNCTIONS[mode]}({key}) FROM ({locked} OFFSET 0) AS before"
-    return f"SELECT {{now}} FROM ({locked} OFFSET 0) AS locked"
+    shown = f"SELECT {_SHOW_AS_TIME_WRITER} FROM ({locked} OFFSET 0) AS locked"
+    return f"SELECT {{now}} FROM ({shown} OFFSET 0) AS shown"
