@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,7 +19,8 @@ from benchmarks.chaos.broker import Broker
 from benchmarks.chaos.processes import Supervised
 from benchmarks.chaos.providers import LEASE, MISHAPS, Unreliable
 from tests.support.database_proxy import Proxy
-from tests.support.postgres import SteppablePostgres, libfaketime
+from tests.support.postgres import SteppablePostgres
+from tests.support.shifted_clock import ShiftedClock
 
 # Past the lease. A much longer freeze just before a send is one of the stated limits.
 FREEZE = LEASE + 1
@@ -65,21 +67,14 @@ def freeze(process: Supervised, _chance: Random) -> None:
 
 def skew(relay: Supervised, chance: Random) -> None:
     """The relay comes back with a wrong clock, and keeps it until its next restart."""
-    terminate(relay, chance, _skewed_by(chance.choice([-86400, -3600, -30, 30, 3600, 86400])))
-
-
-def _skewed_by(seconds: int) -> dict[str, str]:
-    # The faketime command forks, and would take the signals that are meant for the relay.
-    variables = {
-        "LD_PRELOAD": libfaketime(),
-        "FAKETIME": f"{seconds:+}",
-        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-    }
+    seconds = chance.choice([-86400, -3600, -30, 30, 3600, 86400])
+    clock = ShiftedClock(Path(tempfile.mkdtemp(dir=relay.folder)))
+    clock.step(seconds)
     command = [sys.executable, "-S", "-c", "import time; print(time.time())"]
-    seen = float(subprocess.check_output(command, env=os.environ | variables)) - time.time()
+    seen = float(subprocess.check_output(command, env=os.environ | clock.variables)) - time.time()
     if abs(seen - seconds) > 10:
-        raise RuntimeError(f"faketime moved the clock by {seen:.0f} s, not by {seconds} s.")
-    return variables
+        raise RuntimeError(f"A process's clock was off by {seen:.0f} s, not by {seconds} s.")
+    terminate(relay, chance, clock.variables)
 
 
 def crash(database: Database, chance: Random) -> None:

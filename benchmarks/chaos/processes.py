@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[2]
 
 class Supervised:
     def __init__(self, name: str, arguments: list[str], folder: Path) -> None:
-        self.name, self._arguments, self._folder = name, arguments, folder
+        self.name, self._arguments, self.folder = name, arguments, folder
         self._log = folder / f"{name}.log"
         self.start()
 
@@ -29,7 +29,7 @@ class Supervised:
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
                 [sys.executable, *self._arguments],
-                cwd=self._folder,
+                cwd=self.folder,
                 env=os.environ | {"PYTHONPATH": str(ROOT)} | (variables or {}),
                 stdout=log,
                 stderr=log,

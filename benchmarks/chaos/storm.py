@@ -85,7 +85,7 @@ class _Storm:
             return process
 
         url = app.url_for("psycopg", "")
-        self._relays = [supervise(f"relay-{n}", "benchmarks.chaos.relay") for n in range(RELAYS)]
+        self._relays = [supervise(f"relay-{n}", "relay.cli", "relay") for n in range(RELAYS)]
         self._writers = [
             supervise(f"writer-{n}", "benchmarks.chaos.writer", url, str(n)) for n in range(WRITERS)
         ]

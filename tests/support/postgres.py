@@ -11,6 +11,7 @@ from uuid import uuid4
 
 import psycopg
 
+from tests.support.shifted_clock import ShiftedClock
 from tests.support.waiting import wait_until
 
 
@@ -137,45 +138,12 @@ class SteppablePostgres(Postgres):
 
     def __init__(self, **settings):
         super().__init__(**settings)
-        self.clock_offset = 0.0  # seconds ahead of the machine's clock
-        self._offset_file = self.folder / "clock"
-        self.step_clock(0)
-
-    def start(self):
-        self.environment |= clock_offset_from(self._offset_file)
-        super().start()
+        self._clock = ShiftedClock(self.folder)
+        self.environment |= self._clock.variables
 
     def step_clock(self, seconds):
         """Move the clock forward, or back if `seconds` is negative. Restarts keep the offset."""
-        self.clock_offset += seconds
-        draft = self._offset_file.with_suffix(".new")
-        draft.write_text(f"{self.clock_offset:+f}\n")
-        draft.chmod(0o644)
-        draft.replace(self._offset_file)
-
-
-def libfaketime():
-    """The library to preload.
-
-    The faketime command could tell its path, but fails if a killed process had the same pid.
-    """
-    if command := shutil.which("faketime"):
-        prefix = Path(command).resolve().parents[1]
-        for folder in ("lib*", "lib/*"):
-            for library in prefix.glob(f"{folder}/faketime/libfaketime.so.1"):
-                return str(library)
-    raise RuntimeError("faketime is missing. scripts/chaos and scripts/test install it.")
-
-
-def clock_offset_from(file):
-    """Variables under which a process's wall clock is off by the file's seconds, as in "+60"."""
-    return {
-        "LD_PRELOAD": libfaketime(),
-        "FAKETIME_TIMESTAMP_FILE": str(file),
-        "FAKETIME_NO_CACHE": "1",  # so that every process sees a step at once
-        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-        "NO_FAKE_STAT": "1",
-    }
+        self._clock.step(seconds)
 
 
 def _name(url):

@@ -27,8 +27,9 @@ from tests.support.app import App
 from tests.support.claims import DEDUPES, LOOKUP, NO_DELAY, NOTHING, HandRelay
 from tests.support.cursors import backup
 from tests.support.database_proxy import Proxy
-from tests.support.postgres import SteppablePostgres, clock_offset_from
+from tests.support.postgres import SteppablePostgres
 from tests.support.provider import Provider, Response
+from tests.support.shifted_clock import ShiftedClock
 from tests.support.waiting import eventually, wait_until
 
 HOUR = 3600
@@ -416,9 +417,7 @@ def test_a_frozen_relay_sees_no_step(app):
 
 
 def test_on_sqlite_the_machines_clock_steps_both_ways(tmp_path):
-    def step_to(offset):
-        (tmp_path / "new").write_text(f"{offset:+}")
-        (tmp_path / "new").replace(tmp_path / "clock")
+    clock = ShiftedClock(tmp_path)
 
     def refuse_once(request):
         if request.attempt == 1 and request.json == {"n": 1}:
@@ -430,12 +429,11 @@ def test_on_sqlite_the_machines_clock_steps_both_ways(tmp_path):
         app.enqueue_many("ship", 60, lambda n: str(n % 4) if n % 2 else None)
         with Provider(refuse_once) as provider:
             app.configure(ship={"url": provider.url, "rate_limit": "30/s", "dedupes_for": "1d"})
-            step_to(0)
-            app.spawn("relay", env=os.environ | clock_offset_from(tmp_path / "clock"))
+            app.spawn("relay", env=os.environ | clock.variables)
             wait_until(lambda: len(provider.ledger) > 5)
-            step_to(-2 * HOUR)
+            clock.step(-2 * HOUR)
             wait_until(lambda: steps(app) and len(provider.ledger) > 25)
-            step_to(-HOUR)
+            clock.step(HOUR)
             wait_until(lambda: app.counts("ship") == {"succeeded": 60} and len(steps(app)) == 2)
         assert provider.duplicates == []
         assert steps(app) == [-2 * HOUR, HOUR]
