@@ -25,11 +25,7 @@ _ARRIVING = Sql(f"""WITH RECURSIVE arriving (name, n) AS (
         UNION ALL SELECT ({_ARRIVED} AND tenant > name ORDER BY tenant LIMIT 1), n + 1
         FROM arriving WHERE name IS NOT NULL AND n < {_MOST_ARRIVING_TENANTS}
     ) SELECT name FROM arriving WHERE name IS NOT NULL""")
-# If the clock has gone back since the claim read it, the claim will store turns that are too late.
-# It then leaves the arrivals, including those of `REVISIT_ALL`, for the next claim to correct that.
-_TAKE_ARRIVALS = Sql(
-    "{queue.take_arrivals} AND (SELECT {now}) >= :now RETURNING tenant, due_at", named="name text"
-)
+_TAKE_ARRIVALS = Sql("{queue.take_arrivals} RETURNING tenant, due_at", named="name text")
 _ADD = Sql(
     """INSERT INTO {tenants} AS t (tenant, due_at, turn_at, destination)
     SELECT arrived.*, :destination FROM {arrived} WHERE true
@@ -85,12 +81,9 @@ def first_turns(destination: str, after: str = "0") -> str:
 
 
 _NEXT_TURN = Sql(f"SELECT min(at) FROM ({first_turns(':destination', ':after')}) AS turns")
-# For a clock that was set back, which leaves every turn too far in the future. A tenant that is
-# only in `arrivals` may be getting its turn from a claim that has not committed yet.
+# For a clock that was set back, which leaves every turn too far in the future.
 REVISIT_ALL = Sql("""INSERT INTO {arrivals} (destination, tenant, due_at, seq)
-    SELECT destination, tenant, 0, -CAST(:step AS bigint) FROM (
-        SELECT destination, tenant FROM {tenants} UNION SELECT destination, tenant FROM {arrivals}
-    ) AS known WHERE true
+    SELECT destination, tenant, 0, -CAST(:step AS bigint) FROM {tenants} WHERE true
     ON CONFLICT DO NOTHING""")
 
 
@@ -120,7 +113,7 @@ def admit_arrivals(destination: str, now: int, after: str, head_starts: int) -> 
         return "" if after else None
     each = _MOST_ARRIVALS // len(names)
     due: dict[str, list[int]] = {}
-    taken = yield _TAKE_ARRIVALS(destination=destination, named=names, each=each, now=now)
+    taken = yield _TAKE_ARRIVALS(destination=destination, named=names, each=each)
     for tenant, due_at in taken:
         due.setdefault(tenant, []).append(due_at)
     earliest = {tenant: min(times) for tenant, times in due.items()}

@@ -31,9 +31,9 @@ from outbox.store.delivery.rows import read_claims, to_json
 BATCH = 1000
 _LOCK = "the clock"  # no destination's name has a space
 _GRACE = 3_000_000  # µs for a holder to repeat a renewal that it made just after the step
-# Seconds to wait for transactions that began before a step. The wait is short, because a process
-# that starts meanwhile can't know of the step.
-_WRITER_PATIENCE = 1.0
+# Seconds to wait for transactions that began before a step. A frozen process's ends within this
+# time, since the server ends a transaction that idles for 10 s with a destination's lock.
+_WRITER_PATIENCE = 11.0
 # A repair goes through the effects in each of these states in turn. If the clock went back, it then
 # has one more part, for the effects that are claimed.
 _OPEN_STATES: tuple[str, ...] = (State.FAILED, State.PENDING, State.UNKNOWN)
@@ -139,28 +139,30 @@ def add(at: int, since: int, size: int, error: int) -> Program[int]:
     The clock jumped by `size`, give or take `error`, between `since` and `at`. All are
     microseconds. `repair_some` corrects the other stored times.
     """
-    yield from _wait_for_time_writers()
+    waited = yield from _wait_for_time_writers()
     start = to_json((_OPEN_STATES[0], "", 0))
     [(n,)] = yield _ADD(at=at, since=since, size=size, error=error, start=start)
     [step] = yield from after(n - 1)
     move = _LEASES_FORWARD if size > 0 else _LEASES_BACK
-    times = {"at": at, "since": since - error, "before": at - size + error, "grace": at + _GRACE}
+    grace = at + micros(waited) + _GRACE
+    times = {"at": at, "since": since - error, "before": at - size + error, "grace": grace}
     yield move(by=size + error, rewound_from=step.rewound_from, **times)
     if size < 0:
         yield tenant_turns.REVISIT_ALL(step=n)
     return int(n)
 
 
-def _wait_for_time_writers() -> Program[None]:
-    """Wait for the transactions that are storing a lease or a status to end.
+def _wait_for_time_writers() -> Program[float]:
+    """Wait for the transactions that are storing a lease or a status. Return the seconds waited.
 
     They may have read the clock before it jumped. If they committed after the stored times had been
     corrected, theirs would stay wrong.
     """
-    give_up_at = clock() + _WRITER_PATIENCE
+    began = clock()
     writers = {name for (name,) in (yield _TIME_WRITERS())}
-    while writers and clock() < give_up_at:
+    while writers and clock() < began + _WRITER_PATIENCE:
         writers &= {name for (name,) in (yield _TIME_WRITERS())}
+    return clock() - began
 
 
 def repair_some() -> Program[bool]:

@@ -276,7 +276,8 @@ def test_a_claim_that_spans_a_step_back_puts_off_no_tenant(app, server, frozen_b
     def step_meanwhile(*arguments):
         monkeypatch.undo()
         server.step_clock(-HOUR)
-        look(other)
+        noticing.start()
+        noticing.join(1.5)
         return go_on(*arguments)
 
     def take(limit):
@@ -289,8 +290,10 @@ def test_a_claim_that_spans_a_step_back_puts_off_no_tenant(app, server, frozen_b
     server.step_clock(2 * HOUR)  # so that both are due after the step back too
     with closing(Outbox(app.url)) as other:
         look(other)
+        noticing = threading.Thread(target=look, args=[other])
         monkeypatch.setattr(tenant_turns, frozen_before, step_meanwhile)
         keys = take(1)
+        noticing.join()
     assert keys + take(2) == ["first", "second"]
 
 
@@ -320,7 +323,7 @@ def run_across_a_step(app, server, size, program, statements):
             if next(done) == statements:
                 server.step_clock(size)
                 noticing.start()
-                noticing.join(0.3)
+                noticing.join(1.5)
             return rows
 
         app.box.ledger.run(drive(program, slowly))
