@@ -113,8 +113,7 @@ def admit_arrivals(destination: str, now: int, after: str, head_starts: int) -> 
         return "" if after else None
     each = _MOST_ARRIVALS // len(names)
     due: dict[str, list[int]] = {}
-    taken = yield _TAKE_ARRIVALS(destination=destination, named=names, each=each)
-    for tenant, due_at in taken:
+    for tenant, due_at in (yield _TAKE_ARRIVALS(destination=destination, named=names, each=each)):
         due.setdefault(tenant, []).append(due_at)
     earliest = {tenant: min(times) for tenant, times in due.items()}
     ahead = set(nlargest(head_starts, (t for t in due if earliest[t] <= now), earliest.__getitem__))

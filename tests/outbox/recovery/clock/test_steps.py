@@ -6,54 +6,28 @@ import signal
 import threading
 import time
 from contextlib import closing
-from itertools import count
 
 import pytest
 
 from idempotency import Job, once
-from outbox import ABSENT, NotApplied, Outbox, OutcomeUnknown
+from outbox import ABSENT, Outbox, OutcomeUnknown
 from outbox.common.generators import drive
-from outbox.db.sql import BEGIN, micros, steady_time
+from outbox.db.sql import micros, steady_time
 from outbox.errors import DatabaseUnavailable
-from outbox.model.claims import Claim
-from outbox.model.states import Contract, Ending, Outcome
+from outbox.model.states import Contract, Ending
 from outbox.operations import restores as restore_actions
-from outbox.store.delivery import claims, outcomes, tenant_claims, tenant_turns
-from outbox.store.delivery.tenant_claims import Share, TenantRequest
+from outbox.store.delivery import claims, outcomes
 from outbox.store.idempotency import expiry
-from outbox.store.recovery import clock_steps, restores, stranded
+from outbox.store.recovery import restores
 from outbox.store.recovery.lookups import LookupResult
+from tests.outbox.recovery.clock.stepping import HOUR, look, steps
 from tests.support.app import App
-from tests.support.claims import DEDUPES, LOOKUP, NO_DELAY, NOTHING, HandRelay
+from tests.support.claims import NO_DELAY, HandRelay
 from tests.support.cursors import backup
 from tests.support.database_proxy import Proxy
-from tests.support.postgres import SteppablePostgres
 from tests.support.provider import Provider, Response
 from tests.support.shifted_clock import ShiftedClock
 from tests.support.waiting import eventually, wait_until
-
-HOUR = 3600
-
-
-@pytest.fixture(scope="module")
-def server():
-    with SteppablePostgres(fsync="off") as server:
-        yield server
-
-
-@pytest.fixture
-def app(server, tmp_path):
-    with closing(App(server.create_database(), tmp_path)) as app:
-        app.box.migrate()
-        yield app
-
-
-def steps(app):
-    return [round(size / 1e6) for (size,) in app.sql("SELECT size FROM outbox.clock_steps")]
-
-
-def look(box):
-    box.ledger.run(steady_time())
 
 
 def recover(app):
@@ -192,169 +166,6 @@ def test_a_step_back_does_not_reopen_a_dedupe_window(app, server, reported):
         asyncio.run(app.drain(ship={"call": sent.append, "dedupes_for": "1d"}))
         assert sent == []
     assert app.state("ship", "a") == "unknown"
-
-
-@pytest.mark.parametrize(("ordered", "tenant"), [(False, None), (True, None), (True, "acme")])
-async def test_the_backlog_keeps_moving_after_a_step_back(
-    app, server, ordered, tenant, monkeypatch
-):
-    monkeypatch.setattr(clock_steps, "BATCH", 2)
-    monkeypatch.setattr(stranded, "BATCH", 20)
-    ledger, refused = [], set()
-
-    def send(effect):
-        if effect.key == "3" and not refused:
-            refused.add(effect.key)
-            raise NotApplied(retry_after="1s")
-        ledger.append(effect.key)
-
-    app.enqueue("ship", "scheduled", delay="30m")
-    for n in range(60):  # a tenant has effects of both kinds
-        key = str(n % 4) if ordered and (n % 2 or not tenant) else None
-        app.enqueue("ship", str(n), ordering_key=key, tenant=tenant)
-    ship = {"call": send, "rate_limit": "40/s"}
-    async with app.relay(ship=ship), app.relay(ship=ship):
-        await eventually(lambda: len(ledger) > 8)
-        server.step_clock(-HOUR)
-        app.enqueue("ship", "new")
-        await eventually(lambda: app.counts("ship") == {"succeeded": 61, "pending": 1})
-    assert sorted(ledger) == sorted([*map(str, range(60)), "new"])
-    assert steps(app) == [-HOUR]
-
-
-async def test_what_commits_long_after_a_step_back_is_delivered(app, server):
-    app.enqueue("other", "scheduled", delay="30m")
-    async with app.relay(ship={"call": lambda _: None}):
-        app.enqueue("ship", "first")
-        await eventually(lambda: app.state("ship", "first") == "succeeded")
-        with app.engine.begin() as tx:
-            app.box.enqueue(tx, "ship", {}, key="plain")
-            app.box.enqueue(tx, "ship", {}, key="ordered", ordering_key="k")
-            server.step_clock(-HOUR)
-            repaired = "SELECT 1 FROM outbox.clock_steps WHERE resume_after IS NULL"
-            await eventually(lambda: app.sql(repaired))
-        await eventually(lambda: app.counts("ship") == {"succeeded": 3})
-
-
-@pytest.mark.parametrize("ordering_key", [None, "k"])
-@pytest.mark.parametrize("past", ["given back", "lost", "absent", "approved", "asked"])
-def test_what_was_due_before_a_step_back_is_due_after_it(app, server, past, ordering_key):
-    relay, ordered = HandRelay(app, LOOKUP if past == "absent" else DEDUPES), bool(ordering_key)
-    app.enqueue("ship", "a", ordering_key=ordering_key, approval=past in ("approved", "asked"))
-    claim, _ = relay.take(ordered=ordered)
-    if past == "given back":
-        relay.report(claim, "a", Ending.GIVEN_BACK, sent=False)
-    elif past == "approved":
-        app.operations.approvals.approve("ship", "a", reason="fine")
-    elif past != "asked":
-        relay.lose(claim)
-    if past == "absent":
-        wait_until(lambda: relay.ask("a")(ABSENT) and app.state("ship", "a") == "pending")
-    look(app.box)
-    server.step_clock(-HOUR)
-    look(app.box)
-    if past == "asked":
-        app.operations.approvals.approve("ship", "a", reason="fine")
-    while app.box.ledger.run(stranded.release_some()):
-        pass
-    assert wait_until(lambda: relay.take(ordered=ordered)[1], timeout=3) == ["a"]
-
-
-def test_one_search_releases_the_stranded_effects_of_many_tenants(app, server):
-    for n in range(20):
-        app.enqueue("ship", str(n), tenant=str(n), ordering_key="k" if n % 2 else None)
-    look(app.box)
-    server.step_clock(-HOUR)
-    look(app.box)
-    assert [app.box.ledger.run(stranded.release_some()) for _ in "12"] == [True, False]
-
-
-@pytest.mark.parametrize("frozen_before", ["admit_arrivals", "save"])
-def test_a_claim_that_spans_a_step_back_puts_off_no_tenant(app, server, frozen_before, monkeypatch):
-    go_on = getattr(tenant_turns, frozen_before)
-
-    def step_meanwhile(*arguments):
-        monkeypatch.undo()
-        server.step_clock(-HOUR)
-        noticing.start()
-        noticing.join(1.5)
-        return go_on(*arguments)
-
-    def take(limit):
-        claim = Claim("ship", "by-hand", NOTHING, 60.0, asked_at=0.0)
-        request = TenantRequest(False, 0, limit, 2**20, limit, share_of=lambda *_: Share(limit))
-        return [each.key for each in app.box.ledger.run(tenant_claims.take(claim, request)).effects]
-
-    app.enqueue("ship", "first", tenant="acme")
-    app.enqueue("ship", "second", tenant="acme")
-    server.step_clock(2 * HOUR)  # so that both are due after the step back too
-    with closing(Outbox(app.url)) as other:
-        look(other)
-        noticing = threading.Thread(target=look, args=[other])
-        monkeypatch.setattr(tenant_turns, frozen_before, step_meanwhile)
-        keys = take(1)
-        noticing.join()
-    assert keys + take(2) == ["first", "second"]
-
-
-def test_a_tenant_that_begins_to_lag_after_a_step_back_keeps_its_turn(app, server):
-    def take(is_lagging):
-        claim = Claim("ship", "by-hand", NOTHING, 60.0, asked_at=0.0)
-        share = Share(1, is_lagging=is_lagging)
-        request = TenantRequest(False, 0, 1, 2**20, 1, share_of=lambda *_: share, lagging_spread=1)
-        return [each.key for each in app.box.ledger.run(tenant_claims.take(claim, request)).effects]
-
-    app.enqueue("ship", "first", tenant="acme")
-    app.enqueue("ship", "second", tenant="acme")
-    server.step_clock(2 * HOUR)  # so that both are due after the step back too
-    assert take(is_lagging=False) == ["first"]
-    server.step_clock(-HOUR)
-    assert take(is_lagging=True) + take(is_lagging=True) == ["second"]
-
-
-def run_across_a_step(app, server, size, program, statements):
-    """Step the clock after so many statements, and go on slowly while another process sees it."""
-    with closing(Outbox(app.url)) as other:
-        look(app.box), look(other)
-        noticing, done = threading.Thread(target=look, args=[other]), count(1)
-
-        def slowly(step):
-            rows = yield step
-            if next(done) == statements:
-                server.step_clock(size)
-                noticing.start()
-                noticing.join(1.5)
-            return rows
-
-        app.box.ledger.run(drive(program, slowly))
-        noticing.join()
-    return app.box.ledger.run(steady_time())
-
-
-@pytest.mark.parametrize("size", [HOUR, -HOUR])
-def test_a_claim_that_commits_just_after_a_step_keeps_its_lease(app, server, size):
-    def take():
-        yield BEGIN()  # stands for a slow commit
-        claim = Claim("ship", "by-hand", NOTHING, 60.0, asked_at=0.0)
-        request = claims.ClaimRequest(False, 0, 10, 2**20)
-        yield from claims.take(app.box.ledger.layout, claim, request)
-
-    app.enqueue("ship", "a")
-    now = run_across_a_step(app, server, size, take(), statements=2)
-    [(lease_until,)] = app.sql("SELECT lease_until FROM outbox.claims")
-    assert 50 < lease_until / 1e6 - now < 62
-
-
-@pytest.mark.parametrize("size", [HOUR, -HOUR])
-def test_an_outcome_that_commits_just_after_a_step_keeps_its_delay(app, server, size):
-    app.enqueue("ship", "a")
-    claim, _ = HandRelay(app, NOTHING).take()
-    outcome = Outcome(Ending.NOT_APPLIED, retry_after=60)
-    report = outcomes.AttemptOutcome(claim, app.box.get("ship", "a").seq, outcome)
-    record = outcomes.record("ship", [report], NO_DELAY, NOTHING)
-    # The second statement takes the destination's locks, and reads the clock.
-    now = run_across_a_step(app, server, size, record, statements=2)
-    assert 50 < app.box.get("ship", "a").status.due_at - now < 70
 
 
 def test_each_step_is_recorded_once_whoever_sees_it(app, server):
@@ -524,19 +335,3 @@ def test_a_step_back_does_not_lift_a_callers_hold_after_a_restore(app, server):
     with pytest.raises(OutcomeUnknown, match="outbox restored --done"):
         mail("erased")
     assert sent == ["erased", "within the window", "still within"]
-
-
-def test_renewals_do_not_wait_for_the_backlog_after_a_step_back(app, server):
-    """Moving a large backlog takes longer than a lease lasts."""
-    relay = HandRelay(app, Contract("here", timeout=30))
-    app.enqueue_many("ship", 30, lambda n: "line" if n > 20 else None)
-    look(app.box)
-    claim, _ = relay.take(limit=1, lease=30)
-    server.step_clock(-HOUR)
-    with app.engine.begin() as tx:
-        tx.exec_driver_sql("SELECT FROM outbox.backlog FOR UPDATE")  # so that moving it can't end
-        tx.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '10s'")
-        assert relay.run(claims.renew([claim.token], 30)) == {claim.token}
-    relay.report(claim, "0", Ending.APPLIED)
-    asyncio.run(app.drain(ship={"call": lambda _: None}))
-    assert app.counts("ship") == {"succeeded": 30}
