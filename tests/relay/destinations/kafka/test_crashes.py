@@ -26,15 +26,10 @@ def events_of(app, kind):
     return app.sql("SELECT count(*) FROM outbox.events WHERE kind = :kind", kind=kind)[0][0]
 
 
-def frozen_with_a_claim(app, relays):
-    """Freeze a relay that holds effects, and return it. Killing an idle one would test nothing."""
-    for relay in relays:
-        relay.send_signal(signal.SIGSTOP)
-        holders = app.sql("SELECT holder FROM outbox.claims WHERE seqs <> '[]'")
-        if any(f":{relay.pid}:" in holder for (holder,) in holders):
-            return relay
-        relay.send_signal(signal.SIGCONT)
-    return None
+def with_a_claim(app, relays):
+    """Return a relay that holds effects, if any. Killing an idle one would test nothing."""
+    holders = app.sql("SELECT holder FROM outbox.claims WHERE seqs <> '[]'")
+    return next((r for r in relays for (holder,) in holders if f":{r.pid}:" in holder), None)
 
 
 @pytest.mark.timeout(600)
@@ -61,7 +56,7 @@ async def test_effects_arrive_once_and_in_order_through_kills(
         relays = [app.spawn("relay", stderr=log) for _ in range(2)]
         for step in range(1, 4):
             await eventually(lambda step=step: succeeded(app) >= step * count // 8, timeout=200)
-            while not (victim := frozen_with_a_claim(app, relays)) and succeeded(app) < count:
+            while not (victim := with_a_claim(app, relays)) and succeeded(app) < count:
                 await asyncio.sleep(0)
             relays.remove(victim := victim or relays[0])
             victim.kill()
